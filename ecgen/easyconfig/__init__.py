@@ -1,0 +1,1 @@
+"""Easyconfigs: locating, reading (ast), editing (libcst) and verifying."""

@@ -1,0 +1,160 @@
+"""Follows the statements of an easyconfig. A parameter that cannot be determined does not spoil the others."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections.abc import Iterable, Iterator
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+from ecgen.easyconfig.constants import CONSTANTS
+from ecgen.easyconfig.expressions import MAX_STEPS, Expressions, OutOfSteps, Undetermined, Unknown
+from ecgen.errors import EcgenError
+
+_MUTATORS = ("append", "clear", "extend", "insert", "pop", "popitem", "remove", "reverse", "setdefault", "sort", "update")
+_BACK_DOORS = ("eval", "exec", "globals", "locals", "vars")
+
+
+def parse(text: bytes | str, path: Path) -> ast.Module:
+    if text[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        raise EcgenError("is saved as UTF-16, which EasyBuild cannot read; save it as UTF-8", path)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # many real files have escapes such as '\$'
+            return ast.parse(text)
+    except SyntaxError as error:
+        raise EcgenError(f"is not valid Python: {error.msg}", path, error.lineno) from error
+    except ValueError as error:
+        raise EcgenError(f"is not valid Python: {error}", path) from error
+    except (RecursionError, MemoryError) as error:
+        raise EcgenError("is nested too deeply", path) from error
+
+
+def evaluate(statements: Iterable[ast.stmt], path: Path) -> dict[str, Any]:
+    """Every name that the statements set. A value is an `Unknown`, or holds some, where it cannot be determined."""
+    start = {name: copy(value) for name, value in CONSTANTS.items()}
+    expressions = Expressions(dict(start))
+    for statement in statements:
+        try:
+            _follow(statement, expressions)
+        except OutOfSteps:
+            raise EcgenError(f"takes more than the limit of {MAX_STEPS:,} steps", path, statement.lineno) from None
+        except RecursionError:
+            raise EcgenError("is nested too deeply", path, statement.lineno) from None
+        except Undetermined as error:
+            raise EcgenError(error.cause, path, error.line) from None
+    return {name: value for name, value in expressions.names.items() if name not in start or value is not start[name]}
+
+
+def written_by(statement: ast.AST) -> set[str]:
+    """The names that a statement may set or change."""
+    return {name for name, _ in _effects(statement)}
+
+
+def read_by(statement: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+
+
+def _follow(statement: ast.stmt, expressions: Expressions) -> None:
+    try:
+        _execute(statement, expressions)
+    except Undetermined as error:
+        error.line = error.line or statement.lineno
+        _forget(statement, expressions, error)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        _forget(statement, expressions, Undetermined(f"{type(error).__name__}: {error}", statement.lineno))
+
+
+def _execute(statement: ast.stmt, expressions: Expressions) -> None:
+    expressions.spend(1)
+    if isinstance(statement, ast.Assign):
+        value = expressions.value(statement.value)
+        if any(isinstance(target, ast.Subscript) for target in statement.targets):
+            expressions.weigh(value)
+        for target in statement.targets:
+            expressions.bind(target, value)
+    elif isinstance(statement, ast.AugAssign):
+        left, right = expressions.value(statement.target), expressions.value(statement.value)
+        in_place = isinstance(left, list)  # other names for the list see the change
+        result = expressions.calculate(statement.op, left, list(right) if in_place and isinstance(right, tuple) else right)
+        if in_place:
+            left[:] = result
+        expressions.bind(statement.target, left if in_place else result)
+    elif isinstance(statement, ast.If):
+        for inner in statement.body if expressions.value(statement.test) else statement.orelse:
+            _follow(inner, expressions)
+    elif isinstance(statement, ast.For) and not statement.orelse and not _jumps(statement, expressions):
+        for item in expressions.value(statement.iter):
+            expressions.bind(statement.target, item)
+            for inner in statement.body:
+                _follow(inner, expressions)
+    elif isinstance(statement, ast.Expr):
+        expressions.value(statement.value)
+    elif not isinstance(statement, ast.Pass):
+        raise Undetermined(f"ecgen does not follow {type(statement).__name__} statements")
+
+
+def _jumps(loop: ast.For, expressions: Expressions) -> bool:
+    nodes = list(ast.walk(loop))
+    expressions.spend(len(nodes))
+    return any(isinstance(node, (ast.Break, ast.Continue)) for node in nodes)
+
+
+def _forget(statement: ast.stmt, expressions: Expressions, error: Undetermined) -> None:
+    """Mark as unknown all that the statement may have touched, under whatever name."""
+    names = expressions.names
+    for node in ast.walk(statement):
+        expressions.spend(1)
+        if (isinstance(node, ast.Name) and node.id in _BACK_DOORS) or (isinstance(node, ast.alias) and node.name == "*"):
+            raise Undetermined("may set any parameter in a way that ecgen cannot follow", statement.lineno)
+    unknown = Unknown(error, expressions.read_by(statement))
+    effects = list(_effects(statement))
+    changed = [names.get(name) for name, in_place in effects if in_place]
+    if changed and not isinstance(statement, (ast.AugAssign, ast.Expr, ast.If)):
+        changed += unknown.holds  # a loop variable or an argument may be another name for any of them
+    if reached := _containers(changed, expressions):
+        effects += [(name, True) for name, value in names.items() if reached & _containers([value], expressions)]
+    names.update(dict.fromkeys((name for name, _ in effects), unknown))
+
+
+def _containers(values: list[object], expressions: Expressions) -> set[int]:
+    """The identities of the lists and dicts in and among the values."""
+    seen: dict[int, object] = {}
+    stack = list(values)
+    while stack:
+        part = stack.pop()
+        expressions.spend(0.2)
+        if isinstance(part, (list, tuple, dict, Unknown)) and id(part) not in seen:
+            seen[id(part)] = part
+            stack.extend(part.holds if isinstance(part, Unknown) else part.values() if isinstance(part, dict) else part)
+    return {key for key, part in seen.items() if isinstance(part, (list, dict))}
+
+
+def _effects(statement: ast.AST) -> Iterator[tuple[str, bool]]:
+    """Each name that may be written, and whether its value is changed in place."""
+    local = {
+        id(name)
+        for node in ast.walk(statement)
+        if isinstance(node, ast.comprehension)
+        for name in ast.walk(node.target)
+    }
+    for node in ast.walk(statement):
+        changed: ast.AST | None = None
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load) and id(node) not in local:
+            yield node.id, False
+        elif isinstance(node, (ast.FunctionDef, ast.ClassDef)):
+            yield node.name, False
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name.split(".")[0], False
+        elif isinstance(node, ast.AugAssign):
+            changed = node.target
+        elif isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            changed = node.value
+        elif isinstance(node, ast.Attribute) and (node.attr in _MUTATORS or node.attr.startswith("__")):
+            changed = node.value
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Name):
+            changed = node.value  # called for its effect, so on its arguments
+        if changed is not None:
+            yield from ((inner.id, True) for inner in ast.walk(changed) if isinstance(inner, ast.Name))

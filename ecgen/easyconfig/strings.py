@@ -1,0 +1,102 @@
+"""Writes string literals, and edits the text inside one however the statement builds its string."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from ecgen.easyconfig.brackets import code_of
+from ecgen.text import MAX_COLUMNS
+
+_HOLE = "ecgen_literal_goes_here"
+
+
+def escape(text: str, quote: str) -> str:
+    """The text as it is written between two such quotes."""
+    return "".join("\\" + char if char in (quote[0], "\\") else char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def literal(text: str, quote: str) -> str:
+    if quote in text:
+        quote = "'" if quote == '"' and "'" not in text else '"' if '"' not in text else quote
+    return quote + escape(text, quote) + quote
+
+
+def spliced(line: cst.SimpleStatementLine, value: str, start: int, end: int, text: str) -> Iterator[str]:
+    """The statement's code, for each way in which it might come to put `text` in place of `value[start:end]`.
+
+    Which literal gives those characters, and whether it is formatted on the way, shows only in the result.
+    So the caller evaluates each, and keeps the one that is right.
+    """
+    line = line.with_changes(leading_lines=())
+    for node in _literals(line):
+        code, quote = code_of(node), node.quote
+        first, last = len(node.prefix + quote), len(code) - len(quote)
+        for doubled in ("", "%", "{}", "%{}"):
+            old, new, following = (
+                "".join(char * 2 if char in doubled else char for char in escape(part, quote))
+                for part in (value[start:end], text, value[end : end + 1])
+            )
+            for at in range(first, last + 1):
+                stop = at + len(old)
+                if code.startswith(old, at) and stop <= last and (stop == last or code.startswith(following, stop)):
+                    body = (code[first:at] + new, code[stop:last])
+                    yield _written(line, node, body, is_insertion=start == end)
+
+
+def _literals(node: cst.CSTNode) -> Iterator[cst.SimpleString | cst.FormattedString]:
+    """Last first, so that new text joins the word after it."""
+    if isinstance(node, (cst.SimpleString, cst.FormattedString)):
+        yield node
+    else:
+        for child in reversed(node.children):
+            yield from _literals(child)
+
+
+def _written(
+    line: cst.SimpleStatementLine, node: cst.SimpleString | cst.FormattedString, body: tuple[str, str], is_insertion: bool
+) -> str:
+    """The statement with a new body for one literal, on more lines if it needs them."""
+    hole = cst.SimpleString(f"'{_HOLE}'", lpar=node.lpar, rpar=node.rpar)
+    holed = cst.ensure_type(line.deep_replace(node, hole), cst.SimpleStatementLine)
+    opening, quote = node.prefix + node.quote, node.quote
+    head, tail = code_of(holed).split(hole.value)
+    whole = head + opening + "".join(body) + quote + tail
+    begins_line = "\n" in head and not head.rsplit("\n", 1)[1].strip()
+    if begins_line and is_insertion and _is_one_word(body[0]) and body[1]:
+        # A run of strings with one variable on each line gets another line.
+        body = (body[0][:-1], " " + body[1]) if body[0].startswith(" ") else body
+    elif max(map(len, whole.split("\n"))) <= MAX_COLUMNS or "\n" in "".join(body):
+        return whole
+
+    statement = holed.body[0]
+    continued = "\\\n" in head + tail
+    if isinstance(statement, (cst.Assign, cst.AugAssign)) and not statement.value.lpar and "\n" not in head + tail[:-1]:
+        value = statement.value.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
+        head, tail = code_of(holed.with_deep_changes(statement, value=value)).split(hole.value)
+    start = head.rsplit("\n", 1)[-1]
+    indent = start if not start.strip() else " " * (len(start) if continued else start.rfind("(") + 1)
+    room = MAX_COLUMNS - len(start + opening + quote) - (2 if continued else 0)
+    pieces = [*_pieces(body[0], room), *_pieces(body[1], room - len(tail.split("\n")[0]))]
+    glue = (" \\\n" if continued else "\n") + indent
+    return head + glue.join(opening + piece + quote for piece in pieces) + tail
+
+
+def _is_one_word(text: str) -> bool:
+    return text.endswith(" ") and len(text.split()) == 1
+
+
+def _pieces(body: str, room: int) -> list[str]:
+    """Cut the body of a literal, after blanks where possible, and never inside an escape or a field."""
+    room = max(room, 20)
+    pieces: list[str] = []
+    for word in re.findall(r"(?:\{[^}]*\}|\\.|[^ ])+ *| +", body, re.S):
+        parts = [word] if len(word) <= room else re.findall(r"\{+[^}]*\}+|\\(?:[xuU][0-9a-f]+|.)|.", word, re.S)
+        for part in parts:
+            if pieces and len(pieces[-1] + part) <= room:
+                pieces[-1] += part
+            else:
+                pieces.append(part)
+    return pieces

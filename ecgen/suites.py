@@ -1,0 +1,46 @@
+"""How `run_test.py` names its suites, and the cases in them."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ecgen.errors import EcgenError
+from ecgen.text import natural
+
+# Exclusions reach the shell unquoted, so nothing else may be in one.
+SUITE_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]*(?:/[A-Za-z0-9_][A-Za-z0-9_-]*)*"
+
+
+def tidy_suite(spelling: str) -> str:
+    """The suite that a path such as `test/test_nn.py` means."""
+    return spelling.strip().removeprefix("./").removeprefix("test/").removesuffix(".py")
+
+
+def parse_suite(spelling: str) -> str:
+    suite = tidy_suite(spelling)
+    if not re.fullmatch(SUITE_NAME, suite):
+        hint = "; --skip-test skips one case" if re.fullmatch(r"[\w/]+(?:(?:\.|::)\w+)+", suite) else ""
+        raise EcgenError(f"{spelling!r} is not the name of a suite, such as test_nn or distributed/test_store{hint}")
+    return suite
+
+
+def exclusion_name(suite: str, pytorch: str | None) -> str:
+    """What `-x` takes for a suite. Up to 1.4, that lacks the `test_` which the log prints."""
+    return suite.removeprefix("test_") if pytorch and natural(pytorch) < natural("1.5") else suite
+
+
+class CaseId(NamedTuple):
+    suite: str
+    cls: str | None
+    case: str
+
+    @classmethod
+    def parse(cls, spelling: str) -> CaseId:
+        found = re.fullmatch(r"([^:]+)::(?:([A-Za-z_]\w*)?(?:::|\.))?(test[\w.-]*(?:\[.*\])?)", spelling.strip())
+        if not found:
+            raise EcgenError(f"{spelling!r} is not a test id of the form SUITE::CLASS::CASE")
+        return cls(parse_suite(found[1]), found[2], found[3])
+
+    def __str__(self) -> str:
+        return "::".join(part for part in self if part)

@@ -1,0 +1,65 @@
+"""Keeps foreign text harmless wherever it is written: terminal, comment, Markdown, file or branch name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+MAX_COLUMNS = 120  # upstream's limit for easyconfigs, comments included
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that no escape sequence reaches a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Lines of at most `width`. A link stays whole, which pycodestyle allows."""
+    lines: list[str] = []
+    for word in one_line(text).split():
+        pieces = [word] if "://" in word else [word[at : at + width] for at in range(0, len(word), width)]
+        for piece in pieces:
+            if lines and len(lines[-1]) + 1 + len(piece) <= width:
+                lines[-1] += " " + piece
+            else:
+                lines.append(piece)
+    return lines
+
+
+def markdown(text: str) -> str:
+    """Text for a GitHub comment that neither formats, links, mentions nor leaves its table cell."""
+    escaped = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+    return re.sub(r"[&<>@#]", lambda found: f"&#{ord(found[0])};", escaped)
+
+
+def slug(text: str) -> str:
+    """A piece of a file or branch name."""
+    return re.sub(r"\.{2,}", ".", re.sub(r"[^A-Za-z0-9_.+]+", "-", text)).strip("-.")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" + ("" if count == 1 else "es" if noun.endswith(("ch", "x")) else "s")
+
+
+def listing(names: Iterable[str], most: int = 3) -> str:
+    items = list(names)
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def natural(text: str) -> tuple[tuple[int, str], ...]:
+    """A sort key that reads digits as numbers, for versions that follow no standard."""
+    return tuple((int(part), "") if part.isdigit() else (-1, part) for part in re.findall(r"[0-9]{1,18}|[a-z]+", text))
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word, sorted(known), n=3, cutoff=0.5)
+    return f" (nearest: {', '.join(nearest)})" if nearest else ""
