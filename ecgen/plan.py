@@ -88,4 +88,15 @@ class Plan(NamedTuple):
     warnings: tuple[str, ...] = ()
     files: tuple[tuple[str, bytes], ...] = ()  # what must lie beside the result
     waived: tuple[str, ...] = ()  # files whose faults the warnings already tell of
+    lessons: tuple[tuple[Path, bytes], ...] = ()  # new files in the site's knowledge
     verdicts: tuple[PatchVerdict, ...] | None = None  # bump only
+
+
+class Finding(NamedTuple):
+    """What `check` and `kb lint` report."""
+
+    path: str
+    line: int | None
+    code: str
+    severity: str  # "error" or "warning"
+    message: str

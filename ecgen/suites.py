@@ -30,6 +30,11 @@ def exclusion_name(suite: str, pytorch: str | None) -> str:
     return suite.removeprefix("test_") if pytorch and natural(pytorch) < natural("1.5") else suite
 
 
+def dropped_with(exclusion: str, suites: set[str]) -> list[str]:
+    """The other suites that an exclusion drops, since `-x` matches by prefix."""
+    return sorted(suite for suite in suites if suite.startswith(exclusion) and suite != exclusion)
+
+
 class CaseId(NamedTuple):
     suite: str
     cls: str | None

@@ -69,6 +69,13 @@ def parse_arch(spelling: str) -> str:
     return arch
 
 
+def cpu_family(cpu_target: str) -> str | None:
+    """The architecture of a CPU such as `zen3`."""
+    from archspec.cpu import TARGETS
+
+    return find_arch(TARGETS[cpu_target].family.name) if cpu_target in TARGETS else None
+
+
 def parse_version(spelling: str) -> str:
     found = re.fullmatch(r"(?i:v|pytorch[-/]|cuda[-/])?([0-9]{1,6}(?:\.[0-9]{1,6})*(?:(?:a|b|rc)[0-9]{1,6})?)", spelling.strip())
     if not found:

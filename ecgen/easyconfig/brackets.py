@@ -143,8 +143,8 @@ class Brackets:
         above = [line for line in _above(before) if not is_label(line.comment)]
         beside = None if is_label(_beside(after)) else _beside(after)
         heads_a_group = not is_last and not any(line.comment for line in _above(after))
-        if beside or (any(line.comment for line in above) and not heads_a_group):
-            above.append(comment_line(" ".join(code_of(item.with_changes(comma=cst.Comma())).split()), indent))
+        if beside or "#" in code_of(item) or (any(line.comment for line in above) and not heads_a_group):
+            above += _commented_out(item, indent)
             above += [cst.EmptyLine(whitespace=cst.SimpleWhitespace(indent), comment=beside)] if beside else []
         next_indent = after.last_line.value if isinstance(after, cst.ParenthesizedWhitespace) else self._margin
         self.gaps[at : at + 2] = [line_break(next_indent, above + _above(after), after=before)]
@@ -166,6 +166,11 @@ class Brackets:
                 self.gaps[at + 1] = after.with_deep_changes(after.first_line, comment=comment)  # type: ignore[union-attr]
         if lines:
             self.gaps[at] = before.with_changes(empty_lines=lines)
+
+
+def _commented_out(item: cst.CSTNode, indent: str) -> list[cst.EmptyLine]:
+    lines = code_of(item.with_changes(comma=cst.Comma())).splitlines()
+    return [comment_line(line.removeprefix(indent), indent) for line in lines if line.strip()]
 
 
 class _Shift(cst.CSTTransformer):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from ecgen.easyconfig.constants import SYSTEM
@@ -120,7 +121,7 @@ class Draft:
             self.apply(Insert(("excluded_tests", arch), []))
         self.apply(Insert(("excluded_tests", arch, len(self.now.exclusions[arch])), suite, comment))
 
-    def replace_exclusion(self, arch: str, old: str, *new: str) -> None:
+    def replace_exclusion(self, arch: str, old: str, new: Sequence[str]) -> None:
         """Put other names, or none, in place of the last mention of `old`."""
         names = self.now.exclusions[arch]
         at = ("excluded_tests", arch)
@@ -128,8 +129,14 @@ class Draft:
         self.apply(Replace((*at, position), new[0]) if new else Remove((*at, position)))
         self.apply(*(Insert((*at, position + offset), name) for offset, name in enumerate(new) if offset))
 
-    def rename_arch(self, old: str, new: str) -> None:
-        self.apply(RenameKey(("excluded_tests", old), new))
+    def move_exclusions(self, old: str, new: str) -> None:
+        """From one architecture key to another."""
+        if new not in self.now.exclusions:
+            self.apply(RenameKey(("excluded_tests", old), new))
+            return
+        for suite in self.now.exclusions[old]:
+            self.exclude(suite, new, ())
+        self.apply(Remove(("excluded_tests", old)))
 
     def _need_pytorch_easyblock(self, parameter: str) -> None:
         if not self.now.has_pytorch_easyblock:

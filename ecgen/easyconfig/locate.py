@@ -6,13 +6,15 @@ import os
 import shutil
 import site
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from ecgen.errors import EcgenError
+from ecgen.files import MB, read_bytes
 from ecgen.text import did_you_mean
 
+MAX_PATCH_BYTES = 32 * MB
 _EASYCONFIGS = Path("easybuild", "easyconfigs")
 
 
@@ -124,8 +126,22 @@ class Locator:
         near = {found.name for folder in (Path(), *folders) for found in folder.glob("*.eb")}
         raise EcgenError("no such file, here or on the robot path" + did_you_mean(argument, near), path)
 
-    def copies(self, name: str, software: str, *beside: Path) -> Iterator[Path]:
+
+class PatchFinder:
+    """The patches within reach of one easyconfig."""
+
+    def __init__(self, locator: Locator, software: str, beside: Sequence[Path]) -> None:
+        roots = (*locator.robot_paths, *locator.source_paths)
+        self._folders = list(dict.fromkeys([*beside, *(folder for root in roots for folder in folders_of(root, software))]))
+        self.planned: dict[str, bytes] = {}  # not yet written
+        self._contents: dict[str, bytes | None] = {}
+
+    def copies(self, name: str) -> Iterator[Path]:
         """Each file of that name, in the order in which EasyBuild looks."""
-        yield from (folder / name for folder in beside if os.path.isfile(folder / name))
-        for root in (*self.robot_paths, *self.source_paths):
-            yield from (folder / name for folder in folders_of(root, software) if os.path.isfile(folder / name))
+        return (folder / name for folder in self._folders if os.path.isfile(os.path.join(folder, name)))
+
+    def read(self, name: str) -> bytes | None:
+        """The file that EasyBuild would take."""
+        if name not in self._contents:
+            self._contents[name] = next((read_bytes(path, MAX_PATCH_BYTES) for path in self.copies(name)), None)
+        return self.planned.get(name, self._contents[name])

@@ -74,6 +74,12 @@ class TestCommand:
         return dict(word.variable for word in self.settings.values() if word.variable)
 
     @property
+    def plain_environment(self) -> dict[str, str]:
+        """Those variables whose values `spell` can write again: nothing in them is left to the shell."""
+        words = {name: re.sub(f"'[^']*'|{_PATH_TEMPLATE}", "", word.text) for name, word in self.settings.items()}
+        return {name: value for name, value in self.environment.items() if not re.search(r"[$`~]|%\(", words[name]) and value.isprintable()}
+
+    @property
     def uses_exclusions(self) -> bool:
         return "%(excluded_tests)s" in self.text
 

@@ -84,7 +84,7 @@ def _verify_comments(old: Easyconfig, new: Easyconfig, edits: Sequence[Edit]) ->
     labels = [edit.label for edit in edits if isinstance(edit, Remove) and edit.label]
     labels += [edit.relabel[0] for edit in edits if isinstance(edit, Replace) and edit.relabel]
     for comment in _comments(old.text) - _comments(new.text):
-        if not any(label.encode() in comment for label in labels):
+        if comment not in new.text and not any(label.encode() in comment for label in labels):
             raise _failure(old, f"the comment {comment.decode(errors='replace')!r} would be lost")
 
 

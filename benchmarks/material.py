@@ -1,0 +1,71 @@
+"""The real material that benchmarks and tests work on. None of it is part of this repository."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("ECGEN_TEST_CACHE", ROOT / ".cache"))
+BIN = Path(sys.executable).parent
+EASYCONFIGS = Path(sys.prefix, "easybuild", "easyconfigs")
+PYTORCH = EASYCONFIGS / "p" / "PyTorch"
+SOURCE_BUILDS = sorted(path for path in PYTORCH.glob("*.eb") if "-whl" not in path.name)
+EB_SETTINGS = {
+    "EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES": "1",
+    "EASYBUILD_IGNORE_OSDEPS": "1",
+    "EB_PYTHON": sys.executable,
+}
+GIT_IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "Test"), ("EMAIL", "test@example.org"))
+}
+
+
+@cache
+def tree(version: str) -> Path:
+    """A real PyTorch source tree, fetched on first use."""
+    subprocess.run([ROOT / "tools" / "pytorch-tree", version, CACHE / "trees" / version], check=True)
+    return CACHE / "trees" / version
+
+
+def parsed(text: bytes | Path) -> dict[str, Any]:
+    """The parameters as EasyBuild's own parser reads them."""
+    from easybuild.framework.easyconfig.parser import EasyConfigParser
+
+    content = text.read_bytes() if isinstance(text, Path) else text
+    parser = EasyConfigParser(rawcontent=content.decode("utf-8-sig"), auto_convert_value_types=False)
+    return {name: value for name, value in parser.get_config_dict(validate=False).items() if name != "__builtins__"}
+
+
+def style_errors(text: bytes) -> list[str]:
+    """The codes that pycodestyle reports at upstream's settings."""
+    import pycodestyle
+
+    guide = pycodestyle.StyleGuide(max_line_length=120, quiet=True)
+    report = pycodestyle.BaseReport(guide.options)
+    pycodestyle.Checker(lines=text.decode().splitlines(keepends=True), options=guide.options, report=report).check_all()
+    return sorted(report.messages)
+
+
+def without(text: bytes, *patches: str) -> bytes:
+    """An easyconfig of upstream's less some patches and their checksums, cut out line by line and not by ecgen."""
+    kept, skip = [], False
+    for line in text.splitlines(keepends=True):
+        named = any(f"'{patch}'".encode() in line for patch in patches)
+        if not named and not skip:
+            kept.append(line)
+        skip = named and line.rstrip().endswith(b":")
+    return b"".join(kept)
+
+
+def stripped(path: Path) -> bytes:
+    """An easyconfig of upstream's with no patches and no exclusions."""
+    text = without(path.read_bytes(), *parsed(path)["patches"])
+    start = text.index(b"excluded_tests = {")
+    return text[:start] + text[text.index(b"\n}\n", start) + 4 :]

@@ -1,0 +1,63 @@
+"""Arguments in, text or JSON out. No decision is made here, and a command loads only what it needs."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import click
+
+from ecgen import __version__
+from ecgen.cli import check, edit, kb, triage
+from ecgen.cli.terminal import print_json, say
+from ecgen.errors import EcgenError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="ecgen", message="%(prog)s %(version)s")
+def ecgen() -> None:
+    """Keep EasyBuild's PyTorch easyconfigs building: known fixes in, a git branch out.
+
+    \b
+    Example:
+      ecgen update PyTorch-2.0.1-foss-2022a.eb
+
+    Exit codes: 0 done; 1 a check found something; 2 bad input or a refusal, with nothing written.
+    """
+
+
+for command in (edit.update, edit.add, edit.bump, triage.triage, check.check, kb.kb):
+    ecgen.add_command(command)
+
+
+def main(arguments: Sequence[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # A batch system's notice gets the same clean-up as Ctrl-C.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        return int(ecgen.main(list(arguments) or ["--help"], prog_name="ecgen", standalone_mode=False) or 0)
+    except click.Abort:
+        say("ecgen: interrupted", err=True)
+        return 130
+    except click.ClickException as problem:
+        context = getattr(problem, "ctx", None)
+        error = EcgenError(problem.format_message() + (f" See `{context.command_path} --help`." if context else ""))
+    except EcgenError as problem:
+        error = problem
+    except OSError as problem:
+        error = EcgenError.from_os(problem)
+    except Exception as problem:
+        if os.environ.get("ECGEN_DEBUG"):
+            raise
+        error = EcgenError(f"internal error, {type(problem).__name__}: {problem}. Run with ECGEN_DEBUG=1 and report the output")
+    if "--json" in arguments:
+        print_json({"error": {"path": error.path, "line": error.line, "message": error.message}})
+    say(f"ecgen: {error}", err=True)
+    return 2

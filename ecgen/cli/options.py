@@ -1,0 +1,77 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from ecgen.cli.terminal import open_with_progress
+from ecgen.errors import EcgenError
+
+if TYPE_CHECKING:
+    from ecgen.planning.context import Context
+
+F = TypeVar("F", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path, readable=False)
+FILE_NAME = click.Path(readable=False, allow_dash=True)
+
+
+class Parsed(click.ParamType):
+    """A value as people type it, read by one of ecgen's own parsers."""
+
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> object:
+        try:
+            return self._parse(value)
+        except EcgenError as error:
+            self.fail(f"{error.message}.", param, ctx)
+
+
+def _stacked(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def common(function: F) -> F:
+    return _stacked(
+        click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."),
+        click.option("--knowledge", metavar="DIR", multiple=True, type=PATH, help="Add a site's knowledge. Repeatable."),
+        click.option("--no-builtin-knowledge", is_flag=True, help="Leave out the knowledge that ships with ecgen."),
+        click.option("--robot-paths", metavar="A:B", help="Where easyconfigs and patches are, in place of eb's setting."),
+    )(function)
+
+
+def source(function: F) -> F:
+    return _stacked(
+        click.option("--source", metavar="PATH", type=PATH, help="PyTorch's source, a folder or tarball."),
+        click.option("--dry-run", is_flag=True, help="Show the diff, and write nothing."),
+    )(function)
+
+
+def editing(function: F) -> F:
+    return _stacked(
+        source,
+        click.option("--repo", metavar="DIR", type=PATH, help="Put the result in this checkout, created if missing."),
+        click.option("--branch", metavar="NAME", help="Name the branch."),
+        click.option("--no-branch", is_flag=True, help="Edit the files, and leave git alone."),
+        common,
+    )(function)
+
+
+def context_from(options: dict[str, Any]) -> Context:
+    from ecgen.planning.context import Context
+
+    sites = options["knowledge"]
+    # --learn may be the first to write there.
+    may_be_missing = sites[:1] if options.get("learn") else ()
+    return Context(sites, not options["no_builtin_knowledge"], options["robot_paths"], options.get("source"), open_with_progress, may_be_missing)

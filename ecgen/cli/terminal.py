@@ -1,0 +1,75 @@
+"""All output goes through here, so that no text from a file or a log can drive the terminal."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from ecgen.files import MB, open_quietly
+from ecgen.text import one_line, printable
+
+_PROGRESS_FROM = 1 * MB
+
+
+def _uses_colour() -> bool:
+    return not os.environ.get("NO_COLOR") and (bool(os.environ.get("FORCE_COLOR")) or sys.stdout.isatty())
+
+
+def say(text: str = "", colour: str | None = None, bold: bool = False, err: bool = False) -> None:
+    text = printable(text)
+    styled = (colour or bold) and _uses_colour()
+    click.echo(click.style(text, fg=colour, bold=bold or None) if styled else text, err=err, color=bool(styled))
+
+
+def print_json(document: dict[str, Any]) -> None:
+    click.echo(json.dumps({"schema": 1, **document}, indent=2))
+
+
+def print_diff(name: str, before: bytes, after: bytes) -> None:
+    from difflib import unified_diff
+
+    old, new = (text.decode("utf-8-sig", "replace").splitlines() for text in (before, after))
+    for at, line in enumerate(unified_diff(old, new, name, name, n=2, lineterm="")):
+        say(line, None if at < 2 else {"+": "green", "-": "red", "@": "cyan"}.get(line[0]), bold=at < 2)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], has_lines: bool = False) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, leading=int(has_lines))
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("\n".join(map(one_line, cell.split("\n")))) for cell in row))
+    # In a pipe nothing is wrapped, so that grep finds whole names.
+    console = Console(width=None if sys.stdout.isatty() else 1000, color_system="auto" if _uses_colour() else None)
+    with console.capture() as capture:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+@contextmanager
+def open_with_progress(path: Path) -> Iterator[IO[bytes]]:
+    size = path.stat().st_size
+    with open_quietly(path) as stream:
+        if size < _PROGRESS_FROM or not sys.stderr.isatty():
+            yield stream
+            return
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import wrap_file
+
+        console = Console(stderr=True, color_system=None if os.environ.get("NO_COLOR") else "auto")
+        description = escape(f"Reading {one_line(path.name)}")
+        with wrap_file(stream, size, description=description, console=console, transient=True) as wrapped:  # type: ignore[arg-type]
+            yield wrapped

@@ -1,0 +1,1 @@
+"""Failures and knowledge in, verdicts and fixes out."""

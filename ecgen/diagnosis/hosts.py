@@ -1,0 +1,37 @@
+"""What the hosts of the failed builds have in common."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ecgen.logs.model import Run
+
+
+def only_arch(suite: str, runs: Sequence[Run]) -> str:
+    """The architecture that a suite fails on, if it is just one and another was seen to do better. Else ""."""
+    failing = {run.host.arch for run in runs if any(failure.suite == suite for failure in run.failures)}
+    others = {run.host.arch for run in runs if run.outcome == "success" and "ignored" not in run.facts} - failing - {None}
+    return (failing.pop() or "") if len(failing) == 1 and others else ""
+
+
+def _traits(run: Run) -> list[str]:
+    """Broadest first."""
+    host = run.host
+    gpus = [found[0] if (found := re.search(r"\b[A-Z]{1,3}\d{1,4}\b", gpu)) else gpu for gpu in host.gpus or ()]
+    return [trait for trait in (host.arch, host.cpu_target or host.cpu, *gpus) if trait]
+
+
+def shared_trait(runs: Sequence[Run]) -> str | None:
+    """The trait that most of the failed builds have, and that best sets them apart from the others."""
+    judged = [(_traits(run), run.outcome == "failed") for run in runs if run.outcome and _traits(run)]
+    failed = sum(is_failed for _, is_failed in judged)
+    best: tuple[float, str] | None = None
+    for trait in dict.fromkeys(trait for traits, is_failed in judged if is_failed for trait in traits):
+        having = [is_failed for traits, is_failed in judged if trait in traits]
+        rest = len(judged) - len(having)
+        contrast = sum(having) / len(having) - (failed - sum(having)) / rest if rest else 0
+        if 2 * sum(having) > failed and contrast > 0.3 and (best is None or contrast > best[0]):
+            text = f"{sum(having)} of {len(having)} builds failed on {trait}, and {failed - sum(having)} of {rest} elsewhere"
+            best = contrast, text
+    return best and best[1]

@@ -1,0 +1,182 @@
+"""What the knowledge has for one failure: curated entries, upstream's patches, and the exclusions of siblings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import NamedTuple
+
+from ecgen.diagnosis.inventory import Inventory, subject_of
+from ecgen.kb.conditions import holds, key_holds
+from ecgen.kb.knowledge import Knowledge
+from ecgen.kb.offers import Offer, Reasons, alternatives
+from ecgen.kb.schema import Entry, Exclusion, Observation, PatchFacts, PatchFix, Symptom, as_list
+from ecgen.logs.model import Failure
+from ecgen.suites import exclusion_name
+from ecgen.target import Host, Target
+from ecgen.text import natural
+
+# The narrowest and best attested come first.
+NAMED_PATCH, CURATED_CASE, TOUCHING_PATCH, FOREIGN_PATCH, CURATED_SUITE, SIBLING_EXCLUSION = range(6)
+# What PyTorch's generators append to the name of a test function.
+_GENERATED = re.compile(r"(?:^|_)(?:cpu|cuda|meta|xpu|mps|lazy|dynamic_shapes|True|False)(?:_|$)|^\[")
+
+
+class Remedy(NamedTuple):
+    rank: tuple[object, ...]
+    alternatives: list[list[Offer]]  # none for advice, and for what is tolerated
+    is_sure: bool
+    entry: Entry | None = None
+    is_foreign: bool = False  # a patch of another PyTorch version
+
+
+class _Patch(NamedTuple):
+    name: str
+    facts: PatchFacts
+    holders: list[Observation]
+
+
+class Remedies:
+    def __init__(self, knowledge: Knowledge, target: Target, inventory: Inventory | None) -> None:
+        self._knowledge = knowledge
+        self._target = target
+        self._inventory = inventory
+        self._observations = inventory.observations if inventory else knowledge.observed(target.pytorch).easyconfigs
+        self._very_target = inventory.very_target if inventory else knowledge.very_target(target, "")
+        self._reasons = Reasons(knowledge.entries, target)
+
+    def find(self, failure: Failure, host: Host) -> list[Remedy]:
+        found = [*self._curated(failure, host), *self._patching(failure), *self._excluding(failure, host)]
+        return sorted(found, key=lambda remedy: remedy.rank)
+
+    def elsewhere(self, failure: Failure, host: Host) -> list[Entry]:
+        """Entries that might be about this failure, if the log told more of the build."""
+        matching = (entry for entry in self._knowledge.entries if _best_match(entry, failure))
+        return [entry for entry in matching if holds(entry.when, self._target, host) is None]
+
+    def _curated(self, failure: Failure, host: Host) -> Iterator[Remedy]:
+        for entry in self._knowledge.entries:
+            match = _best_match(entry, failure, self._target.pytorch)
+            verdict = match and holds(entry.when, self._target, host)
+            if not match or verdict is False:
+                continue
+            # A suite alone says little. Any of a thousand cases may have failed.
+            knows_version = key_holds("pytorch", as_list(entry.when.pytorch), self._target.pytorch) is True
+            if verdict or match == "case" or (entry.fixes and knows_version):
+                fixes = alternatives(entry, self._target.pytorch)
+                excludes = bool(fixes) and isinstance(fixes[0][0].fix, Exclusion)
+                is_sure = not (entry.when.cpu_target or entry.when.gpu) or (verdict is True and not excludes)
+                rank = CURATED_CASE if match == "case" and not excludes else CURATED_SUITE
+                yield Remedy((rank, 0, not entry.fixes, verdict is None), fixes, is_sure, entry)
+
+    @cached_property
+    def _patches(self) -> dict[str, list[_Patch]]:
+        """By the tests that they change, name, or are named after."""
+        patches: dict[str, _Patch] = {}
+        for version in reversed(self._knowledge.versions):
+            layer = self._knowledge.observed(version)
+            for seen in layer.easyconfigs:
+                for name in seen.patches:
+                    patches.setdefault(name, _Patch(name, layer.patches.get(name, PatchFacts()), [])).holders.append(seen)
+        if inventory := self._inventory:
+            for seen in (seen for seen in inventory.siblings if seen.release is None):
+                for name in seen.patches:
+                    patches.setdefault(name, _Patch(name, inventory.facts(name), [])).holders.append(seen)
+            for spec in inventory.easyconfig.patches:
+                patches.setdefault(spec.name, _Patch(spec.name, inventory.facts(spec.name), []))
+        index: dict[str, list[_Patch]] = {}
+        for patch in patches.values():
+            for test in {*patch.facts.changes, *patch.facts.names, *_tests_in_name(patch.name)}:
+                index.setdefault(test, []).append(patch)
+        return index
+
+    def _patching(self, failure: Failure) -> Iterator[Remedy]:
+        done = set()
+        for test in _functions_behind(failure.case or ""):
+            for patch in self._patches.get(test, ()):
+                is_named = test in _tests_in_name(patch.name)
+                if patch.name not in done and _concerns(patch, test, failure, is_named):
+                    done.add(patch.name)
+                    yield self._remedy(patch, test, is_named)
+
+    def _remedy(self, patch: _Patch, test: str, is_named: bool) -> Remedy:
+        version = self._target.pytorch
+        own = [seen for seen in patch.holders if seen.pytorch == version]
+        holders = own or sorted(patch.holders, key=lambda seen: _distance(seen.pytorch, version))
+        is_foreign = bool(holders) and not own
+        level = holders[0].patch_levels.get(patch.name) if holders else None
+        fix = PatchFix(patch.name, holders[0].patches[patch.name] if holders else None, level)
+        verb = "Changes" if test in patch.facts.changes else "Names"
+        reason = f"{verb} {test}" + (f", in PyTorch {holders[0].pytorch}" if is_foreign else "")
+        offer = Offer.of(fix, reason, (seen.evidence for seen in holders[:3]))
+        if self._reasons.entry_for(offer):
+            offer = self._reasons.explain(offer, holders[:3])
+        rank = FOREIGN_PATCH if is_foreign else NAMED_PATCH if is_named else TOUCHING_PATCH
+        is_own = self._very_target is not None and patch.name in self._very_target.patches
+        nearness = _distance(holders[0].pytorch, version) if holders else (0, ())
+        return Remedy((rank, -len(test), not is_named, not is_own, nearness, patch.name), [[offer]], not is_foreign, None, is_foreign)
+
+    def _excluding(self, failure: Failure, host: Host) -> Iterator[Remedy]:
+        suite = exclusion_name(failure.suite or "", self._target.pytorch)
+        for arch in dict.fromkeys(arch for seen in self._observations for arch in seen.exclusions):
+            holders = [seen for seen in self._observations if suite in seen.exclusions.get(arch, ())]
+            if holders and (not arch or host.arch in (None, arch)):
+                offer = self._reasons.explain(Offer.of(Exclusion(suite), "", arch=arch), holders[:3])
+                yield Remedy((SIBLING_EXCLUSION, 0, bool(arch)), [[offer]], self._very_target in holders or not failure.case)
+
+
+def _best_match(entry: Entry, failure: Failure, pytorch: str | None = None) -> str | None:
+    """ "case" if a symptom fits by its case or message, "suite" if by its suite alone."""
+    symptoms = entry.symptoms or [Symptom(suite=fix.suite) for fix in entry.fixes if isinstance(fix, Exclusion)]
+    matches = {_match(symptom, failure, pytorch) for symptom in symptoms}
+    return "case" if "case" in matches else "suite" if "suite" in matches else None
+
+
+def _match(symptom: Symptom, failure: Failure, pytorch: str | None) -> str | None:
+    def fits(patterns: str | list[str] | None, *names: str | None) -> bool | None:
+        if patterns is None or names[0] is None:
+            return None
+        return any(name == pattern or fnmatchcase(name or "", pattern) for name in names for pattern in as_list(patterns))
+
+    suite = fits(symptom.suite, failure.suite, exclusion_name(failure.suite or "", pytorch))
+    case = fits(symptom.case, failure.case)
+    message = symptom.message.lower() in failure.message.lower() if symptom.message and failure.message else None
+    if False in (suite, case, message) or (symptom.signal and symptom.signal != failure.signal):
+        return None
+    return "case" if case or message else "suite" if suite else None
+
+
+def _functions_behind(case: str) -> list[str]:
+    """The case, then each shorter name that it may have been generated from."""
+    cuts = [found.start() for found in re.finditer(r"[_\[]", case[:400])][1:]
+    return [case, *(case[:cut] for cut in reversed(cuts) if _GENERATED.search(case[cut:]))] if case else []
+
+
+def _tests_in_name(patch_name: str) -> list[str]:
+    return re.findall(r"(?<![A-Za-z0-9])test_\w+", subject_of(patch_name))
+
+
+def _concerns(patch: _Patch, test: str, failure: Failure, is_named: bool) -> bool:
+    """Many suites have a `test_basic`, so the name is not enough."""
+    facts = patch.facts
+    ids = [name for name in facts.names if name.endswith(f"::{test}")]
+    if ids and failure.cls and str(failure) not in ids:
+        return False
+    suites = [path[len("test/") :].removesuffix(".py") for path in facts.files if path.startswith("test/")]
+    is_in_code = test in facts.changes
+    if any(suite.rpartition("/")[2] == test for suite in suites) and not is_in_code:
+        return False  # it is named after the suite
+    if test != failure.case and not (is_in_code or (test.count("_") > 2 and (is_named or not facts.changes))):
+        return False  # a table of skips names `test_out` for one operator, and the case may be of another
+    if failure.suite is None or not suites or (is_named and len(test) >= 20) or ids:
+        return True
+    # test_jit runs jit/*, and test_torchinductor_dynamic_shapes runs test_torchinductor.
+    return any(failure.suite.startswith((suite, f"test_{suite.partition('/')[0]}")) or ("dynamic_shapes" in failure.suite and suite.partition("/")[0] in failure.suite) for suite in suites)
+
+
+def _distance(version: str, other: str | None) -> tuple[int, tuple[int, ...]]:
+    """Sorts the nearest version first, and the newest if there is none to be near to."""
+    numbers, wanted = ([number for number, _ in natural(text or "99")] + [0, 0] for text in (version, other))
+    return abs((numbers[0] - wanted[0]) * 14 + numbers[1] - wanted[1]), tuple(-number for number in numbers)

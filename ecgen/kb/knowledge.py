@@ -1,0 +1,74 @@
+"""All the knowledge at hand: what ships with ecgen, and a site's own. Each part is read when first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from ecgen.errors import EcgenError
+from ecgen.kb.loading import entry_files, key_error, load_entry, load_observed, observed_files
+from ecgen.kb.schema import SCHEMA, Entry, Observation, Observed, PatchFacts
+from ecgen.resources import shipped
+from ecgen.target import Target
+from ecgen.text import natural
+
+
+class Knowledge:
+    def __init__(self, sites: Sequence[Path] = (), builtin: bool = True) -> None:
+        self.builtin = shipped("knowledge").resolve() if builtin else None
+        self.sites = [site for site in dict.fromkeys(sites) if site.resolve() != self.builtin]
+        self._observed: dict[str, Observed] = {}
+
+    @property
+    def folders(self) -> list[Path]:
+        return [self.builtin, *self.sites] if self.builtin else self.sites
+
+    @cached_property
+    def site_entries(self) -> dict[str, Entry]:
+        entries: dict[str, Entry] = {}
+        paths: dict[str, Path] = {}
+        for path in {path.resolve(): path for site in self.sites for path in entry_files(site)}.values():
+            entry = load_entry(path)
+            if entry.id in entries:
+                raise key_error(path, "id", f"{entry.id} is also the id in {paths[entry.id]}")
+            entries[entry.id], paths[entry.id] = entry, path
+        return entries
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """A site's come first. They hide a shipped one of the same id, so that no new release can break a site."""
+        builtin = [load_entry(path) for path in entry_files(self.builtin)] if self.builtin else []
+        return [*self.site_entries.values(), *(entry for entry in builtin if entry.id not in self.site_entries)]
+
+    @cached_property
+    def _observed_files(self) -> dict[str, list[Path]]:
+        files: dict[str, list[Path]] = {}
+        for path in (path for folder in self.folders for path in observed_files(folder)):
+            files.setdefault(path.stem.removeprefix("PyTorch-"), []).append(path)
+        return files
+
+    @property
+    def versions(self) -> list[str]:
+        """The PyTorch versions that were observed, oldest first."""
+        return sorted(self._observed_files, key=natural)
+
+    def observed(self, version: str | None) -> Observed:
+        version = version or ""
+        if version not in self._observed:
+            easyconfigs: dict[str, Observation] = {}
+            patches: dict[str, PatchFacts] = {}
+            for layer in map(load_observed, self._observed_files.get(version, ())):
+                easyconfigs |= {observation.file: observation for observation in layer.easyconfigs}
+                patches |= layer.patches
+            self._observed[version] = Observed(SCHEMA, list(easyconfigs.values()), patches)
+        return self._observed[version]
+
+    def very_target(self, target: Target, file_name: str) -> Observation | None:
+        """The easyconfig that was observed for this PyTorch, toolchain and CUDA."""
+        same = [
+            observation
+            for observation in self.observed(target.pytorch).easyconfigs
+            if (observation.target.toolchain, observation.cuda) == (target.toolchain, target.cuda)
+        ]
+        return min(same, key=lambda seen: (seen.file != file_name, seen.python != target.python, len(seen.file)), default=None)

@@ -1,0 +1,90 @@
+"""Reads knowledge files, strictly. Each fault names its file and key."""
+
+from __future__ import annotations
+
+import re
+import sys
+from pathlib import Path
+
+import msgspec
+
+from ecgen.errors import EcgenError
+from ecgen.files import MB, read_bytes
+from ecgen.kb.conditions import compile_test
+from ecgen.kb.schema import SCHEMA, Entry, Observed, When, as_list
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+MAX_ENTRY_BYTES = 1 * MB
+MAX_OBSERVED_BYTES = 32 * MB
+_BOM = b"\xef\xbb\xbf"
+
+
+def entry_files(folder: Path) -> list[Path]:
+    return _visible(folder, "*.toml")
+
+
+def observed_files(folder: Path) -> list[Path]:
+    return _visible(folder, "PyTorch-*.json")
+
+
+def _visible(folder: Path, pattern: str) -> list[Path]:
+    return sorted(path for path in folder.rglob(pattern) if "/." not in "/" + str(path)[len(str(folder)) :])
+
+
+def load_entry(path: Path) -> Entry:
+    content = read_bytes(path, MAX_ENTRY_BYTES).removeprefix(_BOM)
+    # tomllib takes quadratic time and memory over a dotted key.
+    if re.search(rb"(?m)^[^=#\n.]*(?:\.[^=#\n.]*){200}", content):
+        raise EcgenError("is nested too deeply", path)
+    try:
+        document = tomllib.loads(content.decode())
+    except UnicodeDecodeError as error:
+        raise EcgenError("is not UTF-8, as TOML must be", path, content.count(b"\n", 0, error.start) + 1) from error
+    except ValueError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise EcgenError(f"is not valid TOML: {error}", path, int(line[1]) if line else None) from error
+    except RecursionError as error:
+        raise EcgenError("is nested too deeply", path) from error
+    if isinstance(document.get("schema"), int) and document["schema"] > SCHEMA:
+        raise key_error(path, "schema", f"format {document['schema']} needs a newer ecgen")
+    try:
+        entry = msgspec.convert(document, Entry)
+    except msgspec.ValidationError as error:
+        raise _invalid(path, error) from error
+    for key in When.__struct_fields__:
+        for choice in as_list(getattr(entry.when, key)):
+            try:
+                compile_test(key, choice)
+            except ValueError as error:
+                raise key_error(path, f"when.{key}", str(error)) from error
+    return entry
+
+
+def load_observed(path: Path) -> Observed:
+    try:
+        return msgspec.json.decode(read_bytes(path, MAX_OBSERVED_BYTES).removeprefix(_BOM), type=Observed)
+    except msgspec.ValidationError as error:
+        raise _invalid(path, error) from error
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise EcgenError(f"is not valid JSON: {error}", path) from error
+
+
+def key_error(path: Path, key: str, cause: str) -> EcgenError:
+    name = re.escape(re.sub(r"\[[^]]*\]", "", key).rpartition(".")[2])
+    lines = path.read_bytes().decode(errors="replace").splitlines()
+    line = next((number for number, text in enumerate(lines, 1) if re.match(rf'\W*{name}"?\s*[=:\]]', text)), None)
+    return EcgenError(f"{key}: {cause}", path, line)
+
+
+def _invalid(path: Path, error: msgspec.ValidationError) -> EcgenError:
+    cause, _, place = str(error).partition(" - at ")
+    key = place.rpartition("`$")[2].strip("`.")
+    if found := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", cause, re.S):
+        key = f"{key}.{found[2]}".lstrip(".")
+        cause = "unknown key" if "unknown" in found[1] else "this key is required"
+    cause = re.sub(r"Expected `str` matching regex .*", "is not a valid value for this key", cause)
+    return key_error(path, key or "the file", cause[0].lower() + cause[1:])

@@ -1,0 +1,141 @@
+"""The formats of knowledge files. docs/knowledge.md describes them for those who write one."""
+
+# msgspec evaluates these annotations, on Python 3.9 too, so they use Optional and Union.
+import ast
+from typing import Annotated, Final, Literal, Optional, Union
+
+from msgspec import Meta, Struct, field
+
+from ecgen.suites import SUITE_NAME
+from ecgen.target import Target, Toolchain
+
+SCHEMA: Final = 1
+
+Text = Annotated[str, Meta(min_length=1, max_length=10_000)]
+Choice = Union[Text, Annotated[list[Text], Meta(min_length=1)], None]
+Id = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,150}\Z")]
+Name = Annotated[str, Meta(pattern=r"\A[A-Za-z_][A-Za-z0-9_]*\Z")]
+Suite = Annotated[str, Meta(pattern=rf"\A{SUITE_NAME}\Z")]
+Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+Line = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]*\Z", max_length=10_000)]
+# EasyBuild hands the path of a patch to the shell unquoted.
+PATCH_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.+,=@-]{0,200}\.patch"
+PatchName = Annotated[str, Meta(pattern=rf"\A{PATCH_NAME}\Z")]
+
+
+def as_list(choice: Union[str, list[str], None]) -> list[str]:
+    return [choice] if isinstance(choice, str) else choice or []
+
+
+class Strict(Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True):
+    pass
+
+
+class When(Strict, frozen=True):
+    pytorch: Choice = None
+    toolchain: Choice = None
+    gcc: Choice = None
+    python: Choice = None
+    cuda: Choice = None
+    arch: Choice = None
+    cpu_target: Choice = None
+    gpu: Choice = None
+
+
+class Symptom(Strict, frozen=True):
+    suite: Choice = None
+    case: Choice = None
+    message: Optional[Text] = None
+    signal: Optional[Text] = None
+
+    def __post_init__(self) -> None:
+        if not (self.suite or self.case or self.message):
+            raise ValueError("a symptom needs a suite, a case or a message")
+
+
+class PatchFix(Strict, tag_field="kind", tag="patch", frozen=True):
+    name: PatchName
+    sha256: Optional[Sha256] = None
+    level: Optional[Annotated[int, Meta(ge=0, le=20)]] = None
+
+
+class SetFlag(Strict, tag_field="kind", tag="set-flag", frozen=True):
+    file: Annotated[str, Meta(pattern=rf"\A{SUITE_NAME}\.py\Z")]
+    flag: Name
+    to: Line
+    was: Optional[Line] = None
+    line: Annotated[int, Meta(ge=1)] = 1
+
+    def __post_init__(self) -> None:
+        try:
+            ast.literal_eval(self.to)
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            raise ValueError("`to` must be a Python literal such as False") from None
+
+
+class Exclusion(Strict, tag_field="kind", tag="exclusion", frozen=True):
+    suite: Union[Suite, Annotated[list[Suite], Meta(min_length=1)]]
+
+
+class Variable(Strict, tag_field="kind", tag="env", frozen=True):
+    name: Name
+    value: Line
+    step: Literal["test", "build"] = "test"
+    replaces: Choice = None
+
+
+Fix = Union[PatchFix, SetFlag, Exclusion, Variable]
+
+
+class Entry(Strict, frozen=True):
+    schema: Literal[1]
+    id: Id
+    reason: Text
+    evidence: list[Text] = field(default_factory=list)
+    advice: Optional[Text] = None
+    tolerated: bool = False
+    when: When = When()
+    symptoms: list[Symptom] = field(default_factory=list)
+    fixes: list[Fix] = field(default_factory=list)
+
+
+class PatchFacts(Strict, frozen=True):
+    sha256: Optional[Sha256] = None
+    fingerprint: str = ""
+    files: list[str] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)  # test functions
+    names: list[str] = field(default_factory=list)  # tests that it mentions
+
+
+class Observation(Strict, frozen=True):
+    """The facts of one easyconfig."""
+
+    file: str
+    release: Optional[str]
+    pytorch: str
+    toolchain: Annotated[str, Meta(pattern="/")]
+    gcc: Optional[str] = None
+    python: Optional[str] = None
+    cuda: Optional[str] = None
+    sources: dict[str, Sha256] = field(default_factory=dict)
+    patches: dict[PatchName, Optional[Sha256]] = field(default_factory=dict)  # in order
+    patch_levels: dict[str, int] = field(default_factory=dict)
+    exclusions: dict[str, list[Suite]] = field(default_factory=dict)
+    environment: dict[Name, Line] = field(default_factory=dict)
+    cuda_dependencies: list[tuple[str, str, str, bool]] = field(default_factory=list)  # name, version, suffix, SYSTEM
+
+    @property
+    def target(self) -> Target:
+        return Target(self.pytorch, Toolchain(*self.toolchain.split("/", 1)), self.gcc, self.python, self.cuda)
+
+    @property
+    def evidence(self) -> str:
+        return f"{self.file} in EasyBuild {self.release}" if self.release else self.file
+
+
+class Observed(Strict, frozen=True):
+    """One file of the observed layer: all that is known of one PyTorch version."""
+
+    schema: Literal[1]
+    easyconfigs: list[Observation]
+    patches: dict[str, PatchFacts]

@@ -1,0 +1,138 @@
+"""The closing summary of the PyTorch easyblock, in every format that it has had."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from ecgen.logs.log import Log
+from ecgen.logs.patterns import CASE, SHARD, SUITE, Reader, plain_suite, read_note
+
+READER = Reader()
+_COUNTED = re.compile(
+    rf"(?P<suite>{SUITE}){SHARD} ?\((?:\d+ ?(?:total|fail|pass|unit|error|skip|xfail|xpass|desel|rerun|subtest|warn|\w*$)"
+    r"|(?:Terminated with )?(?P<signal>SIG[A-Z0-9]{2,6})(?=\))|(?P<uncounted>Undetected|Terminated))[^)]{0,300}\)?",
+    re.ASCII,
+)
+_ITEM = re.compile(rf"(?P<bullet>[*+•-]? *)(?P<suite>{SUITE})(?P<shard>{SHARD})(?P<rest>.*)", re.ASCII)
+_LISTED_SUITE = re.compile(rf"(?P<name>{SUITE}){SHARD}", re.ASCII)
+_LISTED_CASE = re.compile(rf"(?:(?:\w{{1,200}}\.){{0,8}}(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<name>{CASE})", re.ASCII)
+_SEPARATOR = re.compile(r",? *")
+
+
+@READER.on("(out of", r"(\d{1,9}) test failures?, (\d{1,9}) test errors? \(out of \d+\)")
+@READER.on("(out of", r"(\d{1,9}) tests? \(out of \d+\) failed()")
+def count(log: Log, found: re.Match[str]) -> None:
+    log.mark("count", found[0])
+    log.note("count", str(int(found[1]) + int(found[2] or 0)))
+    heading(log, found)
+
+
+@READER.on("suites/files", r"Failed tests \(suites/files\):|for the following test suites/files:")
+@READER.on("PyTorch:", r"summary output of PyTorch:")
+def heading(log: Log, found: re.Match[str]) -> None:
+    def read(line: str) -> bool:
+        if item := _ITEM.match(line):
+            _item(log, item, is_under_heading=True)
+        return bool(item) or not line or bool(re.match(r"[\w ,=]{0,60}\)$", line))  # the rest of a wrapped count
+
+    read(found.string[found.end() :].lstrip(": "))
+    log.continuation = read
+
+
+@READER.on("(", r"\((?:\d|Terminated|Undetected|SIG)")
+def counted_suites(log: Log, found: re.Match[str]) -> None:
+    line = found.string
+    entries = list(_COUNTED.finditer(line))
+    for entry, following in zip(entries, [*entries[1:], None]):
+        suite = plain_suite(entry["suite"])
+        log.results.suite_failed(suite, entry["signal"], is_whole=entry.start() > 0 or not log.may_be_cut)
+        if entry["signal"] or entry["uncounted"]:
+            log.results.uncounted[suite] = None
+        rest = line[entry.end() : following.start() if following else entry.end() + 2000]
+        if item := _ITEM.match(rest.strip()) if rest.lstrip().startswith("+ ") else None:
+            _item(log, item, is_under_heading=True)
+        elif "failed!" not in rest:
+            read_note(log, suite, rest)
+
+
+@READER.on("* ", rf"^(?=\* ){_ITEM.pattern}")
+@READER.on("+ ", rf"^(?=\+ ){_ITEM.pattern}")
+def bullet(log: Log, found: re.Match[str]) -> None:
+    _item(log, found, is_under_heading=False)
+
+
+def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
+    """A suite without counts. Only its surroundings tell it from a name in somebody's sentence."""
+    rest = item["rest"]
+    if _COUNTED.match(item.string, item.start("suite")) or rest.startswith(("...", "…", ".py", "::")):
+        return
+    stands_alone = re.fullmatch(r"['\")`]*(?: *\((?:at|took) .*)?", rest)
+    has_note = re.match(r" *(?:[(#:<]|-[-> ]|=>)", rest)
+    if not (stands_alone or (item["bullet"] and (is_under_heading or item["shard"] or has_note))):
+        return
+    if not item["bullet"] and not item["shard"] and re.match(r" *\(took ", rest):
+        return  # no format ends on a bare name here, so the message was cut short
+    suite = plain_suite(item["suite"])
+    log.results.suite_failed(suite, is_whole=bool(item["shard"] or rest) or not log.may_be_cut)
+    if item["bullet"].startswith("+"):
+        log.results.uncounted[suite] = None
+    if again := re.match(r" +([*+] .*)", rest):  # the line breaks were lost
+        if following := _ITEM.match(again[1][:2000]):
+            _item(log, following, is_under_heading=True)
+    else:
+        read_note(log, suite, rest)
+
+
+@READER.on("Missing", r"(?<![A-Za-z] )Missing(?: \(\d+\))?:|(?<=updating! )Missing(?: \(\d+\))?:")
+@READER.on("suites", r"missed the following failed suites:")
+def uncounted_suites(log: Log, found: re.Match[str]) -> None:
+    def take(name: re.Match[str], is_whole: bool) -> None:
+        log.results.suite_failed(plain_suite(name["name"]), is_whole=is_whole)
+        log.results.uncounted[plain_suite(name["name"])] = None
+
+    _read_list(log, found, _LISTED_SUITE, take)
+
+
+@READER.on("detected:", r"\d unexpected failures detected:")
+@READER.on("new suites", r"Found \d+ new suites in XML files:")
+def extra_suites(log: Log, found: re.Match[str]) -> None:
+    _read_list(log, found, _LISTED_SUITE, lambda name, is_whole: log.results.suite_failed(plain_suite(name["name"]), is_whole=is_whole))
+
+
+@READER.on("individual tests", r"Found \d+ individual tests (that exited with an error|with failed assertions):")
+@READER.on("in XML files", r"Found \d+ new (?:failed tests|tests with errors) in XML files:()")
+def cases(log: Log, found: re.Match[str]) -> None:
+    def take(name: re.Match[str], is_whole: bool) -> None:
+        log.results.case_failed(None, name["cls"], name["name"], is_listed=True).is_whole = is_whole
+
+    if found[1]:
+        log.mark(found[1], found.string[found.start() : found.end() + 30])
+    _read_list(log, found, _LISTED_CASE, take)
+
+
+def _read_list(log: Log, found: re.Match[str], names: re.Pattern[str], take: Callable[[re.Match[str], bool], None]) -> None:
+    """Names with commas between them, on as many lines as it takes."""
+
+    def read(line: str, at: int = 0) -> bool:
+        while (gap := _SEPARATOR.match(line, at)) and (name := names.match(line, gap.end())):
+            at = name.end()
+            if not line.startswith(("...", "…", "["), at):
+                take(name, at < len(line) or not log.may_be_cut)
+            if not line.startswith(",", at):
+                return False
+        return line.endswith((",", ":"))
+
+    log.continuation = read if read(found.string, found.end()) else None
+
+
+@READER.on("maximum allowed", r"Too many failed tests \((\d{1,9})\), maximum allowed is (\d{1,9})")
+def too_many(log: Log, found: re.Match[str]) -> None:
+    log.note("count", found[1])
+    log.note("limit", found[2])
+    log.conclude("failed")
+
+
+@READER.on("allows up to", r"allows up to (\d{1,9}) tests to fail")
+def limit(log: Log, found: re.Match[str]) -> None:
+    log.note("limit", found[1])

@@ -1,0 +1,118 @@
+"""Test reports, as a comment or as the gist behind it, and the thread of a pull request around them."""
+
+from __future__ import annotations
+
+import re
+
+from ecgen.logs.easybuild_log import EASYCONFIG
+from ecgen.logs.log import Log
+from ecgen.logs.patterns import Reader
+from ecgen.target import NO_CUDA, Host, Target, Toolchain, cpu_family, find_arch
+
+READER = Reader()
+_FIELDS = {"hostname": "name", "cpu arch": "arch", "cpu model": "cpu", "cpu arch name": "cpu_target"}
+
+
+def _begin_report(log: Log) -> None:
+    if log.build.report or log.build.results.failures() or log.build.outcome:
+        log.new_build()
+    log.build.report = [log.build]
+    log.lines_wanted = 100
+
+
+@READER.on("Test report by", r"Test report by \[?@?([\w-]{1,60})")
+def comment(log: Log, found: re.Match[str]) -> None:
+    _begin_report(log)
+    log.build.author = found[1]
+
+
+@READER.on("Test result", r"^#* ?Test result$")
+def gist(log: Log, found: re.Match[str]) -> None:
+    if not (log.build.report and "gist" in log.build.facts):  # else it is pasted below its comment
+        _begin_report(log)
+
+
+@READER.on("SUCCESS", r"^(?:.{0,10}Test report by \S{1,100} )?\**(SUCCESS)\**(?:$| Build succ)")
+@READER.on("FAILED", r"^(?:.{0,10}Test report by \S{1,100} )?(?:\*\*(FAILED)\*\*|(FAILED))(?:$| Build succ)")
+def verdict(log: Log, found: re.Match[str]) -> None:
+    is_bold = "**" in found[0]
+    if is_bold and (not log.build.report or "verdict" in log.build.marks):
+        _begin_report(log)  # pasted without its first line
+    if log.build.report and "verdict" not in log.build.marks:
+        log.build.marks["verdict"] = ""
+        _settle(log, "success" if "SUCCESS" in found[0] else "failed")
+
+
+@READER.on("Build succeeded", r"(?<!== )Build succeeded (?:\([^)]{0,100}\) )?for (\d{1,9}) out of (\d{1,9})")
+def totals(log: Log, found: re.Match[str]) -> None:
+    if log.build.report:
+        _settle(log, "success" if found[1] == found[2] else "failed")
+
+
+def _settle(log: Log, outcome: str) -> None:
+    if not log.build.is_settled:
+        log.build.outcome, log.build.is_settled = outcome, True
+
+
+@READER.on(".eb", r"^[*•-]? *\**(SUCCESS|FAIL)(?: \([^)]{0,100}\))?\** _?([^\s/]{1,200}?\.eb)")
+def overview_item(log: Log, found: re.Match[str]) -> None:
+    if not log.build.report:
+        _begin_report(log)
+    if re.fullmatch(EASYCONFIG, found[2]):
+        log.is_about(found[2])
+        log.build.outcome, log.build.is_settled = "success" if found[1] == "SUCCESS" else "failed", True
+    elif found[1] == "FAIL" and log.build.easyconfig is None:
+        log.note("dependency", found[2])
+
+
+@READER.on(" - Linux ", r"(?<!\S)(\S{1,200}) - Linux (.{1,1000}?), Python \d")
+def system_line(log: Log, found: re.Match[str]) -> None:
+    if not log.build.report or log.build.host.name:
+        if log.build.host.name:
+            log.new_build()
+        log.build.report = [log.build]
+    parts = found[2].split(", ")[1:]
+    arch = find_arch(parts[0]) if parts else None
+    first_gpu = next((at for at, part in enumerate(parts) if re.match(r"\d+ ?x ", part)), len(parts))
+    cpu = ", ".join(parts[bool(arch) : first_gpu])
+    # Some CPU names end in brackets of their own, as in "(Skylake)". Archspec's names are in lower case.
+    named = re.fullmatch(r"(.*?) ?\(([a-z][a-z0-9_]+)\)", cpu)
+    models = (re.sub(r"^\d+ ?x (\w+ )\1?", r"\1", part) for part in parts[first_gpu:] if re.match(r"\d+ ?x ", part))
+    cpu_target = named[2] if named else None
+    arch = arch or (cpu_family(cpu_target) if cpu_target else None)
+    for build in log.build.report:
+        build.host = Host(found[1], arch, (named[1] if named else cpu) or None, cpu_target, tuple(models))
+
+
+@READER.on(":", rf"^[*•-]? *_?({'|'.join(_FIELDS)}):_? +(\S.{{0,200}})")
+def system_field(log: Log, found: re.Match[str]) -> None:
+    field = _FIELDS[found[1]]
+    value = find_arch(found[2]) if field == "arch" else None if found[2] == "UNKNOWN" else found[2]
+    if not log.build.report and field != "name":
+        log.build.report = [log.build]
+    for build in log.build.report:
+        build.host = build.host._replace(**{field: value})  # type: ignore[arg-type]
+
+
+@READER.on("gist.github", r"(?:See|available at) <?(https://gist\.github\.com/[\w/-]{1,200})")
+def gist_link(log: Log, found: re.Match[str]) -> None:
+    log.note("gist", found[1])
+
+
+@READER.on("[", r"^\[([A-Za-z][\w-]{0,38})\]$")
+@READER.on(" · ", r"^@?([\w-]{1,39}) · (?:comment · )?\d{4}-")
+@READER.on(" commented", r"^\**@?([\w-]{1,39})\** commented\b")
+def next_comment(log: Log, found: re.Match[str]) -> None:
+    log.comment_by(found[1])
+
+
+@READER.on("PyTorch", r"^[# ]*\{[a-z,]+\}\[(?P<toolchain>[^\],]{1,60})[^\]]{0,200}\] .{0,200}?PyTorch v(?P<version>[0-9][0-9.]*[0-9])")
+@READER.on("Pull Request #", r"(?P<toolchain>)PyTorch[ -]v?(?P<version>[0-9][0-9.]{0,10}[0-9]).{0,300}· Pull Request #")
+def title(log: Log, found: re.Match[str]) -> None:
+    if log.subject.pytorch is None:
+        name, slash, version = found["toolchain"].partition("/")
+        toolchain = Toolchain(name, version) if slash else None
+        cuda = re.search(r"CUDA v?([0-9][0-9.]*[0-9])", found.string)
+        default = toolchain.cuda if toolchain else None
+        has_several = "," in found.string and default == NO_CUDA
+        log.subject = Target(found["version"], toolchain, toolchain and toolchain.gcc, None, cuda[1] if cuda else None if has_several else default)

@@ -1,0 +1,108 @@
+"""Undoes what happens to text on its way into a report: colours, quoting, escaping, wrapping and cutting."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from ecgen.logs.patterns import SHARD, SUITE
+
+_COLOUR = re.compile(r"(?:\x1b|\^\[|\\x1b|\\u001b|\\033|\\e|ESC|\ufffd|␛)\[[0-9;?]{0,30}[A-Za-z]|\[[0-9]{1,2}(?:;[0-9]{1,3}){0,4}m|\x1b\(B")
+_PREFIX = re.compile(r"(?: {0,8}> ?)+|\d{4}-\d\d-\d\dT[\d:.]+Z |(?:[\w./-]{1,200}\.(?:log|txt|out):)?\d{1,9}:(?!\d)")
+_MAY_BE_DRESSED = re.compile(r"[\x1b\\&`|<\r\xa0]|^\s*[>\d]|\[[0-9;]+m|^\S+:\d")
+_AN_ASSERTION = re.compile(r"\s*(?:E +)?(?!\S*EasyBuild)[\w.]*(?:Error|Exception): (?!\S+ (?:\d+/\d+ )?failed!|\d+ unit test)")
+_RECORD = re.compile(
+    r"\s*(?:(?:FAILED|ERROR)\b(?! \[[\d.]+s\] *(?:\[ *\d+%\])?$| *\[ *\d+%\])|FAIL[: ]|UNEXPECTED |SUBFAIL|[=_-]{2}|[*+•] |\**SUCCESS|\*\*FAILED|#"
+    rf"|\S+\.py::|{SUITE}{SHARD} (?:failed!|\(|was )|\w+\.test_\w+$|\S+ - Linux |\w+Error: |\[[\w-]+\]$|(?:OK|Running|Ran|Missing|Failed tests"
+    r"|Could not|Counted|Found \d|Test \w+|Build succ|See|You can|WARNING|Traceback|FINISHED|PRINTING|Got exit|Retrying|The following)\b)"
+)
+_DANGLING = re.compile(r"\s*(?:FAILED(?: \[[\d.]+s\]| CONSISTENTLY:)?|FAIL:|ERROR:|RuntimeError:|[*+])\s*$")
+_TERMINAL_WIDTHS = (60, 72, 76, 78, 79, 80, 100, 120, 132)
+_FIRST_300 = "(first 300 chars): "
+
+
+def undress(line: str) -> list[str]:
+    """The lines that were printed, with their indentation."""
+    if not _MAY_BE_DRESSED.search(line):
+        return [line]
+    line = _COLOUR.sub("", line.removesuffix("\r")).replace("\xa0", " ")
+    if "\\n" in line and not _AN_ASSERTION.match(line):
+        line = re.sub(r"\\{1,2}[nt]|\\{1,2}r(?=\\)|\\(['\"])", lambda found: found[1] or {"n": "\n", "t": "\t", "r": ""}[found[0][-1]], line)
+        line = re.sub(r"^(?:b?['\"]|\{.{0,200}?\": ?\")|['\"]\}?$", "", line)
+    line = re.sub(r"</?(?:code|pre|p|b|strong|td|tr|li|ul|blockquote|summary|details)>", "", re.sub(r"<br ?/?>", "\n", line))
+    if "&" in line:
+        line = re.sub(r"&(?:[a-z]{2,6}|#[0-9]{1,5}|#x[0-9a-f]{1,4});", lambda found: html.unescape(found[0]), line)
+    return [_unquoted(piece) for piece in re.split(r"[\r\n]", line)]
+
+
+def _unquoted(line: str) -> str:
+    if prefix := _PREFIX.match(line):
+        line = line[prefix.end() :]
+    if line.lstrip().startswith("|"):
+        cells = [cell.strip() for cell in re.split(r"(?<!\\)\|", line)]
+        line = " ".join(cell for cell in cells if cell and not cell.isdigit())
+    if "`" in line:
+        line = re.sub(r"^\s*```\w*\s*$|`", "", line)
+    return re.sub(r"\\([_*+\[\]()!#.|<>=-])", r"\1", line) if "\\" in line else line
+
+
+def unwrap(lines: Iterable[str]) -> Iterator[str]:
+    """Join what a terminal or a mail program broke. The longest line of a paragraph tells the width."""
+    for has_text, group in groupby(lines, key=lambda line: bool(line.strip())):
+        paragraph = list(group)
+        widths = [len(line.expandtabs()) for line in paragraph]
+        yield from _unwrapped(paragraph, widths) if has_text and 40 <= max(widths) <= 200 else paragraph
+
+
+def _unwrapped(lines: list[str], widths: list[int]) -> Iterator[str]:
+    width = max(widths)
+    broken = [
+        bool(_DANGLING.match(line) and re.match(r"\S*(?:\.py::|test_)", following))
+        or (size + 1 + len(following.split()[0]) > width and not _RECORD.match(following) and following[0] != "\t" and not _is_complete(line, following))
+        or (size + 1 + len(following.split()[0]) > width and line.rstrip().endswith(","))
+        for line, size, following in zip(lines, widths, lines[1:])
+    ]
+    exact = sum(size == width for size, is_broken in zip(widths, broken) if is_broken)
+    within_words = exact > sum(broken) - exact and (exact > 1 or width in _TERMINAL_WIDTHS)
+    pieces = [lines[0]]
+    for line, size, is_broken, following in zip(lines, widths, broken, lines[1:]):
+        in_long_name = len(line.split()[-1]) > 50 and re.match(r"(?!FAILED|PASSED)[\w:]", following) and width in _TERMINAL_WIDTHS
+        if size == width and (within_words or in_long_name) and not _RECORD.match(following):
+            pieces.append(following)
+        elif is_broken:
+            pieces += [pieces.pop().rstrip(), " ", following.lstrip()]
+        else:
+            yield "".join(pieces)
+            pieces = [following]
+    yield "".join(pieces)
+
+
+def _is_complete(line: str, following: str) -> bool:
+    if re.match(r"\s*(?:Received|signal:|\.\.\. |\(at |\(took |failed:|for \d)", following):
+        return False
+    return line.rstrip().endswith((")", "!", ".", "=", "--", "__", "%]")) or bool(re.fullmatch(rf"\s*{SUITE}\s*", line) and re.fullmatch(rf"\s*{SUITE}\s*", following))
+
+
+class CutMessage:
+    """EasyBuild 4 repeats an error as its first 300 characters. The word that this cuts through is dropped."""
+
+    def __init__(self) -> None:
+        self.left: int | None = None
+
+    def trim(self, line: str) -> str:
+        start = line.find(_FIRST_300)
+        if start >= 0:
+            self.left, start = 300, start + len(_FIRST_300)
+        elif self.left is None or line.startswith("== "):
+            self.left = None
+            return line
+        ending = re.search(r" \(took [\w ]{1,60}\)$|['\"]\)$", line[-80:])
+        end = len(line) - (len(ending[0]) if ending else 0)
+        self.left -= end - max(start, 0) + 1
+        # Pasting changes blanks, so the count is not exact.
+        is_cut = self.left < 8
+        if is_cut or ending:
+            self.left = None
+        return re.sub(r"(?<![\w/.-])[\w/.-]+$", "", line[:end]) if is_cut else line

@@ -1,0 +1,83 @@
+"""What pytest prints, in its short and its verbose form."""
+
+from __future__ import annotations
+
+import re
+
+from ecgen.logs.log import Log
+from ecgen.logs.patterns import CASE, NODE, Reader, node_of, plain_suite
+
+READER = Reader()
+_BAD = r"(?<![A-Z])(?:SUB)?(?:FAIL(?:ED)?|ERROR)(?![A-Z])"
+_VERDICT = re.compile(rf"(?P<bad>{_BAD})|(?P<good>PASSED|SKIPPED|XFAIL|XPASS)|(?P<rerun>RERUN)")
+
+
+@READER.on(".py::", rf"(?:^|(?<=[\s`'\"])){_BAD}(?! CONS)(?:\([^)]{{0,300}}\)|\[[^\]]{{0,300}}\]){{0,2}} (?: ?\[[0-9.]{{1,12}}s\] ?)?{NODE}(?P<rest>.{{0,500}})")
+def summary_line(log: Log, found: re.Match[str]) -> None:
+    rest = found["rest"]
+    if rest.startswith(("...", "…", "[")):
+        return  # cut off within the name
+    case = log.results.case_failed(*node_of(found))
+    case.is_whole = bool(rest) or not log.may_be_cut or case.is_summed
+    case.is_summed = True
+    if rest.startswith(" - ") and not rest.endswith("..."):
+        case.message = rest[3:]
+
+
+@READER.on(".py::", rf"^{NODE}(?: <- \S{{1,300}})?(?P<rest>(?: .{{0,2000}})?)$")
+def progress_line(log: Log, found: re.Match[str]) -> None:
+    results, node = log.results, node_of(found)
+    results.case_starts(*node)
+    _verdict(log, found["rest"])
+
+
+@READER.on("%]", r"^(?:FAILED|PASSED|SKIPPED|XFAIL|ERROR)\b[^:]{0,300}\[ {0,2}\d{1,3}%\]$")
+def verdict_after_output(log: Log, found: re.Match[str]) -> None:
+    _verdict(log, found[0])
+
+
+def _verdict(log: Log, text: str) -> None:
+    results, case = log.results, log.results.started
+    verdict = _VERDICT.match(text.lstrip(" ('")) or re.search(rf"(?P<bad>SUBFAIL)|(?:{_VERDICT.pattern.replace('?P<bad>', '?P<late>')}) \[ ?[0-9]", text)
+    if case is None or verdict is None:
+        return
+    if verdict["good"]:
+        results.case_passed(case.suite, case.cls, case.name)
+    elif verdict["rerun"]:
+        results.case_reruns(case.cls, case.name)
+    else:
+        failed = results.case_failed(case.suite, case.cls, case.name)
+        failed.is_summed = True
+        failed.is_certain |= "SUBFAIL" in text  # the case itself is then reported as passed
+
+
+@READER.on("_ ", rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})(?: [\[(].{{0,300}})? _+$")
+def banner(log: Log, found: re.Match[str]) -> None:
+    log.results.case_is_detailed(found["cls"], found["case"])
+
+
+@READER.on("ERROR", r"^(?:_+ ERROR collecting|ERROR) (?P<file>[\w/.-]{1,300})\.py(?: _+| - .*)?$")
+def collection_error(log: Log, found: re.Match[str]) -> None:
+    log.results.suite_failed(log.results.printing or plain_suite(found["file"]))
+
+
+@READER.on("= ", r"^=+ (RERUNS|XFAILURES|XPASSES|PASSES|FAILURES|ERRORS) =+$")
+def section(log: Log, found: re.Match[str]) -> None:
+    log.results.in_reruns = found[1] not in ("FAILURES", "ERRORS")
+    log.results.latest = None
+
+
+@READER.on(" in ", r"^=+ (\d+ (?:subtests )?[a-z]+(?:, \d+ [a-z ]+){0,10}) in [0-9]")
+def totals(log: Log, found: re.Match[str]) -> None:
+    log.results.summary(is_good=not re.search(r" (?:failed|error)", found[1]))
+
+
+@READER.on(": ", r"^(?:E +)?((?:\w{1,60}\.){0,8}\w{0,60}(?:Error|Exception): .*)")
+def exception(log: Log, found: re.Match[str]) -> None:
+    log.results.exception(found[1])
+
+
+@READER.on("Fatal Python", r"Fatal Python error: (Segmentation|Aborted|Bus error|Illegal instr|Floating)")
+def fatal_error(log: Log, found: re.Match[str]) -> None:
+    signals = {"S": "SIGSEGV", "A": "SIGABRT", "B": "SIGBUS", "I": "SIGILL", "F": "SIGFPE"}
+    log.results.crash(signals[found[1][0]])

@@ -1,0 +1,69 @@
+"""What unittest prints, in its short and its verbose form."""
+
+from __future__ import annotations
+
+import re
+
+from ecgen.logs.log import Log
+from ecgen.logs.patterns import CASE, Reader
+
+READER = Reader()
+_TEST = rf"(?P<case>{CASE}) ?\((?P<owner>[\w*][\w.*-]{{0,700}})\)"
+_DIES = re.compile(r"$|Fatal Python|Segmentation|Aborted|Killed|terminate called|free\(\)|double free|\S+ (\d+/\d+ )?failed!")
+
+
+def _class_of(found: re.Match[str]) -> str | None:
+    """None if it is no test of PyTorch's."""
+    owner = found["owner"].removesuffix("." + found["case"])  # Python 3.11 repeats the name
+    if re.match(r"test\.(easyconfigs|easyblocks|framework)\.", owner) or not re.search(r"[A-Z.]", owner):
+        return None
+    return owner.rpartition(".")[2]
+
+
+@READER.on(" (", rf"(?:^|(?<=[\s`'\"]))(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[0-9.]{{1,12}}s\])?: {_TEST}")
+def heading(log: Log, found: re.Match[str]) -> None:
+    if cls := _class_of(found):
+        log.results.case_failed(None, cls, found["case"])
+
+
+@READER.on("test", rf"^{_TEST}(?: [\[(].{{0,300}}?[\])])?(?: \.\.\.(?P<rest>.*))?$")
+def progress_line(log: Log, found: re.Match[str]) -> None:
+    if cls := _class_of(found):
+        log.results.case_starts(None, cls, found["case"])
+        if found["rest"] is not None:
+            _verdict(log, found["rest"].strip())
+        else:
+            log.continuation = lambda line: _after_docstring(log, line)
+
+
+def _after_docstring(log: Log, line: str) -> bool:
+    """The first line of a docstring comes between the name and its verdict."""
+    text, dots, rest = line.partition(" ...")
+    if dots and not text.startswith("test"):
+        _verdict(log, rest.strip())
+    else:
+        log.results.started = None
+    return False
+
+
+def _verdict(log: Log, text: str) -> None:
+    results, case = log.results, log.results.started
+    if case is None:
+        return
+    if re.match(r"(FAIL|ERROR|unexpected success)(?:$| +[(#<-])", text):
+        results.case_failed(None, case.cls, case.name)
+    elif re.match(r"(ok|expected failure|skip(ped)?)\b", text):
+        results.case_passed(None, case.cls, case.name)
+    elif not _DIES.match(text):
+        results.started = None  # it printed something, and its verdict may be anywhere below
+
+
+@READER.on("num_retries_left", r"(test\w{1,400}) succeeded - num_retries_left")
+def passed_on_retry(log: Log, found: re.Match[str]) -> None:
+    log.results.name_recovered(found[1])
+
+
+@READER.on("OK", r"^OK(?: \([a-z =,0-9]+\))?$")
+@READER.on("FAILED (", r"^FAILED \([a-z =,0-9]+\)")
+def totals(log: Log, found: re.Match[str]) -> None:
+    log.results.summary(is_good=found[0].startswith("OK"))

@@ -1,0 +1,191 @@
+"""Builds the plan for one easyconfig, offer by offer: each is applied, suggested, or found to be there."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ecgen.easyconfig.draft import Draft
+from ecgen.easyconfig.locate import MAX_PATCH_BYTES
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.errors import EcgenError
+from ecgen.files import read_bytes, sha256
+from ecgen.kb.offers import Key, Offer
+from ecgen.kb.schema import Exclusion, PatchFix, SetFlag, Variable, as_list
+from ecgen.plan import Change, Place, Plan
+from ecgen.planning.context import Context
+from ecgen.planning.ordering import position_of
+from ecgen.planning.selection import Selection
+from ecgen.publish.history import author
+from ecgen.rules.subject import patched_source
+from ecgen.source.patch import Patch
+
+if TYPE_CHECKING:
+    from ecgen.source.scratch import Scratch
+
+
+class Planner:
+    def __init__(self, context: Context, place: Place, easyconfig: Easyconfig, selection: Selection) -> None:
+        self.context = context
+        self.place = place
+        self.selection = selection
+        self.draft = Draft(easyconfig)
+        self.inventory = context.inventory(easyconfig, place.path, place.origin)
+        self.finder = self.inventory.finder
+        self.changes: list[Change] = []
+        self.warnings: list[str] = []
+        self._suggestions: dict[Key, Offer | Change] = {}
+        self._waived: list[str] = []
+        self._last_comment: tuple[object, ...] = ()
+        selection.meet(f"patch:{patch.name}" for patch in easyconfig.patches)
+
+    @property
+    def easyconfig(self) -> Easyconfig:
+        """With the changes so far."""
+        return self.draft.now
+
+    def plan(self) -> Plan:
+        pending = (it for it in self._suggestions.values() if isinstance(it, Change) or not self.inventory.has(it))
+        suggestions = tuple(it if isinstance(it, Change) else it.change for it in pending)
+        warnings = [*self.warnings, *(f"not used as a sibling: {error}" for error in self.inventory.skipped)]
+        files = tuple({**self.finder.planned, **self.draft.side_files}.items())
+        draft = self.draft
+        return Plan(self.place, draft.original.text, tuple(draft.edits), tuple(self.changes), suggestions, tuple(dict.fromkeys(warnings)), files, tuple(self._waived))
+
+    # Deciding
+
+    def wants(self, ids: set[str], arch: str = "") -> bool:
+        self.selection.meet(ids)
+        return self.selection.wants(ids, arch) and not ids & self.draft.original.ignored_ids
+
+    def consider(self, offer: Offer, is_sure: bool) -> None:
+        if not self.wants(offer.ids, offer.change.arch) or self.inventory.has(offer):
+            return
+        fix = offer.fix
+        if isinstance(fix, Variable):
+            value = self.easyconfig.environment(fix.step).get(fix.name)
+            if value is not None and value not in as_list(fix.replaces) and not self.selection.names(offer.ids):
+                if is_sure:
+                    self.warnings.append(f"{fix.name}={value} is kept, though {offer.change.id} has {fix.value}; --accept {offer.change.id} changes it")
+                return
+        elif is_sure and isinstance(fix, PatchFix) and (rival := self._rival(fix.name)):
+            offer, is_sure = offer.but(reason=f"{offer.change.reason}. It changes the same lines as {rival}"), False
+        if is_sure or self.selection.accepts(offer.ids):
+            self.take(offer)
+        else:
+            self._suggestions.setdefault(offer.key, offer)
+
+    def suggest(self, change: Change) -> None:
+        self._suggestions.setdefault((change.kind, change.value, change.arch), change)
+
+    def best_of(self, alternatives: Sequence[list[Offer]]) -> list[Offer]:
+        """Nothing if the file has any of them. Else the first that can be had, or the first whose checksum is known."""
+        self.selection.meet(id for group in alternatives for offer in group for id in offer.ids)
+        if any(all(map(self.inventory.has, group)) for group in alternatives):
+            return []
+        possible = [group for group in alternatives if not isinstance(group[0].fix, Exclusion) or self.easyconfig.has_pytorch_easyblock]
+        return next((group for group in possible if len(possible) == 1 or self._can_be_had(group[0])), possible[0] if possible else [])
+
+    def _can_be_had(self, offer: Offer) -> bool:
+        if isinstance(offer.fix, PatchFix):
+            return self._find(offer.fix) is not None
+        return not isinstance(offer.fix, SetFlag) or self._recipe_diff(offer.fix) is not None
+
+    def _rival(self, name: str) -> str | None:
+        """A listed patch that changes the same spot, and was never seen together with this one."""
+        files = set(self.inventory.facts(name).files)
+        for other in (patch.name for patch in self.easyconfig.patches):
+            if files & set(self.inventory.facts(other).files) and not self.inventory.go_together(name, other):
+                if Patch.parse(self.finder.read(name) or b"").competes_with(Patch.parse(self.finder.read(other) or b"")):
+                    return other
+        return None
+
+    # Applying
+
+    def take(self, offer: Offer) -> None:
+        fix, change = offer
+        if isinstance(fix, Exclusion):
+            comment = (change.reason, *[link for link in change.evidence if "://" in link][:2])
+            is_repeat = self._last_comment == (change.arch, comment)
+            self._last_comment = (change.arch, comment)
+            self.draft.exclude(change.value, change.arch, () if is_repeat else comment)
+        elif isinstance(fix, Variable):
+            self.draft.set_variable(fix.step, fix.name, fix.value)
+        elif isinstance(fix, PatchFix):
+            if not self._add_known_patch(fix, change):
+                return
+        elif diff := self._recipe_diff(fix):
+            self.add_patch(change.value, self.written_patch([change.reason, *change.evidence], diff), is_generated=True)
+        else:
+            self.warnings.append(f"{change.id} is left out: its patch needs a --source in which {fix.file} sets {fix.flag}")
+            return
+        self.record(change)
+
+    def record(self, change: Change) -> None:
+        self.changes.append(change)
+        self.inventory.easyconfig = self.easyconfig
+
+    def add_patch(self, name: str, content: bytes, level: int | None = None, is_generated: bool = False) -> None:
+        self.place_file(name, content)
+        self.draft.add_patch(name, sha256(content), position_of(name, self.inventory, is_generated), level)
+
+    def place_file(self, name: str, content: bytes) -> None:
+        if not self.is_free(name, content):
+            raise EcgenError("exists with other content, and is never overwritten; rename or remove one of the two", self.place.path.with_name(name))
+        self.finder.planned[name] = content
+
+    def is_free(self, name: str, content: bytes) -> bool:
+        """Whether the name can be given to this content."""
+        path = self.place.path.with_name(name)
+        there = read_bytes(path, MAX_PATCH_BYTES) if os.path.lexists(path) else self.finder.planned.get(name, content)
+        return there == content
+
+    def _find(self, fix: PatchFix) -> bytes | None:
+        """The first copy that is the patch which the knowledge means."""
+        known = {fix.sha256, *(seen.patches.get(fix.name) for seen in self.inventory.observations)} - {None}
+        contents = (read_bytes(path, MAX_PATCH_BYTES) for path in self.finder.copies(fix.name))
+        return next((content for content in contents if not fix.sha256 or sha256(content) in known), None)
+
+    def _add_known_patch(self, fix: PatchFix, change: Change) -> bool:
+        content = self._find(fix)
+        if content is not None:
+            self.add_patch(fix.name, content, fix.level)
+            return True
+        if other := next(self.finder.copies(fix.name), None):
+            raise EcgenError(f"is not the patch that {change.id} means, going by its checksum; `ecgen add --patch` takes it as it is", other)
+        if fix.sha256 is None:
+            self.warnings.append(f"{fix.name} is left out: neither its file nor its checksum was found")
+            return False
+        releases = [seen.release for seen in self.inventory.observations if seen.release and fix.name in seen.patches]
+        releases += [text.rpartition(" ")[2] for text in change.evidence if " in EasyBuild " in text]
+        where = f"EasyBuild {releases[0]} ships it" if releases else "put it beside the easyconfig"
+        self.warnings.append(f"{fix.name} is listed with its known checksum, but its file was not found; {where}")
+        self._waived.append(fix.name)
+        self.draft.add_patch(fix.name, fix.sha256, position_of(fix.name, self.inventory), fix.level)
+        return True
+
+    # Writing patches
+
+    def patched_tree(self) -> Scratch | None:
+        """The source as the tests would see it, with the changes so far."""
+        source = self.context.source(self.easyconfig, self.finder, all_python=True)
+        return source and patched_source(self.easyconfig, self.finder, source)[0]
+
+    def written_patch(self, paragraphs: Sequence[str], diff: str) -> bytes:
+        from ecgen.source.writing import write_patch
+
+        return write_patch(paragraphs, self._author, diff)
+
+    @cached_property
+    def _author(self) -> str:
+        return author(self.place.path.parent)
+
+    def _recipe_diff(self, fix: SetFlag) -> str | None:
+        from ecgen.source.set_flag import diff_from_memory, diff_from_source
+
+        tree = self.patched_tree()
+        if tree and tree.source.is_of_series(self.easyconfig.version) and not tree.source.lacks_part(fix.file):
+            return diff_from_source(fix.file, tree.read(fix.file), fix.flag, fix.to)
+        return diff_from_memory(fix.file, fix.line, fix.flag, fix.was, fix.to) if fix.was else None

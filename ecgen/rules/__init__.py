@@ -1,0 +1,57 @@
+"""The rules of `ecgen check`, one module each. docs/rules.md has a row for every one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ecgen.plan import Finding
+from ecgen.rules import (
+    arch_ignored,
+    checksum_missing,
+    checksum_name,
+    checksum_surplus,
+    checksum_wrong,
+    exclusion_blank,
+    exclusion_joined,
+    exclusion_prefix,
+    exclusion_py,
+    exclusion_repeated,
+    exclusions_unused,
+    patch_description,
+    patch_fails,
+    patch_misplaced,
+    patch_missing,
+    source_unverified,
+    suite_unknown,
+    variable_lost,
+)
+from ecgen.rules.subject import Fault, Subject
+
+# --fix mends in this order: checksums find their places before their values are looked at.
+RULES = (
+    patch_missing,
+    patch_description,
+    checksum_surplus,
+    checksum_missing,
+    checksum_name,
+    checksum_wrong,
+    exclusion_joined,
+    exclusion_blank,
+    exclusion_py,
+    arch_ignored,
+    exclusion_repeated,
+    exclusions_unused,
+    variable_lost,
+    source_unverified,
+    suite_unknown,
+    exclusion_prefix,
+    patch_fails,
+    patch_misplaced,
+)
+
+
+def faults(subject: Subject) -> Iterator[tuple[Finding, Fault]]:
+    for rule in RULES:
+        for fault in rule.check(subject):
+            severity = "error" if fault.is_error else "warning"
+            yield Finding(str(subject.easyconfig.path), fault.line, rule.CODE, severity, fault.message), fault

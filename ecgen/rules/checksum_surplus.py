@@ -1,0 +1,27 @@
+"""A checksum that belongs to no source or patch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from ecgen.easyconfig.draft import Draft
+from ecgen.plan import Remove
+from ecgen.rules.subject import Fault, Subject
+
+CODE = "checksum-surplus"
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    pairing = subject.pairing
+    is_clear = len(pairing.entry_of) == len(pairing.files)
+    for at in reversed(pairing.surplus):  # so that mending one does not move the next
+        names = pairing.names_in(at)
+        what = f"for {names[0]}" if names else next(iter(pairing.sums_in(at)), "None")
+        # A bare one among the sources may be the right one, and its neighbour the surplus.
+        is_sure = bool(names) or (is_clear and at > len(subject.easyconfig.sources))
+        mend = partial(_remove, at=at) if is_sure else None
+        yield Fault(pairing.line_of(at), f"the checksum {what} is surplus: no source or patch is left for it", True, mend)
+
+
+def _remove(draft: Draft, at: int) -> None:
+    draft.apply(Remove(("checksums", at)))

@@ -1,0 +1,26 @@
+"""Two suites that Python joins into one name, because the comma between them is lost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+import re
+from functools import partial
+from ecgen.easyconfig.draft import Draft
+from ecgen.rules.subject import Fault, Subject
+
+CODE = "exclusion-joined"
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    easyconfig = subject.easyconfig
+    lines = easyconfig.text.splitlines(keepends=True)
+    excluded = list(subject.exclusions)
+    for node in easyconfig.literals_of("excluded_tests"):
+        code = b"".join(lines[node.lineno - 1 : node.end_lineno])
+        code = code[node.col_offset : len(code) - len(lines[(node.end_lineno or 1) - 1]) + (node.end_col_offset or 0)]
+        pieces = re.findall(r"""['"]([^'"]*)['"]""", re.sub(r"#.*", "", code.decode(errors="replace")))
+        # A long name may be split on purpose, but then not into two whole names.
+        if len(pieces) > 1 and all(re.fullmatch(r" *[^\W_](?:[\w/.]*[^\W_])? *", piece) for piece in pieces):
+            for arch in dict.fromkeys(found.arch for found in excluded if found.name == node.value):
+                mend = partial(Draft.replace_exclusion, arch=arch, old=str(node.value), new=pieces)
+                yield Fault(node.lineno, f"a comma is lost after {pieces[0]!r}, which makes the name {node.value!r}", True, mend)

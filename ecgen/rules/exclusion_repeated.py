@@ -1,0 +1,23 @@
+"""An exclusion that is there twice, or for one architecture as well as for all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from ecgen.easyconfig.draft import Draft
+from ecgen.rules.subject import Fault, Subject
+
+CODE = "exclusion-repeated"
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for_all = {name.strip() for name in subject.easyconfig.exclusions.get("", ())}
+    seen = set()
+    for excluded in subject.exclusions:
+        suite = excluded.name.strip()
+        if (excluded.arch, suite) in seen:
+            mend = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=[])
+            yield Fault(subject.line_of(excluded), f"{suite} is excluded twice", mend=mend)
+        elif excluded.arch and suite in for_all:
+            yield Fault(subject.line_of(excluded), f"{suite} is excluded twice: on {excluded.arch}, and on all architectures")
+        seen.add((excluded.arch, suite))

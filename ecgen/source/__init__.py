@@ -1,0 +1,1 @@
+"""A PyTorch source tree: its suites, and applying, porting and writing patches."""

@@ -1,0 +1,148 @@
+"""Reads unified diffs, as leniently as GNU patch does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, product
+from typing import NamedTuple
+
+_HUNK = re.compile(r"@@ -([0-9]{1,9})(?:,([0-9]{1,9}))? \+[0-9]{1,9}(?:,([0-9]{1,9}))? @@ ?(.*)")
+_PREAMBLE = ("diff ", "index ", "Index: ", "=" * 20, "new file mode", "deleted file mode", "old mode", "new mode")
+NO_FILE = "/dev/null"
+
+
+def decode(content: bytes) -> str:
+    return content.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+class Block(NamedTuple):
+    """One run of changed lines, with what the hunk shows of the old file around it."""
+
+    offset: int  # of its first line, in the old side of the hunk
+    before: list[str]
+    removed: list[str]
+    added: list[str]
+    after: list[str]
+
+
+class Hunk(NamedTuple):
+    start: int  # the index of its first old line in the old file
+    heading: str  # what diff wrote after the @@
+    lines: list[str]  # each begins with " ", "-" or "+"
+
+    @property
+    def old(self) -> list[str]:
+        return [line[1:] for line in self.lines if line[0] != "+"]
+
+    @property
+    def new(self) -> list[str]:
+        return [line[1:] for line in self.lines if line[0] != "-"]
+
+    @property
+    def blocks(self) -> list[Block]:
+        old, offset, blocks = self.old, 0, []
+        for is_context, group in groupby(self.lines, key=lambda line: line[0] == " "):
+            lines = list(group)
+            taken = [line[1:] for line in lines if line[0] != "+"]
+            if not is_context:
+                added, end = [line[1:] for line in lines if line[0] == "+"], offset + len(taken)
+                blocks.append(Block(offset, old[max(0, offset - 200) : offset], taken, added, old[end : end + 200]))
+            offset += len(taken)
+        return blocks
+
+
+class FileDiff(NamedTuple):
+    old_path: str
+    new_path: str
+    hunks: list[Hunk]
+    text: str  # as it stands in the patch
+
+    @property
+    def path(self) -> str:
+        return self.old_path if self.new_path == NO_FILE else self.new_path
+
+    @property
+    def creates(self) -> bool:
+        return self.old_path == NO_FILE or [(hunk.start, hunk.old) for hunk in self.hunks] == [(0, [])]
+
+    def at_level(self, level: int) -> str:
+        return "/".join(re.split("/+", self.path)[level:])
+
+    @property
+    def likely_path(self) -> str:
+        """Its path in the source, as far as the patch alone tells."""
+        first, old_first = (path.split("/")[0] for path in (self.path, self.old_path))
+        is_prefix = first in ("a", "b", ".") or first.lower().startswith("pytorch") or old_first not in (first, "")
+        return self.at_level(1) if is_prefix and "/" in self.path else self.path
+
+
+class Patch(NamedTuple):
+    description: str
+    files: list[FileDiff]
+
+    @classmethod
+    def parse(cls, content: bytes) -> Patch:
+        lines = decode(content).split("\n")
+        files: list[FileDiff] = []
+        description_end, at, floor = len(lines), 0, 0
+        while at + 1 < len(lines):
+            if not (lines[at].startswith("--- ") and lines[at + 1].startswith("+++ ")):
+                at += 1
+                continue
+            first = at
+            while first > floor and lines[first - 1].startswith(_PREAMBLE):
+                first -= 1
+            description_end = min(description_end, first)
+            old_path, new_path = ((line[4:].split() or [""])[0].strip('"') for line in lines[at : at + 2])
+            hunks, at = _read_hunks(lines, at + 2)
+            files.append(FileDiff(old_path, new_path, hunks, "\n".join(lines[first:at]) + "\n"))
+            floor = at
+        return cls("\n".join(lines[:description_end]), files)
+
+    def builds_on(self, other: Patch) -> bool:
+        """Whether it expects lines that the other patch adds."""
+        return any(_telling(mine.old) & _telling(theirs.new) - _telling(theirs.old) for mine, theirs in self._hunk_pairs(other))
+
+    def competes_with(self, other: Patch) -> bool:
+        """Whether both change the same spot of the same old text, so that the second may not apply."""
+        return any(
+            (one.removed, one.before[-2:], one.after[:2]) == (two.removed, two.before[-2:], two.after[:2])
+            for mine, theirs in self._hunk_pairs(other)
+            for one in mine.blocks
+            for two in theirs.blocks
+        )
+
+    def _hunk_pairs(self, other: Patch) -> Iterator[tuple[Hunk, Hunk]]:
+        for mine, theirs in product(self.files, other.files):
+            if mine.likely_path == theirs.likely_path:
+                yield from product(mine.hunks, theirs.hunks)
+
+
+def _telling(lines: list[str]) -> set[str]:
+    return {line.strip() for line in lines if re.search(r"\w", line)}
+
+
+def _read_hunks(lines: list[str], at: int) -> tuple[list[Hunk], int]:
+    hunks = []
+    while at < len(lines) and (header := _HUNK.match(lines[at])):
+        old_left, new_left = (1 if count is None else int(count) for count in header.group(2, 3))
+        hunk = Hunk(max(0, int(header[1]) - bool(old_left)), header[4].rstrip("\r"), [])
+        at += 1
+        while at < len(lines) and (old_left > 0 or new_left > 0 or lines[at].startswith("\\")):
+            line = lines[at].removesuffix("\r") or " "  # editors strip the blank from an empty line of context
+            if line[0] == "\t":
+                line = " " + line
+            if line[0] not in " +-\\" or (at + 1 == len(lines) and not lines[at]):
+                break
+            if line[0] != "\\":
+                hunk.lines.append(line)
+                old_left -= line[0] != "+"
+                new_left -= line[0] != "-"
+            at += 1
+        hunks.append(hunk)
+    return hunks, at
