@@ -39,7 +39,7 @@ def parsed(text: bytes | Path) -> dict[str, Any]:
     from easybuild.framework.easyconfig.parser import EasyConfigParser
 
     content = text.read_bytes() if isinstance(text, Path) else text
-    parser = EasyConfigParser(rawcontent=content.decode("utf-8-sig"), auto_convert_value_types=False)
+    parser = EasyConfigParser(rawcontent=content.decode("utf-8-sig"))
     return {name: value for name, value in parser.get_config_dict(validate=False).items() if name != "__builtins__"}
 
 

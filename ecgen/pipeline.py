@@ -135,6 +135,7 @@ def _judge(plan: Plan, old: Easyconfig, new: Easyconfig, finder: PatchFinder, co
     if CHECKSUMS_JSON in finder.planned:
         new.json_checksums = json.loads(finder.planned[CHECKSUMS_JSON])
     found = [(finding, fault) for finding, fault in faults(Subject(new, finder, source)) if fault.file not in plan.waived]
+    source = source if plan.verdicts is None else None  # after a bump, all that the source says is news
     known = {(finding.code, fault.file or fault.message) for finding, fault in faults(Subject(old, finder, source))} if found else set()
     excludes = any(change.kind == "exclusion" for change in plan.changes)
     warnings = []

@@ -41,7 +41,7 @@ def triage(logs: tuple[str, ...], **options: Any) -> None:
         easyconfig = Easyconfig.read(paths[0].resolve())
         if len(paths) > 1 or easyconfig.name != "PyTorch":
             raise EcgenError("--easyconfig takes one easyconfig of PyTorch", options["easyconfig"])
-        inventory = context.inventory(easyconfig)
+        inventory = context.inventory(easyconfig, context.finder(easyconfig), [easyconfig.path])
     runs = read_runs(logs, context.opener)
     doctor = Doctor(runs, context.knowledge, inventory)
     builds = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -95,6 +96,13 @@ class Draft:
         for position in range(count, len(files)):
             self.insert_checksum(position, files[position], None)
 
+    def set_source_checksum(self, position: int, name: str, checksum: str | None, old_name: str | None) -> None:
+        if not self._keeps_checksums_in_json():
+            self._align_checksums()
+            self.replace_checksum(position, name, checksum, old_name)
+        elif checksum:
+            self._json_additions[name] = checksum
+
     def insert_checksum(self, position: int, name: str | None, checksum: str | None) -> None:
         self._create("checksums", [])
         checksums = self.now.checksums
@@ -163,6 +171,16 @@ class Draft:
             export = f"export {spell(name, value, 'pretestopts')} && "
             is_set = "pretestopts" in self.now.values
             self.apply(Splice(("pretestopts",), 0, 0, export) if is_set else Insert(("pretestopts",), export))
+
+    def unset_test_variable(self, name: str) -> bool:
+        """Only an inline one, which leaves no empty `export` behind."""
+        command = self.now.test_command
+        word, program = command.settings[name], command.program
+        text = self.now.get(word.parameter, "")
+        if not program or program.parameter != word.parameter or re.search(r"[&;|]", text[word.end : program.start]):
+            return False
+        self.apply(Splice((word.parameter,), word.start - (word.start > 0), word.end + (word.start == 0), ""))
+        return True
 
     def _set_build_variable(self, name: str, value: str) -> None:
         option = spell(name, value, "custom_opts")

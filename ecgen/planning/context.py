@@ -57,11 +57,10 @@ class Context:
     def finder(self, easyconfig: Easyconfig, *beside: Path) -> PatchFinder:
         return PatchFinder(self.locator, easyconfig.name, [*beside, easyconfig.path.parent, *self._sites])
 
-    def inventory(self, easyconfig: Easyconfig, *paths: Path) -> Inventory:
+    def inventory(self, easyconfig: Easyconfig, finder: PatchFinder, paths: Sequence[Path]) -> Inventory:
         from ecgen.diagnosis.inventory import Inventory
 
-        finder = self.finder(easyconfig, *(path.parent for path in paths))
-        return Inventory(easyconfig, self.knowledge, finder, self.shelves, [easyconfig.path, *paths])
+        return Inventory(easyconfig, self.knowledge, finder, self.shelves, paths)
 
     def announce(self, easyconfig: Easyconfig, finder: PatchFinder, path: Path | None = None, all_python: bool = False) -> Source | None:
         """The source for an easyconfig, told which files its patches will need. It is not opened yet."""

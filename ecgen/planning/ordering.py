@@ -12,7 +12,7 @@ from ecgen.source.patch import Patch
 from ecgen.text import natural
 
 
-def position_of(name: str, inventory: Inventory, is_generated: bool = False) -> int:
+def position_of(name: str, inventory: Inventory, is_on_top: bool = False) -> int:
     """As in an easyconfig that has it, or else in sorted place, but after any patch that it builds on."""
     easyconfig = inventory.easyconfig
     names = [patch.name for patch in easyconfig.patches]
@@ -30,8 +30,8 @@ def position_of(name: str, inventory: Inventory, is_generated: bool = False) -> 
     def parsed(other: str) -> Patch:
         return Patch.parse(inventory.finder.read(other) or b"")
 
-    # A generated patch was made on top of all the others.
-    before = [at for other, at in overlapping.items() if is_generated or other in earlier or (other not in later and parsed(name).builds_on(parsed(other)))]
+    # `is_on_top`: it was made, or tried, after all the others.
+    before = [at for other, at in overlapping.items() if is_on_top or other in earlier or (other not in later and parsed(name).builds_on(parsed(other)))]
     after = [at for other, at in overlapping.items() if other in later]
     return max(min([position, *after]), max(before, default=-1) + 1)
 

@@ -27,17 +27,21 @@ if TYPE_CHECKING:
 
 
 class Planner:
-    def __init__(self, context: Context, place: Place, easyconfig: Easyconfig, selection: Selection) -> None:
+    def __init__(self, context: Context, place: Place, easyconfig: Easyconfig, selection: Selection, is_new: bool = False) -> None:
         self.context = context
         self.place = place
         self.selection = selection
         self.draft = Draft(easyconfig)
-        self.inventory = context.inventory(easyconfig, place.path, place.origin)
-        self.finder = self.inventory.finder
+        self.finder = context.finder(easyconfig, place.path.parent, place.origin.parent)
+        # The file that a new one starts from is a sibling like any other.
+        self.inventory = context.inventory(easyconfig, self.finder, [place.path, place.origin.with_name(place.path.name) if is_new else place.origin])
+        self.tree: Scratch | None = None  # the patched source, if it is at hand anyway
+        self.known_suites: set[str] | None = None
         self.changes: list[Change] = []
         self.warnings: list[str] = []
         self._suggestions: dict[Key, Offer | Change] = {}
-        self._waived: list[str] = []
+        self.waived: list[str] = []
+        self._ruled_out: set[str] = set()
         self._last_comment: tuple[object, ...] = ()
         selection.meet(f"patch:{patch.name}" for patch in easyconfig.patches)
 
@@ -52,7 +56,7 @@ class Planner:
         warnings = [*self.warnings, *(f"not used as a sibling: {error}" for error in self.inventory.skipped)]
         files = tuple({**self.finder.planned, **self.draft.side_files}.items())
         draft = self.draft
-        return Plan(self.place, draft.original.text, tuple(draft.edits), tuple(self.changes), suggestions, tuple(dict.fromkeys(warnings)), files, tuple(self._waived))
+        return Plan(self.place, draft.original.text, tuple(draft.edits), tuple(self.changes), suggestions, tuple(dict.fromkeys(warnings)), files, tuple(self.waived))
 
     # Deciding
 
@@ -70,12 +74,16 @@ class Planner:
                 if is_sure:
                     self.warnings.append(f"{fix.name}={value} is kept, though {offer.change.id} has {fix.value}; --accept {offer.change.id} changes it")
                 return
-        elif is_sure and isinstance(fix, PatchFix) and (rival := self._rival(fix.name)):
-            offer, is_sure = offer.but(reason=f"{offer.change.reason}. It changes the same lines as {rival}"), False
+        elif is_sure and (doubt := self._doubt(offer)):
+            offer, is_sure = offer.but(reason=f"{offer.change.reason}. {doubt}"), False
         if is_sure or self.selection.accepts(offer.ids):
             self.take(offer)
         else:
             self._suggestions.setdefault(offer.key, offer)
+
+    def rule_out(self, patch: str) -> None:
+        """What the source has shown outweighs what was observed."""
+        self._ruled_out.add(patch)
 
     def suggest(self, change: Change) -> None:
         self._suggestions.setdefault((change.kind, change.value, change.arch), change)
@@ -90,8 +98,22 @@ class Planner:
 
     def _can_be_had(self, offer: Offer) -> bool:
         if isinstance(offer.fix, PatchFix):
-            return self._find(offer.fix) is not None
+            return self.find(offer.fix) is not None
         return not isinstance(offer.fix, SetFlag) or self._recipe_diff(offer.fix) is not None
+
+    def _doubt(self, offer: Offer) -> str | None:
+        """What the source or the other patches say against a fix that the knowledge is sure of."""
+        name = offer.change.value
+        if isinstance(offer.fix, Exclusion) and self.known_suites and name not in self.known_suites:
+            return "The source has no such suite"
+        if not isinstance(offer.fix, PatchFix):
+            return None
+        if name in self._ruled_out:
+            return "The source does not need it"
+        if self.tree and (problem := self.tree.attempt(Patch.parse(self.find(offer.fix) or b""), offer.fix.level).problem):
+            return f"It does not apply after the others: {problem}"
+        rival = self._rival(name)
+        return rival and f"It changes the same lines as {rival}"
 
     def _rival(self, name: str) -> str | None:
         """A listed patch that changes the same spot, and was never seen together with this one."""
@@ -129,7 +151,10 @@ class Planner:
 
     def add_patch(self, name: str, content: bytes, level: int | None = None, is_generated: bool = False) -> None:
         self.place_file(name, content)
-        self.draft.add_patch(name, sha256(content), position_of(name, self.inventory, is_generated), level)
+        is_on_top = is_generated or self.tree is not None
+        self.draft.add_patch(name, sha256(content), position_of(name, self.inventory, is_on_top), level)
+        if self.tree:
+            self.tree.apply(Patch.parse(content), level)
 
     def place_file(self, name: str, content: bytes) -> None:
         if not self.is_free(name, content):
@@ -142,14 +167,14 @@ class Planner:
         there = read_bytes(path, MAX_PATCH_BYTES) if os.path.lexists(path) else self.finder.planned.get(name, content)
         return there == content
 
-    def _find(self, fix: PatchFix) -> bytes | None:
+    def find(self, fix: PatchFix) -> bytes | None:
         """The first copy that is the patch which the knowledge means."""
         known = {fix.sha256, *(seen.patches.get(fix.name) for seen in self.inventory.observations)} - {None}
         contents = (read_bytes(path, MAX_PATCH_BYTES) for path in self.finder.copies(fix.name))
         return next((content for content in contents if not fix.sha256 or sha256(content) in known), None)
 
     def _add_known_patch(self, fix: PatchFix, change: Change) -> bool:
-        content = self._find(fix)
+        content = self.find(fix)
         if content is not None:
             self.add_patch(fix.name, content, fix.level)
             return True
@@ -162,7 +187,7 @@ class Planner:
         releases += [text.rpartition(" ")[2] for text in change.evidence if " in EasyBuild " in text]
         where = f"EasyBuild {releases[0]} ships it" if releases else "put it beside the easyconfig"
         self.warnings.append(f"{fix.name} is listed with its known checksum, but its file was not found; {where}")
-        self._waived.append(fix.name)
+        self.waived.append(fix.name)
         self.draft.add_patch(fix.name, fix.sha256, position_of(fix.name, self.inventory), fix.level)
         return True
 

@@ -115,6 +115,10 @@ class Outline:
                 end = below + 1
         return end
 
+    def chain(self, opener: int) -> list[int]:
+        """The lines that open a scope and those around it."""
+        return [*self.enclosing(opener, indent_of(self.lines[opener])), opener]
+
     def scopes(self, openers: Sequence[int]) -> Scopes:
         return tuple(scope for scope in map(self.opened_by, openers) if scope)
 

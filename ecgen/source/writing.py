@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from ecgen.resources import render
-from ecgen.source.patch import decode, encode
+from ecgen.source.patch import NO_FILE, decode, encode
 
 
 def unified_diff(path: str, before: bytes, after: bytes) -> str:
@@ -17,7 +17,7 @@ def unified_diff(path: str, before: bytes, after: bytes) -> str:
     tail = next((at for at, (one, other) in enumerate(zip(old[head:][::-1], new[head:][::-1])) if one != other), min(len(old), len(new)) - head)
     head, tail = max(0, head - 3), max(0, tail - 3)
     lines = list(difflib.unified_diff(old[head : len(old) - tail], new[head : len(new) - tail]))[2:]
-    text = f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n"
+    text = f"diff --git a/{path} b/{path}\n--- {f'a/{path}' if before else NO_FILE}\n+++ b/{path}\n"
     for line in lines:
         if found := re.fullmatch(r"@@ -(\d+)(,\d+)? \+(\d+)(,\d+)? @@\n", line):
             start = int(found[1]) + head

@@ -1,0 +1,82 @@
+"""Finds code again after a formatter has been over it: quotes, line breaks and trailing commas do not count."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+_TOKEN = re.compile(r"""\w+|'(?:[^'\\]|\\.){0,1000}'|"(?:[^"\\]|\\.){0,1000}"|#.*|\S""")
+
+
+class Token(NamedTuple):
+    text: str
+    line: int
+    start: int
+    end: int
+
+
+def tokenize(lines: Iterable[str], first: int = 0, has_comments: bool = True) -> list[Token]:
+    tokens: list[Token] = []
+    for number, line in enumerate(lines, first):
+        for found in _TOKEN.finditer(line):
+            text = found[0]
+            if (text[0] == "#" and has_comments) or text == "\\":
+                continue
+            if text in ")]}" and tokens and tokens[-1].text == ",":
+                tokens.pop()
+            tokens.append(Token(f'"{text[1:-1]}"' if text[0] == "'" else text, number, *found.span()))
+    return tokens
+
+
+def texts(tokens: Iterable[Token]) -> list[str]:
+    return [token.text for token in tokens]
+
+
+def is_balanced(lines: Iterable[str]) -> bool:
+    depth = 0
+    for token in tokenize(lines):
+        depth += (token.text in "([{") - (token.text in ")]}")
+        if depth < 0:
+            return False
+    return depth == 0
+
+
+class Region:
+    """Some lines of a file, to search in."""
+
+    def __init__(self, lines: Sequence[str], start: int, end: int, has_comments: bool) -> None:
+        self.lines = lines
+        self.start = start
+        self.end = end
+        self._has_comments = has_comments
+        self.tokens = tokenize(lines[start:end], start, has_comments)
+        self._texts = texts(self.tokens)
+
+    def wanted(self, lines: Iterable[str]) -> list[str]:
+        """A comma at the end may or may not be there once a bracket follows it."""
+        found = texts(tokenize(lines, 0, self._has_comments))
+        return found[:-1] if found[-1:] == [","] else found
+
+    def occurrences(self, lines: Iterable[str]) -> list[range]:
+        """As ranges of tokens."""
+        wanted, have = self.wanted(lines), self._texts
+        starts = (at for at, text in enumerate(have) if text == wanted[0]) if wanted else ()
+        return [range(at, at + len(wanted)) for at in starts if have[at : at + len(wanted)] == wanted]
+
+    def as_lines(self, found: range) -> range | None:
+        """The lines that the tokens fill, unless they share one with other code."""
+        first, last = self.tokens[found[0]], self.tokens[found[-1]]
+        rest = tokenize([self.lines[last.line][last.end :]], 0, self._has_comments)
+        is_alone = not self.lines[first.line][: first.start].strip() and texts(rest) in ([], [","])
+        return range(first.line, last.line + 1) if is_alone else None
+
+    def agreement(self, before: Sequence[str], start: int, end: int, after: Sequence[str]) -> tuple[int, int]:
+        """How many words of the old context are found again just before line `start`, and from line `end` on."""
+
+        def common(old: Sequence[str], new: Sequence[str], step: int) -> int:
+            one, other = ([text for text in self.wanted(side) if text not in ",()"][::step] for side in (old, new))
+            same = next((at for at, pair in enumerate(zip(one, other)) if pair[0] != pair[1]), min(len(one), len(other)))
+            return sum(text[0].isalnum() or text[0] in '_"' for text in one[:same])
+
+        return common(before[-8:], self.lines[max(0, start - 20) : start], -1), common(after[:8], self.lines[end : end + 20], 1)
