@@ -58,7 +58,9 @@ def definitions(source: str, lines: set[int]) -> set[str]:
             name = ast.unparse(node.args[0])
         if name is None:
             stack += ast.iter_child_nodes(node)
-        elif lines & set(range(min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))), node.end_lineno + 1)):
+        elif lines & set(
+            range(min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))), node.end_lineno + 1)
+        ):
             found.add(name)
     return found
 
@@ -67,18 +69,29 @@ def apply_series(patches: list[Path], source: Path, scratch: Path, watch: set[st
     """With GNU patch, on copies. For a watched patch, the definitions that it changed. None for one that failed."""
     results: dict[str, set[str] | None] = {}
     for patch in patches:
-        paths = [re.sub(r"^(?:[ab]|pytorch[^/]*)/", "", name) for name in re.findall(r"(?m)^\+\+\+ (\S+)", patch.read_text(errors="replace"))]
+        paths = [
+            re.sub(r"^(?:[ab]|pytorch[^/]*)/", "", name)
+            for name in re.findall(r"(?m)^\+\+\+ (\S+)", patch.read_text(errors="replace"))
+        ]
         for path in paths:
             if (source / path).is_file() and not (scratch / path).exists():
                 (scratch / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(source / path, scratch / path)
-        before = {path: (scratch / path).read_text() for path in paths if path.endswith(".py") and (scratch / path).exists()}
+        before = {
+            path: (scratch / path).read_text() for path in paths if path.endswith(".py") and (scratch / path).exists()
+        }
         level = int(f"+++ {paths[0]}" not in patch.read_text(errors="replace"))
-        done = subprocess.run(["patch", f"-p{level}", "-N", "-t", "-i", patch], cwd=scratch, capture_output=True, check=False)
+        done = subprocess.run(
+            ["patch", f"-p{level}", "-N", "-t", "-i", patch], cwd=scratch, capture_output=True, check=False
+        )
         results[patch.name] = changed = None if done.returncode else set()
         for path, old in before.items() if patch.name in watch and changed is not None else ():
             new = (scratch / path).read_text()
-            edits = [edit for edit in SequenceMatcher(None, old.split("\n"), new.split("\n")).get_opcodes() if edit[0] != "equal"]
+            edits = [
+                edit
+                for edit in SequenceMatcher(None, old.split("\n"), new.split("\n")).get_opcodes()
+                if edit[0] != "equal"
+            ]
             changed |= definitions(old, {line + 1 for edit in edits for line in range(*edit[1:3])})
             changed |= definitions(new, {line + 1 for edit in edits for line in range(*edit[3:5])})
     return results
@@ -92,26 +105,46 @@ def replay(step: int, scratch: Path, with_old_source: bool = True) -> tuple[list
     options = ["--source", tree(new_tree), "--no-builtin-knowledge", "--robot-paths", folder]
     sources = ["--old-source", tree(old_tree)] if with_old_source else []
     result = ecgen("bump", old_file, "--version", version, *sources, *options, cwd=folder)["easyconfigs"][0]
-    theirs = list(dict.fromkeys(name for path in PYTORCH.glob(f"PyTorch-{version}-*.eb") for name in parsed(path)["patches"]))
+    theirs = list(
+        dict.fromkeys(name for path in PYTORCH.glob(f"PyTorch-{version}-*.eb") for name in parsed(path)["patches"])
+    )
     ports = {patch["name"]: patch["new_name"] for patch in result["patches"] if patch["new_name"]}
     remade = {name: other for name in ports for other in theirs if subject(other) == subject(name)}
 
     series = [folder / name for name in parsed(Path(result["path"]))["patches"]]
     ours = apply_series(series, tree(new_tree), fresh(scratch), set(ports.values()))
-    old = apply_series([PYTORCH / name for name in parsed(PYTORCH / old_file)["patches"]], tree(old_tree), fresh(scratch), set(ports))
-    upstream = apply_series([PYTORCH / name for name in parsed(PYTORCH / new_file)["patches"]], tree(new_tree), fresh(scratch), set(remade.values()))
+    old = apply_series(
+        [PYTORCH / name for name in parsed(PYTORCH / old_file)["patches"]], tree(old_tree), fresh(scratch), set(ports)
+    )
+    upstream = apply_series(
+        [PYTORCH / name for name in parsed(PYTORCH / new_file)["patches"]],
+        tree(new_tree),
+        fresh(scratch),
+        set(remade.values()),
+    )
     judged = []
     for patch in result["patches"]:
         name = patch["name"]
         fate = "kept" if name in theirs else "remade" if subject(name) in map(subject, theirs) else "dropped"
-        strays = (ours.get(ports.get(name)) or set()) - (old.get(name) or set()) - (upstream.get(remade.get(name)) or set())
+        strays = (
+            (ours.get(ports.get(name)) or set()) - (old.get(name) or set()) - (upstream.get(remade.get(name)) or set())
+        )
         judged.append(Judged(version, name, patch["verdict"], patch["detail"], fate, strays))
 
     partial = {patch["new_name"] or patch["name"] for patch in result["patches"] if patch["verdict"] == "unverified"}
     findings = ecgen("check", result["path"], *options, cwd=folder)["findings"]
-    partial |= {name for name in ours for finding in findings if finding["code"] == "source-unverified" and name in finding["message"]}
+    partial |= {
+        name
+        for name in ours
+        for finding in findings
+        if finding["code"] == "source-unverified" and name in finding["message"]
+    }
     faults = [f"{name} does not apply" for name, changed in ours.items() if changed is None and name not in partial]
-    faults += [found["message"] for found in findings if found["severity"] == "error" and ".tar.gz has no checksum" not in found["message"]]
+    faults += [
+        found["message"]
+        for found in findings
+        if found["severity"] == "error" and ".tar.gz has no checksum" not in found["message"]
+    ]
     return judged, faults
 
 
@@ -119,7 +152,12 @@ def verdicts(scratch: Path) -> None:
     for with_old_source in (True, False):
         label = "bump" if with_old_source else "bump without --old-source"
         replays = [replay(step, scratch, with_old_source) for step in range(len(STEPS) - 1)]
-        judged = [it for found, _ in replays for it in found if it.verdict != "unverified" and not any(word in it.name for word in SPOILT)]
+        judged = [
+            it
+            for found, _ in replays
+            for it in found
+            if it.verdict != "unverified" and not any(word in it.name for word in SPOILT)
+        ]
         count = Counter((it.theirs, it.verdict) for it in judged)
         theirs, ours = Counter(it.theirs for it in judged), Counter(it.verdict for it in judged)
         precision = count["kept", "kept"] / ours["kept"]
@@ -127,10 +165,23 @@ def verdicts(scratch: Path) -> None:
         strays = [f"{it.name} on {it.version}: {sorted(it.strays)}" for it in judged if it.strays]
         faults = [fault for _, found in replays for fault in found]
         singular = next(it.verdict for it in judged if it.version == "2.7.1" and "singular-grad" in it.name)
-        report(f"{label}, verdicts on {len(judged)} patches", ", ".join(f"{number} {verdict}" for verdict, number in ours.most_common()))
-        report(f"{label}, kept that maintainers kept", f"{precision:.3f} (copying: {theirs['kept'] / len(judged):.3f})", precision >= 0.92, "0.92")
+        report(
+            f"{label}, verdicts on {len(judged)} patches",
+            ", ".join(f"{number} {verdict}" for verdict, number in ours.most_common()),
+        )
+        report(
+            f"{label}, kept that maintainers kept",
+            f"{precision:.3f} (copying: {theirs['kept'] / len(judged):.3f})",
+            precision >= 0.92,
+            "0.92",
+        )
         report(f"{label}, their kept that are kept or ported", f"{recall:.3f} (copying: 1.000)", recall >= 0.97, "0.97")
-        report(f"{label}, their remade that are ported", f"{count['remade', 'ported']} of {theirs['remade']}", count["remade", "ported"] >= 11, "11, aiming for 18")
+        report(
+            f"{label}, their remade that are ported",
+            f"{count['remade', 'ported']} of {theirs['remade']}",
+            count["remade", "ported"] >= 11,
+            "11, aiming for 18",
+        )
         report(f"{label}, ports that change another definition", str(strays or 0), not strays, "none")
         report(f"{label}, the singular-grad patch on 2.7.1", singular, singular != "kept", "not kept")
         report(f"{label}, faults in the new files", str(faults or 0), not faults, "none")
@@ -142,4 +193,9 @@ def speed(scratch: Path) -> None:
     peer = ["eb", name, "--try-software-version", "2.7.1", "--copy-ec", "new.eb"]
     mine, theirs = side_by_side([ours, peer], lambda: alone(name, fresh(scratch)), rounds=3)
     ratio = mine.seconds / theirs.seconds
-    report("bump 2.6.0 to 2.7.1", f"{mine.seconds:.1f} s, {ratio:.1f} times eb --try-software-version ({theirs.seconds:.1f} s)", ratio <= 3, "at most 3")
+    report(
+        "bump 2.6.0 to 2.7.1",
+        f"{mine.seconds:.1f} s, {ratio:.1f} times eb --try-software-version ({theirs.seconds:.1f} s)",
+        ratio <= 3,
+        "at most 3",
+    )

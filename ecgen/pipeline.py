@@ -67,12 +67,20 @@ def exclusive(folders: Sequence[Path], delivery: Delivery) -> Iterator[None]:
 def deliver(plans: Sequence[Plan], context: Context, delivery: Delivery) -> Outcome:
     results = [_prepare(plan, context) for plan in plans]
     changed = [result for result in results if result.writes]
-    lessons = [Write(path.resolve(), None, content) for plan in plans for path, content in plan.lessons if content_of(path) != content]
+    lessons = [
+        Write(path.resolve(), None, content)
+        for plan in plans
+        for path, content in plan.lessons
+        if content_of(path) != content
+    ]
     writes = _distinct([write for result in changed for write in result.writes])
     if delivery.dry_run or not (writes or lessons):
         return Outcome(results)
     # Easyconfigs go last, so that none ever lists a patch that is not there.
-    pending = sorted((write for write in _distinct(writes + lessons) if write.before != write.after), key=lambda write: write.path.suffix == ".eb")
+    pending = sorted(
+        (write for write in _distinct(writes + lessons) if write.before != write.after),
+        key=lambda write: write.path.suffix == ".eb",
+    )
     changed_plans = [result.plan for result in changed]
     root = None if delivery.no_branch or not changed else _checkout(changed_plans, delivery)
     if root is None:
@@ -100,7 +108,9 @@ def mend_in_place(paths: Sequence[Path], context: Context, is_dry_run: bool) -> 
                 path = result_folder(Easyconfig.parse(path, result.after), context.locator, None) / path.name
                 if content_of(path) not in (None, result.after):
                     raise EcgenError("is in the way of the mended copy of the installed file", path)
-            writes.append(Write(path, result.before if path == result.path.resolve() else content_of(path), result.after))
+            writes.append(
+                Write(path, result.before if path == result.path.resolve() else content_of(path), result.after)
+            )
         with written([] if is_dry_run else writes):
             return results
 
@@ -134,13 +144,21 @@ def _judge(plan: Plan, old: Easyconfig, new: Easyconfig, finder: PatchFinder, co
     source = context.source(new, finder) if context.source_path else None
     if CHECKSUMS_JSON in finder.planned:
         new.json_checksums = json.loads(finder.planned[CHECKSUMS_JSON])
-    found = [(finding, fault) for finding, fault in faults(Subject(new, finder, source)) if fault.file not in plan.waived]
+    found = [
+        (finding, fault) for finding, fault in faults(Subject(new, finder, source)) if fault.file not in plan.waived
+    ]
     source = source if plan.verdicts is None else None  # after a bump, all that the source says is news
-    known = {(finding.code, fault.file or fault.message) for finding, fault in faults(Subject(old, finder, source))} if found else set()
+    known = (
+        {(finding.code, fault.file or fault.message) for finding, fault in faults(Subject(old, finder, source))}
+        if found
+        else set()
+    )
     excludes = any(change.kind == "exclusion" for change in plan.changes)
     warnings = []
     for finding, fault in found:
-        is_about_the_change = (finding.code == "exclusions-unused" and excludes) or (finding.code == "source-unverified" and not fault.file)
+        is_about_the_change = (finding.code == "exclusions-unused" and excludes) or (
+            finding.code == "source-unverified" and not fault.file
+        )
         if (finding.code, fault.file or fault.message) not in known or is_about_the_change:
             if fault.is_error and finding.code not in _ONLY_WARN:
                 raise EcgenError(f"the change is refused: {fault.message}", plan.place.origin)
@@ -171,7 +189,10 @@ def _checkout(plans: Sequence[Plan], delivery: Delivery) -> Path | None:
         return delivery.repo.resolve()
     roots = {find_checkout(plan.place.path.parent) for plan in plans}
     if len(roots) > 1:
-        raise EcgenError("these files are not all in one checkout; edit them one checkout at a time, or pass --no-branch", plans[0].place.path)
+        raise EcgenError(
+            "these files are not all in one checkout; edit them one checkout at a time, or pass --no-branch",
+            plans[0].place.path,
+        )
     return roots.pop()
 
 
@@ -181,6 +202,8 @@ def _is_new(write: Write, context: Context) -> bool:
         return write.before is None
     name = write.path.name
     software = Easyconfig.parse(write.path, write.after)
-    is_released = software.is_pytorch_build and any(seen.file == name for seen in context.knowledge.observed(software.version).easyconfigs)
+    is_released = software.is_pytorch_build and any(
+        seen.file == name for seen in context.knowledge.observed(software.version).easyconfigs
+    )
     copies = PatchFinder(context.locator, software.name, []).copies(name)
     return not is_released and not any(not os.path.samefile(copy, write.path) for copy in copies)

@@ -77,7 +77,9 @@ def cpu_family(cpu_target: str) -> str | None:
 
 
 def parse_version(spelling: str) -> str:
-    found = re.fullmatch(r"(?i:v|pytorch[-/]|cuda[-/])?([0-9]{1,6}(?:\.[0-9]{1,6})*(?:(?:a|b|rc)[0-9]{1,6})?)", spelling.strip())
+    found = re.fullmatch(
+        r"(?i:v|pytorch[-/]|cuda[-/])?([0-9]{1,6}(?:\.[0-9]{1,6})*(?:(?:a|b|rc)[0-9]{1,6})?)", spelling.strip()
+    )
     if not found:
         raise EcgenError(f"{spelling!r} is not a version such as 2.1.2")
     return found[1]

@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 MAX_COLUMNS = 120  # upstream's limit for easyconfigs, comments included
+STRING_OR_COMMENT = re.compile(  # in Python source
+    "|".join(rf"{q * 3}(?:[^\\{q}]|\\.|{q}(?!{q * 2}))*{q * 3}|{q}(?:[^\\{q}\n]|\\.)*{q}" for q in "'\"")
+    + r"|#[^\r\n]*",
+    re.S,
+)
 
 
 def printable(text: str) -> str:
@@ -56,6 +62,12 @@ def listing(names: Iterable[str], most: int = 3) -> str:
 def natural(text: str) -> tuple[tuple[int, str], ...]:
     """A sort key that reads digits as numbers, for versions that follow no standard."""
     return tuple((int(part), "") if part.isdigit() else (-1, part) for part in re.findall(r"[0-9]{1,18}|[a-z]+", text))
+
+
+def common_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
+    """How many items two sequences share at their start, and how many more at their end."""
+    head = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other)))
+    return head, sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one[head:][::-1], other[head:][::-1])))
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -56,7 +56,9 @@ def main(arguments: Sequence[str]) -> int:
     except Exception as problem:
         if os.environ.get("ECGEN_DEBUG"):
             raise
-        error = EcgenError(f"internal error, {type(problem).__name__}: {problem}. Run with ECGEN_DEBUG=1 and report the output")
+        error = EcgenError(
+            f"internal error, {type(problem).__name__}: {problem}. Run with ECGEN_DEBUG=1 and report the output"
+        )
     if "--json" in arguments:
         print_json({"error": {"path": error.path, "line": error.line, "message": error.message}})
     say(f"ecgen: {error}", err=True)

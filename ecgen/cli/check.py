@@ -52,9 +52,17 @@ def check(easyconfigs: tuple[str, ...], **options: Any) -> int:
 def report(findings: Sequence[Finding], what: str, as_json: bool, mended: Sequence[Finding] = ()) -> int:
     errors = sum(finding.severity == "error" for finding in findings)
     if as_json:
-        print_json({"findings": [finding._asdict() for finding in findings], "fixed": [finding._asdict() for finding in mended]})
+        print_json(
+            {
+                "findings": [finding._asdict() for finding in findings],
+                "fixed": [finding._asdict() for finding in mended],
+            }
+        )
     else:
         for path, line, code, severity, message in findings:
-            say(one_line(f"{path}{f':{line}' if line else ''}: {severity} {code}: {message}"), "red" if severity == "error" else "yellow")
+            say(
+                one_line(f"{path}{f':{line}' if line else ''}: {severity} {code}: {message}"),
+                "red" if severity == "error" else "yellow",
+            )
         say(f"Checked {what}: {plural(errors, 'error')}, {plural(len(findings) - errors, 'warning')}")
     return int(errors > 0)

@@ -48,7 +48,13 @@ def _groups(build: Build, is_verbose: bool) -> list[_Group]:
     for diagnosis in build.diagnoses:
         failure, best = diagnosis.failure, next(iter(diagnosis.fixes), None)
         on = f" on {best.arch}" if best and best.arch else ""
-        fix = "" if best is None else f"a patch that skips just these cases{on}" if best.kind == "skip-test" else str(best)
+        fix = (
+            ""
+            if best is None
+            else f"a patch that skips just these cases{on}"
+            if best.kind == "skip-test"
+            else str(best)
+        )
         link = next((text for text in diagnosis.evidence if "://" in text), "")
         group = _Group(diagnosis.verdict, failure.suite or "(suite not named)", [], diagnosis.reason, link, fix)
         name = "::".join(filter(None, (failure.cls, failure.case))) + (f" ({failure.signal})" if failure.signal else "")
@@ -61,12 +67,19 @@ def _groups(build: Build, is_verbose: bool) -> list[_Group]:
 
 def _host_table(builds: Sequence[Build]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
     has_several = len({build.run.easyconfig for build in builds} - {None}) > 1
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for run, _, _ in builds:
         host = run.host
         suites = listing(dict.fromkeys(failure.suite or str(failure) for failure in run.failures))
         outcome = (run.outcome or "?") + (" (test failures ignored)" if "ignored" in run.facts else "")
-        row = (host.name or run.origin, host.arch or "?", host.cpu_target or host.cpu or "?", ", ".join(host.gpus or ()), outcome, suites)
+        row = (
+            host.name or run.origin,
+            host.arch or "?",
+            host.cpu_target or host.cpu or "?",
+            ", ".join(host.gpus or ()),
+            outcome,
+            suites,
+        )
         rows.append((run.easyconfig or "?", *row) if has_several else row)
     return ("Easyconfig", *_HEADINGS) if has_several else _HEADINGS, rows
 
@@ -75,12 +88,22 @@ def _overview(builds: Sequence[Build]) -> tuple[list[Build], list[str]]:
     """The builds that have more to say than their row, and what holds for the lot."""
     if len(builds) == 1:
         return list(builds), []
-    silent = [build for build in builds if not build.diagnoses and build.run.outcome == "failed" and set(build.run.facts) == {"gist"}]
+    silent = [
+        build
+        for build in builds
+        if not build.diagnoses and build.run.outcome == "failed" and set(build.run.facts) == {"gist"}
+    ]
     trait = shared_trait([build.run for build in builds])
     lines = [f"What the failures share: {trait}"] if trait else []
     if silent:
-        lines.append(f"No test is named for {plural(len(silent), 'failed build')}. The partial log linked from each gist would tell more")
-    return [build for build in builds if build not in silent and (build.diagnoses or (build.notes and build.run.outcome != "success"))], lines
+        lines.append(
+            f"No test is named for {plural(len(silent), 'failed build')}. The log behind each gist would tell more"
+        )
+    return [
+        build
+        for build in builds
+        if build not in silent and (build.diagnoses or (build.notes and build.run.outcome != "success"))
+    ], lines
 
 
 def as_text(builds: Sequence[Build], is_verbose: bool, logs: Sequence[str], easyconfig: str | None) -> None:
@@ -96,7 +119,11 @@ def as_text(builds: Sequence[Build], is_verbose: bool, logs: Sequence[str], easy
             say(f"  {one_line(note)}")
         for group in _groups(build, is_verbose):
             say(f"  {group.verdict}: {group.suite}", _COLOURS.get(group.verdict))
-            details = [*group.cases, group.reason and f"why: {group.reason} {group.link}", group.fix and f"fix: {group.fix}"]
+            details = [
+                *group.cases,
+                group.reason and f"why: {group.reason} {group.link}",
+                group.fix and f"fix: {group.fix}",
+            ]
             for detail in filter(None, details):
                 say(f"      {one_line(detail)}")
     fixable = [(build.run, diagnosis) for build in builds for diagnosis in build.diagnoses if diagnosis.fixes]
@@ -120,7 +147,16 @@ def as_markdown(builds: Sequence[Build], is_verbose: bool) -> None:
     has_hosts = len(builds) > 1 or builds[0].run.host.name
     sections = [(build.title, build.notes, _groups(build, is_verbose)) for build in detailed]
     link = re.compile(r"https://[\w./#?=&%~+-]+", re.ASCII).fullmatch
-    text = render("triage.md.j2", headings=headings, rows=rows if has_hosts else [], lines=lines, sections=sections, text=markdown, code=_code, is_link=link)
+    text = render(
+        "triage.md.j2",
+        headings=headings,
+        rows=rows if has_hosts else [],
+        lines=lines,
+        sections=sections,
+        text=markdown,
+        code=_code,
+        is_link=link,
+    )
     say(text.strip())
 
 
@@ -143,5 +179,11 @@ def _run_document(build: Build) -> dict[str, Any]:
         }
         for diagnosis in build.diagnoses
     ]
-    machine = {"host": host.name, "arch": host.arch, "cpu": host.cpu, "cpu_target": host.cpu_target, "gpus": host.gpus or ()}
+    machine = {
+        "host": host.name,
+        "arch": host.arch,
+        "cpu": host.cpu,
+        "cpu_target": host.cpu_target,
+        "gpus": host.gpus or (),
+    }
     return {"easyconfig": run.easyconfig, **machine, "outcome": run.outcome, "notes": build.notes, "failures": failures}

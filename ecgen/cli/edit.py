@@ -22,12 +22,16 @@ _easyconfigs = click.argument("easyconfigs", metavar="EC...", nargs=-1, required
 _accept = click.option("--accept", metavar="ID|all", multiple=True, help="Apply this suggestion too. Repeatable.")
 
 
-def _run(arguments: tuple[str, ...], options: dict[str, Any], make_plans: Callable[[Context, list[Path]], Sequence[Plan]]) -> bool:
+def _run(
+    arguments: tuple[str, ...], options: dict[str, Any], make_plans: Callable[[Context, list[Path]], Sequence[Plan]]
+) -> bool:
     """Plan, deliver and report. True if anything changes."""
     from ecgen.cli.outcome import print_outcome
     from ecgen.pipeline import Delivery, deliver, exclusive
 
-    delivery = Delivery(options["dry_run"] or options.get("check", False), options["repo"], options["branch"], options["no_branch"])
+    delivery = Delivery(
+        options["dry_run"] or options.get("check", False), options["repo"], options["branch"], options["no_branch"]
+    )
     if delivery.branch is not None and (delivery.no_branch or not delivery.branch):
         raise EcgenError("--branch needs a name, and cannot go with --no-branch")
     context = context_from(options)
@@ -41,7 +45,9 @@ def _run(arguments: tuple[str, ...], options: dict[str, Any], make_plans: Callab
 
 @click.command()
 @_easyconfigs
-@click.option("--log", "logs", metavar="FILE", multiple=True, type=FILE_NAME, help="Fix what failed in this build. Repeatable.")
+@click.option(
+    "--log", "logs", metavar="FILE", multiple=True, type=FILE_NAME, help="Fix what failed in this build. Repeatable."
+)
 @click.option("--arch", "archs", multiple=True, type=_ARCH, help="Leave out fixes for other architectures. Repeatable.")
 @click.option("--only", metavar="ID", multiple=True, help="Make no change but this one. Repeatable.")
 @click.option("--skip", metavar="ID", multiple=True, help="Leave this change out. Repeatable.")
@@ -76,12 +82,22 @@ def update(easyconfigs: tuple[str, ...], **options: Any) -> int:
 
 @click.command()
 @_easyconfigs
-@click.option("--patch", "patches", metavar="FILE", multiple=True, type=FILE_NAME, help="A patch, for any software. Repeatable.")
+@click.option(
+    "--patch", "patches", metavar="FILE", multiple=True, type=FILE_NAME, help="A patch, for any software. Repeatable."
+)
 @click.option("--exclude", "exclusions", metavar="SUITE", multiple=True, help="A suite to exclude. Repeatable.")
-@click.option("--skip-test", "skips", multiple=True, type=Parsed("SUITE::CLASS::CASE", CaseId.parse), help="One case to skip. Repeatable.")
+@click.option(
+    "--skip-test",
+    "skips",
+    multiple=True,
+    type=Parsed("SUITE::CLASS::CASE", CaseId.parse),
+    help="One case to skip. Repeatable.",
+)
 @click.option("--env", metavar="NAME=VALUE", multiple=True, help="A variable for the tests. Repeatable.")
 @click.option("--build-env", metavar="NAME=VALUE", multiple=True, help="A variable for the build. Repeatable.")
-@click.option("--arch", "archs", multiple=True, type=_ARCH, help="Exclude or skip on this architecture only. Repeatable.")
+@click.option(
+    "--arch", "archs", multiple=True, type=_ARCH, help="Exclude or skip on this architecture only. Repeatable."
+)
 @click.option("--reason", metavar="TEXT", help="Why, for the comment and the commit.")
 @click.option("--learn", is_flag=True, help="Save the fix in the first --knowledge folder too.")
 @editing
@@ -96,10 +112,24 @@ def add(easyconfigs: tuple[str, ...], **options: Any) -> None:
     from ecgen.planning.add import Wishes, parse_variable, plan_additions
     from ecgen.planning.placing import read_all
 
-    variables = [parse_variable(text, step) for step, key in (("test", "env"), ("build", "build_env")) for text in options[key]]
+    variables = [
+        parse_variable(text, step) for step, key in (("test", "env"), ("build", "build_env")) for text in options[key]
+    ]
     archs = list(dict.fromkeys(options["archs"]))
-    wishes = Wishes(options["patches"], options["exclusions"], options["skips"], variables, archs, options["reason"], options["learn"])
-    _run(easyconfigs, options, lambda context, paths: plan_additions(context, read_all(paths, context.locator, options["repo"]), wishes))
+    wishes = Wishes(
+        options["patches"],
+        options["exclusions"],
+        options["skips"],
+        variables,
+        archs,
+        options["reason"],
+        options["learn"],
+    )
+    _run(
+        easyconfigs,
+        options,
+        lambda context, paths: plan_additions(context, read_all(paths, context.locator, options["repo"]), wishes),
+    )
 
 
 @click.command()
@@ -107,7 +137,9 @@ def add(easyconfigs: tuple[str, ...], **options: Any) -> None:
 @click.option("--version", type=Parsed("V", parse_version), help="The new PyTorch version.")
 @click.option("--toolchain", type=Parsed("NAME/VERSION", Toolchain.parse), help="The new toolchain.")
 @click.option("--cuda", metavar="V|none", type=Parsed("V", parse_cuda), help="The new CUDA version, or none.")
-@click.option("--old-source", metavar="PATH", type=PATH, help="The old version's source, to tell what each patch meant.")
+@click.option(
+    "--old-source", metavar="PATH", type=PATH, help="The old version's source, to tell what each patch meant."
+)
 @_accept
 @click.option("--verbose", is_flag=True, help="List every patch, and show the hunk of every conflict.")
 @editing

@@ -61,7 +61,13 @@ def _row(answer: Answer) -> tuple[str, ...]:
     is_curated = ":" not in answer.id
     where = ", ".join(_conditions(answer, ("arch", "cpu_target", "gpu")))
     why = f"{answer.reason} ({where})" if where else answer.reason
-    return answer.id if is_curated else "observed", listing(answer.tests), one_line(why), "\n".join(map(one_line, fixes)), listing(answer.evidence, 1)
+    return (
+        answer.id if is_curated else "observed",
+        listing(answer.tests),
+        one_line(why),
+        "\n".join(map(one_line, fixes)),
+        listing(answer.evidence, 1),
+    )
 
 
 def _conditions(answer: Answer, keys: Sequence[str] = ()) -> list[str]:
@@ -70,7 +76,9 @@ def _conditions(answer: Answer, keys: Sequence[str] = ()) -> list[str]:
 
 
 def _print_entries(answers: Sequence[Answer]) -> None:
-    print_json({"entries": [answer._asdict() | {"fixes": [fix._asdict() for fix in answer.fixes]} for answer in answers]})
+    print_json(
+        {"entries": [answer._asdict() | {"fixes": [fix._asdict() for fix in answer.fixes]} for answer in answers]}
+    )
 
 
 @kb.command()
@@ -120,7 +128,9 @@ def import_(folders: tuple[Path, ...], output: Path, release: str | None, **opti
     from ecgen.publish.writing import Write, content_of, written
 
     files = import_folders(folders, output, release, context_from(options).locator)
-    writes = [Write(path, before, content) for path, content in files.items() if (before := content_of(path)) != content]
+    writes = [
+        Write(path, before, content) for path, content in files.items() if (before := content_of(path)) != content
+    ]
     with written(writes):
         if options["as_json"]:
             print_json({"written": [str(write.path) for write in writes]})

@@ -19,7 +19,7 @@ PATH = click.Path(path_type=Path, readable=False)
 FILE_NAME = click.Path(readable=False, allow_dash=True)
 
 
-class Parsed(click.ParamType):
+class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # generic only in newer clicks
     """A value as people type it, read by one of ecgen's own parsers."""
 
     def __init__(self, name: str, parse: Callable[[str], object]) -> None:
@@ -45,9 +45,13 @@ def _stacked(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 def common(function: F) -> F:
     return _stacked(
         click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."),
-        click.option("--knowledge", metavar="DIR", multiple=True, type=PATH, help="Add a site's knowledge. Repeatable."),
+        click.option(
+            "--knowledge", metavar="DIR", multiple=True, type=PATH, help="Add a site's knowledge. Repeatable."
+        ),
         click.option("--no-builtin-knowledge", is_flag=True, help="Leave out the knowledge that ships with ecgen."),
-        click.option("--robot-paths", metavar="A:B", help="Where easyconfigs and patches are, in place of eb's setting."),
+        click.option(
+            "--robot-paths", metavar="A:B", help="Where easyconfigs and patches are, in place of eb's setting."
+        ),
     )(function)
 
 
@@ -74,4 +78,11 @@ def context_from(options: dict[str, Any]) -> Context:
     sites = options["knowledge"]
     # --learn may be the first to write there.
     may_be_missing = sites[:1] if options.get("learn") else ()
-    return Context(sites, not options["no_builtin_knowledge"], options["robot_paths"], options.get("source"), open_with_progress, may_be_missing)
+    return Context(
+        sites,
+        not options["no_builtin_knowledge"],
+        options["robot_paths"],
+        options.get("source"),
+        open_with_progress,
+        may_be_missing,
+    )

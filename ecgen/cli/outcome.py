@@ -19,15 +19,20 @@ _ROOM_FOR_HUNKS = 24  # lines
 def print_outcome(outcome: Outcome, is_dry_run: bool, as_json: bool, is_verbose: bool) -> None:
     if as_json:
         entries = [_document(result) for result in outcome.results]
-        print_json({"easyconfigs": entries, "branch": outcome.branch, "commit": outcome.commit, "next": list(outcome.commands)})
+        print_json(
+            {"easyconfigs": entries, "branch": outcome.branch, "commit": outcome.commit, "next": list(outcome.commands)}
+        )
         return
     plans = [result.plan for result in outcome.results]
-    quiet = [result for result in outcome.results if not (result.writes or result.plan.suggestions or result.plan.warnings)]
+    quiet = [
+        result for result in outcome.results if not (result.writes or result.plan.suggestions or result.plan.warnings)
+    ]
     for result in outcome.results:
         if result not in quiet:
             _print_result(result, is_dry_run, is_verbose)
     if quiet:
-        say(f"{shown(quiet[0].plan.place.origin) if len(quiet) == 1 else plural(len(quiet), 'easyconfig')}: nothing to change")
+        which = shown(quiet[0].plan.place.origin) if len(quiet) == 1 else plural(len(quiet), "easyconfig")
+        say(f"{which}: nothing to change")
     if any(plan.suggestions for plan in plans):
         command = "ecgen update on the new file with " if plans[0].verdicts is not None and not is_dry_run else ""
         say(f"Apply a suggestion with {command}--accept ID, or all of them with --accept all.")
@@ -66,7 +71,10 @@ def _print_result(result: Result, is_dry_run: bool, is_verbose: bool) -> None:
         before = plan.place.origin.read_bytes() if is_bump else plan.place.before or plan.base
         print_diff(name, before, result.writes[-1].after)
         say()
-    say(name + (f", from {plan.place.origin.name}" if is_bump else "" if result.writes else ": nothing to change"), bold=True)
+    say(
+        name + (f", from {plan.place.origin.name}" if is_bump else "" if result.writes else ": nothing to change"),
+        bold=True,
+    )
     if plan.verdicts is not None:
         _print_verdicts(plan.verdicts, is_verbose)
     if is_bump and not is_verbose:
@@ -87,7 +95,9 @@ def _line(change: Change) -> str:
     is_curated = change.id != f"{change.kind}:{change.value}"
     siblings = [text.removeprefix("PyTorch-").replace(" PyTorch-", " ") for text in change.evidence if ".eb" in text]
     having = [text.partition(".eb")[0] for text in siblings if not text.startswith("but not in ")]
-    lacking = [text.removeprefix("but not in ").partition(".eb")[0] for text in siblings if text.startswith("but not in ")]
+    lacking = [
+        text.removeprefix("but not in ").partition(".eb")[0] for text in siblings if text.startswith("but not in ")
+    ]
     decided = f"in {listing(having, 2)}" + (f"; not in {listing(lacking, 2)}" if lacking else "")
     note = shlex.quote(change.id) if is_curated else decided if having else ""
     label = str(change) if is_curated else shlex.quote(change.id) + (f" on {change.arch}" if change.arch else "")
@@ -98,7 +108,10 @@ def _print_briefly(sign: str, changes: Sequence[Change], colour: str) -> None:
     for kind in dict.fromkeys(change.kind for change in changes):
         same = [change for change in changes if change.kind == kind]
         names = [change.id if sign == "?" else change.value for change in same]
-        say(f"  {sign} {_line(same[0])}" if len(same) == 1 else f"  {sign} {kind} ({len(same)}): {listing(names, 2)}", colour)
+        say(
+            f"  {sign} {_line(same[0])}" if len(same) == 1 else f"  {sign} {kind} ({len(same)}): {listing(names, 2)}",
+            colour,
+        )
 
 
 def _print_verdicts(verdicts: Sequence[PatchVerdict], is_verbose: bool) -> None:
@@ -106,7 +119,10 @@ def _print_verdicts(verdicts: Sequence[PatchVerdict], is_verbose: bool) -> None:
     conflicts = [verdict for verdict in verdicts if verdict.verdict == "conflict"]
     has_room = is_verbose or sum(len(verdict.excerpt.splitlines()) for verdict in conflicts) <= _ROOM_FOR_HUNKS
     for verdict in verdicts if is_verbose else conflicts:
-        say(f"  {verdict.verdict} {verdict.name}" + (f": {one_line(verdict.detail)}" if verdict.detail else ""), "red" if verdict in conflicts else None)
+        say(
+            f"  {verdict.verdict} {verdict.name}" + (f": {one_line(verdict.detail)}" if verdict.detail else ""),
+            "red" if verdict in conflicts else None,
+        )
         for line in verdict.excerpt.splitlines() if has_room else ():
             say(f"      {line}")
     if not has_room:

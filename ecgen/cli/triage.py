@@ -12,7 +12,9 @@ from ecgen.errors import EcgenError
 
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=FILE_NAME)
-@click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built, to tell what it already fixes.")
+@click.option(
+    "--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built, to tell what it already fixes."
+)
 @click.option("--markdown", is_flag=True, help="Print it ready to paste in the pull request.")
 @click.option("--verbose", is_flag=True, help="List every case of a suite, however many fail.")
 @common
@@ -49,7 +51,9 @@ def triage(logs: tuple[str, ...], **options: Any) -> None:
         notes = explain(run, doctor.target_of(run), context.knowledge)
         if inventory and doctor.is_about_easyconfig(run):
             if run.target.pytorch not in (None, inventory.easyconfig.version):
-                notes.append(f"The log is of PyTorch {run.target.pytorch}, but the easyconfig of {inventory.easyconfig.version}")
+                notes.append(
+                    f"The log is of PyTorch {run.target.pytorch}, but the easyconfig of {inventory.easyconfig.version}"
+                )
             run = run._replace(easyconfig=run.easyconfig or inventory.easyconfig.path.name)
         builds.append(diagnoses.Build(run, doctor.diagnose(run), notes))
     if options["as_json"]:

@@ -22,7 +22,10 @@ def explain(run: Run, target: Target, knowledge: Knowledge) -> list[str]:
         errors = "\n".join(run.errors).lower()
         for entry in knowledge.entries:
             messages = (symptom.message for symptom in entry.symptoms if not (symptom.suite or symptom.case))
-            if any(text and text.lower() in errors for text in messages) and holds(entry.when, target, run.host) is not False:
+            if (
+                any(text and text.lower() in errors for text in messages)
+                and holds(entry.when, target, run.host) is not False
+            ):
                 notes.append(" ".join(filter(None, (entry.reason.rstrip(".") + ".", entry.advice, *entry.evidence))))
     return notes
 
@@ -30,7 +33,9 @@ def explain(run: Run, target: Target, knowledge: Knowledge) -> list[str]:
 def _test_causes(run: Run) -> Iterator[str]:
     count, limit = run.facts.get("count"), run.facts.get("limit")
     if run.outcome == "success":
-        yield "The build passed all the same" + (f": {count} failed, and max_failed_tests is {limit}" if count and limit else "")
+        yield "The build passed all the same" + (
+            f": {count} failed, and max_failed_tests is {limit}" if count and limit else ""
+        )
         return
     crashed = [failure.suite for failure in run.failures if failure.signal and failure.suite and run.outcome]
     if blocking := list(dict.fromkeys(crashed + run.uncounted)):
@@ -53,7 +58,7 @@ def _other_causes(run: Run) -> Iterator[str]:
         yield f"No test ran: run_test.py knows no suite {facts['rejected']}. `ecgen check --source` finds such names"
     elif "compiler" in facts:
         advice = "It probably ran out of memory: lower --parallel." if "Killed" in facts["compiler"] else ""
-        yield f"No test ran: the compiler failed ({facts['compiler'].rstrip('.')}). {advice} {_FULL_LOG} has the first error"
+        yield f"No test ran: the compiler failed ({facts['compiler'].rstrip('.')}). {advice} {_FULL_LOG} has more"
     elif "dependency" in facts:
         yield f"No PyTorch test is to blame: {facts['dependency']} failed, and its log would tell more"
     elif facts.get("step", "test") != "test":

@@ -11,7 +11,9 @@ from ecgen.logs.model import Run
 def only_arch(suite: str, runs: Sequence[Run]) -> str:
     """The architecture that a suite fails on, if it is just one and another was seen to do better. Else ""."""
     failing = {run.host.arch for run in runs if any(failure.suite == suite for failure in run.failures)}
-    others = {run.host.arch for run in runs if run.outcome == "success" and "ignored" not in run.facts} - failing - {None}
+    others = (
+        {run.host.arch for run in runs if run.outcome == "success" and "ignored" not in run.facts} - failing - {None}
+    )
     return (failing.pop() or "") if len(failing) == 1 and others else ""
 
 
@@ -32,6 +34,6 @@ def shared_trait(runs: Sequence[Run]) -> str | None:
         rest = len(judged) - len(having)
         contrast = sum(having) / len(having) - (failed - sum(having)) / rest if rest else 0
         if 2 * sum(having) > failed and contrast > 0.3 and (best is None or contrast > best[0]):
-            text = f"{sum(having)} of {len(having)} builds failed on {trait}, and {failed - sum(having)} of {rest} elsewhere"
-            best = contrast, text
+            here, elsewhere = f"{sum(having)} of {len(having)}", f"{failed - sum(having)} of {rest}"
+            best = contrast, f"{here} builds failed on {trait}, and {elsewhere} elsewhere"
     return best and best[1]

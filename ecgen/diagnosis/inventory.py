@@ -27,7 +27,9 @@ class Shelves:
 
     def of_version(self, folder: Path, version: str) -> dict[Path, Observation | EcgenError]:
         if folder not in self._texts:
-            paths = (path for path in sorted(folder.glob("*.eb")) if path.is_file() and path.stat().st_size <= MAX_BYTES)
+            paths = (
+                path for path in sorted(folder.glob("*.eb")) if path.is_file() and path.stat().st_size <= MAX_BYTES
+            )
             self._texts[folder] = {path: text for path in paths if b"PyTorch" in (text := _text(path))}
         marker = re.compile(rb"(?m)^version *= *(?:[^'\" ]|['\"]%s['\"])" % re.escape(version.encode()))
         found = {path: self._observe(path, text) for path, text in self._texts[folder].items() if marker.search(text)}
@@ -56,7 +58,9 @@ def _text(path: Path) -> bytes:
 
 
 class Inventory:
-    def __init__(self, easyconfig: Easyconfig, knowledge: Knowledge, finder: PatchFinder, shelves: Shelves, paths: Sequence[Path]) -> None:
+    def __init__(
+        self, easyconfig: Easyconfig, knowledge: Knowledge, finder: PatchFinder, shelves: Shelves, paths: Sequence[Path]
+    ) -> None:
         """`paths` are the easyconfig's own, as read and as written. It is never evidence about itself."""
         self.easyconfig = easyconfig  # a planner keeps this up to date
         self.knowledge = knowledge
@@ -106,6 +110,10 @@ class Inventory:
             self._facts[name] = known or patch_facts(content or b"")
         return self._facts[name]
 
+    def patch(self, name: str) -> Patch:
+        """Empty if its file is not found."""
+        return Patch.parse(self.finder.read(name) or b"")
+
     def go_together(self, name: str, other: str) -> bool:
         return any(name in seen.patches and other in seen.patches for seen in self.observations)
 
@@ -123,7 +131,7 @@ class Inventory:
         from ecgen.source.set_flag import sets_flag
 
         names = (patch.name for patch in self.easyconfig.patches if fix.file in self.facts(patch.name).files)
-        return any(sets_flag(Patch.parse(self.finder.read(name) or b""), fix.file, fix.flag, fix.to) for name in names)
+        return any(sets_flag(self.patch(name), fix.file, fix.flag, fix.to) for name in names)
 
     def other_name(self, fix: PatchFix, is_named_by_user: bool = False) -> str | None:
         """The listed patch that is the same fix: it has the same bytes, makes the same edits, or is a port of it."""

@@ -79,7 +79,9 @@ class Remedies:
             layer = self._knowledge.observed(version)
             for seen in layer.easyconfigs:
                 for name in seen.patches:
-                    patches.setdefault(name, _Patch(name, layer.patches.get(name, PatchFacts()), [])).holders.append(seen)
+                    patches.setdefault(name, _Patch(name, layer.patches.get(name, PatchFacts()), [])).holders.append(
+                        seen
+                    )
         if inventory := self._inventory:
             for seen in (seen for seen in inventory.siblings if seen.release is None):
                 for name in seen.patches:
@@ -116,7 +118,13 @@ class Remedies:
         rank = FOREIGN_PATCH if is_foreign else NAMED_PATCH if is_named else TOUCHING_PATCH
         is_own = self._very_target is not None and patch.name in self._very_target.patches
         nearness = _distance(holders[0].pytorch, version) if holders else (0, ())
-        return Remedy((rank, -len(test), not is_named, not is_own, nearness, patch.name), [[offer]], not is_foreign, None, is_foreign)
+        return Remedy(
+            (rank, -len(test), not is_named, not is_own, nearness, patch.name),
+            [[offer]],
+            not is_foreign,
+            None,
+            is_foreign,
+        )
 
     def _excluding(self, failure: Failure, host: Host) -> Iterator[Remedy]:
         suite = exclusion_name(failure.suite or "", self._target.pytorch)
@@ -124,7 +132,9 @@ class Remedies:
             holders = [seen for seen in self._observations if suite in seen.exclusions.get(arch, ())]
             if holders and (not arch or host.arch in (None, arch)):
                 offer = self._reasons.explain(Offer.of(Exclusion(suite), "", arch=arch), holders[:3])
-                yield Remedy((SIBLING_EXCLUSION, 0, bool(arch)), [[offer]], self._very_target in holders or not failure.case)
+                yield Remedy(
+                    (SIBLING_EXCLUSION, 0, bool(arch)), [[offer]], self._very_target in holders or not failure.case
+                )
 
 
 def _best_match(entry: Entry, failure: Failure, pytorch: str | None = None) -> str | None:
@@ -138,7 +148,9 @@ def _match(symptom: Symptom, failure: Failure, pytorch: str | None) -> str | Non
     def fits(patterns: str | list[str] | None, *names: str | None) -> bool | None:
         if patterns is None or names[0] is None:
             return None
-        return any(name == pattern or fnmatchcase(name or "", pattern) for name in names for pattern in as_list(patterns))
+        return any(
+            name == pattern or fnmatchcase(name or "", pattern) for name in names for pattern in as_list(patterns)
+        )
 
     suite = fits(symptom.suite, failure.suite, exclusion_name(failure.suite or "", pytorch))
     case = fits(symptom.case, failure.case)
@@ -173,7 +185,11 @@ def _concerns(patch: _Patch, test: str, failure: Failure, is_named: bool) -> boo
     if failure.suite is None or not suites or (is_named and len(test) >= 20) or ids:
         return True
     # test_jit runs jit/*, and test_torchinductor_dynamic_shapes runs test_torchinductor.
-    return any(failure.suite.startswith((suite, f"test_{suite.partition('/')[0]}")) or ("dynamic_shapes" in failure.suite and suite.partition("/")[0] in failure.suite) for suite in suites)
+    return any(
+        failure.suite.startswith((suite, f"test_{suite.partition('/')[0]}"))
+        or ("dynamic_shapes" in failure.suite and suite.partition("/")[0] in failure.suite)
+        for suite in suites
+    )
 
 
 def _distance(version: str, other: str | None) -> tuple[int, tuple[int, ...]]:

@@ -30,8 +30,10 @@ class Diagnosis(NamedTuple):
     def fixes(self) -> list[Change]:
         changes = [offer.change for remedy in self.remedies for group in remedy.alternatives for offer in group]
         changes += filter(None, [self.narrowest])
-        distinct = {(change.kind, change.value, change.arch): change for change in reversed(changes)}
-        return sorted(reversed(distinct.values()), key=lambda change: (change.kind == "exclusion", changes.index(change)))
+        distinct: dict[tuple[str, ...], Change] = {}
+        for change in changes:
+            distinct.setdefault((change.kind, change.value, change.arch), change)
+        return sorted(distinct.values(), key=lambda change: change.kind == "exclusion")
 
 
 class Doctor:
@@ -67,14 +69,23 @@ class Doctor:
     def _diagnose(self, failure: Failure, run: Run, target: Target, inventory: Inventory | None) -> Diagnosis:
         remedies = self._remedies[target].find(failure, run.host)
         if failure.signal == "SIGKILL":
-            links = (link for remedy in remedies if remedy.entry and not remedy.alternatives for link in remedy.entry.evidence)
+            links = (
+                link
+                for remedy in remedies
+                if remedy.entry and not remedy.alternatives
+                for link in remedy.entry.evidence
+            )
             return Diagnosis(failure, "resources", _MEMORY, tuple(links))
         if inventory and (fix := _already_there(failure, run, remedies, inventory)):
-            return Diagnosis(failure, "already-fixed", f"The easyconfig has {fix}. That did not work, or the log is older")
+            return Diagnosis(
+                failure, "already-fixed", f"The easyconfig has {fix}. That did not work, or the log is older"
+            )
         if remedies and (entry := remedies[0].entry) and not entry.fixes:
             verdict = "advice" if entry.advice and not entry.tolerated else "tolerated"
             return Diagnosis(failure, verdict, _told(entry), tuple(entry.evidence))
-        remedies = [remedy for remedy in remedies if remedy.alternatives and not (inventory and _has(inventory, remedy))]
+        remedies = [
+            remedy for remedy in remedies if remedy.alternatives and not (inventory and _has(inventory, remedy))
+        ]
         narrowest = None if any(remedy.is_sure for remedy in remedies) else self._narrowest(failure, run, target)
         if remedies:
             best = remedies[0].alternatives[0][0].change
@@ -111,7 +122,7 @@ def _already_there(failure: Failure, run: Run, remedies: list[Remedy], inventory
     suite = exclusion_name(failure.suite or "", easyconfig.version)
     for arch, names in easyconfig.exclusions.items():
         if not arch or run.host.arch in (None, arch):
-            for name in (word for name in names for word in name.split() if suite.startswith(word)):
+            for name in filter(suite.startswith, " ".join(names).split()):
                 return f"the exclusion {name}" + (f" on {arch}" if arch else "")
     if not remedies or not remedies[0].alternatives:
         return None

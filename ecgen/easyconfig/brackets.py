@@ -20,7 +20,9 @@ def comment_line(text: str, indent: str) -> cst.EmptyLine:
     return cst.EmptyLine(whitespace=cst.SimpleWhitespace(indent), comment=cst.Comment(f"# {text}"))
 
 
-def line_break(indent: str, comments: Sequence[cst.EmptyLine] = (), after: Gap = _NO_GAP) -> cst.ParenthesizedWhitespace:
+def line_break(
+    indent: str, comments: Sequence[cst.EmptyLine] = (), after: Gap = _NO_GAP
+) -> cst.ParenthesizedWhitespace:
     """A gap that ends the line as `after` does, with comment lines before the next item."""
     first_line = after.first_line if isinstance(after, cst.ParenthesizedWhitespace) else cst.TrailingWhitespace()
     return cst.ParenthesizedWhitespace(first_line, tuple(comments), True, cst.SimpleWhitespace(indent))
@@ -49,7 +51,9 @@ class Brackets:
         self.items: list[Any] = list(node.elements)
         opening, closing = self._ends()
         inner = [item.comma.whitespace_after for item in self.items[:-1]]
-        self.gaps: list[Gap] = [opening.whitespace_after, *inner, closing.whitespace_before] if self.items else [opening.whitespace_after]
+        self.gaps: list[Gap] = (
+            [opening.whitespace_after, *inner, closing.whitespace_before] if self.items else [opening.whitespace_after]
+        )
         self._trailing_comma = not self.items or isinstance(self.items[-1].comma, cst.Comma)
 
     def _ends(self) -> tuple[Any, Any]:
@@ -59,7 +63,7 @@ class Brackets:
         return (node.lbracket, node.rbracket) if isinstance(node, cst.List) else (node.lbrace, node.rbrace)
 
     def build(self) -> Bracketed:
-        items = []
+        items: list[Any] = []
         for item, gap in zip(self.items, self.gaps[1:]):
             comma = item.comma if isinstance(item.comma, cst.Comma) else cst.Comma()
             if len(items) + 1 < len(self.items):

@@ -49,7 +49,9 @@ class Draft:
     def add_patch(self, name: str, checksum: str, position: int, level: int | None = None) -> None:
         now = self.now
         if now.is_bundle:
-            cause = "is a bundle, whose easyblock rejects top-level patches; list the patch with its component or extension"
+            cause = (
+                "is a bundle, whose easyblock rejects top-level patches; list the patch with its component or extension"
+            )
             raise now.refusal(cause, "easyblock")
         if self._keeps_checksums_in_json():
             self._json_additions[name] = checksum
@@ -108,7 +110,7 @@ class Draft:
         checksums = self.now.checksums
         # Follow the nearest entry, among the patches if there are any.
         order = sorted(range(len(checksums)), key=lambda at: (at < len(self.now.sources), abs(at - position + 0.4)))
-        nearest = next((checksums[at] for at in order if checksums[at] is not None), {})
+        nearest: object = next((checksums[at] for at in order if checksums[at] is not None), {})
         if name and checksum and isinstance(nearest, dict):
             self.apply(Insert(("checksums", position), {name: checksum}))
         else:

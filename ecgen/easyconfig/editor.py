@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import libcst as cst
 
@@ -41,7 +41,9 @@ def _limit_depth(easyconfig: Easyconfig) -> None:
     for _ in range(MAX_DEPTH):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
-        raise EcgenError(f"is nested deeper than the limit of {MAX_DEPTH}", easyconfig.path, getattr(level[0], "lineno", None))
+        raise EcgenError(
+            f"is nested deeper than the limit of {MAX_DEPTH}", easyconfig.path, getattr(level[0], "lineno", None)
+        )
 
 
 class _Spot(NamedTuple):
@@ -111,7 +113,10 @@ class _Editor:
             else:
                 edited = self._edit(term, self._spot(at), (key, *way[1:]), edit)
                 whole = self.statements.value(at)
-                self.statements.set_value(at, edited if term is whole else cst.ensure_type(whole.deep_replace(term, edited), cst.BaseExpression))
+                self.statements.set_value(
+                    at,
+                    edited if term is whole else cast(cst.BaseExpression, whole.deep_replace(term, edited)),
+                )
             return
         raise self._unsupported(edit)
 
@@ -159,13 +164,19 @@ class _Editor:
             inner = _Spot(spot.statement, margin, column, MAX_COLUMNS - column - len(code_of(item.value)) - 1)
             brackets.items[at] = item.with_changes(value=self._edit(item.value, inner, way[1:], edit))
             if isinstance(edit, Replace) and edit.relabel:
-                brackets.relabel(at, *edit.relabel, room=MAX_COLUMNS - len(margin + code_of(brackets.items[at].value)) - 3)
+                brackets.relabel(
+                    at, *edit.relabel, room=MAX_COLUMNS - len(margin + code_of(brackets.items[at].value)) - 3
+                )
         return brackets.build()
 
     def _position_of_key(self, brackets: Brackets, key: str, spot: _Spot, edit: Edit) -> int:
         for at in reversed(range(len(brackets.items))):  # of two equal keys, the last counts
             node = brackets.items[at].key
-            value = node.evaluated_value if isinstance(node, cst.SimpleString) else self.statements.evaluate(node, spot.statement)
+            value = (
+                node.evaluated_value
+                if isinstance(node, cst.SimpleString)
+                else self.statements.evaluate(node, spot.statement)
+            )
             if not isinstance(value, Unknown) and value == key:
                 return at
         raise self._unsupported(edit)
@@ -177,12 +188,22 @@ class _Editor:
         at = key if isinstance(key, int) else len(brackets.items)
         source = self._source(edit.value, quote)
         fits = len(source) + 2 <= room and not any("\n" in code_of(item) for item in brackets.items[:20])
-        if isinstance(edit.value, str) and brackets.items and brackets.is_flat and fits and not (edit.comment or edit.label):
+        if (
+            isinstance(edit.value, str)
+            and brackets.items
+            and brackets.is_flat
+            and fits
+            and not (edit.comment or edit.label)
+        ):
             brackets.insert_inline(at, cst.Element(cst.parse_expression(source)))
             return
         indent = brackets.indent
         value = self._expression(edit.value, quote, indent)
-        item = cst.Element(value) if isinstance(key, int) else cst.DictElement(cst.SimpleString(literal(key, quote)), value)
+        item = (
+            cst.Element(value)
+            if isinstance(key, int)
+            else cst.DictElement(cst.SimpleString(literal(key, quote)), value)
+        )
         # A reason must not read as an instruction to ecgen.
         paragraphs = [paragraph.replace("ecgen:", "ecgen,") for paragraph in edit.comment]
         above = [line for paragraph in paragraphs for line in wrap(paragraph, MAX_COLUMNS - len(indent) - 2)]

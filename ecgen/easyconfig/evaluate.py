@@ -13,7 +13,19 @@ from ecgen.easyconfig.constants import CONSTANTS
 from ecgen.easyconfig.expressions import MAX_STEPS, Expressions, OutOfSteps, Undetermined, Unknown
 from ecgen.errors import EcgenError
 
-_MUTATORS = ("append", "clear", "extend", "insert", "pop", "popitem", "remove", "reverse", "setdefault", "sort", "update")
+_MUTATORS = (
+    "append",
+    "clear",
+    "extend",
+    "insert",
+    "pop",
+    "popitem",
+    "remove",
+    "reverse",
+    "setdefault",
+    "sort",
+    "update",
+)
 _BACK_DOORS = ("eval", "exec", "globals", "locals", "vars")
 
 
@@ -78,7 +90,9 @@ def _execute(statement: ast.stmt, expressions: Expressions) -> None:
     elif isinstance(statement, ast.AugAssign):
         left, right = expressions.value(statement.target), expressions.value(statement.value)
         in_place = isinstance(left, list)  # other names for the list see the change
-        result = expressions.calculate(statement.op, left, list(right) if in_place and isinstance(right, tuple) else right)
+        result = expressions.calculate(
+            statement.op, left, list(right) if in_place and isinstance(right, tuple) else right
+        )
         if in_place:
             left[:] = result
         expressions.bind(statement.target, left if in_place else result)
@@ -107,7 +121,9 @@ def _forget(statement: ast.stmt, expressions: Expressions, error: Undetermined) 
     names = expressions.names
     for node in ast.walk(statement):
         expressions.spend(1)
-        if (isinstance(node, ast.Name) and node.id in _BACK_DOORS) or (isinstance(node, ast.alias) and node.name == "*"):
+        if (isinstance(node, ast.Name) and node.id in _BACK_DOORS) or (
+            isinstance(node, ast.alias) and node.name == "*"
+        ):
             raise Undetermined("may set any parameter in a way that ecgen cannot follow", statement.lineno)
     unknown = Unknown(error, expressions.read_by(statement))
     effects = list(_effects(statement))
@@ -150,9 +166,9 @@ def _effects(statement: ast.AST) -> Iterator[tuple[str, bool]]:
             yield node.asname or node.name.split(".")[0], False
         elif isinstance(node, ast.AugAssign):
             changed = node.target
-        elif isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
-            changed = node.value
-        elif isinstance(node, ast.Attribute) and (node.attr in _MUTATORS or node.attr.startswith("__")):
+        elif (isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load)) or (
+            isinstance(node, ast.Attribute) and (node.attr in _MUTATORS or node.attr.startswith("__"))
+        ):
             changed = node.value
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Name):
             changed = node.value  # called for its effect, so on its arguments

@@ -45,7 +45,11 @@ class Generation:
 
     def _files_of(self, name: str) -> Iterator[Path]:
         for folder in (folder for root in self._roots for folder in folders_of(root, name) if folder.is_dir()):
-            yield from (folder / file for file in sorted(os.listdir(folder)) if file.startswith(name + "-") and file.endswith(".eb"))
+            yield from (
+                folder / file
+                for file in sorted(os.listdir(folder))
+                if file.startswith(name + "-") and file.endswith(".eb")
+            )
 
     @cached_property
     def definition(self) -> Path | None:
@@ -82,17 +86,28 @@ class Generation:
         if not versions:
             return None
         users = self.users(dependency.name, but_for) if len(versions) > 1 else Counter()
-        best = max(versions, key=lambda version: (users[version], toolchain == SYSTEM and version == dependency.version, natural(version)))
+        best = max(
+            versions,
+            key=lambda version: (
+                users[version],
+                toolchain == SYSTEM and version == dependency.version,
+                natural(version),
+            ),
+        )
         return Choice(best, versions[best], sorted(set(versions) - {best}, key=natural), users[best])
 
     def users(self, name: str, but_for: str) -> Counter[str]:
         mention = re.compile(rb"""\(['"]%s['"], *['"]([^'"]+)['"]""" % re.escape(name.encode()))
-        texts = (text for file, text in self._members.items() if not file.startswith(but_for + "-") or not file[len(but_for) + 1].isdigit())
+        texts = (
+            text
+            for file, text in self._members.items()
+            if not file.startswith(but_for + "-") or not file[len(but_for) + 1].isdigit()
+        )
         return Counter(found[1].decode(errors="replace") for text in texts if (found := mention.search(text)))
 
     @cached_property
     def _members(self) -> dict[str, bytes]:
-        """The text of each easyconfig of the generation. Searching it takes a hundredth of the time of evaluating it."""
+        """The text of each easyconfig of the generation. Searching it is far quicker than evaluating it."""
         marker = re.compile("|".join(re.escape(toolchain.suffix) + r"(?:-|\.eb$)" for toolchain in self.hierarchy))
         texts: dict[str, bytes] = {}
         for root in self._roots:

@@ -44,7 +44,9 @@ class Locator:
             prefixes.append(Path(eb).resolve().parent.parent)
         if root := os.environ.get("EBROOTEASYBUILD"):
             prefixes.append(Path(root))
-        return list(dict.fromkeys((path / _EASYCONFIGS).resolve() for path in prefixes if (path / _EASYCONFIGS).is_dir()))
+        return list(
+            dict.fromkeys((path / _EASYCONFIGS).resolve() for path in prefixes if (path / _EASYCONFIGS).is_dir())
+        )
 
     def is_installed(self, path: Path) -> bool:
         """Whether the file belongs to an installation, be it one that is not on the PATH."""
@@ -132,7 +134,9 @@ class PatchFinder:
 
     def __init__(self, locator: Locator, software: str, beside: Sequence[Path]) -> None:
         roots = (*locator.robot_paths, *locator.source_paths)
-        self._folders = list(dict.fromkeys([*beside, *(folder for root in roots for folder in folders_of(root, software))]))
+        self._folders = list(
+            dict.fromkeys([*beside, *(folder for root in roots for folder in folders_of(root, software))])
+        )
         self.planned: dict[str, bytes] = {}  # not yet written
         self._contents: dict[str, bytes | None] = {}
 

@@ -147,7 +147,9 @@ class Easyconfig:
             if not isinstance(self._determined(parameter, name), str):
                 raise self.refusal(f"each of {parameter} must begin with a name", parameter)
             version = version if isinstance(version, str) else None
-            found.append(Dependency(name, version, suffix if isinstance(suffix, str) else "", _toolchain(toolchain)))
+            found.append(
+                Dependency(str(name), version, suffix if isinstance(suffix, str) else "", _toolchain(toolchain))
+            )
         return found
 
     @cached_property
@@ -262,7 +264,9 @@ class Easyconfig:
     @cached_property
     def test_command(self) -> TestCommand:
         runtest = self._determined("runtest", self.values.get("runtest"))
-        return TestCommand(self.get("pretestopts", ""), runtest if isinstance(runtest, str) else "", self.get("testopts", ""))
+        return TestCommand(
+            self.get("pretestopts", ""), runtest if isinstance(runtest, str) else "", self.get("testopts", "")
+        )
 
     @property
     def build_environment(self) -> dict[str, str]:

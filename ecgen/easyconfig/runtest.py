@@ -7,7 +7,9 @@ import shlex
 from typing import NamedTuple
 
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-_TOKEN = re.compile(r"""&&|\|\||[;|\n()]|(?:%\(\w+\)s|\$\([^)]*\)|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[<>]&|[^\s;|&()])+""", re.S)
+_TOKEN = re.compile(
+    r"""&&|\|\||[;|\n()]|(?:%\(\w+\)s|\$\([^)]*\)|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[<>]&|[^\s;|&()])+""", re.S
+)
 _SEPARATORS = ("&&", "||", ";", "|", "\n", "(", ")")
 # The only templates that a value may use. Any other % is text.
 _PATH_TEMPLATE = r"%\((?:builddir|installdir|start_dir)\)s"
@@ -77,7 +79,11 @@ class TestCommand:
     def plain_environment(self) -> dict[str, str]:
         """Those variables whose values `spell` can write again: nothing in them is left to the shell."""
         words = {name: re.sub(f"'[^']*'|{_PATH_TEMPLATE}", "", word.text) for name, word in self.settings.items()}
-        return {name: value for name, value in self.environment.items() if not re.search(r"[$`~]|%\(", words[name]) and value.isprintable()}
+        return {
+            name: value
+            for name, value in self.environment.items()
+            if not re.search(r"[$`~]|%\(", words[name]) and value.isprintable()
+        }
 
     @property
     def uses_exclusions(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import libcst as cst
 
@@ -35,7 +35,9 @@ class Statements:
         self._module = cst.parse_module(easyconfig.text)
         self._body = list(self._module.body)
         if self._module.bytes != easyconfig.text:
-            raise EcgenError("has line ends or blanks that an edit would not keep; save it with plain line ends", self._path)
+            raise EcgenError(
+                "has line ends or blanks that an edit would not keep; save it with plain line ends", self._path
+            )
 
     def __len__(self) -> int:
         return len(self._body)
@@ -71,7 +73,7 @@ class Statements:
         return found
 
     def value(self, at: int) -> cst.BaseExpression:
-        return cst.ensure_type(self._assignment(at).value, cst.BaseExpression)
+        return cast(cst.BaseExpression, self._assignment(at).value)
 
     def first_line(self, at: int) -> str:
         """The statement if it takes one line, or else its beginning."""

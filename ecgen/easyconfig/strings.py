@@ -15,7 +15,9 @@ _HOLE = "ecgen_literal_goes_here"
 
 def escape(text: str, quote: str) -> str:
     """The text as it is written between two such quotes."""
-    return "".join("\\" + char if char in (quote[0], "\\") else char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(
+        "\\" + char if char in (quote[0], "\\") else char if char.isprintable() else ascii(char)[1:-1] for char in text
+    )
 
 
 def literal(text: str, quote: str) -> str:
@@ -56,7 +58,10 @@ def _literals(node: cst.CSTNode) -> Iterator[cst.SimpleString | cst.FormattedStr
 
 
 def _written(
-    line: cst.SimpleStatementLine, node: cst.SimpleString | cst.FormattedString, body: tuple[str, str], is_insertion: bool
+    line: cst.SimpleStatementLine,
+    node: cst.SimpleString | cst.FormattedString,
+    body: tuple[str, str],
+    is_insertion: bool,
 ) -> str:
     """The statement with a new body for one literal, on more lines if it needs them."""
     hole = cst.SimpleString(f"'{_HOLE}'", lpar=node.lpar, rpar=node.rpar)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -13,10 +12,7 @@ from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.plan import Edit, Insert, Remove, RenameKey, Replace
-
-_STRING_OR_COMMENT = re.compile(
-    rb"""'''(?:[^\\]|\\.)*?'''|\"\"\"(?:[^\\]|\\.)*?\"\"\"|'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|(#[^\r\n]*)""", re.S
-)
+from ecgen.text import STRING_OR_COMMENT
 
 
 def edited_values(values: dict[str, Any], edits: Sequence[Edit]) -> dict[str, Any]:
@@ -63,7 +59,12 @@ def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
 def _verify_the_rest(old: Easyconfig, new: Easyconfig, planned: set[str]) -> None:
     """No other statement differs in a byte, and none reads a helper variable that does."""
     before, after = _statements(old), _statements(new)
-    changed = [statement for mine, other in ((before, after), (after, before)) for code, statement in mine if code not in dict(other)]
+    changed = [
+        statement
+        for mine, other in ((before, after), (after, before))
+        for code, statement in mine
+        if code not in dict(other)
+    ]
     helpers = {name for statement in changed for name in written_by(statement)} - planned
     if stray := sorted(name for name in helpers if not name.startswith(("local_", "_"))):
         raise _failure(old, f"{stray[0]} would change too", stray[0])
@@ -89,7 +90,9 @@ def _verify_comments(old: Easyconfig, new: Easyconfig, edits: Sequence[Edit]) ->
 
 
 def _comments(text: bytes) -> Counter[bytes]:
-    return Counter(comment for comment in _STRING_OR_COMMENT.findall(text) if comment)
+    return Counter(
+        found.encode("latin-1") for found in STRING_OR_COMMENT.findall(text.decode("latin-1")) if found[0] == "#"
+    )
 
 
 def _statements(easyconfig: Easyconfig) -> list[tuple[bytes, ast.stmt]]:

@@ -14,7 +14,14 @@ from packaging.version import InvalidVersion, Version
 from ecgen.kb.schema import When, as_list
 from ecgen.target import ARCHITECTURES, NO_CUDA, Host, Target, Toolchain, find_arch
 
-_OPERATORS = {"==": operator.eq, "!=": operator.ne, ">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_OPERATORS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    "<=": operator.le,
+    ">": operator.gt,
+    "<": operator.lt,
+}
 _Test = Callable[[Any], "bool | None"]
 
 
@@ -91,6 +98,6 @@ def _toolchain_test(choice: str) -> _Test:
         raise ValueError(f"{choice!r} is not a toolchain range such as 'foss/2023a' or 'foss>=2022a,<2024a'")
     name = found[1]
     bounds = [(_OPERATORS[clause[1] or "=="], Toolchain("", clause[2]).generation) for clause in clauses if clause]
-    return lambda toolchain: name in (None, toolchain.name) and all(
-        compare(toolchain.generation, bound) for compare, bound in bounds
+    return lambda toolchain: (
+        name in (None, toolchain.name) and all(compare(toolchain.generation, bound) for compare, bound in bounds)
     )

@@ -72,7 +72,10 @@ def import_folders(folders: Sequence[Path], output: Path, release: str | None, l
                 layers[path] = load_observed(path) if path.exists() else Observed(SCHEMA, [], {})
             finder = PatchFinder(locator, "PyTorch", [easyconfig.path.parent])
             layers[path] = _merged(layers[path], observe(easyconfig, name), finder)
-    return {path: msgspec.json.format(msgspec.json.encode(layer), indent=1) + b"\n" for path, layer in sorted(layers.items())}
+    return {
+        path: msgspec.json.format(msgspec.json.encode(layer), indent=1) + b"\n"
+        for path, layer in sorted(layers.items())
+    }
 
 
 def _recency(release: str | None) -> tuple[object, ...]:
@@ -88,11 +91,17 @@ def _merged(layer: Observed, new: Observation, finder: PatchFinder) -> Observed:
     easyconfigs[new.file] = new
     facts = dict(layer.patches)
     for name in new.patches:
-        is_newest = all(_recency(other.release) <= _recency(new.release) for other in easyconfigs.values() if name in other.patches)
+        is_newest = all(
+            _recency(other.release) <= _recency(new.release) for other in easyconfigs.values() if name in other.patches
+        )
         if (is_newest or name not in facts) and (content := finder.read(name)) is not None:
             facts[name] = patch_facts(content)
     used = {name for observation in easyconfigs.values() for name in observation.patches}
-    return Observed(SCHEMA, [easyconfigs[name] for name in sorted(easyconfigs)], {name: facts[name] for name in sorted(used & set(facts))})
+    return Observed(
+        SCHEMA,
+        [easyconfigs[name] for name in sorted(easyconfigs)],
+        {name: facts[name] for name in sorted(used & set(facts))},
+    )
 
 
 def _pytorch_builds(folder: Path) -> list[Easyconfig]:

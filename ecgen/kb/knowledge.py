@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ecgen.errors import EcgenError
 from ecgen.kb.loading import entry_files, key_error, load_entry, load_observed, observed_files
 from ecgen.kb.schema import SCHEMA, Entry, Observation, Observed, PatchFacts
 from ecgen.resources import shipped
@@ -71,4 +70,6 @@ class Knowledge:
             for observation in self.observed(target.pytorch).easyconfigs
             if (observation.target.toolchain, observation.cuda) == (target.toolchain, target.cuda)
         ]
-        return min(same, key=lambda seen: (seen.file != file_name, seen.python != target.python, len(seen.file)), default=None)
+        return min(
+            same, key=lambda seen: (seen.file != file_name, seen.python != target.python, len(seen.file)), default=None
+        )

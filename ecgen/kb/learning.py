@@ -17,7 +17,7 @@ from ecgen.text import slug
 
 
 def learn(knowledge: Knowledge, offer: Offer, target: Target, symptoms: Sequence[Symptom]) -> tuple[Path, bytes] | None:
-    """The new file, or None if the site knows the fix. It holds for this PyTorch version, and for CUDA if seen with it."""
+    """The new file, or None if the site knows the fix. It holds for this version, and for CUDA if seen so."""
     change = offer.change
     cuda = None if target.cuda == NO_CUDA else "any"
     when = When(pytorch=f"=={target.pytorch}", cuda=cuda, arch=change.arch or None)
@@ -30,5 +30,7 @@ def learn(knowledge: Knowledge, offer: Offer, target: Target, symptoms: Sequence
         name += "-" + sha256(repr(offer.fix).encode())[:8]
     if isinstance(offer.fix, Exclusion):
         symptoms = [Symptom(suite=offer.fix.suite)]
-    entry = Entry(SCHEMA, name, change.reason, list(change.evidence), when=when, symptoms=list(symptoms), fixes=[offer.fix])
+    entry = Entry(
+        SCHEMA, name, change.reason, list(change.evidence), when=when, symptoms=list(symptoms), fixes=[offer.fix]
+    )
     return folder / f"{name}.toml", tomli_w.dumps(msgspec.to_builtins(entry)).encode()

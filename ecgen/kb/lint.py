@@ -66,14 +66,20 @@ def _between(entries: dict[Path, Entry]) -> Iterator[EcgenError]:
     for path, entry in entries.items():
         for fix in entry.fixes:
             if isinstance(fix, Variable):
-                key, value, subject = "value", fix.value, (fix.name, fix.step)
+                key, value, subject = "value", fix.value, (fix.name, str(fix.step))
             elif isinstance(fix, PatchFix) and fix.sha256:
                 key, value, subject = "sha256", fix.sha256, (fix.name, "")
             else:
                 continue
             for other_value, other in claims.get(subject, ()):
-                if other != path and other_value != value and (key == "sha256" or _overlap(entry.when, entries[other].when)):
-                    yield key_error(path, f"fixes.{key}", f"{fix.name} is {value!r} here but {other_value!r} in {other}")
+                if (
+                    other != path
+                    and other_value != value
+                    and (key == "sha256" or _overlap(entry.when, entries[other].when))
+                ):
+                    yield key_error(
+                        path, f"fixes.{key}", f"{fix.name} is {value!r} here but {other_value!r} in {other}"
+                    )
             claims.setdefault(subject, []).append((value, path))
 
 
@@ -88,7 +94,9 @@ def _can_all_hold(key: str, *conditions: list[str]) -> bool:
     text = " ".join(choice for condition in conditions for choice in condition)
     named = re.findall(r"[0-9]+(?:[ab](?![0-9])|(?:\.[0-9]+)*(?:(?:a|b|rc)[0-9]+)?)", text)
     versions = ["0", "99999", *named, *(f"{version}.0.1" for version in named), *(f"{version}.99" for version in named)]
-    samples: list[object] = [NO_CUDA, *versions] if key == "cuda" else [*ARCHITECTURES] if key == "arch" else [*versions]
+    samples: list[object] = (
+        [NO_CUDA, *versions] if key == "cuda" else [*ARCHITECTURES] if key == "arch" else [*versions]
+    )
     if key == "toolchain":
         years = [f"{version[:4]}{half}" for version in named for half in ("a", ".04", "b", ".12")]
         names = re.findall(r"(?<![0-9])[A-Za-z]+(?:-[A-Za-z]+)*", text) or ["foss"]

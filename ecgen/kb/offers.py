@@ -19,7 +19,9 @@ class Offer(NamedTuple):
     change: Change
 
     @classmethod
-    def of(cls, fix: Fix, reason: str, evidence: Iterable[str] = (), arch: str = "", pytorch: str | None = None) -> Offer:
+    def of(
+        cls, fix: Fix, reason: str, evidence: Iterable[str] = (), arch: str = "", pytorch: str | None = None
+    ) -> Offer:
         if isinstance(fix, Exclusion):
             return cls(fix, Change.of("exclusion", as_list(fix.suite)[0], reason, tuple(evidence), arch))
         if isinstance(fix, Variable):
@@ -69,7 +71,9 @@ def observed_fixes(observation: Observation) -> Iterator[Offer]:
 class Reasons:
     """Says why an observed fix exists: in the words of the curated entry that has it, or else from the facts."""
 
-    def __init__(self, entries: Iterable[Entry], target: Target, facts: Callable[[str], PatchFacts | None] = {}.get) -> None:
+    def __init__(
+        self, entries: Iterable[Entry], target: Target, facts: Callable[[str], PatchFacts | None] = lambda _: None
+    ) -> None:
         self._facts = facts
         self._target = target
         self._entries: dict[Key, list[Entry]] = {}
@@ -88,5 +92,7 @@ class Reasons:
         if entry := self.entry_for(offer):
             return offer.but(id=entry.id, reason=entry.reason, evidence=(*entry.evidence, *evidence))
         facts = self._facts(offer.change.value) if isinstance(offer.fix, PatchFix) else None
-        reason = f"Changes {listing(facts.changes or facts.files, 2)}" if facts and facts.files else f"As in {evidence[0]}"
+        reason = (
+            f"Changes {listing(facts.changes or facts.files, 2)}" if facts and facts.files else f"As in {evidence[0]}"
+        )
         return offer.but(reason=reason, evidence=tuple(evidence))

@@ -64,7 +64,9 @@ def _begins(version: str | None, prefix: str | None) -> bool:
     return prefix is None or f"{version}.".startswith(f"{prefix}.")
 
 
-def _observed(knowledge: Knowledge, versions: list[str], target: Target) -> Iterator[tuple[Offer, list[Observation], PatchFacts]]:
+def _observed(
+    knowledge: Knowledge, versions: list[str], target: Target
+) -> Iterator[tuple[Offer, list[Observation], PatchFacts]]:
     found: dict[tuple[Key, str], tuple[Offer, list[Observation], PatchFacts]] = {}
     for version in versions:
         layer = knowledge.observed(version)
@@ -83,13 +85,23 @@ def _curated(entry: Entry, pytorch: str | None) -> Answer:
     tests = [name for symptom in entry.symptoms for name in (*as_list(symptom.suite), *as_list(symptom.case))]
     tests += [fix.value for fix in fixes if fix.kind == "exclusion"]
     when = msgspec.to_builtins(entry.when)
-    return Answer(entry.id, entry.reason, when, tuple(entry.evidence), fixes, tuple(dict.fromkeys(tests)), entry.advice, entry.tolerated)
+    return Answer(
+        entry.id,
+        entry.reason,
+        when,
+        tuple(entry.evidence),
+        fixes,
+        tuple(dict.fromkeys(tests)),
+        entry.advice,
+        entry.tolerated,
+    )
 
 
 def _seen(offer: Offer, holders: list[Observation], facts: PatchFacts) -> Answer:
     change = offer.change._replace(evidence=tuple(holder.evidence for holder in holders))
     when: dict[str, Any] = {
-        key: list(dict.fromkeys(getattr(holder, key) or NO_CUDA for holder in holders)) for key in ("pytorch", "toolchain", "cuda")
+        key: list(dict.fromkeys(getattr(holder, key) or NO_CUDA for holder in holders))
+        for key in ("pytorch", "toolchain", "cuda")
     }
     if change.arch:
         when["arch"] = change.arch
@@ -103,4 +115,7 @@ def _concerns(answer: Answer, test: str) -> bool:
     wanted = tidy_suite(test.rpartition("::")[2]).rpartition(".")[2]
     names = [name for whole in answer.tests for name in (whole, whole.rpartition("/")[2], f"test_{whole}")]
     is_generated = any(device in wanted for device in ("_cpu", "_cuda"))
-    return any(fnmatchcase(wanted, name) or (is_generated and name.count("_") > 1 and wanted.startswith(name + "_")) for name in names)
+    return any(
+        fnmatchcase(wanted, name) or (is_generated and name.count("_") > 1 and wanted.startswith(name + "_"))
+        for name in names
+    )

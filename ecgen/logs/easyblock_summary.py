@@ -10,7 +10,8 @@ from ecgen.logs.patterns import CASE, SHARD, SUITE, Reader, plain_suite, read_no
 
 READER = Reader()
 _COUNTED = re.compile(
-    rf"(?P<suite>{SUITE}){SHARD} ?\((?:\d+ ?(?:total|fail|pass|unit|error|skip|xfail|xpass|desel|rerun|subtest|warn|\w*$)"
+    rf"(?P<suite>{SUITE}){SHARD} ?\("
+    r"(?:\d+ ?(?:total|fail|pass|unit|error|skip|xfail|xpass|desel|rerun|subtest|warn|\w*$)"
     r"|(?:Terminated with )?(?P<signal>SIG[A-Z0-9]{2,6})(?=\))|(?P<uncounted>Undetected|Terminated))[^)]{0,300}\)?",
     re.ASCII,
 )
@@ -97,7 +98,12 @@ def uncounted_suites(log: Log, found: re.Match[str]) -> None:
 @READER.on("detected:", r"\d unexpected failures detected:")
 @READER.on("new suites", r"Found \d+ new suites in XML files:")
 def extra_suites(log: Log, found: re.Match[str]) -> None:
-    _read_list(log, found, _LISTED_SUITE, lambda name, is_whole: log.results.suite_failed(plain_suite(name["name"]), is_whole=is_whole))
+    _read_list(
+        log,
+        found,
+        _LISTED_SUITE,
+        lambda name, is_whole: log.results.suite_failed(plain_suite(name["name"]), is_whole=is_whole),
+    )
 
 
 @READER.on("individual tests", r"Found \d+ individual tests (that exited with an error|with failed assertions):")
@@ -111,7 +117,9 @@ def cases(log: Log, found: re.Match[str]) -> None:
     _read_list(log, found, _LISTED_CASE, take)
 
 
-def _read_list(log: Log, found: re.Match[str], names: re.Pattern[str], take: Callable[[re.Match[str], bool], None]) -> None:
+def _read_list(
+    log: Log, found: re.Match[str], names: re.Pattern[str], take: Callable[[re.Match[str], bool], None]
+) -> None:
     """Names with commas between them, on as many lines as it takes."""
 
     def read(line: str, at: int = 0) -> bool:

@@ -28,7 +28,11 @@ def build_begins(log: Log, found: re.Match[str]) -> None:
         log.build.is_settled = True
 
 
-@READER.on("and installing", rf"building and installing (?:\S{{0,100}}/)??(?:PyTorch/(?P<version>{_VERSIONED})|(?P<other>[^\s/]{{1,100}}/[^\s/]{{1,200}}?))\.\.\.")
+@READER.on(
+    "and installing",
+    rf"building and installing (?:\S{{0,100}}/)??"
+    rf"(?:PyTorch/(?P<version>{_VERSIONED})|(?P<other>[^\s/]{{1,100}}/[^\s/]{{1,200}}?))\.\.\.",
+)
 def module_begins(log: Log, found: re.Match[str]) -> None:
     if not (found["other"] or "").startswith("PyTorch/"):  # a hierarchical name lacks the toolchain
         _builds(log, found["version"] and f"PyTorch-{found['version']}.eb", found["other"])
@@ -45,7 +49,9 @@ def _builds(log: Log, easyconfig: str | None, software: str | None) -> None:
 @READER.on("Template values", r"Template values: (.*)")
 def template_values(log: Log, found: re.Match[str]) -> None:
     values = dict(re.findall(r"\b(\w{1,40})=['\"]?([^,'\"]{0,200})", found[1]))
-    if values.get("name", "PyTorch") != "PyTorch" or not {"version", "toolchain_name", "toolchain_version"} <= set(values):
+    if values.get("name", "PyTorch") != "PyTorch" or not {"version", "toolchain_name", "toolchain_version"} <= set(
+        values
+    ):
         return
     toolchain = Toolchain(values["toolchain_name"], values["toolchain_version"])
     suffix = re.sub(r"%\((\w+)\)s", lambda key: values.get(key[1], key[0]), values.get("versionsuffix", ""))

@@ -106,7 +106,10 @@ def next_comment(log: Log, found: re.Match[str]) -> None:
     log.comment_by(found[1])
 
 
-@READER.on("PyTorch", r"^[# ]*\{[a-z,]+\}\[(?P<toolchain>[^\],]{1,60})[^\]]{0,200}\] .{0,200}?PyTorch v(?P<version>[0-9][0-9.]*[0-9])")
+@READER.on(
+    "PyTorch",
+    r"^[# ]*\{[a-z,]+\}\[(?P<toolchain>[^\],]{1,60})[^\]]{0,200}\] .{0,200}?PyTorch v(?P<version>[0-9][0-9.]*[0-9])",
+)
 @READER.on("Pull Request #", r"(?P<toolchain>)PyTorch[ -]v?(?P<version>[0-9][0-9.]{0,10}[0-9]).{0,300}· Pull Request #")
 def title(log: Log, found: re.Match[str]) -> None:
     if log.subject.pytorch is None:
@@ -115,4 +118,10 @@ def title(log: Log, found: re.Match[str]) -> None:
         cuda = re.search(r"CUDA v?([0-9][0-9.]*[0-9])", found.string)
         default = toolchain.cuda if toolchain else None
         has_several = "," in found.string and default == NO_CUDA
-        log.subject = Target(found["version"], toolchain, toolchain and toolchain.gcc, None, cuda[1] if cuda else None if has_several else default)
+        log.subject = Target(
+            found["version"],
+            toolchain,
+            toolchain and toolchain.gcc,
+            None,
+            cuda[1] if cuda else None if has_several else default,
+        )

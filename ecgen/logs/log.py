@@ -33,7 +33,17 @@ class Build:
         named = Target.from_file_name(self.easyconfig or "")
         target = Target(*(mine or other for mine, other in zip(self.target, named if named.pytorch else subject)))  # type: ignore[arg-type]
         results = self.results
-        return Run(origin, self.easyconfig, target, self.host, outcome, failures, list(results.uncounted), list(results.errors), self.facts)
+        return Run(
+            origin,
+            self.easyconfig,
+            target,
+            self.host,
+            outcome,
+            failures,
+            list(results.uncounted),
+            list(results.errors),
+            self.facts,
+        )
 
 
 class Log:

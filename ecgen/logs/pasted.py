@@ -9,14 +9,21 @@ from itertools import groupby
 
 from ecgen.logs.patterns import SHARD, SUITE
 
-_COLOUR = re.compile(r"(?:\x1b|\^\[|\\x1b|\\u001b|\\033|\\e|ESC|\ufffd|␛)\[[0-9;?]{0,30}[A-Za-z]|\[[0-9]{1,2}(?:;[0-9]{1,3}){0,4}m|\x1b\(B")
+_COLOUR = re.compile(
+    r"(?:\x1b|\^\[|\\x1b|\\u001b|\\033|\\e|ESC|\ufffd|␛)\[[0-9;?]{0,30}[A-Za-z]"
+    r"|\[[0-9]{1,2}(?:;[0-9]{1,3}){0,4}m|\x1b\(B"
+)
 _PREFIX = re.compile(r"(?: {0,8}> ?)+|\d{4}-\d\d-\d\dT[\d:.]+Z |(?:[\w./-]{1,200}\.(?:log|txt|out):)?\d{1,9}:(?!\d)")
 _MAY_BE_DRESSED = re.compile(r"[\x1b\\&`|<\r\xa0]|^\s*[>\d]|\[[0-9;]+m|^\S+:\d")
-_AN_ASSERTION = re.compile(r"\s*(?:E +)?(?!\S*EasyBuild)[\w.]*(?:Error|Exception): (?!\S+ (?:\d+/\d+ )?failed!|\d+ unit test)")
+_AN_ASSERTION = re.compile(
+    r"\s*(?:E +)?(?!\S*EasyBuild)[\w.]*(?:Error|Exception): (?!\S+ (?:\d+/\d+ )?failed!|\d+ unit test)"
+)
 _RECORD = re.compile(
-    r"\s*(?:(?:FAILED|ERROR)\b(?! \[[\d.]+s\] *(?:\[ *\d+%\])?$| *\[ *\d+%\])|FAIL[: ]|UNEXPECTED |SUBFAIL|[=_-]{2}|[*+•] |\**SUCCESS|\*\*FAILED|#"
-    rf"|\S+\.py::|{SUITE}{SHARD} (?:failed!|\(|was )|\w+\.test_\w+$|\S+ - Linux |\w+Error: |\[[\w-]+\]$|(?:OK|Running|Ran|Missing|Failed tests"
-    r"|Could not|Counted|Found \d|Test \w+|Build succ|See|You can|WARNING|Traceback|FINISHED|PRINTING|Got exit|Retrying|The following)\b)"
+    r"\s*(?:(?:FAILED|ERROR)\b(?! \[[\d.]+s\] *(?:\[ *\d+%\])?$| *\[ *\d+%\])"
+    r"|FAIL[: ]|UNEXPECTED |SUBFAIL|[=_-]{2}|[*+•] |\**SUCCESS|\*\*FAILED|#"
+    rf"|\S+\.py::|{SUITE}{SHARD} (?:failed!|\(|was )|\w+\.test_\w+$|\S+ - Linux |\w+Error: |\[[\w-]+\]$"
+    r"|(?:OK|Running|Ran|Missing|Failed tests|Could not|Counted|Found \d+|Test \w+|Build succeeded|See|You can"
+    r"|WARNING|Traceback|FINISHED|PRINTING|Got exit|Retrying|The following)\b)"
 )
 _DANGLING = re.compile(r"\s*(?:FAILED(?: \[[\d.]+s\]| CONSISTENTLY:)?|FAIL:|ERROR:|RuntimeError:|[*+])\s*$")
 _TERMINAL_WIDTHS = (60, 72, 76, 78, 79, 80, 100, 120, 132)
@@ -29,9 +36,15 @@ def undress(line: str) -> list[str]:
         return [line]
     line = _COLOUR.sub("", line.removesuffix("\r")).replace("\xa0", " ")
     if "\\n" in line and not _AN_ASSERTION.match(line):
-        line = re.sub(r"\\{1,2}[nt]|\\{1,2}r(?=\\)|\\(['\"])", lambda found: found[1] or {"n": "\n", "t": "\t", "r": ""}[found[0][-1]], line)
+        line = re.sub(
+            r"\\{1,2}[nt]|\\{1,2}r(?=\\)|\\(['\"])",
+            lambda found: found[1] or {"n": "\n", "t": "\t", "r": ""}[found[0][-1]],
+            line,
+        )
         line = re.sub(r"^(?:b?['\"]|\{.{0,200}?\": ?\")|['\"]\}?$", "", line)
-    line = re.sub(r"</?(?:code|pre|p|b|strong|td|tr|li|ul|blockquote|summary|details)>", "", re.sub(r"<br ?/?>", "\n", line))
+    line = re.sub(
+        r"</?(?:code|pre|p|b|strong|td|tr|li|ul|blockquote|summary|details)>", "", re.sub(r"<br ?/?>", "\n", line)
+    )
     if "&" in line:
         line = re.sub(r"&(?:[a-z]{2,6}|#[0-9]{1,5}|#x[0-9a-f]{1,4});", lambda found: html.unescape(found[0]), line)
     return [_unquoted(piece) for piece in re.split(r"[\r\n]", line)]
@@ -60,7 +73,12 @@ def _unwrapped(lines: list[str], widths: list[int]) -> Iterator[str]:
     width = max(widths)
     broken = [
         bool(_DANGLING.match(line) and re.match(r"\S*(?:\.py::|test_)", following))
-        or (size + 1 + len(following.split()[0]) > width and not _RECORD.match(following) and following[0] != "\t" and not _is_complete(line, following))
+        or (
+            size + 1 + len(following.split()[0]) > width
+            and not _RECORD.match(following)
+            and following[0] != "\t"
+            and not _is_complete(line, following)
+        )
         or (size + 1 + len(following.split()[0]) > width and line.rstrip().endswith(","))
         for line, size, following in zip(lines, widths, lines[1:])
     ]
@@ -68,7 +86,9 @@ def _unwrapped(lines: list[str], widths: list[int]) -> Iterator[str]:
     within_words = exact > sum(broken) - exact and (exact > 1 or width in _TERMINAL_WIDTHS)
     pieces = [lines[0]]
     for line, size, is_broken, following in zip(lines, widths, broken, lines[1:]):
-        in_long_name = len(line.split()[-1]) > 50 and re.match(r"(?!FAILED|PASSED)[\w:]", following) and width in _TERMINAL_WIDTHS
+        in_long_name = (
+            len(line.split()[-1]) > 50 and re.match(r"(?!FAILED|PASSED)[\w:]", following) and width in _TERMINAL_WIDTHS
+        )
         if size == width and (within_words or in_long_name) and not _RECORD.match(following):
             pieces.append(following)
         elif is_broken:
@@ -82,7 +102,9 @@ def _unwrapped(lines: list[str], widths: list[int]) -> Iterator[str]:
 def _is_complete(line: str, following: str) -> bool:
     if re.match(r"\s*(?:Received|signal:|\.\.\. |\(at |\(took |failed:|for \d)", following):
         return False
-    return line.rstrip().endswith((")", "!", ".", "=", "--", "__", "%]")) or bool(re.fullmatch(rf"\s*{SUITE}\s*", line) and re.fullmatch(rf"\s*{SUITE}\s*", following))
+    return line.rstrip().endswith((")", "!", ".", "=", "--", "__", "%]")) or bool(
+        re.fullmatch(rf"\s*{SUITE}\s*", line) and re.fullmatch(rf"\s*{SUITE}\s*", following)
+    )
 
 
 class CutMessage:

@@ -9,11 +9,14 @@ from typing import NamedTuple
 from ecgen.logs.log import Log
 
 # Every repetition is bounded and starts at the edge of a word, so that no line takes more than linear time.
-SUITE = r"(?<![\w/.-])(?:(?:[\w.-]{1,60}/){0,8}(?:test_[\w-]{1,100}|\w{1,60}_(?:test|example)|doctests)|cpp/\w{1,100})(?![\w/])"
+_FILE = r"(?:test_[\w-]{1,100}|\w{1,60}_(?:test|example)|doctests)"
+SUITE = rf"(?<![\w/.-])(?:(?:[\w.-]{{1,60}}/){{0,8}}{_FILE}|cpp/\w{{1,100}})(?![\w/])"
 SHARD = r"(?: [0-9]{1,3}/[0-9]{1,3})?"
 CASE = r"test\w{0,400}(?:[.-]\w{1,100}){0,10}(?:\[[^\]]{0,400}\]{1,3})?"
 # A suite's file, classes and case, as pytest writes them.
-NODE = rf"(?<![\w/.-])(?P<file>[\w/.-]{{1,300}})\.py::(?:(?:\w{{1,200}}::){{0,3}}(?P<cls>\w{{1,200}})::)?(?P<case>{CASE})"
+NODE = (
+    rf"(?<![\w/.-])(?P<file>[\w/.-]{{1,300}})\.py::(?:(?:\w{{1,200}}::){{0,3}}(?P<cls>\w{{1,200}})::)?(?P<case>{CASE})"
+)
 _NOTED_CASE = re.compile(r"(?<![\w/.-])(?:([A-Z]\w{0,200})(?:\.|::))?(test_\w{1,400})(?![\w/]|\.py|\.\.\.|…| \d+/\d)")
 
 Handler = Callable[[Log, "re.Match[str]"], None]

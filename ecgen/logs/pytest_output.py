@@ -12,7 +12,11 @@ _BAD = r"(?<![A-Z])(?:SUB)?(?:FAIL(?:ED)?|ERROR)(?![A-Z])"
 _VERDICT = re.compile(rf"(?P<bad>{_BAD})|(?P<good>PASSED|SKIPPED|XFAIL|XPASS)|(?P<rerun>RERUN)")
 
 
-@READER.on(".py::", rf"(?:^|(?<=[\s`'\"])){_BAD}(?! CONS)(?:\([^)]{{0,300}}\)|\[[^\]]{{0,300}}\]){{0,2}} (?: ?\[[0-9.]{{1,12}}s\] ?)?{NODE}(?P<rest>.{{0,500}})")
+@READER.on(
+    ".py::",
+    rf"(?:^|(?<=[\s`'\"])){_BAD}(?! CONS)(?:\([^)]{{0,300}}\)|\[[^\]]{{0,300}}\]){{0,2}}"
+    rf" (?: ?\[[0-9.]{{1,12}}s\] ?)?{NODE}(?P<rest>.{{0,500}})",
+)
 def summary_line(log: Log, found: re.Match[str]) -> None:
     rest = found["rest"]
     if rest.startswith(("...", "…", "[")):
@@ -38,7 +42,9 @@ def verdict_after_output(log: Log, found: re.Match[str]) -> None:
 
 def _verdict(log: Log, text: str) -> None:
     results, case = log.results, log.results.started
-    verdict = _VERDICT.match(text.lstrip(" ('")) or re.search(rf"(?P<bad>SUBFAIL)|(?:{_VERDICT.pattern.replace('?P<bad>', '?P<late>')}) \[ ?[0-9]", text)
+    verdict = _VERDICT.match(text.lstrip(" ('")) or re.search(
+        rf"(?P<bad>SUBFAIL)|(?:{_VERDICT.pattern.replace('?P<bad>', '?P<late>')}) \[ ?[0-9]", text
+    )
     if case is None or verdict is None:
         return
     if verdict["good"]:
@@ -51,7 +57,10 @@ def _verdict(log: Log, text: str) -> None:
         failed.is_certain |= "SUBFAIL" in text  # the case itself is then reported as passed
 
 
-@READER.on("_ ", rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})(?: [\[(].{{0,300}})? _+$")
+@READER.on(
+    "_ ",
+    rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})(?: [\[(].{{0,300}})? _+$",
+)
 def banner(log: Log, found: re.Match[str]) -> None:
     log.results.case_is_detailed(found["cls"], found["case"])
 

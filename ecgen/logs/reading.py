@@ -44,13 +44,17 @@ def read_runs(inputs: Sequence[str], opener: Opener = open_quietly) -> list[Run]
                 except BrokenReport:
                     if is_named:
                         raise
-            elif b"\0\0\0" in text.head[:1024] or text.head.startswith((b"PK\3\4", b"\x28\xb5\x2f\xfd", b"\x7fELF", b"\x89PNG")):
+            elif b"\0\0\0" in text.head[:1024] or text.head.startswith(
+                (b"PK\3\4", b"\x28\xb5\x2f\xfd", b"\x7fELF", b"\x89PNG")
+            ):
                 if is_named:
                     raise EcgenError("is not text, or is packed with something other than gzip, bzip2 or xz", path)
             else:
                 runs[path] = [run for run in read_text(text, str(path)) if is_named or _says_anything(run)]
     extras: dict[Path, list[Failure]] = {folder: found.failures() for folder, found in reports.items()}
-    for path in [path for path in runs if "test-reports" in path.parts and path.suffix == ".log" and str(path) not in inputs]:
+    for path in [
+        path for path in runs if "test-reports" in path.parts and path.suffix == ".log" and str(path) not in inputs
+    ]:
         extras.setdefault(_build_folder(path), []).extend(failure for run in runs.pop(path) for failure in run.failures)
     for folder, failures in extras.items():
         _join(runs, folder, failures, is_only=len(extras) == 1)
@@ -65,9 +69,13 @@ def read_text(text: Text, origin: str) -> list[Run]:
 
     for chunk in text.chunks():
         if chunk.is_first or chunk.is_near_end:
-            lines = list(unwrap(piece for line in chunk.data.removesuffix(b"\n").split(b"\n") for piece in undress(decode(line))))
+            lines = list(
+                unwrap(piece for line in chunk.data.removesuffix(b"\n").split(b"\n") for piece in undress(decode(line)))
+            )
             for at, line in enumerate(lines):
-                log.may_be_cut = (chunk.is_first and at == 0) or (chunk.is_last and not any(lines[at + 1 : at + 3]) and at + 3 >= len(lines))
+                log.may_be_cut = (chunk.is_first and at == 0) or (
+                    chunk.is_last and not any(lines[at + 1 : at + 3]) and at + 3 >= len(lines)
+                )
                 _read_line(log, cut, line.strip())
             log.may_be_cut = False
         else:
@@ -84,7 +92,9 @@ def _undressed(raw: bytes) -> list[str]:
 
 @lru_cache(maxsize=4096)  # a runner repeats itself
 def _matches(line: str) -> _Matches:
-    return tuple((handler, found) for needle, regex, handler in _PATTERNS if needle in line and (found := regex.search(line)))
+    return tuple(
+        (handler, found) for needle, regex, handler in _PATTERNS if needle in line and (found := regex.search(line))
+    )
 
 
 def _read_line(log: Log, cut: CutMessage, line: str) -> None:
@@ -104,7 +114,9 @@ def _files(inputs: Iterable[str]) -> Iterator[tuple[Path, bool]]:
         if not path.is_dir():
             yield path, True
             continue
-        found = sorted(inner for inner in path.rglob("*") if inner.is_file() and "/." not in f"/{inner.relative_to(path)}")
+        found = sorted(
+            inner for inner in path.rglob("*") if inner.is_file() and "/." not in f"/{inner.relative_to(path)}"
+        )
         if not found:
             raise EcgenError("is an empty folder", path)
         # These name tests without being about a build.
@@ -148,6 +160,10 @@ def _join(runs: dict[Path, list[Run]], folder: Path, failures: list[Failure], is
             continue
         merged = [known for known in merged if known not in same or (known.signal and not known.case)]
         signal = next((known.signal for known in same if known.case and known.signal), failure.signal)
-        merged.append(failure._replace(signal=signal, message=failure.message or next((known.message for known in same), None)))
-    order = {suite: at for at, suite in reversed(list(enumerate(failure.suite for failure in (*run.failures, *merged))))}
+        merged.append(
+            failure._replace(signal=signal, message=failure.message or next((known.message for known in same), None))
+        )
+    order = {
+        suite: at for at, suite in reversed(list(enumerate(failure.suite for failure in (*run.failures, *merged))))
+    }
     runs[path] = [run._replace(failures=sorted(merged, key=lambda failure: order[failure.suite]))]

@@ -205,7 +205,11 @@ def _merged(cases: list[Case]) -> list[Case]:
         if case.suite and case.cls:
             fuller.append(case)
         elif same := next((it for it in fuller if _agree(it.suite, case.suite) and _agree(it.cls, case.cls)), None):
-            same.cls, same.message, same.signal = same.cls or case.cls, same.message or case.message, same.signal or case.signal
+            same.cls, same.message, same.signal = (
+                same.cls or case.cls,
+                same.message or case.message,
+                same.signal or case.signal,
+            )
         else:
             fuller.append(case)
     return [case for fuller in by_name.values() for case in fuller]

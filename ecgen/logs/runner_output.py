@@ -25,9 +25,14 @@ def suite_ends(log: Log, found: re.Match[str]) -> None:
     log.results.suite_ends(found["suite"])
 
 
-@READER.on("failed!", rf"(?P<suite>{SUITE})(?P<shard>{SHARD}) failed!(?: ?Received ?signal: ?(?P<signal>SIG[A-Z0-9]{{2,6}}))?")
+@READER.on(
+    "failed!", rf"(?P<suite>{SUITE})(?P<shard>{SHARD}) failed!(?: ?Received ?signal: ?(?P<signal>SIG[A-Z0-9]{{2,6}}))?"
+)
 def suite_failed(log: Log, found: re.Match[str]) -> None:
-    before, rest = found.string[max(0, found.start() - 20) : found.start()], found.string[found.end() : found.end() + 2000]
+    before, rest = (
+        found.string[max(0, found.start() - 20) : found.start()],
+        found.string[found.end() : found.end() + 2000],
+    )
     signal = found["signal"]
     if re.search(r"\w $", before) and not (found["shard"] or signal):
         return  # somebody's sentence

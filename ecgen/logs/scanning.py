@@ -45,7 +45,9 @@ class Text:
     def __init__(self, stream: IO[bytes]) -> None:
         buffered = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[type-var]
         start = buffered.peek(8)
-        self._stream = next((opener(buffered) for magic, opener in _COMPRESSED.items() if start.startswith(magic)), buffered)
+        self._stream = next(
+            (opener(buffered) for magic, opener in _COMPRESSED.items() if start.startswith(magic)), buffered
+        )
         self.is_truncated = False
         self._decoder: codecs.IncrementalDecoder | None = None
         head = self._read()

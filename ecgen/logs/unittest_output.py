@@ -9,7 +9,9 @@ from ecgen.logs.patterns import CASE, Reader
 
 READER = Reader()
 _TEST = rf"(?P<case>{CASE}) ?\((?P<owner>[\w*][\w.*-]{{0,700}})\)"
-_DIES = re.compile(r"$|Fatal Python|Segmentation|Aborted|Killed|terminate called|free\(\)|double free|\S+ (\d+/\d+ )?failed!")
+_DIES = re.compile(
+    r"$|Fatal Python|Segmentation|Aborted|Killed|terminate called|free\(\)|double free|\S+ (\d+/\d+ )?failed!"
+)
 
 
 def _class_of(found: re.Match[str]) -> str | None:

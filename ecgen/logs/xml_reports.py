@@ -34,7 +34,9 @@ class Reports:
         # Each backend of a distributed suite has a folder of its own, and a result of its own.
         backend = next((part for part in path.parts if part.startswith("dist-")), "")
         for case, (time, message) in report.failed.items():
-            self._failed[backend, case] = max(self._failed.get((backend, case), ("", None)), (time, message), key=lambda pair: pair[0])
+            self._failed[backend, case] = max(
+                self._failed.get((backend, case), ("", None)), (time, message), key=lambda pair: pair[0]
+            )
         for case, time in report.passed.items():
             self._passed[backend, case] = max(self._passed.get((backend, case), ""), time)
 
@@ -70,13 +72,20 @@ class _Report:
                 size += len(block)
                 parser.Parse(block)
                 if size > MAX_BYTES or size - parser.CurrentByteIndex > _MAX_TAG_BYTES:
-                    raise EcgenError(f"passes the limits of {MAX_BYTES // MB} MB for XML and {_MAX_TAG_BYTES // MB} MB for a tag", self._path)
+                    raise EcgenError(
+                        f"passes the limits of {MAX_BYTES // MB} MB for XML and {_MAX_TAG_BYTES // MB} MB for a tag",
+                        self._path,
+                    )
             parser.Parse(b"", True)
         except expat.ExpatError as error:
-            raise BrokenReport(f"is not valid XML: {expat.ErrorString(error.code)}", self._path, error.lineno) from error
+            raise BrokenReport(
+                f"is not valid XML: {expat.ErrorString(error.code)}", self._path, error.lineno
+            ) from error
 
     def _refuse_doctype(self, *_: object) -> None:
-        raise EcgenError("has a DOCTYPE, which no test report has, and whose entities could fill the memory", self._path)
+        raise EcgenError(
+            "has a DOCTYPE, which no test report has, and whose entities could fill the memory", self._path
+        )
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         self._depth += 1

@@ -38,7 +38,9 @@ def parse_variable(spelling: str, step: str) -> Variable:
     if not found:
         raise EcgenError(f"{spelling!r} is not of the form NAME=VALUE")
     if not found[2].isprintable():
-        raise EcgenError(f"the value of {found[1]} has a line break or another control character, which a command line cannot hold")
+        raise EcgenError(
+            f"the value of {found[1]} has a line break or another control character, which a command line cannot hold"
+        )
     return Variable(found[1], found[2], "build" if step == "build" else "test")
 
 
@@ -100,15 +102,17 @@ class _Addition:
         content, name = read_bytes(path, MAX_PATCH_BYTES), path.name
         patch = Patch.parse(content)
         if not re.fullmatch(PATCH_NAME, name):
-            raise EcgenError("EasyBuild needs a name that ends in .patch, with no blanks or shell characters; rename it", path)
+            raise EcgenError(
+                "EasyBuild needs a name that ends in .patch, with no blanks or shell characters; rename it", path
+            )
         if not any(diff.hunks for diff in patch.files):
             raise EcgenError("is not a patch: it holds no unified diff", path)
         # EasyBuild finds the level from a file that exists.
         level = int(patch.files[0].path.startswith("b/")) if all(diff.creates for diff in patch.files) else None
         fix = PatchFix(name, sha256(content), level)
         offer = self._offer(fix, f"Changes {', '.join(dict.fromkeys(diff.likely_path for diff in patch.files[:3]))}")
-        if any(listed.name == name for listed in planner.easyconfig.patches):
-            if fix.sha256 not in (planner.easyconfig.checksums_of(name) or [fix.sha256]):
+        if any(spec.name == name for spec in planner.easyconfig.patches):
+            if (listed := planner.easyconfig.checksums_of(name)) and fix.sha256 not in listed:
                 cause = f"has other content than the patch of this name in {planner.place.origin.name}"
                 raise EcgenError(f"{cause}; if you edited that one, `ecgen check --fix` renews its checksum", path)
             return
@@ -124,7 +128,9 @@ class _Addition:
         from ecgen.planning.skips import Skipper
 
         if not self._planner.easyconfig.is_pytorch_build:
-            raise EcgenError("does not build PyTorch from source, so it has no PyTorch test to skip", self._planner.place.origin)
+            raise EcgenError(
+                "does not build PyTorch from source, so it has no PyTorch test to skip", self._planner.place.origin
+            )
         skipper, cases = Skipper(self._planner), list(dict.fromkeys(self._wishes.skips))
         for suite in dict.fromkeys(case.suite for case in cases):
             located = [skipper.locate(case) for case in cases if case.suite == suite]

@@ -41,7 +41,9 @@ def plan_bump(context: Context, path: Path, bump: Bump, repo: Path | None, selec
         raise EcgenError("say where to: --version, --toolchain or --cuda", path)
     version, toolchain = bump.version or old.version, bump.toolchain or old.toolchain
     if toolchain.cuda != NO_CUDA and bump.cuda:
-        raise EcgenError(f"{toolchain} brings its own CUDA; with --cuda, name a toolchain such as foss/{toolchain.version}", path)
+        raise EcgenError(
+            f"{toolchain} brings its own CUDA; with --cuda, name a toolchain such as foss/{toolchain.version}", path
+        )
 
     new = _with_header(old, version, toolchain)
     dependencies = Dependencies(context, old, new, bump.cuda)
@@ -49,12 +51,16 @@ def plan_bump(context: Context, path: Path, bump: Bump, repo: Path | None, selec
     if new.file_name == old.file_name:
         raise EcgenError("is that version, toolchain and CUDA already", path)
     if "%(" in new.file_name or "/" in new.file_name:
-        raise old.refusal(f"the new file would be named {new.file_name}; write versionsuffix out first", "versionsuffix")
+        raise old.refusal(
+            f"the new file would be named {new.file_name}; write versionsuffix out first", "versionsuffix"
+        )
     destination = result_folder(old, context.locator, repo) / new.file_name
     if os.path.lexists(destination):
         raise EcgenError("exists already, and is never overwritten; `ecgen update` brings it up to date", destination)
 
-    planner = Planner(context, Place(old.path, destination, None), Easyconfig.parse(destination, new.text), selection, is_new=True)
+    planner = Planner(
+        context, Place(old.path, destination, None), Easyconfig.parse(destination, new.text), selection, is_new=True
+    )
     if version != old.version:
         planner.record(Change.of("version", version, f"Was {old.version}"))
     if toolchain != old.toolchain:
@@ -73,7 +79,13 @@ def _with_header(old: Easyconfig, version: str, toolchain: Toolchain) -> Easycon
         return old
     draft = Draft(old)
     draft.set("version", version)
-    draft.apply(*(Replace(("toolchain", key), new) for key, was, new in zip(Toolchain._fields, old.toolchain, toolchain) if was != new))
+    draft.apply(
+        *(
+            Replace(("toolchain", key), new)
+            for key, was, new in zip(Toolchain._fields, old.toolchain, toolchain)
+            if was != new
+        )
+    )
     new = rewrite(old, draft.edits)
     draft = Draft(new)
     for position, (was, now) in enumerate(zip(old.patches, new.patches)):

@@ -39,17 +39,28 @@ class Dependencies:
         has_new_cuda = self._cuda is not None and self._cuda != now.target.cuda
         if has_new_toolchain and not self._generation.definition:
             if not now.toolchain.gcc:
-                raise EcgenError(f"{now.toolchain} has no easyconfig on the robot path; --robot-paths names a newer checkout", self._old.path)
+                raise EcgenError(
+                    f"{now.toolchain} has no easyconfig on the robot path; --robot-paths names a newer checkout",
+                    self._old.path,
+                )
             self._missing.append(f"{now.toolchain.name}-{now.toolchain.version}")
         if has_new_cuda:
             self._set_cuda(str(self._cuda))
         # The suffixes of the others hold the version of Python.
-        entries = [(parameter, at, found) for parameter in _PARAMETERS for at, found in enumerate(self._draft.now.dependencies(parameter))]
+        entries = [
+            (parameter, at, found)
+            for parameter in _PARAMETERS
+            for at, found in enumerate(self._draft.now.dependencies(parameter))
+        ]
         for parameter, at, found in sorted(entries, key=lambda entry: entry[2].name != "Python"):
-            if (has_new_toolchain and (found.toolchain != SYSTEM or found.needs_cuda)) or (has_new_cuda and found.needs_cuda):
+            if (has_new_toolchain and (found.toolchain != SYSTEM or found.needs_cuda)) or (
+                has_new_cuda and found.needs_cuda
+            ):
                 self._update(parameter, at, found)
         if self._missing:
-            self.warnings.append(f"no easyconfig yet for {now.toolchain}, so the version is not updated: {', '.join(self._missing)}")
+            self.warnings.append(
+                f"no easyconfig yet for {now.toolchain}, so the version is not updated: {', '.join(self._missing)}"
+            )
         return self._draft.edits
 
     def _set_cuda(self, cuda: str) -> None:
@@ -69,24 +80,38 @@ class Dependencies:
                     if dependency.name in ("CUDA", "CUDAcore"):
                         draft.apply(Replace((parameter, at, 1), cuda))
                     elif f"-CUDA-{was}" in dependency.suffix:
-                        draft.apply(Replace((parameter, at, 2), dependency.suffix.replace(f"-CUDA-{was}", _CUDA_SUFFIX)))
+                        draft.apply(
+                            Replace((parameter, at, 2), dependency.suffix.replace(f"-CUDA-{was}", _CUDA_SUFFIX))
+                        )
             draft.set("versionsuffix", suffix.replace(f"-CUDA-{was}", _CUDA_SUFFIX))
         self.changes.append(Change.of("cuda", cuda, f"Was {was}"))
 
     def _add_cuda(self, cuda: str) -> None:
         model = self._cuda_sibling()
-        learnt = [Dependency(name, version, suffix, SYSTEM if is_system else None) for name, version, suffix, is_system in (model.cuda_dependencies if model else ())]
-        wanted = [Dependency("CUDA", cuda, "", SYSTEM), *(found for found in learnt if found.name not in ("CUDA", "CUDAcore"))]
+        learnt = [
+            Dependency(name, version, suffix, SYSTEM if is_system else None)
+            for name, version, suffix, is_system in (model.cuda_dependencies if model else ())
+        ]
+        wanted = [
+            Dependency("CUDA", cuda, "", SYSTEM),
+            *(found for found in learnt if found.name not in ("CUDA", "CUDAcore")),
+        ]
         for position, dependency in enumerate(wanted):
             names = [found.name for found in self._draft.now.dependencies()]
             if dependency.name in names:
                 self._draft.apply(Remove(("dependencies", names.index(dependency.name))))
-            self._draft.add_dependency(position, dependency._replace(suffix=_ANY_CUDA_SUFFIX.sub(_CUDA_SUFFIX, dependency.suffix)))
+            self._draft.add_dependency(
+                position, dependency._replace(suffix=_ANY_CUDA_SUFFIX.sub(_CUDA_SUFFIX, dependency.suffix))
+            )
         if model:
             reason = "The CUDA build has them"
-            self.changes.append(Change.of("dependency", ",".join(found.name for found in wanted), reason, (model.evidence,)))
+            self.changes.append(
+                Change.of("dependency", ",".join(found.name for found in wanted), reason, (model.evidence,))
+            )
         else:
-            self.warnings.append("no CUDA easyconfig of PyTorch is known to learn from; add cuDNN, NCCL and the like yourself")
+            self.warnings.append(
+                "no CUDA easyconfig of PyTorch is known to learn from; add cuDNN, NCCL and the like yourself"
+            )
 
     def _cuda_sibling(self) -> Observation | None:
         """Of this PyTorch version if there is one, else of the last version before it, else of the first after."""
@@ -95,9 +120,19 @@ class Dependencies:
         at = versions.index(new.version)
         for version in (*versions[at::-1], *versions[at + 1 :]):
             nearby = self._context.shelves.of_version(self._old.path.parent, version).values()
-            seen = [*(found for found in nearby if isinstance(found, Observation)), *knowledge.observed(version).easyconfigs]
+            seen = [
+                *(found for found in nearby if isinstance(found, Observation)),
+                *knowledge.observed(version).easyconfigs,
+            ]
             if models := [found for found in seen if any(name == "CUDA" for name, *_ in found.cuda_dependencies)]:
-                return max(models, key=lambda found: (found.target.toolchain == new.toolchain, found.cuda == self._cuda, natural(found.gcc or "")))
+                return max(
+                    models,
+                    key=lambda found: (
+                        found.target.toolchain == new.toolchain,
+                        found.cuda == self._cuda,
+                        natural(found.gcc or ""),
+                    ),
+                )
         return None
 
     def _update(self, parameter: str, at: int, dependency: Dependency) -> None:
@@ -111,7 +146,11 @@ class Dependencies:
             toolchain = next((each for each in generation.hierarchy if toolchain and each.name == toolchain.name), None)
         choice = generation.choose(dependency, suffix, toolchain, but_for=now.name)
         # Since 2020b, most packages for Python go without its version in their suffix.
-        if choice is None and "-Python-" in suffix and (choice := generation.choose(dependency, "", toolchain, but_for=now.name)):
+        if (
+            choice is None
+            and "-Python-" in suffix
+            and (choice := generation.choose(dependency, "", toolchain, but_for=now.name))
+        ):
             self._draft.apply(Replace((parameter, at, 2), ""))
         if choice is None or dependency.version is None:
             self._missing.append(f"{name}-{dependency.version}{suffix}")
@@ -120,7 +159,11 @@ class Dependencies:
             self._draft.apply(Replace((parameter, at, 3), tuple(toolchain)))
         reason = f"Was {dependency.version}"
         if choice.others:
-            why = f"used by {plural(choice.users, 'other easyconfig')} of the generation" if choice.users else "none is in use"
+            why = (
+                f"used by {plural(choice.users, 'other easyconfig')} of the generation"
+                if choice.users
+                else "none is in use"
+            )
             self.warnings.append(f"{name} {choice.version} is preferred to {listing(choice.others)}: {why}")
         if choice.version != dependency.version:
             self._draft.apply(Replace((parameter, at, 1), choice.version))
@@ -132,4 +175,6 @@ class Dependencies:
         users = self._generation.users(cuda.name, but_for="PyTorch")
         if users and cuda.version not in users:
             usual = users.most_common(1)[0][0]
-            self.warnings.append(f"nothing else in {self._generation.toolchain} uses CUDA {cuda.version}; most use --cuda {usual}")
+            self.warnings.append(
+                f"nothing else in {self._generation.toolchain} uses CUDA {cuda.version}; most use --cuda {usual}"
+            )

@@ -18,14 +18,19 @@ from ecgen.target import Host
 
 
 def drop_ended_fixes(planner: Planner, old: Easyconfig) -> dict[str, str]:
-    """Those whose entries end before the new version. Patches are only named, with the cause, for they get a verdict."""
+    """Those whose entries end before the new version. Patches get a verdict, so they are only named."""
     entries, new = planner.inventory.knowledge.entries, planner.easyconfig
     before, after = Reasons(entries, old.target), Reasons(entries, new.target)
     shipped = {offer.key for seen in planner.inventory.observations for offer in observed_fixes(seen)}
     patches = {}
     for offer in observed_fixes(observe(new)):
         entry = before.entry_for(offer)
-        if entry and ends_before(entry.when, old.version, new.version) and not after.entry_for(offer) and offer.key not in shipped:
+        if (
+            entry
+            and ends_before(entry.when, old.version, new.version)
+            and not after.entry_for(offer)
+            and offer.key not in shipped
+        ):
             cause = f"{entry.id} ends before {new.version}"
             if offer.change.kind == "patch":
                 patches[offer.change.value] = cause
@@ -38,7 +43,15 @@ def drop_cuda_fixes(planner: Planner) -> None:
     """Those that other CUDA builds have, where the builds without CUDA do without them or an entry says so."""
     inventory, target = planner.inventory, planner.easyconfig.target
     reasons = Reasons(inventory.knowledge.entries, target)
-    keys = {has_cuda: {offer.key for seen in inventory.observations if seen.target.has_cuda == has_cuda for offer in observed_fixes(seen)} for has_cuda in (True, False)}
+    keys = {
+        has_cuda: {
+            offer.key
+            for seen in inventory.observations
+            if seen.target.has_cuda == has_cuda
+            for offer in observed_fixes(seen)
+        }
+        for has_cuda in (True, False)
+    }
     for offer in observed_fixes(observe(planner.easyconfig)):
         entry = reasons.entry_for(offer)
         is_ruled_out = entry and entry.when.cuda and holds(entry.when, target, Host()) is False
@@ -55,18 +68,22 @@ def _drop(planner: Planner, offer: Offer, cause: str) -> None:
     elif change.kind == "patch":
         draft.remove_patch(change.value)
     else:
-        for name in (name for name in planner.easyconfig.exclusions.get(change.arch, ()) if name.strip() == change.value):
+        for name in (
+            name for name in planner.easyconfig.exclusions.get(change.arch, ()) if name.strip() == change.value
+        ):
             draft.replace_exclusion(change.arch, name, [])
     planner.record(Change.of(f"dropped-{change.kind}", change.value, cause, arch=change.arch))
 
 
 def follow_suites(planner: Planner, tree: Scratch | None, old_tree: Scratch | None) -> None:
     """An exclusion that `run_test.py` does not know would stop all the tests."""
-    suites = tree and suite_names(tree)
+    suites = suite_names(tree) if tree else None
     excluded = [(arch, name) for arch, names in planner.easyconfig.exclusions.items() for name in names]
     if tree is None or suites is None:
         if excluded:
-            planner.warnings.append("the names in excluded_tests are unverified, and one that is gone stops the tests; --source checks them")
+            planner.warnings.append(
+                "the names in excluded_tests are unverified, and one that is gone stops the tests; --source checks them"
+            )
         return
     planner.known_suites = suites
     for arch, name in excluded:
@@ -77,7 +94,9 @@ def follow_suites(planner: Planner, tree: Scratch | None, old_tree: Scratch | No
             planner.draft.replace_exclusion(arch, name, kept)
         for was, new in zip(words, new_names):
             if new != was:
-                kind, value, reason = ("renamed", new, f"Was {was}") if new else ("dropped", was, "run_test.py no longer knows it")
+                kind, value, reason = (
+                    ("renamed", new, f"Was {was}") if new else ("dropped", was, "run_test.py no longer knows it")
+                )
                 planner.record(Change.of(f"{kind}-exclusion", value, reason, arch=arch))
 
 
@@ -93,7 +112,13 @@ def _renamed(suite: str, suites: set[str], tree: Scratch, old_tree: Scratch | No
         # The same tests, in a file that is new.
         tests = set(re.findall(rb"def (test\w+)", old_text))
         fresh = [other for other in namesakes if not old_tree.is_file(f"test/{other}.py")]
-        same = [other for other in fresh if 2 * len(tests & set(re.findall(rb"def (test\w+)", tree.read(f"test/{other}.py") or b""))) > len(tests)]
+        same = [
+            other
+            for other in fresh
+            if 2 * len(tests & set(re.findall(rb"def (test\w+)", tree.read(f"test/{other}.py") or b""))) > len(tests)
+        ]
     else:
-        same = [other for other in namesakes if other.replace("/_", "/") == suite.replace("/_", "/")]  # a package made public
+        same = [
+            other for other in namesakes if other.replace("/_", "/") == suite.replace("/_", "/")
+        ]  # a package made public
     return same[0] if len(same) == 1 and not tree.is_file(f"test/{suite}.py") else None

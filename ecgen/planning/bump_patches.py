@@ -22,15 +22,15 @@ from ecgen.text import listing
 def carry_patches(
     planner: Planner, old: Easyconfig, old_source: Path | None, ended: Mapping[str, str]
 ) -> tuple[list[PatchVerdict], Scratch | None, Scratch | None]:
-    """The verdicts, then the new and the old source with their patches on. `ended` are those that knowledge rules out."""
+    """The verdicts, then the new and the old source, patched. `ended` are the patches that knowledge rules out."""
     context, new = planner.context, planner.easyconfig
     source = context.source(new, planner.finder, all_python=True)
     earlier = context.source(old, planner.finder, old_source) if old_source else None
     for each, version in ((source, new.version), (earlier, old.version)):
-        planner.warnings += filter(None, [each and each.mismatch(version)])
-    tree = source and Scratch(source)
+        planner.warnings += filter(None, [each.mismatch(version) if each else None])
+    tree = Scratch(source) if source else None
     old_tree, old_trials = patched_source(old, planner.finder, earlier) if earlier and source else (None, {})
-    porter = tree and Porter(tree)
+    porter = Porter(tree) if tree else None
     verdicts = []
     for spec in new.patches:
         verdict = _carry(planner, spec, tree, porter, old_trials.get(spec.name), ended.get(spec.name))
@@ -47,14 +47,22 @@ def carry_patches(
     return verdicts, tree, old_tree
 
 
-def _carry(planner: Planner, spec: PatchSpec, tree: Scratch | None, porter: Porter | None, old: Trial | None, ended: str | None) -> PatchVerdict:
+def _carry(
+    planner: Planner, spec: PatchSpec, tree: Scratch | None, porter: Porter | None, old: Trial | None, ended: str | None
+) -> PatchVerdict:
     if not ended and (verdict := _take_known_port(planner, spec, tree)):
         return verdict
     content = planner.finder.read(spec.name)
     patch = Patch.parse(content or b"")
     if tree is None or porter is None or not patch.files or spec.is_copied:
-        cause = "no source" if tree is None else "its file was not found" if content is None else "it is no unified diff"
-        return PatchVerdict(spec.name, "gone", detail=ended) if ended else PatchVerdict(spec.name, "unverified", detail=cause)
+        cause = (
+            "no source" if tree is None else "its file was not found" if content is None else "it is no unified diff"
+        )
+        return (
+            PatchVerdict(spec.name, "gone", detail=ended)
+            if ended
+            else PatchVerdict(spec.name, "unverified", detail=cause)
+        )
     trial = tree.attempt(patch, spec.level, spec.subdir, spec.options)
     judgement = porter.judge(spec.name, trial, old)
     if ended and judgement.verdict != "upstream":
@@ -73,7 +81,11 @@ def _carry(planner: Planner, spec: PatchSpec, tree: Scratch | None, porter: Port
     stem = f"PyTorch-{version}_{subject_of(spec.name).removesuffix('.patch')}"
     # The name may be taken by upstream's own port, which this must neither replace nor shadow.
     names = (f"{stem}{'-ported' * (number > 0)}{f'-{number}' * (number > 1)}.patch" for number in count())
-    name = next(name for name in names if name not in (listed.name for listed in planner.easyconfig.patches) and _is_free(planner, name, ported))
+    name = next(
+        name
+        for name in names
+        if name not in (listed.name for listed in planner.easyconfig.patches) and _is_free(planner, name, ported)
+    )
     planner.place_file(name, ported)
     planner.draft.replace_patch(spec.name, name, sha256(ported))
     return PatchVerdict(spec.name, "ported", name, judgement.detail)

@@ -27,7 +27,9 @@ def renew_sources(planner: Planner, old: Easyconfig) -> None:
         if name == was and (position or new.version == old.version):
             continue
         if name is None or name == was:
-            raise old.refusal("the name of the source does not follow the version; write it with %(version)s first", "sources")
+            raise old.refusal(
+                "the name of the source does not follow the version; write it with %(version)s first", "sources"
+            )
         checksum, origin = _checksum(planner, name, is_main=position == 0)
         planner.draft.set_source_checksum(position, name, checksum, was)
         if checksum:
@@ -46,7 +48,9 @@ def _checksum(planner: Planner, name: str, is_main: bool) -> tuple[str | None, s
     if source and source.path.is_file() and source.is_of_series(planner.easyconfig.version):
         checksum = _hash(source.path)
         if known and known.sources[name] != checksum:
-            planner.warnings.append(f"the checksum is that of {source.path}, which is not the {name} of {known.evidence}")
+            planner.warnings.append(
+                f"the checksum is that of {source.path}, which is not the {name} of {known.evidence}"
+            )
         return checksum, source.path.name
     return (known.sources[name], known.evidence) if known else (None, "")
 
@@ -61,16 +65,28 @@ def _hash(path: Path) -> str:
 
 def leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
     def mentioning(pattern: str) -> list[str]:
-        texts = {name: (part for part, _ in zip(parts_of(value), range(10_000))) for name, value in new.values.items() if name not in _HANDLED}
-        return [name for name, parts in texts.items() if any(isinstance(part, str) and re.search(pattern, part) for part in parts)]
+        texts = {
+            name: (part for part, _ in zip(parts_of(value), range(10_000)))
+            for name, value in new.values.items()
+            if name not in _HANDLED
+        }
+        return [
+            name
+            for name, parts in texts.items()
+            if any(isinstance(part, str) and re.search(pattern, part) for part in parts)
+        ]
 
     if new.version != old.version:
         if extra := [name or "a source" for name in new.sources[1:]]:
-            helpers = [name for name in new.values if name.startswith("local_") and re.search("(?i)version|commit|_id", name)]
-            yield f"check against the new release: the extra sources {listing(extra)}" + (f", set by {listing(helpers)}" if helpers else "")
+            helpers = [
+                name for name in new.values if name.startswith("local_") and re.search("(?i)version|commit|_id", name)
+            ]
+            yield f"check against the new release: the extra sources {listing(extra)}" + (
+                f", set by {listing(helpers)}" if helpers else ""
+            )
         if names := mentioning(rf"(?<![0-9.]){re.escape(old.version)}(?![0-9])"):
             yield f"the old version {old.version} is still in {listing(names)}"
         limits = [name for name in ("max_failed_tests", "custom_opts") if name in new.values]
-        yield f"chosen for {old.version}, and not checked for {new.version}: {', '.join(['which dependencies it needs', *limits])}"
+        yield f"as for {old.version}, and not checked: {', '.join(['which dependencies it needs', *limits])}"
     if old.target.has_cuda and not new.target.has_cuda and (names := mentioning(r"(?i)cuda|nvrtc|cupti")):
         yield f"still about CUDA: {listing(names, 5)}"

@@ -62,7 +62,9 @@ class Context:
 
         return Inventory(easyconfig, self.knowledge, finder, self.shelves, paths)
 
-    def announce(self, easyconfig: Easyconfig, finder: PatchFinder, path: Path | None = None, all_python: bool = False) -> Source | None:
+    def announce(
+        self, easyconfig: Easyconfig, finder: PatchFinder, path: Path | None = None, all_python: bool = False
+    ) -> Source | None:
         """The source for an easyconfig, told which files its patches will need. It is not opened yet."""
         path = path or self.source_path or self._downloaded(easyconfig)
         if path is None or not easyconfig.is_pytorch_build:
@@ -74,7 +76,9 @@ class Context:
         self._sources[path].expect((name for diff in diffs for name in (diff.old_path, diff.new_path)), all_python)
         return self._sources[path]
 
-    def source(self, easyconfig: Easyconfig, finder: PatchFinder, path: Path | None = None, all_python: bool = False) -> Source | None:
+    def source(
+        self, easyconfig: Easyconfig, finder: PatchFinder, path: Path | None = None, all_python: bool = False
+    ) -> Source | None:
         """A source that the user named must be readable. One that only happens to lie in the source path need not."""
         source = self.announce(easyconfig, finder, path, all_python)
         try:

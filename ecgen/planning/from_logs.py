@@ -31,11 +31,15 @@ class LogFixes:
         version = planner.easyconfig.version
         for run in runs:
             if run.target.pytorch not in (None, version) and run.failures:
-                planner.warnings.append(f"{run.origin} has a build of PyTorch {run.target.pytorch}, not {version}; its failures are not used")
+                planner.warnings.append(
+                    f"{run.origin} has a build of PyTorch {run.target.pytorch}, not {version}, which is not used"
+                )
             else:
                 self._diagnoses += doctor.diagnose(run)
         if not any(run.failures for run in runs):
-            planner.warnings += [note for run in runs for note in explain(run, run.target, planner.inventory.knowledge)][:1]
+            planner.warnings += [
+                note for run in runs for note in explain(run, run.target, planner.inventory.knowledge)
+            ][:1]
 
     def offer(self) -> None:
         planner = self._planner
@@ -49,11 +53,15 @@ class LogFixes:
                 continue
             elif narrowest is None:
                 if not diagnosis.remedies:
-                    planner.warnings.append(f"{failure} is new, but the log does not name its suite; the full log or the XML reports do")
+                    planner.warnings.append(
+                        f"{failure} is new, but the log does not name its suite; the full log or the XML reports do"
+                    )
             elif failure.suite and re.fullmatch(SUITE_NAME, failure.suite):
                 for arch in [narrowest.arch] if narrowest.arch else planner.selection.archs or [""]:
                     if failure.case:
-                        skips.setdefault((failure.suite, arch), {})[CaseId(failure.suite, failure.cls, failure.case)] = narrowest
+                        skips.setdefault((failure.suite, arch), {})[
+                            CaseId(failure.suite, failure.cls, failure.case)
+                        ] = narrowest
                     else:
                         self._offer_exclusion(narrowest._replace(arch=arch))
         skipper = Skipper(planner)
@@ -94,19 +102,25 @@ class LogFixes:
         if not planner.wants(offer.ids, change.arch) or planner.inventory.has(offer):
             return
         tree = planner.patched_tree() if planner.context.source_path else None
-        suites = tree and suite_names(tree)
+        suites = suite_names(tree) if tree else None
         if suites and suite not in suites:
             planner.warnings.append(f"{suite} fails, but run_test.py knows no such suite{did_you_mean(suite, suites)}")
             return
         if not suites:
-            planner.warnings.append(f"excluding {suite} also drops each suite whose name begins so; --source would list them")
+            planner.warnings.append(
+                f"excluding {suite} also drops each suite whose name begins so; --source would list them"
+            )
         elif (others := dropped_with(suite, suites)) and not planner.selection.accepts(offer.ids):
             planner.warnings.append(f"excluding {suite} also drops {listing(others, 10)}")
         planner.consider(offer, is_sure=False)
 
     def _offer_skips(self, skipper: Skipper, cases: dict[CaseId, Change], arch: str) -> None:
         planner = self._planner
-        cases = {case: change for case, change in cases.items() if change.id not in planner.draft.original.ignored_ids and not planner.selection.skips({change.id})}
+        cases = {
+            case: change
+            for case, change in cases.items()
+            if change.id not in planner.draft.original.ignored_ids and not planner.selection.skips({change.id})
+        }
         named = {case: change for case, change in cases.items() if planner.selection.names({change.id})}
         if skipper.tree is None:
             if named:

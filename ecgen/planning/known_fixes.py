@@ -7,12 +7,11 @@ from collections.abc import Iterator
 
 from ecgen.kb.conditions import holds
 from ecgen.kb.offers import Key, Offer, Reasons, alternatives, observed_fixes
-from ecgen.kb.schema import Entry, Exclusion
+from ecgen.kb.schema import Entry, Exclusion, as_list
 from ecgen.kb.siblings import is_about_gpus, votes
 from ecgen.planning.planner import Planner
 from ecgen.publish.history import removed_lines
 from ecgen.target import Host, parse_arch
-from ecgen.kb.schema import as_list
 
 _Verdicts = dict[Key, tuple[Offer, bool]]  # each offer, and whether it is sure
 
@@ -30,7 +29,9 @@ def offer_known_fixes(planner: Planner) -> None:
     excludes = any(change.kind == "exclusion" for change in planner.changes)
     if excludes and not inventory.observations and not planner.context.source_path:
         version = planner.easyconfig.version
-        planner.warnings.append(f"no easyconfig of PyTorch {version} is known, so confirm the suite names with `ecgen check --source`")
+        planner.warnings.append(
+            f"no easyconfig of PyTorch {version} is known, so confirm the suite names with `ecgen check --source`"
+        )
 
 
 def _observed(planner: Planner) -> _Verdicts:
@@ -47,12 +48,17 @@ def _observed(planner: Planner) -> _Verdicts:
         planner.selection.meet(offer.ids)
         is_from_cuda_only = not target.has_cuda and all(holder.target.has_cuda for holder in vote.holders)
         entry = reasons.entry_for(offer)
-        fits = not (is_from_cuda_only and is_about_gpus(offer)) and not (entry and holds(entry.when, target, Host()) is False)
+        fits = not (is_from_cuda_only and is_about_gpus(offer)) and not (
+            entry and holds(entry.when, target, Host()) is False
+        )
         # Where upstream does without the fix, it is worth a word only if it is news, or the siblings speak for it.
         is_of_note = fits and (offer.key not in released or (vote.applies and not is_from_cuda_only))
         if not shipped or is_of_note or planner.selection.names(offer.ids):
             lacking = (f"but not in {seen.file}" for seen in (*filter(None, [shipped]), *vote.lackers))
-            verdicts[offer.key] = offer.but(evidence=(*offer.change.evidence, *lacking)), vote.applies and fits and not shipped
+            verdicts[offer.key] = (
+                offer.but(evidence=(*offer.change.evidence, *lacking)),
+                vote.applies and fits and not shipped,
+            )
     return verdicts
 
 
@@ -63,7 +69,9 @@ def _without_removed(planner: Planner, observed: _Verdicts) -> _Verdicts:
     removed = "\n".join(planner.easyconfig.resolve(line.partition("#")[0]) for line in lines)
     verdicts = dict(observed)
     for offer in missing:
-        if offer.change.value in removed and re.search(rf"(?<![\w/.-]){re.escape(offer.change.value)}(?![\w/.-])", removed):
+        if offer.change.value in removed and re.search(
+            rf"(?<![\w/.-]){re.escape(offer.change.value)}(?![\w/.-])", removed
+        ):
             verdicts[offer.key] = offer.but(reason=f"{offer.change.reason}. A commit removed it from this file"), False
     return verdicts
 
@@ -81,12 +89,18 @@ def _curated(planner: Planner, entry: Entry, observed: _Verdicts, verdicts: _Ver
     is_observed = {key: observed[key][1] for key in keys if key in observed}
     best = planner.best_of(groups)
     chosen = {offer.key for offer in best}
-    stand_in = next((key for key in is_observed if key not in chosen and not isinstance(best[0].fix, Exclusion)), None) if best else None
+    stand_in = (
+        next((key for key in is_observed if key not in chosen and not isinstance(best[0].fix, Exclusion)), None)
+        if best
+        else None
+    )
     for offer, place in _places(best, stand_in):
         seen_here = is_observed.get(place, False)
         # An entry for one CPU or GPU is as good as its observation, which the file's history may have overruled.
         is_sure = (is_free or seen_here) if verdict else verdicts.get(place, (offer, False))[1]
-        evidence = dict.fromkeys((*offer.change.evidence, *(observed[place][0].change.evidence if place in observed else ())))
+        evidence = dict.fromkeys(
+            (*offer.change.evidence, *(observed[place][0].change.evidence if place in observed else ()))
+        )
         verdicts[place] = offer.but(evidence=tuple(evidence)), is_sure
     for key in is_observed:
         if key not in chosen and key != stand_in:

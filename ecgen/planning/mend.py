@@ -34,7 +34,9 @@ def check_all(paths: Sequence[Path], context: Context, mend: bool) -> list[Check
     def give_up(path: Path, error: EcgenError) -> None:
         if len(paths) == 1 or error.path == str(context.source_path):
             raise error
-        results[path] = Checked(path, [Finding(error.path or str(path), error.line, UNREADABLE, "error", error.message)], [])
+        results[path] = Checked(
+            path, [Finding(error.path or str(path), error.line, UNREADABLE, "error", error.message)], []
+        )
 
     for path in paths:
         try:

@@ -8,7 +8,6 @@ from typing import Any
 
 from ecgen.diagnosis.inventory import Inventory
 from ecgen.kb.siblings import by_distance
-from ecgen.source.patch import Patch
 from ecgen.text import natural
 
 
@@ -27,11 +26,14 @@ def position_of(name: str, inventory: Inventory, is_on_top: bool = False) -> int
     else:
         position = sorted_position(names, name)
 
-    def parsed(other: str) -> Patch:
-        return Patch.parse(inventory.finder.read(other) or b"")
-
     # `is_on_top`: it was made, or tried, after all the others.
-    before = [at for other, at in overlapping.items() if is_on_top or other in earlier or (other not in later and parsed(name).builds_on(parsed(other)))]
+    before = [
+        at
+        for other, at in overlapping.items()
+        if is_on_top
+        or other in earlier
+        or (other not in later and inventory.patch(name).builds_on(inventory.patch(other)))
+    ]
     after = [at for other, at in overlapping.items() if other in later]
     return max(min([position, *after]), max(before, default=-1) + 1)
 
@@ -63,6 +65,9 @@ def sorted_position(names: Sequence[str], name: str) -> int:
     if not _version(name) or not _version(names[0] if names else "") or not is_sorted(_version):
         return len(names)
     # Sorted by version only. Among its own version, it goes where the fewest are on its wrong side.
-    first, last = sum(_version(other) < _version(name) for other in names), sum(_version(other) <= _version(name) for other in names)
+    first, last = (
+        sum(_version(other) < _version(name) for other in names),
+        sum(_version(other) <= _version(name) for other in names),
+    )
     is_less = [_loosely(other) <= _loosely(name) for other in names]
     return min(range(last, first - 1, -1), key=lambda at: is_less[first:at].count(False) + is_less[at:last].count(True))

@@ -33,10 +33,18 @@ def read_all(paths: Sequence[Path], locator: Locator, repo: Path | None) -> list
         result = (result_folder(easyconfig, locator, repo) / easyconfig.path.name).resolve()
         if result in placed:
             raise EcgenError(f"and {placed[result][0].origin} would both be written to {result}", path)
-        before = easyconfig.text if result == easyconfig.path else read_bytes(result, MAX_BYTES) if os.path.lexists(result) else None
+        before = (
+            easyconfig.text
+            if result == easyconfig.path
+            else read_bytes(result, MAX_BYTES)
+            if os.path.lexists(result)
+            else None
+        )
         origin = easyconfig.path
         # The copy at the result's place may hold the work of an earlier run, or be newer than an installed one.
-        if before not in (None, easyconfig.text) and (locator.is_installed(origin) or _grew_from(before or b"", easyconfig.text)):
+        if before not in (None, easyconfig.text) and (
+            locator.is_installed(origin) or _grew_from(before or b"", easyconfig.text)
+        ):
             easyconfig = Easyconfig.parse(result, before or b"")
         placed[result] = Place(origin, result, before), easyconfig
     return list(placed.values())

@@ -27,14 +27,18 @@ if TYPE_CHECKING:
 
 
 class Planner:
-    def __init__(self, context: Context, place: Place, easyconfig: Easyconfig, selection: Selection, is_new: bool = False) -> None:
+    def __init__(
+        self, context: Context, place: Place, easyconfig: Easyconfig, selection: Selection, is_new: bool = False
+    ) -> None:
         self.context = context
         self.place = place
         self.selection = selection
         self.draft = Draft(easyconfig)
         self.finder = context.finder(easyconfig, place.path.parent, place.origin.parent)
         # The file that a new one starts from is a sibling like any other.
-        self.inventory = context.inventory(easyconfig, self.finder, [place.path, place.origin.with_name(place.path.name) if is_new else place.origin])
+        self.inventory = context.inventory(
+            easyconfig, self.finder, [place.path, place.origin.with_name(place.path.name) if is_new else place.origin]
+        )
         self.tree: Scratch | None = None  # the patched source, if it is at hand anyway
         self.known_suites: set[str] | None = None
         self.changes: list[Change] = []
@@ -56,7 +60,16 @@ class Planner:
         warnings = [*self.warnings, *(f"not used as a sibling: {error}" for error in self.inventory.skipped)]
         files = tuple({**self.finder.planned, **self.draft.side_files}.items())
         draft = self.draft
-        return Plan(self.place, draft.original.text, tuple(draft.edits), tuple(self.changes), suggestions, tuple(dict.fromkeys(warnings)), files, tuple(self.waived))
+        return Plan(
+            self.place,
+            draft.original.text,
+            tuple(draft.edits),
+            tuple(self.changes),
+            suggestions,
+            tuple(dict.fromkeys(warnings)),
+            files,
+            tuple(self.waived),
+        )
 
     # Deciding
 
@@ -72,7 +85,9 @@ class Planner:
             value = self.easyconfig.environment(fix.step).get(fix.name)
             if value is not None and value not in as_list(fix.replaces) and not self.selection.names(offer.ids):
                 if is_sure:
-                    self.warnings.append(f"{fix.name}={value} is kept, though {offer.change.id} has {fix.value}; --accept {offer.change.id} changes it")
+                    self.warnings.append(
+                        f"{fix.name}={value} is kept; --accept {offer.change.id} would make it {fix.value}"
+                    )
                 return
         elif is_sure and (doubt := self._doubt(offer)):
             offer, is_sure = offer.but(reason=f"{offer.change.reason}. {doubt}"), False
@@ -93,8 +108,15 @@ class Planner:
         self.selection.meet(id for group in alternatives for offer in group for id in offer.ids)
         if any(all(map(self.inventory.has, group)) for group in alternatives):
             return []
-        possible = [group for group in alternatives if not isinstance(group[0].fix, Exclusion) or self.easyconfig.has_pytorch_easyblock]
-        return next((group for group in possible if len(possible) == 1 or self._can_be_had(group[0])), possible[0] if possible else [])
+        possible = [
+            group
+            for group in alternatives
+            if not isinstance(group[0].fix, Exclusion) or self.easyconfig.has_pytorch_easyblock
+        ]
+        return next(
+            (group for group in possible if len(possible) == 1 or self._can_be_had(group[0])),
+            possible[0] if possible else [],
+        )
 
     def _can_be_had(self, offer: Offer) -> bool:
         if isinstance(offer.fix, PatchFix):
@@ -110,18 +132,21 @@ class Planner:
             return None
         if name in self._ruled_out:
             return "The source does not need it"
-        if self.tree and (problem := self.tree.attempt(Patch.parse(self.find(offer.fix) or b""), offer.fix.level).problem):
+        if self.tree and (
+            problem := self.tree.attempt(Patch.parse(self.find(offer.fix) or b""), offer.fix.level).problem
+        ):
             return f"It does not apply after the others: {problem}"
         rival = self._rival(name)
         return rival and f"It changes the same lines as {rival}"
 
     def _rival(self, name: str) -> str | None:
         """A listed patch that changes the same spot, and was never seen together with this one."""
-        files = set(self.inventory.facts(name).files)
+        inventory = self.inventory
+        files = set(inventory.facts(name).files)
         for other in (patch.name for patch in self.easyconfig.patches):
-            if files & set(self.inventory.facts(other).files) and not self.inventory.go_together(name, other):
-                if Patch.parse(self.finder.read(name) or b"").competes_with(Patch.parse(self.finder.read(other) or b"")):
-                    return other
+            is_suspect = files & set(inventory.facts(other).files) and not inventory.go_together(name, other)
+            if is_suspect and inventory.patch(name).competes_with(inventory.patch(other)):
+                return other
         return None
 
     # Applying
@@ -141,7 +166,9 @@ class Planner:
         elif diff := self._recipe_diff(fix):
             self.add_patch(change.value, self.written_patch([change.reason, *change.evidence], diff), is_generated=True)
         else:
-            self.warnings.append(f"{change.id} is left out: its patch needs a --source in which {fix.file} sets {fix.flag}")
+            self.warnings.append(
+                f"{change.id} is left out: its patch needs a --source in which {fix.file} sets {fix.flag}"
+            )
             return
         self.record(change)
 
@@ -158,7 +185,10 @@ class Planner:
 
     def place_file(self, name: str, content: bytes) -> None:
         if not self.is_free(name, content):
-            raise EcgenError("exists with other content, and is never overwritten; rename or remove one of the two", self.place.path.with_name(name))
+            raise EcgenError(
+                "exists with other content, and is never overwritten; rename or remove one of the two",
+                self.place.path.with_name(name),
+            )
         self.finder.planned[name] = content
 
     def is_free(self, name: str, content: bytes) -> bool:
@@ -179,7 +209,10 @@ class Planner:
             self.add_patch(fix.name, content, fix.level)
             return True
         if other := next(self.finder.copies(fix.name), None):
-            raise EcgenError(f"is not the patch that {change.id} means, going by its checksum; `ecgen add --patch` takes it as it is", other)
+            raise EcgenError(
+                f"has another checksum than {change.id} knows; `ecgen add --patch` takes it as it is",
+                other,
+            )
         if fix.sha256 is None:
             self.warnings.append(f"{fix.name} is left out: neither its file nor its checksum was found")
             return False
@@ -196,7 +229,7 @@ class Planner:
     def patched_tree(self) -> Scratch | None:
         """The source as the tests would see it, with the changes so far."""
         source = self.context.source(self.easyconfig, self.finder, all_python=True)
-        return source and patched_source(self.easyconfig, self.finder, source)[0]
+        return patched_source(self.easyconfig, self.finder, source)[0] if source else None
 
     def written_patch(self, paragraphs: Sequence[str], diff: str) -> bytes:
         from ecgen.source.writing import write_patch

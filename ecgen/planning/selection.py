@@ -9,7 +9,9 @@ from ecgen.text import did_you_mean
 
 
 class Selection:
-    def __init__(self, only: Iterable[str] = (), skip: Iterable[str] = (), accept: Iterable[str] = (), archs: Iterable[str] = ()) -> None:
+    def __init__(
+        self, only: Iterable[str] = (), skip: Iterable[str] = (), accept: Iterable[str] = (), archs: Iterable[str] = ()
+    ) -> None:
         self._only, self._skip, self._accept = set(only), set(skip), set(accept)
         self.archs = list(dict.fromkeys(archs))
         self._met: set[str] = {"all"}
@@ -35,4 +37,6 @@ class Selection:
         """A mistyped id would silently apply too much, or too little."""
         for option, ids in (("--only", self._only), ("--skip", self._skip), ("--accept", self._accept)):
             for unknown in sorted(ids - self._met):
-                raise EcgenError(f"{option} {unknown}: no change or suggestion has this id{did_you_mean(unknown, self._met)}")
+                raise EcgenError(
+                    f"{option} {unknown}: no change or suggestion has this id{did_you_mean(unknown, self._met)}"
+                )

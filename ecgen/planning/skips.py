@@ -32,12 +32,18 @@ class Skipper:
         tree = planner.patched_tree()
         if tree and (mismatch := tree.source.mismatch(planner.easyconfig.version)):
             planner.warnings.append(mismatch)
-        if tree and (missing := [patch.name for patch in planner.easyconfig.patches if planner.finder.read(patch.name) is None]):
-            planner.warnings.append(f"the skip is made without {listing(missing)}, not found, and may not apply after that")
+        if tree and (
+            missing := [patch.name for patch in planner.easyconfig.patches if planner.finder.read(patch.name) is None]
+        ):
+            planner.warnings.append(
+                f"the skip is made without {listing(missing)}, not found, and may not apply after that"
+            )
         return tree
 
     def needs_source(self) -> EcgenError:
-        cause = "skipping one case takes a patch, which needs PyTorch's source; pass --source with its folder or tarball"
+        cause = (
+            "skipping one case takes a patch, which needs PyTorch's source; pass --source with its folder or tarball"
+        )
         return EcgenError(cause, self._planner.place.origin)
 
     @cached_property
@@ -49,7 +55,9 @@ class Skipper:
     def locate(self, case: CaseId) -> Located:
         located = self._cases.locate(case)
         if not located.is_certain:
-            self._planner.warnings.append(f"{case} is made at run time, so its spelling is not verified; a wrong one skips nothing")
+            self._planner.warnings.append(
+                f"{case} is made at run time, so its spelling is not verified; a wrong one skips nothing"
+            )
         return located
 
     def write(self, cases: Sequence[Located], reason: str, evidence: tuple[str, ...], arch: str) -> SkipPatch | None:
@@ -74,6 +82,8 @@ class Skipper:
 
     def take(self, patch: SkipPatch) -> None:
         if self.tree and (problem := self.tree.apply(Patch.parse(patch.content)).problem):
-            raise EcgenError(f"the generated {patch.change.value} does not apply: {problem}", self._planner.place.origin)
+            raise EcgenError(
+                f"the generated {patch.change.value} does not apply: {problem}", self._planner.place.origin
+            )
         self._planner.add_patch(patch.change.value, patch.content, is_generated=True)
         self._planner.record(patch.change)

@@ -16,11 +16,17 @@ if TYPE_CHECKING:
     from ecgen.logs.model import Run
 
 
-def plan_updates(context: Context, files: Sequence[tuple[Place, Easyconfig]], selection: Selection, runs: Sequence[Run] = ()) -> list[Plan]:
-    # What one file gains may settle a fix for its sibling. Planning again here keeps a second run from changing anything.
+def plan_updates(
+    context: Context, files: Sequence[tuple[Place, Easyconfig]], selection: Selection, runs: Sequence[Run] = ()
+) -> list[Plan]:
+    # What one file gains may settle a fix for its sibling. Planning again leaves nothing for a second run.
     for _ in files:
         planners = [_plan(Planner(context, place, easyconfig, selection), runs) for place, easyconfig in files]
-        news = [context.shelves.assume(planner.place.path, planner.easyconfig) for planner in planners if planner.changes and len(files) > 1]
+        news = [
+            context.shelves.assume(planner.place.path, planner.easyconfig)
+            for planner in planners
+            if planner.changes and len(files) > 1
+        ]
         if not any(news):
             break
     selection.check()
@@ -32,7 +38,9 @@ def _plan(planner: Planner, runs: Sequence[Run]) -> Planner:
     if easyconfig.name != "PyTorch":
         planner.warnings.append(f"left alone: it builds {easyconfig.name}, and the knowledge is about PyTorch")
     elif easyconfig.is_bundle:
-        planner.warnings.append("left alone: it is a bundle that installs wheels, so there is no source to patch and no test to exclude")
+        planner.warnings.append(
+            "left alone: it is a bundle that installs wheels, so there is no source to patch and no test to exclude"
+        )
     elif runs:
         from ecgen.planning.from_logs import LogFixes
 

@@ -62,7 +62,7 @@ class Checkout:
 
     def _run(self, *arguments: str, may_fail: bool = False) -> str:
         with uninterrupted():
-            status, out, err = self._git.execute(["git", *arguments], with_extended_output=True, with_exceptions=False)  # type: ignore[call-overload]
+            status, out, err = self._git.execute(["git", *arguments], with_extended_output=True, with_exceptions=False)
         if status and not may_fail:
             cause = " ".join(f"{err} {out}".split())[:600] or "a hook may have rejected it"
             raise EcgenError(f"`git {arguments[0]}` failed: {cause}", self.root)
@@ -78,14 +78,20 @@ class Checkout:
     def _current_branch(self) -> str | None:
         return self._run("symbolic-ref", "--quiet", "HEAD", may_fail=True).removeprefix("refs/heads/") or None
 
-    def commit(self, writes: Sequence[Write], files: Sequence[Path], name: str, is_named: bool, message: str) -> Published:
+    def commit(
+        self, writes: Sequence[Write], files: Sequence[Path], name: str, is_named: bool, message: str
+    ) -> Published:
         """Make the writes and commit `files`, on the branch `name` unless one that ecgen opened is checked out."""
         paths = [str(path.relative_to(self.root)) for path in files]
         self._check_state()
         self._check_files(paths)
         current = self._current_branch()
         base = self._base_of(current)
-        branch = current if current and (current == name or (base is not None and not is_named)) else self._free(name, is_named)
+        branch = (
+            current
+            if current and (current == name or (base is not None and not is_named))
+            else self._free(name, is_named)
+        )
         staged = self._run("ls-files", "--stage", "-z", "--", *paths)
         journal = Journal(branch, current, self._commit_of("HEAD"), staged, list(writes), paths)
         if base is None:
@@ -108,7 +114,9 @@ class Checkout:
         message_file = journal_path(self.root).with_name("ECGEN_EDITMSG")
         message_file.write_bytes(message.encode(errors="replace"))
         try:
-            self._run("commit", "--quiet", "--only", "--cleanup=whitespace", "--file", str(message_file), "--", *journal.files)
+            self._run(
+                "commit", "--quiet", "--only", "--cleanup=whitespace", "--file", str(message_file), "--", *journal.files
+            )
         except BaseException:
             if not self._is_committed(journal):  # else only a post-commit hook was cut short, and the job is done
                 raise
@@ -163,7 +171,9 @@ class Checkout:
             if (git_folder(self.root) / marker).exists():
                 raise EcgenError(f"a {operation} is under way; finish it, {_NO_BRANCH}", self.root)
         if not all(self._run("var", f"GIT_{role}_IDENT", may_fail=True) for role in ("AUTHOR", "COMMITTER")):
-            raise EcgenError(f"git has no identity to commit with; set user.name and user.email, {_NO_BRANCH}", self.root)
+            raise EcgenError(
+                f"git has no identity to commit with; set user.name and user.email, {_NO_BRANCH}", self.root
+            )
 
     def _check_files(self, paths: Sequence[str]) -> None:
         status = self._run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--", *paths)
@@ -186,8 +196,16 @@ class Checkout:
         taken = self._run("for-each-ref", "--format=%(refname:strip=2)", "refs/heads").split("\n")
         if not is_named:
             name = name.replace("/", "-") if name.partition("/")[0] in taken else name
-            return next(free for count in range(len(taken) + 1) if (free := f"{name}-{count + 1}" if count else name) not in taken)
-        if name.startswith("-") or name == "HEAD" or not self._run("check-ref-format", "--normalize", f"refs/heads/{name}", may_fail=True):
+            return next(
+                free
+                for count in range(len(taken) + 1)
+                if (free := f"{name}-{count + 1}" if count else name) not in taken
+            )
+        if (
+            name.startswith("-")
+            or name == "HEAD"
+            or not self._run("check-ref-format", "--normalize", f"refs/heads/{name}", may_fail=True)
+        ):
             raise EcgenError(f"{name!r} is not a valid name for a branch", self.root)
         if name in taken:
             raise EcgenError(f"the branch {name} exists already; check it out, or name another", self.root)
@@ -201,6 +219,12 @@ class Checkout:
             fields = self._run("diff-tree", "-r", "-z", "--name-status", "--no-renames", start, "HEAD").split("\0")
             files = {self.root / path: state == "A" for state, path in zip(fields[::2], fields[1::2]) if state != "D"}
         else:
-            files = {self.root / path: True for path in self._run("ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0") if path}
-        log = self._run("log", "--no-show-signature", "--format=%H %s", f"{start}..HEAD" if start else "HEAD", "--").split("\n")
+            files = {
+                self.root / path: True
+                for path in self._run("ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0")
+                if path
+            }
+        log = self._run(
+            "log", "--no-show-signature", "--format=%H %s", f"{start}..HEAD" if start else "HEAD", "--"
+        ).split("\n")
         return Published(branch, log[0].partition(" ")[0], files, [line.partition(" ")[2] for line in reversed(log)])

@@ -34,11 +34,15 @@ def removed_lines(path: Path) -> list[str]:
     """Every line that a commit took out of the file."""
     if not path.exists() or not find_checkout(path):
         return []
-    log = _ask(path.parent, "log", "--format=", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--", path.name)
+    log = _ask(
+        path.parent, "log", "--format=", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--", path.name
+    )
     return [line[1:] for line in log.splitlines() if line.startswith("-") and not line.startswith("---")]
 
 
 def author(folder: Path) -> str:
     """Who a written patch is by."""
-    name = os.environ.get("GIT_AUTHOR_NAME") or _ask(folder if folder.is_dir() else Path(), "config", "user.name").strip()
+    name = (
+        os.environ.get("GIT_AUTHOR_NAME") or _ask(folder if folder.is_dir() else Path(), "config", "user.name").strip()
+    )
     return f"{name}, with ecgen" if name else "ecgen"

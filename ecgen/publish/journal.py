@@ -24,7 +24,9 @@ class Journal(NamedTuple):
     files: list[str]  # to commit, relative to the checkout
 
     def save(self, checkout: Path) -> None:
-        writes = [(str(path), None if before is None else before.hex(), after.hex()) for path, before, after in self.writes]
+        writes = [
+            (str(path), None if before is None else before.hex(), after.hex()) for path, before, after in self.writes
+        ]
         replace(journal_path(checkout), json.dumps(self._asdict() | {"writes": writes}).encode())
 
     @classmethod
@@ -38,4 +40,6 @@ class Journal(NamedTuple):
             ]
             return cls(**fields)
         except (ValueError, TypeError, KeyError) as error:
-            raise EcgenError("is a damaged journal of an interrupted run; see `git status`, then delete it", path) from error
+            raise EcgenError(
+                "is a damaged journal of an interrupted run; see `git status`, then delete it", path
+            ) from error

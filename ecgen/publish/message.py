@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 
 from ecgen.plan import Change, PatchVerdict, Plan
 from ecgen.resources import render
-from ecgen.text import plural, printable, slug
+from ecgen.text import common_ends, plural, printable, slug
 
 VERDICTS = ("kept", "ported", "upstream", "gone", "conflict", "unverified")
 
@@ -19,7 +18,7 @@ def branch_name(plans: Sequence[Plan]) -> str:
 
 def _common_name(plans: Sequence[Plan]) -> str:
     stems = [plan.place.path.stem.split("-") for plan in plans]
-    return "-".join(os.path.commonprefix(stems))  # type: ignore[arg-type]
+    return "-".join(stems[0][: min(common_ends(stems[0], stem)[0] for stem in stems)])
 
 
 def subject(plans: Sequence[Plan]) -> str:
@@ -48,7 +47,9 @@ def commit_message(plans: Sequence[Plan]) -> str:
         items = list(map(_why, plan.changes))
         if plan.verdicts is not None:
             items.insert(0, f"from {plan.place.origin.name}; its patches: {verdict_counts(plan.verdicts)}")
-            items += [f"{found.verdict} {found.name}: {found.detail}" for found in plan.verdicts if found.verdict != "kept"]
+            items += [
+                f"{found.verdict} {found.name}: {found.detail}" for found in plan.verdicts if found.verdict != "kept"
+            ]
         sections.append((plan.place.path.name, items))
         if plan.verdicts is not None and plan.warnings:
             sections.append(("Left for a person", list(plan.warnings)))

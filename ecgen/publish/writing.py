@@ -42,7 +42,9 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         while not _try_lock(descriptor):
             if time.monotonic() > deadline:
-                raise EcgenError("another run of ecgen holds the lock on this folder; try again when it is done", folder)
+                raise EcgenError(
+                    "another run of ecgen holds the lock on this folder; try again when it is done", folder
+                )
             time.sleep(0.05)
         yield
     finally:

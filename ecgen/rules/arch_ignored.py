@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+
 from ecgen.easyconfig.draft import Draft
-from ecgen.target import ARCHITECTURES, find_arch
 from ecgen.rules.subject import Fault, Subject
+from ecgen.target import ARCHITECTURES, find_arch
 
 CODE = "arch-ignored"
 
@@ -18,4 +19,6 @@ def check(subject: Subject) -> Iterator[Fault]:
             meant = find_arch(key)
             advice = f"it spells that {meant}" if meant else f"it knows {', '.join(ARCHITECTURES)}"
             mend = partial(Draft.move_exclusions, old=key, new=meant) if meant else None
-            yield Fault(easyconfig.line_of("excluded_tests", key), f"EasyBuild ignores the key {key!r}; {advice}", mend=mend)
+            yield Fault(
+                easyconfig.line_of("excluded_tests", key), f"EasyBuild ignores the key {key!r}; {advice}", mend=mend
+            )

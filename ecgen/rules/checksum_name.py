@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+
 from ecgen.easyconfig.draft import Draft
 from ecgen.rules.subject import Fault, Subject
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+
 from ecgen.easyconfig.draft import Draft
 from ecgen.plan import Remove
 from ecgen.rules.subject import Fault, Subject
@@ -20,7 +21,9 @@ def check(subject: Subject) -> Iterator[Fault]:
         # A bare one among the sources may be the right one, and its neighbour the surplus.
         is_sure = bool(names) or (is_clear and at > len(subject.easyconfig.sources))
         mend = partial(_remove, at=at) if is_sure else None
-        yield Fault(pairing.line_of(at), f"the checksum {what} is surplus: no source or patch is left for it", True, mend)
+        yield Fault(
+            pairing.line_of(at), f"the checksum {what} is surplus: no source or patch is left for it", True, mend
+        )
 
 
 def _remove(draft: Draft, at: int) -> None:

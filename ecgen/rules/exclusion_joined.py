@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 import re
+from collections.abc import Iterator
 from functools import partial
+
 from ecgen.easyconfig.draft import Draft
 from ecgen.rules.subject import Fault, Subject
 
@@ -23,4 +24,6 @@ def check(subject: Subject) -> Iterator[Fault]:
         if len(pieces) > 1 and all(re.fullmatch(r" *[^\W_](?:[\w/.]*[^\W_])? *", piece) for piece in pieces):
             for arch in dict.fromkeys(found.arch for found in excluded if found.name == node.value):
                 mend = partial(Draft.replace_exclusion, arch=arch, old=str(node.value), new=pieces)
-                yield Fault(node.lineno, f"a comma is lost after {pieces[0]!r}, which makes the name {node.value!r}", True, mend)
+                yield Fault(
+                    node.lineno, f"a comma is lost after {pieces[0]!r}, which makes the name {node.value!r}", True, mend
+                )

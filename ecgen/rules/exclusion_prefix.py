@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+
+from ecgen.rules.subject import Fault, Subject
 from ecgen.suites import dropped_with
 from ecgen.text import listing
-from ecgen.rules.subject import Fault, Subject
 
 CODE = "exclusion-prefix"
 
@@ -14,6 +15,8 @@ def check(subject: Subject) -> Iterator[Fault]:
     suites = subject.suites or set()
     for excluded in subject.exclusions:
         name = excluded.name.strip()
-        others = [other for other in dropped_with(name, suites) if not subject.easyconfig.excludes(other, excluded.arch)]
+        others = [
+            other for other in dropped_with(name, suites) if not subject.easyconfig.excludes(other, excluded.arch)
+        ]
         if others and name in suites:
             yield Fault(subject.line_of(excluded), f"excluding {name} also drops {listing(others, 10)}")

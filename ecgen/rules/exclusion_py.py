@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+
 from ecgen.easyconfig.draft import Draft
-from ecgen.suites import tidy_suite
 from ecgen.rules.subject import Fault, Subject
+from ecgen.suites import tidy_suite
 
 CODE = "exclusion-py"
 
@@ -16,4 +17,6 @@ def check(subject: Subject) -> Iterator[Fault]:
         if excluded.name.rstrip().endswith(".py"):
             suite = tidy_suite(excluded.name)
             mend = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=[suite])
-            yield Fault(subject.line_of(excluded), f"run_test.py rejects {excluded.name!r}; the suite is {suite}", True, mend)
+            yield Fault(
+                subject.line_of(excluded), f"run_test.py rejects {excluded.name!r}; the suite is {suite}", True, mend
+            )

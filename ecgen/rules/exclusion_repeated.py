@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+
 from ecgen.easyconfig.draft import Draft
 from ecgen.rules.subject import Fault, Subject
 
@@ -19,5 +20,7 @@ def check(subject: Subject) -> Iterator[Fault]:
             mend = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=[])
             yield Fault(subject.line_of(excluded), f"{suite} is excluded twice", mend=mend)
         elif excluded.arch and suite in for_all:
-            yield Fault(subject.line_of(excluded), f"{suite} is excluded twice: on {excluded.arch}, and on all architectures")
+            yield Fault(
+                subject.line_of(excluded), f"{suite} is excluded twice: on {excluded.arch}, and on all architectures"
+            )
         seen.add((excluded.arch, suite))

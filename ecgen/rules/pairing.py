@@ -1,4 +1,4 @@
-"""Which checksum is meant for which file. EasyBuild goes by position, where one slip would make all later ones wrong."""
+"""Which checksum is meant for which file. EasyBuild goes by position, so one slip would spoil all later ones."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ class Pairing:
         self.entry_of: dict[int, int] = {}  # by the position of the file
         self._free = dict.fromkeys(range(len(self.entries)))
         self._pair_by([self.names_in(at) for at in self._free], self.files)
-        self._pair_by([self.sums_in(at) for at in range(len(self.entries))], [hashes.get(name or "") for name in self.files])
+        self._pair_by(
+            [self.sums_in(at) for at in range(len(self.entries))], [hashes.get(name or "") for name in self.files]
+        )
         # What is left goes by position, counted from the nearest pair above it.
         for position in range(len(self.files)):
             at = self.entry_of.get(position - 1, -1 if position == 0 else -2) + 1

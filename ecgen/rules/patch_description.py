@@ -11,5 +11,9 @@ CODE = "patch-description"
 
 def check(subject: Subject) -> Iterator[Fault]:
     for name, content in subject.patch_files.items():
-        if content is not None and name.endswith(".patch") and content.lstrip().startswith((b"--- ", b"diff ", b"Index: ")):
+        if (
+            content is not None
+            and name.endswith(".patch")
+            and content.lstrip().startswith((b"--- ", b"diff ", b"Index: "))
+        ):
             yield subject.patch_fault(name, f"{name} has no description at its top", content.startswith(b"--- "))

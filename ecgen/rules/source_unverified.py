@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from ecgen.text import listing
+
 from ecgen.rules.subject import Fault, Subject
+from ecgen.text import listing
 
 CODE = "source-unverified"
 
@@ -15,9 +16,13 @@ def check(subject: Subject) -> Iterator[Fault]:
         return
     is_used = source.is_of_series(easyconfig.version)
     if mismatch := source.mismatch(easyconfig.version):
-        yield Fault(easyconfig.line_of("version"), mismatch + ("" if is_used else ", so patches and suites are not verified"))
+        yield Fault(
+            easyconfig.line_of("version"), mismatch + ("" if is_used else ", so patches and suites are not verified")
+        )
     if is_used and subject.suites is None and any(easyconfig.exclusions.values()):
-        yield Fault(easyconfig.line_of("excluded_tests"), "the exclusions are not verified: this source has no list of suites")
+        yield Fault(
+            easyconfig.line_of("excluded_tests"), "the exclusions are not verified: this source has no list of suites"
+        )
     for name, trial in subject.trials.items():
         if trial.unverified and not trial.problem:
             yield subject.patch_fault(name, f"{name} is not verified: this source lacks {listing(trial.unverified, 1)}")

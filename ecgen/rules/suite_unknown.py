@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 import re
+from collections.abc import Iterator
+
+from ecgen.rules.subject import Fault, Subject
 from ecgen.suites import SUITE_NAME
 from ecgen.text import did_you_mean
-from ecgen.rules.subject import Fault, Subject
 
 CODE = "suite-unknown"
 

@@ -16,5 +16,11 @@ def check(subject: Subject) -> Iterator[Fault]:
         for word in command.lost:
             name = word.text.partition("=")[0]
             winner = command.settings.get(name)
-            cause = f"{winner.text} in {winner.parameter} overrides it" if winner else "export it, or put it just before %(python)s"
-            yield Fault(easyconfig.line_of(word.parameter), f"{word.text} in {word.parameter} never reaches the tests: {cause}")
+            cause = (
+                f"{winner.text} in {winner.parameter} overrides it"
+                if winner
+                else "export it, or put it just before %(python)s"
+            )
+            yield Fault(
+                easyconfig.line_of(word.parameter), f"{word.text} in {word.parameter} never reaches the tests: {cause}"
+            )

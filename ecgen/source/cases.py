@@ -87,10 +87,14 @@ class Cases:
         if found is None:
             return self._made_at_run_time(suite, case)
         if self._defines(found, device, case.case):
-            return Located(case, path, found.module.path if not device and self._is_plain(found, case.case, suite) else None)
+            return Located(
+                case, path, found.module.path if not device and self._is_plain(found, case.case, suite) else None
+            )
         if self._is_open_ended(found, suite, case.case):
             return Located(case, path, None, is_certain=False)
-        raise self._refusal(case, f"{found.node.name} has no test that makes it{did_you_mean(case.case, self._tests(found))}")
+        raise self._refusal(
+            case, f"{found.node.name} has no test that makes it{did_you_mean(case.case, self._tests(found))}"
+        )
 
     def _refusal(self, case: CaseId, cause: str) -> EcgenError:
         return EcgenError(f"cannot skip {case}: {cause}", self._tree.source.path)
@@ -107,7 +111,9 @@ class Cases:
         here = posixpath.join(posixpath.dirname(module.path), *[".."] * max(0, node.level - 1))
         stems = [posixpath.normpath(posixpath.join(here, name)), *([] if node.level else [f"test/{name}", name])]
         paths = (f"{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py"))
-        path = next((path for path in paths if path.startswith(("test/", "torch/testing/")) and self._tree.is_file(path)), None)
+        path = next(
+            (path for path in paths if path.startswith(("test/", "torch/testing/")) and self._tree.is_file(path)), None
+        )
         return self._module(path) if path else None
 
     def _resolve(self, module: _Module, name: str, depth: int = 0) -> _Class | None:
@@ -115,9 +121,9 @@ class Cases:
             return _Class(module, module.classes[name])
         for node in reversed(module.imports if depth < 5 else []):
             for alias in node.names:
-                if (alias.asname or alias.name) in (name, "*") and (other := self._imported(module, node)):
-                    if found := self._resolve(other, name if alias.name == "*" else alias.name, depth + 1):
-                        return found
+                other = self._imported(module, node) if (alias.asname or alias.name) in (name, "*") else None
+                if other and (found := self._resolve(other, name if alias.name == "*" else alias.name, depth + 1)):
+                    return found
         return None
 
     def _template(self, suite: _Module, name: str) -> tuple[_Class | None, str]:
@@ -128,14 +134,18 @@ class Cases:
                 return found, device
         found = self._resolve(suite, name)
         if found and self._is_per_device(found, suite):
-            cause = f"{name} is only a template; its tests run in {name}CPU and {name}CUDA, with the device in their names"
+            cause = (
+                f"{name} is only a template; its tests run in {name}CPU and {name}CUDA, with the device in their names"
+            )
             raise EcgenError(f"cannot skip a test of {name}: {cause}", self._tree.source.path)
         return found, ""
 
     @staticmethod
     def _uses(found: _Class, suite: _Module) -> set[str]:
         decorators = {ast.unparse(node).rpartition(".")[2] for node in found.node.decorator_list}
-        return decorators.union(*(module.calls.get(found.node.name, ()) for module in (found.module, suite))) - {"super"}
+        return decorators.union(*(module.calls.get(found.node.name, ()) for module in (found.module, suite))) - {
+            "super"
+        }
 
     def _is_per_device(self, found: _Class, suite: _Module) -> bool:
         return _PER_DEVICE in self._uses(found, suite)
@@ -163,12 +173,18 @@ class Cases:
             if rest is not None and device:
                 if rest == f"_{device.lower()}" or (is_decorated and re.match(rf"(_.*)?_{device.lower()}(_|$)", rest)):
                     return True
-            elif rest is not None and (bool(rest) and rest[0] in "_[") == self._is_multiplied(found, name) and rest[:1] in "_[":
+            elif (
+                rest is not None
+                and (bool(rest) and rest[0] in "_[") == self._is_multiplied(found, name)
+                and rest[:1] in "_["
+            ):
                 return True
         return False
 
     def _is_multiplied(self, found: _Class, name: str) -> bool:
-        functions = (node for each in self._lineage(found) for node in each.node.body if getattr(node, "name", "") == name)
+        functions = (
+            node for each in self._lineage(found) for node in each.node.body if getattr(node, "name", "") == name
+        )
         decorators = getattr(next(functions, None), "decorator_list", [])
         return any(re.search(r"(?i)paramet|^(ops|modules|optims)\(", ast.unparse(node)) for node in decorators)
 
@@ -178,8 +194,13 @@ class Cases:
         if any(re.search(r"(?i)setattr|copy_tests|add_|generate|make_|create|install", use) for use in uses):
             return True
         # A decorator of the suite's own may parametrize too.
-        multiplies = _PER_PARAMETER in uses and any(case.startswith(f"{name}_") for name, is_decorated in self._tests(found).items() if is_decorated)
-        has_unknown_base = any(isinstance(base, (ast.Call, ast.Attribute)) and "TestCase" not in ast.unparse(base) for base in found.node.bases)
+        multiplies = _PER_PARAMETER in uses and any(
+            case.startswith(f"{name}_") for name, is_decorated in self._tests(found).items() if is_decorated
+        )
+        has_unknown_base = any(
+            isinstance(base, (ast.Call, ast.Attribute)) and "TestCase" not in ast.unparse(base)
+            for base in found.node.bases
+        )
         return multiplies or has_unknown_base
 
     def _is_plain(self, found: _Class, case: str, suite: _Module) -> bool:
@@ -196,19 +217,31 @@ class Cases:
         for path in self._tree.files_in("test"):
             if path.endswith(".py") and path not in (module.path, suite.path):
                 text = self._tree.read(path) or b""
-                if stem in text and re.search(rb"(?m)^\s*(?:from|import) [^\n]*\b%s\b|^\s+%s,$" % (stem, stem), text) and importing.search(text):
+                if (
+                    stem in text
+                    and re.search(rb"(?m)^\s*(?:from|import) [^\n]*\b%s\b|^\s+%s,$" % (stem, stem), text)
+                    and importing.search(text)
+                ):
                     return False
         return module is suite or len(re.findall(rf"\b{name}\b", suite.text)) <= 1
 
     def _guess_class(self, suite: _Module, case: CaseId) -> str:
-        names = {*suite.classes, *(alias.asname or alias.name for node in suite.imports for alias in node.names if "Test" in alias.name)}
+        names = {
+            *suite.classes,
+            *(alias.asname or alias.name for node in suite.imports for alias in node.names if "Test" in alias.name),
+        }
         candidates = []
         for name in sorted(names):
             if found := self._resolve(suite, name):
-                devices = [device for device in _DEVICES if device != "Meta"] if self._is_per_device(found, suite) else [""]
+                devices = (
+                    [device for device in _DEVICES if device != "Meta"] if self._is_per_device(found, suite) else [""]
+                )
                 candidates += [name + device for device in devices if self._defines(found, device, case.case)]
         if len(candidates) != 1:
-            raise self._refusal(case, f"name its class, one of {', '.join(candidates)}" if candidates else "no class of the suite has it")
+            raise self._refusal(
+                case,
+                f"name its class, one of {', '.join(candidates)}" if candidates else "no class of the suite has it",
+            )
         return candidates[0]
 
     def _made_at_run_time(self, suite: _Module, case: CaseId) -> Located:

@@ -11,14 +11,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ecgen.source.patch import Block, Hunk
+from ecgen.text import STRING_OR_COMMENT
 
 _DEFINITION = re.compile(r"\s*(?:async\s+)?(def|class)\s+(\w+)")
 _TABLE = re.compile(r"([A-Za-z_][\w.]*(?:\[[^\]]*\])?)\s*(?::[^=]*)?\+?=[^=]*[\[{(]\s*(?:#.*)?$")
 _INFO = re.compile(r"\s*(?!Decorate|Alias)\w*Info\(")
-_STRING_OR_COMMENT = re.compile(
-    r"""'''(?:[^\\']|\\.|'(?!''))*'''|\"\"\"(?:[^\\"]|\\.|"(?!""))*\"\"\"|'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|#.*?$""",
-    re.S | re.M,
-)
 
 
 class Scope(NamedTuple):
@@ -31,6 +28,11 @@ Scopes = tuple[Scope, ...]  # outermost first
 
 def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip())
+
+
+def routines(scopes: Scopes) -> Scopes:
+    """The functions and OpInfos, which are what a fix is about."""
+    return tuple(scope for scope in scopes if scope.kind in ("def", "info"))
 
 
 def describe(scopes: Scopes) -> str:
@@ -48,7 +50,7 @@ class Outline:
         inside: set[int] = set()
         if self._is_whole_file:
             text, line, position = "\n".join(self.lines), 0, 0
-            for found in _STRING_OR_COMMENT.finditer(text):
+            for found in STRING_OR_COMMENT.finditer(text):
                 if "\n" in found[0]:
                     line += text.count("\n", position, found.start())
                     position = found.start()
@@ -129,10 +131,20 @@ class Outline:
             return self.enclosing(at, indent_of(next((line for line in block.after if line.strip()), "")))
         code = [line for line in changed if not line.lstrip().startswith("#")] or changed
         indent = indent_of(code[0]) + (code[0].lstrip()[0] in ")]}")
+        # Lines that run on into the next definition belong to what is around both.
+        indent = min([indent, *(indent_of(line) for line in block.removed if _DEFINITION.match(line))])
         openers = self.enclosing(at, indent)
-        adds_a_definition = not block.removed and any(_DEFINITION.match(line) and indent_of(line) <= indent for line in code)
-        if code[0].lstrip().startswith(("@", "def ", "class ")) and not adds_a_definition:
+        adds_a_definition = not block.removed and any(
+            _DEFINITION.match(line) and indent_of(line) <= indent for line in code
+        )
+        if (
+            code[0].lstrip().startswith(("@", "def ", "class "))
+            and not adds_a_definition
+            and indent_of(code[0]) == indent
+        ):
             below = self.decorated(at, indent)
+            if below is not None and any(line.strip() for line in block.removed[max(0, self.end_of(below) - at) :]):
+                below = None
         else:
             below = self._decorated_around(at, indent)
         return openers if below is None or below in openers else [*openers, below]

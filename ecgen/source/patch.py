@@ -106,7 +106,9 @@ class Patch(NamedTuple):
 
     def builds_on(self, other: Patch) -> bool:
         """Whether it expects lines that the other patch adds."""
-        return any(_telling(mine.old) & _telling(theirs.new) - _telling(theirs.old) for mine, theirs in self._hunk_pairs(other))
+        return any(
+            _telling(mine.old) & _telling(theirs.new) - _telling(theirs.old) for mine, theirs in self._hunk_pairs(other)
+        )
 
     def competes_with(self, other: Patch) -> bool:
         """Whether both change the same spot of the same old text, so that the second may not apply."""

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
-from ecgen.source.outline import Outline, Scope, Scopes, describe, heading_scope, hunk_scope
+from ecgen.source.outline import Outline, Scope, Scopes, describe, heading_scope, hunk_scope, routines
 from ecgen.source.patch import Block, Hunk, decode
 from ecgen.source.scratch import FileTrial, Landing, Trial
 
@@ -45,12 +45,18 @@ def intents(file: FileTrial, old: FileTrial | None, words: str) -> Iterator[Inte
                 outline, at = outline_of(old.before), earlier.landed_at
                 scopes = outline.scopes(outline.openers_of(at, block))
                 end = at + len(block.removed)
-                wider = block._replace(before=list(outline.lines[max(0, at - 100) : at]), after=list(outline.lines[end : end + 100]))
+                wider = block._replace(
+                    before=list(outline.lines[max(0, at - 100) : at]), after=list(outline.lines[end : end + 100])
+                )
                 yield Intent(hunk, wider, scopes, True, landing)
                 continue
             scopes = hunk_scope(hunk, block) if is_python else ()
             heading = heading_scope(hunk, block) if is_python else None
-            yield Intent(hunk, block, (heading, *scopes) if heading and heading not in scopes else scopes, False, landing)
+            if heading and heading.kind == "def" and b" def %s(" % heading.name.encode() in file.before:
+                heading = None  # with git's Python driver it is the nearest def at any depth, which says little
+            yield Intent(
+                hunk, block, (heading, *scopes) if heading and heading not in scopes else scopes, False, landing
+            )
 
 
 def misplacement(trial: Trial, name: str, old: Trial | None = None) -> str | None:
@@ -71,13 +77,9 @@ def wrong_place(intent: Intent, content: bytes, words: str) -> str | None:
     outline = outline_of(content)
     actual = outline.scopes(outline.openers_of(intent.landed_at, intent.block))
     meant = _other_than(actual, intent, outline)
-    if meant is None and not intent.is_complete and not _routines(intent.scopes) and _routines(actual):
+    if meant is None and not intent.is_complete and not routines(intent.scopes) and routines(actual):
         meant = _named_instead(actual, outline, words) or _better_place(actual, intent, outline)
     return meant and f"changes {describe(actual)} where it meant {meant}"
-
-
-def _routines(scopes: Scopes) -> list[Scope]:
-    return [scope for scope in scopes if scope.kind in ("def", "info")]
 
 
 def _other_than(actual: Scopes, intent: Intent, outline: Outline) -> str | None:
@@ -85,20 +87,20 @@ def _other_than(actual: Scopes, intent: Intent, outline: Outline) -> str | None:
     meant = intent.scopes
     missed = [scope for scope in meant if scope not in actual]
     if not missed:
-        is_deeper = intent.is_complete and intent.landing.fuzz and _routines(actual) and not _routines(meant)
+        is_deeper = intent.is_complete and intent.landing.fuzz and routines(actual) and not routines(meant)
         return describe(meant) if is_deeper else None
     if any(opener for opener in outline.find(meant[-1]) if set(meant) <= set(outline.scopes(outline.chain(opener)))):
         return describe(meant)  # it is still there, so this is another
     # It was renamed or moved. An exact fit vouches for the first, and the name of the function for the second.
-    is_same_routine = bool(_routines(meant)) and not _routines(tuple(missed))
-    is_loose_hint = not intent.is_complete and not _routines(meant) and not outline.find(meant[-1])
+    is_same_routine = bool(routines(meant)) and not routines(tuple(missed))
+    is_loose_hint = not intent.is_complete and not routines(meant) and not outline.find(meant[-1])
     return None if not intent.landing.fuzz or is_same_routine or is_loose_hint else describe(meant)
 
 
 def _named_instead(actual: Scopes, outline: Outline, words: str) -> str | None:
     """Another definition of the same kind, if the description speaks of that one and not of this."""
     mentions = re.findall(r"test_\w+", words)
-    routine = _routines(actual)[0]
+    routine = routines(actual)[0]
 
     def is_mentioned(scope: Scope) -> bool:
         name = scope.name.replace(".", "_")

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import groupby
 from typing import NamedTuple
 
-from ecgen.source.outline import Outline, Scope, indent_of
+from ecgen.source.outline import Outline, indent_of
 from ecgen.source.patch import Block
-from ecgen.source.tokens import Region, is_balanced, texts, tokenize
+from ecgen.source.tokens import Region, Token, is_balanced, texts, tokenize
+from ecgen.text import common_ends
 
 
 class Rewrite(NamedTuple):
@@ -32,7 +35,7 @@ def aligned(block: Block) -> Block:
     return block
 
 
-def is_present(block: Block, region: Region) -> bool:
+def is_present(block: Block, region: Region, is_pinned: bool) -> bool:
     """Whether the code already is as the block would make it."""
     added, removed = region.occurrences(block.added), region.occurrences(block.removed)
     if not region.wanted(block.added):
@@ -42,16 +45,22 @@ def is_present(block: Block, region: Region) -> bool:
     if any(not any(old[0] in new and old[-1] in new for new in added) and region.as_lines(old) for old in removed):
         return any(min(region.agreement(block.before, lines.start, lines.stop, block.after)) > 2 for lines in whole)
     # A short line may well be there for another reason, so its surroundings must agree too.
-    is_telling = len(region.wanted(block.added)) > 12 or region.end - region.start < 40
-    return any(is_telling or max(region.agreement(block.before, lines.start, lines.stop, block.after)) > 1 for lines in whole)
+    is_telling = is_pinned and (len("".join(region.wanted(block.added))) > 40 or region.end - region.start < 40)
+    return any(
+        is_telling or max(region.agreement(block.before, lines.start, lines.stop, block.after)) > 1 for lines in whole
+    )
 
 
 def redo(block: Block, region: Region, outline: Outline, opener: int | None, is_pinned: bool) -> Rewrite | None:
     """`opener` is the line of the definition that the region is. `is_pinned`: the block belongs directly in that."""
+    if region.occurrences(block.removed):
+        return _replace(block, region, is_pinned)
     if region.wanted(block.removed):
-        return _replace(block, region, is_pinned) or _drop_definition(block, outline, opener)
-    if block.removed and not region.wanted(block.added):
-        return Rewrite(region.start, region.start, [])  # only comments change
+        return (
+            _drop_definition(block, outline, opener)
+            or _replace_in_changed_line(block, region)
+            or _drop_changed_statement(block, region, outline, is_pinned)
+        )
     if opener is not None and _is_decorator(block):
         return _decorate(block, outline, opener)
     return _insert(block, region, is_pinned)
@@ -64,13 +73,18 @@ def _code(lines: Sequence[str]) -> list[str]:
 def _shifted(lines: Sequence[str], old: str, new: str) -> list[str]:
     """Indent the lines by as much more as `new` is than `old`."""
     shift = indent_of(new) - indent_of(old)
-    return [" " * shift + line if shift > 0 and line.strip() else line[min(max(0, -shift), indent_of(line)) :] for line in lines]
+    return [
+        " " * shift + line if shift > 0 and line.strip() else line[min(max(0, -shift), indent_of(line)) :]
+        for line in lines
+    ]
 
 
 def _best(scores: dict[range, int], least: int) -> range | None:
     """The one place that fits better than any other."""
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-    is_clear = bool(ranked) and scores[ranked[0]] >= least and (len(ranked) == 1 or scores[ranked[0]] > scores[ranked[1]] + 1)
+    is_clear = (
+        bool(ranked) and scores[ranked[0]] >= least and (len(ranked) == 1 or scores[ranked[0]] > scores[ranked[1]] + 1)
+    )
     return ranked[0] if is_clear else None
 
 
@@ -81,7 +95,7 @@ def _replace(block: Block, region: Region, is_pinned: bool) -> Rewrite | None:
     places = region.occurrences(block.removed)
     places = [found for found in places if region.as_lines(found)] or places
     scores = {found: sum(region.agreement(block.before, *lines_of(found), block.after)) for found in places[:200]}
-    is_telling = len(region.wanted(block.removed)) > 5
+    is_telling = len("".join(region.wanted(block.removed))) > 25
     found = _best(scores, 0 if is_pinned and is_telling else 3 if is_pinned or is_telling else 6)
     if found is None:
         return None
@@ -90,19 +104,64 @@ def _replace(block: Block, region: Region, is_pinned: bool) -> Rewrite | None:
         for comment in reversed(block.removed[: block.removed.index(_code(block.removed)[0])]):
             start -= region.lines[start - 1].strip() == comment.strip()
         return Rewrite(start, lines.stop, _shifted(block.added, _code(block.removed)[0], region.lines[lines.start]))
-    return _replace_within_line(block, region, found)
+    return (
+        _exchange(block, region, dict(enumerate(region.tokens[found.start : found.stop]))) if len(found) > 5 else None
+    )
 
 
-def _replace_within_line(block: Block, region: Region, found: range) -> Rewrite | None:
-    """The old line is now part of a longer one. Only the tokens that differ are exchanged."""
-    old, new = tokenize(block.removed), tokenize(block.added)
-    head = next((at for at, (one, other) in enumerate(zip(old, new)) if one.text != other.text), min(len(old), len(new)))
-    tail = next((at for at, (one, other) in enumerate(zip(old[head:][::-1], new[head:][::-1])) if one.text != other.text), min(len(old), len(new)) - head)
-    if not head or len(old) - tail > len(found) or new[head - 1].line != new[len(new) - tail - 1].line or len(found) < 6:
+def _exchange(block: Block, region: Region, matched: dict[int, Token]) -> Rewrite | None:
+    """Exchange only the tokens that differ. `matched` has the new place of each old token that was found."""
+    old, new = (tokenize(lines, 0, region.has_comments) for lines in (block.removed, block.added))
+    head, tail = common_ends(texts(old), texts(new))
+    needed = range(head - 1, min(len(old), len(old) - tail + 1) - (old[-1].text == "," and tail == 1))
+    if not head or not all(at in matched for at in needed) or new[head - 1].line != new[len(new) - tail - 1].line:
         return None
-    first, last = region.tokens[found[head - 1]], region.tokens[found[len(old) - tail - 1]]
+    first, last = matched[head - 1], matched[len(old) - tail - 1]
+    if region.tokens.index(matched[needed[-1]]) - region.tokens.index(first) != len(needed) - 1:
+        return None  # the new code has something else in between
     text = block.added[new[head - 1].line][new[head - 1].end : new[len(new) - tail - 1].end]
-    return Rewrite(first.line, last.line + 1, [region.lines[first.line][: first.end] + text + region.lines[last.line][last.end :]])
+    return Rewrite(
+        first.line, last.line + 1, [region.lines[first.line][: first.end] + text + region.lines[last.line][last.end :]]
+    )
+
+
+def _replace_in_changed_line(block: Block, region: Region) -> Rewrite | None:
+    """One line has changed a little, but not where the patch changes it."""
+    old = region.wanted(block.removed)
+    if len(block.removed) != 1 or len(block.added) != 1 or len(old) < 10:
+        return None
+    lines = [list(tokens) for _, tokens in groupby(region.tokens, key=lambda token: token.line)]
+    matchers = [
+        (SequenceMatcher(None, old, texts(line), autojunk=False), line) for line in lines if texts(line[:2]) == old[:2]
+    ]
+    alike = [(matcher, line) for matcher, line in matchers if matcher.ratio() > 0.85]
+    if len(alike) != 1:
+        return None
+    matcher, line = alike[0]
+    return _exchange(
+        block, region, {run.a + at: line[run.b + at] for run in matcher.get_matching_blocks() for at in range(run.size)}
+    )
+
+
+def _drop_changed_statement(block: Block, region: Region, outline: Outline, is_pinned: bool) -> Rewrite | None:
+    """A block statement that the patch takes out whole still goes if it is all but the same."""
+    code = _code(block.removed)
+    if (
+        not is_pinned
+        or _code(block.added)
+        or not code[0].rstrip().endswith(":")
+        or any(indent_of(line) <= indent_of(code[0]) for line in code[1:])
+    ):
+        return None
+    starts = [lines.start for found in region.occurrences(code[:1]) if (lines := region.as_lines(found))]
+    spans = [(start, outline.end_of(start)) for start in starts]
+    alike = [
+        span
+        for span in spans
+        if SequenceMatcher(None, region.wanted(code), region.wanted(region.lines[slice(*span)]), autojunk=False).ratio()
+        > 0.95
+    ]
+    return Rewrite(*alike[0], []) if len(alike) == 1 else None
 
 
 def _drop_definition(block: Block, outline: Outline, opener: int | None) -> Rewrite | None:
@@ -110,7 +169,12 @@ def _drop_definition(block: Block, outline: Outline, opener: int | None) -> Rewr
     old = Outline([*block.removed, *block.after], is_whole_file=False)
     first = next(at for at, line in enumerate(block.removed) if _code([line]))
     definition = old.decorated(first, indent_of(block.removed[first]))
-    if opener is None or definition is None or _code(block.added) or old.opened_by(definition) != outline.opened_by(opener):
+    if (
+        opener is None
+        or definition is None
+        or _code(block.added)
+        or old.opened_by(definition) != outline.opened_by(opener)
+    ):
         return None
     end = old.end_of(definition)
     if end > len(block.removed) or _code(block.removed[end:]):
@@ -123,15 +187,24 @@ def _is_decorator(block: Block) -> bool:
     code = _code(block.added)
     if not code or not is_balanced(code):
         return False
-    return all(line.lstrip().startswith(("@", ")", "]", "}")) for line in code if indent_of(line) <= indent_of(code[0])) and code[0].lstrip()[0] == "@"
+    return (
+        all(line.lstrip().startswith(("@", ")", "]", "}")) for line in code if indent_of(line) <= indent_of(code[0]))
+        and code[0].lstrip()[0] == "@"
+    )
 
 
 def _decorate(block: Block, outline: Outline, opener: int) -> Rewrite:
     """Above the decorator that it was above. If that is gone, outermost."""
     following = texts(tokenize(_code(block.after)[:1]))[:4]
     start = outline.start_of(opener)
-    at = opener if following[:1] != ["@"] else next((at for at in range(start, opener) if texts(tokenize([outline.lines[at]]))[:4] == following), start)
-    return Rewrite(at, at, _shifted([line for line in block.added if line.strip()], _code(block.added)[0], outline.lines[opener]))
+    at = (
+        opener
+        if following[:1] != ["@"]
+        else next((at for at in range(start, opener) if texts(tokenize([outline.lines[at]]))[:4] == following), start)
+    )
+    return Rewrite(
+        at, at, _shifted([line for line in block.added if line.strip()], _code(block.added)[0], outline.lines[opener])
+    )
 
 
 def _insert(block: Block, region: Region, is_pinned: bool) -> Rewrite | None:
@@ -149,11 +222,17 @@ def _insert(block: Block, region: Region, is_pinned: bool) -> Rewrite | None:
                     at += 1
                 anchors.setdefault(at, (before[-count], region.lines[lines.start]))
     # Places with only blank lines between them are one.
-    distinct = {next((below for below in range(at, len(region.lines)) if _code([region.lines[below]])), at): at for at in sorted(anchors)}
+    distinct = {
+        next((below for below in range(at, len(region.lines)) if _code([region.lines[below]])), at): at
+        for at in sorted(anchors)
+    }
     sides = {range(at, at + 1): region.agreement(block.before, at, at, block.after) for at in distinct.values()}
-    found = _best({place: sum(both) for place, both in sides.items()}, 2 if is_pinned else 6)
-    if found and (min(sides[found]) > 0 or (is_balanced(block.added) and _stands_at(block, region, found.start, anchors[found.start]))):
-        return Rewrite(found.start, found.start, _shifted(block.added, *anchors[found.start]))
+    best = _best({place: sum(both) for place, both in sides.items()}, 2 if is_pinned else 6)
+    if best and (
+        min(sides[best]) > 0
+        or (is_balanced(block.added) and _stands_at(block, region, best.start, anchors[best.start]))
+    ):
+        return Rewrite(best.start, best.start, _shifted(block.added, *anchors[best.start]))
     return _add_item(block, region) if is_pinned else None
 
 
@@ -169,7 +248,10 @@ def _stands_at(block: Block, region: Region, at: int, anchor: tuple[str, str]) -
     above, below = _code(region.lines[max(0, at - 20) : at])[-1:], _code(region.lines[at : at + 20])[:1]
     if not added or any(line.lstrip().startswith("@") for line in above):
         return False
-    return all(indent_of(line) <= indent_of(added[0]) and not re.match(r"\s*(else|elif|except|finally)\b", line) for line in below)
+    return all(
+        indent_of(line) <= indent_of(added[0]) and not re.match(r"\s*(else|elif|except|finally)\b", line)
+        for line in below
+    )
 
 
 def _add_item(block: Block, region: Region) -> Rewrite | None:

@@ -35,7 +35,9 @@ def _names(node: ast.expr, so_far: set[str] | None, tree: Scratch) -> set[str] |
         return None if left is None or right is None else left | right
     if isinstance(node, ast.Call) and ast.unparse(node.func) == "discover_tests":
         lists = {keyword.arg: _strings(keyword.value) for keyword in node.keywords}
-        files = (path for path in tree.files_in("test") if path.rpartition("/")[2].startswith("test_") and "/." not in path)
+        files = (
+            path for path in tree.files_in("test") if path.rpartition("/")[2].startswith("test_") and "/." not in path
+        )
         found = {path[len("test/") : -len(".py")] for path in files if path.endswith(".py")}
         blocked = tuple(lists.get("blocklisted_patterns", ()))
         found = {name for name in found if not name.startswith(blocked)} - lists.get("blocklisted_tests", set())

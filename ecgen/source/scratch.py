@@ -109,13 +109,15 @@ class Scratch:
     def _level(self, patch: Patch, subdir: str) -> int:
         """The smallest level at which a file exists, but none that strips a folder of the source itself.
 
-        Otherwise `b/third_party/fbgemm/CMakeLists.txt` would mean the top `CMakeLists.txt` where submodules are missing.
+        Otherwise `b/third_party/fbgemm/CMakeLists.txt` would mean the top one where submodules are missing.
         """
         for diff in patch.files:
             for level, part in enumerate(diff.path.split("/")[:20]):
                 if self.is_file(posixpath.normpath(posixpath.join(subdir, diff.at_level(level)))):
                     return level
-                if diff.at_level(level) == diff.likely_path and (level or self.source.has_folder(posixpath.join(subdir, part))):
+                if diff.at_level(level) == diff.likely_path and (
+                    level or self.source.has_folder(posixpath.join(subdir, part))
+                ):
                     break
         return next((int(diff.likely_path != diff.path) for diff in patch.files), 1)
 
@@ -127,7 +129,16 @@ def run_patch(diff: FileDiff, path: str, before: bytes | None, flags: list[str])
     with tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
         copy = Path(folder, "file")
         copy.write_bytes(before or b"")
-        command = ["patch", "--unified", "--batch", "--forward", "--reject-file=-", "--no-backup-if-mismatch", *flags, "file"]
+        command = [
+            "patch",
+            "--unified",
+            "--batch",
+            "--forward",
+            "--reject-file=-",
+            "--no-backup-if-mismatch",
+            *flags,
+            "file",
+        ]
         try:
             done = subprocess.run(
                 command,

@@ -16,7 +16,9 @@ def diff_from_source(path: str, content: bytes | None, flag: str, value: str) ->
     module = parse_python(content)
     if content is None or module is None:
         return None
-    assignments = [node for node in module.body if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == flag]
+    assignments = [
+        node for node in module.body if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == flag
+    ]
     if len(assignments) != 1:
         return None
     node, lines = assignments[0], content.splitlines(keepends=True)

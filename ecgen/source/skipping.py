@@ -43,7 +43,11 @@ def skip_diff(tree: Scratch, cases: Sequence[Located], reason: str, arch: str) -
 
 
 def _last_named(body: Sequence[cst.CSTNode], name: str) -> int:
-    return max(at for at, node in enumerate(body) if isinstance(node, (cst.ClassDef, cst.FunctionDef)) and node.name.value == name)
+    return max(
+        at
+        for at, node in enumerate(body)
+        if isinstance(node, (cst.ClassDef, cst.FunctionDef)) and node.name.value == name
+    )
 
 
 def _decorate(module: cst.Module, located: Located, reason: str, condition: str) -> cst.Module:
@@ -52,7 +56,9 @@ def _decorate(module: cst.Module, located: Located, reason: str, condition: str)
     def decorated(body: Sequence[cst.CSTNode]) -> list[cst.CSTNode] | None:
         at = _last_named(body, located.case.case)
         function = cst.ensure_type(body[at], cst.FunctionDef)
-        if any(module.code_for_node(old.decorator).startswith((opening, "unittest.skip(")) for old in function.decorators):
+        if any(
+            module.code_for_node(old.decorator).startswith((opening, "unittest.skip(")) for old in function.decorators
+        ):
             return None
         # Outermost, so that no other decorator hides the skip from the runner.
         new = cst.Decorator(cst.parse_expression(f"{opening}{reason})"))
@@ -64,7 +70,11 @@ def _decorate(module: cst.Module, located: Located, reason: str, condition: str)
         at = _last_named(module.body, located.case.cls)
         cls = cst.ensure_type(module.body[at], cst.ClassDef)
         methods = decorated(cls.body.body)
-        body = methods and [*module.body[:at], cls.with_changes(body=cls.body.with_changes(body=methods)), *module.body[at + 1 :]]
+        body = methods and [
+            *module.body[:at],
+            cls.with_changes(body=cls.body.with_changes(body=methods)),
+            *module.body[at + 1 :],
+        ]
     return _with_import(module.with_changes(body=body), "unittest") if body else module
 
 
@@ -76,7 +86,9 @@ def _skip_by_name(module: cst.Module, located: Located, reason: str, condition: 
         fixture = f"_skip_{sha256(f'{case} {condition}'.encode())[:8]}"
         if fixture in code:
             return module
-        source = render("skip-one-parameter.py.j2", fixture=fixture, case=_string(case), reason=reason, condition=condition)
+        source = render(
+            "skip-one-parameter.py.j2", fixture=fixture, case=_string(case), reason=reason, condition=condition
+        )
     else:
         call = f"{_HELPER}({_string(cls)}, {_string(case)}, "
         if f"\n{call}" in code or (condition and f"\nif {condition}:\n    {call}" in code):
@@ -85,7 +97,11 @@ def _skip_by_name(module: cst.Module, located: Located, reason: str, condition: 
         source = render("skip-one-test.py.j2", helper=helper, call=f"{call}{reason})", condition=condition)
     new = list(cst.parse_module(source).body)
     new[0] = new[0].with_changes(leading_lines=[cst.EmptyLine(), cst.EmptyLine()] if "def " in source else [])
-    guards = (at for at, node in enumerate(module.body) if isinstance(node, cst.If) and "__main__" in module.code_for_node(node.test))
+    guards = (
+        at
+        for at, node in enumerate(module.body)
+        if isinstance(node, cst.If) and "__main__" in module.code_for_node(node.test)
+    )
     at = max(guards, default=len(module.body))
     return module.with_changes(body=[*module.body[:at], *new, *module.body[at:]])
 
@@ -97,7 +113,9 @@ def _with_import(module: cst.Module, name: str) -> cst.Module:
         if isinstance(line, (cst.ClassDef, cst.FunctionDef)):
             break
         for node in line.body if isinstance(line, cst.SimpleStatementLine) else ():
-            if isinstance(node, cst.Import) and any(alias.evaluated_name.partition(".")[0] == name and not alias.asname for alias in node.names):
+            if isinstance(node, cst.Import) and any(
+                alias.evaluated_name.partition(".")[0] == name and not alias.asname for alias in node.names
+            ):
                 return module
             is_future = isinstance(node, cst.ImportFrom) and "__future__" in module.code_for_node(node)
             if (place is None and isinstance(node, (cst.Import, cst.ImportFrom))) or is_future:

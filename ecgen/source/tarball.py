@@ -78,7 +78,10 @@ class Tarball(Source):
 
     def _unpack(self) -> list[str]:
         try:
-            with self._opener(self.path) as stream, tarfile.open(fileobj=stream, mode="r:*", tarinfo=_Member) as archive:
+            with (
+                self._opener(self.path) as stream,
+                tarfile.open(fileobj=stream, mode="r:*", tarinfo=_Member) as archive,
+            ):
                 return self._keep_wanted(archive)
         except (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError) as error:
             cause = getattr(error, "strerror", None) or str(error).splitlines()[0].rstrip(":")

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ecgen.text import common_ends
+
 _TOKEN = re.compile(r"""\w+|'(?:[^'\\]|\\.){0,1000}'|"(?:[^"\\]|\\.){0,1000}"|#.*|\S""")
 
 
@@ -42,6 +44,10 @@ def is_balanced(lines: Iterable[str]) -> bool:
     return depth == 0
 
 
+def has_hash_comments(path: str) -> bool:
+    return path.endswith((".py", ".cmake", "CMakeLists.txt", ".sh", ".bzl", ".yaml"))
+
+
 class Region:
     """Some lines of a file, to search in."""
 
@@ -49,13 +55,13 @@ class Region:
         self.lines = lines
         self.start = start
         self.end = end
-        self._has_comments = has_comments
+        self.has_comments = has_comments
         self.tokens = tokenize(lines[start:end], start, has_comments)
         self._texts = texts(self.tokens)
 
     def wanted(self, lines: Iterable[str]) -> list[str]:
         """A comma at the end may or may not be there once a bracket follows it."""
-        found = texts(tokenize(lines, 0, self._has_comments))
+        found = texts(tokenize(lines, 0, self.has_comments))
         return found[:-1] if found[-1:] == [","] else found
 
     def occurrences(self, lines: Iterable[str]) -> list[range]:
@@ -67,7 +73,7 @@ class Region:
     def as_lines(self, found: range) -> range | None:
         """The lines that the tokens fill, unless they share one with other code."""
         first, last = self.tokens[found[0]], self.tokens[found[-1]]
-        rest = tokenize([self.lines[last.line][last.end :]], 0, self._has_comments)
+        rest = tokenize([self.lines[last.line][last.end :]], 0, self.has_comments)
         is_alone = not self.lines[first.line][: first.start].strip() and texts(rest) in ([], [","])
         return range(first.line, last.line + 1) if is_alone else None
 
@@ -76,7 +82,9 @@ class Region:
 
         def common(old: Sequence[str], new: Sequence[str], step: int) -> int:
             one, other = ([text for text in self.wanted(side) if text not in ",()"][::step] for side in (old, new))
-            same = next((at for at, pair in enumerate(zip(one, other)) if pair[0] != pair[1]), min(len(one), len(other)))
+            same, _ = common_ends(one, other)
             return sum(text[0].isalnum() or text[0] in '_"' for text in one[:same])
 
-        return common(before[-8:], self.lines[max(0, start - 20) : start], -1), common(after[:8], self.lines[end : end + 20], 1)
+        return common(before[-8:], self.lines[max(0, start - 20) : start], -1), common(
+            after[:8], self.lines[end : end + 20], 1
+        )

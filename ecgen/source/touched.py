@@ -13,7 +13,7 @@ _TEST_NAME = re.compile(r"(?<![A-Za-z0-9])test_\w{1,200}\b(?!\.py|/)", re.ASCII)
 
 def changed_tests(patch: Patch) -> list[str]:
     """The test functions whose code or decorators it changes."""
-    names = set()
+    names: set[str] = set()
     for diff in patch.files:
         for hunk in diff.hunks:
             for block in hunk.blocks:
@@ -25,7 +25,9 @@ def changed_tests(patch: Patch) -> list[str]:
 def named_tests(patch: Patch) -> list[str]:
     """The tests that its description mentions, or that it adds to a list of skips."""
     names = set(_TEST_NAME.findall(re.sub(r"(?m)^ *File .*", "", patch.description)))
-    names.update(re.findall(r"(?<!\S)[\w/-]{1,200}::\w{1,200}::test\S{1,400}", patch.description, re.ASCII))  # exact ids
+    names.update(
+        re.findall(r"(?<!\S)[\w/-]{1,200}::\w{1,200}::test\S{1,400}", patch.description, re.ASCII)
+    )  # exact ids
     for diff in patch.files:
         added = "\n".join(line for hunk in diff.hunks for line in hunk.lines if line[0] == "+")
         names.update(re.findall(r"""['"](test_[\w\[\].-]{1,200})(?<!\.py)['"]""", added, re.ASCII))

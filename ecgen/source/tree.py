@@ -61,7 +61,7 @@ class Source(ABC):
         return self.version is None or self.version.split(".")[:2] == version.split(".")[:2]
 
     def lacks_part(self, path: str) -> bool:
-        """Whether a file is absent because this copy of the source is incomplete, and not because PyTorch dropped it."""
+        """Whether a file is absent because this copy is incomplete, and not because PyTorch dropped it."""
         if self.is_file(path):
             return False
         parts = path.split("/")
@@ -86,5 +86,7 @@ class Folder(Source):
     def files_in(self, folder: str) -> list[str]:
         root = self.path / folder
         return sorted(
-            posixpath.normpath(f"{folder}/{os.path.relpath(at, root)}/{name}") for at, _, names in os.walk(root) for name in names
+            posixpath.normpath(f"{folder}/{os.path.relpath(at, root)}/{name}")
+            for at, _, names in os.walk(root)
+            for name in names
         )
