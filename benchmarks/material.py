@@ -57,10 +57,10 @@ def without(text: bytes, *patches: str) -> bytes:
     """An easyconfig of upstream's less some patches and their checksums, cut out line by line and not by ecgen."""
     kept, skip = [], False
     for line in text.splitlines(keepends=True):
-        named = any(f"'{patch}'".encode() in line for patch in patches)
+        named = any(f"'{patch}'".encode() in line or line.endswith(f"# {patch}\n".encode()) for patch in patches)
         if not named and not skip:
             kept.append(line)
-        skip = named and line.rstrip().endswith(b":")
+        skip = named and (line.rstrip().endswith(b":") or line.lstrip().startswith(b"#"))
     return b"".join(kept)
 
 

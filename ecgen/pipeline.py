@@ -20,7 +20,7 @@ from ecgen.publish.handoff import eb_commands
 from ecgen.publish.history import find_checkout
 from ecgen.publish.journal import journal_path
 from ecgen.publish.message import branch_name, commit_message, subject
-from ecgen.publish.writing import Write, content_of, locked, written
+from ecgen.publish.writing import Write, clear_up, content_of, locked, written
 from ecgen.rules import faults
 from ecgen.rules.subject import Subject
 
@@ -61,6 +61,8 @@ def exclusive(folders: Sequence[Path], delivery: Delivery) -> Iterator[None]:
                 from ecgen.publish.checkout import Checkout
 
                 Checkout(folder).recover()
+        for folder in existing:
+            clear_up(folder)
         yield
 
 

@@ -34,6 +34,13 @@ class RenameKey(NamedTuple):
     key: str
 
 
+class Split(NamedTuple):
+    """Makes an item of each of the strings that Python joins into one."""
+
+    at: Address
+    pieces: tuple[str, ...]
+
+
 class Splice(NamedTuple):
     """Puts `text` in place of the characters `start:end` of a string parameter."""
 
@@ -43,7 +50,7 @@ class Splice(NamedTuple):
     text: str
 
 
-Edit = Union[Insert, Remove, Replace, RenameKey, Splice]
+Edit = Union[Insert, Remove, Replace, RenameKey, Split, Splice]
 
 
 class Change(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Union
+from typing import Any, Union, cast
 
 import libcst as cst
 
@@ -100,7 +100,9 @@ class Brackets:
             indent = self.indent
             for at, item in enumerate(self.items):
                 hangs = code_of(item).split("\n")[0].rstrip().endswith(("(", "[", "{"))
-                self.items[at] = item.visit(_Shift(len(indent) - (len(self._margin) if hangs else self._column)))
+                self.items[at] = item.visit(
+                    _Shift(len(indent) - (len(self._margin) if hangs else self._column), indent[-1])
+                )
             self.gaps = [*(line_break(indent) for _ in self.items), line_break(self._margin)]
             self._trailing_comma = True
 
@@ -153,6 +155,14 @@ class Brackets:
         next_indent = after.last_line.value if isinstance(after, cst.ParenthesizedWhitespace) else self._margin
         self.gaps[at : at + 2] = [line_break(next_indent, above + _above(after), after=before)]
 
+    def split(self, at: int) -> None:
+        """Put commas between strings that stand side by side. What is between them stays."""
+        while isinstance(joined := self.items[at].value, cst.ConcatenatedString):
+            self.items[at : at + 1] = [cst.Element(joined.left), self.items[at].with_changes(value=joined.right)]
+            gap = cast(Gap, joined.whitespace_between)
+            at += 1
+            self.gaps.insert(at, cst.SimpleWhitespace(" ") if gap.empty else gap)
+
     def relabel(self, at: int, old: str, new: str, room: int) -> None:
         """Rename the file in the comment above or beside an item."""
         before, after = self.gaps[at : at + 2]
@@ -180,11 +190,12 @@ def _commented_out(item: cst.CSTNode, indent: str) -> list[cst.EmptyLine]:
 class _Shift(cst.CSTTransformer):
     """Moves the continuation lines of an item along with its first."""
 
-    def __init__(self, columns: int) -> None:
+    def __init__(self, columns: int, blank: str) -> None:
         self._columns = columns
+        self._blank = blank
 
     def _moved(self, space: cst.SimpleWhitespace) -> cst.SimpleWhitespace:
-        return cst.SimpleWhitespace(" " * max(0, len(space.value) + self._columns))
+        return cst.SimpleWhitespace(self._blank * self._columns + space.value[max(0, -self._columns) :])
 
     def leave_ParenthesizedWhitespace(
         self, original_node: cst.ParenthesizedWhitespace, updated_node: cst.ParenthesizedWhitespace

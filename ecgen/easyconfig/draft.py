@@ -11,7 +11,7 @@ from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Dependency, Easyconfig
 from ecgen.easyconfig.runtest import assignment, spell
 from ecgen.easyconfig.verify import edited_values
-from ecgen.plan import Edit, Insert, Remove, RenameKey, Replace, Splice
+from ecgen.plan import Edit, Insert, Remove, RenameKey, Replace, Splice, Split
 from ecgen.text import plural
 
 
@@ -138,6 +138,9 @@ class Draft:
         position = len(names) - 1 - names[::-1].index(old)
         self.apply(Replace((*at, position), new[0]) if new else Remove((*at, position)))
         self.apply(*(Insert((*at, position + offset), name) for offset, name in enumerate(new) if offset))
+
+    def split_exclusion(self, arch: str, joined: str, pieces: Sequence[str]) -> None:
+        self.apply(Split(("excluded_tests", arch, self.now.exclusions[arch].index(joined)), tuple(pieces)))
 
     def move_exclusions(self, old: str, new: str) -> None:
         """From one architecture key to another."""

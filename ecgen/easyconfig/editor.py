@@ -17,7 +17,7 @@ from ecgen.easyconfig.statements import Statements
 from ecgen.easyconfig.strings import literal, spliced
 from ecgen.easyconfig.verify import verify
 from ecgen.errors import EcgenError
-from ecgen.plan import Address, Edit, Insert, Remove, RenameKey, Replace, Splice
+from ecgen.plan import Address, Edit, Insert, Remove, RenameKey, Replace, Splice, Split
 from ecgen.text import MAX_COLUMNS, wrap
 
 MAX_DEPTH = 50  # libcst's parser recurses in native code, where too deep is a crash
@@ -154,6 +154,8 @@ class _Editor:
         item = brackets.items[at]
         if isinstance(edit, Remove) and len(way) == 1:
             brackets.remove(at, edit.label)
+        elif isinstance(edit, Split) and len(way) == 1:
+            brackets.split(at)
         elif isinstance(edit, RenameKey) and len(way) == 1:
             brackets.items[at] = item.with_changes(key=cst.SimpleString(literal(edit.key, self._quote_of([item]))))
         else:

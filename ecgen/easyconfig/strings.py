@@ -34,7 +34,7 @@ def spliced(line: cst.SimpleStatementLine, value: str, start: int, end: int, tex
     """
     line = line.with_changes(leading_lines=())
     for node in _literals(line):
-        code, quote = code_of(node), node.quote
+        code, quote = code_of(node.with_changes(lpar=(), rpar=())), node.quote
         first, last = len(node.prefix + quote), len(code) - len(quote)
         for doubled in ("", "%", "{}", "%{}"):
             old, new, following = (

@@ -11,7 +11,7 @@ from ecgen.easyconfig.evaluate import read_by, written_by
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.plan import Edit, Insert, Remove, RenameKey, Replace
+from ecgen.plan import Edit, Insert, Remove, RenameKey, Replace, Split
 from ecgen.text import STRING_OR_COMMENT
 
 
@@ -33,6 +33,8 @@ def _edited_copy(container: Any, way: tuple[Any, ...], edit: Edit) -> Any:
         items[key] = edit.value
     elif isinstance(edit, Remove):
         del items[key]
+    elif isinstance(edit, Split):
+        items[key : key + 1] = edit.pieces
     elif isinstance(edit, RenameKey):
         items = {edit.key if old == key else old: value for old, value in items.items()}
     else:

@@ -44,7 +44,9 @@ def query(knowledge: Knowledge, target: Target, arch: str | None = None, test: s
     for offer, holders, facts in _observed(knowledge, versions, target):
         if arch is None or offer.change.arch in ("", arch):
             if entry := entries.get(offer.change.id):
-                answers.setdefault(entry.id, _curated(entry, target.pytorch))
+                answer = answers.get(entry.id) or _curated(entry, target.pytorch)
+                tests = dict.fromkeys((*answer.tests, *facts.changes, *facts.names))
+                answers[entry.id] = answer._replace(tests=tuple(tests))
             else:
                 observed.append(_seen(offer, holders, facts))
     return [answer for answer in (*answers.values(), *observed) if test is None or _concerns(answer, test)]

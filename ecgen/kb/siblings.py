@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from ecgen.kb.offers import Key, Offer, observed_fixes
@@ -43,7 +44,7 @@ def votes(target: Target, siblings: Sequence[Observation]) -> list[Vote]:
     found = []
     for key, offer in offers.items():
         lackers = [sibling for sibling in nearest if sibling.file not in holders[key]]
-        having, lacking = {places[file] for file in holders[key]}, {places[lacker.file] for lacker in lackers}
+        having, lacking = [places[file] for file in holders[key]], [places[lacker.file] for lacker in lackers]
         found.append(Vote(offer, list(holders[key].values()), lackers, _applies(_place(target), having, lacking)))
     return found
 
@@ -52,19 +53,37 @@ def is_about_gpus(offer: Offer) -> bool:
     return bool(re.search(r"(?i)(?<!without[-_])(?<!no[-_])(cuda|cudnn|nccl|gpu|nvrtc|cutlass)", offer.change.value))
 
 
+def names_a_cuda_version(offer: Offer) -> bool:
+    return bool(re.search(r"(?i)cuda[-_]?[0-9]", offer.change.value))
+
+
 class _Place(NamedTuple):
     age: tuple[object, ...]
     has_cuda: bool
 
-    def leads_to(self, other: _Place) -> bool:
-        """A newer toolchain and CUDA bring new failures, and seldom take old ones away."""
-        return self.age <= other.age and self.has_cuda <= other.has_cuda
 
+def _applies(place: _Place, having: list[_Place], lacking: list[_Place]) -> bool:
+    """Whether the simplest explanation of who has the fix, and who lacks it, takes in the target too.
 
-def _applies(place: _Place, having: set[_Place], lacking: set[_Place]) -> bool:
-    """Either no sibling does without the fix, or one that leads to the target has it, as do all that it leads to."""
-    starts = (start for start in having if start.leads_to(place))
-    return not lacking or any(not any(start.leads_to(other) for other in lacking) for start in starts)
+    A fix may be for newer toolchains only, for older ones only, or for CUDA only. Each such limit is assumed
+    only if it takes that to explain a sibling without the fix.
+    """
+    oldest, newest = min(other.age for other in having), max(other.age for other in having)
+    needs_cuda = all(other.has_cuda for other in having)
+
+    def beyond(other: _Place) -> set[str]:
+        limits = {"older": other.age < oldest, "newer": other.age > newest, "cuda": needs_cuda and not other.has_cuda}
+        return {limit for limit, is_passed in limits.items() if is_passed}
+
+    explicable = [limits for limits in map(beyond, lacking) if limits]
+    if len(lacking) - len(explicable) >= len(having):
+        return False  # as many of their like do without it
+    choices = [set(chosen) for size in range(4) for chosen in combinations(("older", "newer", "cuda"), size)]
+    enough = [chosen for chosen in choices if all(chosen & limits for limits in explicable)]
+    assumed = set().union(*(chosen for chosen in enough if len(chosen) == len(enough[0])))
+    if len(having) == 1 and assumed - {"cuda"}:
+        assumed |= {"older", "newer"}  # one file is too little to tell in which direction the fix reaches
+    return not assumed & beyond(place)
 
 
 def _place(target: Target) -> _Place:

@@ -10,7 +10,7 @@ from ecgen.logs.patterns import CASE, SHARD, SUITE, Reader, plain_suite, read_no
 
 READER = Reader()
 _COUNTED = re.compile(
-    rf"(?P<suite>{SUITE}){SHARD} ?\("
+    rf"(?P<suite>{SUITE})(?P<shard>{SHARD}) ?\("
     r"(?:\d+ ?(?:total|fail|pass|unit|error|skip|xfail|xpass|desel|rerun|subtest|warn|\w*$)"
     r"|(?:Terminated with )?(?P<signal>SIG[A-Z0-9]{2,6})(?=\))|(?P<uncounted>Undetected|Terminated))[^)]{0,300}\)?",
     re.ASCII,
@@ -47,6 +47,8 @@ def counted_suites(log: Log, found: re.Match[str]) -> None:
     entries = list(_COUNTED.finditer(line))
     for entry, following in zip(entries, [*entries[1:], None]):
         suite = plain_suite(entry["suite"])
+        if entry["shard"]:
+            log.build.marks["sharded"] = ""
         log.results.suite_failed(suite, entry["signal"], is_whole=entry.start() > 0 or not log.may_be_cut)
         if entry["signal"] or entry["uncounted"]:
             log.results.uncounted[suite] = None
@@ -72,8 +74,10 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
     has_note = re.match(r" *(?:[(#:<]|-[-> ]|=>)", rest)
     if not (stands_alone or (item["bullet"] and (is_under_heading or item["shard"] or has_note))):
         return
-    if not item["bullet"] and not item["shard"] and re.match(r" *\(took ", rest):
-        return  # no format ends on a bare name here, so the message was cut short
+    # Without the counts or the shard that its like have, the name is where the text was cut.
+    is_last = (log.may_be_cut and not rest) or re.match(r" *\(took ", rest)
+    if is_last and not item["shard"] and (not item["bullet"] or "sharded" in log.build.marks):
+        return
     suite = plain_suite(item["suite"])
     log.results.suite_failed(suite, is_whole=bool(item["shard"] or rest) or not log.may_be_cut)
     if item["bullet"].startswith("+"):

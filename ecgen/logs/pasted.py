@@ -30,6 +30,18 @@ _TERMINAL_WIDTHS = (60, 72, 76, 78, 79, 80, 100, 120, 132)
 _FIRST_300 = "(first 300 chars): "
 
 
+def as_printed(lines: list[str]) -> list[str]:
+    """The lines of a paste as the program wrote them."""
+    width = max(map(len, lines))
+    joined: list[str] = []
+    is_open = False
+    for line in lines:
+        # A line with escapes in it is whole first, since they hide where the terminal broke it.
+        joined.append(joined.pop() + line if is_open else line)
+        is_open = len(line) == width and width in _TERMINAL_WIDTHS and ("\\n" in joined[-1] or "\x1b" in joined[-1])
+    return list(_unwrap(piece for line in joined for piece in undress(line)))
+
+
 def undress(line: str) -> list[str]:
     """The lines that were printed, with their indentation."""
     if not _MAY_BE_DRESSED.search(line):
@@ -61,7 +73,7 @@ def _unquoted(line: str) -> str:
     return re.sub(r"\\([_*+\[\]()!#.|<>=-])", r"\1", line) if "\\" in line else line
 
 
-def unwrap(lines: Iterable[str]) -> Iterator[str]:
+def _unwrap(lines: Iterable[str]) -> Iterator[str]:
     """Join what a terminal or a mail program broke. The longest line of a paragraph tells the width."""
     for has_text, group in groupby(lines, key=lambda line: bool(line.strip())):
         paragraph = list(group)

@@ -9,14 +9,16 @@ from ecgen.logs.patterns import CASE, NODE, Reader, node_of, plain_suite
 
 READER = Reader()
 _BAD = r"(?<![A-Z])(?:SUB)?(?:FAIL(?:ED)?|ERROR)(?![A-Z])"
-_VERDICT = re.compile(rf"(?P<bad>{_BAD})|(?P<good>PASSED|SKIPPED|XFAIL|XPASS)|(?P<rerun>RERUN)")
-
-
-@READER.on(
-    ".py::",
+_VERDICT = re.compile(rf"{_BAD}|(?P<good>PASSED|SKIPPED|XFAIL|XPASS)|(?P<rerun>RERUN)")
+_LATE_VERDICT = re.compile(rf"SUBFAIL|(?:{_VERDICT.pattern}) \[ ?[0-9]")  # after what the test printed
+_SUMMARY = (
     rf"(?:^|(?<=[\s`'\"])){_BAD}(?! CONS)(?:\([^)]{{0,300}}\)|\[[^\]]{{0,300}}\]){{0,2}}"
-    rf" (?: ?\[[0-9.]{{1,12}}s\] ?)?{NODE}(?P<rest>.{{0,500}})",
+    rf" (?: ?\[[0-9.]{{1,12}}s\] ?)?{NODE}(?P<rest>.{{0,500}})"
 )
+
+
+@READER.on("FAIL", _SUMMARY)
+@READER.on("ERROR", _SUMMARY)
 def summary_line(log: Log, found: re.Match[str]) -> None:
     rest = found["rest"]
     if rest.startswith(("...", "…", "[")):
@@ -42,9 +44,7 @@ def verdict_after_output(log: Log, found: re.Match[str]) -> None:
 
 def _verdict(log: Log, text: str) -> None:
     results, case = log.results, log.results.started
-    verdict = _VERDICT.match(text.lstrip(" ('")) or re.search(
-        rf"(?P<bad>SUBFAIL)|(?:{_VERDICT.pattern.replace('?P<bad>', '?P<late>')}) \[ ?[0-9]", text
-    )
+    verdict = _VERDICT.match(text.lstrip(" ('")) or _LATE_VERDICT.search(text)
     if case is None or verdict is None:
         return
     if verdict["good"]:
@@ -59,10 +59,11 @@ def _verdict(log: Log, text: str) -> None:
 
 @READER.on(
     "_ ",
-    rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})(?: [\[(].{{0,300}})? _+$",
+    rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})(?: [\[(].{{0,300}})?(?P<end> _+)?$",
 )
 def banner(log: Log, found: re.Match[str]) -> None:
-    log.results.case_is_detailed(found["cls"], found["case"])
+    if found["end"] or (found[0].startswith("___") and not log.may_be_cut):  # its end may have been wrapped
+        log.results.case_is_detailed(found["cls"], found["case"])
 
 
 @READER.on("ERROR", r"^(?:_+ ERROR collecting|ERROR) (?P<file>[\w/.-]{1,300})\.py(?: _+| - .*)?$")
@@ -78,7 +79,7 @@ def section(log: Log, found: re.Match[str]) -> None:
 
 @READER.on(" in ", r"^=+ (\d+ (?:subtests )?[a-z]+(?:, \d+ [a-z ]+){0,10}) in [0-9]")
 def totals(log: Log, found: re.Match[str]) -> None:
-    log.results.summary(is_good=not re.search(r" (?:failed|error)", found[1]))
+    log.results.summary(is_good=" failed" not in found[1] and " error" not in found[1])
 
 
 @READER.on(": ", r"^(?:E +)?((?:\w{1,60}\.){0,8}\w{0,60}(?:Error|Exception): .*)")

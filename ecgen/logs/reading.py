@@ -16,7 +16,7 @@ from ecgen.files import Opener, open_quietly
 from ecgen.logs import easyblock_summary, easybuild_log, github_report, pytest_output, runner_output, unittest_output
 from ecgen.logs.log import Build, Log
 from ecgen.logs.model import Failure, Run
-from ecgen.logs.pasted import CutMessage, undress, unwrap
+from ecgen.logs.pasted import CutMessage, as_printed, undress
 from ecgen.logs.patterns import Handler
 from ecgen.logs.scanning import Text, decode, skim
 from ecgen.logs.xml_reports import BrokenReport, Reports, is_xml
@@ -69,9 +69,7 @@ def read_text(text: Text, origin: str) -> list[Run]:
 
     for chunk in text.chunks():
         if chunk.is_first or chunk.is_near_end:
-            lines = list(
-                unwrap(piece for line in chunk.data.removesuffix(b"\n").split(b"\n") for piece in undress(decode(line)))
-            )
+            lines = as_printed([decode(line) for line in chunk.data.removesuffix(b"\n").split(b"\n")])
             for at, line in enumerate(lines):
                 log.may_be_cut = (chunk.is_first and at == 0) or (
                     chunk.is_last and not any(lines[at + 1 : at + 3]) and at + 3 >= len(lines)
@@ -92,6 +90,8 @@ def _undressed(raw: bytes) -> list[str]:
 
 @lru_cache(maxsize=4096)  # a runner repeats itself
 def _matches(line: str) -> _Matches:
+    if " items in this shard" in line[:40]:
+        return ()  # pytest's list of all that it is about to run, which is half of a log
     return tuple(
         (handler, found) for needle, regex, handler in _PATTERNS if needle in line and (found := regex.search(line))
     )

@@ -96,7 +96,7 @@ def subprocess_list(log: Log, found: re.Match[str]) -> None:
         if name := _QUALIFIED.match(line):
             case = log.results.case_failed(None, name[1], name[2])
             case.is_summed, case.is_whole = True, not log.may_be_cut or name.end() < len(line)
-        return bool(name)
+        return bool(name) or not line
 
     log.continuation = read
 

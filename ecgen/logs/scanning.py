@@ -18,12 +18,12 @@ from typing import IO, NamedTuple
 
 CHUNK_BYTES = 1 << 19
 _LINE_STARTS = re.compile(
-    rb"\n(?:OK|== |===|__|_ |Run|PRINT|##\[|FINISHED|Got exit|Retry|Command|Miss|Found|Test re|[*+] |\(partial|ninja: "
+    rb"\n(?:OK|== |===|__|_ |Running [a-z]|PRINT|##\[|FINISHED|Retry|Command|Miss|Found|WARN|Failed|Could|Test re|[*+] |\(partial|ninja: "
     rb"|RuntimeError|AssertionError|ImportError|OSError|ModuleNotFound|run_test\.py|\x1b)"
 )
-_ANYWHERE = (b"FAIL", b"ERROR", b"failed", b" succe", b"atal ")
+_ANYWHERE = (b"FAIL", b"ERROR", b" fail", b" succe", b"atal ", b"(SIG")
 # Which test died is told by the lines above.
-_CRASH = re.compile(rb"[^ \n]{1,200} (?:\d+/\d+ )?failed! Received signal|Fatal Python|Got exit code -")
+_CRASH = re.compile(rb" failed! Received signal|atal Python|\(SIG")
 _LOOK_BACK = 4096
 _COMPRESSED: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda stream: gzip.GzipFile(fileobj=stream),
@@ -125,15 +125,14 @@ def skim(data: bytes, wants_next: Callable[[], bool]) -> Iterator[bytes]:
 
 def _line_starts(data: bytes) -> set[int]:
     find, rfind = data.find, data.rfind
-    starts = {0, *(found.start() + 1 for found in _LINE_STARTS.finditer(data))}
+    starts = {0, *[found.start() + 1 for found in _LINE_STARTS.finditer(data)]}
     for keyword in _ANYWHERE:
         at = find(keyword)
         while at >= 0:
-            starts.add(rfind(b"\n", 0, at) + 1)
-            end = find(b"\n", at)
+            start, end = rfind(b"\n", 0, at) + 1, find(b"\n", at)
+            starts.add(start)
+            if _CRASH.match(data, at):
+                above = max(rfind(sign, max(0, start - _LOOK_BACK), start) for sign in (b") ... ", b".py::"))
+                starts.add(rfind(b"\n", 0, max(above, 0)) + 1)
             at = find(keyword, end) if end >= 0 else -1
-    for start in [start for start in starts if _CRASH.match(data, start)]:
-        above = max(rfind(sign, max(0, start - _LOOK_BACK), start) for sign in (b") ... ", b".py::"))
-        if above >= 0:
-            starts.add(rfind(b"\n", 0, above) + 1)
     return starts

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ecgen.kb.conditions import holds
 from ecgen.kb.offers import Key, Offer, Reasons, alternatives, observed_fixes
 from ecgen.kb.schema import Entry, Exclusion, as_list
-from ecgen.kb.siblings import is_about_gpus, votes
+from ecgen.kb.siblings import is_about_gpus, names_a_cuda_version, votes
 from ecgen.planning.planner import Planner
 from ecgen.publish.history import removed_lines
 from ecgen.target import Host, parse_arch
@@ -48,11 +48,11 @@ def _observed(planner: Planner) -> _Verdicts:
         planner.selection.meet(offer.ids)
         is_from_cuda_only = not target.has_cuda and all(holder.target.has_cuda for holder in vote.holders)
         entry = reasons.entry_for(offer)
-        fits = not (is_from_cuda_only and is_about_gpus(offer)) and not (
-            entry and holds(entry.when, target, Host()) is False
-        )
+        is_ruled_out = entry is not None and holds(entry.when, target, Host()) is False
+        fits = not is_ruled_out and not (is_from_cuda_only and names_a_cuda_version(offer))
         # Where upstream does without the fix, it is worth a word only if it is news, or the siblings speak for it.
-        is_of_note = fits and (offer.key not in released or (vote.applies and not is_from_cuda_only))
+        is_news = offer.key not in released and not (is_from_cuda_only and is_about_gpus(offer))
+        is_of_note = fits and (is_news or (vote.applies and not is_from_cuda_only))
         if not shipped or is_of_note or planner.selection.names(offer.ids):
             lacking = (f"but not in {seen.file}" for seen in (*filter(None, [shipped]), *vote.lackers))
             verdicts[offer.key] = (

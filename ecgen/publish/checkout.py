@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ecgen.errors import EcgenError
 from ecgen.publish.history import find_checkout, git_folder
 from ecgen.publish.journal import Journal, journal_path
-from ecgen.publish.writing import Write, clear_up, restore, uninterrupted, written
+from ecgen.publish.writing import Write, restore, uninterrupted, written
 
 _NO_BRANCH = "or pass --no-branch to edit the files only"
 _UNDER_WAY = {
@@ -128,7 +128,6 @@ class Checkout:
         journal = Journal.load(self.root)
         self._check_locks(journal.branch)
         if self._is_committed(journal):
-            clear_up(journal.writes)
             if self._current_branch() == journal.branch:
                 self._run("reset", "--quiet", "--", *journal.files)
         elif self._commit_of("HEAD") == journal.start_commit:

@@ -77,7 +77,6 @@ def uninterrupted() -> Iterator[None]:
 
 
 def _beside(path: Path, purpose: str) -> Path:
-    # A fixed name, so that the next run clears up after one that was killed.
     return path.with_name(f".{path.name[-200:]}.ecgen-{purpose}")
 
 
@@ -102,6 +101,8 @@ def _stage(path: Path, content: bytes) -> Path:
 def replace(path: Path, content: bytes) -> None:
     try:
         _stage(path, content).replace(path)
+    except OSError as error:
+        raise EcgenError(f"cannot be written: {error.strerror}", path) from error
     finally:
         _beside(path, "new").unlink(missing_ok=True)
 
@@ -116,7 +117,7 @@ def check_unchanged(writes: Sequence[Write]) -> None:
 def written(writes: Sequence[Write]) -> Iterator[None]:
     """Make the writes in their order, and take them back if they or the body fail."""
     folders = sorted({above for write in writes for above in write.path.parents if not above.exists()})
-    path = None
+    path, made, is_done = None, list[Write](), False
     try:
         for path in folders:
             path.mkdir()
@@ -129,20 +130,21 @@ def written(writes: Sequence[Write]) -> Iterator[None]:
         check_unchanged(writes)
         for write in writes:
             path = write.path
+            made.append(write)
             _beside(path, "new").replace(path)
         path = None
         yield
-    except BaseException as error:
+        is_done = True
+    except OSError as error:
+        raise EcgenError(f"cannot be written: {error.strerror}", path or error.filename) from error
+    finally:
         with uninterrupted():
-            restore(writes)
-            for folder in reversed(folders):
+            restore([] if is_done else made)
+            for folder in {write.path.parent for write in writes}:
+                clear_up(folder)
+            for folder in [] if is_done else reversed(folders):
                 with suppress(OSError):
                     folder.rmdir()
-        if isinstance(error, OSError):
-            raise EcgenError(f"cannot be written: {error.strerror}", path or error.filename) from error
-        raise
-    finally:
-        clear_up(writes)
 
 
 def _keep_old(write: Write) -> None:
@@ -153,21 +155,23 @@ def _keep_old(write: Write) -> None:
 
 
 def restore(writes: Sequence[Write]) -> None:
-    """Take back those writes that were made, unless somebody has changed the file since."""
+    """Take back the writes that were made, last first."""
     for write in reversed(writes):
-        if write.path.is_file() and write.path.read_bytes() == write.after:
-            old = _beside(write.path, "old")
-            if write.before is None:
-                write.path.unlink()
-            elif content_of(old) == write.before:
-                old.replace(write.path)
-            else:
-                replace(write.path, write.before)
-    clear_up(writes)
+        content = write.path.read_bytes() if write.path.is_file() else None
+        old = _beside(write.path, "old")
+        if content == write.after and write.before is None:
+            write.path.unlink()
+        elif content == write.after and content_of(old) == write.before:
+            old.replace(write.path)
+        elif content == write.after:
+            replace(write.path, write.before or b"")
+        elif content != write.before:
+            return  # somebody has edited it since, and it may need the patches that came with it
 
 
-def clear_up(writes: Sequence[Write]) -> None:
-    for write in writes:
-        for purpose in ("new", "old"):
+def clear_up(folder: Path) -> None:
+    """Remove the files that a run keeps beside those it writes."""
+    for purpose in ("new", "old"):
+        for path in folder.glob(f".*.ecgen-{purpose}"):
             with suppress(OSError):
-                _beside(write.path, purpose).unlink()
+                path.unlink()

@@ -23,7 +23,7 @@ def check(subject: Subject) -> Iterator[Fault]:
         # A long name may be split on purpose, but then not into two whole names.
         if len(pieces) > 1 and all(re.fullmatch(r" *[^\W_](?:[\w/.]*[^\W_])? *", piece) for piece in pieces):
             for arch in dict.fromkeys(found.arch for found in excluded if found.name == node.value):
-                mend = partial(Draft.replace_exclusion, arch=arch, old=str(node.value), new=pieces)
+                mend = partial(Draft.split_exclusion, arch=arch, joined=str(node.value), pieces=pieces)
                 yield Fault(
                     node.lineno, f"a comma is lost after {pieces[0]!r}, which makes the name {node.value!r}", True, mend
                 )

@@ -1,0 +1,29 @@
+"""Runs all the benchmarks, or those named. Exits with 1 if a target is missed."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import bumps, commands, ecosystem, harness, logs, named_patches, siblings, toolchains
+
+BENCHMARKS = {
+    "ecosystem": ecosystem.run,
+    "siblings": siblings.run,
+    "named-patches": named_patches.run,
+    "commands": commands.speed,
+    "scaling": commands.scaling,
+    "logs": logs.run,
+    "bumps": bumps.verdicts,
+    "bump-speed": bumps.speed,
+    "toolchains": toolchains.run,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+        sys.exit(f"unknown benchmark {min(unknown)}; there are {', '.join(BENCHMARKS)}")
+    for name in sys.argv[1:] or BENCHMARKS:
+        with tempfile.TemporaryDirectory(prefix="ecgen-bench-") as scratch:
+            BENCHMARKS[name](Path(scratch))
+    sys.exit(bool(harness.misses))

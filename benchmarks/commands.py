@@ -1,0 +1,67 @@
+"""Times the everyday commands beside eb, and at ten times the load."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+from benchmarks.harness import checkout, fresh, report, side_by_side
+from benchmarks.material import PYTORCH, ROOT, SOURCE_BUILDS, without
+
+NAME = "PyTorch-2.0.1-foss-2022a.eb"
+PATCH = "PyTorch-2.0.1_ignore_unexpected_success_in_test_torchinductor_opinfo.patch"
+
+
+def speed(scratch: Path) -> None:
+    def prepare() -> Path:
+        folder = fresh(scratch)
+        (folder / NAME).write_bytes(without((PYTORCH / NAME).read_bytes(), PATCH))
+        (folder / "pytorch-v2.0.1.tar.gz").write_text("eb only hashes it")
+        shutil.copy(PYTORCH / "PyTorch-2.0.1-foss-2022b.eb", folder)
+        return checkout(folder)
+
+    light = {
+        "--help": ["ecgen", "--help"],
+        "kb query": ["ecgen", "kb", "query", "--pytorch", "2.1.2"],
+        "check of one file": ["ecgen", "check", NAME],
+        "update with nothing to do": ["ecgen", "update", "PyTorch-2.0.1-foss-2022b.eb"],
+    }
+    inject = ["eb", "--fetch", "--inject-checksums", "sha256", "--force", NAME]
+    update, peer, *others = side_by_side([["ecgen", "update", NAME], inject, *light.values()], prepare, rounds=11)
+    ratio = peer.seconds / update.seconds
+    figure = f"{update.seconds:.2f} s, {ratio:.1f} times as fast as eb --inject-checksums ({peer.seconds:.2f} s)"
+    report("update with its commit", figure, ratio >= 2.5, "2.5")
+    report("its memory", f"{update.megabytes:.0f} MB", update.megabytes < 100, "under 100")
+    for name, other in zip(light, others):
+        share = other.seconds / update.seconds
+        report(name, f"{other.seconds:.2f} s, {share:.2f} of that update", share <= 0.5, "at most half")
+
+    files = sorted(PYTORCH.glob("*.eb"))
+    check, peer = side_by_side([["ecgen", "check", *files], ["eb", "--fetch", "--check-contrib", *files]], prepare)
+    ratio = peer.seconds / check.seconds
+    figure = f"{check.seconds:.2f} s, {ratio:.1f} times as fast as eb --check-contrib ({peer.seconds:.2f} s)"
+    report(f"check of {len(files)} files", figure, ratio >= 8, "8")
+
+
+def _load(folder: Path, times: int) -> list[object]:
+    """Copies of every easyconfig under other version suffixes, and of all the knowledge under other names."""
+    knowledge = folder / "knowledge"
+    for copy in range(times):
+        (knowledge / str(copy)).mkdir(parents=True)
+        for path in SOURCE_BUILDS:
+            (folder / f"{path.stem}-{copy}.eb").write_text(f"{path.read_text()}versionprefix = '{copy}-'\n")
+        for path in (ROOT / "knowledge" / "curated").iterdir():
+            text = path.read_text().replace('\nid = "', f'\nid = "{copy}-').replace('suite = "', f'suite = "x{copy}_')
+            (knowledge / str(copy) / path.name).write_text(text)
+        for path in (ROOT / "knowledge" / "observed").iterdir():
+            (knowledge / str(copy) / path.name).write_text(path.read_text().replace('.eb"', f'-seen{copy}.eb"'))
+    return [folder, "--no-builtin-knowledge", "--knowledge", knowledge]
+
+
+def scaling(scratch: Path) -> None:
+    loads = [_load(fresh(scratch), times) for times in (1, 10)]
+    for command in (["check"], ["update", "--only", "0-doctests-need-xdoctest", "--dry-run"]):
+        one, ten = side_by_side([["ecgen", *command, *load] for load in loads], lambda: scratch, rounds=3)
+        time, memory = ten.seconds / one.seconds, ten.megabytes / one.megabytes
+        figure = f"{time:.1f} times the time ({one.seconds:.2f} to {ten.seconds:.2f} s), {memory:.1f} times the memory"
+        report(f"{command[0]} at ten times the files and the knowledge", figure, max(time, memory) <= 10, "at most 10")

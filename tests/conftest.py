@@ -1,0 +1,91 @@
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from benchmarks.material import BIN, EB_SETTINGS, GIT_IDENTITY
+from ecgen.cli import main
+
+# The same examples on every run, unless `make fuzz` asks for many new ones.
+FUZZ_EXAMPLES = int(os.environ.get("ECGEN_FUZZ_EXAMPLES", 0))
+settings.register_profile(
+    "ecgen",
+    max_examples=FUZZ_EXAMPLES or 60,
+    derandomize=not FUZZ_EXAMPLES,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("ecgen")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, tmp_path, monkeypatch):
+    """Each test has an empty working folder, and none of the user's settings for git or EasyBuild."""
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(("EASYBUILD_", "GIT_", "XDG_")) or name in ("NO_COLOR", "FORCE_COLOR", "EMAIL"):
+            monkeypatch.delenv(name)
+    (home / ".gitconfig").write_text("[init]\ndefaultBranch = main\n")
+    own = {"GIT_CONFIG_GLOBAL": home / ".gitconfig", "GIT_CONFIG_NOSYSTEM": 1, "XDG_CONFIG_HOME": home}
+    own |= {"EASYBUILD_PREFIX": home, "ECGEN_DEBUG": 1, "PATH": f"{BIN}:{os.environ['PATH']}"}
+    for name, value in {**own, **GIT_IDENTITY, **EB_SETTINGS}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.chdir(tmp_path)
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+
+
+class Ecgen:
+    """The command line, in this process."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def __call__(self, *arguments, status=0):
+        self._capsys.readouterr()
+        done = Done(main(list(map(str, arguments))), *self._capsys.readouterr())
+        assert status in (None, done.status), done.out + done.err
+        return done
+
+    def json(self, *arguments, status=0):
+        document = json.loads(self(*arguments, "--json", status=status).out)
+        assert document["schema"] == 1
+        return document
+
+    def one(self, *arguments):
+        """The result for the only easyconfig."""
+        (result,) = self.json(*arguments)["easyconfigs"]
+        return result
+
+    def refuses(self, *arguments):
+        """The message, once it is certain that nothing was written."""
+        before = snapshot()
+        error = self.json(*arguments, status=2)["error"]
+        assert snapshot() == before
+        return f"{error['path']}:{error['line']}: {error['message']}"
+
+
+@pytest.fixture
+def ecgen(capsys):
+    return Ecgen(capsys)
+
+
+def snapshot():
+    """Every file below the working folder, and what git makes of them."""
+    files = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file() and ".git" not in path.parts}
+    questions = (["status", "--porcelain", "--branch"], ["for-each-ref"], ["ls-files", "--stage"], ["config", "-l"])
+    if not Path(".git").exists():
+        return files
+    git = [f"{os.defpath}:/usr/local/bin"]
+    environment = os.environ | {"PATH": git[0], "GIT_OPTIONAL_LOCKS": "0"}
+    return files, [subprocess.run(["git", *words], capture_output=True, env=environment).stdout for words in questions]

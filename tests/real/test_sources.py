@@ -1,0 +1,116 @@
+"""On real PyTorch source trees."""
+
+import ast
+import os
+import pathlib
+import shutil
+import subprocess
+import sys
+import tarfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from benchmarks import bumps
+from benchmarks.material import PYTORCH, ROOT, tree
+from ecgen.source.run_test import suite_names
+from ecgen.source.scratch import Scratch
+from ecgen.source.tree import Folder
+from tests.helpers import apply_patches, easyconfig, flagship, values, write
+
+pytestmark = pytest.mark.real
+
+
+def runners_own_names(source):
+    """Runs just the part of PyTorch's code that makes the list."""
+    path = next(
+        path for path in (source / "tools/testing/discover_tests.py", source / "test/run_test.py") if path.exists()
+    )
+    wanted = (
+        "TESTS",
+        "discover_tests",
+        "parse_test_module",
+        "CPP_TEST_PREFIX",
+        "CPP_TEST_PATH",
+        "CPP_TESTS_DIR",
+        "REPO_ROOT",
+    )
+    body = [
+        node
+        for node in ast.parse(path.read_text()).body
+        if getattr(node, "name", None) in wanted
+        or (isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in wanted)
+    ]
+    names = {"__file__": str(path.resolve()), "os": os, "sys": sys, "pathlib": pathlib, "Path": Path}
+    exec("from __future__ import annotations\nimport glob\n" + "\n".join(map(ast.unparse, body)), names)
+    return set(names["TESTS"])
+
+
+@pytest.mark.parametrize(("version", "count"), [("1.13.1", 249), ("2.1.2", 497), ("2.6.0", 658)])
+def test_suite_names_are_the_runners(version, count):
+    names = suite_names(Scratch(Folder(tree(version))))
+    assert (names, len(names)) == (runners_own_names(tree(version)), count)
+
+
+@pytest.mark.parametrize("version", ["1.13.1", "2.1.2", "2.3.0", "2.6.0"])
+def test_check_finds_no_error_in_the_shipped_files(ecgen, version):
+    findings = ecgen.json("check", *PYTORCH.glob(f"PyTorch-{version}-*.eb"), "--source", tree(version))["findings"]
+    prefix = "excluding distributed/pipeline/sync/test_pipe also drops distributed/pipeline/sync/test_pipeline"
+    assert [it["message"] for it in findings].count(prefix) == 2 * (version == "2.1.2")
+
+
+def test_check_sees_the_hunk_in_the_wrong_opinfo(ecgen):
+    findings = ecgen.json("check", "PyTorch-2.7.1-foss-2024a-CUDA-12.6.0.eb", "--source", tree("2.7.1"), status=None)[
+        "findings"
+    ]
+    misplaced = [it["message"] for it in findings if it["code"] == "patch-misplaced"]
+    assert any("singular-grad" in text and "linalg.eigvals" in text for text in misplaced)
+
+
+def test_a_tarball_gives_what_its_folder_gives(ecgen):
+    with tarfile.open("a.tar.gz", "w:gz", compresslevel=1) as archive:
+        archive.add(tree("2.6.0").resolve(), "pytorch-v2.6.0")
+    folder, tarball = (
+        ecgen.json("check", "PyTorch-2.6.0-foss-2024a.eb", "--source", it) for it in (tree("2.6.0"), "a.tar.gz")
+    )
+    assert folder == tarball
+
+
+@pytest.mark.parametrize("has_source", [False, True])
+def test_the_recipe_applies_to_the_real_file(ecgen, has_source):
+    file = "test/inductor/test_torchinductor_opinfo.py"
+    path = easyconfig(version="2.0.0") if has_source else flagship()
+    (name,) = values(
+        ecgen.one("update", path, "--robot-paths", "", *["--source", tree("2.0.0")] * has_source)["changes"], "patch"
+    )
+    copy = write(f"src/{file}", (tree("2.0.0") / file).read_bytes())
+    apply_patches("src", name)
+    assert "\nFAIL_ON_SUCCESS = False\n" in copy.read_text()
+
+
+def test_the_six_real_bumps(tmp_path):
+    replays = [bumps.replay(step, tmp_path) for step in range(6)]
+    judged = [it for found, _ in replays for it in found if it.verdict != "unverified"]
+    count = Counter((it.theirs, it.verdict) for it in judged)
+    assert [fault for _, faults in replays for fault in faults] == []
+    assert [it.name for it in judged if it.strays] == []
+    assert count["kept", "kept"] >= 0.92 * sum(it.verdict == "kept" for it in judged)
+    assert count["kept", "kept"] + count["kept", "ported"] >= 0.97 * sum(it.theirs == "kept" for it in judged)
+    assert count["remade", "ported"] >= 18
+    assert [it.verdict for it in judged if "singular-grad" in it.name][-1] == "gone"
+
+
+def test_the_walkthrough_runs_as_it_is_written():
+    page = (ROOT / "docs" / "walkthrough.md").read_text()
+    script = "".join(block.partition("```")[0] for block in page.split("```sh\n")[1:])
+    shutil.copy(ROOT / "examples" / "failed-build.log", "build.log")
+    folder = Path("easybuild-easyconfigs/easybuild/easyconfigs/p/PyTorch")
+    folder.mkdir(parents=True)
+    bumps.alone("PyTorch-2.1.2-foss-2023b.eb", folder)
+    setup = "(cd easybuild-easyconfigs && git init -q && git add . && git commit -qm start)\n"
+    places = {"SOURCE": str(tree("2.3.0")), "OLD_SOURCE": str(tree("2.1.2")), "LOG": str(Path("build.log").resolve())}
+    done = subprocess.run(["bash", "-ec", setup + script], env=os.environ | places, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr
+    last = [line for line in done.stdout.splitlines() if "eb --new-pr" in line][-1]
+    assert "PyTorch-2.3.0_skip-test_conj_copy_cpu_complex64.patch" in last
