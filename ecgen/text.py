@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 MAX_COLUMNS = 120  # upstream's limit for easyconfigs, comments included
@@ -18,6 +19,8 @@ def printable(text: str) -> str:
     """Spell out control characters, so that no escape sequence reaches a terminal."""
     if text.isprintable():
         return text
+    with suppress(UnicodeError):  # in the C locale, Python passes on the bytes of UTF-8 one by one
+        text = text.encode("utf-8", "surrogateescape").decode()
     return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
 
 

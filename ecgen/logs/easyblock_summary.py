@@ -49,7 +49,7 @@ def counted_suites(log: Log, found: re.Match[str]) -> None:
         suite = plain_suite(entry["suite"])
         if entry["shard"]:
             log.build.marks["sharded"] = ""
-        log.results.suite_failed(suite, entry["signal"], is_whole=entry.start() > 0 or not log.may_be_cut)
+        log.results.suite_failed(suite, entry["signal"], is_whole=entry.start() > 0 or not log.is_first_line)
         if entry["signal"] or entry["uncounted"]:
             log.results.uncounted[suite] = None
         rest = line[entry.end() : following.start() if following else entry.end() + 2000]
@@ -75,11 +75,11 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
     if not (stands_alone or (item["bullet"] and (is_under_heading or item["shard"] or has_note))):
         return
     # Without the counts or the shard that its like have, the name is where the text was cut.
-    is_last = (log.may_be_cut and not rest) or re.match(r" *\(took ", rest)
+    is_last = (log.is_last_line and not rest) or re.match(r" *\(took ", rest)
     if is_last and not item["shard"] and (not item["bullet"] or "sharded" in log.build.marks):
         return
     suite = plain_suite(item["suite"])
-    log.results.suite_failed(suite, is_whole=bool(item["shard"] or rest) or not log.may_be_cut)
+    log.results.suite_failed(suite, is_whole=bool(item["shard"] or rest) or not log.is_last_line)
     if item["bullet"].startswith("+"):
         log.results.uncounted[suite] = None
     if again := re.match(r" +([*+] .*)", rest):  # the line breaks were lost
@@ -130,7 +130,7 @@ def _read_list(
         while (gap := _SEPARATOR.match(line, at)) and (name := names.match(line, gap.end())):
             at = name.end()
             if not line.startswith(("...", "…", "["), at):
-                take(name, at < len(line) or not log.may_be_cut)
+                take(name, at < len(line) or not log.is_last_line)
             if not line.startswith(",", at):
                 return False
         return line.endswith((",", ":"))

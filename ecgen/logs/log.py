@@ -56,7 +56,7 @@ class Log:
         # Gets the following lines first, for as long as it returns True.
         self.continuation: Callable[[str], bool] | None = None
         self.lines_wanted = 0  # how many of the following lines must not be skipped
-        self.may_be_cut = False  # the line is the first or last of the text, and may be part of a longer one
+        self.is_first_line = self.is_last_line = False  # either may be only a part of what was printed
 
     @property
     def results(self) -> Results:

@@ -24,7 +24,7 @@ def summary_line(log: Log, found: re.Match[str]) -> None:
     if rest.startswith(("...", "…", "[")):
         return  # cut off within the name
     case = log.results.case_failed(*node_of(found))
-    case.is_whole = bool(rest) or not log.may_be_cut or case.is_summed
+    case.is_whole = bool(rest) or not log.is_last_line or case.is_summed
     case.is_summed = True
     if rest.startswith(" - ") and not rest.endswith("..."):
         case.message = rest[3:]
@@ -62,7 +62,7 @@ def _verdict(log: Log, text: str) -> None:
     rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})(?: [\[(].{{0,300}})?(?P<end> _+)?$",
 )
 def banner(log: Log, found: re.Match[str]) -> None:
-    if found["end"] or (found[0].startswith("___") and not log.may_be_cut):  # its end may have been wrapped
+    if found["end"] or (found[0].startswith("___") and not log.is_last_line):  # its end may have been wrapped
         log.results.case_is_detailed(found["cls"], found["case"])
 
 

@@ -70,12 +70,10 @@ def read_text(text: Text, origin: str) -> list[Run]:
     for chunk in text.chunks():
         if chunk.is_first or chunk.is_near_end:
             lines = as_printed([decode(line) for line in chunk.data.removesuffix(b"\n").split(b"\n")])
+            last = max((at for at, line in enumerate(lines) if line.strip()), default=0) if chunk.is_last else -1
             for at, line in enumerate(lines):
-                log.may_be_cut = (chunk.is_first and at == 0) or (
-                    chunk.is_last and not any(lines[at + 1 : at + 3]) and at + 3 >= len(lines)
-                )
+                log.is_first_line, log.is_last_line = chunk.is_first and at == 0, at == last
                 _read_line(log, cut, line.strip())
-            log.may_be_cut = False
         else:
             for raw in skim(chunk.data, wants_next):
                 for line in _undressed(raw) if len(raw) < _LONG_LINE else _undressed.__wrapped__(raw):

@@ -36,11 +36,11 @@ def suite_failed(log: Log, found: re.Match[str]) -> None:
     signal = found["signal"]
     if re.search(r"\w $", before) and not (found["shard"] or signal):
         return  # somebody's sentence
-    if signal and log.may_be_cut and not rest and signal not in _SIGNALS:
+    if signal and log.is_last_line and not rest and signal not in _SIGNALS:
         signal = None
     suite = plain_suite(found["suite"])
     log.note("raw")
-    log.results.runner_says_failed(suite, signal, is_whole=bool(before) or not log.may_be_cut)
+    log.results.runner_says_failed(suite, signal, is_whole=bool(before) or not log.is_first_line)
     if "failed!" not in rest:
         read_note(log, suite, rest)
 
@@ -86,7 +86,7 @@ def retry_totals(log: Log, found: re.Match[str]) -> None:
 @READER.on("CONSISTENTLY", rf"FAILED CONSISTENTLY: {NODE}(?P<rest>.?)")
 def failed_consistently(log: Log, found: re.Match[str]) -> None:
     case = log.results.case_failed(*node_of(found))
-    case.is_whole = bool(found["rest"]) or not log.may_be_cut or case.is_summed
+    case.is_whole = bool(found["rest"]) or not log.is_last_line or case.is_summed
     case.is_certain = True
 
 
@@ -95,7 +95,7 @@ def subprocess_list(log: Log, found: re.Match[str]) -> None:
     def read(line: str) -> bool:
         if name := _QUALIFIED.match(line):
             case = log.results.case_failed(None, name[1], name[2])
-            case.is_summed, case.is_whole = True, not log.may_be_cut or name.end() < len(line)
+            case.is_summed, case.is_whole = True, not log.is_last_line or name.end() < len(line)
         return bool(name) or not line
 
     log.continuation = read

@@ -17,6 +17,7 @@ from ecgen.source.tree import MAX_FILE_BYTES, Source, is_inside
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 4096 * MB
 MAX_KEPT_BYTES = 512 * MB
+_MAX_LINKS = 20  # that are followed, under test/
 
 
 class _Member(tarfile.TarInfo):
@@ -34,6 +35,7 @@ class Tarball(Source):
         self._wanted = {"run_test.py", "discover_tests.py", "version.txt", "version.py"}  # base names
         self._all_python = False
         self._contents: dict[str, bytes] = {}
+        self._links: dict[str, str] = {}
 
     def expect(self, paths: Iterable[str], all_python: bool = False) -> None:
         self._wanted.update(map(posixpath.basename, paths))
@@ -45,7 +47,10 @@ class Tarball(Source):
         names = self._unpack()
         tops = {name.split("/")[0] for name in names}
         has_root = len(tops) == 1 and not tops & {"test", "torch"}
-        return {name.partition("/")[2] if has_root else name: name for name in names}
+        members = {name: name for name in names}
+        for link, target in self._links.items():  # the runner follows links, and in 1.13 test/functorch is one
+            members |= {link + name[len(target) :]: name for name in names if f"{name}/".startswith(f"{target}/")}
+        return {path.partition("/")[2] if has_root else path: name for path, name in members.items()}
 
     @cached_property
     def _folders(self) -> set[str]:
@@ -73,7 +78,7 @@ class Tarball(Source):
 
     def _is_wanted(self, name: str) -> bool:
         parts = name.split("/")
-        is_python = name.endswith(".py") and bool({"test", "torch"} & set(parts[:2]))
+        is_python = name.endswith(".py") and bool({"test", "torch"} & set(parts[:3])) and "third_party" not in parts
         return parts[-1] in self._wanted or (self._all_python and is_python)
 
     def _unpack(self) -> list[str]:
@@ -100,6 +105,8 @@ class Tarball(Source):
             if member.isdir() or not is_inside(name):
                 continue
             names.append(name)
+            if member.issym() and "test" in name.split("/")[:2] and len(self._links) < _MAX_LINKS:
+                self._links[name] = posixpath.normpath(posixpath.join(posixpath.dirname(name), member.linkname))
             if member.isfile() and self._is_wanted(name) and (stream := archive.extractfile(member)):
                 kept += member.size
                 if member.size > MAX_FILE_BYTES or kept > MAX_KEPT_BYTES:

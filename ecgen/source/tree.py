@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -84,9 +83,15 @@ class Folder(Source):
         return read_bytes(self.path / path, MAX_FILE_BYTES) if self.is_file(path) else None
 
     def files_in(self, folder: str) -> list[str]:
-        root = self.path / folder
-        return sorted(
-            posixpath.normpath(f"{folder}/{os.path.relpath(at, root)}/{name}")
-            for at, _, names in os.walk(root)
-            for name in names
-        )
+        """The runner follows links, and in 1.13 test/functorch is one."""
+        paths: list[str] = []
+        root, seen = os.path.realpath(self.path), set[str]()
+        for at, subfolders, names in os.walk(self.path / folder, followlinks=True):
+            real = os.path.realpath(at)
+            if real in seen or not real.startswith(root):
+                subfolders.clear()
+            else:
+                seen.add(real)
+                relative = os.path.relpath(at, self.path)
+                paths += (f"{relative}/{name}" for name in names)
+        return sorted(paths)

@@ -17,7 +17,7 @@ from benchmarks.material import PYTORCH, ROOT, tree
 from ecgen.source.run_test import suite_names
 from ecgen.source.scratch import Scratch
 from ecgen.source.tree import Folder
-from tests.helpers import apply_patches, easyconfig, flagship, values, write
+from tests.helpers import apply_patches, easyconfig, flagship, shipped, values, write
 
 pytestmark = pytest.mark.real
 
@@ -47,7 +47,8 @@ def runners_own_names(source):
     return set(names["TESTS"])
 
 
-@pytest.mark.parametrize(("version", "count"), [("1.13.1", 249), ("2.1.2", 497), ("2.6.0", 658)])
+# Nine of the names in 1.13.1 lie behind the link test/functorch.
+@pytest.mark.parametrize(("version", "count"), [("1.13.1", 258), ("2.1.2", 497), ("2.6.0", 658)])
 def test_suite_names_are_the_runners(version, count):
     names = suite_names(Scratch(Folder(tree(version))))
     assert (names, len(names)) == (runners_own_names(tree(version)), count)
@@ -70,10 +71,10 @@ def test_check_sees_the_hunk_in_the_wrong_opinfo(ecgen):
 
 def test_a_tarball_gives_what_its_folder_gives(ecgen):
     with tarfile.open("a.tar.gz", "w:gz", compresslevel=1) as archive:
-        archive.add(tree("2.6.0").resolve(), "pytorch-v2.6.0")
-    folder, tarball = (
-        ecgen.json("check", "PyTorch-2.6.0-foss-2024a.eb", "--source", it) for it in (tree("2.6.0"), "a.tar.gz")
-    )
+        archive.add(tree("1.13.1").resolve(), "pytorch-v1.13.1")
+    path = shipped("PyTorch-1.13.1-foss-2022a.eb")
+    ecgen("add", path, "--exclude", "functorch/test_dims")
+    folder, tarball = (ecgen.json("check", path, "--source", source) for source in (tree("1.13.1"), "a.tar.gz"))
     assert folder == tarball
 
 
