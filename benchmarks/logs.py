@@ -26,7 +26,10 @@ def _passing_suite(number: int) -> str:
         f"Running {suite} 1/1 ... [2026-01-01 00:00:00]\nPRINTING LOG FILE of {suite} 1/1 (test-reports/a.log)\n"
         f"Running {len(cases)} items in this shard: test/{', test/'.join(cases)}\n\n"
         + "".join(f"{case} PASSED [0.0123s] [{at // 20:3}%]\n" for at, case in enumerate(cases))
-        + f"===== {len(cases)} passed in 12.30s =====\n\nFINISHED PRINTING LOG FILE of {suite} 1/1 (test-reports/a.log)\n"
+        + (
+            f"===== {len(cases)} passed in 12.30s =====\n\n"
+            f"FINISHED PRINTING LOG FILE of {suite} 1/1 (test-reports/a.log)\n"
+        )
     )
 
 

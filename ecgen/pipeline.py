@@ -12,12 +12,12 @@ from typing import NamedTuple
 from ecgen.easyconfig.locate import PatchFinder
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.plan import Plan
+from ecgen.plan import Place, Plan
 from ecgen.planning.context import Context
 from ecgen.planning.mend import Checked, check_all
 from ecgen.planning.placing import result_folder
 from ecgen.publish.handoff import eb_commands
-from ecgen.publish.history import find_checkout
+from ecgen.publish.history import find_checkout, is_committed, is_tracked
 from ecgen.publish.journal import journal_path
 from ecgen.publish.message import branch_name, commit_message, subject
 from ecgen.publish.writing import Write, clear_up, content_of, locked, written
@@ -69,12 +69,7 @@ def exclusive(folders: Sequence[Path], delivery: Delivery) -> Iterator[None]:
 def deliver(plans: Sequence[Plan], context: Context, delivery: Delivery) -> Outcome:
     results = [_prepare(plan, context) for plan in plans]
     changed = [result for result in results if result.writes]
-    lessons = [
-        Write(path.resolve(), None, content)
-        for plan in plans
-        for path, content in plan.lessons
-        if content_of(path) != content
-    ]
+    lessons = [Write(path.resolve(), content_of(path), content) for plan in plans for path, content in plan.lessons]
     writes = _distinct([write for result in changed for write in result.writes])
     if delivery.dry_run or not (writes or lessons):
         return Outcome(results)
@@ -119,20 +114,24 @@ def mend_in_place(paths: Sequence[Path], context: Context, is_dry_run: bool) -> 
 
 def _prepare(plan: Plan, context: Context) -> Result:
     place = plan.place
-    if not plan.edits and plan.verdicts is None:
+    if not plan.changes:
         return Result(plan, [])
     from ecgen.easyconfig.editor import rewrite
 
     old = Easyconfig.parse(place.origin, plan.base)
     new = rewrite(old, plan.edits)
-    if new.text == place.before:
+    if plan.edits and new.text == place.before:
         return Result(plan._replace(changes=()), [])
     finder = context.finder(new, place.path.parent, place.origin.parent)
     finder.planned = dict(plan.files)
     warnings = _judge(plan, old, new, finder, context)
     if place.before not in (None, plan.base):
-        warnings.append(f"this replaces another version of the file that was in {place.path.parent}")
-    files = {**_left_behind(new, plan, finder, context), **dict(plan.files)}
+        if not is_committed(place.path):
+            raise EcgenError(f"differs from {place.origin} and is not committed; edit this file instead", place.path)
+        warnings.append(f"this replaces another version of the file, which is committed in {place.path.parent}")
+    elif place.path != place.origin and plan.verdicts is None and plan.base != content_of(place.origin):
+        warnings.append(f"this builds on the copy in {place.path.parent}, which differs from {place.origin}")
+    files = {**_own_patches(new, place, finder, context), **dict(plan.files)}
     writes = [Write(path := place.path.with_name(name), content_of(path), content) for name, content in files.items()]
     for write in writes:
         if write.before not in (None, write.after) and write.path.name != CHECKSUMS_JSON:
@@ -158,6 +157,8 @@ def _judge(plan: Plan, old: Easyconfig, new: Easyconfig, finder: PatchFinder, co
     excludes = any(change.kind == "exclusion" for change in plan.changes)
     warnings = []
     for finding, fault in found:
+        if finding.code == "source-unverified" and plan.verdicts is not None:
+            continue  # the verdicts say so
         is_about_the_change = (finding.code == "exclusions-unused" and excludes) or (
             finding.code == "source-unverified" and not fault.file
         )
@@ -168,13 +169,18 @@ def _judge(plan: Plan, old: Easyconfig, new: Easyconfig, finder: PatchFinder, co
     return warnings
 
 
-def _left_behind(new: Easyconfig, plan: Plan, finder: PatchFinder, context: Context) -> dict[str, bytes]:
-    """The patches that EasyBuild would no longer find, if the result goes to another folder."""
-    if plan.place.origin.parent == plan.place.path.parent or context.locator.is_installed(plan.place.origin):
+def _own_patches(new: Easyconfig, place: Place, finder: PatchFinder, context: Context) -> dict[str, bytes]:
+    """The patches that an easyconfig which is new to its folder, or to git, cannot do without."""
+    if is_tracked(place.path) or (place.path == place.origin and not find_checkout(place.path)):
         return {}
-    from_there = PatchFinder(context.locator, new.name, [plan.place.path.parent])
-    names = (patch.name for patch in new.patches if "/" not in patch.name and not any(from_there.copies(patch.name)))
-    return {name: content for name in names if (content := finder.read(name)) is not None}
+    elsewhere = PatchFinder(context.locator, new.name, [])
+    files = {}
+    for name in (patch.name for patch in new.patches if "/" not in patch.name):
+        path, content = place.path.with_name(name), finder.read(name)
+        is_shipped = any(copy.resolve() != path for copy in elsewhere.copies(name))
+        if content is not None and not is_shipped and not is_tracked(path):
+            files[name] = content
+    return files
 
 
 def _distinct(writes: Sequence[Write]) -> list[Write]:

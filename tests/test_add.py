@@ -135,3 +135,24 @@ def test_what_is_learnt_applies_to_other_builds_of_the_version(ecgen):
     before = sorted(Path("site").iterdir())
     ecgen("add", same, *fixes, "--learn", "--knowledge", "site")
     assert sorted(Path("site").iterdir()) == before
+
+
+def test_a_patch_goes_before_the_one_that_builds_on_it(ecgen):
+    path = easyconfig()
+    ecgen("add", path, "--patch", patch("a.patch", old="a = 2", new="a = 3"), "--patch", patch("z.patch"))
+    assert parsed(path)["patches"] == ["z.patch", "a.patch"]
+
+
+def test_a_listed_patch_whose_file_is_missing_is_put_back(ecgen):
+    path = easyconfig(patches=[patch("elsewhere/fix.patch")])
+    ecgen("add", path, "--patch", "elsewhere/fix.patch")
+    assert ecgen.json("check", path)["findings"] == []
+
+
+def test_learning_a_new_value_replaces_the_old(ecgen):
+    path = easyconfig()
+    for value in "12":
+        ecgen("add", path, "--env", f"A={value}", "--build-env", "A=3", "--learn", "--knowledge", "site")
+    ecgen("kb", "lint", "--knowledge", "site")
+    result = ecgen.one("update", easyconfig(folder="other"), "--knowledge", "site", *BARE)
+    assert sorted(values(result["changes"])) == ["A=2", "A=3"]

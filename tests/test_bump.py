@@ -85,9 +85,8 @@ def test_verdicts(ecgen, fixed, before, verdict, after, with_old_source):
     assert (found["verdict"], files["test/test_ops.py"]) == (verdict, after or before)
     if verdict == "ported":
         head = Path(found["new_name"]).read_text().partition("diff --git")[0]
-        assert (
-            head
-            == "Mends a test.\n\nAuthor: The tests\n\nPorted to PyTorch 2.8.0 by ecgen, from PyTorch-2.5.0_fix.patch\n\n"
+        assert head == (
+            "Mends a test.\n\nAuthor: The tests\n\nPorted to PyTorch 2.8.0 by ecgen, from PyTorch-2.5.0_fix.patch\n\n"
         )
         assert found["new_name"] == "PyTorch-2.8.0_fix.patch"
 
@@ -112,7 +111,10 @@ def test_a_port_that_would_use_a_name_that_is_gone_is_a_conflict(ecgen):
 def test_code_that_the_patch_once_added_is_not_deleted_by_its_port(ecgen):
     helper = "def helper():\n    prepare_the_worker(everything=True)\n"
     old = f"{helper}\n\nclass TestOps:\n    def test_add(self):\n        run(helper)\n"
-    new = "class TestOps:\n    def test_add(self):\n        count = how_many_workers_there_are()\n        def helper():\n            prepare_the_worker(count)\n        run(helper)\n"
+    new = (
+        "class TestOps:\n    def test_add(self):\n        count = how_many_workers_there_are()\n"
+        "        def helper():\n            prepare_the_worker(count)\n        run(helper)\n"
+    )
     path = easyconfig(patches=[patch_between("a.patch", "test/test_ops.py", old, new)])
     source = source_tree(
         {"test/test_ops.py": "import os\n\n\n" + new.replace("run(helper)", "run(helper, 2)")}, "2.8.0"
@@ -126,7 +128,8 @@ def test_code_that_the_patch_once_added_is_not_deleted_by_its_port(ecgen):
 def test_fuzz_into_another_test_is_seen_by_bump_and_by_check(ecgen):
     def suite(*names, extra=""):
         return "class TestA:\n" + "".join(
-            f"    def test_{name}(self):\n        a = 1\n        b = 2\n{extra}        c = 3\n        d = 4\n        e = {name!r}\n\n"
+            f"    def test_{name}(self):\n        a = 1\n        b = 2\n"
+            f"{extra}        c = 3\n        d = 4\n        e = {name!r}\n\n"
             for name in names
         )
 
@@ -258,3 +261,33 @@ def test_all_three_at_once_and_what_has_no_easyconfig(ecgen):
 def test_refusals(ecgen, arguments, cause):
     easyconfig(version="2.4.0")
     assert cause in ecgen.refuses("bump", easyconfig(), *arguments)
+
+
+def test_a_port_that_would_call_what_a_module_has_lost_is_a_conflict(ecgen):
+    fixed = OLD.replace("    def test_mul", "    @torch.helpers.slow\n    def test_mul")
+    found, _ = bumped(
+        ecgen, fixed, {"test/test_ops.py": "import torch\n" + reformatted(OLD), "torch/helpers.py": "a = 1\n"}
+    )
+    assert (found["verdict"], "torch.helpers.slow" in found["detail"]) == ("conflict", True)
+
+
+def test_the_tarball_of_another_release_gives_no_checksum(ecgen):
+    with tarfile.open("pytorch-v2.5.0.tar.gz", "w:gz") as archive:
+        archive.add(source_tree({}, "2.5.0a0"), "pytorch")
+    result = ecgen.one("bump", easyconfig(), "--version", "2.5.1", "--source", "pytorch-v2.5.0.tar.gz", *BARE)
+    assert parsed(Path(result["path"]))["checksums"] == [{"pytorch-v2.5.1.tar.gz": None}]
+
+
+@pytest.mark.parametrize(
+    ("cuda", "expected"), [("none", {"Python"}), ("11.7.0", {"Python", "CUDA", "cuDNN", "magma", "NCCL"})]
+)
+def test_leaving_fosscuda(ecgen, cuda, expected):
+    path = easyconfig(version="1.12.1", toolchain="fosscuda/2020b")
+    write(path, path.read_text().replace("dependencies = [\n", "dependencies = [\n    ('magma', '2.5.4'),\n"))
+    new = Path(ecgen.one("bump", path, "--toolchain", "foss/2022a", "--cuda", cuda)["path"])
+    assert {entry[0] for entry in parsed(new)["dependencies"]} == expected
+
+
+def test_cmake_stays_at_3(ecgen):
+    result = ecgen.one("bump", shipped("PyTorch-2.9.1-foss-2025a.eb"), "--toolchain", "foss/2025b", "--dry-run")
+    assert "CMake/3.31.8" in values(result["changes"])

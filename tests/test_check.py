@@ -134,6 +134,10 @@ def test_a_patch_file(ecgen, description, expected):
         (excluding("test_a.TestA"), "suite-unknown", "error", None),
         (excluding("test_a").replace(" %(excluded_tests)s", ""), "exclusions-unused", "warning", None),
         ("pretestopts = 'FOO=1 '\n" + RUNTEST, "variable-lost", "warning", None),
+        ("pretestopts = '(export FOO=1) && '\n" + RUNTEST, "variable-lost", "warning", None),
+        ("pretestopts = 'FOO=1 ulimit -n 9 && '\n" + RUNTEST, "variable-lost", "warning", None),
+        (excluding("test_a").replace("{", "{\n    '': ['test_b'],"), "arch-repeated", "warning", None),
+        (RUNTEST.replace("&& ", "&& A=5% "), "runtest-percent", "error", None),
     ],
 )
 def test_exclusions_and_variables(ecgen, body, code, severity, mended):
@@ -208,3 +212,13 @@ def test_every_rule_has_its_row_in_the_docs():
     assert {rule.CODE for rule in RULES} == {name.replace("_", "-") for name in modules}
     rows = (ROOT / "docs" / "rules.md").read_text()
     assert [rule.CODE for rule in RULES if f"| `{rule.CODE}` |" not in rows] == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "code"), [("'a.patch'\n", "patch-missing"), ("'a.patch', 'a.patch',\n", "patch-repeated")]
+)
+def test_a_slip_in_patches_is_not_mended_in_checksums(ecgen, typed, code):
+    path = easyconfig(patches=[patch("a.patch"), patch("b.patch", "b.py")])
+    text = write(path, path.read_text().replace("'a.patch',\n", typed)).read_text()
+    assert code in [found[0] for found in findings(ecgen, path, "--fix")]
+    assert path.read_text() == text

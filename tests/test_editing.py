@@ -41,10 +41,12 @@ PATCHES = {
     "no checksums": (
         "sources = ['s']\n",
         0,
-        f"sources = ['s']\npatches = [\n    'n.patch',\n]\nchecksums = [\n    None,  # s\n    {{'n.patch': '{N}'}},\n]\n",
+        "sources = ['s']\npatches = [\n    'n.patch',\n]\n"
+        f"checksums = [\n    None,  # s\n    {{'n.patch': '{N}'}},\n]\n",
     ),
     "comments stay with their items": (
-        f"patches = [  # all\n    # about a\n    ('a.patch', 1),  # beside a\n]\nchecksums = [\n    # a.patch\n    '{A}',\n]\n",
+        "patches = [  # all\n    # about a\n    ('a.patch', 1), "
+        f" # beside a\n]\nchecksums = [\n    # a.patch\n    '{A}',\n]\n",
         0,
         "patches = [  # all\n    'n.patch',\n    # about a\n    ('a.patch', 1),  # beside a\n]\n"
         f"checksums = [\n    # n.patch\n    '{N}',\n    # a.patch\n    '{A}',\n]\n",
@@ -55,13 +57,15 @@ PATCHES = {
         f'patches = ["a.patch", "n.patch"]\nchecksums = [\n    {{"a.patch": "{A}"}},\n    {{"n.patch": "{N}"}},\n]\n',
     ),
     "before post-install patches, after crates": (
-        f"crates = [('c', '1')]\npatches = []\npostinstallpatches = ['p.patch']\nchecksums = [\n    '{A}',\n    '{B}'\n]\n",
+        "crates = [('c', '1')]\npatches = []\npostinstallpatches = ['p.patch']\n"
+        f"checksums = [\n    '{A}',\n    '{B}'\n]\n",
         0,
         "crates = [('c', '1')]\npatches = [\n    'n.patch',\n]\npostinstallpatches = ['p.patch']\n"
         f"checksums = [\n    '{A}',\n    '{N}',  # n.patch\n    '{B}'\n]\n",
     ),
     "put together from pieces": (
-        "local_p = ['a.patch']\npatches = local_p + ['b.patch']\npatches += ['c.patch']\nchecksums = [None] * 2\nchecksums += [\n    None,\n]\n",
+        "local_p = ['a.patch']\npatches = local_p + ['b.patch']\n"
+        "patches += ['c.patch']\nchecksums = [None] * 2\nchecksums += [\n    None,\n]\n",
         3,
         "local_p = ['a.patch']\npatches = local_p + ['b.patch']\npatches += ['c.patch', 'n.patch']\n"
         f"checksums = [None] * 2\nchecksums += [\n    None,\n    {{'n.patch': '{N}'}},\n]\n",

@@ -155,3 +155,33 @@ def test_a_link_stays_a_link_and_modes_stay(ecgen):
 def test_a_dangling_link_in_place_of_the_patch(ecgen):
     flagship(), Path(INDUCTOR).symlink_to("nowhere")
     assert INDUCTOR in ecgen.refuses("update", FLAGSHIP)
+
+
+def test_from_a_detached_head_the_commands_list_only_what_changed(ecgen, checkout):
+    easyconfig(), commit_all(), git("checkout", "-q", "--detach")
+    assert shlex.split(ecgen.json("update", FLAGSHIP)["next"][0])[2:5] == [FLAGSHIP, INDUCTOR, "--pr-commit-msg"]
+
+
+def test_naming_the_current_branch_does_not_make_it_ecgens(ecgen, checkout):
+    assert ecgen.json("update", FLAGSHIP, "--branch", "main")["branch"] == "main"
+    assert ecgen.json("add", FLAGSHIP, "--exclude", "test_a")["branch"] == BRANCH
+
+
+def test_an_untracked_easyconfig_brings_its_untracked_patch(ecgen, checkout):
+    path = easyconfig(patches=[patch()])
+    assert "fix.patch" in ecgen.json("add", path, "--exclude", "test_a")["next"][0]
+    assert committed() == [path.name, "fix.patch"]
+
+
+def test_repo_replaces_only_a_copy_that_git_can_bring_back(ecgen, checkout):
+    mine = write(f"easybuild/easyconfigs/p/PyTorch/{FLAGSHIP}", Path(FLAGSHIP).read_text().replace("doctests", "mine"))
+    assert "is not committed" in ecgen.refuses("update", FLAGSHIP, "--repo", ".", "--no-branch")
+    commit_all()
+    assert "replaces another version" in ecgen.one("update", FLAGSHIP, "--repo", ".")["warnings"][0]
+    assert mine.read_bytes() == (PYTORCH / FLAGSHIP).read_bytes()
+
+
+def test_a_hook_that_edits_the_file_and_rejects_loses_nothing(ecgen, checkout):
+    hook("pre-commit", f"echo '# mine' >> {FLAGSHIP}; exit 1")
+    assert "changes stay" in ecgen("update", FLAGSHIP, status=2).err
+    assert Path(FLAGSHIP).read_bytes() == (PYTORCH / FLAGSHIP).read_bytes() + b"# mine\n"

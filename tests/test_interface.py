@@ -64,7 +64,10 @@ def test_a_bug_is_a_message_and_no_traceback(ecgen, monkeypatch):
     "arguments", [["--help"], ["kb", "query"], ["check", FLAGSHIP], ["update", FLAGSHIP]], ids=" ".join
 )
 def test_light_commands_load_neither_libcst_nor_gitpython(arguments):
-    code = "import sys; from ecgen.cli import main; main(sys.argv[1:]); sys.exit(bool({'libcst', 'git'} & set(sys.modules)))"
+    code = (
+        "import sys; from ecgen.cli import main; main(sys.argv[1:]); "
+        "sys.exit(bool({'libcst', 'git'} & set(sys.modules)))"
+    )
     write(FLAGSHIP, (PYTORCH / FLAGSHIP).read_bytes()), git("init", "-q")
     assert subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True).returncode == 0
 

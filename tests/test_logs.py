@@ -157,6 +157,30 @@ def test_a_log_that_is_cut_off_gives_no_half_name_and_no_pass(log):
         ),
         ("test_x.py::A::test_a FAILED [ 5%]\nRetrying...\ntest_x.py::A::test_a PASSED [ 5%]", []),
         ("ERROR test_x.py - ImportError", ["test_x"]),
+        ("test_x.py::A::test_a Command took >30min, returning 124\ntest_x 1/1 failed!", ["test_x::A::test_a"]),
+        ("___ test_x.py ___\nworker 'gw0' crashed while running 'test_x.py::A::test_a'", ["test_x::A::test_a"]),
+        ("SUBFAILED[why] (shape=(1, 2)) test_x.py::A::test_a - no", ["test_x::A::test_a"]),
+        (f"FAIL: test_{'a' * 60}\n(__main__.A)", [f"A::test_{'a' * 60}"]),
+        ("test_a (__main__.A) ... a warning\nFAIL\ntest_x failed!", ["test_x::A::test_a"]),
+        ("ERROR: test_in (__main__.B)\n======\nFAIL: test_a (__main__.A)\nFAILED (failures=1)", ["A::test_a"]),
+        ("FAIL: test_a (jit.test_b.A)\ntest_x failed!\ntest_jit failed!", ["test_x", "test_jit::A::test_a"]),
+        ("FAILED jit/test_b.py::A::test_a - no\ntest_jit 1/1 failed!", ["test_jit::A::test_a"]),
+        ("FAILED test/easyconfigs/easyconfigs.py::EasyConfigTest::test_a - no", []),
+        ("Found 1 individual tests with failed assertions: A.test_a\n+ test_x 1/1", ["A::test_a", "test_x"]),
+        ("Found 3 individual tests with failed assertions: test_a, test_hal", ["test_a"]),
+        ("Missing (2): test_x, test_hal [...]", ["test_x"]),
+        ("5 tests (out of 500) failed:\n* test_x\n* test_hal", ["test_x"]),
+        ("test_x failed! <- same as test_y", ["test_x"]),
+        (
+            "Skip test_x (2 failures on my laptop)\ntest_y (5 passed, "
+            "1 xfailed)\nI excluded these:\n* test_z\n* test_w",
+            [],
+        ),
+        (
+            "12:test_x 1/1 (1 failed)\n13-a/test_y 1/1 (1 failed)\n    14\t+ test_z 1/1",
+            ["test_x", "a/test_y", "test_z"],
+        ),
+        ("**test_x** (1 failed)\n[2024-03-12 16:32:55] + test_y 1/1", ["test_x", "test_y"]),
         ("FAILED test_x.py::A::test_cut_sho...", []),
         ("test_x.py::A::test_abc FAILED [ 5%]\nFAILED test_x.py::A::test_a", ["test_x::A::test_abc"]),
         ("test_x 1/1 (2 failed, 5 passed) <- test_a and A.test_b", ["test_x::test_a", "test_x::A::test_b"]),
@@ -202,7 +226,10 @@ def test_a_gist_with_several_easyconfigs():
 
 
 def test_several_kinds_of_gpu():
-    line = "n1 - Linux RHEL 9, x86_64, Xeon (Skylake), 2 x NVIDIA NVIDIA A40, 535.1, 1 x NVIDIA Tesla T4, 535.1, Python 3.9"
+    line = (
+        "n1 - Linux RHEL 9, x86_64, Xeon (Skylake), 2 x NVIDIA NVIDIA A40, "
+        "535.1, 1 x NVIDIA Tesla T4, 535.1, Python 3.9"
+    )
     (run,) = read_runs([str(write("a.log", line))])
     assert run.host == ("n1", "x86_64", "Xeon (Skylake)", None, ("NVIDIA A40", "NVIDIA Tesla T4"))
 
@@ -223,7 +250,10 @@ def test_several_builds_on_one_console():
 
 
 def test_the_template_values_give_the_target():
-    values = "arch='ppc64le', cudaver='11.7.0', name='PyTorch', toolchain_name='foss', toolchain_version='2022a', version='1.13.1', versionsuffix='-CUDA-%(cudaver)s'"
+    values = (
+        "arch='ppc64le', cudaver='11.7.0', name='PyTorch', toolchain_name='foss', "
+        "toolchain_version='2022a', version='1.13.1', versionsuffix='-CUDA-%(cudaver)s'"
+    )
     (run,) = read_runs([str(write("a.log", f"== 2024 easyconfig.py:1 INFO Template values: {values}\n"))])
     assert (run.easyconfig, run.host.arch, run.target.cuda) == (
         "PyTorch-1.13.1-foss-2022a-CUDA-11.7.0.eb",
@@ -250,3 +280,21 @@ def test_standard_input_and_half_a_gzip(monkeypatch):
 def test_what_cannot_be_read(ecgen, content, cause):
     path = Path("a.log") if content is None else write("a.log", content)
     assert re.search(f"a.log.*{cause}", ecgen.refuses("triage", path))
+
+
+@pytest.mark.parametrize("start", ["test_x.py::A::test_a ", ""])
+def test_a_case_that_is_killed_has_its_signal(start):
+    text = f"{start}Got exit code -9 (SIGKILL)\nFAILED CONSISTENTLY: test/test_x.py::A::test_a\ntest_x 1/1 failed!\n"
+    assert read_runs([str(write("a.log", text))])[0].failures == [("test_x", "A", "test_a", "SIGKILL", None)]
+
+
+def test_the_tests_of_other_software_are_not_pytorchs():
+    text = "== processing EasyBuild easyconfig /a/PyTorch-2.1.2-foss-2023a.eb\n"
+    text += "== COMPLETED: Installation ended successfully\n== processing EasyBuild easyconfig /a/torchvision-1.eb\n"
+    text += "FAILED test/test_a.py::A::test_b - no\n== FAILED: Installation ended unsuccessfully\n"
+    assert [(run.outcome, run.failures) for run in read_runs([str(write("a.log", text))])] == [("success", [])]
+
+
+def test_a_report_that_a_reply_quotes_is_one_build():
+    text = (DATA / "reports" / "report-arm-gh200.log").read_text()
+    assert found_in(write("a.log", text + "\n" + DRESSES["quoted"](text) + "\nWhy?\n"))["reports"] == 1

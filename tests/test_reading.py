@@ -27,7 +27,8 @@ def read(text):
         "patches = ['a']\npatches += ['b']\npatches.append('c')\npatches.extend(('d',))\npatches[0] = 'z'",
         "patches = [x + y for x in 'ab' for y in 'cd' if y != 'c'] + [*'ef']",
         "local_a = ['x']\npatches = local_a\nlocal_a += ['y']",
-        "patches = []\nfor local_a, local_b in {'a': 1}.items():\n    if local_b > 0:\n        patches += [local_a * 2]",
+        "patches = []\nfor local_a, local_b in {'a': 1}.items():\n"
+        "    if local_b > 0:\n        patches += [local_a * 2]",
         "patches = ['.'.join('1.2.3'.split('.')[:2]).replace('.', '_') if 1 < 2 <= 2 and not '' else 'no']",
     ],
 )
@@ -103,7 +104,7 @@ def test_the_gcc_of_each_generation_is_that_of_its_easyconfig():
 
 def test_toolchains_are_ordered_as_easybuild_orders_them():
     versions = ["2022a", "2022.05", "2022b", "2022.10", "2023a", "2026.1"]
-    assert sorted(reversed(versions), key=lambda version: Toolchain("foss", version).generation) == versions
+    assert sorted(versions[::-1], key=lambda version: Toolchain("foss", version).generation) == versions
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ def instantiate_device_type_tests(template, scope):
     scope[template.__name__ + "CPU"] = type(template.__name__ + "CPU", template.__bases__, tests)
 """
 SUITE = '''"""A suite."""
+from sys import platform
 from unittest import TestCase, main
 
 from helpers.framework import instantiate_device_type_tests
@@ -180,3 +181,12 @@ def test_from_a_log_to_the_patch_and_back(ecgen, source):
     assert skipped(path, source) == ["TestDeviceCPU::test_add_cpu", "TestPlain::test_one"]
     verdicts = [it["verdict"] for it in ecgen.json("triage", log, "--easyconfig", path)["runs"][0]["failures"]]
     assert verdicts == ["already-fixed"] * 2
+
+
+def test_the_source_tells_which_listed_case_is_of_which_suite(ecgen, source):
+    text = "Found 2 individual tests with failed assertions: TestPlain.test_one, test_f\n"
+    log = write("a.log", text + "test_a (1 failed, 6 passed)\ntest_f (1 failed, 2 passed)\n")
+    path = easyconfig()
+    assert ecgen.one("update", path, "--log", log, *BARE)["suggestions"] == []
+    suggestions = ecgen.one("update", path, "--log", log, "--source", source, *BARE)["suggestions"]
+    assert sorted(values(suggestions)) == ["PyTorch-2.5.0_skip-test_f.patch", "PyTorch-2.5.0_skip-test_one.patch"]

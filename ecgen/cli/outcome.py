@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from ecgen.publish.message import verdict_counts
 from ecgen.text import listing, one_line, plural
 
 _ROOM_FOR_HUNKS = 24  # lines
+_LONG_COMMAND = 600  # characters
 
 
 def print_outcome(outcome: Outcome, is_dry_run: bool, as_json: bool, is_verbose: bool) -> None:
@@ -29,13 +31,14 @@ def print_outcome(outcome: Outcome, is_dry_run: bool, as_json: bool, is_verbose:
     ]
     for result in outcome.results:
         if result not in quiet:
-            _print_result(result, is_dry_run, is_verbose)
+            _print_result(result, is_dry_run, is_verbose, outcome.commit is not None)
     if quiet:
         which = shown(quiet[0].plan.place.origin) if len(quiet) == 1 else plural(len(quiet), "easyconfig")
         say(f"{which}: nothing to change")
     if any(plan.suggestions for plan in plans):
-        command = "ecgen update on the new file with " if plans[0].verdicts is not None and not is_dry_run else ""
-        say(f"Apply a suggestion with {command}--accept ID, or all of them with --accept all.")
+        is_done = plans[0].verdicts is not None and not is_dry_run
+        again = shlex.join(["ecgen", "update", shown(plans[0].place.path)]) if is_done else "the same command"
+        say(f"To apply a suggestion, run {again} with --accept ID or --accept all.")
     for path in dict.fromkeys(path for plan in plans for path, _ in plan.lessons):
         say(f"{'Would learn' if is_dry_run else 'Learnt'}: {shown(path)}")
     if is_dry_run and any(result.writes for result in outcome.results):
@@ -44,9 +47,13 @@ def print_outcome(outcome: Outcome, is_dry_run: bool, as_json: bool, is_verbose:
         say(f"Committed {str(outcome.commit)[:10]} on branch {outcome.branch}", bold=True)
     if outcome.note:
         say(outcome.note)
-    for heading, command in zip(("Open the pull request:", "Or add to one that is open:"), outcome.commands):
-        say(heading)
-        say(f"  {command}", "cyan")
+    if outcome.commands:
+        new, update = outcome.commands
+        if len(update) > _LONG_COMMAND:
+            update = re.sub(r"(?<=PR_NUMBER ).*?(?= --pr-commit-msg)", "THE_SAME_FILES", update)
+        for heading, command in (("Open the pull request:", new), ("Or add to one that is open:", update)):
+            say(heading)
+            say(f"  {command}", "cyan")
 
 
 def _document(result: Result) -> dict[str, Any]:
@@ -63,7 +70,7 @@ def _document(result: Result) -> dict[str, Any]:
     return document
 
 
-def _print_result(result: Result, is_dry_run: bool, is_verbose: bool) -> None:
+def _print_result(result: Result, is_dry_run: bool, is_verbose: bool, is_committed: bool) -> None:
     plan = result.plan
     name = shown(plan.place.path if result.writes else plan.place.origin)
     is_bump = plan.verdicts is not None
@@ -72,11 +79,19 @@ def _print_result(result: Result, is_dry_run: bool, is_verbose: bool) -> None:
         print_diff(name, before, result.writes[-1].after)
         say()
     say(
-        name + (f", from {plan.place.origin.name}" if is_bump else "" if result.writes else ": nothing to change"),
+        name
+        + (
+            f", from {plan.place.origin.name}"
+            if is_bump
+            else ""
+            if result.writes or plan.suggestions
+            else ": nothing to change"
+        ),
         bold=True,
     )
     if plan.verdicts is not None:
-        _print_verdicts(plan.verdicts, is_verbose)
+        more = "--verbose shows" if is_dry_run else "The commit message has" if is_committed else ""
+        _print_verdicts(plan.verdicts, is_verbose, more)
     if is_bump and not is_verbose:
         _print_briefly("+", plan.changes, "green")
         _print_briefly("?", plan.suggestions, "cyan")
@@ -114,10 +129,13 @@ def _print_briefly(sign: str, changes: Sequence[Change], colour: str) -> None:
         )
 
 
-def _print_verdicts(verdicts: Sequence[PatchVerdict], is_verbose: bool) -> None:
+def _print_verdicts(verdicts: Sequence[PatchVerdict], is_verbose: bool, more: str) -> None:
+    """`more` says where else the hunks can be seen. If nowhere, they are printed however long they are."""
     say(f"  patches: {verdict_counts(verdicts)}")
     conflicts = [verdict for verdict in verdicts if verdict.verdict == "conflict"]
-    has_room = is_verbose or sum(len(verdict.excerpt.splitlines()) for verdict in conflicts) <= _ROOM_FOR_HUNKS
+    has_room = (
+        is_verbose or not more or sum(len(verdict.excerpt.splitlines()) for verdict in conflicts) <= _ROOM_FOR_HUNKS
+    )
     for verdict in verdicts if is_verbose else conflicts:
         say(
             f"  {verdict.verdict} {verdict.name}" + (f": {one_line(verdict.detail)}" if verdict.detail else ""),
@@ -126,4 +144,4 @@ def _print_verdicts(verdicts: Sequence[PatchVerdict], is_verbose: bool) -> None:
         for line in verdict.excerpt.splitlines() if has_room else ():
             say(f"      {line}")
     if not has_room:
-        say("  The commit message has each failing hunk and what is there now. So has --dry-run --verbose.")
+        say(f"  {more} each failing hunk, and what is there now.")

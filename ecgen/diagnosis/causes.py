@@ -38,11 +38,15 @@ def _test_causes(run: Run) -> Iterator[str]:
         )
         return
     crashed = [failure.suite for failure in run.failures if failure.signal and failure.suite and run.outcome]
-    if blocking := list(dict.fromkeys(crashed + run.uncounted)):
+    # Where the easyblock has counted, its own list holds. Early ones overlooked a crash.
+    blocking = [] if "allowed" in run.facts else list(dict.fromkeys(crashed * (count is None) + run.uncounted))
+    if run.facts.get("step", "test") != "test":
+        yield f"These failures are not why the build failed: the {run.facts['step']} step did"
+    elif blocking:
         yield f"{listing(blocking)} crashed or could not be counted. That fails a build whatever max_failed_tests is"
     if count and limit and int(count) > int(limit):
         yield f"Too many failed tests: {count}, and max_failed_tests is {limit}"
-    elif count and run.outcome and not blocking:
+    elif count and run.outcome and not (blocking or limit) and run.facts.get("step", "test") == "test":
         yield f"The easyblock counted {plural(int(count), 'failure')}. More than max_failed_tests fail a build"
     if run.outcome is None:
         yield "The text does not say how the build ended"

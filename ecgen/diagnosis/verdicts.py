@@ -96,7 +96,9 @@ class Doctor:
         return Diagnosis(failure, "new", hint, narrowest=narrowest)
 
     def _narrowest(self, failure: Failure, run: Run, target: Target) -> Change | None:
-        if failure.suite is None:
+        has_loose_cases = not failure.case and any(other.suite is None for other in run.failures)
+        # Cases that the log gives no suite for may be this suite's, and then it need not go as a whole.
+        if failure.suite is None or (has_loose_cases and failure.suite not in run.uncounted):
             return None
         if failure.suite not in self._archs:
             self._archs[failure.suite] = only_arch(failure.suite, self._runs)

@@ -177,8 +177,13 @@ class Draft:
             is_set = "pretestopts" in self.now.values
             self.apply(Splice(("pretestopts",), 0, 0, export) if is_set else Insert(("pretestopts",), export))
 
-    def unset_test_variable(self, name: str) -> bool:
-        """Only an inline one, which leaves no empty `export` behind."""
+    def unset_variable(self, step: str, name: str) -> bool:
+        """False for an exported one, whose `export` would be left behind."""
+        if step == "build":
+            options: list[Any] = self.now.whole("custom_opts", [])
+            at = next(at for at, option in enumerate(options) if str(option).strip().startswith(f"{name}="))
+            self.apply(Remove(("custom_opts", at) if len(options) > 1 else ("custom_opts",)))
+            return True
         command = self.now.test_command
         word, program = command.settings[name], command.program
         text = self.now.get(word.parameter, "")

@@ -80,8 +80,10 @@ class Generation:
                     versions.setdefault(version, path.name)
         return versions
 
-    def choose(self, dependency: Dependency, suffix: str, toolchain: Toolchain | None, but_for: str) -> Choice | None:
-        """Of several versions, the one that most easyconfigs of the generation use, and then the newest."""
+    def choose(
+        self, dependency: Dependency, suffix: str, toolchain: Toolchain | None, but_for: str, preferred: str
+    ) -> Choice | None:
+        """Of several versions: one that begins as preferred, then what most of the generation use, then the newest."""
         versions = self.available(dependency.name, suffix, toolchain)
         if not versions:
             return None
@@ -89,6 +91,7 @@ class Generation:
         best = max(
             versions,
             key=lambda version: (
+                version.startswith(preferred),
                 users[version],
                 toolchain == SYSTEM and version == dependency.version,
                 natural(version),

@@ -43,7 +43,7 @@ class Dependency(NamedTuple):
 
     @property
     def needs_cuda(self) -> bool:
-        return self.name in ("CUDA", "CUDAcore") or "CUDA" in self.suffix
+        return self.name in ("CUDA", "CUDAcore", "cuDNN", "NCCL", "magma") or "CUDA" in self.suffix
 
 
 class Easyconfig:

@@ -11,6 +11,7 @@ _TOKEN = re.compile(
     r"""&&|\|\||[;|\n()]|(?:%\(\w+\)s|\$\([^)]*\)|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[<>]&|[^\s;|&()])+""", re.S
 )
 _SEPARATORS = ("&&", "||", ";", "|", "\n", "(", ")")
+_NO_USE_FOR_VARIABLES = ("", "cd", "pushd", "export", "unset", "set", "ulimit", "umask", "mkdir", "echo", "true")
 # The only templates that a value may use. Any other % is text.
 _PATH_TEMPLATE = r"%\((?:builddir|installdir|start_dir)\)s"
 
@@ -58,15 +59,25 @@ class TestCommand:
         self.program: Word | None = None  # an inline variable goes just before this word
 
         commands: list[list[Word]] = [[]]
+        opened: list[int] = []
+        subshells: list[range] = []
         for parameter, text in (("pretestopts", pretestopts), ("runtest", runtest), ("testopts", testopts)):
             for token in _TOKEN.finditer(text):
                 if token[0] in _SEPARATORS:
+                    if token[0] == "(":
+                        opened.append(len(commands))
+                    elif token[0] == ")" and opened:
+                        subshells.append(range(opened.pop(), len(commands)))
                     commands.append([])
                 else:
                     commands[-1].append(Word(parameter, token.start(), token[0]))
         runner = _runner(commands)
-        for command in commands[:runner]:
-            self._prepare(command)
+        ended = {at for span in subshells if runner not in span for at in span}
+        for at, command in enumerate(commands[:runner]):
+            if at not in ended:
+                self._prepare(command)
+            elif command and command[0].text == "export":
+                self.lost += (word for word in command if word.variable)
         if runner is not None:
             self._run(commands[runner])
         self.lost = [word for word in self.lost if self._is_wasted(word)]
@@ -100,7 +111,7 @@ class TestCommand:
         """Follow a command that comes before the tests."""
         count = next((at for at, word in enumerate(command) if not word.variable), len(command))
         program = command[count].text if count < len(command) else ""
-        if program in ("", "cd", "pushd", "export"):
+        if program in _NO_USE_FOR_VARIABLES:
             self.lost += command[:count]
         for word in command[count + 1 :]:
             if program == "unset" and word.text in self.settings:

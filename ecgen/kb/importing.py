@@ -47,6 +47,9 @@ def observe(easyconfig: Easyconfig, release: str | None = None) -> Observation:
         patch_levels={patch.name: patch.level for patch in patches if patch.level is not None},
         exclusions=exclusions,
         environment=easyconfig.test_command.plain_environment,
+        build_environment={
+            name: value for name, value in easyconfig.build_environment.items() if re.fullmatch(r"[\w./=,+-]*", value)
+        },
         cuda_dependencies=[
             (found.name, found.version, found.suffix, found.toolchain is not None and found.toolchain.name == "system")
             for found in easyconfig.dependencies()

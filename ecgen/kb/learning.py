@@ -11,7 +11,7 @@ import tomli_w
 from ecgen.files import sha256
 from ecgen.kb.knowledge import Knowledge
 from ecgen.kb.offers import Offer
-from ecgen.kb.schema import SCHEMA, Entry, Exclusion, Symptom, When
+from ecgen.kb.schema import SCHEMA, Entry, Exclusion, Symptom, Variable, When
 from ecgen.target import NO_CUDA, Target
 from ecgen.text import slug
 
@@ -23,11 +23,19 @@ def learn(knowledge: Knowledge, offer: Offer, target: Target, symptoms: Sequence
     when = When(pytorch=f"=={target.pytorch}", cuda=cuda, arch=change.arch or None)
     if any(entry.when == when and offer.fix in entry.fixes for entry in knowledge.site_entries.values()):
         return None
-    what = change.value.removesuffix(".patch").removeprefix(f"PyTorch-{target.pytorch}_").partition("=")[0]
+    fix = offer.fix
+    what = change.value.removesuffix(".patch").removeprefix(f"PyTorch-{target.pytorch}_")
+    if isinstance(fix, Variable):
+        what = f"{fix.step}-{fix.name}"
     name = slug(f"{target.pytorch}-{change.kind}-{what[:90]}-{change.arch}-{'cuda' if cuda else ''}".replace("+", "-"))
     folder = knowledge.sites[0]
-    if name in {entry.id for entry in knowledge.entries} or (folder / f"{name}.toml").exists():
-        name += "-" + sha256(repr(offer.fix).encode())[:8]
+    is_taken = name in {entry.id for entry in knowledge.entries} or (folder / f"{name}.toml").exists()
+    # A new value for a variable takes the place of the one that was learnt, which it would contradict.
+    earlier = knowledge.site_entries.get(name) if (folder / f"{name}.toml").exists() else None
+    if isinstance(fix, Variable) and earlier and earlier.when == when and len(earlier.fixes) == 1:
+        is_taken = False
+    if is_taken:
+        name += "-" + sha256(repr(fix).encode())[:8]
     if isinstance(offer.fix, Exclusion):
         symptoms = [Symptom(suite=offer.fix.suite)]
     entry = Entry(

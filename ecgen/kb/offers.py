@@ -66,6 +66,7 @@ def observed_fixes(observation: Observation) -> Iterator[Offer]:
     for arch, suites in observation.exclusions.items():
         yield from (Offer.of(Exclusion(suite), "", arch=arch) for suite in suites)
     yield from (Offer.of(Variable(name, value), "") for name, value in observation.environment.items())
+    yield from (Offer.of(Variable(name, value, "build"), "") for name, value in observation.build_environment.items())
 
 
 class Reasons:

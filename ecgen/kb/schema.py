@@ -122,6 +122,7 @@ class Observation(Strict, frozen=True):
     patch_levels: dict[str, int] = field(default_factory=dict)
     exclusions: dict[str, list[Suite]] = field(default_factory=dict)
     environment: dict[Name, Line] = field(default_factory=dict)
+    build_environment: dict[Name, Line] = field(default_factory=dict)
     cuda_dependencies: list[tuple[str, str, str, bool]] = field(default_factory=list)  # name, version, suffix, SYSTEM
 
     @property

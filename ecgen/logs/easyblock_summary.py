@@ -15,15 +15,18 @@ _COUNTED = re.compile(
     r"|(?:Terminated with )?(?P<signal>SIG[A-Z0-9]{2,6})(?=\))|(?P<uncounted>Undetected|Terminated))[^)]{0,300}\)?",
     re.ASCII,
 )
+_FAILING = re.compile(r"[1-9]\d* (?:failed|errors?\b|unit)|(?<!d )(?:failures|errors)=|unexpected|\(\D|[^)]$")
 _ITEM = re.compile(rf"(?P<bullet>[*+•-]? *)(?P<suite>{SUITE})(?P<shard>{SHARD})(?P<rest>.*)", re.ASCII)
 _LISTED_SUITE = re.compile(rf"(?P<name>{SUITE}){SHARD}", re.ASCII)
 _LISTED_CASE = re.compile(rf"(?:(?:\w{{1,200}}\.){{0,8}}(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<name>{CASE})", re.ASCII)
+_MARKED_CUT = re.compile(r" ?[\[(<]?(?:\.\.\.|…|snip\b|truncated\b)|\[")
 _SEPARATOR = re.compile(r",? *")
 
 
 @READER.on("(out of", r"(\d{1,9}) test failures?, (\d{1,9}) test errors? \(out of \d+\)")
 @READER.on("(out of", r"(\d{1,9}) tests? \(out of \d+\) failed()")
 def count(log: Log, found: re.Match[str]) -> None:
+    log.other_software = None
     log.mark("count", found[0])
     log.note("count", str(int(found[1]) + int(found[2] or 0)))
     heading(log, found)
@@ -38,7 +41,7 @@ def heading(log: Log, found: re.Match[str]) -> None:
         return bool(item) or not line or bool(re.match(r"[\w ,=]{0,60}\)$", line))  # the rest of a wrapped count
 
     read(found.string[found.end() :].lstrip(": "))
-    log.continuation = read
+    log.continuation, log.in_summary = read, True
 
 
 @READER.on("(", r"\((?:\d|Terminated|Undetected|SIG)")
@@ -47,6 +50,8 @@ def counted_suites(log: Log, found: re.Match[str]) -> None:
     entries = list(_COUNTED.finditer(line))
     for entry, following in zip(entries, [*entries[1:], None]):
         suite = plain_suite(entry["suite"])
+        if line.endswith(("...", "…"), 0, entry.start()) or not (log.in_summary or _FAILING.search(entry[0])):
+            continue
         if entry["shard"]:
             log.build.marks["sharded"] = ""
         log.results.suite_failed(suite, entry["signal"], is_whole=entry.start() > 0 or not log.is_first_line)
@@ -62,13 +67,16 @@ def counted_suites(log: Log, found: re.Match[str]) -> None:
 @READER.on("* ", rf"^(?=\* ){_ITEM.pattern}")
 @READER.on("+ ", rf"^(?=\+ ){_ITEM.pattern}")
 def bullet(log: Log, found: re.Match[str]) -> None:
-    _item(log, found, is_under_heading=False)
+    if re.search(r"(?i)(?:exclu|skip|disabl|pass)[^:]{0,60}:$", log.previous[-80:]):  # somebody's own list
+        log.continuation, log.in_own_list = lambda line: line.startswith("* "), True
+    if not (log.in_own_list or log.in_summary):
+        _item(log, found, is_under_heading=False)
 
 
 def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
     """A suite without counts. Only its surroundings tell it from a name in somebody's sentence."""
     rest = item["rest"]
-    if _COUNTED.match(item.string, item.start("suite")) or rest.startswith(("...", "…", ".py", "::")):
+    if _COUNTED.match(item.string, item.start("suite")) or rest.startswith((".py", "::")):
         return
     stands_alone = re.fullmatch(r"['\")`]*(?: *\((?:at|took) .*)?", rest)
     has_note = re.match(r" *(?:[(#:<]|-[-> ]|=>)", rest)
@@ -77,6 +85,9 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
     # Without the counts or the shard that its like have, the name is where the text was cut.
     is_last = (log.is_last_line and not rest) or re.match(r" *\(took ", rest)
     if is_last and not item["shard"] and (not item["bullet"] or "sharded" in log.build.marks):
+        return
+    promised = re.fullmatch(r"(\d+) tests? \(.*failed", log.build.marks.get("count", ""))
+    if _MARKED_CUT.match(rest) or (is_last and promised and len(log.results.suites) + 1 < int(promised[1])):
         return
     suite = plain_suite(item["suite"])
     log.results.suite_failed(suite, is_whole=bool(item["shard"] or rest) or not log.is_last_line)
@@ -126,11 +137,17 @@ def _read_list(
 ) -> None:
     """Names with commas between them, on as many lines as it takes."""
 
+    promised = re.search(r"\d{1,9}", found[0])
+    left = int(promised[0]) if promised else 0
+
     def read(line: str, at: int = 0) -> bool:
+        nonlocal left
         while (gap := _SEPARATOR.match(line, at)) and (name := names.match(line, gap.end())):
-            at = name.end()
-            if not line.startswith(("...", "…", "["), at):
-                take(name, at < len(line) or not log.is_last_line)
+            at, left = name.end(), left - 1
+            ends_the_text = log.is_last_line and (at == len(line) or line.startswith(" (took ", at))
+            # With fewer names than were promised, the text was cut, and most likely within this one.
+            if not _MARKED_CUT.match(line, at) and not (ends_the_text and left > 0):
+                take(name, not ends_the_text)
             if not line.startswith(",", at):
                 return False
         return line.endswith((",", ":"))
@@ -143,6 +160,12 @@ def too_many(log: Log, found: re.Match[str]) -> None:
     log.note("count", found[1])
     log.note("limit", found[2])
     log.conclude("failed")
+
+
+@READER.on("terminated", r"These \d+ test suites were terminated")
+@READER.on("determined", r"Not all failed tests could be determined")
+def uncounted_are_allowed(log: Log, found: re.Match[str]) -> None:
+    log.note("allowed")
 
 
 @READER.on("allows up to", r"allows up to (\d{1,9}) tests to fail")

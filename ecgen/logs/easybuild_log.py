@@ -91,15 +91,20 @@ def closing_summary(log: Log, found: re.Match[str]) -> None:
 @READER.on("ERROR", r"ERROR:? EasyBuild (?:crashed with|encountered) an error")
 @READER.on("first 300", r"build failed \(first 300 chars\)")
 def failed(log: Log, found: re.Match[str]) -> None:
-    if log.other_software:
+    is_final = found[0].startswith("Installation")
+    if log.other_software and not log.build.has_ended:
         log.note("dependency", log.other_software)
-    log.conclude("failed", is_final=found[0].startswith("Installation"))
+    if not (log.other_software and log.build.has_ended):  # else it is something built after PyTorch
+        log.conclude("failed", is_final)
+    if "anity check" in found.string:
+        log.note("step", "sanity check")
 
 
 @READER.on("Installation ended", r"COMPLETED: Installation ended successfully")
 def succeeded(log: Log, found: re.Match[str]) -> None:
     if not log.other_software:
         log.conclude("success", is_final=True)
+    log.other_software = None
 
 
 @READER.on("Closing log", r"Closing log for application name PyTorch ")
@@ -107,7 +112,7 @@ def log_ends(log: Log, found: re.Match[str]) -> None:
     log.build.has_ended = log.build.outcome is not None and not log.build.report
 
 
-@READER.on("error was raised", r"An error was raised during (\w{1,20}) step")
+@READER.on("error was raised", r"An error was raised during ([\w ]{1,20}?) step")
 def failed_step(log: Log, found: re.Match[str]) -> None:
     log.note("step", found[1])
 

@@ -16,7 +16,7 @@ _FIELDS = {"hostname": "name", "cpu arch": "arch", "cpu model": "cpu", "cpu arch
 def _begin_report(log: Log) -> None:
     if log.build.report or log.build.results.failures() or log.build.outcome:
         log.new_build()
-    log.build.report = [log.build]
+    log.build.report, log.other_software = [log.build], None
     log.lines_wanted = 100
 
 
@@ -61,6 +61,8 @@ def overview_item(log: Log, found: re.Match[str]) -> None:
     if re.fullmatch(EASYCONFIG, found[2]):
         log.is_about(found[2])
         log.build.outcome, log.build.is_settled = "success" if found[1] == "SUCCESS" else "failed", True
+        # What is pasted below is about the one that failed.
+        log.build = next((build for build in reversed(log.build.report) if build.outcome == "failed"), log.build)
     elif found[1] == "FAIL" and log.build.easyconfig is None:
         log.note("dependency", found[2])
 
@@ -71,7 +73,7 @@ def system_line(log: Log, found: re.Match[str]) -> None:
         if log.build.host.name:
             log.new_build()
         log.build.report = [log.build]
-    parts = found[2].split(", ")[1:]
+    parts = re.split(r", (?![^(]{0,100}\))", found[2])[1:]
     arch = find_arch(parts[0]) if parts else None
     first_gpu = next((at for at, part in enumerate(parts) if re.match(r"\d+ ?x ", part)), len(parts))
     cpu = ", ".join(parts[bool(arch) : first_gpu])
@@ -96,7 +98,8 @@ def system_field(log: Log, found: re.Match[str]) -> None:
 
 @READER.on("gist.github", r"(?:See|available at) <?(https://gist\.github\.com/[\w/-]{1,200})")
 def gist_link(log: Log, found: re.Match[str]) -> None:
-    log.note("gist", found[1])
+    for build in log.build.report or [log.build]:
+        build.facts.setdefault("gist", found[1])
 
 
 @READER.on("[", r"^\[([A-Za-z][\w-]{0,38})\]$")

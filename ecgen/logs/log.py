@@ -53,6 +53,10 @@ class Log:
         self.subject = Target()  # what the title of a thread says
         self.mentioned: set[str] = set()  # names of easyconfigs, wherever they stand
         self.other_software: str | None = None  # being built now
+        self._others = Results()  # its tests, which are not PyTorch's
+        self.previous = ""  # the last line that was not blank
+        self.in_summary = False  # below a heading of the easyblock's
+        self.in_own_list = False  # below one of somebody's own
         # Gets the following lines first, for as long as it returns True.
         self.continuation: Callable[[str], bool] | None = None
         self.lines_wanted = 0  # how many of the following lines must not be skipped
@@ -60,10 +64,10 @@ class Log:
 
     @property
     def results(self) -> Results:
-        return self.build.results
+        return self._others if self.other_software else self.build.results
 
     def note(self, key: str, value: str = "") -> None:
-        """Keys: count, limit, compiler, dependency, gist, ignored, rejected, step, easybuild, raw, tests-began."""
+        """A fact for `diagnosis.causes`. The first of each key counts."""
         self.build.facts.setdefault(key, value[:300])
 
     def new_build(self) -> Build:
@@ -81,6 +85,7 @@ class Log:
         self.build.marks[kind] = text
 
     def work_begins(self) -> None:
+        self.other_software = None
         if self.build.has_ended:
             self.new_build()
         if not self.build.is_settled:

@@ -29,4 +29,4 @@ class Run(NamedTuple):
     failures: list[Failure]
     uncounted: list[str]  # suites whose failures the easyblock could not count
     errors: list[str]  # lines that report an exception
-    facts: dict[str, str]  # what else bears on the outcome; `Log.note` lists the keys
+    facts: dict[str, str]  # what else bears on the outcome, such as the count of failures and its limit

@@ -13,8 +13,12 @@ _COLOUR = re.compile(
     r"(?:\x1b|\^\[|\\x1b|\\u001b|\\033|\\e|ESC|\ufffd|␛)\[[0-9;?]{0,30}[A-Za-z]"
     r"|\[[0-9]{1,2}(?:;[0-9]{1,3}){0,4}m|\x1b\(B"
 )
-_PREFIX = re.compile(r"(?: {0,8}> ?)+|\d{4}-\d\d-\d\dT[\d:.]+Z |(?:[\w./-]{1,200}\.(?:log|txt|out):)?\d{1,9}:(?!\d)")
-_MAY_BE_DRESSED = re.compile(r"[\x1b\\&`|<\r\xa0]|^\s*[>\d]|\[[0-9;]+m|^\S+:\d")
+_PREFIX = re.compile(
+    r"(?: {0,8}> ?)+"  # a quote
+    r"|\[?\d{4}-\d\d-\d\d[T ][\d:.,]+Z?\]? (?![\w.]+:\d)"  # a time stamp
+    r"|(?:[\w./-]{1,200}\.(?:log|txt|out)[:-])?\d{1,9}[:-](?!\d)| {0,6}\d{1,9}\t"  # from grep -n and cat -n
+)
+_MAY_BE_DRESSED = re.compile(r"[\x1b\\&`|<\r\xa0]|^\s*[>\d\[]|\[[0-9;]+m|^\S+[:-]\d|\*\*")
 _AN_ASSERTION = re.compile(
     r"\s*(?:E +)?(?!\S*EasyBuild)[\w.]*(?:Error|Exception): (?!\S+ (?:\d+/\d+ )?failed!|\d+ unit test)"
 )
@@ -39,7 +43,17 @@ def as_printed(lines: list[str]) -> list[str]:
         # A line with escapes in it is whole first, since they hide where the terminal broke it.
         joined.append(joined.pop() + line if is_open else line)
         is_open = len(line) == width and width in _TERMINAL_WIDTHS and ("\\n" in joined[-1] or "\x1b" in joined[-1])
-    return list(_unwrap(piece for line in joined for piece in undress(line)))
+    return list(_unwrap(_without_echoes(joined)))
+
+
+def _without_echoes(lines: list[str]) -> Iterator[str]:
+    """Undress the lines, and leave out a reply's quote of what stands above it."""
+    seen = {""}
+    for is_quoted, group in groupby(lines, key=lambda line: line.startswith(">")):
+        plain = [piece for line in group for piece in undress(line)]
+        if not (is_quoted and seen.issuperset(line.strip() for line in plain)):
+            yield from plain
+        seen.update(line.strip() for line in plain)
 
 
 def undress(line: str) -> list[str]:
@@ -68,6 +82,8 @@ def _unquoted(line: str) -> str:
     if line.lstrip().startswith("|"):
         cells = [cell.strip() for cell in re.split(r"(?<!\\)\|", line)]
         line = " ".join(cell for cell in cells if cell and not cell.isdigit())
+    if "**" in line:
+        line = re.sub(r"\*\*([\w/]{0,200}test_\w{1,200})\*\*", r"\1", line)
     if "`" in line:
         line = re.sub(r"^\s*```\w*\s*$|`", "", line)
     return re.sub(r"\\([_*+\[\]()!#.|<>=-])", r"\1", line) if "\\" in line else line
@@ -84,7 +100,8 @@ def _unwrap(lines: Iterable[str]) -> Iterator[str]:
 def _unwrapped(lines: list[str], widths: list[int]) -> Iterator[str]:
     width = max(widths)
     broken = [
-        bool(_DANGLING.match(line) and re.match(r"\S*(?:\.py::|test_)", following))
+        bool(re.match(r"\s*\(__main__\.", following))
+        or bool(_DANGLING.match(line) and re.match(r"\S*(?:\.py::|test_)", following))
         or (
             size + 1 + len(following.split()[0]) > width
             and not _RECORD.match(following)

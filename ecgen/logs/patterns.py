@@ -42,6 +42,14 @@ def plain_suite(name: str) -> str:
     return re.sub(r"^(?:dist-[\w-]+/|(?:.*/)?test/)", "", name) if "test/" in name or name.startswith("dist-") else name
 
 
+def is_easybuilds_own(module: str, cls: str | None) -> bool:
+    """The CI of the easyconfigs repository reports into the same threads."""
+    return bool(re.search(r"\btest[./](easyconfigs|easyblocks|framework)[./]", module)) or cls in (
+        "EasyConfigTest",
+        "StyleTest",
+    )
+
+
 def node_of(found: re.Match[str]) -> tuple[str, str | None, str]:
     return plain_suite(found["file"]), found["cls"], found["case"]
 
@@ -49,6 +57,7 @@ def node_of(found: re.Match[str]) -> tuple[str, str | None, str]:
 def read_note(log: Log, suite: str, note: str) -> None:
     """People add the failing case to the line of its suite."""
     note = re.split(r"\(at |\[Errno|\(took | -x ", note[:2000])[0]
+    note = re.sub(r"\b(?:as|like|than|see|and also in|cf\.?) test_\w+", "", note)  # another suite, for comparison
     for cls, case in _NOTED_CASE.findall(note):
-        if case != suite.rpartition("/")[2]:
+        if case != suite.rpartition("/")[2] and case not in log.results.suites:
             log.results.case_failed(suite, cls or None, case).is_certain = True

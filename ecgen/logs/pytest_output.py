@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 
 from ecgen.logs.log import Log
-from ecgen.logs.patterns import CASE, NODE, Reader, node_of, plain_suite
+from ecgen.logs.patterns import CASE, NODE, Reader, is_easybuilds_own, node_of, plain_suite
 
 READER = Reader()
 _BAD = r"(?<![A-Z])(?:SUB)?(?:FAIL(?:ED)?|ERROR)(?![A-Z])"
-_VERDICT = re.compile(rf"{_BAD}|(?P<good>PASSED|SKIPPED|XFAIL|XPASS)|(?P<rerun>RERUN)")
+_VERDICT = re.compile(rf"{_BAD}(?!:)|(?P<good>PASSED|SKIPPED|XFAIL|XPASS)|(?P<rerun>RERUN)")
 _LATE_VERDICT = re.compile(rf"SUBFAIL|(?:{_VERDICT.pattern}) \[ ?[0-9]")  # after what the test printed
 _SUMMARY = (
-    rf"(?:^|(?<=[\s`'\"])){_BAD}(?! CONS)(?:\([^)]{{0,300}}\)|\[[^\]]{{0,300}}\]){{0,2}}"
+    rf"(?:^|(?<=[\s`'\"]))(?:SUBFAIL(?:ED)?[\[(].{{0,600}}?[\])]|{_BAD}(?! CONS))"
     rf" (?: ?\[[0-9.]{{1,12}}s\] ?)?{NODE}(?P<rest>.{{0,500}})"
 )
 
@@ -21,8 +21,8 @@ _SUMMARY = (
 @READER.on("ERROR", _SUMMARY)
 def summary_line(log: Log, found: re.Match[str]) -> None:
     rest = found["rest"]
-    if rest.startswith(("...", "…", "[")):
-        return  # cut off within the name
+    if rest.startswith(("...", "…", "[", " [...]")) or is_easybuilds_own(found["file"], found["cls"]):
+        return  # cut off within the name, or no test of PyTorch's
     case = log.results.case_failed(*node_of(found))
     case.is_whole = bool(rest) or not log.is_last_line or case.is_summed
     case.is_summed = True
@@ -59,11 +59,18 @@ def _verdict(log: Log, text: str) -> None:
 
 @READER.on(
     "_ ",
-    rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})(?: [\[(].{{0,300}})?(?P<end> _+)?$",
+    rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})"
+    r"(?: [\[(].{0,300})?(?P<end> _+)?$",
 )
 def banner(log: Log, found: re.Match[str]) -> None:
-    if found["end"] or (found[0].startswith("___") and not log.is_last_line):  # its end may have been wrapped
+    is_whole = found["end"] or (found[0].startswith("___") and not log.is_last_line)  # its end may have been wrapped
+    if is_whole and not found["case"].endswith(".py") and not is_easybuilds_own("", found["cls"]):
         log.results.case_is_detailed(found["cls"], found["case"])
+
+
+@READER.on("crashed while", rf"crashed while running '{NODE}'")
+def worker_crashed(log: Log, found: re.Match[str]) -> None:
+    log.results.case_failed(*node_of(found)).is_summed = True
 
 
 @READER.on("ERROR", r"^(?:_+ ERROR collecting|ERROR) (?P<file>[\w/.-]{1,300})\.py(?: _+| - .*)?$")

@@ -102,8 +102,10 @@ def _read_line(log: Log, cut: CutMessage, line: str) -> None:
         log.lines_wanted -= 1
     if log.continuation and not log.continuation(line):
         log.continuation = None
+        log.in_summary = log.in_own_list = False
     for handler, found in _matches(line) if len(line) < _LONG_LINE else _matches.__wrapped__(line):
         handler(log, found)
+    log.previous = line or log.previous
 
 
 def _files(inputs: Iterable[str]) -> Iterator[tuple[Path, bool]]:

@@ -9,17 +9,17 @@ _CaseKey = tuple["str | None", "str | None", str]
 
 
 class Case:
-    __slots__ = ("block", "cls", "is_certain", "is_summed", "is_whole", "message", "name", "passed", "signal", "suite")
-
     def __init__(self, suite: str | None, cls: str | None, name: str) -> None:
         self.suite = suite
         self.cls = cls
         self.name = name
         self.block: str | None = None  # the suite whose output it was printed in
+        self.package = (suite or "").partition("/")[0]  # of its file: test_jit runs all of jit/
         self.signal: str | None = None
         self.message: str | None = None
         self.is_summed = False  # a failing summary followed it
         self.is_certain = False  # the runner says that it fails every time
+        self.is_hearsay = False  # the line may be no more than what a test printed
         self.is_whole = True  # False if the text may stop within the name
         self.passed = False  # later on
 
@@ -32,6 +32,7 @@ class Results:
         self.running: str | None = None
         self.printing: str | None = None
         self.started: Case | None = None  # the test that has begun and not ended
+        self.talking: Case | None = None  # the same, once it has printed something
         self.latest: Case | None = None  # the failure that the next message belongs to
         self.last_failed: Case | None = None
         self.is_retrying = False
@@ -44,6 +45,7 @@ class Results:
         self._clean: set[str] = set()  # suites that ended on a good summary
         self._last_summary_was_good = False
         self._error: str | None = None
+        self._signal: str | None = None  # of a process whose test is not named yet
         self._messages: dict[str, str] = {}
         self._maybe_cut: set[str] = set()
 
@@ -62,7 +64,7 @@ class Results:
         if self._last_summary_was_good:
             self._clean.add(suite)
         self._last_summary_was_good = self.is_retrying = self.in_reruns = False
-        self.running = self.printing = self.latest = None
+        self.running = self.printing = self.latest = self.talking = None
 
     def runner_says_failed(self, suite: str, signal: str | None, is_whole: bool) -> None:
         started = self.started
@@ -72,7 +74,7 @@ class Results:
             self._messages.setdefault(suite, self._error)
         if self.printing in (None, suite):
             self.suite_ends(suite)
-        self.started = self._error = None
+        self.started = self._error = self._signal = None
         self.suite_failed(suite, signal, is_whole)
         if signal and self.last_failed and self.last_failed.signal and self.last_failed.suite == suite:
             self.last_failed.signal = signal  # the runner calls SIGABRT SIGIOT
@@ -85,12 +87,15 @@ class Results:
 
     def summary(self, is_good: bool) -> None:
         """The closing line of one run of unittest or pytest."""
+        # If a failure is properly told, so are all.
+        told = (*self._pending.values(), *filter(None, [self.last_failed]))
+        is_told = any(not case.is_hearsay for case in told)
         for key, case in list(self._pending.items()):
-            if is_good and not (case.is_summed or case.signal):
+            if (is_good or (case.is_hearsay and is_told)) and not (case.is_summed or case.signal):
                 del self._pending[key]  # only something that a passing test printed
             case.is_summed = True
         self._last_summary_was_good = is_good
-        self.started = self.latest = None
+        self.started = self.talking = self.latest = None
         self.in_reruns = False
 
     def _assign_pending(self, suite: str | None) -> None:
@@ -103,8 +108,11 @@ class Results:
     # Cases
 
     def case_starts(self, suite: str | None, cls: str | None, name: str) -> None:
-        self.started = Case(suite, cls, name)
+        self.started, self.talking, self._signal = Case(suite, cls, name), None, None
         self.started.block = self.printing
+
+    def is_pending(self, cls: str | None, name: str) -> bool:
+        return (None, cls, name) in self._pending
 
     def case_failed(self, suite: str | None, cls: str | None, name: str, is_listed: bool = False) -> Case:
         """`is_listed` is for a name in a closing list, which need not be of the suite that ran last."""
@@ -117,7 +125,7 @@ class Results:
                 cases[suite, cls, name] = case
         if suite and (banner := self._pending.pop((None, cls, name), None)):
             case.message = banner.message or case.message
-        case.passed = False
+        case.passed, case.signal, self._signal, self.talking = False, case.signal or self._signal, None, None
         self.started, self.latest, self.last_failed = None, case, case
         return case
 
@@ -151,6 +159,10 @@ class Results:
     def crash(self, signal: str) -> None:
         if started := self.started:
             self.case_failed(started.suite, started.cls, started.name).signal = signal
+        elif self.latest and self.latest.signal:
+            self.latest.signal = signal
+        else:
+            self._signal = signal
 
     def exception(self, line: str) -> None:
         self._error = line[:500]
@@ -168,11 +180,13 @@ class Results:
         names = {case.name for case in cases}
         cases = [case for case in cases if case.is_whole or not _begins_another(case.name, names)]
         for case in cases:
-            if case.suite not in suites and case.block in suites:
+            if f"test_{case.package}" in suites and (case.suite not in suites or "/" not in str(case.suite)):
+                case.suite = f"test_{case.package}"
+            elif case.suite not in suites and case.block in suites:
                 case.suite = case.block  # the suite runs another file
         found: dict[str | None, list[Failure]] = {suite: [] for suite in suites}
         for case in _merged(cases):
-            suite = case.suite or (next(iter(suites)) if len(suites) == 1 else None)
+            suite = case.suite or (next(iter(suites)) if len(suites) == 1 and not self.uncounted else None)
             found.setdefault(suite, []).append(Failure(suite, case.cls, case.name, case.signal, case.message))
         for suite, signal in suites.items():
             if not found[suite] or (signal and not any(failure.signal for failure in found[suite])):

@@ -48,12 +48,16 @@ def suite_failed(log: Log, found: re.Match[str]) -> None:
 _SIGNALS = ("SIGSEGV", "SIGKILL", "SIGABRT", "SIGIOT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTERM", "SIGINT", "SIGHUP")
 
 
-@READER.on("Got exit code", r"^Got exit code -\d+ \((SIG\w{2,6})\)")
+# A test that is killed does not end its line, so these may follow its name.
+@READER.on("Got exit code", r"Got exit code -\d+ \((SIG\w{2,6})\)")
 def killed(log: Log, found: re.Match[str]) -> None:
-    results = log.results
-    if results.latest and results.latest.signal and not results.started:
-        results.latest.signal = found[1]
-    results.crash(found[1])
+    log.results.crash(found[1])
+
+
+@READER.on("Command took", r"Command took >\d+ ?min")
+def timed_out(log: Log, found: re.Match[str]) -> None:
+    if case := log.results.started:
+        log.results.case_failed(case.suite, case.cls, case.name).message = "timed out"
 
 
 @READER.on("etrying", r"^Retrying|^(?:Command|Got exit code) .{0,200}[Rr]etrying")

@@ -18,10 +18,11 @@ from typing import IO, NamedTuple
 
 CHUNK_BYTES = 1 << 19
 _LINE_STARTS = re.compile(
-    rb"\n(?:OK|== |===|__|_ |Running [a-z]|PRINT|##\[|FINISHED|Retry|Command|Miss|Found|WARN|Failed|Could|Test re|[*+] |\(partial|ninja: "
+    rb"\n(?:OK|== |===|__|_ |Running [a-z]|PRINT|##\[|FINISHED|Retry|Command|Miss|Found|"
+    rb"WARN|Failed|Could|Test re|[*+] |\(partial|ninja: "
     rb"|RuntimeError|AssertionError|ImportError|OSError|ModuleNotFound|run_test\.py|\x1b)"
 )
-_ANYWHERE = (b"FAIL", b"ERROR", b" fail", b" succe", b"atal ", b"(SIG")
+_ANYWHERE = (b"FAIL", b"ERROR", b" fail", b" succe", b"atal ", b"(SIG", b"took >")
 # Which test died is told by the lines above.
 _CRASH = re.compile(rb" failed! Received signal|atal Python|\(SIG")
 _LOOK_BACK = 4096

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ecgen.logs.log import Log
-from ecgen.logs.patterns import CASE, Reader
+from ecgen.logs.patterns import CASE, Reader, is_easybuilds_own
 
 READER = Reader()
 _TEST = rf"(?P<case>{CASE}) ?\((?P<owner>[\w*][\w.*-]{{0,700}})\)"
@@ -17,15 +17,18 @@ _DIES = re.compile(
 def _class_of(found: re.Match[str]) -> str | None:
     """None if it is no test of PyTorch's."""
     owner = found["owner"].removesuffix("." + found["case"])  # Python 3.11 repeats the name
-    if re.match(r"test\.(easyconfigs|easyblocks|framework)\.", owner) or not re.search(r"[A-Z.]", owner):
-        return None
-    return owner.rpartition(".")[2]
+    cls = owner.rpartition(".")[2]
+    return None if is_easybuilds_own(owner, cls) or not re.search(r"[A-Z.]", owner) else cls
 
 
 @READER.on(" (", rf"(?:^|(?<=[\s`'\"]))(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[0-9.]{{1,12}}s\])?: {_TEST}")
 def heading(log: Log, found: re.Match[str]) -> None:
     if cls := _class_of(found):
-        log.results.case_failed(None, cls, found["case"])
+        is_new = not log.results.is_pending(cls, found["case"])
+        case = log.results.case_failed(None, cls, found["case"])
+        # unittest rules off its own headings. A test may print one too.
+        case.is_hearsay = (is_new or case.is_hearsay) and not log.previous.startswith("=====")
+        case.package = found["owner"].partition(".")[0]
 
 
 @READER.on("test", rf"^{_TEST}(?: [\[(].{{0,300}}?[\])])?(?: \.\.\.(?P<rest>.*))?$")
@@ -57,7 +60,14 @@ def _verdict(log: Log, text: str) -> None:
     elif re.match(r"(ok|expected failure|skip(ped)?)\b", text):
         results.case_passed(None, case.cls, case.name)
     elif not _DIES.match(text):
-        results.started = None  # it printed something, and its verdict may be anywhere below
+        results.started, results.talking = None, case  # it printed something, and its verdict may be anywhere below
+
+
+@READER.on("FAIL", r"^FAIL$")
+@READER.on("ERROR", r"^ERROR$")
+def verdict_after_output(log: Log, found: re.Match[str]) -> None:
+    if case := log.results.talking:
+        log.results.case_failed(None, case.cls, case.name).is_hearsay = True
 
 
 @READER.on("num_retries_left", r"(test\w{1,400}) succeeded - num_retries_left")

@@ -115,6 +115,11 @@ class _Addition:
             if (listed := planner.easyconfig.checksums_of(name)) and fix.sha256 not in listed:
                 cause = f"has other content than the patch of this name in {planner.place.origin.name}"
                 raise EcgenError(f"{cause}; if you edited that one, `ecgen check --fix` renews its checksum", path)
+            if planner.finder.read(name) is None:
+                planner.place_file(name, content)
+                planner.record(offer.change)
+            if not listed:
+                planner.warnings.append(f"{name} is listed, but without a checksum; `ecgen check --fix` adds that")
             return
         planner.place_file(name, content)
         if other := planner.inventory.other_name(fix, is_named_by_user=True):
@@ -153,5 +158,8 @@ class _Addition:
                 files.append(entry)
                 # The entry is of use in other folders only with its patch.
                 if isinstance(offer.fix, PatchFix) and (content := planner.finder.read(offer.fix.name)):
-                    files.append((entry[0].with_name(offer.fix.name), content))
+                    path = entry[0].with_name(offer.fix.name)
+                    if path.exists() and read_bytes(path, MAX_PATCH_BYTES) != content:
+                        raise EcgenError("exists with other content, and is never overwritten", path)
+                    files.append((path, content))
         return tuple(files)

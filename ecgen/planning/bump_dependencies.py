@@ -36,7 +36,8 @@ class Dependencies:
     def plan(self) -> Sequence[Edit]:
         now = self._draft.now
         has_new_toolchain = now.toolchain != self._old.toolchain
-        has_new_cuda = self._cuda is not None and self._cuda != now.target.cuda
+        leaves_cuda_toolchain = self._old.toolchain.cuda != NO_CUDA and now.toolchain.cuda == NO_CUDA
+        has_new_cuda = self._cuda is not None and (self._cuda != now.target.cuda or leaves_cuda_toolchain)
         if has_new_toolchain and not self._generation.definition:
             if not now.toolchain.gcc:
                 raise EcgenError(
@@ -84,7 +85,7 @@ class Dependencies:
                             Replace((parameter, at, 2), dependency.suffix.replace(f"-CUDA-{was}", _CUDA_SUFFIX))
                         )
             draft.set("versionsuffix", suffix.replace(f"-CUDA-{was}", _CUDA_SUFFIX))
-        self.changes.append(Change.of("cuda", cuda, f"Was {was}"))
+        self.changes.append(Change.of("cuda", cuda, f"Was {self._old.target.cuda}"))
 
     def _add_cuda(self, cuda: str) -> None:
         model = self._cuda_sibling()
@@ -99,6 +100,8 @@ class Dependencies:
         for position, dependency in enumerate(wanted):
             names = [found.name for found in self._draft.now.dependencies()]
             if dependency.name in names:
+                own = self._draft.now.dependencies()[names.index(dependency.name)]
+                dependency = dependency._replace(version=own.version or dependency.version)
                 self._draft.apply(Remove(("dependencies", names.index(dependency.name))))
             self._draft.add_dependency(
                 position, dependency._replace(suffix=_ANY_CUDA_SUFFIX.sub(_CUDA_SUFFIX, dependency.suffix))
@@ -144,12 +147,13 @@ class Dependencies:
         toolchain = dependency.toolchain
         if toolchain not in (None, SYSTEM):
             toolchain = next((each for each in generation.hierarchy if toolchain and each.name == toolchain.name), None)
-        choice = generation.choose(dependency, suffix, toolchain, but_for=now.name)
+        preferred = self._preferred(name)
+        choice = generation.choose(dependency, suffix, toolchain, now.name, preferred)
         # Since 2020b, most packages for Python go without its version in their suffix.
         if (
             choice is None
             and "-Python-" in suffix
-            and (choice := generation.choose(dependency, "", toolchain, but_for=now.name))
+            and (choice := generation.choose(dependency, "", toolchain, now.name, preferred))
         ):
             self._draft.apply(Replace((parameter, at, 2), ""))
         if choice is None or dependency.version is None:
@@ -162,12 +166,20 @@ class Dependencies:
             why = (
                 f"used by {plural(choice.users, 'other easyconfig')} of the generation"
                 if choice.users
-                else "none is in use"
+                else "no other easyconfig uses any"
             )
+            why = "PyTorch needs it" if preferred and choice.version.startswith(preferred) else why
             self.warnings.append(f"{name} {choice.version} is preferred to {listing(choice.others)}: {why}")
         if choice.version != dependency.version:
             self._draft.apply(Replace((parameter, at, 1), choice.version))
             self.changes.append(Change.of("dependency", f"{name}/{choice.version}", reason, (choice.file,)))
+
+    def _preferred(self, name: str) -> str:
+        """How the version should begin, where PyTorch is known to be particular."""
+        new = self._draft.now
+        shipped = self._context.knowledge.very_target(new.target, "")
+        versions = {found: version for found, version, *_ in shipped.cuda_dependencies} if shipped else {}
+        return "3." if name == "CMake" else versions.get(name, "")  # the easyblock stops at any other CMake
 
     def _check_cuda(self, cuda: Dependency) -> None:
         if cuda.version not in self._generation.available(cuda.name, "", SYSTEM):

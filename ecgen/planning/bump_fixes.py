@@ -62,7 +62,7 @@ def drop_cuda_fixes(planner: Planner) -> None:
 def _drop(planner: Planner, offer: Offer, cause: str) -> None:
     draft, change = planner.draft, offer.change
     if isinstance(offer.fix, Variable):
-        if not draft.unset_test_variable(offer.fix.name):
+        if not draft.unset_variable(offer.fix.step, offer.fix.name):
             planner.warnings.append(f"{change.value} is no longer needed: {cause}")
             return
     elif change.kind == "patch":

@@ -36,7 +36,6 @@ def carry_patches(
         verdict = _carry(planner, spec, tree, porter, old_trials.get(spec.name), ended.get(spec.name))
         if verdict.verdict in ("upstream", "gone", "conflict"):
             planner.draft.remove_patch(spec.name)
-        if verdict.verdict in ("upstream", "gone"):
             planner.rule_out(spec.name)
         verdicts.append(verdict)
     planner.inventory.easyconfig, planner.tree = planner.easyconfig, tree

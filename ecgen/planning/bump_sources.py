@@ -14,6 +14,7 @@ from ecgen.files import MB
 from ecgen.plan import Change
 from ecgen.planning.planner import Planner
 from ecgen.publish.handoff import shown
+from ecgen.source.tree import Source
 from ecgen.text import listing
 
 _HANDLED = ("version", "patches", "checksums", "dependencies", "builddependencies")
@@ -31,11 +32,16 @@ def renew_sources(planner: Planner, old: Easyconfig) -> None:
                 "the name of the source does not follow the version; write it with %(version)s first", "sources"
             )
         checksum, origin = _checksum(planner, name, is_main=position == 0)
+        if was and checksum in old.checksums_of(was) and position == 0:
+            checksum = None  # the old tarball was given for the new one
         planner.draft.set_source_checksum(position, name, checksum, was)
         if checksum:
             planner.record(Change.of("checksum", name, f"From {origin}"))
         else:
             missing.append(name)
+    shipped = planner.inventory.very_target
+    if shipped and (lacking := [name for name in shipped.sources if name not in new.sources]):
+        planner.warnings.append(f"{shipped.evidence} has further sources, which are not added: {listing(lacking)}")
     if missing:
         planner.waived += missing
         command = shlex.join(["eb", "--inject-checksums", "sha256", "--force", shown(planner.place.path)])
@@ -45,7 +51,7 @@ def renew_sources(planner: Planner, old: Easyconfig) -> None:
 def _checksum(planner: Planner, name: str, is_main: bool) -> tuple[str | None, str]:
     source = planner.context.source(planner.easyconfig, planner.finder, all_python=True) if is_main else None
     known = next((seen for seen in planner.inventory.observations if name in seen.sources), None)
-    if source and source.path.is_file() and source.is_of_series(planner.easyconfig.version):
+    if source and source.path.is_file() and _is_of_version(source, planner.easyconfig.version):
         checksum = _hash(source.path)
         if known and known.sources[name] != checksum:
             planner.warnings.append(
@@ -53,6 +59,11 @@ def _checksum(planner: Planner, name: str, is_main: bool) -> tuple[str | None, s
             )
         return checksum, source.path.name
     return (known.sources[name], known.evidence) if known else (None, "")
+
+
+def _is_of_version(source: Source, version: str) -> bool:
+    named = re.search(r"(?i)pytorch[-_]v?([0-9]+(?:\.[0-9]+){2})", source.path.name)
+    return not source.mismatch(version) and (named is None or version.startswith(named[1]))
 
 
 def _hash(path: Path) -> str:
@@ -87,6 +98,6 @@ def leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
         if names := mentioning(rf"(?<![0-9.]){re.escape(old.version)}(?![0-9])"):
             yield f"the old version {old.version} is still in {listing(names)}"
         limits = [name for name in ("max_failed_tests", "custom_opts") if name in new.values]
-        yield f"as for {old.version}, and not checked: {', '.join(['which dependencies it needs', *limits])}"
+        yield f"check against the new release: {', '.join(['which dependencies it needs', *limits])}"
     if old.target.has_cuda and not new.target.has_cuda and (names := mentioning(r"(?i)cuda|nvrtc|cupti")):
         yield f"still about CUDA: {listing(names, 5)}"

@@ -15,6 +15,7 @@ from ecgen.logs.model import Run
 from ecgen.plan import Change
 from ecgen.planning.planner import Planner
 from ecgen.planning.skips import Skipper
+from ecgen.source.cases import Cases
 from ecgen.source.patch import Patch
 from ecgen.source.run_test import suite_names
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
@@ -27,6 +28,7 @@ class LogFixes:
     def __init__(self, planner: Planner, runs: Sequence[Run]) -> None:
         self._planner = planner
         self._diagnoses: list[Diagnosis] = []
+        runs = [self._with_suites(run) for run in runs]
         doctor = Doctor(runs, planner.inventory.knowledge, planner.inventory)
         version = planner.easyconfig.version
         for run in runs:
@@ -41,6 +43,25 @@ class LogFixes:
                 note for run in runs for note in explain(run, run.target, planner.inventory.knowledge)
             ][:1]
 
+    def _with_suites(self, run: Run) -> Run:
+        """The easyblock lists suites and cases apart. The source tells which go together."""
+        tree = self._planner.patched_tree() if any(failure.suite is None for failure in run.failures) else None
+        if tree is None:
+            return run
+        cases, suites = Cases(tree), dict.fromkeys(filter(None, (failure.suite for failure in run.failures)))
+        failures = []
+        for failure in run.failures:
+            homes = [
+                suite
+                for suite in suites
+                if not failure.suite and cases.has(CaseId(suite, failure.cls, str(failure.case)))
+            ]
+            failures += [failure._replace(suite=suite) for suite in homes] or [failure]
+        named = {failure.suite for failure in failures if failure.case} - set(run.uncounted)
+        return run._replace(
+            failures=[failure for failure in failures if failure.case or failure.signal or failure.suite not in named]
+        )
+
     def offer(self) -> None:
         planner = self._planner
         skips: dict[tuple[str, str], dict[CaseId, Change]] = {}
@@ -54,7 +75,7 @@ class LogFixes:
             elif narrowest is None:
                 if not diagnosis.remedies:
                     planner.warnings.append(
-                        f"{failure} is new, but the log does not name its suite; the full log or the XML reports do"
+                        "the log does not tell which new case is of which suite; --source or the XML reports would"
                     )
             elif failure.suite and re.fullmatch(SUITE_NAME, failure.suite):
                 for arch in [narrowest.arch] if narrowest.arch else planner.selection.archs or [""]:

@@ -12,7 +12,10 @@ from ecgen.text import natural
 
 
 def position_of(name: str, inventory: Inventory, is_on_top: bool = False) -> int:
-    """As in an easyconfig that has it, or else in sorted place, but after any patch that it builds on."""
+    """As in an easyconfig that has it, or else in sorted place, but after any patch that it builds on.
+
+    `is_on_top` is for one that was made, or tried, after all the others.
+    """
     easyconfig = inventory.easyconfig
     names = [patch.name for patch in easyconfig.patches]
     files = set(inventory.facts(name).files)
@@ -26,15 +29,16 @@ def position_of(name: str, inventory: Inventory, is_on_top: bool = False) -> int
     else:
         position = sorted_position(names, name)
 
-    # `is_on_top`: it was made, or tried, after all the others.
+    def needs(one: str, other: str) -> bool:
+        return inventory.patch(one).builds_on(inventory.patch(other))
+
+    unordered = {other for other in overlapping if other not in order}
     before = [
         at
         for other, at in overlapping.items()
-        if is_on_top
-        or other in earlier
-        or (other not in later and inventory.patch(name).builds_on(inventory.patch(other)))
+        if is_on_top or other in earlier or (other in unordered and needs(name, other))
     ]
-    after = [at for other, at in overlapping.items() if other in later]
+    after = [at for other, at in overlapping.items() if other in later or (other in unordered and needs(other, name))]
     return max(min([position, *after]), max(before, default=-1) + 1)
 
 

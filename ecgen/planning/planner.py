@@ -131,7 +131,7 @@ class Planner:
         if not isinstance(offer.fix, PatchFix):
             return None
         if name in self._ruled_out:
-            return "The source does not need it"
+            return "It does not fit this source"
         if self.tree and (
             problem := self.tree.attempt(Patch.parse(self.find(offer.fix) or b""), offer.fix.level).problem
         ):

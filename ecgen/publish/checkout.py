@@ -87,15 +87,12 @@ class Checkout:
         self._check_files(paths)
         current = self._current_branch()
         base = self._base_of(current)
-        branch = (
-            current
-            if current and (current == name or (base is not None and not is_named))
-            else self._free(name, is_named)
-        )
+        stays = current == name or (base is not None and not is_named)
+        branch = current if current and stays else self._free(name, is_named)
         staged = self._run("ls-files", "--stage", "-z", "--", *paths)
         journal = Journal(branch, current, self._commit_of("HEAD"), staged, list(writes), paths)
         if base is None:
-            base = (current if branch != current and journal.start_commit else journal.start_commit) or ""
+            base = (journal.start_commit and (current if branch != current else None)) or journal.start_commit or ""
         try:
             journal.save(self.root)
             with written(writes):
@@ -108,7 +105,7 @@ class Checkout:
     def _commit(self, journal: Journal, base: str, message: str) -> None:
         if journal.branch != journal.start_branch:
             self._run("checkout", "--quiet", "--no-track", "-b", journal.branch)
-        self._run("config", f"branch.{journal.branch}.ecgenBase", base or "-")
+            self._run("config", f"branch.{journal.branch}.ecgenBase", base or "-")
         self._run("add", "--force", "--", *journal.files)
         # In a file, since a long message would pass the limit on one argument.
         message_file = journal_path(self.root).with_name("ECGEN_EDITMSG")

@@ -40,6 +40,15 @@ def removed_lines(path: Path) -> list[str]:
     return [line[1:] for line in log.splitlines() if line.startswith("-") and not line.startswith("---")]
 
 
+def is_tracked(path: Path) -> bool:
+    return bool(path.exists() and _ask(path.parent, "ls-files", "--", path.name))
+
+
+def is_committed(path: Path) -> bool:
+    """Whether git could bring the file back as it is."""
+    return is_tracked(path) and not _ask(path.parent, "--no-optional-locks", "status", "--porcelain", "--", path.name)
+
+
 def author(folder: Path) -> str:
     """Who a written patch is by."""
     name = (

@@ -139,12 +139,16 @@ def written(writes: Sequence[Write]) -> Iterator[None]:
         raise EcgenError(f"cannot be written: {error.strerror}", path or error.filename) from error
     finally:
         with uninterrupted():
-            restore([] if is_done else made)
+            kept = restore([] if is_done else made)
             for folder in {write.path.parent for write in writes}:
                 clear_up(folder)
             for folder in [] if is_done else reversed(folders):
                 with suppress(OSError):
                     folder.rmdir()
+        if kept:
+            raise EcgenError(
+                "nothing is committed, and a hook has edited this file, so ecgen's changes stay in it", kept
+            )
 
 
 def _keep_old(write: Write) -> None:
@@ -154,8 +158,8 @@ def _keep_old(write: Write) -> None:
         os.link(write.path, _beside(write.path, "old"))
 
 
-def restore(writes: Sequence[Write]) -> None:
-    """Take back the writes that were made, last first."""
+def restore(writes: Sequence[Write]) -> Path | None:
+    """Take back the writes that were made, last first. Returns the file that stood in the way, if one did."""
     for write in reversed(writes):
         content = write.path.read_bytes() if write.path.is_file() else None
         old = _beside(write.path, "old")
@@ -166,7 +170,8 @@ def restore(writes: Sequence[Write]) -> None:
         elif content == write.after:
             replace(write.path, write.before or b"")
         elif content != write.before:
-            return  # somebody has edited it since, and it may need the patches that came with it
+            return write.path  # somebody has edited it since, and it may need the patches that came with it
+    return None
 
 
 def clear_up(folder: Path) -> None:

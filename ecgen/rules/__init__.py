@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ecgen.plan import Finding
 from ecgen.rules import (
     arch_ignored,
+    arch_repeated,
     checksum_missing,
     checksum_name,
     checksum_surplus,
@@ -21,6 +22,8 @@ from ecgen.rules import (
     patch_fails,
     patch_misplaced,
     patch_missing,
+    patch_repeated,
+    runtest_percent,
     source_unverified,
     suite_unknown,
     variable_lost,
@@ -30,6 +33,7 @@ from ecgen.rules.subject import Fault, Subject
 # --fix mends in this order: checksums find their places before their values are looked at.
 RULES = (
     patch_missing,
+    patch_repeated,
     patch_description,
     checksum_surplus,
     checksum_missing,
@@ -40,7 +44,9 @@ RULES = (
     exclusion_py,
     arch_ignored,
     exclusion_repeated,
+    arch_repeated,
     exclusions_unused,
+    runtest_percent,
     variable_lost,
     source_unverified,
     suite_unknown,

@@ -13,7 +13,7 @@ CODE = "checksum-missing"
 
 def check(subject: Subject) -> Iterator[Fault]:
     easyconfig, pairing = subject.easyconfig, subject.pairing
-    can_insert = not pairing.surplus
+    can_insert = not pairing.surplus and len(subject.patch_files) == len(pairing.files) - len(easyconfig.sources)
     for position, name in enumerate(pairing.files):
         at = pairing.entry_of.get(position)
         if (at is not None and pairing.sums_in(at, name)) or (easyconfig.json_checksums or {}).get(name or ""):

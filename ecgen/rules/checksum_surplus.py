@@ -14,12 +14,13 @@ CODE = "checksum-surplus"
 
 def check(subject: Subject) -> Iterator[Fault]:
     pairing = subject.pairing
-    is_clear = len(pairing.entry_of) == len(pairing.files)
+    # While a file lacks its own checksum or is not found, the fault may be a lost comma in `patches`.
+    is_clear = len(pairing.entry_of) == len(pairing.files) and None not in subject.patch_files.values()
     for at in reversed(pairing.surplus):  # so that mending one does not move the next
         names = pairing.names_in(at)
         what = f"for {names[0]}" if names else next(iter(pairing.sums_in(at)), "None")
         # A bare one among the sources may be the right one, and its neighbour the surplus.
-        is_sure = bool(names) or (is_clear and at > len(subject.easyconfig.sources))
+        is_sure = is_clear and (bool(names) or at > len(subject.easyconfig.sources))
         mend = partial(_remove, at=at) if is_sure else None
         yield Fault(
             pairing.line_of(at), f"the checksum {what} is surplus: no source or patch is left for it", True, mend

@@ -16,6 +16,9 @@ from ecgen.suites import CaseId
 from ecgen.text import did_you_mean
 
 _DEVICES = ("CPU", "CUDA", "META", "Meta", "MPS", "XPU", "HPU", "XLA", "LAZY", "PRIVATEUSE1")
+_DTYPE = (
+    r"(bool|q?u?int(1|2|4|8|16|32|64)(x\d)?|bfloat16|float(16|32|64)|float[48]_e\w+|complex(32|64|128)|bits\w+|None)"
+)
 _PER_DEVICE = "instantiate_device_type_tests"
 _PER_PARAMETER = "instantiate_parametrized_tests"
 # Suites that run_test.py makes from another file.
@@ -92,9 +95,20 @@ class Cases:
             )
         if self._is_open_ended(found, suite, case.case):
             return Located(case, path, None, is_certain=False)
+        if case.case in self._tests(found):
+            raise self._refusal(
+                case,
+                f"its cases have longer names, such as {case.case}_{device.lower() or '...'}; take one from the log",
+            )
         raise self._refusal(
             case, f"{found.node.name} has no test that makes it{did_you_mean(case.case, self._tests(found))}"
         )
+
+    def has(self, case: CaseId) -> bool:
+        try:
+            return self.locate(case).is_certain
+        except EcgenError:
+            return False
 
     def _refusal(self, case: CaseId, cause: str) -> EcgenError:
         return EcgenError(f"cannot skip {case}: {cause}", self._tree.source.path)
@@ -119,7 +133,7 @@ class Cases:
     def _resolve(self, module: _Module, name: str, depth: int = 0) -> _Class | None:
         if name in module.classes:
             return _Class(module, module.classes[name])
-        for node in reversed(module.imports if depth < 5 else []):
+        for node in module.imports if depth < 5 else []:  # a stand-in for a failed import comes second
             for alias in node.names:
                 other = self._imported(module, node) if (alias.asname or alias.name) in (name, "*") else None
                 if other and (found := self._resolve(other, name if alias.name == "*" else alias.name, depth + 1)):
@@ -130,7 +144,10 @@ class Cases:
         """The class in the source, and the device if the id names the copy made for one."""
         for device in _DEVICES:
             stem = name.removesuffix(device)
-            if stem != name and (found := self._resolve(suite, stem)) and self._is_per_device(found, suite):
+            # The suite may import the copy, from the file that makes it.
+            importing = (node for node in suite.imports if any(alias.name == name for alias in node.names))
+            home = next(filter(None, (self._imported(suite, node) for node in importing)), suite)
+            if stem != name and (found := self._resolve(home, stem)) and self._is_per_device(found, suite):
                 return found, device
         found = self._resolve(suite, name)
         if found and self._is_per_device(found, suite):
@@ -171,7 +188,9 @@ class Cases:
         for name, is_decorated in self._tests(found).items():
             rest = case[len(name) :] if case.startswith(name) else None
             if rest is not None and device:
-                if rest == f"_{device.lower()}" or (is_decorated and re.match(rf"(_.*)?_{device.lower()}(_|$)", rest)):
+                if rest == f"_{device.lower()}" or (
+                    is_decorated and re.fullmatch(rf"(_.*)?_{device.lower()}(_{_DTYPE})*", rest)
+                ):
                     return True
             elif (
                 rest is not None
@@ -192,6 +211,11 @@ class Cases:
         """Whether code adds tests to the class while the suite is imported."""
         uses = {use for each in self._lineage(found) for use in self._uses(each, suite)}
         if any(re.search(r"(?i)setattr|copy_tests|add_|generate|make_|create|install", use) for use in uses):
+            return True
+        if any(
+            "setattr" in ast.unparse(each.node) and "classmethod" in ast.unparse(each.node)
+            for each in self._lineage(found)
+        ):
             return True
         # A decorator of the suite's own may parametrize too.
         multiplies = _PER_PARAMETER in uses and any(
@@ -251,7 +275,9 @@ class Cases:
             folders = (posixpath.dirname(suite.path), "torch/testing/_internal/distributed")
             paths = (path for folder in folders for path in self._tree.files_in(folder) if path.endswith(".py"))
             stems = {case.case, *(case.case[: cut.start()] for cut in list(re.finditer("_", case.case))[1:])}
-            wanted = re.compile(rb"def (?:%s)\(" % b"|".join(re.escape(stem.encode()) for stem in stems))
+            wanted = re.compile(
+                rb"(?:def |    )(?:%s)(?:\(| = )" % b"|".join(re.escape(stem.encode()) for stem in stems)
+            )
             if any(wanted.search(self._tree.read(path) or b"") for path in paths):
                 return Located(case, suite.path, None, is_certain=False)
         cause = "no test of the source makes it" if makes_classes else f"{suite.path} has no class {case.cls}"

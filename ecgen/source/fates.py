@@ -75,7 +75,7 @@ def _is_there_already(intent: Intent, file: FileTrial, at: int) -> bool:
         return False
     openers = outline.openers_of(at, block) if file.path.endswith(".py") else []
     start, end = (outline.start_of(openers[-1]), outline.end_of(openers[-1])) if openers else (0, len(outline.lines))
-    if not routines(outline.scopes(openers[-1:])):
+    if not routines(outline.scopes(openers[-1:])) and not _is_top_level(intent, file.path):
         reach = len(block.added) + 10
         start, end = max(start, at - reach), min(end, at + reach)
     region = Region(outline.lines, start, end, has_hash_comments(file.path))
@@ -92,11 +92,16 @@ def _redone(intent: Intent, path: str, homes: list[Home]) -> Fate:
     bounds = (0, len(outline.lines)) if opener is None else (outline.start_of(opener), outline.end_of(opener))
     region = Region(outline.lines, *bounds, has_hash_comments(path))
     is_pinned = _is_pinned(intent, home)
-    is_top_level = not path.endswith(".py") or (intent.is_complete and not intent.scopes)
-    if is_present(intent.block, region, is_pinned or is_top_level):
+    if is_present(intent.block, region, is_pinned or _is_top_level(intent, path) or not path.endswith(".py")):
         return Fate("present", intent, path)
     rewrite = redo(intent.block, region, outline, opener, is_pinned)
     return Fate("placed", intent, path, rewrite) if rewrite and _stays_at_home(intent, home, rewrite) else conflict
+
+
+def _is_top_level(intent: Intent, path: str) -> bool:
+    """Such a line means the same wherever in the file it stands."""
+    first = next((line for line in intent.block.added if line.strip()), " ")
+    return path.endswith(".py") and not intent.scopes and not first[0].isspace() and first[0] != "@"
 
 
 def _is_pinned(intent: Intent, home: Home) -> bool:

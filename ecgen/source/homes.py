@@ -35,8 +35,7 @@ class Homes:
         if not scopes or (is_only_a_hint and paths):
             return [Home(path, self._outline(path)) for path in paths]
         name = (routines(scopes) or scopes[-1:])[0].name
-        folders = ("test/", "torch/testing/", posixpath.dirname(file.path) + "/")
-        folder = next((folder for folder in folders if file.path.startswith(folder)), "/")
+        folder = "torch/testing/" if file.path.startswith("torch/testing/") else file.path.partition("/")[0] + "/"
         needle = encode(name.partition(".")[0])
         nearby = (path for path in self._python_files if path.startswith(folder))
         others = (path for path in nearby if needle in (self._tree.read(path) or b""))

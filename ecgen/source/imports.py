@@ -81,6 +81,21 @@ def unbound_names(module: ast.Module, lines: Collection[int]) -> set[str]:
     return unbound
 
 
+def dotted_names(module: ast.Module, lines: Collection[int]) -> set[str]:
+    """The attributes that those lines take from torch's modules, in full."""
+    imported = {"torch": "torch"} | {
+        alias.asname or alias.name: f"{node.module}.{alias.name}"
+        for node in module.body
+        if isinstance(node, ast.ImportFrom) and str(node.module).startswith("torch")
+        for alias in node.names
+    }
+    chains = (
+        ast.unparse(node) for node in ast.walk(module) if isinstance(node, ast.Attribute) and node.lineno in lines
+    )
+    parts = (chain.partition(".") for chain in chains if re.fullmatch(r"[\w.]+", chain))
+    return {f"{imported[root]}.{rest}" for root, _, rest in parts if root in imported}
+
+
 def statement_for(name: str, offered: Mapping[str, str]) -> str | None:
     return offered.get(name) or (f"import {name}" if name in _STANDARD else None)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ecgen.source.fates import Fate, fates_of
 from ecgen.source.homes import Homes
-from ecgen.source.imports import bound_in, imported_by, place_for, statement_for, unbound_names
+from ecgen.source.imports import bound_in, dotted_names, imported_by, place_for, statement_for, unbound_names
 from ecgen.source.patch import Patch, encode
 from ecgen.source.placement import misplacement, outline_of
 from ecgen.source.scratch import Scratch, Trial
@@ -102,6 +102,16 @@ class Porter:
                 statements.append(statement)
             elif "*" not in bound_in(module):
                 raise _Conflict(f"its new lines use {name}, which the file no longer has")
+        for name in sorted(dotted_names(module, fresh)):
+            owner, _, attribute = name.rpartition(".")
+            # Only a plain module. A package also has submodules, and what the C++ side puts there.
+            text = self._tree.read(owner.replace(".", "/") + ".py")
+            if (
+                text
+                and not re.search(encode(rf"\b{attribute}\b|import \*|__getattr__"), text)
+                and not _defines(added, attribute)
+            ):
+                raise _Conflict(f"its new lines use {name}, which the source no longer has")
         for at, statement in sorted(((place_for(text, module), text) for text in statements), reverse=True):
             lines.insert(at, statement)
 
@@ -111,10 +121,8 @@ class Porter:
             return True
         stem = found[1].replace(".", "/")
         text = self._tree.read(f"{stem}.py") or self._tree.read(f"{stem}/__init__.py") or b""
-        defines = any(re.match(rf"(?:def |class )?{found[2]}\b", line) for line in added)
-        return (
-            defines or self._tree.is_file(f"{stem}/{found[2]}.py") or bool(re.search(encode(rf"\b{found[2]}\b"), text))
-        )
+        is_there = self._tree.is_file(f"{stem}/{found[2]}.py") or re.search(encode(rf"\b{found[2]}\b"), text)
+        return bool(is_there) or _defines(added, found[2])
 
     def _conflict(self, fate: Fate, cause: str) -> Judgement:
         hunk, block = fate.intent.hunk, fate.intent.block
@@ -130,6 +138,10 @@ class Porter:
         now = [f"{at:>5} {line}" for at, line in enumerate(lines[start : start + 8], start + 1)]
         excerpt = [f"@@ {fate.path}, line {hunk.start + 1}", *shown, "now:", *(now if content else ["no such file"])]
         return Judgement("conflict", cause, "\n".join(excerpt))
+
+
+def _defines(lines: Sequence[str], name: str) -> bool:
+    return any(re.match(rf"(?:def |class )?{name}\b", line) for line in lines)
 
 
 def _doubt(fate: Fate, is_partly_upstream: bool) -> str | None:

@@ -15,7 +15,8 @@ from ecgen.source.scratch import Scratch
 from ecgen.source.writing import unified_diff
 from ecgen.text import one_line
 
-# What platform.machine() says, for each key of excluded_tests.
+# What os.uname().machine says, where that is not the key of excluded_tests in lower case.
+# `platform` will not do: in some suites it is sys.platform.
 _MACHINES = {"POWER": "ppc64le", "AArch32": "armv7l"}
 _HELPER = "_skip_one_test"
 
@@ -26,7 +27,7 @@ def _string(text: str) -> str:
 
 def skip_diff(tree: Scratch, cases: Sequence[Located], reason: str, arch: str) -> str:
     """Empty if they are all skipped already."""
-    condition = f"platform.machine() == {_string(_MACHINES.get(arch, arch.lower()))}" if arch else ""
+    condition = f"os.uname().machine == {_string(_MACHINES.get(arch, arch.lower()))}" if arch else ""
     modules: dict[str, cst.Module] = {}
     for located in cases:
         path = located.plain_in or located.suite_file
@@ -37,7 +38,7 @@ def skip_diff(tree: Scratch, cases: Sequence[Located], reason: str, arch: str) -
         edit = _decorate if located.plain_in else _skip_by_name
         edited = edit(module, located, _string(reason[:200]), condition)
         if edited is not module and condition:
-            edited = _with_import(edited, "platform")
+            edited = _with_import(edited, "os")
         modules[path] = edited
     return "".join(unified_diff(path, tree.read(path) or b"", module.bytes) for path, module in modules.items())
 

@@ -1,0 +1,21 @@
+"""A key that stands twice in `excluded_tests`. Python keeps only the last list."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from ecgen.rules.subject import Fault, Subject
+
+CODE = "arch-repeated"
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    for statement in subject.easyconfig.statements_of("excluded_tests"):
+        value = getattr(statement, "value", None)
+        keys = [key for key in value.keys if isinstance(key, ast.Constant)] if isinstance(value, ast.Dict) else []
+        seen = set()
+        for key in keys:
+            if key.value in seen:
+                yield Fault(key.lineno, f"the key {key.value!r} is repeated, so its first list has no effect")
+            seen.add(key.value)

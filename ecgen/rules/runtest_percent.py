@@ -1,0 +1,19 @@
+"""A lone % in `runtest`. The easyblock formats that string, and crashes on it once the build is done."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ecgen.rules.subject import Fault, Subject
+
+CODE = "runtest-percent"
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    easyconfig = subject.easyconfig
+    runtest = easyconfig.values.get("runtest")
+    if easyconfig.is_pytorch_build and isinstance(runtest, str):
+        for word in runtest.split():
+            if "%" in re.sub(r"%%|%\(\w+\)s", "", word):
+                yield Fault(easyconfig.line_of("runtest"), f"the % in {word} must be written %% in runtest", True)
