@@ -1,16 +1,17 @@
 # Every target sets up what it needs, in .venv and .cache.
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
 .PHONY: demo test lint test-real bench fuzz
 
-demo: .venv/.base
-	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
+demo: $(VENV)/.base
+	@PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
 
-test: .venv/.test
+test: $(VENV)/.test
 	$(BIN)/python -m pytest -q -n auto
 
-lint: .venv/.lint
+lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -18,21 +19,21 @@ lint: .venv/.lint
 	$(BIN)/ecgen kb lint
 
 # These two also need micromamba and apt-get, to fetch PyTorch's sources and a torch that runs.
-test-real: .venv/.test
+test-real: $(VENV)/.test
 	$(BIN)/python -m pytest -q -m real
 
-bench: .venv/.test
+bench: $(VENV)/.test
 	$(BIN)/python -m benchmarks $(ONLY)
 
-fuzz: .venv/.test
+fuzz: $(VENV)/.test
 	ECGEN_FUZZ_EXAMPLES=$(or $(EXAMPLES),50000) $(BIN)/python -m pytest -q -n auto tests/test_properties.py
 
-.venv/.base: pyproject.toml
-	$(PYTHON) -m venv .venv
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --upgrade pip
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-.venv/.test .venv/.lint: .venv/.%: .venv/.base
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	@touch $@

@@ -104,7 +104,7 @@ def test_the_gcc_of_each_generation_is_that_of_its_easyconfig():
 
 def test_toolchains_are_ordered_as_easybuild_orders_them():
     versions = ["2022a", "2022.05", "2022b", "2022.10", "2023a", "2026.1"]
-    assert sorted(versions[::-1], key=lambda version: Toolchain("foss", version).generation) == versions
+    assert sorted(set(versions), key=lambda version: Toolchain("foss", version).generation) == versions
 
 
 @pytest.mark.parametrize(

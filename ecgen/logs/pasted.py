@@ -60,6 +60,8 @@ def undress(line: str) -> list[str]:
     """The lines that were printed, with their indentation."""
     if not _MAY_BE_DRESSED.search(line):
         return [line]
+    if "\r" in line[:-1]:
+        return [piece for part in line.rstrip("\r").split("\r") for piece in undress(part)]
     line = _COLOUR.sub("", line.removesuffix("\r")).replace("\xa0", " ")
     if "\\n" in line and not _AN_ASSERTION.match(line):
         line = re.sub(

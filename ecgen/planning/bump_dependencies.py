@@ -27,8 +27,9 @@ class Dependencies:
         self._draft = Draft(new)
         # Leaving fosscuda for foss keeps its CUDA, which then has to be a dependency.
         self._cuda = cuda or (old.target.cuda if new.toolchain.cuda == NO_CUDA else None)
-        roots = [old.path.parent, *(folder for folder in old.path.parents[2:3] if folder.name == "easyconfigs")]
-        self._generation = Generation(new.toolchain, [*context.locator.robot_paths, *roots[1:]] or roots[:1])
+        # A checkout may be newer than the robot path.
+        checkout = [folder for folder in list(old.path.parents)[2:3] if folder.name == "easyconfigs"]
+        self._generation = Generation(new.toolchain, [*context.locator.robot_paths, *checkout] or [old.path.parent])
         self.changes: list[Change] = []
         self.warnings: list[str] = []
         self._missing: list[str] = []
