@@ -12,7 +12,9 @@ from typing import Any
 from ecgen.easyconfig.constants import CONSTANTS
 from ecgen.easyconfig.expressions import MAX_STEPS, Expressions, OutOfSteps, Undetermined, Unknown
 from ecgen.errors import EcgenError
+from ecgen.text import STRING_OR_COMMENT
 
+MAX_OPERATORS = 20_000
 _MUTATORS = (
     "append",
     "clear",
@@ -32,6 +34,11 @@ _BACK_DOORS = ("eval", "exec", "globals", "locals", "vars")
 def parse(text: bytes | str, path: Path) -> ast.Module:
     if text[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise EcgenError("is saved as UTF-16, which EasyBuild cannot read; save it as UTF-8", path)
+    # Python 3.9 crashes on a long enough chain such as 1+1+1+...
+    if len(text) > 2 * MAX_OPERATORS:
+        code = STRING_OR_COMMENT.sub("", text.decode("latin-1") if isinstance(text, bytes) else text)
+        if sum(map(code.count, "+-*/%@&|^<>.([")) > MAX_OPERATORS:
+            raise EcgenError(f"has more than the limit of {MAX_OPERATORS:,} operators and brackets", path)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # many real files have escapes such as '\$'
