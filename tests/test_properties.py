@@ -59,7 +59,9 @@ def combined(inner):
             "{}.get({})",
             "str({}) + str({})",
         ),
-        *("[x for x in {} if {}]", "[{} for a in {}]", "({} if {} else b)", "{}.append({})", "sorted({}, reverse={})"),
+        *("({} if {} else b)", "{}.append({})", "sorted({}, reverse={})"),
+        # Loops run over a copy: Python would never finish one that appends to its own list.
+        *("[x for x in {}[:] if {}]", "[{} for a in {}[:]]"),
     ]
     return st.builds(str.format, st.sampled_from(forms), inner, inner)
 
@@ -89,7 +91,7 @@ STATEMENTS = st.builds(
             "{0}[0] = {1}",
             "{1}",
             "if {2}:\n    {0} += {1}",
-            "for c in {2}:\n    {0} = [{1}, c]",
+            "for c in {2}[:]:\n    {0} = [{1}, c]",
             "{0}.extend({1})",
         ]
     ),
