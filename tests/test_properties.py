@@ -60,8 +60,8 @@ def combined(inner):
             "str({}) + str({})",
         ),
         *("({} if {} else b)", "{}.append({})", "sorted({}, reverse={})"),
-        # Loops run over a copy: Python would never finish one that appends to its own list.
-        *("[x for x in {}[:] if {}]", "[{} for a in {}[:]]"),
+        # Loops run over a short copy, so that Python finishes those that grow their own list.
+        *("[x for x in ({})[:3] if {}]", "[{} for a in ({})[:3]]"),
     ]
     return st.builds(str.format, st.sampled_from(forms), inner, inner)
 
@@ -91,7 +91,7 @@ STATEMENTS = st.builds(
             "{0}[0] = {1}",
             "{1}",
             "if {2}:\n    {0} += {1}",
-            "for c in {2}[:]:\n    {0} = [{1}, c]",
+            "for c in ({2})[:2]:\n    {0} = [{1}, c]",
             "{0}.extend({1})",
         ]
     ),
