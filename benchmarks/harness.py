@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 from benchmarks.material import BIN, EB_SETTINGS, GIT_IDENTITY
 
-ENVIRONMENT = os.environ | EB_SETTINGS | GIT_IDENTITY | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+_DEBIAN_LMOD = "/usr/share/lmod/lmod/libexec"
+ENVIRONMENT = os.environ | EB_SETTINGS | GIT_IDENTITY | {"PATH": f"{BIN}:{os.environ['PATH']}:{_DEBIAN_LMOD}"}
 Command = Sequence[object]
 misses: list[str] = []
 

@@ -89,18 +89,18 @@ class Text:
             is_first = False
 
     def _whole_lines(self) -> Iterator[bytes]:
-        rest = b""
+        whole = rest = b""
         for block in self.blocks():
+            if whole:
+                yield whole
             data = rest + block
             end = data.rfind(b"\n") + 1
             if not end and len(data) > CHUNK_BYTES:  # one enormous line, which may be many in disguise
                 data = data.replace(b"\\n", b"\n").replace(b"\r", b"\n")
                 end = data.rfind(b"\n") + 1 or data.rfind(b" ") + 1 or len(data)
-            if end:
-                yield data[:end]
-            rest = data[end:]
-        if rest:
-            yield rest
+            whole, rest = data[:end], data[end:]
+        if whole or rest:  # a last line without a newline stays with those that it may continue
+            yield whole + rest
 
 
 def decode(line: bytes) -> str:
