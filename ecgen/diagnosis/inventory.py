@@ -23,6 +23,7 @@ class Shelves:
 
     def __init__(self) -> None:
         self._texts: dict[Path, dict[Path, bytes]] = {}
+        self._marked: dict[tuple[Path, str], dict[Path, bytes]] = {}
         self._seen: dict[Path, Observation | EcgenError | None] = {}
 
     def of_version(self, folder: Path, version: str) -> dict[Path, Observation | EcgenError]:
@@ -31,8 +32,10 @@ class Shelves:
                 path for path in sorted(folder.glob("*.eb")) if path.is_file() and path.stat().st_size <= MAX_BYTES
             )
             self._texts[folder] = {path: text for path in paths if b"PyTorch" in (text := _text(path))}
-        marker = re.compile(rb"(?m)^version *= *(?:[^'\" ]|['\"]%s['\"])" % re.escape(version.encode()))
-        found = {path: self._observe(path, text) for path, text in self._texts[folder].items() if marker.search(text)}
+        if (folder, version) not in self._marked:
+            marker = re.compile(rb"(?m)^version *= *(?:[^'\" ]|['\"]%s['\"])" % re.escape(version.encode()))
+            self._marked[folder, version] = {path: it for path, it in self._texts[folder].items() if marker.search(it)}
+        found = {path: self._observe(path, text) for path, text in self._marked[folder, version].items()}
         return {path: seen for path, seen in found.items() if seen and getattr(seen, "pytorch", version) == version}
 
     def _observe(self, path: Path, text: bytes) -> Observation | EcgenError | None:

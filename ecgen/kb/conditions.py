@@ -29,7 +29,7 @@ def holds(when: When, target: Target, host: Host) -> bool | None:
     if when.gpu and not target.has_cuda:
         return False
     facts = target._asdict() | {"arch": host.arch, "cpu_target": host.cpu_target, "gpu": host.gpus}
-    verdicts = [key_holds(key, as_list(getattr(when, key)), fact) for key, fact in facts.items()]
+    verdicts = [key_holds(key, as_list(wanted), facts[key]) for key in facts if (wanted := getattr(when, key))]
     return False if False in verdicts else None if None in verdicts else True
 
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from ecgen.kb.conditions import key_holds
 from ecgen.kb.loading import entry_files, key_error, load_entry, load_observed, observed_files
-from ecgen.kb.schema import SCHEMA, Entry, Observation, Observed, PatchFacts
+from ecgen.kb.schema import SCHEMA, Entry, Observation, Observed, PatchFacts, as_list
 from ecgen.resources import shipped
 from ecgen.target import Target
 from ecgen.text import natural
@@ -18,6 +19,7 @@ class Knowledge:
         self.builtin = shipped("knowledge").resolve() if builtin else None
         self.sites = [site for site in dict.fromkeys(sites) if site.resolve() != self.builtin]
         self._observed: dict[str, Observed] = {}
+        self._entries_for: dict[str | None, list[Entry]] = {}
 
     @property
     def folders(self) -> list[Path]:
@@ -39,6 +41,14 @@ class Knowledge:
         """A site's come first. They hide a shipped one of the same id, so that no new release can break a site."""
         builtin = [load_entry(path) for path in entry_files(self.builtin)] if self.builtin else []
         return [*self.site_entries.values(), *(entry for entry in builtin if entry.id not in self.site_entries)]
+
+    def entries_for(self, version: str | None) -> list[Entry]:
+        """Those that the PyTorch version does not rule out."""
+        if version not in self._entries_for:
+            self._entries_for[version] = [
+                it for it in self.entries if key_holds("pytorch", as_list(it.when.pytorch), version) is not False
+            ]
+        return self._entries_for[version]
 
     @cached_property
     def _observed_files(self) -> dict[str, list[Path]]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import NamedTuple, TypeVar
 
 from ecgen.kb.conditions import architectures, holds, key_holds
 from ecgen.kb.schema import Entry, Exclusion, Fix, Observation, PatchFacts, PatchFix, SetFlag, Variable, as_list
@@ -12,6 +13,8 @@ from ecgen.target import Host, Target
 from ecgen.text import listing, slug
 
 Key = tuple[str, str, str]  # kind, value and architecture: what makes two offers the same fix
+_Value = TypeVar("_Value")
+_Pairs = tuple[tuple[str, _Value], ...]
 
 
 class Offer(NamedTuple):
@@ -59,14 +62,40 @@ def alternatives(entry: Entry, pytorch: str | None) -> list[list[Offer]]:
     ]
 
 
-def observed_fixes(observation: Observation) -> Iterator[Offer]:
+def observed_fixes(observation: Observation) -> Iterable[Offer]:
     """Every fix of an easyconfig, in its order, and as yet without a reason."""
-    for name, checksum in observation.patches.items():
-        yield Offer.of(PatchFix(name, checksum, observation.patch_levels.get(name)), "")
-    for arch, suites in observation.exclusions.items():
-        yield from (Offer.of(Exclusion(suite), "", arch=arch) for suite in suites)
-    yield from (Offer.of(Variable(name, value), "") for name, value in observation.environment.items())
-    yield from (Offer.of(Variable(name, value, "build"), "") for name, value in observation.build_environment.items())
+    return keyed_fixes(observation).values()
+
+
+def keyed_fixes(seen: Observation) -> Mapping[Key, Offer]:
+    """Remembered, since each easyconfig of a folder asks about each of its siblings."""
+    return _keyed_fixes(
+        tuple(seen.patches.items()),
+        tuple(seen.patch_levels.items()),
+        tuple((arch, tuple(suites)) for arch, suites in seen.exclusions.items()),
+        tuple(seen.environment.items()),
+        tuple(seen.build_environment.items()),
+    )
+
+
+@cache
+def _keyed_fixes(
+    patches: _Pairs[str | None],
+    levels: _Pairs[int],
+    exclusions: _Pairs[tuple[str, ...]],
+    environment: _Pairs[str],
+    build_environment: _Pairs[str],
+) -> Mapping[Key, Offer]:
+    offers = (
+        *(Offer.of(PatchFix(name, checksum, dict(levels).get(name)), "") for name, checksum in patches),
+        *(Offer.of(Exclusion(suite), "", arch=arch) for arch, suites in exclusions for suite in suites),
+        *(Offer.of(Variable(name, value), "") for name, value in environment),
+        *(Offer.of(Variable(name, value, "build"), "") for name, value in build_environment),
+    )
+    keyed: dict[Key, Offer] = {}
+    for offer in offers:
+        keyed.setdefault(offer.key, offer)
+    return keyed
 
 
 class Reasons:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from ecgen.kb.offers import Key, Offer, observed_fixes
+from ecgen.kb.offers import Key, Offer, keyed_fixes
 from ecgen.kb.schema import Observation
 from ecgen.target import Target
 from ecgen.text import natural
@@ -34,18 +34,15 @@ def by_distance(target: Target, siblings: Sequence[Observation]) -> list[Observa
 def votes(target: Target, siblings: Sequence[Observation]) -> list[Vote]:
     """A vote on each fix that any sibling has, in the order of the nearest."""
     nearest = by_distance(target, siblings)
+    rows = [(sibling, keyed_fixes(sibling), _place(sibling.target)) for sibling in nearest]
     offers: dict[Key, Offer] = {}
-    holders: dict[Key, dict[str, Observation]] = {}
-    for sibling in nearest:
-        for offer in observed_fixes(sibling):
-            offers.setdefault(offer.key, offer)
-            holders.setdefault(offer.key, {})[sibling.file] = sibling
-    places = {sibling.file: _place(sibling.target) for sibling in nearest}
+    for _, fixes, _ in rows:
+        offers |= {key: fixes[key] for key in fixes if key not in offers}
     found = []
     for key, offer in offers.items():
-        lackers = [sibling for sibling in nearest if sibling.file not in holders[key]]
-        having, lacking = [places[file] for file in holders[key]], [places[lacker.file] for lacker in lackers]
-        found.append(Vote(offer, list(holders[key].values()), lackers, _applies(_place(target), having, lacking)))
+        having, lacking = [row for row in rows if key in row[1]], [row for row in rows if key not in row[1]]
+        applies = not lacking or _applies(_place(target), [row[2] for row in having], [row[2] for row in lacking])
+        found.append(Vote(offer, [row[0] for row in having], [row[0] for row in lacking], applies))
     return found
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ecgen.kb.conditions import holds
-from ecgen.kb.offers import Key, Offer, Reasons, alternatives, observed_fixes
+from ecgen.kb.offers import Key, Offer, Reasons, alternatives, keyed_fixes, observed_fixes
 from ecgen.kb.schema import Entry, Exclusion, as_list
 from ecgen.kb.siblings import is_about_gpus, names_a_cuda_version, votes
 from ecgen.planning.planner import Planner
@@ -20,8 +20,8 @@ def offer_known_fixes(planner: Planner) -> None:
     inventory = planner.inventory
     observed = _observed(planner)
     verdicts = _without_removed(planner, observed)
-    for entry in inventory.knowledge.entries:
-        planner.selection.meet([entry.id])
+    planner.selection.meet(entry.id for entry in inventory.knowledge.entries)
+    for entry in inventory.knowledge.entries_for(planner.easyconfig.target.pytorch):
         _curated(planner, entry, observed, verdicts)
     for offer, is_sure in verdicts.values():
         if planner.easyconfig.has_pytorch_easyblock or offer.change.kind == "patch":
@@ -36,11 +36,11 @@ def offer_known_fixes(planner: Planner) -> None:
 
 def _observed(planner: Planner) -> _Verdicts:
     inventory, target = planner.inventory, planner.easyconfig.target
-    reasons = Reasons(inventory.knowledge.entries, target, inventory.facts)
+    reasons = Reasons(inventory.knowledge.entries_for(target.pytorch), target, inventory.facts)
     verdicts: _Verdicts = {}
     if shipped := inventory.very_target:
         verdicts = {offer.key: (reasons.explain(offer, [shipped]), True) for offer in observed_fixes(shipped)}
-    released = {offer.key for seen in inventory.released.values() for offer in observed_fixes(seen)}
+    released = set[Key]().union(*map(keyed_fixes, inventory.released.values()))
     for vote in votes(target, inventory.siblings):
         if vote.offer.key in verdicts:
             continue
