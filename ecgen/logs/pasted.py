@@ -18,7 +18,9 @@ _PREFIX = re.compile(
     r"|\[?\d{4}-\d\d-\d\d[T ][\d:.,]+Z?\]? (?![\w.]+:\d)"  # a time stamp
     r"|(?:[\w./-]{1,200}\.(?:log|txt|out)[:-])?\d{1,9}[:-](?!\d)| {0,6}\d{1,9}\t"  # from grep -n and cat -n
 )
-_MAY_BE_DRESSED = re.compile(r"[\x1b\\&`|<\r\xa0]|^\s*[>\d\[]|\[[0-9;]+m|^\S+[:-]\d|\*\*")
+_MAY_BE_PREFIXED = re.compile(r"\s*[>\d\[]|\S+[:-]\d")
+# It begins with one set of characters, for which the regex engine has a fast search.
+_MAY_BE_DRESSED = re.compile(r"[\x1b\\&`|<\r\xa0\[*](?:(?<![\[*])|(?<=\[)[0-9;]+m|(?<=\*)\*)")
 _AN_ASSERTION = re.compile(
     r"\s*(?:E +)?(?!\S*EasyBuild)[\w.]*(?:Error|Exception): (?!\S+ (?:\d+/\d+ )?failed!|\d+ unit test)"
 )
@@ -58,7 +60,7 @@ def _without_echoes(lines: list[str]) -> Iterator[str]:
 
 def undress(line: str) -> list[str]:
     """The lines that were printed, with their indentation."""
-    if not _MAY_BE_DRESSED.search(line):
+    if not (_MAY_BE_PREFIXED.match(line) or _MAY_BE_DRESSED.search(line)):
         return [line]
     if "\r" in line[:-1]:
         return [piece for part in line.rstrip("\r").split("\r") for piece in undress(part)]

@@ -18,6 +18,7 @@ NODE = (
     rf"(?<![\w/.-])(?P<file>[\w/.-]{{1,300}})\.py::(?:(?:\w{{1,200}}::){{0,3}}(?P<cls>\w{{1,200}})::)?(?P<case>{CASE})"
 )
 _NOTED_CASE = re.compile(r"(?<![\w/.-])(?:([A-Z]\w{0,200})(?:\.|::))?(test_\w{1,400})(?![\w/]|\.py|\.\.\.|…| \d+/\d)")
+_EASYBUILDS_TESTS = re.compile(r"\btest[./](easyconfigs|easyblocks|framework)[./]")
 
 Handler = Callable[[Log, "re.Match[str]"], None]
 
@@ -44,10 +45,7 @@ def plain_suite(name: str) -> str:
 
 def is_easybuilds_own(module: str, cls: str | None) -> bool:
     """The CI of the easyconfigs repository reports into the same threads."""
-    return bool(re.search(r"\btest[./](easyconfigs|easyblocks|framework)[./]", module)) or cls in (
-        "EasyConfigTest",
-        "StyleTest",
-    )
+    return cls in ("EasyConfigTest", "StyleTest") or bool(_EASYBUILDS_TESTS.search(module))
 
 
 def node_of(found: re.Match[str]) -> tuple[str, str | None, str]:

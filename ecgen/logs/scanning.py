@@ -18,11 +18,11 @@ from typing import IO, NamedTuple
 
 CHUNK_BYTES = 1 << 19
 _LINE_STARTS = re.compile(
-    rb"\n(?:OK|== |===|__|_ |Running [a-z]|PRINT|##\[|FINISHED|Retry|Command|Miss|Found|"
-    rb"WARN|Failed|Could|Test re|[*+] |\(partial|ninja: "
+    rb"\n(?:OK|== |===(?!=* (?:test session|short test))|__|_ |Running [a-z]|PRINT|##\[|FINISHED|Retry"
+    rb"|Command|Miss|Found|WARN|Failed|Could|Test re(?!sults)|[*+] |\(partial|ninja: "
     rb"|RuntimeError|AssertionError|ImportError|OSError|ModuleNotFound|run_test\.py|\x1b)"
 )
-_ANYWHERE = (b"FAIL", b"ERROR", b" fail", b" succe", b"atal ", b"(SIG", b"took >")
+_ANYWHERE = (b"FAIL", b"ERROR", b" fail", b" succe", b"atal ", b"(SIG", b"Command took >")
 # Which test died is told by the lines above.
 _CRASH = re.compile(rb" failed! Received signal|atal Python|\(SIG")
 _LOOK_BACK = 4096
@@ -126,7 +126,7 @@ def skim(data: bytes, wants_next: Callable[[], bool]) -> Iterator[bytes]:
 
 def _line_starts(data: bytes) -> set[int]:
     find, rfind = data.find, data.rfind
-    starts = {0, *[found.start() + 1 for found in _LINE_STARTS.finditer(data)]}
+    starts = set(map(re.Match.start, _LINE_STARTS.finditer(b"\n" + data)))
     for keyword in _ANYWHERE:
         at = find(keyword)
         while at >= 0:
