@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import astuple
+
 from ecgen.easyconfig.locate import PatchFinder
 from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
 from ecgen.errors import EcgenError
@@ -49,8 +51,11 @@ class Shelves:
 
     def assume(self, path: Path, easyconfig: Easyconfig) -> bool:
         """Take a planned state for that of the file. True if this is news."""
-        before, self._seen[path] = self._seen.get(path), observe(easyconfig)
-        return before is not None and before != self._seen[path]
+        before, now = self._seen.get(path), observe(easyconfig)
+        if isinstance(before, Observation) and astuple(before) == astuple(now):
+            return False
+        self._seen[path] = now
+        return before is not None
 
 
 def _text(path: Path) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from functools import cached_property
 from typing import NamedTuple
 
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -82,7 +83,7 @@ class TestCommand:
             self._run(commands[runner])
         self.lost = [word for word in self.lost if self._is_wasted(word)]
 
-    @property
+    @cached_property
     def environment(self) -> dict[str, str]:
         return dict(word.variable for word in self.settings.values() if word.variable)
 

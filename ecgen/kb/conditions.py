@@ -78,6 +78,7 @@ def _version_test(choice: str) -> _Test:
     if not len(versions):
         raise ValueError(f"{choice!r} is not a range such as '>=2.1,<2.3' or '==2.0.*'")
 
+    @cache
     def test(found: str) -> bool | None:
         try:
             return found != NO_CUDA and Version(found) in versions

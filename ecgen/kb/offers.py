@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ecgen.kb.conditions import architectures, holds, key_holds
 from ecgen.kb.schema import Entry, Exclusion, Fix, Observation, PatchFacts, PatchFix, SetFlag, Variable, as_list
@@ -13,8 +13,6 @@ from ecgen.target import Host, Target
 from ecgen.text import listing, slug
 
 Key = tuple[str, str, str]  # kind, value and architecture: what makes two offers the same fix
-_Value = TypeVar("_Value")
-_Pairs = tuple[tuple[str, _Value], ...]
 
 
 class Offer(NamedTuple):
@@ -50,6 +48,7 @@ def _recipe_name(fix: SetFlag, pytorch: str | None) -> str:
     return f"PyTorch-{slug(pytorch) + '_' if pytorch else ''}set-{fix.flag}-in-{stem}.patch"
 
 
+@cache
 def alternatives(entry: Entry, pytorch: str | None) -> list[list[Offer]]:
     """The fixes of an entry, best first. One fix is several offers if it has several suites or architectures."""
     return [
@@ -67,30 +66,13 @@ def observed_fixes(observation: Observation) -> Iterable[Offer]:
     return keyed_fixes(observation).values()
 
 
+@cache  # each easyconfig of a folder asks about each of its siblings
 def keyed_fixes(seen: Observation) -> Mapping[Key, Offer]:
-    """Remembered, since each easyconfig of a folder asks about each of its siblings."""
-    return _keyed_fixes(
-        tuple(seen.patches.items()),
-        tuple(seen.patch_levels.items()),
-        tuple((arch, tuple(suites)) for arch, suites in seen.exclusions.items()),
-        tuple(seen.environment.items()),
-        tuple(seen.build_environment.items()),
-    )
-
-
-@cache
-def _keyed_fixes(
-    patches: _Pairs[str | None],
-    levels: _Pairs[int],
-    exclusions: _Pairs[tuple[str, ...]],
-    environment: _Pairs[str],
-    build_environment: _Pairs[str],
-) -> Mapping[Key, Offer]:
     offers = (
-        *(Offer.of(PatchFix(name, checksum, dict(levels).get(name)), "") for name, checksum in patches),
-        *(Offer.of(Exclusion(suite), "", arch=arch) for arch, suites in exclusions for suite in suites),
-        *(Offer.of(Variable(name, value), "") for name, value in environment),
-        *(Offer.of(Variable(name, value, "build"), "") for name, value in build_environment),
+        *(Offer.of(PatchFix(name, sha256, seen.patch_levels.get(name)), "") for name, sha256 in seen.patches.items()),
+        *(Offer.of(Exclusion(suite), "", arch=arch) for arch, suites in seen.exclusions.items() for suite in suites),
+        *(Offer.of(Variable(name, value), "") for name, value in seen.environment.items()),
+        *(Offer.of(Variable(name, value, "build"), "") for name, value in seen.build_environment.items()),
     )
     keyed: dict[Key, Offer] = {}
     for offer in offers:

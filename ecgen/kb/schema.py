@@ -87,7 +87,8 @@ class Variable(Strict, tag_field="kind", tag="env", frozen=True):
 Fix = Union[PatchFix, SetFlag, Exclusion, Variable]
 
 
-class Entry(Strict, frozen=True):
+# Entries and observations compare by identity, so that what is worked out from one can be remembered.
+class Entry(Strict, frozen=True, eq=False):
     schema: Literal[1]
     id: Id
     reason: Text
@@ -107,7 +108,7 @@ class PatchFacts(Strict, frozen=True):
     names: list[str] = field(default_factory=list)  # tests that it mentions
 
 
-class Observation(Strict, frozen=True):
+class Observation(Strict, frozen=True, eq=False):
     """The facts of one easyconfig."""
 
     file: str

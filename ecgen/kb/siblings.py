@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -21,29 +22,28 @@ class Vote(NamedTuple):
 
 
 def by_distance(target: Target, siblings: Sequence[Observation]) -> list[Observation]:
-    ages = sorted({_age(other) for other in (target, *(sibling.target for sibling in siblings))})
+    own = _place(target)
+    ages = sorted({own.age, *(_place_of(sibling).age for sibling in siblings)})
 
     def distance(sibling: Observation) -> tuple[object, ...]:
-        other = sibling.target
-        steps = ages.index(_age(other)) - ages.index(_age(target))
-        return other.has_cuda != target.has_cuda, abs(steps), steps > 0, other.cuda != target.cuda, sibling.file
+        other = _place_of(sibling)
+        steps = ages.index(other.age) - ages.index(own.age)
+        return other.has_cuda != own.has_cuda, abs(steps), steps > 0, sibling.cuda != target.cuda, sibling.file
 
     return sorted(siblings, key=distance)
 
 
-def votes(target: Target, siblings: Sequence[Observation]) -> list[Vote]:
-    """A vote on each fix that any sibling has, in the order of the nearest."""
+def votes(target: Target, siblings: Sequence[Observation], settled: Set[Key]) -> Iterator[Vote]:
+    """A vote on each other fix that any sibling has, in the order of the nearest."""
     nearest = by_distance(target, siblings)
-    rows = [(sibling, keyed_fixes(sibling), _place(sibling.target)) for sibling in nearest]
-    offers: dict[Key, Offer] = {}
-    for _, fixes, _ in rows:
-        offers |= {key: fixes[key] for key in fixes if key not in offers}
-    found = []
-    for key, offer in offers.items():
-        having, lacking = [row for row in rows if key in row[1]], [row for row in rows if key not in row[1]]
-        applies = not lacking or _applies(_place(target), [row[2] for row in having], [row[2] for row in lacking])
-        found.append(Vote(offer, [row[0] for row in having], [row[0] for row in lacking], applies))
-    return found
+    done = set(settled)
+    for fixes in map(keyed_fixes, nearest):
+        for key in (key for key in fixes if key not in done):
+            done.add(key)
+            holders = [sibling for sibling in nearest if key in keyed_fixes(sibling)]
+            lackers = [sibling for sibling in nearest if key not in keyed_fixes(sibling)]
+            applies = not lackers or _applies(_place(target), [*map(_place_of, holders)], [*map(_place_of, lackers)])
+            yield Vote(fixes[key], holders, lackers, applies)
 
 
 def is_about_gpus(offer: Offer) -> bool:
@@ -81,6 +81,11 @@ def _applies(place: _Place, having: list[_Place], lacking: list[_Place]) -> bool
     if len(having) == 1 and assumed - {"cuda"}:
         assumed |= {"older", "newer"}  # one file is too little to tell in which direction the fix reaches
     return not assumed & beyond(place)
+
+
+@cache
+def _place_of(sibling: Observation) -> _Place:
+    return _place(sibling.target)
 
 
 def _place(target: Target) -> _Place:

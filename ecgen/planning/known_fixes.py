@@ -41,9 +41,7 @@ def _observed(planner: Planner) -> _Verdicts:
     if shipped := inventory.very_target:
         verdicts = {offer.key: (reasons.explain(offer, [shipped]), True) for offer in observed_fixes(shipped)}
     released = set[Key]().union(*map(keyed_fixes, inventory.released.values()))
-    for vote in votes(target, inventory.siblings):
-        if vote.offer.key in verdicts:
-            continue
+    for vote in votes(target, inventory.siblings, set(verdicts)):
         offer = reasons.explain(vote.offer, vote.holders)
         planner.selection.meet(offer.ids)
         is_from_cuda_only = not target.has_cuda and all(holder.target.has_cuda for holder in vote.holders)
