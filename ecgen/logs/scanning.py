@@ -22,9 +22,19 @@ _LINE_STARTS = re.compile(
     rb"|Command|Miss|Found|WARN|Failed|Could|Test re(?!sults)|[*+] |\(partial|ninja: "
     rb"|RuntimeError|AssertionError|ImportError|OSError|ModuleNotFound|run_test\.py|\x1b)"
 )
-_ANYWHERE = (b"FAIL", b"ERROR", b" fail", b" succe", b"atal ", b"(SIG", b"Command took >")
-# Which test died is told by the lines above.
-_CRASH = re.compile(rb" failed! Received signal|atal Python|\(SIG")
+# One search for each word is faster than one for all. The lookaheads pass over what follows every failure.
+_ANYWHERE = [
+    re.compile(word + rb".*")
+    for word in (
+        rb"FAIL(?!URE=)",
+        rb"ERROR",
+        rb" fail(?!ures !)(?P<crash>ed! Received signal)?",
+        rb" succe",
+        rb"atal (?P<crash>Python)?",
+        rb"\(SIG(?P<crash>)",
+        rb"Command took >",
+    )
+]
 _LOOK_BACK = 4096
 _COMPRESSED: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda stream: gzip.GzipFile(fileobj=stream),
@@ -125,15 +135,13 @@ def skim(data: bytes, wants_next: Callable[[], bool]) -> Iterator[bytes]:
 
 
 def _line_starts(data: bytes) -> set[int]:
-    find, rfind = data.find, data.rfind
+    rfind = data.rfind
     starts = set(map(re.Match.start, _LINE_STARTS.finditer(b"\n" + data)))
-    for keyword in _ANYWHERE:
-        at = find(keyword)
-        while at >= 0:
-            start, end = rfind(b"\n", 0, at) + 1, find(b"\n", at)
+    for word in _ANYWHERE:
+        for found in word.finditer(data):
+            start = rfind(b"\n", 0, found.start()) + 1
             starts.add(start)
-            if _CRASH.match(data, at):
+            if found.lastgroup == "crash":  # which test died is told by the lines above
                 above = max(rfind(sign, max(0, start - _LOOK_BACK), start) for sign in (b") ... ", b".py::"))
                 starts.add(rfind(b"\n", 0, max(above, 0)) + 1)
-            at = find(keyword, end) if end >= 0 else -1
     return starts
