@@ -171,7 +171,7 @@ def _judge(plan: Plan, old: Easyconfig, new: Easyconfig, finder: PatchFinder, co
 
 def _own_patches(new: Easyconfig, place: Place, finder: PatchFinder, context: Context) -> dict[str, bytes]:
     """The patches that an easyconfig which is new to its folder, or to git, cannot do without."""
-    if is_tracked(place.path) or (place.path == place.origin and not find_checkout(place.path)):
+    if (place.path == place.origin and not find_checkout(place.path)) or is_tracked(place.path):
         return {}
     elsewhere = PatchFinder(context.locator, new.name, [])
     files = {}

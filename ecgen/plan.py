@@ -53,6 +53,9 @@ class Splice(NamedTuple):
 Edit = Union[Insert, Remove, Replace, RenameKey, Split, Splice]
 
 
+Key = tuple[str, str, str]  # kind, value and architecture: what makes two changes the same fix
+
+
 class Change(NamedTuple):
     id: str
     kind: str
@@ -65,6 +68,15 @@ class Change(NamedTuple):
     def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> Change:
         """A change that no curated entry names."""
         return cls(f"{kind}:{value}", kind, value, arch, reason, evidence)
+
+    @property
+    def key(self) -> Key:
+        return self.kind, self.value, self.arch
+
+    @property
+    def plain_id(self) -> str:
+        """The id that it would have without a curated entry."""
+        return f"{self.kind}:{self.value}"
 
     def __str__(self) -> str:
         return f"{self.kind} {self.value}" + (f" on {self.arch}" if self.arch else "")

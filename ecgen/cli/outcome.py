@@ -107,7 +107,7 @@ def _print_result(result: Result, is_dry_run: bool, is_verbose: bool, is_committ
 
 def _line(change: Change) -> str:
     """A reason that comes from no entry is worth little without the siblings that decided."""
-    is_curated = change.id != f"{change.kind}:{change.value}"
+    is_curated = change.id != change.plain_id
     siblings = [text.removeprefix("PyTorch-").replace(" PyTorch-", " ") for text in change.evidence if ".eb" in text]
     having = [text.partition(".eb")[0] for text in siblings if not text.startswith("but not in ")]
     lacking = [

@@ -30,9 +30,7 @@ class Shelves:
 
     def of_version(self, folder: Path, version: str) -> dict[Path, Observation | EcgenError]:
         if folder not in self._texts:
-            paths = (
-                path for path in sorted(folder.glob("*.eb")) if path.is_file() and path.stat().st_size <= MAX_BYTES
-            )
+            paths = sorted(folder.glob("*.eb"))
             self._texts[folder] = {path: text for path in paths if b"PyTorch" in (text := _text(path))}
         if (folder, version) not in self._marked:
             marker = re.compile(rb"(?m)^version *= *(?:[^'\" ]|['\"]%s['\"])" % re.escape(version.encode()))
@@ -62,7 +60,7 @@ def _text(path: Path) -> bytes:
     try:
         return read_bytes(path, MAX_BYTES)
     except EcgenError:
-        return b""  # somebody else's file, in a shared folder
+        return b""  # too big, no regular file, or somebody else's in a shared folder
 
 
 class Inventory:

@@ -45,7 +45,7 @@ class Remedies:
         self._inventory = inventory
         self._observations = inventory.observations if inventory else knowledge.observed(target.pytorch).easyconfigs
         self._very_target = inventory.very_target if inventory else knowledge.very_target(target, "")
-        self._reasons = Reasons(knowledge.entries, target)
+        self._reasons = Reasons(knowledge, target)
 
     def find(self, failure: Failure, host: Host) -> list[Remedy]:
         found = [*self._curated(failure, host), *self._patching(failure), *self._excluding(failure, host)]

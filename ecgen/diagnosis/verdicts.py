@@ -11,7 +11,7 @@ from ecgen.diagnosis.remedies import Remedies, Remedy
 from ecgen.kb.knowledge import Knowledge
 from ecgen.kb.schema import Entry
 from ecgen.logs.model import Failure, Run
-from ecgen.plan import Change
+from ecgen.plan import Change, Key
 from ecgen.suites import exclusion_name
 from ecgen.target import Target
 
@@ -30,9 +30,9 @@ class Diagnosis(NamedTuple):
     def fixes(self) -> list[Change]:
         changes = [offer.change for remedy in self.remedies for group in remedy.alternatives for offer in group]
         changes += filter(None, [self.narrowest])
-        distinct: dict[tuple[str, ...], Change] = {}
+        distinct: dict[Key, Change] = {}
         for change in changes:
-            distinct.setdefault((change.kind, change.value, change.arch), change)
+            distinct.setdefault(change.key, change)
         return sorted(distinct.values(), key=lambda change: change.kind == "exclusion")
 
 

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from ecgen.kb.conditions import architectures, holds, key_holds
+from ecgen.kb.conditions import architectures, holds
+from ecgen.kb.knowledge import Knowledge
 from ecgen.kb.schema import Entry, Exclusion, Fix, Observation, PatchFacts, PatchFix, SetFlag, Variable, as_list
-from ecgen.plan import Change
+from ecgen.plan import Change, Key
 from ecgen.target import Host, Target
 from ecgen.text import listing, slug
-
-Key = tuple[str, str, str]  # kind, value and architecture: what makes two offers the same fix
 
 
 class Offer(NamedTuple):
@@ -32,12 +31,12 @@ class Offer(NamedTuple):
 
     @property
     def key(self) -> Key:
-        return self.change.kind, self.change.value, self.change.arch
+        return self.change.key
 
     @property
     def ids(self) -> set[str]:
         """An offer from a curated entry answers to `KIND:VALUE` too."""
-        return {self.change.id, f"{self.change.kind}:{self.change.value}"}
+        return {self.change.id, self.change.plain_id}
 
     def but(self, **fields: object) -> Offer:
         return Offer(self.fix, self.change._replace(**fields))  # type: ignore[arg-type]
@@ -66,6 +65,10 @@ def observed_fixes(observation: Observation) -> Iterable[Offer]:
     return keyed_fixes(observation).values()
 
 
+def keys_in(observations: Iterable[Observation]) -> set[Key]:
+    return set[Key]().union(*map(keyed_fixes, observations))
+
+
 @cache  # each easyconfig of a folder asks about each of its siblings
 def keyed_fixes(seen: Observation) -> Mapping[Key, Offer]:
     offers = (
@@ -84,15 +87,14 @@ class Reasons:
     """Says why an observed fix exists: in the words of the curated entry that has it, or else from the facts."""
 
     def __init__(
-        self, entries: Iterable[Entry], target: Target, facts: Callable[[str], PatchFacts | None] = lambda _: None
+        self, knowledge: Knowledge, target: Target, facts: Callable[[str], PatchFacts | None] = lambda _: None
     ) -> None:
         self._facts = facts
         self._target = target
         self._entries: dict[Key, list[Entry]] = {}
-        for entry in entries:
-            if key_holds("pytorch", as_list(entry.when.pytorch), target.pytorch) is not False:
-                for offer in (offer for group in alternatives(entry, target.pytorch) for offer in group):
-                    self._entries.setdefault(offer.key, []).append(entry)
+        for entry in knowledge.entries_for(target.pytorch):
+            for offer in (offer for group in alternatives(entry, target.pytorch) for offer in group):
+                self._entries.setdefault(offer.key, []).append(entry)
 
     def entry_for(self, offer: Offer) -> Entry | None:
         """One of this PyTorch version will do, for upstream often copies a fix to builds that never needed it."""

@@ -11,9 +11,9 @@ import msgspec
 from ecgen.errors import EcgenError
 from ecgen.kb.conditions import holds
 from ecgen.kb.knowledge import Knowledge
-from ecgen.kb.offers import Key, Offer, Reasons, alternatives, observed_fixes
+from ecgen.kb.offers import Offer, Reasons, alternatives, observed_fixes
 from ecgen.kb.schema import Entry, Observation, PatchFacts, as_list
-from ecgen.plan import Change
+from ecgen.plan import Change, Key
 from ecgen.suites import tidy_suite
 from ecgen.target import NO_CUDA, Host, Target
 from ecgen.text import did_you_mean
@@ -55,7 +55,7 @@ def query(knowledge: Knowledge, target: Target, arch: str | None = None, test: s
 def show(knowledge: Knowledge, wanted: str) -> list[Answer]:
     answers = query(knowledge, Target())
     found = [answer for answer in answers if answer.id == wanted] or [
-        answer for answer in answers if any(wanted in (fix.value, f"{fix.kind}:{fix.value}") for fix in answer.fixes)
+        answer for answer in answers if any(wanted in (fix.value, fix.plain_id) for fix in answer.fixes)
     ]
     if not found:
         raise EcgenError(f"no entry has the id {wanted!r}" + did_you_mean(wanted, (answer.id for answer in answers)))
@@ -72,7 +72,7 @@ def _observed(
     found: dict[tuple[Key, str], tuple[Offer, list[Observation], PatchFacts]] = {}
     for version in versions:
         layer = knowledge.observed(version)
-        reasons = Reasons(knowledge.entries, Target(version), layer.patches.get)
+        reasons = Reasons(knowledge, Target(version), layer.patches.get)
         for seen in layer.easyconfigs:
             if target.toolchain in (None, seen.target.toolchain) and _begins(seen.cuda, target.cuda):
                 for offer in observed_fixes(seen):

@@ -8,8 +8,9 @@ from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
-from ecgen.kb.offers import Key, Offer, keyed_fixes
+from ecgen.kb.offers import Offer, keyed_fixes
 from ecgen.kb.schema import Observation
+from ecgen.plan import Key
 from ecgen.target import Target
 from ecgen.text import natural
 

@@ -95,8 +95,8 @@ class _Report:
             self._time = attributes.get("timestamp", "")
         elif tag == "testcase":
             self._case, self._is_skipped = self._identify(attributes), False
-        elif tag in ("skipped", "rerun"):
-            self._is_skipped |= tag == "skipped"
+        elif tag == "skipped":
+            self._is_skipped = True
         elif tag in ("failure", "error") and self._case and (self._case.suite or self._case.case):
             self.failed[self._case] = self._time, attributes.get("message", "").partition("\n")[0][:500] or None
 

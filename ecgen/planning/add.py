@@ -86,7 +86,7 @@ class _Addition:
         offer = Offer.of(fix, self._reason or default_reason, arch=arch)
         easyconfig = self._planner.easyconfig
         if not self._reason and easyconfig.is_pytorch_build:
-            entry = Reasons(self._planner.inventory.knowledge.entries, easyconfig.target).entry_for(offer)
+            entry = Reasons(self._planner.inventory.knowledge, easyconfig.target).entry_for(offer)
             offer = offer.but(reason=entry.reason, evidence=tuple(entry.evidence)) if entry else offer
         self._lessons.append((offer, []))
         return offer

@@ -7,7 +7,7 @@ import re
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.kb.conditions import ends_before, holds
 from ecgen.kb.importing import observe
-from ecgen.kb.offers import Offer, Reasons, observed_fixes
+from ecgen.kb.offers import Offer, Reasons, keys_in, observed_fixes
 from ecgen.kb.schema import Variable
 from ecgen.plan import Change
 from ecgen.planning.planner import Planner
@@ -19,9 +19,9 @@ from ecgen.target import Host
 
 def drop_ended_fixes(planner: Planner, old: Easyconfig) -> dict[str, str]:
     """Those whose entries end before the new version. Patches get a verdict, so they are only named."""
-    entries, new = planner.inventory.knowledge.entries, planner.easyconfig
-    before, after = Reasons(entries, old.target), Reasons(entries, new.target)
-    shipped = {offer.key for seen in planner.inventory.observations for offer in observed_fixes(seen)}
+    knowledge, new = planner.inventory.knowledge, planner.easyconfig
+    before, after = Reasons(knowledge, old.target), Reasons(knowledge, new.target)
+    shipped = keys_in(planner.inventory.observations)
     patches = {}
     for offer in observed_fixes(observe(new)):
         entry = before.entry_for(offer)
@@ -42,20 +42,13 @@ def drop_ended_fixes(planner: Planner, old: Easyconfig) -> dict[str, str]:
 def drop_cuda_fixes(planner: Planner) -> None:
     """Those that other CUDA builds have, where the builds without CUDA do without them or an entry says so."""
     inventory, target = planner.inventory, planner.easyconfig.target
-    reasons = Reasons(inventory.knowledge.entries, target)
-    keys = {
-        has_cuda: {
-            offer.key
-            for seen in inventory.observations
-            if seen.target.has_cuda == has_cuda
-            for offer in observed_fixes(seen)
-        }
-        for has_cuda in (True, False)
-    }
+    reasons = Reasons(inventory.knowledge, target)
+    with_cuda = keys_in(seen for seen in inventory.observations if seen.target.has_cuda)
+    without = keys_in(seen for seen in inventory.observations if not seen.target.has_cuda)
     for offer in observed_fixes(observe(planner.easyconfig)):
         entry = reasons.entry_for(offer)
         is_ruled_out = entry and entry.when.cuda and holds(entry.when, target, Host()) is False
-        if offer.key not in keys[False] and (is_ruled_out or (keys[False] and offer.key in keys[True])):
+        if offer.key not in without and (is_ruled_out or (without and offer.key in with_cuda)):
             _drop(planner, offer, "Only the builds with CUDA have it")
 
 

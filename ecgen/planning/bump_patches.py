@@ -39,8 +39,8 @@ def carry_patches(
             planner.rule_out(spec.name)
         verdicts.append(verdict)
     planner.inventory.easyconfig, planner.tree = planner.easyconfig, tree
-    planner.waived += [verdict.name for verdict in verdicts if verdict.verdict == "unverified"]
     if unverified := [verdict.name for verdict in verdicts if verdict.verdict == "unverified"]:
+        planner.waived += unverified
         cause = "their files are not in this source" if source else "pass --source with the new tarball to try them"
         planner.warnings.append(f"unverified, and kept: {listing(unverified, 1)}; {cause}")
     return verdicts, tree, old_tree

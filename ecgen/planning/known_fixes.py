@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from ecgen.kb.conditions import holds
-from ecgen.kb.offers import Key, Offer, Reasons, alternatives, keyed_fixes, observed_fixes
+from ecgen.kb.offers import Offer, Reasons, alternatives, keys_in, observed_fixes
 from ecgen.kb.schema import Entry, Exclusion, as_list
 from ecgen.kb.siblings import is_about_gpus, names_a_cuda_version, votes
+from ecgen.plan import Key
 from ecgen.planning.planner import Planner
 from ecgen.publish.history import removed_lines
 from ecgen.target import Host, parse_arch
@@ -36,11 +36,11 @@ def offer_known_fixes(planner: Planner) -> None:
 
 def _observed(planner: Planner) -> _Verdicts:
     inventory, target = planner.inventory, planner.easyconfig.target
-    reasons = Reasons(inventory.knowledge.entries_for(target.pytorch), target, inventory.facts)
+    reasons = Reasons(inventory.knowledge, target, inventory.facts)
     verdicts: _Verdicts = {}
     if shipped := inventory.very_target:
         verdicts = {offer.key: (reasons.explain(offer, [shipped]), True) for offer in observed_fixes(shipped)}
-    released = set[Key]().union(*map(keyed_fixes, inventory.released.values()))
+    released = keys_in(inventory.released.values())
     for vote in votes(target, inventory.siblings, set(verdicts)):
         offer = reasons.explain(vote.offer, vote.holders)
         planner.selection.meet(offer.ids)
@@ -87,12 +87,11 @@ def _curated(planner: Planner, entry: Entry, observed: _Verdicts, verdicts: _Ver
     is_observed = {key: observed[key][1] for key in keys if key in observed}
     best = planner.best_of(groups)
     chosen = {offer.key for offer in best}
-    stand_in = (
-        next((key for key in is_observed if key not in chosen and not isinstance(best[0].fix, Exclusion)), None)
-        if best
-        else None
-    )
-    for offer, place in _places(best, stand_in):
+    # A recipe takes the turn of the upstream patch that it stands in for.
+    can_stand_in = bool(best) and not isinstance(best[0].fix, Exclusion)
+    stand_in = next((key for key in is_observed if key not in chosen), None) if can_stand_in else None
+    for offer in best:
+        place = stand_in or offer.key
         seen_here = is_observed.get(place, False)
         # An entry for one CPU or GPU is as good as its observation, which the file's history may have overruled.
         is_sure = (is_free or seen_here) if verdict else verdicts.get(place, (offer, False))[1]
@@ -104,11 +103,6 @@ def _curated(planner: Planner, entry: Entry, observed: _Verdicts, verdicts: _Ver
         if key not in chosen and key != stand_in:
             del verdicts[key]
             del observed[key]
-
-
-def _places(best: list[Offer], stand_in: Key | None) -> Iterator[tuple[Offer, Key]]:
-    """A recipe takes the turn of the upstream patch that it stands in for."""
-    return ((offer, stand_in or offer.key) for offer in best)
 
 
 def _machine(planner: Planner, entry: Entry) -> Host:

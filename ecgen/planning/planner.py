@@ -12,9 +12,9 @@ from ecgen.easyconfig.locate import MAX_PATCH_BYTES
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
-from ecgen.kb.offers import Key, Offer
+from ecgen.kb.offers import Offer
 from ecgen.kb.schema import Exclusion, PatchFix, SetFlag, Variable, as_list
-from ecgen.plan import Change, Place, Plan
+from ecgen.plan import Change, Key, Place, Plan
 from ecgen.planning.context import Context
 from ecgen.planning.ordering import position_of
 from ecgen.planning.selection import Selection
@@ -101,7 +101,7 @@ class Planner:
         self._ruled_out.add(patch)
 
     def suggest(self, change: Change) -> None:
-        self._suggestions.setdefault((change.kind, change.value, change.arch), change)
+        self._suggestions.setdefault(change.key, change)
 
     def best_of(self, alternatives: Sequence[list[Offer]]) -> list[Offer]:
         """Nothing if the file has any of them. Else the first that can be had, or the first whose checksum is known."""
