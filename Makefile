@@ -26,7 +26,7 @@ bench: $(VENV)/.test
 	$(BIN)/python -m benchmarks $(ONLY)
 
 fuzz: $(VENV)/.test
-	ECGEN_FUZZ_EXAMPLES=$(or $(EXAMPLES),50000) $(BIN)/python -m pytest -q -n auto tests/test_properties.py
+	ECGEN_FUZZ_EXAMPLES=$(or $(EXAMPLES),50000) $(BIN)/python -m pytest -q -n auto tests/*/test_properties.py
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.harness import ecgen, fresh, report, side_by_side
-from benchmarks.material import PYTORCH, parsed, tree
+from tests.support import PYTORCH, parsed, tree
 
 # Each step: the file to start from, and the version of the tree that stands for it.
 STEPS = [

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from benchmarks.harness import checkout, fresh, report, side_by_side
-from benchmarks.material import PYTORCH, ROOT, SOURCE_BUILDS, without
+from tests.support import PYTORCH, ROOT, SOURCE_BUILDS, without
 
 NAME = "PyTorch-2.0.1-foss-2022a.eb"
 PATCH = "PyTorch-2.0.1_ignore_unexpected_success_in_test_torchinductor_opinfo.patch"

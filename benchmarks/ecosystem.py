@@ -8,12 +8,12 @@ from multiprocessing import Pool
 from pathlib import Path
 
 from benchmarks.harness import report
-from benchmarks.material import EASYCONFIGS, parsed, style_errors
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.planning.ordering import sorted_position
+from tests.support import EASYCONFIGS, parsed, style_errors
 
 NAME, CHECKSUM = "example-1.0_fix-a-problem-with-a-long-name.patch", "5e" * 32
 

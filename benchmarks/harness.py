@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.material import BIN, EB_SETTINGS, GIT_IDENTITY
+from tests.support import BIN, EB_SETTINGS, GIT_IDENTITY
 
 _DEBIAN_LMOD = "/usr/share/lmod/lmod/libexec"
 ENVIRONMENT = os.environ | EB_SETTINGS | GIT_IDENTITY | {"PATH": f"{BIN}:{os.environ['PATH']}:{_DEBIAN_LMOD}"}

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.harness import cost, report, side_by_side
-from benchmarks.material import ROOT
+from tests.support import ROOT
 
 MB = 1 << 20
 _PEER = """

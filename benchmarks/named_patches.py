@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.harness import ecgen, fresh, report
-from benchmarks.material import PYTORCH, SOURCE_BUILDS, parsed, without
+from tests.support import PYTORCH, SOURCE_BUILDS, parsed, without
 
 
 class Sample(NamedTuple):

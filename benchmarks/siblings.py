@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.harness import ecgen, fresh, report
-from benchmarks.material import PYTORCH, SOURCE_BUILDS, parsed, stripped
+from tests.support import PYTORCH, SOURCE_BUILDS, parsed, stripped
 
 
 def siblings_of(path: Path) -> list[Path]:

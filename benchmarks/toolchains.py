@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from benchmarks.harness import ecgen, fresh, report, side_by_side
-from benchmarks.material import EASYCONFIGS, PYTORCH, parsed
+from tests.support import EASYCONFIGS, PYTORCH, parsed
 
 BUMPS = [("2.0.1", "2022a", "2022b"), ("2.1.2", "2023a", "2023b"), ("2.9.1", "2025a", "2025b")]
 

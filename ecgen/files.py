@@ -4,23 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import IO
 
 from ecgen.errors import EcgenError
 
 MB = 1 << 20
-
-# Opens a big file for reading. The command line passes one that draws a progress bar.
-Opener = Callable[[Path], AbstractContextManager[IO[bytes]]]
-
-
-@contextmanager
-def open_quietly(path: Path) -> Iterator[IO[bytes]]:
-    with path.open("rb") as stream:
-        yield stream
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

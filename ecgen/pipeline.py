@@ -22,7 +22,8 @@ from ecgen.publish.journal import journal_path
 from ecgen.publish.message import branch_name, commit_message, subject
 from ecgen.publish.writing import Write, clear_up, content_of, locked, written
 from ecgen.rules import faults
-from ecgen.rules.subject import Subject
+from ecgen.rules.inputs import BuildInputs
+from ecgen.software import software_of
 
 # An error in upstream's CI, but no reason to keep a site from its own patch.
 _ONLY_WARN = ("patch-description",)
@@ -146,11 +147,11 @@ def _judge(plan: Plan, old: Easyconfig, new: Easyconfig, finder: PatchFinder, co
     if CHECKSUMS_JSON in finder.planned:
         new.json_checksums = json.loads(finder.planned[CHECKSUMS_JSON])
     found = [
-        (finding, fault) for finding, fault in faults(Subject(new, finder, source)) if fault.file not in plan.waived
+        (finding, fault) for finding, fault in faults(BuildInputs(new, finder, source)) if fault.file not in plan.waived
     ]
     source = source if plan.verdicts is None else None  # after a bump, all that the source says is news
     known = (
-        {(finding.code, fault.file or fault.message) for finding, fault in faults(Subject(old, finder, source))}
+        {(finding.code, fault.file or fault.message) for finding, fault in faults(BuildInputs(old, finder, source))}
         if found
         else set()
     )
@@ -210,7 +211,7 @@ def _is_new(write: Write, context: Context) -> bool:
         return write.before is None
     name = write.path.name
     software = Easyconfig.parse(write.path, write.after)
-    is_released = software.is_pytorch_build and any(
+    is_released = software_of(software).has_knowledge and any(
         seen.file == name for seen in context.knowledge.observed(software.version).easyconfigs
     )
     copies = PatchFinder(context.locator, software.name, []).copies(name)

@@ -1,4 +1,4 @@
-"""How `run_test.py` names its suites, and the cases in them."""
+"""The names of test suites, and of the cases in them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import re
 from typing import NamedTuple
 
 from ecgen.errors import EcgenError
-from ecgen.text import natural
 
 # Exclusions reach the shell unquoted, so nothing else may be in one.
 SUITE_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]*(?:/[A-Za-z0-9_][A-Za-z0-9_-]*)*"
@@ -23,11 +22,6 @@ def parse_suite(spelling: str) -> str:
         hint = "; --skip-test skips one case" if re.fullmatch(r"[\w/]+(?:(?:\.|::)\w+)+", suite) else ""
         raise EcgenError(f"{spelling!r} is not the name of a suite, such as test_nn or distributed/test_store{hint}")
     return suite
-
-
-def exclusion_name(suite: str, pytorch: str | None) -> str:
-    """What `-x` takes for a suite. Up to 1.4, that lacks the `test_` which the log prints."""
-    return suite.removeprefix("test_") if pytorch and natural(pytorch) < natural("1.5") else suite
 
 
 def dropped_with(exclusion: str, suites: set[str]) -> list[str]:

@@ -77,9 +77,7 @@ def cpu_family(cpu_target: str) -> str | None:
 
 
 def parse_version(spelling: str) -> str:
-    found = re.fullmatch(
-        r"(?i:v|pytorch[-/]|cuda[-/])?([0-9]{1,6}(?:\.[0-9]{1,6})*(?:(?:a|b|rc)[0-9]{1,6})?)", spelling.strip()
-    )
+    found = re.fullmatch(r"(?i:v|[a-z]+[-/])?([0-9]{1,6}(?:\.[0-9]{1,6})*(?:(?:a|b|rc)[0-9]{1,6})?)", spelling.strip())
     if not found:
         raise EcgenError(f"{spelling!r} is not a version such as 2.1.2")
     return found[1]
@@ -126,15 +124,15 @@ class Toolchain(NamedTuple):
 class Target(NamedTuple):
     """None is a part that is not known. A build without CUDA has `NO_CUDA`."""
 
-    pytorch: str | None = None
+    version: str | None = None
     toolchain: Toolchain | None = None
     gcc: str | None = None
     python: str | None = None
     cuda: str | None = None
 
     @classmethod
-    def from_file_name(cls, name: str) -> Target:
-        found = re.match(r"PyTorch-([0-9][^-]*)-([A-Za-z]+)-([0-9][0-9a-z.]*?)(?=-|\.eb$)", name)
+    def from_file_name(cls, name: str, software: str) -> Target:
+        found = re.match(rf"{re.escape(software)}-([0-9][^-]*)-([A-Za-z]+)-([0-9][0-9a-z.]*?)(?=-|\.eb$)", name)
         if not found:
             return cls()
         toolchain = Toolchain(found[2], found[3])

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from benchmarks.material import BIN, EB_SETTINGS, GIT_IDENTITY
 from ecgen.cli import main
+from tests.support import BIN, EB_SETTINGS, GIT_IDENTITY
 
 # The same examples on every run, unless `make fuzz` asks for many new ones.
 FUZZ_EXAMPLES = int(os.environ.get("ECGEN_FUZZ_EXAMPLES", 0))

@@ -3,7 +3,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from benchmarks.material import PYTORCH, without
+from tests.support import PYTORCH, without
 
 DATA = Path(__file__).parent / "data"
 FLAGSHIP = "PyTorch-2.0.1-foss-2022a.eb"

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import click
 
-from ecgen import __version__
+from ecgen import __version__, progress
 from ecgen.cli import check, edit, kb, triage
-from ecgen.cli.terminal import print_json, say
+from ecgen.cli.terminal import ProgressBars, print_json, say
 from ecgen.errors import EcgenError
 
 
@@ -41,6 +41,8 @@ def main(arguments: Sequence[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    if sys.stderr.isatty():
+        progress.display.set(ProgressBars())
     try:
         return int(ecgen.main(list(arguments) or ["--help"], prog_name="ecgen", standalone_mode=False) or 0)
     except click.Abort:

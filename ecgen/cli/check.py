@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import click
+import msgspec
 
 from ecgen.cli.options import FILE_NAME, common, context_from, source
 from ecgen.cli.terminal import print_diff, print_json, say
-from ecgen.plan import Finding
+from ecgen.results import Finding
 from ecgen.text import one_line, plural
 
 
@@ -31,7 +32,7 @@ def check(easyconfigs: tuple[str, ...], **options: Any) -> int:
     from ecgen.planning.mend import check_all
 
     context = context_from(options)
-    paths = context.locator.easyconfigs(easyconfigs)
+    paths = context.locator.easyconfigs(easyconfigs, "PyTorch")
     if options["fix"]:
         from ecgen.pipeline import mend_in_place
 
@@ -54,12 +55,12 @@ def report(findings: Sequence[Finding], what: str, as_json: bool, mended: Sequen
     if as_json:
         print_json(
             {
-                "findings": [finding._asdict() for finding in findings],
-                "fixed": [finding._asdict() for finding in mended],
+                "findings": [msgspec.to_builtins(finding) for finding in findings],
+                "fixed": [msgspec.to_builtins(finding) for finding in mended],
             }
         )
     else:
-        for path, line, code, severity, message in findings:
+        for path, line, code, severity, message in map(msgspec.structs.astuple, findings):
             say(
                 one_line(f"{path}{f':{line}' if line else ''}: {severity} {code}: {message}"),
                 "red" if severity == "error" else "yellow",

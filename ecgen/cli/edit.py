@@ -35,7 +35,7 @@ def _run(
     if delivery.branch is not None and (delivery.no_branch or not delivery.branch):
         raise EcgenError("--branch needs a name, and cannot go with --no-branch")
     context = context_from(options)
-    paths = context.locator.easyconfigs(arguments, also=delivery.repo)
+    paths = context.locator.easyconfigs(arguments, "PyTorch", delivery.repo)
     folders = [Path() if context.locator.is_installed(path) else path.resolve().parent for path in paths]
     with exclusive([delivery.repo] if delivery.repo else folders, delivery):
         outcome = deliver(make_plans(context, paths), context, delivery)
@@ -75,7 +75,7 @@ def update(easyconfigs: tuple[str, ...], **options: Any) -> int:
             return plan_updates(context, files, selection)
         from ecgen.logs.reading import read_runs
 
-        return plan_updates(context, files, selection, read_runs(options["logs"], context.opener))
+        return plan_updates(context, files, selection, read_runs(options["logs"]))
 
     return int(_run(easyconfigs, options, make_plans) and options["check"])
 

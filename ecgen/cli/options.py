@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from ecgen.cli.terminal import open_with_progress
 from ecgen.errors import EcgenError
 
 if TYPE_CHECKING:
@@ -83,6 +82,5 @@ def context_from(options: dict[str, Any]) -> Context:
         not options["no_builtin_knowledge"],
         options["robot_paths"],
         options.get("source"),
-        open_with_progress,
         may_be_missing,
     )

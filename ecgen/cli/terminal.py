@@ -5,15 +5,19 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from ecgen.files import MB, open_quietly
+from ecgen.files import MB
+from ecgen.progress import Progress
 from ecgen.text import one_line, printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _PROGRESS_FROM = 1 * MB
 
@@ -58,18 +62,33 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], has_line
     click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
-@contextmanager
-def open_with_progress(path: Path) -> Iterator[IO[bytes]]:
-    size = path.stat().st_size
-    with open_quietly(path) as stream:
-        if size < _PROGRESS_FROM or not sys.stderr.isatty():
-            yield stream
-            return
-        from rich.console import Console
-        from rich.markup import escape
-        from rich.progress import wrap_file
+class ProgressBars(Progress):
+    """Bars on standard error, for a person who watches."""
 
-        console = Console(stderr=True, color_system=None if os.environ.get("NO_COLOR") else "auto")
-        description = escape(f"Reading {one_line(path.name)}")
-        with wrap_file(stream, size, description=description, console=console, transient=True) as wrapped:  # type: ignore[arg-type]
-            yield wrapped
+    @contextmanager
+    def reading(self, path: Path) -> Iterator[IO[bytes]]:
+        size = path.stat().st_size
+        with super().reading(path) as stream:
+            if size < _PROGRESS_FROM:
+                yield stream
+                return
+            from rich.markup import escape
+            from rich.progress import wrap_file
+
+            description = escape(f"Reading {one_line(path.name)}")
+            with wrap_file(stream, size, description=description, console=_stderr(), transient=True) as wrapped:  # type: ignore[arg-type]
+                yield wrapped
+
+    @contextmanager
+    def counting(self, description: str, total: int) -> Iterator[Callable[[], None]]:
+        from rich.progress import Progress as Bars
+
+        with Bars(console=_stderr(), transient=True) as bars:
+            task = bars.add_task(description, total=total)
+            yield lambda: bars.advance(task)
+
+
+def _stderr() -> Console:
+    from rich.console import Console
+
+    return Console(stderr=True, color_system=None if os.environ.get("NO_COLOR") else "auto")

@@ -39,20 +39,20 @@ def triage(logs: tuple[str, ...], **options: Any) -> None:
         raise EcgenError("--json and --markdown cannot go together")
     context, inventory = context_from(options), None
     if options["easyconfig"]:
-        paths = context.locator.easyconfigs((options["easyconfig"],))
+        paths = context.locator.easyconfigs((options["easyconfig"],), "PyTorch")
         easyconfig = Easyconfig.read(paths[0].resolve())
         if len(paths) > 1 or easyconfig.name != "PyTorch":
             raise EcgenError("--easyconfig takes one easyconfig of PyTorch", options["easyconfig"])
         inventory = context.inventory(easyconfig, context.finder(easyconfig), [easyconfig.path])
-    runs = read_runs(logs, context.opener)
+    runs = read_runs(logs)
     doctor = Doctor(runs, context.knowledge, inventory)
     builds = []
     for run in runs:
         notes = explain(run, doctor.target_of(run), context.knowledge)
         if inventory and doctor.is_about_easyconfig(run):
-            if run.target.pytorch not in (None, inventory.easyconfig.version):
+            if run.target.version not in (None, inventory.easyconfig.version):
                 notes.append(
-                    f"The log is of PyTorch {run.target.pytorch}, but the easyconfig of {inventory.easyconfig.version}"
+                    f"The log is of PyTorch {run.target.version}, but the easyconfig of {inventory.easyconfig.version}"
                 )
             run = run._replace(easyconfig=run.easyconfig or inventory.easyconfig.path.name)
         builds.append(diagnoses.Build(run, doctor.diagnose(run), notes))

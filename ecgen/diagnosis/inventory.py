@@ -17,7 +17,8 @@ from ecgen.kb.importing import observe, patch_facts
 from ecgen.kb.knowledge import Knowledge
 from ecgen.kb.offers import Offer
 from ecgen.kb.schema import Exclusion, Observation, PatchFacts, PatchFix, SetFlag, Variable
-from ecgen.source.patch import Patch
+from ecgen.patches.patch import Patch
+from ecgen.software import software_of
 
 
 class Shelves:
@@ -42,7 +43,7 @@ class Shelves:
         if path not in self._seen:
             try:
                 easyconfig = Easyconfig.parse(path, text)
-                self._seen[path] = observe(easyconfig) if easyconfig.is_pytorch_build else None
+                self._seen[path] = observe(easyconfig) if software_of(easyconfig).has_knowledge else None
             except EcgenError as error:
                 self._seen[path] = error
         return self._seen[path]
@@ -74,7 +75,7 @@ class Inventory:
         self.skipped: list[EcgenError] = []
         self._shelves = shelves
         self._paths = paths
-        self._version = easyconfig.version if easyconfig.is_pytorch_build else None
+        self._version = easyconfig.version if software_of(easyconfig).has_knowledge else None
         self._facts: dict[str, PatchFacts] = {}
 
     @cached_property
@@ -134,7 +135,7 @@ class Inventory:
         return self._sets(fix) if isinstance(fix, SetFlag) else self.other_name(fix) is not None
 
     def _sets(self, fix: SetFlag) -> bool:
-        from ecgen.source.set_flag import sets_flag
+        from ecgen.patches.set_flag import sets_flag
 
         names = (patch.name for patch in self.easyconfig.patches if fix.file in self.facts(patch.name).files)
         return any(sets_flag(self.patch(name), fix.file, fix.flag, fix.to) for name in names)

@@ -14,7 +14,7 @@ from ecgen.kb.knowledge import Knowledge
 from ecgen.kb.offers import Offer, Reasons, alternatives
 from ecgen.kb.schema import Entry, Exclusion, Observation, PatchFacts, PatchFix, Symptom, as_list
 from ecgen.logs.model import Failure
-from ecgen.suites import exclusion_name
+from ecgen.software import KNOWN
 from ecgen.target import Host, Target
 from ecgen.text import natural
 
@@ -43,7 +43,7 @@ class Remedies:
         self._knowledge = knowledge
         self._target = target
         self._inventory = inventory
-        self._observations = inventory.observations if inventory else knowledge.observed(target.pytorch).easyconfigs
+        self._observations = inventory.observations if inventory else knowledge.observed(target.version).easyconfigs
         self._very_target = inventory.very_target if inventory else knowledge.very_target(target, "")
         self._reasons = Reasons(knowledge, target)
 
@@ -58,14 +58,14 @@ class Remedies:
 
     def _curated(self, failure: Failure, host: Host) -> Iterator[Remedy]:
         for entry in self._knowledge.entries:
-            match = _best_match(entry, failure, self._target.pytorch)
+            match = _best_match(entry, failure, self._target.version)
             verdict = match and holds(entry.when, self._target, host)
             if not match or verdict is False:
                 continue
             # A suite alone says little. Any of a thousand cases may have failed.
-            knows_version = key_holds("pytorch", as_list(entry.when.pytorch), self._target.pytorch) is True
+            knows_version = key_holds("pytorch", as_list(entry.when.pytorch), self._target.version) is True
             if verdict or match == "case" or (entry.fixes and knows_version):
-                fixes = alternatives(entry, self._target.pytorch)
+                fixes = alternatives(entry, self._target.version)
                 excludes = bool(fixes) and isinstance(fixes[0][0].fix, Exclusion)
                 is_sure = not (entry.when.cpu_target or entry.when.gpu) or (verdict is True and not excludes)
                 rank = CURATED_CASE if match == "case" and not excludes else CURATED_SUITE
@@ -104,7 +104,7 @@ class Remedies:
                     yield self._remedy(patch, test, is_named)
 
     def _remedy(self, patch: _Patch, test: str, is_named: bool) -> Remedy:
-        version = self._target.pytorch
+        version = self._target.version
         own = [seen for seen in patch.holders if seen.pytorch == version]
         holders = own or sorted(patch.holders, key=lambda seen: _distance(seen.pytorch, version))
         is_foreign = bool(holders) and not own
@@ -127,7 +127,7 @@ class Remedies:
         )
 
     def _excluding(self, failure: Failure, host: Host) -> Iterator[Remedy]:
-        suite = exclusion_name(failure.suite or "", self._target.pytorch)
+        suite = KNOWN.exclusion_name(failure.suite or "", self._target.version)
         for arch in dict.fromkeys(arch for seen in self._observations for arch in seen.exclusions):
             holders = [seen for seen in self._observations if suite in seen.exclusions.get(arch, ())]
             if holders and (not arch or host.arch in (None, arch)):
@@ -152,7 +152,7 @@ def _match(symptom: Symptom, failure: Failure, pytorch: str | None) -> str | Non
             name == pattern or fnmatchcase(name or "", pattern) for name in names for pattern in as_list(patterns)
         )
 
-    suite = fits(symptom.suite, failure.suite, exclusion_name(failure.suite or "", pytorch))
+    suite = fits(symptom.suite, failure.suite, KNOWN.exclusion_name(failure.suite or "", pytorch))
     case = fits(symptom.case, failure.case)
     message = symptom.message.lower() in failure.message.lower() if symptom.message and failure.message else None
     if False in (suite, case, message) or (symptom.signal and symptom.signal != failure.signal):

@@ -12,7 +12,7 @@ from ecgen.kb.knowledge import Knowledge
 from ecgen.kb.schema import Entry
 from ecgen.logs.model import Failure, Run
 from ecgen.plan import Change, Key
-from ecgen.suites import exclusion_name
+from ecgen.software import KNOWN
 from ecgen.target import Target
 
 _MEMORY = "SIGKILL usually means the memory limit. Give the job more memory or fewer cores, and exclude nothing"
@@ -50,14 +50,14 @@ class Doctor:
         """A thread may hold builds of other PyTorch versions too."""
         if self._inventory is None:
             return False
-        wanted = self._inventory.easyconfig.target.pytorch
-        return run.target.pytorch in (None, wanted) or all(other.target.pytorch != wanted for other in self._runs)
+        wanted = self._inventory.easyconfig.target.version
+        return run.target.version in (None, wanted) or all(other.target.version != wanted for other in self._runs)
 
     def target_of(self, run: Run) -> Target:
         if self._inventory and self.is_about_easyconfig(run):
             return self._inventory.easyconfig.target
-        known = {other.target for other in self._runs if other.target.pytorch}
-        return run.target if run.target.pytorch or len(known) != 1 else known.pop()
+        known = {other.target for other in self._runs if other.target.version}
+        return run.target if run.target.version or len(known) != 1 else known.pop()
 
     def diagnose(self, run: Run) -> list[Diagnosis]:
         target = self.target_of(run)
@@ -92,7 +92,7 @@ class Doctor:
             reason = _told(remedies[0].entry) if remedies[0].entry else best.reason
             return Diagnosis(failure, "known", reason, best.evidence, tuple(remedies), narrowest)
         similar = self._remedies[target].elsewhere(failure, run.host)
-        hint = f"The log does not tell whether this is {similar[0].id}" if similar and target.pytorch else ""
+        hint = f"The log does not tell whether this is {similar[0].id}" if similar and target.version else ""
         return Diagnosis(failure, "new", hint, narrowest=narrowest)
 
     def _narrowest(self, failure: Failure, run: Run, target: Target) -> Change | None:
@@ -108,7 +108,7 @@ class Doctor:
         evidence = (run.facts["gist"],) if "gist" in run.facts else ()
         if failure.case:
             return Change.of("skip-test", str(failure), reason, evidence, arch)
-        return Change.of("exclusion", exclusion_name(failure.suite, target.pytorch), reason, evidence, arch)
+        return Change.of("exclusion", KNOWN.exclusion_name(failure.suite, target.version), reason, evidence, arch)
 
 
 def _told(entry: Entry) -> str:
@@ -121,7 +121,7 @@ def _has(inventory: Inventory, remedy: Remedy) -> bool:
 
 def _already_there(failure: Failure, run: Run, remedies: list[Remedy], inventory: Inventory) -> str | None:
     easyconfig = inventory.easyconfig
-    suite = exclusion_name(failure.suite or "", easyconfig.version)
+    suite = KNOWN.exclusion_name(failure.suite or "", easyconfig.version)
     for arch, names in easyconfig.exclusions.items():
         if not arch or run.host.arch in (None, arch):
             for name in filter(suite.startswith, " ".join(names).split()):

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ecgen.easyconfig.constants import SYSTEM
+from ecgen.easyconfig.edits import Edit, Insert, Remove, RenameKey, Replace, Splice, Split
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Dependency, Easyconfig
 from ecgen.easyconfig.runtest import assignment, spell
 from ecgen.easyconfig.verify import edited_values
-from ecgen.plan import Edit, Insert, Remove, RenameKey, Replace, Splice, Split
 from ecgen.text import plural
 
 
@@ -125,7 +125,6 @@ class Draft:
     # Exclusions
 
     def exclude(self, suite: str, arch: str, comment: tuple[str, ...]) -> None:
-        self._need_pytorch_easyblock("excluded_tests")
         self._create("excluded_tests", {})
         if arch not in self.now.exclusions:
             self.apply(Insert(("excluded_tests", arch), []))
@@ -151,14 +150,9 @@ class Draft:
             self.exclude(suite, new, ())
         self.apply(Remove(("excluded_tests", old)))
 
-    def _need_pytorch_easyblock(self, parameter: str) -> None:
-        if not self.now.has_pytorch_easyblock:
-            raise self.now.refusal(f"does not use the PyTorch easyblock, and no other knows {parameter}", "easyblock")
-
     # Environment
 
     def set_variable(self, step: str, name: str, value: str) -> None:
-        self._need_pytorch_easyblock("where a variable goes")
         if step == "build":
             self._set_build_variable(name, value)
         else:

@@ -11,13 +11,13 @@ import libcst as cst
 
 from ecgen.easyconfig.brackets import Bracketed, Brackets, code_of
 from ecgen.easyconfig.constants import SYSTEM
+from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, RenameKey, Replace, Splice, Split
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.statements import Statements
 from ecgen.easyconfig.strings import literal, spliced
 from ecgen.easyconfig.verify import verify
 from ecgen.errors import EcgenError
-from ecgen.plan import Address, Edit, Insert, Remove, RenameKey, Replace, Splice, Split
 from ecgen.text import MAX_COLUMNS, wrap
 
 MAX_DEPTH = 50  # libcst's parser recurses in native code, where too deep is a crash

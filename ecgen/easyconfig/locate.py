@@ -99,15 +99,15 @@ class Locator:
                 settings |= {key: value.replace("%(HOME)s", "~") for key, value in section.items()}
         return settings
 
-    def easyconfigs(self, arguments: tuple[str, ...], also: Path | None = None) -> list[Path]:
-        """The files that paths, folders and bare file names stand for, each once."""
-        paths = {os.path.realpath(path): path for argument in arguments for path in self._easyconfigs(argument, also)}
-        return list(paths.values())
+    def easyconfigs(self, arguments: Sequence[str], software: str, repo: Path | None = None) -> list[Path]:
+        """The files that paths, folders and bare file names stand for, each once. A checkout means its `software`."""
+        paths = [path for argument in arguments for path in self._easyconfigs(argument, software, repo)]
+        return list({os.path.realpath(path): path for path in paths}.values())
 
-    def _easyconfigs(self, argument: str, also: Path | None) -> list[Path]:
+    def _easyconfigs(self, argument: str, software: str, repo: Path | None) -> list[Path]:
         path = Path(argument)
         if path.is_dir():
-            found = sorted(path.glob("*.eb")) or sorted(usual_folder(path, "PyTorch").glob("*.eb"))
+            found = sorted(path.glob("*.eb")) or sorted(usual_folder(path, software).glob("*.eb"))
             if not found:
                 raise EcgenError("holds no easyconfig", path)
             return found
@@ -115,7 +115,7 @@ class Locator:
             return [path]
         if path.name != argument:
             raise EcgenError("no such file", path)
-        roots = ([also / _EASYCONFIGS] if also else []) + self.robot_paths
+        roots = ([repo / _EASYCONFIGS] if repo else []) + self.robot_paths
         pieces = argument.split("-")
         names = ["-".join(pieces[:count]) for count in range(1, len(pieces))]
         folders = [folder for root in roots for name in names or [argument] for folder in folders_of(root, name)]

@@ -114,15 +114,6 @@ class Easyconfig:
         easyblock = self.get("easyblock", "")
         return bool(_BUNDLE_EASYBLOCKS.fullmatch(easyblock)) or (not easyblock and self.name in _BUNDLE_SOFTWARE)
 
-    @property
-    def is_pytorch_build(self) -> bool:
-        return self.name == "PyTorch" and not self.is_bundle
-
-    @property
-    def has_pytorch_easyblock(self) -> bool:
-        """Only that easyblock knows `excluded_tests` and `custom_opts`."""
-        return self.get("easyblock", "EB_" + self.name) == "EB_PyTorch"
-
     @cached_property
     def target(self) -> Target:
         versions = {dependency.name: dependency.version for dependency in self.dependencies()}

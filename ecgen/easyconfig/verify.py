@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from ecgen.easyconfig.edits import Edit, Insert, Remove, RenameKey, Replace, Split
 from ecgen.easyconfig.evaluate import read_by, written_by
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.plan import Edit, Insert, Remove, RenameKey, Replace, Split
 from ecgen.text import STRING_OR_COMMENT
 
 

@@ -28,7 +28,16 @@ _Test = Callable[[Any], "bool | None"]
 def holds(when: When, target: Target, host: Host) -> bool | None:
     if when.gpu and not target.has_cuda:
         return False
-    facts = target._asdict() | {"arch": host.arch, "cpu_target": host.cpu_target, "gpu": host.gpus}
+    facts = {
+        "pytorch": target.version,
+        "toolchain": target.toolchain,
+        "gcc": target.gcc,
+        "python": target.python,
+        "cuda": target.cuda,
+        "arch": host.arch,
+        "cpu_target": host.cpu_target,
+        "gpu": host.gpus,
+    }
     verdicts = [key_holds(key, as_list(wanted), facts[key]) for key in facts if (wanted := getattr(when, key))]
     return False if False in verdicts else None if None in verdicts else True
 

@@ -14,8 +14,9 @@ from ecgen.errors import EcgenError
 from ecgen.files import sha256
 from ecgen.kb.loading import load_observed
 from ecgen.kb.schema import PATCH_NAME, SCHEMA, Observation, Observed, PatchFacts
-from ecgen.source.patch import Patch
-from ecgen.source.touched import changed_tests, fingerprint, named_tests
+from ecgen.patches.patch import Patch
+from ecgen.patches.touched import changed_tests, fingerprint, named_tests
+from ecgen.software import software_of
 from ecgen.suites import SUITE_NAME, tidy_suite
 from ecgen.target import find_arch
 from ecgen.text import natural, slug
@@ -112,7 +113,7 @@ def _pytorch_builds(folder: Path) -> list[Easyconfig]:
         raise EcgenError("is not a folder", folder)
     usual = usual_folder(folder, "PyTorch")
     paths = sorted({*folder.glob("*.eb"), *(usual if usual.is_dir() else folder).rglob("PyTorch-*.eb")})
-    builds = [easyconfig for easyconfig in map(Easyconfig.read, paths) if easyconfig.is_pytorch_build]
+    builds = [easyconfig for easyconfig in map(Easyconfig.read, paths) if software_of(easyconfig).has_knowledge]
     if not builds:
         raise EcgenError("holds no easyconfig that builds PyTorch", folder)
     return builds

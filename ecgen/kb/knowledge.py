@@ -77,7 +77,7 @@ class Knowledge:
         """The easyconfig that was observed for this PyTorch, toolchain and CUDA."""
         same = [
             observation
-            for observation in self.observed(target.pytorch).easyconfigs
+            for observation in self.observed(target.version).easyconfigs
             if (observation.target.toolchain, observation.cuda) == (target.toolchain, target.cuda)
         ]
         return min(

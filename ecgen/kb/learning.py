@@ -20,14 +20,14 @@ def learn(knowledge: Knowledge, offer: Offer, target: Target, symptoms: Sequence
     """The new file, or None if the site knows the fix. It holds for this version, and for CUDA if seen so."""
     change = offer.change
     cuda = None if target.cuda == NO_CUDA else "any"
-    when = When(pytorch=f"=={target.pytorch}", cuda=cuda, arch=change.arch or None)
+    when = When(pytorch=f"=={target.version}", cuda=cuda, arch=change.arch or None)
     if any(entry.when == when and offer.fix in entry.fixes for entry in knowledge.site_entries.values()):
         return None
     fix = offer.fix
-    what = change.value.removesuffix(".patch").removeprefix(f"PyTorch-{target.pytorch}_")
+    what = change.value.removesuffix(".patch").removeprefix(f"PyTorch-{target.version}_")
     if isinstance(fix, Variable):
         what = f"{fix.step}-{fix.name}"
-    name = slug(f"{target.pytorch}-{change.kind}-{what[:90]}-{change.arch}-{'cuda' if cuda else ''}".replace("+", "-"))
+    name = slug(f"{target.version}-{change.kind}-{what[:90]}-{change.arch}-{'cuda' if cuda else ''}".replace("+", "-"))
     folder = knowledge.sites[0]
     is_taken = name in {entry.id for entry in knowledge.entries} or (folder / f"{name}.toml").exists()
     # A new value for a variable takes the place of the one that was learnt, which it would contradict.

@@ -11,7 +11,7 @@ from ecgen.kb.conditions import key_holds
 from ecgen.kb.knowledge import Knowledge
 from ecgen.kb.loading import entry_files, key_error, load_entry, load_observed, observed_files
 from ecgen.kb.schema import Entry, PatchFix, Variable, When, as_list
-from ecgen.plan import Finding
+from ecgen.results import Finding, Severity
 from ecgen.target import ARCHITECTURES, NO_CUDA, Toolchain, cpu_family, find_arch
 
 _RANGED = ("pytorch", "toolchain", "gcc", "python", "cuda", "arch")
@@ -35,7 +35,7 @@ def lint(knowledge: Knowledge) -> list[Finding]:
             faults.append(("kb-repeated-id", key_error(path, "id", f"{entry.id} is also the id in {first[entry.id]}")))
         faults += [("kb-contradiction", key_error(path, *fault)) for fault in _within(entry)]
     faults += [("kb-contradiction", error) for error in _between(entries)]
-    return [Finding(str(error.path), error.line, code, "error", error.message) for code, error in faults]
+    return [Finding(str(error.path), error.line, code, Severity.ERROR, error.message) for code, error in faults]
 
 
 def _within(entry: Entry) -> Iterator[tuple[str, str]]:

@@ -92,8 +92,8 @@ class Reasons:
         self._facts = facts
         self._target = target
         self._entries: dict[Key, list[Entry]] = {}
-        for entry in knowledge.entries_for(target.pytorch):
-            for offer in (offer for group in alternatives(entry, target.pytorch) for offer in group):
+        for entry in knowledge.entries_for(target.version):
+            for offer in (offer for group in alternatives(entry, target.version) for offer in group):
                 self._entries.setdefault(offer.key, []).append(entry)
 
     def entry_for(self, offer: Offer) -> Entry | None:

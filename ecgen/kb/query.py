@@ -32,10 +32,10 @@ class Answer(NamedTuple):
 
 def query(knowledge: Knowledge, target: Target, arch: str | None = None, test: str | None = None) -> list[Answer]:
     """What is not ruled out for the parts of the target that are given."""
-    versions = [version for version in knowledge.versions if _begins(version, target.pytorch)]
-    targets = [target._replace(pytorch=version) for version in versions if target.pytorch] or [target]
+    versions = [version for version in knowledge.versions if _begins(version, target.version)]
+    targets = [target._replace(version=version) for version in versions if target.version] or [target]
     answers = {
-        entry.id: _curated(entry, target.pytorch)
+        entry.id: _curated(entry, target.version)
         for entry in knowledge.entries
         if any(holds(entry.when, each, Host(arch=arch)) is not False for each in targets)
     }
@@ -44,7 +44,7 @@ def query(knowledge: Knowledge, target: Target, arch: str | None = None, test: s
     for offer, holders, facts in _observed(knowledge, versions, target):
         if arch is None or offer.change.arch in ("", arch):
             if entry := entries.get(offer.change.id):
-                answer = answers.get(entry.id) or _curated(entry, target.pytorch)
+                answer = answers.get(entry.id) or _curated(entry, target.version)
                 tests = dict.fromkeys((*answer.tests, *facts.changes, *facts.names))
                 answers[entry.id] = answer._replace(tests=tuple(tests))
             else:

@@ -57,7 +57,7 @@ def template_values(log: Log, found: re.Match[str]) -> None:
     suffix = re.sub(r"%\((\w+)\)s", lambda key: values.get(key[1], key[0]), values.get("versionsuffix", ""))
     if "%" not in suffix:
         _builds(log, f"PyTorch-{values['version']}{toolchain.suffix}{suffix}.eb", None)
-    cuda = values.get("cudaver") or Target.from_file_name(log.build.easyconfig or "").cuda
+    cuda = values.get("cudaver") or Target.from_file_name(log.build.easyconfig or "", "PyTorch").cuda
     log.build.target = Target(values["version"], toolchain, toolchain.gcc, values.get("pyver"), cuda)
     log.build.host = log.build.host._replace(arch=log.build.host.arch or find_arch(values.get("arch", "")))
 

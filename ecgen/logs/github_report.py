@@ -115,7 +115,7 @@ def next_comment(log: Log, found: re.Match[str]) -> None:
 )
 @READER.on("Pull Request #", r"(?P<toolchain>)PyTorch[ -]v?(?P<version>[0-9][0-9.]{0,10}[0-9]).{0,300}· Pull Request #")
 def title(log: Log, found: re.Match[str]) -> None:
-    if log.subject.pytorch is None:
+    if log.subject.version is None:
         name, slash, version = found["toolchain"].partition("/")
         toolchain = Toolchain(name, version) if slash else None
         cuda = re.search(r"CUDA v?([0-9][0-9.]*[0-9])", found.string)

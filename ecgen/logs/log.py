@@ -30,8 +30,8 @@ class Build:
         outcome = self.outcome
         if outcome is None and failures and "raw" in self.facts and not {"easybuild", "count"} & set(self.facts):
             outcome = "failed"  # with no easyblock to tolerate it
-        named = Target.from_file_name(self.easyconfig or "")
-        target = Target(*(mine or other for mine, other in zip(self.target, named if named.pytorch else subject)))  # type: ignore[arg-type]
+        named = Target.from_file_name(self.easyconfig or "", "PyTorch")
+        target = Target(*(mine or other for mine, other in zip(self.target, named if named.version else subject)))  # type: ignore[arg-type]
         results = self.results
         return Run(
             origin,

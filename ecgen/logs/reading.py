@@ -11,8 +11,8 @@ from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 
+from ecgen import progress
 from ecgen.errors import EcgenError
-from ecgen.files import Opener, open_quietly
 from ecgen.logs import easyblock_summary, easybuild_log, github_report, pytest_output, runner_output, unittest_output
 from ecgen.logs.log import Build, Log
 from ecgen.logs.model import Failure, Run
@@ -32,12 +32,12 @@ _LONG_LINE = 400
 _Matches = tuple[tuple[Handler, "re.Match[str]"], ...]
 
 
-def read_runs(inputs: Sequence[str], opener: Opener = open_quietly) -> list[Run]:
+def read_runs(inputs: Sequence[str]) -> list[Run]:
     """One run for each build. XML reports join the run of the log that they came with."""
     runs: dict[Path, list[Run]] = {}
     reports: dict[Path, Reports] = {}
     for path, is_named in _files(inputs):
-        with _opened(path, opener) as text:
+        with _opened(path) as text:
             if is_xml(text.head) or (path.suffix == ".xml" and not text.head):
                 try:
                     reports.setdefault(_build_folder(path), Reports()).read(path, text.blocks())
@@ -124,9 +124,9 @@ def _files(inputs: Iterable[str]) -> Iterator[tuple[Path, bool]]:
 
 
 @contextmanager
-def _opened(path: Path, opener: Opener) -> Iterator[Text]:
+def _opened(path: Path) -> Iterator[Text]:
     try:
-        with nullcontext(sys.stdin.buffer) if str(path) == "-" else opener(path) as stream:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else progress.display.get().reading(path) as stream:
             text = Text(stream)
             if text.is_truncated and not text.head:
                 raise EcgenError("is a compressed file that stops before any text", path)

@@ -14,12 +14,13 @@ from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.kb.offers import Offer, Reasons
 from ecgen.kb.schema import PATCH_NAME, Exclusion, Fix, PatchFix, Symptom, Variable
+from ecgen.patches.patch import Patch
 from ecgen.plan import Place, Plan
 from ecgen.planning.context import Context
 from ecgen.planning.planner import Planner
 from ecgen.planning.selection import Selection
-from ecgen.source.patch import Patch
-from ecgen.suites import CaseId, exclusion_name, parse_suite
+from ecgen.software import KNOWN, software_of
+from ecgen.suites import CaseId, parse_suite
 from ecgen.text import one_line
 
 
@@ -67,7 +68,7 @@ class _Addition:
             self._add_patch(argument)
         for arch in wishes.archs or [""]:
             for spelling in wishes.exclusions:
-                suite = exclusion_name(parse_suite(spelling), planner.easyconfig.version)
+                suite = KNOWN.exclusion_name(parse_suite(spelling), planner.easyconfig.version)
                 if suite != spelling:
                     planner.warnings.append(f"{spelling!r} is taken as {suite}, the name that run_test.py knows")
                 self._add(self._offer(Exclusion(suite), "Fails" + (f" on {arch}" if arch else ""), arch))
@@ -85,7 +86,7 @@ class _Addition:
         """With the maintainer's reason, or else that of the curated entry which has this fix."""
         offer = Offer.of(fix, self._reason or default_reason, arch=arch)
         easyconfig = self._planner.easyconfig
-        if not self._reason and easyconfig.is_pytorch_build:
+        if not self._reason and software_of(easyconfig).has_knowledge:
             entry = Reasons(self._planner.inventory.knowledge, easyconfig.target).entry_for(offer)
             offer = offer.but(reason=entry.reason, evidence=tuple(entry.evidence)) if entry else offer
         self._lessons.append((offer, []))
@@ -132,7 +133,7 @@ class _Addition:
     def _add_skips(self) -> None:
         from ecgen.planning.skips import Skipper
 
-        if not self._planner.easyconfig.is_pytorch_build:
+        if not software_of(self._planner.easyconfig).has_knowledge:
             raise EcgenError(
                 "does not build PyTorch from source, so it has no PyTorch test to skip", self._planner.place.origin
             )
@@ -149,7 +150,7 @@ class _Addition:
         from ecgen.kb.learning import learn
 
         planner = self._planner
-        if not planner.easyconfig.is_pytorch_build:
+        if not software_of(planner.easyconfig).has_knowledge:
             raise EcgenError("--learn is for PyTorch's easyconfigs; the knowledge holds no other", planner.place.origin)
         knowledge = planner.inventory.knowledge
         files = []

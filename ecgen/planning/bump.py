@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.editor import rewrite
+from ecgen.easyconfig.edits import Replace
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.plan import Change, PatchVerdict, Place, Plan, Replace
+from ecgen.plan import Change, PatchVerdict, Place, Plan
 from ecgen.planning.bump_dependencies import Dependencies
 from ecgen.planning.bump_fixes import drop_cuda_fixes, drop_ended_fixes, follow_suites
 from ecgen.planning.bump_patches import carry_patches
@@ -23,6 +24,7 @@ from ecgen.planning.known_fixes import offer_known_fixes
 from ecgen.planning.placing import result_folder
 from ecgen.planning.planner import Planner
 from ecgen.planning.selection import Selection
+from ecgen.software import software_of
 from ecgen.target import NO_CUDA, Toolchain
 
 
@@ -35,7 +37,7 @@ class Bump(NamedTuple):
 
 def plan_bump(context: Context, path: Path, bump: Bump, repo: Path | None, selection: Selection) -> Plan:
     old = Easyconfig.read(path.resolve())
-    if not old.is_pytorch_build:
+    if not software_of(old).has_knowledge:
         raise EcgenError("does not build PyTorch from source, and bump carries no other easyconfig", path)
     if bump[:3] == (None, None, None):
         raise EcgenError("say where to: --version, --toolchain or --cuda", path)

@@ -6,11 +6,12 @@ import re
 from collections.abc import Sequence
 
 from ecgen.easyconfig.draft import Draft
+from ecgen.easyconfig.edits import Edit, Remove, Replace
 from ecgen.easyconfig.generation import SYSTEM, Generation
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.kb.schema import Observation
-from ecgen.plan import Change, Edit, Remove, Replace
+from ecgen.plan import Change
 from ecgen.planning.context import Context
 from ecgen.target import NO_CUDA
 from ecgen.text import listing, natural, plural

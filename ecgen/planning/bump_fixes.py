@@ -9,11 +9,11 @@ from ecgen.kb.conditions import ends_before, holds
 from ecgen.kb.importing import observe
 from ecgen.kb.offers import Offer, Reasons, keys_in, observed_fixes
 from ecgen.kb.schema import Variable
+from ecgen.patches.applying import PatchedSource
 from ecgen.plan import Change
 from ecgen.planning.planner import Planner
-from ecgen.source.run_test import suite_names
-from ecgen.source.scratch import Scratch
-from ecgen.suites import exclusion_name
+from ecgen.software import KNOWN
+from ecgen.software.pytorch.run_test import suite_names
 from ecgen.target import Host
 
 
@@ -68,7 +68,7 @@ def _drop(planner: Planner, offer: Offer, cause: str) -> None:
     planner.record(Change.of(f"dropped-{change.kind}", change.value, cause, arch=change.arch))
 
 
-def follow_suites(planner: Planner, tree: Scratch | None, old_tree: Scratch | None) -> None:
+def follow_suites(planner: Planner, tree: PatchedSource | None, old_tree: PatchedSource | None) -> None:
     """An exclusion that `run_test.py` does not know would stop all the tests."""
     suites = suite_names(tree) if tree else None
     excluded = [(arch, name) for arch, names in planner.easyconfig.exclusions.items() for name in names]
@@ -93,11 +93,13 @@ def follow_suites(planner: Planner, tree: Scratch | None, old_tree: Scratch | No
                 planner.record(Change.of(f"{kind}-exclusion", value, reason, arch=arch))
 
 
-def _renamed(suite: str, suites: set[str], tree: Scratch, old_tree: Scratch | None, version: str) -> str | None:
+def _renamed(
+    suite: str, suites: set[str], tree: PatchedSource, old_tree: PatchedSource | None, version: str
+) -> str | None:
     """The name that the suite has now. None if it is gone, or if that is not certain."""
     if suite in suites or suite.startswith("cpp/"):
         return suite
-    if exclusion_name(f"test_{suite}", version) != suite and f"test_{suite}" in suites:
+    if KNOWN.exclusion_name(f"test_{suite}", version) != suite and f"test_{suite}" in suites:
         return f"test_{suite}"
     old_text = old_tree and old_tree.read(f"test/{suite}.py")
     namesakes = [other for other in suites if other.rpartition("/")[2] == suite.rpartition("/")[2]]

@@ -10,26 +10,27 @@ from ecgen.diagnosis.inventory import subject_of
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.files import sha256
 from ecgen.kb.schema import PatchFix
+from ecgen.patches.applying import PatchedSource, PatchResult
+from ecgen.patches.patch import Patch
+from ecgen.patches.porting import Judgement, Porter, ported_patch
 from ecgen.plan import PatchVerdict
 from ecgen.planning.planner import Planner
-from ecgen.rules.subject import patched_source
-from ecgen.source.patch import Patch
-from ecgen.source.porting import Judgement, Porter, ported_patch
-from ecgen.source.scratch import Scratch, Trial
+from ecgen.results import PatchVerdict as Verdicts
 from ecgen.text import listing
+from ecgen.workspace.series import apply_series
 
 
 def carry_patches(
     planner: Planner, old: Easyconfig, old_source: Path | None, ended: Mapping[str, str]
-) -> tuple[list[PatchVerdict], Scratch | None, Scratch | None]:
+) -> tuple[list[PatchVerdict], PatchedSource | None, PatchedSource | None]:
     """The verdicts, then the new and the old source, patched. `ended` are the patches that knowledge rules out."""
     context, new = planner.context, planner.easyconfig
     source = context.source(new, planner.finder, all_python=True)
     earlier = context.source(old, planner.finder, old_source) if old_source else None
     for each, version in ((source, new.version), (earlier, old.version)):
         planner.warnings += filter(None, [each.mismatch(version) if each else None])
-    tree = Scratch(source) if source else None
-    old_tree, old_trials = patched_source(old, planner.finder, earlier) if earlier and source else (None, {})
+    tree = PatchedSource(source) if source else None
+    old_tree, old_trials = apply_series(old, planner.finder, earlier) if earlier and source else (None, {})
     porter = Porter(tree) if tree else None
     verdicts = []
     for spec in new.patches:
@@ -47,7 +48,12 @@ def carry_patches(
 
 
 def _carry(
-    planner: Planner, spec: PatchSpec, tree: Scratch | None, porter: Porter | None, old: Trial | None, ended: str | None
+    planner: Planner,
+    spec: PatchSpec,
+    tree: PatchedSource | None,
+    porter: Porter | None,
+    old: PatchResult | None,
+    ended: str | None,
 ) -> PatchVerdict:
     if not ended and (verdict := _take_known_port(planner, spec, tree)):
         return verdict
@@ -65,7 +71,7 @@ def _carry(
     trial = tree.attempt(patch, spec.level, spec.subdir, spec.options)
     judgement = porter.judge(spec.name, trial, old)
     if ended and judgement.verdict != "upstream":
-        judgement = Judgement("gone", ended)
+        judgement = Judgement(Verdicts.GONE, ended)
     if judgement.verdict in ("kept", "unverified"):
         tree.keep(trial)
     if judgement.verdict != "ported":
@@ -90,7 +96,7 @@ def _carry(
     return PatchVerdict(spec.name, "ported", name, judgement.detail)
 
 
-def _take_known_port(planner: Planner, spec: PatchSpec, tree: Scratch | None) -> PatchVerdict | None:
+def _take_known_port(planner: Planner, spec: PatchSpec, tree: PatchedSource | None) -> PatchVerdict | None:
     """If the easyconfigs of the new version have their own port of the patch, that one has been through a build."""
     observations = planner.inventory.observations
     if any(spec.name in seen.patches for seen in observations):

@@ -11,10 +11,10 @@ from pathlib import Path
 from ecgen.easyconfig.expressions import parts_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.files import MB
+from ecgen.patches.source import Source
 from ecgen.plan import Change
 from ecgen.planning.planner import Planner
 from ecgen.publish.handoff import shown
-from ecgen.source.tree import Source
 from ecgen.text import listing
 
 _HANDLED = ("version", "patches", "checksums", "dependencies", "builddependencies")

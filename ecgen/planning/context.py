@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from ecgen.easyconfig.locate import Locator, PatchFinder, folders_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.files import Opener, open_quietly
-from ecgen.source.patch import Patch
-from ecgen.source.tree import Folder, Source
+from ecgen.patches.patch import Patch
+from ecgen.patches.source import Folder, Source
+from ecgen.software import KNOWN, software_of
 
 if TYPE_CHECKING:
     from ecgen.diagnosis.inventory import Inventory, Shelves
@@ -27,11 +27,9 @@ class Context:
         builtin: bool = True,
         robot_paths: str | None = None,
         source: Path | None = None,
-        opener: Opener = open_quietly,
         may_be_missing: Sequence[Path] = (),
     ) -> None:
         self.locator = Locator(robot_paths)
-        self.opener = opener
         self.source_path = source
         self._sites = sites
         self._builtin = builtin
@@ -67,7 +65,7 @@ class Context:
     ) -> Source | None:
         """The source for an easyconfig, told which files its patches will need. It is not opened yet."""
         path = path or self.source_path or self._downloaded(easyconfig)
-        if path is None or not easyconfig.is_pytorch_build:
+        if path is None or not software_of(easyconfig).has_knowledge:
             return None
         if path not in self._sources:
             self._sources[path] = self._source_at(path)
@@ -83,7 +81,7 @@ class Context:
         source = self.announce(easyconfig, finder, path, all_python)
         try:
             if source:
-                source.validate()
+                source.layout.validate(source)
         except EcgenError:
             if path or self.source_path:
                 raise
@@ -94,12 +92,12 @@ class Context:
         if not path.exists():
             raise EcgenError("no such file or folder", path)
         if path.is_dir():
-            return Folder(path)
-        from ecgen.source.tarball import Tarball
+            return Folder(path, KNOWN.layout)
+        from ecgen.patches.tarball import Tarball
 
-        return Tarball(path, self.opener)
+        return Tarball(path, KNOWN.layout)
 
     def _downloaded(self, easyconfig: Easyconfig) -> Path | None:
-        name = next(iter(easyconfig.sources), None) if easyconfig.is_pytorch_build else None
+        name = next(iter(easyconfig.sources), None) if software_of(easyconfig).has_knowledge else None
         folders = (folder for root in self.locator.source_paths for folder in folders_of(root, "PyTorch"))
         return next((folder / name for folder in folders if name and os.path.isfile(folder / name)), None)

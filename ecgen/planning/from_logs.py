@@ -12,12 +12,12 @@ from ecgen.errors import EcgenError
 from ecgen.kb.offers import Offer
 from ecgen.kb.schema import Exclusion
 from ecgen.logs.model import Run
+from ecgen.patches.patch import Patch
 from ecgen.plan import Change
 from ecgen.planning.planner import Planner
 from ecgen.planning.skips import Skipper
-from ecgen.source.cases import Cases
-from ecgen.source.patch import Patch
-from ecgen.source.run_test import suite_names
+from ecgen.software.pytorch.cases import Cases
+from ecgen.software.pytorch.run_test import suite_names
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
 from ecgen.text import did_you_mean, listing
 
@@ -32,9 +32,9 @@ class LogFixes:
         doctor = Doctor(runs, planner.inventory.knowledge, planner.inventory)
         version = planner.easyconfig.version
         for run in runs:
-            if run.target.pytorch not in (None, version) and run.failures:
+            if run.target.version not in (None, version) and run.failures:
                 planner.warnings.append(
-                    f"{run.origin} has a build of PyTorch {run.target.pytorch}, not {version}, which is not used"
+                    f"{run.origin} has a build of PyTorch {run.target.version}, not {version}, which is not used"
                 )
             else:
                 self._diagnoses += doctor.diagnose(run)
@@ -106,7 +106,7 @@ class LogFixes:
 
     def _fits(self, offer: Offer) -> bool | None:
         """Whether a patch of another version applies here, to what it meant. None if that cannot be tried."""
-        from ecgen.source.placement import misplacement
+        from ecgen.patches.placement import misplacement
 
         content = self._planner.finder.read(offer.change.value)
         tree = self._planner.patched_tree() if content else None

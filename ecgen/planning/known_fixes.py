@@ -11,6 +11,7 @@ from ecgen.kb.siblings import is_about_gpus, names_a_cuda_version, votes
 from ecgen.plan import Key
 from ecgen.planning.planner import Planner
 from ecgen.publish.history import removed_lines
+from ecgen.software import software_of
 from ecgen.target import Host, parse_arch
 
 _Verdicts = dict[Key, tuple[Offer, bool]]  # each offer, and whether it is sure
@@ -21,10 +22,10 @@ def offer_known_fixes(planner: Planner) -> None:
     observed = _observed(planner)
     verdicts = _without_removed(planner, observed)
     planner.selection.meet(entry.id for entry in inventory.knowledge.entries)
-    for entry in inventory.knowledge.entries_for(planner.easyconfig.target.pytorch):
+    for entry in inventory.knowledge.entries_for(planner.easyconfig.target.version):
         _curated(planner, entry, observed, verdicts)
     for offer, is_sure in verdicts.values():
-        if planner.easyconfig.has_pytorch_easyblock or offer.change.kind == "patch":
+        if software_of(planner.easyconfig).has_own_easyblock(planner.easyconfig) or offer.change.kind == "patch":
             planner.consider(offer, is_sure)
     excludes = any(change.kind == "exclusion" for change in planner.changes)
     if excludes and not inventory.observations and not planner.context.source_path:
@@ -80,7 +81,7 @@ def _curated(planner: Planner, entry: Entry, observed: _Verdicts, verdicts: _Ver
     verdict = holds(when, target, _machine(planner, entry)) if entry.fixes else False
     if verdict is False:
         return
-    groups = alternatives(entry, target.pytorch)
+    groups = alternatives(entry, target.version)
     keys = [offer.key for group in groups for offer in group]
     is_site = entry.id in planner.inventory.knowledge.site_entries
     is_free = is_site or planner.inventory.very_target is None

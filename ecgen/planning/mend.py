@@ -9,10 +9,10 @@ from typing import NamedTuple
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.plan import Finding
 from ecgen.planning.context import Context
+from ecgen.results import Finding, Severity
 from ecgen.rules import faults
-from ecgen.rules.subject import Subject
+from ecgen.rules.inputs import BuildInputs
 
 UNREADABLE = "unreadable"
 _MAX_ROUNDS = 20  # one for each rule that mends is enough
@@ -35,7 +35,7 @@ def check_all(paths: Sequence[Path], context: Context, mend: bool) -> list[Check
         if len(paths) == 1 or error.path == str(context.source_path):
             raise error
         results[path] = Checked(
-            path, [Finding(error.path or str(path), error.line, UNREADABLE, "error", error.message)], []
+            path, [Finding(error.path or str(path), error.line, UNREADABLE, Severity.ERROR, error.message)], []
         )
 
     for path in paths:
@@ -57,15 +57,15 @@ def _check(original: Easyconfig, context: Context, mend: bool) -> Checked:
     source = context.source(original, finder)
     easyconfig, mended = original, list[Finding]()
     given_up: set[str] = set()
-    found = list(faults(Subject(easyconfig, finder, source)))
+    found = list(faults(BuildInputs(easyconfig, finder, source)))
     for _ in range(_MAX_ROUNDS if mend else 0):
         # One rule at a time, since mending shifts what the next one sees.
-        code = next((finding.code for finding, fault in found if fault.mend and finding.code not in given_up), None)
+        code = next((finding.code for finding, fault in found if fault.repair and finding.code not in given_up), None)
         if code is None:
             break
         from ecgen.easyconfig.editor import rewrite
 
-        batch = [(finding, fault.mend) for finding, fault in found if fault.mend and finding.code == code]
+        batch = [(finding, fault.repair) for finding, fault in found if fault.repair and finding.code == code]
         draft = Draft(easyconfig)
         try:
             for _, action in batch:
@@ -75,6 +75,6 @@ def _check(original: Easyconfig, context: Context, mend: bool) -> Checked:
             given_up.add(code)  # it stays a finding, for a person to mend
             continue
         mended += [finding for finding, _ in batch]
-        found = list(faults(Subject(easyconfig, finder, source)))
+        found = list(faults(BuildInputs(easyconfig, finder, source)))
     findings = sorted((finding for finding, _ in found), key=lambda finding: finding.line or 0)
     return Checked(original.path, findings, mended, original.text, easyconfig.text)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ecgen.diagnosis.inventory import Inventory
 from ecgen.kb.siblings import by_distance
+from ecgen.software import software_of
 from ecgen.text import natural
 
 
@@ -20,7 +21,7 @@ def position_of(name: str, inventory: Inventory, is_on_top: bool = False) -> int
     names = [patch.name for patch in easyconfig.patches]
     files = set(inventory.facts(name).files)
     overlapping = {other: at for at, other in enumerate(names) if files & set(inventory.facts(other).files)}
-    order = _known_order(name, inventory) if easyconfig.is_pytorch_build else []
+    order = _known_order(name, inventory) if software_of(easyconfig).has_knowledge else []
     earlier, later = (order[: order.index(name)], order[order.index(name) + 1 :]) if order else ([], [])
     if neighbours := [other for other in earlier if other in names]:
         position = names.index(neighbours[-1]) + 1

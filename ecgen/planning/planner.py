@@ -14,16 +14,17 @@ from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.kb.offers import Offer
 from ecgen.kb.schema import Exclusion, PatchFix, SetFlag, Variable, as_list
+from ecgen.patches.patch import Patch
 from ecgen.plan import Change, Key, Place, Plan
 from ecgen.planning.context import Context
 from ecgen.planning.ordering import position_of
 from ecgen.planning.selection import Selection
 from ecgen.publish.history import author
-from ecgen.rules.subject import patched_source
-from ecgen.source.patch import Patch
+from ecgen.software import software_of
+from ecgen.workspace.series import apply_series
 
 if TYPE_CHECKING:
-    from ecgen.source.scratch import Scratch
+    from ecgen.patches.applying import PatchedSource
 
 
 class Planner:
@@ -39,7 +40,7 @@ class Planner:
         self.inventory = context.inventory(
             easyconfig, self.finder, [place.path, place.origin.with_name(place.path.name) if is_new else place.origin]
         )
-        self.tree: Scratch | None = None  # the patched source, if it is at hand anyway
+        self.tree: PatchedSource | None = None  # the patched source, if it is at hand anyway
         self.known_suites: set[str] | None = None
         self.changes: list[Change] = []
         self.warnings: list[str] = []
@@ -111,7 +112,8 @@ class Planner:
         possible = [
             group
             for group in alternatives
-            if not isinstance(group[0].fix, Exclusion) or self.easyconfig.has_pytorch_easyblock
+            if not isinstance(group[0].fix, Exclusion)
+            or software_of(self.easyconfig).has_own_easyblock(self.easyconfig)
         ]
         return next(
             (group for group in possible if len(possible) == 1 or self._can_be_had(group[0])),
@@ -153,6 +155,10 @@ class Planner:
 
     def take(self, offer: Offer) -> None:
         fix, change = offer
+        if isinstance(fix, (Exclusion, Variable)) and not software_of(self.easyconfig).has_own_easyblock(
+            self.easyconfig
+        ):
+            raise self.easyconfig.refusal("does not use the PyTorch easyblock", "easyblock")
         if isinstance(fix, Exclusion):
             comment = (change.reason, *[link for link in change.evidence if "://" in link][:2])
             is_repeat = self._last_comment == (change.arch, comment)
@@ -226,13 +232,13 @@ class Planner:
 
     # Writing patches
 
-    def patched_tree(self) -> Scratch | None:
+    def patched_tree(self) -> PatchedSource | None:
         """The source as the tests would see it, with the changes so far."""
         source = self.context.source(self.easyconfig, self.finder, all_python=True)
-        return patched_source(self.easyconfig, self.finder, source)[0] if source else None
+        return apply_series(self.easyconfig, self.finder, source)[0] if source else None
 
     def written_patch(self, paragraphs: Sequence[str], diff: str) -> bytes:
-        from ecgen.source.writing import write_patch
+        from ecgen.patches.writing import write_patch
 
         return write_patch(paragraphs, self._author, diff)
 
@@ -241,7 +247,7 @@ class Planner:
         return author(self.place.path.parent)
 
     def _recipe_diff(self, fix: SetFlag) -> str | None:
-        from ecgen.source.set_flag import diff_from_memory, diff_from_source
+        from ecgen.patches.set_flag import diff_from_memory, diff_from_source
 
         tree = self.patched_tree()
         if tree and tree.source.is_of_series(self.easyconfig.version) and not tree.source.lacks_part(fix.file):

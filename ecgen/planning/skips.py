@@ -8,11 +8,11 @@ from itertools import count
 from typing import NamedTuple
 
 from ecgen.errors import EcgenError
+from ecgen.patches.applying import PatchedSource
+from ecgen.patches.patch import Patch
 from ecgen.plan import Change
 from ecgen.planning.planner import Planner
-from ecgen.source.cases import Cases, Located
-from ecgen.source.patch import Patch
-from ecgen.source.scratch import Scratch
+from ecgen.software.pytorch.cases import Cases, Located
 from ecgen.suites import CaseId
 from ecgen.text import listing, slug
 
@@ -27,7 +27,7 @@ class Skipper:
         self._planner = planner
 
     @cached_property
-    def tree(self) -> Scratch | None:
+    def tree(self) -> PatchedSource | None:
         planner = self._planner
         tree = planner.patched_tree()
         if tree and (mismatch := tree.source.mismatch(planner.easyconfig.version)):
@@ -64,7 +64,7 @@ class Skipper:
         """For cases of one suite. None if there is nothing left to skip."""
         if not cases or self.tree is None:
             return None
-        from ecgen.source.skipping import skip_diff
+        from ecgen.software.pytorch.skipping import skip_diff
 
         planner, ids = self._planner, [located.case for located in cases]
         diff = skip_diff(self.tree, cases, reason, arch)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ecgen.plan import Finding
+from ecgen.results import Finding, Severity
 from ecgen.rules import (
     arch_ignored,
     arch_repeated,
@@ -28,7 +28,7 @@ from ecgen.rules import (
     suite_unknown,
     variable_lost,
 )
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 # --fix mends in this order: checksums find their places before their values are looked at.
 RULES = (
@@ -56,8 +56,8 @@ RULES = (
 )
 
 
-def faults(subject: Subject) -> Iterator[tuple[Finding, Fault]]:
+def faults(inputs: BuildInputs) -> Iterator[tuple[Finding, Fault]]:
     for rule in RULES:
-        for fault in rule.check(subject):
-            severity = "error" if fault.is_error else "warning"
-            yield Finding(str(subject.easyconfig.path), fault.line, rule.CODE, severity, fault.message), fault
+        for fault in rule.check(inputs):
+            severity = Severity.ERROR if fault.is_error else Severity.WARNING
+            yield Finding(str(inputs.easyconfig.path), fault.line, rule.CODE, severity, fault.message), fault

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "arch-repeated"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for statement in subject.easyconfig.statements_of("excluded_tests"):
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    for statement in inputs.easyconfig.statements_of("excluded_tests"):
         value = getattr(statement, "value", None)
         keys = [key for key in value.keys if isinstance(key, ast.Constant)] if isinstance(value, ast.Dict) else []
         seen = set()

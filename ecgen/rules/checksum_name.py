@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from ecgen.easyconfig.draft import Draft
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "checksum-name"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    pairing = subject.pairing
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    pairing = inputs.pairing
     for position, at in sorted(pairing.entry_of.items()):
         name, names = pairing.files[position], pairing.names_in(at)
         if name is None or "%(" in name + "".join(names):
@@ -24,13 +24,13 @@ def check(subject: Subject) -> Iterator[Fault]:
         else:
             continue
         # A source's checksum under another name is most likely that of another version.
-        checksum = subject.hashes.get(name)
-        is_sure = pairing.is_complete and checksum is not None and _only_patches_move(subject)
-        mend = partial(Draft.replace_checksum, position=position, name=name, checksum=checksum) if is_sure else None
-        yield Fault(pairing.line_of(at), message, True, mend, name)
+        checksum = inputs.hashes.get(name)
+        is_sure = pairing.is_complete and checksum is not None and _only_patches_move(inputs)
+        repair = partial(Draft.replace_checksum, position=position, name=name, checksum=checksum) if is_sure else None
+        yield Fault(pairing.line_of(at), message, True, repair, name)
 
 
-def _only_patches_move(subject: Subject) -> bool:
+def _only_patches_move(inputs: BuildInputs) -> bool:
     """Otherwise a checksum that cannot be computed again would be overwritten."""
-    pairing = subject.pairing
-    return all(pairing.files[position] in subject.hashes for position, at in pairing.entry_of.items() if position != at)
+    pairing = inputs.pairing
+    return all(pairing.files[position] in inputs.hashes for position, at in pairing.entry_of.items() if position != at)

@@ -7,24 +7,24 @@ from collections.abc import Iterator
 from functools import partial
 
 from ecgen.easyconfig.draft import Draft
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "checksum-wrong"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    easyconfig, pairing = subject.easyconfig, subject.pairing
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    easyconfig, pairing = inputs.easyconfig, inputs.pairing
     for position, name in enumerate(pairing.files):
         at = pairing.entry_of.get(position)
         if name is None or (at is None and pairing.entries):
             continue
         listed = (at is not None and pairing.sums_in(at, name)) or easyconfig.checksums_of(name)
-        actual = subject.hashes.get(name)
+        actual = inputs.hashes.get(name)
         if listed and actual and actual not in listed:
-            mend = None if at is None else partial(Draft.replace_checksum, position=at, name=name, checksum=actual)
+            repair = None if at is None else partial(Draft.replace_checksum, position=at, name=name, checksum=actual)
             message = f"the checksum of {name} is wrong: the file has {actual}"
         elif listed and not any(re.fullmatch("[0-9a-f]{64}", checksum) for checksum in listed):
-            mend, message = None, f"the checksum of {name} is not a SHA-256"
+            repair, message = None, f"the checksum of {name} is not a SHA-256"
         else:
             continue
-        yield Fault(None if at is None else pairing.line_of(at), message, True, mend, name)
+        yield Fault(None if at is None else pairing.line_of(at), message, True, repair, name)

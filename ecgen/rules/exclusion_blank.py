@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from functools import partial
 
 from ecgen.easyconfig.draft import Draft
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "exclusion-blank"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for excluded in subject.exclusions:
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    for excluded in inputs.exclusions:
         words = excluded.name.split()
         if words != [excluded.name]:
-            mend = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=words)
+            repair = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=words)
             what = "has a stray blank" if words else "is empty"
-            yield Fault(subject.line_of(excluded), f"the exclusion {excluded.name!r} {what}", mend=mend)
+            yield Fault(inputs.line_of(excluded), f"the exclusion {excluded.name!r} {what}", repair=repair)

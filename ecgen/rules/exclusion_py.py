@@ -1,4 +1,4 @@
-"""An exclusion written as a file. `run_test.py` stops at it before any test runs."""
+"""An exclusion written as a file. The runner stops at it before any test runs."""
 
 from __future__ import annotations
 
@@ -6,17 +6,20 @@ from collections.abc import Iterator
 from functools import partial
 
 from ecgen.easyconfig.draft import Draft
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 from ecgen.suites import tidy_suite
 
 CODE = "exclusion-py"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for excluded in subject.exclusions:
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    for excluded in inputs.exclusions:
         if excluded.name.rstrip().endswith(".py"):
             suite = tidy_suite(excluded.name)
-            mend = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=[suite])
+            repair = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=[suite])
             yield Fault(
-                subject.line_of(excluded), f"run_test.py rejects {excluded.name!r}; the suite is {suite}", True, mend
+                inputs.line_of(excluded),
+                f"{inputs.software.runner} rejects {excluded.name!r}; the suite is {suite}",
+                True,
+                repair,
             )

@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from functools import partial
 
 from ecgen.easyconfig.draft import Draft
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "exclusion-repeated"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for_all = {name.strip() for name in subject.easyconfig.exclusions.get("", ())}
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    for_all = {name.strip() for name in inputs.easyconfig.exclusions.get("", ())}
     seen = set()
-    for excluded in subject.exclusions:
+    for excluded in inputs.exclusions:
         suite = excluded.name.strip()
         if (excluded.arch, suite) in seen:
-            mend = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=[])
-            yield Fault(subject.line_of(excluded), f"{suite} is excluded twice", mend=mend)
+            repair = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=[])
+            yield Fault(inputs.line_of(excluded), f"{suite} is excluded twice", repair=repair)
         elif excluded.arch and suite in for_all:
             yield Fault(
-                subject.line_of(excluded), f"{suite} is excluded twice: on {excluded.arch}, and on all architectures"
+                inputs.line_of(excluded), f"{suite} is excluded twice: on {excluded.arch}, and on all architectures"
             )
         seen.add((excluded.arch, suite))

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "patch-description"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for name, content in subject.patch_files.items():
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    for name, content in inputs.patch_files.items():
         if (
             content is not None
             and name.endswith(".patch")
             and content.lstrip().startswith((b"--- ", b"diff ", b"Index: "))
         ):
-            yield subject.patch_fault(name, f"{name} has no description at its top", content.startswith(b"--- "))
+            yield inputs.patch_fault(name, f"{name} has no description at its top", content.startswith(b"--- "))

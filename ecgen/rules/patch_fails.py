@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "patch-fails"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for name, trial in subject.trials.items():
-        if trial.problem:
-            yield subject.patch_fault(name, f"{name} does not apply: {trial.problem}", is_error=True)
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    for name, result in inputs.results.items():
+        if result.problem:
+            yield inputs.patch_fault(name, f"{name} does not apply: {result.problem}", is_error=True)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "patch-misplaced"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for name, trial in subject.trials.items():
-        from ecgen.source.placement import misplacement
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    for name, result in inputs.results.items():
+        from ecgen.patches.placement import misplacement
 
-        if not trial.problem and (cause := misplacement(trial, name)):
-            yield subject.patch_fault(name, f"{name} applies only with fuzz, and {cause}")
+        if not result.problem and (cause := misplacement(result, name)):
+            yield inputs.patch_fault(name, f"{name} applies only with fuzz, and {cause}")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "patch-missing"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    for name, content in subject.patch_files.items():
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    for name, content in inputs.patch_files.items():
         if content is None:
-            yield subject.patch_fault(
+            yield inputs.patch_fault(
                 name, f"{name} is neither beside the easyconfig nor on the robot path", is_error=True
             )

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "runtest-percent"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    easyconfig = subject.easyconfig
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    easyconfig = inputs.easyconfig
     runtest = easyconfig.values.get("runtest")
-    if easyconfig.is_pytorch_build and isinstance(runtest, str):
+    if inputs.software.has_knowledge and isinstance(runtest, str):
         for word in runtest.split():
             if "%" in re.sub(r"%%|%\(\w+\)s", "", word):
                 yield Fault(easyconfig.line_of("runtest"), f"the % in {word} must be written %% in runtest", True)

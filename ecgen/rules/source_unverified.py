@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 from ecgen.text import listing
 
 CODE = "source-unverified"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    source, easyconfig = subject.source, subject.easyconfig
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    source, easyconfig = inputs.source, inputs.easyconfig
     if source is None:
         return
     is_used = source.is_of_series(easyconfig.version)
@@ -19,10 +19,10 @@ def check(subject: Subject) -> Iterator[Fault]:
         yield Fault(
             easyconfig.line_of("version"), mismatch + ("" if is_used else ", so patches and suites are not verified")
         )
-    if is_used and subject.suites is None and any(easyconfig.exclusions.values()):
+    if is_used and inputs.suites is None and any(easyconfig.exclusions.values()):
         yield Fault(
             easyconfig.line_of("excluded_tests"), "the exclusions are not verified: this source has no list of suites"
         )
-    for name, trial in subject.trials.items():
-        if trial.unverified and not trial.problem:
-            yield subject.patch_fault(name, f"{name} is not verified: this source lacks {listing(trial.unverified, 1)}")
+    for name, result in inputs.results.items():
+        if result.unverified and not result.problem:
+            yield inputs.patch_fault(name, f"{name} is not verified: this source lacks {listing(result.unverified, 1)}")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ecgen.rules.subject import Fault, Subject
+from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "variable-lost"
 
 
-def check(subject: Subject) -> Iterator[Fault]:
-    easyconfig = subject.easyconfig
-    if easyconfig.is_pytorch_build:
+def check(inputs: BuildInputs) -> Iterator[Fault]:
+    easyconfig = inputs.easyconfig
+    if inputs.software.has_knowledge:
         command = easyconfig.test_command
         for word in command.lost:
             name = word.text.partition("=")[0]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.material import CACHE, ROOT, parsed, tree
 from tests.helpers import BARE, apply_patches, easyconfig, write
+from tests.support import CACHE, ROOT, parsed, tree
 
 pytestmark = pytest.mark.real
 

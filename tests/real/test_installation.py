@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.material import CACHE, ROOT
 from tests.helpers import DATA, git
+from tests.support import CACHE, ROOT
 
 pytestmark = pytest.mark.real
 

@@ -14,14 +14,15 @@ from pathlib import Path
 import pytest
 
 from benchmarks import bumps
-from benchmarks.material import PYTORCH, ROOT, tree
 from ecgen.errors import EcgenError
-from ecgen.source.cases import Cases
-from ecgen.source.run_test import suite_names
-from ecgen.source.scratch import Scratch
-from ecgen.source.tree import Folder
+from ecgen.patches.applying import PatchedSource
+from ecgen.patches.source import Folder
+from ecgen.software import KNOWN
+from ecgen.software.pytorch.cases import Cases
+from ecgen.software.pytorch.run_test import suite_names
 from ecgen.suites import CaseId
 from tests.helpers import apply_patches, easyconfig, flagship, shipped, values, write
+from tests.support import PYTORCH, ROOT, tree
 
 pytestmark = pytest.mark.real
 
@@ -54,7 +55,7 @@ def runners_own_names(source):
 # Nine of the names in 1.13.1 lie behind the link test/functorch.
 @pytest.mark.parametrize(("version", "count"), [("1.13.1", 258), ("2.1.2", 497), ("2.6.0", 658)])
 def test_suite_names_are_the_runners(version, count):
-    names = suite_names(Scratch(Folder(tree(version))))
+    names = suite_names(PatchedSource(Folder(tree(version), KNOWN.layout)))
     assert (names, len(names)) == (runners_own_names(tree(version)), count)
 
 
@@ -136,7 +137,11 @@ def test_the_walkthrough_runs_as_it_is_written():
 )
 def test_ids_of_the_real_suites(case, is_real):
     with nullcontext() if is_real else pytest.raises(EcgenError, match="cannot skip"):
-        assert Cases(Scratch(Folder(tree("2.6.0")))).locate(CaseId.parse(case)).suite_file.startswith("test/")
+        assert (
+            Cases(PatchedSource(Folder(tree("2.6.0"), KNOWN.layout)))
+            .locate(CaseId.parse(case))
+            .suite_file.startswith("test/")
+        )
 
 
 def test_the_knowledge_does_not_put_a_misplaced_patch_back(ecgen):

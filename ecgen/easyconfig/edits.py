@@ -1,0 +1,52 @@
+"""The few edits of plain values that every change of an easyconfig comes down to."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Union
+
+# The way to a value: a parameter, then keys and positions, as in ("excluded_tests", "POWER", 0).
+Address = tuple[Union[str, int], ...]
+
+
+class Insert(NamedTuple):
+    """A new parameter, dict key or list item."""
+
+    at: Address
+    value: object
+    comment: tuple[str, ...] = ()  # paragraphs that go above it
+    label: str = ""  # the file that a bare checksum belongs to
+
+
+class Remove(NamedTuple):
+    at: Address
+    label: str = ""  # a comment that says only this goes too
+
+
+class Replace(NamedTuple):
+    at: Address
+    value: object
+    relabel: tuple[str, str] | None = None  # the old and the new file name, for the comment on a bare checksum
+
+
+class RenameKey(NamedTuple):
+    at: Address
+    key: str
+
+
+class Split(NamedTuple):
+    """Makes an item of each of the strings that Python joins into one."""
+
+    at: Address
+    pieces: tuple[str, ...]
+
+
+class Splice(NamedTuple):
+    """Puts `text` in place of the characters `start:end` of a string parameter."""
+
+    at: Address
+    start: int
+    end: int
+    text: str
+
+
+Edit = Union[Insert, Remove, Replace, RenameKey, Split, Splice]

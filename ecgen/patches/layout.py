@@ -1,0 +1,26 @@
+"""What is particular to the sources of one package."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ecgen.patches.source import Source
+
+
+class Layout:
+    """These answers hold for any package. `software/` has subclasses that know better."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def validate(self, source: Source) -> None:
+        """Refuse what is not a source of this package."""
+
+    def version_of(self, source: Source) -> str | None:
+        """As much of the version as the source tells."""
+        return None
+
+    def lacks_part(self, source: Source, path: str) -> bool:
+        """Whether a file is absent because this copy is incomplete, and not because the package dropped it."""
+        return False

@@ -1,0 +1,184 @@
+"""Which class, function or OpInfo a line of Python belongs to.
+
+It goes by indentation, which is quick on files of 20,000 lines, and works on the few lines of a hunk too.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from ecgen.patches.patch import Block, Hunk
+from ecgen.text import STRING_OR_COMMENT
+
+_DEFINITION = re.compile(r"\s*(?:async\s+)?(def|class)\s+(\w+)")
+_TABLE = re.compile(r"([A-Za-z_][\w.]*(?:\[[^\]]*\])?)\s*(?::[^=]*)?\+?=[^=]*[\[{(]\s*(?:#.*)?$")
+_INFO = re.compile(r"\s*(?!Decorate|Alias)\w*Info\(")
+
+
+class Scope(NamedTuple):
+    kind: str  # "class", "def", "info" (an OpInfo or its like), or "table" (a top-level list or dict)
+    name: str
+
+
+Scopes = tuple[Scope, ...]  # outermost first
+
+
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def routines(scopes: Scopes) -> Scopes:
+    """The functions and OpInfos, which are what a fix is about."""
+    return tuple(scope for scope in scopes if scope.kind in ("def", "info"))
+
+
+def describe(scopes: Scopes) -> str:
+    return ".".join(scope.name for scope in scopes if scope.kind != "table" or len(scopes) == 1) or "the top level"
+
+
+class Outline:
+    def __init__(self, lines: Sequence[str], is_whole_file: bool = True) -> None:
+        self.lines = lines
+        self._is_whole_file = is_whole_file
+
+    @cached_property
+    def _in_string(self) -> set[int]:
+        """The lines that continue a string, and so may have any indentation."""
+        inside: set[int] = set()
+        if self._is_whole_file:
+            text, line, position = "\n".join(self.lines), 0, 0
+            for found in STRING_OR_COMMENT.finditer(text):
+                if "\n" in found[0]:
+                    line += text.count("\n", position, found.start())
+                    position = found.start()
+                    inside.update(range(line + 1, line + 1 + found[0].count("\n")))
+        return inside
+
+    def is_code(self, at: int) -> bool:
+        """Whether the indentation of the line says where it belongs."""
+        return self.lines[at].lstrip()[:1] not in "#)]}" and at not in self._in_string
+
+    def opened_by(self, at: int) -> Scope | None:
+        line = self.lines[at][:500]
+        if found := _DEFINITION.match(line):
+            return Scope(found[1], found[2])
+        if _INFO.match(line):
+            text = "\n".join(self.lines[at : min(self.end_of(at), at + 60)])
+            name = re.search(r"""\(\s*(?:#.*\s*)*(?:name=)?['"]?([\w.]+)""", text)
+            variant = re.search(r"""variant_(?:test_)?name=['"](\w+)""", text)
+            return name and Scope("info", name[1] + (f".{variant[1]}" if variant else ""))
+        found = _TABLE.match(line)
+        return found and Scope("table", found[1].replace("'", '"'))
+
+    def enclosing(self, at: int, indent: int) -> list[int]:
+        """The lines that open the scopes around a line of that indentation, were it put before line `at`."""
+        openers = []
+        for above in reversed(range(min(at, len(self.lines)))):
+            if indent == 0:
+                break
+            if indent_of(self.lines[above]) < indent and self.is_code(above):
+                indent = indent_of(self.lines[above])
+                if self.opened_by(above):
+                    openers.append(above)
+        return openers[::-1]
+
+    def decorated(self, at: int, indent: int) -> int | None:
+        """The definition that the decorators from line `at` on lead to."""
+        for below in range(at, min(len(self.lines), at + 200)):
+            if indent_of(self.lines[below]) <= indent and self.is_code(below):
+                if _DEFINITION.match(self.lines[below]):
+                    return below
+                if not self.lines[below].lstrip().startswith("@"):
+                    break
+        return None
+
+    def start_of(self, opener: int) -> int:
+        """The first line of a definition, its decorators included."""
+        start, indent = opener, indent_of(self.lines[opener])
+        for above in reversed(range(max(0, opener - 200), opener)):
+            line = self.lines[above]
+            if indent_of(line) == indent and line.lstrip().startswith("@"):
+                start = above
+            elif not line.strip() or (indent_of(line) <= indent and self.is_code(above)):
+                break
+        return start
+
+    def end_of(self, opener: int) -> int:
+        """The index after the last line of a scope."""
+        end, indent = opener + 1, indent_of(self.lines[opener])
+        for below in range(opener + 1, len(self.lines)):
+            line = self.lines[below]
+            if indent_of(line) <= indent and self.is_code(below):
+                break
+            if line.strip() and (indent_of(line) > indent or not line.lstrip().startswith("#")):
+                end = below + 1
+        return end
+
+    def chain(self, opener: int) -> list[int]:
+        """The lines that open a scope and those around it."""
+        return [*self.enclosing(opener, indent_of(self.lines[opener])), opener]
+
+    def scopes(self, openers: Sequence[int]) -> Scopes:
+        return tuple(scope for scope in map(self.opened_by, openers) if scope)
+
+    def openers_of(self, at: int, block: Block) -> list[int]:
+        """The lines that open the scopes which a block changes, if its old lines begin at line `at`."""
+        changed = [line for line in block.removed if line.strip()] or [line for line in block.added if line.strip()]
+        if not changed:
+            return self.enclosing(at, indent_of(next((line for line in block.after if line.strip()), "")))
+        code = [line for line in changed if not line.lstrip().startswith("#")] or changed
+        indent = indent_of(code[0]) + (code[0].lstrip()[0] in ")]}")
+        # Lines that run on into the next definition belong to what is around both.
+        indent = min([indent, *(indent_of(line) for line in block.removed if _DEFINITION.match(line))])
+        openers = self.enclosing(at, indent)
+        adds_a_definition = not block.removed and any(
+            _DEFINITION.match(line) and indent_of(line) <= indent for line in code
+        )
+        if (
+            code[0].lstrip().startswith(("@", "def ", "class "))
+            and not adds_a_definition
+            and indent_of(code[0]) == indent
+        ):
+            below = self.decorated(at, indent)
+            if below is not None and any(line.strip() for line in block.removed[max(0, self.end_of(below) - at) :]):
+                below = None
+        else:
+            below = self._decorated_around(at, indent)
+        return openers if below is None or below in openers else [*openers, below]
+
+    def _decorated_around(self, at: int, indent: int) -> int | None:
+        """The definition, if the line is among the arguments of one of its decorators."""
+        for above in reversed(range(max(0, at - 200), min(at, len(self.lines)))):
+            line = self.lines[above]
+            if indent_of(line) < indent and self.is_code(above):
+                indent = indent_of(line)
+                if line.lstrip().startswith("@"):
+                    return self.decorated(above, indent)
+                if self.opened_by(above):
+                    break
+        return None
+
+    def find(self, scope: Scope) -> list[int]:
+        """Each line that opens such a scope."""
+        word = "Info(" if scope.kind == "info" else re.split(r"\[", scope.name)[0]
+        candidates = (at for at, line in enumerate(self.lines) if word in line)
+        return [at for at in candidates if self.opened_by(at) == scope and self.is_code(at)]
+
+
+def hunk_scope(hunk: Hunk, block: Block) -> Scopes:
+    """The scopes that the hunk itself shows a block to be in. There may be others around and between them."""
+    outline = Outline(hunk.old, is_whole_file=False)
+    return outline.scopes(outline.openers_of(block.offset, block))
+
+
+def heading_scope(hunk: Hunk, block: Block) -> Scope | None:
+    """The top-level scope that diff named after the @@, unless the hunk shows that the block lies beyond it."""
+    lines = [line for line in (*block.before, *(block.removed or block.added)[:1]) if line.strip()]
+    if any(indent_of(line) == 0 and line[0] != "#" for line in lines) or indent_of(hunk.heading) > 0:
+        return None
+    scope = Outline([hunk.heading]).opened_by(0)
+    # diff cuts long headings short
+    return scope if scope and not hunk.heading.endswith(scope.name) else None

@@ -1,0 +1,206 @@
+"""What the public functions return. The fields of each result are the keys of its command's JSON."""
+
+# msgspec evaluates these annotations, on Python 3.9 too, so they use Optional.
+from enum import Enum
+from typing import Optional
+
+from msgspec import Struct, field
+
+
+class Word(str, Enum):
+    """One of a closed set of words. It equals its text, and prints as that."""
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class Severity(Word):
+    """An error would break a build or upstream's CI."""
+
+    ERROR = "error"
+    WARNING = "warning"
+
+
+class Outcome(Word):
+    """How a build ended."""
+
+    SUCCESS = "success"
+    FAILED = "failed"
+
+
+class PatchVerdict(Word):
+    """What becomes of a patch on a new source."""
+
+    KEPT = "kept"
+    PORTED = "ported"
+    UPSTREAM = "upstream"
+    GONE = "gone"
+    CONFLICT = "conflict"
+    UNVERIFIED = "unverified"
+
+
+class Verdict(Word):
+    """What is known of a failed test."""
+
+    KNOWN = "known"
+    TOLERATED = "tolerated"
+    ADVICE = "advice"
+    ALREADY_FIXED = "already-fixed"
+    RESOURCES = "resources"
+    NEW = "new"
+
+
+class Step(Word):
+    """Where a build can stop."""
+
+    RESOLVE = "resolve"
+    PARSE = "parse"
+    FETCH = "fetch"
+    CHECKSUM = "checksum"
+    PATCH = "patch"
+    CONFIGURE = "configure"
+    BUILD = "build"
+    TEST = "test"
+    INSTALL = "install"
+    SANITYCHECK = "sanitycheck"
+
+
+class CauseKind(Word):
+    """Where the fault lies."""
+
+    EASYBUILD = "easybuild"
+    DEPENDENCY = "dependency"
+    FILE = "file"
+    PATCH = "patch"
+    SETTING = "setting"
+    COMPILER = "compiler"
+    MACHINE = "machine"
+    RUNNER = "runner"
+    TEST = "test"
+    BUG = "bug"
+    UNKNOWN = "unknown"
+
+
+class Change(Struct, frozen=True):
+    """A change that was made or is suggested, and why."""
+
+    id: str
+    kind: str
+    value: str
+    arch: str = ""  # all architectures
+    reason: str = ""
+    evidence: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> "Change":
+        """A change that no curated entry names."""
+        return cls(f"{kind}:{value}", kind, value, arch, reason, evidence)
+
+    def __str__(self) -> str:
+        if self.arch:
+            return f"{self.kind} {self.value} on {self.arch}"
+        return f"{self.kind} {self.value}"
+
+
+class CarriedPatch(Struct, frozen=True):
+    """What `bump` did with one of the old patches."""
+
+    name: str
+    verdict: PatchVerdict
+    new_name: Optional[str] = None
+    detail: str = ""
+    excerpt: str = ""  # of a conflict: the failing hunk, and what is there now
+
+
+class EditedEasyconfig(Struct, frozen=True):
+    """What was done to one easyconfig."""
+
+    path: str
+    changes: tuple[Change, ...]
+    suggestions: tuple[Change, ...]
+    warnings: tuple[str, ...]
+    origin: str  # the file that was read
+    diff: str
+
+
+class BumpedEasyconfig(EditedEasyconfig, frozen=True):
+    """The new easyconfig of a bump."""
+
+    patches: tuple[CarriedPatch, ...]
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """The whole answer of a command."""
+
+    schema: int = 1
+
+
+class EditResult(Result, frozen=True):
+    """The answer of a command that edits easyconfigs."""
+
+    easyconfigs: tuple[EditedEasyconfig, ...]
+    branch: Optional[str] = None
+    commit: Optional[str] = None
+    next: tuple[str, ...] = ()  # shell commands
+    learnt: tuple[str, ...] = ()  # new files in the site's knowledge
+
+
+class BumpResult(EditResult, frozen=True):
+    """The answer of `bump`."""
+
+    easyconfigs: tuple[BumpedEasyconfig, ...]
+
+
+class Finding(Struct, frozen=True):
+    """A mistake in an easyconfig or in the knowledge."""
+
+    path: str
+    line: Optional[int]
+    code: str
+    severity: Severity
+    message: str
+
+
+class CheckResult(Result, frozen=True):
+    """The answer of `check`."""
+
+    findings: tuple[Finding, ...]
+    fixed: tuple[Finding, ...] = ()
+    checked: int = 0  # how many files
+    diff: str = ""
+
+
+class Failure(Struct, frozen=True):
+    """A failed case or suite, and what to do about it."""
+
+    suite: Optional[str]
+    class_: Optional[str] = field(name="class")
+    case: Optional[str]
+    signal: Optional[str]
+    verdict: Verdict
+    fixes: tuple[Change, ...]  # best first
+    reason: Optional[str]
+    evidence: tuple[str, ...]
+
+
+class Run(Struct, frozen=True):
+    """One build."""
+
+    easyconfig: Optional[str]
+    host: Optional[str]
+    arch: Optional[str]
+    cpu: Optional[str]
+    cpu_target: Optional[str]
+    gpus: tuple[str, ...]
+    outcome: Optional[Outcome]
+    notes: tuple[str, ...]
+    failures: tuple[Failure, ...]
+    log: str  # the file that it was read from
+    ignores_failures: bool  # it ran with --ignore-test-failure
+
+
+class TriageResult(Result, frozen=True):
+    """The answer of `triage`."""
+
+    runs: tuple[Run, ...]
+    shared: Optional[str] = None  # what the failing hosts have in common

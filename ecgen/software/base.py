@@ -1,0 +1,84 @@
+"""What the core asks about a package."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.patches.layout import Layout
+from ecgen.text import slug
+
+if TYPE_CHECKING:
+    from ecgen.kb.schema import PatchFacts
+    from ecgen.patches.applying import PatchedSource
+    from ecgen.suites import CaseId
+
+
+class Tests:
+    """The tests of a patched source. Of most software ecgen knows none."""
+
+    def suite_names(self) -> set[str] | None:
+        """The names that the runner takes as exclusions. None if the source does not tell."""
+        return None
+
+    def renamed(self, suite: str, old_source: PatchedSource | None) -> str | None:
+        """The name that a suite of an older version has now. None if it is gone, or if that is not certain."""
+        return suite
+
+    def confirm(self, case: CaseId) -> tuple[CaseId, str | None]:
+        """The id in full, and what could not be confirmed about it. Refuses one that cannot exist."""
+        raise NotImplementedError
+
+    def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str) -> str:
+        """A diff that skips these cases of one suite, and no others. Empty if they are all skipped already."""
+        raise NotImplementedError
+
+
+class Software:
+    """These answers hold for any package. A subclass knows better."""
+
+    has_knowledge = False  # the knowledge is about it, and ecgen knows its tests
+    runner = "the test runner"
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.layout = Layout(name)
+
+    def patch_name(self, version: str | None, subject: str) -> str:
+        """What upstream would call a patch."""
+        if version is None:
+            return f"{slug(self.name)}-{subject}.patch"
+        return f"{slug(self.name)}-{slug(version)}_{subject}.patch"
+
+    def subject_of(self, patch_name: str) -> str:
+        """The name of a patch, less the version that it was made for."""
+        return re.sub(rf"^{re.escape(self.name)}-[0-9][0-9.]*[-_]", "", patch_name).removesuffix(".patch")
+
+    def has_own_easyblock(self, easyconfig: Easyconfig) -> bool:
+        """Whether it is built by an easyblock that knows `excluded_tests` and `custom_opts`."""
+        return False
+
+    def preferred_version(self, dependency: str) -> str:
+        """How the version of a dependency must begin, where the easyblock is particular."""
+        return ""
+
+    def tests(self, source: PatchedSource, version: str) -> Tests:
+        return Tests()
+
+    def exclusion_name(self, suite: str, version: str | None) -> str:
+        """What the runner takes for a suite that the log names."""
+        return suite
+
+    def functions_behind(self, case: str) -> list[str]:
+        """The case, then each shorter name that it may have been generated from."""
+        return [case]
+
+    def suites_of(self, patch: PatchFacts) -> list[str]:
+        """The test files that a patch changes, named as suites."""
+        return []
+
+    def runs(self, suite: str, test_file: str) -> bool:
+        """Whether a suite runs the tests of that file."""
+        return suite == test_file

@@ -1,0 +1,58 @@
+"""PyTorch: its easyblock, its source, its runner and its tests."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.software.base import Software, Tests
+from ecgen.software.pytorch.layout import PyTorchLayout
+from ecgen.suites import tidy_suite
+from ecgen.text import natural
+
+if TYPE_CHECKING:
+    from ecgen.kb.schema import PatchFacts
+    from ecgen.patches.applying import PatchedSource
+
+# What PyTorch's generators append to the name of a test function.
+_GENERATED = re.compile(r"(?:^|_)(?:cpu|cuda|meta|xpu|mps|lazy|dynamic_shapes|True|False)(?:_|$)|^\[")
+
+
+class PyTorch(Software):
+    """PyTorch, built from its source."""
+
+    has_knowledge = True
+    runner = "run_test.py"
+
+    def __init__(self) -> None:
+        super().__init__("PyTorch")
+        self.layout = PyTorchLayout(self.name)
+
+    def has_own_easyblock(self, easyconfig: Easyconfig) -> bool:
+        return easyconfig.get("easyblock", "EB_PyTorch") == "EB_PyTorch"
+
+    def preferred_version(self, dependency: str) -> str:
+        return "3." if dependency == "CMake" else ""  # the easyblock stops at any other CMake
+
+    def tests(self, source: PatchedSource, version: str) -> Tests:
+        from ecgen.software.pytorch.tests import PyTorchTests
+
+        return PyTorchTests(source)
+
+    def exclusion_name(self, suite: str, version: str | None) -> str:
+        if version and natural(version) < natural("1.5"):
+            return suite.removeprefix("test_")
+        return suite
+
+    def functions_behind(self, case: str) -> list[str]:
+        cuts = [found.start() for found in re.finditer(r"[_\[]", case[:400])][1:]
+        return [case, *(case[:cut] for cut in reversed(cuts) if _GENERATED.search(case[cut:]))]
+
+    def suites_of(self, patch: PatchFacts) -> list[str]:
+        return [tidy_suite(path) for path in patch.files if path.startswith("test/") and path.endswith(".py")]
+
+    def runs(self, suite: str, test_file: str) -> bool:
+        # test_jit runs jit/*, and test_torchinductor_dynamic_shapes runs test_torchinductor.
+        folder = test_file.partition("/")[0]
+        return suite.startswith((test_file, f"test_{folder}")) or ("dynamic_shapes" in suite and folder in suite)

@@ -1,0 +1,62 @@
+"""The tests in a source of PyTorch."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from ecgen.patches.applying import PatchedSource
+from ecgen.software.base import Tests
+from ecgen.software.pytorch.cases import Cases
+from ecgen.software.pytorch.run_test import suite_names
+from ecgen.suites import CaseId
+
+
+class PyTorchTests(Tests):
+    """Its suites and cases, read without running any of them."""
+
+    def __init__(self, source: PatchedSource) -> None:
+        self._source = source
+        self._cases = Cases(source)
+
+    @cached_property
+    def _suites(self) -> set[str] | None:
+        return suite_names(self._source)
+
+    def suite_names(self) -> set[str] | None:
+        return self._suites
+
+    def renamed(self, suite: str, old_source: PatchedSource | None) -> str | None:
+        suites = self._suites or set()
+        if suite in suites or suite.startswith("cpp/"):
+            return suite
+        if f"test_{suite}" in suites:  # up to 1.4, the names lacked this
+            return f"test_{suite}"
+        if self._source.is_file(f"test/{suite}.py"):
+            return None
+        namesakes = [other for other in suites if posixpath.basename(other) == posixpath.basename(suite)]
+        if old_source and (tests := _functions(old_source, suite)):
+            # The same tests, in a file that is new.
+            new_files = [other for other in namesakes if not old_source.is_file(f"test/{other}.py")]
+            same = [other for other in new_files if 2 * len(tests & _functions(self._source, other)) > len(tests)]
+        else:
+            # A package that was made public.
+            same = [other for other in namesakes if other.replace("/_", "/") == suite.replace("/_", "/")]
+        return same[0] if len(same) == 1 else None
+
+    def confirm(self, case: CaseId) -> tuple[CaseId, str | None]:
+        located = self._cases.locate(case)
+        if located.is_certain:
+            return located.case, None
+        return located.case, f"{case} is made at run time, so its spelling is not verified; a wrong one skips nothing"
+
+    def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str) -> str:
+        from ecgen.software.pytorch.skipping import skip_diff
+
+        return skip_diff(self._source, [self._cases.locate(case) for case in cases], reason, arch)
+
+
+def _functions(source: PatchedSource, suite: str) -> set[bytes]:
+    return set(re.findall(rb"def (test\w+)", source.read(f"test/{suite}.py") or b""))

@@ -1,0 +1,143 @@
+"""What holds for every command, and for the manual."""
+
+import json
+import os
+import pty
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+import ecgen as package
+from ecgen.cli import ecgen as program
+from tests.helpers import FLAGSHIP, easyconfig, flagship, git, write
+from tests.support import PYTORCH, ROOT
+
+
+def commands(group=program, path=()):
+    for name, command in group.commands.items():
+        yield (*path, name), command
+        if isinstance(command, click.Group):
+            yield from commands(command, (*path, name))
+
+
+LEAVES = {" ".join(path): command for path, command in commands() if not isinstance(command, click.Group)}
+
+
+@pytest.mark.parametrize("name", LEAVES)
+def test_every_command_has_a_valid_example_and_the_common_options(ecgen, name):
+    out = ecgen(*name.split(), "--help").out
+    examples = re.findall(rf"ecgen {name}\b(.*)", out.partition("Example")[2])
+    assert examples
+    for example in examples:
+        LEAVES[name].make_context(name, shlex.split(example))
+    assert all(option in out for option in ("--json", "--knowledge", "--no-builtin-knowledge", "--robot-paths"))
+
+
+def test_every_option_is_in_the_manual():
+    page = (ROOT / "docs" / "commands.md").read_text()
+    options = {name for command in LEAVES.values() for parameter in command.params for name in parameter.opts}
+    assert [name for name in options if name.startswith("--") and not re.search(rf"{name}\b", page)] == []
+
+
+def test_the_public_python_surface(ecgen):
+    assert package.__all__ == ["__version__"]
+    assert ecgen("--version").out == f"ecgen {package.__version__}\n"
+
+
+def test_a_usage_error_is_json_too(ecgen):
+    done = ecgen("update", "--no-such-option", "--json", status=2)
+    assert json.loads(done.out)["error"].keys() == {"path", "line", "message"}
+
+
+def test_a_bug_is_a_message_and_no_traceback(ecgen, monkeypatch):
+    monkeypatch.delenv("ECGEN_DEBUG")
+    monkeypatch.setattr("ecgen.planning.mend.check_all", lambda *_, **__: 1 / 0)
+    assert "internal error, ZeroDivisionError" in ecgen("check", easyconfig(), status=2).err
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["kb", "query"], ["check", FLAGSHIP], ["update", FLAGSHIP]], ids=" ".join
+)
+def test_light_commands_load_neither_libcst_nor_gitpython(arguments):
+    code = (
+        "import sys; from ecgen.cli import main; main(sys.argv[1:]); "
+        "sys.exit(bool({'libcst', 'git'} & set(sys.modules)))"
+    )
+    write(FLAGSHIP, (PYTORCH / FLAGSHIP).read_bytes()), git("init", "-q")
+    assert subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True).returncode == 0
+
+
+def on_a_terminal(*arguments, **environment):
+    ours, theirs = pty.openpty()
+    child = subprocess.Popen(
+        ["ecgen", *arguments], stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"} | environment
+    )
+    os.close(theirs)
+    output = b""
+    try:
+        while data := os.read(ours, 65536):
+            output += data
+    except OSError:
+        pass  # the other end is closed
+    os.close(ours)
+    assert child.wait() == 0
+    return output.decode()
+
+
+def test_colour_on_a_terminal_unless_no_color_is_set():
+    flagship()
+    assert "\x1b[32m+" in on_a_terminal("update", FLAGSHIP, "--dry-run")
+    for arguments in (["update", FLAGSHIP, "--dry-run"], ["kb", "query", "--test", "test_nn"]):
+        assert "\x1b" not in on_a_terminal(*arguments, NO_COLOR="1")
+
+
+def test_progress_on_a_terminal():
+    write("big.log", "a line of no interest\n" * 200_000 + "test_a failed!\n")
+    assert re.search("Reading big.log.*new: test_a", on_a_terminal("triage", "big.log"), re.S)
+
+
+def test_shell_completion():
+    words = {"_ECGEN_COMPLETE": "bash_complete", "COMP_WORDS": "ecgen update --dr", "COMP_CWORD": "2"}
+    assert (
+        subprocess.run(["ecgen"], env=os.environ | words, capture_output=True, text=True).stdout == "plain,--dry-run\n"
+    )
+
+
+def test_another_locale():
+    path = easyconfig(folder="größe")
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run(
+        ["ecgen", "add", path, "--exclude", "test_a", "--reason", "größer"], env=os.environ | plain, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "# größer" in path.read_text()
+
+
+def test_a_closed_pipe():
+    assert subprocess.run("ecgen kb query | head -1", shell=True, capture_output=True).stderr == b""
+
+
+def test_the_demo(monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(Path.cwd()))
+    out = subprocess.run(["sh", ROOT / "examples" / "demo.sh"], capture_output=True, text=True, check=True).stdout
+    assert re.findall(r"(?m)^  \+ (\w+)", out) == ["exclusion", "patch", "env"]
+    assert git("branch", "--show-current", cwd=out.split()[-1]) == "ecgen/PyTorch-2.0.0-foss-2022b"
+
+
+def test_the_entries_in_the_manual_are_valid(ecgen):
+    entries = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "knowledge.md").read_text(), re.S)
+    for number, text in enumerate(entries):
+        write(f"site/{number}.toml", text)
+    assert entries
+    ecgen("kb", "lint", "--knowledge", "site")
+
+
+def test_links_within_the_manual_lead_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+            assert (page.parent / link).exists(), (page, link)

@@ -1,0 +1,47 @@
+"""Properties of the patch parser, writer and porter. Seeded and quick; `make fuzz` runs them on many new examples."""
+
+from pathlib import Path
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ecgen.kb.importing import patch_facts
+from ecgen.patches.applying import PatchedSource, run_patch
+from ecgen.patches.patch import Patch
+from ecgen.patches.porting import Porter
+from ecgen.patches.source import Folder
+from ecgen.patches.syntax import parse_python
+from ecgen.patches.writing import unified_diff
+from ecgen.software import KNOWN
+from tests.helpers import write
+from tests.patches.test_porting import OLD, SKIP, TOLERANCE
+from tests.strategies import mutated
+from tests.support import PYTORCH
+
+
+@given(mutated([path.read_bytes() for path in sorted(PYTORCH.glob("*.patch"))[::6] if path.stat().st_size < 3000]))
+def test_any_text_is_read_as_a_patch(content):
+    patch = Patch.parse(content)
+    assert all(line[0] in " +-" for diff in patch.files for hunk in diff.hunks for line in hunk.lines)
+    assert len(patch_facts(content).files) <= len(patch.files)
+
+
+LINES = st.lists(st.sampled_from(["a\n", "b\n", "\n", "-- c\n", "++ d\n", "@@ e\n", "é\f\n"]), max_size=15).map("".join)
+
+
+@given(LINES, LINES, st.sampled_from(["", "z"]))
+def test_gnu_patch_makes_of_a_written_diff_what_it_was_written_from(before, after, ending):
+    before, after = f"x\n{before}".encode(), f"x\n{after}{ending}".encode()
+    diffs = Patch.parse(unified_diff("a.py", before, after).encode()).files
+    assert (run_patch(diffs[0], "a.py", before, ["--fuzz=0"]).after if diffs else before) == after
+
+
+@given(st.sampled_from([SKIP, TOLERANCE]), mutated([OLD.encode()]))
+def test_a_port_applies_without_fuzz_and_parses(fixed, source):
+    write("src/setup.py", ""), write("src/test/test_ops.py", source)
+    tree = PatchedSource(Folder(Path("src"), KNOWN.layout))
+    trial = tree.attempt(Patch.parse(unified_diff("test/test_ops.py", OLD.encode(), fixed.encode()).encode()))
+    judgement = Porter(tree).judge("a.patch", trial, None)
+    if judgement.verdict == "ported" and parse_python(source) and b"\r" not in source:
+        (file,) = tree.attempt(Patch.parse(judgement.diff.encode(errors="surrogateescape")), options="--fuzz=0").files
+        assert parse_python(file.after)
