@@ -6,7 +6,10 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NoReturn
+
+from ecgen.errors import EcgenError
 
 MAX_SIZE = 1_000_000  # characters and items in one value
 MAX_STEPS = 1_000_000  # for a whole file; building 100 characters or items counts as one
@@ -72,6 +75,9 @@ class Unknown:
 
     def fail(self, *_: object) -> NoReturn:
         raise Undetermined(self.error.cause, self.error.line)
+
+    def refusal(self, parameter: str, path: Path) -> EcgenError:
+        return EcgenError(f"cannot determine {parameter}: {self.error.cause}", path, self.error.line)
 
     __eq__ = __hash__ = __bool__ = __str__ = __repr__ = __format__ = __iter__ = fail
 

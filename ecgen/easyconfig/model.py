@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.evaluate import evaluate, parse, written_by
@@ -18,6 +18,10 @@ from ecgen.easyconfig.runtest import TestCommand, assignment
 from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
 from ecgen.target import Target, Toolchain
+from ecgen.text import did_you_mean
+
+if TYPE_CHECKING:
+    from ecgen.easyconfig.parts import Part
 
 MAX_BYTES = 1 * MB
 CHECKSUMS_JSON = "checksums.json"
@@ -86,7 +90,7 @@ class Easyconfig:
 
     def _determined(self, parameter: str, value: Any) -> Any:
         if isinstance(value, Unknown):
-            raise EcgenError(f"cannot determine {parameter}: {value.error.cause}", self.path, value.error.line)
+            raise value.refusal(parameter, self.path)
         return value
 
     def _required(self, parameter: str) -> str:
@@ -143,15 +147,56 @@ class Easyconfig:
             )
         return found
 
+    @property
+    def whole_file(self) -> Easyconfig:
+        """Itself, or for a part the easyconfig that lists it. EasyBuild looks for patches under that one's name."""
+        return self
+
     @cached_property
-    def templates(self) -> dict[str, str]:
+    def _entries(self) -> list[Part | EcgenError]:
+        from ecgen.easyconfig.parts import read_parts
+
+        return list(read_parts(self))
+
+    @property
+    def parts(self) -> list[Part]:
+        """The extensions, then the components. Those that cannot be read are in `unread_parts`."""
+        return [entry for entry in self._entries if not isinstance(entry, EcgenError)]
+
+    @property
+    def unread_parts(self) -> list[EcgenError]:
+        return [entry for entry in self._entries if isinstance(entry, EcgenError)]
+
+    def part(self, name: str) -> Part:
+        """The extension or component of that name. NAME/VERSION tells two of one name apart."""
+        found = [part for part in self.parts if name == part.name]
+        if "/" in name and not found:
+            found = [part for part in self.parts if name == f"{part.name}/{part.version}"]
+        if not found and self.unread_parts:
+            raise self.unread_parts[0]
+        if not found:
+            near = did_you_mean(name, {part.name for part in self.parts})
+            raise EcgenError(f"has no extension or component {name}{near}", self.path)
+        if len(found) > 1:
+            places = " and ".join(f"{part.name}/{part.version} on line {part.line_of('name')}" for part in found)
+            raise EcgenError(f"{name} is ambiguous: there are {places}", self.path)
+        return found[0]
+
+    def _own_templates(self) -> dict[str, str]:
         name, version = self.name, self.version
         values = {"name": name, "namelower": name.lower(), "nameletter": name[0], "nameletterlower": name[0].lower()}
         numbers = version.split(".")
         values |= {"version": version, "version_major_minor": ".".join(numbers[:2])}
         values |= zip(("version_major", "version_minor", "version_patch"), numbers)
-        if isinstance(suffix := self.values.get("versionsuffix", ""), str):
+        if isinstance(suffix := self.values.get("versionsuffix"), str):
             values["versionsuffix"] = suffix
+        return values
+
+    @cached_property
+    def templates(self) -> dict[str, str]:
+        values = self._own_templates()
+        if "versionsuffix" not in self.values:
+            values["versionsuffix"] = ""
         try:
             values |= {"toolchain_name": self.toolchain.name, "toolchain_version": self.toolchain.version}
             dependencies = self.dependencies()
@@ -198,7 +243,7 @@ class Easyconfig:
     def sources(self) -> list[str | None]:
         """The files that have a checksum before the patches do. None is one whose name is not known."""
         names: list[str | None] = []
-        for entry in (*self.get("sources", list[Any]()), *self.get("data_sources", list[Any]())):
+        for entry in self._source_entries():
             if isinstance(entry, dict):
                 entry = entry.get("filename")
             elif isinstance(entry, (tuple, list)) and entry:
@@ -206,6 +251,9 @@ class Easyconfig:
             name = self.resolve(entry) if isinstance(entry, str) else None
             names.append(None if name is None or "%(" in name else name)
         return names + [None] * len(self.get("crates", list[Any]()))
+
+    def _source_entries(self) -> list[Any]:
+        return self.get("sources", list[Any]()) + self.get("data_sources", list[Any]())
 
     @cached_property
     def checksummed_files(self) -> list[str | None]:

@@ -1,0 +1,169 @@
+"""The entries of `exts_list` and `components`, each seen as a small easyconfig of its own."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ecgen.easyconfig.expressions import Unknown
+from ecgen.easyconfig.model import Dependency, Easyconfig
+from ecgen.errors import EcgenError
+from ecgen.target import Target, Toolchain
+
+DEFAULTS = {"exts_list": "exts_default_options", "components": "default_component_specs"}
+DEFAULT_SOURCE = "%(name)s-%(version)s.tar.gz"
+
+
+class Address(NamedTuple):
+    """Where an entry stands in the values of the whole file."""
+
+    parameter: str
+    position: int
+
+
+class Part(Easyconfig):
+    """One extension or component. Its `values` are its own options over the defaults for its list."""
+
+    def __init__(self, whole_file: Easyconfig, address: Address, own_options: dict[str, Any], values: dict[str, Any]):
+        super().__init__(whole_file.path, whole_file.text, whole_file.tree, values)
+        self._whole_file = whole_file
+        self.address = address
+        self.own_options = own_options
+
+    def with_values(self, values: dict[str, Any]) -> Part:
+        return Part(self.whole_file, self.address, self.own_options, values)
+
+    @property
+    def whole_file(self) -> Easyconfig:
+        return self._whole_file
+
+    @property
+    def is_extension(self) -> bool:
+        return self.address.parameter == "exts_list"
+
+    @property
+    def label(self) -> str:
+        """Such as `extension numpy`."""
+        return f"{'extension' if self.is_extension else 'component'} {self.name}"
+
+    @property
+    def version(self) -> str:
+        """Empty for an extension that is only named, such as one that comes with R."""
+        return self.get("version", "")
+
+    @property
+    def is_bundle(self) -> bool:
+        return False
+
+    @property
+    def toolchain(self) -> Toolchain:
+        return self.whole_file.toolchain
+
+    @cached_property
+    def target(self) -> Target:
+        whole = self.whole_file.target
+        return Target(self.version, whole.toolchain, whole.gcc, whole.python, whole.cuda)
+
+    @property
+    def file_name(self) -> str:
+        return self.whole_file.file_name
+
+    def dependencies(self, parameter: str = "dependencies") -> list[Dependency]:
+        return self.whole_file.dependencies(parameter)
+
+    @cached_property
+    def templates(self) -> dict[str, str]:
+        return self.whole_file.templates | self._own_templates()
+
+    def _source_entries(self) -> list[Any]:
+        if not self.is_extension:
+            return super()._source_entries()
+        if not self.version or self._determined("nosource", self.values.get("nosource")):
+            return []
+        sources = self.values.get("sources")
+        if not isinstance(sources, Unknown) and not sources:
+            return [self.values.get("source_tmpl", DEFAULT_SOURCE)]
+        return list(sources) if isinstance(sources, (list, tuple)) else [sources]
+
+    def statements_of(self, parameter: str) -> list[ast.stmt]:
+        """The option as if it were an assignment, be it written in the entry or among the defaults."""
+        if parameter in self.own_options:
+            written = getattr(self._node, "elts", [])[2:]
+        else:
+            defaults = self.whole_file.statements_of(DEFAULTS[self.address.parameter])
+            written = [statement.value for statement in defaults if isinstance(statement, ast.Assign)]
+        return [
+            ast.Assign([ast.Name(parameter, ast.Store())], value, lineno=key.lineno)
+            for options in written
+            if isinstance(options, ast.Dict)
+            for key, value in zip(options.keys, options.values)
+            if isinstance(key, ast.Constant) and key.value == parameter
+        ]
+
+    def line_of(self, parameter: str, text: str | None = None, occurrence: int = 0) -> int | None:
+        """The line of a string in an option, or else of the option, or else of the entry."""
+        if line := super().line_of(parameter, text, occurrence):
+            return line
+        return self._node.lineno if self._node else self.whole_file.line_of(self.address.parameter)
+
+    @cached_property
+    def _node(self) -> ast.expr | None:
+        """The entry as written, if that can be told."""
+        parameter, position = self.address
+        entries = self.whole_file.values[parameter]
+        statements = self.whole_file.statements_of(parameter)
+        written = [node for statement in statements for node in _listed(statement)]
+        if len(written) == len(entries):
+            return written[position]
+        name = _fields(entries[position])[0]
+        tuples = (node for node in ast.walk(self.tree) if isinstance(node, ast.Tuple) and len(node.elts) == 3)
+        named = (node for node in tuples if getattr(node.elts[0], "value", None) == name)
+        return next((node for node in named if isinstance(node.elts[2], ast.Dict)), None)
+
+
+def read_parts(easyconfig: Easyconfig) -> Iterator[Part | EcgenError]:
+    """Each entry of both lists, or why it cannot be read."""
+    for parameter in DEFAULTS:
+        entries = easyconfig.values.get(parameter, ())
+        if not isinstance(entries, (list, tuple)):
+            yield _unreadable(easyconfig, parameter, entries, "must be a list")
+            continue
+        for position, entry in enumerate(entries):
+            try:
+                yield _read_part(easyconfig, Address(parameter, position), entry)
+            except EcgenError as error:
+                yield error
+
+
+def _read_part(easyconfig: Easyconfig, address: Address, entry: object) -> Part:
+    name, version, options, *surplus = _fields(entry)
+    for field, kind in ((name, str), (version, (str, Unknown, type(None))), (options, dict)):
+        if surplus or not isinstance(field, kind) or name == "":
+            shape = f"must hold tuples of a name, a version and options, which entry {address.position + 1} is not"
+            raise _unreadable(easyconfig, address.parameter, field, shape)
+    if isinstance(version, str):
+        version = easyconfig.resolve(version)
+    defaults: dict[str, Any] = easyconfig.get(DEFAULTS[address.parameter], {})
+    identity = {"name": easyconfig.resolve(name), "version": "" if version is None else version}
+    return Part(easyconfig, address, options, defaults | options | identity)
+
+
+def _fields(entry: object) -> list[Any]:
+    """The name, version and options of an entry, which may leave out the last two."""
+    given = list(entry) if isinstance(entry, (tuple, list)) else [entry]
+    return given + [None, None, {}][len(given) :]
+
+
+def _unreadable(easyconfig: Easyconfig, parameter: str, value: object, complaint: str) -> EcgenError:
+    if isinstance(value, Unknown):
+        return value.refusal(parameter, easyconfig.path)
+    return easyconfig.refusal(f"{parameter} {complaint}", parameter)
+
+
+def _listed(statement: ast.stmt) -> list[ast.expr]:
+    """The items of the list that a statement assigns or adds."""
+    if isinstance(statement, (ast.Assign, ast.AugAssign)) and isinstance(statement.value, (ast.List, ast.Tuple)):
+        return statement.value.elts
+    return []
