@@ -51,9 +51,11 @@ def parse(text: bytes | str, path: Path) -> ast.Module:
         raise EcgenError("is nested too deeply", path) from error
 
 
-def evaluate(statements: Iterable[ast.stmt], path: Path) -> dict[str, Any]:
+def evaluate(statements: Iterable[ast.stmt], path: Path, arch: str | None = None) -> dict[str, Any]:
     """Every name that the statements set. A value is an `Unknown`, or holds some, where it cannot be determined."""
     start = {name: copy(value) for name, value in CONSTANTS.items()}
+    if arch:
+        start["ARCH"] = arch
     expressions = Expressions(dict(start))
     for statement in statements:
         try:

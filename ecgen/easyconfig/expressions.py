@@ -62,6 +62,10 @@ class Undetermined(Exception):
         self.line = line
 
 
+class NotDetermined(EcgenError):
+    """A parameter is needed whose value cannot be known. The file may be right all the same."""
+
+
 class OutOfSteps(Exception):
     """The file as a whole computes too much."""
 
@@ -77,7 +81,7 @@ class Unknown:
         raise Undetermined(self.error.cause, self.error.line)
 
     def refusal(self, parameter: str, path: Path) -> EcgenError:
-        return EcgenError(f"cannot determine {parameter}: {self.error.cause}", path, self.error.line)
+        return NotDetermined(f"cannot determine {parameter}: {self.error.cause}", path, self.error.line)
 
     __eq__ = __hash__ = __bool__ = __str__ = __repr__ = __format__ = __iter__ = fail
 

@@ -6,11 +6,12 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.easyconfig.locate import folders_of
+from ecgen.easyconfig.folders import easyconfigs_below, folders_of
 from ecgen.easyconfig.model import MAX_BYTES, Dependency, Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
@@ -113,13 +114,8 @@ class Generation:
         """The text of each easyconfig of the generation. Searching it is far quicker than evaluating it."""
         marker = re.compile("|".join(re.escape(toolchain.suffix) + r"(?:-|\.eb$)" for toolchain in self.hierarchy))
         texts: dict[str, bytes] = {}
-        for root in self._roots:
-            for folder, subfolders, files in os.walk(root):
-                subfolders[:] = [name for name in subfolders if not name.startswith((".", "__"))]
-                for file in files:
-                    if file.endswith(".eb") and file not in texts and marker.search(file):
-                        try:
-                            texts[file] = read_bytes(Path(folder, file), MAX_BYTES)
-                        except EcgenError:
-                            continue
+        for path in (path for root in self._roots for path in easyconfigs_below(root)):
+            if path.name not in texts and marker.search(path.name):
+                with suppress(EcgenError):
+                    texts[path.name] = read_bytes(path, MAX_BYTES)
         return texts

@@ -1,61 +1,42 @@
-"""An easyconfig as read: its parameters in EasyBuild's terms, and the line that each value stands on."""
+"""An easyconfig as read: its parameters in EasyBuild's terms."""
 
 from __future__ import annotations
 
-import ast
-import json
+import posixpath
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from ecgen.easyconfig.constants import SYSTEM
-from ecgen.easyconfig.evaluate import evaluate, parse, written_by
-from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
+from ecgen.easyconfig import templates
+from ecgen.easyconfig.checksums import CHECKSUMS_JSON, Entry, read_json
+from ecgen.easyconfig.dependencies import Dependency, read_dependencies
+from ecgen.easyconfig.evaluate import evaluate, parse
+from ecgen.easyconfig.parameters import Parameters
 from ecgen.easyconfig.runtest import TestCommand, assignment
+from ecgen.easyconfig.specs import PatchSpec, SourceSpec, crate_spec, patch_spec, source_spec
 from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
 from ecgen.target import Target, Toolchain
-from ecgen.text import did_you_mean
 
 if TYPE_CHECKING:
     from ecgen.easyconfig.parts import Part
 
+__all__ = ["CHECKSUMS_JSON", "MAX_BYTES", "Dependency", "Easyconfig", "PatchSpec"]
+
 MAX_BYTES = 1 * MB
-CHECKSUMS_JSON = "checksums.json"
 _BUNDLE_EASYBLOCKS = re.compile(r".*(Bundle|Toolchain)|BuildEnv|System(Compiler.*|MPI)|EB_OpenSSL_wrapper")
 _BUNDLE_SOFTWARE = ("Clang-AOMP", "gnupg-bundle")
-
-T = TypeVar("T")
-
-
-class PatchSpec(NamedTuple):
-    name: str
-    level: int | None = None
-    subdir: str = ""
-    options: str = ""
-    is_copied: bool = False  # a file that is put into the source, not applied to it
+_CTYPES_PATCH = "patch_ctypes_ld_library_path"  # Python's easyblock appends it to `patches` at some sites
+_TEXT_TEMPLATES = ("versionprefix", "versionsuffix", "github_account", "bitbucket_account")
 
 
-class Dependency(NamedTuple):
-    name: str
-    version: str | None  # None if it depends on the machine
-    suffix: str = ""
-    toolchain: Toolchain | None = None  # None is the easyconfig's own, or one below it
+class Easyconfig(Parameters):
+    """One .eb file. What cannot be determined is refused only when it is asked for."""
 
-    @property
-    def needs_cuda(self) -> bool:
-        return self.name in ("CUDA", "CUDAcore", "cuDNN", "NCCL", "magma") or "CUDA" in self.suffix
-
-
-class Easyconfig:
-    def __init__(self, path: Path, text: bytes, tree: ast.Module, values: dict[str, Any]) -> None:
-        self.path = path
-        self.text = text
-        self.tree = tree
-        self.values = values
+    arch: str | None = None  # the value of ARCH, in a file that is read for one architecture
+    is_extension = False
 
     @classmethod
     def parse(cls, path: Path, text: bytes) -> Easyconfig:
@@ -69,29 +50,7 @@ class Easyconfig:
     def with_values(self, values: dict[str, Any]) -> Easyconfig:
         return Easyconfig(self.path, self.text, self.tree, values)
 
-    def refusal(self, message: str, parameter: str) -> EcgenError:
-        return EcgenError(message, self.path, self.line_of(parameter))
-
-    def get(self, parameter: str, default: T) -> T:
-        """A parameter of the same type as `default`. Its items may still be unknown."""
-        value = self._determined(parameter, self.values.get(parameter, default))
-        if not isinstance(value, type(default)):
-            raise self.refusal(f"{parameter} must be a {type(default).__name__}, not {type(value).__name__}", parameter)
-        return value
-
-    def whole(self, parameter: str, default: T) -> T:
-        """Like `get`, with every item known."""
-        value = self.get(parameter, default)
-        for count, part in enumerate(parts_of(value)):
-            self._determined(parameter, part)
-            if count > MAX_SIZE:
-                raise self.refusal(f"{parameter} passes the limit of {MAX_SIZE:,} items", parameter)
-        return value
-
-    def _determined(self, parameter: str, value: Any) -> Any:
-        if isinstance(value, Unknown):
-            raise value.refusal(parameter, self.path)
-        return value
+    # What is built
 
     def _required(self, parameter: str) -> str:
         if not self.get(parameter, ""):
@@ -134,18 +93,34 @@ class Easyconfig:
         return self.resolve(f"{self.name}-{prefix}{self.version}{self.toolchain.suffix}{suffix}.eb")
 
     def dependencies(self, parameter: str = "dependencies") -> list[Dependency]:
-        found = []
-        for entry in self.get(parameter, list[Any]()):
-            if not isinstance(self._determined(parameter, entry), (tuple, list)) or len(entry) < 2:
-                raise self.refusal(f"each of {parameter} must be a tuple of a name and a version", parameter)
-            name, version, suffix, toolchain = (*entry, *("", None)[len(entry) - 2 :])[:4]
-            if not isinstance(self._determined(parameter, name), str):
-                raise self.refusal(f"each of {parameter} must begin with a name", parameter)
-            version = version if isinstance(version, str) else None
-            found.append(
-                Dependency(str(name), version, suffix if isinstance(suffix, str) else "", _toolchain(toolchain))
-            )
-        return found
+        return read_dependencies(self, parameter)
+
+    # Templates
+
+    @cached_property
+    def templates(self) -> dict[str, str]:
+        """What cannot be determined is left out. `resolve` leaves it in the text, and those who need it refuse."""
+        values = {name: "" for name in ("versionprefix", "versionsuffix") if name not in self.values}
+        values |= self.own_templates
+        if self.arch:
+            values["arch"] = self.arch
+        with suppress(EcgenError):
+            values |= {"toolchain_name": self.toolchain.name, "toolchain_version": self.toolchain.version}
+        with suppress(EcgenError):
+            values |= templates.of_dependencies(self.dependencies())
+            values = templates.of_dependencies(self.dependencies("builddependencies")) | values
+        return values
+
+    @property
+    def own_templates(self) -> dict[str, str]:
+        """Those that an extension or component sets anew."""
+        texts = {name: self.values[name] for name in _TEXT_TEMPLATES if isinstance(self.values.get(name), str)}
+        return templates.of_software(self.name, self.version) | texts
+
+    def resolve(self, text: str) -> str:
+        return templates.fill_in(text, self.templates) if "%(" in text else text
+
+    # Extensions and components
 
     @property
     def whole_file(self) -> Easyconfig:
@@ -169,53 +144,31 @@ class Easyconfig:
 
     def part(self, name: str) -> Part:
         """The extension or component of that name. NAME/VERSION tells two of one name apart."""
-        found = [part for part in self.parts if name == part.name]
-        if "/" in name and not found:
-            found = [part for part in self.parts if name == f"{part.name}/{part.version}"]
-        if not found and self.unread_parts:
-            raise self.unread_parts[0]
-        if not found:
-            near = did_you_mean(name, {part.name for part in self.parts})
-            raise EcgenError(f"has no extension or component {name}{near}", self.path)
-        if len(found) > 1:
-            places = " and ".join(f"{part.name}/{part.version} on line {part.line_of('name')}" for part in found)
-            raise EcgenError(f"{name} is ambiguous: there are {places}", self.path)
-        return found[0]
+        from ecgen.easyconfig.parts import find_part
 
-    def _own_templates(self) -> dict[str, str]:
-        name, version = self.name, self.version
-        values = {"name": name, "namelower": name.lower(), "nameletter": name[0], "nameletterlower": name[0].lower()}
-        numbers = version.split(".")
-        values |= {"version": version, "version_major_minor": ".".join(numbers[:2])}
-        values |= zip(("version_major", "version_minor", "version_patch"), numbers)
-        if isinstance(suffix := self.values.get("versionsuffix"), str):
-            values["versionsuffix"] = suffix
-        return values
+        return find_part(self, name)
+
+    # Sources, patches and their checksums
 
     @cached_property
-    def templates(self) -> dict[str, str]:
-        values = self._own_templates()
-        if "versionsuffix" not in self.values:
-            values["versionsuffix"] = ""
-        try:
-            values |= {"toolchain_name": self.toolchain.name, "toolchain_version": self.toolchain.version}
-            dependencies = self.dependencies()
-        except EcgenError:
-            return values  # `resolve` leaves what it cannot fill in, and those who need it refuse
-        for dependency in dependencies:
-            prefix = {"CUDA": "cuda", "CUDAcore": "cuda", "Python": "py"}.get(dependency.name)
-            if prefix and dependency.version:
-                numbers = dependency.version.split(".")
-                values |= {f"{prefix}ver": dependency.version, f"{prefix}shortver": ".".join(numbers[:2])}
-                values |= zip((f"{prefix}majver", f"{prefix}minver"), numbers)
-        return values
+    def source_specs(self) -> list[SourceSpec]:
+        """The files that have a checksum before the patches do."""
+        entries = self._listed_sources("sources") + self._listed_sources("data_sources")
+        crates = self.get("crates", list[Any]())
+        return [source_spec(self, entry) for entry in entries] + [crate_spec(self, entry) for entry in crates]
 
-    def resolve(self, text: str) -> str:
-        """Fill in the templates that the file itself determines."""
-        for _ in range(2):  # versionsuffix holds templates of its own
-            if "%(" in text and len(text) < 10_000:
-                text = re.sub(r"%\((\w+)\)s", lambda found: self.templates.get(found[1], found[0])[:1000], text)
-        return text
+    def _listed_sources(self, parameter: str) -> list[Any]:
+        if isinstance(self.values.get(parameter), dict):
+            return [self.values[parameter]]
+        return self.get(parameter, list[Any]())
+
+    @cached_property
+    def sources(self) -> list[str | None]:
+        """The name of each source, or None if it is not known in full."""
+        return [spec.name if spec.name and "%(" not in spec.name else None for spec in self.source_specs]
+
+    def _patch_specs(self, parameter: str) -> list[PatchSpec]:
+        return [patch_spec(self, parameter, entry, self.is_extension) for entry in self.whole(parameter, list[Any]())]
 
     @cached_property
     def patches(self) -> list[PatchSpec]:
@@ -225,39 +178,16 @@ class Easyconfig:
     def post_install_patches(self) -> list[PatchSpec]:
         return self._patch_specs("postinstallpatches") + self._patch_specs("post_install_patches")
 
-    def _patch_specs(self, parameter: str) -> list[PatchSpec]:
-        specs = []
-        for entry in self.whole(parameter, list[Any]()):
-            fields = entry if isinstance(entry, dict) else {"name": entry}
-            if isinstance(entry, (tuple, list)) and len(entry) == 2:
-                second = "level" if isinstance(entry[1], int) else "sourcepath" if ".patch" in str(entry[0]) else "copy"
-                fields = {"name": entry[0], second: entry[1]}
-            name, level = fields.get("name"), fields.get("level")
-            if not isinstance(name, str) or not isinstance(level, (int, type(None))):
-                raise self.refusal(f"{parameter} has an entry that names no file: {entry!r:.80}", parameter)
-            subdir, options = (str(fields.get(key) or "") for key in ("sourcepath", "opts"))
-            specs.append(PatchSpec(self.resolve(name), level, self.resolve(subdir), options, "copy" in fields))
-        return specs
-
     @cached_property
-    def sources(self) -> list[str | None]:
-        """The files that have a checksum before the patches do. None is one whose name is not known."""
-        names: list[str | None] = []
-        for entry in self._source_entries():
-            if isinstance(entry, dict):
-                entry = entry.get("filename")
-            elif isinstance(entry, (tuple, list)) and entry:
-                entry = entry[0]
-            name = self.resolve(entry) if isinstance(entry, str) else None
-            names.append(None if name is None or "%(" in name else name)
-        return names + [None] * len(self.get("crates", list[Any]()))
-
-    def _source_entries(self) -> list[Any]:
-        return self.get("sources", list[Any]()) + self.get("data_sources", list[Any]())
+    def all_patches(self) -> list[PatchSpec]:
+        """Every patch that has a checksum, in the order of those."""
+        entry = self.determined(_CTYPES_PATCH, self.values.get(_CTYPES_PATCH))
+        optional = [patch_spec(self, _CTYPES_PATCH, entry, False)] if entry else []
+        return self.patches + optional + self.post_install_patches
 
     @cached_property
     def checksummed_files(self) -> list[str | None]:
-        return [*self.sources, *(patch.name for patch in self.patches + self.post_install_patches)]
+        return [*self.sources, *(patch.name for patch in self.all_patches)]
 
     @cached_property
     def checksums(self) -> list[Any]:
@@ -265,27 +195,19 @@ class Easyconfig:
 
     @cached_property
     def json_checksums(self) -> dict[str, Any] | None:
-        """The content of the `checksums.json` that EasyBuild falls back on, if there is one."""
+        """The content of the `checksums.json` that EasyBuild falls back on, if there is one beside the file."""
         path = self.path.with_name(CHECKSUMS_JSON)
-        if not path.is_file():
-            return None
-        try:
-            content = json.loads(read_bytes(path, 16 * MB))
-        except (ValueError, RecursionError) as error:
-            raise EcgenError(f"is not valid JSON: {error}", path) from error
-        if not isinstance(content, dict):
-            raise EcgenError("must map file names to checksums", path)
-        return content
+        return read_json(path) if path.is_file() else None
 
     def checksums_of(self, name: str) -> list[str]:
         """The SHA-256 sums that the file may have, as EasyBuild would look them up."""
-        at = self.checksummed_files.index(name)
-        entry = self.checksums[at] if at < len(self.checksums) else None
-        if isinstance(entry, dict):
-            entry = {self.resolve(str(key)): value for key, value in entry.items()}.get(name)
-        if entry is None:
-            entry = (self.json_checksums or {}).get(name)
-        return [part for part in parts_of(entry) if isinstance(part, str) and re.fullmatch("[0-9a-f]{64}", part)]
+        at, key = self.checksummed_files.index(name), posixpath.basename(name)
+        entry = Entry(self.checksums[at] if at < len(self.checksums) else None, self.resolve)
+        if entry.value is None or (entry.names and key not in entry.names):
+            entry = Entry((self.json_checksums or {}).get(name))
+        return [str(checksum.value) for checksum in entry.checksums(key) if checksum.is_sha256]
+
+    # Tests
 
     @cached_property
     def exclusions(self) -> dict[str, list[str]]:
@@ -302,10 +224,10 @@ class Easyconfig:
 
     @cached_property
     def test_command(self) -> TestCommand:
-        runtest = self._determined("runtest", self.values.get("runtest"))
-        return TestCommand(
-            self.get("pretestopts", ""), runtest if isinstance(runtest, str) else "", self.get("testopts", "")
-        )
+        runtest = self.determined("runtest", self.values.get("runtest"))
+        if not isinstance(runtest, str):
+            runtest = ""
+        return TestCommand(self.get("pretestopts", ""), runtest, self.get("testopts", ""))
 
     @property
     def build_environment(self) -> dict[str, str]:
@@ -320,36 +242,3 @@ class Easyconfig:
         """The changes that comments of the form `# ecgen: ignore ID` rule out."""
         comments = re.findall(r"#[ \t]*ecgen:[ \t]*ignore[ \t]+(.+)", self.text.decode(errors="replace"))
         return {word.rstrip(",") for comment in comments for word in comment.split()}
-
-    def statements_of(self, parameter: str) -> list[ast.stmt]:
-        return [statement for statement in self.tree.body if parameter in _written(statement)]
-
-    def literals_of(self, parameter: str) -> Iterator[ast.Constant]:
-        """The strings written in a parameter, in the order of the file."""
-        nodes = (node for statement in self.statements_of(parameter) for node in ast.walk(statement))
-        strings = [node for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-        return iter(sorted(strings, key=lambda node: (node.lineno, node.col_offset)))
-
-    def line_of(self, parameter: str, text: str | None = None, occurrence: int = 0) -> int | None:
-        """The line of a string in a parameter, or else of the parameter."""
-        if text is not None:
-            hits = (node for node in self.literals_of(parameter) if text in (node.value, self.resolve(str(node.value))))
-            if hit := next(islice(hits, occurrence, None), None):
-                return hit.lineno
-        return next((statement.lineno for statement in self.statements_of(parameter)), None)
-
-
-def _written(statement: ast.stmt) -> set[str]:
-    if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
-        return {target.id for target in statement.targets if isinstance(target, ast.Name)}
-    return written_by(statement)
-
-
-def _toolchain(value: object) -> Toolchain | None:
-    if value is True:
-        value = SYSTEM
-    if isinstance(value, dict):
-        value = (value.get("name"), value.get("version"))
-    if isinstance(value, tuple) and len(value) == 2 and all(isinstance(part, str) for part in value):
-        return Toolchain(*value)
-    return None

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Dependency, Easyconfig
+from ecgen.easyconfig.specs import SourceSpec, source_spec
 from ecgen.errors import EcgenError
 from ecgen.target import Target, Toolchain
+from ecgen.text import did_you_mean
 
-DEFAULTS = {"exts_list": "exts_default_options", "components": "default_component_specs"}
+LISTS = ("exts_list", "components")
 DEFAULT_SOURCE = "%(name)s-%(version)s.tar.gz"
 
 
@@ -31,6 +33,8 @@ class Part(Easyconfig):
         self._whole_file = whole_file
         self.address = address
         self.own_options = own_options
+        self.arch = whole_file.arch
+        self.is_extension = address.parameter == "exts_list"
 
     def with_values(self, values: dict[str, Any]) -> Part:
         return Part(self.whole_file, self.address, self.own_options, values)
@@ -38,10 +42,6 @@ class Part(Easyconfig):
     @property
     def whole_file(self) -> Easyconfig:
         return self._whole_file
-
-    @property
-    def is_extension(self) -> bool:
-        return self.address.parameter == "exts_list"
 
     @property
     def label(self) -> str:
@@ -75,24 +75,46 @@ class Part(Easyconfig):
 
     @cached_property
     def templates(self) -> dict[str, str]:
-        return self.whole_file.templates | self._own_templates()
+        return self.whole_file.templates | self.own_templates
 
-    def _source_entries(self) -> list[Any]:
+    @cached_property
+    def source_specs(self) -> list[SourceSpec]:
         if not self.is_extension:
-            return super()._source_entries()
-        if not self.version or self._determined("nosource", self.values.get("nosource")):
+            return [source_spec(self, entry) for entry in self._listed_sources("sources")]
+        if not self._has_source:
             return []
         sources = self.values.get("sources")
         if not isinstance(sources, Unknown) and not sources:
-            return [self.values.get("source_tmpl", DEFAULT_SOURCE)]
-        return list(sources) if isinstance(sources, (list, tuple)) else [sources]
+            sources = self.values.get("source_tmpl", DEFAULT_SOURCE)
+        entries = sources if isinstance(sources, (list, tuple)) else [sources]
+        return [source_spec(self, entry) for entry in entries]
+
+    @property
+    def _has_source(self) -> bool:
+        whole = self.whole_file
+        if whole.name == "OCaml" or whole.values.get("dummy_package") is True:
+            return False  # as their easyblocks decide
+        return bool(self.version) and not self.determined("nosource", self.values.get("nosource"))
+
+    @cached_property
+    def checksums(self) -> list[Any]:
+        """An extension may also give one dict for all of its files."""
+        if not self.is_extension or not isinstance(self.values.get("checksums"), dict):
+            return self.whole("checksums", list[Any]())
+        by_name = {self.resolve(str(name)): value for name, value in self.whole("checksums", dict[Any, Any]()).items()}
+        listed = [{name: by_name.pop(name)} for name in self.checksummed_files if name and name in by_name]
+        return listed + [{name: value} for name, value in by_name.items()]
+
+    @cached_property
+    def json_checksums(self) -> dict[str, Any] | None:
+        return self.whole_file.json_checksums
 
     def statements_of(self, parameter: str) -> list[ast.stmt]:
         """The option as if it were an assignment, be it written in the entry or among the defaults."""
         if parameter in self.own_options:
             written = getattr(self._node, "elts", [])[2:]
         else:
-            defaults = self.whole_file.statements_of(DEFAULTS[self.address.parameter])
+            defaults = self.whole_file.statements_of(_defaults_of(self.whole_file, self.address.parameter))
             written = [statement.value for statement in defaults if isinstance(statement, ast.Assign)]
         return [
             ast.Assign([ast.Name(parameter, ast.Store())], value, lineno=key.lineno)
@@ -123,9 +145,25 @@ class Part(Easyconfig):
         return next((node for node in named if isinstance(node.elts[2], ast.Dict)), None)
 
 
+def find_part(easyconfig: Easyconfig, name: str) -> Part:
+    parts = easyconfig.parts
+    found = [part for part in parts if name == part.name]
+    if "/" in name and not found:
+        found = [part for part in parts if name == f"{part.name}/{part.version}"]
+    if len(found) > 1:
+        places = " and ".join(f"{part.name}/{part.version} on line {part.line_of('name')}" for part in found)
+        raise EcgenError(f"{name} is ambiguous: there are {places}", easyconfig.path)
+    if found:
+        return found[0]
+    if easyconfig.unread_parts:
+        raise easyconfig.unread_parts[0]
+    near = did_you_mean(name, {part.name for part in parts})
+    raise EcgenError(f"has no extension or component {name}{near}", easyconfig.path)
+
+
 def read_parts(easyconfig: Easyconfig) -> Iterator[Part | EcgenError]:
     """Each entry of both lists, or why it cannot be read."""
-    for parameter in DEFAULTS:
+    for parameter in LISTS:
         entries = easyconfig.values.get(parameter, ())
         if not isinstance(entries, (list, tuple)):
             yield _unreadable(easyconfig, parameter, entries, "must be a list")
@@ -145,9 +183,16 @@ def _read_part(easyconfig: Easyconfig, address: Address, entry: object) -> Part:
             raise _unreadable(easyconfig, address.parameter, field, shape)
     if isinstance(version, str):
         version = easyconfig.resolve(version)
-    defaults: dict[str, Any] = easyconfig.get(DEFAULTS[address.parameter], {})
+    defaults: dict[str, Any] = easyconfig.get(_defaults_of(easyconfig, address.parameter), {})
     identity = {"name": easyconfig.resolve(name), "version": "" if version is None else version}
     return Part(easyconfig, address, options, defaults | options | identity)
+
+
+def _defaults_of(easyconfig: Easyconfig, parameter: str) -> str:
+    """The parameter that holds the default options of a list."""
+    if parameter == "components":
+        return "default_component_specs"
+    return "exts_default_opts" if "exts_default_opts" in easyconfig.values else "exts_default_options"
 
 
 def _fields(entry: object) -> list[Any]:

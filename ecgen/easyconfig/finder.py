@@ -1,0 +1,73 @@
+"""Finds the patches of an easyconfig where EasyBuild's fetch step would."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ecgen.easyconfig.folders import folders_of, tree_of
+from ecgen.easyconfig.specs import PatchSpec
+from ecgen.files import MB, read_bytes
+
+if TYPE_CHECKING:
+    from ecgen.easyconfig.locate import Locator
+
+MAX_PATCH_BYTES = 32 * MB
+
+
+class PatchFinder:
+    """The patches within reach of one easyconfig. Ask by `PatchSpec` for one that it lists: a name has no location."""
+
+    def __init__(self, locator: Locator, software: str, beside: Sequence[Path]) -> None:
+        self.locator = locator
+        self.planned: dict[str, bytes] = {}  # not yet written
+        self._software = software
+        self._beside = beside
+        self._contents: dict[PatchSpec, bytes | None] = {}
+
+    def folders(self, patch: PatchSpec) -> Iterator[Path]:
+        """Where to look, the folder that wins first."""
+        software = patch.location or self._software
+        for root in self._roots(patch):
+            # EasyBuild tries all three, and takes the last that has the file.
+            for folder in reversed(folders_of(root, software)):
+                if patch.of_extension:
+                    yield from (folder / "extensions", folder / "packages")
+                yield folder
+
+    def _roots(self, patch: PatchSpec) -> Iterator[Path]:
+        if patch.is_url:
+            yield from self.locator.source_paths[:1]
+            return
+        if patch.location:
+            # Upstream's CI looks in the easyconfig's own tree, as eb does once that is on the robot path.
+            yield from filter(None, (tree_of(folder, self._software) for folder in self._beside))
+        else:
+            yield from self._beside
+        yield from self.locator.patch_paths
+
+    def copies(self, patch: str | PatchSpec) -> Iterator[Path]:
+        """Each file of that name, the one that EasyBuild takes first."""
+        spec = _spec(patch)
+        name = posixpath.basename(spec.name) if spec.is_url else spec.name
+        seen = set()
+        for path in (folder / name for folder in self.folders(spec)):
+            if path not in seen and os.path.isfile(path):
+                seen.add(path)
+                yield path
+
+    def read(self, patch: str | PatchSpec) -> bytes | None:
+        """The file that EasyBuild would take."""
+        spec = _spec(patch)
+        if spec.name in self.planned:
+            return self.planned[spec.name]
+        if spec not in self._contents:
+            self._contents[spec] = next((read_bytes(path, MAX_PATCH_BYTES) for path in self.copies(spec)), None)
+        return self._contents[spec]
+
+
+def _spec(patch: str | PatchSpec) -> PatchSpec:
+    return PatchSpec(patch) if isinstance(patch, str) else patch

@@ -1,0 +1,122 @@
+"""EasyBuild's settings as `eb` reads them: from the environment, or else from its configuration files."""
+
+from __future__ import annotations
+
+import getpass
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ecgen.errors import EcgenError
+
+if TYPE_CHECKING:
+    from configparser import ConfigParser
+
+# eb takes any of its general options from any of these, the last one first.
+_SECTIONS = (
+    *("MAIN", "basic", "config", "easyconfig", "github"),
+    *("informative", "override", "package", "regtest", "software"),
+)
+
+
+class Settings:
+    """The options that say where files are."""
+
+    def __init__(self, default_robot_paths: Sequence[Path]) -> None:
+        self._default_robot_paths = default_robot_paths
+
+    @property
+    def robot_paths(self) -> list[Path]:
+        robot = self._get("robot")
+        first = _paths(robot.split(os.pathsep)) if robot else []
+        return first + with_default(self._get("robot-paths") or "", self._default_robot_paths)
+
+    @property
+    def source_paths(self) -> list[Path]:
+        if sourcepath := self._get("sourcepath"):
+            return _paths(sourcepath.split(os.pathsep))
+        prefix = self._get("prefix") or os.path.expanduser("~/.local/easybuild")
+        return _paths([os.path.join(prefix, "sources")])
+
+    def _get(self, option: str) -> str | None:
+        variable = "EASYBUILD_" + option.upper().replace("-", "_")
+        if variable in os.environ:
+            return os.environ[variable]
+        if not self._files:
+            return None
+        import configparser
+
+        for section in reversed(_SECTIONS):
+            try:
+                if self._parser.has_option(section, option):
+                    return self._parser.get(section, option)
+            except configparser.Error as error:
+                cause = f"EasyBuild's setting {option} cannot be filled in: {error}"
+                raise EcgenError(cause, ", ".join(self._files)) from error
+        return None
+
+    @cached_property
+    def _files(self) -> list[str]:
+        """A later one overrides an earlier one."""
+        system = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
+        files = [
+            str(path) for folder in reversed(system) for path in sorted(Path(folder).glob("easybuild.d/[!.]*.cfg"))
+        ]
+        home = os.environ.get("XDG_CONFIG_HOME", os.path.expanduser("~/.config"))
+        files.append(os.path.join(home, "easybuild", "config.cfg"))
+        for named in filter(None, os.environ.get("EASYBUILD_CONFIGFILES", "").split(",")):
+            if not os.path.isfile(named):
+                raise EcgenError("no such file, though EASYBUILD_CONFIGFILES names it", named)
+            files.append(named)
+        ignored = os.environ.get("EASYBUILD_IGNORECONFIGFILES", "").split(",")
+        return [file for file in files if file not in ignored and os.path.isfile(file)]
+
+    @cached_property
+    def _parser(self) -> ConfigParser:
+        import configparser
+
+        parser = configparser.ConfigParser(strict=False)
+        parser.optionxform = str  # type: ignore[assignment, method-assign]  # names keep their case
+        parser.read_dict({"DEFAULT": {name: value.replace("%", "%%") for name, value in self._constants.items()}})
+        for file in self._files:
+            try:
+                parser.read(file, encoding="utf-8-sig")
+            except (configparser.Error, UnicodeError) as error:
+                raise EcgenError(f"is not a valid EasyBuild configuration: {error}", file) from error
+        return parser
+
+    @property
+    def _constants(self) -> dict[str, str]:
+        return {
+            "DEFAULT_REPOSITORYPATH": os.path.expanduser("~/.local/easybuild/ebfiles_repo"),
+            "DEFAULT_ROBOT_PATHS": os.pathsep.join(map(str, self._default_robot_paths)),
+            "HOME": os.path.expanduser("~"),
+            "USER": _user(),
+        }
+
+
+def with_default(setting: str, default: Sequence[Path]) -> list[Path]:
+    """A list of paths, in which the first empty one stands for the default."""
+    listed = setting.split(os.pathsep)
+    if "" not in listed:
+        return _paths(listed)
+    at = listed.index("")
+    return [*_paths(listed[:at]), *default, *_paths(listed[at + 1 :])]
+
+
+def _paths(texts: Sequence[str]) -> list[Path]:
+    return [Path(os.path.abspath(text)) for text in texts]
+
+
+def _user() -> str:
+    """The password file comes before the environment, which is not getpass's order."""
+    import pwd
+
+    with suppress(KeyError):
+        return pwd.getpwuid(os.geteuid()).pw_name
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return str(os.geteuid())

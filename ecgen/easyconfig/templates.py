@@ -1,0 +1,67 @@
+"""EasyBuild's templates, such as `%(version)s`, as far as a file alone determines them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from ecgen.easyconfig.dependencies import Dependency
+
+TEMPLATE = re.compile(r"%\((\w+)\)s")
+_MAX_TEXT, _MAX_VALUE = 10_000, 1000
+_PREFIXES = {"cuda": "cuda", "cudacore": "cuda", "java": "java", "perl": "perl", "python": "py", "r": "r"}
+
+
+def of_software(name: str, version: str) -> dict[str, str]:
+    values = {"name": name, "namelower": name.lower(), "nameletter": name[0], "nameletterlower": name[0].lower()}
+    numbers = version.split(".")
+    values |= {"version": version, "version_major_minor": ".".join(numbers[:2])}
+    values |= zip(("version_major", "version_minor", "version_patch"), numbers)
+    if len(numbers) > 2:
+        values |= {"version_minor_patch": ".".join(numbers[1:3]), "version_major_minor_patch": ".".join(numbers[:3])}
+    return values
+
+
+def of_dependencies(dependencies: Iterable[Dependency]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for dependency in dependencies:
+        prefix = _PREFIXES.get(dependency.name.lower())
+        if prefix and dependency.version:
+            numbers = dependency.version.split(".")
+            values |= {f"{prefix}ver": dependency.version, f"{prefix}shortver": ".".join(numbers[:2])}
+            values |= zip((f"{prefix}majver", f"{prefix}minver"), numbers)
+    return values
+
+
+def fill_in(text: str, values: Mapping[str, str]) -> str:
+    """A template that is not among the values stays as it is."""
+
+    def value_of(template: re.Match[str]) -> str:
+        return values.get(_SPELLINGS.get(template[1], template[1]), template[0])[:_MAX_VALUE]
+
+    for _ in range(2):  # versionsuffix holds templates of its own
+        if "%(" in text and len(text) < _MAX_TEXT:
+            text = TEMPLATE.sub(value_of, text)
+    return text
+
+
+# The second spellings that EasyBuild 5 brought.
+_SPELLINGS = {
+    "name_letter": "nameletter",
+    "name_letter_lower": "nameletterlower",
+    "name_lower": "namelower",
+    "toolchain_ver": "toolchain_version",
+    "ver_maj": "version_major",
+    "ver_maj_min": "version_major_minor",
+    "ver_maj_min_patch": "version_major_minor_patch",
+    "ver_min": "version_minor",
+    "ver_min_patch": "version_minor_patch",
+    "ver_patch": "version_patch",
+    "version_prefix": "versionprefix",
+    "version_suffix": "versionsuffix",
+    **{
+        f"{prefix}_{ending}": prefix + ending.replace("_", "")
+        for prefix in _PREFIXES.values()
+        for ending in ("ver", "maj_ver", "short_ver")
+    },
+}
