@@ -1,4 +1,4 @@
-"""One entry of `checksums`: None, a hash, (type, hash), a tuple of alternatives, a list that must all hold, or a dict."""
+"""One entry of `checksums`: None, a hash, (type, hash), a tuple of alternatives, a list of demands, or a dict."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from ecgen.easyconfig.expressions import parts_of
 from ecgen.errors import EcgenError
-from ecgen.files import MB, read_bytes
 
 CHECKSUMS_JSON = "checksums.json"
 SHA256 = re.compile("[0-9a-f]{64}")
@@ -26,6 +25,7 @@ class Checksum(NamedTuple):
     type: str | None  # None if it cannot be told
     value: object
     way: tuple[Any, ...]  # the keys and positions that lead to it
+    is_typed: bool = False  # it is written as (type, value)
 
     @property
     def is_sha256(self) -> bool:
@@ -47,12 +47,7 @@ class Entry:
     def __init__(self, value: Any, resolve: Callable[[str], str] = str) -> None:
         self.value = value
         self._resolve = resolve
-
-    @property
-    def names(self) -> list[str]:
-        if isinstance(self.value, str):
-            return []
-        return [self._resolve(str(key)) for part in parts_of(self.value) if isinstance(part, dict) for key in part]
+        self.names = [resolve(str(key)) for part in parts_of(value) if isinstance(part, dict) for key in part]
 
     def checksums(self, name: str | None = None) -> list[Checksum]:
         """Those under the name if the entry has that, or else all."""
@@ -90,16 +85,16 @@ def _single(value: Any, way: tuple[Any, ...]) -> Checksum | None:
     if isinstance(value, str):
         return Checksum(_TYPE_OF_LENGTH.get(len(value)), value, way)
     if isinstance(value, (tuple, list)) and len(value) == 2 and value[0] in _TYPES:
-        return Checksum(value[0], value[1], (*way, 1))
+        return Checksum(value[0], value[1], (*way, 1), is_typed=True)
     if value is None or isinstance(value, (tuple, list, dict)):
         return None
     return Checksum(None, value, way)
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def parse_json(text: bytes, path: Path) -> dict[str, Any]:
     """The entries of a `checksums.json`, by file name."""
     try:
-        content = json.loads(read_bytes(path, 16 * MB))
+        content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise EcgenError(f"is not valid JSON: {error}", path) from error
     if not isinstance(content, dict):

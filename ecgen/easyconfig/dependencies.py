@@ -29,7 +29,7 @@ def read_dependencies(file: Parameters, parameter: str) -> list[Dependency]:
 def _dependency(file: Parameters, parameter: str, entry: Any) -> Dependency:
     if not isinstance(file.determined(parameter, entry), (tuple, list)) or len(entry) < 2:
         raise file.refusal(f"each of {parameter} must be a tuple of a name and a version", parameter)
-    name, version, suffix, toolchain, *_ = (*entry, None, None)
+    name, version, suffix, toolchain = [*list(entry), None, None][:4]
     if not isinstance(file.determined(parameter, name), str):
         raise file.refusal(f"each of {parameter} must begin with a name", parameter)
     if not isinstance(version, str):

@@ -12,18 +12,40 @@ CODE = "checksum-missing"
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
-    easyconfig, pairing = inputs.easyconfig, inputs.pairing
-    can_insert = not pairing.surplus and len(inputs.patch_files) == len(pairing.files) - len(easyconfig.sources)
-    for position, name in enumerate(pairing.files):
+    pairing = inputs.pairing
+    can_insert = not pairing.surplus
+    for position, key in enumerate(pairing.keys):
         at = pairing.entry_of.get(position)
-        if (at is not None and pairing.sums_in(at, name)) or (easyconfig.json_checksums or {}).get(name or ""):
-            can_insert &= at is not None
+        if at is not None and pairing.entries[at].checksums(key):
             continue
-        checksum, repair = inputs.hashes.get(name or ""), None
-        if name and checksum and at is not None and pairing.is_complete:
-            repair = partial(Draft.replace_checksum, position=at, name=name, checksum=checksum)
-        elif name and checksum and at is None and can_insert:
-            repair = partial(Draft.insert_checksum, position=position, name=name, checksum=checksum)
-        can_insert &= at is not None or repair is not None  # past a gap that stays, every position would be off
-        line = easyconfig.line_of("patches", name) if checksum else easyconfig.line_of("checksums")
-        yield Fault(line, f"{name or f'source {position + 1}'} has no checksum", True, repair, name or "")
+        name = pairing.files[position]
+        is_in_json = inputs.entry_in_json(name).value is not None
+        checksum = None if is_in_json else inputs.sure_hash(name)
+        if at is None:
+            can_insert = can_insert and checksum is not None  # past a gap that stays, every position would be off
+        if is_in_json or (at is not None and _is_from_git(inputs, position)):
+            continue
+        fault = _fault(inputs, position)
+        if key and checksum and at is None and can_insert:
+            fault = fault._replace(repair=partial(Draft.insert_checksum, position=position, name=key, checksum=checksum))
+        elif key and checksum and at is not None and pairing.is_complete and not pairing.entries[at].checksums():
+            fault = fault._replace(repair=partial(Draft.replace_checksum, position=at, name=key, checksum=checksum))
+        yield fault
+
+
+def _is_from_git(inputs: BuildInputs, position: int) -> bool:
+    """EasyBuild packs such a source itself, and the hash differs from one machine to the next."""
+    sources = inputs.easyconfig.source_specs
+    return position < len(sources) and sources[position].is_from_git
+
+
+def _fault(inputs: BuildInputs, position: int) -> Fault:
+    name = inputs.pairing.files[position]
+    message = f"{name or f'source {position + 1}'} has no checksum"
+    if name in inputs.hashes:
+        return inputs.patch_fault(name, message, is_error=True)
+    # None is the way to say that a file has no one hash. For a plain download it is a gap, such as `bump` leaves.
+    may_vary = name is None or inputs.sets("download_instructions")
+    is_meant = position in inputs.pairing.entry_of and may_vary
+    line = inputs.easyconfig.line_of("checksums") or inputs.easyconfig.line_of("sources")
+    return Fault(line, message, is_error=not is_meant, file=name or "")

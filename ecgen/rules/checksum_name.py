@@ -14,23 +14,29 @@ CODE = "checksum-name"
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     pairing = inputs.pairing
     for position, at in sorted(pairing.entry_of.items()):
-        name, names = pairing.files[position], pairing.names_in(at)
-        if name is None or "%(" in name + "".join(names):
+        name, key, names = pairing.files[position], pairing.keys[position], pairing.entries[at].names
+        if name is None or key is None or "%(" in key + "".join(names):
             continue
-        if names and name not in names:
-            message = f"the checksum of {name} is listed under the name {names[0]}"
+        if names and key not in names:
+            message = f"the checksum of {key} is listed under the name {names[0]}"
         elif at != position and pairing.is_complete:
-            message = f"the checksum of {name} is number {at + 1} in checksums, but must be number {position + 1}"
+            message = f"the checksum of {key} is number {at + 1} in checksums, but must be number {position + 1}"
         else:
             continue
-        # A source's checksum under another name is most likely that of another version.
-        checksum = inputs.hashes.get(name)
-        is_sure = pairing.is_complete and checksum is not None and _only_patches_move(inputs)
-        repair = partial(Draft.replace_checksum, position=position, name=name, checksum=checksum) if is_sure else None
+        repair = None
+        if _can_rewrite(inputs, position) and _can_reorder(inputs):
+            repair = partial(Draft.replace_checksum, position=position, name=key, checksum=inputs.hashes[name])
         yield Fault(pairing.line_of(at), message, True, repair, name)
 
 
-def _only_patches_move(inputs: BuildInputs) -> bool:
-    """Otherwise a checksum that cannot be computed again would be overwritten."""
+def _can_reorder(inputs: BuildInputs) -> bool:
     pairing = inputs.pairing
-    return all(pairing.files[position] in inputs.hashes for position, at in pairing.entry_of.items() if position != at)
+    moved = (position for position, at in pairing.entry_of.items() if position != at)
+    return pairing.is_complete and all(_can_rewrite(inputs, position) for position in moved)
+
+
+def _can_rewrite(inputs: BuildInputs, position: int) -> bool:
+    """Not a source's checksum, which may be that of another version, nor one of several: those would be lost."""
+    pairing = inputs.pairing
+    entry = pairing.entries[pairing.entry_of[position]]
+    return inputs.sure_hash(pairing.files[position]) is not None and len(entry.checksums()) <= 1

@@ -14,17 +14,24 @@ CODE = "checksum-surplus"
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     pairing = inputs.pairing
-    # While a file lacks its own checksum or is not found, the fault may be a lost comma in `patches`.
-    is_clear = len(pairing.entry_of) == len(pairing.files) and None not in inputs.patch_files.values()
     for at in reversed(pairing.surplus):  # so that mending one does not move the next
-        names = pairing.names_in(at)
-        what = f"for {names[0]}" if names else next(iter(pairing.sums_in(at)), "None")
-        # A bare one among the sources may be the right one, and its neighbour the surplus.
-        is_sure = is_clear and (bool(names) or at > len(inputs.easyconfig.sources))
-        repair = partial(_remove, at=at) if is_sure else None
-        yield Fault(
-            pairing.line_of(at), f"the checksum {what} is surplus: no source or patch is left for it", True, repair
-        )
+        entry = pairing.entries[at]
+        texts = [f"for {name}" for name in entry.names] + [checksum.value for checksum in entry.checksums()]
+        message = f"the checksum {next(iter(texts), None)} is surplus: no source or patch is left for it"
+        repair = partial(_remove, at=at) if _is_sure(inputs, at) else None
+        yield Fault(pairing.line_of(at), message, True, repair)
+
+
+def _is_sure(inputs: BuildInputs, at: int) -> bool:
+    pairing = inputs.pairing
+    # While a file lacks its own checksum or is not found, the fault may be a lost comma in `patches`.
+    if len(pairing.entry_of) < len(pairing.files) or len(inputs.hashes) < len(inputs.easyconfig.all_patches):
+        return False
+    if names := pairing.entries[at].names:
+        # A source's checksum cannot be computed again, and an easyblock may add sources of its own.
+        return all(name in pairing.keys or name.endswith(".patch") for name in names)
+    # A bare one among the sources may be the right one, and its neighbour the surplus.
+    return at > len(inputs.easyconfig.sources)
 
 
 def _remove(draft: Draft, at: int) -> None:

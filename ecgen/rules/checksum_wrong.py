@@ -2,29 +2,57 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
+from ecgen.easyconfig.checksums import CHECKSUMS_JSON, Checksum, Entry
 from ecgen.easyconfig.draft import Draft
+from ecgen.easyconfig.edits import Replace
 from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "checksum-wrong"
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
-    easyconfig, pairing = inputs.easyconfig, inputs.pairing
+    pairing = inputs.pairing
     for position, name in enumerate(pairing.files):
-        at = pairing.entry_of.get(position)
-        if name is None or (at is None and pairing.entries):
-            continue
-        listed = (at is not None and pairing.sums_in(at, name)) or easyconfig.checksums_of(name)
-        actual = inputs.hashes.get(name)
-        if listed and actual and actual not in listed:
-            repair = None if at is None else partial(Draft.replace_checksum, position=at, name=name, checksum=actual)
-            message = f"the checksum of {name} is wrong: the file has {actual}"
-        elif listed and not any(re.fullmatch("[0-9a-f]{64}", checksum) for checksum in listed):
-            repair, message = None, f"the checksum of {name} is not a SHA-256"
-        else:
-            continue
-        yield Fault(None if at is None else pairing.line_of(at), message, True, repair, name)
+        at, key = pairing.entry_of.get(position), pairing.keys[position]
+        what = name or f"source {position + 1}"
+        if at is not None and pairing.entries[at].value is not None:
+            if flaw := _flaw(inputs, pairing.entries[at], position):
+                repair = _repair(inputs, position, at)
+                yield Fault(pairing.line_of(at, key), f"the checksum of {what} {flaw}", True, repair, name or "")
+        elif flaw := _flaw(inputs, inputs.entry_in_json(name), position):
+            message = f"the checksum of {what} in {CHECKSUMS_JSON} {flaw}"
+            yield Fault(inputs.easyconfig.line_of("patches", name), message, True, file=name or "")
+
+
+def _flaw(inputs: BuildInputs, entry: Entry, position: int) -> str | None:
+    name, key = inputs.pairing.files[position] or "", inputs.pairing.keys[position]
+    checksums = entry.checksums(key)
+    if not checksums:
+        return None
+    content = inputs.patch_files.get(name)
+    if key and content is not None and not entry.accepts(key, content):
+        return f"is wrong: the file has {inputs.hashes[name]}"
+    is_garbled = any(checksum.type in (None, "sha256") and not checksum.is_sha256 for checksum in checksums)
+    if is_garbled or not any(checksum.is_sha256 for checksum in checksums):
+        return "is not a SHA-256"
+    return None
+
+
+def _repair(inputs: BuildInputs, position: int, at: int) -> Callable[[Draft], None] | None:
+    """Only the one hash changes. Of several for a file, it is not known which is out of date."""
+    entry, key = inputs.pairing.entries[at], inputs.pairing.keys[position]
+    actual = inputs.sure_hash(inputs.pairing.files[position])
+    old, *others = entry.checksums(key)
+    if actual is None or others or (entry.names and key not in entry.names):
+        return None
+    return partial(_rehash, at=at, old=old, actual=actual)
+
+
+def _rehash(draft: Draft, at: int, old: Checksum, actual: str) -> None:
+    way = old.way
+    if old.is_typed and old.type != "sha256":
+        way = way[:-1]  # the type goes too
+    draft.apply(Replace(("checksums", at, *way), actual))

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import os
+import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ecgen.easyconfig.draft import Draft
-from ecgen.easyconfig.locate import PatchFinder
-from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.checksums import CHECKSUMS_JSON, Entry, parse_json
+from ecgen.easyconfig.finder import PatchFinder
+from ecgen.easyconfig.folders import EASYCONFIGS, tree_of
+from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.files import sha256
-from ecgen.patches.applying import PatchResult
-from ecgen.patches.source import Source
 from ecgen.rules.pairing import Pairing
+from ecgen.rules.trial import Trial
 from ecgen.software import software_of
-from ecgen.workspace.series import Series, apply_series
+
+if TYPE_CHECKING:
+    from ecgen.easyconfig.draft import Draft
+    from ecgen.easyconfig.parts import Part
+    from ecgen.patches.source import Source
 
 
 class Fault(NamedTuple):
@@ -26,6 +33,8 @@ class Fault(NamedTuple):
     is_error: bool = False  # it would break a build, or upstream's CI
     repair: Callable[[Draft], None] | None = None  # where there is only one right answer
     file: str = ""  # the patch at fault
+    shared_cause: str = ""  # ends a sentence about several files, which `check` says in place of one for each
+    part: Part | None = None  # the extension or component at fault
 
 
 class Excluded(NamedTuple):
@@ -37,27 +46,92 @@ class Excluded(NamedTuple):
 
 
 class BuildInputs:
-    """All that eb would read to build one easyconfig: the file, its patches and its source."""
+    """All that eb would read to build one easyconfig, or one part of it: the file, its patches and its source."""
 
     def __init__(self, easyconfig: Easyconfig, finder: PatchFinder, source: Source | None = None) -> None:
         self.easyconfig = easyconfig
         self.finder = finder
         self.software = software_of(easyconfig)
         self.source = source
+        self._whole = self
+
+    def of_part(self, part: Part) -> BuildInputs:
+        inputs = BuildInputs(part, self.finder, self.source if part is self.owner_of_source else None)
+        inputs._whole = self
+        return inputs
+
+    # Patches
+
+    @cached_property
+    def patches(self) -> list[PatchSpec]:
+        """All but those whose name an unknown template decides."""
+        return [patch for patch in self.easyconfig.all_patches if "%(" not in patch.name + (patch.location or "")]
 
     @cached_property
     def patch_files(self) -> dict[str, bytes | None]:
-        """None for one that is not found. Those that a download or an unknown template decides are left out."""
-        names = (patch.name for patch in self.easyconfig.patches + self.easyconfig.post_install_patches)
-        return {name: self.finder.read(name) for name in names if "%(" not in name and "://" not in name}
+        """None for one that is not found."""
+        return {patch.name: self.finder.read(patch) for patch in self.patches}
 
     @cached_property
     def hashes(self) -> dict[str, str]:
         return {name: sha256(content) for name, content in self.patch_files.items() if content is not None}
 
+    def is_downloaded(self, patch: PatchSpec) -> bool:
+        """Whether it is meant to come from elsewhere. Upstream's CI wants only a `.patch` in the repository."""
+        if self.patch_files[patch.name] is not None:
+            return False
+        return patch.is_url or (not patch.name.endswith(".patch") and self.sets("source_urls", "download_instructions"))
+
+    def sets(self, *parameters: str) -> bool:
+        """Whether one of them is set, be it for the whole file."""
+        values = self.easyconfig.values | self.easyconfig.whole_file.values
+        return any(parameter in values for parameter in parameters)
+
+    @cached_property
+    def strays(self) -> dict[str, Path]:
+        """The patches that the easyconfig's checkout lacks, and where they are found instead."""
+        whole = self.easyconfig.whole_file
+        tree = tree_of(whole.path.parent, whole.name) if self.hashes else None
+        if tree is None or tree.parts[-2:] != EASYCONFIGS.parts or not os.path.exists(tree.parent.parent / ".git"):
+            return {}
+        names = self.hashes.keys() - self.finder.planned.keys()
+        copies = {patch.name: list(self.finder.copies(patch)) for patch in self.patches if patch.name in names}
+        return {
+            name: paths[0]
+            for name, paths in copies.items()
+            if name.endswith(".patch") and not any(tree in Path(os.path.abspath(path)).parents for path in paths)
+        }
+
+    def patch_fault(self, name: str, message: str, is_error: bool = False, shared_cause: str = "") -> Fault:
+        parameter = next(patch.parameter for patch in self.easyconfig.all_patches if patch.name == name)
+        return Fault(self.easyconfig.line_of(parameter, name), message, is_error, file=name, shared_cause=shared_cause)
+
+    # Checksums
+
     @cached_property
     def pairing(self) -> Pairing:
         return Pairing(self.easyconfig, self.hashes)
+
+    def entry_in_json(self, name: str | None) -> Entry:
+        """What EasyBuild falls back on for a file that `checksums` has nothing for."""
+        if name and self.easyconfig.is_extension:
+            name = posixpath.basename(name)
+        return Entry(self._whole._json_checksums.get(name or ""))
+
+    @cached_property
+    def _json_checksums(self) -> dict[str, Any]:
+        content = self.finder.read(CHECKSUMS_JSON)
+        if content is None:
+            return {}
+        return parse_json(content, next(self.finder.copies(CHECKSUMS_JSON), Path(CHECKSUMS_JSON)))
+
+    def sure_hash(self, name: str | None) -> str | None:
+        """The hash that --fix may write for a patch. A stray's may be that of an older file of the same name."""
+        if name not in self.hashes or name in self.strays:
+            return None
+        return self.hashes[name]
+
+    # Exclusions
 
     @property
     def exclusions(self) -> Iterator[Excluded]:
@@ -70,23 +144,31 @@ class BuildInputs:
     def line_of(self, excluded: Excluded) -> int | None:
         return self.easyconfig.line_of("excluded_tests", excluded.name, excluded.occurrence)
 
-    def patch_fault(self, name: str, message: str, is_error: bool = False) -> Fault:
-        return Fault(self.easyconfig.line_of("patches", name), message, is_error, file=name)
+    # The source
 
     @cached_property
-    def _series(self) -> Series | None:
-        if self.source is None or not self.source.is_of_series(self.easyconfig.version):
-            return None
-        return apply_series(self.easyconfig, self.finder, self.source)
+    def owner_of_source(self) -> Easyconfig | None:
+        """The easyconfig or the part that the source is of."""
+        from ecgen.workspace.fitting import owner_of
 
-    @property
-    def results(self) -> dict[str, PatchResult]:
-        """How each patch fared on the source."""
-        return self._series.results if self._series else {}
+        if self.source is None:
+            return None
+        if self.easyconfig.whole_file is not self.easyconfig:
+            return self.easyconfig
+        return owner_of(self.source, self.easyconfig)
+
+    @cached_property
+    def trial(self) -> Trial | None:
+        """The patches on the source, if there is one of this version."""
+        if self.source is None or self.owner_of_source is not self.easyconfig:
+            return None
+        if not self.source.is_of_series(self.easyconfig.version):
+            return None
+        return Trial(self.easyconfig, self.finder, self.source)
 
     @cached_property
     def suites(self) -> set[str] | None:
         """The names that the test runner takes, if a source tells."""
-        if self._series is None:
+        if self.trial is None:
             return None
-        return self.software.tests(self._series.source, self.easyconfig.version).suite_names()
+        return self.software.tests(self.trial.series.source, self.easyconfig.version).suite_names()

@@ -1,19 +1,28 @@
-"""A patch that does not say what it is for. Upstream's CI rejects only one that begins with the diff's `--- `."""
+"""A patch that does not say what it is for. Upstream's CI rejects a new or changed one that begins with `--- `."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
+from ecgen.easyconfig.finder import MAX_PATCH_BYTES
+from ecgen.easyconfig.folders import folders_of
+from ecgen.easyconfig.model import PatchSpec
+from ecgen.files import read_bytes
 from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "patch-description"
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
-    for name, content in inputs.patch_files.items():
-        if (
-            content is not None
-            and name.endswith(".patch")
-            and content.lstrip().startswith((b"--- ", b"diff ", b"Index: "))
-        ):
-            yield inputs.patch_fault(name, f"{name} has no description at its top", content.startswith(b"--- "))
+    for patch in inputs.patches:
+        content = inputs.patch_files[patch.name] or b""
+        if patch.name.endswith(".patch") and content.lstrip().startswith((b"--- ", b"diff ", b"Index: ")):
+            is_error = content.startswith(b"--- ") and not _is_released(inputs, patch, content)
+            yield inputs.patch_fault(patch.name, f"{patch.name} has no description at its top", is_error)
+
+
+def _is_released(inputs: BuildInputs, patch: PatchSpec, content: bytes) -> bool:
+    software = patch.location or inputs.easyconfig.whole_file.name
+    paths = (folder / patch.name for root in inputs.finder.locator.installed for folder in folders_of(root, software))
+    return any(os.path.isfile(path) and read_bytes(path, MAX_PATCH_BYTES) == content for path in paths)

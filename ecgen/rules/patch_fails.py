@@ -10,6 +10,8 @@ CODE = "patch-fails"
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
-    for name, result in inputs.results.items():
-        if result.problem:
+    if inputs.trial is None:
+        return
+    for name, result in inputs.trial.results.items():
+        if result.problem and not inputs.trial.excuse(name):
             yield inputs.patch_fault(name, f"{name} does not apply: {result.problem}", is_error=True)

@@ -10,8 +10,10 @@ CODE = "patch-misplaced"
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
-    for name, result in inputs.results.items():
-        from ecgen.patches.placement import misplacement
+    if inputs.trial is None:
+        return
+    from ecgen.patches.placement import misplacement
 
+    for name, result in inputs.trial.results.items():
         if not result.problem and (cause := misplacement(result, name)):
             yield inputs.patch_fault(name, f"{name} applies only with fuzz, and {cause}")

@@ -1,11 +1,15 @@
-"""What the given source cannot show: it is of another version, or lacks a part such as a submodule."""
+"""What the given source cannot show: it is of something else, or lacks a part such as a submodule."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ecgen.easyconfig.model import PatchSpec
+from ecgen.patches.source import Source
 from ecgen.rules.inputs import BuildInputs, Fault
+from ecgen.rules.trial import Trial
 from ecgen.text import listing
+from ecgen.workspace.fitting import release_of
 
 CODE = "source-unverified"
 
@@ -14,15 +18,65 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
     source, easyconfig = inputs.source, inputs.easyconfig
     if source is None:
         return
-    is_used = source.is_of_series(easyconfig.version)
+    if inputs.owner_of_source is None:
+        yield Fault(easyconfig.line_of("version"), _fits_none(inputs, source))
+        return
+    yield from _other_sources(inputs)
+    if inputs.owner_of_source is not easyconfig:
+        return
     if mismatch := source.mismatch(easyconfig.version):
-        yield Fault(
-            easyconfig.line_of("version"), mismatch + ("" if is_used else ", so patches and suites are not verified")
-        )
-    if is_used and inputs.suites is None and any(easyconfig.exclusions.values()):
-        yield Fault(
-            easyconfig.line_of("excluded_tests"), "the exclusions are not verified: this source has no list of suites"
-        )
-    for name, result in inputs.results.items():
-        if result.unverified and not result.problem:
-            yield inputs.patch_fault(name, f"{name} is not verified: this source lacks {listing(result.unverified, 1)}")
+        consequence = "" if inputs.trial else ", so patches and suites are not verified"
+        yield Fault(easyconfig.line_of("version"), mismatch + consequence)
+    if inputs.trial is None:
+        return
+    if inputs.suites is None and any(easyconfig.exclusions.values()):
+        message = "the exclusions are not verified: this source has no list of suites"
+        yield Fault(easyconfig.line_of("excluded_tests"), message)
+    for patch in inputs.patches:
+        if patch.name in inputs.hashes and not patch.is_copied:
+            yield from _unverified(inputs, inputs.trial, patch)
+
+
+def _fits_none(inputs: BuildInputs, source: Source) -> str:
+    easyconfig = inputs.easyconfig
+    release = release_of(source)
+    wanted = f"{easyconfig.name} {easyconfig.version}"
+    if easyconfig.parts:
+        wanted += " or of an extension or component of it"
+    for part in easyconfig.parts:
+        if release.is_named(part.name):
+            wanted = f"{part.name} {part.version}"
+    if not release.version:
+        return f"the source {source.path} is not named as that of {wanted}, so no patch is verified"
+    return f"the source {source.path} is of {release}, not of {wanted}, so no patch is verified"
+
+
+def _other_sources(inputs: BuildInputs) -> Iterator[Fault]:
+    """Said once for a file, since only one source can be given."""
+    easyconfig, owner = inputs.easyconfig, inputs.owner_of_source
+    others = [section for section in (easyconfig, *easyconfig.parts) if section is not owner and "patches" in section.values]
+    names = [section.name for section in others if section.values["patches"] != []]
+    if owner and names:
+        message = f"the patches of {listing(names, 10)} are not verified: this is the source of {owner.name}"
+        yield Fault(others[0].line_of("patches"), message)
+
+
+def _unverified(inputs: BuildInputs, trial: Trial, patch: PatchSpec) -> Iterator[Fault]:
+    result = trial.results.get(patch.name)
+    shared_cause = ""
+    if patch in inputs.easyconfig.post_install_patches:
+        cause = "it is applied to the installation"
+    elif patch.parameter != "patches":
+        cause = "it is applied only at some sites"
+    elif result is None:
+        cause = "it is applied outside this source"
+    elif result.problem:
+        cause = trial.excuse(patch.name) or ""
+    elif result.unverified:
+        cause = f"this source lacks {listing(result.unverified, 1)}"
+        if folder := trial.missing_folder(result.unverified[0]):
+            shared_cause = f"are not verified: this source lacks {folder}/"
+    else:
+        cause = result.doubt or ""
+    if cause:
+        yield inputs.patch_fault(patch.name, f"{patch.name} is not verified: {cause}", shared_cause=shared_cause)

@@ -1,0 +1,83 @@
+"""Runs the rules on an easyconfig: for each architecture that it depends on, and for each of its parts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from types import ModuleType
+
+from ecgen.easyconfig.architectures import readings
+from ecgen.easyconfig.expressions import NotDetermined
+from ecgen.easyconfig.parts import Part
+from ecgen.errors import EcgenError
+from ecgen.results import Finding, Severity
+from ecgen.rules import not_checked
+from ecgen.rules.inputs import BuildInputs, Fault
+from ecgen.rules.listing import FILE_RULES, RULES
+
+UNREADABLE = "unreadable"
+_Coded = tuple[str, Fault]  # with the code of its rule
+
+
+def faults(inputs: BuildInputs) -> Iterator[tuple[Finding, Fault]]:
+    """All that the rules find, each once."""
+    for code, fault in _on_each_architecture(inputs):
+        severity = Severity.ERROR if fault.is_error else Severity.WARNING
+        yield Finding(str(inputs.easyconfig.path), fault.line, code, severity, fault.message), fault
+
+
+def _on_each_architecture(inputs: BuildInputs) -> Iterator[_Coded]:
+    all_readings = readings(inputs.easyconfig)
+    found: dict[object, tuple[_Coded, list[str]]] = {}
+    for reading in all_readings:
+        seen: Counter[object] = Counter()
+        for code, fault in _in_file(BuildInputs(reading, inputs.finder, inputs.source)):
+            said = (code, fault.line, fault.message)
+            seen[said] += 1
+            _, archs = found.setdefault((said, seen[said]), ((code, fault), []))
+            archs.append(reading.arch or "")
+    for (code, fault), archs in found.values():
+        if len(archs) < len(all_readings):
+            # What mends it for some architectures might spoil it for the others.
+            note = f" (on {', '.join(archs)})"
+            shared_cause = fault.shared_cause and fault.shared_cause + note
+            yield code, fault._replace(message=fault.message + note, shared_cause=shared_cause, repair=None)
+        else:
+            yield code, fault
+
+
+def _in_file(inputs: BuildInputs) -> Iterator[_Coded]:
+    easyconfig = inputs.easyconfig
+    if isinstance(easyconfig, Part):
+        yield from _in_part(inputs, easyconfig)
+        return
+    yield from _run(RULES, inputs)
+    for error in easyconfig.unread_parts:
+        yield _unread(error, "an extension or component")
+    for part in easyconfig.parts:
+        yield from _in_part(inputs.of_part(part), part)
+
+
+def _in_part(inputs: BuildInputs, part: Part) -> Iterator[_Coded]:
+    try:
+        found = list(_run(FILE_RULES, inputs))
+    except EcgenError as error:
+        if error.path != str(part.path):
+            raise  # the source, a patch or checksums.json
+        yield _unread(error, part.label)
+        return
+    # Checksums among the defaults are those of other entries too.
+    can_mend = "checksums" not in part.values or isinstance(part.own_options.get("checksums"), (list, tuple))
+    for code, fault in found:
+        repair = fault.repair if can_mend else None
+        yield code, fault._replace(message=f"{part.label}: {fault.message}", repair=repair, part=part)
+
+
+def _run(rules: Sequence[ModuleType], inputs: BuildInputs) -> Iterator[_Coded]:
+    return ((rule.CODE, fault) for rule in rules for fault in rule.check(inputs))
+
+
+def _unread(error: EcgenError, what: str) -> _Coded:
+    if isinstance(error, NotDetermined):
+        return not_checked.CODE, Fault(error.line, f"{what} is not checked: {error.message}")
+    return UNREADABLE, Fault(error.line, f"{what} cannot be read: {error.message}", is_error=True)

@@ -1,0 +1,45 @@
+"""The patches of an easyconfig, tried on a source that may not be all that the build has."""
+
+from __future__ import annotations
+
+import posixpath
+
+from ecgen.easyconfig.finder import PatchFinder
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.patches.applying import FileState
+from ecgen.patches.source import Source
+from ecgen.software import software_of
+from ecgen.workspace.series import apply_series
+
+
+class Trial:
+    """How each patch fared, and whether that says how it fares in the build."""
+
+    def __init__(self, easyconfig: Easyconfig, finder: PatchFinder, source: Source) -> None:
+        self._easyconfig = easyconfig
+        self._finder = finder
+        self.series = apply_series(easyconfig, finder, source)
+        self.results = self.series.results
+
+    def excuse(self, name: str) -> str | None:
+        """Why a patch that fails here may apply in the build."""
+        names = [patch.name for patch in self._easyconfig.patches]
+        earlier = self._easyconfig.patches[: names.index(name)]
+        failed = [file for file in self.results[name].files if file.state in (FileState.ABSENT, FileState.FAILED)]
+        failed_names = {posixpath.basename(file.path) for file in failed}
+        for patch in earlier:
+            if patch.is_copied and posixpath.basename(patch.name) in failed_names:
+                return f"it changes {patch.name}, which is copied into the source"
+            is_missing = patch.name.endswith(".patch") and not patch.is_url and self._finder.read(patch) is None
+            if not patch.is_copied and patch.name not in self.results and not is_missing:
+                return f"it fails, but may need {patch.name}, which was not tried"
+        is_one_of_several = len(self._easyconfig.sources) > 1 and not software_of(self._easyconfig).has_knowledge
+        if is_one_of_several and failed and all(file.state is FileState.ABSENT for file in failed):
+            return f"{failed[0].path} is not in this source, but may be in one of the others"
+        return None
+
+    def missing_folder(self, path: str) -> str | None:
+        """The topmost folder on the way to a file that the source lacks."""
+        parts = path.split("/")
+        folders = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
+        return next((folder for folder in folders if not self.series.source.source.has_folder(folder)), None)

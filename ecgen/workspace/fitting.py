@@ -1,0 +1,89 @@
+"""Whose source a given folder or tarball is: the easyconfig's own, or that of an extension or component."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from typing import NamedTuple
+
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.patches.source import Source
+from ecgen.software import software_of
+
+METADATA_FILES = ("PKG-INFO", "DESCRIPTION")  # of Python's and R's packages
+_ARCHIVE = re.compile(r"(?i)(\.tar(\.\w+)?|\.t[gbx]z2?|\.zip|\.crate)$")
+_NAME_AND_VERSION = re.compile(r"(?:(.+?)[-_])??v?([0-9]+(?:\.[0-9]|[0-9]{5}).*)")
+
+
+class Release(NamedTuple):
+    """What a source says that it is. Either field is empty if it does not."""
+
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self))
+
+    def is_named(self, name: str) -> bool:
+        return _plain(self.name) == _plain(name)
+
+    def has_version(self, version: str) -> bool:
+        """Also with a word after it, as in `1.2-src`."""
+        mine, other = (re.sub(r"[-_]", ".", text.lower()).removeprefix("v") for text in (self.version, version))
+        return bool(re.fullmatch(rf"{re.escape(other)}(\.0)*(\.(src|source|orig|release|stable|final).*)?", mine))
+
+
+def stem_of(file: str) -> str:
+    """The name of an archive without its folder and ending."""
+    return _ARCHIVE.sub("", posixpath.basename(file))
+
+
+def release_of(source: Source) -> Release:
+    source.expect(METADATA_FILES)
+    for file in METADATA_FILES:
+        text = (source.read(file) or b"").decode(errors="replace")
+        name = re.search(r"(?m)^(?:Name|Package): *(\S+)", text)
+        version = re.search(r"(?m)^Version: *(\S+)", text)
+        if name and version:
+            return Release(name[1], version[1])
+    named = _NAME_AND_VERSION.fullmatch(_stem(source))
+    return Release(named[1] or "", named[2]) if named else Release("", "")
+
+
+def owner_of(source: Source, easyconfig: Easyconfig) -> Easyconfig | None:
+    """The easyconfig itself, one of its parts, or None if the source is of none of them."""
+    sections = [section for section in (easyconfig, *easyconfig.parts) if section.source_specs]
+    if software_of(easyconfig).has_knowledge and not easyconfig.parts:
+        return easyconfig  # its layout tells the version, whatever the file is called
+    release = release_of(source)
+    fitting = [section for section in sections if release.is_named(section.name) and release.has_version(section.version)]
+    fitting = fitting or [section for section in sections if stem_of(section.sources[0] or "") == _stem(source)]
+    if fitting:
+        return next((section for section in fitting if section.patches), fitting[0])
+    if software_of(easyconfig).has_knowledge:
+        return easyconfig
+    return _likely_owner(release, easyconfig, sections)
+
+
+def _likely_owner(release: Release, easyconfig: Easyconfig, sections: list[Easyconfig]) -> Easyconfig | None:
+    """A source is often called otherwise than its package. It is taken unless its name speaks against that."""
+    has_own_source = easyconfig in sections or not easyconfig.parts
+    if not release.version:
+        patched = [section for section in sections if section.patches]
+        if len(patched) == 1:
+            return patched[0]
+        return easyconfig if has_own_source else None
+    is_of_a_part = any(release.is_named(part.name) for part in easyconfig.parts)
+    if has_own_source and release.has_version(easyconfig.version) and not is_of_a_part:
+        return easyconfig
+    same_version = [section for section in sections if release.has_version(section.version)]
+    return same_version[0] if len(same_version) == 1 and not release.name else None
+
+
+def _stem(source: Source) -> str:
+    return stem_of(os.path.abspath(source.path))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
