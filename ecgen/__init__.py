@@ -1,7 +1,67 @@
-"""Keeps EasyBuild's PyTorch easyconfigs building.
+"""Keeps easyconfigs building. docs/python.md describes the names in `__all__`; all else is private."""
 
-The command line is the interface. Of the Python names, only ``__version__`` is public.
-"""
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ecgen.errors import EcgenError
 
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+
+__all__ = [
+    "BumpResult",
+    "BumpedEasyconfig",
+    "CarriedPatch",
+    "Change",
+    "CheckResult",
+    "EcgenError",
+    "EditResult",
+    "EditedEasyconfig",
+    "Failure",
+    "Finding",
+    "Outcome",
+    "PatchVerdict",
+    "Run",
+    "Severity",
+    "TriageResult",
+    "Verdict",
+    "__version__",
+    "add",
+    "bump",
+    "check",
+    "triage",
+    "update",
+]
+
+if TYPE_CHECKING:
+    from ecgen.jobs.add import add
+    from ecgen.jobs.bump import bump
+    from ecgen.jobs.check import check
+    from ecgen.jobs.triage import triage
+    from ecgen.jobs.update import update
+    from ecgen.results import (
+        BumpedEasyconfig,
+        BumpResult,
+        CarriedPatch,
+        Change,
+        CheckResult,
+        EditedEasyconfig,
+        EditResult,
+        Failure,
+        Finding,
+        Outcome,
+        PatchVerdict,
+        Run,
+        Severity,
+        TriageResult,
+        Verdict,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        """Each name is loaded when it is first used, so that `import ecgen` is quick."""
+        if name not in __all__:
+            raise AttributeError(f"module 'ecgen' has no attribute {name!r}")
+        return getattr(import_module("ecgen.results" if name[0].isupper() else f"ecgen.jobs.{name}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

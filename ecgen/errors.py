@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -21,3 +23,12 @@ class EcgenError(Exception):
     @classmethod
     def from_os(cls, error: OSError, path: Path | str | None = None) -> EcgenError:
         return cls(error.strerror or str(error), path or error.filename)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """A fault of the file system is bad input like any other."""
+    try:
+        yield
+    except OSError as error:
+        raise EcgenError.from_os(error) from error

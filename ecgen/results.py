@@ -90,6 +90,8 @@ class Change(Struct, frozen=True):
     arch: str = ""  # all architectures
     reason: str = ""
     evidence: tuple[str, ...] = ()
+    found_in: tuple[str, ...] = ()  # the easyconfigs that have it
+    not_in: tuple[str, ...] = ()  # their siblings that do without
 
     @classmethod
     def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> "Change":
@@ -196,6 +198,7 @@ class Run(Struct, frozen=True):
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
     log: str  # the file that it was read from
+    gist: Optional[str]
     ignores_failures: bool  # it ran with --ignore-test-failure
 
 

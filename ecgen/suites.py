@@ -30,6 +30,8 @@ def dropped_with(exclusion: str, suites: set[str]) -> list[str]:
 
 
 class CaseId(NamedTuple):
+    """One test, as SUITE::CLASS::CASE."""
+
     suite: str
     cls: str | None
     case: str

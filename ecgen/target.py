@@ -88,6 +88,8 @@ def parse_cuda(spelling: str) -> str:
 
 
 class Toolchain(NamedTuple):
+    """Such as foss/2023a."""
+
     name: str
     version: str
 
@@ -145,6 +147,8 @@ class Target(NamedTuple):
 
 
 class Host(NamedTuple):
+    """The machine of a build, as far as it is known."""
+
     name: str | None = None
     arch: str | None = None
     cpu: str | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -30,15 +31,7 @@ def one_line(text: str) -> str:
 
 def wrap(text: str, width: int) -> list[str]:
     """Lines of at most `width`. A link stays whole, which pycodestyle allows."""
-    lines: list[str] = []
-    for word in one_line(text).split():
-        pieces = [word] if "://" in word else [word[at : at + width] for at in range(0, len(word), width)]
-        for piece in pieces:
-            if lines and len(lines[-1]) + 1 + len(piece) <= width:
-                lines[-1] += " " + piece
-            else:
-                lines.append(piece)
-    return lines
+    return textwrap.wrap(one_line(text), width, break_long_words="://" not in text, break_on_hyphens=False)
 
 
 def markdown(text: str) -> str:
@@ -53,7 +46,9 @@ def slug(text: str) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}" + ("" if count == 1 else "es" if noun.endswith(("ch", "x")) else "s")
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count} {noun}es" if noun.endswith(("ch", "x")) else f"{count} {noun}s"
 
 
 def listing(names: Iterable[str], most: int = 3) -> str:
@@ -71,6 +66,14 @@ def common_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
     """How many items two sequences share at their start, and how many more at their end."""
     head = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other)))
     return head, sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one[head:][::-1], other[head:][::-1])))
+
+
+def diff_of(name: str, before: bytes, after: bytes) -> str:
+    """A short diff for a person to read."""
+    from difflib import unified_diff
+
+    old, new = (text.decode("utf-8-sig", "replace").splitlines() for text in (before, after))
+    return "".join(f"{line}\n" for line in unified_diff(old, new, name, name, n=2, lineterm=""))
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

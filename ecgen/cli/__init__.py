@@ -13,7 +13,14 @@ import click
 from ecgen import __version__, progress
 from ecgen.cli import check, edit, kb, triage
 from ecgen.cli.terminal import ProgressBars, print_json, say
-from ecgen.errors import EcgenError
+from ecgen.errors import EcgenError, plain_errors
+from ecgen.results import Result
+
+
+class _Refusal(Result, frozen=True):
+    """The answer of any command that exits with 2."""
+
+    error: dict[str, object]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -44,7 +51,8 @@ def main(arguments: Sequence[str]) -> int:
     if sys.stderr.isatty():
         progress.display.set(ProgressBars())
     try:
-        return int(ecgen.main(list(arguments) or ["--help"], prog_name="ecgen", standalone_mode=False) or 0)
+        with plain_errors():
+            return int(ecgen.main(list(arguments) or ["--help"], prog_name="ecgen", standalone_mode=False) or 0)
     except click.Abort:
         say("ecgen: interrupted", err=True)
         return 130
@@ -53,8 +61,6 @@ def main(arguments: Sequence[str]) -> int:
         error = EcgenError(problem.format_message() + (f" See `{context.command_path} --help`." if context else ""))
     except EcgenError as problem:
         error = problem
-    except OSError as problem:
-        error = EcgenError.from_os(problem)
     except Exception as problem:
         if os.environ.get("ECGEN_DEBUG"):
             raise
@@ -62,6 +68,6 @@ def main(arguments: Sequence[str]) -> int:
             f"internal error, {type(problem).__name__}: {problem}. Run with ECGEN_DEBUG=1 and report the output"
         )
     if "--json" in arguments:
-        print_json({"error": {"path": error.path, "line": error.line, "message": error.message}})
+        print_json(_Refusal({"path": error.path, "line": error.line, "message": error.message}))
     say(f"ecgen: {error}", err=True)
     return 2

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ecgen.cli.check import report
-from ecgen.cli.options import PATH, Parsed, common, context_from
+from ecgen.cli.options import PATH, common
 from ecgen.cli.terminal import print_json, print_table, say
-from ecgen.target import Target, Toolchain, parse_arch, parse_cuda, parse_version
 from ecgen.text import listing, one_line, plural
 
 if TYPE_CHECKING:
-    from ecgen.kb.query import Answer
+    from ecgen.jobs.kb.query import Answer
 
 
 @click.group(no_args_is_help=False)
@@ -29,13 +28,13 @@ def kb() -> None:
 
 
 @kb.command()
-@click.option("--pytorch", type=Parsed("V", parse_version), help="A version, or its beginning.")
-@click.option("--toolchain", type=Parsed("NAME/VERSION", Toolchain.parse), help="Such as foss/2023a.")
-@click.option("--cuda", metavar="V|none", type=Parsed("V", parse_cuda), help="A version, or none.")
-@click.option("--arch", type=Parsed("ARCH", parse_arch), help="Such as x86_64, aarch64 or ppc64le.")
+@click.option("--pytorch", "version", metavar="V", help="A version, or its beginning.")
+@click.option("--toolchain", metavar="NAME/VERSION", help="Such as foss/2023a.")
+@click.option("--cuda", metavar="V|none", help="A version, or none.")
+@click.option("--arch", metavar="ARCH", help="Such as x86_64, aarch64 or ppc64le.")
 @click.option("--test", metavar="NAME", help="A suite or a case.")
 @common
-def query(toolchain: Toolchain | None, **options: Any) -> None:
+def query(as_json: bool, **options: Any) -> None:
     """List what fails on a target, why, and the fix.
 
     \b
@@ -43,13 +42,12 @@ def query(toolchain: Toolchain | None, **options: Any) -> None:
       ecgen kb query --pytorch 2.1.2 --toolchain foss/2023a --cuda none
       ecgen kb query --test test_native_mha
     """
-    from ecgen.kb import query
+    from ecgen.jobs import kb
 
-    target = Target(options["pytorch"], toolchain, toolchain and toolchain.gcc, None, options["cuda"])
-    answers = query.query(context_from(options).knowledge, target, options["arch"], options["test"])
-    if options["as_json"]:
-        _print_entries(answers)
-    elif answers:
+    result = kb.look_up(**options)
+    if as_json:
+        print_json(result)
+    elif answers := result.entries:
         print_table(("Id", "What fails", "Why", "Fix", "Evidence"), map(_row, answers), has_lines=True)
         say(f"{len(answers)} known. `ecgen kb show ID` has the whole of one.")
     else:
@@ -75,29 +73,23 @@ def _conditions(answer: Answer, keys: Sequence[str] = ()) -> list[str]:
     return [f"{key} {value}" for key, value in values.items() if not keys or key in keys]
 
 
-def _print_entries(answers: Sequence[Answer]) -> None:
-    print_json(
-        {"entries": [answer._asdict() | {"fixes": [fix._asdict() for fix in answer.fixes]} for answer in answers]}
-    )
-
-
 @kb.command()
 @click.argument("wanted", metavar="ID")
 @common
-def show(wanted: str, **options: Any) -> None:
+def show(wanted: str, as_json: bool, **options: Any) -> None:
     """Show one entry, or one observed fix.
 
     \b
     Example:
       ecgen kb show inductor-opinfo-unexpected-success
     """
-    from ecgen.kb import query
+    from ecgen.jobs import kb
 
-    answers = query.show(context_from(options).knowledge, wanted)
-    if options["as_json"]:
-        _print_entries(answers)
+    result = kb.show(wanted, **options)
+    if as_json:
+        print_json(result)
         return
-    for answer in answers:
+    for answer in result.entries:
         say(answer.id, bold=True)
         fields = {
             "why": [answer.reason],
@@ -115,38 +107,33 @@ def show(wanted: str, **options: Any) -> None:
 @kb.command("import")
 @click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=PATH)
 @click.option("--output", metavar="DIR", required=True, type=PATH, help="Where the observed layer is, or goes.")
-@click.option("--release", type=Parsed("V", parse_version), help="The EasyBuild release, if the folder does not tell.")
+@click.option("--release", metavar="V", help="The EasyBuild release, if the folder does not tell.")
 @common
-def import_(folders: tuple[Path, ...], output: Path, release: str | None, **options: Any) -> None:
-    """Write the facts of PyTorch easyconfigs into an observed layer.
+def import_(folders: tuple[Path, ...], output: Path, as_json: bool, **options: Any) -> None:
+    """Write the facts of easyconfigs into an observed layer.
 
     \b
     Example:
       ecgen kb import easybuild_easyconfigs-5.4.1 --output knowledge/observed
     """
-    from ecgen.kb.importing import import_folders
-    from ecgen.publish.writing import Write, content_of, written
+    from ecgen.jobs import kb
 
-    files = import_folders(folders, output, release, context_from(options).locator)
-    writes = [
-        Write(path, before, content) for path, content in files.items() if (before := content_of(path)) != content
-    ]
-    with written(writes):
-        if options["as_json"]:
-            print_json({"written": [str(write.path) for write in writes]})
-        else:
-            say(f"Read {plural(len(files), 'PyTorch version')}, and wrote {plural(len(writes), 'file')} to {output}")
+    result = kb.import_(folders, output, **options)
+    if as_json:
+        print_json(result)
+    else:
+        say(f"Read {plural(result.versions, 'version')}, and wrote {plural(len(result.written), 'file')} to {output}")
 
 
 @kb.command()
 @common
-def lint(**options: Any) -> int:
+def lint(as_json: bool, **options: Any) -> int:
     """Check knowledge files. Exits with 1 on an error.
 
     \b
     Example:
       ecgen kb lint --knowledge site-knowledge
     """
-    from ecgen.kb.lint import lint
+    from ecgen.jobs import kb
 
-    return report(lint(context_from(options).knowledge), "the knowledge", options["as_json"])
+    return report(kb.lint(**options), "the knowledge", as_json)

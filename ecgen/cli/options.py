@@ -4,32 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
-
-from ecgen.errors import EcgenError
-
-if TYPE_CHECKING:
-    from ecgen.planning.context import Context
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
 FILE_NAME = click.Path(readable=False, allow_dash=True)
-
-
-class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # generic only in newer clicks
-    """A value as people type it, read by one of ecgen's own parsers."""
-
-    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
-        self.name = name
-        self._parse = parse
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> object:
-        try:
-            return self._parse(value)
-        except EcgenError as error:
-            self.fail(f"{error.message}.", param, ctx)
 
 
 def _stacked(*decorators: Callable[[F], F]) -> Callable[[F], F]:
@@ -56,7 +37,7 @@ def common(function: F) -> F:
 
 def source(function: F) -> F:
     return _stacked(
-        click.option("--source", metavar="PATH", type=PATH, help="PyTorch's source, a folder or tarball."),
+        click.option("--source", metavar="PATH", type=PATH, help="The source, a folder or tarball."),
         click.option("--dry-run", is_flag=True, help="Show the diff, and write nothing."),
     )(function)
 
@@ -69,18 +50,3 @@ def editing(function: F) -> F:
         click.option("--no-branch", is_flag=True, help="Edit the files, and leave git alone."),
         common,
     )(function)
-
-
-def context_from(options: dict[str, Any]) -> Context:
-    from ecgen.planning.context import Context
-
-    sites = options["knowledge"]
-    # --learn may be the first to write there.
-    may_be_missing = sites[:1] if options.get("learn") else ()
-    return Context(
-        sites,
-        not options["no_builtin_knowledge"],
-        options["robot_paths"],
-        options.get("source"),
-        may_be_missing,
-    )

@@ -8,18 +8,21 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import click
+import msgspec
 
 from ecgen.files import MB
 from ecgen.progress import Progress
+from ecgen.results import Result
 from ecgen.text import one_line, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _PROGRESS_FROM = 1 * MB
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def _uses_colour() -> bool:
@@ -32,16 +35,15 @@ def say(text: str = "", colour: str | None = None, bold: bool = False, err: bool
     click.echo(click.style(text, fg=colour, bold=bold or None) if styled else text, err=err, color=bool(styled))
 
 
-def print_json(document: dict[str, Any]) -> None:
-    click.echo(json.dumps({"schema": 1, **document}, indent=2))
+def print_json(result: Result) -> None:
+    # Only the standard library's writer escapes all that is not ASCII.
+    click.echo(json.dumps({"schema": result.schema, **msgspec.to_builtins(result)}, indent=2))
 
 
-def print_diff(name: str, before: bytes, after: bytes) -> None:
-    from difflib import unified_diff
-
-    old, new = (text.decode("utf-8-sig", "replace").splitlines() for text in (before, after))
-    for at, line in enumerate(unified_diff(old, new, name, name, n=2, lineterm="")):
-        say(line, None if at < 2 else {"+": "green", "-": "red", "@": "cyan"}.get(line[0]), bold=at < 2)
+def print_diff(diff: str) -> None:
+    for line in diff.split("\n")[:-1]:
+        is_heading = line.startswith(("--- ", "+++ "))
+        say(line, None if is_heading else _DIFF_COLOURS.get(line[:1]), bold=is_heading)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], has_lines: bool = False) -> None:

@@ -8,43 +8,51 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
-from ecgen.diagnosis.inventory import Inventory, subject_of
-from ecgen.kb.conditions import holds, key_holds
+from ecgen.decide.catalogue import Alternative, Reasons, alternatives
+from ecgen.decide.proposal import Proposal
+from ecgen.fixes.base import Reach
+from ecgen.fixes.exclusion import Exclusion
+from ecgen.fixes.patch import KnownPatch
+from ecgen.kb.conditions import holds, version_holds
 from ecgen.kb.knowledge import Knowledge
-from ecgen.kb.offers import Offer, Reasons, alternatives
-from ecgen.kb.schema import Entry, Exclusion, Observation, PatchFacts, PatchFix, Symptom, as_list
+from ecgen.kb.schema import Entry, Observation, PatchFacts, Symptom, as_list
 from ecgen.logs.model import Failure
 from ecgen.software import KNOWN
 from ecgen.target import Host, Target
 from ecgen.text import natural
+from ecgen.workspace.revision import Revision
 
 # The narrowest and best attested come first.
 NAMED_PATCH, CURATED_CASE, TOUCHING_PATCH, FOREIGN_PATCH, CURATED_SUITE, SIBLING_EXCLUSION = range(6)
-# What PyTorch's generators append to the name of a test function.
-_GENERATED = re.compile(r"(?:^|_)(?:cpu|cuda|meta|xpu|mps|lazy|dynamic_shapes|True|False)(?:_|$)|^\[")
 
 
 class Remedy(NamedTuple):
+    """One thing that the knowledge has for a failure."""
+
     rank: tuple[object, ...]
-    alternatives: list[list[Offer]]  # none for advice, and for what is tolerated
+    alternatives: list[Alternative]  # none for advice, and for what is tolerated
     is_sure: bool
     entry: Entry | None = None
-    is_foreign: bool = False  # a patch of another PyTorch version
+    is_foreign: bool = False  # a patch of another version
 
 
 class _Patch(NamedTuple):
+    """A patch, and who lists it."""
+
     name: str
     facts: PatchFacts
     holders: list[Observation]
 
 
 class Remedies:
-    def __init__(self, knowledge: Knowledge, target: Target, inventory: Inventory | None) -> None:
+    """Looks up the failures of one target."""
+
+    def __init__(self, knowledge: Knowledge, target: Target, revision: Revision | None) -> None:
         self._knowledge = knowledge
         self._target = target
-        self._inventory = inventory
-        self._observations = inventory.observations if inventory else knowledge.observed(target.version).easyconfigs
-        self._very_target = inventory.very_target if inventory else knowledge.very_target(target, "")
+        self._revision = revision
+        self._observations = revision.siblings.all if revision else knowledge.observed(target.version).easyconfigs
+        self._upstream = revision.siblings.upstream if revision else knowledge.upstream_for(target, "")
         self._reasons = Reasons(knowledge, target)
 
     def find(self, failure: Failure, host: Host) -> list[Remedy]:
@@ -63,10 +71,10 @@ class Remedies:
             if not match or verdict is False:
                 continue
             # A suite alone says little. Any of a thousand cases may have failed.
-            knows_version = key_holds("pytorch", as_list(entry.when.pytorch), self._target.version) is True
+            knows_version = version_holds(entry.when, self._target.version) is True
             if verdict or match == "case" or (entry.fixes and knows_version):
                 fixes = alternatives(entry, self._target.version)
-                excludes = bool(fixes) and isinstance(fixes[0][0].fix, Exclusion)
+                excludes = bool(fixes) and fixes[0][0].fix.reach is Reach.SUITE
                 is_sure = not (entry.when.cpu_target or entry.when.gpu) or (verdict is True and not excludes)
                 rank = CURATED_CASE if match == "case" and not excludes else CURATED_SUITE
                 yield Remedy((rank, 0, not entry.fixes, verdict is None), fixes, is_sure, entry)
@@ -82,12 +90,12 @@ class Remedies:
                     patches.setdefault(name, _Patch(name, layer.patches.get(name, PatchFacts()), [])).holders.append(
                         seen
                     )
-        if inventory := self._inventory:
-            for seen in (seen for seen in inventory.siblings if seen.release is None):
+        if revision := self._revision:
+            for seen in (seen for seen in revision.siblings.others if seen.release is None):
                 for name in seen.patches:
-                    patches.setdefault(name, _Patch(name, inventory.facts(name), [])).holders.append(seen)
-            for spec in inventory.easyconfig.patches:
-                patches.setdefault(spec.name, _Patch(spec.name, inventory.facts(spec.name), []))
+                    patches.setdefault(name, _Patch(name, revision.siblings.facts(name), [])).holders.append(seen)
+            for spec in revision.easyconfig.patches:
+                patches.setdefault(spec.name, _Patch(spec.name, revision.siblings.facts(spec.name), []))
         index: dict[str, list[_Patch]] = {}
         for patch in patches.values():
             for test in {*patch.facts.changes, *patch.facts.names, *_tests_in_name(patch.name)}:
@@ -96,7 +104,7 @@ class Remedies:
 
     def _patching(self, failure: Failure) -> Iterator[Remedy]:
         done = set()
-        for test in _functions_behind(failure.case or ""):
+        for test in KNOWN.functions_behind(failure.case) if failure.case else ():
             for patch in self._patches.get(test, ()):
                 is_named = test in _tests_in_name(patch.name)
                 if patch.name not in done and _concerns(patch, test, failure, is_named):
@@ -105,22 +113,22 @@ class Remedies:
 
     def _remedy(self, patch: _Patch, test: str, is_named: bool) -> Remedy:
         version = self._target.version
-        own = [seen for seen in patch.holders if seen.pytorch == version]
-        holders = own or sorted(patch.holders, key=lambda seen: _distance(seen.pytorch, version))
+        own = [seen for seen in patch.holders if seen.version == version]
+        holders = own or sorted(patch.holders, key=lambda seen: _distance(seen.version, version))
         is_foreign = bool(holders) and not own
         level = holders[0].patch_levels.get(patch.name) if holders else None
-        fix = PatchFix(patch.name, holders[0].patches[patch.name] if holders else None, level)
+        fix = KnownPatch(patch.name, holders[0].patches[patch.name] if holders else None, level)
         verb = "Changes" if test in patch.facts.changes else "Names"
-        reason = f"{verb} {test}" + (f", in PyTorch {holders[0].pytorch}" if is_foreign else "")
-        offer = Offer.of(fix, reason, (seen.evidence for seen in holders[:3]))
-        if self._reasons.entry_for(offer):
-            offer = self._reasons.explain(offer, holders[:3])
+        reason = f"{verb} {test}" + (f", in {KNOWN.name} {holders[0].version}" if is_foreign else "")
+        proposal = Proposal(fix, reason, holders=tuple(holders[:3]))
+        if self._reasons.entry_for(fix):
+            proposal = self._reasons.explain(fix, holders[:3])
         rank = FOREIGN_PATCH if is_foreign else NAMED_PATCH if is_named else TOUCHING_PATCH
-        is_own = self._very_target is not None and patch.name in self._very_target.patches
-        nearness = _distance(holders[0].pytorch, version) if holders else (0, ())
+        is_own = self._upstream is not None and patch.name in self._upstream.patches
+        nearness = _distance(holders[0].version, version) if holders else (0, ())
         return Remedy(
             (rank, -len(test), not is_named, not is_own, nearness, patch.name),
-            [[offer]],
+            [[proposal]],
             not is_foreign,
             None,
             is_foreign,
@@ -131,20 +139,22 @@ class Remedies:
         for arch in dict.fromkeys(arch for seen in self._observations for arch in seen.exclusions):
             holders = [seen for seen in self._observations if suite in seen.exclusions.get(arch, ())]
             if holders and (not arch or host.arch in (None, arch)):
-                offer = self._reasons.explain(Offer.of(Exclusion(suite), "", arch=arch), holders[:3])
+                proposal = self._reasons.explain(Exclusion(suite, arch), holders[:3])
                 yield Remedy(
-                    (SIBLING_EXCLUSION, 0, bool(arch)), [[offer]], self._very_target in holders or not failure.case
+                    (SIBLING_EXCLUSION, 0, bool(arch)), [[proposal]], self._upstream in holders or not failure.case
                 )
 
 
-def _best_match(entry: Entry, failure: Failure, pytorch: str | None = None) -> str | None:
+def _best_match(entry: Entry, failure: Failure, version: str | None = None) -> str | None:
     """ "case" if a symptom fits by its case or message, "suite" if by its suite alone."""
-    symptoms = entry.symptoms or [Symptom(suite=fix.suite) for fix in entry.fixes if isinstance(fix, Exclusion)]
-    matches = {_match(symptom, failure, pytorch) for symptom in symptoms}
+    symptoms = entry.symptoms or [
+        symptom for group in alternatives(entry, version) for it in group for symptom in it.fix.symptoms()
+    ]
+    matches = {_match(symptom, failure, version) for symptom in symptoms}
     return "case" if "case" in matches else "suite" if "suite" in matches else None
 
 
-def _match(symptom: Symptom, failure: Failure, pytorch: str | None) -> str | None:
+def _match(symptom: Symptom, failure: Failure, version: str | None) -> str | None:
     def fits(patterns: str | list[str] | None, *names: str | None) -> bool | None:
         if patterns is None or names[0] is None:
             return None
@@ -152,7 +162,7 @@ def _match(symptom: Symptom, failure: Failure, pytorch: str | None) -> str | Non
             name == pattern or fnmatchcase(name or "", pattern) for name in names for pattern in as_list(patterns)
         )
 
-    suite = fits(symptom.suite, failure.suite, KNOWN.exclusion_name(failure.suite or "", pytorch))
+    suite = fits(symptom.suite, failure.suite, KNOWN.exclusion_name(failure.suite or "", version))
     case = fits(symptom.case, failure.case)
     message = symptom.message.lower() in failure.message.lower() if symptom.message and failure.message else None
     if False in (suite, case, message) or (symptom.signal and symptom.signal != failure.signal):
@@ -160,14 +170,8 @@ def _match(symptom: Symptom, failure: Failure, pytorch: str | None) -> str | Non
     return "case" if case or message else "suite" if suite else None
 
 
-def _functions_behind(case: str) -> list[str]:
-    """The case, then each shorter name that it may have been generated from."""
-    cuts = [found.start() for found in re.finditer(r"[_\[]", case[:400])][1:]
-    return [case, *(case[:cut] for cut in reversed(cuts) if _GENERATED.search(case[cut:]))] if case else []
-
-
 def _tests_in_name(patch_name: str) -> list[str]:
-    return re.findall(r"(?<![A-Za-z0-9])test_\w+", subject_of(patch_name))
+    return re.findall(r"(?<![A-Za-z0-9])test_\w+", KNOWN.subject_of(patch_name))
 
 
 def _concerns(patch: _Patch, test: str, failure: Failure, is_named: bool) -> bool:
@@ -176,7 +180,7 @@ def _concerns(patch: _Patch, test: str, failure: Failure, is_named: bool) -> boo
     ids = [name for name in facts.names if name.endswith(f"::{test}")]
     if ids and failure.cls and str(failure) not in ids:
         return False
-    suites = [path[len("test/") :].removesuffix(".py") for path in facts.files if path.startswith("test/")]
+    suites = KNOWN.suites_of(facts)
     is_in_code = test in facts.changes
     if any(suite.rpartition("/")[2] == test for suite in suites) and not is_in_code:
         return False  # it is named after the suite
@@ -184,12 +188,7 @@ def _concerns(patch: _Patch, test: str, failure: Failure, is_named: bool) -> boo
         return False  # a table of skips names `test_out` for one operator, and the case may be of another
     if failure.suite is None or not suites or (is_named and len(test) >= 20) or ids:
         return True
-    # test_jit runs jit/*, and test_torchinductor_dynamic_shapes runs test_torchinductor.
-    return any(
-        failure.suite.startswith((suite, f"test_{suite.partition('/')[0]}"))
-        or ("dynamic_shapes" in failure.suite and suite.partition("/")[0] in failure.suite)
-        for suite in suites
-    )
+    return any(KNOWN.runs(failure.suite, suite) for suite in suites)
 
 
 def _distance(version: str, other: str | None) -> tuple[int, tuple[int, ...]]:

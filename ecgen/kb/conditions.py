@@ -11,7 +11,7 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from ecgen.kb.schema import When, as_list
+from ecgen.kb.schema import VERSION_KEY, When, as_list
 from ecgen.target import ARCHITECTURES, NO_CUDA, Host, Target, Toolchain, find_arch
 
 _OPERATORS = {
@@ -28,18 +28,12 @@ _Test = Callable[[Any], "bool | None"]
 def holds(when: When, target: Target, host: Host) -> bool | None:
     if when.gpu and not target.has_cuda:
         return False
-    facts = {
-        "pytorch": target.version,
-        "toolchain": target.toolchain,
-        "gcc": target.gcc,
-        "python": target.python,
-        "cuda": target.cuda,
-        "arch": host.arch,
-        "cpu_target": host.cpu_target,
-        "gpu": host.gpus,
-    }
-    verdicts = [key_holds(key, as_list(wanted), facts[key]) for key in facts if (wanted := getattr(when, key))]
-    return False if False in verdicts else None if None in verdicts else True
+    facts = target._asdict() | {VERSION_KEY: target.version, "arch": host.arch}
+    facts |= {"cpu_target": host.cpu_target, "gpu": host.gpus}
+    verdicts = [key_holds(key, choices, facts[key]) for key, choices in when.conditions.items()]
+    if False in verdicts:
+        return False
+    return None if None in verdicts else True
 
 
 def key_holds(key: str, choices: Iterable[str], fact: object) -> bool | None:
@@ -47,7 +41,9 @@ def key_holds(key: str, choices: Iterable[str], fact: object) -> bool | None:
     if tests and fact is None:
         return None
     verdicts = [test(fact) for test in tests]
-    return True if not tests or True in verdicts else None if None in verdicts else False
+    if not tests or True in verdicts:
+        return True
+    return None if None in verdicts else False
 
 
 def architectures(when: When) -> list[str]:
@@ -55,9 +51,8 @@ def architectures(when: When) -> list[str]:
     return [find_arch(arch) or arch for arch in as_list(when.arch)] or [""]
 
 
-def ends_before(when: When, old: str, new: str) -> bool:
-    ranges = as_list(when.pytorch)
-    return key_holds("pytorch", ranges, old) is True and key_holds("pytorch", ranges, new) is False
+def version_holds(when: When, version: str | None) -> bool | None:
+    return key_holds(VERSION_KEY, as_list(when.version), version)
 
 
 @cache

@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ecgen.kb.conditions import key_holds
-from ecgen.kb.loading import entry_files, key_error, load_entry, load_observed, observed_files
-from ecgen.kb.schema import SCHEMA, Entry, Observation, Observed, PatchFacts, as_list
+from ecgen.kb.conditions import version_holds
+from ecgen.kb.loading import Kinds, entry_files, key_error, load_entry, load_observed, observed_files
+from ecgen.kb.schema import SCHEMA, SOFTWARE, Entry, Observation, Observed, PatchFacts
 from ecgen.resources import shipped
 from ecgen.target import Target
 from ecgen.text import natural
 
 
 class Knowledge:
-    def __init__(self, sites: Sequence[Path] = (), builtin: bool = True) -> None:
+    """The curated entries and the observed layers of some folders."""
+
+    def __init__(self, kinds: Kinds, sites: Sequence[Path] = (), builtin: bool = True) -> None:
+        self.kinds = kinds
         self.builtin = shipped("knowledge").resolve() if builtin else None
         self.sites = [site for site in dict.fromkeys(sites) if site.resolve() != self.builtin]
         self._observed: dict[str, Observed] = {}
@@ -30,7 +33,7 @@ class Knowledge:
         entries: dict[str, Entry] = {}
         paths: dict[str, Path] = {}
         for path in {path.resolve(): path for site in self.sites for path in entry_files(site)}.values():
-            entry = load_entry(path)
+            entry = load_entry(path, self.kinds)
             if entry.id in entries:
                 raise key_error(path, "id", f"{entry.id} is also the id in {paths[entry.id]}")
             entries[entry.id], paths[entry.id] = entry, path
@@ -39,27 +42,25 @@ class Knowledge:
     @cached_property
     def entries(self) -> list[Entry]:
         """A site's come first. They hide a shipped one of the same id, so that no new release can break a site."""
-        builtin = [load_entry(path) for path in entry_files(self.builtin)] if self.builtin else []
+        builtin = [load_entry(path, self.kinds) for path in entry_files(self.builtin)] if self.builtin else []
         return [*self.site_entries.values(), *(entry for entry in builtin if entry.id not in self.site_entries)]
 
     def entries_for(self, version: str | None) -> list[Entry]:
-        """Those that the PyTorch version does not rule out."""
+        """Those that the version does not rule out."""
         if version not in self._entries_for:
-            self._entries_for[version] = [
-                it for it in self.entries if key_holds("pytorch", as_list(it.when.pytorch), version) is not False
-            ]
+            self._entries_for[version] = [it for it in self.entries if version_holds(it.when, version) is not False]
         return self._entries_for[version]
 
     @cached_property
     def _observed_files(self) -> dict[str, list[Path]]:
         files: dict[str, list[Path]] = {}
         for path in (path for folder in self.folders for path in observed_files(folder)):
-            files.setdefault(path.stem.removeprefix("PyTorch-"), []).append(path)
+            files.setdefault(path.stem.removeprefix(f"{SOFTWARE}-"), []).append(path)
         return files
 
     @property
     def versions(self) -> list[str]:
-        """The PyTorch versions that were observed, oldest first."""
+        """The versions that were observed, oldest first."""
         return sorted(self._observed_files, key=natural)
 
     def observed(self, version: str | None) -> Observed:
@@ -73,8 +74,8 @@ class Knowledge:
             self._observed[version] = Observed(SCHEMA, list(easyconfigs.values()), patches)
         return self._observed[version]
 
-    def very_target(self, target: Target, file_name: str) -> Observation | None:
-        """The easyconfig that was observed for this PyTorch, toolchain and CUDA."""
+    def upstream_for(self, target: Target, file_name: str) -> Observation | None:
+        """The easyconfig that was observed for this version, toolchain and CUDA."""
         same = [
             observation
             for observation in self.observed(target.version).easyconfigs
@@ -83,3 +84,11 @@ class Knowledge:
         return min(
             same, key=lambda seen: (seen.file != file_name, seen.python != target.python, len(seen.file)), default=None
         )
+
+    def release_with(self, patch: str, version: str) -> str | None:
+        """A release of EasyBuild that ships the patch, if possible for this version."""
+        for each in (version, *reversed(self.versions)):
+            for seen in self.observed(each).easyconfigs:
+                if seen.release and patch in seen.patches:
+                    return seen.release
+        return None

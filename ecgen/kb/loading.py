@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 import sys
+from functools import cache
 from pathlib import Path
+from typing import Any, Union
 
 import msgspec
 
 from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
 from ecgen.kb.conditions import compile_test
-from ecgen.kb.schema import SCHEMA, Entry, Observed, When, as_list
+from ecgen.kb.schema import SCHEMA, SOFTWARE, Entry, Observed, StoredFix
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -20,7 +22,8 @@ else:
 
 MAX_ENTRY_BYTES = 1 * MB
 MAX_OBSERVED_BYTES = 32 * MB
-_BOM = b"\xef\xbb\xbf"
+
+Kinds = tuple[type[StoredFix], ...]  # of fix
 
 
 def entry_files(folder: Path) -> list[Path]:
@@ -28,20 +31,26 @@ def entry_files(folder: Path) -> list[Path]:
 
 
 def observed_files(folder: Path) -> list[Path]:
-    return _visible(folder, "PyTorch-*.json")
+    return _visible(folder, f"{SOFTWARE}-*.json")
 
 
 def _visible(folder: Path, pattern: str) -> list[Path]:
     return sorted(path for path in folder.rglob(pattern) if "/." not in "/" + str(path)[len(str(folder)) :])
 
 
-def load_entry(path: Path) -> Entry:
-    content = read_bytes(path, MAX_ENTRY_BYTES).removeprefix(_BOM)
+@cache
+def _entry_with(kinds: Kinds) -> Any:
+    fixes = list[Union[kinds]]  # type: ignore[valid-type]
+    return msgspec.defstruct("Entry", [("fixes", fixes, [])], bases=(Entry,))
+
+
+def load_entry(path: Path, kinds: Kinds) -> Entry:
+    content = read_bytes(path, MAX_ENTRY_BYTES)
     # tomllib takes quadratic time and memory over a dotted key.
     if re.search(rb"(?m)^[^=#\n.]*(?:\.[^=#\n.]*){200}", content):
         raise EcgenError("is nested too deeply", path)
     try:
-        document = tomllib.loads(content.decode())
+        document = tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise EcgenError("is not UTF-8, as TOML must be", path, content.count(b"\n", 0, error.start) + 1) from error
     except ValueError as error:
@@ -52,11 +61,11 @@ def load_entry(path: Path) -> Entry:
     if isinstance(document.get("schema"), int) and document["schema"] > SCHEMA:
         raise key_error(path, "schema", f"format {document['schema']} needs a newer ecgen")
     try:
-        entry = msgspec.convert(document, Entry)
+        entry: Entry = msgspec.convert(document, _entry_with(kinds))
     except msgspec.ValidationError as error:
         raise _invalid(path, error) from error
-    for key in When.__struct_fields__:
-        for choice in as_list(getattr(entry.when, key)):
+    for key, choices in entry.when.conditions.items():
+        for choice in choices:
             try:
                 compile_test(key, choice)
             except ValueError as error:
@@ -66,7 +75,7 @@ def load_entry(path: Path) -> Entry:
 
 def load_observed(path: Path) -> Observed:
     try:
-        return msgspec.json.decode(read_bytes(path, MAX_OBSERVED_BYTES).removeprefix(_BOM), type=Observed)
+        return msgspec.json.decode(read_bytes(path, MAX_OBSERVED_BYTES).decode("utf-8-sig"), type=Observed)
     except msgspec.ValidationError as error:
         raise _invalid(path, error) from error
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

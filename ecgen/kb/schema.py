@@ -1,15 +1,16 @@
 """The formats of knowledge files. docs/knowledge.md describes them for those who write one."""
 
 # msgspec evaluates these annotations, on Python 3.9 too, so they use Optional and Union.
-import ast
-from typing import Annotated, Final, Literal, Optional, Union
+from typing import Annotated, Final, Literal, NamedTuple, Optional, Union
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from ecgen.suites import SUITE_NAME
 from ecgen.target import Target, Toolchain
 
 SCHEMA: Final = 1
+SOFTWARE: Final = "PyTorch"  # it names the files of the observed layer, and the key for its version
+VERSION_KEY: Final = SOFTWARE.lower()
 
 Text = Annotated[str, Meta(min_length=1, max_length=10_000)]
 Choice = Union[Text, Annotated[list[Text], Meta(min_length=1)], None]
@@ -28,11 +29,13 @@ def as_list(choice: Union[str, list[str], None]) -> list[str]:
 
 
 class Strict(Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True):
-    pass
+    """A mistyped key is an error."""
 
 
 class When(Strict, frozen=True):
-    pytorch: Choice = None
+    """The builds that an entry is about."""
+
+    version: Choice = field(default=None, name=VERSION_KEY)
     toolchain: Choice = None
     gcc: Choice = None
     python: Choice = None
@@ -41,8 +44,16 @@ class When(Strict, frozen=True):
     cpu_target: Choice = None
     gpu: Choice = None
 
+    @property
+    def conditions(self) -> dict[str, list[str]]:
+        """The values of each key that is set."""
+        keys = zip(self.__struct_encode_fields__, structs.astuple(self))
+        return {key: as_list(choice) for key, choice in keys if choice}
+
 
 class Symptom(Strict, frozen=True):
+    """How a failure is recognised."""
+
     suite: Choice = None
     case: Choice = None
     message: Optional[Text] = None
@@ -53,42 +64,31 @@ class Symptom(Strict, frozen=True):
             raise ValueError("a symptom needs a suite, a case or a message")
 
 
-class PatchFix(Strict, tag_field="kind", tag="patch", frozen=True):
-    name: PatchName
-    sha256: Optional[Sha256] = None
-    level: Optional[Annotated[int, Meta(ge=0, le=20)]] = None
+class Claim(NamedTuple):
+    """What a fix says about a variable or a file, and another entry might contradict."""
+
+    name: str
+    key: str
+    value: str
+    scope: str = ""
+    is_absolute: bool = False  # it holds whatever the target
 
 
-class SetFlag(Strict, tag_field="kind", tag="set-flag", frozen=True):
-    file: Annotated[str, Meta(pattern=rf"\A{SUITE_NAME}\.py\Z")]
-    flag: Name
-    to: Line
-    was: Optional[Line] = None
-    line: Annotated[int, Meta(ge=1)] = 1
+class StoredFix(Strict, tag_field="kind", frozen=True):
+    """One of an entry's fixes. The kinds are in `fixes/`."""
 
-    def __post_init__(self) -> None:
-        try:
-            ast.literal_eval(self.to)
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            raise ValueError("`to` must be a Python literal such as False") from None
+    def claim(self) -> Optional[Claim]:
+        return None
 
-
-class Exclusion(Strict, tag_field="kind", tag="exclusion", frozen=True):
-    suite: Union[Suite, Annotated[list[Suite], Meta(min_length=1)]]
-
-
-class Variable(Strict, tag_field="kind", tag="env", frozen=True):
-    name: Name
-    value: Line
-    step: Literal["test", "build"] = "test"
-    replaces: Choice = None
-
-
-Fix = Union[PatchFix, SetFlag, Exclusion, Variable]
+    def contradiction(self) -> Optional[tuple[str, str]]:
+        """The key at fault and the cause, if the fix contradicts itself."""
+        return None
 
 
 # Entries and observations compare by identity, so that what is worked out from one can be remembered.
 class Entry(Strict, frozen=True, eq=False):
+    """A curated problem: why it fails, where, how it shows, and its fixes, best first."""
+
     schema: Literal[1]
     id: Id
     reason: Text
@@ -97,10 +97,12 @@ class Entry(Strict, frozen=True, eq=False):
     tolerated: bool = False
     when: When = When()
     symptoms: list[Symptom] = field(default_factory=list)
-    fixes: list[Fix] = field(default_factory=list)
+    fixes: list[StoredFix] = field(default_factory=list)
 
 
 class PatchFacts(Strict, frozen=True):
+    """What a patch is about."""
+
     sha256: Optional[Sha256] = None
     fingerprint: str = ""
     files: list[str] = field(default_factory=list)
@@ -113,7 +115,7 @@ class Observation(Strict, frozen=True, eq=False):
 
     file: str
     release: Optional[str]
-    pytorch: str
+    version: str = field(name=VERSION_KEY)
     toolchain: Annotated[str, Meta(pattern="/")]
     gcc: Optional[str] = None
     python: Optional[str] = None
@@ -128,7 +130,7 @@ class Observation(Strict, frozen=True, eq=False):
 
     @property
     def target(self) -> Target:
-        return Target(self.pytorch, Toolchain(*self.toolchain.split("/", 1)), self.gcc, self.python, self.cuda)
+        return Target(self.version, Toolchain(*self.toolchain.split("/", 1)), self.gcc, self.python, self.cuda)
 
     @property
     def evidence(self) -> str:
@@ -136,7 +138,7 @@ class Observation(Strict, frozen=True, eq=False):
 
 
 class Observed(Strict, frozen=True):
-    """One file of the observed layer: all that is known of one PyTorch version."""
+    """One file of the observed layer: all that is known of one version."""
 
     schema: Literal[1]
     easyconfigs: list[Observation]

@@ -1,0 +1,120 @@
+"""Prints what an editing command did."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ecgen.cli.terminal import print_diff, print_json, say
+from ecgen.publish.handoff import shown
+from ecgen.publish.message import verdict_counts
+from ecgen.results import BumpedEasyconfig, Change, EditedEasyconfig, EditResult, PatchVerdict
+from ecgen.text import listing, one_line, plural
+
+_ROOM_FOR_HUNKS = 24  # lines
+_LONG_COMMAND = 600  # characters
+
+
+def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_verbose: bool = False) -> None:
+    if as_json:
+        print_json(result)
+        return
+    is_dry_run = options["dry_run"] or options.get("check", False)
+    quiet = []
+    for each in result.easyconfigs:
+        if isinstance(each, BumpedEasyconfig):
+            _print_bumped(each, is_dry_run, is_verbose, is_committed=bool(result.commit))
+        elif each.changes or each.suggestions or each.warnings:
+            _print_edited(each)
+        else:
+            quiet.append(each)
+    if quiet:
+        which = shown(Path(quiet[0].origin)) if len(quiet) == 1 else plural(len(quiet), "easyconfig")
+        say(f"{which}: nothing to change")
+    if any(each.suggestions for each in result.easyconfigs):
+        again, first = "the same command", result.easyconfigs[0]
+        if isinstance(first, BumpedEasyconfig) and not is_dry_run:
+            again = shlex.join(["ecgen", "update", shown(Path(first.path))])
+        say(f"To apply a suggestion, run {again} with --accept ID or --accept all.")
+    for path in result.learnt:
+        say(f"{'Would learn' if is_dry_run else 'Learnt'}: {shown(Path(path))}")
+    if any(each.changes for each in result.easyconfigs):
+        _print_hand_over(result, is_dry_run, options["no_branch"])
+
+
+def _print_hand_over(result: EditResult, is_dry_run: bool, no_branch: bool) -> None:
+    if is_dry_run:
+        say("Nothing was written.")
+        return
+    if result.commit:
+        say(f"Committed {result.commit[:10]} on branch {result.branch}", bold=True)
+    elif not no_branch:
+        say("Made no branch: this is not a git checkout.")
+    new, update = result.next
+    if len(update) > _LONG_COMMAND:
+        update = re.sub(r"(?<=PR_NUMBER ).*?(?= --pr-commit-msg)", "THE_SAME_FILES", update)
+    for heading, command in (("Open the pull request:", new), ("Or add to one that is open:", update)):
+        say(heading)
+        say(f"  {command}", "cyan")
+
+
+def _print_edited(edited: EditedEasyconfig) -> None:
+    if edited.changes:
+        print_diff(edited.diff + "\n")
+    name = shown(Path(edited.path if edited.changes else edited.origin))
+    say(name if edited.changes or edited.suggestions else f"{name}: nothing to change", bold=True)
+    _print_changes(edited, is_brief=False)
+
+
+def _print_bumped(bumped: BumpedEasyconfig, is_dry_run: bool, is_verbose: bool, is_committed: bool) -> None:
+    if is_dry_run:
+        print_diff(bumped.diff + "\n")
+    say(f"{shown(Path(bumped.path))}, from {Path(bumped.origin).name}", bold=True)
+    say(f"  patches: {verdict_counts(bumped.patches)}")
+    conflicts = [patch for patch in bumped.patches if patch.verdict is PatchVerdict.CONFLICT]
+    is_long = sum(len(patch.excerpt.splitlines()) for patch in conflicts) > _ROOM_FOR_HUNKS
+    # Hunks that could be seen nowhere else are printed however long they are.
+    hides_hunks = is_long and not is_verbose and (is_dry_run or is_committed)
+    for patch in bumped.patches if is_verbose else conflicts:
+        detail = f": {one_line(patch.detail)}" if patch.detail else ""
+        say(f"  {patch.verdict} {patch.name}{detail}", "red" if patch in conflicts else None)
+        for line in () if hides_hunks else patch.excerpt.splitlines():
+            say(f"      {line}")
+    if hides_hunks:
+        where = "--verbose shows" if is_dry_run else "The commit message has"
+        say(f"  {where} each failing hunk, and what is there now.")
+    _print_changes(bumped, is_brief=not is_verbose)
+
+
+def _print_changes(edited: EditedEasyconfig, is_brief: bool) -> None:
+    for sign, changes, colour in (("+", edited.changes, "green"), ("?", edited.suggestions, "cyan")):
+        for line in _by_kind(changes, by_id=sign == "?") if is_brief else map(_line, changes):
+            say(f"  {sign} {line}", colour)
+    for warning in edited.warnings:
+        say(f"  ! {one_line(warning)}", "yellow")
+    say()
+
+
+def _by_kind(changes: Sequence[Change], by_id: bool) -> list[str]:
+    lines = []
+    for kind in dict.fromkeys(change.kind for change in changes):
+        same = [change for change in changes if change.kind == kind]
+        names = [change.id if by_id else change.value for change in same]
+        lines.append(_line(same[0]) if len(same) == 1 else f"{kind} ({len(same)}): {listing(names, 2)}")
+    return lines
+
+
+def _line(change: Change) -> str:
+    """A reason that comes from no entry is worth little without the siblings that decided."""
+    if change.id != f"{change.kind}:{change.value}":
+        return one_line(f"{change}: {change.reason} [{shlex.quote(change.id)}]")
+    label = shlex.quote(change.id) + (f" on {change.arch}" if change.arch else "")
+    sides = [f"{side} {_short(files)}" for side, files in (("in", change.found_in), ("not in", change.not_in)) if files]
+    return one_line(f"{label}: {change.reason}" + (f" [{'; '.join(sides)}]" if sides else ""))
+
+
+def _short(files: Sequence[str]) -> str:
+    return listing((file.partition("-")[2].removesuffix(".eb") for file in files), 2)

@@ -1,0 +1,95 @@
+"""The one place that decides whether a proposal is applied, suggested or left."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ecgen.decide.proposal import Certainty, Proposal
+from ecgen.errors import EcgenError
+from ecgen.fixes.base import Label
+from ecgen.target import parse_arch
+from ecgen.text import did_you_mean
+from ecgen.workspace.revision import Revision
+
+
+class Policy:
+    """Sure things are applied and guesses are suggested, unless --only, --skip, --accept or --arch say otherwise."""
+
+    def __init__(
+        self, only: Iterable[str] = (), skip: Iterable[str] = (), accept: Iterable[str] = (), archs: Iterable[str] = ()
+    ) -> None:
+        self._only, self._skip, self._accept = set(only), set(skip), set(accept)
+        self.archs = list(dict.fromkeys(map(parse_arch, archs)))
+        self._met = {"all"}
+
+    def follow(self, proposals: Iterable[Proposal], revision: Revision) -> None:
+        """Decide on each in turn, so that a source sees what became of its earlier ones."""
+        if self._only or self._skip or self._accept:
+            self._met.update(entry.id for entry in revision.workspace.knowledge.entries)
+            self._met.update(f"patch:{name}" for name in revision.patch_names)
+        suggested: dict[Label, Proposal] = {}
+        for proposal in proposals:
+            self._met |= proposal.ids
+            if suggestion := self._decide(proposal, revision):
+                suggested.setdefault(suggestion.label, suggestion)
+        revision.suggestions += [it.change for it in suggested.values() if not it.fix.is_in(revision)]
+
+    def _decide(self, proposal: Proposal, revision: Revision) -> Proposal | None:
+        """Applies it, leaves it, or returns it as a suggestion."""
+        fix = proposal.fix
+        if not self.wants(proposal, revision) or fix.is_in(revision):
+            return None
+        if proposal.certainty is Certainty.ASKED:
+            _apply(proposal, revision)
+            return None
+        if not fix.suits(revision):
+            return None
+        if not self.names(proposal) and (overridden := fix.overrides(revision)):
+            if proposal.is_sure:
+                present, new = overridden
+                revision.warnings.append(f"{present} is kept; --accept {proposal.change.id} would make it {new}")
+            return None
+        if proposal.is_sure and (doubt := fix.doubt(revision)):
+            proposal = proposal.doubted(doubt)
+        if proposal.is_sure:
+            _apply(proposal, revision)
+            return None
+        if self.accepts(proposal) and _apply(proposal, revision):
+            return None
+        return proposal
+
+    def wants(self, proposal: Proposal, revision: Revision) -> bool:
+        if proposal.certainty is Certainty.ASKED:
+            return True
+        if proposal.certainty is Certainty.MOOT or self.rejects(proposal, revision):
+            return False
+        if proposal.certainty is Certainty.ON_REQUEST and not self.names(proposal):
+            return False
+        if self.archs and proposal.label.arch not in ("", *self.archs):
+            return False
+        return not self._only or bool(proposal.ids & (self._only | self._accept))
+
+    def rejects(self, proposal: Proposal, revision: Revision) -> bool:
+        """Whether --skip or a comment in the easyconfig rules it out."""
+        return bool(proposal.ids & (self._skip | revision.draft.original.ignored_ids))
+
+    def names(self, proposal: Proposal) -> bool:
+        return bool(proposal.ids & self._accept)
+
+    def accepts(self, proposal: Proposal) -> bool:
+        return "all" in self._accept or self.names(proposal)
+
+    def check_ids(self) -> None:
+        """A mistyped id would silently apply too much, or too little."""
+        for option, ids in (("--only", self._only), ("--skip", self._skip), ("--accept", self._accept)):
+            for unknown in sorted(ids - self._met):
+                hint = did_you_mean(unknown, self._met)
+                raise EcgenError(f"{option} {unknown}: no change or suggestion has this id{hint}")
+
+
+def _apply(proposal: Proposal, revision: Revision) -> bool:
+    change = proposal.change
+    is_applied = proposal.fix.apply(revision, change)
+    if is_applied:
+        revision.changes.append(change)
+    return is_applied

@@ -1,0 +1,67 @@
+"""What every source of fixes yields."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ecgen.fixes.base import Fix, Label
+from ecgen.kb.schema import Observation
+from ecgen.results import Change
+
+
+class Certainty(Enum):
+    """How sure a source is of a fix."""
+
+    ASKED = auto()  # the user gave it
+    SURE = auto()
+    GUESS = auto()
+    ON_REQUEST = auto()  # not worth a word, unless --accept names it
+    MOOT = auto()  # nothing to do, but its id is no typing error
+
+
+class Proposal(NamedTuple):
+    """A fix, its reason and evidence, and how sure it is."""
+
+    fix: Fix
+    reason: str = ""
+    links: tuple[str, ...] = ()
+    certainty: Certainty = Certainty.GUESS
+    entry: str | None = None  # the id of the curated entry that it comes from
+    holders: tuple[Observation, ...] = ()  # easyconfigs that have it
+    lackers: tuple[Observation, ...] = ()
+
+    @property
+    def label(self) -> Label:
+        return self.fix.label
+
+    @property
+    def ids(self) -> set[str]:
+        """One from a curated entry answers to `KIND:VALUE` too."""
+        return {self.entry or self.label.id, self.label.id}
+
+    @property
+    def is_sure(self) -> bool:
+        return self.certainty is Certainty.SURE
+
+    @property
+    def change(self) -> Change:
+        """As it is reported."""
+        label = self.label
+        having = [seen.evidence for seen in self.holders]
+        lacking = [f"but not in {seen.file}" for seen in self.lackers]
+        evidence = tuple(dict.fromkeys((*self.links, *having, *lacking)))
+        found_in = tuple(dict.fromkeys(seen.file for seen in self.holders))
+        not_in = tuple(dict.fromkeys(seen.file for seen in self.lackers))
+        return Change(
+            self.entry or label.id, label.kind, label.value, label.arch, self.reason, evidence, found_in, not_in
+        )
+
+    def being(self, certainty: Certainty) -> Proposal:
+        return self._replace(certainty=certainty)
+
+    def sure_if(self, condition: bool) -> Proposal:
+        return self.being(Certainty.SURE if condition else Certainty.GUESS)
+
+    def doubted(self, doubt: str) -> Proposal:
+        return self._replace(reason=f"{self.reason}. {doubt}", certainty=Certainty.GUESS)

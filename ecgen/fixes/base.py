@@ -1,0 +1,98 @@
+"""What every kind of fix can do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from typing import ClassVar, NamedTuple
+
+from ecgen.kb.schema import Observation, StoredFix, Symptom
+from ecgen.results import Change
+from ecgen.software import KNOWN
+from ecgen.workspace.revision import Revision
+
+
+class Label(NamedTuple):
+    """What a fix is called. Two fixes with the same label are the same fix."""
+
+    kind: str
+    value: str
+    arch: str = ""  # all architectures
+    scope: str = ""  # whatever else sets two of the same value apart
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}:{self.value}"
+
+
+class Reach(IntEnum):
+    """How much of the tests a fix gives up. The narrowest wins."""
+
+    NOTHING = 0
+    TOLERANCE = 1
+    CASE = 2
+    SUITE = 3
+
+
+class Fix(StoredFix, frozen=True):
+    """A kind gives its label, `is_in`, `apply` and `remove`. Its fields are its keys in the knowledge."""
+
+    reach: ClassVar[Reach] = Reach.NOTHING
+
+    @property
+    def label(self) -> Label:
+        raise NotImplementedError
+
+    def is_in(self, revision: Revision) -> bool:
+        """Whether the easyconfig has it, under whatever name."""
+        raise NotImplementedError
+
+    def apply(self, revision: Revision, why: Change) -> bool:
+        """False, with a warning, if it has to be left out."""
+        raise NotImplementedError
+
+    def remove(self, revision: Revision) -> bool:
+        """False if it is not there, or has to be taken out by hand."""
+        raise NotImplementedError
+
+    # What the policy asks before it applies a fix
+
+    def suits(self, revision: Revision) -> bool:
+        """Whether the easyconfig has any place for it."""
+        return True
+
+    def is_at_hand(self, revision: Revision) -> bool:
+        """Whether all that it needs is in reach."""
+        return True
+
+    def doubt(self, revision: Revision) -> str | None:
+        """What speaks against it here, though the knowledge is sure of it."""
+        return None
+
+    def overrides(self, revision: Revision) -> tuple[str, str] | None:
+        """The maintainer's own setting that it would replace, and the new value."""
+        return None
+
+    # In the knowledge
+
+    @classmethod
+    def observed_in(cls, seen: Observation) -> Iterable[Fix]:
+        return ()
+
+    def parts(self, archs: Sequence[str], version: str | None) -> Sequence[Fix]:
+        """The single fixes that this one of an entry stands for."""
+        return [self]
+
+    def symptoms(self) -> list[Symptom]:
+        """The failures that it is evidently for."""
+        return []
+
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        """The form in which a site's knowledge keeps it, and the files that go with that."""
+        return self, {}
+
+
+def need_own_easyblock(revision: Revision, what: str) -> None:
+    if not revision.software.has_own_easyblock(revision.easyconfig):
+        cause = f"does not use the {KNOWN.name} easyblock, and no other knows {what}"
+        raise revision.easyconfig.refusal(cause, "easyblock")

@@ -1,0 +1,112 @@
+"""A patch that the knowledge names, such as one of upstream's."""
+
+from collections.abc import Iterable
+from typing import Annotated, Optional
+
+from msgspec import Meta
+
+from ecgen.easyconfig.locate import MAX_PATCH_BYTES
+from ecgen.errors import EcgenError
+from ecgen.files import read_bytes, sha256
+from ecgen.fixes.base import Fix, Label
+from ecgen.kb.schema import Claim, Observation, PatchName, Sha256
+from ecgen.patches.patch import Patch
+from ecgen.results import Change, PatchVerdict
+from ecgen.workspace.ordering import position_of
+from ecgen.workspace.revision import Revision
+
+_STAYS = (PatchVerdict.KEPT, PatchVerdict.PORTED, PatchVerdict.UNVERIFIED)
+
+
+class KnownPatch(Fix, tag="patch", frozen=True):
+    """Its file is looked up as EasyBuild would."""
+
+    name: PatchName
+    sha256: Optional[Sha256] = None
+    level: Optional[Annotated[int, Meta(ge=0, le=20)]] = None
+
+    @classmethod
+    def observed_in(cls, seen: Observation) -> Iterable[Fix]:
+        return [cls(name, checksum, seen.patch_levels.get(name)) for name, checksum in seen.patches.items()]
+
+    @property
+    def label(self) -> Label:
+        return Label("patch", self.name)
+
+    def content(self, revision: Revision) -> Optional[bytes]:
+        """The first copy that is the patch which the knowledge means."""
+        checksums = {self.sha256, *(seen.patches[self.name] for seen in revision.siblings.with_patch(self.name))}
+        for path in revision.finder.copies(self.name):
+            content = read_bytes(path, MAX_PATCH_BYTES)
+            if self.sha256 is None or sha256(content) in checksums:
+                return content
+        return None
+
+    def is_in(self, revision: Revision) -> bool:
+        return self.name in revision.patch_names or self.twin(revision) is not None
+
+    def twin(self, revision: Revision, counts_ports: bool = True) -> Optional[str]:
+        """The listed patch that is the same fix: it has the same bytes, makes the same edits, or is a port of it."""
+        siblings, subject_of = revision.siblings, revision.software.subject_of
+        companions = self._companions(revision)
+        for name in revision.patch_names:
+            if name in companions:
+                continue
+            edits = siblings.facts(self.name).fingerprint
+            if self.sha256 in revision.easyconfig.checksums_of(name):
+                return name
+            if edits and edits == siblings.facts(name).fingerprint:
+                return name
+            if counts_ports and subject_of(name) == subject_of(self.name):
+                return name
+        return None
+
+    def _companions(self, revision: Revision) -> set[str]:
+        """The patches that it has been seen together with."""
+        return {name for seen in revision.siblings.with_patch(self.name) for name in seen.patches}
+
+    def apply(self, revision: Revision, why: Change) -> bool:
+        content = self.content(revision)
+        if content is not None:
+            revision.add_patch(self.name, content, self.level)
+            return True
+        if other := next(revision.finder.copies(self.name), None):
+            raise EcgenError(f"has another checksum than {why.id} knows; `ecgen add --patch` takes it as it is", other)
+        if self.sha256 is None:
+            revision.warnings.append(f"{self.name} is left out: neither its file nor its checksum was found")
+            return False
+        release = revision.workspace.knowledge.release_with(self.name, revision.easyconfig.version)
+        where = f"EasyBuild {release} ships it" if release else "put it beside the easyconfig"
+        revision.warnings.append(f"{self.name} is listed with its known checksum, but its file was not found; {where}")
+        revision.excused.append(self.name)
+        position = position_of(self.name, revision.patch_names, revision.siblings)
+        revision.draft.add_patch(self.name, self.sha256, position, self.level)
+        return True
+
+    def remove(self, revision: Revision) -> bool:
+        if self.name not in revision.patch_names:
+            return False
+        revision.draft.remove_patch(self.name)
+        return True
+
+    def is_at_hand(self, revision: Revision) -> bool:
+        return self.content(revision) is not None
+
+    def doubt(self, revision: Revision) -> Optional[str]:
+        # What the source has shown outweighs what was observed.
+        carried, siblings = revision.carried, revision.siblings
+        if carried and any(old.name == self.name and old.verdict not in _STAYS for old in carried.patches):
+            return "It does not fit this source"
+        if carried and carried.source:
+            result = carried.source.attempt(Patch.parse(self.content(revision) or b""), self.level)
+            if result.problem:
+                return f"It does not apply after the others: {result.problem}"
+        companions = self._companions(revision)
+        for other in revision.patch_names:
+            is_suspect = other not in companions and siblings.overlap(self.name, other)
+            if is_suspect and siblings.patch(self.name).competes_with(siblings.patch(other)):
+                return f"It changes the same lines as {other}"
+        return None
+
+    def claim(self) -> Optional[Claim]:
+        return Claim(self.name, "sha256", self.sha256, is_absolute=True) if self.sha256 else None

@@ -1,0 +1,94 @@
+"""Skipping single cases, which takes a patch on top of the easyconfig's others."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Optional
+
+from ecgen.errors import EcgenError
+from ecgen.fixes.base import Fix, Label, Reach
+from ecgen.fixes.new_patch import NewPatch, described
+from ecgen.results import Change
+from ecgen.software import KNOWN
+from ecgen.software.base import Tests
+from ecgen.suites import CaseId
+from ecgen.text import listing, slug
+from ecgen.workspace.revision import Revision
+
+
+class SkipTest(Fix, frozen=True):
+    """The skip of one case, before there is a patch for it."""
+
+    reach: ClassVar[Reach] = Reach.CASE
+
+    case: CaseId
+    arch: str = ""
+
+    @property
+    def label(self) -> Label:
+        return Label("skip-test", str(self.case), self.arch)
+
+    def is_in(self, revision: Revision) -> bool:
+        return revision.easyconfig.excludes(self.case.suite, self.arch)
+
+    def apply(self, revision: Revision, why: Change) -> bool:
+        if not self.is_at_hand(revision):
+            return False
+        patch = skip_patch(revision, [confirmed(revision, self.case)], why.reason, why.evidence, self.arch)
+        return patch is not None and patch.apply(revision, why)
+
+    def remove(self, revision: Revision) -> bool:
+        return False  # it is in a patch, which goes by its own name
+
+    def is_at_hand(self, revision: Revision) -> bool:
+        return revision.patched_source() is not None
+
+
+def tests_of(revision: Revision) -> Tests:
+    """The tests in the patched source, with a warning if that may not be what the build sees."""
+    if not revision.software.has_knowledge:
+        cause = f"does not build {KNOWN.name} from source, so it has no {KNOWN.name} test to skip"
+        raise EcgenError(cause, revision.place.origin)
+    patched, tests = revision.patched_source(), revision.tests()
+    if patched is None or tests is None:
+        cause = f"skipping one case takes a patch, which needs {KNOWN.name}'s source"
+        raise EcgenError(f"{cause}; pass --source with its folder or tarball", revision.place.origin)
+    if mismatch := patched.source.mismatch(revision.easyconfig.version):
+        revision.warnings.append(mismatch)
+    if missing := [name for name in revision.patch_names if revision.finder.read(name) is None]:
+        revision.warnings.append(
+            f"the skip is made without {listing(missing)}, not found, and may not apply after that"
+        )
+    return tests
+
+
+def confirmed(revision: Revision, case: CaseId) -> CaseId:
+    """The id in full. One that cannot exist is refused."""
+    case, doubt = tests_of(revision).confirm(case)
+    if doubt:
+        revision.warnings.append(doubt)
+    return case
+
+
+def skip_patch(
+    revision: Revision, cases: Sequence[CaseId], reason: str, evidence: Sequence[str], arch: str
+) -> Optional[NewPatch]:
+    """For confirmed cases of one suite. None if there is nothing left to skip."""
+    diff = tests_of(revision).skip_diff(cases, reason, arch) if cases else ""
+    if not diff:
+        return None
+    heading, subject = "Skip this test", cases[0].case
+    if len(cases) > 1:
+        heading, subject = "Skip these tests", f"{len(cases)}-tests-in-{cases[0].suite}"
+    subject = f"skip-{slug(subject)[:64]}"
+    if arch:
+        heading, subject = f"{heading} on {arch}", f"{subject}-on-{arch}"
+    content = described(revision, [f"{heading}:", *map(str, cases), reason, *evidence], diff)
+    return NewPatch(revision.free_name([subject], content), content, cases=tuple(cases), arch=arch)
+
+
+def skip_reason(patch: NewPatch, reason: str) -> str:
+    return f"Skips {listing(case.case for case in patch.cases)} in {patch.cases[0].suite}. {reason}"
+
+
+def fails_on(arch: str) -> str:
+    """The reason where no better one is known."""
+    return f"Fails on {arch}" if arch else "Fails"

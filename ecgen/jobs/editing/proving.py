@@ -1,0 +1,119 @@
+"""Turns a revision into the files to write, once the edits are proven and the rules of `check` agree."""
+
+from __future__ import annotations
+
+import json
+from typing import NamedTuple
+
+from ecgen.easyconfig.locate import PatchFinder
+from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
+from ecgen.errors import EcgenError
+from ecgen.publish.handoff import shown
+from ecgen.publish.history import find_checkout, is_committed, is_tracked
+from ecgen.publish.writing import Write, content_of
+from ecgen.results import BumpedEasyconfig, EditedEasyconfig
+from ecgen.rules import faults
+from ecgen.rules.inputs import BuildInputs
+from ecgen.text import diff_of
+from ecgen.workspace.revision import Revision
+
+# An error in upstream's CI, but no reason to keep a site from its own patch.
+_ONLY_WARN = ("patch-description",)
+
+
+class Proven(NamedTuple):
+    """What is reported of one easyconfig, and what is written for it."""
+
+    report: EditedEasyconfig
+    writes: list[Write]  # none if nothing changes
+
+
+def prove(revision: Revision) -> Proven:
+    place, draft = revision.place, revision.draft
+    if not revision.changes:
+        return Proven(_report(revision, None), [])
+    from ecgen.easyconfig.editor import rewrite
+
+    old = Easyconfig.parse(place.origin, draft.original.text)
+    new = rewrite(old, draft.edits)
+    if draft.edits and new.text == place.before:
+        return Proven(_report(revision, None), [])
+    finder = revision.workspace.finder(new, place.path.parent, place.origin.parent)
+    finder.planned = revision.finder.planned | draft.side_files
+    _run_rules(revision, old, new, finder)
+    _mind_the_copy(revision)
+    writes = []
+    for name, content in (_own_patches(revision, finder) | finder.planned).items():
+        write = Write(place.path.with_name(name), content_of(place.path.with_name(name)), content)
+        if write.before not in (None, write.after) and name != CHECKSUMS_JSON:
+            raise EcgenError("exists with other content, and is never overwritten", write.path)
+        writes.append(write)
+    return Proven(_report(revision, new.text), [*writes, Write(place.path, place.before, new.text)])
+
+
+def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
+    """`text` is the new one, if there is any."""
+    place, suggestions = revision.place, tuple(revision.suggestions)
+    unused = (f"not used as a sibling: {error}" for error in revision.siblings.unreadable)
+    warnings = tuple(dict.fromkeys((*revision.warnings, *unused)))
+    path, origin = str(place.path), str(place.origin)
+    if text is None:
+        return EditedEasyconfig(origin if place.before is None else path, (), suggestions, warnings, origin, "")
+    changes = tuple(revision.changes)
+    if revision.carried is None:
+        diff = diff_of(shown(place.path), place.before or revision.draft.original.text, text)
+        return EditedEasyconfig(path, changes, suggestions, warnings, origin, diff)
+    diff = diff_of(shown(place.path), place.origin.read_bytes(), text)
+    return BumpedEasyconfig(path, changes, suggestions, warnings, origin, diff, tuple(revision.carried.patches))
+
+
+def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: PatchFinder) -> None:
+    """A new error is a refusal, and a new warning is passed on."""
+    sources = revision.workspace.sources
+    source = sources.open(new, finder) if sources.named else None
+    if CHECKSUMS_JSON in finder.planned:
+        new.json_checksums = json.loads(finder.planned[CHECKSUMS_JSON])
+    found = [(it.code, fault) for it, fault in faults(BuildInputs(new, finder, source))]
+    found = [(code, fault) for code, fault in found if fault.file not in revision.excused]
+    if revision.carried:
+        # All that the new source says is news, and the verdicts tell what it cannot say.
+        source, found = None, [(code, fault) for code, fault in found if code != "source-unverified"]
+    if not found:
+        return
+    before = {(it.code, fault.file or fault.message) for it, fault in faults(BuildInputs(old, finder, source))}
+    for code, fault in found:
+        spoils_the_change = code == "exclusions-unused" and old.exclusions != new.exclusions
+        is_about_the_source = code == "source-unverified" and not fault.file
+        if (code, fault.file or fault.message) in before and not (spoils_the_change or is_about_the_source):
+            continue
+        if fault.is_error and code not in _ONLY_WARN:
+            raise EcgenError(f"the change is refused: {fault.message}", revision.place.origin)
+        revision.warnings.append(fault.message)
+
+
+def _mind_the_copy(revision: Revision) -> None:
+    """Where the result goes, there may be another state of the same file."""
+    place, base = revision.place, revision.draft.original.text
+    if place.before not in (None, base):
+        if not is_committed(place.path):
+            raise EcgenError(f"differs from {place.origin} and is not committed; edit this file instead", place.path)
+        revision.warnings.append(
+            f"this replaces another version of the file, which is committed in {place.path.parent}"
+        )
+    elif place.path != place.origin and not revision.carried and base != content_of(place.origin):
+        revision.warnings.append(f"this builds on the copy in {place.path.parent}, which differs from {place.origin}")
+
+
+def _own_patches(revision: Revision, finder: PatchFinder) -> dict[str, bytes]:
+    """The patches that an easyconfig which is new to its folder, or to git, cannot do without."""
+    place = revision.place
+    if (place.path == place.origin and not find_checkout(place.path)) or is_tracked(place.path):
+        return {}
+    elsewhere = PatchFinder(revision.workspace.locator, revision.easyconfig.name, [])
+    files = {}
+    for name in (name for name in revision.patch_names if "/" not in name):
+        path, content = place.path.with_name(name), finder.read(name)
+        is_shipped = any(copy.resolve() != path for copy in elsewhere.copies(name))
+        if content is not None and not is_shipped and not is_tracked(path):
+            files[name] = content
+    return files

@@ -1,0 +1,113 @@
+"""An easyconfig while a job revises it. Nothing here writes a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ecgen.easyconfig.draft import Draft
+from ecgen.easyconfig.locate import MAX_PATCH_BYTES
+from ecgen.easyconfig.model import Easyconfig, PatchSpec
+from ecgen.errors import EcgenError
+from ecgen.files import read_bytes, sha256
+from ecgen.patches.applying import PatchedSource
+from ecgen.patches.patch import Patch
+from ecgen.results import CarriedPatch, Change
+from ecgen.software import software_of
+from ecgen.software.base import Tests
+from ecgen.workspace import Workspace
+from ecgen.workspace.ordering import position_of
+from ecgen.workspace.series import apply_series
+from ecgen.workspace.siblings import Siblings
+
+
+class Place(NamedTuple):
+    """Where an easyconfig is read from, and where the result goes."""
+
+    origin: Path
+    path: Path
+    before: bytes | None  # what lay at `path` when it was read
+
+
+class Carried(NamedTuple):
+    """What a bump has made of the old patches, and the new source with those that remain."""
+
+    patches: list[CarriedPatch]
+    source: PatchedSource | None = None
+
+
+class Revision:
+    """The draft of one easyconfig, the files that go beside it, and the account of what was done."""
+
+    def __init__(self, workspace: Workspace, place: Place, easyconfig: Easyconfig) -> None:
+        self.workspace = workspace
+        self.place = place
+        self.software = software_of(easyconfig)
+        self.draft = Draft(easyconfig)
+        self.finder = workspace.finder(easyconfig, place.path.parent, place.origin.parent)
+        # The file that a bump starts from has another name, and is a sibling like any other.
+        own_paths = [place.path, place.origin.with_name(place.path.name)]
+        self.siblings = Siblings(easyconfig, workspace, self.finder, own_paths)
+        self.changes: list[Change] = []
+        self.suggestions: list[Change] = []
+        self.warnings: list[str] = []
+        self.excused: list[str] = []  # files whose faults the warnings already tell of
+        self.carried: Carried | None = None
+        self._applied: list[PatchSpec] | None = None
+        self._patched: PatchedSource | None = None
+        self._tests: Tests | None = None
+
+    @property
+    def easyconfig(self) -> Easyconfig:
+        """With the changes so far."""
+        return self.draft.now
+
+    @property
+    def patch_names(self) -> list[str]:
+        return [patch.name for patch in self.easyconfig.patches]
+
+    def patched_source(self) -> PatchedSource | None:
+        """The source as the build would see it, with the changes so far."""
+        if self._applied != self.easyconfig.patches:
+            source = self.workspace.sources.open(self.easyconfig, self.finder, all_python=True)
+            self._patched = source and apply_series(self.easyconfig, self.finder, source).source
+            self._applied, self._tests = self.easyconfig.patches, None
+        return self._patched
+
+    def tests(self) -> Tests | None:
+        """The tests in that source."""
+        if (patched := self.patched_source()) and self._tests is None:
+            self._tests = self.software.tests(patched, self.easyconfig.version)
+        return self._tests
+
+    def place_file(self, name: str, content: bytes) -> None:
+        """Have the file written beside the easyconfig."""
+        path = self.place.path.with_name(name)
+        there = read_bytes(path, MAX_PATCH_BYTES) if os.path.lexists(path) else self.finder.planned.get(name)
+        if there not in (None, content):
+            raise EcgenError(
+                "exists with other content, and is never overwritten; rename or remove one of the two", path
+            )
+        self.finder.planned[name] = content
+
+    def add_patch(self, name: str, content: bytes, level: int | None = None, is_on_top: bool = False) -> None:
+        """`is_on_top` is for a patch that was made from the patched source."""
+        self.place_file(name, content)
+        if self.carried and self.carried.source:
+            self.carried.source.apply(Patch.parse(content), level)
+            is_on_top = True
+        self.draft.add_patch(
+            name, sha256(content), position_of(name, self.patch_names, self.siblings, is_on_top), level
+        )
+
+    def free_name(self, subjects: Sequence[str], content: bytes) -> str:
+        """A name for a new patch that neither replaces nor shadows another. The last subject gets a number."""
+        numbered = (f"{subjects[-1]}-{number}" for number in range(2, 1000))
+        for subject in (*subjects, *numbered):
+            name = self.software.patch_name(self.easyconfig.version, subject)
+            is_upstreams = any(seen.patches[name] != sha256(content) for seen in self.siblings.with_patch(name))
+            if name not in self.patch_names and self.finder.read(name) in (None, content) and not is_upstreams:
+                return name
+        raise EcgenError(f"has no free name for a patch such as {name}", self.place.path)

@@ -1,0 +1,122 @@
+"""The other easyconfigs of one version, in the knowledge and in the file's own folder, and their patches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ecgen.easyconfig.locate import PatchFinder
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.errors import EcgenError
+from ecgen.kb.schema import Observation, PatchFacts
+from ecgen.patches.patch import Patch
+from ecgen.software import software_of
+from ecgen.target import Target
+from ecgen.text import natural
+from ecgen.workspace import Workspace
+from ecgen.workspace.observing import patch_facts
+
+
+class Standing(NamedTuple):
+    """What sets siblings apart."""
+
+    age: tuple[object, ...]
+    has_cuda: bool
+
+
+@lru_cache(maxsize=1024)
+def standing(target: Target) -> Standing:
+    if target.gcc:
+        return Standing((0, natural(target.gcc)), target.has_cuda)
+    # A toolchain that is newer than any that ecgen knows.
+    return Standing((1, target.toolchain.generation if target.toolchain else ()), target.has_cuda)
+
+
+class Siblings:
+    """What has been observed around one easyconfig."""
+
+    def __init__(self, easyconfig: Easyconfig, workspace: Workspace, finder: PatchFinder, own: Sequence[Path]) -> None:
+        """`own` are its paths, as read and as written. It is never evidence about itself."""
+        self.unreadable: list[EcgenError] = []
+        self._easyconfig = easyconfig
+        self._workspace = workspace
+        self._finder = finder
+        self._own = own
+        self._version = easyconfig.version if software_of(easyconfig).has_knowledge else None
+        self._layer = workspace.knowledge.observed(self._version)
+        self._facts = dict(self._layer.patches)
+
+    @cached_property
+    def upstream(self) -> Observation | None:
+        """The released easyconfig for this very version, toolchain and CUDA."""
+        if self._version is None:
+            return None
+        return self._workspace.knowledge.upstream_for(self._easyconfig.target, self._easyconfig.file_name)
+
+    @property
+    def released(self) -> list[Observation]:
+        return self._layer.easyconfigs
+
+    @cached_property
+    def others(self) -> list[Observation]:
+        """All but `upstream`. A file in the folder is a newer state than the released one of its name."""
+        if self._version is None:
+            return []
+        by_name = {seen.file: seen for seen in self.released if seen is not self.upstream}
+        own_names = {path.name for path in self._own}
+        for folder in dict.fromkeys(path.parent for path in self._own):
+            for path, seen in self._workspace.folders.of_version(folder, self._version).items():
+                if path.name in own_names:
+                    continue
+                if isinstance(seen, EcgenError):
+                    self.unreadable.append(seen)
+                else:
+                    by_name[seen.file] = seen
+        return list(by_name.values())
+
+    @cached_property
+    def nearest(self) -> list[Observation]:
+        """The others, the most alike first."""
+        if not self.others:
+            return []
+        target = self._easyconfig.target
+        own = standing(target)
+        ages = sorted({own.age, *(standing(seen.target).age for seen in self.others)})
+
+        def distance(sibling: Observation) -> tuple[object, ...]:
+            other = standing(sibling.target)
+            steps = ages.index(other.age) - ages.index(own.age)
+            return other.has_cuda != own.has_cuda, abs(steps), steps > 0, sibling.cuda != target.cuda, sibling.file
+
+        return sorted(self.others, key=distance)
+
+    @cached_property
+    def all(self) -> list[Observation]:
+        return list(filter(None, [self.upstream, *self.others, *self.released]))
+
+    def with_patch(self, name: str) -> list[Observation]:
+        return [seen for seen in self.all if name in seen.patches]
+
+    def order_around(self, name: str) -> tuple[list[str], list[str]]:
+        """The patches before and after this one, in the nearest easyconfig that has it."""
+        for seen in filter(None, [self.upstream, *self.nearest]):
+            if name in seen.patches:
+                order = list(seen.patches)
+                return order[: order.index(name)], order[order.index(name) + 1 :]
+        return [], []
+
+    def patch(self, name: str) -> Patch:
+        """Empty if its file is not found."""
+        return Patch.parse(self._finder.read(name) or b"")
+
+    def facts(self, name: str) -> PatchFacts:
+        """From the knowledge, or else from the file."""
+        if name not in self._facts and (content := self._finder.read(name)) is not None:
+            self._facts[name] = patch_facts(content)
+        return self._facts.get(name) or PatchFacts()
+
+    def overlap(self, name: str, other: str) -> bool:
+        """Whether two patches change the same file."""
+        return not set(self.facts(name).files).isdisjoint(self.facts(other).files)
