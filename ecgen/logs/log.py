@@ -12,6 +12,8 @@ MAX_BUILDS = 2_000
 
 
 class Build:
+    """What a text has told of one build so far."""
+
     def __init__(self) -> None:
         self.easyconfig: str | None = None
         self.target = Target()
@@ -47,6 +49,8 @@ class Build:
 
 
 class Log:
+    """What the readers of one text share."""
+
     def __init__(self) -> None:
         self.builds = [Build()]
         self.build = self.builds[0]

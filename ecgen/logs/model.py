@@ -21,6 +21,8 @@ class Failure(NamedTuple):
 
 
 class Run(NamedTuple):
+    """One build."""
+
     origin: str  # the file that it was read from
     easyconfig: str | None
     target: Target

@@ -24,12 +24,16 @@ Handler = Callable[[Log, "re.Match[str]"], None]
 
 
 class Pattern(NamedTuple):
+    """A kind of line, and what to do with it."""
+
     needle: str  # a quick test that spares most lines the regular expression
     regex: re.Pattern[str]
     handler: Handler
 
 
 class Reader(list[Pattern]):
+    """The patterns of one format."""
+
     def on(self, needle: str, regex: str) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
             self.append(Pattern(needle, re.compile(regex, re.ASCII), handler))

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import lzma
 import re
 import sys
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
@@ -18,7 +16,7 @@ from ecgen.logs.log import Build, Log
 from ecgen.logs.model import Failure, Run
 from ecgen.logs.pasted import CutMessage, as_printed, undress
 from ecgen.logs.patterns import Handler
-from ecgen.logs.scanning import Text, decode, skim
+from ecgen.logs.scanning import Text, skim
 from ecgen.logs.xml_reports import BrokenReport, Reports, is_xml
 from ecgen.target import Host, Target
 
@@ -29,6 +27,7 @@ _PATTERNS = [
     for pattern in module.READER
 ]
 _LONG_LINE = 400
+_NOT_TEXT = re.compile(r"PK\x03\x04|\x7fELF|.PNG|.{0,300}ustar(?:00|  )|(?:[^\x01-\x06]{0,100}[\x01-\x06]){8}")
 _Matches = tuple[tuple[Handler, "re.Match[str]"], ...]
 
 
@@ -44,13 +43,13 @@ def read_runs(inputs: Sequence[str]) -> list[Run]:
                 except BrokenReport:
                     if is_named:
                         raise
-            elif b"\0\0\0" in text.head[:1024] or text.head.startswith(
-                (b"PK\3\4", b"\x28\xb5\x2f\xfd", b"\x7fELF", b"\x89PNG")
-            ):
+            elif _NOT_TEXT.match(text.head):
                 if is_named:
-                    raise EcgenError("is not text, or is packed with something other than gzip, bzip2 or xz", path)
+                    raise EcgenError(
+                        "is not text, or is packed with something other than gzip, bzip2, xz or zstd", path
+                    )
             else:
-                runs[path] = [run for run in read_text(text, str(path)) if is_named or _says_anything(run)]
+                runs[path] = [run for run in read_text(text) if is_named or _says_anything(run)]
     extras: dict[Path, list[Failure]] = {folder: found.failures() for folder, found in reports.items()}
     for path in [
         path for path in runs if "test-reports" in path.parts and path.suffix == ".log" and str(path) not in inputs
@@ -61,7 +60,7 @@ def read_runs(inputs: Sequence[str]) -> list[Run]:
     return [run for found in runs.values() for run in found] or [Build().run(inputs[0], Target())]
 
 
-def read_text(text: Text, origin: str) -> list[Run]:
+def read_text(text: Text) -> list[Run]:
     log, cut = Log(), CutMessage()
 
     def wants_next() -> bool:
@@ -69,7 +68,7 @@ def read_text(text: Text, origin: str) -> list[Run]:
 
     for chunk in text.chunks():
         if chunk.is_first or chunk.is_near_end:
-            lines = as_printed([decode(line) for line in chunk.data.removesuffix(b"\n").split(b"\n")])
+            lines = as_printed(chunk.data.removesuffix("\n").split("\n"))
             last = max((at for at, line in enumerate(lines) if line.strip()), default=0) if chunk.is_last else -1
             for at, line in enumerate(lines):
                 log.is_first_line, log.is_last_line = chunk.is_first and at == 0, at == last
@@ -78,12 +77,12 @@ def read_text(text: Text, origin: str) -> list[Run]:
             for raw in skim(chunk.data, wants_next):
                 for line in _undressed(raw) if len(raw) < _LONG_LINE else _undressed.__wrapped__(raw):
                     _read_line(log, cut, line)
-    return log.runs(origin)
+    return log.runs(str(text.path))
 
 
 @lru_cache(maxsize=4096)
-def _undressed(raw: bytes) -> list[str]:
-    return [line.strip() for line in undress(decode(raw.removesuffix(b"\n")))]
+def _undressed(raw: str) -> list[str]:
+    return [line.strip() for line in undress(raw.removesuffix("\n"))]
 
 
 @lru_cache(maxsize=4096)  # a runner repeats itself
@@ -127,12 +126,12 @@ def _files(inputs: Iterable[str]) -> Iterator[tuple[Path, bool]]:
 def _opened(path: Path) -> Iterator[Text]:
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else progress.display.get().reading(path) as stream:
-            text = Text(stream)
+            text = Text(stream, path)
             if text.is_truncated and not text.head:
                 raise EcgenError("is a compressed file that stops before any text", path)
             yield text
-    except (OSError, zlib.error, lzma.LZMAError) as error:
-        raise EcgenError(getattr(error, "strerror", None) or f"cannot be unpacked: {error}", path) from error
+    except OSError as error:
+        raise EcgenError.from_os(error, path) from error
 
 
 def _says_anything(run: Run) -> bool:

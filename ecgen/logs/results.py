@@ -9,6 +9,8 @@ _CaseKey = tuple["str | None", "str | None", str]
 
 
 class Case:
+    """A test that has started or failed, and how far to trust that."""
+
     def __init__(self, suite: str | None, cls: str | None, name: str) -> None:
         self.suite = suite
         self.cls = cls
@@ -25,6 +27,8 @@ class Case:
 
 
 class Results:
+    """The suites and cases of one build."""
+
     def __init__(self) -> None:
         self.suites: dict[str, str | None] = {}  # the failed ones, with their signals
         self.uncounted: dict[str, None] = {}

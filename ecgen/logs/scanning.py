@@ -6,88 +6,94 @@ over whole chunks pick the lines that a reader could care for.
 
 from __future__ import annotations
 
-import bz2
-import codecs
-import gzip
 import io
-import lzma
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import IO, NamedTuple
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import webencodings
+from xopen import xopen
+
+from ecgen.errors import EcgenError
 
 CHUNK_BYTES = 1 << 19
 _LINE_STARTS = re.compile(
-    rb"\n(?:OK|== |===(?!=* (?:test session|short test))|__|_ |Running [a-z]|PRINT|##\[|FINISHED|Retry"
-    rb"|Command|Miss|Found|WARN|Failed|Could|Test re(?!sults)|[*+] |\(partial|ninja: "
-    rb"|RuntimeError|AssertionError|ImportError|OSError|ModuleNotFound|run_test\.py|\x1b)"
+    r"\n(?:OK|== |===(?!=* (?:test session|short test))|__|_ |Running [a-z]|PRINT|##\[|FINISHED|Retry"
+    r"|Command|Miss|Found|WARN|Failed|Could|Test re(?!sults)|[*+] |\(partial|ninja: "
+    r"|RuntimeError|AssertionError|ImportError|OSError|ModuleNotFound|run_test\.py|\x1b)"
 )
 # One search for each word is faster than one for all. The lookaheads pass over what follows every failure.
 _ANYWHERE = [
-    re.compile(word + rb".*")
+    re.compile(word + r".*")
     for word in (
-        rb"FAIL(?!URE=)",
-        rb"ERROR",
-        rb" fail(?!ures !)(?P<crash>ed! Received signal)?",
-        rb" succe",
-        rb"atal (?P<crash>Python)?",
-        rb"\(SIG(?P<crash>)",
-        rb"Command took >",
+        r"FAIL(?!URE=)",
+        r"ERROR",
+        r" fail(?!ures !)(?P<crash>ed! Received signal)?",
+        r" succe",
+        r"atal (?P<crash>Python)?",
+        r"\(SIG(?P<crash>)",
+        r"Command took >",
     )
 ]
 _LOOK_BACK = 4096
-_COMPRESSED: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
-    b"\x1f\x8b": lambda stream: gzip.GzipFile(fileobj=stream),
-    b"BZh": bz2.BZ2File,
-    b"\xfd7zXZ": lzma.LZMAFile,
-}
 
 
 class Chunk(NamedTuple):
-    data: bytes  # whole lines
+    """Whole lines, and where in the text they stand."""
+
+    data: str
     is_first: bool
     is_near_end: bool
     is_last: bool
 
 
-class Text:
-    """The bytes of a log as UTF-8."""
+class _Nameless(io.RawIOBase):
+    """Makes xopen go by the content. Browsers unpack a download and leave `.gz` in its name."""
 
     def __init__(self, stream: IO[bytes]) -> None:
-        buffered = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[type-var]
-        start = buffered.peek(8)
-        self._stream = next(
-            (opener(buffered) for magic, opener in _COMPRESSED.items() if start.startswith(magic)), buffered
-        )
-        self.is_truncated = False
-        self._decoder: codecs.IncrementalDecoder | None = None
-        head = self._read()
-        if head[:2] in (b"\xff\xfe", b"\xfe\xff"):
-            self._decoder = codecs.getincrementaldecoder("utf-16")("replace")
-        elif head[:200].count(0) * 3 > len(head[:200]) and (0 in head[:200:2]) != (0 in head[1:200:2]):
-            self._decoder = codecs.getincrementaldecoder("utf-16-le" if head[0] else "utf-16-be")("replace")
-        self.head = self._recoded(head).removeprefix(codecs.BOM_UTF8)
+        self._stream = stream
 
-    def _read(self) -> bytes:
-        pieces, size = [], 0
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._stream.readinto(buffer)  # type: ignore[attr-defined, no-any-return]
+
+
+class Text:
+    """The text of a file, in blocks."""
+
+    def __init__(self, stream: IO[bytes], path: Path) -> None:
+        self.path = path
+        self.is_truncated = False
+        decoded, _ = webencodings.iter_decode(self._unpacked(stream), "utf-8")
+        # NULs are holes that a network file system left, or the other half of UTF-16 without a BOM.
+        self._blocks: Iterator[str] = filter(None, (block.replace("\0", "") for block in decoded))
+        self.head = next(self._blocks, "")
+
+    def _unpacked(self, stream: IO[bytes]) -> Iterator[bytes]:
+        unpacked = xopen(io.BufferedReader(_Nameless(stream)), "rb", threads=0)  # no thread and no process
+        block = bytearray()
         try:
-            while size < CHUNK_BYTES and not self.is_truncated and (piece := self._stream.read1(CHUNK_BYTES - size)):
-                pieces.append(piece)
-                size += len(piece)
+            while piece := unpacked.read1(CHUNK_BYTES):  # type: ignore[attr-defined]
+                block += piece
+                if len(block) >= CHUNK_BYTES:
+                    yield bytes(block)
+                    block.clear()
         except EOFError:
             self.is_truncated = True  # what there is of a compressed log still tells something
-        return b"".join(pieces)
+        except Exception as error:  # each unpacker has an error of its own
+            raise EcgenError(f"cannot be unpacked: {error}", self.path) from error
+        yield bytes(block)
 
-    def _recoded(self, data: bytes) -> bytes:
-        return self._decoder.decode(data).encode() if self._decoder else data
-
-    def blocks(self) -> Iterator[bytes]:
+    def blocks(self) -> Iterator[str]:
         yield self.head
-        while data := self._read():
-            yield self._recoded(data)
+        yield from self._blocks
 
     def chunks(self) -> Iterator[Chunk]:
-        ahead: deque[bytes] = deque()
+        ahead: deque[str] = deque()
         is_first = True
         for data in self._whole_lines():
             ahead.append(data)
@@ -98,29 +104,22 @@ class Text:
             yield Chunk(ahead.popleft(), is_first, True, not ahead)
             is_first = False
 
-    def _whole_lines(self) -> Iterator[bytes]:
-        whole = rest = b""
+    def _whole_lines(self) -> Iterator[str]:
+        whole = rest = ""
         for block in self.blocks():
             if whole:
                 yield whole
             data = rest + block
-            end = data.rfind(b"\n") + 1
+            end = data.rfind("\n") + 1
             if not end and len(data) > CHUNK_BYTES:  # one enormous line, which may be many in disguise
-                data = data.replace(b"\\n", b"\n").replace(b"\r", b"\n")
-                end = data.rfind(b"\n") + 1 or data.rfind(b" ") + 1 or len(data)
+                data = data.replace("\\n", "\n").replace("\r", "\n")
+                end = data.rfind("\n") + 1 or data.rfind(" ") + 1 or len(data)
             whole, rest = data[:end], data[end:]
         if whole or rest:  # a last line without a newline stays with those that it may continue
             yield whole + rest
 
 
-def decode(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("latin-1")
-
-
-def skim(data: bytes, wants_next: Callable[[], bool]) -> Iterator[bytes]:
+def skim(data: str, wants_next: Callable[[], bool]) -> Iterator[str]:
     """The lines that may matter, and those after them for as long as `wants_next` says so."""
     size = len(data)
     done = 0  # the start of the first line not yet given
@@ -129,19 +128,19 @@ def skim(data: bytes, wants_next: Callable[[], bool]) -> Iterator[bytes]:
             if done < start and not wants_next():
                 done = start
                 continue
-            end = data.find(b"\n", done) + 1 or size
+            end = data.find("\n", done) + 1 or size
             yield data[done:end]
             done = end
 
 
-def _line_starts(data: bytes) -> set[int]:
+def _line_starts(data: str) -> set[int]:
     rfind = data.rfind
-    starts = set(map(re.Match.start, _LINE_STARTS.finditer(b"\n" + data)))
+    starts = set(map(re.Match.start, _LINE_STARTS.finditer("\n" + data)))
     for word in _ANYWHERE:
         for found in word.finditer(data):
-            start = rfind(b"\n", 0, found.start()) + 1
+            start = rfind("\n", 0, found.start()) + 1
             starts.add(start)
             if found.lastgroup == "crash":  # which test died is told by the lines above
-                above = max(rfind(sign, max(0, start - _LOOK_BACK), start) for sign in (b") ... ", b".py::"))
-                starts.add(rfind(b"\n", 0, max(above, 0)) + 1)
+                above = max(rfind(sign, max(0, start - _LOOK_BACK), start) for sign in (") ... ", ".py::"))
+                starts.add(rfind("\n", 0, max(above, 0)) + 1)
     return starts

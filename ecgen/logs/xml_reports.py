@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from xml.parsers import expat
+from xml.etree.ElementTree import ParseError, XMLParser
 
 from ecgen.errors import EcgenError
 from ecgen.files import MB
@@ -14,11 +14,11 @@ from ecgen.logs.patterns import SUITE, plain_suite
 
 MAX_DEPTH = 100
 MAX_BYTES = 512 * MB
-_MAX_TAG_BYTES = 16 * MB  # expat holds a tag whole
+_MAX_TAG_BYTES = 16 * MB  # the parser holds a tag whole
 
 
-def is_xml(head: bytes) -> bool:
-    return bool(re.match(rb"\s*<(?:\?xml|testsuite|!DOCTYPE testsuite)", head))
+def is_xml(head: str) -> bool:
+    return bool(re.match(r"\s*<(?:\?xml|testsuite|!DOCTYPE testsuite)", head))
 
 
 class Reports:
@@ -28,7 +28,7 @@ class Reports:
         self._failed: dict[tuple[str, Failure], tuple[str, str | None]] = {}  # with the time and the message
         self._passed: dict[tuple[str, Failure], str] = {}
 
-    def read(self, path: Path, blocks: Iterable[bytes]) -> None:
+    def read(self, path: Path, blocks: Iterable[str]) -> None:
         report = _Report(path)
         report.parse(blocks)
         # Each backend of a distributed suite has a folder of its own, and a result of its own.
@@ -50,45 +50,46 @@ class Reports:
 
 
 class _Report:
+    """One file. It takes the parser's events itself: `iterparse` would hold all that the tests printed."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         folder = path.absolute().parent.name.replace(".", "/")
         self._suite = plain_suite(folder) if re.fullmatch(SUITE, folder) and folder != "test_reports" else None
         self._depth = 0
+        self._unparsed = 0  # characters since the last event
         self._time = ""
         self._case: Failure | None = None
         self._is_skipped = False
         self.failed: dict[Failure, tuple[str, str | None]] = {}
         self.passed: dict[Failure, str] = {}
 
-    def parse(self, blocks: Iterable[bytes]) -> None:
-        parser = expat.ParserCreate("utf-8")
-        parser.StartElementHandler = self._start
-        parser.EndElementHandler = self._end
-        parser.StartDoctypeDeclHandler = self._refuse_doctype
+    def parse(self, blocks: Iterable[str]) -> None:
+        parser = XMLParser(target=self)
         size = 0
         try:
             for block in blocks:
                 size += len(block)
-                parser.Parse(block)
-                if size > MAX_BYTES or size - parser.CurrentByteIndex > _MAX_TAG_BYTES:
-                    raise EcgenError(
-                        f"passes the limits of {MAX_BYTES // MB} MB for XML and {_MAX_TAG_BYTES // MB} MB for a tag",
-                        self._path,
-                    )
-            parser.Parse(b"", True)
-        except expat.ExpatError as error:
-            raise BrokenReport(
-                f"is not valid XML: {expat.ErrorString(error.code)}", self._path, error.lineno
-            ) from error
+                self._unparsed += len(block)
+                parser.feed(block)
+                if size > MAX_BYTES or self._unparsed > _MAX_TAG_BYTES:
+                    limits = f"{MAX_BYTES // MB} MB for XML and {_MAX_TAG_BYTES // MB} MB for a tag"
+                    raise EcgenError(f"passes the limits of {limits}", self._path)
+            parser.close()
+        except ParseError as error:
+            raise BrokenReport(f"is not valid XML: {error}", self._path) from error
 
-    def _refuse_doctype(self, *_: object) -> None:
+    def data(self, text: str) -> None:
+        self._unparsed = 0
+
+    def doctype(self, *_: object) -> None:
         raise EcgenError(
             "has a DOCTYPE, which no test report has, and whose entities could fill the memory", self._path
         )
 
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
         self._depth += 1
+        self._unparsed = 0
         if self._depth > MAX_DEPTH:
             raise EcgenError(f"is nested deeper than the limit of {MAX_DEPTH}", self._path)
         if tag == "testsuite":
@@ -100,7 +101,7 @@ class _Report:
         elif tag in ("failure", "error") and self._case and (self._case.suite or self._case.case):
             self.failed[self._case] = self._time, attributes.get("message", "").partition("\n")[0][:500] or None
 
-    def _end(self, tag: str) -> None:
+    def end(self, tag: str) -> None:
         self._depth -= 1
         if tag == "testcase" and self._case:
             if not self._is_skipped and self._case not in self.failed:

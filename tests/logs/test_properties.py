@@ -1,6 +1,7 @@
 """Properties of the log readers. Seeded and quick; `make fuzz` runs them on many new examples."""
 
 import io
+from pathlib import Path
 
 from hypothesis import given
 
@@ -12,5 +13,5 @@ from tests.strategies import mutated
 
 @given(mutated([path.read_bytes() for path in sorted((DATA / "reports").glob("*.log"))]))
 def test_any_text_is_read_as_a_log(content):
-    for found in read_text(Text(io.BytesIO(b"\n" + content)), "a.log"):
+    for found in read_text(Text(io.BytesIO(b"\n" + content), Path("a.log"))):
         assert all(failure.suite or failure.case for failure in found.failures)

@@ -93,6 +93,7 @@ DRESSES = {
     "wrapped at words": each_line(lambda line: textwrap.fill(line, 80, break_long_words=False, break_on_hyphens=False)),
     "wrapped at 100 columns": each_line(lambda line: "\n".join(re.findall(".{1,100}", line.expandtabs()))),
     "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 without a bom": lambda text: text.encode("utf-16-be"),
     "latin-1": lambda text: f"Grüße\n{text}".encode("latin-1", "replace"),
     "bom": lambda text: text.encode("utf-8-sig"),
     "gzip": lambda text: gzip.compress(text.encode()),
@@ -286,6 +287,10 @@ def test_what_cannot_be_read(ecgen, content, cause):
 def test_a_case_that_is_killed_has_its_signal(start):
     text = f"{start}Got exit code -9 (SIGKILL)\nFAILED CONSISTENTLY: test/test_x.py::A::test_a\ntest_x 1/1 failed!\n"
     assert read_runs([str(write("a.log", text))])[0].failures == [("test_x", "A", "test_a", "SIGKILL", None)]
+
+
+def test_a_download_that_the_browser_has_unpacked():
+    assert found_in(write("a.log.gz", "test_x failed!\n"))["suites"] == ["test_x"]
 
 
 def test_the_tests_of_other_software_are_not_pytorchs():
