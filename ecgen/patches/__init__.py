@@ -1,1 +1,1 @@
-"""A PyTorch source tree: its suites, and applying, porting and writing patches."""
+"""Sources, and reading, applying, porting and writing their patches."""

@@ -13,30 +13,44 @@ from typing import NamedTuple
 from ecgen.errors import EcgenError
 from ecgen.patches.patch import FileDiff, Patch, decode, encode
 from ecgen.patches.source import Source, is_inside
+from ecgen.results import Word
 
 # Of the options that an easyconfig may give to patch, those that only change how hunks are matched.
 _SAFE_OPTION = re.compile(r"-l|--ignore-whitespace|--binary|-R|--reverse|-F[0-9]|--fuzz=[0-9]")
 _HUNK_REPORT = re.compile(r"Hunk #(\d+) (succeeded|FAILED) at \d+(?: with fuzz (\d))?(?: \(offset (-?\d+) lines?\))?")
 
 
-class Landing(NamedTuple):
+class HunkResult(NamedTuple):
     """Where a hunk went."""
 
     start: int | None  # the index of its first line in the file as it was; None if it failed
     fuzz: int = 0
 
 
+class FileState(Word):
+    """How the diff of one file fared."""
+
+    APPLIED = "applied"
+    FAILED = "failed"
+    ABSENT = "absent"
+    UNVERIFIED = "unverified"  # it lies in a part that this copy of the source lacks
+
+
 class FileResult(NamedTuple):
+    """The diff of one file, tried."""
+
     diff: FileDiff
     path: str
-    state: str  # "applied", "failed", "absent", or "unverified" for a part that this source lacks
+    state: FileState
     before: bytes = b""
     after: bytes | None = None
-    landings: tuple[Landing, ...] = ()
+    landings: tuple[HunkResult, ...] = ()
     output: str = ""
 
 
 class PatchResult(NamedTuple):
+    """A patch, tried."""
+
     patch: Patch
     files: list[FileResult]
 
@@ -44,9 +58,9 @@ class PatchResult(NamedTuple):
     def problem(self) -> str | None:
         """Why EasyBuild would fail on this patch."""
         for file in self.files:
-            if file.state == "absent":
+            if file.state is FileState.ABSENT:
                 return f"{file.path} does not exist"
-            if file.state == "failed":
+            if file.state is FileState.FAILED:
                 return f"{file.path}: {file.output}"
         return None
 
@@ -56,7 +70,7 @@ class PatchResult(NamedTuple):
 
     @property
     def unverified(self) -> list[str]:
-        return [file.path for file in self.files if file.state == "unverified"]
+        return [file.path for file in self.files if file.state is FileState.UNVERIFIED]
 
 
 class PatchedSource:
@@ -77,7 +91,7 @@ class PatchedSource:
         return sorted(path for path in paths if self._changed.get(path, b"") is not None)
 
     def keep(self, trial: PatchResult) -> None:
-        self._changed |= {file.path: file.after for file in trial.files if file.state == "applied"}
+        self._changed |= {file.path: file.after for file in trial.files if file.state is FileState.APPLIED}
 
     def apply(self, patch: Patch, level: int | None = None, subdir: str = "", options: str = "") -> PatchResult:
         """Try a patch, and keep the result if nothing in it fails."""
@@ -95,12 +109,12 @@ class PatchedSource:
             path = self._path(diff, level, subdir)
             before = results[path] if path in results else self.read(path)
             if before is None and (self.source.lacks_part(path) or self.is_file(path)):
-                trials.append(FileResult(diff, path, "unverified"))
+                trials.append(FileResult(diff, path, FileState.UNVERIFIED))
             elif before is None and not (diff.creates and is_inside(path)):
-                trials.append(FileResult(diff, path, "absent"))
+                trials.append(FileResult(diff, path, FileState.ABSENT))
             else:
                 trials.append(run_patch(diff, path, before, flags))
-                results[path] = trials[-1].after if trials[-1].state == "applied" else before
+                results[path] = trials[-1].after if trials[-1].state is FileState.APPLIED else before
         return PatchResult(patch, trials)
 
     def _path(self, diff: FileDiff, level: int, subdir: str) -> str:
@@ -157,15 +171,15 @@ def run_patch(diff: FileDiff, path: str, before: bytes | None, flags: list[str])
             raise EcgenError("GNU patch is needed to try patches on a source, and is not on the PATH") from error
         after = copy.read_bytes() if copy.exists() else b""
     output = decode(done.stdout)
-    landings = [Landing(hunk.start) for hunk in diff.hunks]
+    landings = [HunkResult(hunk.start) for hunk in diff.hunks]
     for number, outcome, fuzz, offset in _HUNK_REPORT.findall(output):
         if int(number) <= len(landings):
             start = diff.hunks[int(number) - 1].start + int(offset or 0)
-            landings[int(number) - 1] = Landing(start if outcome == "succeeded" else None, int(fuzz or 0))
+            landings[int(number) - 1] = HunkResult(start if outcome == "succeeded" else None, int(fuzz or 0))
     if done.returncode == 0:
-        return FileResult(diff, path, "applied", before or b"", after or None, tuple(landings))
+        return FileResult(diff, path, FileState.APPLIED, before or b"", after or None, tuple(landings))
     failed = re.findall(r"Hunk #\d+ FAILED at \d+", output)
     if not failed:
-        landings = [Landing(None)] * len(landings)
+        landings = [HunkResult(None)] * len(landings)
     cause = "it is applied already" if "Reversed" in output else ", ".join(failed) or output.strip().splitlines()[-1]
-    return FileResult(diff, path, "failed", before or b"", None, tuple(landings), cause)
+    return FileResult(diff, path, FileState.FAILED, before or b"", None, tuple(landings), cause)

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 class Layout:
     """These answers hold for any package. `software/` has subclasses that know better."""
 
+    key_files: tuple[str, ...] = ()  # the base names of those that any command may read
+    top_folders: tuple[str, ...] = ()  # which are part of the source, even if an archive holds nothing else
+
     def __init__(self, name: str) -> None:
         self.name = name
 
@@ -24,3 +27,11 @@ class Layout:
     def lacks_part(self, source: Source, path: str) -> bool:
         """Whether a file is absent because this copy is incomplete, and not because the package dropped it."""
         return False
+
+    def is_vendored(self, path: str) -> bool:
+        """Whether a file is another package's. Code is not looked for there."""
+        return False
+
+    def neighbourhood(self, path: str) -> str:
+        """The folder within which a definition of that file may have moved."""
+        return path.partition("/")[0]

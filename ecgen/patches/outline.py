@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ecgen.patches.patch import Block, Hunk
+from ecgen.results import Word
 from ecgen.text import STRING_OR_COMMENT
 
 _DEFINITION = re.compile(r"\s*(?:async\s+)?(def|class)\s+(\w+)")
@@ -18,8 +19,19 @@ _TABLE = re.compile(r"([A-Za-z_][\w.]*(?:\[[^\]]*\])?)\s*(?::[^=]*)?\+?=[^=]*[\[
 _INFO = re.compile(r"\s*(?!Decorate|Alias)\w*Info\(")
 
 
+class Kind(Word):
+    """What opens a scope."""
+
+    CLASS = "class"
+    DEF = "def"
+    TABLE = "table"  # a top-level list or dict
+    INFO = "info"  # a named entry of a table, such as OpInfo("add", ...)
+
+
 class Scope(NamedTuple):
-    kind: str  # "class", "def", "info" (an OpInfo or its like), or "table" (a top-level list or dict)
+    """A named part of a Python file."""
+
+    kind: Kind
     name: str
 
 
@@ -32,14 +44,18 @@ def indent_of(line: str) -> int:
 
 def routines(scopes: Scopes) -> Scopes:
     """The functions and OpInfos, which are what a fix is about."""
-    return tuple(scope for scope in scopes if scope.kind in ("def", "info"))
+    return tuple(scope for scope in scopes if scope.kind in (Kind.DEF, Kind.INFO))
 
 
 def describe(scopes: Scopes) -> str:
-    return ".".join(scope.name for scope in scopes if scope.kind != "table" or len(scopes) == 1) or "the top level"
+    return (
+        ".".join(scope.name for scope in scopes if scope.kind is not Kind.TABLE or len(scopes) == 1) or "the top level"
+    )
 
 
 class Outline:
+    """The scopes of some lines of Python."""
+
     def __init__(self, lines: Sequence[str], is_whole_file: bool = True) -> None:
         self.lines = lines
         self._is_whole_file = is_whole_file
@@ -64,14 +80,14 @@ class Outline:
     def opened_by(self, at: int) -> Scope | None:
         line = self.lines[at][:500]
         if found := _DEFINITION.match(line):
-            return Scope(found[1], found[2])
+            return Scope(Kind(found[1]), found[2])
         if _INFO.match(line):
             text = "\n".join(self.lines[at : min(self.end_of(at), at + 60)])
             name = re.search(r"""\(\s*(?:#.*\s*)*(?:name=)?['"]?([\w.]+)""", text)
             variant = re.search(r"""variant_(?:test_)?name=['"](\w+)""", text)
-            return name and Scope("info", name[1] + (f".{variant[1]}" if variant else ""))
+            return name and Scope(Kind.INFO, name[1] + (f".{variant[1]}" if variant else ""))
         found = _TABLE.match(line)
-        return found and Scope("table", found[1].replace("'", '"'))
+        return found and Scope(Kind.TABLE, found[1].replace("'", '"'))
 
     def enclosing(self, at: int, indent: int) -> list[int]:
         """The lines that open the scopes around a line of that indentation, were it put before line `at`."""
@@ -163,7 +179,7 @@ class Outline:
 
     def find(self, scope: Scope) -> list[int]:
         """Each line that opens such a scope."""
-        word = "Info(" if scope.kind == "info" else re.split(r"\[", scope.name)[0]
+        word = "Info(" if scope.kind is Kind.INFO else re.split(r"\[", scope.name)[0]
         candidates = (at for at, line in enumerate(self.lines) if word in line)
         return [at for at in candidates if self.opened_by(at) == scope and self.is_code(at)]
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 _HUNK = re.compile(r"@@ -([0-9]{1,9})(?:,([0-9]{1,9}))? \+[0-9]{1,9}(?:,([0-9]{1,9}))? @@ ?(.*)")
 _PREAMBLE = ("diff ", "index ", "Index: ", "=" * 20, "new file mode", "deleted file mode", "old mode", "new mode")
+_RELEASE_FOLDER = re.compile(r"-v?[0-9]+\.[0-9]")
 NO_FILE = "/dev/null"
 
 
@@ -31,6 +32,8 @@ class Block(NamedTuple):
 
 
 class Hunk(NamedTuple):
+    """One @@ section."""
+
     start: int  # the index of its first old line in the old file
     heading: str  # what diff wrote after the @@
     lines: list[str]  # each begins with " ", "-" or "+"
@@ -57,6 +60,8 @@ class Hunk(NamedTuple):
 
 
 class FileDiff(NamedTuple):
+    """The hunks for one file."""
+
     old_path: str
     new_path: str
     hunks: list[Hunk]
@@ -77,11 +82,13 @@ class FileDiff(NamedTuple):
     def likely_path(self) -> str:
         """Its path in the source, as far as the patch alone tells."""
         first, old_first = (path.split("/")[0] for path in (self.path, self.old_path))
-        is_prefix = first in ("a", "b", ".") or first.lower().startswith("pytorch") or old_first not in (first, "")
+        is_prefix = first in ("a", "b", ".") or _RELEASE_FOLDER.search(first) or old_first not in (first, "")
         return self.at_level(1) if is_prefix and "/" in self.path else self.path
 
 
 class Patch(NamedTuple):
+    """A patch file."""
+
     description: str
     files: list[FileDiff]
 

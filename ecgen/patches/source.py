@@ -60,6 +60,8 @@ class Source(ABC):
 
 
 class Folder(Source):
+    """An unpacked source."""
+
     def is_file(self, path: str) -> bool:
         return is_inside(path) and os.path.isfile(self.path / path)
 
@@ -70,7 +72,7 @@ class Folder(Source):
         return read_bytes(self.path / path, MAX_FILE_BYTES) if self.is_file(path) else None
 
     def files_in(self, folder: str) -> list[str]:
-        """The runner follows links, and in 1.13 test/functorch is one."""
+        """Links to folders within the source are followed."""
         paths: list[str] = []
         root, seen = os.path.realpath(self.path), set[str]()
         for at, subfolders, names in os.walk(self.path / folder, followlinks=True):

@@ -1,4 +1,4 @@
-"""Parses PyTorch's Python files, which may be newer than the Python that runs ecgen."""
+"""Parses a source's Python files, which may be newer than the Python that runs ecgen."""
 
 from __future__ import annotations
 

@@ -9,6 +9,9 @@ import zlib
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import IO, cast
+
+from xopen import xopen
 
 from ecgen import progress
 from ecgen.errors import EcgenError
@@ -19,21 +22,30 @@ from ecgen.patches.source import MAX_FILE_BYTES, Source, is_inside
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 4096 * MB
 MAX_KEPT_BYTES = 512 * MB
-_MAX_LINKS = 20  # that are followed, under test/
+_MAX_LINKS = 20  # that are followed
 
 
-class _Member(tarfile.TarInfo):
-    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
-        # tarfile reads an extended header whole, whatever size it claims.
-        if not self.isreg() and self.size > MB:
-            raise tarfile.TarError("a header is larger than 1 MB")
-        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
+class _Bounded:
+    """A stream for tarfile, which would read an extended header whole, whatever size it claims."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self.seek = stream.seek
+        self.tell = stream.tell
+        self.seekable = stream.seekable
+
+    def read(self, size: int) -> bytes:
+        if size > MAX_FILE_BYTES:
+            raise tarfile.TarError(f"a header is larger than {MAX_FILE_BYTES // MB} MB")
+        return self._stream.read(size)
 
 
 class Tarball(Source):
+    """A packed source."""
+
     def __init__(self, path: Path, layout: Layout) -> None:
         super().__init__(path, layout)
-        self._wanted = {"run_test.py", "discover_tests.py", "version.txt", "version.py"}  # base names
+        self._wanted = set(layout.key_files)  # base names
         self._all_python = False
         self._contents: dict[str, bytes] = {}
         self._links: dict[str, str] = {}
@@ -47,9 +59,9 @@ class Tarball(Source):
         """The name in the archive, for each path in the source."""
         names = self._unpack()
         tops = {name.split("/")[0] for name in names}
-        has_root = len(tops) == 1 and not tops & {"test", "torch"}
+        has_root = len(tops) == 1 and not tops & set(self.layout.top_folders)
         members = {name: name for name in names}
-        for link, target in self._links.items():  # the runner follows links, and in 1.13 test/functorch is one
+        for link, target in self._links.items():
             members |= {link + name[len(target) :]: name for name in names if f"{name}/".startswith(f"{target}/")}
         return {path.partition("/")[2] if has_root else path: name for path, name in members.items()}
 
@@ -79,14 +91,15 @@ class Tarball(Source):
 
     def _is_wanted(self, name: str) -> bool:
         parts = name.split("/")
-        is_python = name.endswith(".py") and bool({"test", "torch"} & set(parts[:3])) and "third_party" not in parts
+        is_python = name.endswith(".py") and not self.layout.is_vendored(name)
         return parts[-1] in self._wanted or (self._all_python and is_python)
 
     def _unpack(self) -> list[str]:
         try:
             with (
                 progress.display.get().reading(self.path) as stream,
-                tarfile.open(fileobj=stream, mode="r:*", tarinfo=_Member) as archive,
+                xopen(stream, "rb", threads=0) as unpacked,
+                tarfile.open(fileobj=cast("IO[bytes]", _Bounded(unpacked)), mode="r:") as archive,
             ):
                 return self._keep_wanted(archive)
         except (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError) as error:
@@ -97,7 +110,6 @@ class Tarball(Source):
         names = []
         unpacked = kept = 0
         for count, member in enumerate(iter(archive.next, None)):
-            archive.members.clear()  # type: ignore[attr-defined]
             name = posixpath.normpath(member.name)
             unpacked += member.size
             if count >= MAX_MEMBERS or unpacked > MAX_UNPACKED_BYTES:
@@ -106,7 +118,11 @@ class Tarball(Source):
             if member.isdir() or not is_inside(name):
                 continue
             names.append(name)
-            if member.issym() and "test" in name.split("/")[:2] and len(self._links) < _MAX_LINKS:
+            if (
+                member.issym()
+                and set(self.layout.top_folders) & set(name.split("/")[:2])
+                and len(self._links) < _MAX_LINKS
+            ):
                 self._links[name] = posixpath.normpath(posixpath.join(posixpath.dirname(name), member.linkname))
             if member.isfile() and self._is_wanted(name) and (stream := archive.extractfile(member)):
                 kept += member.size

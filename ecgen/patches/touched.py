@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ecgen.files import sha256
-from ecgen.patches.outline import hunk_scope
+from ecgen.patches.outline import Kind, hunk_scope
 from ecgen.patches.patch import Patch, encode
 
 _TEST_NAME = re.compile(r"(?<![A-Za-z0-9])test_\w{1,200}\b(?!\.py|/)", re.ASCII)
@@ -17,7 +17,7 @@ def changed_tests(patch: Patch) -> list[str]:
     for diff in patch.files:
         for hunk in diff.hunks:
             for block in hunk.blocks:
-                names.update(scope.name for scope in hunk_scope(hunk, block) if scope.kind == "def")
+                names.update(scope.name for scope in hunk_scope(hunk, block) if scope.kind is Kind.DEF)
                 names.update(re.findall(r"(?m)^ *def (\w+)", "\n".join(block.removed)))
     return sorted(name for name in names if name.startswith("test"))
 

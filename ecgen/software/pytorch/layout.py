@@ -12,6 +12,9 @@ from ecgen.patches.source import Source
 class PyTorchLayout(Layout):
     """The layout of PyTorch's releases."""
 
+    key_files = ("run_test.py", "discover_tests.py", "version.txt", "version.py")
+    top_folders = ("test", "torch")
+
     def validate(self, source: Source) -> None:
         if not source.has_folder("test") and not source.has_folder("torch"):
             raise EcgenError("is not a PyTorch source: it has neither test/ nor torch/", source.path)
@@ -31,3 +34,9 @@ class PyTorchLayout(Layout):
             return False
         # What a binary package holds: the tests, and the Python files of some other folders.
         return not source.has_folder(parts[0]) or not (parts[0] == "test" or path.endswith(".py"))
+
+    def is_vendored(self, path: str) -> bool:
+        return "third_party" in path.split("/")
+
+    def neighbourhood(self, path: str) -> str:
+        return "torch/testing" if path.startswith("torch/testing/") else super().neighbourhood(path)

@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 from ecgen.patches.outline import Outline, indent_of
 from ecgen.patches.patch import Block
-from ecgen.patches.tokens import Region, Token, is_balanced, texts, tokenize
+from ecgen.patches.porting.tokens import Region, Token, is_balanced, texts, tokenize
 from ecgen.text import common_ends
 
 
 class Rewrite(NamedTuple):
+    """Lines to put in place of those from `start` up to `end`."""
+
     start: int
     end: int
     lines: list[str]
@@ -51,7 +53,7 @@ def is_present(block: Block, region: Region, is_pinned: bool) -> bool:
     )
 
 
-def redo(block: Block, region: Region, outline: Outline, opener: int | None, is_pinned: bool) -> Rewrite | None:
+def refresh(block: Block, region: Region, outline: Outline, opener: int | None, is_pinned: bool) -> Rewrite | None:
     """`opener` is the line of the definition that the region is. `is_pinned`: the block belongs directly in that."""
     if region.occurrences(block.removed):
         return _replace(block, region, is_pinned)

@@ -1,4 +1,4 @@
-"""Gives ported lines the imports that they need. Imports change in every release, so no such hunk is redone."""
+"""Gives ported lines the imports that they need. Imports change in every release, so no such hunk is refreshed."""
 
 from __future__ import annotations
 
@@ -82,11 +82,13 @@ def unbound_names(module: ast.Module, lines: Collection[int]) -> set[str]:
 
 
 def dotted_names(module: ast.Module, lines: Collection[int]) -> set[str]:
-    """The attributes that those lines take from torch's modules, in full."""
-    imported = {"torch": "torch"} | {
+    """The attributes that those lines take from imported modules, in full."""
+    plain = (alias for node in module.body if isinstance(node, ast.Import) for alias in node.names)
+    roots = (alias.name.partition(".")[0] for alias in plain if not alias.asname)
+    imported = {root: root for root in roots} | {
         alias.asname or alias.name: f"{node.module}.{alias.name}"
         for node in module.body
-        if isinstance(node, ast.ImportFrom) and str(node.module).startswith("torch")
+        if isinstance(node, ast.ImportFrom) and not node.level
         for alias in node.names
     }
     chains = (

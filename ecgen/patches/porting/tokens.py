@@ -12,6 +12,8 @@ _TOKEN = re.compile(r"""\w+|'(?:[^'\\]|\\.){0,1000}'|"(?:[^"\\]|\\.){0,1000}"|#.
 
 
 class Token(NamedTuple):
+    """A word, string or sign, with its line and columns."""
+
     text: str
     line: int
     start: int
