@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +16,12 @@ from ecgen.plan import Place, Plan
 from ecgen.planning.context import Context
 from ecgen.planning.mend import Checked, check_all
 from ecgen.planning.placing import result_folder
+from ecgen.publish import locking
+from ecgen.publish.checkout import commit
 from ecgen.publish.handoff import eb_commands
 from ecgen.publish.history import find_checkout, is_committed, is_tracked
-from ecgen.publish.journal import journal_path
 from ecgen.publish.message import branch_name, commit_message, subject
-from ecgen.publish.writing import Write, clear_up, content_of, locked, written
+from ecgen.publish.writing import Write, content_of, written
 from ecgen.rules import faults
 from ecgen.rules.inputs import BuildInputs
 from ecgen.software import software_of
@@ -51,20 +52,8 @@ class Outcome(NamedTuple):
     note: str = ""  # why there is no branch
 
 
-@contextmanager
-def exclusive(folders: Sequence[Path], delivery: Delivery) -> Iterator[None]:
-    """Keep other runs out of the folders from reading to publishing, and clear up after one that was killed."""
-    with ExitStack() as stack:
-        existing = [folder for folder in folders if folder.is_dir() and not delivery.dry_run]
-        for folder in sorted({find_checkout(folder) or folder.resolve() for folder in existing}):
-            stack.enter_context(locked(folder))
-            if find_checkout(folder) and journal_path(folder).exists():
-                from ecgen.publish.checkout import Checkout
-
-                Checkout(folder).recover()
-        for folder in existing:
-            clear_up(folder)
-        yield
+def exclusive(folders: Sequence[Path], delivery: Delivery) -> AbstractContextManager[None]:
+    return locking.exclusive([] if delivery.dry_run else folders)
 
 
 def deliver(plans: Sequence[Plan], context: Context, delivery: Delivery) -> Outcome:
@@ -87,11 +76,8 @@ def deliver(plans: Sequence[Plan], context: Context, delivery: Delivery) -> Outc
         note = "" if delivery.no_branch or not changed else "Made no branch: this is not a git checkout."
         return Outcome(results, commands=eb_commands(files, [subject(changed_plans)]) if changed else (), note=note)
 
-    from ecgen.publish.checkout import opened
-
-    with opened(root) as checkout:
-        name, message = delivery.branch or branch_name(changed_plans), commit_message(changed_plans)
-        published = checkout.commit(pending, [write.path for write in writes], name, bool(delivery.branch), message)
+    name, message = delivery.branch or branch_name(changed_plans), commit_message(changed_plans)
+    published = commit(root, pending, [write.path for write in writes], name, bool(delivery.branch), message)
     return Outcome(results, published.branch, published.commit, eb_commands(published.files, published.subjects))
 
 

@@ -30,10 +30,20 @@ class Published(NamedTuple):
     commit: str
     files: dict[Path, bool]  # all that the branch changes, and whether each is new
     subjects: list[str]  # of the branch's commits, oldest first
+    warnings: Sequence[str] = ()
+    left: str | None = None  # the user's own branch that ecgen left for a new one
+
+
+def commit(
+    root: Path, writes: Sequence[Write], files: Sequence[Path], branch: str, is_named: bool, message: str
+) -> Published:
+    """Make the writes and commit `files`, on `branch` unless one that ecgen opened is checked out."""
+    with _opened(root) as checkout:
+        return checkout.commit(writes, files, branch, is_named, message)
 
 
 @contextmanager
-def opened(root: Path) -> Iterator[Checkout]:
+def _opened(root: Path) -> Iterator[Checkout]:
     """The checkout at that folder. If there is none it is created, and taken away again if the work fails."""
     checkout = Checkout(root)
     if find_checkout(root) == root:
@@ -62,7 +72,9 @@ class Checkout:
 
     def _run(self, *arguments: str, may_fail: bool = False) -> str:
         with uninterrupted():
-            status, out, err = self._git.execute(["git", *arguments], with_extended_output=True, with_exceptions=False)
+            status, out, err = getattr(self._git, arguments[0])(
+                *arguments[1:], with_extended_output=True, with_exceptions=False
+            )
         if status and not may_fail:
             cause = " ".join(f"{err} {out}".split())[:600] or "a hook may have rejected it"
             raise EcgenError(f"`git {arguments[0]}` failed: {cause}", self.root)

@@ -1,9 +1,9 @@
-"""Questions to git that planning asks. They do without GitPython, which takes a tenth of a second to load."""
+"""Questions to git that planning asks."""
 
 from __future__ import annotations
 
 import os
-import subprocess
+import shutil
 from pathlib import Path
 
 
@@ -22,12 +22,13 @@ def git_folder(checkout: Path) -> Path:
     return checkout / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip() if marker.is_file() else marker
 
 
-def _ask(folder: Path, *arguments: str) -> str:
-    try:
-        done = subprocess.run(["git", "--literal-pathspecs", *arguments], cwd=folder, capture_output=True, check=False)
-    except OSError:
+def _ask(folder: Path, command: str, *arguments: str) -> str:
+    if not shutil.which("git"):
         return ""
-    return done.stdout.decode(errors="replace") if done.returncode == 0 else ""
+    import git
+
+    environment = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
+    return str(getattr(git.Git(folder), command)(*arguments, env=environment, with_exceptions=False))
 
 
 def removed_lines(path: Path) -> list[str]:
@@ -41,12 +42,12 @@ def removed_lines(path: Path) -> list[str]:
 
 
 def is_tracked(path: Path) -> bool:
-    return bool(path.exists() and _ask(path.parent, "ls-files", "--", path.name))
+    return bool(path.exists() and find_checkout(path) and _ask(path.parent, "ls-files", "--", path.name))
 
 
 def is_committed(path: Path) -> bool:
     """Whether git could bring the file back as it is."""
-    return is_tracked(path) and not _ask(path.parent, "--no-optional-locks", "status", "--porcelain", "--", path.name)
+    return is_tracked(path) and not _ask(path.parent, "status", "--porcelain", "--", path.name)
 
 
 def author(folder: Path) -> str:

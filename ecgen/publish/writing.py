@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import signal
 import stat
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +14,6 @@ from typing import NamedTuple
 from ecgen.errors import EcgenError
 
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-LOCK_PATIENCE = 5.0  # seconds
 
 
 class Write(NamedTuple):
@@ -32,33 +29,6 @@ def content_of(path: Path) -> bytes | None:
         return path.read_bytes()
     except FileNotFoundError:
         return None
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other runs out. The kernel drops the lock with the process, so it is never stale."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    deadline = time.monotonic() + LOCK_PATIENCE
-    try:
-        while not _try_lock(descriptor):
-            if time.monotonic() > deadline:
-                raise EcgenError(
-                    "another run of ecgen holds the lock on this folder; try again when it is done", folder
-                )
-            time.sleep(0.05)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except OSError:
-        pass  # Some cluster file systems have no locks. The check for changed files still holds there.
-    return True
 
 
 @contextmanager
