@@ -12,7 +12,7 @@ from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.planning.ordering import sorted_position
+from ecgen.workspace.ordering import sorted_position
 from tests.support import EASYCONFIGS, parsed, style_errors
 
 NAME, CHECKSUM = "example-1.0_fix-a-problem-with-a-long-name.patch", "5e" * 32

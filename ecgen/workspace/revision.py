@@ -72,7 +72,7 @@ class Revision:
         """The source as the build would see it, with the changes so far."""
         if self._applied != self.easyconfig.patches:
             source = self.workspace.sources.open(self.easyconfig, self.finder, all_python=True)
-            self._patched = source and apply_series(self.easyconfig, self.finder, source).source
+            self._patched = apply_series(self.easyconfig, self.finder, source).source if source else None
             self._applied, self._tests = self.easyconfig.patches, None
         return self._patched
 

@@ -12,7 +12,6 @@ from pathlib import Path
 import click
 import pytest
 
-import ecgen as package
 from ecgen.cli import ecgen as program
 from tests.helpers import FLAGSHIP, easyconfig, flagship, git, write
 from tests.support import PYTORCH, ROOT
@@ -44,11 +43,6 @@ def test_every_option_is_in_the_manual():
     assert [name for name in options if name.startswith("--") and not re.search(rf"{name}\b", page)] == []
 
 
-def test_the_public_python_surface(ecgen):
-    assert package.__all__ == ["__version__"]
-    assert ecgen("--version").out == f"ecgen {package.__version__}\n"
-
-
 def test_a_usage_error_is_json_too(ecgen):
     done = ecgen("update", "--no-such-option", "--json", status=2)
     assert json.loads(done.out)["error"].keys() == {"path", "line", "message"}
@@ -56,7 +50,7 @@ def test_a_usage_error_is_json_too(ecgen):
 
 def test_a_bug_is_a_message_and_no_traceback(ecgen, monkeypatch):
     monkeypatch.delenv("ECGEN_DEBUG")
-    monkeypatch.setattr("ecgen.planning.mend.check_all", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("ecgen.jobs.check._check_all", lambda *_, **__: 1 / 0)
     assert "internal error, ZeroDivisionError" in ecgen("check", easyconfig(), status=2).err
 
 

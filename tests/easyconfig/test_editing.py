@@ -12,7 +12,7 @@ from ecgen.easyconfig.edits import Insert
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.verify import verify
 from ecgen.errors import EcgenError
-from ecgen.planning.ordering import sorted_position
+from ecgen.workspace.ordering import sorted_position
 from tests.support import style_errors
 
 HEAD = "name = 'PyTorch'\nversion = '2.5.0'\n"

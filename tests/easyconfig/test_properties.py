@@ -13,9 +13,9 @@ from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.locate import Locator, PatchFinder
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.kb.importing import observe
 from ecgen.rules import faults
 from ecgen.rules.inputs import BuildInputs
+from ecgen.workspace.observing import observe
 from tests.helpers import excluding, text_of
 from tests.strategies import mutated
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ecgen.kb.importing import patch_facts
 from ecgen.patches.applying import PatchedSource, run_patch
 from ecgen.patches.patch import Patch
 from ecgen.patches.porting import Porter
@@ -13,6 +12,7 @@ from ecgen.patches.source import Folder
 from ecgen.patches.syntax import parse_python
 from ecgen.patches.writing import unified_diff
 from ecgen.software import KNOWN
+from ecgen.workspace.observing import patch_facts
 from tests.helpers import write
 from tests.patches.test_porting import OLD, SKIP, TOLERANCE
 from tests.strategies import mutated

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from ecgen import pipeline
+from ecgen.jobs import update
 from tests.conftest import snapshot
 from tests.helpers import FLAGSHIP, INDUCTOR, commit_all, committed, easyconfig, flagship, git, write
 from tests.support import PYTORCH, parsed
@@ -107,8 +107,8 @@ def test_something_read_only(what):
 
 def test_a_file_that_changed_after_it_was_read(ecgen, monkeypatch):
     theirs = flagship().read_text() + "# theirs\n"
-    deliver = pipeline.deliver
-    monkeypatch.setattr(pipeline, "deliver", lambda *arguments: write(FLAGSHIP, theirs) and deliver(*arguments))
+    deliver = update.deliver
+    monkeypatch.setattr(update, "deliver", lambda *arguments: write(FLAGSHIP, theirs) and deliver(*arguments))
     assert "has changed since it was read" in ecgen("update", FLAGSHIP, status=2).err
     assert (os.listdir(), Path(FLAGSHIP).read_text()) == ([FLAGSHIP], theirs)
 

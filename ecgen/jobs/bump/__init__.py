@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
@@ -70,8 +70,7 @@ def bump(
         revision.warnings += leftovers(revision.easyconfig, old)
         policy.follow(known_fixes(revision, ()), revision)
         policy.check_ids()
-        fields: tuple[Any, ...] = astuple(deliver([revision], delivery))
-        return BumpResult(*fields[:-1])
+        return BumpResult(**asdict(deliver([revision], delivery)))
 
 
 def _with_header(old: Easyconfig, version: str | None, toolchain: str | None) -> Easyconfig:

@@ -58,7 +58,7 @@ def follow_suites(revision: Revision, source: PatchedSource | None, old_source: 
     excluded = [(arch, name) for arch, names in revision.easyconfig.exclusions.items() for name in names]
     if not excluded:
         return
-    tests = source and revision.software.tests(source, revision.easyconfig.version)
+    tests = revision.software.tests(source, revision.easyconfig.version) if source else None
     if tests is None or tests.suite_names() is None:
         doubt = "the names in excluded_tests are unverified, and one that is gone stops the tests"
         revision.warnings.append(f"{doubt}; --source checks them")

@@ -31,8 +31,8 @@ def carry_patches(
         if each and (mismatch := each.mismatch(version)):
             revision.warnings.append(mismatch)
     old_patched, old_results = apply_series(old, revision.finder, earlier) if earlier and source else (None, {})
-    carried = Carried([], source and PatchedSource(source))
-    porter = carried.source and Porter(carried.source)
+    carried = Carried([], PatchedSource(source) if source else None)
+    porter = Porter(carried.source) if carried.source else None
     for spec in new.patches:
         cause = ended.get(spec.name)
         verdict = None if cause else _take_known_port(revision, spec.name, carried.source)
