@@ -170,6 +170,7 @@ class CheckResult(Result, frozen=True):
     fixed: tuple[Finding, ...] = ()
     checked: int = 0  # how many files
     diff: str = ""
+    without_source: int = 0  # how many of them had none, so that their patches and suite names were not tried
 
 
 class Failure(Struct, frozen=True):

@@ -16,6 +16,7 @@ from ecgen.errors import EcgenError
 CHECKSUMS_JSON = "checksums.json"
 SHA256 = re.compile("[0-9a-f]{64}")
 _TYPES = ("adler32", "crc32", "md5", "sha1", "sha256", "sha512", "size")
+_MAX_DEPTH = 5  # more than EasyBuild allows
 _TYPE_OF_LENGTH = {32: "md5", 64: "sha256"}
 
 
@@ -55,6 +56,8 @@ class Entry:
 
     def accepts(self, name: str, content: bytes) -> bool:
         """Whether EasyBuild's verification passes, were the entry listed under this name."""
+        if any(checksum.type is None for checksum in self.checksums(name)):
+            return False
         return self._accepts(self.value, name if name in self.names else None, content)
 
     def _children(self, value: Any, name: str | None) -> list[tuple[Any, Any]]:
@@ -63,7 +66,9 @@ class Entry:
         return list(enumerate(value))
 
     def _walk(self, value: Any, name: str | None, way: tuple[Any, ...]) -> Iterator[Checksum]:
-        if checksum := _single(value, way):
+        if len(way) > _MAX_DEPTH:
+            yield Checksum(None, "...", way)
+        elif checksum := _single(value, way):
             yield checksum
         elif value is not None:
             for key, inner in self._children(value, name):

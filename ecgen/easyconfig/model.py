@@ -174,6 +174,12 @@ class Easyconfig(Parameters):
     def patches(self) -> list[PatchSpec]:
         return self._patch_specs("patches")
 
+    @property
+    def has_patches(self) -> bool:
+        """Also if they cannot be determined."""
+        patches = self.values.get("patches", [])
+        return not isinstance(patches, (list, tuple)) or bool(patches)
+
     @cached_property
     def post_install_patches(self) -> list[PatchSpec]:
         return self._patch_specs("postinstallpatches") + self._patch_specs("post_install_patches")

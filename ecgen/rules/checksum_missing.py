@@ -27,7 +27,9 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
             continue
         fault = _fault(inputs, position)
         if key and checksum and at is None and can_insert:
-            fault = fault._replace(repair=partial(Draft.insert_checksum, position=position, name=key, checksum=checksum))
+            fault = fault._replace(
+                repair=partial(Draft.insert_checksum, position=position, name=key, checksum=checksum)
+            )
         elif key and checksum and at is not None and pairing.is_complete and not pairing.entries[at].checksums():
             fault = fault._replace(repair=partial(Draft.replace_checksum, position=at, name=key, checksum=checksum))
         yield fault

@@ -54,10 +54,10 @@ def _fits_none(inputs: BuildInputs, source: Source) -> str:
 def _other_sources(inputs: BuildInputs) -> Iterator[Fault]:
     """Said once for a file, since only one source can be given."""
     easyconfig, owner = inputs.easyconfig, inputs.owner_of_source
-    others = [section for section in (easyconfig, *easyconfig.parts) if section is not owner and "patches" in section.values]
-    names = [section.name for section in others if section.values["patches"] != []]
-    if owner and names:
-        message = f"the patches of {listing(names, 10)} are not verified: this is the source of {owner.name}"
+    others = [section for section in (easyconfig, *easyconfig.parts) if section is not owner and section.has_patches]
+    if owner and others:
+        names = listing((section.name for section in others), 10)
+        message = f"the patches of {names} are not verified: this is the source of {owner.name}"
         yield Fault(others[0].line_of("patches"), message)
 
 
@@ -66,10 +66,8 @@ def _unverified(inputs: BuildInputs, trial: Trial, patch: PatchSpec) -> Iterator
     shared_cause = ""
     if patch in inputs.easyconfig.post_install_patches:
         cause = "it is applied to the installation"
-    elif patch.parameter != "patches":
-        cause = "it is applied only at some sites"
     elif result is None:
-        cause = "it is applied outside this source"
+        cause = "it is applied only at some sites"
     elif result.problem:
         cause = trial.excuse(patch.name) or ""
     elif result.unverified:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 
 from ecgen.easyconfig.finder import PatchFinder
-from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.patches.applying import FileState
 from ecgen.patches.source import Source
 from ecgen.software import software_of
@@ -17,7 +17,6 @@ class Trial:
 
     def __init__(self, easyconfig: Easyconfig, finder: PatchFinder, source: Source) -> None:
         self._easyconfig = easyconfig
-        self._finder = finder
         self.series = apply_series(easyconfig, finder, source)
         self.results = self.series.results
 
@@ -30,13 +29,18 @@ class Trial:
         for patch in earlier:
             if patch.is_copied and posixpath.basename(patch.name) in failed_names:
                 return f"it changes {patch.name}, which is copied into the source"
-            is_missing = patch.name.endswith(".patch") and not patch.is_url and self._finder.read(patch) is None
-            if not patch.is_copied and patch.name not in self.results and not is_missing:
+            if not patch.is_copied and self._was_not_tried(patch):
                 return f"it fails, but may need {patch.name}, which was not tried"
         is_one_of_several = len(self._easyconfig.sources) > 1 and not software_of(self._easyconfig).has_knowledge
         if is_one_of_several and failed and all(file.state is FileState.ABSENT for file in failed):
             return f"{failed[0].path} is not in this source, but may be in one of the others"
         return None
+
+    def _was_not_tried(self, patch: PatchSpec) -> bool:
+        """A `.patch` that is plainly missing does not count: the build stops there too."""
+        if patch.name in self.results:
+            return self.results[patch.name].doubt is not None
+        return patch.is_url or "%(" in patch.name or not patch.name.endswith(".patch")
 
     def missing_folder(self, path: str) -> str | None:
         """The topmost folder on the way to a file that the source lacks."""

@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple
 
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.errors import EcgenError
 from ecgen.patches.source import Source
 from ecgen.software import software_of
 
@@ -40,7 +41,6 @@ def stem_of(file: str) -> str:
 
 
 def release_of(source: Source) -> Release:
-    source.expect(METADATA_FILES)
     for file in METADATA_FILES:
         text = (source.read(file) or b"").decode(errors="replace")
         name = re.search(r"(?m)^(?:Name|Package): *(\S+)", text)
@@ -53,16 +53,16 @@ def release_of(source: Source) -> Release:
 
 def owner_of(source: Source, easyconfig: Easyconfig) -> Easyconfig | None:
     """The easyconfig itself, one of its parts, or None if the source is of none of them."""
-    sections = [section for section in (easyconfig, *easyconfig.parts) if section.source_specs]
-    if software_of(easyconfig).has_knowledge and not easyconfig.parts:
+    if software_of(easyconfig).has_knowledge:
         return easyconfig  # its layout tells the version, whatever the file is called
+    sections = list(filter(_has_source, (easyconfig, *easyconfig.parts)))
     release = release_of(source)
-    fitting = [section for section in sections if release.is_named(section.name) and release.has_version(section.version)]
+    fitting = [
+        section for section in sections if release.is_named(section.name) and release.has_version(section.version)
+    ]
     fitting = fitting or [section for section in sections if stem_of(section.sources[0] or "") == _stem(source)]
     if fitting:
-        return next((section for section in fitting if section.patches), fitting[0])
-    if software_of(easyconfig).has_knowledge:
-        return easyconfig
+        return next((section for section in fitting if section.has_patches), fitting[0])
     return _likely_owner(release, easyconfig, sections)
 
 
@@ -70,7 +70,7 @@ def _likely_owner(release: Release, easyconfig: Easyconfig, sections: list[Easyc
     """A source is often called otherwise than its package. It is taken unless its name speaks against that."""
     has_own_source = easyconfig in sections or not easyconfig.parts
     if not release.version:
-        patched = [section for section in sections if section.patches]
+        patched = [section for section in sections if section.has_patches]
         if len(patched) == 1:
             return patched[0]
         return easyconfig if has_own_source else None
@@ -79,6 +79,13 @@ def _likely_owner(release: Release, easyconfig: Easyconfig, sections: list[Easyc
         return easyconfig
     same_version = [section for section in sections if release.has_version(section.version)]
     return same_version[0] if len(same_version) == 1 and not release.name else None
+
+
+def _has_source(section: Easyconfig) -> bool:
+    try:
+        return bool(section.sources)
+    except EcgenError:
+        return False  # the rules say that it cannot be read
 
 
 def _stem(source: Source) -> str:

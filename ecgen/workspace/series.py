@@ -15,7 +15,6 @@ from ecgen.files import MB
 from ecgen.patches.applying import PatchedSource, PatchResult
 from ecgen.patches.patch import Patch
 from ecgen.patches.source import Source
-from ecgen.workspace.fitting import stem_of
 
 _UNPACKERS = {".patch.gz": "gzip", ".patch.bz2": "bz2", ".patch.xz": "lzma"}
 
@@ -24,7 +23,7 @@ class Series(NamedTuple):
     """The source as the build would see it, and how each patch fared."""
 
     source: PatchedSource
-    results: dict[str, PatchResult]  # without those that are not found, only copied, or applied outside the source
+    results: dict[str, PatchResult]  # without those that are not found, or only copied
 
 
 def apply_series(easyconfig: Easyconfig, finder: PatchFinder, source: Source) -> Series:
@@ -32,8 +31,8 @@ def apply_series(easyconfig: Easyconfig, finder: PatchFinder, source: Source) ->
     patches = read_series(easyconfig, finder)
     source.expect(diff.path for _, patch in patches for diff in patch.files)
     for listed, patch in patches:
-        if spec := within_source(listed, easyconfig, source):
-            series.results[spec.name] = series.source.apply(patch, spec.level, spec.subdir, spec.options)
+        spec = within_source(listed, easyconfig)
+        series.results[spec.name] = series.source.apply(patch, spec.level, spec.subdir, spec.options)
     return series
 
 
@@ -43,30 +42,19 @@ def read_series(easyconfig: Easyconfig, finder: PatchFinder) -> list[tuple[Patch
     return [(spec, Patch.parse(_unpacked(spec.name, content))) for spec, content in found if content is not None]
 
 
-def within_source(spec: PatchSpec, easyconfig: Easyconfig, source: Source) -> PatchSpec | None:
-    """The level and folder as seen from the top of the source. None if the patch is applied outside it."""
-    is_component = easyconfig.whole_file is not easyconfig and not easyconfig.is_extension
-    if is_component:
-        return _from_build_folder(spec, easyconfig.resolve(easyconfig.get("start_dir", "")))
-    subdir = posixpath.normpath(spec.subdir)
-    top, _, rest = subdir.partition("/")
-    if top in ("", "..") or "%(" in subdir:
-        return None
-    # EasyBuild welds the two paths, so a folder may begin with the name of the source's own.
-    own_names = {stem_of(name or "") for name in (source.path.name, *easyconfig.sources[:1])}
-    if top in own_names and not source.has_folder(top):
-        return spec._replace(subdir=rest)
-    return spec
+def within_source(spec: PatchSpec, easyconfig: Easyconfig) -> PatchSpec:
+    """The level and folder as seen from the top of the source.
 
-
-def _from_build_folder(spec: PatchSpec, start_dir: str) -> PatchSpec | None:
-    """A component is patched in its `start_dir`, which counts from the folder above its source."""
-    folder = posixpath.normpath(posixpath.join(start_dir.removeprefix("%(builddir)s").lstrip("/"), spec.subdir))
-    if folder == ".":
-        return spec._replace(level=None if spec.level is None else spec.level + 1, subdir="")
-    top, _, rest = folder.partition("/")
-    if top in ("", "..") or "%(" in folder:
-        return None
+    A component is patched in its `start_dir`, which counts from the folder above its source.
+    """
+    if easyconfig.whole_file is easyconfig or easyconfig.is_extension:
+        return spec
+    start_dir = easyconfig.resolve(easyconfig.get("start_dir", "")).removeprefix("%(builddir)s").lstrip("/")
+    top, _, rest = posixpath.normpath(posixpath.join(start_dir, spec.subdir)).partition("/")
+    if top == ".":
+        return spec._replace(level=None if spec.level is None else spec.level + 1)
+    if top in ("", "..") or top.startswith("%(installdir)s"):
+        return spec._replace(subdir=f"{top}/{rest}")
     return spec._replace(subdir=rest)
 
 

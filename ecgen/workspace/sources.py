@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from ecgen.easyconfig.expressions import NotDetermined
 from ecgen.easyconfig.locate import Locator, PatchFinder, folders_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.patches.layout import Layout
-from ecgen.patches.patch import Patch
 from ecgen.patches.source import Folder, Source
 from ecgen.software import software_of
+from ecgen.workspace.fitting import METADATA_FILES
+from ecgen.workspace.series import read_series
 
 
 class Sources:
@@ -22,20 +26,20 @@ class Sources:
             raise EcgenError("no such file or folder", named)
         self.named = named
         self._locator = locator
-        self._opened: dict[Path, Source] = {}
+        self._opened: dict[tuple[Path, type[Layout]], Source] = {}
+        self.unusable: dict[Path, EcgenError] = {}  # why a downloaded source was passed over, by easyconfig
 
     def announce(self, easyconfig: Easyconfig, finder: PatchFinder, all_python: bool = False) -> Source | None:
         """The source for an easyconfig, told which files its patches will need. It is not read yet."""
-        software = software_of(easyconfig)
         path = self.named or self._downloaded(easyconfig)
-        if path is None or not software.has_knowledge:
+        if path is None:
             return None
-        if path not in self._opened:
-            self._opened[path] = _source_at(path, software.layout)
-        patches = [Patch.parse(finder.read(spec.name) or b"") for spec in easyconfig.patches]
-        names = [name for patch in patches for diff in patch.files for name in (diff.old_path, diff.new_path)]
-        self._opened[path].expect(names, all_python)
-        return self._opened[path]
+        layout = software_of(easyconfig).layout
+        key = (path, type(layout))
+        if key not in self._opened:
+            self._opened[key] = _source_at(path, layout)
+        self._opened[key].expect([*METADATA_FILES, *_patched_files(easyconfig, finder)], all_python)
+        return self._opened[key]
 
     def open(self, easyconfig: Easyconfig, finder: PatchFinder, all_python: bool = False) -> Source | None:
         """A source that the user named must be readable. One that only happens to lie in the source path need not."""
@@ -43,17 +47,30 @@ class Sources:
         try:
             if source:
                 source.layout.validate(source)
-        except EcgenError:
+        except EcgenError as error:
             if self.named:
                 raise
+            self.unusable[easyconfig.path] = error
             return None
         return source
 
     def _downloaded(self, easyconfig: Easyconfig) -> Path | None:
-        if not software_of(easyconfig).has_knowledge or not easyconfig.sources or not easyconfig.sources[0]:
+        """Only where there is knowledge: for a whole repository it would mean unpacking every source."""
+        if not software_of(easyconfig).has_knowledge:
+            return None
+        try:
+            name = next(iter(easyconfig.sources), None)
+        except NotDetermined:
             return None
         folders = [folder for root in self._locator.source_paths for folder in folders_of(root, easyconfig.name)]
-        return next(filter(os.path.isfile, (folder / easyconfig.sources[0] for folder in folders)), None)
+        return next(filter(os.path.isfile, (folder / name for folder in folders if name)), None)
+
+
+def _patched_files(easyconfig: Easyconfig, finder: PatchFinder) -> Iterator[str]:
+    for section in (easyconfig, *easyconfig.parts):
+        with suppress(EcgenError):  # whoever applies the patches meets it again
+            for _, patch in read_series(section, finder):
+                yield from (name for diff in patch.files for name in (diff.old_path, diff.new_path))
 
 
 def _source_at(path: Path, layout: Layout) -> Source:
