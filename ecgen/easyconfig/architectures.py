@@ -28,7 +28,7 @@ def readings(easyconfig: Easyconfig) -> list[Easyconfig]:
 def _depends_on_arch(easyconfig: Easyconfig) -> bool:
     if b"%(arch)s" in easyconfig.text:
         return True
-    return b"ARCH" in easyconfig.text and "ARCH" in read_by(easyconfig.tree)
+    return bool(re.search(rb"\bARCH\b", easyconfig.text)) and "ARCH" in read_by(easyconfig.tree)
 
 
 def _read_for(easyconfig: Easyconfig, arch: str) -> Easyconfig:

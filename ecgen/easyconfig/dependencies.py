@@ -36,7 +36,7 @@ def _dependency(file: Parameters, parameter: str, entry: Any) -> Dependency:
         version = None
     if not isinstance(suffix, str):
         suffix = ""
-    return Dependency(name, version, suffix, _toolchain(toolchain))
+    return Dependency(str(name), version, suffix, _toolchain(toolchain))
 
 
 def _toolchain(value: object) -> Toolchain | None:

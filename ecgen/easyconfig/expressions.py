@@ -102,7 +102,14 @@ def parts_of(value: object) -> Iterator[object]:
             stack.extend((*part, *part.values()))
 
 
+def _may_change_a_value(node: ast.AST) -> bool:
+    """Any call but that of a string's method."""
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) not in _METHODS[str]
+
+
 class Expressions:
+    """Evaluates expressions over `names`, and counts the steps."""
+
     def __init__(self, names: dict[str, Any]) -> None:
         self.names = names
         self.steps = 0.0
@@ -181,7 +188,7 @@ class Expressions:
         try:
             return self.value(node)
         except Undetermined as error:
-            if isinstance(node, ast.Starred) or any(isinstance(inner, ast.Call) for inner in ast.walk(node)):
+            if isinstance(node, ast.Starred) or any(map(_may_change_a_value, ast.walk(node))):
                 raise  # the count is not known, or the call may have changed something
             return Unknown(error, self.read_by(node))
 

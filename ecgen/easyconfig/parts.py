@@ -85,7 +85,8 @@ class Part(Easyconfig):
             return []
         sources = self.values.get("sources")
         if not isinstance(sources, Unknown) and not sources:
-            sources = self.values.get("source_tmpl", DEFAULT_SOURCE)
+            ignores_template = self.whole_file.get("easyblock", "") == "JuliaBundle"  # it sets `sources` itself
+            sources = DEFAULT_SOURCE if ignores_template else self.values.get("source_tmpl", DEFAULT_SOURCE)
         entries = sources if isinstance(sources, (list, tuple)) else [sources]
         return [source_spec(self, entry) for entry in entries]
 

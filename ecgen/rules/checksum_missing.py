@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,6 +11,7 @@ from ecgen.easyconfig.draft import Draft
 from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "checksum-missing"
+_REASON = re.compile(rb"#\s*\S+\s+\S")  # a comment of one word only names the file
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
@@ -46,8 +49,21 @@ def _fault(inputs: BuildInputs, position: int) -> Fault:
     message = f"{name or f'source {position + 1}'} has no checksum"
     if name in inputs.hashes:
         return inputs.patch_fault(name, message, is_error=True)
-    # None is the way to say that a file has no one hash. For a plain download it is a gap, such as `bump` leaves.
-    may_vary = name is None or inputs.sets("download_instructions")
-    is_meant = position in inputs.pairing.entry_of and may_vary
     line = inputs.easyconfig.line_of("checksums") or inputs.easyconfig.line_of("sources")
-    return Fault(line, message, is_error=not is_meant, file=name or "")
+    if position in inputs.pairing.entry_of and _none_is_meant(inputs):
+        return Fault(line, message, file=name or "")
+    if name and "crates" in inputs.easyconfig.values:  # there may be hundreds
+        return Fault(
+            line or inputs.easyconfig.line_of("crates"), message, True, file=name, shared_cause="have no checksum"
+        )
+    return Fault(line, message, is_error=True, file=name or "")
+
+
+def _none_is_meant(inputs: BuildInputs) -> bool:
+    """None says that a file has no one hash. Without a word of why, it is a gap such as `bump` leaves."""
+    if inputs.sets("download_instructions"):
+        return True
+    lines = inputs.easyconfig.text.splitlines()
+    nodes = (node for statement in inputs.easyconfig.statements_of("checksums") for node in ast.walk(statement))
+    numbers = [node.lineno for node in nodes if isinstance(node, ast.Constant) and node.value is None]
+    return any(_REASON.search(lines[number - 1]) or _REASON.match(lines[number - 2].lstrip()) for number in numbers)

@@ -14,6 +14,10 @@ CODE = "checksum-surplus"
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     pairing = inputs.pairing
+    # The build ignores those at the end, and upstream's CI counts them only on its own machines.
+    is_counted = inputs.easyconfig.arch in (None, "x86_64")
+    if not is_counted and all(at >= len(pairing.files) for at in pairing.surplus):
+        return
     for at in reversed(pairing.surplus):  # so that mending one does not move the next
         entry = pairing.entries[at]
         texts = [f"for {name}" for name in entry.names] + [checksum.value for checksum in entry.checksums()]

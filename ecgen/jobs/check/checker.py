@@ -16,7 +16,10 @@ from ecgen.errors import EcgenError, plain_errors
 from ecgen.results import Finding, Severity
 from ecgen.rules import UNREADABLE, faults, source_unverified
 from ecgen.rules.inputs import BuildInputs, Fault
+from ecgen.text import listing
 from ecgen.workspace.sources import Sources
+
+_MOST_NAMED = 10  # files in one finding
 
 
 class Checked(NamedTuple):
@@ -88,6 +91,6 @@ def _said_once(found: Iterable[tuple[Finding, Fault]]) -> list[Finding]:
         finding, fault = group[0]
         files = list(dict.fromkeys(each.file for _, each in group))
         if len(files) > 1:
-            finding = replace(finding, message=f"{', '.join(files)} {fault.shared_cause}")
+            finding = replace(finding, message=f"{listing(files, _MOST_NAMED)} {fault.shared_cause}")
         findings.append(finding)
     return findings
