@@ -28,6 +28,8 @@ def triage(
     """Say what failed in a build, whether it is known, and what to change."""
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
     built = _read(easyconfig, workspace) if easyconfig else None
+    if not many(logs):
+        raise EcgenError("name at least one log")
     runs = read_runs(many(logs))
     diagnosed = Triage(runs, workspace.knowledge, built)
     reports = []

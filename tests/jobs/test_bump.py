@@ -1,12 +1,12 @@
 """`ecgen bump`, on small sources of our own and on EasyBuild's real dependencies."""
 
+import re
 import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 
-from benchmarks import toolchains
 from tests.helpers import (
     BARE,
     INDUCTOR,
@@ -21,7 +21,7 @@ from tests.helpers import (
     values,
     write,
 )
-from tests.support import PYTORCH, parsed, style_errors
+from tests.support import EASYCONFIGS, PYTORCH, parsed, style_errors
 
 
 def test_without_a_source_all_stays_and_is_said_to_be_unverified(ecgen):
@@ -77,13 +77,24 @@ def test_values_tied_to_the_old_release_are_pointed_out(ecgen):
 
 @pytest.fixture(scope="module")
 def robot(tmp_path_factory):
-    return toolchains.robot_path_without_pytorch(tmp_path_factory.mktemp("robot"))
+    """Upstream's easyconfigs, less the answers."""
+    left_out = shutil.ignore_patterns("PyTorch", "*.patch", "__pycache__")
+    return shutil.copytree(EASYCONFIGS, tmp_path_factory.mktemp("robot") / "robot", ignore=left_out)
 
 
-def test_a_new_toolchain_gets_upstreams_dependencies(robot):
-    results = [toolchains.compare(*bump, robot, Path.cwd()) for bump in toolchains.BUMPS]
-    assert sum(len(wrong) for _, wrong, _ in results) <= 0.05 * sum(count for count, _, _ in results)
-    assert [lost for _, _, lost in results] == [set()] * 3
+@pytest.mark.parametrize(
+    ("version", "old", "new"), [("2.0.1", "2022a", "2022b"), ("2.1.2", "2023a", "2023b"), ("2.9.1", "2025a", "2025b")]
+)
+def test_a_new_toolchain_gets_upstreams_dependencies(ecgen, robot, version, old, new):
+    start = shipped(f"PyTorch-{version}-foss-{old}.eb")
+    options = ("--toolchain", f"foss/{new}", "--robot-paths", robot, "--no-builtin-knowledge")
+    path = Path(ecgen.one("bump", start, *options)["path"])
+    ours, theirs = (
+        {name: version for name, version, *_ in values["dependencies"] + values["builddependencies"]}
+        for values in (parsed(path), parsed(PYTORCH / path.name))
+    )
+    assert {name: theirs.get(name, ours[name]) for name in ours} == ours
+    assert set(re.findall("# .*", start.read_text())) <= set(re.findall("# .*", path.read_text()))
 
 
 def test_cuda_comes_and_goes(ecgen):

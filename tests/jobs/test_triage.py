@@ -1,10 +1,7 @@
 """Verdicts and fixes: `ecgen triage`, and `ecgen update --log`."""
 
-from pathlib import Path
-
 import pytest
 
-from benchmarks import named_patches
 from tests.helpers import (
     BARE,
     DATA,
@@ -193,6 +190,20 @@ def test_no_escape_from_a_log_reaches_the_terminal(ecgen):
         assert not set(ecgen("triage", log, *form).out) & set("\x1b\x07\x9b")
 
 
-def test_a_patch_that_is_named_after_its_case_is_the_first_fix():
-    samples = list(named_patches.samples())[::12]
-    assert [named_patches.first_fixes(sample, Path.cwd()) for sample in samples] == [[it.patch] * 3 for it in samples]
+@pytest.mark.parametrize(
+    ("name", "patch", "suite", "case"),
+    [
+        (FLAGSHIP, "2.0.1_skip-test_shuffle_reproducibility", "test_dataloader", "test_shuffle_reproducibility"),
+        (
+            "PyTorch-2.1.2-foss-2023a.eb",
+            "2.1.0_skip-test_wrap_bad",
+            "distributed/elastic/multiprocessing/api_test",
+            "test_wrap_bad",
+        ),
+    ],
+)
+def test_a_patch_that_is_named_after_its_case_is_the_first_fix(ecgen, name, patch, suite, case):
+    patch, listed = f"PyTorch-{patch}.patch", f"Found 1 individual tests with failed assertions: {case}\n"
+    for text in (f"FAILED {suite}.py::A::{case} - AssertionError\n", f"{listed}{suite} 1/1 (1 failed)\n", listed):
+        (failure,) = failures(ecgen, text, "--easyconfig", shipped(name, patch))
+        assert values(failure["fixes"])[0] == patch

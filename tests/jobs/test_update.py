@@ -258,3 +258,10 @@ def test_the_settings_of_easybuild_are_followed(ecgen, monkeypatch):
     ecgen("check", "PyTorch-2.5.0-foss-2023a.eb", FLAGSHIP)
     shutil.rmtree("robot")
     assert "no such file" in ecgen.refuses("check", "PyTorch-2.5.0-foss-2023a.eb")
+
+
+def test_a_variable_that_a_sibling_sets_for_both_steps_is_taken_for_both(ecgen):
+    easyconfig("custom_opts = ['A=0']\n" + RUNTEST.replace("%(python)s", "A=0 %(python)s"), toolchain="foss/2022b")
+    path = easyconfig()
+    ecgen("update", path, *BARE)
+    assert (parsed(path)["custom_opts"], " A=0 " in parsed(path)["runtest"]) == (["A=0"], True)

@@ -1,0 +1,99 @@
+"""What has been released, and so must stay: flags, exit codes, JSON keys and Python names. Only add to this."""
+
+import inspect
+
+import pytest
+
+import ecgen as package
+from ecgen.cli import ecgen as program
+from tests.helpers import FLAGSHIP, INDUCTOR_ID, flagship, write
+
+COMMON = "json knowledge no-builtin-knowledge robot-paths"
+EDITING = "source dry-run repo branch no-branch"
+FLAGS = {
+    "update": f"log arch only skip accept check {EDITING}",
+    "add": f"patch exclude skip-test env build-env arch reason learn {EDITING}",
+    "bump": f"version toolchain cuda old-source accept verbose {EDITING}",
+    "triage": "easyconfig markdown verbose",
+    "check": "fix source dry-run",
+    "kb query": "pytorch toolchain cuda arch test",
+    "kb show": "",
+    "kb import": "output release",
+    "kb lint": "",
+}
+ONLY_FOR_PRINTING = {"json", "markdown", "verbose", "format"}
+CHANGE = "id kind value arch reason evidence"
+EDITED = {"": "easyconfigs branch commit next", "easyconfigs": "path changes suggestions warnings"}
+KEYS = {
+    f"update {FLAGSHIP}": EDITED | {"easyconfigs changes": CHANGE},
+    f"add {FLAGSHIP} --exclude test_a": EDITED | {"easyconfigs changes": CHANGE},
+    f"bump {FLAGSHIP} --version 2.0.2": EDITED | {"easyconfigs patches": "name verdict new_name detail excerpt"},
+    "triage a.log": {
+        "": "runs shared",
+        "runs": "easyconfig host arch cpu cpu_target gpus outcome notes failures",
+        "runs failures": "suite class case signal verdict reason evidence fixes",
+        "runs failures fixes": CHANGE,
+    },
+    "check bad.eb": {"": "findings fixed", "findings": "path line code severity message"},
+    "kb lint": {"": "findings fixed"},
+    f"kb show {INDUCTOR_ID}": {"entries": "id reason when evidence fixes tests advice tolerated"},
+    "kb query --pytorch 2.0": {"entries": "id reason when evidence fixes tests advice tolerated"},
+    "kb import . --output observed": {"": "written"},
+    "check missing.eb": {"error": "path line message"},
+}
+
+
+@pytest.fixture(autouse=True)
+def files():
+    write("bad.eb", flagship().read_text().replace("'test_native_mha'", "'test_native_mha.py'"))
+    write("a.log", "FAILED test_a.py::A::test_b - AssertionError: 1 != 2\ntest_a failed!\n")
+
+
+def flags_of(name):
+    command = program
+    for word in name.split():
+        command = command.commands[word]
+    return {flag[2:] for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
+
+
+@pytest.mark.parametrize("name", FLAGS)
+def test_flags(name):
+    assert {*FLAGS[name].split(), *COMMON.split()} <= flags_of(name)
+
+
+@pytest.mark.parametrize("name", [name for name in package.__all__ if name[0].islower()])
+def test_each_function_has_its_commands_flags_as_keywords(name):
+    _, *keywords = inspect.signature(getattr(package, name)).parameters
+    assert {keyword.replace("_", "-") for keyword in keywords} == flags_of(name) - ONLY_FOR_PRINTING
+
+
+@pytest.mark.parametrize("command", KEYS)
+def test_json_keys(ecgen, command):
+    document = ecgen.json(*command.split(), status=None)
+    for way, keys in KEYS[command].items():
+        part = document
+        for key in way.split():
+            part = part[key][0] if isinstance(part[key], list) else part[key]
+        assert set(keys.split()) <= part.keys()
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        (f"update {FLAGSHIP} --dry-run", 0),
+        (f"update {FLAGSHIP} --check", 1),
+        ("update PyTorch-2.0.1-foss-2022b.eb --check", 0),
+        (f"check {FLAGSHIP}", 0),
+        ("check bad.eb", 1),
+        ("triage a.log", 0),
+        ("triage missing.log", 2),
+        (f"add {FLAGSHIP}", 2),
+        ("update --no-such-flag", 2),
+    ],
+)
+def test_exit_codes(ecgen, command, status):
+    assert ecgen(*command.split(), status=None).status == status
+
+
+def test_the_version(ecgen):
+    assert ecgen("--version").out == f"ecgen {package.__version__}\n"

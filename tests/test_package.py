@@ -1,0 +1,73 @@
+"""ecgen as a library, and the shape of its source."""
+
+import ast
+import doctest
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import ecgen as package
+from tests.helpers import FLAGSHIP, flagship, write
+from tests.support import ROOT
+
+PAGE = ROOT / "docs" / "python.md"
+
+
+def test_the_examples_of_the_manual():
+    flagship(), write("build.log", (ROOT / "examples" / "failed-build.log").read_bytes())
+    examples = doctest.DocTestParser().get_doctest(PAGE.read_text().replace("```", ""), {}, "python.md", None, 0)
+    failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
+    assert (failed, tried > 5) == (0, True)
+
+
+def test_every_public_name_exists_and_is_in_the_manual():
+    assert [name for name in package.__all__ if not getattr(package, name) or f"`{name}" not in PAGE.read_text()] == []
+
+
+def test_a_function_prints_nothing_and_returns_its_commands_json(capfd):
+    result = package.update([flagship()], dry_run=True)
+    assert capfd.readouterr() == ("", "")
+    command = ["ecgen", "update", FLAGSHIP, "--dry-run", "--json"]
+    assert json.loads(msgspec.json.encode(result)) == json.loads(subprocess.check_output(command))
+    with pytest.raises(AttributeError):
+        result.branch = "mine"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: package.check([]),
+        lambda: package.triage([]),
+        lambda: package.check("a" * 5000),
+        lambda: package.update(FLAGSHIP, arch="vax"),
+        lambda: package.bump(FLAGSHIP, version="newest"),
+    ],
+)
+def test_bad_input_is_an_ecgen_error(call):
+    with pytest.raises(package.EcgenError):
+        call()
+
+
+def test_importing_it_loads_nothing_else():
+    code = "import sys, ecgen; print(sorted(name for name in sys.modules if name.startswith(('ecgen.', 'msgspec'))))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['ecgen.errors']\n"
+
+
+def modules():
+    return {path.relative_to(ROOT / "ecgen"): ast.parse(path.read_text()) for path in (ROOT / "ecgen").rglob("*.py")}
+
+
+def test_only_software_and_logs_know_pytorch():
+    knowing = []
+    for path, module in modules().items():
+        for node in ast.walk(module) if path.parts[0] == "cli" else ():
+            if isinstance(node, ast.FunctionDef) and ast.get_docstring(node):
+                node.body[0] = ast.Pass()  # the examples of --help
+        if path.parts[0] not in ("software", "logs"):
+            knowing += [path for line in ast.unparse(module).lower().splitlines() if "torch" in line]
+    # The key of the stored knowledge, and the flag that is named after it.
+    assert sorted(knowing) == [Path("cli/kb.py"), Path("kb/schema.py")]
