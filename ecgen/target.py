@@ -154,3 +154,4 @@ class Host(NamedTuple):
     cpu: str | None = None
     cpu_target: str | None = None
     gpus: tuple[str, ...] | None = None  # () is a host known to have none
+    gpu_count: int | None = None

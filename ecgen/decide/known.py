@@ -22,7 +22,8 @@ def known_fixes(revision: Revision, archs: Sequence[str]) -> Iterator[Proposal]:
     observed = {it.label: it for it in of_note}
     turns = {it.label: it for it in doubting_removed(of_note, revision)}
     for entry in revision.workspace.knowledge.entries_for(version):
-        _lay_over(entry, revision, archs, observed, turns)
+        if not entry.on_failure:
+            _lay_over(entry, revision, archs, observed, turns)
         yield from (it.being(Certainty.MOOT) for group in alternatives(entry, version) for it in group)
     yield from turns.values()
     for proposal in everything:

@@ -26,14 +26,18 @@ _Test = Callable[[Any], "bool | None"]
 
 
 def holds(when: When, target: Target, host: Host) -> bool | None:
-    if when.gpu and not target.has_cuda:
+    if (when.gpu or when.gpu_count) and not target.has_cuda:
         return False
     facts = target._asdict() | {VERSION_KEY: target.version, "arch": host.arch}
-    facts |= {"cpu_target": host.cpu_target, "gpu": host.gpus}
+    facts |= {"cpu_target": host.cpu_target, "gpu": host.gpus, "gpu_count": _gpu_count(host)}
     verdicts = [key_holds(key, choices, facts[key]) for key, choices in when.conditions.items()]
     if False in verdicts:
         return False
     return None if None in verdicts else True
+
+
+def _gpu_count(host: Host) -> str | None:
+    return None if host.gpu_count is None else str(host.gpu_count)
 
 
 def key_holds(key: str, choices: Iterable[str], fact: object) -> bool | None:

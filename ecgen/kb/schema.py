@@ -1,10 +1,12 @@
 """The formats of knowledge files. docs/knowledge.md describes them for those who write one."""
 
 # msgspec evaluates these annotations, on Python 3.9 too, so they use Optional and Union.
+import re
 from typing import Annotated, Final, Literal, NamedTuple, Optional, Union
 
 from msgspec import Meta, Struct, field, structs
 
+from ecgen.results import CauseKind, Step
 from ecgen.suites import SUITE_NAME
 from ecgen.target import Target, Toolchain
 
@@ -43,6 +45,7 @@ class When(Strict, frozen=True):
     arch: Choice = None
     cpu_target: Choice = None
     gpu: Choice = None
+    gpu_count: Choice = None
 
     @property
     def conditions(self) -> dict[str, list[str]]:
@@ -58,10 +61,15 @@ class Symptom(Strict, frozen=True):
     case: Choice = None
     message: Optional[Text] = None
     signal: Optional[Text] = None
+    pattern: Optional[Text] = None
 
     def __post_init__(self) -> None:
-        if not (self.suite or self.case or self.message):
-            raise ValueError("a symptom needs a suite, a case or a message")
+        if not (self.suite or self.case or self.message or self.pattern):
+            raise ValueError("a symptom needs a suite, a case, a message or a pattern")
+        try:
+            re.compile(self.pattern or "", re.I)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise ValueError(f"the pattern is no regular expression: {error}") from None
 
 
 class Claim(NamedTuple):
@@ -95,6 +103,10 @@ class Entry(Strict, frozen=True, eq=False):
     evidence: list[Text] = field(default_factory=list)
     advice: Optional[Text] = None
     tolerated: bool = False
+    kind: Optional[CauseKind] = None
+    step: Union[Step, list[Step], None] = None
+    skippable: bool = False  # a test may be skipped for it, though the fault is not the test's
+    on_failure: bool = False  # its fixes are only for a build that shows a symptom
     when: When = When()
     symptoms: list[Symptom] = field(default_factory=list)
     fixes: list[StoredFix] = field(default_factory=list)
