@@ -2,158 +2,196 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Union, cast
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Union, cast
 
 import libcst as cst
 
+from ecgen.easyconfig.comments import comments_in, is_directive, own_count, text_of
+from ecgen.easyconfig.gaps import NO_GAP, SPACE, Gap, Lines, breaks, comment_line
+from ecgen.text import MAX_COLUMNS
+
 Bracketed = Union[cst.List, cst.Tuple, cst.Dict]
-Gap = Union[cst.SimpleWhitespace, cst.ParenthesizedWhitespace]
-_NO_GAP = cst.SimpleWhitespace("")
 
 
 def code_of(node: cst.CSTNode) -> str:
     return cst.Module([]).code_for_node(node)
 
 
-def comment_line(text: str, indent: str) -> cst.EmptyLine:
-    return cst.EmptyLine(whitespace=cst.SimpleWhitespace(indent), comment=cst.Comment(f"# {text}"))
+class Spot(NamedTuple):
+    """Where an expression stands."""
 
+    margin: str  # the indentation of the line that it starts on
+    column: int
+    rest: int  # how many columns follow it on the line that it ends on
 
-def line_break(
-    indent: str, comments: Sequence[cst.EmptyLine] = (), after: Gap = _NO_GAP
-) -> cst.ParenthesizedWhitespace:
-    """A gap that ends the line as `after` does, with comment lines before the next item."""
-    first_line = after.first_line if isinstance(after, cst.ParenthesizedWhitespace) else cst.TrailingWhitespace()
-    return cst.ParenthesizedWhitespace(first_line, tuple(comments), True, cst.SimpleWhitespace(indent))
+    @classmethod
+    def on_own_line(cls, indent: str, key: str = "") -> Spot:
+        return cls(indent, len(indent + key), len(","))
 
+    @property
+    def begins_line(self) -> bool:
+        return self.column == len(self.margin)
 
-def _beside(gap: Gap) -> cst.Comment | None:
-    return gap.first_line.comment if isinstance(gap, cst.ParenthesizedWhitespace) else None
+    @property
+    def aligned(self) -> str:
+        """The indentation of a line that starts right below it."""
+        return self.margin.ljust(self.column)
 
+    def fits(self, code: str) -> bool:
+        return "\n" not in code and self.column + len(code) + self.rest <= MAX_COLUMNS
 
-def _above(gap: Gap) -> list[cst.EmptyLine]:
-    return list(gap.empty_lines) if isinstance(gap, cst.ParenthesizedWhitespace) else []
-
-
-def _breaks(gap: Gap) -> bool:
-    return isinstance(gap, cst.ParenthesizedWhitespace)
+    def within(self, head: str, tail: str) -> Spot:
+        """The spot of a piece of the expression, given the code before and after that piece."""
+        margin, column = self.margin, self.column + len(head)
+        if "\n" in head:
+            line = head.rpartition("\n")[2]
+            margin, column = line.removesuffix(line.lstrip()), len(line)
+        return Spot(margin, column, tail.index("\n") if "\n" in tail else len(tail) + self.rest)
 
 
 class Brackets:
     """`gaps[i]` lies before `items[i]`, and the last gap before the closing bracket."""
 
-    def __init__(self, node: Bracketed, margin: str, step: str, column: int) -> None:
-        self._node = node
-        self._margin = margin  # the indentation of the line that the bracket opens on
-        self._step = step
-        self._column = column  # of the first item, if it is on that line
+    def __init__(self, node: Bracketed, spot: Spot, step: str) -> None:
+        self.node = node
+        self.spot = spot
+        self.step = step
         self.items: list[Any] = list(node.elements)
         opening, closing = self._ends()
-        inner = [item.comma.whitespace_after for item in self.items[:-1]]
-        self.gaps: list[Gap] = (
-            [opening.whitespace_after, *inner, closing.whitespace_before] if self.items else [opening.whitespace_after]
-        )
-        self._trailing_comma = not self.items or isinstance(self.items[-1].comma, cst.Comma)
+        self.gaps: list[Gap] = [opening.whitespace_after, *(item.comma.whitespace_after for item in self.items[:-1])]
+        if self.items:
+            self.gaps.append(closing.whitespace_before)
+        self.has_trailing_comma = not self.items or isinstance(self.items[-1].comma, cst.Comma)
 
     def _ends(self) -> tuple[Any, Any]:
-        node = self._node
+        node = self.node
         if isinstance(node, cst.Tuple):
             return node.lpar[-1], node.rpar[0]
         return (node.lbracket, node.rbracket) if isinstance(node, cst.List) else (node.lbrace, node.rbrace)
 
     def build(self) -> Bracketed:
-        items: list[Any] = []
-        for item, gap in zip(self.items, self.gaps[1:]):
-            comma = item.comma if isinstance(item.comma, cst.Comma) else cst.Comma()
-            if len(items) + 1 < len(self.items):
-                items.append(item.with_changes(comma=comma.with_changes(whitespace_after=gap)))
-            elif self._trailing_comma:
-                items.append(item.with_changes(comma=comma.with_changes(whitespace_after=_NO_GAP)))
-            else:
-                items.append(item.with_changes(comma=cst.MaybeSentinel.DEFAULT))
+        items = [_followed_by(item, gap) for item, gap in zip(self.items, [*self.gaps[1:-1], NO_GAP])]
+        if items and not self.has_trailing_comma:
+            items[-1] = items[-1].with_changes(comma=cst.MaybeSentinel.DEFAULT)
         opening, closing = self._ends()
         opening = opening.with_changes(whitespace_after=self.gaps[0])
-        closing = closing.with_changes(whitespace_before=self.gaps[-1] if items else _NO_GAP)
-        node = self._node.with_changes(elements=items)
+        closing = closing.with_changes(whitespace_before=self.gaps[-1] if items else NO_GAP)
+        node = self.node
         if isinstance(node, cst.Tuple):
-            return node.with_changes(lpar=[*node.lpar[:-1], opening], rpar=[closing, *node.rpar[1:]])
+            return node.with_changes(elements=items, lpar=[*node.lpar[:-1], opening], rpar=[closing, *node.rpar[1:]])
         if isinstance(node, cst.List):
-            return node.with_changes(lbracket=opening, rbracket=closing)
-        return node.with_changes(lbrace=opening, rbrace=closing)
+            return node.with_changes(elements=items, lbracket=opening, rbracket=closing)
+        return node.with_changes(elements=items, lbrace=opening, rbrace=closing)
+
+    def code(self, at: int) -> str:
+        """An item without its comma."""
+        return code_of(self.items[at].with_changes(comma=cst.MaybeSentinel.DEFAULT))
+
+    def spot_of(self, at: int) -> Spot:
+        """Where the value of an item stands. Only the items on its line are looked at."""
+        first = next((before for before in range(at, 0, -1) if breaks(self.gaps[before])), 0)
+        last = next((after for after in range(at, len(self.items)) if breaks(self.gaps[after + 1])), None)
+        head = "".join(f"{code_of(self.gaps[other])}{self.code(other)}," for other in range(first, at))
+        key = f"{code_of(self.items[at].key)}: " if isinstance(self.node, cst.Dict) else ""
+        following = range(at + 1, len(self.items) if last is None else last + 1)
+        tail = "".join(f",{code_of(self.gaps[other])}{self.code(other)}" for other in following)
+        ending = "]" if last is None else f",{code_of(self.gaps[last + 1])}"
+        return self.spot.within(f"[{head}{code_of(self.gaps[at])}{key}", tail + ending)
 
     @property
     def is_flat(self) -> bool:
-        return not any(map(_breaks, self.gaps))
+        return not any(map(breaks, self.gaps))
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether the first item follows the opening bracket, so that others go right below it."""
+        return bool(self.items) and not breaks(self.gaps[0])
 
     @property
     def indent(self) -> str:
         """The indentation of an item on a line of its own."""
         for gap in self.gaps[:-1]:
-            if isinstance(gap, cst.ParenthesizedWhitespace):
-                return gap.last_line.value
-        return " " * self._column if self.items and not self.is_flat else self._margin + self._step
-
-    def unfold(self) -> None:
-        """Give each item a line of its own, if none has."""
-        if self.is_flat:
-            indent = self.indent
-            for at, item in enumerate(self.items):
-                hangs = code_of(item).split("\n")[0].rstrip().endswith(("(", "[", "{"))
-                self.items[at] = item.visit(
-                    _Shift(len(indent) - (len(self._margin) if hangs else self._column), indent[-1])
-                )
-            self.gaps = [*(line_break(indent) for _ in self.items), line_break(self._margin)]
-            self._trailing_comma = True
-
-    def insert_inline(self, at: int, item: cst.CSTNode) -> None:
-        self.items.insert(at, item)
-        self.gaps.insert(max(at, 1), cst.SimpleWhitespace(" "))
-
-    def insert(self, at: int, item: cst.CSTNode, above: Sequence[str] = (), beside: str = "") -> None:
-        """Put an item on a line of its own. The comments of its neighbours stay with them."""
-        self.unfold()
-        indent, gap = self.indent, self.gaps[at]
-        is_last = at == len(self.items)
-        before: Gap = line_break(indent, [comment_line(text, indent) for text in above], after=gap)
-        if at == 0 and not _breaks(gap) and not above:
-            before = gap
-        after: Gap = gap
-        if isinstance(gap, cst.ParenthesizedWhitespace):
-            after = gap.with_changes(first_line=cst.TrailingWhitespace())
-        elif beside or not is_last:
-            after = line_break(indent)
-        if beside:
-            ending = cst.TrailingWhitespace(cst.SimpleWhitespace("  "), cst.Comment(f"# {beside}"))
-            after = after.with_changes(first_line=ending)
-        self.items.insert(at, item)
-        self.gaps[at : at + 1] = [before, after]
+            if breaks(gap):
+                return Lines.of(gap).indent
+        return self.spot.aligned + " " if self.items else self.spot.margin + self.step
 
     @property
     def has_comments_only_above(self) -> bool:
-        return any(line.comment for gap in self.gaps for line in _above(gap)) and not any(map(_beside, self.gaps))
+        gaps = list(map(Lines.of, self.gaps))
+        return any(line.comment for gap in gaps for line in gap.above) and not any(gap.beside for gap in gaps)
 
-    def remove(self, at: int, label: str = "") -> None:
-        """Take an item out. If it has comments of its own, it stays among them as a comment."""
-        item = self.items.pop(at)
-        before, after = self.gaps[at : at + 2]
-        is_last = at == len(self.items)
-        if not _breaks(before) or (not _breaks(after) and not is_last):
-            self.gaps[at : at + 2] = [after if _breaks(after) or is_last else before]  # it shared its line
-            return
+    def unfold(self) -> None:
+        """Give each item of a flat list a line of its own."""
+        margin = self.spot.margin
+        self.gaps = [*(Lines(margin + self.step).gap for _ in self.items), Lines(margin).gap]
 
-        def is_label(comment: cst.Comment | None) -> bool:
-            return comment is not None and comment.value.lstrip("# ").rstrip() == label
+    def fold(self) -> None:
+        self.gaps = [NO_GAP, *(SPACE for _ in self.items[1:]), NO_GAP]
+        self.has_trailing_comma = False
 
-        indent = before.last_line.value  # type: ignore[union-attr]
-        above = [line for line in _above(before) if not is_label(line.comment)]
-        beside = None if is_label(_beside(after)) else _beside(after)
-        heads_a_group = not is_last and not any(line.comment for line in _above(after))
-        if beside or "#" in code_of(item) or (any(line.comment for line in above) and not heads_a_group):
-            above += _commented_out(item, indent)
-            above += [cst.EmptyLine(whitespace=cst.SimpleWhitespace(indent), comment=beside)] if beside else []
-        next_indent = after.last_line.value if isinstance(after, cst.ParenthesizedWhitespace) else self._margin
-        self.gaps[at : at + 2] = [line_break(next_indent, above + _above(after), after=before)]
+    def insert_inline(self, at: int, item: cst.CSTNode) -> None:
+        self.items.insert(at, item)
+        self.gaps.insert(max(at, 1), SPACE)
+
+    def insert(self, at: int, item: cst.CSTNode, above: Sequence[str] = (), beside: str = "") -> None:
+        """Put an item on a line of its own. The comments of its neighbours stay with them."""
+        if not self.items and self.is_flat:
+            self.unfold()
+        indent, gap = self.indent, self.gaps[at]
+        old = Lines.of(gap, indent)
+        before: Gap = old._replace(indent=indent, above=[comment_line(text, indent) for text in above]).gap
+        if at == 0 and not breaks(gap) and not above:
+            before = gap
+        after: Gap = Lines(old.indent, above=old.above).commented(beside).gap
+        if at == len(self.items) and not breaks(gap) and not beside:
+            after = gap
+        self.items.insert(at, item)
+        self.gaps[at : at + 1] = [before, after]
+
+    def remove(self, at: int, label: str, is_clean: bool) -> None:
+        """Take an item out, with the comment that only names it. `is_clean` takes the others that are its own too."""
+        is_last = at + 1 == len(self.items)
+        first, second = self.gaps[at : at + 2]
+        starts_line, ends_line = breaks(first) or at == 0, breaks(second) or is_last
+        if starts_line and ends_line:
+            gap = self._gap_for_line(at, label, is_clean)
+        elif starts_line:
+            gap = first
+        else:
+            gap = second
+        del self.items[at]
+        self.gaps[at : at + 2] = [gap]
+
+    def _gap_for_line(self, at: int, label: str, is_clean: bool) -> Gap:
+        """What stands in place of an item that had its lines to itself."""
+        first, second = self.gaps[at : at + 2]
+        before, after = Lines.of(first, self.indent), Lines.of(second, self.spot.margin)
+        above = [line for line in before.above if not _is_label(line.comment, label)]
+        attached = [*comments_in(self.code(at)), *after.trailing_comments]
+        heads_a_group = at + 1 < len(self.items) and not after.above
+        if is_clean:
+            own = 0 if heads_a_group else own_count(text_of(above), self._names_after(at))
+            is_emptied = not getattr(self.items[at].value, "elements", True)
+            inner = comments_in(self.code(at)) if is_emptied else []  # about the items that were there, or will be
+            kept = [text for text in attached if is_directive(text) or text in inner]
+            above = [*above[: len(above) - own], *_lines(kept, before.indent)]
+        elif any(text.strip("# ") != label for text in attached) or (any(text_of(above)) and not heads_a_group):
+            item = f"{self.code(at)},".splitlines()
+            above += [comment_line(line.removeprefix(before.indent), before.indent) for line in item if line.strip()]
+            above += _lines(after.trailing_comments, before.indent)
+
+        left = before._replace(indent=after.indent, above=[*above, *after.above])
+        if left.has_comments or (breaks(first) and breaks(second)):
+            return left.gap
+        return second if breaks(first) else first
+
+    def _names_after(self, at: int) -> Iterator[str]:
+        """The first string in each of the later items."""
+        for other in range(at + 1, len(self.items)):
+            if found := re.search(r"""['"]([^'"]+)""", self.code(other)):
+                yield found[1]
 
     def split(self, at: int) -> None:
         """Put commas between strings that stand side by side. What is between them stays."""
@@ -161,47 +199,36 @@ class Brackets:
             self.items[at : at + 1] = [cst.Element(joined.left), self.items[at].with_changes(value=joined.right)]
             gap = cast(Gap, joined.whitespace_between)
             at += 1
-            self.gaps.insert(at, cst.SimpleWhitespace(" ") if gap.empty else gap)
+            self.gaps.insert(at, SPACE if gap.empty else gap)
 
-    def relabel(self, at: int, old: str, new: str, room: int) -> None:
+    def relabel(self, at: int, old: str, new: str) -> None:
         """Rename the file in the comment above or beside an item."""
-        before, after = self.gaps[at : at + 2]
-        lines = [
-            line.with_changes(comment=cst.Comment(line.comment.value.replace(old, new))) if line.comment else line
-            for line in _above(before)
-        ]
-        comment = _beside(after)
-        if comment and old in comment.value:
-            comment = cst.Comment(comment.value.replace(old, new))
-            if len(comment.value) > room and _breaks(before):
-                lines.append(cst.EmptyLine(whitespace=cst.SimpleWhitespace(self.indent), comment=comment))
-                self.gaps[at + 1] = after.with_changes(first_line=cst.TrailingWhitespace())
-            else:
-                self.gaps[at + 1] = after.with_deep_changes(after.first_line, comment=comment)  # type: ignore[union-attr]
-        if lines:
-            self.gaps[at] = before.with_changes(empty_lines=lines)
+        before, after = map(Lines.of, self.gaps[at : at + 2])
+        above = [_renamed(line, old, new) for line in before.above]
+        if old in after.beside:
+            self.gaps[at + 1] = after._replace(ending=_renamed(after.ending, old, new)).gap
+            if breaks(self.gaps[at]) and not self.spot_of(at).fits(self.code(at).rpartition("\n")[2].lstrip()):
+                above += _lines([after.beside.replace(old, new)], self.indent)
+                self.gaps[at + 1] = after.commented("").gap
+        if above:
+            self.gaps[at] = before._replace(above=above).gap
 
 
-def _commented_out(item: cst.CSTNode, indent: str) -> list[cst.EmptyLine]:
-    lines = code_of(item.with_changes(comma=cst.Comma())).splitlines()
-    return [comment_line(line.removeprefix(indent), indent) for line in lines if line.strip()]
+def _followed_by(item: Any, gap: Gap) -> Any:
+    if not isinstance(item.comma, cst.Comma):
+        return item.with_changes(comma=cst.Comma(whitespace_after=gap))
+    if item.comma.whitespace_after is gap:
+        return item
+    return item.with_changes(comma=item.comma.with_changes(whitespace_after=gap))
 
 
-class _Shift(cst.CSTTransformer):
-    """Moves the continuation lines of an item along with its first."""
+def _is_label(comment: cst.Comment | None, label: str) -> bool:
+    return comment is not None and label != "" and comment.value.strip("# ") == label
 
-    def __init__(self, columns: int, blank: str) -> None:
-        self._columns = columns
-        self._blank = blank
 
-    def _moved(self, space: cst.SimpleWhitespace) -> cst.SimpleWhitespace:
-        return cst.SimpleWhitespace(self._blank * self._columns + space.value[max(0, -self._columns) :])
+def _lines(comments: Sequence[str], indent: str) -> list[cst.EmptyLine]:
+    return [cst.EmptyLine(whitespace=cst.SimpleWhitespace(indent), comment=cst.Comment(text)) for text in comments]
 
-    def leave_ParenthesizedWhitespace(
-        self, original_node: cst.ParenthesizedWhitespace, updated_node: cst.ParenthesizedWhitespace
-    ) -> cst.ParenthesizedWhitespace:
-        lines = [
-            line.with_changes(whitespace=self._moved(line.whitespace)) if line.comment else line
-            for line in updated_node.empty_lines
-        ]
-        return updated_node.with_changes(empty_lines=lines, last_line=self._moved(updated_node.last_line))
+
+def _renamed(line: Any, old: str, new: str) -> Any:
+    return line.with_changes(comment=cst.Comment(line.comment.value.replace(old, new))) if line.comment else line

@@ -4,36 +4,44 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from functools import cached_property
 
 import libcst as cst
 
-from ecgen.easyconfig.brackets import Bracketed, Brackets, code_of
-from ecgen.easyconfig.constants import SYSTEM
+from ecgen.easyconfig.brackets import Bracketed, Brackets, Spot, code_of
+from ecgen.easyconfig.cutting import without
 from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, RenameKey, Replace, Splice, Split
 from ecgen.easyconfig.expressions import Unknown
+from ecgen.easyconfig.items import insert_item, remove_item
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.order import is_helper
+from ecgen.easyconfig.part_edits import same_part
+from ecgen.easyconfig.spelling import Style
 from ecgen.easyconfig.statements import Statements
-from ecgen.easyconfig.strings import literal, spliced
-from ecgen.easyconfig.verify import verify
+from ecgen.easyconfig.strings import spliced
+from ecgen.easyconfig.verify import takes_comments, verify
 from ecgen.errors import EcgenError
-from ecgen.text import MAX_COLUMNS, wrap
+from ecgen.text import common_ends
 
 MAX_DEPTH = 50  # libcst's parser recurses in native code, where too deep is a crash
 
 
 def rewrite(easyconfig: Easyconfig, edits: Sequence[Edit]) -> Easyconfig:
-    """The easyconfig with the edits made, and proven."""
-    _limit_depth(easyconfig)
+    """The easyconfig with the edits made, and proven. For an extension or component, that part of the new text."""
+    whole = easyconfig.whole_file
+    _limit_depth(whole)
     try:
-        editor = _Editor(easyconfig)
+        editor = _Editor(whole)
         for edit in edits:
             editor.apply(edit)
+        if any(map(takes_comments, edits)):
+            editor.drop_unused_helpers()
         text = editor.statements.bytes
     except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError, UnicodeError) as error:
-        raise EcgenError(f"cannot be edited: {str(error).splitlines()[0]}", easyconfig.path) from error
-    return verify(easyconfig, edits, text)
+        raise EcgenError(f"cannot be edited: {str(error).splitlines()[0]}", whole.path) from error
+    return same_part(easyconfig, verify(whole, edits, text))
 
 
 def _limit_depth(easyconfig: Easyconfig) -> None:
@@ -46,37 +54,41 @@ def _limit_depth(easyconfig: Easyconfig) -> None:
         )
 
 
-class _Spot(NamedTuple):
-    """Where an expression stands."""
-
-    statement: int
-    margin: str  # the indentation of its line
-    column: int
-    room: int  # columns left on its line
-
-
 class _Editor:
+    """Finds the code that the address of an edit means, and has it changed."""
+
     def __init__(self, easyconfig: Easyconfig) -> None:
         self._easyconfig = easyconfig
+        self._style = Style.of(easyconfig.text)
         self.statements = Statements(easyconfig)
-        quote = re.search(rb"(?m)^\W{0,3}name *= *(['\"])", easyconfig.text)
-        indent = re.search(rb"[\[{]\r?\n([ \t]+)\S", easyconfig.text)
-        self._quote = quote[1].decode() if quote else "'"
-        self._step = indent[1].decode() if indent else "    "
 
     def apply(self, edit: Edit) -> None:
-        parameter, way = str(edit.at[0]), edit.at[1:]
-        if isinstance(edit, Splice):
-            self._splice(parameter, edit)
-        elif way:
-            self._edit_variable(parameter, len(self.statements), way, edit)
+        parameter, way, statements = str(edit.at[0]), edit.at[1:], self.statements
+        if way:
+            self._edit_variable(parameter, len(statements), way, edit)
         elif isinstance(edit, Insert):
-            self.statements.create(parameter, self._source(edit.value, self._quote))
+            statements.create(parameter, self._style.source(edit.value, Spot("", len(f"{parameter} = "), 0)))
         elif isinstance(edit, Remove):
-            self.statements.delete(parameter)
-        else:
-            at = self._assignments(parameter, len(self.statements))[-1]
-            self.statements.set_value(at, self._edit(self.statements.value(at), self._spot(at), (), edit))
+            for at in reversed(self._assignments(parameter, len(statements))):
+                statements.delete(at, edit.is_clean)
+        elif isinstance(edit, Replace):
+            self._replace_parameter(parameter, edit)
+        elif not isinstance(edit, Splice) or not self._splice(parameter, edit):
+            raise self._unsupported(edit)
+
+    def drop_unused_helpers(self) -> None:
+        """Those that only the removed or replaced code has read."""
+        candidates = set(self._helper_reads)
+        while candidates and (unused := candidates - self.statements.helpers_in_use()):
+            candidates -= unused
+            for at in reversed(range(len(self.statements))):
+                if self.statements.name(at) in unused:
+                    self.statements.delete(at, is_clean=True)
+
+    @cached_property
+    def _helper_reads(self) -> Counter[str]:
+        names = (node for node in ast.walk(self._easyconfig.tree) if isinstance(node, ast.Name))
+        return Counter(node.id for node in names if isinstance(node.ctx, ast.Load) and is_helper(node.id))
 
     def _unsupported(self, edit: Edit) -> EcgenError:
         parameter = str(edit.at[0])
@@ -90,173 +102,150 @@ class _Editor:
             raise self._easyconfig.refusal(cause, name)
         return found
 
-    def _spot(self, at: int) -> _Spot:
-        first_line = self.statements.first_line(at)
-        return _Spot(at, "", len(re.split(r"(?<==)", first_line)[0]) + 1, MAX_COLUMNS - len(first_line))
+    # Whole parameters
+
+    def _replace_parameter(self, parameter: str, edit: Replace) -> None:
+        first, *additions = self._assignments(parameter, len(self.statements))
+        is_simple = not additions and isinstance(self.statements.value(first), (cst.SimpleString, cst.Name))
+        if edit.is_alone and not is_simple and self._reword(parameter, edit.value):
+            return
+        for at in reversed(additions):
+            self.statements.delete(at, edit.is_alone)
+        self._edit_statement(first, (), edit)
+
+    def _reword(self, parameter: str, new: object) -> bool:
+        """Change only the words that differ in a string that is put together, if they are in one literal."""
+        old = self.statements.outcome(parameter, self.statements.feeding(parameter))
+        if not isinstance(old, str) or not isinstance(new, str):
+            return False
+        words = re.findall(r"\S+|\s+", old)
+        head, tail = common_ends(words, re.findall(r"\S+|\s+", new))
+        start, kept = len("".join(words[:head])), len("".join(words[len(words) - tail :]))
+        splice = Splice((parameter,), start, len(old) - kept, new[start : len(new) - kept])
+        return self._splice(parameter, splice, is_alone=True)
+
+    def _splice(self, parameter: str, edit: Splice, is_alone: bool = False) -> bool:
+        statements = self.statements
+        feeding = statements.feeding(parameter)
+        value = statements.outcome(parameter, feeding)
+        if not isinstance(value, str):
+            return False
+        _, start, end, text = edit
+        wanted = value[:start] + text + value[end:]
+        for at in reversed(feeding):
+            line, name = statements.line(at), statements.name(at) or ""
+            if not line or (is_alone and name != parameter and self._helper_reads[name] != 1):
+                continue
+            for code in spliced(line, value, start, end, text) if text else without(line, value, start, end):
+                if statements.outcome(parameter, feeding, {at: code}) == wanted:
+                    statements.set_code(at, code)
+                    statements.delete_if_idle(at)
+                    return True
+        return False
 
     # Finding the brackets that an address means
 
     def _edit_variable(self, name: str, before: int, way: Address, edit: Edit) -> None:
-        """Edit a list or dict that may be put together with + and +=, from brackets and helper variables."""
-        terms = [(at, term) for at in self._assignments(name, before) for term in _terms(self.statements.value(at))]
-        key = way[0]
-        for number, (at, term) in enumerate(terms):
-            is_final = number + 1 == len(terms)
-            if isinstance(key, int):
-                is_insertion = isinstance(edit, Insert) and len(way) == 1
-                size = self._size(term, at, edit) if not is_final or not _is_plain(term) else key + 1
-                if key > size or (key == size and not (is_insertion and (is_final or _is_plain(term)))):
-                    key -= size
-                    continue
-            if isinstance(term, cst.Name):
-                self._edit_variable(term.value, at, (key, *way[1:]), edit)
-            else:
-                edited = self._edit(term, self._spot(at), (key, *way[1:]), edit)
-                whole = self.statements.value(at)
-                self.statements.set_value(
-                    at,
-                    edited if term is whole else cast(cst.BaseExpression, whole.deep_replace(term, edited)),
-                )
-            return
-        raise self._unsupported(edit)
+        """Edit a list or dict that may be put together with +=."""
+        *earlier, at = self._assignments(name, before)
+        for other in earlier:
+            if (onward := self._way_past(self.statements.value(other), other, way, edit)) is None:
+                at = other
+                break
+            way = onward
+        self._edit_statement(at, way, edit)
+        if isinstance(edit, Remove) and edit.is_clean:
+            self.statements.delete_if_idle(at)
 
-    def _size(self, term: cst.BaseExpression, at: int, edit: Edit) -> int:
+    def _edit_statement(self, at: int, way: Address, edit: Edit) -> None:
+        edited = self._edit(self.statements.value(at), at, self.statements.spot(at), way, edit)
+        self.statements.set_value(at, edited)
+
+    def _way_past(self, term: cst.BaseExpression, at: int, way: Address, edit: Edit) -> Address | None:
+        """The way into what is added to a term. None if it leads into the term itself."""
+        key = way[0]
+        if isinstance(key, str):
+            return None
         value = term.elements if isinstance(term, cst.List) and _is_plain(term) else self.statements.evaluate(term, at)
         if not isinstance(value, (list, tuple)):
             raise self._unsupported(edit)
-        return len(value)
+        last = term.right if isinstance(term, cst.BinaryOperation) else term
+        is_appended = key == len(value) and isinstance(edit, Insert) and len(way) == 1 and _is_plain(last)
+        return None if key < len(value) or is_appended else (key - len(value), *way[1:])
 
-    def _edit(self, node: cst.BaseExpression, spot: _Spot, way: Address, edit: Edit) -> cst.BaseExpression:
+    def _edit(self, node: cst.BaseExpression, at: int, spot: Spot, way: Address, edit: Edit) -> cst.BaseExpression:
+        """The node, which stands in statement `at`, with the edit made at the end of the way."""
         if not way and isinstance(edit, Replace):
-            if isinstance(node, cst.Name) and node.value.startswith(("local_", "_")):
-                at = self._assignments(node.value, spot.statement)[-1]
-                self.statements.set_value(at, self._edit(self.statements.value(at), self._spot(at), (), edit))
-                return node
-            return self._expression(edit.value, self._quote_of([node]), spot.margin)
+            return self._replaced(node, at, spot, edit)
+        if not way:
+            raise self._unsupported(edit)
         if isinstance(node, cst.Name):
-            self._edit_variable(node.value, spot.statement, way, edit)
+            self._edit_variable(node.value, at, way, edit)
             return node
-        if isinstance(node, cst.BinaryOperation) and isinstance(way[0], int):
-            size = self._size(node.left, spot.statement, edit)
-            if way[0] < size:
-                return node.with_changes(left=self._edit(node.left, spot, way, edit))
-            return node.with_changes(right=self._edit(node.right, spot, (way[0] - size, *way[1:]), edit))
+        if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Add):
+            opening, plus = "(" * len(node.lpar), code_of(node.operator)
+            if (onward := self._way_past(node.left, at, way, edit)) is None:
+                left = spot.within(opening, plus + code_of(node.right))
+                return node.with_changes(left=self._edit(node.left, at, left, way, edit))
+            right = spot.within(opening + code_of(node.left) + plus, ")" * len(node.rpar))
+            return node.with_changes(right=self._edit(node.right, at, right, onward, edit))
         if not isinstance(node, (cst.List, cst.Tuple, cst.Dict)) or not _is_plain(node):
             raise self._unsupported(edit)
-        return self._edit_brackets(node, spot, way, edit)
+        return self._edit_brackets(Brackets(node, spot, self._style.step), at, way, edit)
 
-    def _edit_brackets(self, node: Bracketed, spot: _Spot, way: Address, edit: Edit) -> Bracketed:
-        brackets = Brackets(node, spot.margin, self._step, spot.column + 1)
-        if isinstance(edit, Insert) and len(way) == 1:
-            self._insert(brackets, way[0], edit, spot.room)
-            return brackets.build()
-        at = way[0] if isinstance(way[0], int) else self._position_of_key(brackets, way[0], spot, edit)
-        item = brackets.items[at]
-        if isinstance(edit, Remove) and len(way) == 1:
-            brackets.remove(at, edit.label)
-        elif isinstance(edit, Split) and len(way) == 1:
-            brackets.split(at)
-        elif isinstance(edit, RenameKey) and len(way) == 1:
-            brackets.items[at] = item.with_changes(key=cst.SimpleString(literal(edit.key, self._quote_of([item]))))
+    def _replaced(self, node: cst.BaseExpression, at: int, spot: Spot, edit: Replace) -> cst.BaseExpression:
+        is_from_helper = isinstance(node, cst.Name) and is_helper(node.value)
+        if is_from_helper and (not edit.is_alone or self._helper_reads[code_of(node)] == 1):
+            self._edit_statement(self._assignments(code_of(node), at)[-1], (), edit)
+            return node
+        if len(edit.at) > 1 and isinstance(edit.value, str) and " " not in edit.value:
+            return cst.parse_expression(self._style.like(code_of(node)).one_line(edit.value))  # a checksum stays whole
+        source = self._style.like(code_of(node)).source(edit.value, spot)
+        return cst.ensure_type(cst.parse_expression(f"[{source}]"), cst.List).elements[0].value
+
+    def _edit_brackets(self, brackets: Brackets, at: int, way: Address, edit: Edit) -> Bracketed:
+        key, onward = way[0], way[1:]
+        if isinstance(edit, Insert) and not onward:
+            style = self._style_in(brackets)
+            if isinstance(key, int):
+                return insert_item(brackets, key, None, edit, style)
+            position = len(brackets.items) if edit.before is None else self._position(brackets, edit.before, at, edit)
+            return insert_item(brackets, position, key, edit, style)
+
+        position = key if isinstance(key, int) else self._position(brackets, key, at, edit)
+        item = brackets.items[position]
+        if isinstance(edit, Remove) and not onward:
+            return remove_item(brackets, position, edit)
+        if isinstance(edit, Split) and not onward:
+            brackets.split(position)
+        elif isinstance(edit, RenameKey) and not onward:
+            name = self._style.like(code_of(item)).one_line(edit.key)
+            brackets.items[position] = item.with_changes(key=cst.SimpleString(name))
         else:
-            if (isinstance(edit, Insert) or isinstance(getattr(edit, "value", 0), dict)) and "\n" not in code_of(node):
-                brackets.unfold()
-            margin = spot.margin if brackets.is_flat else brackets.indent
-            column = len(margin) + (len(code_of(item.key)) + 2 if isinstance(item, cst.DictElement) else 0)
-            inner = _Spot(spot.statement, margin, column, MAX_COLUMNS - column - len(code_of(item.value)) - 1)
-            brackets.items[at] = item.with_changes(value=self._edit(item.value, inner, way[1:], edit))
-            if isinstance(edit, Replace) and edit.relabel:
-                brackets.relabel(
-                    at, *edit.relabel, room=MAX_COLUMNS - len(margin + code_of(brackets.items[at].value)) - 3
-                )
+            value = self._edit(item.value, at, brackets.spot_of(position), onward, edit)
+            brackets.items[position] = item.with_changes(value=value)
+            if isinstance(edit, Replace) and edit.relabel and not onward:
+                brackets.relabel(position, *edit.relabel)
         return brackets.build()
 
-    def _position_of_key(self, brackets: Brackets, key: str, spot: _Spot, edit: Edit) -> int:
-        for at in reversed(range(len(brackets.items))):  # of two equal keys, the last counts
-            node = brackets.items[at].key
-            value = (
-                node.evaluated_value
-                if isinstance(node, cst.SimpleString)
-                else self.statements.evaluate(node, spot.statement)
-            )
+    def _position(self, brackets: Brackets, key: str, at: int, edit: Edit) -> int:
+        for position in reversed(range(len(brackets.items))):  # of two equal keys, the last counts
+            node = brackets.items[position].key
+            value = node.evaluated_value if isinstance(node, cst.SimpleString) else self.statements.evaluate(node, at)
             if not isinstance(value, Unknown) and value == key:
-                return at
+                return position
         raise self._unsupported(edit)
 
-    # Writing
-
-    def _insert(self, brackets: Brackets, key: str | int, edit: Insert, room: int) -> None:
-        quote = self._quote_of(brackets.items)
-        at = key if isinstance(key, int) else len(brackets.items)
-        source = self._source(edit.value, quote)
-        fits = len(source) + 2 <= room and not any("\n" in code_of(item) for item in brackets.items[:20])
-        if (
-            isinstance(edit.value, str)
-            and brackets.items
-            and brackets.is_flat
-            and fits
-            and not (edit.comment or edit.label)
-        ):
-            brackets.insert_inline(at, cst.Element(cst.parse_expression(source)))
-            return
-        indent = brackets.indent
-        value = self._expression(edit.value, quote, indent)
-        item = (
-            cst.Element(value)
-            if isinstance(key, int)
-            else cst.DictElement(cst.SimpleString(literal(key, quote)), value)
-        )
-        # A reason must not read as an instruction to ecgen.
-        paragraphs = [paragraph.replace("ecgen:", "ecgen,") for paragraph in edit.comment]
-        above = [line for paragraph in paragraphs for line in wrap(paragraph, MAX_COLUMNS - len(indent) - 2)]
-        beside = edit.label
-        if beside and (len(f"{indent}{source},  # {beside}") > MAX_COLUMNS or brackets.has_comments_only_above):
-            above, beside = [*above, beside], ""
-        brackets.insert(at, item, above, beside)
-
-    def _expression(self, value: object, quote: str, indent: str) -> cst.BaseExpression:
-        source = self._source(value, quote)
-        if isinstance(value, dict) and len(value) == 1 and len(f"{indent}{source},") > MAX_COLUMNS:
-            name, checksum = (self._source(part, quote) for part in next(iter(value.items())))
-            source = f"{{{name}:\n{indent} {checksum}}}"
-        return cst.parse_expression(source)
-
-    def _source(self, value: object, quote: str) -> str:
-        if isinstance(value, str):
-            return literal(value, quote)
-        if value == SYSTEM:
-            return "SYSTEM"
-        if isinstance(value, dict):
-            pairs = (f"{self._source(key, quote)}: {self._source(item, quote)}" for key, item in value.items())
-            return "{" + ", ".join(pairs) + "}"
-        if isinstance(value, (list, tuple)):
-            items = ", ".join(self._source(item, quote) for item in value)
-            return f"[{items}]" if isinstance(value, list) else f"({items})"
-        return repr(value)
-
-    def _quote_of(self, nodes: Sequence[Any]) -> str:
-        found = re.search(r"['\"]", code_of(nodes[0])) if nodes else None
-        return found[0] if found else self._quote
-
-    def _splice(self, parameter: str, edit: Splice) -> None:
-        feeding = self.statements.feeding(parameter)
-        value = self.statements.outcome(parameter, feeding)
-        if not isinstance(value, str):
-            raise self._unsupported(edit)
-        wanted = value[: edit.start] + edit.text + value[edit.end :]
-        for at in reversed(feeding):
-            line = self.statements.line(at)
-            for code in spliced(line, value, edit.start, edit.end, edit.text) if line else ():
-                if self.statements.outcome(parameter, feeding, {at: code}) == wanted:
-                    self.statements.set_code(at, code)
-                    return
-        raise self._unsupported(edit)
-
-
-def _terms(node: cst.BaseExpression) -> list[cst.BaseExpression]:
-    if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Add):
-        return _terms(node.left) + _terms(node.right)
-    return [node]
+    def _style_in(self, brackets: Brackets) -> Style:
+        """That of the items which are there."""
+        if not brackets.items:
+            return self._style
+        style = self._style.like(brackets.code(0))
+        fields = (field for item in brackets.items for field in getattr(item.value, "elements", ())[2:3])
+        suffix = self._easyconfig.values.get("versionsuffix")
+        if isinstance(suffix, str) and suffix and any(code_of(field.value) == "versionsuffix" for field in fields):
+            return style._replace(suffix=suffix)
+        return style
 
 
 def _is_plain(node: cst.BaseExpression) -> bool:

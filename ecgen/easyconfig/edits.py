@@ -15,20 +15,29 @@ class Insert(NamedTuple):
     value: object
     comment: tuple[str, ...] = ()  # paragraphs that go above it
     label: str = ""  # the file that a bare checksum belongs to
+    before: str | None = None  # the dict key that it goes in front of, if it is not to be the last
 
 
 class Remove(NamedTuple):
+    """Takes out a parameter, dict key or list item. One with comments of its own stays among them, commented out."""
+
     at: Address
     label: str = ""  # a comment that says only this goes too
+    is_clean: bool = False  # leave no trace: the comments that are only about it go too
 
 
 class Replace(NamedTuple):
+    """Gives another value. One that comes from a helper variable is changed there."""
+
     at: Address
     value: object
     relabel: tuple[str, str] | None = None  # the old and the new file name, for the comment on a bare checksum
+    is_alone: bool = False  # a helper variable that something else reads too keeps its value
 
 
 class RenameKey(NamedTuple):
+    """Gives a dict key another name, in its place."""
+
     at: Address
     key: str
 

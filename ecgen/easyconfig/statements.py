@@ -6,30 +6,18 @@ from typing import Any, cast
 
 import libcst as cst
 
-from ecgen.easyconfig.brackets import code_of
+from ecgen.easyconfig.brackets import Spot, code_of
+from ecgen.easyconfig.comments import comments_in, is_directive, own_count, text_of
 from ecgen.easyconfig.evaluate import evaluate, parse, read_by, written_by
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.order import is_helper, rank, stand_together
 from ecgen.errors import EcgenError
-
-# The usual order of parameters. Those of one group stand together, with no blank line between them.
-_GROUPS = (
-    ("easyblock",),
-    ("name", "version", "versionprefix", "versionsuffix"),
-    ("homepage", "description"),
-    ("toolchain", "toolchainopts"),
-    ("source_urls", "sources", "data_sources", "patches", "checksums"),
-    ("builddependencies",),
-    ("dependencies",),
-    ("custom_opts",),
-    ("excluded_tests",),
-    ("pretestopts", "runtest", "testopts"),
-    ("max_failed_tests", "sanity_check_paths", "sanity_check_commands", "tests", "moduleclass"),
-)
-_ORDER = [parameter for group in _GROUPS for parameter in group]
 
 
 class Statements:
+    """The statements of one file, each known by its position."""
+
     def __init__(self, easyconfig: Easyconfig) -> None:
         self._path = easyconfig.path
         self._module = cst.parse_module(easyconfig.text)
@@ -54,7 +42,7 @@ class Statements:
         line = self.line(at)
         return line.body[0] if line else None
 
-    def _name(self, at: int) -> str | None:
+    def name(self, at: int) -> str | None:
         node = self._assignment(at)
         target = node.target if isinstance(node, cst.AugAssign) else None
         if isinstance(node, cst.Assign) and len(node.targets) == 1:
@@ -68,19 +56,18 @@ class Statements:
         """The last `name = ...` before a statement, and each `name += ...` since."""
         found: list[int] = []
         for at in range(before):
-            if self._name(at) == name:
+            if self.name(at) == name:
                 found = [*found, at] if isinstance(self._assignment(at), cst.AugAssign) else [at]
         return found
 
     def value(self, at: int) -> cst.BaseExpression:
         return cast(cst.BaseExpression, self._assignment(at).value)
 
-    def first_line(self, at: int) -> str:
-        """The statement if it takes one line, or else its beginning."""
-        node = self._assignment(at)
-        if len(getattr(node.value, "elements", ())) > 20:  # too many for a line, and slow to write out
-            return code_of(node.with_changes(value=cst.Name("_" * 120)))
-        return self._code(at).splitlines()[0]
+    def spot(self, at: int) -> Spot:
+        """Where the value of an assignment stands."""
+        line: Any = self.line(at)
+        head = code_of(self._assignment(at).with_changes(value=cst.Name("_"))).removesuffix("_")
+        return Spot("", 0, 0).within(head, code_of(line.trailing_whitespace))
 
     def set_value(self, at: int, value: cst.BaseExpression) -> None:
         self._body[at] = self._body[at].with_changes(body=[self._assignment(at).with_changes(value=value)])
@@ -90,39 +77,82 @@ class Statements:
 
     def create(self, parameter: str, source: str) -> None:
         """Add an assignment beside the parameters of its group, or else as a paragraph where it belongs."""
-        rank = _ORDER.index(parameter)
-        group = next(group for group in _GROUPS if parameter in group)
-        ranks = {at: _ORDER.index(name) for at in range(len(self)) if (name := self._name(at)) in _ORDER}
-        mates = [at for at in ranks if _ORDER[ranks[at]] in group]
         new = cst.parse_statement(f"{parameter} = {source}\n")
-        if earlier := [at for at in mates if ranks[at] < rank]:
+        names = [self.name(at) or "_" for at in range(len(self))]
+        mates = [at for at, name in enumerate(names) if stand_together(parameter, name)]
+        if earlier := [at for at in mates if rank(names[at]) < rank(parameter)]:
             self._body.insert(earlier[-1] + 1, new)
-        elif mates:
+            return
+        if mates:
             # The blank line above the group stays on top. A comment stays with the parameter that it is about.
-            lines = list(self._body[mates[0]].leading_lines)
-            blank = next((at for at, line in enumerate(lines) if line.comment), len(lines))
-            mate = self._body[mates[0]].with_changes(leading_lines=lines[blank:])
-            self._body[mates[0] : mates[0] + 1] = [new.with_changes(leading_lines=lines[:blank]), mate]
+            at, lines = mates[0], self._above(mates[0])
+            blanks = next((count for count, line in enumerate(lines) if line.comment), len(lines))
+            self._set_above(at, lines[blanks:])
+            self._body.insert(at, new.with_changes(leading_lines=lines[:blanks]))
+            return
+        at = self._place_for(parameter, names)
+        is_paragraph = self._begins_paragraph(at)
+        self._body.insert(at, new)
+        if is_paragraph and len(self) > 1:
+            self._set_above(max(at, 1), [cst.EmptyLine(), *self._above(max(at, 1))])
+
+    def _place_for(self, parameter: str, names: list[str]) -> int:
+        """The first place, between paragraphs if possible, with the fewest parameters on their wrong side."""
+        orders = [0 if is_helper(name) else rank(name) - rank(parameter) for name in names]
+        misplaced = [sum(order < 0 for order in orders)]
+        for order in orders:
+            misplaced.append(misplaced[-1] + (order > 0) - (order < 0))
+        return min(range(len(self) + 1), key=lambda at: (misplaced[at], not self._begins_paragraph(at)))
+
+    def _begins_paragraph(self, at: int) -> bool:
+        return at in (0, len(self)) or text_of(self._above(at))[:1] == [""]
+
+    def _above(self, at: int) -> list[cst.EmptyLine]:
+        """The comments and blank lines before a statement, or before the end of the file."""
+        return list(self._body[at].leading_lines if at < len(self) else self._module.footer)
+
+    def _set_above(self, at: int, lines: list[cst.EmptyLine]) -> None:
+        if at < len(self):
+            self._body[at] = self._body[at].with_changes(leading_lines=lines)
         else:
-            at = max((at for at in ranks if ranks[at] < rank), default=len(self) - 1) + 1
-            if parameter == "excluded_tests":  # it belongs to the test command, however far down that is
-                at = max(at, self._paragraph(min((at for at in ranks if ranks[at] > rank), default=at)))
-            self._body.insert(at, new.with_changes(leading_lines=[cst.EmptyLine()]))
+            self._module = self._module.with_changes(footer=lines)
 
-    def _paragraph(self, at: int) -> int:
-        """The first statement after the blank line above this one."""
-        while 0 < at < len(self) and all(line.comment for line in self._body[at].leading_lines):
-            at -= 1
-        return at
+    def delete(self, at: int, is_clean: bool) -> None:
+        """Take a statement out. `is_clean` takes the comments that are only about it too."""
+        lines = self._above(at)
+        kept = comments_in(self._code(at))
+        if is_clean:
+            del lines[len(lines) - self._own_comments(at) :]
+            is_emptied = not getattr(self.value(at), "elements", True)
+            inner = comments_in(code_of(self.value(at))) if is_emptied else []
+            kept = [text for text in kept if is_directive(text) or text in inner]
+        lines += [cst.EmptyLine(comment=cst.Comment(text)) for text in kept]
+        ends_paragraph = self._begins_paragraph(at + 1)
+        del self._body[at]
+        while ends_paragraph and lines and not lines[-1].comment:
+            lines.pop()
+        following = self._above(at)
+        if at == 0 and ends_paragraph and not lines:
+            following = following[1:]
+        self._set_above(at, [*lines, *following])
 
-    def delete(self, parameter: str) -> None:
-        for at in reversed(self.assignments(parameter, len(self))):
-            line: Any = self._body.pop(at)
-            lines = list(line.leading_lines)
-            if comment := line.trailing_whitespace.comment:
-                lines.append(cst.EmptyLine(comment=comment))
-            if at < len(self):
-                self._body[at] = self._body[at].with_changes(leading_lines=[*lines, *self._body[at].leading_lines])
+    def delete_if_idle(self, at: int) -> None:
+        """Take out a `+=` that adds nothing any more."""
+        is_addition = isinstance(self._assignment(at), cst.AugAssign)
+        if is_addition and "".join(code_of(self.value(at)).split()) in ("[]", "''", '""'):
+            self.delete(at, is_clean=True)
+
+    def _own_comments(self, at: int) -> int:
+        """How many lines above a statement are only about it. Those above a paragraph must name it for that."""
+        above, name = text_of(self._above(at)), self.name(at) or ""
+        if at + 1 == len(self) or self._above(at + 1):
+            return own_count(above)
+        count = own_count(above, [self.name(at + 1) or ""])
+        is_named = name.removesuffix("es") in " ".join(above[len(above) - count :]).lower()
+        return count if is_named else 0
+
+    def helpers_in_use(self) -> set[str]:
+        return set(filter(is_helper, read_by(parse(self.bytes, self._path))))
 
     def evaluate(self, node: cst.BaseExpression, at: int) -> Any:
         """The value that an expression has in a statement."""
@@ -133,7 +163,7 @@ class Statements:
         """The statements that the value of a parameter comes from."""
         needed, found = {parameter}, []
         for at in reversed(range(len(self))):
-            if self._name(at) in (None, *needed):
+            if self.name(at) in (None, *needed):
                 tree = parse(self._code(at), self._path)
                 if written_by(tree) & needed:
                     needed |= read_by(tree)

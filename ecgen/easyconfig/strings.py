@@ -11,18 +11,21 @@ from ecgen.easyconfig.brackets import code_of
 from ecgen.text import MAX_COLUMNS
 
 _HOLE = "ecgen_literal_goes_here"
+_UNCUT = r"\{+[^}]{0,60}\}+|\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|.)|."
+_COMMENT_LINES = re.compile(r"(?m)(?:^[ \t]*#.*\n)*[ \t]*\Z")
 
 
 def escape(text: str, quote: str) -> str:
     """The text as it is written between two such quotes."""
-    return "".join(
-        "\\" + char if char in (quote[0], "\\") else char if char.isprintable() else ascii(char)[1:-1] for char in text
-    )
+    escaped = text.replace("\\", "\\\\").replace(quote[0], "\\" + quote[0])
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in escaped)
 
 
 def literal(text: str, quote: str) -> str:
-    if quote in text:
-        quote = "'" if quote == '"' and "'" not in text else '"' if '"' not in text else quote
+    """The text in such quotes, or in the other kind if that spares an escape."""
+    other = '"' if quote == "'" else "'"
+    if quote in text and other not in text:
+        quote = other
     return quote + escape(text, quote) + quote
 
 
@@ -45,7 +48,7 @@ def spliced(line: cst.SimpleStatementLine, value: str, start: int, end: int, tex
                 stop = at + len(old)
                 if code.startswith(old, at) and stop <= last and (stop == last or code.startswith(following, stop)):
                     body = (code[first:at] + new, code[stop:last])
-                    yield _written(line, node, body, is_insertion=start == end)
+                    yield _written(line, node, body, is_insertion=start == end, may_wrap=bool(text))
 
 
 def _literals(node: cst.CSTNode) -> Iterator[cst.SimpleString | cst.FormattedString]:
@@ -62,19 +65,20 @@ def _written(
     node: cst.SimpleString | cst.FormattedString,
     body: tuple[str, str],
     is_insertion: bool,
+    may_wrap: bool,
 ) -> str:
     """The statement with a new body for one literal, on more lines if it needs them."""
     hole = cst.SimpleString(f"'{_HOLE}'", lpar=node.lpar, rpar=node.rpar)
     holed = cst.ensure_type(line.deep_replace(node, hole), cst.SimpleStatementLine)
     opening, quote = node.prefix + node.quote, node.quote
     head, tail = code_of(holed).split(hole.value)
-    whole = head + opening + "".join(body) + quote + tail
-    begins_line = "\n" in head and not head.rsplit("\n", 1)[1].strip()
+    whole = opening + "".join(body) + quote
+    start = head.rpartition("\n")[2]
+    begins_line = "\n" in head and not start.strip() and "\\\n" not in head + tail
     if begins_line and is_insertion and _is_one_word(body[0]) and body[1]:
-        # A run of strings with one variable on each line gets another line.
-        body = (body[0][:-1], " " + body[1]) if body[0].startswith(" ") else body
-    elif max(map(len, whole.split("\n"))) <= MAX_COLUMNS or "\n" in "".join(body):
-        return whole
+        return _with_own_line(head, node, body) + tail
+    if not may_wrap or "\n" in whole or len(start + whole + tail.partition("\n")[0]) <= MAX_COLUMNS:
+        return head + whole + tail
 
     statement = holed.body[0]
     continued = "\\\n" in head + tail
@@ -84,24 +88,34 @@ def _written(
     start = head.rsplit("\n", 1)[-1]
     indent = start if not start.strip() else " " * (len(start) if continued else start.rfind("(") + 1)
     room = MAX_COLUMNS - len(start + opening + quote) - (2 if continued else 0)
-    pieces = [*_pieces(body[0], room), *_pieces(body[1], room - len(tail.split("\n")[0]))]
+    run = [*pieces(body[0], room), *pieces(body[1], room - len(tail.split("\n")[0]))]
     glue = (" \\\n" if continued else "\n") + indent
-    return head + glue.join(opening + piece + quote for piece in pieces) + tail
+    return head + glue.join(opening + piece + quote for piece in run) + tail
+
+
+def _with_own_line(head: str, node: cst.SimpleString | cst.FormattedString, body: tuple[str, str]) -> str:
+    """A run of strings with one variable on each line gets another line, above the comments of the next."""
+    word, rest = (body[0][:-1], " " + body[1]) if body[0].startswith(" ") else body
+    opening, indent = node.prefix + node.quote, head.rpartition("\n")[2]
+    room = MAX_COLUMNS - len(indent + opening + node.quote)
+    lines = "".join(f"{indent}{opening}{piece}{node.quote}\n" for piece in pieces(word, room))
+    with_lines = _COMMENT_LINES.sub(lambda comments: lines + comments[0], head, count=1)
+    return with_lines + opening + rest + node.quote
 
 
 def _is_one_word(text: str) -> bool:
     return text.endswith(" ") and len(text.split()) == 1
 
 
-def _pieces(body: str, room: int) -> list[str]:
+def pieces(body: str, room: int) -> list[str]:
     """Cut the body of a literal, after blanks where possible, and never inside an escape or a field."""
     room = max(room, 20)
-    pieces: list[str] = []
+    found: list[str] = []
     for word in re.findall(r"(?:\{[^}]*\}|\\.|[^ ])+ *| +", body, re.S):
-        parts = [word] if len(word) <= room else re.findall(r"\{+[^}]*\}+|\\(?:[xuU][0-9a-f]+|.)|.", word, re.S)
+        parts = [word] if len(word) <= room else re.findall(_UNCUT, word, re.S)
         for part in parts:
-            if pieces and len(pieces[-1] + part) <= room:
-                pieces[-1] += part
+            if found and len(found[-1] + part) <= room:
+                found[-1] += part
             else:
-                pieces.append(part)
-    return pieces
+                found.append(part)
+    return found

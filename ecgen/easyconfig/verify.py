@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ecgen.easyconfig.edits import Edit, Insert, Remove, RenameKey, Replace, Split
+from ecgen.easyconfig.edits import Edit, Insert, Remove, RenameKey, Replace, Splice, Split
 from ecgen.easyconfig.evaluate import read_by, written_by
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.order import is_helper
 from ecgen.errors import EcgenError
 from ecgen.text import STRING_OR_COMMENT
 
@@ -29,6 +30,10 @@ def _edited_copy(container: Any, way: tuple[Any, ...], edit: Edit) -> Any:
         items[key] = _edited_copy(items[key], way[1:], edit)
     elif isinstance(edit, Insert) and isinstance(items, list):
         items.insert(key, edit.value)
+    elif isinstance(edit, Insert) and edit.before is not None:
+        pairs = list(items.items())
+        pairs.insert(list(items).index(edit.before), (key, edit.value))
+        items = dict(pairs)
     elif isinstance(edit, (Insert, Replace)):
         items[key] = edit.value
     elif isinstance(edit, Remove):
@@ -51,7 +56,7 @@ def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
     planned = {str(edit.at[0]) for edit in edits}
     expected = edited_values(old.values, edits)
     for name in sorted(planned):
-        if (name in expected) != (name in new.values) or not _same(expected.get(name), new.values.get(name)):
+        if (name in expected) != (name in new.values) or not same(expected.get(name), new.values.get(name)):
             raise _failure(old, f"{name} would not get the planned value", name)
     _verify_the_rest(old, new, planned)
     _verify_comments(old, new, edits)
@@ -61,16 +66,12 @@ def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
 def _verify_the_rest(old: Easyconfig, new: Easyconfig, planned: set[str]) -> None:
     """No other statement differs in a byte, and none reads a helper variable that does."""
     before, after = _statements(old), _statements(new)
-    changed = [
-        statement
-        for mine, other in ((before, after), (after, before))
-        for code, statement in mine
-        if code not in dict(other)
-    ]
+    shared = dict(before).keys() & dict(after).keys()
+    changed = [statement for code, statement in before + after if code not in shared]
     helpers = {name for statement in changed for name in written_by(statement)} - planned
-    if stray := sorted(name for name in helpers if not name.startswith(("local_", "_"))):
+    if stray := sorted(name for name in helpers if not is_helper(name)):
         raise _failure(old, f"{stray[0]} would change too", stray[0])
-    kept = [[code for code, statement in side if statement not in changed] for side in (before, after)]
+    kept = [[code for code, _ in side if code in shared] for side in (before, after)]
     if kept[0] != kept[1]:
         raise _failure(old, "statements would be repeated or moved")
     # A parameter may follow the version or its suffix, which is why its author wrote it so.
@@ -78,23 +79,53 @@ def _verify_the_rest(old: Easyconfig, new: Easyconfig, planned: set[str]) -> Non
     for statement in new.tree.body:
         if read_by(statement) & tainted:
             for name in written_by(statement) - planned:
-                if not name.startswith(("local_", "_")):
+                if not is_helper(name):
                     raise _failure(old, f"{name} would change too", name)
                 tainted.add(name)
 
 
 def _verify_comments(old: Easyconfig, new: Easyconfig, edits: Sequence[Edit]) -> None:
+    """A comment may go only with the code that it stands by, and only where an edit asks for that."""
     labels = [edit.label for edit in edits if isinstance(edit, Remove) and edit.label]
     labels += [edit.relabel[0] for edit in edits if isinstance(edit, Replace) and edit.relabel]
-    for comment in _comments(old.text) - _comments(new.text):
+    before, after = _lines(old.text), _lines(new.text)
+    lost = Counter(comment for _, comment in before) - Counter(comment for _, comment in after)
+    if any(map(takes_comments, edits)):
+        lost -= _comments_by_lost_code(before, after)
+    for comment in lost:
         if comment not in new.text and not any(label.encode() in comment for label in labels):
             raise _failure(old, f"the comment {comment.decode(errors='replace')!r} would be lost")
 
 
-def _comments(text: bytes) -> Counter[bytes]:
-    return Counter(
-        found.encode("latin-1") for found in STRING_OR_COMMENT.findall(text.decode("latin-1")) if found[0] == "#"
-    )
+def takes_comments(edit: Edit) -> bool:
+    """Whether the edit takes code away with the comments that are about it."""
+    if isinstance(edit, Remove):
+        return edit.is_clean
+    if isinstance(edit, Replace):
+        return edit.is_alone
+    return isinstance(edit, Splice) and not edit.text
+
+
+def _comments_by_lost_code(before: list[tuple[bytes, bytes]], after: list[tuple[bytes, bytes]]) -> Counter[bytes]:
+    """Those beside a line of code that is gone, or in an unbroken run of comments that touches one."""
+    gone = Counter(code for code, _ in before if code) - Counter(code for code, _ in after)
+    found: set[int] = set()
+    for numbers in (range(len(before)), reversed(range(len(before)))):
+        is_touching = False
+        for number in numbers:
+            code, comment = before[number]
+            if code or not comment:
+                is_touching = code in gone
+            if is_touching:
+                found.add(number)
+    return Counter(before[number][1] for number in found if b"ecgen:" not in before[number][1])
+
+
+def _lines(text: bytes) -> list[tuple[bytes, bytes]]:
+    """The code and the comment of each line."""
+    marked = STRING_OR_COMMENT.sub(lambda found: "\0" * found[0].startswith("#") + found[0], text.decode("latin-1"))
+    halves = (line.partition(b"\0") for line in marked.encode("latin-1").splitlines())
+    return [(code.strip(b", \t"), comment) for code, _, comment in halves]
 
 
 def _statements(easyconfig: Easyconfig) -> list[tuple[bytes, ast.stmt]]:
@@ -105,15 +136,16 @@ def _statements(easyconfig: Easyconfig) -> list[tuple[bytes, ast.stmt]]:
     ]
 
 
-def _same(one: Any, other: Any) -> bool:
+def same(one: Any, other: Any) -> bool:
+    """Equal in type and order too, so that 1 is not True."""
     if type(one) is not type(other):
         return False
     if isinstance(one, Unknown):
         return one.error.cause == other.error.cause  # type: ignore[no-any-return]
     if isinstance(one, dict):
-        return _same(list(one.items()), list(other.items()))
+        return same(list(one.items()), list(other.items()))
     if isinstance(one, (list, tuple)):
-        return len(one) == len(other) and all(map(_same, one, other))
+        return len(one) == len(other) and all(map(same, one, other))
     return bool(one == other)
 
 

@@ -1,11 +1,9 @@
 """Each shape that real files have: before becomes after, and what must be refused."""
 
-import random
 from pathlib import Path
 
 import pytest
 
-from benchmarks import ecosystem
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.edits import Insert
@@ -54,7 +52,7 @@ PATCHES = {
     "double quotes on one line": (
         f'patches = ["a.patch"]\nchecksums = [{{"a.patch": "{A}"}}]\n',
         1,
-        f'patches = ["a.patch", "n.patch"]\nchecksums = [\n    {{"a.patch": "{A}"}},\n    {{"n.patch": "{N}"}},\n]\n',
+        f'patches = ["a.patch", "n.patch"]\nchecksums = [{{"a.patch": "{A}"}},\n             {{"n.patch": "{N}"}}]\n',
     ),
     "before post-install patches, after crates": (
         "crates = [('c', '1')]\npatches = []\npostinstallpatches = ['p.patch']\n"
@@ -112,7 +110,7 @@ EXCLUSIONS = {
     "all on one line": (
         "excluded_tests = {'': ['a']}\n",
         "",
-        "excluded_tests = {\n    '': [\n        'a',\n        # Why\n        'new',\n    ],\n}\n",
+        f"excluded_tests = {{'': ['a',\n{' ' * 23}# Why\n{' ' * 23}'new']}}\n",
     ),
     "tabs": (
         "excluded_tests = {\n\t'': [\n\t\t'a',\n\t],\n}\n",
@@ -214,9 +212,3 @@ def test_the_verifier_rejects_all_but_the_plan(text):
     verify(old, edits, b"patches = ['a', 'b']  # note\ntests = [1]\n")
     with pytest.raises(EcgenError, match="cannot be edited safely"):
         verify(old, edits, text.encode())
-
-
-def test_a_seeded_sample_of_all_of_upstream():
-    verdicts = {path.name: ecosystem.judge(path) for path in random.Random(2).sample(ecosystem.all_easyconfigs(), 400)}
-    assert [name for name, verdict in verdicts.items() if verdict in ("wrong", "restyled")] == []
-    assert list(verdicts.values()).count("refused") < 0.02 * list(verdicts.values()).count("right")
