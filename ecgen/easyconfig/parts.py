@@ -14,7 +14,7 @@ from ecgen.errors import EcgenError
 from ecgen.target import Target, Toolchain
 from ecgen.text import did_you_mean
 
-LISTS = ("exts_list", "components")
+DEFAULTS = {"exts_list": "exts_default_options", "components": "default_component_specs"}
 DEFAULT_SOURCE = "%(name)s-%(version)s.tar.gz"
 
 
@@ -164,7 +164,7 @@ def find_part(easyconfig: Easyconfig, name: str) -> Part:
 
 def read_parts(easyconfig: Easyconfig) -> Iterator[Part | EcgenError]:
     """Each entry of both lists, or why it cannot be read."""
-    for parameter in LISTS:
+    for parameter in DEFAULTS:
         entries = easyconfig.values.get(parameter, ())
         if not isinstance(entries, (list, tuple)):
             yield _unreadable(easyconfig, parameter, entries, "must be a list")
@@ -191,9 +191,9 @@ def _read_part(easyconfig: Easyconfig, address: Address, entry: object) -> Part:
 
 def _defaults_of(easyconfig: Easyconfig, parameter: str) -> str:
     """The parameter that holds the default options of a list."""
-    if parameter == "components":
-        return "default_component_specs"
-    return "exts_default_opts" if "exts_default_opts" in easyconfig.values else "exts_default_options"
+    if parameter == "exts_list" and "exts_default_opts" in easyconfig.values:
+        return "exts_default_opts"
+    return DEFAULTS[parameter]
 
 
 def _fields(entry: object) -> list[Any]:
