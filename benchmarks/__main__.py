@@ -6,10 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import bumps, commands, ecosystem, harness, logs, named_patches, siblings, toolchains
+from benchmarks import bumps, check, commands, ecosystem, harness, logs, named_patches, siblings, toolchains
 
 BENCHMARKS = {
     "ecosystem": ecosystem.run,
+    "check": check.run,
     "siblings": siblings.run,
     "named-patches": named_patches.run,
     "commands": commands.speed,

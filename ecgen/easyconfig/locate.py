@@ -113,7 +113,10 @@ class Locator:
 
 def each_once(paths: Iterable[Path]) -> list[Path]:
     """Without a second way to the same file."""
-    return list({os.path.realpath(path): path for path in paths}.values())
+    first: dict[str, Path] = {}
+    for path in paths:
+        first.setdefault(os.path.realpath(path), path)
+    return list(first.values())
 
 
 def _in_folder(folder: Path, software: str) -> list[Path]:

@@ -16,7 +16,8 @@ _REASON = re.compile(rb"#\s*\S+\s+\S")  # a comment of one word only names the f
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     pairing = inputs.pairing
-    can_insert = not pairing.surplus
+    # Where a patch is listed twice, the slip is in `patches`.
+    can_insert = not pairing.surplus and len(inputs.patch_files) == len(inputs.easyconfig.all_patches)
     for position, key in enumerate(pairing.keys):
         at = pairing.entry_of.get(position)
         if at is not None and pairing.entries[at].checksums(key):

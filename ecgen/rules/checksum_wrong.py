@@ -46,7 +46,7 @@ def _repair(inputs: BuildInputs, position: int, at: int) -> Callable[[Draft], No
     entry, key = inputs.pairing.entries[at], inputs.pairing.keys[position]
     actual = inputs.sure_hash(inputs.pairing.files[position])
     old, *others = entry.checksums(key)
-    if actual is None or others or (entry.names and key not in entry.names):
+    if actual is None or others or at != position or (entry.names and key not in entry.names):
         return None
     return partial(_rehash, at=at, old=old, actual=actual)
 

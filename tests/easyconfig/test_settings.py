@@ -17,7 +17,8 @@ SETUPS = {  # the files, the variables, then the robot and source paths that res
     "nothing": ({}, {}, "{installed}", "{home}/.local/easybuild/sources"),
     "interpolation": (
         {
-            USERS: "[DEFAULT]\nSITE = /site\n[basic]\nrobot-paths = %(SITE)s/%(USER)s:%(DEFAULT_ROBOT_PATHS)s:/x%(HOME)s\n"
+            USERS: "[DEFAULT]\nSITE = /site\n"
+            "[basic]\nrobot-paths = %(SITE)s/%(USER)s:%(DEFAULT_ROBOT_PATHS)s:/x%(HOME)s\n"
             "[config]\nprefix = /apps\nsourcepath = %(prefix)s/100%%:near\n"
         },
         {},

@@ -57,7 +57,7 @@ def test_a_new_hash_reaches_all_that_list_the_patch(ecgen, place):
     sibling = listing(place, version="2.0", patches=["fix.patch", "own.patch"], checksums=[SUM, old, SUM])
     unclear = listing(version="3.0", patches=["fix.patch"], checksums=[SUM, (old, SUM)])
     text = sibling.read_text()
-    patch("own.patch"), patch(new="a = 3")
+    patch("own.patch", "own.py"), patch(new="a = 3")
     result = ecgen.json("check", path, "--fix", status=1)
     assert sibling.read_text() == text.replace(old, sha("fix.patch"))
     assert [it["path"] for it in result["findings"]] == [unclear.name]

@@ -88,10 +88,9 @@ FORMS = {
 def test_only_the_wrong_hash_changes(ecgen, form, place):
     right = listing(place, patches=["fix.patch"], checksums=[SUM, FORMS[form](sha(patch()))]).read_text()
     path = listing(place, patches=["fix.patch"], checksums=[SUM, FORMS[form]("0" * 64)])
-    fixed = ecgen.json("check", path, "--fix")["fixed"]
-    assert [
-        (it["code"], "0" * 64 in right.replace(sha("fix.patch"), "0" * 64).splitlines()[it["line"] - 1]) for it in fixed
-    ] == [("checksum-wrong", True)]
+    (fixed,) = ecgen.json("check", path, "--fix")["fixed"]
+    assert fixed["code"] == "checksum-wrong"
+    assert sha("fix.patch") in right.splitlines()[fixed["line"] - 1]
     assert path.read_text() == right
 
 
