@@ -28,7 +28,8 @@ def readings(easyconfig: Easyconfig) -> list[Easyconfig]:
 def _depends_on_arch(easyconfig: Easyconfig) -> bool:
     if b"%(arch)s" in easyconfig.text:
         return True
-    return bool(re.search(rb"\bARCH\b", easyconfig.text)) and "ARCH" in read_by(easyconfig.tree)
+    is_mentioned = b"ARCH" in easyconfig.text and re.search(rb"\bARCH\b", easyconfig.text)
+    return bool(is_mentioned) and "ARCH" in read_by(easyconfig.tree)
 
 
 def _read_for(easyconfig: Easyconfig, arch: str) -> Easyconfig:
@@ -49,6 +50,9 @@ def _is_offered(reading: Easyconfig) -> bool:
 
 def _names_its_sources(section: Easyconfig) -> bool:
     """False if a source is missing from a dict of checksums for several files."""
+    checksums = section.values.get("checksums")
+    if isinstance(checksums, list) and all(isinstance(checksum, str) for checksum in checksums):
+        return True
     with suppress(EcgenError):  # the rules report what cannot be read
         for source, listed in zip(section.sources, section.checksums):
             names = Entry(listed, section.resolve).names

@@ -5,11 +5,10 @@ from __future__ import annotations
 import ast
 import warnings
 from collections.abc import Iterable, Iterator
-from copy import copy
 from pathlib import Path
 from typing import Any
 
-from ecgen.easyconfig.constants import CONSTANTS
+from ecgen.easyconfig.constants import CONSTANTS, SYSTEM
 from ecgen.easyconfig.expressions import MAX_STEPS, Expressions, OutOfSteps, Undetermined, Unknown
 from ecgen.errors import EcgenError
 from ecgen.text import STRING_OR_COMMENT
@@ -53,7 +52,7 @@ def parse(text: bytes | str, path: Path) -> ast.Module:
 
 def evaluate(statements: Iterable[ast.stmt], path: Path, arch: str | None = None) -> dict[str, Any]:
     """Every name that the statements set. A value is an `Unknown`, or holds some, where it cannot be determined."""
-    start = {name: copy(value) for name, value in CONSTANTS.items()}
+    start = CONSTANTS | {"SYSTEM": dict(SYSTEM)}  # a file may change its own
     if arch:
         start["ARCH"] = arch
     expressions = Expressions(dict(start))

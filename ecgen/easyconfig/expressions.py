@@ -6,6 +6,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -102,6 +103,11 @@ def parts_of(value: object) -> Iterator[object]:
             stack.extend((*part, *part.values()))
 
 
+@cache
+def _handler_of(kind: type) -> str:
+    return "_" + kind.__name__.lower()
+
+
 def _may_change_a_value(node: ast.AST) -> bool:
     """Any call but that of a string's method."""
     return isinstance(node, ast.Call) and getattr(node.func, "attr", None) not in _METHODS[str]
@@ -116,7 +122,9 @@ class Expressions:
 
     def value(self, node: ast.expr) -> Any:
         self.spend(1)
-        handler = getattr(self, "_" + type(node).__name__.lower(), None)
+        if isinstance(node, ast.Constant):
+            return node.value
+        handler = getattr(self, _handler_of(type(node)), None)
         try:
             if handler is None:
                 raise Undetermined(f"ecgen does not evaluate {type(node).__name__} expressions")
@@ -195,9 +203,6 @@ class Expressions:
     def read_by(self, node: ast.AST) -> tuple[object, ...]:
         return tuple(self.names.get(inner.id) for inner in ast.walk(node) if isinstance(inner, ast.Name))
 
-    def _constant(self, node: ast.Constant) -> Any:
-        return node.value
-
     def _name(self, node: ast.Name) -> Any:
         if node.id not in self.names:
             raise Undetermined(f"the value of {node.id} is not known")
@@ -205,9 +210,15 @@ class Expressions:
 
     def _list(self, node: ast.List | ast.Tuple) -> list[Any]:
         items: list[Any] = []
+        self.spend(len(node.elts))
         for element in node.elts:
-            items += self._key(element.value) if isinstance(element, ast.Starred) else [self._item(element)]
-            self.allow(len(items))
+            if isinstance(element, ast.Constant):  # most are, and a whole repository has millions
+                items.append(element.value)
+            elif isinstance(element, ast.Starred):
+                items += self._key(element.value)
+                self.allow(len(items))
+            else:
+                items.append(self._item(element))
         return items
 
     def _tuple(self, node: ast.Tuple) -> tuple[Any, ...]:
@@ -216,7 +227,11 @@ class Expressions:
     def _dict(self, node: ast.Dict) -> dict[Any, Any]:
         items: dict[Any, Any] = {}
         for key, value in zip(node.keys, node.values):
-            items.update(self._key(value) if key is None else {self._key(key): self._item(value)})
+            if key is None:
+                items.update(self._key(value))
+            else:
+                name = self._key(key)
+                items[name] = self._item(value)
         return items
 
     def _binop(self, node: ast.BinOp) -> Any:

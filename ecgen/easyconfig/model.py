@@ -15,7 +15,7 @@ from ecgen.easyconfig.dependencies import Dependency, read_dependencies
 from ecgen.easyconfig.evaluate import evaluate, parse
 from ecgen.easyconfig.parameters import Parameters
 from ecgen.easyconfig.runtest import TestCommand, assignment
-from ecgen.easyconfig.specs import PatchSpec, SourceSpec, crate_spec, patch_spec, source_spec
+from ecgen.easyconfig.specs import PatchSpec, SourceSpec, crate_source, patch_spec, source_spec
 from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
 from ecgen.target import Target, Toolchain
@@ -23,12 +23,13 @@ from ecgen.target import Target, Toolchain
 if TYPE_CHECKING:
     from ecgen.easyconfig.parts import Part
 
-__all__ = ["CHECKSUMS_JSON", "MAX_BYTES", "Dependency", "Easyconfig", "PatchSpec"]
+__all__ = ["CHECKSUMS_JSON", "MAX_BYTES", "PATCH_PARAMETERS", "Dependency", "Easyconfig", "PatchSpec"]
 
 MAX_BYTES = 1 * MB
 _BUNDLE_EASYBLOCKS = re.compile(r".*(Bundle|Toolchain)|BuildEnv|System(Compiler.*|MPI)|EB_OpenSSL_wrapper")
 _BUNDLE_SOFTWARE = ("Clang-AOMP", "gnupg-bundle")
 _CTYPES_PATCH = "patch_ctypes_ld_library_path"  # Python's easyblock appends it to `patches` at some sites
+PATCH_PARAMETERS = ("patches", _CTYPES_PATCH, "postinstallpatches", "post_install_patches")
 _TEXT_TEMPLATES = ("versionprefix", "versionsuffix", "github_account", "bitbucket_account")
 
 
@@ -111,14 +112,18 @@ class Easyconfig(Parameters):
             values = templates.of_dependencies(self.dependencies("builddependencies")) | values
         return values
 
-    @property
+    @cached_property
     def own_templates(self) -> dict[str, str]:
         """Those that an extension or component sets anew."""
         texts = {name: self.values[name] for name in _TEXT_TEMPLATES if isinstance(self.values.get(name), str)}
         return templates.of_software(self.name, self.version) | texts
 
     def resolve(self, text: str) -> str:
-        return templates.fill_in(text, self.templates) if "%(" in text else text
+        if "%(" in text:
+            text = templates.fill_in(text, self.own_templates)  # mostly that is all, and saves reading the dependencies
+        if "%(" in text:
+            text = templates.fill_in(text, self.templates)
+        return text
 
     # Extensions and components
 
@@ -150,12 +155,15 @@ class Easyconfig(Parameters):
 
     # Sources, patches and their checksums
 
+    @property
+    def source_entries(self) -> list[Any]:
+        """The files that have a checksum before the patches do, as `sources` would list them."""
+        crates = [crate_source(entry) for entry in self.get("crates", list[Any]())]
+        return self._listed_sources("sources") + self._listed_sources("data_sources") + crates
+
     @cached_property
     def source_specs(self) -> list[SourceSpec]:
-        """The files that have a checksum before the patches do."""
-        entries = self._listed_sources("sources") + self._listed_sources("data_sources")
-        crates = self.get("crates", list[Any]())
-        return [source_spec(self, entry) for entry in entries] + [crate_spec(self, entry) for entry in crates]
+        return [source_spec(self, entry) for entry in self.source_entries]
 
     def _listed_sources(self, parameter: str) -> list[Any]:
         if isinstance(self.values.get(parameter), dict):

@@ -58,6 +58,8 @@ class Parameters:
         return text
 
     def statements_of(self, parameter: str) -> list[ast.stmt]:
+        if parameter not in self.values:
+            return []
         return [statement for statement in self.tree.body if parameter in _written(statement)]
 
     def literals_of(self, parameter: str) -> Iterator[ast.Constant]:

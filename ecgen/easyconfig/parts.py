@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Dependency, Easyconfig
-from ecgen.easyconfig.specs import SourceSpec, source_spec
 from ecgen.errors import EcgenError
 from ecgen.target import Target, Toolchain
 from ecgen.text import did_you_mean
@@ -77,18 +76,17 @@ class Part(Easyconfig):
     def templates(self) -> dict[str, str]:
         return self.whole_file.templates | self.own_templates
 
-    @cached_property
-    def source_specs(self) -> list[SourceSpec]:
+    @property
+    def source_entries(self) -> list[Any]:
         if not self.is_extension:
-            return [source_spec(self, entry) for entry in self._listed_sources("sources")]
+            return self._listed_sources("sources")
         if not self._has_source:
             return []
         sources = self.values.get("sources")
         if not isinstance(sources, Unknown) and not sources:
             ignores_template = self.whole_file.get("easyblock", "") == "JuliaBundle"  # it sets `sources` itself
             sources = DEFAULT_SOURCE if ignores_template else self.values.get("source_tmpl", DEFAULT_SOURCE)
-        entries = sources if isinstance(sources, (list, tuple)) else [sources]
-        return [source_spec(self, entry) for entry in entries]
+        return list(sources) if isinstance(sources, (list, tuple)) else [sources]
 
     @property
     def _has_source(self) -> bool:

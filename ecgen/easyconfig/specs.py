@@ -46,14 +46,14 @@ def source_spec(file: Parameters, entry: Any) -> SourceSpec:
     return SourceSpec(file.resolve(entry), is_from_git)
 
 
-def crate_spec(file: Parameters, entry: Any) -> SourceSpec:
-    """The source that the Cargo easyblock makes of a crate."""
+def crate_source(entry: Any) -> object:
+    """The entry of `sources` that the Cargo easyblock makes of a crate. None if it is not known."""
     if not isinstance(entry, (tuple, list)) or not all(isinstance(field, str) for field in entry):
-        return SourceSpec(None)
+        return None
     if len(entry) == 4:
-        name, version, _, commit = entry
-        return SourceSpec(file.resolve(f"{name}-{version}-{commit[:8]}.tar.xz"), is_from_git=True)
-    return SourceSpec(file.resolve("-".join(entry) + ".tar.gz"))
+        name, version, url, commit = entry
+        return {"filename": f"{name}-{version}-{commit[:8]}.tar.xz", "git_config": {"url": url}}
+    return "-".join(entry) + ".tar.gz"
 
 
 def patch_spec(file: Parameters, parameter: str, entry: Any, of_extension: bool) -> PatchSpec:

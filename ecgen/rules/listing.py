@@ -45,8 +45,7 @@ FILE_RULES = (
     patch_fails,
     patch_misplaced,
 )
-RULES = (
-    *FILE_RULES,
+WHOLE_FILE_RULES = (
     bundle_files,
     test_missing,
     exclusion_joined,
@@ -61,3 +60,4 @@ RULES = (
     suite_unknown,
     exclusion_prefix,
 )
+RULES = FILE_RULES + WHOLE_FILE_RULES

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from types import ModuleType
 
 from ecgen.easyconfig.architectures import readings
+from ecgen.easyconfig.checksums import SHA256
 from ecgen.easyconfig.expressions import NotDetermined
+from ecgen.easyconfig.model import PATCH_PARAMETERS, Easyconfig
 from ecgen.easyconfig.parts import Part
 from ecgen.errors import EcgenError
 from ecgen.results import Finding, Severity
 from ecgen.rules import not_checked
 from ecgen.rules.inputs import BuildInputs, Fault
-from ecgen.rules.listing import FILE_RULES, RULES
+from ecgen.rules.listing import FILE_RULES, WHOLE_FILE_RULES
 
 UNREADABLE = "unreadable"
 _Coded = tuple[str, Fault]  # with the code of its rule
@@ -51,11 +55,32 @@ def _in_file(inputs: BuildInputs) -> Iterator[_Coded]:
     if isinstance(easyconfig, Part):
         yield from _in_part(inputs, easyconfig)
         return
-    yield from _run(RULES, inputs)
+    if inputs.source or not _is_plain(easyconfig):
+        yield from _run(FILE_RULES, inputs)
+    yield from _run(WHOLE_FILE_RULES, inputs)
     for error in easyconfig.unread_parts:
         yield _unread(error, "an extension or component")
     for part in easyconfig.parts:
-        yield from _in_part(inputs.of_part(part), part)
+        if not _is_plain(part):
+            yield from _in_part(inputs.of_part(part), part)
+
+
+def _is_plain(section: Easyconfig) -> bool:
+    """No patch, and one SHA-256 for each source. Most are so, and the rules for files would find nothing."""
+    checksums = section.values.get("checksums", [])
+    if not isinstance(checksums, list) or not section.values.keys().isdisjoint(PATCH_PARAMETERS):
+        return False
+    with suppress(EcgenError):  # the rules meet it again
+        sums = (_only_sum(section, position, entry) for position, entry in enumerate(checksums))
+        is_sha256 = (isinstance(checksum, str) and SHA256.fullmatch(checksum) for checksum in sums)
+        return len(checksums) == len(section.source_entries) and all(is_sha256)
+    return False
+
+
+def _only_sum(section: Easyconfig, position: int, entry: object) -> object:
+    if isinstance(entry, dict) and len(entry) == 1 and (source := section.sources[position]):
+        return entry.get(posixpath.basename(source))
+    return entry
 
 
 def _in_part(inputs: BuildInputs, part: Part) -> Iterator[_Coded]:
