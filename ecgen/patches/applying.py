@@ -1,76 +1,56 @@
-"""Applies patches as EasyBuild does, with GNU patch, to copies of just the files that they touch."""
+"""Applies patches as EasyBuild does: GNU patch gets the whole patch, and copies of the files that it may touch."""
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
-import subprocess
-import tempfile
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from ecgen.errors import EcgenError
-from ecgen.patches.patch import FileDiff, Patch, decode, encode
+from ecgen.patches import gnu_patch, output
+from ecgen.patches.hunks import FileResult, FileState, try_hunks
+from ecgen.patches.patch import NO_FILE, FileDiff, Patch, decode, header_names, likely_level, strip
 from ecgen.patches.source import Source, is_inside
-from ecgen.results import Word
 
 # Of the options that an easyconfig may give to patch, those that only change how hunks are matched.
-_SAFE_OPTION = re.compile(r"-l|--ignore-whitespace|--binary|-R|--reverse|-F[0-9]|--fuzz=[0-9]")
-_HUNK_REPORT = re.compile(r"Hunk #(\d+) (succeeded|FAILED) at \d+(?: with fuzz (\d))?(?: \(offset (-?\d+) lines?\))?")
+_SAFE_OPTION = re.compile(
+    r"-[lRNftEuc]+|-F[0-9]|--fuzz=[0-9]"
+    r"|--(ignore-whitespace|binary|reverse|forward|force|batch|remove-empty-files|unified|context)"
+)
+_PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0")
+_EASYBUILD_NAME = re.compile(r"(?m)^[^\S\n]*\+{3}\s+(\S+)")  # the names from which eb guesses the level
 
 
-class HunkResult(NamedTuple):
-    """Where a hunk went."""
-
-    start: int | None  # the index of its first line in the file as it was; None if it failed
-    fuzz: int = 0
-
-
-class FileState(Word):
-    """How the diff of one file fared."""
-
-    APPLIED = "applied"
-    FAILED = "failed"
-    ABSENT = "absent"
-    UNVERIFIED = "unverified"  # it lies in a part that this copy of the source lacks
-
-
-class FileResult(NamedTuple):
-    """The diff of one file, tried."""
-
-    diff: FileDiff
-    path: str
-    state: FileState
-    before: bytes = b""
-    after: bytes | None = None
-    landings: tuple[HunkResult, ...] = ()
-    output: str = ""
-
-
-class PatchResult(NamedTuple):
-    """A patch, tried."""
+@dataclass
+class PatchResult:
+    """A patch, tried. With neither a problem, a doubt nor unverified files, eb applies it."""
 
     patch: Patch
-    files: list[FileResult]
+    problem: str | None = None  # why EasyBuild would fail on it
+    doubt: str | None = None  # why it was not tried at all
+    unverified: list[str] = field(default_factory=list)  # its files in parts that this copy of the source lacks
+    has_fuzz: bool = False
+    options: Sequence[str] = ()
+    paths: Sequence[str] = ()  # in the source, for each of `patch.files`
+    before: Mapping[str, bytes] = field(default_factory=dict)
+    changed: Mapping[str, bytes | None] = field(default_factory=dict)
 
-    @property
-    def problem(self) -> str | None:
-        """Why EasyBuild would fail on this patch."""
-        for file in self.files:
-            if file.state is FileState.ABSENT:
-                return f"{file.path} does not exist"
-            if file.state is FileState.FAILED:
-                return f"{file.path}: {file.output}"
-        return None
-
-    @property
-    def has_fuzz(self) -> bool:
-        return any(landing.fuzz for file in self.files for landing in file.landings)
-
-    @property
-    def unverified(self) -> list[str]:
-        return [file.path for file in self.files if file.state is FileState.UNVERIFIED]
+    @cached_property
+    def files(self) -> list[FileResult]:
+        """Each file's diff on its own, which shows where its hunks go."""
+        results = []
+        contents: dict[str, bytes | None] = dict(self.before)  # a patch may come back to a file
+        for diff, path in zip(self.patch.files, self.paths):
+            if path in self.unverified:
+                results.append(FileResult(diff, path, FileState.UNVERIFIED))
+            elif contents.get(path) is None and not (diff.creates and is_inside(path)):
+                results.append(FileResult(diff, path, FileState.ABSENT))
+            else:
+                results.append(try_hunks(diff, path, contents.get(path), self.options))
+                if results[-1].state is FileState.APPLIED:
+                    contents[path] = results[-1].after
+        return results
 
 
 class PatchedSource:
@@ -87,11 +67,13 @@ class PatchedSource:
         return self._changed[path] is not None if path in self._changed else self.source.is_file(path)
 
     def files_in(self, folder: str) -> list[str]:
-        paths = {*self.source.files_in(folder), *(path for path in self._changed if path.startswith(folder + "/"))}
+        """At any depth. The folder "" is the whole source."""
+        changed = (path for path in self._changed if not folder or path.startswith(folder + "/"))
+        paths = {*self.source.files_in(folder), *changed}
         return sorted(path for path in paths if self._changed.get(path, b"") is not None)
 
     def keep(self, trial: PatchResult) -> None:
-        self._changed |= {file.path: file.after for file in trial.files if file.state is FileState.APPLIED}
+        self._changed.update(trial.changed)
 
     def apply(self, patch: Patch, level: int | None = None, subdir: str = "", options: str = "") -> PatchResult:
         """Try a patch, and keep the result if nothing in it fails."""
@@ -101,85 +83,131 @@ class PatchedSource:
         return trial
 
     def attempt(self, patch: Patch, level: int | None = None, subdir: str = "", options: str = "") -> PatchResult:
-        level = self._level(patch, subdir) if level is None else level
-        flags = [option for option in options.split() if _SAFE_OPTION.fullmatch(option)]
-        trials: list[FileResult] = []
-        results: dict[str, bytes | None] = {}  # a patch may come back to a file
-        for diff in patch.files:
-            path = self._path(diff, level, subdir)
-            before = results[path] if path in results else self.read(path)
-            if before is None and (self.source.lacks_part(path) or self.is_file(path)):
-                trials.append(FileResult(diff, path, FileState.UNVERIFIED))
-            elif before is None and not (diff.creates and is_inside(path)):
-                trials.append(FileResult(diff, path, FileState.ABSENT))
-            else:
-                trials.append(run_patch(diff, path, before, flags))
-                results[path] = trials[-1].after if trials[-1].state is FileState.APPLIED else before
-        return PatchResult(patch, trials)
+        """`level`, `subdir` and `options` are what the easyconfig states for the patch."""
+        flags = re.sub(r"(?<!\S)-F +", "-F", options).split()
+        start = self._start(subdir)
+        if doubt := self._doubt(patch, start, flags):
+            return PatchResult(patch, doubt=doubt)
+        if level is None:
+            level = self._guess_level(patch, start)
+        result = self._run(patch, _first_level(patch) if level is None else level, start, flags)
+        if start and not self._has_folder(start):
+            result.problem = f"the folder {start} does not exist"
+        elif level is None:
+            result.problem = _without_level(patch, result)
+        return result
 
-    def _path(self, diff: FileDiff, level: int, subdir: str) -> str:
-        paths = [
-            posixpath.normpath(posixpath.join(subdir, side.at_level(level)))
-            for side in (diff, diff._replace(new_path=diff.old_path))
-        ]
-        return paths[1] if self.is_file(paths[1]) and not self.is_file(paths[0]) else paths[0]
+    def _start(self, subdir: str) -> str:
+        """The folder that patch runs in. eb lets its name begin with that of the source's own folder."""
+        start = posixpath.normpath(subdir)
+        first, _, rest = start.partition("/")
+        if start == "." or (first and self.source.top_name.endswith(first) and not self._has_folder(start)):
+            return rest
+        return start
 
-    def _level(self, patch: Patch, subdir: str) -> int:
-        """The smallest level at which a file exists, but none that strips a folder of the source itself.
+    def _has_folder(self, path: str) -> bool:
+        return self.source.has_folder(path) or any(other.startswith(f"{path}/") for other in self._changed)
 
-        Otherwise `b/third_party/fbgemm/CMakeLists.txt` would mean the top one where submodules are missing.
+    def _lacks(self, path: str) -> bool:
+        return is_inside(path) and path not in self._changed and self.source.lacks_part(path)
+
+    def _doubt(self, patch: Patch, start: str, flags: list[str]) -> str | None:
+        if patch.content.startswith(_PACKED):
+            return "it is compressed, and ecgen does not unpack patches"
+        if unknown := [flag for flag in flags if not _SAFE_OPTION.fullmatch(flag)]:
+            return f"ecgen does not pass the option {unknown[0]} to patch"
+        if start and (not is_inside(start) or "%(" in start):
+            return f"it is applied in {start}, which is not within this source"
+        if start and not self._has_folder(start) and self._lacks(f"{start}/any"):
+            return f"it is applied in {start}, which this source lacks"
+        if gnu_patch.has_ed_script(patch.content):
+            return "GNU patch takes a part of it for an ed script, which ecgen does not run"
+        return None
+
+    def _guess_level(self, patch: Patch, start: str) -> int | None:
+        """As eb: the smallest level at which a file exists, for the first of the +++ names that has one.
+
+        A name in a missing part is not stripped further: `b/third_party/x/CMakeLists.txt` is not the top one.
         """
-        for diff in patch.files:
-            for level, part in enumerate(diff.path.split("/")[:20]):
-                if self.is_file(posixpath.normpath(posixpath.join(subdir, diff.at_level(level)))):
+        presumed = []
+        for name in _names_for_level(patch):
+            parts, likely = name.split("/"), _likely_level(patch, name)
+            for level in range(len(parts)):
+                path = _join(start, "/".join(parts[level:]).lstrip("/"))
+                if self.is_file(path):
                     return level
-                if diff.at_level(level) == diff.likely_path and (
-                    level or self.source.has_folder(posixpath.join(subdir, part))
-                ):
-                    break
-        return next((int(diff.likely_path != diff.path) for diff in patch.files), 1)
+                is_known_folder = self._has_folder(_join(start, parts[level]))
+                if (level == likely or is_known_folder) and self._lacks(path):
+                    presumed.append(level)
+                    if level or is_known_folder:
+                        break
+        return next(iter(presumed), None)
+
+    def _run(self, patch: Patch, level: int, start: str, flags: list[str]) -> PatchResult:
+        scratch = self._scratch(patch, level, start)
+        done = gnu_patch.run(patch.content, scratch, [f"-p{level}", *flags])
+        not_found = [_join(start, strip(name, level)) or name for name in output.files_not_found(done.output)]
+        unverified = [path for path in (*not_found, *done.changed) if self._lacks(path)]
+        absent = [path for path in not_found if path not in unverified]
+        problem = None
+        if absent:
+            problem = f"{absent[0] or 'the file to patch'} does not exist"
+        elif done.code:
+            problem = output.complaint(done.output)
+        if problem is None and done.code and not (done.code == 1 and not_found):
+            problem = f"patch ends with exit code {done.code}"
+        return PatchResult(
+            patch,
+            problem,
+            unverified=list(dict.fromkeys(unverified)),
+            has_fuzz=output.has_fuzz(done.output),
+            options=flags,
+            paths=[self._path(diff, level, start) for diff in patch.files],
+            before=scratch.files,
+            changed={path: content for path, content in done.changed.items() if path not in unverified},
+        )
+
+    def _scratch(self, patch: Patch, level: int, start: str) -> gnu_patch.Scratch:
+        """Whatever the source has at, or on the way to, a name in the patch."""
+        paths: set[str] = set()
+        for name in header_names(decode(patch.content)):
+            path = _join(start, strip(name, level))
+            while is_inside(path) and path not in paths:
+                paths.add(path)
+                path = posixpath.dirname(path)
+        folders = {path for path in paths if self._has_folder(path)}
+        links = {path for path in paths - folders if path not in self._changed and self.source.is_link(path)}
+        contents = {path: self.read(path) for path in paths - folders - links}
+        files = {path: content for path, content in contents.items() if content is not None}
+        return gnu_patch.Scratch(files, folders, links, start)
+
+    def _path(self, diff: FileDiff, level: int, start: str) -> str:
+        new, old = (_join(start, strip(name, level)) for name in (diff.path, diff.old_path))
+        return old if self.is_file(old) and not self.is_file(new) else new
 
 
-def run_patch(diff: FileDiff, path: str, before: bytes | None, flags: list[str]) -> FileResult:
-    """Apply the diff of one file. GNU patch is told which file to change, so no name in the diff has any effect."""
-    hunks = diff.text[diff.text.find("\n@@ -") + 1 :] if diff.hunks else ""
-    ending = "\r\n" if diff.text.partition("\n")[0].endswith("\r") else "\n"
-    with tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
-        copy = Path(folder, "file")
-        copy.write_bytes(before or b"")
-        command = [
-            "patch",
-            "--unified",
-            "--batch",
-            "--forward",
-            "--reject-file=-",
-            "--no-backup-if-mismatch",
-            *flags,
-            "file",
-        ]
-        try:
-            done = subprocess.run(
-                command,
-                input=encode(f"--- file{ending}+++ file{ending}{hunks}"),
-                cwd=folder,
-                env={"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                check=False,
-            )
-        except FileNotFoundError as error:
-            raise EcgenError("GNU patch is needed to try patches on a source, and is not on the PATH") from error
-        after = copy.read_bytes() if copy.exists() else b""
-    output = decode(done.stdout)
-    landings = [HunkResult(hunk.start) for hunk in diff.hunks]
-    for number, outcome, fuzz, offset in _HUNK_REPORT.findall(output):
-        if int(number) <= len(landings):
-            start = diff.hunks[int(number) - 1].start + int(offset or 0)
-            landings[int(number) - 1] = HunkResult(start if outcome == "succeeded" else None, int(fuzz or 0))
-    if done.returncode == 0:
-        return FileResult(diff, path, FileState.APPLIED, before or b"", after or None, tuple(landings))
-    failed = re.findall(r"Hunk #\d+ FAILED at \d+", output)
-    if not failed:
-        landings = [HunkResult(None)] * len(landings)
-    cause = "it is applied already" if "Reversed" in output else ", ".join(failed) or output.strip().splitlines()[-1]
-    return FileResult(diff, path, FileState.FAILED, before or b"", None, tuple(landings), cause)
+def _join(start: str, name: str) -> str:
+    path = posixpath.normpath(posixpath.join(start, name))
+    return path if name and path != "." else ""
+
+
+def _names_for_level(patch: Patch) -> list[str]:
+    names = _EASYBUILD_NAME.findall(decode(patch.content))
+    return [name for name in dict.fromkeys(names) if name != NO_FILE]
+
+
+def _likely_level(patch: Patch, name: str) -> int:
+    return likely_level(name, next((diff.old_path for diff in patch.files if diff.path == name), name))
+
+
+def _first_level(patch: Patch) -> int:
+    return next((likely_level(diff.path, diff.old_path) for diff in patch.files), 1)
+
+
+def _without_level(patch: Patch, presumed: PatchResult) -> str:
+    """Why eb stops before it calls patch. `presumed` is the result at the level that the patch seems to have."""
+    if presumed.problem and _names_for_level(patch):
+        return presumed.problem
+    if patch.files or not presumed.problem:
+        return "eb cannot guess its level, since no +++ line names a file that exists; state the level"
+    return "it holds no unified diff"

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 class Layout:
     """These answers hold for any package. `software/` has subclasses that know better."""
 
-    key_files: tuple[str, ...] = ()  # the base names of those that any command may read
     top_folders: tuple[str, ...] = ()  # which are part of the source, even if an archive holds nothing else
 
     def __init__(self, name: str) -> None:

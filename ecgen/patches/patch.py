@@ -10,6 +10,8 @@ from typing import NamedTuple
 _HUNK = re.compile(r"@@ -([0-9]{1,9})(?:,([0-9]{1,9}))? \+[0-9]{1,9}(?:,([0-9]{1,9}))? @@ ?(.*)")
 _PREAMBLE = ("diff ", "index ", "Index: ", "=" * 20, "new file mode", "deleted file mode", "old mode", "new mode")
 _RELEASE_FOLDER = re.compile(r"-v?[0-9]+\.[0-9]")
+_HEADER = re.compile(r"(?m)^[ \tX]*(?:- )*(\+\+\+ |--- |\*\*\* |Index:|diff --git )[ \t]*(.*)")
+_WORD = re.compile(r'"(?:[^"\\]|\\.)*"|[^ \t\r\f\v]+')
 NO_FILE = "/dev/null"
 
 
@@ -19,6 +21,40 @@ def decode(content: bytes) -> str:
 
 def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
+
+
+def strip(name: str, level: int) -> str:
+    """As `patch -p` does."""
+    return "/".join(re.split("/+", name)[level:])
+
+
+def likely_level(name: str, old_name: str) -> int:
+    """1 if the two names of a diff seem to begin with a folder that is not in the source, else 0."""
+    first, old_first = name.partition("/")[0], old_name.partition("/")[0]
+    is_prefix = first in ("a", "b", ".") or old_first not in (first, "") or _RELEASE_FOLDER.search(first)
+    return 1 if is_prefix and "/" in name else 0
+
+
+def header_names(text: str) -> list[str]:
+    """Whatever GNU patch might take for the name of a file, in any format of diff. The likeliest of a line is last."""
+    names = []
+    for kind, rest in _HEADER.findall(text):
+        if kind.startswith("diff"):
+            names += _WORD.findall(rest)
+        else:
+            names += _WORD.findall(rest)[:1]
+            if not rest.startswith('"') and ("\t" in rest or kind == "Index:"):
+                names.append(rest.partition("\t")[0].strip())  # it may have blanks
+    return [_unquoted(name) for name in names if name != NO_FILE]
+
+
+def _unquoted(name: str) -> str:
+    if not name.startswith('"'):
+        return name
+    try:
+        return decode(encode(name[1:-1]).decode("unicode_escape").encode("latin-1"))
+    except UnicodeError:
+        return name
 
 
 class Block(NamedTuple):
@@ -75,22 +111,23 @@ class FileDiff(NamedTuple):
     def creates(self) -> bool:
         return self.old_path == NO_FILE or [(hunk.start, hunk.old) for hunk in self.hunks] == [(0, [])]
 
-    def at_level(self, level: int) -> str:
-        return "/".join(re.split("/+", self.path)[level:])
+    @property
+    def body(self) -> str:
+        """The text of its hunks."""
+        return self.text[self.text.find("\n@@ -") + 1 :] if self.hunks else ""
 
     @property
     def likely_path(self) -> str:
         """Its path in the source, as far as the patch alone tells."""
-        first, old_first = (path.split("/")[0] for path in (self.path, self.old_path))
-        is_prefix = first in ("a", "b", ".") or _RELEASE_FOLDER.search(first) or old_first not in (first, "")
-        return self.at_level(1) if is_prefix and "/" in self.path else self.path
+        return strip(self.path, 1) if likely_level(self.path, self.old_path) else self.path
 
 
 class Patch(NamedTuple):
     """A patch file."""
 
     description: str
-    files: list[FileDiff]
+    files: list[FileDiff]  # its unified diffs
+    content: bytes
 
     @classmethod
     def parse(cls, content: bytes) -> Patch:
@@ -105,11 +142,11 @@ class Patch(NamedTuple):
             while first > floor and lines[first - 1].startswith(_PREAMBLE):
                 first -= 1
             description_end = min(description_end, first)
-            old_path, new_path = ((line[4:].split() or [""])[0].strip('"') for line in lines[at : at + 2])
+            old_path, new_path = ((header_names(line) or [NO_FILE])[-1] for line in lines[at : at + 2])
             hunks, at = _read_hunks(lines, at + 2)
             files.append(FileDiff(old_path, new_path, hunks, "\n".join(lines[first:at]) + "\n"))
             floor = at
-        return cls("\n".join(lines[:description_end]), files)
+        return cls("\n".join(lines[:description_end]), files, content)
 
     def builds_on(self, other: Patch) -> bool:
         """Whether it expects lines that the other patch adds."""

@@ -8,7 +8,8 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
-from ecgen.patches.applying import FileResult, FileState, HunkResult, PatchResult
+from ecgen.patches.applying import PatchResult
+from ecgen.patches.hunks import FileResult, FileState, HunkResult
 from ecgen.patches.outline import Kind, Outline, Scope, Scopes, describe, heading_scope, hunk_scope, routines
 from ecgen.patches.patch import Block, Hunk, decode
 
@@ -65,7 +66,7 @@ def misplacement(trial: PatchResult, name: str, old: PatchResult | None = None) 
     for at, file in enumerate(trial.files):
         is_doubtful = any(landing.fuzz for landing in file.landings) or (old and old.files[at].before != file.before)
         if file.state is FileState.APPLIED and file.path.endswith(".py") and is_doubtful:
-            for change in changes_of(file, old and old.files[at], words):
+            for change in changes_of(file, old.files[at] if old else None, words):
                 if cause := wrong_place(change, file.before, words):
                     return f"{cause}, in {file.path}"
     return None
@@ -89,7 +90,7 @@ def _other_than(actual: Scopes, change: Change, outline: Outline) -> str | None:
     if not missed:
         is_deeper = change.is_complete and change.landing.fuzz and routines(actual) and not routines(meant)
         return describe(meant) if is_deeper else None
-    if any(opener for opener in outline.find(meant[-1]) if set(meant) <= set(outline.scopes(outline.chain(opener)))):
+    if any(set(meant) <= set(outline.scopes(outline.chain(opener))) for opener in outline.find(meant[-1])):
         return describe(meant)  # it is still there, so this is another
     # It was renamed or moved. An exact fit vouches for the first, and the name of the function for the second.
     is_same_routine = bool(routines(meant)) and not routines(tuple(missed))

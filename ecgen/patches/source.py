@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
+from ecgen import progress
+from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
 from ecgen.patches.layout import Layout
 
@@ -16,6 +19,11 @@ MAX_FILE_BYTES = 32 * MB
 
 def is_inside(path: str) -> bool:
     return bool(path) and not path.startswith("/") and ".." not in path.split("/") and "\0" not in path
+
+
+def stays_inside(path: Path | str, folder: Path) -> bool:
+    """Also when links are followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 class Source(ABC):
@@ -29,6 +37,14 @@ class Source(ABC):
     def is_file(self, path: str) -> bool: ...
 
     @abstractmethod
+    def is_link(self, path: str) -> bool: ...
+
+    @property
+    @abstractmethod
+    def top_name(self) -> str:
+        """The name of the folder that holds it all. Empty if there is none."""
+
+    @abstractmethod
     def has_folder(self, path: str) -> bool:
         """Whether the folder is there with something in it."""
 
@@ -37,10 +53,25 @@ class Source(ABC):
 
     @abstractmethod
     def files_in(self, folder: str) -> list[str]:
-        """At any depth."""
+        """At any depth. The folder "" is the whole source."""
+
+    @abstractmethod
+    def _copy_to(self, folder: Path) -> None: ...
+
+    def extract(self, folder: Path) -> None:
+        """Put all of it into a new or empty folder, less the links that lead out. Later reads need no second pass."""
+        try:
+            if stays_inside(folder, self.path):
+                raise EcgenError(f"is within the source {self.path}", folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            if any(folder.iterdir()):
+                raise EcgenError("is not empty", folder)
+            self._copy_to(folder)
+        except OSError as error:
+            raise EcgenError.from_os(error) from error
 
     def expect(self, paths: Iterable[str], all_python: bool = False) -> None:  # noqa: B027 (a folder has no use for it)
-        """Say ahead what will be read, so that a tarball is unpacked once."""
+        """Say ahead which vendored files will be read, so that a tarball is unpacked once."""
 
     @cached_property
     def version(self) -> str | None:
@@ -65,6 +96,13 @@ class Folder(Source):
     def is_file(self, path: str) -> bool:
         return is_inside(path) and os.path.isfile(self.path / path)
 
+    def is_link(self, path: str) -> bool:
+        return is_inside(path) and os.path.islink(self.path / path)
+
+    @property
+    def top_name(self) -> str:
+        return self.path.resolve().name
+
     def has_folder(self, path: str) -> bool:
         return is_inside(path) and os.path.isdir(self.path / path) and any((self.path / path).iterdir())
 
@@ -74,13 +112,32 @@ class Folder(Source):
     def files_in(self, folder: str) -> list[str]:
         """Links to folders within the source are followed."""
         paths: list[str] = []
-        root, seen = os.path.realpath(self.path), set[str]()
+        seen: set[str] = set()
         for at, subfolders, names in os.walk(self.path / folder, followlinks=True):
             real = os.path.realpath(at)
-            if real in seen or not real.startswith(root):
+            if real in seen or not stays_inside(real, self.path) or os.path.basename(at) == ".git":
                 subfolders.clear()
             else:
                 seen.add(real)
                 relative = os.path.relpath(at, self.path)
-                paths += (f"{relative}/{name}" for name in names)
+                paths += (f"{relative}/{name}".removeprefix("./") for name in names)
         return sorted(paths)
+
+    def _copy_to(self, folder: Path) -> None:
+        """Without .git, which would make the copy a second checkout."""
+        entries: list[Path] = []
+        for at, subfolders, names in os.walk(self.path):
+            subfolders[:] = (name for name in subfolders if name != ".git")
+            entries += (Path(at, name) for name in (*subfolders, *names) if name != ".git")
+        with progress.display.get().counting(f"Copying {self.top_name}", len(entries)) as advance:
+            for entry in entries:
+                copy = folder / entry.relative_to(self.path)
+                if entry.is_symlink():
+                    if stays_inside(entry, self.path):  # relative, so that it does not lead back to the original
+                        copy.symlink_to(os.path.relpath(os.path.realpath(entry), entry.parent.resolve()))
+                elif entry.is_dir():
+                    copy.mkdir()
+                elif entry.is_file():
+                    shutil.copyfile(entry, copy)
+                    copy.chmod(entry.stat().st_mode & 0o777 | 0o600)
+                advance()

@@ -1,133 +1,191 @@
-"""A release tarball. The files needed are kept in memory, so no member is ever written where its name says."""
+"""A packed source. One pass copies its files to a nameless temporary file, from which they are then read."""
 
 from __future__ import annotations
 
-import lzma
+import hashlib
+import os
 import posixpath
-import tarfile
-import zlib
+import stat
+import tempfile
+import weakref
+from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import IO, cast
 
-from xopen import xopen
-
-from ecgen import progress
 from ecgen.errors import EcgenError
 from ecgen.files import MB
+from ecgen.patches.archive import MAX_MEMBERS, Member, read_archive
 from ecgen.patches.layout import Layout
-from ecgen.patches.source import MAX_FILE_BYTES, Source, is_inside
+from ecgen.patches.source import MAX_FILE_BYTES, Source, is_inside, stays_inside
 
-MAX_MEMBERS = 500_000
-MAX_UNPACKED_BYTES = 4096 * MB
-MAX_KEPT_BYTES = 512 * MB
-_MAX_LINKS = 20  # that are followed
+_MAX_LINK_HOPS = 8
 
 
-class _Bounded:
-    """A stream for tarfile, which would read an extended header whole, whatever size it claims."""
+class _Contents:
+    """What one pass found, by the names in the archive. With a folder, it unpacks everything there too."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-        self.seek = stream.seek
-        self.tell = stream.tell
-        self.seekable = stream.seekable
+    def __init__(self, source: Tarball, folder: Path | None = None) -> None:
+        self.sizes: dict[str, int] = {}  # of the files
+        self.folders: set[str] = set()
+        self.symlinks: dict[str, str] = {}
+        self._hardlinks: dict[str, str] = {}
+        self._offsets: dict[str, int] = {}
+        self._source, self._folder = source, folder
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
+        weakref.finalize(self, self._spool.close)
+        digest = hashlib.sha256()
+        read_archive(source.path, self._take, digest.update)
+        self.sha256 = digest.hexdigest()
 
-    def read(self, size: int) -> bytes:
-        if size > MAX_FILE_BYTES:
-            raise tarfile.TarError(f"a header is larger than {MAX_FILE_BYTES // MB} MB")
-        return self._stream.read(size)
+    def _take(self, member: Member) -> None:
+        name = member.name
+        if not is_inside(name) or name == ".":
+            return
+        self._add_folder(name if stat.S_ISDIR(member.mode) else posixpath.dirname(name))
+        if stat.S_ISLNK(member.mode):
+            self.symlinks[name] = member.link
+        elif member.link in self.sizes:
+            self.sizes[name], self._hardlinks[name] = self.sizes[member.link], member.link
+            if self._folder:
+                (self._folder / name).unlink(missing_ok=True)
+                os.link(self._folder / member.link, self._folder / name)
+        elif stat.S_ISREG(member.mode) and not member.link:
+            self.sizes[name] = member.size
+            self._store(member)
+
+    def _add_folder(self, name: str) -> None:
+        if self._folder and name not in self.folders:
+            os.makedirs(self._folder / name, exist_ok=True)
+        while name and name not in self.folders:
+            self.folders.add(name)
+            name = posixpath.dirname(name)
+
+    def _store(self, member: Member) -> None:
+        chunks: Iterable[bytes] = member.chunks()
+        if member.size <= MAX_FILE_BYTES and self._source.may_read(member.name):
+            chunks = list(chunks)
+            self._offsets[member.name] = self._spool.tell()
+            self._spool.writelines(chunks)
+        if self._folder:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+            mode = 0o777 if member.mode & stat.S_IXUSR else 0o666
+            with open(os.open(f"{self._folder}/{member.name}", flags, mode), "wb") as file:
+                file.writelines(chunks)
+
+    def stored_as(self, name: str) -> str:
+        return self._hardlinks.get(name, name)
+
+    def read(self, name: str) -> bytes | None:
+        """None for a file that was passed over."""
+        if name not in self._offsets:
+            return None
+        self._spool.flush()
+        return os.pread(self._spool.fileno(), self.sizes[name], self._offsets[name])
+
+    def link_target(self, name: str) -> str:
+        for _ in range(_MAX_LINK_HOPS):
+            if name in self.symlinks:
+                name = posixpath.normpath(posixpath.join(posixpath.dirname(name), self.symlinks[name]))
+        return name
 
 
 class Tarball(Source):
-    """A packed source."""
+    """A source in a tar archive, however packed, or in a zip file or wheel."""
 
     def __init__(self, path: Path, layout: Layout) -> None:
         super().__init__(path, layout)
-        self._wanted = set(layout.key_files)  # base names
-        self._all_python = False
-        self._contents: dict[str, bytes] = {}
-        self._links: dict[str, str] = {}
+        self._expected: set[str] = set()  # base names
 
     def expect(self, paths: Iterable[str], all_python: bool = False) -> None:
-        self._wanted.update(map(posixpath.basename, paths))
-        self._all_python |= all_python
+        self._expected.update(map(posixpath.basename, paths))
+
+    def may_read(self, name: str) -> bool:
+        """Other packages' files can be most of an archive, so only those that are expected are kept."""
+        return not self.layout.is_vendored(name) or posixpath.basename(name) in self._expected
+
+    @cached_property
+    def _contents(self) -> _Contents:
+        return _Contents(self)
+
+    @property
+    def sha256(self) -> str:
+        """Of the packed file."""
+        return self._contents.sha256
+
+    @property
+    def top_name(self) -> str:
+        return self._top.rstrip("/")
+
+    @cached_property
+    def _top(self) -> str:
+        """What all names begin with. As EasyBuild does, go down for as long as a folder is all there is to see."""
+        contents, top = self._contents, ""
+        names = [*contents.sizes, *contents.folders, *contents.symlinks]
+        while True:
+            entries = {name[len(top) :].partition("/")[0] for name in names if name.startswith(top)}
+            shown = [entry for entry in entries if not entry.startswith(".") and entry != "easybuild"]
+            if len(shown) != 1 or top + shown[0] not in contents.folders or shown[0] in self.layout.top_folders:
+                return top
+            top += f"{shown[0]}/"
 
     @cached_property
     def _members(self) -> dict[str, str]:
-        """The name in the archive, for each path in the source."""
-        names = self._unpack()
-        tops = {name.split("/")[0] for name in names}
-        has_root = len(tops) == 1 and not tops & set(self.layout.top_folders)
+        """The name in the archive, for each path in the source. Links are followed."""
+        contents = self._contents
+        names = sorted(contents.sizes)
         members = {name: name for name in names}
-        for link, target in self._links.items():
-            members |= {link + name[len(target) :]: name for name in names if f"{name}/".startswith(f"{target}/")}
-        return {path.partition("/")[2] if has_root else path: name for path, name in members.items()}
+        for link in contents.symlinks:
+            target = contents.link_target(link)
+            if target in contents.sizes:
+                members[link] = target
+            elif not link.startswith(f"{target}/") and len(members) < MAX_MEMBERS:
+                members |= {link + name[len(target) :]: name for name in _under(target, names)}
+        return {path[len(self._top) :]: name for path, name in members.items() if path.startswith(self._top)}
 
     @cached_property
-    def _folders(self) -> set[str]:
-        folders: set[str] = set()
-        for path in self._members:
-            while (path := posixpath.dirname(path)) and path not in folders:
-                folders.add(path)
-        return folders
+    def _paths(self) -> list[str]:
+        return sorted(self._members)
 
     def is_file(self, path: str) -> bool:
         return path in self._members
 
+    def is_link(self, path: str) -> bool:
+        return self._top + path in self._contents.symlinks
+
     def has_folder(self, path: str) -> bool:
-        return path in self._folders
+        return bool(_under(path, self._paths))
 
     def files_in(self, folder: str) -> list[str]:
-        return sorted(path for path in self._members if path.startswith(folder + "/"))
+        return _under(folder, self._paths) if folder else list(self._paths)
 
     def read(self, path: str) -> bytes | None:
-        name = self._members.get(path)
-        if name and name not in self._contents and not self._is_wanted(name):
-            self.expect([path], all_python=path.endswith(".py"))
-            self._unpack()
-        return self._contents.get(name or "")
+        if path not in self._members:
+            return None
+        name = self._contents.stored_as(self._members[path])
+        if self._contents.sizes[name] > MAX_FILE_BYTES:
+            raise EcgenError(f"{name} is larger than the limit of {MAX_FILE_BYTES // MB} MB", self.path)
+        if not self.may_read(name) or self._contents.read(name) is None:
+            self.expect([name])
+            self._contents = _Contents(self)
+        return self._contents.read(name)
 
-    def _is_wanted(self, name: str) -> bool:
-        parts = name.split("/")
-        is_python = name.endswith(".py") and not self.layout.is_vendored(name)
-        return parts[-1] in self._wanted or (self._all_python and is_python)
+    def _copy_to(self, folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder) as unpacked:
+            self._contents = _Contents(self, Path(unpacked))
+            for entry in Path(unpacked, self._top).iterdir():
+                entry.rename(folder / entry.name)
+        # Links come last, so that nothing is ever written through one.
+        for name, target in self._contents.symlinks.items():
+            link = folder / name.removeprefix(self._top)
+            if name.startswith(self._top) and not os.path.lexists(link):
+                link.symlink_to(target)
+        for name in self._contents.symlinks:
+            link = folder / name.removeprefix(self._top)
+            if name.startswith(self._top) and link.is_symlink() and not stays_inside(link, folder):
+                link.unlink()
 
-    def _unpack(self) -> list[str]:
-        try:
-            with (
-                progress.display.get().reading(self.path) as stream,
-                xopen(stream, "rb", threads=0) as unpacked,
-                tarfile.open(fileobj=cast("IO[bytes]", _Bounded(unpacked)), mode="r:") as archive,
-            ):
-                return self._keep_wanted(archive)
-        except (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-            cause = getattr(error, "strerror", None) or str(error).splitlines()[0].rstrip(":")
-            raise EcgenError(f"cannot be read as a tarball: {cause}", self.path) from error
 
-    def _keep_wanted(self, archive: tarfile.TarFile) -> list[str]:
-        names = []
-        unpacked = kept = 0
-        for count, member in enumerate(iter(archive.next, None)):
-            name = posixpath.normpath(member.name)
-            unpacked += member.size
-            if count >= MAX_MEMBERS or unpacked > MAX_UNPACKED_BYTES:
-                limits = f"{MAX_MEMBERS:,} members and {MAX_UNPACKED_BYTES // MB} MB unpacked"
-                raise EcgenError(f"passes the limits of {limits}", self.path)
-            if member.isdir() or not is_inside(name):
-                continue
-            names.append(name)
-            if (
-                member.issym()
-                and set(self.layout.top_folders) & set(name.split("/")[:2])
-                and len(self._links) < _MAX_LINKS
-            ):
-                self._links[name] = posixpath.normpath(posixpath.join(posixpath.dirname(name), member.linkname))
-            if member.isfile() and self._is_wanted(name) and (stream := archive.extractfile(member)):
-                kept += member.size
-                if member.size > MAX_FILE_BYTES or kept > MAX_KEPT_BYTES:
-                    limits = f"{MAX_FILE_BYTES // MB} MB for a file and {MAX_KEPT_BYTES // MB} MB for all that are read"
-                    raise EcgenError(f"{name} passes the limits of {limits}", self.path)
-                self._contents[name] = stream.read()
-        return names
+def _under(folder: str, paths: list[str]) -> list[str]:
+    """Of sorted paths, those within the folder. "0" is the character after "/"."""
+    return paths[bisect_left(paths, f"{folder}/") : bisect_left(paths, f"{folder}0")]

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ecgen.kb.importing import patch_facts
-from ecgen.patches.applying import PatchedSource, run_patch
+from ecgen.patches.applying import PatchedSource
+from ecgen.patches.hunks import try_hunks
 from ecgen.patches.patch import Patch
 from ecgen.patches.porting import Porter
 from ecgen.patches.source import Folder
@@ -33,7 +34,7 @@ LINES = st.lists(st.sampled_from(["a\n", "b\n", "\n", "-- c\n", "++ d\n", "@@ e\
 def test_gnu_patch_makes_of_a_written_diff_what_it_was_written_from(before, after, ending):
     before, after = f"x\n{before}".encode(), f"x\n{after}{ending}".encode()
     diffs = Patch.parse(unified_diff("a.py", before, after).encode()).files
-    assert (run_patch(diffs[0], "a.py", before, ["--fuzz=0"]).after if diffs else before) == after
+    assert (try_hunks(diffs[0], "a.py", before, ["--fuzz=0"]).after if diffs else before) == after
 
 
 @given(st.sampled_from([SKIP, TOLERANCE]), mutated([OLD.encode()]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ecgen.patches.applying import FileResult, FileState, run_patch
+from ecgen.patches.hunks import FileResult, FileState, try_hunks
 from ecgen.patches.outline import Kind, describe, routines
 from ecgen.patches.patch import encode
 from ecgen.patches.placement import Change, changes_of, outline_of, wrong_place
@@ -67,10 +67,10 @@ def block_results(file: FileResult, old: FileResult | None, words: str, locator:
 
 def _applies_in_reverse(file: FileResult, old: FileResult | None, words: str) -> bool:
     """Exactly, and in the definitions that were meant."""
-    reverse = run_patch(file.diff, file.path, file.before, ["--reverse", "--fuzz=0"])
+    reverse = try_hunks(file.diff, file.path, file.before, ["--reverse", "--fuzz=0"])
     if reverse.state is not FileState.APPLIED or not file.path.endswith(".py"):
         return reverse.state is FileState.APPLIED
-    again = run_patch(file.diff, file.path, reverse.after, ["--fuzz=0"])
+    again = try_hunks(file.diff, file.path, reverse.after, ["--fuzz=0"])
     return not any(wrong_place(change, again.before, words) for change in changes_of(again, old, words))
 
 

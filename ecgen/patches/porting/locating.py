@@ -6,7 +6,8 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from ecgen.patches.applying import FileResult, FileState, PatchedSource
+from ecgen.patches.applying import PatchedSource
+from ecgen.patches.hunks import FileResult, FileState
 from ecgen.patches.outline import Outline, Scopes, routines
 from ecgen.patches.patch import encode
 from ecgen.patches.placement import Change, outline_of

@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ecgen.patches.applying import FileState, PatchedSource, PatchResult
+from ecgen.patches.applying import PatchedSource, PatchResult
+from ecgen.patches.hunks import FileState
 from ecgen.patches.outline import Kind
 from ecgen.patches.patch import Patch, encode
 from ecgen.patches.placement import misplacement, outline_of
@@ -52,7 +53,7 @@ class Porter:
             return Judgement(PatchVerdict.KEPT)
         words = f"{name} {trial.patch.description}"
         files = [
-            (file, old and old.files[at])
+            (file, old.files[at] if old else None)
             for at, file in enumerate(trial.files)
             if file.state is not FileState.UNVERIFIED
         ]

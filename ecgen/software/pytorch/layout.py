@@ -12,7 +12,6 @@ from ecgen.patches.source import Source
 class PyTorchLayout(Layout):
     """The layout of PyTorch's releases."""
 
-    key_files = ("run_test.py", "discover_tests.py", "version.txt", "version.py")
     top_folders = ("test", "torch")
 
     def validate(self, source: Source) -> None:

@@ -1,0 +1,94 @@
+"""Runs GNU patch in a scratch folder. It keeps to that folder by itself: it takes no name or link that leads out."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ecgen.errors import EcgenError
+from ecgen.patches.patch import decode
+
+_TIMEOUT = 60  # seconds
+_ED_COMMAND = re.compile(rb"(?m)^[ \tX-]*[0-9,]*(?:[acdi]|s/\.//)[ \t\r]*$")
+# They change what is left behind and how names are shown, but not whether a patch applies.
+_TIDY = ("--reject-file=-", "--no-backup-if-mismatch", "--quoting-style=literal", "--get=0")
+
+
+class Run(NamedTuple):
+    """What GNU patch said and did."""
+
+    code: int
+    output: str
+    changed: dict[str, bytes | None]  # None for a file that it removed
+
+
+class Scratch(NamedTuple):
+    """What GNU patch gets to see of a source."""
+
+    files: Mapping[str, bytes]
+    folders: Collection[str] = ()
+    links: Collection[str] = ()  # patch refuses these
+    start: str = ""  # the folder that it runs in
+
+
+def has_ed_script(content: bytes) -> bool:
+    """patch would hand such a part to ed, which can run commands. A dry run tells without doing so."""
+    if not _ED_COMMAND.search(content):
+        return False
+    output = run(content, Scratch({}), ["--dry-run", "--verbose"]).output
+    return bool(re.search(r"(?m)^Hmm\.\.\..* an ed script", output))
+
+
+def run(content: bytes, scratch: Scratch, options: Sequence[str]) -> Run:
+    """As under eb, there is no terminal, so patch gives each of its questions the default answer."""
+    program = shutil.which("patch")
+    if program is None:
+        raise EcgenError("GNU patch is needed to try patches on a source, and is not on the PATH")
+    with tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
+        root, patch_file = Path(folder, "source"), Path(folder, "patch")
+        try:
+            patch_file.write_bytes(content)
+            _lay_out(scratch, root)
+            done = subprocess.run(
+                [os.path.abspath(program), *_TIDY, "--input", patch_file, *options],
+                cwd=root / scratch.start,
+                env={"PATH": os.devnull, "LC_ALL": "C", "TMPDIR": folder},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                timeout=_TIMEOUT,
+                check=False,
+            )
+            after = _files_under(root)
+        except subprocess.TimeoutExpired as error:
+            raise EcgenError(f"GNU patch did not finish within {_TIMEOUT} seconds") from error
+        except OSError as error:
+            raise EcgenError.from_os(error, folder) from error
+    paths = sorted({*scratch.files, *after})
+    changed = {path: after.get(path) for path in paths if after.get(path) != scratch.files.get(path)}
+    return Run(done.returncode, decode(done.stdout).replace(f"{program}: **** ", ""), changed)
+
+
+def _lay_out(scratch: Scratch, root: Path) -> None:
+    for folder in (scratch.start, *scratch.folders, *map(os.path.dirname, (*scratch.files, *scratch.links))):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    for path, content in scratch.files.items():
+        (root / path).write_bytes(content)
+    for path in scratch.links:
+        (root / path).symlink_to("elsewhere")
+
+
+def _files_under(root: Path) -> dict[str, bytes]:
+    files = {}
+    for folder, _, names in os.walk(root):
+        for path in (Path(folder, name) for name in names):
+            if not path.is_symlink():
+                path.chmod(0o600)  # a git diff can set any mode
+                files[str(path.relative_to(root))] = path.read_bytes()
+    return files
