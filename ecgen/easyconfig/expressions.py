@@ -6,7 +6,6 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -103,11 +102,6 @@ def parts_of(value: object) -> Iterator[object]:
             stack.extend((*part, *part.values()))
 
 
-@cache
-def _handler_of(kind: type) -> str:
-    return "_" + kind.__name__.lower()
-
-
 def _may_change_a_value(node: ast.AST) -> bool:
     """Any call but that of a string's method."""
     return isinstance(node, ast.Call) and getattr(node.func, "attr", None) not in _METHODS[str]
@@ -124,7 +118,7 @@ class Expressions:
         self.spend(1)
         if isinstance(node, ast.Constant):
             return node.value
-        handler = getattr(self, _handler_of(type(node)), None)
+        handler = getattr(self, "_" + type(node).__name__.lower(), None)
         try:
             if handler is None:
                 raise Undetermined(f"ecgen does not evaluate {type(node).__name__} expressions")

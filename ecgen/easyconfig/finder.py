@@ -5,28 +5,45 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.folders import folders_of, tree_of
 from ecgen.easyconfig.specs import PatchSpec
+from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
 
 if TYPE_CHECKING:
     from ecgen.easyconfig.locate import Locator
+    from ecgen.easyconfig.model import Easyconfig
 
 MAX_PATCH_BYTES = 32 * MB
 
 
 class PatchFinder:
-    """The patches within reach of one easyconfig. Ask by `PatchSpec` for one that it lists: a name has no location."""
+    """The patches within reach of one easyconfig."""
 
     def __init__(self, locator: Locator, software: str, beside: Sequence[Path]) -> None:
         self.locator = locator
         self.planned: dict[str, bytes] = {}  # not yet written
         self._software = software
         self._beside = beside
+        self._listed: dict[str, PatchSpec] = {}
         self._contents: dict[PatchSpec, bytes | None] = {}
+
+    @classmethod
+    def of(cls, easyconfig: Easyconfig, locator: Locator, beside: Sequence[Path]) -> PatchFinder:
+        """One that knows by a bare name how the easyconfig, or the part, lists a patch."""
+        finder = cls(locator, easyconfig.whole_file.name, beside)
+        with suppress(EcgenError):  # whoever needs the patches refuses
+            finder._listed = {patch.name: patch for patch in easyconfig.all_patches}
+        return finder
+
+    def _spec(self, patch: str | PatchSpec) -> PatchSpec:
+        if isinstance(patch, PatchSpec):
+            return patch
+        return self._listed.get(patch, PatchSpec(patch))
 
     def folders(self, patch: PatchSpec) -> Iterator[Path]:
         """Where to look, the folder that wins first."""
@@ -51,7 +68,7 @@ class PatchFinder:
 
     def copies(self, patch: str | PatchSpec) -> Iterator[Path]:
         """Each file of that name, the one that EasyBuild takes first."""
-        spec = _spec(patch)
+        spec = self._spec(patch)
         name = posixpath.basename(spec.name) if spec.is_url else spec.name
         seen = set()
         for path in (folder / name for folder in self.folders(spec)):
@@ -61,13 +78,9 @@ class PatchFinder:
 
     def read(self, patch: str | PatchSpec) -> bytes | None:
         """The file that EasyBuild would take."""
-        spec = _spec(patch)
+        spec = self._spec(patch)
         if spec.name in self.planned:
             return self.planned[spec.name]
         if spec not in self._contents:
             self._contents[spec] = next((read_bytes(path, MAX_PATCH_BYTES) for path in self.copies(spec)), None)
         return self._contents[spec]
-
-
-def _spec(patch: str | PatchSpec) -> PatchSpec:
-    return PatchSpec(patch) if isinstance(patch, str) else patch

@@ -45,6 +45,11 @@ class Locator:
                 return not is_checkout and (folder in self.installed or (prefix / "bin" / "eb").exists())
         return False
 
+    def released(self, software: str, name: str) -> list[Path]:
+        """The files of that name that came with an installation."""
+        paths = (folder / name for tree in self.installed for folder in folders_of(tree, software))
+        return list(filter(os.path.isfile, paths))
+
     @cached_property
     def _default_robot_paths(self) -> list[Path]:
         """eb looks along Python's own search path, which begins with the working folder."""

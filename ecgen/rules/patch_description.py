@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 
 from ecgen.easyconfig.finder import MAX_PATCH_BYTES
-from ecgen.easyconfig.folders import folders_of
 from ecgen.easyconfig.model import PatchSpec
 from ecgen.files import read_bytes
 from ecgen.rules.inputs import BuildInputs, Fault
@@ -24,5 +22,5 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
 
 def _is_released(inputs: BuildInputs, patch: PatchSpec, content: bytes) -> bool:
     software = patch.location or inputs.easyconfig.whole_file.name
-    paths = (folder / patch.name for root in inputs.finder.locator.installed for folder in folders_of(root, software))
-    return any(os.path.isfile(path) and read_bytes(path, MAX_PATCH_BYTES) == content for path in paths)
+    paths = inputs.finder.locator.released(software, patch.name)
+    return any(read_bytes(path, MAX_PATCH_BYTES) == content for path in paths)

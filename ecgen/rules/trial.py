@@ -6,7 +6,7 @@ import posixpath
 
 from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
-from ecgen.patches.applying import FileState
+from ecgen.patches.hunks import FileState
 from ecgen.patches.source import Source
 from ecgen.software import software_of
 from ecgen.workspace.series import apply_series

@@ -47,7 +47,7 @@ def release_of(source: Source) -> Release:
         version = re.search(r"(?m)^Version: *(\S+)", text)
         if name and version:
             return Release(name[1], version[1])
-    named = _NAME_AND_VERSION.fullmatch(_stem(source))
+    named = _NAME_AND_VERSION.fullmatch(source.top_name) or _NAME_AND_VERSION.fullmatch(_stem(source))
     return Release(named[1] or "", named[2]) if named else Release("", "")
 
 

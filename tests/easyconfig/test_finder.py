@@ -49,3 +49,10 @@ def test_the_copy_that_is_found_is_the_one_that_easybuild_takes(monkeypatch, tmp
         found = next(PatchFinder(Locator(), "Kit", [path.parent]).copies(spec))
         paths.append(write(path, path.read_text().replace("HASH", sha(found))))
     assert [theirs for theirs in complaints(paths, tmp_path) if theirs["build"]] == []
+
+
+def test_a_bare_name_means_the_patch_as_the_part_lists_it():
+    wanted, own = patch("robot/o/Other/a.patch"), patch("robot/k/Kit/b.patch", "b.py")
+    path = listing("extension", patches=[{"name": "a.patch", "alt_location": "Other"}, "b.patch"])
+    finder = PatchFinder.of(Easyconfig.read(path).part("lib"), Locator("robot"), [])
+    assert [finder.read("a.patch"), finder.read("b.patch")] == [wanted.read_bytes(), own.read_bytes()]

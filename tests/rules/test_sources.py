@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.patches.tarball import Tarball
+from ecgen.progress import Progress
 from tests.helpers import (
     easyconfig,
     excluding,
@@ -45,8 +45,8 @@ def test_with_a_source(ecgen, pack):
 
 
 def test_a_tarball_is_read_once_for_many_files(ecgen, monkeypatch):
-    passes, unpack = [], Tarball._unpack
-    monkeypatch.setattr(Tarball, "_unpack", lambda self: passes.append(1) or unpack(self))
+    passes, reading = [], Progress.reading
+    monkeypatch.setattr(Progress, "reading", lambda self, path: passes.append(path) or reading(self, path))
     easyconfig(patches=[patch()]), easyconfig(toolchain="foss/2024a", patches=[patch("c.patch", "CMakeLists.txt")])
     assert findings(ecgen, ".", "--source", as_tarball(source_tree(FILES))) == []
     assert len(passes) == 1
@@ -72,7 +72,7 @@ def test_a_source_of_another_version(ecgen):
 def test_a_missing_submodule_is_reported_once(ecgen):
     path = easyconfig(patches=[patch(f"{name}.patch", f"third_party/x/{name}.c") for name in "ab"])
     ((_, _, message),) = findings(ecgen, path, "--source", source_tree(FILES))
-    assert message == "a.patch, b.patch are not verified: this source lacks third_party/x/"
+    assert message == "a.patch, b.patch are not verified: this source lacks third_party/"
 
 
 def patched(place, *entries, **options):
