@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 
 from ecgen.patches import gnu_patch, output
 from ecgen.patches.hunks import FileResult, FileState, try_hunks
@@ -51,6 +52,10 @@ class PatchResult:
                 if results[-1].state is FileState.APPLIED:
                     contents[path] = results[-1].after
         return results
+
+    def files_beside(self, old: PatchResult | None) -> list[tuple[FileResult, FileResult | None]]:
+        """Each file, with how the same diff went on the old source."""
+        return list(zip_longest(self.files, old.files[: len(self.files)] if old else ()))
 
 
 class PatchedSource:

@@ -12,6 +12,10 @@ _PREAMBLE = ("diff ", "index ", "Index: ", "=" * 20, "new file mode", "deleted f
 _RELEASE_FOLDER = re.compile(r"-v?[0-9]+\.[0-9]")
 _HEADER = re.compile(r"(?m)^[ \tX]*(?:- )*(\+\+\+ |--- |\*\*\* |Index:|diff --git )[ \t]*(.*)")
 _WORD = re.compile(r'"(?:[^"\\]|\\.)*"|[^ \t\r\f\v]+')
+_GIT_EXTRA = re.compile(r"(?m)^(?:(?:rename|copy) from |new mode |new file mode (?!100644)|GIT binary patch)")
+_OTHER_CHANGE = re.compile(
+    r"(?m)^[ \tX]*(?:@@ -[0-9]|\*{15}\r?\n[ \tX]*\*\*\* [0-9]|[0-9,]+[acd][0-9,]+\r?$)|^(?:new|deleted) file mode"
+)
 NO_FILE = "/dev/null"
 
 
@@ -73,6 +77,7 @@ class Hunk(NamedTuple):
     start: int  # the index of its first old line in the old file
     heading: str  # what diff wrote after the @@
     lines: list[str]  # each begins with " ", "-" or "+"
+    is_whole: bool = True  # it has as many lines as its header says
 
     @property
     def old(self) -> list[str]:
@@ -148,6 +153,16 @@ class Patch(NamedTuple):
             floor = at
         return cls("\n".join(lines[:description_end]), files, content)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether its hunks, as they were read, are all that it does."""
+        rest = decode(self.content)
+        for diff in self.files:
+            rest = rest.replace(diff.text.removesuffix("\n"), "", 1)
+            if not diff.hunks or _GIT_EXTRA.search(diff.text) or not all(hunk.is_whole for hunk in diff.hunks):
+                return False
+        return bool(self.files) and not _OTHER_CHANGE.search(rest) and not _GIT_EXTRA.search(rest)
+
     def builds_on(self, other: Patch) -> bool:
         """Whether it expects lines that the other patch adds."""
         return any(
@@ -190,5 +205,7 @@ def _read_hunks(lines: list[str], at: int) -> tuple[list[Hunk], int]:
                 old_left -= line[0] != "+"
                 new_left -= line[0] != "-"
             at += 1
-        hunks.append(hunk)
+        # At the end of the patch, GNU patch makes up for blank lines of context that an editor has cut.
+        is_cut_short = at + 1 >= len(lines) and 0 < old_left == new_left <= 3
+        hunks.append(hunk._replace(is_whole=old_left == new_left == 0 or is_cut_short))
     return hunks, at

@@ -128,8 +128,14 @@ def mutate(content, chance):
     at = chance.choice(marked) if marked and chance.random() < 0.4 else chance.randrange(len(lines))
     line = lines[at]
     lines[at] = chance.choice(
-        [b"", line * 2, line[1:], b" " + line, line.rstrip(), b"\n" + line, line.replace(b"/", b"/x/", 1)]
-        + [
+        [
+            b"",
+            line * 2,
+            line[1:],
+            b" " + line,
+            line.rstrip(),
+            b"\n" + line,
+            line.replace(b"/", b"/x/", 1),
             line.replace(b"\n", b"\r\n"),
             re.sub(rb"[0-9]", b"%d" % chance.randrange(10), line),
             line.replace(b",", b"x"),

@@ -2,24 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
-from difflib import SequenceMatcher
-from itertools import groupby
-from typing import NamedTuple
-
 from ecgen.patches.outline import Outline, indent_of
 from ecgen.patches.patch import Block
-from ecgen.patches.porting.tokens import Region, Token, is_balanced, texts, tokenize
-from ecgen.text import common_ends
-
-
-class Rewrite(NamedTuple):
-    """Lines to put in place of those from `start` up to `end`."""
-
-    start: int
-    end: int
-    lines: list[str]
+from ecgen.patches.porting.inserting import insert_python, insert_text
+from ecgen.patches.porting.lines import Rewrite, clear_winner, code_of, shifted
+from ecgen.patches.porting.locating import Location
+from ecgen.patches.porting.merging import exchange, replace_changed, replace_other_version
+from ecgen.patches.porting.tokens import Region, is_balanced
 
 
 def aligned(block: Block) -> Block:
@@ -37,234 +26,98 @@ def aligned(block: Block) -> Block:
     return block
 
 
-def is_present(block: Block, region: Region, is_pinned: bool) -> bool:
-    """Whether the code already is as the block would make it."""
-    added, removed = region.occurrences(block.added), region.occurrences(block.removed)
+def find_result(block: Block, region: Region, is_pinned: bool) -> range | None:
+    """The lines at which the code already is as the block would make it."""
     if not region.wanted(block.added):
-        neighbours = [*_code(block.before)[-1:], *_code(block.after)[:1]]
-        return bool(region.wanted(block.removed)) and not removed and bool(region.occurrences(neighbours))
-    whole = [lines for found in added if (lines := region.as_lines(found))]
-    if any(not any(old[0] in new and old[-1] in new for new in added) and region.as_lines(old) for old in removed):
-        return any(min(region.agreement(block.before, lines.start, lines.stop, block.after)) > 2 for lines in whole)
+        return _find_gap(block, region)
+    added, removed = region.occurrences(block.added), region.occurrences(block.removed)
+    places = (lines for found in added[:200] if (lines := region.as_lines(found)))
+    sides = {lines: region.agreement(block.before, lines.start, lines.stop, block.after) for lines in places}
+    if not sides:
+        return None
+    best = max(sides, key=lambda lines: sum(sides[lines]))
+    outside = (old for old in removed if not any(old[0] in new and old[-1] in new for new in added))
+    if any(region.as_lines(old) for old in outside):
+        return best if min(sides[best]) > 2 else None
     # A short line may well be there for another reason, so its surroundings must agree too.
-    is_telling = is_pinned and (len("".join(region.wanted(block.added))) > 40 or region.end - region.start < 40)
-    return any(
-        is_telling or max(region.agreement(block.before, lines.start, lines.stop, block.after)) > 1 for lines in whole
+    is_telling = len("".join(region.wanted(block.added))) > 40 or region.end - region.start < 40
+    return best if (is_pinned and is_telling) or max(sides[best]) > 1 else None
+
+
+def _find_gap(block: Block, region: Region) -> range | None:
+    """Where the neighbours of lines that are to go already meet."""
+    if not region.wanted(block.removed) or region.occurrences(block.removed):
+        return None
+    above, below = code_of(block.before)[-1:], code_of(block.after)[:1]
+    size = len(region.wanted(above))
+    gaps = []
+    for found in region.occurrences([*above, *below])[:200]:
+        at = region.tokens[found[size - 1]].line + 1 if size else region.tokens[found[0]].line
+        gaps.append(range(at, at))
+    return max(
+        gaps, key=lambda gap: sum(region.agreement(block.before, gap.start, gap.start, block.after)), default=None
     )
 
 
-def refresh(block: Block, region: Region, outline: Outline, opener: int | None, is_pinned: bool) -> Rewrite | None:
-    """`opener` is the line of the definition that the region is. `is_pinned`: the block belongs directly in that."""
+def refresh(block: Block, region: Region, location: Location, is_pinned: bool) -> Rewrite | None:
+    """`is_pinned`: the block belongs directly in the definition that the region is."""
+    is_python = location.path.endswith(".py")
     if region.occurrences(block.removed):
-        return _replace(block, region, is_pinned)
-    if region.wanted(block.removed):
-        return (
-            _drop_definition(block, outline, opener)
-            or _replace_in_changed_line(block, region)
-            or _drop_changed_statement(block, region, outline, is_pinned)
-        )
-    if opener is not None and _is_decorator(block):
-        return _decorate(block, outline, opener)
-    return _insert(block, region, is_pinned)
+        return _replace(block, region, is_pinned, is_python)
+    if not region.wanted(block.removed):
+        return insert_python(block, region, location, is_pinned) if is_python else insert_text(block, region)
+    rewrite = replace_other_version(block, region)
+    if rewrite is None and is_python:
+        return _drop_definition(block, location) or replace_changed(block, region)
+    return rewrite
 
 
-def _code(lines: Sequence[str]) -> list[str]:
-    return [line for line in lines if line.strip() and not line.lstrip().startswith("# ")]
+def _replace(block: Block, region: Region, is_pinned: bool, is_python: bool) -> Rewrite | None:
+    """The lines to be removed are still there, if perhaps laid out anew."""
 
-
-def _shifted(lines: Sequence[str], old: str, new: str) -> list[str]:
-    """Indent the lines by as much more as `new` is than `old`."""
-    shift = indent_of(new) - indent_of(old)
-    return [
-        " " * shift + line if shift > 0 and line.strip() else line[min(max(0, -shift), indent_of(line)) :]
-        for line in lines
-    ]
-
-
-def _best(scores: dict[range, int], least: int) -> range | None:
-    """The one place that fits better than any other."""
-    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-    is_clear = (
-        bool(ranked) and scores[ranked[0]] >= least and (len(ranked) == 1 or scores[ranked[0]] > scores[ranked[1]] + 1)
-    )
-    return ranked[0] if is_clear else None
-
-
-def _replace(block: Block, region: Region, is_pinned: bool) -> Rewrite | None:
-    def lines_of(found: range) -> tuple[int, int]:
-        return region.tokens[found[0]].line, region.tokens[found[-1]].line + 1
+    def agreement(found: range) -> int:
+        start, end = region.tokens[found[0]].line, region.tokens[found[-1]].line + 1
+        return sum(region.agreement(block.before, start, end, block.after))
 
     places = region.occurrences(block.removed)
     places = [found for found in places if region.as_lines(found)] or places
-    scores = {found: sum(region.agreement(block.before, *lines_of(found), block.after)) for found in places[:200]}
     is_telling = len("".join(region.wanted(block.removed))) > 25
-    found = _best(scores, 0 if is_pinned and is_telling else 3 if is_pinned or is_telling else 6)
+    least = 6 - 3 * is_pinned - 3 * is_telling  # words of context
+    found = clear_winner({found: agreement(found) for found in places[:200]}, least)
     if found is None:
         return None
     if lines := region.as_lines(found):
-        start = lines.start
-        for comment in reversed(block.removed[: block.removed.index(_code(block.removed)[0])]):
-            start -= region.lines[start - 1].strip() == comment.strip()
-        return Rewrite(start, lines.stop, _shifted(block.added, _code(block.removed)[0], region.lines[lines.start]))
-    return (
-        _exchange(block, region, dict(enumerate(region.tokens[found.start : found.stop]))) if len(found) > 5 else None
-    )
+        return _replace_lines(block, region, lines)
+    if is_python and len(found) > 5:
+        return exchange(block, region, dict(enumerate(region.tokens[found.start : found.stop])))
+    return None
 
 
-def _exchange(block: Block, region: Region, matched: dict[int, Token]) -> Rewrite | None:
-    """Exchange only the tokens that differ. `matched` has the new place of each old token that was found."""
-    old, new = (tokenize(lines, 0, region.has_comments) for lines in (block.removed, block.added))
-    head, tail = common_ends(texts(old), texts(new))
-    needed = range(head - 1, min(len(old), len(old) - tail + 1) - (old[-1].text == "," and tail == 1))
-    if not head or not all(at in matched for at in needed) or new[head - 1].line != new[len(new) - tail - 1].line:
-        return None
-    first, last = matched[head - 1], matched[len(old) - tail - 1]
-    if region.tokens.index(matched[needed[-1]]) - region.tokens.index(first) != len(needed) - 1:
-        return None  # the new code has something else in between
-    text = block.added[new[head - 1].line][new[head - 1].end : new[len(new) - tail - 1].end]
-    return Rewrite(
-        first.line, last.line + 1, [region.lines[first.line][: first.end] + text + region.lines[last.line][last.end :]]
-    )
+def _replace_lines(block: Block, region: Region, lines: range) -> Rewrite:
+    """Comments and blank lines at either end of the block go too, as far as they are still there."""
+    coded = [at for at, line in enumerate(block.removed) if region.wanted([line])]
+    start, end = lines.start, lines.stop
+    for line in reversed(block.removed[: coded[0]]):
+        start -= start > 0 and region.lines[start - 1].strip() == line.strip()
+    for line in block.removed[coded[-1] + 1 :]:
+        end += end < len(region.lines) - 1 and region.lines[end].strip() == line.strip()
+    return Rewrite(start, end, shifted(block.added, block.removed[coded[0]], region.lines[lines.start]))
 
 
-def _replace_in_changed_line(block: Block, region: Region) -> Rewrite | None:
-    """One line has changed a little, but not where the patch changes it."""
-    old = region.wanted(block.removed)
-    if len(block.removed) != 1 or len(block.added) != 1 or len(old) < 10:
-        return None
-    lines = [list(tokens) for _, tokens in groupby(region.tokens, key=lambda token: token.line)]
-    matchers = [
-        (SequenceMatcher(None, old, texts(line), autojunk=False), line) for line in lines if texts(line[:2]) == old[:2]
-    ]
-    alike = [(matcher, line) for matcher, line in matchers if matcher.ratio() > 0.85]
-    if len(alike) != 1:
-        return None
-    matcher, line = alike[0]
-    return _exchange(
-        block, region, {run.a + at: line[run.b + at] for run in matcher.get_matching_blocks() for at in range(run.size)}
-    )
-
-
-def _drop_changed_statement(block: Block, region: Region, outline: Outline, is_pinned: bool) -> Rewrite | None:
-    """A block statement that the patch takes out whole still goes if it is all but the same."""
-    code = _code(block.removed)
-    if (
-        not is_pinned
-        or _code(block.added)
-        or not code[0].rstrip().endswith(":")
-        or any(indent_of(line) <= indent_of(code[0]) for line in code[1:])
-    ):
-        return None
-    starts = [lines.start for found in region.occurrences(code[:1]) if (lines := region.as_lines(found))]
-    spans = [(start, outline.end_of(start)) for start in starts]
-    alike = [
-        span
-        for span in spans
-        if SequenceMatcher(None, region.wanted(code), region.wanted(region.lines[slice(*span)]), autojunk=False).ratio()
-        > 0.95
-    ]
-    return Rewrite(*alike[0], []) if len(alike) == 1 else None
-
-
-def _drop_definition(block: Block, outline: Outline, opener: int | None) -> Rewrite | None:
+def _drop_definition(block: Block, location: Location) -> Rewrite | None:
     """A test that the patch takes out whole goes, whatever has become of its body."""
+    _, outline, opener = location
+    if opener is None or code_of(block.added):
+        return None
     old = Outline([*block.removed, *block.after], is_whole_file=False)
-    first = next(at for at, line in enumerate(block.removed) if _code([line]))
+    first = next(at for at, line in enumerate(block.removed) if code_of([line]))
     definition = old.decorated(first, indent_of(block.removed[first]))
-    if (
-        opener is None
-        or definition is None
-        or _code(block.added)
-        or old.opened_by(definition) != outline.opened_by(opener)
-    ):
+    scope = None if definition is None else old.opened_by(definition)
+    if definition is None or scope is None or scope != outline.opened_by(opener) or not scope.is_test:
         return None
     end = old.end_of(definition)
-    if end > len(block.removed) or _code(block.removed[end:]):
+    if end > len(block.removed) or code_of(block.removed[end:]):
         return None
     stop = outline.end_of(opener)
-    return Rewrite(outline.start_of(opener), stop + (stop < len(outline.lines) and not outline.lines[stop].strip()), [])
-
-
-def _is_decorator(block: Block) -> bool:
-    code = _code(block.added)
-    if not code or not is_balanced(code):
-        return False
-    return (
-        all(line.lstrip().startswith(("@", ")", "]", "}")) for line in code if indent_of(line) <= indent_of(code[0]))
-        and code[0].lstrip()[0] == "@"
-    )
-
-
-def _decorate(block: Block, outline: Outline, opener: int) -> Rewrite:
-    """Above the decorator that it was above. If that is gone, outermost."""
-    following = texts(tokenize(_code(block.after)[:1]))[:4]
-    start = outline.start_of(opener)
-    at = (
-        opener
-        if following[:1] != ["@"]
-        else next((at for at in range(start, opener) if texts(tokenize([outline.lines[at]]))[:4] == following), start)
-    )
-    return Rewrite(
-        at, at, _shifted([line for line in block.added if line.strip()], _code(block.added)[0], outline.lines[opener])
-    )
-
-
-def _insert(block: Block, region: Region, is_pinned: bool) -> Rewrite | None:
-    before, after = _code(block.before), _code(block.after)
-    anchors: dict[int, tuple[str, str]] = {}  # for each possible line, an old neighbour and its new self
-    for count in (1, 2, 3):  # a neighbour may have been joined with its own
-        for found in region.occurrences(after[:count])[:200] if len(after) >= count else ():
-            if lines := region.as_lines(found):
-                anchors.setdefault(_above_comments(region, lines.start), (after[0], region.lines[lines.start]))
-        for found in region.occurrences(before[-count:])[:200] if len(before) >= count else ():
-            if lines := region.as_lines(found):
-                blanks = len(block.before) - len("\n".join(block.before).rstrip().split("\n"))
-                at = lines.stop
-                while at < min(lines.stop + blanks, len(region.lines) - 1) and not region.lines[at].strip():
-                    at += 1
-                anchors.setdefault(at, (before[-count], region.lines[lines.start]))
-    # Places with only blank lines between them are one.
-    distinct = {
-        next((below for below in range(at, len(region.lines)) if _code([region.lines[below]])), at): at
-        for at in sorted(anchors)
-    }
-    sides = {range(at, at + 1): region.agreement(block.before, at, at, block.after) for at in distinct.values()}
-    best = _best({place: sum(both) for place, both in sides.items()}, 2 if is_pinned else 6)
-    if best and (
-        min(sides[best]) > 0
-        or (is_balanced(block.added) and _stands_at(block, region, best.start, anchors[best.start]))
-    ):
-        return Rewrite(best.start, best.start, _shifted(block.added, *anchors[best.start]))
-    return _add_item(block, region) if is_pinned else None
-
-
-def _above_comments(region: Region, at: int) -> int:
-    while at > region.start and region.lines[at - 1].lstrip().startswith("# "):
-        at -= 1
-    return at
-
-
-def _stands_at(block: Block, region: Region, at: int, anchor: tuple[str, str]) -> bool:
-    """With one neighbour only, the new lines must not take another's body or decorator for their own."""
-    added = _code(_shifted(block.added, *anchor))
-    above, below = _code(region.lines[max(0, at - 20) : at])[-1:], _code(region.lines[at : at + 20])[:1]
-    if not added or any(line.lstrip().startswith("@") for line in above):
-        return False
-    return all(
-        indent_of(line) <= indent_of(added[0]) and not re.match(r"\s*(else|elif|except|finally)\b", line)
-        for line in below
-    )
-
-
-def _add_item(block: Block, region: Region) -> Rewrite | None:
-    """An item of a list of skips or tolerances, in which order does not count, goes first in the same list."""
-    code = _code(block.added)
-    if not code or not is_balanced(code) or texts(tokenize(code))[-1:] != [","]:
-        return None
-    parent = next((line for line in reversed(_code(block.before)) if indent_of(line) < indent_of(code[0])), "")
-    if not re.fullmatch(r"\s*[\w.\[\]'\"]+ *(?::[^=]*)?= *[\[{(]\s*", parent):
-        return None
-    places = [lines for found in region.occurrences([parent]) if (lines := region.as_lines(found))]
-    if len(places) != 1:
-        return None
-    return Rewrite(places[0].stop, places[0].stop, _shifted(block.added, parent, region.lines[places[0].start]))
+    has_blank_below = stop < len(outline.lines) - 1 and not outline.lines[stop].strip()
+    return Rewrite(outline.start_of(opener), stop + has_blank_below, [])
