@@ -33,4 +33,5 @@ class Layout:
 
     def neighbourhood(self, path: str) -> str:
         """The folder within which a definition of that file may have moved."""
-        return path.partition("/")[0]
+        top, _, rest = path.partition("/")
+        return top if rest else ""

@@ -34,6 +34,10 @@ class Scope(NamedTuple):
     kind: Kind
     name: str
 
+    @property
+    def is_test(self) -> bool:
+        return self.kind is Kind.INFO or self.name.lower().startswith("test")
+
 
 Scopes = tuple[Scope, ...]  # outermost first
 

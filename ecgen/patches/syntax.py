@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import warnings
+from functools import lru_cache
 
 
+@lru_cache(maxsize=2)  # a port and its second reader parse the same file
 def parse_python(content: bytes | None) -> ast.Module | None:
     try:
         with warnings.catch_warnings():

@@ -6,21 +6,31 @@ import difflib
 import re
 from collections.abc import Sequence
 
-from ecgen.patches.patch import NO_FILE, decode, encode
+from ecgen.patches.patch import NO_FILE, FileDiff, decode, encode
 from ecgen.resources import render
 
 
-def unified_diff(path: str, before: bytes, after: bytes) -> str:
-    """As `git diff` would write it."""
+def unified_diff(path: str, before: bytes, after: bytes | None) -> str:
+    """As `git diff` would write it. `after` is None for a file that is deleted."""
     if before == after:
         return ""
-    old, new = (re.findall(r"[^\n]*\n|[^\n]+", decode(content)) for content in (before, after))
+    old, new = (re.findall(r"[^\n]*\n|[^\n]+", decode(content or b"")) for content in (before, after))
     lines = [f"diff --git a/{path} b/{path}\n"]
-    for line in difflib.unified_diff(old, new, f"a/{path}" if before else NO_FILE, f"b/{path}"):
+    for line in difflib.unified_diff(
+        old, new, f"a/{path}" if before else NO_FILE, NO_FILE if after is None else f"b/{path}"
+    ):
         if header := re.match(r"@@ -([0-9]+)", line):
             line = f"{line.rstrip()}{_heading(old, int(header[1]))}\n"
         lines.append(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")
     return "".join(lines)
+
+
+def renamed_diff(diff: FileDiff, path: str) -> str:
+    """The same hunks, under headers for level 1."""
+    old = NO_FILE if diff.old_path == NO_FILE else f"a/{path}"
+    new = NO_FILE if diff.new_path == NO_FILE else f"b/{path}"
+    ending = "\r\n" if diff.text.partition("\n")[0].endswith("\r") else "\n"
+    return f"--- {old}{ending}+++ {new}{ending}{diff.body}"
 
 
 def _heading(lines: list[str], number: int) -> str:

@@ -6,7 +6,8 @@ import ast
 import builtins
 import keyword
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from ecgen.patches.patch import Block, Hunk
 
@@ -15,17 +16,21 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _NAMES_ONLY = re.compile(r"[\w\s,()\\]*")
 
 
-def imported_by(hunk: Hunk, block: Block) -> dict[str, str] | None:
-    """The statement for each name that a block newly imports. None if the block does anything else."""
-    opened = [line for line in (hunk.heading, *block.before) if line.strip() and not line[0].isspace()][-1:]
-    module = next(
-        (found[1] for line in opened if (found := re.match(r"from ([\w.]+) import (?:.*[(,\\])\s*$", line))), None
-    )
-    sides = [_statements(lines, module) for lines in (block.removed, block.added)]
-    if sides[0] is None or sides[1] is None or not sides[1]:
+class ImportChanges(NamedTuple):
+    """What a block does to the imports."""
+
+    added: dict[str, str]  # the statement for each new name
+    dropped: set[str]
+
+
+def import_changes(hunk: Hunk, block: Block) -> ImportChanges | None:
+    """None if the block does anything else than add names to the top-level imports, or take some from a list."""
+    top_lines = [line for line in (hunk.heading, *block.before) if line.strip() and not line[0].isspace()]
+    opened = re.match(r"from ([\w.]+) import (?:.*[(,\\])\s*$", top_lines[-1]) if top_lines else None
+    old, new = (_statements(lines, opened[1] if opened else None) for lines in (block.removed, block.added))
+    if old is None or not new or any(new.get(name, statement) != statement for name, statement in old.items()):
         return None
-    added = {name: statement for name, statement in sides[1].items() if name not in sides[0]}
-    return added if all(sides[1].get(name, statement) == statement for name, statement in sides[0].items()) else None
+    return ImportChanges({name: new[name] for name in new if name not in old}, old.keys() - new.keys())
 
 
 def _statements(lines: list[str], module: str | None) -> dict[str, str] | None:
@@ -112,5 +117,10 @@ def place_for(statement: str, module: ast.Module) -> int:
     source = statement.split()[1]
     same = [node for node in imports if isinstance(node, ast.ImportFrom) and node.module == source]
     plain = [node for node in imports if isinstance(node, ast.Import) and statement.startswith("import ")]
-    neighbour = (same or plain[:1] or imports or [None])[-1]
-    return (neighbour.end_lineno or 0) if neighbour else 0
+    neighbours: Sequence[ast.stmt] = same or plain[:1] or imports
+    if neighbours:
+        return neighbours[-1].end_lineno or 0
+    if ast.get_docstring(module) is not None:
+        return module.body[0].end_lineno or 0
+    first = module.body[0]  # below a #! line and other comments
+    return min(node.lineno for node in (first, *getattr(first, "decorator_list", ()))) - 1

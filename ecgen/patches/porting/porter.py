@@ -1,4 +1,4 @@
-"""Judges a patch on a new source, and makes its edits anew where it no longer fits."""
+"""Gives a patch its verdict on a new source, and makes its edits anew where it no longer fits."""
 
 from __future__ import annotations
 
@@ -7,17 +7,21 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ecgen.patches.applying import PatchedSource, PatchResult
-from ecgen.patches.hunks import FileState
-from ecgen.patches.outline import Kind
-from ecgen.patches.patch import Patch, encode
-from ecgen.patches.placement import misplacement, outline_of
-from ecgen.patches.porting.blocks import BlockResult, BlockState, block_results
-from ecgen.patches.porting.imports import bound_in, dotted_names, imported_by, place_for, statement_for, unbound_names
+from ecgen.patches.hunks import FileResult, FileState
+from ecgen.patches.patch import NO_FILE, Patch, encode
+from ecgen.patches.placement import misplacement
+from ecgen.patches.porting.assembling import Assembler
+from ecgen.patches.porting.blocks import BlockResult, BlockState, Conflict, block_results
+from ecgen.patches.porting.excerpt import excerpt
 from ecgen.patches.porting.locating import Locator
-from ecgen.patches.syntax import parse_python
-from ecgen.patches.writing import unified_diff
+from ecgen.patches.porting.proof import prove_file
+from ecgen.patches.porting.traces import trace_of
+from ecgen.patches.porting.versions import Versions
+from ecgen.patches.writing import renamed_diff, unified_diff
 from ecgen.results import PatchVerdict
 from ecgen.text import listing
+
+_SIDE_STATES = {BlockState.IMPORT, BlockState.COMMENT}
 
 
 class Judgement(NamedTuple):
@@ -25,156 +29,150 @@ class Judgement(NamedTuple):
 
     verdict: PatchVerdict
     detail: str = ""
-    excerpt: str = ""
-    diff: str = ""  # of a port
+    excerpt: str = ""  # of a conflict
+    diff: str = ""  # of a port; at level 1, from the top of the source
 
 
 _UPSTREAM = Judgement(PatchVerdict.UPSTREAM, "the source has this change")
 
 
-class _Conflict(Exception):
-    """Why a port cannot be made."""
-
-
 class Porter:
-    """Judges patches on one new source."""
+    """Judges patches on one new source. Given both versions, it renews the version number that a patch writes."""
 
-    def __init__(self, tree: PatchedSource) -> None:
+    def __init__(self, tree: PatchedSource, old_version: str | None = None, new_version: str | None = None) -> None:
         self._tree = tree
         self._locator = Locator(tree)
+        self._versions = None
+        if old_version and new_version and old_version != new_version:
+            self._versions = Versions(tree.source.layout.name, old_version, new_version)
 
     def judge(self, name: str, trial: PatchResult, old: PatchResult | None) -> Judgement:
         """`old` is how the patch went on the source that it was last used on."""
-        astray = None if trial.problem else misplacement(trial, name, old)
-        fits = not trial.problem and not astray
-        if fits and trial.unverified:
-            return Judgement(PatchVerdict.UNVERIFIED, f"this source lacks {listing(trial.unverified, 1)}")
-        if fits and not trial.has_fuzz:
-            return Judgement(PatchVerdict.KEPT)
-        words = f"{name} {trial.patch.description}"
-        files = [
-            (file, old.files[at] if old else None)
-            for at, file in enumerate(trial.files)
-            if file.state is not FileState.UNVERIFIED
-        ]
-        results = [result for file, old_file in files for result in block_results(file, old_file, words, self._locator)]
-        states = {result.state for result in results} - {BlockState.IMPORT, BlockState.COMMENT}
-        gone = listing(dict.fromkeys(str(result) for result in results if result.state is BlockState.GONE), 2)
-        if states == {BlockState.PRESENT}:
-            return _UPSTREAM
-        if fits:
-            return Judgement(PatchVerdict.KEPT)
-        if not results:
-            return Judgement(PatchVerdict.CONFLICT, trial.problem or "")
-        if states and states <= {BlockState.GONE, BlockState.PRESENT}:
-            return Judgement(PatchVerdict.GONE, f"{gone} no longer exists")
-        for result in results:
-            if doubt := _doubt(result, is_partly_upstream=BlockState.PRESENT in states):
-                return self._conflict(result, astray or doubt)
+        if trial.doubt:
+            return Judgement(PatchVerdict.UNVERIFIED, trial.doubt)
+        trouble = self._writes_version(trial.patch) or (None if trial.problem else misplacement(trial, name, old))
+        if not trial.problem and not trouble:
+            return self._judge_fitting(name, trial, old)
+        if obstacle := _obstacle(trial):
+            return Judgement(PatchVerdict.CONFLICT, f"{trouble or trial.problem}; {obstacle}")
         try:
-            diff = self._diff(results)
-        except _Conflict as error:
-            return self._conflict(
-                next((result for result in results if result.state is BlockState.PLACED), results[0]), str(error)
-            )
-        rest = "".join(file.diff.text for file in trial.files if file.state is FileState.UNVERIFIED)
-        detail = astray or (f"less {gone}, now gone" if gone else "")
-        return Judgement(PatchVerdict.PORTED, detail, diff=diff + rest) if diff else _UPSTREAM
+            return self._port(trial, self._results(name, trial, old), trouble)
+        except Conflict as conflict:
+            shown = excerpt(conflict.result, self._tree.read(conflict.result.path))
+            return Judgement(PatchVerdict.CONFLICT, "; ".join(filter(None, [trouble, str(conflict)])), shown)
 
-    def _diff(self, results: Sequence[BlockResult]) -> str:
-        imports = (
-            imported_by(result.change.hunk, result.change.block)
-            for result in results
-            if result.state is BlockState.IMPORT
-        )
-        offered = {name: statement for found in imports for name, statement in (found or {}).items()}
-        placed = {result.path for result in results if result.state is BlockState.PLACED}
+    def _judge_fitting(self, name: str, trial: PatchResult, old: PatchResult | None) -> Judgement:
+        """With fuzz, a patch may apply although the source has its change."""
+        if trial.unverified:
+            return Judgement(PatchVerdict.UNVERIFIED, f"this source lacks {listing(trial.unverified, 1)}")
+        results = self._results(name, trial, old) if trial.has_fuzz and not _obstacle(trial) else []
+        if {result.state for result in results} - _SIDE_STATES == {BlockState.PRESENT}:
+            try:
+                self._prove([result._replace(new=None) for result in results], "")
+            except Conflict:
+                return Judgement(PatchVerdict.KEPT)
+            return _UPSTREAM
+        return Judgement(PatchVerdict.KEPT)
+
+    def _writes_version(self, patch: Patch) -> str | None:
+        versions = self._versions
+        for hunk in (hunk for diff in patch.files for hunk in diff.hunks):
+            if versions and (versions.renewed(hunk) != hunk or any(map(versions.is_mentioned, hunk.blocks))):
+                return f"it writes the old version {versions.old}"
+        return None
+
+    def _results(self, name: str, trial: PatchResult, old: PatchResult | None) -> list[BlockResult]:
+        words, results = f"{name} {trial.patch.description}", list[BlockResult]()
+        for file, old_file in trial.files_beside(old):
+            if file.state is not FileState.UNVERIFIED:
+                results += block_results(self._renewed(file), old_file, words, self._locator)
+        return results
+
+    def _renewed(self, file: FileResult) -> FileResult:
+        if self._versions is None:
+            return file
+        hunks = [self._versions.renewed(hunk) for hunk in file.diff.hunks]
+        return file._replace(diff=file.diff._replace(hunks=hunks))
+
+    def _port(self, trial: PatchResult, results: list[BlockResult], trouble: str | None) -> Judgement:
+        if not results:
+            return Judgement(PatchVerdict.CONFLICT, trial.problem or trouble or "")
+        states = {result.state for result in results} - _SIDE_STATES
+        for result in results:
+            self._check(result, states)
+        gone = listing(dict.fromkeys(str(result) for result in results if result.state is BlockState.GONE), 2)
+        if states and BlockState.PLACED not in states:
+            self._prove([result._replace(new=None) for result in results], "")
+            if trial.unverified and gone:
+                raise Conflict(results[0], f"{gone} no longer exists, and this source lacks {trial.unverified[0]}")
+            return Judgement(PatchVerdict.GONE, f"{gone} no longer exists") if gone else _UPSTREAM
+        diff = self._diff(trial, results)
+        self._prove(results, diff)
+        if not diff:
+            return _UPSTREAM
+        unverified = (file for file in trial.files if file.state is FileState.UNVERIFIED)
+        diff += "".join(renamed_diff(file.diff, file.path) for file in unverified)
+        return Judgement(PatchVerdict.PORTED, trouble or (f"less {gone}, now gone" if gone else ""), diff=diff)
+
+    def _check(self, result: BlockResult, states: set[BlockState]) -> None:
+        """Raises Conflict for a block that a person has to look at."""
+        block = result.change.block
+        if result.state is BlockState.CONFLICT:
+            raise Conflict(result, f"{result} has changed" if result.change.hunk.old else f"{result} exists now")
+        if result.state is BlockState.GONE:
+            self._check_gone(result, is_needed=BlockState.PLACED in states)
+        if result.state is BlockState.COMMENT and result.new is None and not states:
+            raise Conflict(result, f"{result} has changed")
+        if self._versions and self._versions.is_mentioned(block):
+            raise Conflict(result, "whether the new one belongs there is not certain")
+        # The lines to be deleted may by now be those that the patch itself once added.
+        if BlockState.PRESENT in states and result.state is BlockState.PLACED and not "".join(block.added).strip():
+            raise Conflict(result, "the source has a part of this change")
+
+    def _check_gone(self, result: BlockResult, is_needed: bool) -> None:
+        if trace := trace_of(result.change, result.path, self._locator):
+            raise Conflict(result._replace(path=trace.path, lines=trace.lines), f"{result} may now be {trace}")
+        # A test that is gone needs no fix. Other code may be what the rest of the patch relied on.
+        scopes = result.change.scopes
+        is_test = any(scope.is_test for scope in scopes) or (not scopes and re.search(r"(^|/)tests?/", result.path))
+        if is_needed and not is_test:
+            raise Conflict(result, f"{result} is gone")
+
+    def _diff(self, trial: PatchResult, results: Sequence[BlockResult]) -> str:
+        assembler = Assembler(self._tree, results)
+        deleted = {file.path for file in trial.files if file.diff.new_path == NO_FILE}
+        paths = {result.path for result in results if result.new is not None or self._tree.is_file(result.path)}
         diff = ""
-        for path in sorted(placed or {result.path for result in results if self._tree.is_file(result.path)}):
-            before = self._tree.read(path) or b""
-            lines, fresh = list(outline_of(before).lines), list[int]()
-            rewrites = [result.rewrite for result in results if result.path == path and result.rewrite]
-            rewrites.sort(key=lambda rewrite: rewrite[:2])
-            if any(one.end > other.start for one, other in zip(rewrites, rewrites[1:])):
-                raise _Conflict("two of its edits now fall on the same lines")
-            for start, end, new in reversed(rewrites):
-                lines[start:end] = new
-                fresh = [*range(start + 1, start + 1 + len(new)), *(line + len(new) - (end - start) for line in fresh)]
-            if path.endswith(".py") and (not before or parse_python(before)):
-                self._complete(lines, set(fresh), offered, results)
-            diff += unified_diff(path, before, encode("\n".join(lines)))
+        # eb guesses the level from the first name that exists at any, so new files come last.
+        for path in sorted(paths, key=lambda path: (not self._tree.is_file(path), path)):
+            after = assembler.content(path)
+            if path in deleted and after.strip():
+                culprit = next(result for result in results if result.path == path)
+                raise Conflict(culprit, f"{path}, which it deletes, has changed")
+            diff += unified_diff(path, self._tree.read(path) or b"", None if path in deleted else after)
         return diff
 
-    def _complete(
-        self, lines: list[str], fresh: set[int], offered: dict[str, str], results: Sequence[BlockResult]
-    ) -> None:
-        """The result must parse, and every name in its new lines must mean something."""
-        module = parse_python(encode("\n".join(lines)))
-        if module is None:
-            raise _Conflict("the same edit would no longer be valid Python")
-        added = [line for result in results if result.state is BlockState.PLACED for line in result.change.block.added]
-        is_about_imports = not any(result.state is BlockState.PLACED for result in results)
-        statements = []
-        for name in sorted(set(offered) - bound_in(module) if is_about_imports else unbound_names(module, fresh)):
-            statement = statement_for(name, offered)
-            if statement and self._can_import(statement, added):
-                statements.append(statement)
-            elif "*" not in bound_in(module):
-                raise _Conflict(f"its new lines use {name}, which the file no longer has")
-        for name in sorted(dotted_names(module, fresh)):
-            owner, _, attribute = name.rpartition(".")
-            # Only a plain module. A package also has submodules, and what the C++ side puts there.
-            text = self._tree.read(owner.replace(".", "/") + ".py")
-            if (
-                text
-                and not re.search(encode(rf"\b{attribute}\b|import \*|__getattr__"), text)
-                and not _defines(added, attribute)
-            ):
-                raise _Conflict(f"its new lines use {name}, which the source no longer has")
-        for at, statement in sorted(((place_for(text, module), text) for text in statements), reverse=True):
-            lines.insert(at, statement)
-
-    def _can_import(self, statement: str, added: Sequence[str]) -> bool:
-        found = re.match(r"from (\w[\w.]*) import (\w+)", statement)
-        if not found or not self._tree.is_file(f"{found[1].partition('.')[0]}/__init__.py"):
-            return True
-        stem = found[1].replace(".", "/")
-        text = self._tree.read(f"{stem}.py") or self._tree.read(f"{stem}/__init__.py") or b""
-        is_there = self._tree.is_file(f"{stem}/{found[2]}.py") or re.search(encode(rf"\b{found[2]}\b"), text)
-        return bool(is_there) or _defines(added, found[2])
-
-    def _conflict(self, result: BlockResult, cause: str) -> Judgement:
-        hunk, block = result.change.hunk, result.change.block
-        own = {*(f"-{line}" for line in block.removed), *(f"+{line}" for line in block.added)} - {"-", "+"}
-        first = max(0, next((at for at, line in enumerate(hunk.lines) if line in own), 0) - 2)
-        shown = hunk.lines[first : first + 10] + ["..."] * (len(hunk.lines) > first + 10)
-        content = self._tree.read(result.path)
-        lines = outline_of(content or b"").lines
-        old = {line.strip() for line in hunk.old if len(line.strip()) > 10}
-        guess = min(hunk.start if result.near is None else result.near, len(lines) - 1)
-        hits = (at for at, line in enumerate(lines) if line.strip() in old and (result.near is None or at >= guess))
-        start = max(0, min(hits, key=lambda at: abs(at - guess), default=guess) - 1)
-        now = [f"{at:>5} {line}" for at, line in enumerate(lines[start : start + 8], start + 1)]
-        excerpt = [f"@@ {result.path}, line {hunk.start + 1}", *shown, "now:", *(now if content else ["no such file"])]
-        return Judgement(PatchVerdict.CONFLICT, cause, "\n".join(excerpt))
+    def _prove(self, results: Sequence[BlockResult], diff: str) -> None:
+        """The second reader gets the files as GNU patch makes them from the written diff."""
+        port = self._tree.attempt(Patch.parse(encode(diff)), level=1)
+        if port.problem or port.doubt or port.has_fuzz:
+            raise Conflict(results[0], f"its port does not apply cleanly: {port.problem or port.doubt or 'fuzz'}")
+        code = (result.change.block.added for result in results if result.state not in _SIDE_STATES)
+        added = "\n".join(line for lines in code for line in lines)
+        for path in dict.fromkeys(result.path for result in results):
+            before = self._tree.read(path) or b""
+            after = port.changed.get(path, before) or b""
+            prove_file([result for result in results if result.path == path], before, after, added)
 
 
-def _defines(lines: Sequence[str], name: str) -> bool:
-    return any(re.match(rf"(?:def |class )?{name}\b", line) for line in lines)
-
-
-def _doubt(result: BlockResult, is_partly_upstream: bool) -> str | None:
-    """Why a person has to look at this block."""
-    scopes, block = result.change.scopes, result.change.block
-    if result.state is BlockState.CONFLICT:
-        return f"{result} has changed"
-    if result.state is BlockState.GONE:
-        # A test that is gone needs no fix. Other code may be what the rest of the patch relied on.
-        is_test = any(scope.kind is Kind.INFO or scope.name.lower().startswith("test") for scope in scopes)
-        return None if is_test or (not scopes and result.path.startswith("test/")) else f"{result} is gone"
-    # The lines to be deleted may by now be those that the patch itself once added.
-    if is_partly_upstream and result.state is BlockState.PLACED and not "".join(block.added).strip():
-        return "the source has a part of this change"
+def _obstacle(trial: PatchResult) -> str | None:
+    """Why the blocks are not all that there is to the patch, or cannot be taken one by one."""
+    if not trial.patch.is_plain:
+        return "only a patch that is well-formed unified hunks and nothing else is ported"
+    if any(re.fullmatch(r"-\w*R\w*|--reverse", option) for option in trial.options):
+        return "a patch that is applied in reverse is not ported"
+    if len(set(trial.paths)) < len(trial.paths):
+        return "a patch that changes a file twice is not ported"
     return None
 
 
