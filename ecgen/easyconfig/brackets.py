@@ -87,14 +87,14 @@ class Brackets:
 
     def code(self, at: int) -> str:
         """An item without its comma."""
-        return code_of(self.items[at].with_changes(comma=cst.MaybeSentinel.DEFAULT))
+        return _item_code(self.items[at])
 
     def spot_of(self, at: int) -> Spot:
         """Where the value of an item stands. Only the items on its line are looked at."""
         first = next((before for before in range(at, 0, -1) if breaks(self.gaps[before])), 0)
         last = next((after for after in range(at, len(self.items)) if breaks(self.gaps[after + 1])), None)
         head = "".join(f"{code_of(self.gaps[other])}{self.code(other)}," for other in range(first, at))
-        key = f"{code_of(self.items[at].key)}: " if isinstance(self.node, cst.Dict) else ""
+        key = _item_code(self.items[at].with_changes(value=cst.Name("_"))).removesuffix("_")
         following = range(at + 1, len(self.items) if last is None else last + 1)
         tail = "".join(f",{code_of(self.gaps[other])}{self.code(other)}" for other in following)
         ending = "]" if last is None else f",{code_of(self.gaps[last + 1])}"
@@ -212,6 +212,10 @@ class Brackets:
                 self.gaps[at + 1] = after.commented("").gap
         if above:
             self.gaps[at] = before._replace(above=above).gap
+
+
+def _item_code(item: Any) -> str:
+    return code_of(item.with_changes(comma=cst.MaybeSentinel.DEFAULT))
 
 
 def _followed_by(item: Any, gap: Gap) -> Any:

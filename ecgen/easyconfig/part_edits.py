@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ecgen.easyconfig.edits import Edit, Insert, Remove, Replace
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.parts import DEFAULTS, Part
@@ -19,6 +21,10 @@ def same_part(old: Easyconfig, whole_file: Easyconfig) -> Easyconfig:
         if part.address == old.address:
             return part
     raise whole_file.unread_parts[0]
+
+
+def defaults_of(part: Part) -> dict[Any, Any]:
+    return part.whole_file.get(DEFAULTS[part.address.parameter], {})
 
 
 def in_whole_file(part: Part, edit: Edit) -> list[Edit]:
@@ -49,8 +55,6 @@ def _removal(part: Part, option: str, edit: Edit) -> list[Edit]:
     defaults = DEFAULTS[part.address.parameter]
     if option not in part.own_options:
         raise part.refusal(f"{part.label} has {option} from {defaults}, which the others share", option)
-    if option in part.whole_file.values.get(defaults, {}) and part.own_options[option] == []:
-        return []  # the empty list keeps the default away
     if len(part.own_options) > 1:
         return [edit]
     return [edit, Remove(edit.at[:-1], is_clean=True)]

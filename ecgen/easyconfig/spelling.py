@@ -10,7 +10,7 @@ from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.strings import literal, pieces
 from ecgen.text import MAX_COLUMNS
 
-_BRACKETS: dict[type, str] = {list: "[]", tuple: "()", dict: "{}"}
+_BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")"), dict: ("{", "}")}
 
 
 class Style(NamedTuple):
@@ -73,7 +73,7 @@ class Style(NamedTuple):
     def _run_of_strings(self, value: str, spot: Spot) -> str:
         written = literal(value, self.quote)
         quote, body = written[0], written[1:-1]
-        opening, closing = ("", "") if spot.begins_line else "()"
+        opening, closing = ("", "") if spot.begins_line else ("(", ")")
         room = MAX_COLUMNS - spot.column - len(opening + quote + quote + closing) - min(spot.rest, 20)
         run = [quote + piece + quote for piece in pieces(body, room)]
         if len(run) < 2:

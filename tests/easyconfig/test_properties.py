@@ -2,16 +2,17 @@
 
 import contextlib
 import io
+from functools import partial
 from pathlib import Path
 
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.locate import Locator, PatchFinder
-from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.kb.importing import observe
 from ecgen.rules import faults
@@ -175,3 +176,69 @@ def test_any_printable_value_gets_into_the_command(shape, value):
     new = rewrite(old, draft.edits)
     assert new.test_command.environment == {"A": value}
     assert max(map(len, new.text.decode().splitlines())) <= 120
+    if shape != "('{}')":  # the parentheses may be those that wrapping added
+        assert changed(new, lambda draft: draft.remove_variable("test", "A")).text == old.text
+
+
+def changed(old, verb):
+    draft = Draft(old)
+    verb(draft)
+    return rewrite(old, draft.edits)
+
+
+@given(lists(), st.lists(st.text(), max_size=2), st.sampled_from(["", "POWER"]), st.sampled_from(["\n", "\r\n"]))
+def test_an_exclusion_comes_and_goes_without_a_trace(items, reason, arch, newline):
+    text = f"name = 'PyTorch'\nversion = '1'\nexcluded_tests = {{'': {items}}}\nlast = 1\n".replace("\n", newline)
+    old = Easyconfig.parse(PATH, text.encode())
+    assume(old.exclusions[""])
+    new = changed(old, lambda draft: draft.exclude("new", arch, tuple(reason)))
+    assert changed(new, lambda draft: draft.remove_exclusion("new", arch)).text == old.text
+
+
+@st.composite
+def tidy_lists(draw, items):
+    """As people write them: on one line, aligned, or with a line for each item."""
+    if draw(st.booleans()):
+        return "[" + draw(st.sampled_from([", ", ",\n            "])).join(items) + "]"
+    lines = [draw(st.sampled_from(["", "    # above\n", "\n"])) + f"    {item}" for item in items]
+    endings = [draw(st.sampled_from([",\n", ",  # beside\n"])) for _ in items]
+    return "[\n" + "".join(line + ending for line, ending in zip(lines, endings)) + "]"
+
+
+@given(st.integers(0, 3), st.integers(0, 2), st.integers(1, 100), st.data())
+def test_a_patch_and_a_dependency_come_and_go_without_a_trace(count, sources, length, data):
+    lists_of = {
+        "sources": ["'s'"] * sources,
+        "patches": [f"'{number}.patch'" for number in range(count)],
+        "checksums": [f"{{'f': '{'a' * 64}'}}"] * (sources + count) * data.draw(st.booleans()),
+        "dependencies": [f"('d{number}', '1')" for number in range(count)],
+    }
+    body = "".join(f"{name} = {data.draw(tidy_lists(items))}\n" for name, items in lists_of.items() if items)
+    old = Easyconfig.parse(PATH, f"name = 'a'\nversion = '1'\n\n{body}\nmoduleclass = 'ai'\n".encode())
+    name, position = "n" * length, data.draw(st.integers(0, count))
+    assume(position in (0, count) or "', '" not in body.partition("checksums")[0].partition("dependencies")[0])
+    assume("}, {" not in body)
+    new = changed(old, lambda draft: draft.add_patch(name, "b" * 64, position))
+    new = changed(new, lambda draft: draft.set_dependency(Dependency(name, "1")))
+    assert run(new.text)["patches"][position] == name
+    new = changed(new, lambda draft: draft.remove_patch(name))
+    assert changed(new, lambda draft: draft.remove_dependency(name)).text == old.text
+
+
+LITERALS = st.recursive(
+    st.none() | st.booleans() | st.integers(-(10**9), 10**9) | st.floats(-1e9, 1e9) | st.text(max_size=200),
+    lambda inner: st.lists(inner) | st.lists(inner).map(tuple) | st.dictionaries(st.text(max_size=3), inner),
+    max_leaves=8,
+)
+PARAGRAPHS = st.lists(st.sampled_from(["", "\n", "# note\n", "\n# note\n"]), min_size=3, max_size=3)
+
+
+@given(st.sampled_from(["easyblock", "prebuildopts", "buildopts", "other", "tests"]), LITERALS, LITERALS, PARAGRAPHS)
+def test_a_parameter_takes_any_literal_and_goes_without_a_trace(parameter, first, second, gaps):
+    text = "name = 'a'\n{}version = '1'\n{}buildcmd = 'make'\n{}moduleclass = 'ai'\n".format(*gaps)
+    new = old = Easyconfig.parse(PATH, text.encode())
+    for value in (first, second):
+        new = changed(new, partial(Draft.set_parameter, parameter=parameter, value=value))
+        assert repr(run(new.text)[parameter]) == repr(value)
+        assert max(map(len, new.text.decode().splitlines())) <= 120
+    assert changed(new, lambda draft: draft.remove_parameter(parameter)).text == old.text

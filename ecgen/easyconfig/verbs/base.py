@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ecgen.easyconfig.edits import Address, Edit, Insert, Remove
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.part_edits import in_whole_file, same_part
+from ecgen.easyconfig.part_edits import defaults_of, in_whole_file, same_part
 from ecgen.easyconfig.parts import Part
-from ecgen.easyconfig.verify import edited_values
+from ecgen.easyconfig.verify import edited_values, same
 
 
 class Verbs:
@@ -33,8 +35,13 @@ class Verbs:
     def _take_out(self, at: Address, label: str = "") -> None:
         """Remove an item without a trace, and then each list or dict that this leaves empty."""
         self.apply(Remove(at, label, is_clean=True))
-        container = self.now.values
+        container: Any = self.now.values
         for key in at[:-1]:
-            container = container[key]  # type: ignore[index]
-        if len(at) > 1 and not container:
+            container = container[key]
+        if len(at) > 1 and not self._is_needed(at[:-1], container):
             self._take_out(at[:-1])
+
+    def _is_needed(self, at: Address, value: object) -> bool:
+        """Whether leaving the value out would mean something else. A part falls back on the defaults of its list."""
+        defaults = defaults_of(self.now) if isinstance(self.now, Part) and len(at) == 1 else {}
+        return not same(value, defaults[at[0]]) if at[0] in defaults else bool(value)

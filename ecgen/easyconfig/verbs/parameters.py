@@ -46,6 +46,8 @@ def _differences(at: Address, old: Any, new: Any, node: ast.expr | None) -> list
     """The fewest edits that turn `old`, written as `node`, into `new`."""
     if same(old, new):
         return []
+    if type(old) is not type(new):
+        node = None
     if isinstance(node, ast.List) and isinstance(new, list) and len(node.elts) == len(old):
         old_keys, new_keys = list(map(_identity, old)), list(map(_identity, new))
         if {*old_keys} & {*new_keys} and not any(isinstance(item, ast.Starred) for item in node.elts):

@@ -38,8 +38,9 @@ class PatchVerbs(Verbs):
         position = self._position(name)
         if self.now.checksums:
             self._align_checksums()
-            self._take_out(("checksums", len(self.now.sources) + position), label=name)
         self._take_out(("patches", position))
+        if self.now.checksums:
+            self._take_out(("checksums", len(self.now.sources) + position), label=name)
         if self._has_only_placeholders():
             self.apply(Remove(("checksums",), is_clean=True))
 
