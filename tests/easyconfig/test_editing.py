@@ -11,8 +11,8 @@ from ecgen.easyconfig.edits import Insert
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.verify import verify
 from ecgen.errors import EcgenError
-from ecgen.planning.ordering import sorted_position
 from ecgen.target import Toolchain
+from ecgen.workspace.ordering import sorted_position
 from tests.easyconfig import trials
 from tests.support import SOURCE_BUILDS, style_errors
 
