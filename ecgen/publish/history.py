@@ -1,13 +1,21 @@
-"""Questions to git that planning asks."""
+"""What git knows of a file. Outside a checkout, or without git, it knows nothing, and GitPython is not loaded."""
 
 from __future__ import annotations
 
 import os
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ecgen.publish.repository import Repository
 
 
-def find_checkout(path: Path) -> Path | None:
+def has_git() -> bool:
+    return shutil.which("git") is not None
+
+
+def enclosing_checkout(path: Path) -> Path | None:
     resolved = path.resolve()
     return next((folder for folder in (resolved, *resolved.parents) if _is_checkout(folder)), None)
 
@@ -19,40 +27,78 @@ def _is_checkout(folder: Path) -> bool:
 def git_folder(checkout: Path) -> Path:
     """A linked worktree has a file in place of the folder."""
     marker = checkout / ".git"
-    return checkout / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip() if marker.is_file() else marker
+    if marker.is_file():
+        return checkout / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+    return marker
 
 
-def _ask(folder: Path, command: str, *arguments: str) -> str:
-    if not shutil.which("git"):
-        return ""
-    import git
+def repository_of(path: Path) -> Repository | None:
+    root = enclosing_checkout(path)
+    if root is None or not has_git():
+        return None
+    from ecgen.publish.repository import Repository
 
-    environment = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
-    return str(getattr(git.Git(folder), command)(*arguments, env=environment, with_exceptions=False))
+    return Repository(root)
+
+
+def find_checkout(path: Path) -> Path | None:
+    """The checkout that the easyconfigs of this folder, or beside this file, belong in.
+
+    One that tracks none of them only happens to lie around them if it ignores them, or is the home folder.
+    """
+    repository = repository_of(path)
+    if repository is None:
+        return enclosing_checkout(path)
+    folder = path.resolve()
+    if folder.is_file() or folder.suffix == ".eb":
+        folder = folder.parent
+    if ".eb\0" in repository.ask("ls-files", "-z", paths=[folder]):
+        return repository.root
+    is_home = repository.root == Path(os.path.expanduser("~")).resolve()
+    if is_home or repository.ask("check-ignore", str(folder / "any.eb")):
+        return None
+    return repository.root
+
+
+def _in_real_folder(path: Path) -> Path:
+    return path.parent.resolve() / path.name
 
 
 def removed_lines(path: Path) -> list[str]:
     """Every line that a commit took out of the file."""
-    if not path.exists() or not find_checkout(path):
+    if not path.exists() or not (repository := repository_of(path.parent)):
         return []
-    log = _ask(
-        path.parent, "log", "--format=", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--", path.name
-    )
+    options = ("--format=", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
+    log = repository.ask("log", *options, paths=[_in_real_folder(path)])
     return [line[1:] for line in log.splitlines() if line.startswith("-") and not line.startswith("---")]
 
 
 def is_tracked(path: Path) -> bool:
-    return bool(path.exists() and find_checkout(path) and _ask(path.parent, "ls-files", "--", path.name))
+    if not path.exists() or not (repository := repository_of(path.parent)):
+        return False
+    return bool(repository.ask("ls-files", paths=[_in_real_folder(path)]))
+
+
+def is_hidden(path: Path) -> bool:
+    """Whether git has the file, and keeps it out of a sparse checkout."""
+    if path.exists() or not (repository := repository_of(path.parent)):
+        return False
+    return repository.ask("ls-files", "-t", paths=[_in_real_folder(path)]).startswith("S")
 
 
 def is_committed(path: Path) -> bool:
-    """Whether git could bring the file back as it is."""
-    return is_tracked(path) and not _ask(path.parent, "status", "--porcelain", "--", path.name)
+    """Whether git could bring the file back as it is, so that it may be replaced or deleted."""
+    if path.is_symlink() or not is_tracked(path) or not (repository := repository_of(path.parent)):
+        return False
+    path = _in_real_folder(path)
+    return repository.entries([path])[path].is_watched and not repository.status([path]).changes
 
 
 def author(folder: Path) -> str:
     """Who a written patch is by."""
-    name = (
-        os.environ.get("GIT_AUTHOR_NAME") or _ask(folder if folder.is_dir() else Path(), "config", "user.name").strip()
-    )
+    name = os.environ.get("GIT_AUTHOR_NAME")
+    if not name and has_git():
+        from ecgen.publish.repository import setting
+
+        name = setting(folder if folder.is_dir() else Path(), "user.name")
     return f"{name}, with ecgen" if name else "ecgen"

@@ -1,45 +1,164 @@
-"""A note in the git folder of what a run is about to do. It tells an interrupted run from the user's own edits."""
+"""A note in the git folder of a commit under way. After a kill, it tells ecgen's bytes from the user's."""
 
 from __future__ import annotations
 
 import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ecgen.errors import EcgenError
 from ecgen.publish.history import git_folder
-from ecgen.publish.writing import Write, replace
+from ecgen.publish.writing import Write, clear_up, content_of, replace, restore, uninterrupted
+from ecgen.text import listing
+
+if TYPE_CHECKING:
+    from ecgen.publish.repository import Entry, Repository
 
 
 def journal_path(checkout: Path) -> Path:
     return git_folder(checkout) / "ecgen-journal.json"
 
 
+def is_patch(path: Path) -> bool:
+    """Whether an easyconfig may list the file, with its checksum."""
+    return path.suffix not in (".eb", ".json", ".toml")
+
+
+def check_no_lock(checkout: Path) -> None:
+    for name in ("index.lock", "HEAD.lock"):
+        if os.path.exists(lock := git_folder(checkout) / name):
+            raise EcgenError("this lock of git's is in the way; delete it if no git is running", lock)
+
+
 class Journal(NamedTuple):
+    """What a run is about to commit, and where."""
+
+    checkout: Path
     branch: str
-    start_branch: str | None  # None is a detached HEAD
-    start_commit: str | None  # None before the first commit
-    staged: str  # the files' entries in the index, as `git ls-files --stage -z` gives them
-    writes: list[Write]
-    files: list[str]  # to commit, relative to the checkout
+    start: str | None  # the commit that it builds on
+    writes: Sequence[Write]
+    entries: dict[Path, Entry]  # what the index had of its files
 
-    def save(self, checkout: Path) -> None:
-        writes = [
-            (str(path), None if before is None else before.hex(), after.hex()) for path, before, after in self.writes
-        ]
-        replace(journal_path(checkout), json.dumps(self._asdict() | {"writes": writes}).encode())
-
-    @classmethod
-    def load(cls, checkout: Path) -> Journal:
-        path = journal_path(checkout)
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        fields = (str(self.checkout), self.branch, self.start, self.writes, list(self.entries.items()))
+        replace(journal_path(self.checkout), json.dumps(fields, default=_as_text).encode())
         try:
-            fields = json.loads(path.read_bytes())
-            fields["writes"] = [
-                Write(Path(name), None if before is None else bytes.fromhex(before), bytes.fromhex(after))
-                for name, before, after in fields["writes"]
-            ]
-            return cls(**fields)
-        except (ValueError, TypeError, KeyError) as error:
-            raise EcgenError(
-                "is a damaged journal of an interrupted run; see `git status`, then delete it", path
-            ) from error
+            yield
+        finally:
+            journal_path(self.checkout).unlink(missing_ok=True)
+
+
+def _as_text(value: Path | bytes) -> str:
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _as_bytes(text: str | None) -> bytes | None:
+    return None if text is None else bytes.fromhex(text)
+
+
+def _load(root: Path) -> Journal:
+    """The journal in this checkout. If it is a copy, the paths are those of the copied files."""
+    from ecgen.publish.repository import Entry
+
+    def here(name: str) -> Path:
+        return root / Path(name).relative_to(checkout) if Path(name).is_relative_to(checkout) else Path(name)
+
+    try:
+        checkout, branch, start, writes, entries = json.loads(journal_path(root).read_bytes())
+        writes = [Write(here(name), _as_bytes(before), _as_bytes(after)) for name, before, after in writes]
+        return Journal(Path(checkout), branch, start, writes, {here(name): Entry(*entry) for name, entry in entries})
+    except (ValueError, TypeError) as error:
+        cause = "is a damaged journal of an interrupted run; see `git status`, then delete it"
+        raise EcgenError(cause, journal_path(root)) from error
+
+
+def recover(root: Path) -> None:
+    """Take back a killed run's edits if nothing has touched them since. Else leave all as it is, and say so once."""
+    from ecgen.publish.repository import Repository
+
+    check_no_lock(root)  # git outlives a killed run, and may yet make the commit
+    repository, journal = Repository(root), _load(root)
+    writes = [write for write in journal.writes if write.path.is_relative_to(root)]
+    status = repository.status(write.path for write in writes)
+    is_in_place = (journal.checkout, journal.branch, journal.start) == (root, status.branch, status.commit)
+    unfinished = []
+    with uninterrupted():
+        if is_in_place and _is_as_written(journal) and _is_as_staged(repository, writes, journal.entries):
+            _take_back(repository, journal)
+        else:
+            unfinished = _unfinished(repository, writes, status.changes)
+        for folder in {write.path.parent for write in writes}:
+            clear_up(folder)
+        journal_path(root).unlink()
+    if unfinished:
+        raise EcgenError(
+            f"an interrupted run did not finish committing {listing(unfinished)}. The checkout has changed since, so"
+            " all stays as it is. See `git status`, commit or discard that work, and run the command again",
+            root,
+        )
+
+
+def _take_back(repository: Repository, journal: Journal) -> None:
+    edits = [write for write in journal.writes if not _stays(write)]
+    unstage(repository, [write for write in edits if write.path.is_relative_to(repository.root)], journal.entries)
+    deleted = (write.path for write in edits if write.after is None and write.path in journal.entries)
+    restore(edits, {path: int(journal.entries[path].mode, 8) for path in deleted})
+
+
+def _stays(write: Write) -> bool:
+    """Any easyconfig, anywhere, may have come to list a new patch. The next commit takes it as it is."""
+    return write.before is None and is_patch(write.path) and write.path.exists()
+
+
+def _is_as_written(journal: Journal) -> bool:
+    """Whether the files are ecgen's, and no easyconfig beside them, which might build on them, was saved since."""
+    began = journal_path(journal.checkout).stat().st_mtime
+    paths = {write.path for write in journal.writes}
+    neighbours = {path for folder in {path.parent for path in paths} for path in folder.glob("*.eb")} - paths
+    if any(path.lstat().st_mtime > began for path in neighbours):
+        return False
+    return all(content_of(write.path) in (write.before, write.after) for write in journal.writes)
+
+
+def _is_as_staged(repository: Repository, writes: Sequence[Write], entries: dict[Path, Entry]) -> bool:
+    """Before its commit, a run stages only the files that git did not have."""
+    now = repository.entries(write.path for write in writes)
+    changed = [write for write in writes if now.get(write.path) != entries.get(write.path)]
+    return all(write.path not in entries and _holds(repository, now[write.path], write) for write in changed)
+
+
+def _unfinished(repository: Repository, writes: Sequence[Write], changes: dict[Path, str]) -> list[str]:
+    """The files that are neither back as they were nor committed, and the patches that were committed wrongly."""
+    head = repository.find("HEAD")
+    names = []
+    for path, before, after in writes:
+        is_pending = path in changes and content_of(path) != before
+        is_spoilt = is_patch(path) and head and repository.content(head, path) not in (None, before, after)
+        if is_pending or is_spoilt:
+            names.append(repository.name(path))
+    return names
+
+
+def _holds(repository: Repository, entry: Entry | None, write: Write) -> bool:
+    """Whether the entry is what staging ecgen's bytes gives."""
+    if entry is None or write.after is None:
+        return entry is None and write.after is None
+    name = repository.name(write.path)
+    return entry.blob == repository.run("hash-object", "--stdin", f"--path={name}", stdin=write.after)
+
+
+def unstage(repository: Repository, writes: Sequence[Write], entries: dict[Path, Entry]) -> None:
+    """Put back the entries of the index that hold ecgen's bytes, and no others."""
+    now = repository.entries(write.path for write in writes)
+    lines = []
+    for write in writes:
+        old, new = entries.get(write.path), now.get(write.path)
+        if new != old and _holds(repository, new, write):
+            fields = f"{old.mode} {old.blob}" if old else f"0 {'0' * 40}"
+            lines.append(f"{fields}\t{repository.name(write.path)}\0")
+    if lines:
+        repository.run("update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)))

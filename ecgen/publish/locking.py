@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ecgen.errors import EcgenError
-from ecgen.publish.history import find_checkout
-from ecgen.publish.journal import journal_path
+from ecgen.publish.history import enclosing_checkout, has_git
+from ecgen.publish.journal import journal_path, recover
 from ecgen.publish.writing import clear_up
 
 LOCK_PATIENCE = 5.0  # seconds
@@ -22,19 +22,17 @@ def exclusive(folders: Sequence[Path]) -> Iterator[None]:
     """Keep other runs out of the folders from reading to publishing, and clear up after one that was killed."""
     existing = [folder for folder in folders if folder.is_dir()]
     with ExitStack() as stack:
-        for folder in sorted({find_checkout(folder) or folder.resolve() for folder in existing}):
-            stack.enter_context(_locked(folder))
-            if find_checkout(folder) and journal_path(folder).exists():
-                from ecgen.publish.checkout import Checkout
-
-                Checkout(folder).recover()
+        for folder in sorted({enclosing_checkout(folder) or folder.resolve() for folder in existing}):
+            stack.enter_context(locked(folder))
+            if journal_path(folder).exists() and has_git():
+                recover(folder)
         for folder in existing:
             clear_up(folder)
         yield
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Keep other runs out. The kernel drops the lock with the process, so it is never stale."""
     descriptor = os.open(folder, os.O_RDONLY)
     deadline = time.monotonic() + LOCK_PATIENCE

@@ -6,8 +6,8 @@ import os
 import signal
 import stat
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +17,11 @@ INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Write(NamedTuple):
+    """A change to one file."""
+
     path: Path
     before: bytes | None  # None is a new file
-    after: bytes
+    after: bytes | None  # None deletes it
 
 
 def content_of(path: Path) -> bytes | None:
@@ -46,107 +48,139 @@ def uninterrupted() -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
-def _beside(path: Path, purpose: str) -> Path:
-    return path.with_name(f".{path.name[-200:]}.ecgen-{purpose}")
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name[-200:]}.ecgen-new")
 
 
-def _stage(path: Path, content: bytes) -> Path:
-    staged = _beside(path, "new")
-    staged.unlink(missing_ok=True)
-    with staged.open("xb") as stream:
+def clear_up(folder: Path) -> None:
+    """Remove what a killed run had written beside its files."""
+    for path in folder.glob(_beside(Path("*")).name):
+        with suppress(OSError):
+            path.unlink()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise EcgenError(f"cannot be written: {error.strerror}", path) from error
+
+
+@contextmanager
+def _prepared(path: Path, content: bytes | None) -> Iterator[None]:
+    """Keep the content beside the file for the block, with the file's owner and mode."""
+    try:
+        if content is not None:
+            with _writing(path):
+                _write_beside(path, content)
+        yield
+    finally:
+        with suppress(OSError):
+            _beside(path).unlink()
+
+
+def _write_beside(path: Path, content: bytes) -> None:
+    new = _beside(path)
+    new.unlink(missing_ok=True)
+    with new.open("xb") as stream:
         stream.write(content)
         stream.flush()
         os.fsync(stream.fileno())
-    if path.exists():
-        status = path.stat()
-        with suppress(PermissionError):
-            os.chown(staged, -1, status.st_gid)
-            os.chown(staged, status.st_uid, -1)
-        staged.chmod(stat.S_IMODE(status.st_mode))
-    else:
-        staged.chmod(0o644)  # upstream's CI wants it readable by all, whatever the umask
-    return staged
+    if not path.exists():
+        new.chmod(new.stat().st_mode | 0o644)  # upstream's CI wants it readable by all, whatever the umask
+        return
+    status = path.stat()
+    with suppress(PermissionError):
+        os.chown(new, -1, status.st_gid)
+        os.chown(new, status.st_uid, -1)
+    new.chmod(stat.S_IMODE(status.st_mode))
 
 
-def replace(path: Path, content: bytes) -> None:
+def _put_in_place(path: Path, content: bytes | None) -> None:
+    with _writing(path):
+        if content is None:
+            path.unlink()
+        else:
+            _beside(path).replace(path)
+
+
+def replace(path: Path, content: bytes | None) -> None:
+    with _prepared(path, content):
+        _put_in_place(path, content)
+
+
+@contextmanager
+def folders_made(folders: Iterable[Path]) -> Iterator[None]:
+    """Create the folders, and remove those again that are still empty after the block."""
+    missing = sorted({above for folder in folders for above in (folder, *folder.parents) if not above.exists()})
     try:
-        _stage(path, content).replace(path)
-    except OSError as error:
-        raise EcgenError(f"cannot be written: {error.strerror}", path) from error
+        for folder in missing:
+            with _writing(folder):
+                folder.mkdir(exist_ok=True)
+        yield
     finally:
-        _beside(path, "new").unlink(missing_ok=True)
+        for folder in reversed(missing):
+            with suppress(OSError):
+                folder.rmdir()
 
 
-def check_unchanged(writes: Sequence[Write]) -> None:
+@contextmanager
+def written(writes: Sequence[Write]) -> Iterator[None]:
+    """Make the writes in their order, deletions last, and take them back if they or the block fail."""
+    writes = _in_order(writes)
+    for write in writes:
+        _check_writable(write)
+    deleted = {path: path.stat().st_mode for path, _, after in writes if after is None and path.exists()}
+    made = []
+    with folders_made(write.path.parent for write in writes):
+        try:
+            with ExitStack() as stack:
+                for write in writes:
+                    stack.enter_context(_prepared(write.path, write.after))
+                _check_unchanged(writes)
+                for write in writes:
+                    made.append(write)
+                    _put_in_place(write.path, write.after)
+            yield
+        except BaseException as error:
+            with uninterrupted():
+                kept = restore(made, deleted)
+            if kept and isinstance(error, EcgenError):
+                cause = f"{error.message}. A hook has edited {kept.name}, so it is left, and ecgen's changes stay in it"
+                raise EcgenError(cause, error.path) from error
+            raise
+
+
+def _in_order(writes: Sequence[Write]) -> list[Write]:
+    """No easyconfig ever lists a patch that is gone."""
+    return sorted((write for write in writes if write.before != write.after), key=lambda write: write.after is None)
+
+
+def _check_writable(write: Write) -> None:
+    if write.path.is_symlink():
+        raise EcgenError("is a symbolic link, which is never replaced; change the file behind it", write.path)
+    if write.path.exists() and not os.access(write.path, os.W_OK):
+        raise EcgenError("is read-only", write.path)
+
+
+def _check_unchanged(writes: Sequence[Write]) -> None:
     for write in writes:
         if content_of(write.path) != write.before:
             raise EcgenError("has changed since it was read; run the command again", write.path)
 
 
-@contextmanager
-def written(writes: Sequence[Write]) -> Iterator[None]:
-    """Make the writes in their order, and take them back if they or the body fail."""
-    folders = sorted({above for write in writes for above in write.path.parents if not above.exists()})
-    path, made, is_done = None, list[Write](), False
-    try:
-        for path in folders:
-            path.mkdir()
-        for write in writes:
-            path = write.path
-            if write.before is not None and not os.access(path, os.W_OK):
-                raise EcgenError("is read-only", path)
-            _stage(path, write.after)
-            _keep_old(write)
-        check_unchanged(writes)
-        for write in writes:
-            path = write.path
-            made.append(write)
-            _beside(path, "new").replace(path)
-        path = None
-        yield
-        is_done = True
-    except OSError as error:
-        raise EcgenError(f"cannot be written: {error.strerror}", path or error.filename) from error
-    finally:
-        with uninterrupted():
-            kept = restore([] if is_done else made)
-            for folder in {write.path.parent for write in writes}:
-                clear_up(folder)
-            for folder in [] if is_done else reversed(folders):
-                with suppress(OSError):
-                    folder.rmdir()
-        if kept:
-            raise EcgenError(
-                "nothing is committed, and a hook has edited this file, so ecgen's changes stay in it", kept
-            )
+def restore(writes: Sequence[Write], modes: Mapping[Path, int]) -> Path | None:
+    """Take back the writes that were made, last first. Returns the file that stood in the way, if one did.
 
-
-def _keep_old(write: Write) -> None:
-    """A second link to the old file lets it be put back when the disk is full."""
-    with suppress(OSError):
-        _beside(write.path, "old").unlink(missing_ok=True)
-        os.link(write.path, _beside(write.path, "old"))
-
-
-def restore(writes: Sequence[Write]) -> Path | None:
-    """Take back the writes that were made, last first. Returns the file that stood in the way, if one did."""
-    for write in reversed(writes):
-        content = write.path.read_bytes() if write.path.is_file() else None
-        old = _beside(write.path, "old")
-        if content == write.after and write.before is None:
-            write.path.unlink()
-        elif content == write.after and content_of(old) == write.before:
-            old.replace(write.path)
-        elif content == write.after:
-            replace(write.path, write.before or b"")
+    `modes` are those of deleted files.
+    """
+    for write in reversed(_in_order(writes)):
+        content = content_of(write.path)
+        if content == write.after and not write.path.is_symlink():
+            replace(write.path, write.before)
+            if write.path in modes:
+                write.path.chmod(modes[write.path])
         elif content != write.before:
             return write.path  # somebody has edited it since, and it may need the patches that came with it
     return None
-
-
-def clear_up(folder: Path) -> None:
-    """Remove the files that a run keeps beside those it writes."""
-    for purpose in ("new", "old"):
-        for path in folder.glob(f".*.ecgen-{purpose}"):
-            with suppress(OSError):
-                path.unlink()
