@@ -62,6 +62,10 @@ class Undetermined(Exception):
         self.line = line
 
 
+class NotDetermined(EcgenError):
+    """A parameter is needed whose value cannot be known. The file may be right all the same."""
+
+
 class OutOfSteps(Exception):
     """The file as a whole computes too much."""
 
@@ -77,7 +81,7 @@ class Unknown:
         raise Undetermined(self.error.cause, self.error.line)
 
     def refusal(self, parameter: str, path: Path) -> EcgenError:
-        return EcgenError(f"cannot determine {parameter}: {self.error.cause}", path, self.error.line)
+        return NotDetermined(f"cannot determine {parameter}: {self.error.cause}", path, self.error.line)
 
     __eq__ = __hash__ = __bool__ = __str__ = __repr__ = __format__ = __iter__ = fail
 
@@ -98,7 +102,14 @@ def parts_of(value: object) -> Iterator[object]:
             stack.extend((*part, *part.values()))
 
 
+def _may_change_a_value(node: ast.AST) -> bool:
+    """Any call but that of a string's method."""
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) not in _METHODS[str]
+
+
 class Expressions:
+    """Evaluates expressions over `names`, and counts the steps."""
+
     def __init__(self, names: dict[str, Any]) -> None:
         self.names = names
         self.steps = 0.0
@@ -177,7 +188,7 @@ class Expressions:
         try:
             return self.value(node)
         except Undetermined as error:
-            if isinstance(node, ast.Starred) or any(isinstance(inner, ast.Call) for inner in ast.walk(node)):
+            if isinstance(node, ast.Starred) or any(map(_may_change_a_value, ast.walk(node))):
                 raise  # the count is not known, or the call may have changed something
             return Unknown(error, self.read_by(node))
 

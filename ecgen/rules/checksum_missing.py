@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,21 +11,59 @@ from ecgen.easyconfig.draft import Draft
 from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "checksum-missing"
+_REASON = re.compile(rb"#\s*\S+\s+\S")  # a comment of one word only names the file
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
-    easyconfig, pairing = inputs.easyconfig, inputs.pairing
-    can_insert = not pairing.surplus and len(inputs.patch_files) == len(pairing.files) - len(easyconfig.sources)
-    for position, name in enumerate(pairing.files):
+    pairing = inputs.pairing
+    can_insert = not pairing.surplus
+    for position, key in enumerate(pairing.keys):
         at = pairing.entry_of.get(position)
-        if (at is not None and pairing.sums_in(at, name)) or (easyconfig.json_checksums or {}).get(name or ""):
-            can_insert &= at is not None
+        if at is not None and pairing.entries[at].checksums(key):
             continue
-        checksum, repair = inputs.hashes.get(name or ""), None
-        if name and checksum and at is not None and pairing.is_complete:
-            repair = partial(Draft.replace_checksum, position=at, name=name, checksum=checksum)
-        elif name and checksum and at is None and can_insert:
-            repair = partial(Draft.insert_checksum, position=position, name=name, checksum=checksum)
-        can_insert &= at is not None or repair is not None  # past a gap that stays, every position would be off
-        line = easyconfig.line_of("patches", name) if checksum else easyconfig.line_of("checksums")
-        yield Fault(line, f"{name or f'source {position + 1}'} has no checksum", True, repair, name or "")
+        name = pairing.files[position]
+        is_in_json = inputs.entry_in_json(name).value is not None
+        checksum = None if is_in_json else inputs.sure_hash(name)
+        if at is None:
+            can_insert = can_insert and checksum is not None  # past a gap that stays, every position would be off
+        if is_in_json or (at is not None and _is_from_git(inputs, position)):
+            continue
+        fault = _fault(inputs, position)
+        if key and checksum and at is None and can_insert:
+            fault = fault._replace(
+                repair=partial(Draft.insert_checksum, position=position, name=key, checksum=checksum)
+            )
+        elif key and checksum and at is not None and pairing.is_complete and not pairing.entries[at].checksums():
+            fault = fault._replace(repair=partial(Draft.replace_checksum, position=at, name=key, checksum=checksum))
+        yield fault
+
+
+def _is_from_git(inputs: BuildInputs, position: int) -> bool:
+    """EasyBuild packs such a source itself, and the hash differs from one machine to the next."""
+    sources = inputs.easyconfig.source_specs
+    return position < len(sources) and sources[position].is_from_git
+
+
+def _fault(inputs: BuildInputs, position: int) -> Fault:
+    name = inputs.pairing.files[position]
+    message = f"{name or f'source {position + 1}'} has no checksum"
+    if name in inputs.hashes:
+        return inputs.patch_fault(name, message, is_error=True)
+    line = inputs.easyconfig.line_of("checksums") or inputs.easyconfig.line_of("sources")
+    if position in inputs.pairing.entry_of and _none_is_meant(inputs):
+        return Fault(line, message, file=name or "")
+    if name and "crates" in inputs.easyconfig.values:  # there may be hundreds
+        return Fault(
+            line or inputs.easyconfig.line_of("crates"), message, True, file=name, shared_cause="have no checksum"
+        )
+    return Fault(line, message, is_error=True, file=name or "")
+
+
+def _none_is_meant(inputs: BuildInputs) -> bool:
+    """None says that a file has no one hash. Without a word of why, it is a gap such as `bump` leaves."""
+    if inputs.sets("download_instructions"):
+        return True
+    lines = inputs.easyconfig.text.splitlines()
+    nodes = (node for statement in inputs.easyconfig.statements_of("checksums") for node in ast.walk(statement))
+    numbers = [node.lineno for node in nodes if isinstance(node, ast.Constant) and node.value is None]
+    return any(_REASON.search(lines[number - 1]) or _REASON.match(lines[number - 2].lstrip()) for number in numbers)

@@ -2,27 +2,73 @@
 
 from __future__ import annotations
 
+import io
+import posixpath
+import zlib
+from importlib import import_module
 from typing import NamedTuple
 
-from ecgen.easyconfig.locate import PatchFinder
-from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.finder import MAX_PATCH_BYTES, PatchFinder
+from ecgen.easyconfig.model import Easyconfig, PatchSpec
+from ecgen.errors import EcgenError
+from ecgen.files import MB
 from ecgen.patches.applying import PatchedSource, PatchResult
 from ecgen.patches.patch import Patch
 from ecgen.patches.source import Source
+
+_UNPACKERS = {".patch.gz": "gzip", ".patch.bz2": "bz2", ".patch.xz": "lzma"}
 
 
 class Series(NamedTuple):
     """The source as the build would see it, and how each patch fared."""
 
     source: PatchedSource
-    results: dict[str, PatchResult]
+    results: dict[str, PatchResult]  # without those that are not found, or only copied
 
 
 def apply_series(easyconfig: Easyconfig, finder: PatchFinder, source: Source) -> Series:
     series = Series(PatchedSource(source), {})
-    found = [(spec, finder.read(spec.name)) for spec in easyconfig.patches if not spec.is_copied]
-    patches = [(spec, Patch.parse(content)) for spec, content in found if content is not None]
+    patches = read_series(easyconfig, finder)
     source.expect(diff.path for _, patch in patches for diff in patch.files)
-    for spec, patch in patches:
+    for listed, patch in patches:
+        spec = within_source(listed, easyconfig)
         series.results[spec.name] = series.source.apply(patch, spec.level, spec.subdir, spec.options)
     return series
+
+
+def read_series(easyconfig: Easyconfig, finder: PatchFinder) -> list[tuple[PatchSpec, Patch]]:
+    """The patches that are at hand, without the files that are only copied."""
+    found = [(spec, finder.read(spec)) for spec in easyconfig.patches if not spec.is_copied]
+    return [(spec, Patch.parse(_unpacked(spec.name, content))) for spec, content in found if content is not None]
+
+
+def within_source(spec: PatchSpec, easyconfig: Easyconfig) -> PatchSpec:
+    """The level and folder as seen from the top of the source.
+
+    A component is patched in its `start_dir`, which counts from the folder above its source.
+    """
+    if easyconfig.whole_file is easyconfig or easyconfig.is_extension:
+        return spec
+    start_dir = easyconfig.resolve(easyconfig.get("start_dir", "")).removeprefix("%(builddir)s").lstrip("/")
+    top, _, rest = posixpath.normpath(posixpath.join(start_dir, spec.subdir)).partition("/")
+    if top == ".":
+        return spec._replace(level=None if spec.level is None else spec.level + 1)
+    if top in ("", "..") or top.startswith("%(installdir)s"):
+        return spec._replace(subdir=f"{top}/{rest}")
+    return spec._replace(subdir=rest)
+
+
+def _unpacked(name: str, content: bytes) -> bytes:
+    module = next((module for ending, module in _UNPACKERS.items() if name.endswith(ending)), None)
+    if module is None:
+        return content
+    from lzma import LZMAError
+
+    try:
+        with import_module(module).open(io.BytesIO(content)) as stream:
+            text: bytes = stream.read(MAX_PATCH_BYTES + 1)
+    except (OSError, EOFError, LZMAError, zlib.error) as error:
+        raise EcgenError(f"cannot be unpacked: {error}", name) from error
+    if len(text) > MAX_PATCH_BYTES:
+        raise EcgenError(f"unpacks to more than the limit of {MAX_PATCH_BYTES // MB} MB", name)
+    return text
