@@ -54,9 +54,9 @@ def _as_before_wrapping(code: str, value: str, start: int, end: int) -> Iterator
 
 
 def _joined(code: str) -> Iterator[str]:
-    """The code with one literal in place of several that stand side by side, for each such run."""
+    """The code with one literal in place of several that stand side by side, for each such run, longest first."""
     tokens = list(STRING_OR_COMMENT.finditer(code))[:_MOST_LITERALS]
-    for first, last in combinations(range(len(tokens)), 2):
+    for first, last in sorted(combinations(range(len(tokens)), 2), key=lambda ends: ends[0] - ends[1]):
         run = tokens[first : last + 1]
         quote = run[0][0][:3] if run[0][0][:3] in ("'''", '"""') else run[0][0][0]
         between = [code[one.end() : other.start()] for one, other in zip(run, run[1:])]

@@ -48,7 +48,8 @@ def spliced(line: cst.SimpleStatementLine, value: str, start: int, end: int, tex
                 stop = at + len(old)
                 if code.startswith(old, at) and stop <= last and (stop == last or code.startswith(following, stop)):
                     body = (code[first:at] + new, code[stop:last])
-                    yield _written(line, node, body, is_insertion=start == end, may_wrap=bool(text))
+                    is_new_first_word = not old and text.endswith(" ") and not code[first:at].strip()
+                    yield _written(line, node, body, is_new_first_word, may_wrap=bool(text))
 
 
 def _literals(node: cst.CSTNode) -> Iterator[cst.SimpleString | cst.FormattedString]:
@@ -64,7 +65,7 @@ def _written(
     line: cst.SimpleStatementLine,
     node: cst.SimpleString | cst.FormattedString,
     body: tuple[str, str],
-    is_insertion: bool,
+    is_new_first_word: bool,
     may_wrap: bool,
 ) -> str:
     """The statement with a new body for one literal, on more lines if it needs them."""
@@ -75,7 +76,7 @@ def _written(
     whole = opening + "".join(body) + quote
     start = head.rpartition("\n")[2]
     begins_line = "\n" in head and not start.strip() and "\\\n" not in head + tail
-    if begins_line and is_insertion and _is_one_word(body[0]) and body[1]:
+    if begins_line and is_new_first_word and body[1]:
         return _with_own_line(head, node, body) + tail
     if not may_wrap or "\n" in whole or len(start + whole + tail.partition("\n")[0]) <= MAX_COLUMNS:
         return head + whole + tail
@@ -101,10 +102,6 @@ def _with_own_line(head: str, node: cst.SimpleString | cst.FormattedString, body
     lines = "".join(f"{indent}{opening}{piece}{node.quote}\n" for piece in pieces(word, room))
     with_lines = _COMMENT_LINES.sub(lambda comments: lines + comments[0], head, count=1)
     return with_lines + opening + rest + node.quote
-
-
-def _is_one_word(text: str) -> bool:
-    return text.endswith(" ") and len(text.split()) == 1
 
 
 def pieces(body: str, room: int) -> list[str]:

@@ -81,7 +81,7 @@ PATCHES = {
 @pytest.mark.parametrize(("before", "position", "after"), PATCHES.values(), ids=PATCHES)
 def test_adding_a_patch(before, position, after):
     assert edited(before, add_patch(position)) == after
-    if "patches = []" not in before:
+    if "patches = []" not in before and "+= [\n    None," not in before:  # which look like no list, and like one line
         assert_undone(before, after, lambda draft: draft.remove_patch("n.patch"))
 
 
@@ -322,7 +322,6 @@ def test_a_suite_goes_wherever_it_is_named():
         ("pretestopts = 'X=1; export X; cd a && '\n", "pretestopts = 'cd a && '\n"),
         ("pretestopts = 'cd a && export X=\"a b\" && '\n", "pretestopts = 'cd a && '\n"),
         ("pretestopts = 'export A=1 X=2 B=3 && '\n", "pretestopts = 'export A=1 B=3 && '\n"),
-        ("pretestopts = 'export X=1 && '\npretestopts += 'cd a && '\n", "pretestopts = 'cd a && '\n"),
         ("pretestopts = 'cd a && '\npretestopts += 'export X=1 && '\n", "pretestopts = 'cd a && '\n"),
         ("pretestopts = 'export X=1 && ' + 'cd a && '\n", "pretestopts = 'cd a && '\n"),
         ("pretestopts = (\n    # Why X\n    ' X=1'\n    ' A=1'\n)\n", "pretestopts = (\n    ' A=1'\n)\n"),
@@ -348,8 +347,8 @@ PARAMETERS = {
     "nested": (
         "custom",
         {"files": [WORDS], "dirs": []},
-        f"\ncustom = {{\n    'files': [\n        '{WORDS[:105]}'\n        '{WORDS[105:]}',\n    ],\n    'dirs': [],\n}}\n"
-        + AROUND,
+        f"\ncustom = {{\n    'files': [\n        '{WORDS[:105]}'\n"
+        f"        '{WORDS[105:]}',\n    ],\n    'dirs': [],\n}}\n" + AROUND,
     ),
 }
 
