@@ -12,10 +12,12 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import ENVIRONMENT, ecgen, report
+from ecgen.files import sha256
 from tests.rules.easybuild_judge import complaints
 from tests.support import EASYCONFIGS
 
-SAMPLE = 100  # files for eb, which would take many minutes for all
+PLANTED = 500
+SAMPLE = 300  # files for eb, which would take many minutes for all
 
 
 def run(scratch: Path) -> None:
@@ -47,6 +49,31 @@ def run(scratch: Path) -> None:
     spoilt = [path.name for path, theirs in zip(changed, complaints(changed, scratch)) if any(theirs.values())]
     report("--fix", f"{len(changed)} files changed, for {', '.join(sorted({finding['code'] for finding in fixed}))}")
     report("of those, EasyBuild rejects", str(spoilt or 0), not spoilt, "none")
+
+    _plant_and_mend(tree, paths)
+
+
+def _plant_and_mend(tree: Path, paths: list[Path]) -> None:
+    """Spoil the hash of one patch in each of some files. --fix must give the old bytes back, or leave the file."""
+    chance = random.Random(1)
+    planted = {}
+    for path in chance.sample(paths, len(paths)):
+        text = path.read_bytes()
+        patches = sorted(path.parent.glob("*.patch")) if b"patch" in text else []
+        hashes = [found for patch in patches if text.count(found := sha256(patch.read_bytes()).encode()) == 1]
+        if hashes:
+            planted[path] = (text, text.replace(chance.choice(hashes), b"0" * 64))
+            path.write_bytes(planted[path][1])
+        if len(planted) == PLANTED:
+            break
+    result = ecgen("check", *planted, "--fix", cwd=tree)
+    reported = {finding["path"] for finding in result["findings"] if finding["severity"] == "error"}
+    left = [path for path, (right, _) in planted.items() if path.read_bytes() != right]
+    spoilt = [path.name for path in left if path.read_bytes() != planted[path][1]]
+    silent = [path.name for path in left if str(path) not in reported]
+    report(f"of {len(planted)} planted hashes, mended to the byte", str(len(planted) - len(left)))
+    report("mended wrongly", str(spoilt or 0), not spoilt, "none")
+    report("neither mended nor reported", str(silent or 0), not silent, "none")
 
 
 def _is_confirmed(finding: dict[str, str], scratch: Path) -> bool:

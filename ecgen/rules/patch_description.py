@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.easyconfig.model import PatchSpec
@@ -21,6 +22,8 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
 
 
 def _is_released(inputs: BuildInputs, patch: PatchSpec, content: bytes) -> bool:
+    if any(map(inputs.finder.locator.is_installed, islice(inputs.finder.copies(patch), 1))):
+        return True
     software = patch.location or inputs.easyconfig.whole_file.name
     paths = inputs.finder.locator.released(software, patch.name)
     return any(read_bytes(path, MAX_PATCH_BYTES) == content for path in paths)

@@ -21,4 +21,4 @@ class Workspace:
         self.folders = Folders()
 
     def finder(self, easyconfig: Easyconfig, *beside: Path) -> PatchFinder:
-        return PatchFinder(self.locator, easyconfig.name, [*beside, easyconfig.path.parent, *self.knowledge.sites])
+        return PatchFinder.of(easyconfig, self.locator, [*beside, easyconfig.path.parent, *self.knowledge.sites])

@@ -1,9 +1,11 @@
 """The rules run for each architecture, and for each extension and component."""
 
+import random
+
 import pytest
 
 from tests.helpers import patch, sha
-from tests.rules.samples import SUM, codes, findings, kit
+from tests.rules.samples import PLACES, SUM, codes, findings, kit, listing
 
 
 def test_a_fault_of_one_architecture_names_it(ecgen):
@@ -60,3 +62,16 @@ def test_checksums_among_the_defaults_are_not_mended(ecgen):
     defaults = {"source_tmpl": "all.tgz", "checksums": [SUM, SUM]}
     path = kit(f"exts_default_options = {defaults}\nexts_list = [('a', '1', {{'patches': ['{patch()}']}})]", "Bundle")
     assert codes(ecgen, path, "--fix") == ["error checksum-wrong"]
+
+
+def test_passing_over_plain_files_hides_nothing(ecgen, monkeypatch):
+    chance = random.Random(1)
+    sources = ["a.tgz", "v1/a.tgz", "%(cudaarch)s.tgz", {"filename": "a.tgz"}, "b.tgz"]
+    entries = [SUM, SUM, {"a.tgz": SUM}, {"a.tgz": SUM}, {"v1/a.tgz": SUM}, {"a.tgz": None}, None, SUM.upper(), {}]
+    for number in range(100):
+        options = {"sources": sources, "checksums": entries}
+        chosen = {name: chance.choices(values, k=chance.choice([0, 1, 1, 1, 2])) for name, values in options.items()}
+        listing(chance.choice(PLACES), version=f"1.{number}", **chosen)
+    quick = ecgen.json("check", ".", status=1)
+    monkeypatch.setattr("ecgen.rules.running._is_plain", lambda _: False)
+    assert ecgen.json("check", ".", status=1) == quick

@@ -58,8 +58,10 @@ def _find(arguments: Sequence[str], locator: Locator) -> tuple[list[Path], list[
             paths.append(locator.find(argument))
         elif below := list(easyconfigs_below(Path(argument), errors.append)):
             paths += below
+        elif os.access(argument, os.R_OK):
+            raise EcgenError("holds no easyconfig", argument)
         else:
-            raise errors[-1] if errors else EcgenError("holds no easyconfig", argument)
+            raise EcgenError("may not be read", argument)
     if not paths:
         raise EcgenError("name at least one easyconfig")
     return each_once(paths), [unreadable(EcgenError.from_os(error), error.filename) for error in errors]
