@@ -53,7 +53,7 @@ class BuildInputs:
         self.finder = finder
         self.software = software_of(easyconfig)
         self.source = source
-        self._whole = self
+        self._whole: BuildInputs | None = None  # of a part
 
     def of_part(self, part: Part) -> BuildInputs:
         inputs = BuildInputs(part, self.finder, self.source if part is self.owner_of_source else None)
@@ -116,7 +116,7 @@ class BuildInputs:
         """What EasyBuild falls back on for a file that `checksums` has nothing for."""
         if name and self.easyconfig.is_extension:
             name = posixpath.basename(name)
-        return Entry(self._whole._json_checksums.get(name or ""))
+        return Entry((self._whole or self)._json_checksums.get(name or ""))
 
     @cached_property
     def _json_checksums(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import threading
@@ -57,7 +58,6 @@ def _can_fork() -> bool:
 def _forked(
     work: Callable[[Sequence[Path]], list[T]], batches: Sequence[Sequence[Path]], workers: int
 ) -> Iterator[Iterator[list[T]]]:
-    import gc
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
@@ -74,6 +74,7 @@ def _forked(
 
 def _start_worker() -> None:
     """A worker is silent, leaves Ctrl-C to its parent, and does not outlive it."""
+    gc.set_threshold(2000, 10, 10)  # the command puts collection off, which many workers at once cannot afford
     progress.display.set(progress.Progress())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGHUP):
