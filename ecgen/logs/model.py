@@ -2,33 +2,73 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import NamedTuple
 
+from ecgen.results import Outcome, Step
 from ecgen.target import Host, Target
+
+PYTORCH = "PyTorch"
+
+
+class Line(NamedTuple):
+    """A line of a log."""
+
+    number: int  # from 1, as `less` shows it. Lines that were escaped into one share its number
+    text: str  # as printed, with its indentation, less colours and quoting, and cut to a bound
 
 
 class Failure(NamedTuple):
-    """Has a suite, a case, or both."""
+    """A test of PyTorch's that failed. It has a suite, a case, or both."""
 
     suite: str | None
     cls: str | None = None
     case: str | None = None
-    signal: str | None = None
-    message: str | None = None
+    signal: str | None = None  # as printed: the runner calls SIGABRT SIGIOT
+    error: str | None = None  # the line of the real exception, and not of one that wraps it
+    line: int | None = None  # of that error in `file`, or else of the failure
+    where: str | None = None  # the innermost file:line
+    details: tuple[str, ...] = ()  # the rest of the message, chained exceptions, and errors that the test printed
+    command: str | None = None  # the "To execute this test" hint, with its variables
+    timed_out: bool = False
+    file: str | None = None  # the log or report that it was read from
 
     def __str__(self) -> str:
         return "::".join(part for part in (self.suite, self.cls, self.case) if part)
 
 
-class Run(NamedTuple):
-    """One build."""
+class Running(NamedTuple):
+    """The suite, case or command that was going when a log just ends."""
 
-    origin: str  # the file that it was read from
+    what: str
+    since: datetime | None = None
+    last_seen: datetime | None = None  # the last time that the log gives
+
+
+class Run(NamedTuple):
+    """One build, of any software."""
+
+    origin: str  # the file that it was read from, in which `output` and `easyblock_verdict` stand
     easyconfig: str | None
-    target: Target
+    target: Target  # has a version only for PyTorch
     host: Host
-    outcome: str | None  # "success" or "failed"
+    outcome: Outcome | None
     failures: list[Failure]
     uncounted: list[str]  # suites whose failures the easyblock could not count
-    errors: list[str]  # lines that report an exception
-    facts: dict[str, str]  # what else bears on the outcome, such as the count of failures and its limit
+    software: str | None
+    step: Step | None  # where it stopped or, with no outcome, where it was. None on success
+    output: list[Line]  # where to look for the error, in order, less what succeeded. Empty on success
+    failed_tests: int | None  # as the easyblock counts
+    allowed_failures: int | None  # max_failed_tests
+    easyblock_verdict: Line | None  # its own sentence on why it failed the test step
+    uncounted_are_allowed: bool  # by allow_missing_failures
+    ignores_failures: bool  # it ran with --ignore-test-failure
+    tests_began: bool
+    rejected_suite: str | None  # an exclusion that run_test.py does not know
+    failed_dependency: str | None  # what failed before PyTorch had its turn
+    gist: str | None  # the link to the full test report
+    running: Running | None
+    passed_suites: frozenset[str]  # those seen to finish well
+    shell: str | None  # the cmd.sh of the test command
+    source_folder: str | None  # the unpacked source
+    notes: list[str]  # what was cut off, not read or dropped
