@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import sys
+from collections.abc import Callable
+from functools import cache
+from itertools import count
 from pathlib import Path
 
 from benchmarks.harness import cost, report, side_by_side
@@ -10,7 +14,11 @@ from tests.support import ROOT
 
 MB = 1 << 20
 _PEER = """
+import re
 import sys
+from collections.abc import Callable
+from functools import cache
+from itertools import count
 from easybuild.easyblocks.pytorch import find_failed_test_names, parse_test_log
 text = open(sys.argv[1]).read()
 find_failed_test_names(text), parse_test_log(text)
@@ -33,27 +41,55 @@ def _passing_suite(number: int) -> str:
     )
 
 
-def write_log(path: Path, megabytes: int, passing_per_failing: int) -> Path:
-    """The real run with its planted faults, again and again, between suites that pass."""
-    failing, count = _REAL_RUN.read_text(), 0
+@cache
+def _failing_suites() -> str:
+    return _REAL_RUN.read_text()
+
+
+def mostly_passing(number: int) -> str:
+    return _failing_suites() + "".join(_passing_suite(10 * number + at) for at in range(10))
+
+
+def all_failing(number: int) -> str:
+    return _failing_suites()
+
+
+def all_different(number: int) -> str:
+    """Every suite, case and error has a name of its own."""
+    text = re.sub(r"\btest_\w+", rf"\g<0>_{number}", _failing_suites())
+    return re.sub(r"(?m)^\w+Error: .*", rf"\g<0> ({number})", text)
+
+
+def compiling(number: int) -> str:
+    """A build step that never gets to the tests."""
+    return "".join(
+        f"[{number}/9999] Building CXX object a/b{at}.cpp.o\ng++ -O2 -Wall -Werror=format -Ia -o a/b{at}.cpp.o -c a/b{at}.cpp\n"
+        for at in range(1000)
+    )
+
+
+def write_log(path: Path, megabytes: int, piece: Callable[[int], str]) -> Path:
     with path.open("w") as stream:
-        while stream.tell() < megabytes * MB:
-            stream.write(failing + "".join(_passing_suite(count + at) for at in range(passing_per_failing)))
-            count += passing_per_failing
+        for number in count():
+            if stream.tell() >= megabytes * MB:
+                break
+            stream.write(piece(number))
     return path
 
 
 def run(scratch: Path) -> None:
     log = scratch / "build.log"
     triage = ["ecgen", "triage", log, "--json"]
-    for name, passing in (("mostly passing", 10), ("nothing but failing suites", 0)):
-        write_log(log, 200, passing)
+    for piece in (mostly_passing, all_failing, all_different, compiling):
+        write_log(log, 200, piece)
         ours, peer = side_by_side([triage, [sys.executable, "-c", _PEER, log]], lambda: scratch, rounds=3)
         ratio = peer.seconds / ours.seconds
         figure = f"{ours.seconds:.1f} s, {ratio:.1f} times as fast as the easyblock's parser ({peer.seconds:.1f} s)"
-        report(f"200 MB log, {name}", figure, ratio >= 8, "8")
-    big = cost(["ecgen", "triage", write_log(log, 1024, 10), "--json"], scratch)
-    report("1 GB log", f"{big.seconds:.1f} s, {big.megabytes:.0f} MB", big.megabytes < 150, "under 150 MB")
+        report(f"200 MB log, {piece.__name__.replace('_', ' ')}", figure, ratio >= 8, "8")
+    big = cost(["ecgen", "triage", write_log(log, 1024, all_different), "--json"], scratch)
+    report(
+        "1 GB log, all different", f"{big.seconds:.1f} s, {big.megabytes:.0f} MB", big.megabytes < 150, "under 150 MB"
+    )
     times = []
     for megabytes in (50, 200):
         log.write_bytes(b"FAILED a/test_b.py::C::test_d (1 failed) test_x failed " * (megabytes * MB // 55))

@@ -6,7 +6,11 @@ import re
 from collections.abc import Callable
 
 from ecgen.logs.log import Log
-from ecgen.logs.patterns import CASE, SHARD, SUITE, Reader, plain_suite, read_note
+from ecgen.logs.model import Line
+from ecgen.logs.names import CASE, SHARD, SUITE, plain_suite
+from ecgen.logs.pages import MAX_LINE
+from ecgen.logs.patterns import Reader, read_note
+from ecgen.results import Outcome
 
 READER = Reader()
 _COUNTED = re.compile(
@@ -18,7 +22,9 @@ _COUNTED = re.compile(
 _FAILING = re.compile(r"[1-9]\d* (?:failed|errors?\b|unit)|(?<!d )(?:failures|errors)=|unexpected|\(\D|[^)]$")
 _ITEM = re.compile(rf"(?P<bullet>[*+•-]? *)(?P<suite>{SUITE})(?P<shard>{SHARD})(?P<rest>.*)", re.ASCII)
 _LISTED_SUITE = re.compile(rf"(?P<name>{SUITE}){SHARD}", re.ASCII)
-_LISTED_CASE = re.compile(rf"(?:(?:\w{{1,200}}\.){{0,8}}(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<name>{CASE})", re.ASCII)
+_LISTED_CASE = re.compile(
+    rf"(?:(?:\w{{1,200}}\.){{0,8}}(?:(?P<cls>[A-Z_]\w{{0,200}})|test_\w{{1,100}})\.(?=test))?(?P<name>{CASE})", re.ASCII
+)
 _MARKED_CUT = re.compile(r" ?[\[(<]?(?:\.\.\.|…|snip\b|truncated\b)|\[")
 _SEPARATOR = re.compile(r",? *")
 
@@ -26,9 +32,15 @@ _SEPARATOR = re.compile(r",? *")
 @READER.on("(out of", r"(\d{1,9}) test failures?, (\d{1,9}) test errors? \(out of \d+\)")
 @READER.on("(out of", r"(\d{1,9}) tests? \(out of \d+\) failed()")
 def count(log: Log, found: re.Match[str]) -> None:
-    log.other_software = None
+    log.is_about_pytorchs_tests()
     log.mark("count", found[0])
-    log.note("count", str(int(found[1]) + int(found[2] or 0)))
+    log.build.failed_tests = int(found[1]) + int(found[2] or 0)
+    # Where no failure is allowed, the count is the whole error.
+    if re.search(
+        r"(?:an error(?: \(at .{1,300}\))?|unsuccessfully|chars\)|test step): ['\"]?$",
+        found.string[: found.start()][-400:],
+    ):
+        verdict(log, found)
     heading(log, found)
 
 
@@ -54,7 +66,7 @@ def counted_suites(log: Log, found: re.Match[str]) -> None:
             continue
         if entry["shard"]:
             log.build.marks["sharded"] = ""
-        log.results.suite_failed(suite, entry["signal"], is_whole=entry.start() > 0 or not log.is_first_line)
+        log.suite_failed(suite, entry["signal"], is_whole=entry.start() > 0 or not log.is_first_line)
         if entry["signal"] or entry["uncounted"]:
             log.results.uncounted[suite] = None
         rest = line[entry.end() : following.start() if following else entry.end() + 2000]
@@ -90,7 +102,7 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
     if _MARKED_CUT.match(rest) or (is_last and promised and len(log.results.suites) + 1 < int(promised[1])):
         return
     suite = plain_suite(item["suite"])
-    log.results.suite_failed(suite, is_whole=bool(item["shard"] or rest) or not log.is_last_line)
+    log.suite_failed(suite, is_whole=bool(item["shard"] or rest) or not log.is_last_line)
     if item["bullet"].startswith("+"):
         log.results.uncounted[suite] = None
     if again := re.match(r" +([*+] .*)", rest):  # the line breaks were lost
@@ -104,7 +116,7 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
 @READER.on("suites", r"missed the following failed suites:")
 def uncounted_suites(log: Log, found: re.Match[str]) -> None:
     def take(name: re.Match[str], is_whole: bool) -> None:
-        log.results.suite_failed(plain_suite(name["name"]), is_whole=is_whole)
+        log.suite_failed(plain_suite(name["name"]), is_whole=is_whole)
         log.results.uncounted[plain_suite(name["name"])] = None
 
     _read_list(log, found, _LISTED_SUITE, take)
@@ -117,7 +129,7 @@ def extra_suites(log: Log, found: re.Match[str]) -> None:
         log,
         found,
         _LISTED_SUITE,
-        lambda name, is_whole: log.results.suite_failed(plain_suite(name["name"]), is_whole=is_whole),
+        lambda name, is_whole: log.suite_failed(plain_suite(name["name"]), is_whole=is_whole),
     )
 
 
@@ -125,7 +137,7 @@ def extra_suites(log: Log, found: re.Match[str]) -> None:
 @READER.on("in XML files", r"Found \d+ new (?:failed tests|tests with errors) in XML files:()")
 def cases(log: Log, found: re.Match[str]) -> None:
     def take(name: re.Match[str], is_whole: bool) -> None:
-        log.results.case_failed(None, name["cls"], name["name"], is_listed=True).is_whole = is_whole
+        log.case_failed(None, name["cls"], name["name"], is_listed=True).is_whole = is_whole
 
     if found[1]:
         log.mark(found[1], found.string[found.start() : found.end() + 30])
@@ -155,19 +167,43 @@ def _read_list(
     log.continuation = read if read(found.string, found.end()) else None
 
 
+@READER.on("Detected", r"Detected (\d{1,9}) failed tests \(out of")
+def detected(log: Log, found: re.Match[str]) -> None:
+    log.build.failed_tests = int(found[1])
+
+
 @READER.on("maximum allowed", r"Too many failed tests \((\d{1,9})\), maximum allowed is (\d{1,9})")
 def too_many(log: Log, found: re.Match[str]) -> None:
-    log.note("count", found[1])
-    log.note("limit", found[2])
-    log.conclude("failed")
+    verdict(log, found)
+    log.build.failed_tests, log.build.allowed_failures = int(found[1]), int(found[2])
+
+
+@READER.on("Failing because", r"Failing because (?:these \d|not all failed tests|there were \d)")
+@READER.on("Test ", r"Test ended with failures!|Test command had non-zero exit code")
+@READER.on("test re", r"Parsing the test result files missed|Failed to parse test results at")
+@READER.on("find any test", r"Did not find any test result at|Failed to find any test report files at")
+@READER.on("'runtest'", r"Tests did not run\. Make sure 'runtest'|Do not set 'runtest' to False")
+def verdict(log: Log, found: re.Match[str]) -> None:
+    """The easyblock fails the test step."""
+    log.is_about_pytorchs_tests()
+    sentence = re.split(r" \((?:at \S+:\d+ in |took )", found.string[found.start() :][:MAX_LINE])[0]
+    log.build.easyblock_verdict = log.build.easyblock_verdict or Line(log.number, sentence)
+    if "Test failure ignored" not in found.string:
+        log.conclude(Outcome.FAILED)
 
 
 @READER.on("terminated", r"These \d+ test suites were terminated")
 @READER.on("determined", r"Not all failed tests could be determined")
 def uncounted_are_allowed(log: Log, found: re.Match[str]) -> None:
-    log.note("allowed")
+    log.build.uncounted_are_allowed = True
 
 
 @READER.on("allows up to", r"allows up to (\d{1,9}) tests to fail")
 def limit(log: Log, found: re.Match[str]) -> None:
-    log.note("limit", found[1])
+    log.build.allowed_failures = int(found[1])
+
+
+@READER.on("max_failed_tests", r"^max_failed_tests = (\d{1,9})\b")
+def limit_in_an_easyconfig(log: Log, found: re.Match[str]) -> None:
+    if log.build.allowed_failures is None:
+        limit(log, found)

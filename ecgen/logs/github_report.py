@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.easybuild_log import EASYCONFIG
 from ecgen.logs.log import Log
 from ecgen.logs.patterns import Reader
+from ecgen.results import Outcome
 from ecgen.target import NO_CUDA, Host, Target, Toolchain, cpu_family, find_arch
 
 READER = Reader()
@@ -14,9 +14,9 @@ _FIELDS = {"hostname": "name", "cpu arch": "arch", "cpu model": "cpu", "cpu arch
 
 
 def _begin_report(log: Log) -> None:
-    if log.build.report or log.build.results.failures() or log.build.outcome:
+    if log.build.report or log.results.has_failures or log.build.outcome:
         log.new_build()
-    log.build.report, log.other_software = [log.build], None
+    log.build.report = [log.build]
     log.lines_wanted = 100
 
 
@@ -28,7 +28,7 @@ def comment(log: Log, found: re.Match[str]) -> None:
 
 @READER.on("Test result", r"^#* ?Test result$")
 def gist(log: Log, found: re.Match[str]) -> None:
-    if not (log.build.report and "gist" in log.build.facts):  # else it is pasted below its comment
+    if not (log.build.report and log.build.gist):  # else it is pasted below its comment
         _begin_report(log)
 
 
@@ -40,16 +40,16 @@ def verdict(log: Log, found: re.Match[str]) -> None:
         _begin_report(log)  # pasted without its first line
     if log.build.report and "verdict" not in log.build.marks:
         log.build.marks["verdict"] = ""
-        _settle(log, "success" if "SUCCESS" in found[0] else "failed")
+        _settle(log, Outcome.SUCCESS if "SUCCESS" in found[0] else Outcome.FAILED)
 
 
 @READER.on("Build succeeded", r"(?<!== )Build succeeded (?:\([^)]{0,100}\) )?for (\d{1,9}) out of (\d{1,9})")
 def totals(log: Log, found: re.Match[str]) -> None:
     if log.build.report:
-        _settle(log, "success" if found[1] == found[2] else "failed")
+        _settle(log, Outcome.SUCCESS if found[1] == found[2] else Outcome.FAILED)
 
 
-def _settle(log: Log, outcome: str) -> None:
+def _settle(log: Log, outcome: Outcome) -> None:
     if not log.build.is_settled:
         log.build.outcome, log.build.is_settled = outcome, True
 
@@ -58,13 +58,12 @@ def _settle(log: Log, outcome: str) -> None:
 def overview_item(log: Log, found: re.Match[str]) -> None:
     if not log.build.report:
         _begin_report(log)
-    if re.fullmatch(EASYCONFIG, found[2]):
-        log.is_about(found[2])
-        log.build.outcome, log.build.is_settled = "success" if found[1] == "SUCCESS" else "failed", True
-        # What is pasted below is about the one that failed.
-        log.build = next((build for build in reversed(log.build.report) if build.outcome == "failed"), log.build)
-    elif found[1] == "FAIL" and log.build.easyconfig is None:
-        log.note("dependency", found[2])
+    log.is_about(found[2])
+    log.build.outcome = Outcome.SUCCESS if found[1] == "SUCCESS" else Outcome.FAILED
+    log.build.is_settled = True
+    # What is pasted below is about one that failed, and most likely PyTorch.
+    failed = [build for build in log.build.report if build.outcome is Outcome.FAILED]
+    log.turn_to(([build for build in failed if not build.is_other_software] or failed or [log.build])[-1])
 
 
 @READER.on(" - Linux ", r"(?<!\S)(\S{1,200}) - Linux (.{1,1000}?), Python \d")
@@ -99,7 +98,7 @@ def system_field(log: Log, found: re.Match[str]) -> None:
 @READER.on("gist.github", r"(?:See|available at) <?(https://gist\.github\.com/[\w/-]{1,200})")
 def gist_link(log: Log, found: re.Match[str]) -> None:
     for build in log.build.report or [log.build]:
-        build.facts.setdefault("gist", found[1])
+        build.gist = build.gist or found[1]
 
 
 @READER.on("[", r"^\[([A-Za-z][\w-]{0,38})\]$")

@@ -4,48 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ecgen.logs.model import Run
-from ecgen.logs.results import Results
-from ecgen.target import Host, Target
+from ecgen.logs.build import Build
+from ecgen.logs.cases import Case
+from ecgen.logs.model import PYTORCH
+from ecgen.logs.names import software_of
+from ecgen.logs.pages import Page
+from ecgen.results import Outcome, Step
+from ecgen.target import Target
 
 MAX_BUILDS = 2_000
-
-
-class Build:
-    """What a text has told of one build so far."""
-
-    def __init__(self) -> None:
-        self.easyconfig: str | None = None
-        self.target = Target()
-        self.host = Host()
-        self.outcome: str | None = None
-        self.results = Results()
-        self.facts: dict[str, str] = {}
-        self.report: list[Build] = []  # the builds of the same test report, if it is in one
-        self.author: str | None = None
-        self.is_settled = False  # a report has given the outcome, and no log line changes it
-        self.has_ended = False
-        self.marks: dict[str, str] = {}  # texts that one build prints in only one way
-
-    def run(self, origin: str, subject: Target) -> Run:
-        failures = self.results.failures()
-        outcome = self.outcome
-        if outcome is None and failures and "raw" in self.facts and not {"easybuild", "count"} & set(self.facts):
-            outcome = "failed"  # with no easyblock to tolerate it
-        named = Target.from_file_name(self.easyconfig or "", "PyTorch")
-        target = Target(*(mine or other for mine, other in zip(self.target, named if named.version else subject)))  # type: ignore[arg-type]
-        results = self.results
-        return Run(
-            origin,
-            self.easyconfig,
-            target,
-            self.host,
-            outcome,
-            failures,
-            list(results.uncounted),
-            list(results.errors),
-            self.facts,
-        )
 
 
 class Log:
@@ -54,31 +21,73 @@ class Log:
     def __init__(self) -> None:
         self.builds = [Build()]
         self.build = self.builds[0]
+        self.results = self.build.results
+        self.has_too_many_builds = False
         self.subject = Target()  # what the title of a thread says
-        self.mentioned: set[str] = set()  # names of easyconfigs, wherever they stand
-        self.other_software: str | None = None  # being built now
-        self._others = Results()  # its tests, which are not PyTorch's
+        self.mentioned: set[str] = set()  # PyTorch's easyconfigs, wherever they stand
+
+        self.page = Page("", [1], is_skimmed=False)
+        self.start = self.end = 0  # of the line in the page
         self.previous = ""  # the last line that was not blank
+        self.is_first_line = self.is_last_line = False  # either may be only a part of what was printed
         self.in_summary = False  # below a heading of the easyblock's
         self.in_own_list = False  # below one of somebody's own
         # Gets the following lines first, for as long as it returns True.
         self.continuation: Callable[[str], bool] | None = None
         self.lines_wanted = 0  # how many of the following lines must not be skipped
-        self.is_first_line = self.is_last_line = False  # either may be only a part of what was printed
+
+        self.is_muted = False  # in the output of a command that succeeded
+        self.suite_output = 0  # where the output of the current suite starts in the page
+        self.case_output = 0  # and that of the current case
+        self._kept = 0  # how much of the page has gone into the output of some build
+
+    # The page
+
+    def turn_to_page(self, page: Page) -> None:
+        self.page = page
+        self.start = self.end = self.suite_output = self.case_output = self._kept = 0
 
     @property
-    def results(self) -> Results:
-        return self._others if self.other_software else self.build.results
+    def number(self) -> int:
+        return self.page.number(self.start)
 
-    def note(self, key: str, value: str = "") -> None:
-        """A fact for `diagnosis.causes`. The first of each key counts."""
-        self.build.facts.setdefault(key, value[:300])
+    def keep_output(self) -> None:
+        """Give the text above this line to the current build."""
+        if self._kept < self.start and not self.is_muted:
+            self.build.output.add(self.page, self._kept, self.start, self.results.has_suites)
+        self._kept = self.start
+
+    def mute(self, is_muted: bool) -> None:
+        self.keep_output()
+        self.is_muted = is_muted
+
+    def case_failed(self, suite: str | None, cls: str | None, name: str, is_listed: bool = False) -> Case:
+        case = self.results.case_failed(suite, cls, name, is_listed)
+        case.line = case.line or self.page.number(self.start)
+        return case
+
+    def suite_failed(self, suite: str, signal: str | None = None, is_whole: bool = True) -> None:
+        self.results.suite_failed(suite, signal, is_whole)
+        if suite in self.results.suites and suite not in self.results.lines:
+            self.results.lines[suite] = self.number
+
+    # The builds
+
+    def turn_to(self, build: Build) -> None:
+        if build is not self.build:
+            self.mute(False)
+            self.build.output.settle()
+            self.build, self.results = build, build.results
 
     def new_build(self) -> Build:
-        build = self.build
-        is_blank = not (build.easyconfig or build.outcome or build.report or build.marks or build.results.failures())
-        if not is_blank and len(self.builds) < MAX_BUILDS:
-            self.build = Build()
+        if self.build.is_blank:
+            return self.build
+        if self.build.is_other_software and self.build.outcome is Outcome.SUCCESS and not self.build.report:
+            self.builds.remove(self.build)  # a dependency, of which there may be any number
+        elif len(self.builds) >= MAX_BUILDS:
+            self.has_too_many_builds = True
+        self.turn_to(Build())
+        if not self.has_too_many_builds:
             self.builds.append(self.build)
         return self.build
 
@@ -89,38 +98,67 @@ class Log:
         self.build.marks[kind] = text
 
     def work_begins(self) -> None:
-        self.other_software = None
         if self.build.has_ended:
             self.new_build()
         if not self.build.is_settled:
             self.build.outcome = None  # EasyBuild also logs errors that it goes on to catch
 
+    def is_about_pytorchs_tests(self) -> None:
+        """For a line that only PyTorch's runner or easyblock prints."""
+        if self.build.is_other_software:
+            self._another_of_the_report()
+        self.build.step = Step.TEST
+
     def is_about(self, easyconfig: str) -> None:
         """Turn to the build of that easyconfig."""
-        if self.build.easyconfig not in (None, easyconfig):
-            earlier = [build for build in self.build.report or self.builds if build.easyconfig == easyconfig]
+        build = self.build
+        if build.easyconfig not in (None, easyconfig) or build.software not in (None, software_of(easyconfig)):
+            earlier = [other for other in build.report or self.builds if other.easyconfig == easyconfig]
             if earlier:
-                self.build = earlier[-1]
+                self.turn_to(earlier[-1])
             else:
-                report, host = self.build.report, self.build.host
-                self.new_build()
-                if report:
-                    self.build.report, self.build.host = report, host
-                    report.append(self.build)
-        self.build.easyconfig = easyconfig
+                self._another_of_the_report()
+        self.build.is_of(easyconfig)
 
-    def conclude(self, outcome: str, is_final: bool = False) -> None:
+    def _another_of_the_report(self) -> None:
+        before = self.build
+        build = self.new_build()
+        if before.report and not self.has_too_many_builds:
+            build.report, build.host, build.author, build.gist = before.report, before.host, before.author, before.gist
+            build.ignores_failures = before.ignores_failures
+            build.report.append(build)
+
+    def conclude(self, outcome: Outcome, is_final: bool = False) -> None:
         if not self.build.is_settled:
             self.build.outcome = outcome
         self.build.has_ended |= is_final and not self.build.report
 
     def comment_by(self, author: str) -> None:
         """Output in a comment of its own is most likely about the last failed build, of this author if there is one."""
-        failed = [build for build in self.builds if build.report and build.outcome == "failed"]
+        failed = [build for build in self.builds if build.report and build.outcome is Outcome.FAILED]
         own = [build for build in self.builds if build.report and build.author == author]
-        self.build = ([build for build in failed if build in own] or failed or own or [self.build])[-1]
+        self.turn_to(([build for build in failed if build.author == author] or failed or own or [self.build])[-1])
 
-    def runs(self, origin: str) -> list[Run]:
+    def builds_that_matter(self) -> list[Build]:
+        """Other software that was built well is left out, unless the text has nothing else."""
         if len(self.builds) == len(self.mentioned) == 1:
-            self.build.easyconfig = self.build.easyconfig or min(self.mentioned)
-        return [build.run(origin, self.subject) for build in self.builds]
+            (build,) = self.builds
+            if not (build.easyconfig or build.is_other_software):
+                build.is_of(min(self.mentioned))
+        self._name_failed_dependencies()
+        builds = [it for it in self.builds if not (it.is_other_software and it.outcome is Outcome.SUCCESS)]
+        return builds or self.builds[-1:]
+
+    def _name_failed_dependencies(self) -> None:
+        if not (self.mentioned or self.subject.version):
+            return
+        failed: Build | None = None
+        for at, build in enumerate(self.builds):
+            if build.is_other_software and build.outcome is Outcome.FAILED:
+                if not any(
+                    it.software == PYTORCH for it in self.builds[:at] if it.report is build.report or not it.report
+                ):
+                    build.failed_dependency = build.easyconfig or build.software
+                    failed = build
+            elif failed and build.report is failed.report and build.outcome is Outcome.FAILED and not build.step:
+                build.failed_dependency = failed.failed_dependency

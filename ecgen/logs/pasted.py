@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from ecgen.logs.patterns import SHARD, SUITE
+from ecgen.logs.model import Line
+from ecgen.logs.names import SHARD, SUITE
 
 _COLOUR = re.compile(
     r"(?:\x1b|\^\[|\\x1b|\\u001b|\\033|\\e|ESC|\ufffd|␛)\[[0-9;?]{0,30}[A-Za-z]"
@@ -29,33 +30,59 @@ _RECORD = re.compile(
     r"|FAIL[: ]|UNEXPECTED |SUBFAIL|[=_-]{2}|[*+•] |\**SUCCESS|\*\*FAILED|#"
     rf"|\S+\.py::|{SUITE}{SHARD} (?:failed!|\(|was )|\w+\.test_\w+$|\S+ - Linux |\w+Error: |\[[\w-]+\]$"
     r"|(?:OK|Running|Ran|Missing|Failed tests|Could not|Counted|Found \d+|Test \w+|Build succeeded|See|You can"
-    r"|WARNING|Traceback|FINISHED|PRINTING|Got exit|Retrying|The following)\b)"
+    r"|WARNING|Traceback|FINISHED|PRINTING|Got exit|Retrying|The following|Executing|To execute|This message"
+    r"|Mismatched|Greatest|Hunk|CMake|In file|Fatal|During|The above|patching file|compilation terminated)\b"
+    r'|File "|E  |!!|\$ |\[ *\d+(?:/\d+|%)\] |[\w.]*[a-z][A-Z]\w*(?:: |$)|Exception\b|\S+:\d+[:,]'
+    r"|(?!signal:|failed:)[\w/.+-]+(?:\[\d+\])?: |/\S+/bin/)"
 )
+_FRAME = re.compile(r'\s*File ".*", line \d+,? in \S')
+_KEEPS_BACKTICKS = re.compile(r"[^`]{0,400}?(?:(?i:error|exception): |undefined |[Ii]n function |No rule |version `GL)")
+_UNWRAPPED_LOG = re.compile(r"== \d{4}-.{200}")
 _DANGLING = re.compile(r"\s*(?:FAILED(?: \[[\d.]+s\]| CONSISTENTLY:)?|FAIL:|ERROR:|RuntimeError:|[*+])\s*$")
 _TERMINAL_WIDTHS = (60, 72, 76, 78, 79, 80, 100, 120, 132)
 _FIRST_300 = "(first 300 chars): "
 
 
-def as_printed(lines: list[str]) -> list[str]:
-    """The lines of a paste as the program wrote them."""
+def as_printed(text: str, first_number: int) -> list[Line]:
+    """The lines of a paste as the program wrote them, each with the number that it has in the file."""
+    lines = text.removesuffix("\n").split("\n")
     width = max(map(len, lines))
-    joined: list[str] = []
+    joined: list[Line] = []
     is_open = False
-    for line in lines:
+    for number, line in enumerate(lines, first_number):
         # A line with escapes in it is whole first, since they hide where the terminal broke it.
-        joined.append(joined.pop() + line if is_open else line)
-        is_open = len(line) == width and width in _TERMINAL_WIDTHS and ("\\n" in joined[-1] or "\x1b" in joined[-1])
-    return list(_unwrap(_without_echoes(joined)))
+        if is_open:
+            joined[-1] = Line(joined[-1].number, joined[-1].text + line)
+        else:
+            joined.append(Line(number, line))
+        whole = joined[-1].text
+        is_open = len(line) == width and width in _TERMINAL_WIDTHS and ("\\n" in whole or "\x1b" in whole)
+    plain = _without_echoes(joined)
+    if any(map(_UNWRAPPED_LOG.match, lines)):
+        return list(plain)
+    return list(_unwrap(plain))
 
 
-def _without_echoes(lines: list[str]) -> Iterator[str]:
+def undress_all(text: str) -> str:
+    """Takes off what a terminal or a CI service puts on every line of a big log. The lines keep their numbers."""
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[0-9;?]{0,30}[A-Za-z]", "", text)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    if all(map(_PREFIX.match, text[:20_000].split("\n", 5)[:5])):
+        text = re.sub(rf"(?m)^(?:{_PREFIX.pattern})", "", text)
+    return text
+
+
+def _without_echoes(lines: list[Line]) -> Iterator[Line]:
     """Undress the lines, and leave out a reply's quote of what stands above it."""
     seen = {""}
-    for is_quoted, group in groupby(lines, key=lambda line: line.startswith(">")):
-        plain = [piece for line in group for piece in undress(line)]
-        if not (is_quoted and seen.issuperset(line.strip() for line in plain)):
+    for is_quoted, group in groupby(lines, key=lambda line: line.text.startswith(">")):
+        plain = [Line(line.number, piece) for line in group for piece in undress(line.text)]
+        texts = {line.text.strip() for line in plain}
+        if not (is_quoted and texts <= seen):
             yield from plain
-        seen.update(line.strip() for line in plain)
+        seen |= texts
 
 
 def undress(line: str) -> list[str]:
@@ -65,7 +92,7 @@ def undress(line: str) -> list[str]:
     if "\r" in line[:-1]:
         return [piece for part in line.rstrip("\r").split("\r") for piece in undress(part)]
     line = _COLOUR.sub("", line.removesuffix("\r")).replace("\xa0", " ")
-    if "\\n" in line and not _AN_ASSERTION.match(line):
+    if "\\n" in line and not _AN_ASSERTION.match(line) and "found to replace" not in line:
         line = re.sub(
             r"\\{1,2}[nt]|\\{1,2}r(?=\\)|\\(['\"])",
             lambda found: found[1] or {"n": "\n", "t": "\t", "r": ""}[found[0][-1]],
@@ -88,37 +115,30 @@ def _unquoted(line: str) -> str:
         line = " ".join(cell for cell in cells if cell and not cell.isdigit())
     if "**" in line:
         line = re.sub(r"\*\*([\w/]{0,200}test_\w{1,200})\*\*", r"\1", line)
-    if "`" in line:
+    if "`" in line and not _KEEPS_BACKTICKS.match(line):
         line = re.sub(r"^\s*```\w*\s*$|`", "", line)
     return re.sub(r"\\([_*+\[\]()!#.|<>=-])", r"\1", line) if "\\" in line else line
 
 
-def _unwrap(lines: Iterable[str]) -> Iterator[str]:
+def _unwrap(lines: Iterable[Line]) -> Iterator[Line]:
     """Join what a terminal or a mail program broke. The longest line of a paragraph tells the width."""
-    for has_text, group in groupby(lines, key=lambda line: bool(line.strip())):
+    for has_text, group in groupby(lines, key=lambda line: bool(line.text.strip())):
         paragraph = list(group)
-        widths = [len(line.expandtabs()) for line in paragraph]
-        yield from _unwrapped(paragraph, widths) if has_text and 40 <= max(widths) <= 200 else paragraph
+        widths = [len(line.text.expandtabs()) for line in paragraph]
+        if has_text and 40 <= max(widths) <= 200:
+            yield from _unwrapped(paragraph, widths)
+        else:
+            yield from paragraph
 
 
-def _unwrapped(lines: list[str], widths: list[int]) -> Iterator[str]:
+def _unwrapped(paragraph: list[Line], widths: list[int]) -> Iterator[Line]:
+    lines = [line.text for line in paragraph]
     width = max(widths)
-    broken = [
-        bool(re.match(r"\s*\(__main__\.", following))
-        or bool(_DANGLING.match(line) and re.match(r"\S*(?:\.py::|test_)", following))
-        or (
-            size + 1 + len(following.split()[0]) > width
-            and not _RECORD.match(following)
-            and following[0] != "\t"
-            and not _is_complete(line, following)
-        )
-        or (size + 1 + len(following.split()[0]) > width and line.rstrip().endswith(","))
-        for line, size, following in zip(lines, widths, lines[1:])
-    ]
+    broken = [_is_broken(line, following, width - size) for line, size, following in zip(lines, widths, lines[1:])]
     exact = sum(size == width for size, is_broken in zip(widths, broken) if is_broken)
     within_words = exact > sum(broken) - exact and (exact > 1 or width in _TERMINAL_WIDTHS)
-    pieces = [lines[0]]
-    for line, size, is_broken, following in zip(lines, widths, broken, lines[1:]):
+    number, pieces = paragraph[0].number, [lines[0]]
+    for line, size, is_broken, (next_number, following) in zip(lines, widths, broken, paragraph[1:]):
         in_long_name = (
             len(line.split()[-1]) > 50 and re.match(r"(?!FAILED|PASSED)[\w:]", following) and width in _TERMINAL_WIDTHS
         )
@@ -127,9 +147,27 @@ def _unwrapped(lines: list[str], widths: list[int]) -> Iterator[str]:
         elif is_broken:
             pieces += [pieces.pop().rstrip(), " ", following.lstrip()]
         else:
-            yield "".join(pieces)
-            pieces = [following]
-    yield "".join(pieces)
+            yield Line(number, "".join(pieces))
+            number, pieces = next_number, [following]
+    yield Line(number, "".join(pieces))
+
+
+def _is_broken(line: str, following: str, room: int) -> bool:
+    """Whether `following` continues a line that had `room` columns to spare."""
+    if re.match(r"\s*\(__main__\.", following):
+        return True
+    if _DANGLING.match(line) and re.match(r"\S*(?:\.py::|test_)", following):
+        return True
+    if len(following.split()[0]) < room:
+        return False
+    if line.rstrip().endswith(","):
+        return True
+    is_indented = following[0] == "\t" or _indentation(following) > _indentation(line) + 1
+    return not (is_indented or _RECORD.match(following) or _FRAME.match(line) or _is_complete(line, following))
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _is_complete(line: str, following: str) -> bool:

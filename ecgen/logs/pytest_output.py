@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 
+from ecgen.logs.excerpts import explain_collection, explain_from_above, explain_from_below, explain_from_summary
 from ecgen.logs.log import Log
-from ecgen.logs.patterns import CASE, NODE, Reader, is_easybuilds_own, node_of, plain_suite
+from ecgen.logs.names import CASE, NODE, is_easybuilds_own, node_of, plain_suite
+from ecgen.logs.patterns import Reader
 
 READER = Reader()
 _BAD = r"(?<![A-Z])(?:SUB)?(?:FAIL(?:ED)?|ERROR)(?![A-Z])"
@@ -13,27 +15,35 @@ _VERDICT = re.compile(rf"{_BAD}(?!:)|(?P<good>PASSED|SKIPPED|XFAIL|XPASS)|(?P<re
 _LATE_VERDICT = re.compile(rf"SUBFAIL|(?:{_VERDICT.pattern}) \[ ?[0-9]")  # after what the test printed
 _SUMMARY = (
     rf"(?:^|(?<=[\s`'\"]))(?:SUBFAIL(?:ED)?[\[(].{{0,600}}?[\])]|{_BAD}(?! CONS))"
-    rf" (?: ?\[[0-9.]{{1,12}}s\] ?)?{NODE}(?P<rest>.{{0,500}})"
+    rf" (?: ?\[[0-9.]{{1,12}}s\] ?)?{NODE}(?P<rest>.{{0,1000}})"
 )
 
 
+@READER.on("FAILED ", rf"^FAILED (?:\[[0-9.]{{1,12}}s\] )?{NODE}(?P<rest>(?: - .{{0,1000}})?)", is_shortcut=True)
 @READER.on("FAIL", _SUMMARY)
 @READER.on("ERROR", _SUMMARY)
 def summary_line(log: Log, found: re.Match[str]) -> None:
     rest = found["rest"]
     if rest.startswith(("...", "…", "[", " [...]")) or is_easybuilds_own(found["file"], found["cls"]):
         return  # cut off within the name, or no test of PyTorch's
-    case = log.results.case_failed(*node_of(found))
+    started = log.results.started
+    case = log.case_failed(*node_of(found))
+    if started and started.name == case.name:  # its own line had no verdict
+        explain_from_above(log, case, log.start)
     case.is_whole = bool(rest) or not log.is_last_line or case.is_summed
     case.is_summed = True
-    if rest.startswith(" - ") and not rest.endswith("..."):
-        case.message = rest[3:]
+    explain_from_summary(log, case, rest[3:] if rest.startswith(" - ") else "")
+
+
+@READER.on("%]", rf"^{NODE}(?: <- \S{{1,300}})? FAILED \[[^%]{{0,200}}%\]$", is_shortcut=True)
+def plainly_failed(log: Log, found: re.Match[str]) -> None:
+    log.case_failed(*node_of(found)).is_summed = True
 
 
 @READER.on(".py::", rf"^{NODE}(?: <- \S{{1,300}})?(?P<rest>(?: .{{0,2000}})?)$")
 def progress_line(log: Log, found: re.Match[str]) -> None:
-    results, node = log.results, node_of(found)
-    results.case_starts(*node)
+    log.results.case_starts(*node_of(found))
+    log.case_output = log.end - 1 - len(found["rest"])
     _verdict(log, found["rest"])
 
 
@@ -52,49 +62,58 @@ def _verdict(log: Log, text: str) -> None:
     elif verdict["rerun"]:
         results.case_reruns(case.cls, case.name)
     else:
-        failed = results.case_failed(case.suite, case.cls, case.name)
+        failed = log.case_failed(case.suite, case.cls, case.name)
         failed.is_summed = True
         failed.is_certain |= "SUBFAIL" in text  # the case itself is then reported as passed
+        explain_from_above(log, failed, log.end - 1 - len(text) + max(0, text.rfind(verdict[0])))
 
 
 @READER.on(
     "_ ",
     rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})"
     r"(?: [\[(].{0,300})?(?P<end> _+)?$",
+    is_frequent=True,
 )
 def banner(log: Log, found: re.Match[str]) -> None:
     is_whole = found["end"] or (found[0].startswith("___") and not log.is_last_line)  # its end may have been wrapped
     if is_whole and not found["case"].endswith(".py") and not is_easybuilds_own("", found["cls"]):
-        log.results.case_is_detailed(found["cls"], found["case"])
+        _detailed(log, found["cls"], found["case"])
+
+
+def _detailed(log: Log, cls: str | None, name: str) -> None:
+    if not log.results.attempt_counts(cls, name):
+        return
+    case = log.results.last_failed
+    if not (case and case.suite and (case.cls, case.name) == (cls, name) and not case.trace.error):
+        case = log.case_failed(None, cls, name)
+    explain_from_below(log, case)
 
 
 @READER.on("crashed while", rf"crashed while running '{NODE}'")
 def worker_crashed(log: Log, found: re.Match[str]) -> None:
-    log.results.case_failed(*node_of(found)).is_summed = True
+    log.case_failed(*node_of(found)).is_summed = True
 
 
-@READER.on("ERROR", r"^(?:_+ ERROR collecting|ERROR) (?P<file>[\w/.-]{1,300})\.py(?: _+| - .*)?$")
+@READER.on("ERROR", r"^(?:_+ ERROR collecting|ERROR) (?P<file>[\w/.-]{1,300})\.py(?: _+| - (?P<message>.*))?$")
 def collection_error(log: Log, found: re.Match[str]) -> None:
-    log.results.suite_failed(log.results.printing or plain_suite(found["file"]))
+    suite = log.results.printing or plain_suite(found["file"])
+    log.suite_failed(suite)
+    explain_collection(log, suite, found["message"])
 
 
-@READER.on("= ", r"^=+ (RERUNS|XFAILURES|XPASSES|PASSES|FAILURES|ERRORS) =+$")
+@READER.on("= ", r"^=+ (RERUNS|XFAILURES|XPASSES|PASSES|FAILURES|ERRORS) =+$", is_frequent=True)
 def section(log: Log, found: re.Match[str]) -> None:
     log.results.in_reruns = found[1] not in ("FAILURES", "ERRORS")
-    log.results.latest = None
 
 
-@READER.on(" in ", r"^=+ (\d+ (?:subtests )?[a-z]+(?:, \d+ [a-z ]+){0,10}) in [0-9]")
+@READER.on(" in ", r"^=+ (\d+ (?:subtests )?[a-z]+(?:, \d+ [a-z ]+){0,10}) in [0-9]", is_frequent=True)
 def totals(log: Log, found: re.Match[str]) -> None:
     log.results.summary(is_good=" failed" not in found[1] and " error" not in found[1])
-
-
-@READER.on(": ", r"^(?:E +)?((?:\w{1,60}\.){0,8}\w{0,60}(?:Error|Exception): .*)")
-def exception(log: Log, found: re.Match[str]) -> None:
-    log.results.exception(found[1])
 
 
 @READER.on("Fatal Python", r"Fatal Python error: (Segmentation|Aborted|Bus error|Illegal instr|Floating)")
 def fatal_error(log: Log, found: re.Match[str]) -> None:
     signals = {"S": "SIGSEGV", "A": "SIGABRT", "B": "SIGBUS", "I": "SIGILL", "F": "SIGFPE"}
-    log.results.crash(signals[found[1][0]])
+    if case := log.results.crash(signals[found[1][0]]):
+        case.line = case.line or log.number
+        explain_from_below(log, case, log.case_output)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 
+from ecgen.logs.excerpts import explain_from_above, explain_from_below
 from ecgen.logs.log import Log
-from ecgen.logs.patterns import CASE, Reader, is_easybuilds_own
+from ecgen.logs.names import CASE, is_easybuilds_own
+from ecgen.logs.patterns import Reader
 
 READER = Reader()
 _TEST = rf"(?P<case>{CASE}) ?\((?P<owner>[\w*][\w.*-]{{0,700}})\)"
 _DIES = re.compile(
-    r"$|Fatal Python|Segmentation|Aborted|Killed|terminate called|free\(\)|double free|\S+ (\d+/\d+ )?failed!"
+    r"$|Fatal Python|Segmentation|Aborted|Killed|terminate called|free\(\)|double free"
+    r"|Command took|Got exit code|\S+ (\d+/\d+ )?failed!"
 )
 
 
@@ -21,20 +24,23 @@ def _class_of(found: re.Match[str]) -> str | None:
     return None if is_easybuilds_own(owner, cls) or not re.search(r"[A-Z.]", owner) else cls
 
 
+@READER.on(" (", rf"^(?:FAIL|ERROR)(?: \[[0-9.]{{1,12}}s\])?: {_TEST}$", is_shortcut=True)
 @READER.on(" (", rf"(?:^|(?<=[\s`'\"]))(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[0-9.]{{1,12}}s\])?: {_TEST}")
 def heading(log: Log, found: re.Match[str]) -> None:
     if cls := _class_of(found):
         is_new = not log.results.is_pending(cls, found["case"])
-        case = log.results.case_failed(None, cls, found["case"])
+        case = log.case_failed(None, cls, found["case"])
         # unittest rules off its own headings. A test may print one too.
         case.is_hearsay = (is_new or case.is_hearsay) and not log.previous.startswith("=====")
         case.package = found["owner"].partition(".")[0]
+        explain_from_below(log, case)
 
 
 @READER.on("test", rf"^{_TEST}(?: [\[(].{{0,300}}?[\])])?(?: \.\.\.(?P<rest>.*))?$")
 def progress_line(log: Log, found: re.Match[str]) -> None:
     if cls := _class_of(found):
         log.results.case_starts(None, cls, found["case"])
+        log.case_output = log.end - 1 - len(found["rest"] or "")
         if found["rest"] is not None:
             _verdict(log, found["rest"].strip())
         else:
@@ -56,7 +62,7 @@ def _verdict(log: Log, text: str) -> None:
     if case is None:
         return
     if re.match(r"(FAIL|ERROR|unexpected success)(?:$| +[(#<-])", text):
-        results.case_failed(None, case.cls, case.name)
+        log.case_failed(None, case.cls, case.name)
     elif re.match(r"(ok|expected failure|skip(ped)?)\b", text):
         results.case_passed(None, case.cls, case.name)
     elif not _DIES.match(text):
@@ -67,7 +73,9 @@ def _verdict(log: Log, text: str) -> None:
 @READER.on("ERROR", r"^ERROR$")
 def verdict_after_output(log: Log, found: re.Match[str]) -> None:
     if case := log.results.talking:
-        log.results.case_failed(None, case.cls, case.name).is_hearsay = True
+        failed = log.case_failed(None, case.cls, case.name)
+        failed.is_hearsay = True
+        explain_from_above(log, failed, log.start)
 
 
 @READER.on("num_retries_left", r"(test\w{1,400}) succeeded - num_retries_left")
@@ -75,7 +83,7 @@ def passed_on_retry(log: Log, found: re.Match[str]) -> None:
     log.results.name_recovered(found[1])
 
 
-@READER.on("OK", r"^OK(?: \([a-z =,0-9]+\))?$")
+@READER.on("OK", r"^OK(?: \([a-z =,0-9]+\))?$", is_frequent=True)
 @READER.on("FAILED (", r"^FAILED \([a-z =,0-9]+\)")
 def totals(log: Log, found: re.Match[str]) -> None:
     log.results.summary(is_good=found[0].startswith("OK"))

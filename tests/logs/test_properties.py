@@ -6,7 +6,7 @@ from pathlib import Path
 from hypothesis import given
 
 from ecgen.logs.reading import read_text
-from ecgen.logs.scanning import Text
+from ecgen.logs.unpacking import Text
 from tests.helpers import DATA
 from tests.strategies import mutated
 
@@ -14,4 +14,4 @@ from tests.strategies import mutated
 @given(mutated([path.read_bytes() for path in sorted((DATA / "reports").glob("*.log"))]))
 def test_any_text_is_read_as_a_log(content):
     for found in read_text(Text(io.BytesIO(b"\n" + content), Path("a.log"))):
-        assert all(failure.suite or failure.case for failure in found.failures)
+        assert all(failure.suite or failure.case for failure in found.run.failures)

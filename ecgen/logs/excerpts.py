@@ -1,0 +1,114 @@
+"""Gives each failure the error in the text that belongs to it: below its heading, or above its verdict."""
+
+from __future__ import annotations
+
+import re
+
+from ecgen.logs.cases import Case
+from ecgen.logs.log import Log
+from ecgen.logs.model import Line
+from ecgen.logs.pages import MAX_LINE
+from ecgen.logs.tracebacks import NO_TRACE, Source, Trace, may_tell, read_trace, suite_in
+
+_MAX_EXCERPT = 1 << 16
+_NEXT_RECORD = re.compile(
+    r"\n *(?:_+ (?!_)|== |=====|!!!!|- generated xml|Ran \d+ test|(?:SUB)?FAILED[ (\[]|FAIL[: ]|ERROR(?: \[\S+)?: test"
+    r"|ERROR \S+\.py|Running \S+ (?:\d+/\d+ )?\.\.\.|Executing \[|FINISHED |PRINTING |Got exit code|Test report by"
+    r"|(?=[a-z])(?:[\w/.-]+(?:\.py::| (?:\d+/\d+ )?(?:failed!|\(\d))|test\w+ \(\w+\.)|WARNING: \d|The following tests)"
+)
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):(?:\n .*)*")
+
+
+def explain_from_below(log: Log, case: Case, start: int | None = None) -> None:
+    """Read up to the next heading or verdict, from the next line or from `start`."""
+    if case.trace.source is Source.TRACEBACK:
+        return
+    log.results.explain(case, _below(log, log.end if start is None else start))
+
+
+def explain_collection(log: Log, suite: str, message: str | None) -> None:
+    """pytest could not import the suite."""
+    trace = _below(log, log.end)
+    if message and not message.endswith("..."):
+        trace = trace.joined(Trace(Source.SUMMARY, message[:MAX_LINE], log.number))
+    log.results.explain_suite(suite, trace)
+
+
+def _below(log: Log, start: int) -> Trace:
+    limit = min(len(log.page.text), log.end + _MAX_EXCERPT)
+    following = _NEXT_RECORD.search(log.page.text, log.end - 1, limit)
+    end = following.start() + 1 if following else limit
+    return _trace(log, max(start, log.start - _MAX_EXCERPT), end) if end > start else NO_TRACE
+
+
+def explain_from_summary(log: Log, case: Case, message: str) -> None:
+    """pytest's summary has the start of the exception, and may go on below."""
+    if case.trace.source is Source.TRACEBACK:
+        return
+    is_cut = message.endswith("...")
+    if message and not (is_cut and len(message.partition(": ")[2]) < 20):
+        log.results.explain(case, Trace(Source.SUMMARY, message, log.number))
+    place = log.page.text.find(message, log.start, log.end)
+    has_more = not _NEXT_RECORD.match(log.page.text, log.end - 1)
+    if has_more:
+        explain_from_below(log, case, place if message and place >= 0 and not is_cut else None)
+
+
+def explain_from_above(log: Log, case: Case, end: int) -> None:
+    """Read what the case printed between its name and its verdict."""
+    start = max(log.case_output, end - _MAX_EXCERPT)
+    if end - start > 20 and may_tell(log.page.text[start:end]):
+        trace = _trace(log, start, end)
+        if trace.error:  # a test may well print an exception that it expects
+            printed = (trace.error, *trace.details) if trace.source is Source.TRACEBACK else trace.details
+            log.results.explain(case, trace._replace(source=Source.OUTPUT, details=printed))
+
+
+def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> None:
+    """An error above that no case has claimed is why the suite failed, if it did."""
+    start, end = max(log.suite_output, log.start - _MAX_EXCERPT), log.start
+    log.suite_output = log.end
+    results = log.results
+    cases = results.take_recent()
+    if end - start < 6 or results.ended_well or len(cases) > 1:
+        return
+    if cases and cases[0].trace.source is Source.TRACEBACK:
+        return
+    text = log.page.text
+    if not may_tell(text[start:end]):
+        return
+    if cases:
+        _explain_only_case(log, cases[0], _trace(log, start, end))
+        return
+    # Suites that run side by side print in any order, but a traceback names its own.
+    owner = suite
+    for found in () if is_sure else _TRACEBACK.finditer(text, start, end):
+        named = suite_in(found[0])
+        if named and not (owner or "").startswith(named):
+            if _TRACEBACK.search(text, start, found.start()):
+                _explain_suite(log, owner, start, found.start())
+                start = found.start()
+            results.stands_in(named, owner)
+            owner = named
+    _explain_suite(log, owner, start, end)
+
+
+def _explain_only_case(log: Log, case: Case, trace: Trace) -> None:
+    """A traceback without a heading, unless the summary has named another error."""
+    named = case.trace.error if case.trace.source is Source.SUMMARY else None
+    if (trace.error or "").startswith((named or "").removesuffix("...")):
+        log.results.explain(case, trace)
+
+
+def _explain_suite(log: Log, suite: str | None, start: int, end: int) -> None:
+    ignored = log.page.text.find("\nException ignored ", start, end)  # while the process exits
+    trace = _trace(log, start, ignored if ignored >= 0 else end, takes_last=True)
+    if suite and trace is not NO_TRACE:
+        log.results.explain_suite(suite, trace)
+    if log.page.is_skimmed and trace.error and trace.line:
+        log.build.output.tell(iter([Line(trace.line, trace.error)]))
+
+
+def _trace(log: Log, start: int, end: int, takes_last: bool = False) -> Trace:
+    page = log.page
+    return read_trace(page.text[start:end], lambda place: page.number(start + place), takes_last)

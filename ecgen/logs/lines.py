@@ -1,0 +1,104 @@
+"""Hands each line of a text to the readers that know it. A new format is one module, and its name here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ecgen.logs import (
+    easyblock_summary,
+    easybuild_log,
+    github_report,
+    paths,
+    pytest_output,
+    runner_output,
+    steps,
+    unittest_output,
+)
+from ecgen.logs.excerpts import suite_output_ends
+from ecgen.logs.log import Log
+from ecgen.logs.pages import Page, pages
+from ecgen.logs.pasted import CutMessage, undress
+from ecgen.logs.skimming import skim
+from ecgen.logs.unpacking import Text
+
+# Those that say which build a line is about come first, and a case comes before the verdict on its suite.
+_READERS = (
+    github_report,
+    easybuild_log,
+    paths,
+    steps,
+    unittest_output,
+    pytest_output,
+    runner_output,
+    easyblock_summary,
+)
+_PATTERNS = [pattern[:3] for module in _READERS for pattern in module.READER if not pattern.is_shortcut]
+_FREQUENT = [pattern[:3] for module in _READERS for pattern in module.READER if pattern.is_frequent]
+
+
+def read_log(text: Text) -> Log:
+    log, cut = Log(), CutMessage()
+    for page in pages(text):
+        log.turn_to_page(page)
+        if page.is_skimmed:
+            _skim_page(log, cut, page)
+        else:
+            _read_page(log, cut, page)
+        log.start = log.end = len(page.text)
+        suite_output_ends(log, log.results.running, is_sure=bool(log.results.printing))
+        log.keep_output()
+    return log
+
+
+def _read_page(log: Log, cut: CutMessage, page: Page) -> None:
+    end_of_text = len(page.text.rstrip())
+    for log.start, log.end in _all_lines(page.text):
+        log.is_first_line = page.is_first and log.start == 0
+        log.is_last_line = page.is_last and log.start < end_of_text <= log.end
+        _read_line(log, cut, page.text[log.start : log.end].strip())
+    log.is_first_line = False
+
+
+def _all_lines(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    while end := text.find("\n", start) + 1:
+        yield start, end
+        start = end
+
+
+def _skim_page(log: Log, cut: CutMessage, page: Page) -> None:
+    def wants_next() -> bool:
+        return log.lines_wanted > 0 or log.continuation is not None or cut.left is not None
+
+    text = page.text
+    lines = skim(text, wants_next, wants_cases=not log.results.is_full)
+    for log.start, log.end in lines:
+        raw = text[log.start : log.end].rstrip()
+        if wants_next() or not _read_frequent_line(log, raw):
+            for line in undress(raw):
+                _read_line(log, cut, line.strip())
+
+
+def _read_frequent_line(log: Log, line: str) -> bool:
+    for needle, regex, handler in _FREQUENT:
+        if needle in line and (found := regex.match(line)):
+            handler(log, found)
+            log.previous = line
+            return True
+    return False
+
+
+def _read_line(log: Log, cut: CutMessage, line: str) -> None:
+    if cut.left is not None or "first 300" in line:
+        line = cut.trim(line)
+    if log.lines_wanted:
+        log.lines_wanted -= 1
+    if (continuation := log.continuation) and not continuation(line):
+        log.continuation = None
+        log.in_summary = log.in_own_list = False
+    if not line or " items in this shard" in line[:40]:  # pytest's list of all that it is about to run
+        return
+    for needle, regex, handler in _PATTERNS:
+        if needle in line and (found := regex.search(line)):
+            handler(log, found)
+    log.previous = line

@@ -1,0 +1,112 @@
+"""Cuts a text into pages, which hold whole lines as they were printed and know their numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from ecgen.logs.model import Line
+from ecgen.logs.pasted import as_printed, undress_all
+from ecgen.logs.unpacking import BLOCK_BYTES, Text
+
+MAX_LINE = 2000  # characters that are kept of a line
+_END = 1 << 15  # so much of each end of a big text is read line by line
+_BEFORE_A_TRACEBACK = ("\n___", "\n=====", "\nPRINTING ", "\nExecuting ", "\n== ", "\nTraceback ")
+
+
+class Page:
+    """A piece of a text. A place in it is an index into `text`."""
+
+    def __init__(self, text: str, numbers: Sequence[int], is_skimmed: bool) -> None:
+        self.text = text
+        self.is_skimmed = is_skimmed
+        self.is_first = self.is_last = False
+        self._numbers = numbers
+        self._place = self._index = 0  # where the last count stopped
+
+    def number(self, place: int) -> int:
+        """The number that the line at this place has in the file."""
+        if place >= self._place:
+            self._index += self.text.count("\n", self._place, place)
+        else:
+            self._index -= self.text.count("\n", place, self._place)
+        self._place = place
+        return self._numbers[self._index]
+
+    def lines(self, start: int, end: int) -> Iterator[Line]:
+        if start >= end:
+            return
+        for text in self.text[start:end].removesuffix("\n").split("\n"):
+            yield Line(self.number(start), text[:MAX_LINE].rstrip())
+            start += len(text) + 1
+
+
+def pages(text: Text) -> Iterator[Page]:
+    """A small text is one page. Of a big one, all pages but the first and the last are to be skimmed."""
+    pieces = _pieces(text.blocks())
+    ahead = list(islice(pieces, 3))
+    if len(ahead) < 3 and all(piece.endswith("\n") for piece in ahead[:-1]):
+        page = _whole_page("".join(ahead), 1)
+        page.is_first = page.is_last = True
+        yield page
+        return
+    number = 1
+    for piece, is_first, is_last in _with_short_ends(chain(ahead, pieces)):
+        if is_first or is_last:
+            page = _whole_page(piece, number)
+            page.is_first, page.is_last = is_first, is_last
+            yield page
+            number += piece.count("\n")
+        elif "\n" in piece:
+            page = Page(undress_all(piece), range(number, number + len(piece) + 1), is_skimmed=True)
+            yield page
+            number = page.number(len(page.text))
+        else:  # of one enormous line, which may be many in disguise
+            plain = piece.replace("\\n", "\n").replace("\r", "\n")
+            yield Page(undress_all(plain), [number] * (plain.count("\n") + 1), is_skimmed=True)
+
+
+def _whole_page(text: str, first_number: int) -> Page:
+    lines = as_printed(text, first_number)
+    numbers = [line.number for line in lines] or [first_number]
+    return Page("".join(line.text + "\n" for line in lines), [*numbers, numbers[-1]], is_skimmed=False)
+
+
+def _pieces(blocks: Iterator[str]) -> Iterator[str]:
+    whole = rest = ""
+    for block in blocks:
+        if whole:
+            yield whole
+        text = rest + block
+        end = _cut(text, len(text)) if "\n" in text or len(text) > BLOCK_BYTES else 0
+        whole, rest = text[:end], text[end:]
+    yield whole + rest
+
+
+def _with_short_ends(pieces: Iterator[str]) -> Iterator[tuple[str, bool, bool]]:
+    """Each piece, and whether it is the first and the last."""
+    held = next(pieces)
+    end = _cut(held, min(_END, len(held)))
+    yield held[:end], True, False
+    held = held[end:]
+    for piece in pieces:
+        if held:
+            yield held, False, False
+        held = piece
+    end = _cut(held, len(held) - _END) if len(held) > _END else 0
+    if end:
+        yield held[:end], False, False
+    yield held[end:], False, True
+
+
+def _cut(text: str, limit: int) -> int:
+    """The last place up to `limit` that splits no traceback, or failing that no line, or no word."""
+    for sign in _BEFORE_A_TRACEBACK:
+        found = text.rfind(sign, max(0, limit - _END), limit)
+        if found >= 0:
+            return found + 1
+    for sign in ("\n", "\\n", "\r", " "):
+        found = text.rfind(sign, 0, limit)
+        if found >= 0:
+            return found + len(sign)
+    return limit

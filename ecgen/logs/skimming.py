@@ -1,0 +1,88 @@
+"""Picks the lines of a big log that a reader could care for.
+
+Nearly all of such a log is tests that pass, and failures that are told again. A few searches over a whole page find
+the rest. Tracebacks are not among it: the reader of a failure's heading takes the text below.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+
+_OF_SUITES = r"== |Running [a-z]|PRINT|##\[|FINISHED|Failed|Could|Miss|Found|WARN|[*+] |\(partial|Test re(?!sults)"
+_OF_CASES = (
+    r"OK|===(?!=* (?:test session|short test))|__|_ [A-Zt]|Retry|Executing \[|ninja: |max_failed|\S*run_test\.py: "
+)
+# One search for each word is faster than one for all, and more so if it begins with a rare letter.
+# A match with a group is about a test that only the lines above it name.
+_SEARCHES = [
+    re.compile(regex)
+    for regex in (
+        rf"\n(?:{_OF_SUITES}|{_OF_CASES})",
+        r"F(?:AIL(?!URE=)(?:(?<=[^=]\nFAIL)(?!:| CONS|ED CONS)())?|atal Python()).*",
+        r"ERROR(?:(?<=\nERROR)(?=\n| \[)())?.*",
+        r"fail(?<= fail)(?!ures !|ed consistently,)(?:ed! Received signal())?.*",
+        r"ucce(?<= succe).*",
+        r"G(?<=\(SIG)().*",
+        r">(?<=Command took >)().*",
+    )
+]
+_SEARCHES_FOR_SUITES = [re.compile(rf"\n(?:{_OF_SUITES})"), re.compile(r"!(?<= failed!).*")]
+# pytest's list of all that it will run, and further attempts at a test. Each has the end that it is passed over to.
+_REPETITION = re.compile(r"R(?:unning \d+ items in this shard()|ERUNS =+\n()|etrying single test()).?")
+_REPETITION_ENDS = {
+    1: re.compile(r"\n"),
+    2: re.compile(r"\n(?:==|FINISHED|FAILED )"),
+    3: re.compile(r"\n(?:Test (?:failed cons|succe)|FAILED CONS|FINISHED|Got exit code (?!1\n)|== )"),
+}
+_LOOK_BACK = 16_384
+
+
+def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool) -> Iterator[tuple[int, int]]:
+    """Where each line that may matter starts and ends, and those after it for as long as `wants_next` says so."""
+    size = len(text)
+    done = 0  # the start of the first line not yet given
+    for start in (*sorted(_line_starts(text, wants_cases)), size):
+        while done <= start and done < size:
+            if done < start and not wants_next():
+                done = start
+                continue
+            end = text.find("\n", done) + 1 or size
+            yield done, end
+            done = end
+
+
+def _line_starts(text: str, wants_cases: bool) -> set[int]:
+    starts = {0, _test_above(text, len(text))}  # the next page may tell what became of that test
+    by_start, *by_word = _SEARCHES if wants_cases else _SEARCHES_FOR_SUITES
+    rfind = text.rfind
+    for begin, end in _without_repetitions(text):
+        starts.update([found.start() + 1 for found in by_start.finditer(text, begin, end)])
+        for word in by_word:
+            for found in word.finditer(text, begin, end):
+                starts.add(rfind("\n", 0, found.start()) + 1)
+                if found.lastindex:
+                    starts.add(_test_above(text, found.start()))
+    return starts
+
+
+def _without_repetitions(text: str) -> Iterator[tuple[int, int]]:
+    begin = place = 0
+    while found := _REPETITION.search(text, place):
+        place = found.end() - 1
+        if found.lastindex == 1 and text.find("\n", place, place + 1000) >= 0:
+            continue  # too short to be worth it
+        end = _REPETITION_ENDS[found.lastindex or 0].search(text, place)
+        if end is None:
+            break
+        yield begin, max(begin, text.rfind("\n", 0, found.start()))
+        begin = place = end.start()
+    yield begin, len(text)
+
+
+def _test_above(text: str, place: int) -> int:
+    """The start of the last line before `place` that names a test."""
+    earliest = max(0, place - _LOOK_BACK)
+    by_pytest = text.rfind(".py::", earliest, place)
+    found = max(by_pytest, text.rfind(") ... ", max(earliest, by_pytest), place))
+    return text.rfind("\n", 0, found if found >= 0 else min(place, len(text) - 1)) + 1

@@ -1,0 +1,257 @@
+"""The steps of a build and the commands in them: where it is, and which output has succeeded."""
+
+from __future__ import annotations
+
+import re
+from itertools import islice
+
+from ecgen.logs.excerpts import suite_output_ends
+from ecgen.logs.log import Log
+from ecgen.logs.names import STAMP
+from ecgen.logs.pages import MAX_LINE
+from ecgen.logs.patterns import Reader
+from ecgen.results import Outcome, Step
+
+READER = Reader()
+# Each step's name, its words on the console, and the step that a user would call it. Some have no such name.
+_STEPS = (
+    ("fetch", "fetching files(?: and verifying checksums)?", Step.FETCH),
+    ("ready", "creating build dir, resetting environment", None),
+    ("extract", "unpacking", None),
+    ("source", "unpacking", None),
+    ("patch", "patching", Step.PATCH),
+    ("prepare", "preparing", None),
+    ("configure", "configuring", Step.CONFIGURE),
+    ("build", "building", Step.BUILD),
+    ("test", "testing", Step.TEST),
+    ("install", "installing", Step.INSTALL),
+    ("extensions", "taking care of extensions", Step.INSTALL),
+    ("postiter", "restore after iterating", Step.INSTALL),
+    ("postproc", "postprocessing", Step.INSTALL),
+    ("sanitycheck", "sanity checking", Step.SANITYCHECK),
+    ("cleanup", "cleaning up", Step.INSTALL),
+    ("module", "creating module", Step.INSTALL),
+    ("permissions", "permissions", Step.INSTALL),
+    ("package", "packaging", Step.INSTALL),
+    ("testcases", "running test cases", Step.TEST),
+)
+_BY_NAME = {name: step for name, _, step in _STEPS}
+_ON_THE_CONSOLE = "|".join(f"(?P<{name}>{words})" for name, words, _ in _STEPS)
+# EasyBuild's messages that tell the step by themselves: a word of each, and the whole.
+_MESSAGES = (
+    (
+        "dependencies",
+        r"(?:Missing|Missing modules for(?: one or more)?|Irresolvable) dependencies(?: \(use| encountered|:)",
+        Step.RESOLVE,
+    ),
+    (
+        "easyconfig",
+        r"Failed to process easyconfig|unknown easyconfig parameters|Parsing easyconfig file failed",
+        Step.PARSE,
+    ),
+    ("easyblock", r"No software-specific easyblock|Failed to obtain class for \S+ easyblock", Step.PARSE),
+    ("Couldn't ", r"Couldn't (?:find|download) file \S+ anywhere", Step.FETCH),
+    (
+        "hecksum",
+        r"Checksum verification for .{1,1000} failed|Missing checksum for|Invalid checksum spec",
+        Step.CHECKSUM,
+    ),
+    (" patch", r"Couldn't apply patch file|Can't determine patch level", Step.PATCH),
+    ("Sanity check", r"Sanity check failed", Step.SANITYCHECK),
+)
+_BY_COMMAND = (
+    (re.compile(r"run_test\.py|\b(?:make|ninja)\b.{0,40} (?:test|check)\b|\b(?:ctest|pytest)\b"), Step.TEST),
+    (re.compile(r"\b(?:make|ninja|pip|setup\.py)\b.{0,40} install\b|cmake --install"), Step.INSTALL),
+    (re.compile(r"setup\.py build|cmake --build|(?:^|[ \"])(?:make|ninja|bazel)(?:[ \"]|$)"), Step.BUILD),
+    (re.compile(r"/configure\b|(?:^|[ \"])(?:cmake|meson) "), Step.CONFIGURE),
+)
+_RUNS_THE_SUITES = re.compile(r"(?:^|[ /])run_test\.py(?:[ '\"]|$)")
+_MESSAGE_LINES = 60
+
+
+@READER.on("== ", rf"^== (?:({STAMP})\S* \S+ ([A-Z]+) )?")
+def own_line(log: Log, found: re.Match[str]) -> None:
+    if log.is_muted:
+        log.mute(False)
+    suite_output_ends(log, log.results.running)
+    log.build.has_easybuild_lines = True
+    log.build.last_stamp = found[1] or log.build.last_stamp
+
+
+@READER.on("ERROR", r"^(?:== \S+ \S+ \S+ ERROR |ERROR: (?!test))")
+@READER.on("FAILED", r"^== .{0,200}FAILED")
+def error_message(log: Log, found: re.Match[str]) -> None:
+    if log.page.is_skimmed and not log.is_muted:
+        text = log.page.text
+        limit = min(len(text), log.end + _MESSAGE_LINES * 200)
+        end = text.find("\n== ", log.end - 1, limit) + 1 or text.rfind("\n", log.start, limit) + 1 or limit
+        log.build.output.tell(islice(log.page.lines(log.start, end), _MESSAGE_LINES))
+
+
+# Steps
+
+
+@READER.on("== ", rf"^== (?:\S+ \S+ \S+ INFO )?(?:{_ON_THE_CONSOLE})(?:\.\.\.| \[skipped\])")
+def announced(log: Log, found: re.Match[str]) -> None:
+    _step_begins(log, _BY_NAME[found.lastgroup or ""], is_in_log=" INFO " in found[0])
+
+
+@READER.on(" step", r" INFO Starting (?P<name>[a-z]+) step")
+def started(log: Log, found: re.Match[str]) -> None:
+    _step_begins(log, _BY_NAME.get(found["name"]), is_in_log=True)
+
+
+@READER.on("Running method", r"Running method (?P<method>\w+) part of step (?P<name>[a-z]+)")
+def method_started(log: Log, found: re.Match[str]) -> None:
+    step = Step.CHECKSUM if found["method"] == "checksum_step" else _BY_NAME.get(found["name"])
+    _step_begins(log, step, is_in_log=True)
+
+
+def _step_begins(log: Log, step: Step | None, is_in_log: bool) -> None:
+    if log.build.has_ended and not is_in_log and log.build.outcome is Outcome.FAILED and log.build.step is step:
+        return  # the console, pasted below the log
+    log.work_begins()
+    log.keep_output()
+    build = log.build
+    # What stands above the first step on the console is no output, but what somebody has pasted there.
+    if build.step_line or is_in_log:
+        build.output.drop_from(build.step_line or 0)
+    build.step, build.step_line = step, log.number
+    build.command, build.tool_failed = None, False
+    build.tests_began |= step is Step.TEST and not build.is_other_software and not is_in_log
+
+
+@READER.on("resolving", r"^== (?:\S+ \S+ \S+ INFO )?resolving dependencies")
+def resolving(log: Log, found: re.Match[str]) -> None:
+    if not log.build.step_line:
+        log.build.likely_step = Step.RESOLVE
+
+
+@READER.on("easyconfig ", r"^== (?:\S+ \S+ \S+ INFO )?processing EasyBuild easyconfig ")
+def resolved(log: Log, found: re.Match[str]) -> None:
+    log.build.likely_step = None
+
+
+@READER.on(" step", r"failed with exit code .{1,40} in ([a-z]+) step|An error was raised during ([a-z]+) step")
+def failed_step(log: Log, found: re.Match[str]) -> None:
+    log.build.step = _BY_NAME.get(found[1] or found[2])
+
+
+@READER.on("_step", r"easybuild/\S+\.py:\d+ in _?(\w+)_step\b|called from +-> +'(\w+)_step'")
+def raised_in(log: Log, found: re.Match[str]) -> None:
+    name = (found[1] or found[2]).replace("_", "")
+    log.build.likely_step = _BY_NAME.get(name) or log.build.likely_step
+
+
+def _declare(needle: str, message: str, step: Step) -> None:
+    @READER.on(needle, rf"^(?:== .{{0,400}}?(?:ERROR|FAILED|failed).{{0,400}}?|ERROR:? .{{0,400}}?|)(?:{message})")
+    def stopped(log: Log, found: re.Match[str]) -> None:
+        is_of_a_tool = not found[0].startswith(("==", "ERROR")) and (log.build.step_line or log.build.tests_began)
+        if not (is_of_a_tool or log.is_muted):
+            log.build.step = step
+            log.conclude(Outcome.FAILED)
+
+
+for _message in _MESSAGES:
+    _declare(*_message)
+
+
+# Commands
+
+
+@READER.on("Script to start", r"Script to start debug shell")
+def script_follows(log: Log, found: re.Match[str]) -> None:
+    log.lines_wanted = max(log.lines_wanted, 2)
+
+
+@READER.on("will be saved to", r"will be saved to (/\S{1,500}?/run-shell-cmd-output/[^\s/]{1,200})")
+def script(log: Log, found: re.Match[str]) -> None:
+    log.build.script = found[1] + "/cmd.sh"
+
+
+@READER.on("run-shell-cmd", r"(?:state saved to|shell script +->) +(/\S{1,500}?/run-shell-cmd-output/[^\s/\]]{1,200})")
+def script_below_its_command(log: Log, found: re.Match[str]) -> None:
+    if log.build.command and _is_the_test_command(log, log.build.command[0]):
+        log.build.shell = found[1] + "/cmd.sh"
+
+
+@READER.on("unning ", r"(?:INFO|^|>>) ?[Rr]unning (?:interactive )?(?:shell command|command|cmd)(?: in \S+)?:? *(.*)")
+@READER.on("full command", r"^full command +-> +(.*)")
+def command_begins(log: Log, found: re.Match[str]) -> None:
+    def read(line: str) -> bool:
+        if line and not line.startswith("["):  # the time and the folders may come first
+            _command(log, line)
+            return False
+        return True
+
+    if not (found[1] or found[0].rstrip().endswith(":")) or (found[0][0] in "rR" and found[1]):
+        return  # setuptools and others say this too
+    if found[1]:
+        _command(log, re.sub(r"^'(.*)'(?: in \S+)?$", r"\1", found[1]))
+    else:
+        log.continuation = read
+
+
+@READER.on('cmd "', r'cmd "(.*?)(?:" exited with exit code (?!0)|$)(?<!and output:)')
+def command_failed(log: Log, found: re.Match[str]) -> None:
+    if "exit code 0" not in found[1]:
+        _command(log, found[1])
+    log.build.command = None
+
+
+@READER.on("run_test.py", r"^(?:\$ )?(\S{0,300}python\S{0,10} (?:test/)?run_test\.py.*)")
+def typed_command(log: Log, found: re.Match[str]) -> None:
+    _command(log, found[1])
+
+
+def _command(log: Log, command: str) -> None:
+    build, command = log.build, command[: 10 * MAX_LINE]
+    build.command = " ".join(command.split())[:MAX_LINE], build.last_stamp
+    build.likely_step = next((step for regex, step in _BY_COMMAND if regex.search(command)), build.likely_step)
+    if _is_the_test_command(log, command):
+        build.shell = build.script or build.shell
+        if not build.is_other_software:
+            build.tests_began, build.step = True, Step.TEST
+
+
+def _is_the_test_command(log: Log, command: str) -> bool:
+    if log.build.is_other_software:
+        return log.build.step is Step.TEST
+    return "python" in command and bool(_RUNS_THE_SUITES.search(command))
+
+
+@READER.on("Output of ", r" INFO Output of .{1,300} shell command")
+def output_follows(log: Log, found: re.Match[str]) -> None:
+    log.build.command_line = log.number
+
+
+@READER.on("completed successfully", r"^== .{0,100}[Ss]hell command completed successfully( \(see output above)?")
+@READER.on("exit code 0", r'^== .{0,100}cmd ".*" exited with exit code 0()')
+@READER.on("parse_log_for_error", r"^== .{0,100}parse_log_for_error \(some may be harmless()")
+@READER.on("in command output", r"^== .{0,100}Found \d+ (?:potential )?errors in command output()")
+def command_succeeded(log: Log, found: re.Match[str]) -> None:
+    log.mute(True)
+    if found[1]:
+        log.build.output.drop_from(log.build.command_line)
+    log.build.command = None
+
+
+@READER.on("command FAILED", r"^== .{0,100}command FAILED")
+@READER.on("command completed", r"command completed: exit ")
+def command_ended(log: Log, found: re.Match[str]) -> None:
+    log.build.command = None
+
+
+@READER.on("ninja: ", r"^ninja: build stopped")
+@READER.on("*** ", r"^g?make(?:\[\d+\])?: \*\*\* (?!.*\(ignored\))")
+@READER.on("Configuring incomplete", r"^-- (Configuring) incomplete, errors occurred")
+@READER.on("configure: error", r"^(configure): error")
+def tool_failed(log: Log, found: re.Match[str]) -> None:
+    if not log.is_muted:
+        log.build.tool_failed = True
+        log.build.likely_step = log.build.likely_step or (Step.CONFIGURE if found.lastindex else Step.BUILD)
+
+
+@READER.on("Building C", r"^\[ *\d+(?:/\d+|%)\] Building C")
+def compiling(log: Log, found: re.Match[str]) -> None:
+    log.build.likely_step = log.build.likely_step or Step.BUILD
