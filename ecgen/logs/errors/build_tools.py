@@ -1,0 +1,134 @@
+"""The shell, autoconf, pkg-config, Meson, make and ninja."""
+
+from ecgen.logs.errors.message import Message, Weight
+from ecgen.results import CauseKind
+
+MESSAGES = (
+    Message(
+        "missing-command",
+        CauseKind.DEPENDENCY,
+        (
+            "{name}: command not found",
+            "sh: {line}: {name}: not found",
+            "env: '{name}': No such file",
+            "env: {name}: No such file",
+            "make: {name}: No such file",
+            "make[{level}]: {name}: No such file",
+            "cannot execute '{name}'",
+            "Program '{name}' not found",
+            "{name}: bad interpreter",
+            "{name} is required to load C++ extensions",
+        ),
+        "The command {name} is not found",
+        "Add the software that provides {name} to builddependencies, or install it on the build node",
+        weight=Weight.HINT,
+    ),
+    Message(
+        "no-compiler",
+        CauseKind.COMPILER,
+        (
+            "compiler cannot create executables",
+            "cannot run C compiled programs",
+            "No working C++ compiler found",
+            "Unknown compiler(s)",
+        ),
+        "The compiler does not work with these flags and modules",
+        "Compile a small program by hand with the same modules; config.log has the compiler's own message. Check CC, "
+        "CXX and `--optarch`",
+    ),
+    Message(
+        "old-config-guess",
+        CauseKind.BUG,
+        ("cannot guess build type",),
+        "The source's config.guess is older than this architecture",
+        "Replace config.guess and config.sub with current ones, or pass `--build` to configure",
+    ),
+    Message(
+        "missing-package",
+        CauseKind.DEPENDENCY,
+        (
+            "ERROR: Dependency '{name}' not found",
+            "ERROR: Dependency lookup for {name}",
+            "Package requirements ({name*}) were not met",
+        ),
+        "The build does not find {name}",
+        "Add it to the dependencies, and pkgconf to builddependencies",
+    ),
+    Message(
+        "pkg-config",
+        CauseKind.DEPENDENCY,
+        (
+            "No package '{name}' found",
+            "Package {name} was not found in the pkg-config",
+            "Package '{name}', required by",
+        ),
+        "pkg-config does not find {name}",
+        "Add {name} to the dependencies, and check that its folder is on PKG_CONFIG_PATH",
+        weight=Weight.HINT,
+    ),
+    Message(
+        "configure-needs",
+        CauseKind.DEPENDENCY,
+        (
+            "configure: error: ...not found",
+            "configure: error: ...cannot find",
+            "configure: error: ...could not find",
+            "configure: error: ...required",
+            "configure: error: ...unable to find",
+            "configure: error: ...missing",
+            "configure: error: ...not available",
+        ),
+        "configure does not find something that the build needs",
+        "Add what the message names to the dependencies, or turn that feature off in configopts. If it is there, "
+        "config.log says why the probe failed",
+    ),
+    Message(
+        "configure-error",
+        CauseKind.UNKNOWN,
+        ("configure: error:", "meson.build:...ERROR:"),
+        "The build could not be configured",
+        "Read the end of config.log or meson-log.txt in the build folder, and check configopts against this version",
+        weight=Weight.GENERAL,
+    ),
+    Message(
+        "no-rule",
+        CauseKind.FILE,
+        (
+            "No rule to make target '{path}'",
+            "ninja: error: '{path}', needed by",
+            "No targets specified and no {path} found",
+        ),
+        "The build needs {path}, which is neither there nor made by any rule",
+        "Check start_dir and that the source is complete. If it is a library, add or rebuild that dependency; if the "
+        "build makes it, try `--parallel=1`",
+    ),
+    Message(
+        "clock-skew",
+        CauseKind.MACHINE,
+        ("still dirty after 100 tries",),
+        "The times of the files are in the future",
+        "Build on a local disk (`--buildpath`), or set the clocks of the node and the file server right",
+    ),
+    Message(
+        "make-failed",
+        CauseKind.UNKNOWN,
+        (
+            "ninja: build stopped",
+            "make: ***",
+            "make[{level}]: ***",
+            "gmake: ***",
+            "gmake[{level}]: ***",
+            "^FAILED:",
+            "returned non-zero exit status",
+            "Error compiling objects for extension",
+            "Error building extension",
+            "C++ compile error",
+            "error: could not compile",
+            "errors detected in the compilation",
+            "error detected in the compilation",
+        ),
+        "A command of the build failed, and this line does not say why",
+        "The cause is above it in the full log: look for the first line with error:, after FAILED: if ninja builds it",
+        weight=Weight.ECHO,
+    ),
+)

@@ -1,0 +1,251 @@
+"""GCC, Clang, nvcc, Intel's compilers, gfortran, rustc, Cython and the assembler."""
+
+from ecgen.logs.errors.message import Message, Weight
+from ecgen.results import CauseKind
+
+MESSAGES = (
+    Message(
+        "compiler-crash",
+        CauseKind.COMPILER,
+        (
+            "internal compiler error",
+            "unrecognizable insn",
+            "PLEASE submit a bug report",
+            "frontend command failed",
+            "nvcc error ...died",
+            "Internal error: ...compiler",
+        ),
+        "The compiler itself crashed",
+        "Look for a patch or workaround for this compiler version, and rebuild GCCcore if its easyconfig has gained "
+        "one. Otherwise lower the optimisation of that file, or use another GCC",
+    ),
+    Message(
+        "python-header",
+        CauseKind.DEPENDENCY,
+        ("Python.h: No such file",),
+        "The headers of Python are not found",
+        "Use the Python module as a dependency and not the system's Python, or install the system's development "
+        "package",
+    ),
+    Message(
+        "missing-header",
+        CauseKind.DEPENDENCY,
+        (
+            "error: {header}: No such file or directory",
+            "error: '{header}' file not found",
+            "cannot open source file '{header}'",
+        ),
+        "The compiler does not find the header {header}",
+        "Add the dependency that provides {header}, in a version that has it, or the system's development package. "
+        "If the build generates it, build again with a lower `--parallel`",
+    ),
+    Message(
+        "fortran-module",
+        CauseKind.DEPENDENCY,
+        ("Cannot open module file '{file}'", "Can't open module file '{file}'", "Cannot read module file '{file}'"),
+        "The Fortran module {file} is missing, or was made by another compiler",
+        "Add or rebuild the dependency that provides it. If it is the software's own, build with `--parallel=1`",
+    ),
+    Message(
+        "fortran-mismatch",
+        CauseKind.COMPILER,
+        (
+            "Error: Type mismatch in argument",
+            "Error: Rank mismatch",
+            "Error: Type mismatch between actual argument",
+            "BOZ literal constant",
+        ),
+        "gfortran 10 and later reject this older code",
+        "Add `-fallow-argument-mismatch` (or `-fallow-invalid-boz`) to the Fortran flags",
+    ),
+    Message(
+        "warning-as-error",
+        CauseKind.COMPILER,
+        ("[-Werror={name}]", "[-Werror,-W{name}]"),
+        "This compiler warns of {name}, and the build turns warnings into errors",
+        "Add `-Wno-error={name}` to the flags, or a patch that mends the code or takes out -Werror",
+    ),
+    Message(
+        "stricter-c",
+        CauseKind.COMPILER,
+        ("error: ...[-W{name}]",),
+        "This compiler rejects what older ones only warned of ({name})",
+        "Add a patch that mends the code, or `-Wno-error={name}` to the flags",
+    ),
+    Message(
+        "unknown-flag",
+        CauseKind.COMPILER,
+        (
+            "unrecognized command-line option '{flag*}'",
+            "unrecognized command line option '{flag*}'",
+            "error: unknown argument: '{flag*}'",
+            "Unknown option '{flag*}'",
+            "error: unsupported option '{flag*}'",
+        ),
+        "The compiler does not know the option {flag}",
+        "Check that the toolchain's compiler is used and not the system's. Otherwise take the option out "
+        "(`--optarch`, toolchainopts or a patch), or use a newer compiler",
+    ),
+    Message(
+        "unknown-cpu",
+        CauseKind.COMPILER,
+        (
+            "bad value ... for '-march=",
+            "bad value ... for '-mtune=",
+            "unknown value ... for '-march",
+            "unknown value ... for '-mcpu",
+            "unknown value ... for -mcpu",
+            "invalid feature modifier",
+            "unknown architectural extension",
+            "conflicts with '-march",
+        ),
+        "The compiler does not know this CPU, or gets two targets that conflict",
+        "Name a CPU that it knows with `--optarch`, or use a newer toolchain",
+    ),
+    Message(
+        "old-assembler",
+        CauseKind.COMPILER,
+        (
+            "Error: no such instruction",
+            "Error: unsupported instruction",
+            "selected processor does not support",
+            "Error: unknown mnemonic",
+            "Error: unrecognized opcode",
+            "Error: unknown pseudo-op",
+            "Error: operand type mismatch",
+        ),
+        "The assembler does not know an instruction that the compiler wrote for this CPU",
+        "Check that the toolchain's binutils are loaded and not the system's. Otherwise use newer binutils, or an "
+        "older target with `--optarch`",
+    ),
+    Message(
+        "target-mismatch",
+        CauseKind.COMPILER,
+        ("target specific option mismatch",),
+        "The code uses vector instructions that the compiler's flags do not enable",
+        "Build with an `--optarch` that has them, or turn that code off with a build option or patch",
+    ),
+    Message(
+        "dependency-standard",
+        CauseKind.DEPENDENCY,
+        (
+            "/software/{name}/{version}/include/...error: ...C++ versions less than",
+            "/software/{name}/{version}/include/...error: ...requires at least c++",
+        ),
+        "The headers of {name} need a newer C++ standard than the build asks for",
+        "Rebuild {name} if its easyconfig has changed since it was installed. Otherwise raise the standard "
+        "(`-DCMAKE_CXX_STANDARD=17`), or use an older {name}",
+    ),
+    Message(
+        "language-standard",
+        CauseKind.COMPILER,
+        (
+            "error: ...C++ versions less than",
+            "error: ...requires at least c++",
+            "error: ...compatible compiler is required",
+            "error: ...only available with '-std=",
+            "error: ...only available with -std=",
+            "error: ...requires compiler and library support",
+        ),
+        "The code, or a header of a dependency, needs a newer C++ standard than the build asks for",
+        "Raise it (`-DCMAKE_CXX_STANDARD=17`, or cstd in toolchainopts), or use an older version of that dependency. "
+        "Rebuild the dependency if its easyconfig has changed since",
+    ),
+    Message(
+        "protobuf-version",
+        CauseKind.DEPENDENCY,
+        (
+            "generated by a newer version of protoc",
+            "generated by an older version of protoc",
+            "Protobuf C++ gencode is built with an incompatible",
+            "Descriptors cannot be created directly",
+            "Descriptors cannot not be created directly",
+        ),
+        "Code from one version of protobuf meets the library of another",
+        "Use one version for protoc, protobuf and protobuf-python, and keep the system's out of the build",
+    ),
+    Message(
+        "missing-include",
+        CauseKind.COMPILER,
+        ("{file}:{line}:{column}: error:",),
+        "{file} relies on a header that this compiler no longer includes by itself",
+        "Add a patch with the #include that the compiler's note names; upstream may have one for this GCC",
+        given=("did you forget to '#include", "fixable by adding '#include"),
+    ),
+    Message(
+        "system-header",
+        CauseKind.COMPILER,
+        ("^/usr/include/{header}:{line}:{column}: error:", "^/usr/include/{header}({line}): error:"),
+        "The system's header {header} does not go with this compiler or this code",
+        "If a dependency should provide the header, add it. Otherwise the operating system is newer or older than "
+        "the code expects: look for a patch, or use a newer toolchain or CUDA",
+        weight=Weight.GENERAL,
+    ),
+    Message(
+        "compiler-header",
+        CauseKind.COMPILER,
+        ("/include/c++/...: error:", "/lib/gcc/...: error:"),
+        "The code does not compile with this compiler's own headers",
+        "Look for a patch for this GCC. If nvcc prints this, use a CUDA that supports this GCC",
+        weight=Weight.GENERAL,
+    ),
+    Message(
+        "dependency-header",
+        CauseKind.DEPENDENCY,
+        ("/software/{name}/{version}/include/...: error:",),
+        "A header of the dependency {name} does not compile here",
+        "Rebuild {name} if its easyconfig has gained a patch since it was installed (`eb --rebuild`). Otherwise use "
+        "the version of {name} that this software expects",
+        weight=Weight.GENERAL,
+    ),
+    Message(
+        "cython",
+        CauseKind.DEPENDENCY,
+        ("Error compiling Cython file", "Cython.Compiler.Errors.CompileError"),
+        "Cython rejects the source, which was most likely written for another version of Cython",
+        "Use the Cython that the package asks for (0.29 or 3) as a build dependency",
+    ),
+    Message(
+        "rust-too-old",
+        CauseKind.DEPENDENCY,
+        ("requires rustc {version}", "feature '{version}' is required", "lock file version {version}"),
+        "The Rust compiler is too old for this code ({version})",
+        "Use a newer Rust as the build dependency",
+    ),
+    Message(
+        "crate-missing",
+        CauseKind.DEPENDENCY,
+        (
+            "no matching package named '{name}'",
+            "failed to get '{name}' as a dependency",
+            "failed to select a version for the requirement '{name}",
+        ),
+        "The crate {name} is not among those that the easyconfig provides",
+        "Generate the list of crates anew from this version's Cargo.lock",
+    ),
+    Message(
+        "rust-error",
+        CauseKind.COMPILER,
+        ("^error[E{number}]",),
+        "The code does not compile with this Rust (E{number})",
+        "Use the Rust version that the package names, or update the crate",
+        weight=Weight.GENERAL,
+    ),
+    Message(
+        "compile-error",
+        CauseKind.COMPILER,
+        (
+            "{file}:{line}:{column}: error:",
+            "{file}:{line}:{column}: fatal error:",
+            "{file}:{line}: error:",
+            "{file}({line}): error",
+            "{file}({line}): catastrophic error",
+            "{file}:{line}: Error:",
+            "ptxas {file}, line {line}; error",
+        ),
+        "{file} does not compile with this compiler and these dependencies",
+        "Look for an upstream patch for this compiler version or architecture. If the message names a dependency's "
+        "function or type, use the version of it that this software expects",
+        weight=Weight.GENERAL,
+    ),
+)

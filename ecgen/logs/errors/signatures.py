@@ -1,0 +1,67 @@
+"""Reduces an error to what it shares with others of the same cause."""
+
+from __future__ import annotations
+
+import re
+
+from ecgen.logs.errors.lines import bare
+
+_LONGEST = 240
+_NAMED = re.compile(  # what is missing is the cause, digits and all
+    r"No module named '?[\w.]{1,100}|cannot import name '?\w{1,100}|has no attribute '\w{1,100}"
+    r"|(?<![\w.+-])lib[\w+-]{1,80}\.so[.\d]{0,20}|(?<![\w.+-])[\w+-]{1,80}\.h(?:pp)?(?=: No such)|\bSIG[A-Z]{3,4}\b"
+)
+_VARYING = (
+    (r"(?<![\w.+@~-])[\w.+@~-]{0,100}(?:/[\w.+@~=-]{0,200}){1,60}", "<path>"),
+    (r"\b0x[0-9a-fA-F]{1,32}|\b(?=[a-z_]{0,20}\d)(?:[0-9a-f]{8,64}|[0-9a-z]{20,64})\b|\btmp\w{6,12}", "<n>"),
+    (r"\b(?:test_\w{1,200}|Test[A-Z]\w{0,100})", "<test>"),
+    (r"\b(?:aten|prims?|quantized)(?:\.|::)[\w.]{1,100}|(?<=nexpected success )[\w.]{1,100}", "<op>"),
+    (
+        r"\b(?:torch\.)?(?:(?:b?float|q?u?int|complex)\d{1,3}(?:_e\w{1,10})?|[fi](?:16|32|64))\b"
+        r"|\b(?:Half|Float|Double|BFloat16|Long|Int|Short|Char|Byte|Bool|Complex(?:Half|Float|Double))\b",
+        "<dtype>",
+    ),
+    (r"(?<![A-Za-z\d])-?\d[\d.]{0,40}(?:e[-+]?\d{1,3})?|\b(?:nan|inf)\b|(?<=[a-z]{3})\d{1,12}\b", "<n>"),
+    (r"<n>(?:,? ?<n>){1,200},?", "<n>"),
+)
+_EXCEPTION = re.compile(r"^(?:[\w.]{0,100}(?:Error|Exception|Failed)(?::\s*|$)){1,4}")
+_SAYS_NOTHING = re.compile(
+    r"(?:False is not true|True is not false)(?: : (?:Tensors|Scalars) failed|\W*$)"
+    r"|(?:Tensor-likes|Scalars|Booleans|Tensors|Arrays|Items) (?:are not|mismatch|failed to compare)"
+    r"|(?:Lists|Tuples|Sequences|Object comparison) (?:differ|failed)|Not equal to tolerance"
+    r"|(?:Mismatched elements|(?:Greatest )?(?:absolute|relative) difference|Expected <n> but got)"
+    r"|Process <n> (?:exited with|terminated)|Expected zero exit code|Command .{0,240}(?:returned non-zero|$)"
+    r"|(?:list|tuple|string) index out of range|\w{1,60} not raised|unexpectedly None"
+    r"|assert \S{1,40}(?: \S{1,40}){0,2}$"
+    r"|\S{1,60} (?:!=|==|is not|not (?:less|greater) than(?: or equal to)?) \S{1,60}$"
+    r"|expected to fail, but actually passed|Unexpected success$|Caused by (?:sample|reference) input"
+    r"|Error (?:compiling objects|building extension)|C\+\+ compile error|backend=\S{1,40} raised:$"
+    r"|\S{1,100}(?: <\w{1,4}>)? failed!|collect2: |ninja: build stopped|Segmentation fault|Aborted",
+    re.IGNORECASE,
+)
+
+
+def signature(error: str) -> str:
+    """The error less its numbers, addresses, paths, temporary names, tests, operators and data types."""
+    line = bare(error.strip().partition("\n")[0])[: 2 * _LONGEST]
+    pieces, start = [], 0
+    for named in _NAMED.finditer(line):
+        pieces += [_general(line[start : named.start()]), named[0]]
+        start = named.end()
+    pieces.append(_general(line[start:]))
+    return " ".join("".join(pieces).replace("<path>lib", "lib").split())[:_LONGEST]
+
+
+def is_telling(error: str) -> bool:
+    """Whether two failures with this error are likely to have one cause."""
+    message = _EXCEPTION.sub("", signature(error))
+    if _SAYS_NOTHING.match(message):
+        return False
+    own_words = re.findall(r"[A-Za-z_]{2,}", re.sub(r"<\w{1,5}>", "", message))
+    return len(own_words) >= 3 or any(len(word) >= 12 for word in own_words)
+
+
+def _general(text: str) -> str:
+    for pattern, placeholder in _VARYING:
+        text = re.sub(pattern, placeholder, text)
+    return text
