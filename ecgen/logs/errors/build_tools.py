@@ -29,6 +29,7 @@ MESSAGES = (
         (
             "compiler cannot create executables",
             "cannot run C compiled programs",
+            "cannot compute suffix of object files",
             "No working C++ compiler found",
             "Unknown compiler(s)",
         ),
@@ -101,6 +102,22 @@ MESSAGES = (
         "The build needs {path}, which is neither there nor made by any rule",
         "Check start_dir and that the source is complete. If it is a library, add or rebuild that dependency; if the "
         "build makes it, try `--parallel=1`",
+    ),
+    Message(
+        "missing-file",
+        CauseKind.UNKNOWN,
+        (
+            "No such file or directory: '{path}'",
+            "cannot stat '{path}': No such file",
+            "can't open file '{path}'",
+            "cd: {path}: No such file",
+            "start dir {path} does not exist",
+        ),
+        "{path} does not exist",
+        "If it is a program, add the software that provides it to builddependencies. If it is part of the source, "
+        "check start_dir and the easyconfig's paths against this version; if a step should have made it, look for "
+        "that step's error above",
+        weight=Weight.HINT,
     ),
     Message(
         "clock-skew",

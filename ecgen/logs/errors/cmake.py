@@ -32,7 +32,7 @@ MESSAGES = (
         "cmake-package",
         CauseKind.DEPENDENCY,
         (
-            "CMake Error ...Could NOT find {name}",
+            "CMake Error ...Could NOT find {name} (missing",
             "CMake Error ...configuration file provided by '{name}'",
             "By not providing 'Find{name}.cmake' ...Could not find",
         ),
@@ -62,6 +62,8 @@ MESSAGES = (
             "No CMAKE_{language}_COMPILER could be found",
             "CMake Error ...compiler identification source file",
             "CMAKE_{language}_COMPILER not set",
+            "is not a full path to an existing compiler",
+            "is not a full path and was not found in the PATH",
         ),
         "CMake finds no compiler that works",
         "Compile a small program by hand with the same modules and flags; the compiler's own message is in "
@@ -72,6 +74,8 @@ MESSAGES = (
         CauseKind.DEPENDENCY,
         (
             "CMake Error ...requires {what*} or above",
+            "CMake Error ...requires {what*} and above",
+            "CMake Error ...needs {what*} or above",
             "CMake Error ...requires {what*} or newer",
             "CMake Error ...needs {what*} or newer",
         ),

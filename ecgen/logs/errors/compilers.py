@@ -1,4 +1,4 @@
-"""GCC, Clang, nvcc, Intel's compilers, gfortran, rustc, Cython and the assembler."""
+"""The compilers themselves, their flags and the assembler: GCC, Clang, Intel and gfortran."""
 
 from ecgen.logs.errors.message import Message, Weight
 from ecgen.results import CauseKind
@@ -119,6 +119,15 @@ MESSAGES = (
         "older target with `--optarch`",
     ),
     Message(
+        "assembler-error",
+        CauseKind.COMPILER,
+        (".s:{line}: Error:", "^{source*}:{line}: Error: operand", "Error: invalid use of register"),
+        "The assembler rejects what the compiler wrote",
+        "Check that the toolchain's binutils are loaded, and look for a patch for this compiler version. An older "
+        "target for `--optarch` may avoid the instruction",
+        weight=Weight.GENERAL,
+    ),
+    Message(
         "target-mismatch",
         CauseKind.COMPILER,
         ("target specific option mismatch",),
@@ -163,89 +172,5 @@ MESSAGES = (
         ),
         "Code from one version of protobuf meets the library of another",
         "Use one version for protoc, protobuf and protobuf-python, and keep the system's out of the build",
-    ),
-    Message(
-        "missing-include",
-        CauseKind.COMPILER,
-        ("{file}:{line}:{column}: error:",),
-        "{file} relies on a header that this compiler no longer includes by itself",
-        "Add a patch with the #include that the compiler's note names; upstream may have one for this GCC",
-        given=("did you forget to '#include", "fixable by adding '#include"),
-    ),
-    Message(
-        "system-header",
-        CauseKind.COMPILER,
-        ("^/usr/include/{header}:{line}:{column}: error:", "^/usr/include/{header}({line}): error:"),
-        "The system's header {header} does not go with this compiler or this code",
-        "If a dependency should provide the header, add it. Otherwise the operating system is newer or older than "
-        "the code expects: look for a patch, or use a newer toolchain or CUDA",
-        weight=Weight.GENERAL,
-    ),
-    Message(
-        "compiler-header",
-        CauseKind.COMPILER,
-        ("/include/c++/...: error:", "/lib/gcc/...: error:"),
-        "The code does not compile with this compiler's own headers",
-        "Look for a patch for this GCC. If nvcc prints this, use a CUDA that supports this GCC",
-        weight=Weight.GENERAL,
-    ),
-    Message(
-        "dependency-header",
-        CauseKind.DEPENDENCY,
-        ("/software/{name}/{version}/include/...: error:",),
-        "A header of the dependency {name} does not compile here",
-        "Rebuild {name} if its easyconfig has gained a patch since it was installed (`eb --rebuild`). Otherwise use "
-        "the version of {name} that this software expects",
-        weight=Weight.GENERAL,
-    ),
-    Message(
-        "cython",
-        CauseKind.DEPENDENCY,
-        ("Error compiling Cython file", "Cython.Compiler.Errors.CompileError"),
-        "Cython rejects the source, which was most likely written for another version of Cython",
-        "Use the Cython that the package asks for (0.29 or 3) as a build dependency",
-    ),
-    Message(
-        "rust-too-old",
-        CauseKind.DEPENDENCY,
-        ("requires rustc {version}", "feature '{version}' is required", "lock file version {version}"),
-        "The Rust compiler is too old for this code ({version})",
-        "Use a newer Rust as the build dependency",
-    ),
-    Message(
-        "crate-missing",
-        CauseKind.DEPENDENCY,
-        (
-            "no matching package named '{name}'",
-            "failed to get '{name}' as a dependency",
-            "failed to select a version for the requirement '{name}",
-        ),
-        "The crate {name} is not among those that the easyconfig provides",
-        "Generate the list of crates anew from this version's Cargo.lock",
-    ),
-    Message(
-        "rust-error",
-        CauseKind.COMPILER,
-        ("^error[E{number}]",),
-        "The code does not compile with this Rust (E{number})",
-        "Use the Rust version that the package names, or update the crate",
-        weight=Weight.GENERAL,
-    ),
-    Message(
-        "compile-error",
-        CauseKind.COMPILER,
-        (
-            "{file}:{line}:{column}: error:",
-            "{file}:{line}:{column}: fatal error:",
-            "{file}:{line}: error:",
-            "{file}({line}): error",
-            "{file}({line}): catastrophic error",
-            "{file}:{line}: Error:",
-            "ptxas {file}, line {line}; error",
-        ),
-        "{file} does not compile with this compiler and these dependencies",
-        "Look for an upstream patch for this compiler version or architecture. If the message names a dependency's "
-        "function or type, use the version of it that this software expects",
-        weight=Weight.GENERAL,
     ),
 )

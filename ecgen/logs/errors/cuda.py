@@ -31,11 +31,33 @@ MESSAGES = (
         "check, at your own risk",
     ),
     Message(
+        "cuda-glibc",
+        CauseKind.COMPILER,
+        (
+            "mathcalls.h...exception specification is incompatible",
+            "floatn-common.h({line}): error",
+            "floatn.h({line}): error",
+            "math-vector.h({line}): error",
+            "identifier '_Float32' is undefined",
+            "identifier '__ieee128' is undefined",
+        ),
+        "This CUDA's nvcc cannot read the headers of so new a glibc or GCC",
+        "Use a newer CUDA, or build on an older operating system or in a container of one. If CUDA's easyconfig has "
+        "gained a patch for this, rebuild CUDA",
+    ),
+    Message(
         "ptx-version",
         CauseKind.DEPENDENCY,
         ("Unsupported .version", "PTX was compiled with an unsupported toolchain"),
         "The PTX code is newer than the ptxas or driver that has to read it",
         "Use a newer CUDA or update the driver. For Triton, point `TRITON_PTXAS_PATH` at a ptxas that is new enough",
+    ),
+    Message(
+        "nvrtc-architecture",
+        CauseKind.DEPENDENCY,
+        ("invalid value for --gpu-architecture",),
+        "This CUDA is too old to compile for this GPU at run time",
+        "Use an easyconfig with a newer CUDA, or test on an older GPU",
     ),
     Message(
         "ptx-target",
@@ -207,7 +229,6 @@ MESSAGES = (
         ),
         "A GPU kernel faulted, and later tests in that process fail with it",
         "Rerun the first failed test alone with `CUDA_LAUNCH_BLOCKING=1`, and look for an upstream patch for this GPU",
-        weight=Weight.GENERAL,
     ),
     Message(
         "cuda-library",

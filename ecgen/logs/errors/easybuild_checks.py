@@ -32,10 +32,10 @@ MESSAGES = (
     Message(
         "sanity-path",
         CauseKind.UNKNOWN,
-        ("no file found at '{path}'", "directory found at '{path}'"),
+        ("no file found at '{path}'", "directory found at '{path}'", "^found at '{path}' in"),
         "The installation lacks {path}, which the sanity check expects",
-        "Look in the configure and install output for why it was not built. If it only has another name or place now "
-        "(lib or lib64), correct sanity_check_paths",
+        "Look in the configure and install output for why it was not built. If it only has another name or place "
+        "now, or is not meant to exist, correct sanity_check_paths or update the easyblock",
         step=Step.SANITYCHECK,
     ),
     Message(

@@ -1,6 +1,6 @@
 """EasyBuild 4 and 5, up to the start of the build: settings, easyconfigs, dependencies and easyblocks."""
 
-from ecgen.logs.errors.message import Message
+from ecgen.logs.errors.message import Message, Weight
 from ecgen.results import CauseKind, Step
 
 MESSAGES = (
@@ -151,10 +151,12 @@ MESSAGES = (
     Message(
         "easybuild-crash",
         CauseKind.EASYBUILD,
-        ("EasyBuild crashed! Please consider reporting",),
+        ("^TypeError:", "^AttributeError:", "^KeyError:", "^IndexError:", "^ValueError:", "^NameError:"),
         "EasyBuild, an easyblock or a hook has a bug",
         "Try without `--hooks` and `--include-easyblocks`, and update EasyBuild. If it stays, report the traceback "
         "to EasyBuild",
+        weight=Weight.GENERAL,
+        given=("File '...easybuild/easyblocks/", "File '...easybuild/framework/", "File '...easybuild/tools/"),
     ),
     Message(
         "capabilities-unset",

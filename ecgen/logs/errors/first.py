@@ -54,7 +54,7 @@ def first_error(lines: Sequence[str], has_failed: bool) -> BuildError | None:
     if chosen is None:
         return None
     step = chosen.explanation.step or _step_named(suspects)
-    return BuildError(chosen.line.index, chosen.line.text, chosen.explanation._replace(step=step))
+    return BuildError(chosen.line.number, chosen.line.text, chosen.explanation._replace(step=step))
 
 
 def _suspects(lines: list[Line]) -> Iterator[Suspect]:

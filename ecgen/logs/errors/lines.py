@@ -7,13 +7,16 @@ import re
 _KEPT = 700  # characters at each end of a long line
 
 # What pytest, a rank, a logger or a quoting person puts before a line.
-_MARGIN = re.compile(r"(?:E {2,}|>+ ?|\[rank\d{1,5}\]: ?|\S{1,80}: \[ERROR\] +|\s+){0,8}")
+_MARGIN = re.compile(
+    r"(?:E {2,}|>+ ?|\[rank\d{1,5}\]: ?|\S{1,80}: \[ERROR\] +|E\d{4} [\d:. ]{8,40} \S{1,200}\] |\s+){0,8}"
+)
 _ERROR = re.compile(
     r"(?:^|[\s\]:])(?:[\w.]{0,80}(?:Error|Exception)(?::|$)|(?:[Ee]rror|ERROR|[Ff]atal|FATAL)(?: ?:|\[E\d| #\d))"
     r"|^(?:ERROR|FATAL|Error)\b|^what\(\):"
 )
 _HARMLESS_START = re.compile(
-    r"-- |checking |\[ ?\d{1,6}(?:/\d{1,6}|%)\] |(?:copying|creating|adding|inflating:|byte-compiling) "  # progress
+    r"-- |checking (?!.{0,200}error:)|\[ ?\d{1,6}(?:/\d{1,6}|%)\] "  # probes and progress
+    r"|(?:copying|creating|adding|inflating:|byte-compiling) "
     r"|\d{0,6} {0,8}\||\+\+\+ \||#|File \"|(?:raise|assert|with|if|except|return|def|self)[ .]"  # quoted source
     r"|(?:libtool: |\$ |\+ )|full command |In file included from |Executing \["
     r"|(?:\S{0,300}/)?(?:g\+\+|gcc|c\+\+|cc|nvcc|clang\+*|gfortran|mpi\w{2,4}|i[cf][\w]{1,3}) +-"  # command lines

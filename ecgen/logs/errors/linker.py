@@ -66,6 +66,20 @@ MESSAGES = (
         "on LIBRARY_PATH during the build. If a system update removed it, rebuild what needs it",
     ),
     Message(
+        "undefined-reference",
+        CauseKind.DEPENDENCY,
+        (
+            "undefined reference to '{symbol*}'",
+            "undefined reference to symbol '{symbol*}'",
+            ": error: undefined symbol: {symbol*}",
+            "Undefined reference to {symbol*}",
+        ),
+        "No library on the link line has {symbol}",
+        "Find the library that should have it (`nm -DC`). Add it to the link flags if it is missing; if it is there, "
+        "it is a system copy, another version or built with other flags, so rebuild or change that dependency. A "
+        "symbol of the software itself needs a patch",
+    ),
+    Message(
         "undefined-symbol",
         CauseKind.DEPENDENCY,
         ("{library}: undefined symbol: {symbol}",),
@@ -87,20 +101,6 @@ MESSAGES = (
         ("cannot find crt1.o", "cannot find crti.o", "cannot find Scrt1.o", "gnu/stubs-32.h"),
         "The system lacks the development files of its C library",
         "Install them (glibc-devel or libc6-dev) on the build node",
-    ),
-    Message(
-        "undefined-reference",
-        CauseKind.DEPENDENCY,
-        (
-            "undefined reference to '{symbol*}'",
-            "undefined reference to symbol '{symbol*}'",
-            "error: undefined symbol: {symbol*}",
-            "Undefined reference to {symbol*}",
-        ),
-        "No library on the link line has {symbol}",
-        "Find the library that should have it (`nm -DC`). Add it to the link flags if it is missing; if it is there, "
-        "it is a system copy, another version or built with other flags, so rebuild or change that dependency. A "
-        "symbol of the software itself needs a patch",
     ),
     Message(
         "not-pic",

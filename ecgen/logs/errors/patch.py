@@ -7,7 +7,7 @@ MESSAGES = (
     Message(
         "patch-applied-already",
         CauseKind.PATCH,
-        ("Couldn't apply patch file {file}", "Reversed (or previously applied) {file} detected"),
+        ("Couldn't apply patch file {file}",),
         "The source already has the change that {file} makes",
         "Drop the patch and its checksum if all its hunks are upstream, or if it is listed twice. Otherwise remove "
         "just those hunks",
@@ -17,12 +17,8 @@ MESSAGES = (
     Message(
         "patch-target-missing",
         CauseKind.PATCH,
-        (
-            "Can't determine patch level for patch {file}",
-            "Can't guess patchlevel from patch {file}",
-            "can't find {file} to patch",
-        ),
-        "A patch changes a file that this source does not have ({file})",
+        ("Can't determine patch level for patch {file}", "Can't guess patchlevel from patch {file}"),
+        "{file} changes a file that this source does not have",
         "It was made for another version, or the source lacks its submodules. Port the patch to where the code is "
         "now, or drop it if the code is gone; a patch that only adds files needs its level given",
         step=Step.PATCH,
@@ -47,6 +43,23 @@ MESSAGES = (
         ),
         "The patch file is damaged, or has other line endings than the source",
         "Get the raw file again, or regenerate the patch with `diff -u` or `git diff`. Then refresh its checksum",
+        step=Step.PATCH,
+    ),
+    Message(
+        "hunk-applied-already",
+        CauseKind.PATCH,
+        ("Reversed (or previously applied) patch detected",),
+        "The source already has the change that a patch makes",
+        "Drop the patch and its checksum if all its hunks are upstream, or if it is listed twice. Otherwise remove "
+        "just those hunks",
+        step=Step.PATCH,
+    ),
+    Message(
+        "hunk-target-missing",
+        CauseKind.PATCH,
+        ("can't find file to patch",),
+        "A patch changes a file that this source does not have",
+        "Check its level and that the source has its submodules. Otherwise port the patch to where the code is now",
         step=Step.PATCH,
     ),
     Message(

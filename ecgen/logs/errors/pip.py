@@ -56,7 +56,12 @@ MESSAGES = (
     Message(
         "python-version",
         CauseKind.DEPENDENCY,
-        ("requires a different Python", "is not a supported wheel on this platform"),
+        (
+            "requires a different Python",
+            "not yet supported for torch.compile",
+            "Dynamo is not supported on Python",
+            "is not a supported wheel on this platform",
+        ),
         "The package is not made for this version of Python, or for this platform",
         "Use a version or wheel of it that fits, or another toolchain generation",
     ),

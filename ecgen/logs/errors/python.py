@@ -85,6 +85,35 @@ MESSAGES = (
         "comes first on PYTHONPATH or in ~/.local",
     ),
     Message(
+        "missing-own-attribute",
+        CauseKind.UNKNOWN,
+        (
+            "AttributeError: module 'torch' has no attribute '{name}'",
+            "AttributeError: module 'torch.{part}' has no attribute '{name}'",
+        ),
+        "This build of PyTorch has no {name}",
+        "The code assumes another version of PyTorch, or a feature that was not built, such as CUDA or MKL. Look for "
+        "an upstream patch, and for that feature in the configure output",
+        weight=Weight.HINT,
+    ),
+    Message(
+        "missing-attribute",
+        CauseKind.DEPENDENCY,
+        ("AttributeError: module '{module}' has no attribute '{name}'",),
+        "This version of {module} has no {name}",
+        "Use the version of {module} that the software expects, or a patch for this one",
+        weight=Weight.HINT,
+    ),
+    Message(
+        "python-syntax",
+        CauseKind.UNKNOWN,
+        ("SyntaxError:", "IndentationError:"),
+        "Python cannot read a source file",
+        "Check that the Python of the modules is used and is new enough for this code, and that no patch damaged the "
+        "file",
+        weight=Weight.HINT,
+    ),
+    Message(
         "python-mismatch",
         CauseKind.DEPENDENCY,
         (

@@ -13,7 +13,10 @@ from ecgen.logs.errors import (
     cuda,
     distributed,
     easybuild_checks,
+    easybuild_ci,
     easybuild_setup,
+    languages,
+    libraries,
     linker,
     lmod,
     machine,
@@ -21,6 +24,7 @@ from ecgen.logs.errors import (
     pip,
     python,
     signals,
+    source_errors,
     sources,
     testing,
     tolerance,
@@ -37,11 +41,15 @@ MESSAGES: tuple[Message, ...] = (
     *sources.MESSAGES,
     *easybuild_setup.MESSAGES,
     *easybuild_checks.MESSAGES,
+    *easybuild_ci.MESSAGES,
     *cuda.MESSAGES,
     *distributed.MESSAGES,
     *linker.MESSAGES,
     *cmake.MESSAGES,
     *compilers.MESSAGES,
+    *languages.MESSAGES,
+    *source_errors.MESSAGES,
+    *libraries.MESSAGES,
     *pip.MESSAGES,
     *python.MESSAGES,
     *build_tools.MESSAGES,
@@ -65,13 +73,18 @@ def explain(error: str, context: Sequence[str] = ()) -> Explanation | None:
     if len(near) > 2 * _CONTEXT:
         near = near[:_CONTEXT] + near[-_CONTEXT:]
     own = read(_what_happened(bare(line)), near)
-    if own and own.weight <= Weight.HINT and own.explanation.kind not in (CauseKind.TEST, CauseKind.UNKNOWN):
+    if own and own.weight <= Weight.HINT and _is_broken_build(own):
         return own.explanation
     # What the test printed may show a broken build behind an error that blames the test, or nobody.
     deeper = min(_causes_among(near), key=_urgency, default=None)
-    if deeper and (own is None or own.weight is Weight.ECHO or _is_broken_build(deeper)):
+    if deeper and _is_broken_build(deeper):
         return deeper.explanation
-    return own.explanation if own else None
+    if own is None:
+        return None
+    # Only an error that wraps another lets that one blame the test.
+    if deeper and own.weight is Weight.ECHO:
+        return deeper.explanation
+    return own.explanation
 
 
 def read(line: str, near: Sequence[str] = ()) -> Reading | None:

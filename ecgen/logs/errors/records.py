@@ -19,17 +19,20 @@ _VERDICT = re.compile(
 )
 _TRAILER = re.compile(r" ?\((?:at \S{1,300} in \w{1,80}|took [\w <]{1,40})\)$")
 _PASSED = re.compile(r"INFO (?:Starting \w{1,30} step|Running method \w)|^\s{0,9}-- Build files have been written to")
-_SUCCEEDED = re.compile(r"exit code 0 and output|ommand completed successfully")
 _REPEATED = re.compile(r"parse_log_for_error|Found \d{1,9} (?:potential )?errors? in ")
 _COMMAND = re.compile(r"INFO (?:running cmd|Running (?:interactive )?(?:shell )?command)")
-_HEADING = re.compile(r"CMake Error\b|Lmod has detected the following error|\w{0,40}Error:$|Error compiling Cython")
+_HEADING = re.compile(
+    r"CMake Error\b|Lmod has detected the following error|\w{0,40}Error:$|Error compiling Cython"
+    r"|.{0,200}configure: error: in "
+)
+_BATCH_SYSTEMS = ("slurmstepd", "srun:", "=>> PBS")  # they write into the midst of any output
 _MOST_JOINED = 12
 
 
 class Line(NamedTuple):
     """A line of output that may be the error."""
 
-    index: int  # type: ignore[assignment]
+    number: int  # from 0
     text: str
     is_verdict: bool  # EasyBuild gives it as the reason for stopping
 
@@ -40,21 +43,39 @@ def lines_to_judge(lines: Sequence[str], has_failed: bool) -> list[Line]:
     last_error = _last(_VERDICT, lines) if has_failed else len(lines)
     found: list[Line] = []
     is_muted = False
-    for index in range(start, len(lines)):
+    for index in _outside_cmake_warnings(lines, start):
         text = bare(lines[index])
         record = _RECORD.match(text)
         if record:
             text = text[record.end() :]
             is_caught = record["level"] == "ERROR" and index < min(last_command, last_error)
             if not _REPEATED.match(text):
-                is_muted = is_caught or record["level"] == "DEBUG" or bool(_SUCCEEDED.search(text))
+                is_muted = is_caught or _is_chatter(record["level"], text)
             if record["level"] != "ERROR" and not _VERDICT.match(text):
                 continue
-        elif _VERDICT.match(text):
+        elif _VERDICT.match(text) or text.startswith(_BATCH_SYSTEMS):
             is_muted = False
         if not is_muted:
             found += _unwrapped(index, text)
     return list(_joined(found))
+
+
+def _outside_cmake_warnings(lines: Sequence[str], start: int) -> Iterator[int]:
+    """The text of such a warning is indented below its heading, and often reads as an error."""
+    is_warning = False
+    for index in range(start, len(lines)):
+        line = lines[index].rstrip()
+        if line and not line.startswith("  "):
+            is_warning = line.startswith(("CMake Warning", "CMake Deprecation Warning"))
+        if not is_warning:
+            yield index
+
+
+def _is_chatter(level: str, text: str) -> bool:
+    """Whether a record, with the lines under it, is the output of a command that succeeded or a debugging aid."""
+    if "exited with exit code" in text:
+        return "exit code 0 " in text
+    return level == "DEBUG" or "ommand completed successfully" in text
 
 
 def _last(pattern: re.Pattern[str], lines: Sequence[str]) -> int:
@@ -85,7 +106,7 @@ def _joined(lines: list[Line]) -> Iterator[Line]:
         text = line.text
         if _goes_on(text, is_verdict):
             text = " ".join([text, *_continuation(lines[at + 1 : at + 1 + _MOST_JOINED])])
-        yield Line(line.index, bare(text), is_verdict)
+        yield Line(line.number, bare(text), is_verdict)
         is_verdict = False
 
 
@@ -97,7 +118,17 @@ def _goes_on(text: str, is_verdict: bool) -> bool:
 
 
 def _continuation(lines: list[Line]) -> Iterator[str]:
-    ends = ("Call Stack", "Callstack", "-- ", "==", "CMake ", "Traceback", "While processing", "```")
+    ends = (
+        "Call Stack",
+        "Callstack",
+        "-- ",
+        "==",
+        "CMake Error",
+        "CMake Warning",
+        "Traceback",
+        "While processing",
+        "```",
+    )
     blanks = 0
     for line in lines:
         blanks = 0 if line.text else blanks + 1

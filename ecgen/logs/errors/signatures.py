@@ -34,9 +34,10 @@ _SAYS_NOTHING = re.compile(
     r"|(?:list|tuple|string) index out of range|\w{1,60} not raised|unexpectedly None"
     r"|assert \S{1,40}(?: \S{1,40}){0,2}$"
     r"|\S{1,60} (?:!=|==|is not|not (?:less|greater) than(?: or equal to)?) \S{1,60}$"
+    r"|\[Errno <n>\] (?:No such file or directory: \W?<path>|Broken pipe|Connection re)"
     r"|expected to fail, but actually passed|Unexpected success$|Caused by (?:sample|reference) input"
     r"|Error (?:compiling objects|building extension)|C\+\+ compile error|backend=\S{1,40} raised:$"
-    r"|\S{1,100}(?: <\w{1,4}>)? failed!|collect2: |ninja: build stopped|Segmentation fault|Aborted",
+    r"|\S{1,100}(?: <\w{1,4}>)? failed!|collect<n>: |ninja: build stopped|Segmentation fault|Aborted",
     re.IGNORECASE,
 )
 

@@ -106,6 +106,20 @@ MESSAGES = (
         "Correct the tag or commit in git_config, or use the release tarball",
     ),
     Message(
+        "clone-broken",
+        CauseKind.MACHINE,
+        (
+            "error: RPC failed",
+            "remote end hung up unexpectedly",
+            "fatal: early EOF",
+            "into submodule path ... failed",
+            "fatal: unable to connect to",
+        ),
+        "The connection broke while git cloned the source",
+        "Try again, and check this node's network and proxy. Or fetch the source elsewhere (`eb --fetch`) and copy "
+        "it to `--sourcepath`; a release tarball needs no cloning",
+    ),
+    Message(
         "certificate",
         CauseKind.MACHINE,
         ("CERTIFICATE_VERIFY_FAILED", "SSL certificate problem", "server certificate verification failed"),
@@ -126,6 +140,15 @@ MESSAGES = (
         "GitHub or another server refused the request, most often for its rate limit",
         "Install a token (`eb --install-github-token --github-user=NAME`), or use `--from-commit`, or try again later",
         weight=Weight.HINT,
+    ),
+    Message(
+        "pull-request",
+        CauseKind.FILE,
+        ("Failed to download diff for", "Couldn't find path to patched file", "Failed to download tarball for"),
+        "eb could not get the files of the pull request",
+        "Check the network and your GitHub token, or use `--from-commit`. If the pull request conflicts with "
+        "develop, merge develop into it",
+        step=Step.RESOLVE,
     ),
     Message(
         "link-dead",

@@ -95,6 +95,14 @@ MESSAGES = (
         "Nothing is wrong with the build. Add a patch that takes the mark off this case, or skips it",
     ),
     Message(
+        "too-slow",
+        CauseKind.TEST,
+        ("AssertionError: ...took too long", "AssertionError: ...took longer than"),
+        "The test measures its own speed, and the machine is slow or busy",
+        "Rerun it alone on an idle machine, or skip this one case with a patch",
+        weight=Weight.HINT,
+    ),
+    Message(
         "timeout",
         CauseKind.TEST,
         ("Failed: Timeout >", "Failed: Timeout (>"),
@@ -142,6 +150,14 @@ MESSAGES = (
         ),
         "The build did not find LAPACK or MAGMA, and so lacks linear algebra",
         "Look in the configure output for why it was not detected, correct that dependency, and rebuild",
+    ),
+    Message(
+        "sample-failed",
+        CauseKind.UNKNOWN,
+        ("Caused by sample input", "Caused by reference input"),
+        "The test failed on one of its inputs",
+        "Its own error is in the traceback above this line, in the full log",
+        weight=Weight.ECHO,
     ),
     Message(
         "suite-failed",

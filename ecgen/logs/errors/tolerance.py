@@ -42,7 +42,7 @@ class Difference(NamedTuple):
 
 
 def explain(error: str, context: Sequence[str]) -> Explanation | None:
-    if not any(words in error for words in _COMPARISONS):
+    if not _is_comparison(error, context):
         return None
     text = "\n".join([error, *map(bare, context)])
     absolute, relative = _difference(_ABSOLUTE, _ATOL, text), _difference(_RELATIVE, _RTOL, text)
@@ -55,6 +55,12 @@ def explain(error: str, context: Sequence[str]) -> Explanation | None:
     if absolute.found >= 0.1 and (relative is None or relative.found >= 0.1):
         return _LARGE
     return _UNCLEAR
+
+
+def _is_comparison(error: str, context: Sequence[str]) -> bool:
+    if error == "AssertionError:":  # NumPy's message starts on the next line
+        error = " ".join(context)
+    return any(words in error for words in _COMPARISONS)
 
 
 def _difference(found_pattern: str, allowed_pattern: str, text: str) -> Difference | None:
