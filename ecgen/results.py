@@ -92,6 +92,7 @@ class Change(Struct, frozen=True):
     evidence: tuple[str, ...] = ()
     found_in: tuple[str, ...] = ()  # the easyconfigs that have it
     not_in: tuple[str, ...] = ()  # their siblings that do without
+    applies: Optional[bool] = None  # of a patch that triage tried on the source
 
     @classmethod
     def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> "Change":
@@ -183,6 +184,27 @@ class Failure(Struct, frozen=True):
     fixes: tuple[Change, ...]  # best first
     reason: Optional[str]
     evidence: tuple[str, ...]
+    error: Optional[str]  # the exception's line
+    details: tuple[str, ...]  # other telling lines of it
+    where: Optional[str]  # the innermost file:line
+    cause: Optional[str]
+    rerun: Optional[str]  # a shell command, for the top of the source
+    is_new: Optional[bool]
+
+
+class Cause(Struct, frozen=True):
+    """What explains some failures, or a failed step."""
+
+    id: str
+    kind: CauseKind
+    error: Optional[str]  # the line that shows it
+    line: Optional[int]
+    log: Optional[str]  # the file that has that line
+    summary: str
+    advice: Optional[str]
+    failures: int
+    evidence: tuple[str, ...]
+    fixes: tuple[Change, ...]
 
 
 class Run(Struct, frozen=True):
@@ -194,12 +216,21 @@ class Run(Struct, frozen=True):
     cpu: Optional[str]
     cpu_target: Optional[str]
     gpus: tuple[str, ...]
+    gpu_count: Optional[int]
     outcome: Optional[Outcome]
+    step: Optional[Step]  # where it stopped
+    failed_tests: Optional[int]
+    allowed_failures: Optional[int]
     notes: tuple[str, ...]
+    causes: tuple[Cause, ...]  # the most important first
+    to_pass: Optional[tuple[str, ...]]  # the fewest causes to cure
     failures: tuple[Failure, ...]
+    cured: Optional[tuple[str, ...]]
     log: str  # the file that it was read from
     gist: Optional[str]
     ignores_failures: bool  # it ran with --ignore-test-failure
+    source: Optional[str]  # the folder that it was built in
+    shell: Optional[str]  # the cmd.sh of its test command
 
 
 class TriageResult(Result, frozen=True):

@@ -8,7 +8,7 @@ import click
 
 import ecgen
 from ecgen.cli import triage_report
-from ecgen.cli.options import FILE_NAME, common
+from ecgen.cli.options import FILE_NAME, PATH, common
 from ecgen.cli.terminal import print_json
 from ecgen.errors import EcgenError
 
@@ -18,11 +18,14 @@ from ecgen.errors import EcgenError
 @click.option(
     "--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built, to tell what it already fixes."
 )
+@click.option("--source", metavar="PATH", type=PATH, help="The source, to tell whether each patch applies.")
+@click.option("--since", metavar="LOG", multiple=True, type=FILE_NAME, help="An earlier build to compare. Repeatable.")
+@click.option("--this-machine", is_flag=True, help="Take this machine for the host that a log does not name.")
 @click.option("--markdown", is_flag=True, help="Print it ready to paste in the pull request.")
-@click.option("--verbose", is_flag=True, help="List every case of a suite, however many fail.")
+@click.option("--verbose", is_flag=True, help="Show every cause in full, with all its failures and fixes.")
 @common
 def triage(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, **options: Any) -> None:
-    """Say what failed in a build, whether it is known, and what to change.
+    """Say why a build failed, at any step, and what to do.
 
     LOG is a log, also compressed; pasted output; a test report or a whole thread; XML reports; a folder of these;
     or - for standard input.
@@ -40,4 +43,4 @@ def triage(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, 
     elif markdown:
         triage_report.as_markdown(result, verbose)
     else:
-        triage_report.as_text(result, verbose, logs, options["easyconfig"])
+        triage_report.as_text(result, verbose, logs, options)

@@ -77,7 +77,7 @@ class Policy:
         return bool(proposal.ids & self._accept)
 
     def accepts(self, proposal: Proposal) -> bool:
-        return "all" in self._accept or self.names(proposal)
+        return self.names(proposal) or ("all" in self._accept and proposal.certainty is not Certainty.LAST_RESORT)
 
     def check_ids(self) -> None:
         """A mistyped id would silently apply too much, or too little."""

@@ -16,6 +16,7 @@ class Certainty(Enum):
     ASKED = auto()  # the user gave it
     SURE = auto()
     GUESS = auto()
+    LAST_RESORT = auto()  # suggested, but `--accept all` does not take it
     ON_REQUEST = auto()  # not worth a word, unless --accept names it
     MOOT = auto()  # nothing to do, but its id is no typing error
 
@@ -30,6 +31,8 @@ class Proposal(NamedTuple):
     entry: str | None = None  # the id of the curated entry that it comes from
     holders: tuple[Observation, ...] = ()  # easyconfigs that have it
     lackers: tuple[Observation, ...] = ()
+    is_foreign: bool = False  # a patch that only other versions are known to have
+    applies: bool | None = None  # to the source, if a patch was tried on one
 
     @property
     def label(self) -> Label:
@@ -54,7 +57,7 @@ class Proposal(NamedTuple):
         found_in = tuple(dict.fromkeys(seen.file for seen in self.holders))
         not_in = tuple(dict.fromkeys(seen.file for seen in self.lackers))
         return Change(
-            self.entry or label.id, label.kind, label.value, label.arch, self.reason, evidence, found_in, not_in
+            self.entry or label.id, label.kind, label.value, label.arch, self.reason, evidence, found_in, not_in, self.applies
         )
 
     def being(self, certainty: Certainty) -> Proposal:

@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 
 from ecgen.logs.model import Run
+from ecgen.results import Outcome
 
 
 def only_arch(suite: str, runs: Sequence[Run]) -> str:
     """The architecture that a suite fails on, if it is just one and another was seen to do better. Else ""."""
     failing = {run.host.arch for run in runs if any(failure.suite == suite for failure in run.failures)}
-    others = (
-        {run.host.arch for run in runs if run.outcome == "success" and "ignored" not in run.facts} - failing - {None}
-    )
+    passing = {run.host.arch for run in runs if run.outcome is Outcome.SUCCESS and not run.ignores_failures}
+    others = passing - failing - {None}
     return (failing.pop() or "") if len(failing) == 1 and others else ""
 
 
@@ -26,7 +26,7 @@ def _traits(run: Run) -> list[str]:
 
 def shared_trait(runs: Sequence[Run]) -> str | None:
     """The trait that most of the failed builds have, and that best sets them apart from the others."""
-    judged = [(_traits(run), run.outcome == "failed") for run in runs if run.outcome and _traits(run)]
+    judged = [(_traits(run), run.outcome is Outcome.FAILED) for run in runs if run.outcome and _traits(run)]
     failed = sum(is_failed for _, is_failed in judged)
     best: tuple[float, str] | None = None
     for trait in dict.fromkeys(trait for traits, is_failed in judged if is_failed for trait in traits):

@@ -1,76 +1,114 @@
-"""Why a build as a whole ended as it did, and where to look if no test is to blame."""
+"""Whether the failures matter: how they count against the limit, and the least that would pass the build."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import timedelta
 
-from ecgen.kb.conditions import holds
-from ecgen.kb.knowledge import Knowledge
-from ecgen.logs.model import Run
-from ecgen.software import KNOWN
-from ecgen.target import Target
+from ecgen.diagnosis.model import Diagnosed, Diagnosis, breaks_the_build
+from ecgen.logs.model import Run, Running
+from ecgen.results import Outcome, Step
 from ecgen.text import listing, plural
 
-_FULL_LOG = f"EasyBuild's full log (easybuild-{KNOWN.name}-*.log)"
-_MORE = f"{_FULL_LOG}, or test/test-reports in the build folder, would tell more"
+_MORE = "EasyBuild's full log, or test/test-reports in the build folder, would tell more"
 
 
-def explain(run: Run, target: Target, knowledge: Knowledge) -> list[str]:
-    notes = list(_test_causes(run) if run.failures else _other_causes(run))
-    if "ignored" in run.facts:
+def allowed_failures(build: Diagnosed) -> int | None:
+    """The log's word holds, since the easyconfig may have changed since."""
+    built = build.setting.built
+    stated = built.easyconfig.values.get("max_failed_tests") if built else None
+    if build.run.allowed_failures is None and isinstance(stated, int):
+        return stated
+    return build.run.allowed_failures
+
+
+def notes_on(build: Diagnosed) -> list[str]:
+    run, built = build.run, build.setting.built
+    notes = list(_on_failures(build) if run.failures else _without_failures(build))
+    if run.outcome is None and run.running:
+        notes.append(_still_running(run.running))
+    if run.ignores_failures:
         notes.append("It ran with --ignore-test-failure, so its success says nothing about the tests")
-    if not run.failures and run.outcome != "success":
-        errors = "\n".join(run.errors).lower()
-        for entry in knowledge.entries:
-            messages = (symptom.message for symptom in entry.symptoms if not (symptom.suite or symptom.case))
-            if (
-                any(text and text.lower() in errors for text in messages)
-                and holds(entry.when, target, run.host) is not False
-            ):
-                notes.append(" ".join(filter(None, (entry.reason.rstrip(".") + ".", entry.advice, *entry.evidence))))
-    return notes
+    if built and run.target.version not in (None, built.easyconfig.version):
+        logged = f"{built.easyconfig.name} {run.target.version}"
+        notes.append(f"The log is of {logged}, but the easyconfig of {built.easyconfig.version}")
+    return notes + run.notes
 
 
-def _test_causes(run: Run) -> Iterator[str]:
-    count, limit = run.facts.get("count"), run.facts.get("limit")
-    if run.outcome == "success":
-        yield "The build passed all the same" + (
-            f": {count} failed, and max_failed_tests is {limit}" if count and limit else ""
-        )
+def _on_failures(build: Diagnosed) -> Iterator[str]:
+    run, count, limit = build.run, build.run.failed_tests, allowed_failures(build)
+    against = f": {count} failed, and max_failed_tests is {limit}" if None not in (count, limit) else ""
+    if run.outcome is Outcome.SUCCESS:
+        yield f"The build passed all the same{against}"
         return
-    crashed = [failure.suite for failure in run.failures if failure.signal and failure.suite and run.outcome]
-    # Where the easyblock has counted, its own list holds. Early ones overlooked a crash.
-    blocking = [] if "allowed" in run.facts else list(dict.fromkeys(crashed * (count is None) + run.uncounted))
-    if run.facts.get("step", "test") != "test":
-        yield f"These failures are not why the build failed: the {run.facts['step']} step did"
-    elif blocking:
-        yield f"{listing(blocking)} crashed or could not be counted. That fails a build whatever max_failed_tests is"
-    if count and limit and int(count) > int(limit):
+    if run.step not in (None, Step.TEST):
+        yield f"The failed tests are not why the build stopped: the {run.step} step is"
+        return
+    if count is not None and limit is not None and count > limit:
         yield f"Too many failed tests: {count}, and max_failed_tests is {limit}"
-    elif count and run.outcome and not (blocking or limit) and run.facts.get("step", "test") == "test":
-        yield f"The easyblock counted {plural(int(count), 'failure')}. More than max_failed_tests fail a build"
-    if run.outcome is None:
+    elif against:
+        yield f"The count is within the limit{against}"
+    elif count:
+        yield f"The easyblock counted {plural(count, 'failure')}, and this text does not give max_failed_tests"
+    if blocking := dict.fromkeys(it.suite for it in run.failures if it.suite and build.blocks(it)):
+        yield f"{listing(blocking)} crashed or could not be counted. That fails a build whatever max_failed_tests is"
+    elif run.easyblock_verdict and not (count and limit is not None and count > limit):
+        yield f"The easyblock failed the build with: {run.easyblock_verdict.text.strip()[:200]}"
+    if run.outcome is None and run.running is None:
         yield "The text does not say how the build ended"
-    if any(not failure.case or not failure.suite for failure in run.failures if not failure.signal):
-        yield f"Not every failure has its suite and case here. {_MORE}"
 
 
-def _other_causes(run: Run) -> Iterator[str]:
-    facts = run.facts
-    if run.outcome == "success":
+def _without_failures(build: Diagnosed) -> Iterator[str]:
+    run = build.run
+    if run.outcome is Outcome.SUCCESS:
         return
-    if "rejected" in facts:
-        yield f"No test ran: {KNOWN.runner} knows no suite {facts['rejected']}. `ecgen check --source` finds such names"
-    elif "compiler" in facts:
-        advice = "It probably ran out of memory: lower --parallel." if "Killed" in facts["compiler"] else ""
-        yield f"No test ran: the compiler failed ({facts['compiler'].rstrip('.')}). {advice} {_FULL_LOG} has more"
-    elif "dependency" in facts:
-        yield f"No {KNOWN.name} test is to blame: {facts['dependency']} failed, and its log would tell more"
-    elif facts.get("step", "test") != "test":
-        yield f"No test is to blame: the {facts['step']} step failed. {_FULL_LOG} has the error"
-    elif "gist" in facts:
-        yield f"The report names no test. The partial log linked from {facts['gist']} would tell more"
-    elif run.outcome is None and "tests-began" in facts:
+    if run.rejected_suite:
+        runner = build.setting.software.runner
+        yield f"No test ran: {runner} knows no suite {run.rejected_suite}. `ecgen check --source` finds such names"
+    elif run.failed_dependency:
+        yield f"No test is to blame: {run.failed_dependency} failed, and its log would tell more"
+    elif build.step:
+        return
+    elif run.outcome and run.step not in (None, Step.TEST):
+        yield f"No test is to blame: the {run.step} step failed. EasyBuild's full log has the error"
+    elif run.gist:
+        yield f"The report names no test. The partial log linked from {run.gist} would tell more"
+    elif run.outcome is None and run.tests_began:
         yield f"No test failed so far, but the log stops with no outcome: the run hung, was killed or goes on. {_MORE}"
     else:
-        yield f"The text names no failed test. {_MORE}"
+        yield f"The text names no failed test, and shows no error. {_MORE}"
+
+
+def _still_running(running: Running) -> str:
+    note = f"The log ends while {running.what} was running"
+    if running.since is None:
+        return note
+    note += f", since {running.since:%Y-%m-%d %H:%M:%S}"
+    if running.last_seen and running.last_seen > running.since:
+        note += f", for at least {timedelta(seconds=round((running.last_seen - running.since).total_seconds()))}"
+    return note
+
+
+def to_pass(build: Diagnosed) -> list[str] | None:
+    """The fewest causes to cure for the build to pass. None if the log does not tell."""
+    run = build.run
+    if run.outcome is not Outcome.FAILED or not build.causes:
+        return None
+    if not run.failures or run.step not in (None, Step.TEST):
+        return [build.causes[0][0].cause.id] if build.step else None
+    count, limit = run.failed_tests, allowed_failures(build)
+    if count is None or limit is None:
+        return None
+    needed = [group for group in build.causes if any(it.failure and build.blocks(it.failure) for it in group)]
+    left = count - sum(_counted(group, run) for group in needed)
+    rest = [group for group in build.causes if group not in needed]
+    for group in sorted(rest, key=lambda it: (_counted(it, run), breaks_the_build(it[0].cause.kind)), reverse=True):
+        if left > limit:
+            needed.append(group)
+            left -= _counted(group, run)
+    # Failures that are counted but not named may have any cause.
+    return [group[0].cause.id for group in needed] if needed and left <= limit else None
+
+
+def _counted(group: list[Diagnosis], run: Run) -> int:
+    return sum(1 for it in group if it.failure and it.failure.suite not in run.uncounted)

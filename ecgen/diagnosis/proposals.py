@@ -10,34 +10,39 @@ from msgspec.structs import replace
 from ecgen.decide.catalogue import best_of, is_in
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Certainty, Proposal
-from ecgen.diagnosis.notes import explain
-from ecgen.diagnosis.remedies import Remedy
-from ecgen.diagnosis.verdicts import Diagnosis, Triage
+from ecgen.diagnosis import diagnose
+from ecgen.diagnosis.failures import skip_reason as failure_reason
+from ecgen.diagnosis.hosts import only_arch
+from ecgen.diagnosis.model import NO_ERROR, Diagnosed, Diagnosis, Remedy
+from ecgen.diagnosis.notes import notes_on
+from ecgen.diagnosis.setting import applies
 from ecgen.errors import EcgenError
 from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.skip_test import SkipTest, confirmed, fails_on, skip_patch, skip_reason
 from ecgen.logs.model import Failure, Run
 from ecgen.patches.placement import misplacement
-from ecgen.results import Verdict
+from ecgen.results import Outcome, Verdict
 from ecgen.software.base import Tests
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
 from ecgen.text import did_you_mean, listing
 from ecgen.workspace.revision import Revision
 
 
-def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosis]:
-    knowledge, name, version = revision.workspace.knowledge, revision.software.name, revision.easyconfig.version
-    runs = [_with_suites(run, revision) for run in runs]
-    triage, diagnoses = Triage(runs, knowledge, revision), []
-    for run in runs:
-        if run.target.version in (None, version):
-            diagnoses += triage.diagnose(run)
-        elif run.failures:
-            other = f"{name} {run.target.version}"
+def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
+    """The builds that are of this easyconfig's version."""
+    name, version = revision.software.name, revision.easyconfig.version
+    builds = []
+    for build in diagnose([_with_suites(run, revision) for run in runs], revision.workspace, revision):
+        run = build.run
+        if run.target.version in (None, version) and run.software in (None, name):
+            builds.append(build)
+        elif run.outcome is not Outcome.SUCCESS:
+            other = f"{name} {run.target.version}" if run.target.version else run.software
             revision.warnings.append(f"{run.origin} has a build of {other}, not {version}, which is not used")
-    if not any(run.failures for run in runs):
-        revision.warnings += [note for run in runs for note in explain(run, run.target, knowledge)][:1]
-    return diagnoses
+        revision.warnings += run.notes
+    if not any(build.causes or build.failures for build in builds):
+        revision.warnings += [note for build in builds for note in notes_on(build)][:1]
+    return builds
 
 
 def _with_suites(run: Run, revision: Revision) -> Run:
@@ -61,57 +66,75 @@ def _has_case(tests: Tests, suite: str, failure: Failure) -> bool:
         return False
 
 
-def fixes_for(diagnoses: Sequence[Diagnosis], revision: Revision, policy: Policy) -> Iterator[Proposal]:
+def fixes_for(builds: Sequence[Diagnosed], revision: Revision, policy: Policy, runs: Sequence[Run]) -> Iterator[Proposal]:
     skips: dict[tuple[str, str], dict[CaseId, Proposal]] = {}
-    for diagnosis in diagnoses:
-        failure, narrowest = diagnosis.failure, diagnosis.narrowest
-        if diagnosis.verdict not in (Verdict.KNOWN, Verdict.NEW):
-            revision.warnings.append(f"{failure} ({diagnosis.verdict}): {diagnosis.cause.told}")
-            case = CaseId(failure.suite or "", failure.cls, failure.case or "")
-            yield from (Proposal(fix, certainty=Certainty.MOOT) for fix in (SkipTest(case), Exclusion(case.suite)))
-        elif (yield from _known(diagnosis.remedies, revision)):
-            continue
-        elif narrowest is None:
-            if not diagnosis.remedies:
-                doubt = "the log does not tell which new case is of which suite"
-                revision.warnings.append(f"{doubt}; --source or the XML reports would")
-        elif re.fullmatch(SUITE_NAME, failure.suite or ""):
-            for arch in [narrowest.label.arch] if narrowest.label.arch else policy.archs or [""]:
-                fix = replace(narrowest.fix, arch=arch)
-                if isinstance(fix, SkipTest):
-                    skips.setdefault((fix.case.suite, arch), {})[fix.case] = narrowest._replace(fix=fix)
-                else:
-                    yield _checked_exclusion(narrowest._replace(fix=fix), revision, policy)
+    unsettled: dict[str, list[Diagnosis]] = {}
+    for build in builds:
+        for diagnosis in filter(None, [build.step, *build.failures]):
+            is_settled = yield from _known(diagnosis.remedies, revision)
+            if not (is_settled or diagnosis.remedies or diagnosis.last_resort):
+                unsettled.setdefault(f"{diagnosis.verdict} {diagnosis.cause.id}", []).append(diagnosis)
+            for proposal in _giving_up(diagnosis, build, is_settled, builds, runs):
+                for arch in [proposal.label.arch] if proposal.label.arch else policy.archs or [""]:
+                    fix = replace(proposal.fix, arch=arch)
+                    if isinstance(fix, SkipTest):
+                        skips.setdefault((fix.case.suite, arch), {})[fix.case] = proposal._replace(fix=fix)
+                    else:
+                        yield _checked_exclusion(proposal._replace(fix=fix), revision, policy)
+    revision.warnings += map(_no_edit, unsettled.values())
     for (suite, arch), cases in skips.items():
         if not revision.easyconfig.excludes(suite, arch):
             yield from _skips(cases, arch, revision, policy)
+        yield from (proposal.being(Certainty.MOOT) for proposal in cases.values())
+
+
+def _no_edit(alike: Sequence[Diagnosis]) -> str:
+    what = listing(str(it.failure) for it in alike if it.failure) or "the build"
+    return f"{what} ({alike[0].verdict}): {alike[0].reason or alike[0].cause.told}"
+
+
+def _giving_up(
+    diagnosis: Diagnosis, build: Diagnosed, is_settled: bool, builds: Sequence[Diagnosed], runs: Sequence[Run]
+) -> Iterator[Proposal]:
+    """The skip and the exclusion of a failure. What the diagnosis does not offer, the user may still ask for."""
+    failure = diagnosis.failure
+    if failure is None or failure.suite is None or not re.fullmatch(SUITE_NAME, failure.suite):
+        return
+    offered = None if is_settled else diagnosis.last_resort
+    arch = offered.label.arch if offered else only_arch(failure.suite, [each.run for each in builds])
+    reason = failure_reason(failure, arch)
+    if offered:
+        yield offered
+    elif failure.case:
+        yield Proposal(SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch), reason, (), Certainty.ON_REQUEST)
+    # Beside a build that passed, the runner's bare word on a suite is all that there is to go by.
+    is_bare = diagnosis.verdict is Verdict.NEW and diagnosis.cause.id == NO_ERROR and build.run.failed_tests is None
+    is_compared = is_bare and not failure.case and any(run.outcome is Outcome.SUCCESS for run in runs)
+    suite = build.setting.software.exclusion_name(failure.suite, build.setting.target.version)
+    yield Proposal(Exclusion(suite, arch), reason, (), Certainty.LAST_RESORT if is_compared else Certainty.ON_REQUEST)
 
 
 def _known(remedies: Sequence[Remedy], revision: Revision) -> Generator[Proposal, None, bool]:
     """Proposes them in turn. True once one is in the easyconfig."""
     for remedy in remedies:
         yield from (proposal.being(Certainty.MOOT) for group in remedy.alternatives for proposal in group)
-        best, is_sure = best_of(remedy.alternatives, revision), remedy.is_sure
-        if best and remedy.is_foreign:
-            fits = _fits(best[0].label.value, revision)
-            if fits is False:
-                continue
-            is_sure = bool(fits)
-        yield from (proposal.sure_if(is_sure) for proposal in best)
+        choices = [group for group in remedy.alternatives if _fits(group[0], revision) is not False]
+        if not choices:
+            continue
+        best = best_of(choices, revision)
+        for proposal in best:
+            yield proposal.sure_if(remedy.is_sure and bool(_fits(proposal, revision)))
         if is_in(best, revision):
             return True
     return False
 
 
-def _fits(name: str, revision: Revision) -> bool | None:
-    """Whether a patch of another version applies here, to what it meant. None if that cannot be tried."""
-    source = revision.patched_source() if revision.finder.read(name) else None
-    if source is None:
-        return None
-    result = source.attempt(revision.siblings.patch(name))
-    if result.problem or misplacement(result, name):
-        return False
-    return None if result.unverified else True
+def _fits(proposal: Proposal, revision: Revision) -> bool | None:
+    """A patch of another version has to apply here, to what it meant. None if that cannot be tried."""
+    if not proposal.is_foreign or proposal.fix.is_in(revision):
+        return proposal.applies is not False or proposal.fix.is_in(revision)
+    name, source = proposal.label.value, revision.patched_source()
+    return applies(revision.finder.read(name), name, source) if source else None
 
 
 def _checked_exclusion(proposal: Proposal, revision: Revision, policy: Policy) -> Proposal:
@@ -132,8 +155,10 @@ def _checked_exclusion(proposal: Proposal, revision: Revision, policy: Policy) -
 
 def _skips(cases: dict[CaseId, Proposal], arch: str, revision: Revision, policy: Policy) -> Iterator[Proposal]:
     """One patch for the cases of a suite that --accept names, and one for the rest."""
-    yield from (proposal.being(Certainty.MOOT) for proposal in cases.values())
-    cases = {case: proposal for case, proposal in cases.items() if not policy.rejects(proposal, revision)}
+    cases = {case: it for case, it in cases.items() if not policy.rejects(it, revision)}
+    cases = {case: it for case, it in cases.items() if it.certainty is not Certainty.ON_REQUEST or policy.names(it)}
+    if not cases:
+        return
     named = {confirmed(revision, case): proposal for case, proposal in cases.items() if policy.names(proposal)}
     if revision.tests() is None:
         yield from cases.values()

@@ -1,197 +1,147 @@
-"""What the knowledge has for one failure: curated entries, upstream's patches, and the exclusions of siblings."""
+"""What the knowledge has for a failure or a failed step, unless the error says otherwise."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ecgen.decide.catalogue import Alternative, Reasons, alternatives
-from ecgen.decide.proposal import Proposal
+from ecgen.decide.catalogue import Alternative, alternatives
+from ecgen.diagnosis.model import SKIPPABLE, Basis, Remedy, breaks_the_build
+from ecgen.diagnosis.setting import Setting
+from ecgen.diagnosis.symptoms import Fit, Match, Symptoms
+from ecgen.diagnosis.upstream import UpstreamPatches
 from ecgen.fixes.base import Reach
 from ecgen.fixes.exclusion import Exclusion
-from ecgen.fixes.patch import KnownPatch
 from ecgen.kb.conditions import holds, version_holds
-from ecgen.kb.knowledge import Knowledge
-from ecgen.kb.schema import Entry, Observation, PatchFacts, Symptom, as_list
+from ecgen.kb.schema import Entry
+from ecgen.logs.errors import Explanation
 from ecgen.logs.model import Failure
-from ecgen.software import KNOWN
-from ecgen.target import Host, Target
-from ecgen.text import natural
-from ecgen.workspace.revision import Revision
-
-# The narrowest and best attested come first.
-NAMED_PATCH, CURATED_CASE, TOUCHING_PATCH, FOREIGN_PATCH, CURATED_SUITE, SIBLING_EXCLUSION = range(6)
+from ecgen.results import CauseKind, Step
+from ecgen.target import Host
 
 
-class Remedy(NamedTuple):
-    """One thing that the knowledge has for a failure."""
+class Signs(NamedTuple):
+    """What a failure's error says by itself, before any knowledge."""
 
-    rank: tuple[object, ...]
-    alternatives: list[Alternative]  # none for advice, and for what is tolerated
-    is_sure: bool
-    entry: Entry | None = None
-    is_foreign: bool = False  # a patch of another version
+    failure: Failure
+    error: str | None  # its exception, or else how it died
+    signature: str = ""
+    explanation: Explanation | None = None
+    is_telling: bool = False
+    is_widespread: bool = False  # unrelated tests of several suites have it
+
+    @property
+    def kind(self) -> CauseKind:
+        return self.explanation.kind if self.explanation else CauseKind.UNKNOWN
+
+    @property
+    def is_crash(self) -> bool:
+        return bool(self.failure.signal or self.failure.timed_out)
 
 
-class _Patch(NamedTuple):
-    """A patch, and who lists it."""
-
-    name: str
-    facts: PatchFacts
-    holders: list[Observation]
+def steps_of(entry: Entry) -> list[Step]:
+    """Where it can show."""
+    return [entry.step] if isinstance(entry.step, Step) else entry.step or list(Step)
 
 
 class Remedies:
     """Looks up the failures of one target."""
 
-    def __init__(self, knowledge: Knowledge, target: Target, revision: Revision | None) -> None:
-        self._knowledge = knowledge
-        self._target = target
-        self._revision = revision
-        self._observations = revision.siblings.all if revision else knowledge.observed(target.version).easyconfigs
-        self._upstream = revision.siblings.upstream if revision else knowledge.upstream_for(target, "")
-        self._reasons = Reasons(knowledge, target)
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self.patches = UpstreamPatches(setting)
+        entries = setting.knowledge.entries_for(setting.target.version)
+        self._symptoms = Symptoms([entry for entry in entries if Step.TEST in steps_of(entry)], setting.target.version)
 
-    def find(self, failure: Failure, host: Host) -> list[Remedy]:
-        found = [*self._curated(failure, host), *self._patching(failure), *self._excluding(failure, host)]
-        return sorted(found, key=lambda remedy: remedy.rank)
-
-    def elsewhere(self, failure: Failure, host: Host) -> list[Entry]:
-        """Entries that might be about this failure, if the log told more of the build."""
-        matching = (entry for entry in self._knowledge.entries if _best_match(entry, failure))
-        return [entry for entry in matching if holds(entry.when, self._target, host) is None]
-
-    def _curated(self, failure: Failure, host: Host) -> Iterator[Remedy]:
-        for entry in self._knowledge.entries:
-            match = _best_match(entry, failure, self._target.version)
-            verdict = match and holds(entry.when, self._target, host)
-            if not match or verdict is False:
+    def from_entries(self, signs: Signs, host: Host) -> tuple[list[Remedy], list[Entry]]:
+        """The remedies, best first, and the entries that fit but for what the log does not tell."""
+        remedies, perhaps = [], []
+        for match in self._symptoms.matches(signs.failure):
+            entry = match.entry
+            verdict = holds(entry.when, self._setting.target, host)
+            if verdict is False or self._says_otherwise(signs, match):
                 continue
             # A suite alone says little. Any of a thousand cases may have failed.
-            knows_version = version_holds(entry.when, self._target.version) is True
-            if verdict or match == "case" or (entry.fixes and knows_version):
-                fixes = alternatives(entry, self._target.version)
-                excludes = bool(fixes) and fixes[0][0].fix.reach is Reach.SUITE
-                is_sure = not (entry.when.cpu_target or entry.when.gpu) or (verdict is True and not excludes)
-                rank = CURATED_CASE if match == "case" and not excludes else CURATED_SUITE
-                yield Remedy((rank, 0, not entry.fixes, verdict is None), fixes, is_sure, entry)
+            knows_version = version_holds(entry.when, self._setting.target.version) is True
+            if verdict or match.fit is not Fit.SUITE or (entry.fixes and knows_version):
+                remedies.append(self.of_entry(match, verdict))
+            else:
+                perhaps.append(entry)
+        return in_order(remedies), perhaps
 
-    @cached_property
-    def _patches(self) -> dict[str, list[_Patch]]:
-        """By the tests that they change, name, or are named after."""
-        patches: dict[str, _Patch] = {}
-        for version in reversed(self._knowledge.versions):
-            layer = self._knowledge.observed(version)
-            for seen in layer.easyconfigs:
-                for name in seen.patches:
-                    patches.setdefault(name, _Patch(name, layer.patches.get(name, PatchFacts()), [])).holders.append(
-                        seen
-                    )
-        if revision := self._revision:
-            for seen in (seen for seen in revision.siblings.others if seen.release is None):
-                for name in seen.patches:
-                    patches.setdefault(name, _Patch(name, revision.siblings.facts(name), [])).holders.append(seen)
-            for spec in revision.easyconfig.patches:
-                patches.setdefault(spec.name, _Patch(spec.name, revision.siblings.facts(spec.name), []))
-        index: dict[str, list[_Patch]] = {}
-        for patch in patches.values():
-            for test in {*patch.facts.changes, *patch.facts.names, *_tests_in_name(patch.name)}:
-                index.setdefault(test, []).append(patch)
-        return index
+    def _says_otherwise(self, signs: Signs, match: Match) -> bool:
+        """Whether the error shows that an entry about this test or suite is about something else."""
+        entry = match.entry
+        if match.fit is Fit.ERROR:
+            return False
+        if signs.is_crash and entry.tolerated and not match.symptom.signal:
+            return True
+        if breaks_the_build(signs.kind) and signs.kind is not entry.kind:
+            return True
+        if match.fit is Fit.CASE:
+            return signs.is_widespread
+        if signs.is_widespread or (signs.kind is CauseKind.BUG and entry.kind is CauseKind.TEST):
+            return True
+        # A site knows its own suites. Others' word on a suite yields to an error that can be acted on.
+        is_shipped = entry.id not in self._setting.knowledge.site_entries
+        return is_shipped and (signs.is_telling or (signs.kind is not CauseKind.UNKNOWN and not entry.tolerated))
 
-    def _patching(self, failure: Failure) -> Iterator[Remedy]:
-        done = set()
-        for test in KNOWN.functions_behind(failure.case) if failure.case else ():
-            for patch in self._patches.get(test, ()):
-                is_named = test in _tests_in_name(patch.name)
-                if patch.name not in done and _concerns(patch, test, failure, is_named):
-                    done.add(patch.name)
-                    yield self._remedy(patch, test, is_named)
+    def of_entry(self, match: Match, verdict: bool | None) -> Remedy:
+        entry = match.entry
+        choices = self._for_this_version(entry)
+        excludes = bool(choices) and choices[0][0].fix.reach is Reach.SUITE
+        is_for_one_machine = entry.when.cpu_target or entry.when.gpu or entry.when.gpu_count
+        is_sure = not is_for_one_machine or (verdict is True and not excludes)
+        if match.lacks_its_error and entry.on_failure:
+            is_sure = False
+        basis = Basis.ENTRY_FOR_SUITE
+        if match.fit is Fit.ERROR:
+            basis = Basis.ENTRY_FOR_ERROR
+        elif match.fit is Fit.CASE and not excludes:
+            basis = Basis.ENTRY_FOR_CASE
+        is_shipped = entry.id not in self._setting.knowledge.site_entries
+        is_general = not (match.symptom.suite or match.symptom.case)
+        return Remedy(basis, choices, is_sure, entry, (is_shipped, is_general, not entry.fixes, verdict is None))
 
-    def _remedy(self, patch: _Patch, test: str, is_named: bool) -> Remedy:
-        version = self._target.version
-        own = [seen for seen in patch.holders if seen.version == version]
-        holders = own or sorted(patch.holders, key=lambda seen: _distance(seen.version, version))
-        is_foreign = bool(holders) and not own
-        level = holders[0].patch_levels.get(patch.name) if holders else None
-        fix = KnownPatch(patch.name, holders[0].patches[patch.name] if holders else None, level)
-        verb = "Changes" if test in patch.facts.changes else "Names"
-        reason = f"{verb} {test}" + (f", in {KNOWN.name} {holders[0].version}" if is_foreign else "")
-        proposal = Proposal(fix, reason, holders=tuple(holders[:3]))
-        if self._reasons.entry_for(fix):
-            proposal = self._reasons.explain(fix, holders[:3])
-        rank = FOREIGN_PATCH if is_foreign else NAMED_PATCH if is_named else TOUCHING_PATCH
-        is_own = self._upstream is not None and patch.name in self._upstream.patches
-        nearness = _distance(holders[0].version, version) if holders else (0, ())
-        return Remedy(
-            (rank, -len(test), not is_named, not is_own, nearness, patch.name),
-            [[proposal]],
-            not is_foreign,
-            None,
-            is_foreign,
-        )
+    def _for_this_version(self, entry: Entry) -> list[Alternative]:
+        """An entry for any version may list the patch of each. The one that upstream has here comes first."""
+        choices = alternatives(entry, self._setting.target.version)
+        if version_holds(entry.when, self._setting.target.version) and entry.when.version and not entry.on_failure:
+            return choices
+        own = [group for group in choices if not self.patches.is_foreign(group[0].label.value)]
+        foreign = [[it._replace(is_foreign=True) for it in group] for group in choices if group not in own]
+        return own + sorted(foreign, key=lambda group: self.patches.distance(group[0].label.value))
 
-    def _excluding(self, failure: Failure, host: Host) -> Iterator[Remedy]:
-        suite = KNOWN.exclusion_name(failure.suite or "", self._target.version)
-        for arch in dict.fromkeys(arch for seen in self._observations for arch in seen.exclusions):
-            holders = [seen for seen in self._observations if suite in seen.exclusions.get(arch, ())]
+    def from_upstream(self, signs: Signs, kind: CauseKind, host: Host) -> list[Remedy]:
+        """The patches and exclusions that suit a cause of this kind."""
+        failure, patches = signs.failure, self.patches
+        for_test = patches.for_test(failure)
+        for_error = list(patches.for_error(signs.error, failure)) if signs.error and signs.is_telling else []
+        if kind in SKIPPABLE and not signs.is_widespread:
+            is_blank = not signs.is_telling and signs.kind is CauseKind.UNKNOWN
+            return [*for_test, *for_error, *(self._exclusions(failure, host) if is_blank else ())]
+        mending = [it for it in for_error if not patches.gives_up_a_test(it)]
+        if kind is CauseKind.BUG:
+            mending += [it for it in for_test if not patches.gives_up_a_test(it)]
+        return mending
+
+    def _exclusions(self, failure: Failure, host: Host) -> Iterator[Remedy]:
+        setting = self._setting
+        suite = setting.software.exclusion_name(failure.suite or "", setting.target.version)
+        for arch in dict.fromkeys(arch for seen in setting.siblings for arch in seen.exclusions):
+            holders = [seen for seen in setting.siblings if suite in seen.exclusions.get(arch, ())]
             if holders and (not arch or host.arch in (None, arch)):
-                proposal = self._reasons.explain(Exclusion(suite, arch), holders[:3])
-                yield Remedy(
-                    (SIBLING_EXCLUSION, 0, bool(arch)), [[proposal]], self._upstream in holders or not failure.case
-                )
+                proposal = setting.reasons.explain(Exclusion(suite, arch), holders[:3])
+                is_sure = setting.upstream in holders or not failure.case
+                yield Remedy(Basis.SIBLING_EXCLUSION, [[proposal]], is_sure, rank=(bool(arch),))
 
-
-def _best_match(entry: Entry, failure: Failure, version: str | None = None) -> str | None:
-    """ "case" if a symptom fits by its case or message, "suite" if by its suite alone."""
-    symptoms = entry.symptoms or [
-        symptom for group in alternatives(entry, version) for it in group for symptom in it.fix.symptoms()
-    ]
-    matches = {_match(symptom, failure, version) for symptom in symptoms}
-    return "case" if "case" in matches else "suite" if "suite" in matches else None
-
-
-def _match(symptom: Symptom, failure: Failure, version: str | None) -> str | None:
-    def fits(patterns: str | list[str] | None, *names: str | None) -> bool | None:
-        if patterns is None or names[0] is None:
-            return None
-        return any(
-            name == pattern or fnmatchcase(name or "", pattern) for name in names for pattern in as_list(patterns)
+    def tried(self, remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
+        """In order, with each patch tried on the source if there is one."""
+        return tuple(
+            remedy._replace(alternatives=[list(map(self._setting.tried, group)) for group in remedy.alternatives])
+            for remedy in in_order(remedies)
         )
 
-    suite = fits(symptom.suite, failure.suite, KNOWN.exclusion_name(failure.suite or "", version))
-    case = fits(symptom.case, failure.case)
-    message = symptom.message.lower() in failure.message.lower() if symptom.message and failure.message else None
-    if False in (suite, case, message) or (symptom.signal and symptom.signal != failure.signal):
-        return None
-    return "case" if case or message else "suite" if suite else None
 
-
-def _tests_in_name(patch_name: str) -> list[str]:
-    return re.findall(r"(?<![A-Za-z0-9])test_\w+", KNOWN.subject_of(patch_name))
-
-
-def _concerns(patch: _Patch, test: str, failure: Failure, is_named: bool) -> bool:
-    """Many suites have a `test_basic`, so the name is not enough."""
-    facts = patch.facts
-    ids = [name for name in facts.names if name.endswith(f"::{test}")]
-    if ids and failure.cls and str(failure) not in ids:
-        return False
-    suites = KNOWN.suites_of(facts)
-    is_in_code = test in facts.changes
-    if any(suite.rpartition("/")[2] == test for suite in suites) and not is_in_code:
-        return False  # it is named after the suite
-    if test != failure.case and not (is_in_code or (test.count("_") > 2 and (is_named or not facts.changes))):
-        return False  # a table of skips names `test_out` for one operator, and the case may be of another
-    if failure.suite is None or not suites or (is_named and len(test) >= 20) or ids:
-        return True
-    return any(KNOWN.runs(failure.suite, suite) for suite in suites)
-
-
-def _distance(version: str, other: str | None) -> tuple[int, tuple[int, ...]]:
-    """Sorts the nearest version first, and the newest if there is none to be near to."""
-    numbers, wanted = ([number for number, _ in natural(text or "99")] + [0, 0] for text in (version, other))
-    return abs((numbers[0] - wanted[0]) * 14 + numbers[1] - wanted[1]), tuple(-number for number in numbers)
+def in_order(remedies: Iterable[Remedy]) -> list[Remedy]:
+    return sorted(remedies, key=lambda remedy: (remedy.basis, remedy.rank))

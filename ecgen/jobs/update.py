@@ -78,7 +78,7 @@ def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
         from ecgen.diagnosis.proposals import diagnose_for, fixes_for
 
         # First, so that a fix which this very update brings does not count as one that failed.
-        diagnoses = diagnose_for(revision, runs)
-        policy.follow(chain(known_fixes(revision, policy.archs), fixes_for(diagnoses, revision, policy)), revision)
+        builds = diagnose_for(revision, runs)
+        policy.follow(chain(known_fixes(revision, policy.archs), fixes_for(builds, revision, policy, runs)), revision)
     else:
         policy.follow(known_fixes(revision, policy.archs), revision)

@@ -71,6 +71,10 @@ class Software:
         """What the runner takes for a suite that the log names."""
         return suite
 
+    def test_command(self, suite: str | None, cls: str | None, case: str | None, hint: str | None) -> str | None:
+        """The shell command that runs one test, from the top of the source. `hint` is the log's own, if any."""
+        return None
+
     def functions_behind(self, case: str) -> list[str]:
         """The case, then each shorter name that it may have been generated from."""
         return [case]

@@ -49,6 +49,13 @@ class Sources:
             return None
         return source
 
+    def open_named(self, layout: Layout) -> Source:
+        """For a job that has no easyconfig."""
+        assert self.named is not None
+        source = self._opened.setdefault(self.named, _source_at(self.named, layout))
+        layout.validate(source)
+        return source
+
     def _downloaded(self, easyconfig: Easyconfig) -> Path | None:
         if not software_of(easyconfig).has_knowledge or not easyconfig.sources or not easyconfig.sources[0]:
             return None

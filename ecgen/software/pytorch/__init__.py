@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.model import Easyconfig
@@ -44,6 +45,21 @@ class PyTorch(Software):
         if version and natural(version) < natural("1.5"):
             return suite.removeprefix("test_")
         return suite
+
+    def test_command(self, suite: str | None, cls: str | None, case: str | None, hint: str | None) -> str | None:
+        if suite is None:
+            return None
+        # Of the log's own command only the variables are taken, which pick the sample or the mode.
+        variables = re.findall(r"(?<!\S)PYTORCH_\w+=[\w.-]+(?!\S)", hint or "", re.ASCII)
+        if case is None:
+            words = ["python", "test/run_test.py", "-i", suite]
+        elif "[" in case:
+            words = ["pytest", "::".join(filter(None, (f"test/{suite}.py", cls, case)))]
+        elif cls:
+            words = ["python", f"test/{suite}.py", f"{cls}.{case}"]
+        else:
+            words = ["python", f"test/{suite}.py", "-k", case]
+        return shlex.join([*variables, *words])
 
     def functions_behind(self, case: str) -> list[str]:
         cuts = [found.start() for found in re.finditer(r"[_\[]", case[:400])][1:]

@@ -1,0 +1,175 @@
+"""What a person is shown of a triage, on the terminal and in Markdown alike."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+from ecgen.results import Cause, Change, Failure, Outcome, Run, TriageResult, Verdict
+from ecgen.text import listing, one_line, plural
+
+_HEADINGS = ("Host", "Architecture", "CPU", "GPU", "Outcome", "Failures")
+_IN_FULL = 4  # causes; more would not fit one screen
+_IN_BRIEF = 6
+_FIXES = 2
+_LONGEST_ERROR = 300
+
+
+class Detail(NamedTuple):
+    """One line below an error."""
+
+    label: str
+    text: str
+    is_code: bool = False
+
+
+class Block(NamedTuple):
+    """One cause, as rustc shows an error."""
+
+    title: str
+    error: str
+    details: list[Detail]
+
+
+class Section(NamedTuple):
+    """One build."""
+
+    title: str
+    notes: list[str]
+    blocks: list[Block]
+    rest: list[str]  # the causes that there is no room for, and what it takes to pass
+
+
+class View(NamedTuple):
+    """A table of the builds, what holds for them all, and those that have more to say than their row."""
+
+    headings: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+    remarks: list[str]
+    sections: list[Section]
+
+
+def view_of(result: TriageResult, is_verbose: bool) -> View:
+    runs = list(result.runs)
+    remarks = [f"What the failures share: {result.shared}"] if result.shared else []
+    if len(runs) > 1:
+        silent = [run for run in runs if run.gist and run.outcome is Outcome.FAILED and not run.causes]
+        if silent:
+            count = plural(len(silent), "failed build")
+            remarks.append(f"No test is named for {count}. The log behind each gist would tell more")
+        runs = [run for run in runs if run not in silent and (run.failures or run.outcome is not Outcome.SUCCESS)]
+    return View(*_table(result.runs), remarks, [_section(run, is_verbose) for run in runs])
+
+
+def _table(runs: Sequence[Run]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+    rows: list[tuple[str, ...]] = []
+    for run in runs:
+        suites = listing(dict.fromkeys(it.suite or it.case or "" for it in run.failures))
+        outcome = (run.outcome or "?") + (" (test failures ignored)" if run.ignores_failures else "")
+        machine = (run.host or run.log, run.arch or "?", run.cpu_target or run.cpu or "?", ", ".join(run.gpus))
+        rows.append((run.easyconfig or "?", *machine, outcome, suites or (f"{run.step} step" if run.step else "")))
+    if len({run.easyconfig for run in runs} - {None}) > 1:
+        return ("Easyconfig", *_HEADINGS), rows
+    return _HEADINGS, [row[1:] for row in rows]
+
+
+def _title(run: Run) -> str:
+    title = run.easyconfig or run.log
+    if where := ", ".join(filter(None, (run.host, run.arch, run.cpu_target, *run.gpus))):
+        title += f" on {where}"
+    if run.outcome is Outcome.FAILED and run.step:
+        return f"{title}: failed in the {run.step} step"
+    return f"{title}: {run.outcome or 'outcome not known'}"
+
+
+def _section(run: Run, is_verbose: bool) -> Section:
+    failures: dict[str | None, list[Failure]] = {}
+    for failure in run.failures:
+        failures.setdefault(failure.cause, []).append(failure)
+    full = len(run.causes) if is_verbose else _IN_FULL
+    numbered = list(enumerate(run.causes, 1))
+    blocks = [_block(number, cause, failures.get(cause.id, []), is_verbose) for number, cause in numbered[:full]]
+    rest = [
+        f"{number}. [{cause.kind}] {plural(cause.failures, 'failure')}: {_cut(cause.error or cause.summary, 90)}"
+        for number, cause in numbered[full : full + _IN_BRIEF]
+    ]
+    if len(run.causes) > full:
+        rest.append(f"That is {len(run.causes)} causes. --verbose shows each in full")
+    if passed := failures.get(None):
+        rest.append(_failures(passed, is_verbose))
+    return Section(_title(run), list(run.notes), blocks, [*rest, *_conclusions(run, is_verbose)])
+
+
+def _conclusions(run: Run, is_verbose: bool) -> Iterator[str]:
+    if run.to_pass and run.failures:
+        numbers = [str(number) for number, cause in enumerate(run.causes, 1) if cause.id in run.to_pass]
+        if len(numbers) < len(run.causes):
+            yield f"To pass, it is enough to cure {listing(numbers, 10)}. The other failures fit within max_failed_tests"
+        elif len(numbers) > 1:
+            yield "To pass, every one of these has to be cured"
+    if run.cured is not None:
+        new = [_name(failure) for failure in run.failures if failure.is_new]
+        for label, names in (("New since then", new), ("Cured since then", run.cured)):
+            yield f"{label}: {listing(names, len(names) if is_verbose else 3) or 'nothing'}"
+
+
+def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: bool) -> Block:
+    first = next((it for it in failures if it.error and it.error == cause.error), None)
+    details = [Detail("", _cut(line, 200), True) for line in first.details[:3] if _adds(line)] if first else []
+    places = [f"{cause.log}:{cause.line}"] if cause.line and cause.log else []
+    if first and first.where:
+        places.append(f"raised at {'/'.join(PurePath(first.where).parts[-3:])}")
+    if places:
+        details.append(Detail("at", ", ".join(places)))
+    if failures:
+        details.append(Detail("tests", _failures(failures, is_verbose)))
+    details.append(Detail("cause", cause.summary))
+    if cause.advice:
+        details.append(Detail("help", cause.advice))
+    details += [Detail("note", it.reason or "") for it in failures if it.verdict is Verdict.ALREADY_FIXED][:1]
+    fixes = _fixes(cause.fixes)
+    details += [Detail("fix", fix) for fix in (fixes if is_verbose else fixes[:_FIXES])]
+    details += [Detail("see", link) for link in cause.evidence if "://" in link][:1]
+    details += [Detail("run", it.rerun, True) for it in [first or next(iter(failures), None)] if it and it.rerun]
+    return Block(f"{number}. error[{cause.kind}]", _cut(cause.error or "(not in this text)", _LONGEST_ERROR), details)
+
+
+def _adds(line: str) -> bool:
+    """Whether a line of a failure says what its exception does not, such as the size of a difference."""
+    return bool(re.search(r"(?i)difference|error|could not|cannot|expected", line))
+
+
+def _cut(text: str, most: int) -> str:
+    text = one_line(text)
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def _name(failure: Failure) -> str:
+    name = "::".join(filter(None, (failure.suite, failure.class_, failure.case)))
+    return f"{name} ({failure.signal})" if failure.signal else name
+
+
+def _failures(failures: Sequence[Failure], is_verbose: bool) -> str:
+    """Such as `3 new: test_a::A::test_b and 2 more`."""
+    verdicts = Counter(failure.verdict for failure in failures)
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+    suites = {failure.suite for failure in failures}
+    if len(suites) > 1:
+        counts += f", in {len(suites)} suites"
+    most = 1 if any(failure.case for failure in failures) else 3
+    return f"{counts}: {listing(map(_name, failures), len(failures) if is_verbose else most)}"
+
+
+def _fixes(fixes: Sequence[Change]) -> list[str]:
+    lines = []
+    for fix in fixes:
+        line = str(fix)
+        if fix.kind == "skip-test":
+            line = "a patch that skips just what fails" + (f" on {fix.arch}" if fix.arch else "")
+        if fix.applies is not None:
+            line += ", which applies to the source" if fix.applies else ", which does not apply to the source"
+        lines.append(line)
+    return list(dict.fromkeys(lines))

@@ -1,0 +1,204 @@
+"""Gives each failed test its cause, its verdict and the fixes that may be offered for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from ecgen.decide.catalogue import is_in
+from ecgen.decide.proposal import Proposal
+from ecgen.diagnosis import causes
+from ecgen.diagnosis.hosts import only_arch
+from ecgen.diagnosis.model import NO_ERROR, SKIPPABLE, Basis, Cause, Diagnosis, Remedy, breaks_the_build
+from ecgen.diagnosis.remedies import Remedies, Signs
+from ecgen.diagnosis.setting import Setting
+from ecgen.fixes.base import Fix
+from ecgen.fixes.exclusion import Exclusion
+from ecgen.fixes.skip_test import SkipTest
+from ecgen.kb.schema import Entry
+from ecgen.logs.errors import Explanation, explain, is_telling, signature
+from ecgen.logs.model import Failure, Run
+from ecgen.results import CauseKind, Verdict
+from ecgen.suites import CaseId
+from ecgen.workspace.revision import Revision
+
+_WIDESPREAD = 3  # suites, and different tests
+_NOT_KNOWN = Explanation(
+    CauseKind.UNKNOWN,
+    "ecgen does not know this error",
+    "Run the case again alone. If it passes, it is flaky. If not, read its traceback before you skip that one case",
+    None,
+    "unknown-error",
+)
+_NOT_KNOWN_BUT_WIDESPREAD = _NOT_KNOWN._replace(
+    summary="Unrelated tests of several suites have this error, so the fault is most likely not theirs",
+    advice="Look for what they share, such as a dependency, a plugin or a setting. Skipping them would hide it",
+)
+_NO_ERROR = Cause(
+    NO_ERROR,
+    CauseKind.UNKNOWN,
+    "This text shows no error for these failures",
+    "Their cases and errors are in EasyBuild's full log, and in test/test-reports of the build folder. "
+    "Give either to `ecgen triage`, or let `ecgen rerun` find them",
+)
+
+
+def diagnose_failures(run: Run, runs: Sequence[Run], setting: Setting, step: Diagnosis | None) -> list[Diagnosis]:
+    """In the order of the run. Those that show an error go first, since they may explain the others."""
+    if not run.failures:
+        return []
+    triage, signs = _Triage(run, runs, setting), _signs_of(run.failures)
+    shown = {at: triage.diagnose(each) for at, each in enumerate(signs) if each.error}
+    broken = [it for it in filter(None, [step, *shown.values()]) if breaks_the_build(it.cause.kind)]
+    sweeping = _sweeping([it for it in broken if it.verdict is not Verdict.RESOURCES])
+    return [shown.get(at) or triage.diagnose_unseen(each, sweeping) for at, each in enumerate(signs)]
+
+
+@lru_cache(maxsize=4096)  # a thousand failures may have one error
+def _read(error: str, details: tuple[str, ...]) -> tuple[str, Explanation | None, bool]:
+    return signature(error), explain(error, details), is_telling(error)
+
+
+def _signs_of(failures: Sequence[Failure]) -> list[Signs]:
+    signs, sharing = [], dict[str, list[Failure]]()
+    for failure in failures:
+        error = failure.error
+        if failure.signal and (not error or failure.signal == "SIGKILL"):
+            error = f"Received signal: {failure.signal}"
+        elif failure.timed_out and not error:
+            error = "The test timed out"
+        signs.append(Signs(failure, error, *_read(error, failure.details)) if error else Signs(failure, None))
+        if signs[-1].is_telling or (failure.signal and not failure.case):
+            sharing.setdefault(signs[-1].signature, []).append(failure)
+    widespread = {mark for mark, alike in sharing.items() if _are_unrelated(alike)}
+    return [each._replace(is_widespread=each.signature in widespread and each.kind is not CauseKind.TEST) for each in signs]
+
+
+def _are_unrelated(failures: Sequence[Failure]) -> bool:
+    """Some suites run the same tests, as test_jit and test_jit_legacy do."""
+    suites, tests = {it.suite for it in failures}, {it.case or it.suite for it in failures}
+    return min(len(suites), len(tests)) >= _WIDESPREAD
+
+
+def _sweeping(broken: Sequence[Diagnosis]) -> Diagnosis | None:
+    """The fault of the build that hits the most suites."""
+    suites: dict[str, set[str | None]] = {}
+    for diagnosis in broken:
+        suites.setdefault(diagnosis.cause.id, set()).add(diagnosis.failure and diagnosis.failure.suite)
+    return max(broken, key=lambda it: len(suites[it.cause.id]), default=None)
+
+
+class _Triage:
+    """Diagnoses the failures of one run."""
+
+    def __init__(self, run: Run, runs: Sequence[Run], setting: Setting) -> None:
+        self._run = run
+        self._setting = setting
+        self._remedies = Remedies(setting)
+        self._same_version = [other for other in runs if other.target.version in (None, setting.target.version)]
+        self._archs: dict[str, str] = {}
+
+    def diagnose_unseen(self, signs: Signs, sweeping: Diagnosis | None) -> Diagnosis:
+        """In a broken build, a failure without an error of its own is not put down to its test or suite."""
+        if sweeping is None:
+            return self.diagnose(signs)
+        reason = f"The log shows no error of its own, but the build is broken. {sweeping.cause.told}"
+        return sweeping._replace(failure=signs.failure, reason=reason)
+
+    def diagnose(self, signs: Signs) -> Diagnosis:
+        failure, host, built = signs.failure, self._run.host, self._setting.built
+        curated, perhaps = self._remedies.from_entries(signs, host)
+        entry = curated[0].entry if curated else None
+        cause = _cause(signs, entry)
+        if failure.signal == "SIGKILL":
+            return Diagnosis(failure, cause, Verdict.RESOURCES, cause.told)
+
+        # An entry that names the error settles the cause, and others about the same test then mislead.
+        remedies = [it for it in curated if it.entry is entry or curated[0].basis is not Basis.ENTRY_FOR_ERROR]
+        remedies += self._remedies.from_upstream(signs, cause.kind, host)
+        remedies = list(self._remedies.tried(remedies))
+        if built and (fix := _already_there(failure, self._run, remedies, built)):
+            reason = f"The easyconfig has {fix}. That did not work, or the log is older"
+            return Diagnosis(failure, cause, Verdict.ALREADY_FIXED, reason)
+        if entry and remedies[0].entry is entry and not entry.fixes and not _lets_skip(entry):
+            is_tolerated = entry.tolerated and not signs.is_crash and failure.suite not in self._run.uncounted
+            return Diagnosis(failure, cause, Verdict.TOLERATED if is_tolerated else Verdict.ADVICE, cause.told)
+
+        remedies = [it for it in remedies if it.alternatives and not (built and _is_there(it, built))]
+        if entry is None:
+            cause = causes.with_quoting_patch(cause, remedies)
+        may_skip = (cause.kind in SKIPPABLE or bool(entry and entry.skippable)) and not signs.is_widespread
+        last_resort = self._last_resort(signs) if may_skip and not any(map(_is_settled, remedies)) else None
+        if remedies:
+            reason = cause.told if remedies[0].entry else remedies[0].alternatives[0][0].reason
+            return Diagnosis(failure, cause, Verdict.KNOWN, reason, tuple(remedies), last_resort)
+        if entry or breaks_the_build(cause.kind):
+            return Diagnosis(failure, cause, Verdict.ADVICE, cause.told, (), last_resort)
+        reason = cause.told if signs.explanation else ""
+        if perhaps and self._setting.target.version:
+            reason = f"The log does not tell whether this is {perhaps[0].id}"
+        return Diagnosis(failure, cause, Verdict.NEW, reason, (), last_resort)
+
+    def _last_resort(self, signs: Signs) -> Proposal | None:
+        """The skip of one case. A suite goes as a whole only if it crashes or hangs as a whole."""
+        failure = signs.failure
+        if failure.suite is None or not (failure.case or signs.is_crash):
+            return None
+        if failure.suite not in self._archs:
+            self._archs[failure.suite] = only_arch(failure.suite, self._same_version)
+        arch = self._archs[failure.suite]
+        fix: Fix = Exclusion(self._setting.software.exclusion_name(failure.suite, self._setting.target.version), arch)
+        if failure.case:
+            fix = SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch)
+        return Proposal(fix, skip_reason(failure, arch), (self._run.gist,) if self._run.gist else ())
+
+
+def skip_reason(failure: Failure, arch: str) -> str:
+    what = "Hangs" if failure.timed_out else "Fails"
+    if failure.signal:
+        what = f"Dies with {failure.signal}"
+    return what + (f" on {arch}" if arch else "") + (f": {failure.error[:150]}" if failure.error else "")
+
+
+def _cause(signs: Signs, entry: Entry | None) -> Cause:
+    if entry:
+        cause = causes.of_entry(entry, signs.explanation)
+    elif signs.error is None:
+        cause = _NO_ERROR
+    elif signs.is_widespread and signs.explanation is None:
+        cause = causes.of_explanation(_NOT_KNOWN_BUT_WIDESPREAD, signs.signature)
+    else:
+        cause = causes.of_explanation(signs.explanation or _NOT_KNOWN, signs.signature)
+    return cause._replace(error=signs.error, line=signs.failure.line, log=signs.failure.file)
+
+
+def _lets_skip(entry: Entry) -> bool:
+    """Of an entry that has only advice: whether the case may be skipped all the same."""
+    return not entry.tolerated and (entry.skippable or entry.kind in SKIPPABLE)
+
+
+def _is_settled(remedy: Remedy) -> bool:
+    best = remedy.alternatives[0][0]
+    return remedy.is_sure and best.applies is not False and (not best.is_foreign or bool(best.applies))
+
+
+def _is_there(remedy: Remedy, built: Revision) -> bool:
+    return any(is_in(group, built) for group in remedy.alternatives)
+
+
+def _already_there(failure: Failure, run: Run, remedies: Sequence[Remedy], built: Revision) -> str | None:
+    suite = built.software.exclusion_name(failure.suite or "", built.easyconfig.version)
+    for arch, names in built.easyconfig.exclusions.items():
+        if not arch or run.host.arch in (None, arch):
+            for name in filter(suite.startswith, " ".join(names).split()):
+                return f"the exclusion {name}" + (f" on {arch}" if arch else "")
+    # A patch that merely touches the test was not made for this failure.
+    meant = [it for it in remedies if it.basis is not Basis.PATCH_TOUCHING_TEST]
+    if not meant or not meant[0].alternatives:
+        return None
+    # Of two fixes that fit as well, the one that is not there yet is worth a try.
+    best = [it for it in meant if (it.basis, it.rank[:1]) == (meant[0].basis, meant[0].rank[:1]) and it.alternatives]
+    present = [it for it in best if _is_there(it, built)]
+    if present and (len(present) == len(best) or best[0].basis is Basis.PATCH_OF_OTHER_VERSION):
+        return next(str(group[0].change) for group in present[0].alternatives if is_in(group, built))
+    return None

@@ -1,0 +1,131 @@
+"""What a diagnosis finds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import IntEnum, auto
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ecgen.decide.catalogue import Alternative
+from ecgen.decide.proposal import Proposal
+from ecgen.fixes.base import Label, Reach
+from ecgen.kb.schema import Entry
+from ecgen.logs.model import Failure, Run
+from ecgen.results import CauseKind, Outcome, Step, Verdict
+
+if TYPE_CHECKING:
+    from ecgen.diagnosis.setting import Setting
+
+# For any other kind, a skip would only hide the damage.
+SKIPPABLE = (CauseKind.TEST, CauseKind.UNKNOWN)
+NO_ERROR = "no-error-shown"
+
+
+def breaks_the_build(kind: CauseKind) -> bool:
+    """Whether the fault lies around the software, so that any test may be hit by it."""
+    return kind not in (*SKIPPABLE, CauseKind.BUG)
+
+
+class Cause(NamedTuple):
+    """What explains some failures, or a failed step."""
+
+    id: str
+    kind: CauseKind
+    summary: str
+    advice: str | None = None
+    evidence: tuple[str, ...] = ()
+    error: str | None = None
+    line: int | None = None
+    log: str | None = None
+    step: Step | None = None  # if the error itself tells
+
+    @property
+    def told(self) -> str:
+        return f"{self.summary.rstrip('.')}. {self.advice}" if self.advice else self.summary
+
+
+class Basis(IntEnum):
+    """What links a remedy to a failure. The narrowest and best attested come first."""
+
+    ENTRY_FOR_ERROR = auto()
+    PATCH_NAMED_AFTER_TEST = auto()
+    ENTRY_FOR_CASE = auto()
+    PATCH_QUOTING_ERROR = auto()
+    PATCH_TOUCHING_TEST = auto()
+    PATCH_OF_OTHER_VERSION = auto()
+    ENTRY_FOR_SUITE = auto()
+    SIBLING_EXCLUSION = auto()
+
+
+class Remedy(NamedTuple):
+    """One thing that the knowledge has for a failure."""
+
+    basis: Basis
+    alternatives: list[Alternative]  # none for advice, and for what is tolerated
+    is_sure: bool
+    entry: Entry | None = None
+    rank: tuple[object, ...] = ()  # among those of the same basis
+
+
+class Diagnosis(NamedTuple):
+    """What is known of one failure or, without one, of a failed step."""
+
+    failure: Failure | None
+    cause: Cause
+    verdict: Verdict
+    reason: str = ""
+    remedies: tuple[Remedy, ...] = ()
+    last_resort: Proposal | None = None  # the skip to suggest if no known fix is sure
+
+    @property
+    def proposals(self) -> list[Proposal]:
+        known = [proposal for remedy in self.remedies for group in remedy.alternatives for proposal in group]
+        return best_first(filter(None, [*known, self.last_resort]))
+
+
+def best_first(proposals: Iterable[Proposal]) -> list[Proposal]:
+    """Each once. What does not apply comes last, and a whole suite just before that."""
+    distinct: dict[Label, Proposal] = {}
+    for proposal in proposals:
+        distinct.setdefault(proposal.label, proposal)
+    return sorted(distinct.values(), key=lambda it: (it.applies is False, it.fix.reach is Reach.SUITE))
+
+
+class Diagnosed:
+    """One build, with the diagnosis of its failed step and of each failure."""
+
+    def __init__(self, run: Run, setting: Setting, step: Diagnosis | None, failures: list[Diagnosis]) -> None:
+        self.run = run
+        self.setting = setting
+        self.step = step
+        self.failures = failures
+
+    @cached_property
+    def causes(self) -> list[list[Diagnosis]]:
+        """The diagnoses that share each cause, the most important first. The first of each shows the error."""
+        if self.run.outcome is Outcome.SUCCESS:
+            return []
+        groups: dict[str, list[Diagnosis]] = {}
+        for diagnosis in filter(None, [self.step, *self.failures]):
+            groups.setdefault(diagnosis.cause.id, []).append(diagnosis)
+        for group in groups.values():
+            group.sort(key=lambda it: it.failure is not None and not it.failure.error)
+        return sorted(groups.values(), key=self._importance, reverse=True)
+
+    def blocks(self, failure: Failure) -> bool:
+        """Whether it fails the build whatever max_failed_tests is."""
+        if self.run.uncounted_are_allowed:
+            return False
+        if failure.suite in self.run.uncounted:
+            return True
+        # Where the easyblock has counted, its own list holds.
+        return bool(failure.signal) and self.run.failed_tests is None
+
+    def _importance(self, group: list[Diagnosis]) -> tuple[object, ...]:
+        cause, failures = group[0].cause, [it.failure for it in group if it.failure]
+        is_step = group[0] is self.step and self.run.step is not Step.TEST
+        is_open = any(it.verdict is not Verdict.TOLERATED for it in group)
+        suites = {failure.suite for failure in failures}
+        blocks = any(map(self.blocks, failures))
+        return is_step, is_open, breaks_the_build(cause.kind), cause.id != NO_ERROR, blocks, len(suites), len(failures)

@@ -1,0 +1,77 @@
+"""Turns the diagnosis of a build into its public result."""
+
+from __future__ import annotations
+
+from ecgen import results
+from ecgen.diagnosis.model import Diagnosed, Diagnosis, best_first
+from ecgen.diagnosis.notes import allowed_failures, notes_on, to_pass
+from ecgen.diagnosis.since import Earlier
+from ecgen.logs.model import Failure
+from ecgen.results import Outcome
+
+
+def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
+    run, needed = build.run, to_pass(build)
+    told = build.step.cause.step if build.step else None
+    return results.Run(
+        easyconfig=run.easyconfig,
+        host=run.host.name,
+        arch=run.host.arch,
+        cpu=run.host.cpu,
+        cpu_target=run.host.cpu_target,
+        gpus=run.host.gpus or (),
+        gpu_count=run.host.gpu_count,
+        outcome=run.outcome,
+        step=None if run.outcome is Outcome.SUCCESS else told or run.step,
+        failed_tests=run.failed_tests,
+        allowed_failures=allowed_failures(build),
+        notes=tuple(notes_on(build)),
+        causes=tuple(map(_cause, build.causes)),
+        to_pass=None if needed is None else tuple(needed),
+        failures=tuple(_failure(it.failure, it, build, earlier) for it in build.failures if it.failure),
+        cured=tuple(earlier.cured(run)) if earlier else None,
+        log=run.origin,
+        gist=run.gist,
+        ignores_failures=run.ignores_failures,
+        source=run.source_folder,
+        shell=run.shell,
+    )
+
+
+def _cause(group: list[Diagnosis]) -> results.Cause:
+    cause = group[0].cause
+    known = [proposal for it in group for remedy in it.remedies for each in remedy.alternatives for proposal in each]
+    proposals = best_first([*known, *(it.last_resort for it in group if it.last_resort)])
+    return results.Cause(
+        id=cause.id,
+        kind=cause.kind,
+        error=cause.error,
+        line=cause.line,
+        log=cause.log,
+        summary=cause.summary,
+        advice=cause.advice,
+        failures=sum(it.failure is not None for it in group),
+        evidence=cause.evidence,
+        fixes=tuple(proposal.change for proposal in proposals),
+    )
+
+
+def _failure(failure: Failure, diagnosis: Diagnosis, build: Diagnosed, earlier: Earlier | None) -> results.Failure:
+    fixes = tuple(proposal.change for proposal in diagnosis.proposals)
+    evidence = fixes[0].evidence if diagnosis.remedies else diagnosis.cause.evidence
+    return results.Failure(
+        suite=failure.suite,
+        class_=failure.cls,
+        case=failure.case,
+        signal=failure.signal,
+        verdict=diagnosis.verdict,
+        fixes=fixes,
+        reason=diagnosis.reason or None,
+        evidence=evidence,
+        error=failure.error,
+        details=failure.details,
+        where=failure.where,
+        cause=diagnosis.cause.id if build.causes else None,
+        rerun=build.setting.software.test_command(failure.suite, failure.cls, failure.case, failure.command),
+        is_new=earlier.is_new(failure) if earlier else None,
+    )

@@ -1,0 +1,94 @@
+"""Why a build stopped, where no test is to blame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from ecgen.diagnosis import causes
+from ecgen.diagnosis.model import Cause, Diagnosis, Remedy, breaks_the_build
+from ecgen.diagnosis.remedies import Remedies, steps_of
+from ecgen.diagnosis.setting import Setting
+from ecgen.diagnosis.symptoms import Fit, Match, error_fits, names_error
+from ecgen.kb.conditions import holds
+from ecgen.logs.errors import BuildError, first_error, is_telling, signature
+from ecgen.logs.model import Run
+from ecgen.results import CauseKind, Outcome, Step, Verdict
+
+_NEAR = 15  # lines on each side of an error, in which an entry's symptom may stand
+
+
+def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
+    if run.outcome is Outcome.SUCCESS:
+        return None
+    lines = [line.text for line in run.output]
+    is_about_tests = bool(run.failures) and run.step in (None, Step.TEST)
+    if is_about_tests and run.outcome and any(failure.error for failure in run.failures):
+        return None
+    error = first_error(lines, has_failed=run.outcome is Outcome.FAILED and not is_about_tests)
+    if is_about_tests and error and not _is_behind_the_failures(error, run):
+        error = None
+    found = _entry_for(run, lines, error, setting)
+    if found is None and error is None:
+        return None
+
+    remedies, known = Remedies(setting), []
+    explanation = error.explanation if error else None
+    if found:
+        match, at = found
+        cause = causes.of_entry(match.entry, explanation)
+        known.append(remedies.of_entry(match, holds(match.entry.when, setting.target, run.host)))
+        if error is None or not error_fits(match.symptom, error.text.lower()):
+            cause = cause._replace(error=lines[at].strip(), line=run.output[at].number)
+    elif error:
+        cause = causes.of_explanation(error.explanation, signature(error.text))
+    if error and cause.error is None:
+        cause = cause._replace(error=error.text, line=run.output[error.index].number)
+    return _with_fixes(cause._replace(log=run.origin, step=explanation.step if explanation else None), known, remedies)
+
+
+def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies) -> Diagnosis:
+    if cause.error and is_telling(cause.error):
+        quoting = [it for it in remedies.patches.for_error(cause.error, None) if not remedies.patches.gives_up_a_test(it)]
+        cause = cause if known else causes.with_quoting_patch(cause, quoting)
+        known = known + quoting
+    fixes = remedies.tried(remedy for remedy in known if remedy.alternatives)
+    return Diagnosis(None, cause, Verdict.KNOWN if fixes else Verdict.ADVICE, cause.told, fixes)
+
+
+def _is_behind_the_failures(error: BuildError, run: Run) -> bool:
+    """Tests print errors that they expect. So one counts only if no failure has its own, or it ends the log."""
+    if not breaks_the_build(error.explanation.kind):
+        return False
+    if any(failure.error or failure.signal for failure in run.failures):
+        return run.outcome is None and error.explanation.kind is CauseKind.MACHINE and error.index >= len(run.output) - 3
+    return True
+
+
+def _entry_for(run: Run, lines: Sequence[str], error: BuildError | None, setting: Setting) -> tuple[Match, int] | None:
+    """The entry that has this error, and the line that shows it. A site's may name one that no reader would pick."""
+    step = run.step or (error.explanation.step if error else None)
+    near: list[int] = []
+    if error:
+        near = sorted(range(len(lines)), key=lambda at: abs(at - error.index))[: 2 * _NEAR + 1]
+    is_open = error is None or error.explanation.kind is CauseKind.UNKNOWN
+    found = []
+    for entry in setting.knowledge.entries_for(setting.target.version):
+        is_site = entry.id in setting.knowledge.site_entries
+        is_for_any_software = not (entry.when.version or entry.fixes)
+        if not (setting.software.has_knowledge or is_for_any_software) or (step and step not in steps_of(entry)):
+            continue
+        if holds(entry.when, setting.target, run.host) is False:
+            continue
+        for symptom in entry.symptoms:
+            if names_error(symptom) and not (symptom.suite or symptom.case or symptom.signal):
+                places: Iterable[int] = [*near, *range(len(lines))] if is_site or is_open else near
+                at = next((at for at in places if error_fits(symptom, _text(lines, at, error))), None)
+                if at is not None:
+                    distance = abs(at - error.index) if error else at
+                    found.append((not is_site, distance, len(found), Match(Fit.ERROR, entry, symptom), at))
+    return min(found)[-2:] if found else None
+
+
+def _text(lines: Sequence[str], at: int, error: BuildError | None) -> str:
+    """The error itself may be joined from several lines."""
+    return f"{lines[at]}\n{error.text}".lower() if error and at == error.index else lines[at].lower()
