@@ -12,7 +12,7 @@ from ecgen.logs.tracebacks import NO_TRACE, Source, Trace, may_tell, read_trace,
 
 _MAX_EXCERPT = 1 << 16
 _NEXT_RECORD = re.compile(
-    r"\n *(?:_+ (?!_)|== |=====|!!!!|- generated xml|Ran \d+ test|(?:SUB)?FAILED[ (\[]|FAIL[: ]|ERROR(?: \[\S+)?: test"
+    r"\n(?!  File |    (?:return|self|raise|\^)) *(?:_+ (?!_)|== |=====|!!!!|- generated xml|Ran \d+ test|(?:SUB)?FAILED[ (\[]|FAIL[: ]|ERROR(?: \[\S+)?: test"
     r"|ERROR \S+\.py|Running \S+ (?:\d+/\d+ )?\.\.\.|Executing \[|FINISHED |PRINTING |Got exit code|Test report by"
     r"|(?=[a-z])(?:[\w/.-]+(?:\.py::| (?:\d+/\d+ )?(?:failed!|\(\d))|test\w+ \(\w+\.)|WARNING: \d|The following tests)"
 )
@@ -66,16 +66,16 @@ def explain_from_above(log: Log, case: Case, end: int) -> None:
 
 def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> None:
     """An error above that no case has claimed is why the suite failed, if it did."""
-    start, end = max(log.suite_output, log.start - _MAX_EXCERPT), log.start
+    start, end = max(log.suite_output, log.start - _MAX_EXCERPT // 2), log.start
     log.suite_output = log.end
     results = log.results
     cases = results.take_recent()
-    if end - start < 6 or results.ended_well or len(cases) > 1:
+    if end - start < len("Killed") or results.ended_well or len(cases) > 1:
         return
-    if cases and cases[0].trace.source is Source.TRACEBACK:
+    if cases and (cases[0].trace.source is Source.TRACEBACK or (cases[0].signal and cases[0].trace.error)):
         return
     text = log.page.text
-    if not may_tell(text[start:end]):
+    if not (suite or cases or text.find("Traceback", start, end) >= 0) or not may_tell(text[start:end]):
         return
     if cases:
         _explain_only_case(log, cases[0], _trace(log, start, end))

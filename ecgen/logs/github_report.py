@@ -78,11 +78,13 @@ def system_line(log: Log, found: re.Match[str]) -> None:
     cpu = ", ".join(parts[bool(arch) : first_gpu])
     # Some CPU names end in brackets of their own, as in "(Skylake)". Archspec's names are in lower case.
     named = re.fullmatch(r"(.*?) ?\(([a-z][a-z0-9_]+)\)", cpu)
-    models = (re.sub(r"^\d+ ?x (\w+ )\1?", r"\1", part) for part in parts[first_gpu:] if re.match(r"\d+ ?x ", part))
+    models = tuple(
+        re.sub(r"^\d+ ?x (\w+ )\1?", r"\1", part) for part in parts[first_gpu:] if re.match(r"\d+ ?x ", part)
+    )
     cpu_target = named[2] if named else None
     arch = arch or (cpu_family(cpu_target) if cpu_target else None)
     for build in log.build.report:
-        build.host = Host(found[1], arch, (named[1] if named else cpu) or None, cpu_target, tuple(models))
+        build.host = Host(found[1], arch, (named[1] if named else cpu) or None, cpu_target, models)
 
 
 @READER.on(":", rf"^[*•-]? *_?({'|'.join(_FIELDS)}):_? +(\S.{{0,200}})")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from ecgen.logs import (
     easyblock_summary,
@@ -18,6 +20,7 @@ from ecgen.logs.excerpts import suite_output_ends
 from ecgen.logs.log import Log
 from ecgen.logs.pages import Page, pages
 from ecgen.logs.pasted import CutMessage, undress
+from ecgen.logs.patterns import Handler
 from ecgen.logs.skimming import skim
 from ecgen.logs.unpacking import Text
 
@@ -32,8 +35,8 @@ _READERS = (
     runner_output,
     easyblock_summary,
 )
-_PATTERNS = [pattern[:3] for module in _READERS for pattern in module.READER if not pattern.is_shortcut]
-_FREQUENT = [pattern[:3] for module in _READERS for pattern in module.READER if pattern.is_frequent]
+_PATTERNS = [(pattern.needle, pattern) for module in _READERS for pattern in module.READER if not pattern.is_shortcut]
+_FREQUENT = [pattern for module in _READERS for pattern in module.READER if pattern.is_frequent]
 
 
 def read_log(text: Text) -> Log:
@@ -74,18 +77,25 @@ def _skim_page(log: Log, cut: CutMessage, page: Page) -> None:
     lines = skim(text, wants_next, wants_cases=not log.results.is_full)
     for log.start, log.end in lines:
         raw = text[log.start : log.end].rstrip()
-        if wants_next() or not _read_frequent_line(log, raw):
+        if log.continuation or log.lines_wanted or cut.left is not None or not _read_frequent_line(log, raw):
             for line in undress(raw):
                 _read_line(log, cut, line.strip())
 
 
 def _read_frequent_line(log: Log, line: str) -> bool:
-    for needle, regex, handler in _FREQUENT:
-        if needle in line and (found := regex.match(line)):
+    for needle, match, handler in _frequent(line[:1]):
+        if needle in line and (found := match(line)):
             handler(log, found)
             log.previous = line
             return True
     return False
+
+
+@cache
+def _frequent(initial: str) -> list[tuple[str, Callable[[str], re.Match[str] | None], Handler]]:
+    """The frequent patterns that a line may match, the likeliest first."""
+    patterns = [it for wanted in (initial, None) for it in _FREQUENT if it.initial == wanted]
+    return [(it.needle, it.regex.match, it.handler) for it in patterns]
 
 
 def _read_line(log: Log, cut: CutMessage, line: str) -> None:
@@ -98,7 +108,7 @@ def _read_line(log: Log, cut: CutMessage, line: str) -> None:
         log.in_summary = log.in_own_list = False
     if not line or " items in this shard" in line[:40]:  # pytest's list of all that it is about to run
         return
-    for needle, regex, handler in _PATTERNS:
-        if needle in line and (found := regex.search(line)):
-            handler(log, found)
+    for needle, pattern in _PATTERNS:
+        if needle in line and (found := pattern.regex.search(line)):
+            pattern.handler(log, found)
     log.previous = line

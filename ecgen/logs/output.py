@@ -13,7 +13,7 @@ from ecgen.logs.pages import Page
 MAX_ERRORS = 300  # of each kind, from each end of a long output
 _MAX_TOLD = 3000
 _ABOVE, _BELOW = 2, 3
-_SEARCHED_FOR_ALL = 2 << 20  # characters at the start of an output
+_SEARCHED_FOR_ALL = 1 << 20  # characters at the start of an output
 _TAIL = 1 << 18
 _MAX_TAIL_PIECES = 20  # each may hold on to a page
 # Each begins with plain letters, for which the regex engine has a fast search.
@@ -21,7 +21,7 @@ _SURE = [
     re.compile(regex)
     for regex in (
         r"rror(?<![\w=/-]error)(?:s? ?[:#]| [\d(]| at | in | while |\n)",
-        r"E(?:RROR\b|xception(?::|\n))",
+        r"E(?:RROR\b|xception[:\n])",
         r"FAILED\b",
         r"undefined (?:reference|symbol)",
         r"K(?:illed|ILL\b)",
@@ -40,8 +40,9 @@ _LIKELY = [
         r"not (?:found|permitted|supported)",
         r"Hunk #",
         r"nable to ",
-        r"denied|quota exceeded|Too many open|ut of memory|memory exhausted|Read-only file|list too long|Stale file",
-        r"Segmentation fault|Illegal instruction|Bus error|core dumped|timed out|Connection re",
+        *("denied", "quota exceeded", "Too many open", "ut of memory", "memory exhausted", "Read-only file"),
+        *("list too long", "Stale file", "Segmentation fault", "Illegal instruction", "Bus error", "core dumped"),
+        *("timed out", "Connection re"),
     )
 ]
 

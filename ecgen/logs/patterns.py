@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cached_property
 
 from ecgen.logs.log import Log
 
@@ -13,14 +13,21 @@ _NOTED_CASE = re.compile(r"(?<![\w/.-])(?:([A-Z]\w{0,200})(?:\.|::))?(test_\w{1,
 Handler = Callable[[Log, "re.Match[str]"], None]
 
 
-class Pattern(NamedTuple):
+class Pattern:
     """A kind of line, and what to do with it."""
 
-    needle: str  # a quick test that spares most lines the regular expression
-    regex: re.Pattern[str]
-    handler: Handler
-    is_frequent: bool  # a big log is full of such lines, so skimming tries these first and then no others
-    is_shortcut: bool  # for skimming only: a slower pattern reads the same lines, and more
+    def __init__(self, needle: str, regex: str, handler: Handler, is_frequent: bool, is_shortcut: bool) -> None:
+        self.needle = needle  # a quick test that spares most lines the regular expression
+        self.handler = handler
+        self.is_frequent = is_frequent or is_shortcut  # in a big log. Skimming tries these first, and then no others
+        self.is_shortcut = is_shortcut  # for skimming only: a slower pattern reads the same lines, and more
+        self._regex = regex
+        self.initial = regex[1] if re.match(r"\^[\w=]", regex) else None  # of all lines that it matches
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        """Compiling them all would take longer than reading most reports."""
+        return re.compile(self._regex, re.ASCII)
 
 
 class Reader(list[Pattern]):
@@ -30,7 +37,7 @@ class Reader(list[Pattern]):
         self, needle: str, regex: str, is_frequent: bool = False, is_shortcut: bool = False
     ) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
-            self.append(Pattern(needle, re.compile(regex, re.ASCII), handler, is_frequent or is_shortcut, is_shortcut))
+            self.append(Pattern(needle, regex, handler, is_frequent, is_shortcut))
             return handler
 
         return register

@@ -10,7 +10,7 @@ from ecgen.logs.names import CASE, NODE, SHARD, STAMP, SUITE, node_of, plain_sui
 from ecgen.logs.patterns import Reader, read_note
 
 READER = Reader()
-_NODE = re.compile(NODE + r"(?=['\"])", re.ASCII)
+_NODE = re.compile(rf"""['"] ?{NODE}(?=['"])""", re.ASCII)
 _QUALIFIED = re.compile(rf"(?:\w{{1,200}}\.){{0,8}}(\w{{1,200}})\.({CASE})", re.ASCII)
 
 
@@ -58,7 +58,8 @@ def _tests_go_on(log: Log) -> None:
         log.build.tests_began = True
 
 
-@READER.on("FINISHED", rf"FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )", is_frequent=True)
+@READER.on("FINISHED", rf"^FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )", is_shortcut=True)
+@READER.on("FINISHED", rf"FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )")
 def suite_ends(log: Log, found: re.Match[str]) -> None:
     suite_output_ends(log, found["suite"], is_sure=True)
     log.results.suite_ends(found["suite"])
@@ -121,6 +122,7 @@ _SIGNALS = ("SIGSEGV", "SIGKILL", "SIGABRT", "SIGIOT", "SIGBUS", "SIGILL", "SIGF
 
 
 # A test that is killed does not end its line, so these may follow its name.
+@READER.on("Got exit code", r"^Got exit code -\d+ \((SIG\w{2,6})\)$", is_shortcut=True)
 @READER.on("Got exit code", r"Got exit code -\d+ \((SIG\w{2,6})\)")
 def killed(log: Log, found: re.Match[str]) -> None:
     _crashed(log, found[1])
@@ -145,7 +147,8 @@ def retry_passed(log: Log, found: re.Match[str]) -> None:
         log.results.case_recovered(case.suite, case.cls, case.name)
 
 
-@READER.on("The following tests", r"The following tests failed (and then succeeded|consistently)", is_frequent=True)
+@READER.on("The following tests", r"^The following tests failed (and then succeeded|consistently)", is_shortcut=True)
+@READER.on("The following tests", r"The following tests failed (and then succeeded|consistently)")
 def retry_totals(log: Log, found: re.Match[str]) -> None:
     def read(line: str) -> bool:
         for node in map(node_of, _NODE.finditer(line)):

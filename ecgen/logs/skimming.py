@@ -9,16 +9,16 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-_OF_SUITES = r"== |Running [a-z]|PRINT|##\[|FINISHED|Failed|Could|Miss|Found|WARN|[*+] |\(partial|Test re(?!sults)"
-_OF_CASES = (
-    r"OK|===(?!=* (?:test session|short test))|__|_ [A-Zt]|Retry|Executing \[|ninja: |max_failed|\S*run_test\.py: "
-)
+# The announcement of a suite takes the line along that only repeats it.
+_ANNOUNCED = r"Running (?!all|parallel|test batch)[a-z].*(?:(?:\n[A-Z_]+ is .*)?\nExecuting \[(?!.{0,300}'serial'))?"
+_OF_SUITES = rf"== |{_ANNOUNCED}|PRINT|##\[|FINISHED|Failed|Could|Miss|Found|WARN|[*+] |\(partial|Test re(?!sults)"
+_OF_CASES = r"OK|===(?!=* (?:test session|short test))|__|_ [A-Zt]|Retry|Executing \[|ninja: |max_failed|run_test\.py: "
 # One search for each word is faster than one for all, and more so if it begins with a rare letter.
 # A match with a group is about a test that only the lines above it name.
 _SEARCHES = [
     re.compile(regex)
     for regex in (
-        rf"\n(?:{_OF_SUITES}|{_OF_CASES})",
+        rf"\n(?=[^a-z ]|ninja|max_|run_)(?:{_OF_SUITES}|{_OF_CASES})",
         r"F(?:AIL(?!URE=)(?:(?<=[^=]\nFAIL)(?!:| CONS|ED CONS)())?|atal Python()).*",
         r"ERROR(?:(?<=\nERROR)(?=\n| \[)())?.*",
         r"fail(?<= fail)(?!ures !|ed consistently,)(?:ed! Received signal())?.*",
@@ -28,12 +28,16 @@ _SEARCHES = [
     )
 ]
 _SEARCHES_FOR_SUITES = [re.compile(rf"\n(?:{_OF_SUITES})"), re.compile(r"!(?<= failed!).*")]
-# pytest's list of all that it will run, and further attempts at a test. Each has the end that it is passed over to.
-_REPETITION = re.compile(r"R(?:unning \d+ items in this shard()|ERUNS =+\n()|etrying single test()).?")
+# pytest's list of all that it will run, and further attempts at a test. Each is passed over up to its end.
+_REPETITION = re.compile(
+    r"R(?:unning \d+ items in this shard(?P<list>)|ERUNS =(?P<reruns>)"
+    r"|etrying single test(?:(?<=\)\nRetrying single test)(?P<crash>)|(?P<retry>)))"
+)
+_RETRY_END = r"Test (?:failed cons|succe)|FAILED CONS|FINISHED|== "
 _REPETITION_ENDS = {
-    1: re.compile(r"\n"),
-    2: re.compile(r"\n(?:==|FINISHED|FAILED )"),
-    3: re.compile(r"\n(?:Test (?:failed cons|succe)|FAILED CONS|FINISHED|Got exit code (?!1\n)|== )"),
+    "reruns": re.compile(r"\n(?:=+ FAILURES =+|(?===|FINISHED|FAILED ))"),
+    "crash": re.compile(rf"\n(?={_RETRY_END})"),
+    "retry": re.compile(rf"\n(?={_RETRY_END}|Got exit code -)"),
 }
 _LOOK_BACK = 16_384
 
@@ -69,14 +73,17 @@ def _line_starts(text: str, wants_cases: bool) -> set[int]:
 def _without_repetitions(text: str) -> Iterator[tuple[int, int]]:
     begin = place = 0
     while found := _REPETITION.search(text, place):
-        place = found.end() - 1
-        if found.lastindex == 1 and text.find("\n", place, place + 1000) >= 0:
-            continue  # too short to be worth it
-        end = _REPETITION_ENDS[found.lastindex or 0].search(text, place)
-        if end is None:
+        place = found.end()
+        if found.lastgroup == "list":
+            end = text.find("\n", place)
+            if end < place + _LOOK_BACK:
+                continue  # too short to be worth it
+        elif last := _REPETITION_ENDS[found.lastgroup or ""].search(text, place):
+            end = last.end() - 1
+        else:
             break
         yield begin, max(begin, text.rfind("\n", 0, found.start()))
-        begin = place = end.start()
+        begin = place = end
     yield begin, len(text)
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
+from itertools import islice
 from typing import NamedTuple
 
 from ecgen.logs.model import Failure
@@ -15,7 +16,7 @@ _MAX_ERROR = 1000
 _MAX_DETAIL = 400
 _MESSAGE_LINES = 5
 _RAISED = re.compile(
-    r"\n(?P<margin>(?:\[rank\d+\]:)? *(?:E +)?)(?=[A-Za-z_][\w.]*(?::|$))"
+    r"\n(?!  File |    (?:return|self|raise|\^))(?P<margin>(?:\[rank\d+\]:)? *(?:E +)?)(?=[A-Za-z_][\w.]*(?::|$))"
     r"(?P<line>(?P<type>(?:\w{1,60}\.){0,8}_?[A-Z]\w{0,80}|\w{1,60}\.(?:error|timeout|gaierror))(?::(?: .*)?)?)$",
     re.M | re.A,
 )
@@ -38,19 +39,16 @@ _MESSAGE_END = re.compile(
     r"\n *(?:E +)?(?:To execute this|Traceback \(|The above exception|During handling|Got exit"
     r"|---|_ _ |\S+\.py:\d+: \w*\n)"
 )
-_TELLING = re.compile(
-    r"(?:\berror|ERROR|Error|Exception):|[Ff]atal (?:Python )?error|Could not load|undefined (?:reference|symbol)"
-    r"|cannot open shared|error while loading|terminate called|what\(\):|Segmentation fault|Illegal instruction"
-    r"|Bus error|\bKilled\b|No space left|Too many open files|out of memory|[Cc]annot allocate|NCCL WARN"
-    r"|Assertion .{1,300} failed|double free|free\(\): |Command took >|Timing out after|Unexpected success"
-    r"|cannot find -l"
-)
-_MAY_TELL = (
-    *("rror", "ERROR", "xception", "Traceback", "annot ", "Could not", "undefined", "terminate", "fault", "Illegal"),
-    *("Killed", "No space", "Too many", "memory", "Assertion", "free", "WARN", "took >", "Timing", "Unexpected"),
+# Plain texts, since searching for each is many times faster than one regular expression for all.
+_TELLING = (
+    *("rror:", "ERROR:", "Exception:", "atal error", "Could not load", "undefined reference", "undefined symbol"),
+    *("cannot open shared", "cannot find -l", "error while loading", "terminate called", "what():", "NCCL WARN"),
+    *("Segmentation fault", "Illegal instruction", "Bus error", "Killed", "double free", "free(): ", "' failed."),
+    *("No space left", "Too many open files", "out of memory", "annot allocate"),
+    *("Command took >", "Timing out after", "Unexpected success", "` failed."),
 )
 _HARMLESS = re.compile(r"Warning: |\bwarning: |^\s*(?:raise|except|with|File|self\.)\b|failed!|unit test\(s\)")
-_TIMED_OUT = re.compile(r"Command took >|Tim(?:eout >|eoutExpired|ing out after)|terminated or timed out")
+_TIMED_OUT = re.compile(r"(?:Command took|Timeout) >|TimeoutExpired|Timing out after|terminated or timed out")
 
 
 class Source(IntEnum):
@@ -87,7 +85,8 @@ class Trace(NamedTuple):
     def explains(self, failure: Failure) -> Failure:
         """That failure, with this error."""
         details = tuple(detail for detail in self.details if detail != self.error)
-        timed_out = bool(_TIMED_OUT.search("\n".join((self.error or "", *details))))
+        text = "\n".join((self.error or "", *details))
+        timed_out = ("im" in text or "took" in text) and bool(_TIMED_OUT.search(text))
         line = self.line or failure.line
         return Failure(*failure[:4], self.error, line, self.where, details, self.command, timed_out, failure.file)
 
@@ -96,8 +95,8 @@ NO_TRACE = Trace()
 
 
 def may_tell(text: str) -> bool:
-    """A quick test that spares most output the search for an error."""
-    return any(map(text.__contains__, _MAY_TELL))
+    """Whether some output may have an error in it."""
+    return "Traceback" in text or "Error" in text or any(map(text.__contains__, _TELLING))
 
 
 def read_trace(text: str, number_at: Callable[[int], int], takes_last: bool = False) -> Trace:
@@ -136,7 +135,7 @@ def _exceptions(text: str) -> list[re.Match[str]]:
 
 def _is_exception(text: str, found: re.Match[str]) -> bool:
     """By its name, or by standing where a traceback ends."""
-    if _KNOWN_TYPE.fullmatch(found["type"]):
+    if found["type"].endswith("Error") or _KNOWN_TYPE.fullmatch(found["type"]):
         is_code = found["line"] == found["type"] and found["margin"].startswith("    ") and "E" not in found["margin"]
         return not is_code
     if "E" in found["margin"]:
@@ -183,8 +182,8 @@ def _where(text: str, raised: re.Match[str]) -> str | None:
 
 
 def _without_exception(text: str, number_at: Callable[[int], int]) -> Trace:
-    telling = _telling_lines(text)
     crash = text.find("most recent call first")
+    telling = _telling_lines(text[:crash] if crash >= 0 else text)
     frame = _FRAME.search(text, crash) if crash >= 0 else _FRAME.match(text, max(0, text.rfind('File "')))
     where = frame and f"{frame['file']}:{frame['line']}"
     hint = _HINT.search(text)
@@ -198,15 +197,18 @@ def _without_exception(text: str, number_at: Callable[[int], int]) -> Trace:
 
 def _telling_lines(text: str) -> list[tuple[int, str]]:
     """The first few lines that look like an error, each with its place."""
-    lines: list[tuple[int, str]] = []
-    if len(text) < 6 or not may_tell(text):
-        return lines
+    if len(text) < len("Killed"):
+        return []
+    lines = dict(line for word in _TELLING if word in text for line in islice(_lines_with(text, word), MAX_DETAILS))
+    return sorted(lines.items())[:MAX_DETAILS]
+
+
+def _lines_with(text: str, word: str) -> Iterator[tuple[int, str]]:
     end = 0
-    while len(lines) < MAX_DETAILS and (found := _TELLING.search(text, end)):
-        start = text.rfind("\n", 0, found.start()) + 1
-        end = text.find("\n", found.end()) + 1 or len(text)
-        start = max(start, found.start() - _MAX_DETAIL // 2) if end - start > _MAX_DETAIL else start
-        line = text[start:end][:_MAX_DETAIL].strip()
+    while (place := text.find(word, end)) >= 0:
+        start = text.rfind("\n", 0, place) + 1
+        end = text.find("\n", place) + 1 or len(text)
+        shown = start if place - start < _MAX_DETAIL else place - _MAX_DETAIL // 2
+        line = text[shown : min(end, shown + _MAX_DETAIL)].strip()
         if not (_HARMLESS.search(line) or _WRAPPER.match(line)):
-            lines.append((start, line))
-    return lines
+            yield start, line

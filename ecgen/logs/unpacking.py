@@ -35,8 +35,7 @@ class Text:
         self.path = path
         self.is_truncated = False
         decoded, _ = webencodings.iter_decode(self._unpacked(stream), "utf-8")
-        # NULs are holes that a network file system left, or the other half of UTF-16 without a BOM.
-        self._blocks: Iterator[str] = filter(None, (block.replace("\0", "") for block in decoded))
+        self._blocks: Iterator[str] = filter(None, map(_without_nuls, decoded))
         self.head = next(self._blocks, "")
 
     def _unpacked(self, stream: IO[bytes]) -> Iterator[bytes]:
@@ -59,3 +58,8 @@ class Text:
     def blocks(self) -> Iterator[str]:
         yield self.head
         yield from self._blocks
+
+
+def _without_nuls(block: str) -> str:
+    """They are holes that a network file system left, or the other half of UTF-16 without a BOM."""
+    return block.replace("\0", "") if "\0" in block else block  # the test is ten times as fast

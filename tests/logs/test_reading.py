@@ -21,7 +21,7 @@ REPORTS = sorted((DATA / "reports").glob("*.log"))
 RUNS = sorted((DATA / "runs").iterdir())
 # Other people's documents, which are not part of this repository.
 WHOLE = sorted((ROOT.parent / "shared" / "reports" / "full").glob("*.log"))
-PASSING = "".join(f"test_ok.py::TestOk::test_number_{number} PASSED [0.1s] [ 50%]\n" for number in range(40_000))
+PASSING = "".join(f"test_ok.py::TestOk::test_number_{number} PASSED [0.1s] [ 50%]\n" for number in range(20_000))
 
 
 def found_in(*inputs):
@@ -169,6 +169,8 @@ def test_a_log_that_is_cut_off_gives_no_half_name_and_no_pass(log):
         ("FAILED test/easyconfigs/easyconfigs.py::EasyConfigTest::test_a - no", []),
         ("Found 1 individual tests with failed assertions: A.test_a\n+ test_x 1/1", ["A::test_a", "test_x"]),
         ("Found 3 individual tests with failed assertions: test_a, test_hal", ["test_a"]),
+        ("FAILED test_x.py::test_f - no\nFound 1 new failed tests in XML files: test_x.test_f", ["test_x::test_f"]),
+        ("== testing...\n\0\0\0\0\0\0\ntest_x failed!", ["test_x"]),
         ("Missing (2): test_x, test_hal [...]", ["test_x"]),
         ("5 tests (out of 500) failed:\n* test_x\n* test_hal", ["test_x"]),
         ("test_x failed! <- same as test_y", ["test_x"]),
@@ -224,6 +226,11 @@ def test_a_gist_with_several_easyconfigs():
             ("PyTorch-2.1.2-foss-2023a-CUDA-12.1.1.eb", "failed"),
         )
     ]
+
+
+def test_every_build_of_a_report_has_its_host():
+    text = GIST.partition("#### System")[0] + "n1 - Linux RHEL 9, x86_64, Xeon, 2 x NVIDIA A100, 550.54, Python 3.9"
+    assert [run.host.gpus for run in read_runs([str(write("gist.md", text))])] == [("NVIDIA A100",)] * 2
 
 
 def test_several_kinds_of_gpu():
@@ -286,7 +293,8 @@ def test_what_cannot_be_read(ecgen, content, cause):
 @pytest.mark.parametrize("start", ["test_x.py::A::test_a ", ""])
 def test_a_case_that_is_killed_has_its_signal(start):
     text = f"{start}Got exit code -9 (SIGKILL)\nFAILED CONSISTENTLY: test/test_x.py::A::test_a\ntest_x 1/1 failed!\n"
-    assert read_runs([str(write("a.log", text))])[0].failures == [("test_x", "A", "test_a", "SIGKILL", None)]
+    (failure,) = read_runs([str(write("a.log", text))])[0].failures
+    assert failure[:4] == ("test_x", "A", "test_a", "SIGKILL")
 
 
 def test_a_download_that_the_browser_has_unpacked():
@@ -297,7 +305,9 @@ def test_the_tests_of_other_software_are_not_pytorchs():
     text = "== processing EasyBuild easyconfig /a/PyTorch-2.1.2-foss-2023a.eb\n"
     text += "== COMPLETED: Installation ended successfully\n== processing EasyBuild easyconfig /a/torchvision-1.eb\n"
     text += "FAILED test/test_a.py::A::test_b - no\n== FAILED: Installation ended unsuccessfully\n"
-    assert [(run.outcome, run.failures) for run in read_runs([str(write("a.log", text))])] == [("success", [])]
+    runs = read_runs([str(write("a.log", text))])
+    assert [(run.software, run.outcome) for run in runs] == [("PyTorch", "success"), ("torchvision", "failed")]
+    assert not any(run.failures or run.failed_dependency for run in runs)
 
 
 def test_a_report_that_a_reply_quotes_is_one_build():

@@ -1,0 +1,163 @@
+"""What is built, where it stopped, and which of its output is kept."""
+
+import json
+from datetime import datetime
+
+import pytest
+
+from ecgen.logs import log
+from ecgen.logs.reading import read_runs
+from tests.helpers import DATA
+from tests.logs.samples import EC, FILLER, FILLER_LINES, own_log, printed, run_of, runs_of, stamped
+
+SAMPLES = sorted([*(DATA / "builds").glob("*.log"), *(DATA / "reports" / "causes").glob("*.log")])
+ERROR = "ERROR EasyBuild encountered an error: "
+TESTS = ("INFO Starting test step", "INFO Running shell command in /a:", "\tcd test && python run_test.py --verbose")
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_each_sample(path):
+    answer = json.loads(path.with_suffix(".json").read_text())
+    (run,) = read_runs([str(path)])
+    found = {"outcome": run.outcome, "step": run.step}
+    assert found == found | {key: answer[key] for key in found if key in answer}
+    errors = "\n".join(text for it in run.failures for text in (it.error or "", *it.details)) or printed(run)
+    assert "error" not in answer or any(error in errors for error in answer["error"])
+    lines = path.read_text().split("\n")
+    assert all(it.error in lines[it.line - 1] for it in run.failures if it.error)
+
+
+def test_all_that_a_real_log_tells():
+    (run,) = read_runs([str(DATA / "builds" / "many.log")])
+    assert (run.easyconfig, run.host.name, run.failed_tests) == ("PyTorch-2.6.0-foss-2023a.eb", "node001", 2)
+    assert run.shell == "/tmp/eb-abc123/run-shell-cmd-output/export-_f4fgxcr/cmd.sh"
+    assert run.source_folder == "/scratch/build/PyTorch/2.6.0/foss-2023a/pytorch-v2.6.0"
+    assert run.easyblock_verdict.text.startswith("Failing because not all failed tests could be determined")
+    assert run.running is None
+
+
+OF_ZLIB = {
+    "console": "== processing EasyBuild easyconfig /a/zlib-2.1.2-foss-2023a.eb\n== building...\n{}\n"
+    "== FAILED: Installation ended unsuccessfully: no",
+    "module": "== building and installing zlib/2.1.2-foss-2023a...\n== building...\n{}\nERROR: Shell command failed!",
+    "log": own_log("INFO Starting build step", "{}", ERROR + "no", name="zlib"),
+    "partial": "(partial) EasyBuild log for failed build of /a/zlib-2.1.2-foss-2023a.eb\n{}\nmake: *** [all] Error 1",
+    "last line": "{}\n== FAILED: shell command 'make ...' failed with exit code 2 in build step for "
+    "zlib-2.1.2-foss-2023a.eb",
+    "path": "/dev/shm/zlib/2.1.2/foss-2023a/zlib/{}\nmake[2]: *** [all] Error 1",
+}
+
+
+@pytest.mark.parametrize("form", OF_ZLIB)
+def test_the_failed_build_of_any_software(form):
+    run = run_of(OF_ZLIB[form].format("a.c:1:2: error: no\nFAILED test/test_a.py::A::test_b - no"))
+    assert (run.easyconfig, run.software) == ("zlib-2.1.2-foss-2023a.eb", "zlib")
+    assert (run.outcome, run.step, run.target.version, run.failures) == ("failed", "build", None, [])
+    assert "a.c:1:2: error: no" in printed(run)
+
+
+def test_a_dependency_that_fails_before_pytorch():
+    text = f"$ eb {EC} --robot\n" + OF_ZLIB["console"].format("")
+    text += (
+        "\n== Summary:\n * [SUCCESS] xz/5\n * [FAILED]  zlib/2.1.2-foss-2023a\n * [SKIPPED] PyTorch/2.1.2-foss-2023a\n"
+    )
+    run = run_of(text)
+    assert run.failed_dependency == run.easyconfig == "zlib-2.1.2-foss-2023a.eb"
+
+
+@pytest.mark.parametrize(
+    ("text", "step"),
+    [
+        ("== resolving dependencies ...\nERROR: Cycle found", "resolve"),
+        (f"ERROR: Failed to process easyconfig /a/{EC}: Use of 1 unknown easyconfig parameters detected", "parse"),
+        (stamped(ERROR + "Sanity check failed: no file found at 'bin/a'"), "sanitycheck"),
+        (stamped(ERROR + 'cmd " ./configure --prefix=/a" exited with exit code 1 and output:'), "configure"),
+        (stamped(ERROR + 'cmd "pip install ." exited with exit code 1 and output:'), "install"),
+        (stamped(ERROR + "no (at easybuild/easyblocks/p/pytorch.py:12 in configure_step)"), "configure"),
+        ("== testing...\ntest_x failed!\n== taking care of extensions...\nERROR: Shell command failed!", "install"),
+        ("-- Configuring incomplete, errors occurred!", "configure"),
+        ("run_test.py: error: argument -x/--exclude: invalid choice: 'test_y' (choose from)", "test"),
+    ],
+)
+def test_where_it_stopped(text, step):
+    run = run_of(text)
+    assert (run.outcome, run.step) == ("failed", step)
+
+
+SUCCEEDED = {
+    "4": ('INFO cmd "cmake ." exited with exit code 0 and output:', "{}"),
+    "5.0": ("INFO Output of 'cmake ...' shell command (stdout + stderr):", "{}",
+            "INFO Shell command completed successfully (see output above): cmake ."),
+    "5.4": ("INFO Shell command completed successfully", "Output (stdout + stderr):", "{}"),
+    "step": ("{}", "INFO Starting build step"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("filler", ["", FILLER], ids=["small", "big"])
+@pytest.mark.parametrize("version", SUCCEEDED)
+def test_what_has_succeeded_is_left_out(version, filler):
+    text = own_log("INFO Starting configure step", *SUCCEEDED[version]).format(f"{filler}fatal error: harmless")
+    text += stamped("WARNING Shell command FAILED (exit code 1)", f"a.c:1:2: error: real\n{filler}", ERROR + "no")
+    run = run_of(text)
+    assert "harmless" not in printed(run)
+    (line,) = (line for line in run.output if "real" in line.text)
+    assert text.split("\n")[line.number - 1] == line.text
+
+
+def test_a_long_output_keeps_its_first_and_last_errors():
+    errors = "".join(f"a.c:{number}:1: error: no\n" for number in range(2000))
+    run = run_of(f"== building...\n{FILLER}{errors}{FILLER}ld: cannot find -lz\n{FILLER[:85_000]}")
+    assert (FILLER_LINES + 2, "a.c:0:1: error: no") in run.output
+    assert "ld: cannot find -lz" in printed(run)
+    assert len(run.output) < 2000 and "only the first and the last" in run.notes[0]
+
+
+def test_lines_keep_their_text_and_number():
+    text = "a.o: in function `main':\na.c:(.text+0x1): undefined reference to `f'\ncollect2: error: ld returned 1\n"
+    assert run_of(text).output == list(enumerate(text.splitlines(), 1))
+    assert run_of("one\ntwo\\nthree\nfour").output == [(1, "one"), (2, "two"), (2, "three"), (3, "four")]
+
+
+@pytest.mark.parametrize("ending", ["INFO Collecting build stats...", "INFO Sanity check passed!"])
+def test_the_log_of_an_installation_is_a_success(ending):
+    caught = (ERROR + "Too many failed tests (3), maximum allowed is 2", "WARNING Test failure ignored: Too many")
+    closing = "INFO Closing log for application name PyTorch version 2.1.2"
+    run = run_of(own_log(*TESTS, *caught, "INFO Starting sanitycheck step", ending, closing))
+    assert (run.outcome, run.step, run.output, run.running) == ("success", None, [], None)
+    assert (run.ignores_failures, run.failed_tests, run.allowed_failures) == (True, 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("ending", "what", "hour"),
+    [
+        ("", "cd test && python run_test.py --verbose", 10),
+        ("Running test_x 1/1 ... [2025-03-01 11:00:00.1]", "test_x", 11),
+        ("Running test_x ... [2025-03-01 11:00:00]\ntest_a (__main__.A) ... ", "test_x::A::test_a", 11),
+        ("Running test_x 1/1 ... [2025-03-01 11:00:00]\nRunning test_y 1/1 ...\ntest_y 1/1 failed!", "test_x", 11),
+    ],
+)
+def test_a_log_that_just_ends(ending, what, hour):
+    run = run_of(own_log(*TESTS) + ending)
+    time = datetime(2025, 3, 1, hour)
+    assert (run.outcome, run.step, run.running) == (None, "test", (what, time, time))
+
+
+def test_a_suite_has_passed_only_once_all_of_it_has_run():
+    text = (
+        "Running {0} 1/1 ...\nExecuting ['python', '{0}.py', '-m', '{1}']\n{0} 1/1 was successful, full logs\n"
+    ).format
+    assert run_of(text("test_x", "serial") + text("test_y", "serial") + text("test_x", "not serial")).passed_suites == {
+        "test_x"
+    }
+
+
+def test_a_path_tells_the_cpu():
+    run = run_of('File "/cvmfs/a/software/linux/aarch64/neoverse_v1/software/Python/3.11/lib/a.py"\ntest_x failed!')
+    assert (run.host.arch, run.host.cpu_target) == ("AArch64", "neoverse_v1")
+
+
+def test_too_many_builds_are_mentioned(monkeypatch):
+    monkeypatch.setattr(log, "MAX_BUILDS", 2)
+    runs = runs_of("".join(f"Test report by @a\n**FAILED**\ntest_{number} failed!\n" for number in range(4)))
+    assert [str(failure) for run in runs for failure in run.failures] == ["test_0", "test_1"]
+    assert "builds in a.log were kept" in runs[-1].notes[0]

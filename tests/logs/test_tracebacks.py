@@ -1,0 +1,120 @@
+"""Each failure has its own error, wherever in a log it stands."""
+
+import pytest
+
+from ecgen.logs import results
+from tests.helpers import DATA
+from tests.logs.samples import FILLER, FILLER_LINES, run_of
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "/b/test/{}.py", line 7, in test_a\n    f(x)\n'.format
+FRAMES = TRACEBACK("test_x")
+BANNER = "_______ A.test_a _______\n"
+SUMMARY = "\nFAILED [0.1s] test_x.py::A::test_a - Runtim...\ntest_x 1/1 failed!\n"
+HEADING = "=" * 70 + "\nERROR: test_a (__main__.A)\n" + "-" * 70 + "\n"
+CHAIN = "\n\nThe above exception was the direct cause of the following exception:\n\n"
+
+ERRORS = {
+    "any type": (f"{HEADING}{FRAMES}Flaky: gave two results\ntest_x failed!", "Flaky: gave two results"),
+    "no message": (f"{BANNER}{FRAMES}StopIteration{SUMMARY}", "StopIteration"),
+    "dotted": (f"{BANNER}{FRAMES}torch._dynamo.exc.Unsupported: call{SUMMARY}", "torch._dynamo.exc.Unsupported: call"),
+    "sample input": (
+        f"{BANNER}{FRAMES}KeyError: 1{CHAIN}{FRAMES}Exception: Caused by sample input at index 1{SUMMARY}",
+        "KeyError: 1",
+    ),
+    "process": (
+        f"{HEADING}{FRAMES}RuntimeError: Process 1 exited with error code 10 and exception:\n{FRAMES}OSError: no\n"
+        "test_x failed!",
+        "OSError: no",
+    ),
+    "chain": (f"{BANNER}{FRAMES}KeyError: 1{CHAIN}{FRAMES}ValueError: 2{SUMMARY}", "ValueError: 2"),
+    "printed below": (
+        f"{BANNER}{FRAMES}KeyError: 1\n---- Captured stderr call ----\nValueError: 2{SUMMARY}",
+        "KeyError: 1",
+    ),
+    "long form": (
+        f'{BANNER}\n    def test_a():\n        """\n        TypeError: never\n>       f()\nE       OSError: no\n\n'
+        f"/b/test/test_x.py:7: OSError{SUMMARY}",
+        "OSError: no",
+    ),
+    "assert": (f"{BANNER}/b/test/test_x.py:7: in test_a\n    assert x\nE   assert 1 == 2{SUMMARY}", "assert 1 == 2"),
+    "no heading": (f"{FRAMES}OSError: no{SUMMARY}", "OSError: no"),
+    "import": (f"Running test_x ...\n{FRAMES}ImportError: no\ntest_x failed!", "ImportError: no"),
+    "below the runner's own": (
+        f'{FRAMES}ImportError: no\nTraceback (most recent call last):\n  File "run_test.py", line 1, in main\n'
+        "RuntimeError: test_x failed!",
+        "ImportError: no",
+    ),
+    "collection": (
+        "____ ERROR collecting test_x.py ____\n/b/test/test_x.py:7: in <module>\nE   ImportError: no\n"
+        "ERROR test_x.py\ntest_x failed!",
+        "ImportError: no",
+    ),
+    "crash": (
+        "test_x.py::A::test_a terminate called after throwing an instance of 'c10::Error'\n  what():  no\n"
+        'Fatal Python error: Aborted\n\nCurrent thread 0x1 (most recent call first):\n  File "/b/test/test_x.py", '
+        'line 7 in test_a\n  File "/a.py", line 1 in run\ntest_x 1/1 failed! Received signal: SIGIOT',
+        "what():  no",
+    ),
+}
+
+
+@pytest.mark.parametrize("filler", ["", FILLER], ids=["small", "big"])
+@pytest.mark.parametrize("kind", ERRORS)
+def test_the_real_error(kind, filler):
+    text, error = ERRORS[kind]
+    text = f"{filler}{text}\n{filler[:85_000]}"
+    (failure,) = run_of(text).failures
+    assert (failure.suite, failure.error, failure.where) == ("test_x", error, "/b/test/test_x.py:7")
+    assert text.split("\n")[failure.line - 1].endswith(error)
+
+
+def test_details_and_the_command():
+    text = (
+        f"test_x.py::A::test_a Could not load library a.so\n-- noise\nFAILED [0.1s] [ 5%]\n{BANNER}{FRAMES}"
+        "AssertionError: not close!\n\nGreatest difference: 2\n\n"
+        f"To execute this test, run the following from the base repo dir:\n    A=1 python test/test_x.py A.test_a\n{SUMMARY}"
+    )
+    (failure,) = run_of(text).failures
+    assert failure.details == ("Greatest difference: 2", "Could not load library a.so")
+    assert failure.command == "A=1 python test/test_x.py A.test_a"
+
+
+@pytest.mark.parametrize("start", ["test_x.py::A::test_a ", "test_a (__main__.A) ... ", "Running test_x 1/1 ...\n"])
+def test_a_timeout(start):
+    (failure,) = run_of(f"{start}Command took >30min, returning 124\ntest_x 1/1 failed!\n").failures
+    assert failure.timed_out
+
+
+@pytest.mark.parametrize("heading", ["", HEADING], ids=["suites", "cases"])
+def test_errors_above_the_closing_list_go_to_their_own_suites(heading):
+    suites = ["test_y", "distributed/test_z", "test_x"]
+    text = "".join(f"{heading.replace('test_a', 'test_' + it[-1])}{TRACEBACK(it)}OSError: in {it}\n" for it in suites)
+    failures = run_of(text + "".join(f"{suite} failed!\n" for suite in sorted(suites))).failures
+    assert {failure.suite: failure.error for failure in failures} == {suite: f"OSError: in {suite}" for suite in suites}
+
+
+@pytest.mark.parametrize(("file", "suite"), [("distributed/test_z", "distributed/test_z"), ("jit/test_z", "test_jit")])
+def test_a_traceback_names_the_suite(file, suite):
+    assert run_of(f"{HEADING}{TRACEBACK(file)}OSError: no\n").failures[0].suite == suite
+
+
+def test_what_a_passing_suite_prints_explains_nothing():
+    text = f"Running test_y ...\n{FRAMES.replace('_x', '_y')}OSError: no\nOK\nRunning test_x ...\ntest_x failed!\n"
+    assert [(it.suite, it.error) for it in run_of(text).failures] == [("test_x", None)]
+
+
+@pytest.mark.parametrize("dress", ["{}", "2025-03-01T10:00:00.123Z \x1b[1m{}\x1b[0m\r"], ids=["plain", "ci"])
+@pytest.mark.parametrize("path", sorted((DATA / "runs").glob("*/*.log")), ids=lambda path: path.parent.name)
+def test_skimming_finds_what_reading_finds(path, dress):
+    whole = run_of(path.read_text())
+    text = "".join(dress.format(line) + "\n" for line in (FILLER + path.read_text() + FILLER[:85_000]).splitlines())
+    skimmed = run_of(text)
+    assert [it._replace(line=it.line - FILLER_LINES) for it in skimmed.failures] == whole.failures
+    assert skimmed.passed_suites == whole.passed_suites
+
+
+def test_too_many_failures_are_mentioned(monkeypatch):
+    monkeypatch.setattr(results, "MAX_CASES", 2)
+    run = run_of("".join(f"FAILED test_x.py::A::test_{number} - no\n" for number in range(5)) + "test_y failed!\n")
+    assert list(map(str, run.failures)) == ["test_y", "test_x::A::test_0", "test_x::A::test_1"]
+    assert "Only the first" in run.notes[0]
