@@ -39,20 +39,20 @@ class Case:
 
     def find_suite(self, failed: Collection[str]) -> None:
         """Correct its suite, now that all suites that failed are known."""
-        file = self.trace.suite
-        if file and not (self.suite and self.is_placed):
-            folder = file.partition("/")[0]
-            runner = _RUN_BY.get(folder, file)
-            if file in failed:
-                self.suite = file
-            elif (self.suite is None and (runner in failed or not failed)) or (
-                runner in failed and not (self.suite or "").startswith(runner)
-            ):
-                self.suite = runner
+        if self.trace.suite and not (self.suite and self.is_placed):
+            self.suite = self._suite_by_file(self.trace.suite, failed)
         if f"test_{self.package}" in failed and (self.suite not in failed or "/" not in str(self.suite)):
             self.suite = f"test_{self.package}"
         elif self.suite not in failed and self.block in failed:
             self.suite = self.block  # the suite runs another file
+
+    def _suite_by_file(self, file: str, failed: Collection[str]) -> str | None:
+        runner = _RUN_BY.get(file.partition("/")[0], file)
+        if file in failed:
+            return file
+        if self.suite and self.suite.startswith(runner):  # such as test_jit_legacy, which imports test_jit
+            return self.suite
+        return runner if runner in failed or not (failed or self.suite) else self.suite
 
 
 def merged(cases: list[Case]) -> list[Case]:

@@ -69,22 +69,28 @@ def template_values(log: Log, found: re.Match[str]) -> None:
         return
     toolchain = Toolchain(values["toolchain_name"], values["toolchain_version"])
     suffix = re.sub(r"%\((\w+)\)s", lambda key: values.get(key[1], key[0]), values.get("versionsuffix", ""))
-    if "%" not in suffix and (name == PYTORCH or not build.easyconfig):
-        _begins(log, name, f"{name}-{values['version']}{toolchain.suffix}{suffix}.eb")
+    easyconfig = f"{name}-{values['version']}{toolchain.suffix}{suffix}.eb"
+    if "%" not in suffix and easyconfig != build.easyconfig and (name == PYTORCH or not build.easyconfig):
+        _begins(log, name, easyconfig)
     cuda = values.get("cudaver") or Target.from_file_name(log.build.easyconfig or "", name).cuda
     log.build.target = Target(values["version"], toolchain, toolchain.gcc, values.get("pyver"), cuda)
 
 
 @READER.on(".eb", rf"^(?!AssertionError).{{0,2000}}?(?<![\w-])(?=PyTorch-\d[\w.]{{0,20}}-[A-Za-z])({EASYCONFIG})")
-@READER.on("[SKIPPED]", r"\[SKIPPED\] +PyTorch/(\S{1,200})")
 def mention(log: Log, found: re.Match[str]) -> None:
     if len(log.mentioned) < 2:
-        log.mentioned.add(found[1] if found[1].endswith(".eb") else f"{PYTORCH}-{found[1]}.eb")
+        log.mentioned.add(found[1])
+
+
+@READER.on("[SKIPPED]", r"\[SKIPPED\] +(?:\S{0,200}/)?PyTorch/")
+def skipped(log: Log, found: re.Match[str]) -> None:
+    log.is_for_pytorch = True
 
 
 @READER.on("eb ", rf"^(?:\S{{0,100}} ?[$#>] )?eb (?:-\S{{1,100}} (?:\d+ )?){{0,10}}{_PATH}")
 def command_line(log: Log, found: re.Match[str]) -> None:
     log.build.folder_of = log.build.folder_of or found["name"]
+    log.is_for_pytorch |= software_of(found["name"]) == PYTORCH
 
 
 @READER.on("log file", r"can be found in the log file\S* \S{0,500}?(easybuild-([^\s/]{1,100}?)-\d[^\s/]{1,200})\.log")

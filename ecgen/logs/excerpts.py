@@ -16,6 +16,8 @@ _NEXT_RECORD = re.compile(
     r"|ERROR \S+\.py|Running \S+ (?:\d+/\d+ )?\.\.\.|Executing \[|FINISHED |PRINTING |Got exit code|Test report by"
     r"|(?=[a-z])(?:[\w/.-]+(?:\.py::| (?:\d+/\d+ )?(?:failed!|\(\d))|test\w+ \(\w+\.)|WARNING: \d|The following tests)"
 )
+_PASSED = (" ok\n", "\nok\n", " PASSED ")
+_MESSAGE_GOES_ON = re.compile(r"\n(?:.|\s*\n *(?:Mismatched|Expected|Greatest|Absolute|Traceback|To execute))")
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):(?:\n .*)*")
 
 
@@ -49,8 +51,7 @@ def explain_from_summary(log: Log, case: Case, message: str) -> None:
     if message and not (is_cut and len(message.partition(": ")[2]) < 20):
         log.results.explain(case, Trace(Source.SUMMARY, message, log.number))
     place = log.page.text.find(message, log.start, log.end)
-    has_more = not _NEXT_RECORD.match(log.page.text, log.end - 1)
-    if has_more:
+    if _MESSAGE_GOES_ON.match(log.page.text, log.end - 1) and not _NEXT_RECORD.match(log.page.text, log.end - 1):
         explain_from_below(log, case, place if message and place >= 0 and not is_cut else None)
 
 
@@ -75,6 +76,7 @@ def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> Non
     if cases and (cases[0].trace.source is Source.TRACEBACK or (cases[0].signal and cases[0].trace.error)):
         return
     text = log.page.text
+    start = max(start, *(text.rfind(verdict, start, end) for verdict in _PASSED))  # what came before did no harm
     if not (suite or cases or text.find("Traceback", start, end) >= 0) or not may_tell(text[start:end]):
         return
     if cases:

@@ -78,13 +78,13 @@ def system_line(log: Log, found: re.Match[str]) -> None:
     cpu = ", ".join(parts[bool(arch) : first_gpu])
     # Some CPU names end in brackets of their own, as in "(Skylake)". Archspec's names are in lower case.
     named = re.fullmatch(r"(.*?) ?\(([a-z][a-z0-9_]+)\)", cpu)
-    models = tuple(
-        re.sub(r"^\d+ ?x (\w+ )\1?", r"\1", part) for part in parts[first_gpu:] if re.match(r"\d+ ?x ", part)
-    )
+    gpus = [gpu for part in parts[first_gpu:] if (gpu := re.match(r"(\d{1,4}) ?x (.*)", part))]
+    models = tuple(re.sub(r"^(\w+ )\1", r"\1", gpu[2]) for gpu in gpus)  # the maker is named twice
+    count = sum(int(gpu[1]) for gpu in gpus)
     cpu_target = named[2] if named else None
     arch = arch or (cpu_family(cpu_target) if cpu_target else None)
     for build in log.build.report:
-        build.host = Host(found[1], arch, (named[1] if named else cpu) or None, cpu_target, models)
+        build.host = Host(found[1], arch, (named[1] if named else cpu) or None, cpu_target, models, count)
 
 
 @READER.on(":", rf"^[*•-]? *_?({'|'.join(_FIELDS)}):_? +(\S.{{0,200}})")

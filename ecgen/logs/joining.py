@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecgen.logs.build import Build
-from ecgen.logs.model import PYTORCH, Failure, Run
+from ecgen.logs.merging import completed, with_tests
+from ecgen.logs.model import PYTORCH, Run
 from ecgen.logs.names import SUITE
 from ecgen.logs.xml_reports import Reports
 from ecgen.results import Outcome, Step
-from ecgen.target import Host, Target
+from ecgen.target import Target
 
 _OWN_LOG = re.compile(r"(easybuild-.+-\d{8}\.\d{6}(?:\.[A-Za-z]{5})?)(?:\.log|_test_report)")
 _COMMANDS = "run-shell-cmd-output"
@@ -88,7 +89,7 @@ def _one_for_each_build(accounts: list[Account]) -> list[Account]:
             files.append(set())
         else:
             best, other = sorted((builds[at], account), key=_worth, reverse=True)
-            builds[at] = best._replace(run=_completed(best.run, other.run))
+            builds[at] = best._replace(run=completed(best.run, other.run))
         files[at].add(account.path)
         for key in keys:
             by_key.setdefault(key, []).append(at)
@@ -117,18 +118,13 @@ def _home(path: Path) -> Path | None:
 
 
 def _may_be_one(one: Account, other: Account) -> bool:
-    def facts(account: Account) -> tuple[object, ...]:
-        run = account.run
-        return (
-            account.own_name,
-            run.easyconfig,
-            run.software,
-            run.outcome,
-            run.host.arch,
-            run.host.name and run.host.name.partition(".")[0],
-        )
+    return all(mine is None or theirs is None or mine == theirs for mine, theirs in zip(_facts(one), _facts(other)))
 
-    return all(mine is None or theirs is None or mine == theirs for mine, theirs in zip(facts(one), facts(other)))
+
+def _facts(account: Account) -> tuple[object, ...]:
+    run = account.run
+    short_host_name = run.host.name and run.host.name.partition(".")[0]
+    return account.own_name, run.easyconfig, run.software, run.outcome, run.host.arch, short_host_name
 
 
 def _worth(account: Account) -> tuple[bool, int, int]:
@@ -146,24 +142,6 @@ def _is_pytorch(run: Run) -> bool:
     return run.software in (None, PYTORCH)
 
 
-def _completed(run: Run, other: Run) -> Run:
-    """The run, with what another file adds. Its output stays its own, whose lines are numbered in its origin."""
-    known = {
-        field: value
-        for field, value in run._asdict().items()
-        if value not in (None, False) or (value == 0 and value is not False)
-    }
-    whole = other._replace(**known)
-    has_passed = whole.outcome is Outcome.SUCCESS
-    return _with_tests(whole, other)._replace(
-        target=Target._make(mine or theirs for mine, theirs in zip(run.target, other.target)),
-        host=Host._make(theirs if mine is None else mine for mine, theirs in zip(run.host, other.host)),
-        step=None if has_passed else whole.step,
-        output=[] if has_passed else run.output,
-        running=None if whole.outcome else whole.running,
-    )
-
-
 # The output of commands, and test reports
 
 
@@ -174,24 +152,20 @@ def _add_command(builds: list[Account], command: Account) -> None:
     if not owners:
         builds.append(command)
         return
-    testers = [at for at in owners if _is_pytorch(builds[at].run)]
-    if not testers:
-        return
-    at = next(
-        (at for at in testers if Path(builds[at].run.shell or "").parent.name == command.path.parent.name), testers[-1]
-    )
-    run = builds[at].run
-    is_the_test_command = (
-        Path(run.shell).parent.name == command.path.parent.name if run.shell else _is_of_the_runner(told)
-    )
-    if is_the_test_command:
-        running = None if run.outcome else told.running or run.running
-        builds[at] = builds[at]._replace(run=_with_tests(run, told)._replace(running=running))
+    for at in reversed(owners):
+        run = builds[at].run
+        if _is_pytorch(run) and _is_the_test_command(command, run):
+            running = None if run.outcome else told.running or run.running
+            builds[at] = builds[at]._replace(run=with_tests(run, told)._replace(running=running))
+            return
 
 
-def _is_of_the_runner(run: Run) -> bool:
-    """The tests of a dependency fail in the same words, but nothing calls their suites passed or failed."""
-    return _is_pytorch(run) and bool(run.running or run.passed_suites or (run.failures and run.outcome))
+def _is_the_test_command(command: Account, run: Run) -> bool:
+    if run.shell:
+        return Path(run.shell).parent.name == command.path.parent.name
+    # The tests of a dependency fail in the same words, but nothing calls their suites passed or failed.
+    told = command.run
+    return _is_pytorch(told) and bool(told.running or told.passed_suites or (told.failures and told.outcome))
 
 
 def _add_tests(builds: list[Account], folder: Path, parts: list[Run], is_only: bool) -> None:
@@ -204,52 +178,4 @@ def _add_tests(builds: list[Account], folder: Path, parts: list[Run], is_only: b
     at = candidates[0]
     failures = [failure for part in parts for failure in part.failures]
     tests = parts[0]._replace(failures=failures, notes=[note for part in parts for note in part.notes])
-    builds[at] = builds[at]._replace(run=_with_tests(builds[at].run, tests))
-
-
-def _with_tests(run: Run, other: Run) -> Run:
-    failures = _united(run.failures, other.failures)
-    is_tested = bool(failures) and run.outcome is not Outcome.SUCCESS
-    return run._replace(
-        failures=failures,
-        software=run.software or other.software,
-        step=run.step or (Step.TEST if is_tested else None),
-        uncounted=list(dict.fromkeys(run.uncounted + other.uncounted)),
-        tests_began=run.tests_began or other.tests_began,
-        passed_suites=(run.passed_suites | other.passed_suites) - {failure.suite for failure in failures},
-        notes=list(dict.fromkeys(run.notes + other.notes)),
-    )
-
-
-def _united(known: list[Failure], more: list[Failure]) -> list[Failure]:
-    """Each failure once, under the fullest of its ids, and in the order of the suites."""
-    found: dict[tuple[str | None, str | None, str | None], Failure] = {}
-    fuller: dict[tuple[str | None, str | None, str | None], tuple[str | None, str | None, str | None]] = {}
-    everything = [*known, *more]
-    for failure in sorted(everything, key=lambda it: (it.case is None, it.suite is None, it.cls is None)):
-        suite, cls, case = key = failure[:3]
-        same = fuller.get(key)
-        if same and (case or not failure.signal or not found[same].case or found[same].signal):
-            found[same] = _filled(found[same], failure) if case or not found[same].case else found[same]
-            continue
-        found[key] = failure
-        for part in (key, (None, cls, case), (suite, None, case), (None, None, case), (suite, None, None)):
-            fuller.setdefault(part, key)
-        if failure.signal:
-            fuller[suite, None, None] = key
-    order = {suite: at for at, suite in enumerate(dict.fromkeys(failure.suite for failure in everything))}
-    return sorted(found.values(), key=lambda failure: order[failure.suite])
-
-
-def _filled(failure: Failure, other: Failure) -> Failure:
-    """An error comes with its own line, place and file."""
-    is_better = (bool(other.error), bool(other.where)) > (bool(failure.error), bool(failure.where))
-    best, rest = (other, failure) if is_better else (failure, other)
-    return best._replace(
-        suite=failure.suite,
-        cls=failure.cls,
-        signal=failure.signal or other.signal,
-        command=best.command or rest.command,
-        details=best.details or rest.details,
-        timed_out=failure.timed_out or other.timed_out,
-    )
+    builds[at] = builds[at]._replace(run=with_tests(builds[at].run, tests))

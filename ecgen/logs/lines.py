@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from ecgen.logs import (
+    commands,
     easyblock_summary,
     easybuild_log,
     github_report,
@@ -30,6 +31,7 @@ _READERS = (
     easybuild_log,
     paths,
     steps,
+    commands,
     unittest_output,
     pytest_output,
     runner_output,
@@ -74,7 +76,7 @@ def _skim_page(log: Log, cut: CutMessage, page: Page) -> None:
         return log.lines_wanted > 0 or log.continuation is not None or cut.left is not None
 
     text = page.text
-    lines = skim(text, wants_next, wants_cases=not log.results.is_full)
+    lines = skim(text, wants_next, wants_cases=not log.results.is_full, wants_path=not log.build.easyconfig)
     for log.start, log.end in lines:
         raw = text[log.start : log.end].rstrip()
         if log.continuation or log.lines_wanted or cut.left is not None or not _read_frequent_line(log, raw):

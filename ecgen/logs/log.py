@@ -24,6 +24,7 @@ class Log:
         self.results = self.build.results
         self.has_too_many_builds = False
         self.subject = Target()  # what the title of a thread says
+        self.is_for_pytorch = False  # by the command line, or by the builds that were skipped
         self.mentioned: set[str] = set()  # PyTorch's easyconfigs, wherever they stand
 
         self.page = Page("", [1], is_skimmed=False)
@@ -103,6 +104,11 @@ class Log:
         if not self.build.is_settled:
             self.build.outcome = None  # EasyBuild also logs errors that it goes on to catch
 
+    @property
+    def has_failed(self) -> bool:
+        """For good. People paste the end of the console, and below it the part of the log that has the error."""
+        return self.build.has_ended and self.build.outcome is Outcome.FAILED
+
     def is_about_pytorchs_tests(self) -> None:
         """For a line that only PyTorch's runner or easyblock prints."""
         if self.build.is_other_software:
@@ -150,15 +156,18 @@ class Log:
         return builds or self.builds[-1:]
 
     def _name_failed_dependencies(self) -> None:
-        if not (self.mentioned or self.subject.version):
-            return
-        failed: Build | None = None
-        for at, build in enumerate(self.builds):
-            if build.is_other_software and build.outcome is Outcome.FAILED:
-                if not any(
-                    it.software == PYTORCH for it in self.builds[:at] if it.report is build.report or not it.report
-                ):
-                    build.failed_dependency = build.easyconfig or build.software
-                    failed = build
-            elif failed and build.report is failed.report and build.outcome is Outcome.FAILED and not build.step:
-                build.failed_dependency = failed.failed_dependency
+        """Other software that failed before PyTorch had its turn, on one console or in one report."""
+        had_its_turn: set[int] = set()
+        failed: dict[int, str | None] = {}
+        for build in self.builds:
+            group = id(build.report) if build.report else 0
+            has_failed = build.outcome is Outcome.FAILED
+            if not build.is_other_software:
+                had_its_turn.add(group)
+                if has_failed and not (build.step or build.results.has_failures):
+                    build.failed_dependency = failed.get(group)
+            elif has_failed and group not in had_its_turn and self._aims_at_pytorch(build):
+                build.failed_dependency = failed.setdefault(group, build.easyconfig or build.software)
+
+    def _aims_at_pytorch(self, build: Build) -> bool:
+        return self.is_for_pytorch or bool(self.subject.version) or any(it.software == PYTORCH for it in build.report)

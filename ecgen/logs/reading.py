@@ -18,7 +18,6 @@ from ecgen.logs.log import MAX_BUILDS
 from ecgen.logs.model import Run
 from ecgen.logs.unpacking import Text
 from ecgen.logs.xml_reports import Reports, is_xml
-from ecgen.target import Host
 from ecgen.text import listing, plural
 
 _NOT_TEXT = re.compile(r"PK\x03\x04|\x7fELF|.PNG|.{0,300}ustar(?:00|  )|(?:[^\x01-\x06]{0,100}[\x01-\x06]){8}")
@@ -130,7 +129,8 @@ def _opened(path: Path) -> Iterator[Text]:
 
 
 def _says_anything(run: Run) -> bool:
-    return bool(run.failures or run.outcome or run.step or run.software or run.gist or run.host[::2] != Host()[::2])
+    of_the_tests = run.failures or run.passed_suites
+    return bool(of_the_tests or run.outcome or run.step or run.gist or run.host.name or run.host.cpu)
 
 
 def _with_limit(run: Run, easyconfigs: list[Path]) -> Run:

@@ -8,6 +8,7 @@ from ecgen.logs.excerpts import explain_from_above, suite_output_ends
 from ecgen.logs.log import Log
 from ecgen.logs.names import CASE, NODE, SHARD, STAMP, SUITE, node_of, plain_suite
 from ecgen.logs.patterns import Reader, read_note
+from ecgen.results import Step
 
 READER = Reader()
 _NODE = re.compile(rf"""['"] ?{NODE}(?=['"])""", re.ASCII)
@@ -53,7 +54,9 @@ def _tests_go_on(log: Log) -> None:
         suite_output_ends(log, log.results.running)
     build = log.build
     if build.outcome or not build.results.has_suites:
-        log.work_begins()
+        is_an_excerpt = log.has_failed and build.step in (Step.TEST, None) and not build.results.has_suites
+        if not is_an_excerpt:
+            log.work_begins()
         log.is_about_pytorchs_tests()
         log.build.tests_began = True
 

@@ -39,14 +39,18 @@ _REPETITION_ENDS = {
     "crash": re.compile(rf"\n(?={_RETRY_END})"),
     "retry": re.compile(rf"\n(?={_RETRY_END}|Got exit code -)"),
 }
+_BUILD_DIRECTORY = re.compile(r"PyTorch/[0-9.]+/")
 _LOOK_BACK = 16_384
 
 
-def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool) -> Iterator[tuple[int, int]]:
+def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool, wants_path: bool) -> Iterator[tuple[int, int]]:
     """Where each line that may matter starts and ends, and those after it for as long as `wants_next` says so."""
     size = len(text)
     done = 0  # the start of the first line not yet given
-    for start in (*sorted(_line_starts(text, wants_cases)), size):
+    starts = _line_starts(text, wants_cases)
+    if wants_path and (path := _BUILD_DIRECTORY.search(text)):
+        starts.add(text.rfind("\n", 0, path.start()) + 1)
+    for start in (*sorted(starts), size):
         while done <= start and done < size:
             if done < start and not wants_next():
                 done = start

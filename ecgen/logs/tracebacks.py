@@ -47,7 +47,10 @@ _TELLING = (
     *("No space left", "Too many open files", "out of memory", "annot allocate"),
     *("Command took >", "Timing out after", "Unexpected success", "` failed."),
 )
-_HARMLESS = re.compile(r"Warning: |\bwarning: |^\s*(?:raise|except|with|File|self\.)\b|failed!|unit test\(s\)")
+_HARMLESS = re.compile(
+    r"Warning: |\bwarning: |^(?:raise|except|with|File|self\.|FAILED .{0,500}\.py::\w+)\b|failed!|unit test\(s\)"
+    r"|^ERROR: (?:test|Build of|Installation of|Shell command)"
+)
 _TIMED_OUT = re.compile(r"(?:Command took|Timeout) >|TimeoutExpired|Timing out after|terminated or timed out")
 
 
@@ -185,6 +188,8 @@ def _without_exception(text: str, number_at: Callable[[int], int]) -> Trace:
     crash = text.find("most recent call first")
     telling = _telling_lines(text[:crash] if crash >= 0 else text)
     frame = _FRAME.search(text, crash) if crash >= 0 else _FRAME.match(text, max(0, text.rfind('File "')))
+    if frame and frame["file"].endswith("run_test.py"):
+        frame = None  # where the runner reports the failure
     where = frame and f"{frame['file']}:{frame['line']}"
     hint = _HINT.search(text)
     trace = Trace(where=where, command=hint and hint[1].strip(), suite=frame and suite_in(text))

@@ -21,6 +21,7 @@ def test_each_sample(path):
     (run,) = read_runs([str(path)])
     found = {"outcome": run.outcome, "step": run.step}
     assert found == found | {key: answer[key] for key in found if key in answer}
+    assert run.host.gpu_count == answer.get("gpus", run.host.gpu_count)
     errors = "\n".join(text for it in run.failures for text in (it.error or "", *it.details)) or printed(run)
     assert "error" not in answer or any(error in errors for error in answer["error"])
     lines = path.read_text().split("\n")
@@ -149,6 +150,20 @@ def test_a_suite_has_passed_only_once_all_of_it_has_run():
     assert run_of(text("test_x", "serial") + text("test_y", "serial") + text("test_x", "not serial")).passed_suites == {
         "test_x"
     }
+
+
+@pytest.mark.parametrize(
+    ("step", "excerpt"),
+    [("building", stamped("INFO Starting build step", "OSError: no")), ("testing", "Running test_x ...\nOSError: no")],
+)
+def test_the_console_and_a_part_of_the_log_below_it(step, excerpt):
+    run = run_of(f"== {step}...\n== FAILED: Installation ended unsuccessfully\n\nThe log has:\n{excerpt}")
+    assert run.outcome == "failed" and "OSError: no" in printed(run)
+
+
+def test_a_report_whose_dependency_failed():
+    runs = runs_of(f" * **SUCCESS** _xz-5.eb_\n * **FAIL** _zlib-1.eb_\n * **FAIL** _{EC}_\n")
+    assert [(run.software, run.failed_dependency) for run in runs] == [("zlib", "zlib-1.eb"), ("PyTorch", "zlib-1.eb")]
 
 
 def test_a_path_tells_the_cpu():

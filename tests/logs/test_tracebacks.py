@@ -98,6 +98,18 @@ def test_a_traceback_names_the_suite(file, suite):
     assert run_of(f"{HEADING}{TRACEBACK(file)}OSError: no\n").failures[0].suite == suite
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "test_a (__main__.A) ... expected\nOSError: no\nok\ntest_x failed! Received signal: SIGSEGV",
+        f"{HEADING}{FRAMES}test_x failed!",
+        "FAILED test_x.py::A::test_a\n\nI once saw this too:\n\nERROR: Installation of a.eb",
+    ],
+)
+def test_no_error_is_better_than_a_wrong_one(text):
+    assert [failure.error for failure in run_of(text).failures] == [None]
+
+
 def test_what_a_passing_suite_prints_explains_nothing():
     text = f"Running test_y ...\n{FRAMES.replace('_x', '_y')}OSError: no\nOK\nRunning test_x ...\ntest_x failed!\n"
     assert [(it.suite, it.error) for it in run_of(text).failures] == [("test_x", None)]
