@@ -63,7 +63,8 @@ def all_different(number: int) -> str:
 def compiling(number: int) -> str:
     """A build step that never gets to the tests."""
     return "".join(
-        f"[{number}/9999] Building CXX object a/b{at}.cpp.o\ng++ -O2 -Wall -Werror=format -Ia -o a/b{at}.cpp.o -c a/b{at}.cpp\n"
+        f"[{number}/9999] Building CXX object a/b{at}.cpp.o\n"
+        f"g++ -O2 -Wall -Werror=format -Ia -o a/b{at}.cpp.o -c a/b{at}.cpp\n"
         for at in range(1000)
     )
 

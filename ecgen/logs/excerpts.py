@@ -12,7 +12,8 @@ from ecgen.logs.tracebacks import NO_TRACE, Source, Trace, may_tell, read_trace,
 
 _MAX_EXCERPT = 1 << 16
 _NEXT_RECORD = re.compile(
-    r"\n(?!  File |    (?:return|self|raise|\^)) *(?:_+ (?!_)|== |=====|!!!!|- generated xml|Ran \d+ test|(?:SUB)?FAILED[ (\[]|FAIL[: ]|ERROR(?: \[\S+)?: test"
+    r"\n(?!  File |    (?:return|self|raise|\^)) *"
+    r"(?:_+ (?!_)|== |=====|!!!!|- generated xml|Ran \d+ test|(?:SUB)?FAILED[ (\[]|FAIL[: ]|ERROR(?: \[\S+)?: test"
     r"|ERROR \S+\.py|Running \S+ (?:\d+/\d+ )?\.\.\.|Executing \[|FINISHED |PRINTING |Got exit code|Test report by"
     r"|(?=[a-z])(?:[\w/.-]+(?:\.py::| (?:\d+/\d+ )?(?:failed!|\(\d))|test\w+ \(\w+\.)|WARNING: \d|The following tests)"
 )

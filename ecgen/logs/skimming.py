@@ -61,16 +61,18 @@ def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool, wants_pat
 
 
 def _line_starts(text: str, wants_cases: bool) -> set[int]:
-    starts = {0, _test_above(text, len(text))}  # the next page may tell what became of that test
+    starts = {0, _test_above(text, 0, len(text))}  # the next page may tell what became of that test
     by_start, *by_word = _SEARCHES if wants_cases else _SEARCHES_FOR_SUITES
     rfind = text.rfind
     for begin, end in _without_repetitions(text):
         starts.update([found.start() + 1 for found in by_start.finditer(text, begin, end)])
         for word in by_word:
+            searched = 0
             for found in word.finditer(text, begin, end):
                 starts.add(rfind("\n", 0, found.start()) + 1)
                 if found.lastindex:
-                    starts.add(_test_above(text, found.start()))
+                    starts.add(_test_above(text, searched, found.start()))
+                    searched = found.start()
     return starts
 
 
@@ -91,9 +93,9 @@ def _without_repetitions(text: str) -> Iterator[tuple[int, int]]:
     yield begin, len(text)
 
 
-def _test_above(text: str, place: int) -> int:
+def _test_above(text: str, earliest: int, place: int) -> int:
     """The start of the last line before `place` that names a test."""
-    earliest = max(0, place - _LOOK_BACK)
+    earliest = max(earliest, place - _LOOK_BACK)
     by_pytest = text.rfind(".py::", earliest, place)
     found = max(by_pytest, text.rfind(") ... ", max(earliest, by_pytest), place))
     return text.rfind("\n", 0, found if found >= 0 else min(place, len(text) - 1)) + 1

@@ -239,7 +239,7 @@ def test_several_kinds_of_gpu():
         "535.1, 1 x NVIDIA Tesla T4, 535.1, Python 3.9"
     )
     (run,) = read_runs([str(write("a.log", line))])
-    assert run.host[:5] == ("n1", "x86_64", "Xeon (Skylake)", None, ("NVIDIA A40", "NVIDIA Tesla T4"), 3)
+    assert run.host == ("n1", "x86_64", "Xeon (Skylake)", None, ("NVIDIA A40", "NVIDIA Tesla T4"), 3)
 
 
 def test_several_builds_on_one_console():

@@ -72,7 +72,8 @@ def test_details_and_the_command():
     text = (
         f"test_x.py::A::test_a Could not load library a.so\n-- noise\nFAILED [0.1s] [ 5%]\n{BANNER}{FRAMES}"
         "AssertionError: not close!\n\nGreatest difference: 2\n\n"
-        f"To execute this test, run the following from the base repo dir:\n    A=1 python test/test_x.py A.test_a\n{SUMMARY}"
+        "To execute this test, run the following from the base repo dir:\n"
+        f"    A=1 python test/test_x.py A.test_a\n{SUMMARY}"
     )
     (failure,) = run_of(text).failures
     assert failure.details == ("Greatest difference: 2", "Could not load library a.so")
