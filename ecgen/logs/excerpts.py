@@ -96,6 +96,14 @@ def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> Non
     _explain_suite(log, owner, start, end)
 
 
+def suite_output_pauses(log: Log) -> None:
+    """Another suite is announced. That happens so often that only a plain error is looked for."""
+    text = log.page.text[log.suite_output : log.start]
+    if not ("rror" in text or "Traceback" in text or "Command took" in text):
+        log.suite_output = log.start
+    suite_output_ends(log, log.results.running)
+
+
 def _explain_only_case(log: Log, case: Case, trace: Trace) -> None:
     """A traceback without a heading, unless the summary has named another error."""
     named = case.trace.error if case.trace.source is Source.SUMMARY else None

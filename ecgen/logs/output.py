@@ -17,23 +17,20 @@ _SEARCHED_FOR_ALL = 1 << 20  # characters at the start of an output
 _TAIL = 1 << 18
 _MAX_TAIL_PIECES = 20  # each may hold on to a page
 # Each begins with plain letters, for which the regex engine has a fast search.
+# Only the first kind is searched for in all of a long output. Hardly any tool fails without one of them.
 _SURE = [
     re.compile(regex)
     for regex in (
         r"rror(?<![\w=/-]error)(?:s? ?[:#]| [\d(]| at | in | while |\n)",
-        r"E(?:RROR\b|xception[:\n])",
         r"FAILED\b",
         r"undefined (?:reference|symbol)",
-        r"K(?:illed|ILL\b)",
         r"\*\*\* ",
-        r"No s(?:pace|uch)",
-        r"Traceback \(",
     )
 ]
 _LIKELY = [
     re.compile(regex)
     for regex in (
-        r"atal\b",
+        *(r"ERROR\b", r"Exception[:\n]", r"Traceback \(", r"K(?:illed|ILL\b)", r"No s(?:pace|uch)", r"atal\b"),
         r"an(?<=[Cc]an)(?:not|'t) ",
         r"ould(?: not|n't) ",
         r"ail(?<=\b[Ff]ail)(?:ed|ure)\b",

@@ -10,6 +10,7 @@ from ecgen.logs.pasted import as_printed, undress_all
 from ecgen.logs.unpacking import BLOCK_BYTES, Text
 
 MAX_LINE = 2000  # characters that are kept of a line
+_SMALL = 2  # blocks of a text that is read line by line
 _END = 1 << 15  # so much of each end of a big text is read line by line
 _BEFORE_A_TRACEBACK = ("\n___", "\n=====", "\nPRINTING ", "\nExecuting ", "\n== ", "\nTraceback ")
 
@@ -44,8 +45,8 @@ class Page:
 def pages(text: Text) -> Iterator[Page]:
     """A small text is one page. Of a big one, all pages but the first and the last are to be skimmed."""
     pieces = _pieces(text.blocks())
-    ahead = list(islice(pieces, 3))
-    if len(ahead) < 3 and all(piece.endswith("\n") for piece in ahead[:-1]):
+    ahead = list(islice(pieces, _SMALL + 1))
+    if len(ahead) <= _SMALL and all(piece.endswith("\n") for piece in ahead[:-1]):
         page = _whole_page("".join(ahead), 1)
         page.is_first = page.is_last = True
         yield page

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.excerpts import explain_from_above, suite_output_ends
+from ecgen.logs.excerpts import explain_from_above, suite_output_ends, suite_output_pauses
 from ecgen.logs.log import Log
 from ecgen.logs.names import CASE, NODE, SHARD, STAMP, SUITE, node_of, plain_suite
 from ecgen.logs.patterns import Reader, read_note
@@ -51,7 +51,7 @@ def suite_is_printed(log: Log, found: re.Match[str]) -> None:
 
 def _tests_go_on(log: Log) -> None:
     if not log.results.printing:
-        suite_output_ends(log, log.results.running)
+        suite_output_pauses(log)
     build = log.build
     if build.outcome or not build.results.has_suites:
         is_an_excerpt = log.has_failed and build.step in (Step.TEST, None) and not build.results.has_suites

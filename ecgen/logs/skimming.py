@@ -22,7 +22,7 @@ _SEARCHES = [
         r"F(?:AIL(?!URE=)(?:(?<=[^=]\nFAIL)(?!:| CONS|ED CONS)())?|atal Python()).*",
         r"ERROR(?:(?<=\nERROR)(?=\n| \[)())?.*",
         r"fail(?<= fail)(?!ures !|ed consistently,)(?:ed! Received signal())?.*",
-        r"ucce(?<= succe).*",
+        r"ucce(?<= succe)(?<!Unexpected succe).*",
         r"G(?<=\(SIG)().*",
         r">(?<=Command took >)().*",
     )
@@ -47,9 +47,7 @@ def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool, wants_pat
     """Where each line that may matter starts and ends, and those after it for as long as `wants_next` says so."""
     size = len(text)
     done = 0  # the start of the first line not yet given
-    starts = _line_starts(text, wants_cases)
-    if wants_path and (path := _BUILD_DIRECTORY.search(text)):
-        starts.add(text.rfind("\n", 0, path.start()) + 1)
+    starts = _line_starts(text, wants_cases, wants_path)
     for start in (*sorted(starts), size):
         while done <= start and done < size:
             if done < start and not wants_next():
@@ -60,19 +58,21 @@ def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool, wants_pat
             done = end
 
 
-def _line_starts(text: str, wants_cases: bool) -> set[int]:
+def _line_starts(text: str, wants_cases: bool, wants_path: bool) -> set[int]:
     starts = {0, _test_above(text, 0, len(text))}  # the next page may tell what became of that test
     by_start, *by_word = _SEARCHES if wants_cases else _SEARCHES_FOR_SUITES
-    rfind = text.rfind
-    for begin, end in _without_repetitions(text):
-        starts.update([found.start() + 1 for found in by_start.finditer(text, begin, end)])
-        for word in by_word:
-            searched = 0
-            for found in word.finditer(text, begin, end):
-                starts.add(rfind("\n", 0, found.start()) + 1)
-                if found.lastindex:
-                    starts.add(_test_above(text, searched, found.start()))
-                    searched = found.start()
+    parts = list(_without_repetitions(text))
+    starts.update([found.start() + 1 for begin, end in parts for found in by_start.finditer(text, begin, end)])
+    for word in by_word:
+        searched = 0
+        for found in [found for begin, end in parts for found in word.finditer(text, begin, end)]:
+            starts.add(text.rfind("\n", 0, found.start()) + 1)
+            if found.lastindex:
+                starts.add(_test_above(text, searched, found.start()))
+                searched = found.start()
+    paths = (_BUILD_DIRECTORY.search(text, begin, end) for begin, end in parts)
+    if wants_path and (path := next(filter(None, paths), None)):
+        starts.add(text.rfind("\n", 0, path.start()) + 1)
     return starts
 
 

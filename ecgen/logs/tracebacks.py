@@ -33,7 +33,7 @@ _PYTEST_FRAME = re.compile(
     r"\n *(?P<file>[\w/.+-]{1,500}\.py):(?P<line>\d{1,9}):(?: in \S+| \w*(?<!Warning))? *$", re.M
 )
 _TEST_FILE = re.compile(rf"/test/(?P<suite>{SUITE_PATH})\.py", re.A)
-_BARE_TEST_FILE = re.compile(rf'(?:File "|\n *)(?P<suite>{SUITE})\.py[":]', re.A)
+_BARE_TEST_FILE = re.compile(rf'\n *(?:File ")?(?P<suite>{SUITE})\.py[":]', re.A)
 _HINT = re.compile(r"To execute this test, run the following from the base repo dir:\s+(?:E\s+)?(.{1,1000})")
 _MESSAGE_END = re.compile(
     r"\n *(?:E +)?(?:To execute this|Traceback \(|The above exception|During handling|Got exit"
@@ -124,7 +124,9 @@ def read_trace(text: str, number_at: Callable[[int], int], takes_last: bool = Fa
 
 def suite_in(text: str) -> str | None:
     """The first test file that a traceback passes through."""
-    found = _TEST_FILE.search(text) or _BARE_TEST_FILE.search(text)
+    found = _TEST_FILE.search(text)
+    if not (found or "/test/" in text):
+        found = _BARE_TEST_FILE.search(text)
     return found["suite"] if found else None
 
 
