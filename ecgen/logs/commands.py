@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ecgen.logs.log import Log
+from ecgen.logs.names import STAMP
 from ecgen.logs.pages import MAX_LINE
 from ecgen.logs.patterns import Reader
 from ecgen.results import Step
@@ -50,6 +51,14 @@ def command_begins(log: Log, found: re.Match[str]) -> None:
         _command(log, re.sub(r"^'(.*)'(?: in \S+)?$", r"\1", found[1]))
     else:
         log.continuation = read
+
+
+@READER.on("[started at", rf"^\[started at: ({STAMP})")
+def command_started_at(log: Log, found: re.Match[str]) -> None:
+    build = log.build
+    build.last_stamp = found[1]
+    if build.command:
+        build.command = build.command[0], found[1]
 
 
 @READER.on('cmd "', r'cmd "(.*?)(?:" exited with exit code (?!0)|$)(?<!and output:)')

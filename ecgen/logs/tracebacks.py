@@ -49,7 +49,7 @@ _TELLING = (
 )
 _HARMLESS = re.compile(
     r"Warning: |\bwarning: |^(?:raise|except|with|File|self\.|FAILED .{0,500}\.py::\w+)\b|failed!|unit test\(s\)"
-    r"|^ERROR: (?:test|Build of|Installation of|Shell command)"
+    r"|^ERROR: (?:test|setUp|tearDown|Build of|Installation of|Shell command)"
 )
 _TIMED_OUT = re.compile(r"(?:Command took|Timeout) >|TimeoutExpired|Timing out after|terminated or timed out")
 

@@ -39,10 +39,10 @@ class Text:
         self.head = next(self._blocks, "")
 
     def _unpacked(self, stream: IO[bytes]) -> Iterator[bytes]:
-        unpacked = xopen(io.BufferedReader(_Nameless(stream)), "rb", threads=0)  # no thread and no process
         pieces: list[bytes] = []
         size = 0
         try:
+            unpacked = xopen(io.BufferedReader(_Nameless(stream)), "rb", threads=0)  # no thread and no process
             while piece := unpacked.read1(BLOCK_BYTES):  # type: ignore[attr-defined]
                 pieces.append(piece)
                 size += len(piece)

@@ -132,6 +132,7 @@ def test_the_log_of_an_installation_is_a_success(ending):
     ("ending", "what", "hour"),
     [
         ("", "cd test && python run_test.py --verbose", 10),
+        ("  >> running shell command:\n\tmake check\n\t[started at: 2025-03-01 12:00:00]", "make check", 12),
         ("Running test_x 1/1 ... [2025-03-01 11:00:00.1]", "test_x", 11),
         ("Running test_x ... [2025-03-01 11:00:00]\ntest_a (__main__.A) ... ", "test_x::A::test_a", 11),
         ("Running test_x 1/1 ... [2025-03-01 11:00:00]\nRunning test_y 1/1 ...\ntest_y 1/1 failed!", "test_x", 11),
