@@ -12,10 +12,13 @@ from ecgen.logs.tracebacks import NO_TRACE, Source, Trace, may_tell, read_trace,
 
 _MAX_EXCERPT = 1 << 16
 _NEXT_RECORD = re.compile(
-    r"\n *(?:_+ (?!_)|== |=====|!!!!|- generated xml|Ran \d+ test|(?:SUB)?FAILED[ (\[]|FAIL[: ]|ERROR(?: \[\S+)?: test"
+    r"\n(?!  File |    (?:return|self|raise|\^)) *"
+    r"(?:_+ (?!_)|== |=====|!!!!|- generated xml|Ran \d+ test|(?:SUB)?FAILED[ (\[]|FAIL[: ]|ERROR(?: \[\S+)?: test"
     r"|ERROR \S+\.py|Running \S+ (?:\d+/\d+ )?\.\.\.|Executing \[|FINISHED |PRINTING |Got exit code|Test report by"
     r"|(?=[a-z])(?:[\w/.-]+(?:\.py::| (?:\d+/\d+ )?(?:failed!|\(\d))|test\w+ \(\w+\.)|WARNING: \d|The following tests)"
 )
+_PASSED = (" ok\n", "\nok\n", " PASSED ")
+_MESSAGE_GOES_ON = re.compile(r"\n(?:.|\s*\n *(?:Mismatched|Expected|Greatest|Absolute|Traceback|To execute))")
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):(?:\n .*)*")
 
 
@@ -49,8 +52,7 @@ def explain_from_summary(log: Log, case: Case, message: str) -> None:
     if message and not (is_cut and len(message.partition(": ")[2]) < 20):
         log.results.explain(case, Trace(Source.SUMMARY, message, log.number))
     place = log.page.text.find(message, log.start, log.end)
-    has_more = not _NEXT_RECORD.match(log.page.text, log.end - 1)
-    if has_more:
+    if _MESSAGE_GOES_ON.match(log.page.text, log.end - 1) and not _NEXT_RECORD.match(log.page.text, log.end - 1):
         explain_from_below(log, case, place if message and place >= 0 and not is_cut else None)
 
 
@@ -66,16 +68,17 @@ def explain_from_above(log: Log, case: Case, end: int) -> None:
 
 def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> None:
     """An error above that no case has claimed is why the suite failed, if it did."""
-    start, end = max(log.suite_output, log.start - _MAX_EXCERPT), log.start
+    start, end = max(log.suite_output, log.start - _MAX_EXCERPT // 2), log.start
     log.suite_output = log.end
     results = log.results
     cases = results.take_recent()
-    if end - start < 6 or results.ended_well or len(cases) > 1:
+    if end - start < len("Killed") or results.ended_well or len(cases) > 1:
         return
-    if cases and cases[0].trace.source is Source.TRACEBACK:
+    if cases and (cases[0].trace.source is Source.TRACEBACK or (cases[0].signal and cases[0].trace.error)):
         return
     text = log.page.text
-    if not may_tell(text[start:end]):
+    start = max(start, *(text.rfind(verdict, start, end) for verdict in _PASSED))  # what came before did no harm
+    if not (suite or cases or text.find("Traceback", start, end) >= 0) or not may_tell(text[start:end]):
         return
     if cases:
         _explain_only_case(log, cases[0], _trace(log, start, end))
@@ -91,6 +94,14 @@ def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> Non
             results.stands_in(named, owner)
             owner = named
     _explain_suite(log, owner, start, end)
+
+
+def suite_output_pauses(log: Log) -> None:
+    """Another suite is announced. That happens so often that only a plain error is looked for."""
+    text = log.page.text[log.suite_output : log.start]
+    if not ("rror" in text or "Traceback" in text or "Command took" in text):
+        log.suite_output = log.start
+    suite_output_ends(log, log.results.running)
 
 
 def _explain_only_case(log: Log, case: Case, trace: Trace) -> None:

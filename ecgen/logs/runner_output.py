@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.excerpts import explain_from_above, suite_output_ends
+from ecgen.logs.excerpts import explain_from_above, suite_output_ends, suite_output_pauses
 from ecgen.logs.log import Log
 from ecgen.logs.names import CASE, NODE, SHARD, STAMP, SUITE, node_of, plain_suite
 from ecgen.logs.patterns import Reader, read_note
+from ecgen.results import Step
 
 READER = Reader()
-_NODE = re.compile(NODE + r"(?=['\"])", re.ASCII)
+_NODE = re.compile(rf"""['"] ?{NODE}(?=['"])""", re.ASCII)
 _QUALIFIED = re.compile(rf"(?:\w{{1,200}}\.){{0,8}}(\w{{1,200}})\.({CASE})", re.ASCII)
 
 
@@ -50,15 +51,18 @@ def suite_is_printed(log: Log, found: re.Match[str]) -> None:
 
 def _tests_go_on(log: Log) -> None:
     if not log.results.printing:
-        suite_output_ends(log, log.results.running)
+        suite_output_pauses(log)
     build = log.build
     if build.outcome or not build.results.has_suites:
-        log.work_begins()
+        is_an_excerpt = log.has_failed and build.step in (Step.TEST, None) and not build.results.has_suites
+        if not is_an_excerpt:
+            log.work_begins()
         log.is_about_pytorchs_tests()
         log.build.tests_began = True
 
 
-@READER.on("FINISHED", rf"FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )", is_frequent=True)
+@READER.on("FINISHED", rf"^FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )", is_shortcut=True)
+@READER.on("FINISHED", rf"FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )")
 def suite_ends(log: Log, found: re.Match[str]) -> None:
     suite_output_ends(log, found["suite"], is_sure=True)
     log.results.suite_ends(found["suite"])
@@ -121,6 +125,7 @@ _SIGNALS = ("SIGSEGV", "SIGKILL", "SIGABRT", "SIGIOT", "SIGBUS", "SIGILL", "SIGF
 
 
 # A test that is killed does not end its line, so these may follow its name.
+@READER.on("Got exit code", r"^Got exit code -\d+ \((SIG\w{2,6})\)$", is_shortcut=True)
 @READER.on("Got exit code", r"Got exit code -\d+ \((SIG\w{2,6})\)")
 def killed(log: Log, found: re.Match[str]) -> None:
     _crashed(log, found[1])
@@ -145,7 +150,8 @@ def retry_passed(log: Log, found: re.Match[str]) -> None:
         log.results.case_recovered(case.suite, case.cls, case.name)
 
 
-@READER.on("The following tests", r"The following tests failed (and then succeeded|consistently)", is_frequent=True)
+@READER.on("The following tests", r"^The following tests failed (and then succeeded|consistently)", is_shortcut=True)
+@READER.on("The following tests", r"The following tests failed (and then succeeded|consistently)")
 def retry_totals(log: Log, found: re.Match[str]) -> None:
     def read(line: str) -> bool:
         for node in map(node_of, _NODE.finditer(line)):

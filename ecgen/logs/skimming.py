@@ -9,40 +9,46 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-_OF_SUITES = r"== |Running [a-z]|PRINT|##\[|FINISHED|Failed|Could|Miss|Found|WARN|[*+] |\(partial|Test re(?!sults)"
-_OF_CASES = (
-    r"OK|===(?!=* (?:test session|short test))|__|_ [A-Zt]|Retry|Executing \[|ninja: |max_failed|\S*run_test\.py: "
-)
+# The announcement of a suite takes the line along that only repeats it.
+_ANNOUNCED = r"Running (?!all|parallel|test batch)[a-z].*(?:(?:\n[A-Z_]+ is .*)?\nExecuting \[(?!.{0,300}'serial'))?"
+_OF_SUITES = rf"== |{_ANNOUNCED}|PRINT|##\[|FINISHED|Failed|Could|Miss|Found|WARN|[*+] |\(partial|Test re(?!sults)"
+_OF_CASES = r"OK|===(?!=* (?:test session|short test))|__|_ [A-Zt]|Retry|Executing \[|ninja: |max_failed|run_test\.py: "
 # One search for each word is faster than one for all, and more so if it begins with a rare letter.
 # A match with a group is about a test that only the lines above it name.
 _SEARCHES = [
     re.compile(regex)
     for regex in (
-        rf"\n(?:{_OF_SUITES}|{_OF_CASES})",
+        rf"\n(?=[^a-z ]|ninja|max_|run_)(?:{_OF_SUITES}|{_OF_CASES})",
         r"F(?:AIL(?!URE=)(?:(?<=[^=]\nFAIL)(?!:| CONS|ED CONS)())?|atal Python()).*",
         r"ERROR(?:(?<=\nERROR)(?=\n| \[)())?.*",
         r"fail(?<= fail)(?!ures !|ed consistently,)(?:ed! Received signal())?.*",
-        r"ucce(?<= succe).*",
+        r"ucce(?<= succe)(?<!Unexpected succe).*",
         r"G(?<=\(SIG)().*",
         r">(?<=Command took >)().*",
     )
 ]
 _SEARCHES_FOR_SUITES = [re.compile(rf"\n(?:{_OF_SUITES})"), re.compile(r"!(?<= failed!).*")]
-# pytest's list of all that it will run, and further attempts at a test. Each has the end that it is passed over to.
-_REPETITION = re.compile(r"R(?:unning \d+ items in this shard()|ERUNS =+\n()|etrying single test()).?")
+# pytest's list of all that it will run, and further attempts at a test. Each is passed over up to its end.
+_REPETITION = re.compile(
+    r"R(?:unning \d+ items in this shard(?P<list>)|ERUNS =(?P<reruns>)"
+    r"|etrying single test(?:(?<=\)\nRetrying single test)(?P<crash>)|(?P<retry>)))"
+)
+_RETRY_END = r"Test (?:failed cons|succe)|FAILED CONS|FINISHED|== "
 _REPETITION_ENDS = {
-    1: re.compile(r"\n"),
-    2: re.compile(r"\n(?:==|FINISHED|FAILED )"),
-    3: re.compile(r"\n(?:Test (?:failed cons|succe)|FAILED CONS|FINISHED|Got exit code (?!1\n)|== )"),
+    "reruns": re.compile(r"\n(?:=+ FAILURES =+|(?===|FINISHED|FAILED ))"),
+    "crash": re.compile(rf"\n(?={_RETRY_END})"),
+    "retry": re.compile(rf"\n(?={_RETRY_END}|Got exit code -)"),
 }
+_BUILD_DIRECTORY = re.compile(r"PyTorch/[0-9.]+/")
 _LOOK_BACK = 16_384
 
 
-def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool) -> Iterator[tuple[int, int]]:
+def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool, wants_path: bool) -> Iterator[tuple[int, int]]:
     """Where each line that may matter starts and ends, and those after it for as long as `wants_next` says so."""
     size = len(text)
     done = 0  # the start of the first line not yet given
-    for start in (*sorted(_line_starts(text, wants_cases)), size):
+    starts = _line_starts(text, wants_cases, wants_path)
+    for start in (*sorted(starts), size):
         while done <= start and done < size:
             if done < start and not wants_next():
                 done = start
@@ -52,37 +58,44 @@ def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool) -> Iterat
             done = end
 
 
-def _line_starts(text: str, wants_cases: bool) -> set[int]:
-    starts = {0, _test_above(text, len(text))}  # the next page may tell what became of that test
+def _line_starts(text: str, wants_cases: bool, wants_path: bool) -> set[int]:
+    starts = {0, _test_above(text, 0, len(text))}  # the next page may tell what became of that test
     by_start, *by_word = _SEARCHES if wants_cases else _SEARCHES_FOR_SUITES
-    rfind = text.rfind
-    for begin, end in _without_repetitions(text):
-        starts.update([found.start() + 1 for found in by_start.finditer(text, begin, end)])
-        for word in by_word:
-            for found in word.finditer(text, begin, end):
-                starts.add(rfind("\n", 0, found.start()) + 1)
-                if found.lastindex:
-                    starts.add(_test_above(text, found.start()))
+    parts = list(_without_repetitions(text))
+    starts.update([found.start() + 1 for begin, end in parts for found in by_start.finditer(text, begin, end)])
+    for word in by_word:
+        searched = 0
+        for found in [found for begin, end in parts for found in word.finditer(text, begin, end)]:
+            starts.add(text.rfind("\n", 0, found.start()) + 1)
+            if found.lastindex:
+                starts.add(_test_above(text, searched, found.start()))
+                searched = found.start()
+    paths = (_BUILD_DIRECTORY.search(text, begin, end) for begin, end in parts)
+    if wants_path and (path := next(filter(None, paths), None)):
+        starts.add(text.rfind("\n", 0, path.start()) + 1)
     return starts
 
 
 def _without_repetitions(text: str) -> Iterator[tuple[int, int]]:
     begin = place = 0
     while found := _REPETITION.search(text, place):
-        place = found.end() - 1
-        if found.lastindex == 1 and text.find("\n", place, place + 1000) >= 0:
-            continue  # too short to be worth it
-        end = _REPETITION_ENDS[found.lastindex or 0].search(text, place)
-        if end is None:
+        place = found.end()
+        if found.lastgroup == "list":
+            end = text.find("\n", place)
+            if end < place + _LOOK_BACK:
+                continue  # too short to be worth it
+        elif last := _REPETITION_ENDS[found.lastgroup or ""].search(text, place):
+            end = last.end() - 1
+        else:
             break
         yield begin, max(begin, text.rfind("\n", 0, found.start()))
-        begin = place = end.start()
+        begin = place = end
     yield begin, len(text)
 
 
-def _test_above(text: str, place: int) -> int:
+def _test_above(text: str, earliest: int, place: int) -> int:
     """The start of the last line before `place` that names a test."""
-    earliest = max(0, place - _LOOK_BACK)
+    earliest = max(earliest, place - _LOOK_BACK)
     by_pytest = text.rfind(".py::", earliest, place)
     found = max(by_pytest, text.rfind(") ... ", max(earliest, by_pytest), place))
     return text.rfind("\n", 0, found if found >= 0 else min(place, len(text) - 1)) + 1
