@@ -54,7 +54,7 @@ def _next_commands(result: TriageResult, logs: Sequence[str], options: Mapping[s
     if tested and "-" not in logs and (run := tested[0]).source:
         words = ["ecgen", "rerun", *logs, "--source", run.source, *(["--easyconfig", given] if given else [])]
         yield shlex.join([*words, "--shell", run.shell] if run.shell else [*words, "--python", "PYTHON"])
-    fixable = [run for run in result.runs if any(it.fixes for it in (*run.causes, *run.failures))]
+    fixable = [run for run in result.runs if any(it.fixes for it in run.causes) or any(it.fixes for it in run.failures)]
     if fixable:
         words = ["ecgen", "update", given or fixable[0].easyconfig or "EASYCONFIG"]
         words += [word for log in logs for word in ("--log", log)]

@@ -107,7 +107,7 @@ def _conclusions(run: Run, is_verbose: bool) -> Iterator[str]:
     if run.to_pass and run.failures:
         numbers = [str(number) for number, cause in enumerate(run.causes, 1) if cause.id in run.to_pass]
         if len(numbers) < len(run.causes):
-            yield f"To pass, it is enough to cure {listing(numbers, 10)}. The other failures fit within max_failed_tests"
+            yield f"To pass, it is enough to cure {listing(numbers, 10)}. The rest fit within max_failed_tests"
         elif len(numbers) > 1:
             yield "To pass, every one of these has to be cured"
     if run.cured is not None:
@@ -117,8 +117,8 @@ def _conclusions(run: Run, is_verbose: bool) -> Iterator[str]:
 
 
 def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: bool) -> Block:
-    first = next((it for it in failures if it.error and it.error == cause.error), None)
-    details = [Detail("", _cut(line, 200), True) for line in first.details[:3] if _adds(line)] if first else []
+    first = next((it for it in failures if it.error), None)
+    details = [Detail("", _cut(line, 200), True) for line in _more_of(first, cause)]
     places = [f"{cause.log}:{cause.line}"] if cause.line and cause.log else []
     if first and first.where:
         places.append(f"raised at {'/'.join(PurePath(first.where).parts[-3:])}")
@@ -137,9 +137,11 @@ def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: b
     return Block(f"{number}. error[{cause.kind}]", _cut(cause.error or "(not in this text)", _LONGEST_ERROR), details)
 
 
-def _adds(line: str) -> bool:
-    """Whether a line of a failure says what its exception does not, such as the size of a difference."""
-    return bool(re.search(r"(?i)difference|error|could not|cannot|expected", line))
+def _more_of(failure: Failure | None, cause: Cause) -> list[str]:
+    """The lines of a failure that say what the error does not, such as the size of a difference."""
+    lines = [failure.error or "", *failure.details] if failure else []
+    telling = (line for line in lines if re.search(r"(?i)difference|error|could not|cannot|expected", line))
+    return [line for line in telling if line.strip() != cause.error][:2]
 
 
 def _cut(text: str, most: int) -> str:

@@ -61,6 +61,8 @@ class Reasons:
         self._target = target
         self._entries: dict[Label, list[Entry]] = {}
         for entry in knowledge.entries_for(target.version):
+            if entry.on_failure:
+                continue  # its reason is that of one failure, and an easyconfig may have the fix for another
             for alternative in alternatives(entry, target.version):
                 for proposal in alternative:
                     self._entries.setdefault(proposal.label, []).append(entry)

@@ -57,7 +57,15 @@ class Proposal(NamedTuple):
         found_in = tuple(dict.fromkeys(seen.file for seen in self.holders))
         not_in = tuple(dict.fromkeys(seen.file for seen in self.lackers))
         return Change(
-            self.entry or label.id, label.kind, label.value, label.arch, self.reason, evidence, found_in, not_in, self.applies
+            self.entry or label.id,
+            label.kind,
+            label.value,
+            label.arch,
+            self.reason,
+            evidence,
+            found_in,
+            not_in,
+            self.applies,
         )
 
     def being(self, certainty: Certainty) -> Proposal:

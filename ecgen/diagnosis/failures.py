@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ecgen.decide.catalogue import is_in
 from ecgen.decide.proposal import Proposal
@@ -12,6 +12,7 @@ from ecgen.diagnosis.hosts import only_arch
 from ecgen.diagnosis.model import NO_ERROR, SKIPPABLE, Basis, Cause, Diagnosis, Remedy, breaks_the_build
 from ecgen.diagnosis.remedies import Remedies, Signs
 from ecgen.diagnosis.setting import Setting
+from ecgen.diagnosis.symptoms import error_fits, names_error
 from ecgen.fixes.base import Fix
 from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.skip_test import SkipTest
@@ -71,7 +72,9 @@ def _signs_of(failures: Sequence[Failure]) -> list[Signs]:
         if signs[-1].is_telling or (failure.signal and not failure.case):
             sharing.setdefault(signs[-1].signature, []).append(failure)
     widespread = {mark for mark, alike in sharing.items() if _are_unrelated(alike)}
-    return [each._replace(is_widespread=each.signature in widespread and each.kind is not CauseKind.TEST) for each in signs]
+    return [
+        each._replace(is_widespread=each.signature in widespread and each.kind is not CauseKind.TEST) for each in signs
+    ]
 
 
 def _are_unrelated(failures: Sequence[Failure]) -> bool:
@@ -109,7 +112,7 @@ class _Triage:
         failure, host, built = signs.failure, self._run.host, self._setting.built
         curated, perhaps = self._remedies.from_entries(signs, host)
         entry = curated[0].entry if curated else None
-        cause = _cause(signs, entry)
+        cause = self._at_its_line(_cause(signs, entry), signs, entry)
         if failure.signal == "SIGKILL":
             return Diagnosis(failure, cause, Verdict.RESOURCES, cause.told)
 
@@ -120,7 +123,7 @@ class _Triage:
         if built and (fix := _already_there(failure, self._run, remedies, built)):
             reason = f"The easyconfig has {fix}. That did not work, or the log is older"
             return Diagnosis(failure, cause, Verdict.ALREADY_FIXED, reason)
-        if entry and remedies[0].entry is entry and not entry.fixes and not _lets_skip(entry):
+        if entry and remedies[0].entry is entry and not entry.fixes and not _lets_skip(entry, failure):
             is_tolerated = entry.tolerated and not signs.is_crash and failure.suite not in self._run.uncounted
             return Diagnosis(failure, cause, Verdict.TOLERATED if is_tolerated else Verdict.ADVICE, cause.told)
 
@@ -138,6 +141,19 @@ class _Triage:
         if perhaps and self._setting.target.version:
             reason = f"The log does not tell whether this is {perhaps[0].id}"
         return Diagnosis(failure, cause, Verdict.NEW, reason, (), last_resort)
+
+    def _at_its_line(self, cause: Cause, signs: Signs, entry: Entry | None) -> Cause:
+        """A broken build may show in what the test printed, and not in the exception that follows from it."""
+        if not (signs.error and signs.failure.details and breaks_the_build(cause.kind)):
+            return cause
+        line = next((line for line in (signs.error, *signs.failure.details) if _shows(line, signs, entry)), signs.error)
+        if line == signs.error:
+            return cause
+        return cause._replace(error=line.strip(), line=self._numbers.get(line.strip()), log=self._run.origin)
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {line.text.strip(): line.number for line in reversed(self._run.output)}
 
     def _last_resort(self, signs: Signs) -> Proposal | None:
         """The skip of one case. A suite goes as a whole only if it crashes or hangs as a whole."""
@@ -172,9 +188,15 @@ def _cause(signs: Signs, entry: Entry | None) -> Cause:
     return cause._replace(error=signs.error, line=signs.failure.line, log=signs.failure.file)
 
 
-def _lets_skip(entry: Entry) -> bool:
-    """Of an entry that has only advice: whether the case may be skipped all the same."""
-    return not entry.tolerated and (entry.skippable or entry.kind in SKIPPABLE)
+def _shows(line: str, signs: Signs, entry: Entry | None) -> bool:
+    if entry:
+        return any(names_error(symptom) and error_fits(symptom, line.lower()) for symptom in entry.symptoms)
+    return _read(line, ())[1] == signs.explanation
+
+
+def _lets_skip(entry: Entry, failure: Failure) -> bool:
+    """Of an entry that has only advice: whether the test may be skipped all the same."""
+    return not entry.tolerated and (entry.skippable or (entry.kind in SKIPPABLE and bool(failure.case)))
 
 
 def _is_settled(remedy: Remedy) -> bool:
@@ -192,8 +214,8 @@ def _already_there(failure: Failure, run: Run, remedies: Sequence[Remedy], built
         if not arch or run.host.arch in (None, arch):
             for name in filter(suite.startswith, " ".join(names).split()):
                 return f"the exclusion {name}" + (f" on {arch}" if arch else "")
-    # A patch that merely touches the test was not made for this failure.
-    meant = [it for it in remedies if it.basis is not Basis.PATCH_TOUCHING_TEST]
+    # A patch that merely touches the test, or has met the same error, was not made for this failure.
+    meant = [it for it in remedies if it.basis not in (Basis.PATCH_TOUCHING_TEST, Basis.PATCH_QUOTING_ERROR)]
     if not meant or not meant[0].alternatives:
         return None
     # Of two fixes that fit as well, the one that is not there yet is worth a try.

@@ -51,6 +51,7 @@ class Basis(IntEnum):
     ENTRY_FOR_ERROR = auto()
     PATCH_NAMED_AFTER_TEST = auto()
     ENTRY_FOR_CASE = auto()
+    PATCH_NAMING_TEST = auto()
     PATCH_QUOTING_ERROR = auto()
     PATCH_TOUCHING_TEST = auto()
     PATCH_OF_OTHER_VERSION = auto()

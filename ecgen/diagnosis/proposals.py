@@ -18,9 +18,8 @@ from ecgen.diagnosis.notes import notes_on
 from ecgen.diagnosis.setting import applies
 from ecgen.errors import EcgenError
 from ecgen.fixes.exclusion import Exclusion
-from ecgen.fixes.skip_test import SkipTest, confirmed, fails_on, skip_patch, skip_reason
+from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, skip_reason, tests_of
 from ecgen.logs.model import Failure, Run
-from ecgen.patches.placement import misplacement
 from ecgen.results import Outcome, Verdict
 from ecgen.software.base import Tests
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
@@ -66,7 +65,9 @@ def _has_case(tests: Tests, suite: str, failure: Failure) -> bool:
         return False
 
 
-def fixes_for(builds: Sequence[Diagnosed], revision: Revision, policy: Policy, runs: Sequence[Run]) -> Iterator[Proposal]:
+def fixes_for(
+    builds: Sequence[Diagnosed], revision: Revision, policy: Policy, runs: Sequence[Run]
+) -> Iterator[Proposal]:
     skips: dict[tuple[str, str], dict[CaseId, Proposal]] = {}
     unsettled: dict[str, list[Diagnosis]] = {}
     for build in builds:
@@ -106,7 +107,9 @@ def _giving_up(
     if offered:
         yield offered
     elif failure.case:
-        yield Proposal(SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch), reason, (), Certainty.ON_REQUEST)
+        yield Proposal(
+            SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch), reason, (), Certainty.ON_REQUEST
+        )
     # Beside a build that passed, the runner's bare word on a suite is all that there is to go by.
     is_bare = diagnosis.verdict is Verdict.NEW and diagnosis.cause.id == NO_ERROR and build.run.failed_tests is None
     is_compared = is_bare and not failure.case and any(run.outcome is Outcome.SUCCESS for run in runs)
@@ -159,7 +162,7 @@ def _skips(cases: dict[CaseId, Proposal], arch: str, revision: Revision, policy:
     cases = {case: it for case, it in cases.items() if it.certainty is not Certainty.ON_REQUEST or policy.names(it)}
     if not cases:
         return
-    named = {confirmed(revision, case): proposal for case, proposal in cases.items() if policy.names(proposal)}
+    named = {_in_full(revision, case): proposal for case, proposal in cases.items() if policy.names(proposal)}
     if revision.tests() is None:
         yield from cases.values()
         revision.warnings.append(
@@ -171,10 +174,15 @@ def _skips(cases: dict[CaseId, Proposal], arch: str, revision: Revision, policy:
     for case, proposal in cases.items():
         try:
             if not policy.names(proposal):
-                rest[confirmed(revision, case)] = proposal
+                rest[_in_full(revision, case)] = proposal
         except EcgenError as error:
             revision.warnings.append(error.message)
     yield from _skip_patch(rest, arch, revision, Certainty.GUESS)
+
+
+def _in_full(revision: Revision, case: CaseId) -> CaseId:
+    """An id from a log is of a real test, whether or not the source can confirm it."""
+    return tests_of(revision).confirm(case)[0]
 
 
 def _skip_patch(

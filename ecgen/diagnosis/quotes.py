@@ -60,7 +60,9 @@ class Quotes:
     def patches_quoting(self, error: str) -> list[str]:
         """Those whose description has the error, or has a whole error that this one wraps."""
         message, words = _message(error), _words(error)
-        found = [name for name in self._by_words.get(message[:_KEY], ()) if _contains(self._descriptions[name], message)]
+        found = [
+            name for name in self._by_words.get(message[:_KEY], ()) if _contains(self._descriptions[name], message)
+        ]
         for at in range(len(words)):
             quotes = self._by_quote.get(words[at : at + _KEY], ())
             found += [name for quote, name in quotes if words[at : at + len(quote)] == quote]

@@ -48,7 +48,9 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
 
 def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies) -> Diagnosis:
     if cause.error and is_telling(cause.error):
-        quoting = [it for it in remedies.patches.for_error(cause.error, None) if not remedies.patches.gives_up_a_test(it)]
+        quoting = [
+            it for it in remedies.patches.for_error(cause.error, None) if not remedies.patches.gives_up_a_test(it)
+        ]
         cause = cause if known else causes.with_quoting_patch(cause, quoting)
         known = known + quoting
     fixes = remedies.tried(remedy for remedy in known if remedy.alternatives)
@@ -60,7 +62,9 @@ def _is_behind_the_failures(error: BuildError, run: Run) -> bool:
     if not breaks_the_build(error.explanation.kind):
         return False
     if any(failure.error or failure.signal for failure in run.failures):
-        return run.outcome is None and error.explanation.kind is CauseKind.MACHINE and error.index >= len(run.output) - 3
+        return (
+            run.outcome is None and error.explanation.kind is CauseKind.MACHINE and error.index >= len(run.output) - 3
+        )
     return True
 
 
@@ -71,7 +75,7 @@ def _entry_for(run: Run, lines: Sequence[str], error: BuildError | None, setting
     if error:
         near = sorted(range(len(lines)), key=lambda at: abs(at - error.index))[: 2 * _NEAR + 1]
     is_open = error is None or error.explanation.kind is CauseKind.UNKNOWN
-    found = []
+    found: list[tuple[bool, int, int, Match, int]] = []
     for entry in setting.knowledge.entries_for(setting.target.version):
         is_site = entry.id in setting.knowledge.site_entries
         is_for_any_software = not (entry.when.version or entry.fixes)

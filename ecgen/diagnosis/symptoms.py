@@ -79,7 +79,9 @@ class Symptoms:
     def _for_suite(self, suite: str | None) -> list[tuple[Entry, Symptom]]:
         if suite and suite not in self._of_suite:
             names = suite, KNOWN.exclusion_name(suite, self._version)
-            self._of_suite[suite] = [pair for pair in self._all if not pair[1].suite or _name_fits(pair[1].suite, *names)]
+            self._of_suite[suite] = [
+                pair for pair in self._all if not pair[1].suite or _name_fits(pair[1].suite, *names)
+            ]
         return self._of_suite[suite]
 
     def matches(self, failure: Failure) -> list[Match]:

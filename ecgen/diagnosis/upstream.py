@@ -56,7 +56,9 @@ class UpstreamPatches:
                 is_elsewhere = False
             is_sure = not is_elsewhere and not _GIVES_UP.search(name) and bool(self._setting.holders.get(name))
             proposal = self._proposal(name, "Its description quotes this error")
-            yield Remedy(Basis.PATCH_QUOTING_ERROR, [[proposal]], is_sure, rank=(is_elsewhere, self.distance(name), name))
+            yield Remedy(
+                Basis.PATCH_QUOTING_ERROR, [[proposal]], is_sure, rank=(is_elsewhere, self.distance(name), name)
+            )
 
     def is_foreign(self, name: str) -> bool:
         """Whether only other versions are known to have the patch."""
@@ -107,9 +109,13 @@ class UpstreamPatches:
 
     def _for_test(self, name: str, test: str) -> Remedy:
         is_named, upstream = test in self._tests_in_name(name), self._setting.upstream
-        basis = Basis.PATCH_NAMED_AFTER_TEST if is_named else Basis.PATCH_TOUCHING_TEST
+        basis = Basis.PATCH_TOUCHING_TEST
         if self.is_foreign(name):
             basis = Basis.PATCH_OF_OTHER_VERSION
+        elif is_named:
+            basis = Basis.PATCH_NAMED_AFTER_TEST
+        elif test in self.facts(name).names:
+            basis = Basis.PATCH_NAMING_TEST
         proposal = self._proposal(name, f"{'Changes' if test in self.facts(name).changes else 'Names'} {test}")
         is_upstreams = upstream is not None and name in upstream.patches
         rank = (-len(test), not is_named, not is_upstreams, self.distance(name), name)

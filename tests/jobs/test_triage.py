@@ -42,7 +42,7 @@ def failures(ecgen, text, *arguments):
         ("test_native_mha failed!", FLAGSHIP, "already-fixed", None),
         ("test_nn failed! Received signal: SIGKILL", FLAGSHIP, "resources", None),
         (report(ARM, "test_linalg failed!"), "PyTorch-2.1.2-foss-2023a.eb", "tolerated", None),
-        (report(X86, "test_linalg failed!"), "PyTorch-2.1.2-foss-2023a.eb", "new", "test_linalg"),
+        (report(X86, "test_linalg failed!"), "PyTorch-2.1.2-foss-2023a.eb", "new", None),
         ("FAILED test_linalg.py::A::test_mine - no", "PyTorch-2.1.2-foss-2023a.eb", "new", "test_linalg::A::test_mine"),
         ("FAILED test_quantization.py::Q::test_qnnpack_add - no", "PyTorch-1.12.1-foss-2021b.eb", "advice", None),
         (
@@ -132,8 +132,8 @@ def test_a_patch_of_another_version_is_only_suggested_without_the_source(ecgen):
     ]
 
 
-def test_a_suite_is_excluded_only_without_a_case_and_only_where_it_fails(ecgen):
-    log = write("a.log", report(POWER, "test_a failed!") + report(X86, outcome="SUCCESS"))
+def test_a_suite_is_excluded_only_if_it_crashes_and_only_where_it_fails(ecgen):
+    log = write("a.log", report(POWER, "test_a failed! Received signal: SIGSEGV") + report(X86, outcome="SUCCESS"))
     path, source = (
         easyconfig(RUNTEST + "max_failed_tests = 0\n"),
         source_tree({"test/test_a.py": "", "test/test_ab.py": ""}),
@@ -147,7 +147,9 @@ def test_a_suite_is_excluded_only_without_a_case_and_only_where_it_fails(ecgen):
 
 
 def test_up_to_1_4_a_fix_has_the_name_without_test(ecgen):
-    (failure,) = failures(ecgen, "RuntimeError: test_utils failed!", "--easyconfig", easyconfig(version="1.3.1"))
+    (failure,) = failures(
+        ecgen, "RuntimeError: test_utils failed! Received signal: SIGSEGV", "--easyconfig", easyconfig(version="1.3.1")
+    )
     assert (failure["suite"], values(failure["fixes"])) == ("test_utils", ["utils"])
 
 
@@ -168,9 +170,9 @@ def test_the_table_of_hosts_names_what_the_failing_ones_share(ecgen):
 @pytest.mark.parametrize(
     ("name", "told"),
     [
-        ("compile-killed", "the compiler failed"),
+        ("compile-killed", "error[machine]: g++: fatal error: Killed"),
         ("hang-log-just-stops", "the run hung"),
-        ("repo-ci-not-pytorch", "names no failed test"),
+        ("repo-ci-not-pytorch", "committed as an executable"),
         ("report-arm-gh200", "partial log linked from https://gist"),
         ("report-ignore-test-failure", "--ignore-test-failure"),
         ("counted-no-header", "Too many failed tests: 101, and max_failed_tests is 100"),
@@ -207,3 +209,28 @@ def test_a_patch_that_is_named_after_its_case_is_the_first_fix(ecgen, name, patc
     for text in (f"FAILED {suite}.py::A::{case} - AssertionError\n", f"{listed}{suite} 1/1 (1 failed)\n", listed):
         (failure,) = failures(ecgen, text, "--easyconfig", shipped(name, patch))
         assert values(failure["fixes"])[0] == patch
+
+
+def test_a_bare_failure_beside_a_success_is_suggested_but_only_its_id_accepts_it(ecgen):
+    failed = report(POWER, "PyTorch-2.5.0-foss-2023a.eb failed: x\ntest_a failed!")
+    for passed, arch in (("2.5.0", "POWER"), ("1.13.1", "")):
+        other = report(X86, f" * **SUCCESS** _PyTorch-{passed}-foss-2023a.eb_", "SUCCESS")
+        logs = ("--log", write("a.log", failed), "--log", write("b.log", other))
+        result = ecgen.one("update", easyconfig(), *logs, "--accept", "all", *BARE)
+        assert (result["changes"], [(it["value"], it["arch"]) for it in result["suggestions"]]) == (
+            [],
+            [("test_a", arch)],
+        )
+
+
+def test_the_report_of_many_causes_fits_one_screen(ecgen):
+    errors = [f"FAILED test_a.py::A::test_{n} - {chr(65 + n % 26) * 3}Error: odd\n" for n in range(500)]
+    assert len(ecgen("triage", write("a.log", "".join(errors))).out.splitlines()) <= 50
+    assert "test_499" in ecgen("triage", "a.log", "--verbose").out
+
+
+def test_an_error_stays_text_in_markdown(ecgen):
+    out = ecgen(
+        "triage", write("a.log", "FAILED test_a.py::A::test_b - OddError: <b> @you [x](y) #1\n"), "--markdown"
+    ).out
+    assert ":** `OddError: <b> @you [x](y) #1`\n" in out

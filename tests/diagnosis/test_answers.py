@@ -1,0 +1,48 @@
+"""Each sample of a failed build gets its answer: the step, the line, the kind, the cure, and no harmful advice."""
+
+import json
+
+import pytest
+
+import ecgen
+from tests.helpers import DATA, easyconfig
+
+SAMPLES = sorted([*(DATA / "reports" / "causes").glob("*.log"), *(DATA / "builds").glob("*.log")])
+
+
+def skipped(changes):
+    """The suites that lose all their tests, and those that lose a case."""
+    whole = {change.value for change in changes if change.kind == "exclusion"}
+    return whole, {change.value.partition("::")[0] for change in changes if change.kind == "skip-test"}
+
+
+@pytest.mark.parametrize("log", SAMPLES, ids=lambda path: path.stem)
+def test_triage(log):
+    answer = json.loads(log.with_suffix(".json").read_text())
+    (run,) = ecgen.triage(log).runs
+    found = {"outcome": run.outcome, "step": run.step, "gpus": run.gpu_count}
+    assert {key: answer.get(key, value) for key, value in found.items()} == found
+    if not answer["kinds"]:
+        assert run.causes == ()
+        return
+
+    cause = run.causes[0]
+    assert cause.kind in answer["kinds"]
+    assert any(text in cause.error for text in answer["error"])
+    assert cause.error[:20] in log.read_text().split("\n")[cause.line - 1]
+    cure = " ".join([cause.summary, cause.advice or "", *(fix.value for fix in cause.fixes)]).lower()
+    assert [words for words in answer.get("advice", ()) if not any(word in cure for word in words)] == []
+    assert [word for word in answer.get("must_not_say", ()) if word in cure] == []
+    assert "fix" not in answer or any(part in cause.fixes[0].value for part in answer["fix"])
+    whole, cases = skipped([fix for each in run.causes for fix in each.fixes])
+    banned = answer.get("must_not_skip", ())
+    assert not (whole | cases if banned == "*" else whole & set(banned))
+
+
+@pytest.mark.parametrize("log", SAMPLES, ids=lambda path: path.stem)
+def test_update_hides_nothing_either(log):
+    (run,) = ecgen.triage(log).runs
+    path = easyconfig(version=(run.easyconfig or "PyTorch-2.6.0").split("-")[1])
+    options = {"accept": "all", "dry_run": True}
+    plain, logged = (ecgen.update(path, log=logs, **options).easyconfigs[0] for logs in ((), log))
+    assert skipped(logged.changes + logged.suggestions)[0] == skipped(plain.changes)[0]
