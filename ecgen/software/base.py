@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ecgen.kb.schema import PatchFacts
     from ecgen.patches.applying import PatchedSource
     from ecgen.suites import CaseId
+    from ecgen.trials.runner import Runner
 
 
 class Tests:
@@ -31,8 +32,20 @@ class Tests:
         """The id in full, and what could not be confirmed about it. Refuses one that cannot exist."""
         raise NotImplementedError
 
+    def file_of(self, case: CaseId) -> str | None:
+        """The file that defines the function behind a case. None if the source shows no such function."""
+        return None
+
+    def tolerance_diff(self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "") -> str:
+        """A diff that raises the tolerances of this one case to at least these. Empty if it has them already."""
+        raise NotImplementedError
+
     def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str) -> str:
         """A diff that skips these cases of one suite, and no others. Empty if they are all skipped already."""
+        raise NotImplementedError
+
+    def runner(self) -> Runner:
+        """What runs these tests again. It takes the source's folder as it is, without patches that are only tried."""
         raise NotImplementedError
 
 

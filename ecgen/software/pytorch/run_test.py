@@ -1,4 +1,4 @@
-"""The names that `run_test.py -x` accepts, read from its lists without running it."""
+"""What the lists of run_test.py say about its suites, read without running it."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from ecgen.patches.applying import PatchedSource
 from ecgen.patches.syntax import parse_python
 
 _FILES = ("tools/testing/discover_tests.py", "test/run_test.py")
+_SERIAL = ("RUN_PARALLEL_BLOCKLIST", "CI_SERIAL_LIST", "ONNX_SERIAL_LIST", "JIT_EXECUTOR_TESTS", "CUSTOM_HANDLERS")
 
 
 def suite_names(tree: PatchedSource) -> set[str] | None:
-    """None if this source does not tell. The `cpp/` suites come from a build, and are not among them."""
+    """The names that `-x` accepts, but for `cpp/`, which come from a build. None if this source does not tell."""
     for path in _FILES:
         module = parse_python(tree.read(path))
         names = None
@@ -23,6 +24,27 @@ def suite_names(tree: PatchedSource) -> set[str] | None:
         if names is not None:
             return names
     return None
+
+
+def serial_suites(tree: PatchedSource) -> set[str]:
+    """Those that the runner never starts beside another."""
+    nodes = (node for name, value in _assignments(tree) if name in _SERIAL for node in ast.walk(value))
+    return {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+
+
+def suites_per_backend(tree: PatchedSource) -> set[str]:
+    """Those that the runner starts once for each backend of torch.distributed, which it names in variables."""
+    for name, handlers in _assignments(tree):
+        if name == "CUSTOM_HANDLERS" and isinstance(handlers, ast.Dict):
+            pairs = zip(handlers.keys, map(ast.unparse, handlers.values))
+            return _strings(ast.List([key for key, handler in pairs if key and handler == "test_distributed"]))
+    return set()
+
+
+def _assignments(tree: PatchedSource) -> list[tuple[str, ast.expr]]:
+    module = parse_python(tree.read("test/run_test.py"))
+    statements = module.body if module else []
+    return [(ast.unparse(node.targets[0]), node.value) for node in statements if isinstance(node, ast.Assign)]
 
 
 def _names(node: ast.expr, so_far: set[str] | None, tree: PatchedSource) -> set[str] | None:

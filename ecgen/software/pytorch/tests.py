@@ -6,12 +6,16 @@ import posixpath
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ecgen.patches.applying import PatchedSource
 from ecgen.software.base import Tests
 from ecgen.software.pytorch.cases import Cases
 from ecgen.software.pytorch.run_test import suite_names
 from ecgen.suites import CaseId
+
+if TYPE_CHECKING:
+    from ecgen.trials.runner import Runner
 
 
 class PyTorchTests(Tests):
@@ -50,12 +54,25 @@ class PyTorchTests(Tests):
         located = self._cases.locate(case)
         if located.is_certain:
             return located.case, None
-        return located.case, f"{case} is made at run time, so its spelling is not verified; a wrong one skips nothing"
+        return located.case, f"{case} is not verified: {located.doubt}. A patch for a wrong id has no effect"
+
+    def file_of(self, case: CaseId) -> str | None:
+        return self._cases.file_of(case)
 
     def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str) -> str:
         from ecgen.software.pytorch.skipping import skip_diff
 
         return skip_diff(self._source, [self._cases.locate(case) for case in cases], reason, arch)
+
+    def tolerance_diff(self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "") -> str:
+        from ecgen.software.pytorch.tolerances import tolerance_diff
+
+        return tolerance_diff(self._source, self._cases.locate(case), atol, rtol, reason, arch)
+
+    def runner(self) -> Runner:
+        from ecgen.software.pytorch.running import PyTorchRunner
+
+        return PyTorchRunner(self._source.source)
 
 
 def _functions(source: PatchedSource, suite: str) -> set[bytes]:

@@ -1,0 +1,158 @@
+"""What each decorator of a test adds to the names of its cases."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ecgen.software.pytorch.definitions import Definitions, Module, argument, last_name
+from ecgen.software.pytorch.values import UNKNOWN, Dtype, Subtest, Values
+
+PYTEST = "pytest.mark.parametrize"
+OPERATORS = ("ops", "modules", "optims")
+_MULTIPLIER = re.compile(r"(?i)parametriz|parameteriz|^(ops|modules|optims|dtypes(If\w+)?)$")
+_MAX_DEPTH = 3
+
+
+class Choice(NamedTuple):
+    """One value of a decorator. None stands for anything."""
+
+    text: str | None  # what it adds after the name of the function
+    dtype: str | None = ""  # what it adds after the device
+    is_sure: bool = True
+
+
+ANY_NAME = Choice(None, is_sure=False)
+
+
+class Decorators:
+    """Tells the decorators that make several cases of a function from those that do not."""
+
+    def __init__(self, definitions: Definitions) -> None:
+        self._definitions = definitions
+        self._multiplies: dict[ast.stmt, bool] = {}
+
+    def name_of(self, module: Module, decorator: ast.expr) -> str:
+        """Its own name, whatever this file calls it."""
+        node = decorator.func if isinstance(decorator, ast.Call) else decorator
+        found = self._definitions.find(module, ast.unparse(node))
+        if found and isinstance(found.node, ast.Assign) and isinstance(found.node.value, (ast.Name, ast.Attribute)):
+            node = found.node.value
+        elif found and isinstance(found.node, (ast.FunctionDef, ast.ClassDef)):
+            is_framework = not found.module.path.startswith("test/")
+            return found.node.name if is_framework else f"{found.module.path}:{found.node.name}"
+        return PYTEST if ast.unparse(node).endswith("mark.parametrize") else last_name(node)
+
+    def multiplies(self, module: Module, decorator: ast.expr, depth: int = 0) -> bool:
+        """Whether it may be a decorator that makes cases, or be built on one."""
+        node = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if _MULTIPLIER.search(last_name(node)) and not ast.unparse(node).startswith(("torch.ops", "torch.nn", "sys.")):
+            return True
+        if last_name(node) == "expand" or not last_name(node):
+            return True
+        found = self._definitions.find(module, ast.unparse(node)) if depth < _MAX_DEPTH else None
+        if found is None:
+            return False
+        if found.node not in self._multiplies:
+            self._multiplies[found.node] = False  # it may use itself
+            used = (each for each in ast.walk(found.node) if _may_be_decorator(each))
+            self._multiplies[found.node] = any(
+                self.multiplies(found.module, each, depth + 1) for each in used if isinstance(each, ast.expr)
+            )
+        return self._multiplies[found.node]
+
+    def parameters(self, call: ast.Call, values: Values) -> list[Choice]:
+        """The choices of PyTorch's `@parametrize`."""
+        names = values.of(argument(call, 0, "arg_str"))
+        if not isinstance(names, str):
+            return [Choice(None, None, is_sure=False)]
+        keys = [name.strip() for name in names.split(",") if name.strip()]
+        has_own_names = argument(call, 2, "name_fn") is not None
+        choices: list[Choice] = []
+        is_counted = True  # whether the position of each value is known
+        for position, row in enumerate(values.sequence(argument(call, 1, "arg_values"))):
+            is_counted = is_counted and row is not UNKNOWN
+            title = row.name if isinstance(row, Subtest) else None
+            named = dict(zip(keys, _cells(row.value if isinstance(row, Subtest) else row, len(keys))))
+            dtype = dtype_suffix(named.get("dtypes", named.get("dtype")))
+            pieces = [self._spelling(key, value, position if is_counted else None) for key, value in named.items()]
+            if isinstance(title, str) and title:
+                choices.append(Choice(f"_{title}", dtype, dtype is not None))
+            elif title or has_own_names or None in pieces:
+                choices.append(Choice(None, dtype, is_sure=False))
+            else:
+                choices.append(Choice("".join(f"_{piece}" for piece in pieces), dtype, dtype is not None))
+        return choices
+
+    def _spelling(self, key: str, value: Any, position: int | None) -> str | None:
+        if isinstance(value, Dtype):
+            return value.name
+        if isinstance(value, (int, float, str)):
+            return f"{key}_{value}".replace(".", "_")
+        if value is UNKNOWN or position is None or not self._counts_objects:
+            return None
+        return f"{key}{position}"
+
+    @cached_property
+    def _counts_objects(self) -> bool:
+        """Newer versions name a value by its position, if it is no number or text."""
+        framework = self._definitions.source.read("torch/testing/_internal/common_utils.py") or b""
+        return b"{name}{idx}" in framework
+
+
+def _may_be_decorator(node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute):
+        return node.attr in ("parametrize", "parametrize_fn") or (node.attr == "dtypes" and type(node.ctx) is ast.Store)
+    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+
+
+def _cells(row: Any, count: int) -> list[Any]:
+    if count == 1:
+        return [row]
+    return row if isinstance(row, list) and len(row) == count else [UNKNOWN] * count
+
+
+def dtype_suffix(value: Any) -> str | None:
+    """What a dtype, or several, add to a name."""
+    if value is None:
+        return ""
+    dtypes = value if isinstance(value, list) else [value]
+    if not all(isinstance(dtype, Dtype) for dtype in dtypes):
+        return None
+    return "".join(f"_{dtype.name}" for dtype in dtypes)
+
+
+def dtypes(call: ast.Call, values: Values) -> list[Choice]:
+    """The choices of `@dtypes` and its kin."""
+    suffixes = map(dtype_suffix, values.items(call.args))
+    return [Choice("", suffix, suffix is not None) for suffix in suffixes]
+
+
+def operators(call: ast.Call, values: Values) -> list[Choice]:
+    """The choices of `@ops` and its kin. Only a torch that runs knows the operators, and the dtypes of each."""
+    kind = argument(call, None, "dtypes")
+    if kind and last_name(kind) == "none":
+        return [ANY_NAME]
+    listed = argument(call, None, "allowed_dtypes") or kind
+    return [Choice(None, dtype_suffix(dtype), is_sure=False) for dtype in values.sequence(listed)]
+
+
+def pytest_parameters(call: ast.Call, values: Values) -> list[Choice]:
+    """The choices of `@pytest.mark.parametrize`, each after a hyphen."""
+    names = values.of(argument(call, 0, "argnames"))
+    if not isinstance(names, str) or len(call.args) + len(call.keywords) != 2:
+        return [ANY_NAME]
+    count = len(names.strip(", ").split(","))
+    rows = [_cells(row, count) for row in values.sequence(argument(call, 1, "argvalues"))]
+    if not rows or not all(_is_spelled_as_it_is(cell) for row in rows for cell in row):
+        return [ANY_NAME]
+    texts = ["".join(f"-{cell}" for cell in row) for row in rows]
+    return list(map(Choice, texts)) if len(set(texts)) == len(texts) else [ANY_NAME]  # pytest numbers equal ones
+
+
+def _is_spelled_as_it_is(value: Any) -> bool:
+    if isinstance(value, str):
+        return re.fullmatch(r"[ -\[\]-~]+", value) is not None
+    return value is None or isinstance(value, (int, float))

@@ -1,0 +1,145 @@
+"""Edits test files with libcst. What is to reach one case alone goes after the code that makes the suite's tests."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+
+import libcst as cst
+
+from ecgen.errors import EcgenError
+from ecgen.files import sha256
+from ecgen.patches.applying import PatchedSource
+from ecgen.patches.writing import unified_diff
+from ecgen.suites import CaseId
+from ecgen.text import one_line
+
+# What os.uname().machine says, where that is not the key of excluded_tests in lower case.
+# `platform` will not do: in some suites it is sys.platform.
+_MACHINES = {"POWER": "ppc64le", "AArch32": "armv7l"}
+_MAKES_TESTS = re.compile(r"instantiate_|generate_|setattr\(|copy_tests|\bclass |import .*\bTest")
+
+
+def literal(text: str) -> str:
+    """Python source for a text."""
+    return json.dumps(text) if text.isascii() else ascii(text)
+
+
+def reason_literal(reason: str) -> str:
+    return literal(one_line(reason[:200]))
+
+
+def on_arch(arch: str) -> str:
+    """The condition that holds on one architecture. Empty for all."""
+    return f"os.uname().machine == {literal(_MACHINES.get(arch, arch.lower()))}" if arch else ""
+
+
+def pytest_id(case: CaseId) -> str:
+    return "::".join(filter(None, (case.cls, case.case)))
+
+
+def fixture_name(verb: str, case: CaseId) -> str:
+    """The same for the same case, so that a later fixture takes the place of an earlier one."""
+    return f"_{verb}_{sha256(ascii(pytest_id(case)).encode())[:8]}"
+
+
+class EditedFile:
+    """One Python file of the source, with the edits made so far."""
+
+    def __init__(self, source: PatchedSource, path: str) -> None:
+        self._path = path
+        self._before = source.read(path) or b""
+        try:
+            self.module = cst.parse_module(self._before)
+        except (cst.ParserSyntaxError, RecursionError) as error:
+            raise EcgenError(f"{path} cannot be parsed: {str(error).splitlines()[0]}", source.source.path) from error
+
+    def diff(self) -> str:
+        return unified_diff(self._path, self._before, self.module.bytes)
+
+    def position_of(self, code: str, condition: str = "") -> int:
+        """Where this code stands last, under this condition or under none. -1 if it does not."""
+        text, wanted = _bare(self.module.code), _bare(code)
+        unconditional = re.sub(r"(?m)^(if os\.uname\(\).*:)\n", r"\1 ", text)
+        places = [unconditional.rfind(f"\n{wanted}")]
+        if condition:
+            places.append(unconditional.rfind(f"\nif {condition}: {wanted}"))
+        return max(places)
+
+    def define(self, helper: str) -> None:
+        """Add a function, unless an earlier patch has added the very same."""
+        if self.position_of(helper) < 0:
+            self._insert(self._main_block(), helper)
+
+    def append(self, code: str, condition: str) -> None:
+        """Add code that runs once the suite has made all its tests."""
+        if condition:
+            self.need_import("os")
+            code = f"if {condition}:\n" + re.sub(r"(?m)^(?=.)", "    ", code)
+        at = self._main_block()
+        main = self.module.body[at] if at < len(self.module.body) else None
+        if not isinstance(main, cst.If) or not isinstance(main.body, cst.IndentedBlock):
+            self._insert(at, code)
+            return
+        lines = main.body.body
+        makers = [number for number, line in enumerate(lines) if _MAKES_TESTS.search(self.module.code_for_node(line))]
+        runs = [number for number, line in enumerate(lines) if re.search(r"(run_tests|main)\(", self._code(line))]
+        if not makers or not runs or makers[0] >= runs[-1]:
+            self._insert(at, code)
+            return
+        block = main.body.with_changes(body=[*lines[: runs[-1]], *cst.parse_module(code).body, *lines[runs[-1] :]])
+        self.replace(at, main.with_changes(body=block))
+
+    def replace(self, at: int, statement: cst.CSTNode) -> None:
+        self._set_body([*self.module.body[:at], statement, *self.module.body[at + 1 :]])
+
+    def need_import(self, name: str) -> None:
+        """The import must come before any class, since decorators run as the class is made."""
+        place = None
+        for at, line in enumerate(self.module.body):
+            if isinstance(line, (cst.ClassDef, cst.FunctionDef)):
+                break
+            for node in line.body if isinstance(line, cst.SimpleStatementLine) else ():
+                if isinstance(node, cst.Import) and _imports(node, name):
+                    return
+                is_future = isinstance(node, cst.ImportFrom) and "__future__" in self._code(node)
+                if (place is None and isinstance(node, (cst.Import, cst.ImportFrom))) or is_future:
+                    place = at + 1
+        body = list(self.module.body)
+        body.insert(place or int(self.module.get_docstring() is not None), cst.parse_statement(f"import {name}\n"))
+        self._set_body(body)
+
+    def _code(self, node: cst.CSTNode) -> str:
+        return self.module.code_for_node(node)
+
+    def _main_block(self) -> int:
+        """The index of the last `if __name__ == "__main__":`, or the end."""
+        body = self.module.body
+        guards = (at for at, node in enumerate(body) if isinstance(node, cst.If) and _is_main(self._code(node.test)))
+        return max(guards, default=len(body))
+
+    def _insert(self, at: int, code: str) -> None:
+        first, *others = cst.parse_module(code).body
+        body = self.module.body
+        follows_helper = at > 0 and isinstance(body[at - 1], cst.FunctionDef)
+        follows_call = at > 0 and re.search(r"\b_(skip_one_test|widen_tolerance)\(", self._code(body[at - 1]))
+        gap = 0 if follows_call and not follows_helper and "def " not in code else 2
+        first = first.with_changes(leading_lines=[cst.EmptyLine(indent=False)] * gap)
+        self._set_body([*body[:at], first, *others, *body[at:]])
+
+    def _set_body(self, body: Sequence[cst.CSTNode]) -> None:
+        self.module = self.module.with_changes(body=body)
+
+
+def _bare(code: str) -> str:
+    """Without what libcst fits to the file: indentation and line ends."""
+    return "\n".join(line.strip() for line in code.splitlines())
+
+
+def _is_main(condition: str) -> bool:
+    return re.search(r"""==\s*["']__main__|__main__["']\s*==""", condition) is not None
+
+
+def _imports(node: cst.Import, name: str) -> bool:
+    return any(alias.evaluated_name.partition(".")[0] == name and not alias.asname for alias in node.names)

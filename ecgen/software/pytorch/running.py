@@ -1,0 +1,130 @@
+"""Starts a suite as run_test.py does, for trials."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from ecgen.errors import EcgenError
+from ecgen.patches.applying import PatchedSource
+from ecgen.patches.patch import Patch
+from ecgen.patches.source import Folder, Source
+from ecgen.software.pytorch.run_test import serial_suites, suites_per_backend
+from ecgen.suites import CaseId
+from ecgen.trials.model import Difference, NotTriable
+from ecgen.trials.runner import Runner
+
+_PACKAGES = ("torch/", "functorch/")
+_AS_THE_EASYBLOCK = {"SANDCASTLE": "1", "SKIP_TEST_BOTTLENECK": "1"}
+# With these, tests are tried again, lists are downloaded, or reports are written that the easyblock would count.
+_UNWANTED = (
+    "CI",
+    "EASYBUILD_WRITE_PYTORCH_TEST_REPORTS",
+    "PYTORCH_RETRY_TEST_CASES",
+    "PYTORCH_OVERRIDE_FLAKY_SIGNAL",
+    "PYTORCH_TEST_RERUN_DISABLED_TESTS",
+)
+_SHARED_HARDWARE = re.compile(r"(?i)distributed|cuda|gpu|nccl|cudnn|triton|rocm|xpu|(?<![a-z])mps|multiprocess")
+_NUMBER = r"(nan|inf|[0-9][0-9.e+-]*)"
+_MEASURED = rf"difference: {_NUMBER}(?: at index (?:\([^)\n]*\)|\d+))?(?: \(up to {_NUMBER} allowed\))?"
+_DIFFERENCE = re.compile(rf"(?:Greatest a|A)bsolute {_MEASURED}\s+(?:E +)?(?:Greatest r|R)elative {_MEASURED}")
+
+
+class PyTorchRunner(Runner):
+    """For a source that is a folder, with the easyconfig's patches in it, as a build leaves it."""
+
+    package = "torch"
+    tests_folder = "test"
+    reports_folder = "test-reports"
+
+    def __init__(self, source: Source) -> None:
+        if not source.path.is_dir() or not source.has_folder("test"):
+            raise EcgenError("tests can only run from a folder that has test/; pass the build's source", source.path)
+        super().__init__(source.path)
+        self._source = source
+
+    def arguments(self, suite: str) -> list[str] | None:
+        content = self._source.read(f"test/{suite}.py")
+        if content is None:
+            return None
+        # As a script, a suite also gets what its main block sets up. Older ones cannot hand that on to pytest.
+        if self._has_main_module_option and re.search(rb"(?s)__main__.*\brun_tests\(", content):
+            return [f"{suite}.py", "--use-pytest"]
+        return ["-m", "pytest", f"{suite}.py"]
+
+    def variables(self, suite: str, inherited: Mapping[str, str], folder: Path) -> dict[str, str]:
+        variables = {name: value for name, value in inherited.items() if name not in _UNWANTED}
+        variables |= _AS_THE_EASYBLOCK
+        variables |= {name: str(folder / "cache") for name in ("XDG_CACHE_HOME", "TRITON_HOME", "TORCH_EXTENSIONS_DIR")}
+        if suite in self._per_backend:
+            for name in ("barrier", "test_dir"):
+                (folder / name).mkdir()
+            variables = {"BACKEND": "gloo", "WORLD_SIZE": "3", **variables, "TEMP_DIR": str(folder)}
+        return variables
+
+    def must_run_alone(self, case: CaseId) -> bool:
+        # Inductor's cases use a GPU whatever their names, and compile on all cores.
+        return (
+            case.suite in self._serial or case.suite.startswith("inductor/") or bool(_SHARED_HARDWARE.search(str(case)))
+        )
+
+    def changes(self, patches: Sequence[bytes], site: Path) -> dict[str, bytes | None]:
+        patched = PatchedSource(_AsInstalled(self._source, site))
+        changed: list[str] = []
+        for content in patches:
+            result = patched.apply(Patch.parse(content))
+            paths = [file.path for file in result.files]
+            for path in paths:
+                if cause := _why_not_triable(path):
+                    raise NotTriable(f"the patch changes {path}, {cause}")
+            if result.problem or result.unverified or not paths:
+                raise NotTriable(f"the patch does not apply: {result.problem or 'its files are not here'}")
+            changed += paths
+        return {path: patched.read(path) for path in changed}
+
+    def difference(self, error: str) -> Difference | None:
+        found = _DIFFERENCE.search(error)
+        if found is None:
+            return None
+        absolute, atol, relative, rtol = (float(number or 0) for number in found.groups())
+        return Difference(absolute, relative, atol, rtol, is_of_integers=found[1].isdigit())
+
+    @cached_property
+    def _has_main_module_option(self) -> bool:
+        return b"--use-main-module" in (self._source.read("test/conftest.py") or b"")
+
+    @cached_property
+    def _serial(self) -> set[str]:
+        return serial_suites(PatchedSource(self._source))
+
+    @cached_property
+    def _per_backend(self) -> set[str]:
+        return suites_per_backend(PatchedSource(self._source))
+
+
+def _why_not_triable(path: str) -> str | None:
+    if path == "test/run_test.py":
+        return "which a trial does not use"
+    is_test = path.startswith("test/") and not path.startswith("test/cpp/") and not path.endswith("CMakeLists.txt")
+    is_installed_as_it_is = path.startswith(_PACKAGES) and path.endswith(".py") and "/csrc/" not in path
+    return None if is_test or is_installed_as_it_is else "which only takes effect in a new build"
+
+
+class _AsInstalled(Folder):
+    """The source, but with the Python files of its packages as they are installed."""
+
+    def __init__(self, source: Source, site: Path) -> None:
+        super().__init__(source.path, source.layout)
+        self._site = Folder(site, source.layout)
+
+    def is_file(self, path: str) -> bool:
+        return self._site.is_file(path) if _is_module(path) else super().is_file(path)
+
+    def read(self, path: str) -> bytes | None:
+        return self._site.read(path) if _is_module(path) else super().read(path)
+
+
+def _is_module(path: str) -> bool:
+    return path.startswith(_PACKAGES) and path.endswith(".py")

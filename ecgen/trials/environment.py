@@ -1,0 +1,136 @@
+"""The Python that runs the trials, and its variables: the user's own, or those of a failed build."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from ecgen.errors import EcgenError
+from ecgen.files import MB, read_bytes
+from ecgen.text import one_line
+from ecgen.trials import process
+
+_PROBE_SECONDS = 600  # a first import from a shared file system is slow
+_PROBE = """
+import importlib, json, os, sys
+variables = dict(os.environ)
+package = importlib.import_module(sys.argv[1])
+if not getattr(package, "__file__", None):
+    sys.exit("it is only a folder of that name")
+import pytest
+with open(sys.argv[2], "w") as answer:
+    json.dump([sys.executable, variables, os.path.dirname(os.path.dirname(package.__file__))], answer)
+"""
+_INSTALLATION = "EB_PYTHONPACKAGE_TEST_INSTALLDIR"
+_ADD_INSTALLATION = f"""
+for site in "${_INSTALLATION}"/lib*/python*/site-packages; do
+  [ -n "${_INSTALLATION}" ] && [ -d "$site" ] && export PYTHONPATH="$site${{PYTHONPATH:+:$PYTHONPATH}}"
+done
+"""
+_ECHO = re.compile(r"""^echo "# Shell for the command: '"(.*)"'"\necho "# Use""", re.M | re.S)
+_WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^)]*\)|\\.|[^\s;&|()'"\\])+|[;&|()\n]""", re.S)
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+
+
+class Environment(NamedTuple):
+    """One in which the package and pytest can be imported."""
+
+    python: str
+    variables: Mapping[str, str]
+    site: Path  # the folder that the package is installed in
+    not_repeated: tuple[str, ...] = ()  # what the build ran before its tests, other than to set variables
+
+    @classmethod
+    def of_python(cls, python: str | Path, package: str) -> Environment:
+        """An interpreter, by its path or its name, with the variables of this process."""
+        found = shutil.which(python)
+        if found is None:
+            raise EcgenError("is not a program; pass a Python interpreter", python)
+        with tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
+            answer = Path(folder, "answer")
+            command = [os.path.abspath(found), "-B", "-c", _PROBE, package, str(answer)]
+            return _probe(command, answer, f"cannot import {package} and pytest", python)
+
+    @classmethod
+    def of_shell(cls, script: Path, package: str) -> Environment:
+        """EasyBuild's cmd.sh. Its env.sh lacks what the command itself sets, such as the temporary installation."""
+        command = _Command.of(script)
+        with tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
+            answer = Path(folder, "answer")
+            probe = shlex.join(["-B", "-c", _PROBE, package, str(answer)])
+            lines = [_ADD_INSTALLATION, *command.settings, f"cd {shlex.quote(folder)}", f"{command.python} {probe}"]
+            failure = (
+                f"cannot import {package} and pytest in this shell. If the build's temporary installation is gone "
+                "(EasyBuild before 5.4.1 removes it), pass --python with one that has them"
+            )
+            found = _probe(["bash", str(script.absolute()), "-c", "\n".join(lines)], answer, failure, script)
+        return found._replace(not_repeated=tuple(command.others))
+
+
+class _Command(NamedTuple):
+    """The command that a cmd.sh was written for, in parts, as the shell spells them."""
+
+    settings: list[str]
+    python: str
+    others: list[str]
+
+    @classmethod
+    def of(cls, script: Path) -> _Command:
+        echo = _ECHO.search(read_bytes(script, MB).decode(errors="surrogateescape"))
+        if echo is None or not script.with_name("env.sh").is_file():
+            raise EcgenError("is not a cmd.sh of EasyBuild's, with its env.sh beside it", script)
+        settings: list[str] = []
+        others: list[str] = []
+        for words in _simple_commands(_unquoted(echo[1], script)):
+            assignments = [word for word in _up_to_program(words) if _ASSIGNMENT.match(word)]
+            program = words[len(_up_to_program(words)) :]
+            is_python = bool(program) and re.fullmatch(r"(.*/)?python[\d.]*['\"]?", program[0]) is not None
+            if assignments and (is_python or not program):
+                settings.append(f"export {' '.join(assignments)}")
+            if is_python and program[1:2] not in (["-c"], ["-m"]):
+                return cls(settings, program[0], others)
+            if program[:1] in (["export"], ["unset"]):
+                settings.append(" ".join(program))
+            elif program and program[0] != "cd":
+                others.append(" ".join(words))
+        return cls(settings, "python", others)
+
+
+def _unquoted(word: str, script: Path) -> str:
+    try:
+        return " ".join(shlex.split(word))
+    except ValueError as error:
+        raise EcgenError(f"its command cannot be read: {error}", script) from error
+
+
+def _simple_commands(text: str) -> list[list[str]]:
+    commands: list[list[str]] = [[]]
+    for word in _WORD.findall(text):
+        if word in ";&|()\n":
+            commands.append([])
+        else:
+            commands[-1].append(word)
+    return commands
+
+
+def _up_to_program(words: list[str]) -> list[str]:
+    end = next((at for at, word in enumerate(words) if word != "env" and not _ASSIGNMENT.match(word)), len(words))
+    return words[:end]
+
+
+def _probe(command: list[str], answer: Path, failure: str, origin: Path | str) -> Environment:
+    variables = dict(os.environ)
+    if "PYTHONPATH" in variables:  # the trials run in another folder
+        variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, variables["PYTHONPATH"].split(os.pathsep)))
+    ended = process.run(command, answer.parent, variables, answer.with_name("output"), _PROBE_SECONDS)
+    if not answer.exists():
+        raise EcgenError(f"{failure}: {one_line(ended.signal or ended.last_line or 'it gave no answer')}", origin)
+    python, its_variables, site = json.loads(answer.read_text())
+    return Environment(python, its_variables, Path(site))

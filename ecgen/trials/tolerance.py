@@ -1,0 +1,86 @@
+"""Finds the smallest round tolerance with which a case passes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from decimal import ROUND_CEILING, Context
+from typing import NamedTuple
+
+from ecgen.suites import CaseId
+from ecgen.trials.bench import TIMEOUT, Bench
+from ecgen.trials.model import Difference, Ending, Trial
+
+MAX_ROUNDS = 6  # a case stops at its first bad comparison, so each round may show another
+MAX_FACTOR = 100  # times what the test allowed
+MAX_TOLERANCE = 0.1
+_LEAST_ALLOWED = 1e-7  # what the factor applies to, where a test allowed less or nothing
+_HEADROOM = 1.1  # the next machine will not miss by just the same
+CAP = f"{MAX_FACTOR} times what the test allows, and {MAX_TOLERANCE} at most"
+
+
+class Tolerance(NamedTuple):
+    """The least that each comparison is to allow. 0 leaves that part as the test has it."""
+
+    atol: float = 0.0
+    rtol: float = 0.0
+
+
+class Search(NamedTuple):
+    """What came of looking for a tolerance."""
+
+    tolerance: Tolerance | None  # the case passed with it
+    differences: list[Difference]  # as measured, one for each round
+    refusal: str = ""  # why there is none
+
+
+def smallest_tolerance(
+    bench: Bench,
+    case: CaseId,
+    failed: Trial,
+    patch_for: Callable[[Tolerance], bytes],
+    variables: Mapping[str, str] | None = None,
+    timeout: float = TIMEOUT,
+) -> Search:
+    """Starts from a trial that failed. Each round tries the very patch that would be offered."""
+    trial, tolerance = failed, Tolerance()
+    differences: list[Difference] = []
+    while len(differences) < MAX_ROUNDS:
+        difference = bench.runner.difference(trial.text) if trial.ending is Ending.FAILED else None
+        if difference is None:
+            return Search(None, differences, f"it ends in no comparison that a tolerance reaches: {trial.message}")
+        differences.append(difference)
+        if difference.is_of_integers or not math.isfinite(difference.absolute):
+            return Search(None, differences, "the values that differ are integers, NaN or infinite")
+        if difference.atol < tolerance.atol or difference.rtol < tolerance.rtol:
+            return Search(None, differences, "a wider tolerance does not reach this comparison")
+        wider = _widened(tolerance, difference, differences[0])
+        if wider is None:
+            return Search(None, differences, f"{difference} is beyond the cap of {CAP}")
+        tolerance = wider
+        with bench.patched(patch_for(tolerance)) as patched:
+            trial = patched.run(case, variables, timeout)
+        if trial.ending is Ending.PASSED:
+            return Search(tolerance, differences)
+    return Search(None, differences, f"it still fails after {MAX_ROUNDS} rounds")
+
+
+def round_up(value: float) -> float:
+    """To one digit."""
+    return float(Context(prec=1, rounding=ROUND_CEILING).create_decimal(f"{value:.12g}"))
+
+
+def _widened(tolerance: Tolerance, difference: Difference, first: Difference) -> Tolerance | None:
+    """Either part alone would cover the difference. Takes the one that grows less, of those within the cap."""
+    atol, rtol = (round_up(_HEADROOM * value) for value in (difference.absolute, difference.relative))
+    options = [
+        (atol, first.atol, tolerance._replace(atol=max(atol, tolerance.atol))),
+        (rtol, first.rtol, tolerance._replace(rtol=max(rtol, tolerance.rtol))),
+    ]
+    by_growth = [
+        (needed / max(allowed, _LEAST_ALLOWED), wider)
+        for needed, allowed, wider in options
+        if needed <= MAX_TOLERANCE and wider != tolerance
+    ]
+    within_cap = [(growth, wider) for growth, wider in by_growth if round(growth, 6) <= MAX_FACTOR]
+    return min(within_cap)[1] if within_cap else None
