@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import bumps, commands, ecosystem, harness, logs, named_patches, siblings, toolchains
+from benchmarks import bumps, commands, ecosystem, harness, logs, named_patches, siblings, skips, toolchains
 
 BENCHMARKS = {
     "ecosystem": ecosystem.run,
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "logs": logs.run,
     "bumps": bumps.verdicts,
     "bump-speed": bumps.speed,
+    "skips": skips.run,
     "toolchains": toolchains.run,
 }
 

@@ -8,19 +8,15 @@ import subprocess
 import sys
 import tarfile
 from collections import Counter
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from benchmarks import bumps
-from ecgen.errors import EcgenError
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.source import Folder
 from ecgen.software import KNOWN
-from ecgen.software.pytorch.cases import Cases
 from ecgen.software.pytorch.run_test import suite_names
-from ecgen.suites import CaseId
 from tests.helpers import apply_patches, easyconfig, flagship, shipped, values, write
 from tests.support import PYTORCH, ROOT, tree
 
@@ -120,28 +116,6 @@ def test_the_walkthrough_runs_as_it_is_written():
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
     last = [line for line in done.stdout.splitlines() if "eb --new-pr" in line][-1]
     assert "PyTorch-2.3.0_skip-test_conj_copy_cpu_complex64.patch" in last
-
-
-@pytest.mark.parametrize(
-    ("case", "is_real"),
-    [
-        ("test_jit::TestDtypeCustomRulesCPU::test_custom_rules_ints_nn_functional_max_pool2d_cpu_uint8", True),
-        ("test_jit::TestNnapiBackend::test_pointwise_unary", True),
-        ("test_fx::TestFunctionalTracing::test_nn_functional_selu", True),
-        ("dynamo/test_dynamic_shapes::DynamicShapesNNModuleTests::test_children_dynamic_shapes", True),
-        ("test_ops::TestCommonCPU::test_out_add_cpu_float32", True),
-        ("test_complex::TestComplexTensorCPU::test_conj_copy_cpu_complex46", False),
-        ("test_complex::TestComplexTensorCPU::test_conj_copy", False),
-        ("test_type_info::TestDTypeInfo::test_iinf", False),
-    ],
-)
-def test_ids_of_the_real_suites(case, is_real):
-    with nullcontext() if is_real else pytest.raises(EcgenError, match="cannot skip"):
-        assert (
-            Cases(PatchedSource(Folder(tree("2.6.0"), KNOWN.layout)))
-            .locate(CaseId.parse(case))
-            .suite_file.startswith("test/")
-        )
 
 
 def test_the_knowledge_does_not_put_a_misplaced_patch_back(ecgen):

@@ -45,10 +45,9 @@ class Located(NamedTuple):
     def file_to_decorate(self, source: PatchedSource) -> str | None:
         """The file in which a decorator on its `def` reaches this case and no other."""
         function = self.function
-        if not function or function.name != self.case.case or not self.is_certain or (self.cls and self.cls.device):
+        if not function or function.name != self.case.case or not self.is_certain:
             return None
-        owner = self.cls.found.node if self.cls else None
-        return function.module.path if is_alone(source, function, owner, self.suite) else None
+        return function.module.path if is_alone(source, function, self.cls, self.suite) else None
 
 
 class Cases:

@@ -43,6 +43,11 @@ class SuiteClass:
         self._other_bases = {each for each in lineage if isinstance(each, str)} - {"object", "ABC", "abc.ABC"}
 
     @property
+    def homes(self) -> list[Module]:
+        """The files of the class and of its bases."""
+        return [each.module for each in self._classes]
+
+    @property
     def is_unittest(self) -> bool:
         return bool(self._other_bases or self.device)
 
@@ -74,8 +79,9 @@ class SuiteClass:
             for node in statements(body):
                 for name in names_bound(node):
                     # A function with parameters gives way to its cases, so a subclass does not replace those.
-                    stays = [old for old in functions.get(name, []) if old.scope is not body and old.is_expanded]
-                    kept = functions.get(name, []) if node not in body or device else _multiplied(stays)
+                    kept = functions.get(name, [])
+                    if node in body and not device:
+                        kept = [old for old in kept if old.scope is not body and _has_parameters(old)]
                     functions[name] = [*kept, Function(name, node, *facts)]
         return [function for name, same in functions.items() if name.startswith("test") for function in same]
 
@@ -131,8 +137,8 @@ class SuiteClass:
         return Match.MAYBE if self._is_conditional(call) else Match.SURE
 
 
-def _multiplied(functions: list[Function]) -> list[Function]:
-    return [each for each in functions if "parametrize" in map(last_name, getattr(each.node, "decorator_list", []))]
+def _has_parameters(function: Function) -> bool:
+    return function.is_expanded and "parametrize" in map(last_name, getattr(function.node, "decorator_list", []))
 
 
 def _text(found: Definition) -> str:
@@ -150,16 +156,11 @@ def find_class(definitions: Definitions, suite: Module, name: str) -> SuiteClass
                 found = definitions.find(module, template)
                 if found and isinstance(found.node, ast.ClassDef):
                     return SuiteClass(definitions, found, [*modules, found.module], device)
-    # A stand-in for a class whose import failed comes second.
-    for module, own_name in reversed(origins) if _has_stand_in(suite, name) else origins:
+    for module, own_name in origins:
         for node in reversed(module.bound.get(own_name, [])):
             if isinstance(node, ast.ClassDef):
                 return SuiteClass(definitions, Definition(module, node), modules, "")
     return None
-
-
-def _has_stand_in(suite: Module, name: str) -> bool:
-    return name in suite.bound and suite.bound[name][-1] not in suite.tree.body
 
 
 def class_names(definitions: Definitions, suite: Module) -> set[str]:
@@ -167,8 +168,7 @@ def class_names(definitions: Definitions, suite: Module) -> set[str]:
     names: set[str] = set()
     for module, _ in definitions.origins(suite, "*"):
         names.update(name for name, nodes in module.bound.items() if isinstance(nodes[-1], ast.ClassDef))
-        imports = (node for node in module.statements if isinstance(node, ast.ImportFrom))
-        names.update(alias.asname or alias.name for node in imports for alias in node.names if "Test" in alias.name)
+        names.update(name for name in module.imported if "Test" in name)
     return names
 
 
@@ -177,7 +177,8 @@ def may_make_class(definitions: Definitions, suite: Module, name: str) -> bool:
     for module, own_name in definitions.origins(suite, name):
         written = "|".join(each for each, nodes in module.bound.items() if isinstance(nodes[-1], ast.ClassDef))
         followed = rf"{PER_DEVICE}\(\s*(?:{written}),\s*globals\(\)"
-        is_made_here = own_name in module.bound or _MAKES_CLASSES.search(re.sub(followed, "", module.text))
-        if is_made_here or definitions.is_imported(module, own_name):
+        if own_name in module.bound or own_name in module.imported:
+            return True
+        if f"class {own_name}(" in module.text or _MAKES_CLASSES.search(re.sub(followed, "", module.text)):
             return True
     return False

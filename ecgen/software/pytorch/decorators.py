@@ -25,6 +25,7 @@ class Choice(NamedTuple):
 
 
 ANY_NAME = Choice(None, is_sure=False)
+SOME_DTYPE = "_..."  # any, but not none
 
 
 class Decorators:
@@ -33,6 +34,17 @@ class Decorators:
     def __init__(self, definitions: Definitions) -> None:
         self._definitions = definitions
         self._multiplies: dict[ast.stmt, bool] = {}
+
+    def of(self, module: Module, function: ast.stmt) -> list[ast.expr]:
+        """Its decorators, from the outside in. One that the file keeps in a variable is given as it was made."""
+        found: list[ast.expr] = []
+        for node in getattr(function, "decorator_list", []):
+            bindings = module.bound.get(node.id, []) if isinstance(node, ast.Name) else []
+            value = getattr(bindings[0], "value", None) if len(bindings) == 1 else None
+            found.append(
+                value if isinstance(value, ast.Call) and _MULTIPLIER.search(_own_name(module, value)) else node
+            )
+        return found
 
     def name_of(self, module: Module, decorator: ast.expr) -> str:
         """Its own name, whatever this file calls it."""
@@ -43,12 +55,14 @@ class Decorators:
         elif found and isinstance(found.node, (ast.FunctionDef, ast.ClassDef)):
             is_framework = not found.module.path.startswith("test/")
             return found.node.name if is_framework else f"{found.module.path}:{found.node.name}"
-        return PYTEST if ast.unparse(node).endswith("mark.parametrize") else last_name(node)
+        return PYTEST if ast.unparse(node).endswith("mark.parametrize") else _own_name(module, node)
 
     def multiplies(self, module: Module, decorator: ast.expr, depth: int = 0) -> bool:
         """Whether it may be a decorator that makes cases, or be built on one."""
         node = decorator.func if isinstance(decorator, ast.Call) else decorator
-        if _MULTIPLIER.search(last_name(node)) and not ast.unparse(node).startswith(("torch.ops", "torch.nn", "sys.")):
+        if _MULTIPLIER.search(_own_name(module, node)) and not ast.unparse(node).startswith(
+            ("torch.ops", "torch.nn", "sys.")
+        ):
             return True
         if last_name(node) == "expand" or not last_name(node):
             return True
@@ -102,6 +116,10 @@ class Decorators:
         return b"{name}{idx}" in framework
 
 
+def _own_name(module: Module, node: ast.expr) -> str:
+    return module.imported.get(last_name(node), last_name(node))
+
+
 def _may_be_decorator(node: ast.AST) -> bool:
     if isinstance(node, ast.Attribute):
         return node.attr in ("parametrize", "parametrize_fn") or (node.attr == "dtypes" and type(node.ctx) is ast.Store)
@@ -136,7 +154,9 @@ def operators(call: ast.Call, values: Values) -> list[Choice]:
     if kind and last_name(kind) == "none":
         return [ANY_NAME]
     listed = argument(call, None, "allowed_dtypes") or kind
-    return [Choice(None, dtype_suffix(dtype), is_sure=False) for dtype in values.sequence(listed)]
+    has_dtype = kind is None or ast.unparse(kind).startswith("OpDTypes.")
+    unknown = SOME_DTYPE if has_dtype and all(given.arg for given in call.keywords) else None
+    return [Choice(None, dtype_suffix(dtype) or unknown, is_sure=False) for dtype in values.sequence(listed)]
 
 
 def pytest_parameters(call: ast.Call, values: Values) -> list[Choice]:

@@ -34,12 +34,11 @@ def argument(call: ast.Call, position: int | None, keyword: str) -> ast.expr | N
 
 
 def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """Those of one scope, also where they stand in an `if`, a loop or the like."""
+    """Those of one scope, also where they stand in an `if`, a loop or the like. An `except` only has stand-ins."""
     for node in body:
         yield node
         if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-            for block in (node, *getattr(node, "handlers", [])):
-                yield from statements(getattr(block, "body", []) + getattr(block, "orelse", []))
+            yield from statements(getattr(node, "body", []) + getattr(node, "orelse", []))
 
 
 def names_bound(node: ast.stmt) -> list[str]:
@@ -63,6 +62,12 @@ class Module:
         for node in self.statements:
             for name in names_bound(node):
                 self.bound.setdefault(name, []).append(node)
+
+    @cached_property
+    def imported(self) -> dict[str, str]:
+        """Each name that comes from another file, and the name that it has there."""
+        aliases = (alias for node in self.statements if isinstance(node, ast.ImportFrom) for alias in node.names)
+        return {alias.asname or alias.name: alias.name for alias in aliases}
 
     @cached_property
     def _calls(self) -> list[ast.Call]:
@@ -129,10 +134,6 @@ class Definitions:
             if own_name in home.bound:
                 return Definition(home, home.bound[own_name][-1])
         return None
-
-    def is_imported(self, module: Module, name: str) -> bool:
-        imports = (node for node in module.statements if isinstance(node, ast.ImportFrom))
-        return any((alias.asname or alias.name) == name for node in imports for alias in node.names)
 
     def lineage(self, found: Definition, depth: int = 0) -> Iterator[Definition | str]:
         """A class and its bases, nearest first. Of the framework's, and of those not found, just the name."""

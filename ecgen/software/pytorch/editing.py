@@ -13,7 +13,7 @@ from ecgen.files import sha256
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.writing import unified_diff
 from ecgen.suites import CaseId
-from ecgen.text import one_line
+from ecgen.text import one_line, wrap
 
 # What os.uname().machine says, where that is not the key of excluded_tests in lower case.
 # `platform` will not do: in some suites it is sys.platform.
@@ -72,24 +72,29 @@ class EditedFile:
         if self.position_of(helper) < 0:
             self._insert(self._main_block(), helper)
 
-    def append(self, code: str, condition: str) -> None:
+    def append(self, code: str, condition: str, comment: str = "") -> None:
         """Add code that runs once the suite has made all its tests."""
         if condition:
             self.need_import("os")
             code = f"if {condition}:\n" + re.sub(r"(?m)^(?=.)", "    ", code)
         at = self._main_block()
+        start = self._start_after_making(at)
+        if start is None:
+            self._insert(at, code, comment)
+            return
+        main = cst.ensure_type(self.module.body[at], cst.If)
+        lines = main.body.body
+        block = main.body.with_changes(body=[*lines[:start], *_parsed(code, 0, comment), *lines[start:]])
+        self.replace(at, main.with_changes(body=block))
+
+    def _start_after_making(self, at: int) -> int | None:
+        """Which statement of the main block starts the tests, if one before it makes some."""
         main = self.module.body[at] if at < len(self.module.body) else None
         if not isinstance(main, cst.If) or not isinstance(main.body, cst.IndentedBlock):
-            self._insert(at, code)
-            return
-        lines = main.body.body
-        makers = [number for number, line in enumerate(lines) if _MAKES_TESTS.search(self.module.code_for_node(line))]
-        runs = [number for number, line in enumerate(lines) if re.search(r"(run_tests|main)\(", self._code(line))]
-        if not makers or not runs or makers[0] >= runs[-1]:
-            self._insert(at, code)
-            return
-        block = main.body.with_changes(body=[*lines[: runs[-1]], *cst.parse_module(code).body, *lines[runs[-1] :]])
-        self.replace(at, main.with_changes(body=block))
+            return None
+        lines = [self._code(line) for line in main.body.body]
+        start = max((number for number, line in enumerate(lines) if re.search(r"(run_tests|main)\(", line)), default=0)
+        return start if any(map(_MAKES_TESTS.search, lines[:start])) else None
 
     def replace(self, at: int, statement: cst.CSTNode) -> None:
         self._set_body([*self.module.body[:at], statement, *self.module.body[at + 1 :]])
@@ -119,17 +124,23 @@ class EditedFile:
         guards = (at for at, node in enumerate(body) if isinstance(node, cst.If) and _is_main(self._code(node.test)))
         return max(guards, default=len(body))
 
-    def _insert(self, at: int, code: str) -> None:
-        first, *others = cst.parse_module(code).body
+    def _insert(self, at: int, code: str, comment: str = "") -> None:
         body = self.module.body
         follows_helper = at > 0 and isinstance(body[at - 1], cst.FunctionDef)
         follows_call = at > 0 and re.search(r"\b_(skip_one_test|widen_tolerance)\(", self._code(body[at - 1]))
         gap = 0 if follows_call and not follows_helper and "def " not in code else 2
-        first = first.with_changes(leading_lines=[cst.EmptyLine(indent=False)] * gap)
-        self._set_body([*body[:at], first, *others, *body[at:]])
+        self._set_body([*body[:at], *_parsed(code, gap, comment), *body[at:]])
 
     def _set_body(self, body: Sequence[cst.CSTNode]) -> None:
         self.module = self.module.with_changes(body=body)
+
+
+def _parsed(code: str, blank_lines: int, comment: str) -> list[cst.CSTNode]:
+    text = comment.encode("ascii", "backslashreplace").decode()  # the file may have any encoding
+    above = [cst.EmptyLine(indent=False)] * blank_lines
+    above += [cst.EmptyLine(comment=cst.Comment(f"# {line}")) for line in wrap(text, 110)]
+    first, *others = cst.parse_module(code).body
+    return [first.with_changes(leading_lines=above), *others]
 
 
 def _bare(code: str) -> str:

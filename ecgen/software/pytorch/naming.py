@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ecgen.software.pytorch import decorators
-from ecgen.software.pytorch.decorators import OPERATORS, PYTEST, Choice, Decorators
+from ecgen.software.pytorch.decorators import OPERATORS, PYTEST, SOME_DTYPE, Choice, Decorators
 from ecgen.software.pytorch.definitions import FUNCTIONS, Definitions, Module
 from ecgen.software.pytorch.values import DTYPE, Values
 
@@ -82,7 +82,7 @@ class Naming:
         values = Values(function.module, function.scope)
         parts: list[list[Choice]] = []
         dtypes: dict[str, ast.Call] = {}
-        for node in function.node.decorator_list:
+        for node in self._decorators.of(function.module, function.node):
             name = self._decorators.name_of(function.module, node)
             if name == PYTEST:
                 continue
@@ -107,7 +107,7 @@ class Naming:
         values = Values(function.module, function.scope)
         parts: list[list[Choice]] = []
         arguments = {each.arg for each in function.node.args.args} - {"self"}
-        for node in reversed(function.node.decorator_list):
+        for node in reversed(self._decorators.of(function.module, function.node)):
             if isinstance(node, ast.Call) and self._decorators.name_of(function.module, node) == PYTEST:
                 parts.append(decorators.pytest_parameters(node, values))
                 arguments -= set(re.findall(r"\w+", ast.unparse(node.args[0]) if node.args else ""))
@@ -120,7 +120,7 @@ class Naming:
 
     def _has_known_words(self, function: Function, middle: str) -> bool:
         """The name of an operator is made of words that stand in the lists of operators, or in the test's file."""
-        nodes = getattr(function.node, "decorator_list", [])
+        nodes = self._decorators.of(function.module, function.node)
         is_over_operators = any(self._decorators.name_of(function.module, node) in OPERATORS for node in nodes)
         wildcards = [part for part in self._parts(function) if any(choice.text is None for choice in part)]
         if not is_over_operators or len(wildcards) != 1 or not self._operator_words:
@@ -150,9 +150,10 @@ def _best_fit(parts: list[list[Choice]], text: str, dtype: str | None) -> Match:
 
 def _spells(parts: list[list[Choice]], text: str, dtype: str | None) -> bool:
     """Whether one choice of each part, in a row, gives this text and this dtype. A dtype of None is not looked at."""
+    fitting_dtypes = (None, "", dtype, SOME_DTYPE if dtype else "")
     states = {(0, not dtype)}  # how much of the text is spelled, and whether the dtype is
     for part in parts:
-        fitting = {choice for choice in part if dtype is None or choice.dtype in (None, "", dtype)}
+        fitting = {choice for choice in part if dtype is None or choice.dtype in fitting_dtypes}
         states = {
             (end, has_dtype or choice.dtype != "")
             for start, has_dtype in states

@@ -26,7 +26,9 @@ _UNWANTED = (
     "PYTORCH_OVERRIDE_FLAKY_SIGNAL",
     "PYTORCH_TEST_RERUN_DISABLED_TESTS",
 )
-_SHARED_HARDWARE = re.compile(r"(?i)distributed|cuda|gpu|nccl|cudnn|triton|rocm|xpu|(?<![a-z])mps|multiprocess")
+# Inductor's cases may use a GPU whatever their names, and they compile on all cores.
+_SHARED_HARDWARE = re.compile(r"(?i)^inductor/|distributed|multiprocess|cuda|gpu|nccl|cudnn|triton|xpu|(?<![a-z])mps")
+_MARKED_SERIAL = re.compile(r"@serialTest\b.*?def (\w+)", re.S)
 _NUMBER = r"(nan|inf|[0-9][0-9.e+-]*)"
 _MEASURED = rf"difference: {_NUMBER}(?: at index (?:\([^)\n]*\)|\d+))?(?: \(up to {_NUMBER} allowed\))?"
 _DIFFERENCE = re.compile(rf"(?:Greatest a|A)bsolute {_MEASURED}\s+(?:E +)?(?:Greatest r|R)elative {_MEASURED}")
@@ -65,10 +67,10 @@ class PyTorchRunner(Runner):
         return variables
 
     def must_run_alone(self, case: CaseId) -> bool:
-        # Inductor's cases use a GPU whatever their names, and compile on all cores.
-        return (
-            case.suite in self._serial or case.suite.startswith("inductor/") or bool(_SHARED_HARDWARE.search(str(case)))
-        )
+        if case.suite in self._serial or _SHARED_HARDWARE.search(str(case)):
+            return True
+        suite = (self._source.read(f"test/{case.suite}.py") or b"").decode(errors="replace")
+        return any(f"{case.case}_".startswith(f"{function}_") for function in _MARKED_SERIAL.findall(suite))
 
     def changes(self, patches: Sequence[bytes], site: Path) -> dict[str, bytes | None]:
         patched = PatchedSource(_AsInstalled(self._source, site))

@@ -67,7 +67,7 @@ def _skip_by_name(file: EditedFile, located: Located, reason: str, condition: st
     if file.position_of(code.rpartition(reason)[0], condition) >= 0:
         return
     if located.is_unittest:
-        file.define(render("find-own-test.py.j2"))
+        file.define(render("wrap-one-test.py.j2"))
         file.define(render("skip-one-test.py.j2"))
     else:
         file.need_import("pytest")

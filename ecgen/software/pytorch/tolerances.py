@@ -9,7 +9,6 @@ from ecgen.patches.applying import PatchedSource
 from ecgen.resources import render
 from ecgen.software.pytorch.cases import Located
 from ecgen.software.pytorch.editing import EditedFile, fixture_name, literal, on_arch, pytest_id
-from ecgen.text import one_line
 
 _COMPARISON = "torch/testing/_comparison.py"
 
@@ -31,12 +30,11 @@ def tolerance_diff(source: PatchedSource, located: Located, atol: float, rtol: f
         return ""
     file.define(render("tolerance-at-least.py.j2"))
     if located.is_unittest:
-        file.define(render("find-own-test.py.j2"))
+        file.define(render("wrap-one-test.py.j2"))
         file.define(render("widen-one-test.py.j2"))
     else:
         file.need_import("pytest")
-    comment = one_line(reason[:200]).encode("ascii", "backslashreplace").decode()
-    file.append(f"{code}  # {comment}\n" if comment else f"{code}\n", condition)
+    file.append(f"{code}\n", condition, comment=reason[:500])
     return file.diff()
 
 

@@ -1,0 +1,123 @@
+"""Ids, skips, tolerances and trials on PyTorch's real suites and a real torch."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ecgen.errors import EcgenError
+from ecgen.suites import CaseId
+from ecgen.trials.bench import open_bench
+from ecgen.trials.environment import Environment
+from ecgen.trials.model import Ending
+from ecgen.trials.tolerance import smallest_tolerance
+from tests.helpers import source_tree
+from tests.software.fakes import apply, reader
+from tests.support import CACHE, ROOT, tree
+
+pytestmark = pytest.mark.real
+
+PLANTED = """import torch
+from torch.testing._internal.common_device_type import dtypes, instantiate_device_type_tests, ops, precisionOverride
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.common_utils import TestCase, instantiate_parametrized_tests, parametrize, run_tests
+
+ONE, NEAR = torch.ones(2), torch.ones(2) + 1e-4
+
+
+class TestDevice(TestCase):
+    @precisionOverride({torch.float32: 2e-5})
+    @dtypes(torch.float32, torch.float64)
+    def test_precision(self, device, dtype):
+        self.assertEqual(NEAR.to(dtype), ONE.to(dtype))
+
+    @ops([op for op in op_db if op.name in ("abs", "neg")], allowed_dtypes=[torch.float32])
+    def test_op(self, device, dtype, op):
+        torch.testing.assert_close(op(NEAR), op(ONE))
+
+
+class TestPlain(TestCase):
+    @parametrize("n", [1, 2])
+    def test_own(self, n):
+        self.assertEqual(NEAR, ONE, atol=1e-6, rtol=0)
+        self.assertEqual(1.0001, 1.0)
+        self.assertEqual(NEAR.numpy(), ONE.numpy())
+        self.assertEqual(ONE * 1.4, ONE, atol=0.5, rtol=0)
+
+    def test_integers(self):
+        self.assertEqual(torch.tensor([50001]), torch.tensor([50000]))
+
+
+instantiate_device_type_tests(TestDevice, globals())
+instantiate_parametrized_tests(TestPlain)
+
+if __name__ == "__main__":
+    run_tests()
+"""
+
+
+@pytest.fixture(scope="module")
+def environment():
+    subprocess.run([ROOT / "tools" / "torch-env", CACHE / "torch"], check=True)
+    return Environment.of_python(CACHE / "torch/bin/python", "torch")
+
+
+def test_ids_of_the_real_suites():
+    tests = reader(tree("2.6.0"))
+    for case, is_certain in {
+        "test_jit::TestNnapiBackend::test_pointwise_unary": True,
+        "test_linalg::TestLinalgCPU::test_det_cpu_float64": True,
+        "test_jit::TestDtypeCustomRulesCPU::test_custom_rules_ints_nn_functional_max_pool2d_cpu_uint8": False,
+        "test_fx::TestFunctionalTracing::test_nn_functional_selu": False,
+        "dynamo/test_dynamic_shapes::DynamicShapesNNModuleTests::test_children_dynamic_shapes": False,
+        "test_ops::TestCommonCPU::test_out_add_cpu_float32": False,
+    }.items():
+        assert (tests.confirm(CaseId.parse(case))[1] is None) == is_certain, case
+    for case in (
+        "test_complex::TestComplexTensorCPU::test_conj_copy_cpu_complex46",
+        "test_complex::TestComplexTensorCPU::test_conj_copy",
+        "test_linalg::TestLinalgCPU::test_det_cpu_float32",
+        "test_ops::TestCommonCPU::test_out_adddd_cpu_float32",
+        "test_type_info::TestDTypeInfo::test_iinf",
+    ):
+        with pytest.raises(EcgenError, match="cannot find"):
+            tests.confirm(CaseId.parse(case))
+
+
+def test_a_tolerance_cures_each_kind_of_case_and_not_its_sibling(environment):
+    source = source_tree({"test/test_x.py": PLANTED})
+    cured = ["TestDeviceCPU::test_precision_cpu_float32", "TestDeviceCPU::test_op_abs_cpu_float32"]
+    for name in (*cured, "TestPlain::test_own_n_1", "TestPlain::test_integers"):
+        apply(source, reader(source).tolerance_diff(CaseId.parse(f"test_x::{name}"), 2e-4, 1e-4, "Near"))
+    runner = reader(source).runner()
+    with open_bench(runner, environment) as bench:
+        result = bench.run_suite("test_x")
+    are_integers = {case.case: runner.difference(trial.text).is_of_integers for case, trial in result.failures.items()}
+    siblings = ["test_precision_cpu_float64", "test_op_neg_cpu_float32", "test_own_n_2"]
+    assert (result.cases_run, are_integers) == (7, dict.fromkeys(siblings, False) | {"test_integers": True})
+
+
+def test_upstreams_failure_of_matmul_gets_a_small_tolerance(environment):
+    name = "TestEagerFusionOpInfoCPU::test_aot_autograd_exhaustive_matmul_cpu_float32"
+    case, tests = CaseId.parse(f"functorch/test_aotdispatch::{name}"), reader(tree("2.6.0"))
+    with open_bench(tests.runner(), environment) as bench:
+        trial = bench.run(case)
+        if trial.ending is Ending.PASSED:
+            pytest.skip("it passes on this CPU")
+        search = smallest_tolerance(bench, case, trial, lambda it: tests.tolerance_diff(case, *it, "Near").encode())
+    assert search.tolerance, search
+    assert 0 < max(search.tolerance) <= 1e-4
+
+
+def test_a_skip_and_a_patch_of_torch_are_tried_together(environment):
+    case, tests = (
+        CaseId.parse("test_complex::TestComplexTensorCPU::test_conj_copy_cpu_complex64"),
+        reader(tree("2.6.0")),
+    )
+    mark = Path("imported").resolve()
+    patch = f"--- a/torch/_tensor.py\n+++ b/torch/_tensor.py\n@@ -0,0 +1 @@\n+open({str(mark)!r}, 'w').close()\n"
+    skip = tests.skip_diff([case], "Planted", "")
+    with open_bench(tests.runner(), environment) as bench, bench.patched(patch.encode(), skip.encode()) as patched:
+        trial = patched.run(case)
+    assert (trial.ending, trial.message, mark.exists()) == (Ending.SKIPPED, "Planted", True)
+    assert "imported" not in (environment.site / "torch/_tensor.py").read_text().partition("\n")[0]

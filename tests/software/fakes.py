@@ -1,0 +1,63 @@
+"""Small suites that run without PyTorch, and the edits that ecgen makes in them."""
+
+import os
+import subprocess
+import sys
+
+from ecgen.patches.applying import PatchedSource
+from ecgen.patches.source import Folder
+from ecgen.software import KNOWN
+from tests.helpers import apply_patches, source_tree, write
+
+COMPARISON = """
+class Dtype:
+    is_complex = False
+
+    def __init__(self, value):
+        self.is_floating_point = isinstance(value, float)
+
+
+def get_tolerances(*inputs, rtol, atol, id=()):
+    if atol is not None:
+        return rtol, atol
+    return (1e-6, 1e-5) if inputs[0].is_floating_point else (0, 0)
+
+
+def assert_close(actual, expected, rtol=None, atol=None):
+    rtol, atol = get_tolerances(Dtype(actual), Dtype(expected), rtol=rtol, atol=atol)
+    off = abs(actual - expected)
+    assert off <= atol + rtol * abs(expected), (
+        f"Scalars are not close!\\n\\nAbsolute difference: {off} (up to {atol} allowed)\\n"
+        f"Relative difference: {off / abs(expected)} (up to {rtol} allowed)"
+    )
+"""
+TORCH = {"torch/__init__.py": "", "torch/testing/__init__.py": "", "torch/testing/_comparison.py": COMPARISON}
+
+
+def install_torch(monkeypatch):
+    for path, text in TORCH.items():
+        write(f"site/{path}", text)
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath("site"))
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+
+def suites(**texts):
+    return source_tree({f"test/{name}.py": text for name, text in texts.items()} | TORCH)
+
+
+def reader(source):
+    return KNOWN.tests(PatchedSource(Folder(source, KNOWN.layout)), "2.6.0")
+
+
+def apply(source, diff):
+    apply_patches(source, write("edit.patch", diff))
+
+
+def outcomes(source, suite):
+    """What pytest makes of each case that does not pass."""
+    command = [sys.executable, "-m", "pytest", "-v", "--tb=line", "-p", "no:cacheprovider", f"{suite}.py"]
+    variables = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(command, cwd=source / "test", env=variables, capture_output=True, text=True)
+    rows = [line.split() for line in done.stdout.splitlines() if line.startswith(f"{suite}.py::")]
+    assert rows, done.stdout
+    return {row[0].partition("::")[2]: row[1] for row in rows if row[1] != "PASSED"}
