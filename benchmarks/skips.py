@@ -26,9 +26,10 @@ DEVELOPED_ON = """
     test_optim test_dataloader test_autograd test_foreach test_ops_gradients test_typing dynamo/test_dynamic_shapes
     dynamo/test_misc functorch/test_aotdispatch nn/test_convolution torch_np/test_basic torch_np/test_ndarray_methods
     distributions/test_constraints export/test_serdes
+    test_torch
 """
 HELD_OUT = """
-    test_reductions test_torch test_sparse_csr test_binary_ufuncs test_nestedtensor test_transformers
+    test_reductions test_sparse_csr test_binary_ufuncs test_nestedtensor test_transformers
     test_serialization test_ao_sparsity test_package test_jit_legacy test_view_ops test_spectral_ops test_proxy_tensor
     test_masked test_dynamic_shapes test_indexing nn/test_pooling functorch/test_vmap functorch/test_control_flow
     dynamo/test_functions export/test_retraceability torch_np/numpy_tests/core/test_numeric

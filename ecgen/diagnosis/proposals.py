@@ -55,10 +55,7 @@ def _with_suites(run: Run, revision: Revision) -> Run:
 
 
 def _has_case(tests: Tests, suite: str, failure: Failure) -> bool:
-    try:
-        return tests.confirm(CaseId(suite, failure.cls, str(failure.case)))[1] is None
-    except EcgenError:
-        return False
+    return tests.file_of(CaseId(suite, failure.cls, str(failure.case))) is not None
 
 
 def fixes_for(diagnoses: Sequence[Diagnosis], revision: Revision, policy: Policy) -> Iterator[Proposal]:

@@ -25,6 +25,10 @@ both_ways = each("flag", [True, False])
 def layouts():
     return each("layout", known_layouts())
 
+def careless(test):
+    def wrapper(*args): return test(*args)
+    return wrapper
+
 class Mixin:
     def test_mixed(self): pass
 
@@ -51,6 +55,10 @@ class TestSolve(Mixin, TestCase):
 
     @ops(op_db)
     def test_any(self, device, dtype, op): pass
+
+    @careless
+    @dtypes(torch.float)
+    def test_lost(self, device, dtype): pass
 
     @layouts()
     def test_layout(self, device, layout): pass
@@ -84,7 +92,10 @@ instantiate_device_type_tests(TestHost, globals(), only_for="cpu")
 """
 HELPER = """
 try:
-    from test_base import Base
+    if not IS_FBCODE:
+        from test_base import Base
+    else:
+        from test_base import Empty as Base
 except ImportError:
     from unittest import TestCase as Base
 
@@ -105,6 +116,7 @@ SILENT = """
 WARNED = """
     TestSolveCPU::test_more_cpu_int8 TestSolveCPU::test_out_linalg_det_cpu_float32 TestSolveCPU::test_layout_coo_cpu
     TestSolveMPS::test_norm_mps TestPlain::test_grow_size_2 TestPlain::test_gpu TestOpen::test_anything
+    TestFar::test_bass TestSolveCPU::test_lost_cpu TestSolveCPU::test_lost_cpu_float32
 """
 REFUSED = """
     TestSolveCPU::test_solve_cpu_int8 TestSolveCPU::test_solve_cpu TestSolveCPU::test_solve_cpu_float16
@@ -113,13 +125,14 @@ REFUSED = """
     TestSolveCPU::test_both_float64_big_cpu TestSolveCPU::test_out_linalg_det_cpu_int8 TestSolveCPU::test_mixed_cpu
     TestSolveCPU::test_out_linalg_dett_cpu_float32 TestSolveCPU::test_any_linalg_det_cpu TestSolve::test_norm
     TestPlain::test_size TestPlain::test_size_size_3_flag_True TestPlain::test_size_flag_True_size_1 Mixin::test_mixed
-    TestPlain::test_gpu[1] test_function test_function[2-x] TestPlane::test_gpu TestFar::test_bass
+    TestPlain::test_gpu[1] test_function test_function[2-x] TestPlane::test_gpu
 """
 
 
 @pytest.fixture
 def tests():
-    source = suites(test_x=SUITE, helper=HELPER, test_base="class Base(TestCase):\n    def test_base(self): pass\n")
+    base = "class Empty(TestCase): pass\nclass Base(TestCase):\n    def test_base(self): pass\n"
+    source = suites(test_x=SUITE, helper=HELPER, test_base=base)
     write(source / "torch/testing/_internal/common_methods_invocations.py", "op_db = [OpInfo('linalg.det')]\n")
     return reader(source)
 

@@ -74,9 +74,6 @@ class Cases:
             return None
         return function.module.path if function else None
 
-    def has(self, case: CaseId) -> bool:
-        return self.file_of(case) is not None
-
     def _refusal(self, case: CaseId, cause: str) -> EcgenError:
         return EcgenError(f"cannot find the test {case}: {cause}", self._source.source.path)
 

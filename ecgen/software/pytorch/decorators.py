@@ -7,7 +7,7 @@ import re
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ecgen.software.pytorch.definitions import Definitions, Module, argument, last_name
+from ecgen.software.pytorch.definitions import Definitions, Module, argument, last_name, statements
 from ecgen.software.pytorch.values import UNKNOWN, Dtype, Subtest, Values
 
 PYTEST = "pytest.mark.parametrize"
@@ -77,6 +77,16 @@ class Decorators:
             )
         return self._multiplies[found.node]
 
+    def hides_inner(self, module: Module, decorator: ast.expr) -> bool:
+        """Whether it may put a function in the test's place without `wraps`, which loses what those below it did."""
+        is_called = isinstance(decorator, ast.Call)
+        found = self._definitions.find(module, ast.unparse(getattr(decorator, "func", decorator)))
+        if found is None:
+            return False
+        applied = _functions_returned(found.node) if is_called else [found.node]
+        wrappers = (wrapper for function in applied for wrapper in _functions_returned(function))
+        return any("wraps" not in map(last_name, wrapper.decorator_list) for wrapper in wrappers)
+
     def parameters(self, call: ast.Call, values: Values) -> list[Choice]:
         """The choices of PyTorch's `@parametrize`."""
         names = values.of(argument(call, 0, "arg_str"))
@@ -114,6 +124,15 @@ class Decorators:
         """Newer versions name a value by its position, if it is no number or text."""
         framework = self._definitions.source.read("torch/testing/_internal/common_utils.py") or b""
         return b"{name}{idx}" in framework
+
+
+def _functions_returned(function: ast.stmt) -> list[ast.FunctionDef]:
+    """Its own inner functions. None are given if it may also hand one on, to be applied at once."""
+    body = list(statements(function.body)) if isinstance(function, ast.FunctionDef) else []
+    returned = [node.value for node in body if isinstance(node, ast.Return) and node.value]
+    if any(isinstance(value, ast.Call) for value in returned):
+        return []
+    return [node for node in body if isinstance(node, ast.FunctionDef) and node.name in map(last_name, returned)]
 
 
 def _own_name(module: Module, node: ast.expr) -> str:

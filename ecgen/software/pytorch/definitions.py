@@ -64,9 +64,16 @@ class Module:
                 self.bound.setdefault(name, []).append(node)
 
     @cached_property
+    def imports(self) -> list[ast.ImportFrom]:
+        """By which counts first: a later one replaces an earlier one, but an `else` only has stand-ins."""
+        found = [node for node in self.statements if isinstance(node, ast.ImportFrom)]
+        certain = [node for node in reversed(found) if node.col_offset == 0]
+        return certain + [node for node in found if node.col_offset > 0]
+
+    @cached_property
     def imported(self) -> dict[str, str]:
         """Each name that comes from another file, and the name that it has there."""
-        aliases = (alias for node in self.statements if isinstance(node, ast.ImportFrom) for alias in node.names)
+        aliases = (alias for node in self.imports for alias in node.names)
         return {alias.asname or alias.name: alias.name for alias in aliases}
 
     @cached_property
@@ -127,30 +134,30 @@ class Definitions:
         return self._origins[module, name]
 
     def find(self, module: Module, name: str) -> Definition | None:
-        """What `name` or `module.name` stands for."""
+        """What `name` or `module.name` most likely stands for."""
+        return next(self._meanings(module, name), None)
+
+    def lineage(self, found: Definition, depth: int = 0) -> Iterator[Definition | str]:
+        """A class and its bases, nearest first. Of the framework's, and of those not certain, the name."""
+        yield found
+        for base in getattr(found.node, "bases", []):
+            meanings = [each for each in self._meanings(found.module, ast.unparse(base)) if each != found]
+            if last_name(base) == "TestCase":
+                meanings = [each for each in meanings if each.module.path.startswith("test/")]
+            is_class = bool(meanings) and isinstance(meanings[0].node, ast.ClassDef) and depth < _MAX_DEPTH
+            if is_class:
+                yield from self.lineage(meanings[0], depth + 1)
+            if not is_class or len(meanings) > 1:
+                yield ast.unparse(base)
+
+    def _meanings(self, module: Module, name: str) -> Iterator[Definition]:
         prefix, _, last = name.rpartition(".")
         start = self._named_module(module, prefix) if prefix else module
         for home, own_name in self.origins(start, last) if start else ():
-            if own_name in home.bound:
-                return Definition(home, home.bound[own_name][-1])
-        return None
-
-    def lineage(self, found: Definition, depth: int = 0) -> Iterator[Definition | str]:
-        """A class and its bases, nearest first. Of the framework's, and of those not found, just the name."""
-        yield found
-        for base in getattr(found.node, "bases", []):
-            parent = self.find(found.module, ast.unparse(base))
-            is_framework = last_name(base) == "TestCase" and not (parent and parent.module.path.startswith("test/"))
-            is_class = parent is not None and isinstance(parent.node, ast.ClassDef)
-            if parent and is_class and parent != found and not is_framework and depth < _MAX_DEPTH:
-                yield from self.lineage(parent, depth + 1)
-            else:
-                yield ast.unparse(base)
+            yield from (Definition(home, node) for node in reversed(home.bound.get(own_name, [])))
 
     def _imports_of(self, module: Module, name: str) -> Iterator[tuple[Module, str]]:
-        for node in reversed(module.statements):
-            if not isinstance(node, ast.ImportFrom):
-                continue
+        for node in module.imports:
             for alias in node.names:
                 if (alias.asname or alias.name) not in (name, "*"):
                     continue

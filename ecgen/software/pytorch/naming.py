@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from ecgen.software.pytorch.definitions import FUNCTIONS, Definitions, Module
 from ecgen.software.pytorch.values import DTYPE, Values
 
 _ANYTHING_OR_NOTHING = [Choice(None, None, is_sure=False), Choice("", None, is_sure=False)]
+_DTYPES = re.compile(r"dtypes(If\w+)?")
 _OPERATOR_LISTS = "torch/testing/_internal"
 
 
@@ -43,6 +45,7 @@ class Naming:
     def __init__(self, definitions: Definitions) -> None:
         self._source = definitions.source
         self._decorators = Decorators(definitions)
+        self._known_parts: dict[tuple[ast.stmt, str], list[list[Choice]]] = {}
 
     def match(self, function: Function, case: str) -> Match:
         name, bracket, parameters = case.partition("[")
@@ -77,27 +80,35 @@ class Naming:
 
     def _parts(self, function: Function) -> list[list[Choice]]:
         """For each decorator that makes several cases, its choices."""
-        if not isinstance(function.node, FUNCTIONS):
-            return [_ANYTHING_OR_NOTHING]
+        key = function.node, function.device
+        if key not in self._known_parts:
+            is_written = isinstance(function.node, FUNCTIONS)
+            self._known_parts[key] = list(self._read_parts(function)) if is_written else [_ANYTHING_OR_NOTHING]
+        return self._known_parts[key]
+
+    def _read_parts(self, function: Function) -> Iterator[list[Choice]]:
+        nodes = self._decorators.of(function.module, function.node)
+        names = [self._decorators.name_of(function.module, node) for node in nodes]
+        own_dtypes = next((name for name in names if name.lower() == f"dtypesif{function.device}"), "dtypes")
+        may_be_lost = False
+        for node, name in zip(nodes, names):
+            is_for_others = _DTYPES.fullmatch(name) and not (function.device and name == own_dtypes)
+            choices = None if name == PYTEST or is_for_others else self._choices(function, node, name)
+            if choices and may_be_lost:
+                yield [choice._replace(is_sure=False) for choice in (*choices, Choice(""))]
+            elif choices:
+                yield choices
+            may_be_lost = may_be_lost or self._decorators.hides_inner(function.module, node)
+
+    def _choices(self, function: Function, node: ast.expr, name: str) -> list[Choice] | None:
         values = Values(function.module, function.scope)
-        parts: list[list[Choice]] = []
-        dtypes: dict[str, ast.Call] = {}
-        for node in self._decorators.of(function.module, function.node):
-            name = self._decorators.name_of(function.module, node)
-            if name == PYTEST:
-                continue
-            if isinstance(node, ast.Call) and re.fullmatch(r"dtypes(If\w+)?", name):
-                dtypes[name.lower()] = node
-            elif isinstance(node, ast.Call) and name == "parametrize":
-                parts.append(self._decorators.parameters(node, values))
-            elif isinstance(node, ast.Call) and name in OPERATORS:
-                parts.append(decorators.operators(node, values))
-            elif self._decorators.multiplies(function.module, node):
-                parts.append(_ANYTHING_OR_NOTHING)
-        listed = dtypes.get(f"dtypesif{function.device}", dtypes.get("dtypes"))
-        if listed and function.device:
-            parts.append(decorators.dtypes(listed, values))
-        return parts
+        if isinstance(node, ast.Call) and _DTYPES.fullmatch(name):
+            return decorators.dtypes(node, values)
+        if isinstance(node, ast.Call) and name == "parametrize":
+            return self._decorators.parameters(node, values)
+        if isinstance(node, ast.Call) and name in OPERATORS:
+            return decorators.operators(node, values)
+        return _ANYTHING_OR_NOTHING if self._decorators.multiplies(function.module, node) else None
 
     def _match_brackets(self, function: Function, parameters: str) -> Match:
         if not function.takes_fixtures:
