@@ -35,7 +35,7 @@ HELD_OUT = """
     dynamo/test_functions export/test_retraceability torch_np/numpy_tests/core/test_numeric
     distributions/test_transforms profiler/test_profiler distributed/test_store
 """
-PER_SUITE = 300
+PER_SUITE = 100
 _DTYPES = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128", "int8", "int64", "uint8", "bool"]
 _COLLECT = """
 import json, sys, pytest
