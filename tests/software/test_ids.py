@@ -29,6 +29,9 @@ def careless(test):
     def wrapper(*args): return test(*args)
     return wrapper
 
+def skip_here(msg="not here"):
+    return skip_if(msg)
+
 class Mixin:
     def test_mixed(self): pass
 
@@ -59,6 +62,10 @@ class TestSolve(Mixin, TestCase):
     @careless
     @dtypes(torch.float)
     def test_lost(self, device, dtype): pass
+
+    @skip_here
+    @dtypes(torch.float)
+    def test_bare(self, device, dtype): pass
 
     @layouts()
     def test_layout(self, device, layout): pass
@@ -116,6 +123,7 @@ SILENT = """
 WARNED = """
     TestSolveCPU::test_more_cpu_int8 TestSolveCPU::test_out_linalg_det_cpu_float32 TestSolveCPU::test_layout_coo_cpu
     TestSolveMPS::test_norm_mps TestPlain::test_grow_size_2 TestPlain::test_gpu TestOpen::test_anything
+    TestSolveCPU::test_bare_cpu
     TestFar::test_bass TestSolveCPU::test_lost_cpu TestSolveCPU::test_lost_cpu_float32
 """
 REFUSED = """

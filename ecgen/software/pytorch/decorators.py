@@ -83,6 +83,8 @@ class Decorators:
         found = self._definitions.find(module, ast.unparse(getattr(decorator, "func", decorator)))
         if found is None:
             return False
+        if not is_called and _takes_settings(found.node):
+            return True  # its brackets were forgotten, so the test is taken for a setting
         applied = _functions_returned(found.node) if is_called else [found.node]
         wrappers = (wrapper for function in applied for wrapper in _functions_returned(function))
         return any("wraps" not in map(last_name, wrapper.decorator_list) for wrapper in wrappers)
@@ -124,6 +126,13 @@ class Decorators:
         """Newer versions name a value by its position, if it is no number or text."""
         framework = self._definitions.source.read("torch/testing/_internal/common_utils.py") or b""
         return b"{name}{idx}" in framework
+
+
+def _takes_settings(function: ast.stmt) -> bool:
+    """Whether its first argument has a default such as a message, and so is not meant to be the test."""
+    if not isinstance(function, ast.FunctionDef) or not 0 < len(function.args.args) == len(function.args.defaults):
+        return False
+    return ast.unparse(function.args.defaults[0]) != "None"
 
 
 def _functions_returned(function: ast.stmt) -> list[ast.FunctionDef]:
