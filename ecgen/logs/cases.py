@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
 
 from ecgen.logs.tracebacks import NO_TRACE
 
@@ -57,20 +58,24 @@ class Case:
 
 def merged(cases: list[Case]) -> list[Case]:
     """Each case once, under the fullest of its ids."""
-    by_name: dict[str, list[Case]] = {}
+    counts = Counter(case.name for case in cases)
+    kept = set(_fullest([case for case in cases if counts[case.name] > 1]))
+    return [case for case in cases if counts[case.name] == 1 or case in kept]
+
+
+def _fullest(cases: list[Case]) -> Iterator[Case]:
     by_part: dict[tuple[str | None, str | None, str], Case] = {}
+    without_class: dict[str, Case] = {}
     for case in sorted(cases, key=lambda case: (case.suite is None, case.cls is None)):
         same = by_part.get((case.suite, case.cls, case.name))
         if same is None and case.suite is None:
-            same = by_part.get(("", "", case.name))  # one that has a suite and no class
-            same = same if same and same.cls is None else None
+            same = without_class.pop(case.name, None)
         if same:
             same.absorb(case)
             continue
-        by_name.setdefault(case.name, []).append(case)
+        yield case
         for suite in (case.suite, None):
             by_part.setdefault((suite, case.cls, case.name), case)
             by_part.setdefault((suite, None, case.name), case)
         if case.cls is None:
-            by_part.setdefault(("", "", case.name), case)
-    return [case for group in by_name.values() for case in group]
+            without_class.setdefault(case.name, case)

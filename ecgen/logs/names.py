@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from sys import intern
 
 # Every repetition is bounded and starts at the edge of a word, so that no line takes more than linear time.
 _FILE = r"(?:test_[\w-]{1,100}|\w{1,60}_(?:test|example)|doctests)"
@@ -35,4 +36,4 @@ def is_easybuilds_own(module: str, cls: str | None) -> bool:
 
 
 def node_of(found: re.Match[str]) -> tuple[str, str | None, str]:
-    return plain_suite(found["file"]), found["cls"], found["case"]
+    return intern(plain_suite(found["file"])), found["cls"] and intern(found["cls"]), found["case"]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from itertools import islice
+from sys import intern
 from typing import NamedTuple
 
 from ecgen.logs.model import Failure
@@ -115,7 +116,7 @@ def read_trace(text: str, number_at: Callable[[int], int], takes_last: bool = Fa
     first = text.find("Traceback (", 0, chosen.start())
     above = text[: first if first >= 0 else chosen.start()]
     telling = [line for part in (above, printed) for _, line in _telling_lines(part)]
-    details = tuple(dict.fromkeys(message + others[:3] + telling))[:MAX_DETAILS]
+    details = tuple(dict.fromkeys(map(intern, message + others[:3] + telling)))[:MAX_DETAILS]
     hint = _HINT.search(text, chosen.end())
     error = chosen["line"][:_MAX_ERROR].rstrip()
     line = number_at(chosen.start())
@@ -183,7 +184,7 @@ def _where(text: str, raised: re.Match[str]) -> str | None:
         above = [it for it in frames if it.start() < raised.start()]
         below = [it for it in frames[len(above) :][:1] if it[0].endswith(raised["type"].rpartition(".")[2])]
         frame = next(iter(below or above[-1:] or frames[:1]), None)
-    return frame and f"{frame['file']}:{frame['line']}"
+    return frame and intern(f"{frame['file']}:{frame['line']}")
 
 
 def _without_exception(text: str, number_at: Callable[[int], int]) -> Trace:

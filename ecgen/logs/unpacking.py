@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import gzip
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import webencodings
 from xopen import xopen
@@ -42,8 +43,8 @@ class Text:
         pieces: list[bytes] = []
         size = 0
         try:
-            unpacked = xopen(io.BufferedReader(_Nameless(stream)), "rb", threads=0)  # no thread and no process
-            while piece := unpacked.read1(BLOCK_BYTES):  # type: ignore[attr-defined]
+            unpacked = _opened(stream)
+            while piece := unpacked.read1(BLOCK_BYTES):
                 pieces.append(piece)
                 size += len(piece)
                 if size >= BLOCK_BYTES:
@@ -58,6 +59,13 @@ class Text:
     def blocks(self) -> Iterator[str]:
         yield self.head
         yield from self._blocks
+
+
+def _opened(stream: IO[bytes]) -> io.BufferedIOBase:
+    nameless = io.BufferedReader(_Nameless(stream))
+    if nameless.peek(2).startswith(b"\x1f\x8b"):
+        return gzip.GzipFile(fileobj=nameless)  # xopen's own loses the last 512 KB of a file that is cut off
+    return cast(io.BufferedIOBase, xopen(nameless, "rb", threads=0))  # no thread and no process
 
 
 def _without_nuls(block: str) -> str:

@@ -89,8 +89,9 @@ def test_a_report_that_is_cut_off(named, end):
     assert f"{REPORT} is cut off" in run.notes[0]
 
 
-def test_a_packed_log_that_is_cut_off():
-    (run,) = read_runs([str(write("a.gz", gzip.compress((FAILED + FILLER).encode())[:-200]))])
+@pytest.mark.parametrize("filler", [FILLER[:200], FILLER], ids=["small", "big"])
+def test_a_packed_log_that_is_cut_off(filler):
+    (run,) = read_runs([str(write("a.gz", gzip.compress((FAILED + filler).encode())[:-12]))])
     assert len(run.failures) == 1 and "a.gz is a packed file that is cut off" in run.notes[0]
 
 
