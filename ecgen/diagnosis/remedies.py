@@ -74,7 +74,9 @@ class Remedies:
         entry = match.entry
         if match.fit is Fit.ERROR:
             return False
-        if signs.is_crash and entry.tolerated and not match.symptom.signal:
+        if match.symptom.signal:
+            return signs.is_widespread
+        if signs.is_crash and entry.tolerated:
             return True
         if breaks_the_build(signs.kind) and signs.kind is not entry.kind:
             return True

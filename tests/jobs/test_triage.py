@@ -231,6 +231,6 @@ def test_the_report_of_many_causes_fits_one_screen(ecgen):
 
 def test_an_error_stays_text_in_markdown(ecgen):
     out = ecgen(
-        "triage", write("a.log", "FAILED test_a.py::A::test_b - OddError: <b> @you [x](y) #1\n"), "--markdown"
+        "triage", write("a.log", "FAILED test_a.py::A::test_b - OddError: <i> @you [x](y) #1\n"), "--markdown"
     ).out
-    assert ":** `OddError: <b> @you [x](y) #1`\n" in out
+    assert ":** `OddError: <i> @you [x](y) #1`\n" in out
