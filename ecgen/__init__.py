@@ -28,6 +28,7 @@ __all__ = [
     "add",
     "bump",
     "check",
+    "remove",
     "triage",
     "update",
 ]
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from ecgen.jobs.add import add
     from ecgen.jobs.bump import bump
     from ecgen.jobs.check import check
+    from ecgen.jobs.remove import remove
     from ecgen.jobs.triage import triage
     from ecgen.jobs.update import update
     from ecgen.results import (

@@ -36,7 +36,7 @@ def ecgen() -> None:
     """
 
 
-for command in (edit.update, edit.add, edit.bump, triage.triage, check.check, kb.kb):
+for command in (edit.update, edit.add, edit.remove, edit.bump, triage.triage, check.check, kb.kb):
     ecgen.add_command(command)
 
 

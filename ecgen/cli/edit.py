@@ -1,4 +1,4 @@
-"""The commands that end in a branch: update, add and bump."""
+"""The commands that end in a branch: update, add, remove and bump."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ecgen.cli.options import FILE_NAME, PATH, editing
 
 _easyconfigs = click.argument("easyconfigs", metavar="EC...", nargs=-1, required=True, type=FILE_NAME)
 _accept = click.option("--accept", metavar="ID|all", multiple=True, help="Apply this suggestion too. Repeatable.")
+_extension = click.option("--extension", metavar="NAME", help="Edit this entry of exts_list or components.")
 
 
 @click.command()
@@ -45,6 +46,10 @@ def update(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @click.option("--skip-test", multiple=True, metavar="SUITE::CLASS::CASE", help="One case to skip. Repeatable.")
 @click.option("--env", metavar="NAME=VALUE", multiple=True, help="A variable for the tests. Repeatable.")
 @click.option("--build-env", metavar="NAME=VALUE", multiple=True, help="A variable for the build. Repeatable.")
+@click.option("--dependency", metavar="NAME[/VERSION]", multiple=True, help="A dependency, new or changed. Repeatable.")
+@click.option("--build-dependency", metavar="NAME[/VERSION]", multiple=True, help="One for the build only. Repeatable.")
+@click.option("--parameter", metavar="NAME=VALUE", multiple=True, help="A Python literal, or a string. Repeatable.")
+@_extension
 @click.option("--arch", multiple=True, metavar="ARCH", help="Exclude or skip on this architecture only. Repeatable.")
 @click.option("--reason", metavar="TEXT", help="Why, for the comment and the commit.")
 @click.option("--learn", is_flag=True, help="Save the fix in the first --knowledge folder too.")
@@ -52,12 +57,41 @@ def update(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 def add(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Add a fix that you name.
 
+    In a folder, a patch goes to the easyconfigs that it is for. A changed patch is rehashed in all that list it.
+
     \b
     Examples:
       ecgen add PyTorch-2.1.2-foss-2023a.eb --exclude test_linalg --arch ppc64le --reason 'Wrong results with VSX'
       ecgen add zlib-1.3.1.eb --patch zlib-1.3.1_fix-configure.patch
+      ecgen add PyTorch-2.6.0-foss-2024a.eb --build-dependency pytest-xdist --parameter max_failed_tests=20
     """
     report(ecgen.add(easyconfigs, **options), options, as_json)
+
+
+@click.command()
+@_easyconfigs
+@click.option("--patch", metavar="NAME", multiple=True, help="A patch. Its file goes if none lists it. Repeatable.")
+@click.option("--exclude", metavar="SUITE", multiple=True, help="A suite to run again. Repeatable.")
+@click.option("--env", metavar="NAME", multiple=True, help="A variable for the tests. Repeatable.")
+@click.option("--build-env", metavar="NAME", multiple=True, help="A variable for the build. Repeatable.")
+@click.option("--dependency", metavar="NAME", multiple=True, help="A dependency. Repeatable.")
+@click.option("--build-dependency", metavar="NAME", multiple=True, help="A build dependency. Repeatable.")
+@click.option("--parameter", metavar="NAME", multiple=True, help="A parameter. Repeatable.")
+@_extension
+@click.option("--arch", multiple=True, metavar="ARCH", help="Run the suite again on this architecture. Repeatable.")
+@click.option("--reason", metavar="TEXT", help="Why, for the commit.")
+@editing
+def remove(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Take out what `add` puts in, with its comment and checksum.
+
+    `update` does not bring it back.
+
+    \b
+    Examples:
+      ecgen remove PyTorch-2.6.0-foss-2024a.eb --build-dependency pytest-shard --exclude doctests
+      ecgen remove SciPy-bundle-2024.05-gfbf-2024a.eb --extension scipy --patch scipy-1.11.1_disable-tests.patch
+    """
+    report(ecgen.remove(easyconfigs, **options), options, as_json)
 
 
 @click.command()

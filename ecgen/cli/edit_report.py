@@ -27,8 +27,10 @@ def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_ver
     for each in result.easyconfigs:
         if isinstance(each, BumpedEasyconfig):
             _print_bumped(each, is_dry_run, is_verbose, is_committed=bool(result.commit))
-        elif each.changes or each.suggestions or each.warnings:
+        elif each.changes or each.suggestions or not all(text.startswith("left ") for text in each.warnings):
             _print_edited(each)
+        elif each.warnings:
+            say(one_line(f"{shown(Path(each.origin))}: {'; '.join(each.warnings)}"), "yellow")
         else:
             quiet.append(each)
     if quiet:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ecgen.decide.catalogue import alternatives, best_of
-from ecgen.decide.observed import doubting_removed, observed_proposals
+from ecgen.decide.observed import observed_proposals
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.fixes.base import Label, Reach
 from ecgen.kb.conditions import holds
@@ -20,7 +20,7 @@ def known_fixes(revision: Revision, archs: Sequence[str]) -> Iterator[Proposal]:
     everything = list(observed_proposals(revision))
     of_note = [it for it in everything if it.certainty is not Certainty.ON_REQUEST]
     observed = {it.label: it for it in of_note}
-    turns = {it.label: it for it in doubting_removed(of_note, revision)}
+    turns = dict(observed)
     for entry in revision.workspace.knowledge.entries_for(version):
         if not entry.on_failure:
             _lay_over(entry, revision, archs, observed, turns)
@@ -62,7 +62,7 @@ def _lay_over(
         if applies:
             turns[turn] = proposal.sure_if(is_free or bool(seen and seen.is_sure))
         else:
-            # An entry for one CPU or GPU is as good as its observation, which the file's history may have overruled.
+            # An entry for one CPU or GPU is as good as its observation.
             turns[turn] = proposal.sure_if(turn in turns and turns[turn].is_sure)
     for label in replaced:
         del turns[label], observed[label]

@@ -9,11 +9,10 @@ from ecgen.decide.catalogue import Reasons, labels_in, observed_fixes
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.decide.votes import Vote, votes
 from ecgen.kb.conditions import holds
-from ecgen.publish.history import removed_lines
 from ecgen.target import Host
 from ecgen.workspace.revision import Revision
 
-_ABOUT_GPUS = re.compile(r"(?i)(?<!without[-_])(?<!no[-_])(cuda|cudnn|nccl|gpu|nvrtc|cutlass)")
+ABOUT_GPUS = re.compile(r"(?i)(?<!without[-_])(?<!no[-_])(cuda|cudnn|nccl|gpu|nvrtc|cutlass)")
 _CUDA_VERSION = re.compile(r"(?i)cuda[-_]?[0-9]")
 
 
@@ -39,20 +38,7 @@ def _certainty(vote: Vote, revision: Revision, reasons: Reasons, is_released: bo
     if revision.siblings.upstream is None:
         return Certainty.SURE if vote.applies and fits else Certainty.GUESS
     # Where upstream does without the fix, it is worth a word only if it is news, or the siblings speak for it.
-    is_news = not is_released and not (is_from_cuda_only and _ABOUT_GPUS.search(name))
+    is_news = not is_released and not (is_from_cuda_only and ABOUT_GPUS.search(name))
     if fits and (is_news or (vote.applies and not is_from_cuda_only)):
         return Certainty.GUESS
     return Certainty.ON_REQUEST
-
-
-def doubting_removed(proposals: list[Proposal], revision: Revision) -> list[Proposal]:
-    """A fix that a commit took out of this very file was taken out on purpose."""
-    missing = {it.label for it in proposals if it.is_sure and not it.fix.is_in(revision)}
-    lines = removed_lines(revision.place.path) if missing else []
-    removed = "\n".join(revision.easyconfig.resolve(line.partition("#")[0]) for line in lines)
-    taken_out = {label for label in missing if _has_word(removed, label.value)}
-    return [it.doubted("A commit removed it from this file") if it.label in taken_out else it for it in proposals]
-
-
-def _has_word(text: str, word: str) -> bool:
-    return word in text and bool(re.search(rf"(?<![\w/.-]){re.escape(word)}(?![\w/.-])", text))

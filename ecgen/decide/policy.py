@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ecgen.decide.proposal import Certainty, Proposal
+from ecgen.decide.removed import was_removed
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Label
 from ecgen.target import parse_arch
@@ -49,6 +50,8 @@ class Policy:
                 present, new = overridden
                 revision.warnings.append(f"{present} is kept; --accept {proposal.change.id} would make it {new}")
             return None
+        if proposal.is_sure and was_removed(proposal, revision):
+            proposal = proposal.doubted("A commit removed it from this file")
         if proposal.is_sure and (doubt := fix.doubt(revision)):
             proposal = proposal.doubted(doubt)
         if proposal.is_sure:

@@ -51,6 +51,7 @@ _GROUPS = (
     "moduleclass",
 )
 _GROUP_OF = {parameter: group for group in _GROUPS for parameter in group.split()}
+ORDERED = [parameter for parameter in _GROUP_OF if parameter != _OTHERS]
 _RANKS = {parameter: rank for rank, parameter in enumerate(_GROUP_OF)}
 
 

@@ -65,7 +65,7 @@ def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
 
 def _verify_the_rest(old: Easyconfig, new: Easyconfig, planned: set[str]) -> None:
     """No other statement differs in a byte, and none reads a helper variable that does."""
-    before, after = _statements(old), _statements(new)
+    before, after = statements_of(old), statements_of(new)
     shared = dict(before).keys() & dict(after).keys()
     changed = [statement for code, statement in before + after if code not in shared]
     helpers = {name for statement in changed for name in written_by(statement)} - planned
@@ -88,10 +88,9 @@ def _verify_comments(old: Easyconfig, new: Easyconfig, edits: Sequence[Edit]) ->
     """A comment may go only with the code that it stands by, and only where an edit asks for that."""
     labels = [edit.label for edit in edits if isinstance(edit, Remove) and edit.label]
     labels += [edit.relabel[0] for edit in edits if isinstance(edit, Replace) and edit.relabel]
-    before, after = _lines(old.text), _lines(new.text)
-    lost = Counter(comment for _, comment in before) - Counter(comment for _, comment in after)
-    if any(map(takes_comments, edits)):
-        lost -= _comments_by_lost_code(before, after)
+    lost = comments_of(old.text) - comments_of(new.text)
+    if lost and any(map(takes_comments, edits)):
+        lost -= _comments_by_lost_code(_lines(old.text), _lines(new.text))
     for comment in lost:
         if comment not in new.text and not any(label.encode() in comment for label in labels):
             raise _failure(old, f"the comment {comment.decode(errors='replace')!r} would be lost")
@@ -128,7 +127,12 @@ def _lines(text: bytes) -> list[tuple[bytes, bytes]]:
     return [(code.strip(b", \t"), comment) for code, _, comment in halves]
 
 
-def _statements(easyconfig: Easyconfig) -> list[tuple[bytes, ast.stmt]]:
+def comments_of(text: bytes) -> Counter[bytes]:
+    return Counter(comment for _, comment in _lines(text) if comment)
+
+
+def statements_of(easyconfig: Easyconfig) -> list[tuple[bytes, ast.stmt]]:
+    """Each with its code."""
     lines = easyconfig.text.removeprefix(b"\xef\xbb\xbf").splitlines(keepends=True)
     return [
         (b"".join(lines[statement.lineno - 1 : statement.end_lineno]).rstrip(b"\r\n"), statement)

@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 from ecgen.fixes.base import Fix
+from ecgen.fixes.dependency import DropDependency, SetDependency
 from ecgen.fixes.exclusion import Exclusions
+from ecgen.fixes.parameter import DropParameter, SetParameter
 from ecgen.fixes.patch import KnownPatch
 from ecgen.fixes.set_flag import SetFlag
 from ecgen.fixes.variable import Variable
 
 # Those that knowledge can hold. What is observed in an easyconfig is applied in this order.
-KINDS: list[type[Fix]] = [KnownPatch, SetFlag, Exclusions, Variable]
+KINDS: list[type[Fix]] = [
+    KnownPatch,
+    SetFlag,
+    Exclusions,
+    Variable,
+    SetDependency,
+    DropDependency,
+    SetParameter,
+    DropParameter,
+]

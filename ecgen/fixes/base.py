@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import ClassVar, NamedTuple
@@ -68,6 +69,11 @@ class Fix(StoredFix, frozen=True):
     def doubt(self, revision: Revision) -> str | None:
         """What speaks against it here, though the knowledge is sure of it."""
         return None
+
+    def was_in(self, removed_code: str, revision: Revision) -> bool:
+        """Whether it shows in the lines that commits took out of the easyconfig."""
+        word = self.label.value
+        return word in removed_code and bool(re.search(rf"(?<![\w/.-]){re.escape(word)}(?![\w/.-])", removed_code))
 
     def overrides(self, revision: Revision) -> tuple[str, str] | None:
         """The maintainer's own setting that it would replace, and the new value."""

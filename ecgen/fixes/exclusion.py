@@ -49,10 +49,9 @@ class Exclusion(Fix, frozen=True):
         return True
 
     def remove(self, revision: Revision) -> bool:
-        names = [name for name in revision.easyconfig.exclusions.get(self.arch, ()) if name.strip() == self.suite]
-        for name in names:
-            revision.draft.replace_exclusion(self.arch, name, [])
-        return bool(names)
+        is_listed = self.suite in " ".join(revision.easyconfig.exclusions.get(self.arch, ())).split()
+        revision.draft.remove_exclusion(self.suite, self.arch)
+        return is_listed
 
     def suits(self, revision: Revision) -> bool:
         return revision.software.has_own_easyblock(revision.easyconfig)

@@ -84,10 +84,10 @@ class KnownPatch(Fix, tag="patch", frozen=True):
         return True
 
     def remove(self, revision: Revision) -> bool:
-        if self.name not in revision.patch_names:
-            return False
-        revision.draft.remove_patch(self.name)
-        return True
+        count = revision.patch_names.count(self.name)
+        for _ in range(count):
+            revision.draft.remove_patch(self.name)
+        return count > 0
 
     def is_at_hand(self, revision: Revision) -> bool:
         return self.content(revision) is not None

@@ -51,7 +51,12 @@ class Variable(Fix, tag="env", frozen=True):
         return True
 
     def remove(self, revision: Revision) -> bool:
-        return self.present_value(revision) is not None and revision.draft.unset_variable(self.step, self.name)
+        is_set = revision.draft.sets_variable(self.step, self.name)
+        revision.draft.remove_variable(self.step, self.name)
+        return is_set
+
+    def was_in(self, removed_code: str, revision: Revision) -> bool:
+        return self.present_value(revision) is None and bool(re.search(rf"\b{self.name}=", removed_code))
 
     def suits(self, revision: Revision) -> bool:
         return revision.software.has_own_easyblock(revision.easyconfig)

@@ -41,9 +41,18 @@ class Published(NamedTuple):
 
 
 def commit(
-    root: Path, writes: Sequence[Write], files: Sequence[Path], branch: str, is_named: bool, message: str
+    root: Path,
+    writes: Sequence[Write],
+    files: Sequence[Path],
+    branch: str,
+    is_named: bool,
+    message: str,
+    edited: Sequence[Path] = (),
 ) -> Published:
-    """Make the writes and commit `files`, on `branch` unless it is not named and one of ecgen's is checked out."""
+    """Make the writes and commit `files`, on `branch` unless it is not named and one of ecgen's is checked out.
+
+    `edited` are those of the files whose uncommitted edits the user has asked to have committed.
+    """
     if not has_git():
         raise EcgenError(f"git is not on the PATH; install it, {_NO_BRANCH}", root)
     from ecgen.publish import branches
@@ -53,7 +62,7 @@ def commit(
     with _opened(root) as repository:
         head, entries = repository.status(files), repository.entries(files)
         _check_state(repository, head)
-        _check_files(committed, head, entries)
+        _check_files(committed, head, entries, edited)
         target = branches.choose(repository, head, branch, is_named)
         journal = Journal(root, target.name, head.commit, writes, entries)
         with uninterrupted(), branches.checked_out(repository, target, head), journal.kept(), written(writes):
@@ -101,7 +110,7 @@ def _check_state(repository: Repository, head: Status) -> None:
         raise EcgenError("GitPython cannot read a SHA-256 repository; pass --no-branch to edit the files only", root)
 
 
-def _check_files(writes: Sequence[Write], head: Status, entries: dict[Path, Entry]) -> None:
+def _check_files(writes: Sequence[Write], head: Status, entries: dict[Path, Entry], edited: Sequence[Path]) -> None:
     for path, _, after in writes:
         change = head.changes.get(path)
         if path in entries and not entries[path].is_watched:
@@ -112,7 +121,7 @@ def _check_files(writes: Sequence[Write], head: Status, entries: dict[Path, Entr
         is_new_to_git = change in ("?", "!", "A.", ".A")
         if is_new_to_git and after is None:
             raise EcgenError("is not committed, so git could not bring it back; delete it yourself", path)
-        if change and not is_new_to_git and not (change == ".D" and is_patch(path)):
+        if change and not is_new_to_git and path not in edited and not (change == ".D" and is_patch(path)):
             raise EcgenError(f"has uncommitted edits; commit them, {_NO_BRANCH}", path)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,6 +73,25 @@ def removed_lines(path: Path) -> list[str]:
     options = ("--format=", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
     log = repository.ask("log", *options, paths=[_in_real_folder(path)])
     return [line[1:] for line in log.splitlines() if line.startswith("-") and not line.startswith("---")]
+
+
+def earlier_texts(path: Path, count: int) -> Iterator[bytes]:
+    """The file as its last commits left it, newest first."""
+    if not path.exists() or not (repository := repository_of(path.parent)):
+        return
+    path = _in_real_folder(path)
+    with closing(repository.repo):
+        for name in repository.ask("rev-list", f"--max-count={count}", "HEAD", paths=[path]).split():
+            if (commit := repository.find(name)) and (content := repository.content(commit, path)):
+                yield content
+
+
+def easyconfigs_naming(folder: Path, text: str) -> list[Path]:
+    """Those of the folder's checkout that have the text in them, committed or not."""
+    if not (repository := repository_of(folder)):
+        return []
+    names = repository.ask("grep", "--untracked", "-l", "-z", "--fixed-strings", "-e", text).split("\0")
+    return [repository.root / name for name in names if name.endswith(".eb")]
 
 
 def is_tracked(path: Path) -> bool:

@@ -11,6 +11,7 @@ from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconf
 from ecgen.text import common_ends, plural, printable, slug
 
 _NOUNS = {"env": "variable"}
+_VERBS = {"dropped-": "remove {} from {}", "changed-": "update {} in {}", "": "add {} to {}"}  # by how all kinds begin
 
 
 def branch_name(edited: Sequence[EditedEasyconfig]) -> str:
@@ -27,14 +28,16 @@ def subject(edited: Sequence[EditedEasyconfig], new_patches: Sequence[str]) -> s
     if isinstance(edited[0], BumpedEasyconfig):
         patches = f" and patches: {', '.join(new_patches)}" if new_patches else ""
         return f"adding easyconfigs: {path.name}{patches}"
-    distinct = dict.fromkeys((change.kind, change.value) for each in edited for change in each.changes)
-    counts = Counter(_NOUNS.get(kind, kind) for kind, _ in distinct)
+    kinds = {change.kind for each in edited for change in each.changes}
+    prefix = next(prefix for prefix in _VERBS if all(kind.startswith(prefix) for kind in kinds))
+    distinct = dict.fromkeys((it.kind.removeprefix(prefix), it.value) for each in edited for it in each.changes)
+    counts = Counter(_NOUNS.get(kind, kind.replace("-", " ")) for kind, _ in distinct)
     what = " and ".join(", ".join(plural(count, kind) for kind, count in counts.items()).rsplit(", ", 1))
     kind, value = next(iter(distinct))
     if len(distinct) == 1 and kind != "env" and len(value) < 45:
         what = f"exclusion of {value}" if kind == "exclusion" else value
     where = path.stem if len(edited) == 1 else f"{len(edited)} {_common_name(edited)} easyconfigs"
-    return f"add {what} to {where}"
+    return _VERBS[prefix].format(what, where)
 
 
 def verdict_counts(patches: Sequence[CarriedPatch]) -> str:

@@ -21,4 +21,5 @@ class Workspace:
         self.folders = Folders()
 
     def finder(self, easyconfig: Easyconfig, *beside: Path) -> PatchFinder:
-        return PatchFinder(self.locator, easyconfig.name, [*beside, easyconfig.path.parent, *self.knowledge.sites])
+        folders = [*beside, easyconfig.path.parent, *self.knowledge.sites]
+        return PatchFinder(self.locator, easyconfig.whole_file.name, folders)

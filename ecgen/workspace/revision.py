@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.patch import Patch
+from ecgen.publish.history import removed_lines
 from ecgen.results import CarriedPatch, Change
 from ecgen.software import software_of
 from ecgen.software.base import Tests
@@ -54,6 +56,9 @@ class Revision:
         self.suggestions: list[Change] = []
         self.warnings: list[str] = []
         self.excused: list[str] = []  # files whose faults the warnings already tell of
+        self.renewed: list[str] = []  # patches whose files get new content, as the user asked
+        self.deleted: list[str] = []  # patches whose files go
+        self.ignored: list[str] = []  # the ids for new `# ecgen: ignore` comments
         self.carried: Carried | None = None
         self._applied: list[PatchSpec] | None = None
         self._patched: PatchedSource | None = None
@@ -67,6 +72,15 @@ class Revision:
     @property
     def patch_names(self) -> list[str]:
         return [patch.name for patch in self.easyconfig.patches]
+
+    @cached_property
+    def removed_code(self) -> str:
+        """All that commits took out of the file."""
+        return self.code_in(removed_lines(self.place.path))
+
+    def code_in(self, lines: Iterable[str]) -> str:
+        """Lines of the file without their comments, and with their templates filled in."""
+        return "\n".join(self.easyconfig.resolve(line.partition("#")[0]) for line in lines)
 
     def patched_source(self) -> PatchedSource | None:
         """The source as the build would see it, with the changes so far."""

@@ -38,9 +38,9 @@ class VariableVerbs(Verbs):
             if isinstance(text, str) and (export := re.search(rf"(?<=\bexport ){name}(?= *(?:&&|;))", text)):
                 self._cut(Word(parameter, export.start(), name))
 
-    def unset_variable(self, step: str, name: str) -> bool:
-        self.remove_variable(step, name)
-        return True
+    def sets_variable(self, step: str, name: str) -> bool:
+        """Also without effect."""
+        return name in self._build_variables() if step == "build" else self._assignment_of(name) is not None
 
     def _build_variables(self) -> list[str]:
         """The name that each of `custom_opts` sets."""

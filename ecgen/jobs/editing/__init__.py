@@ -71,13 +71,14 @@ def deliver(
     root = _checkout_for([Path(report.path) for report in changed], delivery)
     if root is None:
         with written(pending):
-            files = {write.path: _is_new(write, revisions[0].workspace) for write in writes}
+            files = {write.path: _is_new(write, revisions[0].workspace) for write in writes if write.after}
         return EditResult(reports, next=tuple(eb_commands(files, [title])), learnt=learnt)
 
     from ecgen.publish.checkout import commit
 
     branch, message = delivery.branch or branch_name(changed), commit_message(title, changed)
-    done = commit(root, pending, [write.path for write in writes], branch, bool(delivery.branch), message)
+    renewed = [it.place.path.with_name(name) for it in revisions for name in it.renewed]
+    done = commit(root, pending, [write.path for write in writes], branch, bool(delivery.branch), message, renewed)
     return EditResult(reports, done.branch, done.commit, tuple(eb_commands(done.files, done.subjects)), learnt)
 
 
@@ -104,7 +105,7 @@ def _checkout_for(paths: Sequence[Path], delivery: Delivery) -> Path | None:
 
 def _is_new(write: Write, workspace: Workspace) -> bool:
     """Without git's history, a file is new unless EasyBuild is known to have it."""
-    if write.path.suffix != ".eb":
+    if write.path.suffix != ".eb" or write.after is None:
         return write.before is None
     easyconfig = Easyconfig.parse(write.path, write.after)
     released = workspace.knowledge.observed(easyconfig.version).easyconfigs

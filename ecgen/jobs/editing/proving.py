@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from ecgen.easyconfig.locate import PatchFinder
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
+from ecgen.easyconfig.traces import as_written_before, ignoring
 from ecgen.errors import EcgenError
 from ecgen.publish.handoff import shown
-from ecgen.publish.history import find_checkout, is_committed, is_tracked
+from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is_tracked
 from ecgen.publish.writing import Write, content_of
 from ecgen.results import BumpedEasyconfig, EditedEasyconfig
 from ecgen.rules import faults
@@ -19,6 +20,7 @@ from ecgen.workspace.revision import Revision
 
 # An error in upstream's CI, but no reason to keep a site from its own patch.
 _ONLY_WARN = ("patch-description",)
+_COMMITS_BACK = 5  # in which a removal looks for the layout from before the addition
 
 
 class Proven(NamedTuple):
@@ -36,6 +38,9 @@ def prove(revision: Revision) -> Proven:
 
     old = Easyconfig.parse(place.origin, draft.original.text)
     new = rewrite(old, draft.edits)
+    if all(change.kind.startswith("dropped-") for change in revision.changes):
+        new = as_written_before(old, draft.edits, new, earlier_texts(place.path, _COMMITS_BACK))
+    new = ignoring(new, revision.ignored)
     if draft.edits and new.text == place.before:
         return Proven(_report(revision, None), [])
     finder = revision.workspace.finder(new, place.path.parent, place.origin.parent)
@@ -45,9 +50,10 @@ def prove(revision: Revision) -> Proven:
     writes = []
     for name, content in (_own_patches(revision, finder) | finder.planned).items():
         write = Write(place.path.with_name(name), content_of(place.path.with_name(name)), content)
-        if write.before not in (None, write.after) and name != CHECKSUMS_JSON:
+        if write.before not in (None, write.after) and name not in (CHECKSUMS_JSON, *revision.renewed):
             raise EcgenError("exists with other content, and is never overwritten", write.path)
         writes.append(write)
+    writes += [Write(path, content_of(path), None) for path in (place.path.parent / name for name in revision.deleted)]
     return Proven(_report(revision, new.text), [*writes, Write(place.path, place.before, new.text)])
 
 
@@ -109,7 +115,7 @@ def _own_patches(revision: Revision, finder: PatchFinder) -> dict[str, bytes]:
     place = revision.place
     if (place.path == place.origin and not find_checkout(place.path)) or is_tracked(place.path):
         return {}
-    elsewhere = PatchFinder(revision.workspace.locator, revision.easyconfig.name, [])
+    elsewhere = PatchFinder(revision.workspace.locator, revision.easyconfig.whole_file.name, [])
     files = {}
     for name in (name for name in revision.patch_names if "/" not in name):
         path, content = place.path.with_name(name), finder.read(name)

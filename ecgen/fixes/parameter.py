@@ -1,0 +1,136 @@
+"""Setting or dropping any parameter."""
+
+import ast
+import keyword
+import math
+import re
+import warnings
+from typing import Any, Optional
+
+from ecgen.easyconfig.expressions import Unknown, parts_of
+from ecgen.easyconfig.names import REQUIRED
+from ecgen.easyconfig.verify import same
+from ecgen.errors import EcgenError
+from ecgen.fixes.base import Fix, Label
+from ecgen.kb.schema import Claim, Name
+from ecgen.results import Change
+from ecgen.workspace.revision import Revision
+
+_MAX_CHARACTERS = 100_000  # of a value as typed
+_IN_TOML = (str, int, float, list, dict)
+_IN_EASYCONFIGS = (*_IN_TOML, tuple, type(None))
+
+
+def _is_made_of(value: object, types: tuple[type, ...]) -> bool:
+    parts = list(parts_of(value))
+    is_finite = all(math.isfinite(part) for part in parts if isinstance(part, float))
+    return is_finite and all(isinstance(part, types) for part in parts)
+
+
+def _spelt(name: str, value: object) -> str:
+    """As it would be typed after --parameter."""
+    if any(isinstance(part, Unknown) for part in parts_of(value)):
+        return name
+    return f"{name}={value}" if same(_value_of(str(value)), value) else f"{name}={value!r}"
+
+
+def _value_of(text: str) -> object:
+    """A Python literal, or else the text itself."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # such as for the escape in '\$'
+            return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return text
+
+
+class SetParameter(Fix, tag="parameter", frozen=True):
+    """`replaces` is the value that causes the problem. Any other is the maintainer's own choice."""
+
+    name: Name
+    value: Any
+    replaces: Any = None
+
+    def __post_init__(self) -> None:
+        if keyword.iskeyword(self.name):
+            raise ValueError(f"{self.name} is a keyword of Python, not a parameter")
+        if not _is_made_of(self.value, _IN_EASYCONFIGS):
+            raise ValueError(f"{self.name} can hold only strings, finite numbers, booleans, lists, tuples and dicts")
+
+    @classmethod
+    def parse(cls, spelling: str) -> "SetParameter":
+        found = re.fullmatch(r"\s*([A-Za-z_][A-Za-z0-9_]*)(?: += *|=)(.*)", spelling, re.S)
+        if not found:
+            raise EcgenError(f"{spelling!r} is not of the form NAME=VALUE")
+        if len(found[2]) > _MAX_CHARACTERS:
+            raise EcgenError(f"the value of {found[1]} passes the limit of {_MAX_CHARACTERS:,} characters")
+        try:
+            return cls(found[1], _value_of(found[2]))
+        except ValueError as error:
+            raise EcgenError(str(error)) from error
+
+    @property
+    def label(self) -> Label:
+        return Label("parameter", _spelt(self.name, self.value))
+
+    def is_in(self, revision: Revision) -> bool:
+        values = revision.easyconfig.values
+        return self.name in values and same(values[self.name], self.value)
+
+    def apply(self, revision: Revision, why: Change) -> bool:
+        revision.draft.set_parameter(self.name, self.value)
+        return True
+
+    def remove(self, revision: Revision) -> bool:
+        if self.name not in revision.easyconfig.values:
+            return False
+        if self.name in REQUIRED:
+            raise revision.easyconfig.refusal(f"EasyBuild demands {self.name}, so it cannot be removed", self.name)
+        revision.draft.remove_parameter(self.name)
+        return True
+
+    def was_in(self, removed_code: str, revision: Revision) -> bool:
+        return self.name not in revision.easyconfig.values and bool(re.search(f"(?m)^{self.name} *=", removed_code))
+
+    def overrides(self, revision: Revision) -> Optional[tuple[str, str]]:
+        values = revision.easyconfig.values
+        if self.name not in values or same(values[self.name], self.replaces):
+            return None
+        return _spelt(self.name, values[self.name]), self.label.value.partition("=")[2]
+
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        has_names = all(isinstance(key, str) for part in parts_of(self.value) if isinstance(part, dict) for key in part)
+        if not _is_made_of(self.value, _IN_TOML) or not has_names:
+            raise EcgenError(f"{self.name} cannot be learnt: TOML has no tuples, no None, and only strings as keys")
+        old = revision.draft.original.values.get(self.name)
+        is_replaced = _is_made_of(old, _IN_TOML) and not same(old, self.value)
+        return SetParameter(self.name, self.value, old if is_replaced else None), {}
+
+    def claim(self) -> Claim:
+        return Claim(self.name, "value", repr(self.value), "parameter")
+
+
+class DropParameter(Fix, tag="drop-parameter", frozen=True):
+    """Leaves the parameter at EasyBuild's default."""
+
+    name: Name
+
+    def __post_init__(self) -> None:
+        if self.name in REQUIRED:
+            raise ValueError(f"EasyBuild demands {self.name}")
+
+    @property
+    def label(self) -> Label:
+        return Label("dropped-parameter", self.name)
+
+    def is_in(self, revision: Revision) -> bool:
+        return self.name not in revision.easyconfig.values
+
+    def apply(self, revision: Revision, why: Change) -> bool:
+        return SetParameter(self.name, None).remove(revision)
+
+    def remove(self, revision: Revision) -> bool:
+        return False  # only `add` can say which value is to come back
+
+    def was_in(self, removed_code: str, revision: Revision) -> bool:
+        return False

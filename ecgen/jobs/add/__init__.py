@@ -1,0 +1,171 @@
+"""`ecgen add`: the fixes that a maintainer names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from ecgen.decide.catalogue import Reasons
+from ecgen.decide.policy import Policy
+from ecgen.decide.proposal import Certainty, Proposal
+from ecgen.errors import EcgenError, plain_errors
+from ecgen.fixes.base import Fix
+from ecgen.fixes.changed_patch import ChangedPatch
+from ecgen.fixes.dependency import SetDependency
+from ecgen.fixes.exclusion import Exclusion
+from ecgen.fixes.new_patch import NewPatch
+from ecgen.fixes.parameter import SetParameter
+from ecgen.fixes.skip_test import confirmed, fails_on, skip_patch, skip_reason
+from ecgen.fixes.variable import Variable
+from ecgen.jobs.add.audience import Audience
+from ecgen.jobs.add.patches import for_one, other_users, read_patch
+from ecgen.jobs.add.settings import for_dependency, for_parameter, for_variable, mind_the_file_name
+from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
+from ecgen.jobs.editing.naming import Named, named_revisions
+from ecgen.jobs.kb.learning import lessons
+from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
+from ecgen.results import EditResult
+from ecgen.suites import CaseId, parse_suite
+from ecgen.target import parse_arch
+from ecgen.text import one_line
+from ecgen.workspace.revision import Revision
+
+
+@plain_errors()
+def add(
+    easyconfigs: Many,
+    *,
+    patch: Many = (),
+    exclude: Many = (),
+    skip_test: Many = (),
+    env: Many = (),
+    build_env: Many = (),
+    dependency: Many = (),
+    build_dependency: Many = (),
+    parameter: Many = (),
+    extension: str | None = None,
+    arch: Many = (),
+    reason: str | None = None,
+    learn: bool = False,
+    source: PathLike | None = None,
+    dry_run: bool = False,
+    repo: PathLike | None = None,
+    branch: str | None = None,
+    no_branch: bool = False,
+    knowledge: Many = (),
+    no_builtin_knowledge: bool = False,
+    robot_paths: Many | None = None,
+) -> EditResult:
+    """Add the fixes that you name."""
+    easyconfigs, files, suites = many(easyconfigs), many(patch), many(exclude)
+    cases = list(dict.fromkeys(map(CaseId.parse, many(skip_test))))
+    variables = [Variable.parse(text, "test") for text in many(env)]
+    variables += [Variable.parse(text, "build") for text in many(build_env)]
+    dependencies = [SetDependency.parse(text, build=False) for text in many(dependency)]
+    dependencies += [SetDependency.parse(text, build=True) for text in many(build_dependency)]
+    parameters = [SetParameter.parse(text) for text in many(parameter)]
+    archs = list(dict.fromkeys(map(parse_arch, many(arch)))) or [""]
+    why = one_line(reason or "")[:5000]
+    if not (files or suites or cases or variables or dependencies or parameters):
+        options = "--patch, --exclude, --skip-test, --env, --build-env, --dependency, --build-dependency or --parameter"
+        raise EcgenError(f"name a fix to add: {options}")
+    if any(archs) and (files or variables or dependencies or parameters):
+        raise EcgenError("--arch cannot limit --patch, --env, --dependency or --parameter, which hold on every machine")
+    if extension is not None and (dependencies or learn):
+        raise EcgenError("--extension cannot go with --dependency or --learn, which are for a whole easyconfig")
+
+    delivery = Delivery(dry_run, path_of(repo), branch, no_branch)
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source, learns=learn)
+    if learn and not workspace.knowledge.sites:
+        raise EcgenError("--learn needs --knowledge DIR, the folder of your site's knowledge")
+    with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
+        named = named_revisions(workspace, easyconfigs, paths, delivery.repo, extension)
+        patches = [read_patch(file, named.editable) for file in files]
+        wanted = _patches_for_each(named, patches)
+        learnt: dict[Path, bytes] = {}
+        for revision in named.editable:
+            for proposal in chain(
+                (for_one(each, revision) for each in wanted[revision]),
+                (for_parameter(each, revision) for each in parameters),
+                (for_dependency(each, revision) for each in dependencies),
+                _exclusions(revision, suites, archs),
+                (for_variable(each, revision) for each in variables),
+                _skips(revision, cases, archs, why),
+            ):
+                if revision in named.in_folder and not proposal.fix.suits(revision):
+                    revision.warnings.append(f"left out {proposal.change}: this easyconfig has no place for it")
+                    continue
+                proposal = _explained(proposal, revision, why)
+                Policy().follow([proposal.being(Certainty.ASKED)], revision)
+                if learn:
+                    learnt |= lessons(_as_asked(proposal, dependencies), revision)
+            if dependencies or parameters:
+                mind_the_file_name(revision)
+        return deliver(_with_other_users(named.revisions, patches, why), delivery, learnt)
+
+
+def _patches_for_each(named: Named, patches: Sequence[NewPatch]) -> dict[Revision, list[NewPatch]]:
+    """A file that is named itself gets them all, and one of a folder those that are for it."""
+    wanted = {revision: list(patches) for revision in named.editable}
+    for patch in patches if named.in_folder else ():
+        audience = Audience(patch.name, patch.content, named.editable)
+        for revision in named.in_folder:
+            if objection := audience.objection(revision):
+                revision.warnings.append(f"left out {patch.name}: {objection}")
+                wanted[revision].remove(patch)
+    return wanted
+
+
+def _with_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch], reason: str) -> list[Revision]:
+    """A patch whose content is new breaks each easyconfig that still has its old checksum."""
+    by_path = {revision.place.path: revision for revision in revisions}
+    for patch in patches:
+        for user in other_users(patch, revisions):
+            earlier = by_path.get(user.place.path)
+            revision = earlier if earlier and patch.name in earlier.patch_names else user
+            if earlier and earlier is not revision and earlier.changes:
+                cause = f"lists {patch.name} in more than one place; `ecgen check --fix` renews the checksums"
+                raise EcgenError(cause, user.place.path)
+            by_path[user.place.path] = revision
+            proposal = _explained(for_one(patch, revision), revision, reason)
+            Policy().follow([proposal.being(Certainty.ASKED)], revision)
+    return list(by_path.values())
+
+
+def _explained(proposal: Proposal, revision: Revision, reason: str) -> Proposal:
+    """With the maintainer's reason, or else that of the curated entry which has this fix, or else its own."""
+    fix = proposal.fix
+    if isinstance(fix, NewPatch) and fix.cases:
+        return proposal  # it was written with the reason
+    if reason or isinstance(fix, ChangedPatch) or not revision.software.has_knowledge:
+        return proposal._replace(reason=reason or proposal.reason)
+    entry = Reasons(revision.workspace.knowledge, revision.easyconfig.target).entry_for(fix)
+    return Proposal(fix, entry.reason, tuple(entry.evidence)) if entry else proposal
+
+
+def _as_asked(proposal: Proposal, dependencies: Sequence[SetDependency]) -> Proposal:
+    """A dependency that was named with no version is learnt so, since each toolchain has its own."""
+    fix: Fix = proposal.fix
+    if isinstance(fix, SetDependency) and (unpinned := SetDependency(fix.name, build=fix.build)) in dependencies:
+        return proposal._replace(fix=unpinned, links=())
+    return proposal
+
+
+def _exclusions(revision: Revision, spellings: Sequence[str], archs: Sequence[str]) -> Iterator[Proposal]:
+    software = revision.software
+    for arch in archs:
+        for spelling in spellings:
+            suite = software.exclusion_name(parse_suite(spelling), revision.easyconfig.version)
+            if suite != spelling:
+                revision.warnings.append(f"{spelling!r} is taken as {suite}, the name that {software.runner} knows")
+            yield Proposal(Exclusion(suite, arch), fails_on(arch))
+
+
+def _skips(revision: Revision, cases: Sequence[CaseId], archs: Sequence[str], reason: str) -> Iterator[Proposal]:
+    for suite in dict.fromkeys(case.suite for case in cases):
+        ids = [confirmed(revision, case) for case in cases if case.suite == suite]
+        for arch in archs:
+            why = reason or fails_on(arch)
+            if patch := skip_patch(revision, ids, why, (), arch):
+                yield Proposal(patch, skip_reason(patch, why))

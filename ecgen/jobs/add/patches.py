@@ -1,0 +1,59 @@
+"""`--patch`: a new patch, or new content for a listed one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ecgen.decide.proposal import Proposal
+from ecgen.easyconfig.locate import MAX_PATCH_BYTES
+from ecgen.errors import EcgenError
+from ecgen.files import read_bytes, sha256
+from ecgen.fixes.changed_patch import ChangedPatch
+from ecgen.fixes.new_patch import NewPatch
+from ecgen.kb.schema import PATCH_NAME
+from ecgen.patches.patch import Patch
+from ecgen.workspace.revision import Place, Revision
+from ecgen.workspace.users import users_in
+
+
+def read_patch(argument: str, revisions: Sequence[Revision]) -> NewPatch:
+    """A bare name is looked up as EasyBuild would."""
+    path = Path(argument)
+    if path.name == argument and not path.exists():
+        path = next((copy for revision in revisions for copy in revision.finder.copies(argument)), path)
+    content = read_bytes(path, MAX_PATCH_BYTES)
+    diffs = Patch.parse(content).files
+    if not re.fullmatch(PATCH_NAME, path.name):
+        cause = "EasyBuild needs a name that ends in .patch, with no blanks or shell characters; rename it"
+        raise EcgenError(cause, path)
+    if not any(diff.hunks for diff in diffs):
+        raise EcgenError("is not a patch: it holds no unified diff", path)
+    # EasyBuild finds the level from a file that exists.
+    level = int(diffs[0].path.startswith("b/")) if all(diff.creates for diff in diffs) else None
+    return NewPatch(path.name, content, level)
+
+
+def for_one(patch: NewPatch, revision: Revision) -> Proposal:
+    """What the patch means for this easyconfig, with the reason to give if there is no better."""
+    if patch.name in revision.patch_names:
+        checksums = revision.easyconfig.checksums_of(patch.name)
+        if not checksums:
+            revision.warnings.append(f"{patch.name} is listed, but without a checksum; `ecgen check --fix` adds that")
+        elif sha256(patch.content) not in checksums:
+            return Proposal(ChangedPatch(patch.name, patch.content), "Its content has changed")
+    files = dict.fromkeys(diff.likely_path for diff in Patch.parse(patch.content).files[:3])
+    return Proposal(patch, f"Changes {', '.join(files)}")
+
+
+def other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Revision]:
+    """The easyconfigs beside those that get the patch, which list it with another checksum."""
+    takers = [revision for revision in revisions if patch.name in revision.finder.planned]
+    for folder, taker in {revision.place.path.parent: revision for revision in takers}.items():
+        for user in users_in(folder, patch.name):
+            if isinstance(user, EcgenError):
+                taker.warnings.append(f"not rehashed, if it lists {patch.name}: {user}")
+            elif (checksums := user.checksums_of(patch.name)) and sha256(patch.content) not in checksums:
+                path = user.path.resolve()
+                yield Revision(taker.workspace, Place(path, path, user.text), user)

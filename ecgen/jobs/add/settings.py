@@ -1,0 +1,61 @@
+"""`--env`, `--dependency` and `--parameter`: what each means for one easyconfig, and what to warn of."""
+
+from __future__ import annotations
+
+from ecgen.decide.proposal import Proposal
+from ecgen.easyconfig.names import likely_meant
+from ecgen.easyconfig.order import is_helper
+from ecgen.errors import EcgenError
+from ecgen.fixes.dependency import SetDependency
+from ecgen.fixes.parameter import SetParameter
+from ecgen.fixes.variable import Variable
+from ecgen.text import listing
+from ecgen.workspace.revision import Revision
+
+
+def for_variable(variable: Variable, revision: Revision) -> Proposal:
+    old = variable.present_value(revision)
+    if old not in (None, variable.value):
+        revision.warnings.append(f"{variable.name} was {old}, and is now {variable.value} as you asked")
+        variable = Variable(variable.name, variable.value, variable.step, replaces=old or None)
+    return Proposal(variable, f"Set for the {variable.step} step")
+
+
+def for_dependency(asked: SetDependency, revision: Revision) -> Proposal:
+    """With the version that the robot path has."""
+    if asked.name == revision.easyconfig.name:
+        raise EcgenError(f"builds {asked.name}, so it cannot depend on it", revision.place.origin)
+    present, found = asked.present(revision), asked.offer(revision)
+    reason = "Needed for the build" if asked.build else "Needed to run"
+    if present:
+        reason = f"Was {present.version}"
+    if found is None and asked.version is None:
+        raise EcgenError(f"{asked.absence(revision)}; name a version, as in {asked.name}/1.0", revision.place.origin)
+    if found is None:
+        return Proposal(asked, reason)
+    if found.others:
+        revision.warnings.append(f"{asked.name} {found.dependency.version} is preferred to {listing(found.others)}")
+    return Proposal(SetDependency(asked.name, found.dependency.version, asked.build), reason, (found.file,))
+
+
+def for_parameter(parameter: SetParameter, revision: Revision) -> Proposal:
+    name, value, values = parameter.name, parameter.value, revision.easyconfig.values
+    if is_helper(name):
+        cause = f"{name} is a variable of the file's own; name the parameter that gets its value"
+        raise EcgenError(cause, revision.place.origin)
+    if meant := likely_meant(name, values):
+        revision.warnings.append(f"{name} is no parameter that ecgen knows; did you mean {meant}?")
+    if isinstance(values.get(name), str) and type(value) in (int, float):
+        revision.warnings.append(f"{name} was a string, and is now the number {value}; quote it to keep a string")
+    if isinstance(values.get(name), (list, dict)) and isinstance(value, str):
+        revision.warnings.append(f"{name} was a {type(values[name]).__name__}, and is now a string")
+    elif isinstance(value, str) and value.startswith(("[", "{")) and value.endswith(("]", "}")):
+        revision.warnings.append(f"the value of {name} is no Python literal, so it is taken as a string")
+    return Proposal(parameter, "Changed" if name in values else "Set")
+
+
+def mind_the_file_name(revision: Revision) -> None:
+    """EasyBuild finds an easyconfig by a name that holds its version and suffix."""
+    name = revision.easyconfig.file_name
+    if name != revision.draft.original.file_name:
+        revision.warnings.append(f"the file must now be called {name}; `ecgen bump` makes such a file from the old one")
