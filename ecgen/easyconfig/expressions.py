@@ -116,6 +116,8 @@ class Expressions:
 
     def value(self, node: ast.expr) -> Any:
         self.spend(1)
+        if isinstance(node, ast.Constant):
+            return node.value
         handler = getattr(self, "_" + type(node).__name__.lower(), None)
         try:
             if handler is None:
@@ -195,9 +197,6 @@ class Expressions:
     def read_by(self, node: ast.AST) -> tuple[object, ...]:
         return tuple(self.names.get(inner.id) for inner in ast.walk(node) if isinstance(inner, ast.Name))
 
-    def _constant(self, node: ast.Constant) -> Any:
-        return node.value
-
     def _name(self, node: ast.Name) -> Any:
         if node.id not in self.names:
             raise Undetermined(f"the value of {node.id} is not known")
@@ -205,9 +204,15 @@ class Expressions:
 
     def _list(self, node: ast.List | ast.Tuple) -> list[Any]:
         items: list[Any] = []
+        self.spend(len(node.elts))
         for element in node.elts:
-            items += self._key(element.value) if isinstance(element, ast.Starred) else [self._item(element)]
-            self.allow(len(items))
+            if isinstance(element, ast.Constant):  # most are, and a whole repository has millions
+                items.append(element.value)
+            elif isinstance(element, ast.Starred):
+                items += self._key(element.value)
+                self.allow(len(items))
+            else:
+                items.append(self._item(element))
         return items
 
     def _tuple(self, node: ast.Tuple) -> tuple[Any, ...]:
@@ -216,7 +221,11 @@ class Expressions:
     def _dict(self, node: ast.Dict) -> dict[Any, Any]:
         items: dict[Any, Any] = {}
         for key, value in zip(node.keys, node.values):
-            items.update(self._key(value) if key is None else {self._key(key): self._item(value)})
+            if key is None:
+                items.update(self._key(value))
+            else:
+                name = self._key(key)
+                items[name] = self._item(value)
         return items
 
     def _binop(self, node: ast.BinOp) -> Any:

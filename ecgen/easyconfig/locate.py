@@ -45,6 +45,11 @@ class Locator:
                 return not is_checkout and (folder in self.installed or (prefix / "bin" / "eb").exists())
         return False
 
+    def released(self, software: str, name: str) -> list[Path]:
+        """The files of that name that came with an installation."""
+        paths = (folder / name for tree in self.installed for folder in folders_of(tree, software))
+        return list(filter(os.path.isfile, paths))
+
     @cached_property
     def _default_robot_paths(self) -> list[Path]:
         """eb looks along Python's own search path, which begins with the working folder."""
@@ -113,7 +118,10 @@ class Locator:
 
 def each_once(paths: Iterable[Path]) -> list[Path]:
     """Without a second way to the same file."""
-    return list({os.path.realpath(path): path for path in paths}.values())
+    first: dict[str, Path] = {}
+    for path in paths:
+        first.setdefault(os.path.realpath(path), path)
+    return list(first.values())
 
 
 def _in_folder(folder: Path, software: str) -> list[Path]:

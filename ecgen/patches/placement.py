@@ -8,9 +8,17 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
-from ecgen.patches.applying import FileResult, FileState, HunkResult, PatchResult
+from ecgen.patches.applying import PatchResult
+from ecgen.patches.context import words_in, words_of
+from ecgen.patches.hunks import FileResult, FileState, HunkResult
 from ecgen.patches.outline import Kind, Outline, Scope, Scopes, describe, heading_scope, hunk_scope, routines
-from ecgen.patches.patch import Block, Hunk, decode
+from ecgen.patches.patch import Block, Hunk, decode, encode
+
+_WIDE = 100  # lines of context that are taken from the old source
+# Shares of the context, as `Words.fit` gives them.
+_SURE = 0.9
+_CLEAR_LEAD = 0.15
+_TOO_LITTLE = 0.2
 
 
 class Change(NamedTuple):
@@ -19,8 +27,14 @@ class Change(NamedTuple):
     hunk: Hunk
     block: Block
     scopes: Scopes
-    is_complete: bool  # from the old source. Else the scopes are only those that the hunk shows.
     landing: HunkResult
+    is_exact: bool = False  # GNU patch found all of its context
+    old_content: bytes | None = None  # the file that it was known to fit
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether scopes and context are from the old source. Else they are only what the hunk shows."""
+        return self.old_content is not None
 
     @property
     def landed_at(self) -> int | None:
@@ -34,48 +48,82 @@ def outline_of(content: bytes) -> Outline:
 
 def changes_of(file: FileResult, old: FileResult | None, words: str) -> Iterator[Change]:
     """`old` is the same diff on the source that it was known to fit. `words` are the patch's name and description."""
-    is_python = file.path.endswith(".py")
+    if old is None or old.state is not FileState.APPLIED:
+        yield from _as_shown(file)
+        return
+    outline = outline_of(old.before)
+    for change, earlier in zip(_as_shown(file), _as_shown(old)):
+        at, block = earlier.landed_at, change.block
+        if at is None or wrong_place(earlier, old.path, old.before, words):
+            yield change
+            continue
+        end = at + len(block.removed)
+        before, after = (
+            [line.removesuffix("\r") for line in lines]
+            for lines in (outline.lines[max(0, at - _WIDE) : at], outline.lines[end : end + _WIDE])
+        )
+        scopes = outline.scopes(outline.openers_of(at, block)) if file.path.endswith(".py") else ()
+        yield change._replace(block=block._replace(before=before, after=after), scopes=scopes, old_content=old.before)
+
+
+def _as_shown(file: FileResult) -> Iterator[Change]:
     landings = file.landings or [HunkResult(None)] * len(file.diff.hunks)
-    meant = list(changes_of(old, None, words)) if old and old.state is FileState.APPLIED and is_python else []
-    count = 0
     for hunk, landing in zip(file.diff.hunks, landings):
+        is_exact = landing.start is not None and not landing.fuzz
         for block in hunk.blocks:
-            earlier, count = meant[count] if meant else None, count + 1
-            if old and earlier and earlier.landed_at is not None and not wrong_place(earlier, old.before, words):
-                outline, at = outline_of(old.before), earlier.landed_at
-                scopes = outline.scopes(outline.openers_of(at, block))
-                end = at + len(block.removed)
-                wider = block._replace(
-                    before=list(outline.lines[max(0, at - 100) : at]), after=list(outline.lines[end : end + 100])
-                )
-                yield Change(hunk, wider, scopes, True, landing)
-                continue
-            scopes = hunk_scope(hunk, block) if is_python else ()
-            heading = heading_scope(hunk, block) if is_python else None
-            if heading and heading.kind is Kind.DEF and b" def %s(" % heading.name.encode() in file.before:
-                heading = None  # with git's Python driver it is the nearest def at any depth, which says little
-            yield Change(
-                hunk, block, (heading, *scopes) if heading and heading not in scopes else scopes, False, landing
-            )
+            scopes = _shown_scopes(hunk, block, file.before) if file.path.endswith(".py") else ()
+            yield Change(hunk, block, scopes, landing, is_exact)
+
+
+def _shown_scopes(hunk: Hunk, block: Block, content: bytes) -> Scopes:
+    scopes, heading = hunk_scope(hunk, block), heading_scope(hunk, block)
+    if heading is None or heading in scopes:
+        return scopes
+    if heading.kind is Kind.DEF and encode(f" def {heading.name}(") in content:
+        return scopes  # with git's Python driver it is the nearest def at any depth, which says little
+    return (heading, *scopes)
 
 
 def misplacement(trial: PatchResult, name: str, old: PatchResult | None = None) -> str | None:
     """How the first misplaced hunk of a patch went astray."""
+    if not trial.has_fuzz and (old is None or old.before == trial.before):
+        return None
     words = f"{name} {trial.patch.description}"
-    for at, file in enumerate(trial.files):
-        is_doubtful = any(landing.fuzz for landing in file.landings) or (old and old.files[at].before != file.before)
-        if file.state is FileState.APPLIED and file.path.endswith(".py") and is_doubtful:
-            for change in changes_of(file, old and old.files[at], words):
-                if cause := wrong_place(change, file.before, words):
-                    return f"{cause}, in {file.path}"
+    for file, old_file in trial.files_beside(old):
+        for change in changes_of(file, old_file, words) if file.state is FileState.APPLIED else ():
+            if cause := wrong_place(change, file.path, file.before, words):
+                return f"{cause}, in {file.path}"
     return None
 
 
-def wrong_place(change: Change, content: bytes, words: str) -> str | None:
-    if change.landed_at is None or not (change.landing.fuzz or change.is_complete):
+def wrong_place(change: Change, path: str, content: bytes, words: str) -> str | None:
+    """What speaks against the place where GNU patch put a block."""
+    at = change.landed_at
+    if at is None or (change.is_exact and change.old_content in (None, content)):
         return None
+    if path.endswith(".py") and (cause := _wrong_definition(change, at, content, words)):
+        return cause
+    return None if routines(change.scopes) else _wrong_context(change, at, content)
+
+
+def _wrong_context(change: Change, at: int, content: bytes) -> str | None:
+    """Where no function names the place, the text around it has to."""
+    text, lines = words_in(content), range(at, at + len(change.block.removed))
+    fit = text.fit(change.block, lines)
+    if fit.share > _SURE:
+        return None
+    rival = text.rival(change.block, lines)
+    if rival and rival.share > fit.share + _CLEAR_LEAD:
+        return f"changes line {at + 1} where its context is at line {rival.lines.start + 1}"
+    is_telling = len(words_of(change.block.removed)) > 3
+    if fit.share < _TOO_LITTLE and not change.is_exact and not is_telling:
+        return f"changes line {at + 1}, where little of its context is"
+    return None
+
+
+def _wrong_definition(change: Change, at: int, content: bytes, words: str) -> str | None:
     outline = outline_of(content)
-    actual = outline.scopes(outline.openers_of(change.landed_at, change.block))
+    actual = outline.scopes(outline.openers_of(at, change.block))
     meant = _other_than(actual, change, outline)
     if meant is None and not change.is_complete and not routines(change.scopes) and routines(actual):
         meant = _named_instead(actual, outline, words) or _better_place(actual, change, outline)
@@ -89,7 +137,7 @@ def _other_than(actual: Scopes, change: Change, outline: Outline) -> str | None:
     if not missed:
         is_deeper = change.is_complete and change.landing.fuzz and routines(actual) and not routines(meant)
         return describe(meant) if is_deeper else None
-    if any(opener for opener in outline.find(meant[-1]) if set(meant) <= set(outline.scopes(outline.chain(opener)))):
+    if any(set(meant) <= set(outline.scopes(outline.chain(opener))) for opener in outline.find(meant[-1])):
         return describe(meant)  # it is still there, so this is another
     # It was renamed or moved. An exact fit vouches for the first, and the name of the function for the second.
     is_same_routine = bool(routines(meant)) and not routines(tuple(missed))

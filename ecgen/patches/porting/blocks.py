@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ecgen.patches.applying import FileResult, FileState, run_patch
+from ecgen.patches.hunks import FileResult, FileState, try_hunks
 from ecgen.patches.outline import Kind, describe, routines
 from ecgen.patches.patch import encode
 from ecgen.patches.placement import Change, changes_of, outline_of, wrong_place
-from ecgen.patches.porting.imports import imported_by
+from ecgen.patches.porting.imports import import_changes
+from ecgen.patches.porting.lines import Rewrite
 from ecgen.patches.porting.locating import Location, Locator
-from ecgen.patches.porting.refreshing import Rewrite, aligned, is_present, refresh
+from ecgen.patches.porting.refreshing import aligned, find_result, refresh
 from ecgen.patches.porting.tokens import Region, has_hash_comments, tokenize
 from ecgen.results import Word
 
@@ -33,86 +34,112 @@ class BlockResult(NamedTuple):
     state: BlockState
     change: Change
     path: str
-    rewrite: Rewrite | None = None
-    near: int | None = None  # a line of the new file to show with a conflict
+    lines: range | None = None  # those that it replaces, that have it already, or of the definition in conflict
+    new: list[str] | None = None  # what it puts in their place
 
     def __str__(self) -> str:
         return f"{describe(self.change.scopes)} in {self.path}" if self.change.scopes else self.path
 
 
+class Conflict(Exception):
+    """Why a person has to look at a block."""
+
+    def __init__(self, result: BlockResult, cause: str) -> None:
+        super().__init__(cause)
+        self.result = result
+
+
 def block_results(file: FileResult, old: FileResult | None, words: str, locator: Locator) -> Iterator[BlockResult]:
-    is_python = file.path.endswith(".py")
-    is_upstream = file.state is FileState.FAILED and _applies_in_reverse(file, old, words)
-    for change in changes_of(file, old, words):
-        block, at = change.block, change.landed_at
-        if at is not None and is_python and wrong_place(change, file.before, words):
-            at = None
-        in_place = None if at is None else Rewrite(at, at + len(block.removed), block.added)
-        if is_upstream:
-            yield BlockResult(BlockState.PRESENT, change, file.path)
-        elif file.diff.creates:
+    """`old` and `words` are as for `changes_of`."""
+    changes = list(changes_of(file, old, words))
+    if file.state is FileState.FAILED and (places := _places_in_reverse(file, old, words)):
+        for change, lines in zip(changes, places):
+            yield BlockResult(BlockState.PRESENT, change._replace(is_exact=True), file.path, lines)
+        return
+    for change in changes:
+        if file.diff.creates:
             yield _new_file(change, file)
-        elif not tokenize([*block.removed, *block.added], 0, has_hash_comments(file.path)):
-            yield BlockResult(BlockState.COMMENT, change, file.path, in_place)
-        elif at is not None and _is_there_already(change, file, at):
-            yield BlockResult(BlockState.PRESENT, change, file.path)
-        elif is_python and imported_by(change.hunk, block) is not None:
-            yield BlockResult(BlockState.IMPORT, change, file.path, in_place)
-        elif in_place:
-            yield BlockResult(BlockState.PLACED, change, file.path, in_place)
+        elif change.landed_at is None or wrong_place(change, file.path, file.before, words):
+            yield _rejected(change._replace(is_exact=False), file, locator)
         else:
-            change = change._replace(block=aligned(block))
-            yield _refreshed(change, file.path, locator.find(change, file))
+            yield _landed(change, file, change.landed_at)
 
 
-def _applies_in_reverse(file: FileResult, old: FileResult | None, words: str) -> bool:
-    """Exactly, and in the definitions that were meant."""
-    reverse = run_patch(file.diff, file.path, file.before, ["--reverse", "--fuzz=0"])
-    if reverse.state is not FileState.APPLIED or not file.path.endswith(".py"):
-        return reverse.state is FileState.APPLIED
-    again = run_patch(file.diff, file.path, reverse.after, ["--fuzz=0"])
-    return not any(wrong_place(change, again.before, words) for change in changes_of(again, old, words))
+def _places_in_reverse(file: FileResult, old: FileResult | None, words: str) -> list[range]:
+    """Where each block's new lines are, if the diff applies in reverse: exactly, and where it was meant."""
+    reverse = try_hunks(file.diff, file.path, file.before, ["--reverse", "--fuzz=0"])
+    if reverse.state is not FileState.APPLIED:
+        return []
+    again = try_hunks(file.diff, file.path, reverse.after, ["--fuzz=0"])
+    places, growth = [], 0
+    for change in changes_of(again, old, words):
+        at, block = change.landed_at, change.block
+        if at is None or (again.after or b"") != file.before or wrong_place(change, file.path, again.before, words):
+            return []
+        places.append(range(at + growth, at + growth + len(block.added)))
+        growth += len(block.added) - len(block.removed)
+    return places
 
 
 def _new_file(change: Change, file: FileResult) -> BlockResult:
+    added = change.block.added
     if not file.before:
-        return BlockResult(BlockState.PLACED, change, file.path, Rewrite(0, 0, change.block.added))
-    is_same = file.before.strip() == encode("\n".join(change.block.added)).strip()
-    return BlockResult(BlockState.PRESENT if is_same else BlockState.CONFLICT, change, file.path)
+        return BlockResult(BlockState.PLACED, change._replace(is_exact=True), file.path, range(0), added)
+    if file.before.strip() == encode("\n".join(added)).strip():
+        return BlockResult(BlockState.PRESENT, change._replace(is_exact=True), file.path, range(len(added)))
+    return BlockResult(BlockState.CONFLICT, change, file.path, range(1))
 
 
-def _is_there_already(change: Change, file: FileResult, at: int) -> bool:
+def _side_state(change: Change, path: str) -> BlockState | None:
+    block = change.block
+    if not tokenize([*block.removed, *block.added], 0, has_hash_comments(path)):
+        return BlockState.COMMENT
+    if path.endswith(".py") and import_changes(change.hunk, block) is not None:
+        return BlockState.IMPORT
+    return None
+
+
+def _landed(change: Change, file: FileResult, at: int) -> BlockResult:
+    """A block of a hunk that GNU patch put in the right place."""
+    if (lines := _there_already(change, file, at)) is not None:
+        return BlockResult(BlockState.PRESENT, change, file.path, lines)
+    state = _side_state(change, file.path) or BlockState.PLACED
+    return BlockResult(state, change, file.path, range(at, at + len(change.block.removed)), change.block.added)
+
+
+def _there_already(change: Change, file: FileResult, at: int) -> range | None:
     """With fuzz, a hunk that only adds lines also applies right beside its own result."""
     block, outline = change.block, outline_of(file.before)
     if block.removed or not change.landing.fuzz:
-        return False
+        return None
     openers = outline.openers_of(at, block) if file.path.endswith(".py") else []
     start, end = (outline.start_of(openers[-1]), outline.end_of(openers[-1])) if openers else (0, len(outline.lines))
     if not routines(outline.scopes(openers[-1:])) and not _is_top_level(change, file.path):
         reach = len(block.added) + 10
         start, end = max(start, at - reach), min(end, at + reach)
     region = Region(outline.lines, start, end, has_hash_comments(file.path))
-    return len(region.wanted(block.added)) > 1 and is_present(block, region, is_pinned=True)
+    return find_result(block, region, is_pinned=True) if len(region.wanted(block.added)) > 1 else None
 
 
-def _refreshed(change: Change, path: str, locations: list[Location]) -> BlockResult:
+def _rejected(change: Change, file: FileResult, locator: Locator) -> BlockResult:
+    """A block that GNU patch could not place, or put in the wrong place."""
+    if state := _side_state(change, file.path):
+        return BlockResult(state, change, locator.path_now(file) or file.path)
+    change = change._replace(block=aligned(change.block))
+    locations = locator.find(change, file)
     if not locations:
-        return BlockResult(BlockState.GONE, change, path)
-    path, outline, opener = location = locations[0]
-    conflict = BlockResult(BlockState.CONFLICT, change, path, near=opener)
-    if len(locations) > 1:
-        return conflict
-    bounds = (0, len(outline.lines)) if opener is None else (outline.start_of(opener), outline.end_of(opener))
-    region = Region(outline.lines, *bounds, has_hash_comments(path))
+        return BlockResult(BlockState.GONE, change, file.path)
+    location, path = locations[0], locations[0].path
+    region = Region(location.outline.lines, location.lines.start, location.lines.stop, has_hash_comments(path))
     is_pinned = _is_pinned(change, location)
-    if is_present(change.block, region, is_pinned or _is_top_level(change, path) or not path.endswith(".py")):
-        return BlockResult(BlockState.PRESENT, change, path)
-    rewrite = refresh(change.block, region, outline, opener, is_pinned)
-    return (
-        BlockResult(BlockState.PLACED, change, path, rewrite)
-        if rewrite and _stays_within(change, location, rewrite)
-        else conflict
-    )
+    if len(locations) > 1:
+        return BlockResult(BlockState.CONFLICT, change, path)
+    if (lines := find_result(change.block, region, is_pinned or _is_top_level(change, path))) is not None:
+        return BlockResult(BlockState.PRESENT, change, path, lines)
+    rewrite = refresh(change.block, region, location, is_pinned)
+    if rewrite and _stays_within(change, location, rewrite):
+        return BlockResult(BlockState.PLACED, change, path, range(rewrite.start, rewrite.end), rewrite.lines)
+    return BlockResult(BlockState.CONFLICT, change, path, None if location.opener is None else location.lines)
 
 
 def _is_top_level(change: Change, path: str) -> bool:
@@ -132,7 +159,7 @@ def _is_pinned(change: Change, location: Location) -> bool:
 
 def _stays_within(change: Change, location: Location, rewrite: Rewrite) -> bool:
     """The edit must not have slipped into a function or OpInfo within the one that was meant."""
-    if not change.is_complete:
+    if not change.is_complete or not location.path.endswith(".py"):
         return True
     outline = location.outline
     removed = list(outline.lines[rewrite.start : rewrite.end])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ecgen.text import common_ends
 
-_TOKEN = re.compile(r"""\w+|'(?:[^'\\]|\\.){0,1000}'|"(?:[^"\\]|\\.){0,1000}"|#.*|\S""")
+_TOKEN = re.compile(r"""\w+|'(?:[^'\\]|\\.){0,1000}'|"(?:[^"\\]|\\.){0,1000}"|\S""")
 
 
 class Token(NamedTuple):
@@ -25,7 +25,9 @@ def tokenize(lines: Iterable[str], first: int = 0, has_comments: bool = True) ->
     for number, line in enumerate(lines, first):
         for found in _TOKEN.finditer(line):
             text = found[0]
-            if (text[0] == "#" and has_comments) or text == "\\":
+            if text == "#" and has_comments and not line.startswith("#!"):
+                break
+            if text == "\\":
                 continue
             if text in ")]}" and tokens and tokens[-1].text == ",":
                 tokens.pop()
@@ -44,6 +46,11 @@ def is_balanced(lines: Iterable[str]) -> bool:
         if depth < 0:
             return False
     return depth == 0
+
+
+def depth_of(tokens: Iterable[str]) -> int:
+    """How many brackets are left open."""
+    return sum((text in "([{") - (text in ")]}") for text in tokens)
 
 
 def has_hash_comments(path: str) -> bool:
@@ -79,6 +86,10 @@ class Region:
         is_alone = not self.lines[first.line][: first.start].strip() and texts(rest) in ([], [","])
         return range(first.line, last.line + 1) if is_alone else None
 
+    def whole_lines(self, lines: Iterable[str]) -> list[range]:
+        """Where these lines stand on their own, in any layout."""
+        return [place for found in self.occurrences(lines)[:200] if (place := self.as_lines(found))]
+
     def agreement(self, before: Sequence[str], start: int, end: int, after: Sequence[str]) -> tuple[int, int]:
         """How many words of the old context are found again just before line `start`, and from line `end` on."""
 
@@ -87,6 +98,5 @@ class Region:
             same, _ = common_ends(one, other)
             return sum(text[0].isalnum() or text[0] in '_"' for text in one[:same])
 
-        return common(before[-8:], self.lines[max(0, start - 20) : start], -1), common(
-            after[:8], self.lines[end : end + 20], 1
-        )
+        above, below = self.lines[max(0, start - 20) : start], self.lines[end : end + 20]
+        return common(before[-8:], above, -1), common(after[:8], below, 1)
