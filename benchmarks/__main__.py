@@ -6,11 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import bumps, check, commands, ecosystem, harness, logs, named_patches, siblings, toolchains
+from benchmarks import bumps, check, commands, ecosystem, followups, harness, logs, named_patches, siblings, toolchains
 
 BENCHMARKS = {
     "ecosystem": ecosystem.run,
     "check": check.run,
+    "followups": followups.run,
     "siblings": siblings.run,
     "named-patches": named_patches.run,
     "commands": commands.speed,

@@ -48,6 +48,8 @@ def slug(text: str) -> str:
 def plural(count: int, noun: str) -> str:
     if count == 1:
         return f"1 {noun}"
+    if noun.endswith("cy"):
+        return f"{count} {noun[:-1]}ies"
     return f"{count} {noun}es" if noun.endswith(("ch", "x")) else f"{count} {noun}s"
 
 

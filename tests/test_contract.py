@@ -9,10 +9,12 @@ from ecgen.cli import ecgen as program
 from tests.helpers import FLAGSHIP, INDUCTOR_ID, flagship, write
 
 COMMON = "json knowledge no-builtin-knowledge robot-paths"
+SETTINGS = "env build-env dependency build-dependency parameter extension"
 EDITING = "source dry-run repo branch no-branch"
 FLAGS = {
     "update": f"log arch only skip accept check {EDITING}",
-    "add": f"patch exclude skip-test env build-env arch reason learn {EDITING}",
+    "add": f"patch exclude skip-test {SETTINGS} arch reason learn {EDITING}",
+    "remove": f"patch exclude {SETTINGS} arch reason {EDITING}",
     "bump": f"version toolchain cuda old-source accept verbose {EDITING}",
     "triage": "easyconfig markdown verbose",
     "check": "fix source dry-run",

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from ecgen.easyconfig.names import KNOWN_PARAMETERS
 from tests.helpers import (
     BARE,
     FLAGSHIP,
     INDUCTOR,
     SOURCE_SUM,
     commit_all,
+    committed,
     easyconfig,
     excluding,
     flagship,
@@ -85,6 +87,16 @@ def test_an_exclusion_as_people_type_it(ecgen):
         (["--exclude", "test_b", "--source", "src"], "nearest: test_a"),
         (["--patch", "fix.patch", "--source", "src"], "does not apply"),
         (["--skip-test", "test_a::A::test_b"], "--source"),
+        (["--dependency", "a b"], "NAME/VERSION"),
+        (["--dependency", "no-such-thing"], "has no no-such-thing for foss/2023a"),
+        (["--dependency", "a/1", "--arch", "POWER"], "every machine"),
+        (["--dependency", "a/1", "--extension", "b"], "whole easyconfig"),
+        (["--parameter", "a"], "NAME=VALUE"),
+        (["--parameter", "class=1"], "keyword"),
+        (["--parameter", "opts={1}"], "can hold only"),
+        (["--parameter", "local_a=1"], "variable of the file's own"),
+        (["--parameter", "opts=(1, 2)", "--learn", "--knowledge", "site"], "TOML has no tuples"),
+        (["--patch", "fix.patch", "--extension", "b"], "no extension or component b"),
     ],
 )
 def test_refusals(ecgen, arguments, cause):
@@ -156,3 +168,127 @@ def test_learning_a_new_value_replaces_the_old(ecgen):
     ecgen("kb", "lint", "--knowledge", "site")
     result = ecgen.one("update", easyconfig(folder="other"), "--knowledge", "site", *BARE)
     assert sorted(values(result["changes"])) == ["A=2", "A=3"]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "entry"),
+    [
+        ("sympy", ("sympy", "1.12")),
+        ("sympy/1.12-gfbf-2023a", ("sympy", "1.12")),
+        ("NCCL", ("NCCL", "2.18.3", "-CUDA-%(cudaver)s")),
+        ("cuDNN/8.9.2.26", ("cuDNN", "8.9.2.26", "-CUDA-%(cudaver)s", {"name": "system", "version": "system"})),
+    ],
+)
+def test_a_dependency_is_listed_as_the_robot_path_has_it(ecgen, spelling, entry):
+    path = easyconfig(cuda="12.1.1")
+    assert ecgen.one("add", path, "--dependency", spelling)["warnings"] == []
+    assert entry in parsed(path)["dependencies"]
+    assert ecgen.one("add", path, "--dependency", spelling)["changes"] == []
+    assert ecgen.one("add", path, "--build-dependency", spelling)["changes"] == []
+
+
+def test_a_dependency_that_is_there_gets_the_new_version_in_both_lists(ecgen):
+    path = easyconfig("builddependencies = [('Python', '3.11.3'), ('CMake', '1.0')]\n")
+    result = ecgen.one("add", path, "--dependency", "Python/9", "--build-dependency", "CMake")
+    assert parsed(path)["dependencies"] == [("Python", "9")]
+    assert parsed(path)["builddependencies"] == [("Python", "9"), ("CMake", "3.26.3")]
+    assert "has no Python/9 for foss/2023a" in " ".join(result["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("3", 3), ("'3'", "3"), ("-j 1 $(id)", "-j 1 $(id)"), ("['a', ('b', None)]", ["a", ("b", None)]), ("", "")],
+)
+def test_a_value_is_a_literal_or_else_a_string(ecgen, text, value):
+    path = easyconfig()
+    assert ecgen.one("add", path, "--parameter", f"an_option={text}")["warnings"] == []
+    assert parsed(path)["an_option"] == value
+    assert ecgen.one("add", path, "--parameter", f"an_option={text}")["changes"] == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "warning"),
+    [
+        ("max_failed_test=3", "did you mean max_failed_tests?"),
+        ("description=1.10", "quote it"),
+        ("skipsteps=[test]", "no Python literal"),
+        ("versionsuffix=-x", "PyTorch-2.5.0-foss-2023a-x.eb"),
+    ],
+)
+def test_a_parameter_that_looks_mistaken(ecgen, setting, warning):
+    assert warning in " ".join(ecgen.one("add", easyconfig(), "--parameter", setting)["warnings"])
+
+
+def test_all_of_easybuilds_parameters_are_known():
+    from easybuild.framework.easyconfig.default import DEFAULT_CONFIG
+
+    assert set(DEFAULT_CONFIG) <= KNOWN_PARAMETERS
+
+
+def test_a_patch_and_an_option_for_an_extension(ecgen):
+    path = Path(shutil.copy(EASYCONFIGS / "s/SciPy-bundle/SciPy-bundle-2024.05-gfbf-2024a.eb", "."))
+    assert "--extension" in ecgen.refuses("add", path, "--patch", patch())
+    ecgen("add", ".", "--extension", "ply", "--patch", "fix.patch", "--parameter", "modulename=False")
+    options = next(entry[2] for entry in parsed(path)["exts_list"] if entry[0] == "ply")
+    assert (options["patches"], options["checksums"][1:], options["modulename"]) == (
+        ["fix.patch"],
+        [sha("fix.patch")],
+        False,
+    )
+
+
+def takers(result):
+    return sorted(Path(each["path"]).stem.removeprefix("PyTorch-") for each in result["easyconfigs"] if each["changes"])
+
+
+PLAIN, WITH_CUDA, OLDER = "2.5.0-foss-2023a", "2.5.0-foss-2023a-CUDA-12.1", "2.4.1-foss-2023a"
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("PyTorch-2.5.0_fix.patch", [PLAIN, WITH_CUDA]),
+        ("PyTorch-2.4.0_fix.patch", [OLDER]),
+        ("PyTorch-2.5.0_fix-nccl.patch", [WITH_CUDA]),
+        ("PyTorch-2.5.0_fix-without-cuda.patch", [PLAIN, WITH_CUDA]),
+        ("PyTorch-1.0_used.patch", [PLAIN, WITH_CUDA]),
+        ("PyTorch-1.0_unused.patch", []),
+        ("PyTorch_fix.patch", [OLDER, PLAIN, WITH_CUDA]),
+    ],
+)
+def test_in_a_folder_a_patch_goes_where_it_belongs(ecgen, name, expected):
+    easyconfig(), easyconfig(cuda="12.1"), easyconfig(version="2.4.1")
+    easyconfig(toolchain="foss/2024a", patches=[patch("PyTorch-1.0_used.patch", "used.py")])
+    shutil.copy(EASYCONFIGS / "z/zlib/zlib-1.3.1.eb", ".")
+    if not Path(name).exists():
+        patch(name)
+    lines = ecgen("add", ".", "--patch", name, "--dry-run").out.splitlines()
+    assert f"zlib-1.3.1.eb: left out {name}: it is for PyTorch, and this builds zlib" in lines
+    assert [each for each in takers(ecgen.json("add", ".", "--patch", name)) if "2024a" not in each] == expected
+
+
+def test_the_source_decides_in_a_folder_and_a_named_file_always_gets_the_patch(ecgen):
+    easyconfig(), easyconfig(version="2.4.1")
+    easyconfig(cuda="12.1", patches=[patch("other.patch", new="a = 3")])
+    name, source = patch("PyTorch-1.0_fix.patch"), source_tree({"test/test_a.py": "a = 1\n"})
+    result = ecgen.json("add", ".", "--patch", name, "--source", source)
+    assert takers(result) == [PLAIN]
+    assert "does not apply after the other patches" in str(result)
+    assert takers(ecgen.json("add", ".", f"PyTorch-{OLDER}.eb", "--patch", name)) == [OLDER, WITH_CUDA]
+
+
+@pytest.mark.parametrize("new", ["fix.patch", "elsewhere/fix.patch"])
+def test_a_changed_patch_is_rehashed_in_all_that_list_it(ecgen, new):
+    paths = [easyconfig(patches=[patch()]), easyconfig(version="2.4.1", patches=["fix.patch"])]
+    easyconfig(toolchain="foss/2024a")
+    commit_all()
+    ecgen("add", paths[0], "--patch", patch(new, new="a = 3"))
+    assert sorted(committed()) == sorted(["fix.patch", *map(str, paths)])
+    assert git("log", "-1", "--format=%s") == "update fix.patch in 2 PyTorch easyconfigs"
+    assert [parsed(path)["checksums"][1] for path in paths] == [{"fix.patch": sha(new)}] * 2
+    assert sha("fix.patch") == sha(new)
+
+
+def test_a_patch_that_git_does_not_have_is_never_replaced(ecgen):
+    path = easyconfig(patches=[patch()])
+    assert "copy the new patch over it" in ecgen.refuses("add", path, "--patch", patch("new/fix.patch", new="a = 3"))

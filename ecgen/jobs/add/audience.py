@@ -25,7 +25,8 @@ class Audience:
         self._software = {user.name for user in users} | self._named_software(revisions)
         self._versions = {user.version for user in users} | {seen.version for seen in observed}
         self._versions |= self._named_versions(revisions)
-        is_used_without_cuda = not all(user.target.has_cuda for user in [*observed, *users])
+        targets = [user.target for user in users] + [seen.target for seen in observed]
+        is_used_without_cuda = not all(target.has_cuda for target in targets)
         self._needs_cuda = self._is_about_cuda(revisions) and not is_used_without_cuda
 
     def objection(self, revision: Revision) -> str | None:

@@ -1,0 +1,179 @@
+"""`ecgen remove`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import ecgen as library
+from tests.helpers import (
+    BARE,
+    FLAGSHIP,
+    INDUCTOR,
+    SOURCE_SUM,
+    commit_all,
+    committed,
+    easyconfig,
+    entry,
+    excluding,
+    flagship,
+    git,
+    patch,
+    shipped,
+    values,
+    write,
+)
+from tests.support import EASYCONFIGS, PYTORCH, parsed
+
+EVERYTHING = [
+    *("--patch", "fix.patch", "--exclude", "test_new", "--env", "A=a b", "--build-env", "B=1"),
+    *("--dependency", "a/1", "--build-dependency", "b/2", "--parameter", "maxparallel=1"),
+]
+
+
+@pytest.mark.parametrize("has_git", [False, True])
+def test_add_then_remove_gives_the_old_bytes(ecgen, has_git):
+    path = shipped("PyTorch-2.6.0-foss-2024a.eb")
+    old = path.read_bytes()
+    if has_git:
+        commit_all()
+    patch()
+    ecgen("add", path, *EVERYTHING, "--reason", "It fails")
+    result = ecgen.one("remove", path, *EVERYTHING)
+    assert path.read_bytes() == old
+    assert [change["kind"].removeprefix("dropped-") for change in result["changes"]] == [
+        *("patch", "exclusion", "env", "env", "dependency", "build-dependency", "parameter")
+    ]
+    assert Path("fix.patch").exists() is not has_git
+    assert ecgen.one("remove", path, *EVERYTHING)["changes"] == []
+
+
+def test_git_tells_a_layout_that_the_text_cannot(ecgen):
+    path = easyconfig("# None yet\nbuilddependencies = [\n]\n\npretestopts = ''\nruntest = 'make test'\n")
+    old = path.read_bytes()
+    commit_all()
+    for command in ("add", "remove"):
+        ecgen(command, path, "--build-dependency", "a/1", "--env", "A=1")
+    assert path.read_bytes() == old
+    assert git("log", "-1", "--format=%s") == f"remove 1 variable and 1 build dependency from {path.stem}"
+
+
+def test_the_file_of_a_patch_goes_with_its_last_user(ecgen):
+    first, second = easyconfig(patches=[patch()]), easyconfig(version="2.4.0", patches=["fix.patch"])
+    far = write("other/a-1.eb", "patches = [{'name': 'fix.patch', 'alt_location': 'PyTorch'}]\n")
+    commit_all()
+    assert "2.4.0" in ecgen.one("remove", first, "--patch", "fix.patch")["warnings"][0]
+    assert "a-1.eb" in ecgen.one("remove", second, "--patch", "fix.patch", "--dry-run")["warnings"][0]
+    far.unlink()
+    commit_all()
+    result = ecgen.json("remove", ".", "--patch", "fix.patch")
+    assert committed() == [second.name, "fix.patch"]
+    assert not Path("fix.patch").exists()
+    assert "fix.patch" not in result["next"][0].partition("--pr-commit-msg")[0]
+
+
+def test_a_patch_with_uncommitted_edits_stays(ecgen):
+    path = easyconfig(patches=[patch()])
+    commit_all()
+    patch(new="a = 3")
+    assert "git could not bring it back" in ecgen.one("remove", path, "--patch", "fix.patch")["warnings"][0]
+    assert Path("fix.patch").exists()
+
+
+def test_checksums_json_gets_its_old_bytes(ecgen):
+    path = write("a-1.eb", "name = 'a'\nversion = '1'\ntoolchain = SYSTEM\nsources = ['a.zip']\n")
+    old = write("checksums.json", json.dumps({"a.zip": SOURCE_SUM}, indent=4) + "\n").read_bytes()
+    for command in ("add", "remove"):
+        ecgen(command, path, "--patch", patch())
+    assert Path("checksums.json").read_bytes() == old
+
+
+def test_a_patch_of_an_extension(ecgen):
+    path = Path(shutil.copy(EASYCONFIGS / "s/SciPy-bundle/SciPy-bundle-2024.05-gfbf-2024a.eb", "."))
+    name = "numexpr-2.10.0_fix-numpy-1.x.patch"
+    assert "--extension numexpr" in ecgen.one("remove", path, "--patch", name)["warnings"][0]
+    library.remove([path], patch=name, extension="numexpr")
+    options = next(each[2] for each in parsed(path)["exts_list"] if each[0] == "numexpr")
+    assert (list(options), len(options["checksums"])) == (["checksums"], 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "left"),
+    [
+        (["--exclude", "test/test_a.py"], {"POWER": ["test_a", "test_b"], "AArch64": ["test_b"]}),
+        (["--exclude", "test_b"], {"": ["test_a"], "POWER": ["test_a"]}),
+        (["--exclude", "test_b", "--arch", "arm64"], {"": ["test_a"], "POWER": ["test_a", "test_b"]}),
+    ],
+)
+def test_an_exclusion_goes_from_where_it_is_meant(ecgen, arguments, left):
+    path = easyconfig("excluded_tests = {'': ['test_a'], 'POWER': ['test_a', 'test_b'], 'AArch64': ['test_b']}\n")
+    ecgen("remove", path, *arguments, *BARE)
+    assert parsed(path)["excluded_tests"] == left
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        (["--exclude", "test_b"], "nearest: test_a"),
+        (["--exclude", "test_a", "--arch", "POWER"], "only on every machine"),
+        (["--build-dependency", "Python"], "pass --dependency"),
+        (["--env", "A"], "pass --build-env"),
+        (["--parameter", "runtests"], "nearest: runtest"),
+    ],
+)
+def test_what_is_not_there_is_told(ecgen, arguments, hint):
+    result = ecgen.one("remove", easyconfig("custom_opts = ['A=1']\n" + excluding("test_a")), *arguments)
+    assert result["changes"] == []
+    assert hint in result["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "name something"),
+        (["--env", ""], "names nothing"),
+        (["--env", "A", "--arch", "POWER"], "every machine"),
+        (["--parameter", "version"], "EasyBuild demands version"),
+        (["--parameter", "a b"], "not the name of a parameter"),
+    ],
+)
+def test_refusals(ecgen, arguments, cause):
+    assert cause in ecgen.refuses("remove", easyconfig(), *arguments)
+
+
+SITE_FIXES = {
+    "--exclude": ('kind = "exclusion"\nsuite = "test_site"', "test_site"),
+    "--env": ('kind = "env"\nname = "A"\nvalue = "a b"', "A"),
+    "--dependency": ('kind = "dependency"\nname = "a"\nversion = "1"', "a"),
+    "--parameter": ('kind = "parameter"\nname = "maxparallel"\nvalue = 1', "maxparallel"),
+}
+
+
+@pytest.mark.parametrize("way", [[], ["--no-branch"]])
+@pytest.mark.parametrize("option", SITE_FIXES)
+def test_update_does_not_bring_back_a_fix_that_the_knowledge_is_sure_of(ecgen, option, way):
+    fix, name = SITE_FIXES[option]
+    stand_in = '[[fixes]]\nkind = "env"\nname = "STAND_IN"\nvalue = "1"'
+    path, site = (
+        easyconfig(),
+        ["--knowledge", entry(rest=f"[[fixes]]\n{fix}\n{stand_in if option == '--env' else ''}"), *BARE],
+    )
+    old = path.read_bytes()
+    commit_all()
+    assert len(ecgen.one("update", path, *site, *way)["changes"]) == 1
+    ecgen("remove", path, option, name, *site, *way)
+    assert path.read_bytes() == old + (b"\n# ecgen: ignore site-fix\n" if way else b"")
+    assert ecgen.one("update", path, *site, *way)["changes"] == []
+
+
+@pytest.mark.parametrize("has_git", [False, True])
+def test_update_brings_back_neither_upstreams_patch_nor_its_recipe(ecgen, has_git):
+    path = flagship()
+    if has_git:
+        commit_all()
+    ecgen("add", path, "--patch", PYTORCH / INDUCTOR)
+    ecgen("remove", path, "--patch", INDUCTOR, "--exclude", "test_optim")
+    assert ("ecgen: ignore" in path.read_text()) is not has_git
+    for robot_paths in (EASYCONFIGS, ""):
+        assert values(ecgen.one("update", FLAGSHIP, "--robot-paths", robot_paths)["changes"]) == []
