@@ -61,7 +61,10 @@ class SetDependency(Fix, tag="dependency", frozen=True):
 
     def is_in(self, revision: Revision) -> bool:
         present = self.present(revision)
-        return present is not None and self.version in (None, present.version)
+        if present is None or self.version is None:
+            return present is not None
+        found = self.offer(revision)
+        return found.dependency == present if found else self.version == present.version
 
     def apply(self, revision: Revision, why: Change) -> bool:
         found, present = self.offer(revision), self.present(revision)

@@ -187,6 +187,12 @@ def test_a_dependency_is_listed_as_the_robot_path_has_it(ecgen, spelling, entry)
     assert ecgen.one("add", path, "--build-dependency", spelling)["changes"] == []
 
 
+def test_a_dependency_can_change_only_its_suffix(ecgen):
+    path = easyconfig("builddependencies = [('Z3', '4.12.2', '-Python-2.0')]\n")
+    ecgen("add", path, "--build-dependency", "Z3")
+    assert parsed(path)["builddependencies"] == [("Z3", "4.12.2")]
+
+
 def test_a_dependency_that_is_there_gets_the_new_version_in_both_lists(ecgen):
     path = easyconfig("builddependencies = [('Python', '3.11.3'), ('CMake', '1.0')]\n")
     result = ecgen.one("add", path, "--dependency", "Python/9", "--build-dependency", "CMake")

@@ -35,7 +35,8 @@ def for_dependency(asked: SetDependency, revision: Revision) -> Proposal:
         return Proposal(asked, reason)
     if found.others:
         revision.warnings.append(f"{asked.name} {found.dependency.version} is preferred to {listing(found.others)}")
-    return Proposal(SetDependency(asked.name, found.dependency.version, asked.build), reason, (found.file,))
+    pinned = SetDependency(asked.name, asked.version or found.dependency.version, asked.build)
+    return Proposal(pinned, reason, (found.file,))
 
 
 def for_parameter(parameter: SetParameter, revision: Revision) -> Proposal:
