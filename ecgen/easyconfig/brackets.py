@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Union, cast
 
 import libcst as cst
@@ -172,7 +172,9 @@ class Brackets:
         attached = [*comments_in(self.code(at)), *after.trailing_comments]
         heads_a_group = at + 1 < len(self.items) and not after.above
         if is_clean:
-            own = 0 if heads_a_group else own_count(text_of(above), self._names_after(at))
+            own = own_count(text_of(above), filter(None, map(self._name, range(at + 1, len(self.items)))))
+            if heads_a_group and not self._is_singled_out(at, " ".join(text_of(above[len(above) - own :]))):
+                own = 0
             is_emptied = not getattr(self.items[at].value, "elements", True)
             inner = comments_in(self.code(at)) if is_emptied else []  # about the items that were there, or will be
             kept = [text for text in attached if is_directive(text) or text in inner]
@@ -187,11 +189,18 @@ class Brackets:
             return left.gap
         return second if breaks(first) else first
 
-    def _names_after(self, at: int) -> Iterator[str]:
-        """The first string in each of the later items."""
-        for other in range(at + 1, len(self.items)):
-            if found := re.search(r"""['"]([^'"]+)""", self.code(other)):
-                yield found[1]
+    def _name(self, at: int) -> str:
+        """The first string in an item."""
+        found = re.search(r"""['"]([^'"]+)""", self.code(at))
+        return found[1].strip() if found else ""
+
+    def _is_singled_out(self, at: int, comment: str) -> bool:
+        """Whether a comment names the item, in a way that cannot mean its group as `Python` may."""
+        name = self._name(at)
+        if re.search(r"[_/]", name):
+            return bool(re.search(rf"(?<![\w/]){re.escape(name)}(?![\w/*])", comment))
+        next_has_its_own = bool(Lines.of(self.gaps[at + 2]).beside)
+        return next_has_its_own and name != "" and name.lower() in comment.lower()
 
     def split(self, at: int) -> None:
         """Put commas between strings that stand side by side. What is between them stays."""

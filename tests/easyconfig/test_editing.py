@@ -292,6 +292,7 @@ COMMENTS = {
     "last": ([X, "# about", "# y", Y], [X]),
     "before a blank line": (["# about y", Y, "", Z], ["", Z]),
     "heads a group": (["# For tests", Y, Z], ["# For tests", Z]),
+    "names it, and the next has its own": (["# as y wants", Y, f"{Z}  # why"], [f"{Z}  # why"]),
     "ends a group": (["# For tests", X, Y], ["# For tests", X]),
     "names a later one": (["# y and z must match", Y, "# newest", Z], ["# y and z must match", "# newest", Z]),
     "shares the line": ([f"{Y} {Z}  # both"], [f"{Z}  # both"]),
@@ -308,6 +309,12 @@ def test_an_item_goes_with_the_comments_that_are_only_about_it(before, after):
 def test_a_helper_and_an_addition_go_when_nothing_is_left_of_them():
     before = f"\n# about y\nlocal_y = '1'\n\n{listing(X)}dependencies += [('y', local_y)]\n"
     assert edited(before, lambda draft: draft.remove_dependency("y")) == "\n" + listing(X)
+
+
+def test_a_comment_that_names_one_suite_goes_with_it():
+    before = "excluded_tests = {'': [\n    # test_a hangs\n    'test_a',\n    'test_b',\n]}\n"
+    after = "excluded_tests = {'': [\n    'test_b',\n]}\n"
+    assert edited(before, lambda draft: draft.remove_exclusion("test_a", "")) == after
 
 
 def test_a_suite_goes_wherever_it_is_named():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from os.path import commonprefix
 
 from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.edits import Insert, Remove, Replace
@@ -70,4 +71,9 @@ def _position(listed: Sequence[Dependency], new: Dependency) -> int:
     if len(names) < 4 or in_order < _SORTED_SHARE * (len(names) - 1):
         return len(names)
     is_less = [name <= new.name.lower() for name in names]
-    return min(range(len(names), -1, -1), key=lambda at: is_less[:at].count(False) + is_less[at:].count(True))
+
+    def misfit(at: int) -> tuple[int, int]:
+        kinship = len(commonprefix([new.name.lower(), names[at - 1]])) if at else 0
+        return is_less[:at].count(False) + is_less[at:].count(True), -kinship
+
+    return min(range(len(names), -1, -1), key=misfit)

@@ -20,9 +20,9 @@ from ecgen.fixes.skip_test import confirmed, fails_on, skip_patch, skip_reason
 from ecgen.fixes.variable import Variable
 from ecgen.jobs.add.audience import Audience
 from ecgen.jobs.add.patches import for_one, other_users, read_patch
-from ecgen.jobs.add.settings import for_dependency, for_parameter, for_variable, mind_the_file_name
+from ecgen.jobs.add.settings import for_dependency, for_parameter, for_variable
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
-from ecgen.jobs.editing.naming import Named, named_revisions
+from ecgen.jobs.editing.naming import Named, mind_the_file_name, named_revisions
 from ecgen.jobs.kb.learning import lessons
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.results import EditResult

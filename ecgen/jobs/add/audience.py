@@ -38,29 +38,24 @@ class Audience:
             return f"it is for {listing(sorted(self._software))}, and this builds {easyconfig.name}"
         if easyconfig.is_bundle:
             return "this is a bundle, which has no source of its own to patch"
+        if objection := self._other_version(revision):
+            return objection
         if self._needs_cuda and not easyconfig.target.has_cuda:
             return "it is for CUDA, which this does not use"
-        return (
-            self._objection_of_source(revision) if revision.workspace.sources.named else self._other_version(revision)
-        )
+        patched = revision.patched_source() if revision.workspace.sources.named else None
+        if patched and (problem := patched.attempt(self._patch).problem):
+            return f"it does not apply after the other patches: {problem}"
+        return None
 
     def _other_version(self, revision: Revision) -> str | None:
-        version = revision.easyconfig.version
+        """A given source that tells its version outweighs the name of the patch."""
+        sources, version = revision.workspace.sources, revision.easyconfig.version
+        source = sources.open(revision.easyconfig, revision.finder, all_python=True) if sources.named else None
+        if source and source.version:
+            return source.mismatch(version)
         if self._versions and version not in self._versions:
             return f"it is for version {listing(sorted(self._versions))}, and this is {version}"
         return None
-
-    def _objection_of_source(self, revision: Revision) -> str | None:
-        """A source that tells its version outweighs the name of the patch."""
-        source = revision.workspace.sources.open(revision.easyconfig, revision.finder, all_python=True)
-        if source and source.version:
-            objection = source.mismatch(revision.easyconfig.version)
-        else:
-            objection = self._other_version(revision)
-        if objection is None and (patched := revision.patched_source()):
-            problem = patched.attempt(self._patch).problem
-            return f"it does not apply after the other patches: {problem}" if problem else None
-        return objection
 
     def _named_software(self, revisions: Sequence[Revision]) -> set[str]:
         """The longest name that the patch begins with, be it only an extension's."""

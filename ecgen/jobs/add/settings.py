@@ -53,10 +53,3 @@ def for_parameter(parameter: SetParameter, revision: Revision) -> Proposal:
     elif isinstance(value, str) and value.startswith(("[", "{")) and value.endswith(("]", "}")):
         revision.warnings.append(f"the value of {name} is no Python literal, so it is taken as a string")
     return Proposal(parameter, "Changed" if name in values else "Set")
-
-
-def mind_the_file_name(revision: Revision) -> None:
-    """EasyBuild finds an easyconfig by a name that holds its version and suffix."""
-    name = revision.easyconfig.file_name
-    if name != revision.draft.original.file_name:
-        revision.warnings.append(f"the file must now be called {name}; `ecgen bump` makes such a file from the old one")

@@ -52,3 +52,10 @@ def named_revisions(
 def _has_part(easyconfig: Easyconfig, name: str) -> bool:
     names = (spelling for part in easyconfig.parts for spelling in (part.name, f"{part.name}/{part.version}"))
     return name in names or bool(easyconfig.unread_parts)
+
+
+def mind_the_file_name(revision: Revision) -> None:
+    """EasyBuild finds an easyconfig by a name that holds its version and suffix."""
+    name = revision.easyconfig.file_name
+    if name != revision.draft.original.file_name:
+        revision.warnings.append(f"the file must now be called {name}; `ecgen bump` makes such a file from the old one")
