@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.edits import Insert, Remove, Replace
 from ecgen.easyconfig.model import Dependency
 from ecgen.easyconfig.verbs.base import Verbs
+from ecgen.text import common_ends
 
 _SORTED_SHARE = 0.8  # of the neighbours in a list must be in order for it to count as sorted
 
@@ -73,7 +73,7 @@ def _position(listed: Sequence[Dependency], new: Dependency) -> int:
     is_less = [name <= new.name.lower() for name in names]
 
     def misfit(at: int) -> tuple[int, int]:
-        kinship = len(commonprefix([new.name.lower(), names[at - 1]])) if at else 0
+        kinship = common_ends(new.name.lower(), names[at - 1])[0] if at else 0
         return is_less[:at].count(False) + is_less[at:].count(True), -kinship
 
     return min(range(len(names), -1, -1), key=misfit)

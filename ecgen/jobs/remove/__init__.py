@@ -2,21 +2,10 @@
 
 from __future__ import annotations
 
-import keyword
 import os
-from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Literal, NamedTuple
 
-from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.order import is_helper
 from ecgen.errors import EcgenError, plain_errors
-from ecgen.fixes.base import Fix
-from ecgen.fixes.dependency import FOR_BUILDING, FOR_RUNNING, SetDependency, listed
-from ecgen.fixes.exclusion import Exclusion
-from ecgen.fixes.parameter import SetParameter
-from ecgen.fixes.patch import KnownPatch
-from ecgen.fixes.variable import Variable
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
 from ecgen.jobs.editing.naming import mind_the_file_name, named_revisions
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
@@ -30,9 +19,8 @@ from ecgen.jobs.remove.requests import (
     for_variables,
 )
 from ecgen.results import Change, EditResult
-from ecgen.suites import tidy_suite
-from ecgen.target import find_arch, parse_arch
-from ecgen.text import did_you_mean, listing, one_line
+from ecgen.target import parse_arch
+from ecgen.text import one_line
 from ecgen.workspace.revision import Revision
 
 
