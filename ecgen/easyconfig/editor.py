@@ -205,7 +205,10 @@ class _Editor:
 
     def _edit_brackets(self, brackets: Brackets, at: int, way: Address, edit: Edit) -> Bracketed:
         key, onward = way[0], way[1:]
-        if isinstance(edit, Insert) and not onward:
+        is_insertion = isinstance(edit, Insert) and not onward
+        if isinstance(key, int) and key >= len(brackets.items) + is_insertion:
+            raise self._unsupported(edit)  # the item comes from a later statement, such as a loop
+        if isinstance(edit, Insert) and is_insertion:
             style = self._style_in(brackets)
             if isinstance(key, int):
                 return insert_item(brackets, key, None, edit, style)

@@ -398,6 +398,11 @@ def test_removing_a_parameter(before, after):
     assert edited(before, lambda draft: draft.remove_parameter("opts")) == after
 
 
+def test_an_item_that_is_not_written_in_the_list_is_refused():
+    with pytest.raises(EcgenError, match="by hand"):
+        edited(listing(X) + f"dependencies.append({Y})\n", lambda draft: draft.remove_dependency("y"))
+
+
 def test_a_parameter_that_another_reads_is_left_alone():
     with pytest.raises(EcgenError, match="other would change too"):
         edited("opts = 1\nother = opts\n", lambda draft: draft.set_parameter("opts", 2))
