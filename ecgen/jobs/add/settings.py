@@ -52,4 +52,5 @@ def for_parameter(parameter: SetParameter, revision: Revision) -> Proposal:
         revision.warnings.append(f"{name} was a {type(values[name]).__name__}, and is now a string")
     elif isinstance(value, str) and value.startswith(("[", "{")) and value.endswith(("]", "}")):
         revision.warnings.append(f"the value of {name} is no Python literal, so it is taken as a string")
-    return Proposal(parameter, "Changed" if name in values else "Set")
+    replaced = parameter.overrides(revision)
+    return Proposal(parameter, f"Was {replaced[0]:.100}" if replaced else "Set by the maintainer")
