@@ -8,6 +8,7 @@ from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.edits import Insert, Remove, Replace
 from ecgen.easyconfig.model import Dependency
 from ecgen.easyconfig.verbs.base import Verbs
+from ecgen.text import common_ends
 
 _SORTED_SHARE = 0.8  # of the neighbours in a list must be in order for it to count as sorted
 
@@ -70,4 +71,9 @@ def _position(listed: Sequence[Dependency], new: Dependency) -> int:
     if len(names) < 4 or in_order < _SORTED_SHARE * (len(names) - 1):
         return len(names)
     is_less = [name <= new.name.lower() for name in names]
-    return min(range(len(names), -1, -1), key=lambda at: is_less[:at].count(False) + is_less[at:].count(True))
+
+    def misfit(at: int) -> tuple[int, int]:
+        kinship = common_ends(new.name.lower(), names[at - 1])[0] if at else 0
+        return is_less[:at].count(False) + is_less[at:].count(True), -kinship
+
+    return min(range(len(names), -1, -1), key=misfit)
