@@ -70,15 +70,17 @@ def _definition(change: Change, scope: Scope, path: str, locator: Locator) -> Tr
         for opener, found in _candidates(outline, scope, is_same_file=other == path):
             lines = range(outline.start_of(opener), outline.end_of(opener))
             share = _share(body, outline.lines[lines.start : lines.stop])
-            is_related = scope.name in found.name or (old is not None or found.name in scope.name)
-            was_there = old is not None and other == path and _was_there(old, outline, opener, found)
-            if not was_there and (share == 1 or (is_related and share >= 0.5)):
+            is_related = old is not None or scope.name in found.name or found.name in scope.name
+            if share < (0.5 if is_related else 1):
+                continue
+            if old is None or other != path or not _was_there(old, outline, opener, found):
                 return Trace(other, lines, found.name)
     return None
 
 
 def _was_there(old: Outline, new: Outline, opener: int, scope: Scope) -> bool:
-    return any(old.scopes(old.chain(at)) == new.scopes(new.chain(opener)) for at in old.find(scope))
+    scopes = new.scopes(new.chain(opener))
+    return any(old.scopes(old.chain(at)) == scopes for at in old.find(scope))
 
 
 def _candidates(outline: Outline, scope: Scope, is_same_file: bool) -> Iterator[tuple[int, Scope]]:
