@@ -70,8 +70,13 @@ class Source(ABC):
         except OSError as error:
             raise EcgenError.from_os(error) from error
 
-    def expect(self, paths: Iterable[str], all_python: bool = False) -> None:  # noqa: B027 (a folder has no use for it)
+    def expect(self, paths: Iterable[str]) -> None:  # noqa: B027 (a folder has no use for it)
         """Say ahead which vendored files will be read, so that a tarball is unpacked once."""
+
+    @property
+    def sha256(self) -> str | None:
+        """Of the packed file. A folder has none."""
+        return None
 
     @cached_property
     def version(self) -> str | None:

@@ -97,7 +97,7 @@ class Tarball(Source):
         super().__init__(path, layout)
         self._expected: set[str] = set()  # base names
 
-    def expect(self, paths: Iterable[str], all_python: bool = False) -> None:
+    def expect(self, paths: Iterable[str]) -> None:
         self._expected.update(map(posixpath.basename, paths))
 
     def may_read(self, name: str) -> bool:
@@ -110,7 +110,6 @@ class Tarball(Source):
 
     @property
     def sha256(self) -> str:
-        """Of the packed file."""
         return self._contents.sha256
 
     @property
@@ -165,7 +164,7 @@ class Tarball(Source):
         name = self._contents.stored_as(self._members[path])
         if self._contents.sizes[name] > MAX_FILE_BYTES:
             raise EcgenError(f"{name} is larger than the limit of {MAX_FILE_BYTES // MB} MB", self.path)
-        if not self.may_read(name) or self._contents.read(name) is None:
+        if self._contents.read(name) is None:
             self.expect([name])
             self._contents = _Contents(self)
         return self._contents.read(name)

@@ -24,5 +24,7 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
             easyconfig.line_of("excluded_tests"), "the exclusions are not verified: this source has no list of suites"
         )
     for name, result in inputs.results.items():
+        if result.doubt:
+            yield inputs.patch_fault(name, f"{name} is not verified: {result.doubt}")
         if result.unverified and not result.problem:
             yield inputs.patch_fault(name, f"{name} is not verified: this source lacks {listing(result.unverified, 1)}")

@@ -71,7 +71,7 @@ class Revision:
     def patched_source(self) -> PatchedSource | None:
         """The source as the build would see it, with the changes so far."""
         if self._applied != self.easyconfig.patches:
-            source = self.workspace.sources.open(self.easyconfig, self.finder, all_python=True)
+            source = self.workspace.sources.open(self.easyconfig, self.finder)
             self._patched = apply_series(self.easyconfig, self.finder, source).source if source else None
             self._applied, self._tests = self.easyconfig.patches, None
         return self._patched

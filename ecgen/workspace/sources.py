@@ -24,7 +24,7 @@ class Sources:
         self._locator = locator
         self._opened: dict[Path, Source] = {}
 
-    def announce(self, easyconfig: Easyconfig, finder: PatchFinder, all_python: bool = False) -> Source | None:
+    def announce(self, easyconfig: Easyconfig, finder: PatchFinder) -> Source | None:
         """The source for an easyconfig, told which files its patches will need. It is not read yet."""
         software = software_of(easyconfig)
         path = self.named or self._downloaded(easyconfig)
@@ -34,12 +34,12 @@ class Sources:
             self._opened[path] = _source_at(path, software.layout)
         patches = [Patch.parse(finder.read(spec.name) or b"") for spec in easyconfig.patches]
         names = [name for patch in patches for diff in patch.files for name in (diff.old_path, diff.new_path)]
-        self._opened[path].expect(names, all_python)
+        self._opened[path].expect(names)
         return self._opened[path]
 
-    def open(self, easyconfig: Easyconfig, finder: PatchFinder, all_python: bool = False) -> Source | None:
+    def open(self, easyconfig: Easyconfig, finder: PatchFinder) -> Source | None:
         """A source that the user named must be readable. One that only happens to lie in the source path need not."""
-        source = self.announce(easyconfig, finder, all_python)
+        source = self.announce(easyconfig, finder)
         try:
             if source:
                 source.layout.validate(source)

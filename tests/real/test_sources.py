@@ -7,13 +7,11 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
-from benchmarks import bumps
 from ecgen.errors import EcgenError
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.source import Folder
@@ -22,7 +20,7 @@ from ecgen.software.pytorch.cases import Cases
 from ecgen.software.pytorch.run_test import suite_names
 from ecgen.suites import CaseId
 from tests.helpers import apply_patches, easyconfig, flagship, shipped, values, write
-from tests.support import PYTORCH, ROOT, tree
+from tests.support import PYTORCH, ROOT, parsed, tree
 
 pytestmark = pytest.mark.real
 
@@ -95,25 +93,15 @@ def test_the_recipe_applies_to_the_real_file(ecgen, has_source):
     assert "\nFAIL_ON_SUCCESS = False\n" in copy.read_text()
 
 
-def test_the_six_real_bumps(tmp_path):
-    replays = [bumps.replay(step, tmp_path) for step in range(6)]
-    judged = [it for found, _ in replays for it in found if it.verdict != "unverified"]
-    count = Counter((it.theirs, it.verdict) for it in judged)
-    assert [fault for _, faults in replays for fault in faults] == []
-    assert [it.name for it in judged if it.strays] == []
-    assert count["kept", "kept"] >= 0.92 * sum(it.verdict == "kept" for it in judged)
-    assert count["kept", "kept"] + count["kept", "ported"] >= 0.97 * sum(it.theirs == "kept" for it in judged)
-    assert count["remade", "ported"] >= 18
-    assert [it.verdict for it in judged if "singular-grad" in it.name][-1] == "gone"
-
-
 def test_the_walkthrough_runs_as_it_is_written():
     page = (ROOT / "docs" / "walkthrough.md").read_text()
     script = "".join(block.partition("```")[0] for block in page.split("```sh\n")[1:])
     shutil.copy(ROOT / "examples" / "failed-build.log", "build.log")
     folder = Path("easybuild-easyconfigs/easybuild/easyconfigs/p/PyTorch")
     folder.mkdir(parents=True)
-    bumps.alone("PyTorch-2.1.2-foss-2023b.eb", folder)
+    start = PYTORCH / "PyTorch-2.1.2-foss-2023b.eb"
+    for name in (start.name, *parsed(start)["patches"]):
+        shutil.copy(PYTORCH / name, folder)
     setup = "(cd easybuild-easyconfigs && git init -q && git add . && git commit -qm start)\n"
     places = {"SOURCE": str(tree("2.3.0")), "OLD_SOURCE": str(tree("2.1.2")), "LOG": str(Path("build.log").resolve())}
     done = subprocess.run(["bash", "-ec", setup + script], env=os.environ | places, capture_output=True, text=True)

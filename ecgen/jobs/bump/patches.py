@@ -25,14 +25,14 @@ def carry_patches(
 ) -> tuple[Carried, PatchedSource | None]:
     """Also returns the old source, patched. `ended` are the patches that the knowledge rules out, with why."""
     workspace, new = revision.workspace, revision.easyconfig
-    source = workspace.sources.open(new, revision.finder, all_python=True)
+    source = workspace.sources.open(new, revision.finder)
     earlier = old_source and Sources(workspace.locator, old_source).open(old, revision.finder)
     for each, version in ((source, new.version), (earlier, old.version)):
         if each and (mismatch := each.mismatch(version)):
             revision.warnings.append(mismatch)
     old_patched, old_results = apply_series(old, revision.finder, earlier) if earlier and source else (None, {})
     carried = Carried([], PatchedSource(source) if source else None)
-    porter = Porter(carried.source) if carried.source else None
+    porter = Porter(carried.source, old.version, new.version) if carried.source else None
     for spec in new.patches:
         cause = ended.get(spec.name)
         verdict = None if cause else _take_known_port(revision, spec.name, carried.source)
@@ -42,7 +42,7 @@ def carry_patches(
         carried.patches.append(verdict)
     if unverified := [patch.name for patch in carried.patches if patch.verdict is PatchVerdict.UNVERIFIED]:
         revision.excused += unverified
-        cause = "their files are not in this source" if source else "pass --source with the new tarball to try them"
+        cause = "see each for why" if source else "pass --source with the new tarball to try them"
         revision.warnings.append(f"unverified, and kept: {listing(unverified, 1)}; {cause}")
     return carried, old_patched
 
@@ -56,10 +56,10 @@ def _judge(
     ended: str | None,
 ) -> CarriedPatch:
     name, patch = spec.name, revision.siblings.patch(spec.name)
-    if source is None or porter is None or not patch.files or spec.is_copied:
+    if source is None or porter is None or revision.finder.read(name) is None or spec.is_copied:
         if ended:
             return CarriedPatch(name, PatchVerdict.GONE, detail=ended)
-        cause = "its file was not found" if revision.finder.read(name) is None else "it is no unified diff"
+        cause = "its file was not found" if revision.finder.read(name) is None else "it is copied, not applied"
         return CarriedPatch(name, PatchVerdict.UNVERIFIED, detail=cause if source else "no source")
     result = source.attempt(patch, spec.level, spec.subdir, spec.options)
     judgement = porter.judge(name, result, old)
@@ -73,8 +73,8 @@ def _judge(
     note = f"Ported to {revision.software.name} {revision.easyconfig.version} by ecgen, from {name}"
     ported = ported_patch(patch, judgement.diff, note)
     proof = source.attempt(Patch.parse(ported))
-    if proof.problem or proof.has_fuzz:
-        return CarriedPatch(name, PatchVerdict.CONFLICT, detail=f"its port does not apply cleanly: {proof.problem}")
+    if cause := proof.problem or proof.doubt:  # now with its description, and with the level left to eb
+        return CarriedPatch(name, PatchVerdict.CONFLICT, detail=f"its port does not apply: {cause}")
     source.keep(proof)
     subject = revision.software.subject_of(name)
     return _replace(

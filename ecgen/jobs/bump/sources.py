@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
 from ecgen.easyconfig.expressions import parts_of
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.files import MB
 from ecgen.patches.source import Source
 from ecgen.publish.handoff import shown
 from ecgen.results import Change
@@ -49,10 +46,10 @@ def renew_sources(revision: Revision, old: Easyconfig) -> None:
 
 
 def _checksum(revision: Revision, name: str, is_main: bool) -> tuple[str | None, str]:
-    source = revision.workspace.sources.open(revision.easyconfig, revision.finder, all_python=True) if is_main else None
+    source = revision.workspace.sources.open(revision.easyconfig, revision.finder) if is_main else None
     known = next((seen for seen in revision.siblings.all if name in seen.sources), None)
-    if source and source.path.is_file() and _is_of_version(source, revision.easyconfig.version):
-        checksum = _hash(source.path)
+    if source and source.sha256 and _is_of_version(source, revision.easyconfig.version):
+        checksum = source.sha256
         if known and known.sources[name] != checksum:
             revision.warnings.append(
                 f"the checksum is that of {source.path}, which is not the {name} of {known.evidence}"
@@ -64,14 +61,6 @@ def _checksum(revision: Revision, name: str, is_main: bool) -> tuple[str | None,
 def _is_of_version(source: Source, version: str) -> bool:
     named = re.search(rf"(?i){re.escape(source.layout.name)}[-_]v?([0-9]+(?:\.[0-9]+){{2}})", source.path.name)
     return not source.mismatch(version) and (named is None or version.startswith(named[1]))
-
-
-def _hash(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as stream:
-        while block := stream.read(MB):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 def leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
