@@ -29,7 +29,7 @@ class Sources:
         self._opened: dict[tuple[Path, type[Layout]], Source] = {}
         self.unusable: dict[Path, EcgenError] = {}  # why a downloaded source was passed over, by easyconfig
 
-    def announce(self, easyconfig: Easyconfig, finder: PatchFinder, all_python: bool = False) -> Source | None:
+    def announce(self, easyconfig: Easyconfig, finder: PatchFinder) -> Source | None:
         """The source for an easyconfig, told which files its patches will need. It is not read yet."""
         path = self.named or self._downloaded(easyconfig)
         if path is None:
@@ -38,12 +38,12 @@ class Sources:
         key = (path, type(layout))
         if key not in self._opened:
             self._opened[key] = _source_at(path, layout)
-        self._opened[key].expect([*METADATA_FILES, *_patched_files(easyconfig, finder)], all_python)
+        self._opened[key].expect([*METADATA_FILES, *_patched_files(easyconfig, finder)])
         return self._opened[key]
 
-    def open(self, easyconfig: Easyconfig, finder: PatchFinder, all_python: bool = False) -> Source | None:
+    def open(self, easyconfig: Easyconfig, finder: PatchFinder) -> Source | None:
         """A source that the user named must be readable. One that only happens to lie in the source path need not."""
-        source = self.announce(easyconfig, finder, all_python)
+        source = self.announce(easyconfig, finder)
         try:
             if source:
                 source.layout.validate(source)
