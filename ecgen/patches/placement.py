@@ -103,7 +103,18 @@ def wrong_place(change: Change, path: str, content: bytes, words: str) -> str | 
         return None
     if path.endswith(".py") and (cause := _wrong_definition(change, at, content, words)):
         return cause
-    return None if routines(change.scopes) else _wrong_context(change, at, content)
+    if routines(change.scopes) or (path.endswith(".py") and _adds_a_name(change.block)):
+        return None
+    return _wrong_context(change, at, content)
+
+
+def _adds_a_name(block: Block) -> bool:
+    """A new import or definition at the top level of a module has no need of its neighbours."""
+    first = next((line for line in block.added if line.strip()[:1] not in "#"), "")
+    found = re.match(r"(?:import |from |def |class )|(\w+) = ", first)
+    if block.removed or found is None:
+        return False
+    return not found[1] or found[1] not in words_of([*block.before, *block.after])
 
 
 def _wrong_context(change: Change, at: int, content: bytes) -> str | None:
@@ -113,7 +124,7 @@ def _wrong_context(change: Change, at: int, content: bytes) -> str | None:
     if fit.share > _SURE:
         return None
     rival = text.rival(change.block, lines)
-    if rival and rival.share > fit.share + _CLEAR_LEAD:
+    if rival and rival.share > fit.share + _CLEAR_LEAD and rival.worse_side > _TOO_LITTLE:
         return f"changes line {at + 1} where its context is at line {rival.lines.start + 1}"
     is_telling = len(words_of(change.block.removed)) > 3
     if fit.share < _TOO_LITTLE and not change.is_exact and not is_telling:

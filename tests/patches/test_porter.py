@@ -1,4 +1,4 @@
-"""The porter on any software. Each case is an old file, the patch's edit, the source's edit, and what must come of it."""
+"""The porter on any software. A case is a path, the old file, the patch's edits and the source's edits."""
 
 from pathlib import Path
 
@@ -54,9 +54,17 @@ class TestOps(unittest.TestCase):
         second = self.make("mul", size=30)
         self.install("cmake==3.20.1", "ninja")
         self.verify(second)
+
+    def test_sub(self):
+        kind = self.kind_of_machine(lower=True)
+        if kind in ('a', 'b', 'c', 'd', 'e'):
+            self.undo(all=True)
+        else:
+            self.redo(kind, times=3)
 """
+BRANCHES = PY[PY.index("        kind = ") :]
 SHRINK = PY[PY.index("        if os.name") : PY.index("        self.cleanup")]
-MUL = PY[PY.index("\n    def test_mul") :]
+MUL = PY[PY.index("    def test_mul") : PY.index("    def test_sub")]
 # These make GNU patch reject the hunks nearby.
 C_CHURN = [('"open", name', '"open", name, 1'), ('"cannot open"', '"cannot open it"')]
 PY_CHURN = [
@@ -91,7 +99,8 @@ def judge(path, old, fixed, files, with_old_source=True, more=""):
 
 PORTS = {
     "C line": ("a.c", C, [("open(name, flags)", "open64(name, flags)")], C_CHURN),
-    "C insertion, whose like stands elsewhere": ("a.c", C, [LOCK], [C_CHURN[0], ("name, flags", "name, flags, 0")]),
+    "C insertion, whose like stands elsewhere": ("a.c", C, [LOCK], [C_CHURN[0]]),
+    "one more flag": ("a.c", C, [("at = 0", "at = 0, step = 1")], [("+= values[at]", "+= 2 * values[at]")]),
     "CRLF": ("a.c", C.replace("\n", "\r\n"), [("open(name, flags)", "open64(name, flags)")], C_CHURN),
     "argument in a changed line": ("a.py", PY, [("atol=1e-5", "atol=1e-3")], [('"b"), a', '"b", "c"), a')]),
     "pin of another version": ("a.py", PY, [("cmake==3.20.1", "cmake")], [("3.20.1", "3.25")]),
@@ -100,7 +109,13 @@ PORTS = {
         "a.py",
         PY,
         [("        self.check", "        self.wait()\n        self.check")],
-        [*PY_CHURN, ("1e-5", "1")],
+        PY_CHURN,
+    ),
+    "new lines that are a part of the old": (
+        "a.py",
+        PY,
+        [(BRANCHES, "        self.undo(all=True)\n")],
+        [("'d', ", "")],
     ),
     "test with another body": ("a.py", PY, [(MUL, "")], [("size=30", "size=40")]),
 }

@@ -37,6 +37,11 @@ class BlockResult(NamedTuple):
     lines: range | None = None  # those that it replaces, that have it already, or of the definition in conflict
     new: list[str] | None = None  # what it puts in their place
 
+    @property
+    def span(self) -> range:
+        """Its lines, if any. An empty range is a place between two lines."""
+        return range(0) if self.lines is None else self.lines
+
     def __str__(self) -> str:
         return f"{describe(self.change.scopes)} in {self.path}" if self.change.scopes else self.path
 

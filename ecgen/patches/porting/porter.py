@@ -103,13 +103,11 @@ class Porter:
         gone = listing(dict.fromkeys(str(result) for result in results if result.state is BlockState.GONE), 2)
         if states and BlockState.PLACED not in states:
             self._prove([result._replace(new=None) for result in results], "")
-            if trial.unverified and gone:
-                raise Conflict(results[0], f"{gone} no longer exists, and this source lacks {trial.unverified[0]}")
-            return Judgement(PatchVerdict.GONE, f"{gone} no longer exists") if gone else _UPSTREAM
+            return _needless(gone, trial.unverified)
         diff = self._diff(trial, results)
         self._prove(results, diff)
         if not diff:
-            return _UPSTREAM
+            return _needless(gone, trial.unverified)
         unverified = (file for file in trial.files if file.state is FileState.UNVERIFIED)
         diff += "".join(renamed_diff(file.diff, file.path) for file in unverified)
         return Judgement(PatchVerdict.PORTED, trouble or (f"less {gone}, now gone" if gone else ""), diff=diff)
@@ -163,6 +161,14 @@ class Porter:
             before = self._tree.read(path) or b""
             after = port.changed.get(path, before) or b""
             prove_file([result for result in results if result.path == path], before, after, added)
+
+
+def _needless(gone: str, unverified: Sequence[str]) -> Judgement:
+    """The verdict on a patch that has nothing left to do in this source."""
+    judgement = Judgement(PatchVerdict.GONE, f"{gone} no longer exists") if gone else _UPSTREAM
+    if unverified:
+        return judgement._replace(detail=f"{judgement.detail}; not checked in {listing(unverified, 1)}, which it lacks")
+    return judgement
 
 
 def _obstacle(trial: PatchResult) -> str | None:

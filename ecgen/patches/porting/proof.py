@@ -39,7 +39,7 @@ def prove_file(results: Sequence[BlockResult], before: bytes, after: bytes, adde
     for result in results:
         if result.state is BlockState.PRESENT:
             _check_present(result, before)
-            _check_place(result, before, before, result.lines or range(0))
+            _check_place(result, before, before, result.span)
         elif result.state is BlockState.IMPORT:
             _check_import(result, after, added_by_patch)
 
@@ -78,8 +78,7 @@ def _terms(lines: Sequence[str], path: str) -> list[str]:
 
 
 def _lines_of(result: BlockResult, content: bytes) -> Sequence[str]:
-    lines = range(0) if result.lines is None else result.lines
-    return outline_of(content).lines[lines.start : lines.stop]
+    return outline_of(content).lines[result.span.start : result.span.stop]
 
 
 def _check_edit(result: BlockResult, before: bytes) -> None:
@@ -101,8 +100,20 @@ def _check_present(result: BlockResult, before: bytes) -> None:
         is_there = [line.rstrip() for line in lines if line.strip()] == [
             line.rstrip() for line in block.added if line.strip()
         ]
-    if not is_there and not result.change.is_exact:
+    if not result.change.is_exact and (not is_there or _is_left_over(result, before)):
         raise Conflict(result, f"{result} has changed")
+
+
+def _is_left_over(result: BlockResult, before: bytes) -> bool:
+    """Whether a line that the block takes out still stands beside what seems to be its result."""
+    block, lines = result.change.block, result.span
+    reach = len(block.removed) + 1
+    near = outline_of(before).lines[max(0, lines.start - reach) : lines.stop + reach]
+    expected = [*block.before[-2 * reach :], *block.added, *block.after[: 2 * reach]]
+    removed, there, allowed = (
+        {tuple(_terms([line], result.path)) for line in side} for side in (block.removed, near, expected)
+    )
+    return any(len(terms) > 3 for terms in (removed & there) - allowed)
 
 
 def _check_names(result: BlockResult, before: bytes) -> None:
@@ -130,7 +141,7 @@ def _check_import(result: BlockResult, after: bytes, added_by_patch: str) -> Non
 
 
 def _check_place(result: BlockResult, before: bytes, after: bytes, lines_after: range) -> None:
-    change, lines = result.change, range(0) if result.lines is None else result.lines
+    change, lines = result.change, result.span
     if not change.hunk.old:  # a new file
         return
     is_new_text = not change.block.removed

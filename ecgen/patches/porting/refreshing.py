@@ -9,6 +9,7 @@ from ecgen.patches.porting.lines import Rewrite, clear_winner, code_of, shifted
 from ecgen.patches.porting.locating import Location
 from ecgen.patches.porting.merging import exchange, replace_changed, replace_other_version
 from ecgen.patches.porting.tokens import Region, is_balanced
+from ecgen.text import common_ends
 
 
 def aligned(block: Block) -> Block:
@@ -39,9 +40,20 @@ def find_result(block: Block, region: Region, is_pinned: bool) -> range | None:
     outside = (old for old in removed if not any(old[0] in new and old[-1] in new for new in added))
     if any(region.as_lines(old) for old in outside):
         return best if min(sides[best]) > 2 else None
+    if _is_amid_old_lines(block, region, best):
+        return None
     # A short line may well be there for another reason, so its surroundings must agree too.
     is_telling = len("".join(region.wanted(block.added))) > 40 or region.end - region.start < 40
     return best if (is_pinned and is_telling) or max(sides[best]) > 1 else None
+
+
+def _is_amid_old_lines(block: Block, region: Region, lines: range) -> bool:
+    """The new lines may be a part of the old ones, which are still there with some small change."""
+    staying = [region.wanted([line]) for line in (*block.before[-3:], *block.added, *block.after[:3])]
+    going = [tokens for line in block.removed if len(tokens := region.wanted([line])) > 1 and tokens not in staying]
+    reach = len(block.removed)
+    near = [region.wanted([line]) for line in region.lines[max(0, lines.start - reach) : lines.stop + reach]]
+    return 2 * sum(tokens in near for tokens in going) > len(going)
 
 
 def _find_gap(block: Block, region: Region) -> range | None:
@@ -69,7 +81,15 @@ def refresh(block: Block, region: Region, location: Location, is_pinned: bool) -
     rewrite = replace_other_version(block, region)
     if rewrite is None and is_python:
         return _drop_definition(block, location) or replace_changed(block, region)
+    if rewrite is None and _only_lengthens_a_line(block, region):
+        return replace_changed(block, region)
     return rewrite
+
+
+def _only_lengthens_a_line(block: Block, region: Region) -> bool:
+    """Such as by one more flag or file in a list."""
+    old, new = region.wanted(block.removed), region.wanted(block.added)
+    return len(block.removed) == len(block.added) == 1 and sum(common_ends(old, new)) == len(old)
 
 
 def _replace(block: Block, region: Region, is_pinned: bool, is_python: bool) -> Rewrite | None:
@@ -82,7 +102,7 @@ def _replace(block: Block, region: Region, is_pinned: bool, is_python: bool) -> 
     places = region.occurrences(block.removed)
     places = [found for found in places if region.as_lines(found)] or places
     is_telling = len("".join(region.wanted(block.removed))) > 25
-    least = 6 - 3 * is_pinned - 3 * is_telling  # words of context
+    least = 0 if is_telling else 6 - 3 * is_pinned  # words of context
     found = clear_winner({found: agreement(found) for found in places[:200]}, least)
     if found is None:
         return None
