@@ -73,6 +73,15 @@ def removed_lines(path: Path) -> list[str]:
     return [line[1:] for line in log.splitlines() if line.startswith("-") and not line.startswith("---")]
 
 
+def last_trailer(path: Path, start: str) -> str | None:
+    """The rest of the line that starts so, in the newest message of the file's commits that has one."""
+    if not (repository := repository_of(path.parent)):
+        return None
+    options = ("-1", "--format=%B", "--no-show-signature", "--fixed-strings", f"--grep={start}")
+    lines = repository.ask("log", *options, paths=[_in_real_folder(path)]).splitlines()
+    return next((line.removeprefix(start) for line in lines if line.startswith(start)), None)
+
+
 def is_tracked(path: Path) -> bool:
     if not path.exists() or not (repository := repository_of(path.parent)):
         return False

@@ -7,10 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import FLAGSHIP, INDUCTOR, commit_all, committed, easyconfig, flagship, git, patch, write
+from ecgen.errors import EcgenError
+from ecgen.publish.checkout import commit
+from ecgen.publish.history import is_committed
+from ecgen.publish.writing import Write, content_of
+from tests.conftest import snapshot
+from tests.helpers import FLAGSHIP, INDUCTOR, RUNTEST, commit_all, committed, easyconfig, flagship, git, patch, write
 from tests.support import GIT_IDENTITY, PYTORCH, parsed
 
 BRANCH = "ecgen/PyTorch-2.0.1-foss-2022a"
+FOLDER = "easybuild/easyconfigs/p/PyTorch"
 
 
 @pytest.fixture
@@ -185,3 +191,167 @@ def test_a_hook_that_edits_the_file_and_rejects_loses_nothing(ecgen, checkout):
     hook("pre-commit", f"echo '# mine' >> {FLAGSHIP}; exit 1")
     assert "changes stay" in ecgen("update", FLAGSHIP, status=2).err
     assert Path(FLAGSHIP).read_bytes() == (PYTORCH / FLAGSHIP).read_bytes() + b"# mine\n"
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda: hook("pre-commit", "sed -i 's/\r//' fix.patch; git add fix.patch"),
+        lambda: hook("pre-commit", "git rm -qf --cached fix.patch"),
+        lambda: git("config", "core.autocrlf", "input"),
+        lambda: write(".git/info/attributes", "* text\n"),
+        lambda: (write(".git/info/attributes", "*.patch filter=up\n"), git("config", "filter.up.clean", "tr a b")),
+    ],
+    ids=["hook edits", "hook drops", "autocrlf", "attribute", "filter"],
+)
+def test_a_patch_that_changes_on_its_way_is_not_committed(ecgen, checkout, spoil):
+    fix = patch(".git/fix.patch", new="a = 2\r")
+    spoil()
+    assert "checksum would not hold" in ecgen("add", FLAGSHIP, "--patch", fix, status=2).err
+    assert git("status", "--porcelain", "-b", "-uno") == "## main"
+    assert git("branch") == "* main"
+
+
+def test_a_hook_that_spoils_a_patch_of_another_commit(ecgen, checkout):
+    patch(), commit_all(), hook("pre-commit", "echo >> fix.patch; git add fix.patch")
+    assert "fix.patch: was changed" in ecgen("update", FLAGSHIP, status=2).err
+    assert git("status", "--porcelain", "-b") == "## main\n M fix.patch"
+
+
+def publish(*writes, branch=None):
+    writes = [Write(Path(name).resolve(), content_of(Path(name)), after) for name, after in writes]
+    return commit(Path.cwd(), writes, [each.path for each in writes], branch or "ecgen/x", bool(branch), "Subject")
+
+
+def test_what_else_a_hook_does_is_told(checkout):
+    hook("pre-commit", "echo 2 | tee -a a.eb b.eb notes; git add 'a.*' notes")
+    assert publish(("a.eb", b"1\n"), ("b.eb", b"1\n")).warnings == [
+        "a hook or filter changed a.eb in the commit",
+        "a hook added notes to the commit",
+        "a hook changed b.eb, and that change is not committed",
+    ]
+    assert git("status", "--porcelain", "a.eb") == ""
+
+
+def test_a_commit_of_a_hooks_is_never_taken_back(checkout):
+    hook("post-commit", "rm $0; echo 2 >> a.patch; git commit -qam theirs")
+    done = publish(("a.patch", b"1\n"))
+    assert (done.subjects, done.commit) == (["Subject", "theirs"], git("rev-parse", "HEAD"))
+    assert "checksum would not hold" in done.warnings[0]
+
+
+def test_a_commit_stands_if_git_is_cut_short_after_it(checkout):
+    hook("post-commit", "kill $PPID")
+    assert publish(("a.eb", b"1\n")).commit == git("rev-parse", "ecgen/x")
+    assert git("status", "--porcelain") == ""
+
+
+def test_a_deletion_is_committed_or_taken_back(checkout):
+    patch().chmod(0o755), commit_all(), hook("pre-commit", "rm $0; exit 1")
+    before = snapshot()
+    with pytest.raises(EcgenError, match="rejected"):
+        publish(("fix.patch", None), ("a.eb", b"1\n"))
+    assert snapshot() == before
+    assert publish(("fix.patch", None), ("a.eb", b"1\n")).files == {Path.cwd() / "a.eb": True}
+    assert (git("status", "--porcelain"), committed()) == ("", ["a.eb", "fix.patch"])
+    assert not Path("fix.patch").exists()
+
+
+def test_what_git_lacks_is_not_deleted(checkout):
+    patch()
+    with pytest.raises(EcgenError, match="could not bring it back"):
+        publish(("fix.patch", None))
+
+
+def test_hundreds_of_files_with_odd_names(checkout):
+    names = [f"{letter}/{letter} [{number}]*é.eb" for letter in ":-a" for number in range(100)]
+    bystander = write("a/a 1é.eb", "matches one of them as a pattern")
+    assert set(publish(*((name, b"1\n") for name in names)).files) == {Path.cwd() / name for name in names}
+    assert git("ls-files", "--others", "-z") == f"{bystander}\0"
+
+
+def test_a_branch_of_the_users_own_is_left_unless_it_is_named(checkout):
+    assert publish(("a.eb", b"1\n")).left is None
+    git("switch", "-qc", "my-pr", "main"), write("mine.eb", "1"), commit_all()
+    assert publish(("a.eb", b"1\n")).left == "my-pr"
+    git("switch", "-q", "my-pr")
+    done = publish(("a.eb", b"1\n"), branch="my-pr")
+    assert (done.branch, done.left, done.subjects) == ("my-pr", None, ["start", "Subject"])
+    assert [path.name for path in done.files] == ["a.eb", "mine.eb"]
+
+
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_an_edit_that_git_is_told_to_overlook(ecgen, checkout, flag):
+    git("update-index", flag, FLAGSHIP), write(FLAGSHIP, Path(FLAGSHIP).read_text() + "# mine\n")
+    assert flag[2:] in ecgen.refuses("update", FLAGSHIP)
+    assert not is_committed(Path(FLAGSHIP))
+
+
+@pytest.mark.parametrize("setting", ["index.version=4", "core.splitIndex=true", "core.autocrlf=true", "core.abbrev=4"])
+def test_other_settings_of_git(checkout, setting):
+    git("config", *setting.split("=")), Path(".git/index").unlink(), git("reset", "-q")
+    assert publish(("a.eb", b"1\r\n"), ("a.patch", b"1\n")).warnings == []
+    assert git("status", "--porcelain") == ""
+
+
+def test_a_sha256_repository(ecgen):
+    flagship(), git("init", "-q", "--object-format=sha256")
+    assert "SHA-256" in ecgen.refuses("update", FLAGSHIP)
+
+
+def test_a_variable_that_leads_git_elsewhere(ecgen, checkout, monkeypatch):
+    git("init", "-q", "other")
+    monkeypatch.setenv("GIT_DIR", str(Path("other/.git").resolve()))
+    assert "GIT_DIR is set" in ecgen.refuses("update", FLAGSHIP)
+
+
+@pytest.mark.parametrize("folder", [".", "easyconfigs"])
+@pytest.mark.parametrize("ignored", ["*", "*\n!*/", None], ids=["all", "all files", "home"])
+def test_a_repository_that_only_lies_around_the_folder(ecgen, folder, ignored, monkeypatch):
+    write("notes", "1"), commit_all()
+    if ignored:
+        write(".git/info/exclude", ignored)
+    else:
+        monkeypatch.setenv("HOME", str(Path.cwd()))
+    assert ecgen.json("add", easyconfig(folder=folder), "--exclude", "test_a")["branch"] is None
+    assert (git("branch"), git("ls-files")) == ("* main", "notes")
+
+
+def test_an_ignored_easyconfig_among_tracked_ones(ecgen, checkout):
+    write(".git/info/exclude", easyconfig().name)
+    assert "is ignored by git" in ecgen.refuses("add", easyconfig(), "--exclude", "test_a")
+
+
+def test_a_sparse_checkout(ecgen, checkout):
+    easyconfig(folder=FOLDER), write("docs/index.md", ""), commit_all(), git("sparse-checkout", "set", "docs")
+    assert "sparse checkout" in ecgen.refuses("add", easyconfig(), "--exclude", "test_a", "--repo", ".", "--no-branch")
+    assert "sparse-checkout" in ecgen.refuses("update", FLAGSHIP, "--repo", ".")
+    ecgen("update", FLAGSHIP)
+    assert committed() == [FLAGSHIP, INDUCTOR]
+
+
+@pytest.mark.parametrize("options", [[], ["--no-branch"]])
+def test_repo_does_not_lose_an_edit_that_only_deletes(ecgen, options):
+    command = ("add", easyconfig(f"max_failed_tests = 50\n{RUNTEST}"), "--repo", "repo", *options, "--exclude")
+    ecgen(*command, "test_a")
+    assert "builds on the copy" in ecgen.one(*command, "test_b")["warnings"][0]
+    easyconfig()
+    assert "this file instead" in ecgen.refuses(*command, "test_c")
+
+
+def test_repo_builds_on_its_copy_even_after_a_deletion_there(ecgen):
+    command = ("add", easyconfig(f"max_failed_tests = 50\n{RUNTEST}"), "--repo", "repo", "--exclude")
+    copy = Path(ecgen.one(*command, "test_a")["path"])
+    write(copy, copy.read_text().replace("max_failed_tests = 50\n", "")), git("commit", "-qam", "less", cwd="repo")
+    ecgen(*command, "test_b")
+    assert "max_failed_tests" not in copy.read_text()
+    assert parsed(copy)["excluded_tests"] == {"": ["test_a", "test_b"]}
+
+
+def test_the_umask_may_let_the_group_write(checkout):
+    umask = os.umask(0o002)
+    try:
+        publish(("new/a.patch", b"1\n"))
+    finally:
+        os.umask(umask)
+    assert [stat.S_IMODE(os.stat(name).st_mode) for name in ("new", "new/a.patch")] == [0o775, 0o664]

@@ -5,51 +5,39 @@ import resource
 import shutil
 import signal
 import subprocess
-import sys
 from itertools import count
 from pathlib import Path
 
 import pytest
 
+from ecgen.cli import main
 from ecgen.jobs import update
+from ecgen.publish.journal import journal_path
 from tests.conftest import snapshot
-from tests.helpers import FLAGSHIP, INDUCTOR, commit_all, committed, easyconfig, flagship, git, write
+from tests.helpers import FLAGSHIP, INDUCTOR, commit_all, committed, easyconfig, flagship, git, patch, write
+from tests.publish.killing import signalled_at
 from tests.support import PYTORCH, parsed
 
-# Sends itself a signal just before its n-th step that leaves a trace.
-DIES_AT_STEP = """
-import os, sys
-from ecgen.cli import main
-left, number = int(sys.argv[1]), int(sys.argv[2])
-def step(event, arguments):
-    global left
-    writes = event == "open" and "ecgen-" in str(arguments[0]) and arguments[1] in ("x", "xb")
-    changes_git = event == "subprocess.Popen" and {"checkout", "add", "commit", "log"} & set(arguments[1][:2])
-    if writes or changes_git or event == "os.rename" or (event == "os.remove" and os.path.exists(arguments[0])):
-        left -= 1
-        if left == 0:
-            os.kill(os.getpid(), number)
-sys.addaudithook(step)
-sys.exit(main(sys.argv[3:]))
-"""
+
+def run(*arguments):
+    return lambda: main(list(arguments))
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT], ids=["SIGKILL", "Ctrl-C"])
 @pytest.mark.parametrize("in_git", [True, False], ids=["in git", "outside git"])
 def test_a_signal_at_any_step(ecgen, number, in_git, tmp_path, monkeypatch):
     new = (PYTORCH / FLAGSHIP).read_bytes()
+    ecgen("update", flagship(), "--dry-run")  # loads the modules once for all the steps
     for step in count(1):
         monkeypatch.chdir(write(tmp_path / str(step) / "notes", "1").parent)
         old = flagship().read_bytes()
         if in_git:
             commit_all(), write("notes", "2"), git("add", "notes")
         before = snapshot()
-        done = subprocess.run(
-            [sys.executable, "-c", DIES_AT_STEP, str(step), str(int(number)), "update", FLAGSHIP], capture_output=True
-        )
-        if done.returncode == 0:
+        status = signalled_at(step, run("update", FLAGSHIP), number)
+        if status == 0:
             break
-        assert b"Traceback" not in done.stderr
+        assert status in (-signal.SIGKILL, 130)
         assert Path(FLAGSHIP).read_bytes() in (old, new)
         if number == signal.SIGINT and Path(FLAGSHIP).read_bytes() == old:
             assert snapshot() == before
@@ -72,6 +60,58 @@ def test_edits_made_after_a_kill_are_not_taken_for_ecgens(ecgen):
     ecgen("add", FLAGSHIP, "--exclude", "test_a", status=2)
     assert Path(FLAGSHIP).read_bytes() == (PYTORCH / FLAGSHIP).read_bytes() + b"# mine\n"
     assert Path(INDUCTOR).exists()
+
+
+def killed_before_its_commit(*arguments):
+    assert signalled_at(1, run(*arguments), only="commit") == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("where", [[], ["--repo", "new"], ["--branch", "mine"]], ids=" ".join)
+def test_the_same_command_finishes_the_job(ecgen, where):
+    path, fix = easyconfig(), patch("elsewhere/fix.patch")
+    commit_all()
+    command = ["add", str(path), "--patch", str(fix), *where]
+    killed_before_its_commit(*command)
+    assert "fix.patch" in ecgen.json(*command)["next"][0]
+    assert git("status", "--porcelain", cwd="new" if "new" in where else None) == ""
+
+
+@pytest.mark.parametrize(
+    "since",
+    [
+        lambda: git("add", FLAGSHIP),
+        lambda: git("switch", "-qc", "mine"),
+        lambda: git("commit", "-qm", "without the patch", FLAGSHIP),
+        lambda: write(INDUCTOR, "mine"),
+        lambda: shutil.copy(FLAGSHIP, "other.eb"),
+    ],
+    ids=["staged", "switched", "half committed", "patch edited", "built upon"],
+)
+def test_what_was_touched_since_a_kill_is_named_once_and_left(ecgen, since):
+    flagship(), commit_all()
+    killed_before_its_commit("update", FLAGSHIP)
+    since()
+    assert "an interrupted run" in ecgen.refuses("update", FLAGSHIP)
+    assert not journal_path(Path()).exists()
+
+
+def test_a_commit_finished_by_hand_needs_no_word(ecgen):
+    flagship(), commit_all()
+    killed_before_its_commit("update", FLAGSHIP)
+    git("commit", "-qam", "by hand")
+    assert ecgen.one("update", FLAGSHIP)["changes"] == []
+
+
+def test_a_patch_spoilt_in_a_commit_that_was_never_read_back_is_named(ecgen):
+    flagship(), commit_all()
+    killed_before_its_commit("update", FLAGSHIP)
+    write(INDUCTOR, "spoilt"), git("commit", "-qam", "as a hook would")
+    assert INDUCTOR in ecgen.refuses("update", FLAGSHIP)
+
+
+def test_a_damaged_journal(ecgen):
+    flagship(), commit_all(), write(journal_path(Path()), "[1")
+    assert "damaged journal" in ecgen.refuses("update", FLAGSHIP)
 
 
 @pytest.mark.parametrize("in_git", [True, False])

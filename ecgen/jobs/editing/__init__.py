@@ -10,6 +10,7 @@ from pathlib import Path
 from ecgen.easyconfig.locate import PatchFinder
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
+from ecgen.jobs.editing.placing import origin_trailers
 from ecgen.jobs.editing.proving import prove
 from ecgen.jobs.options import Many, find_easyconfigs
 from ecgen.publish.handoff import eb_commands
@@ -77,6 +78,7 @@ def deliver(
     from ecgen.publish.checkout import commit
 
     branch, message = delivery.branch or branch_name(changed), commit_message(title, changed)
+    message += origin_trailers(revision.place for revision, each in zip(revisions, proven) if each.writes)
     done = commit(root, pending, [write.path for write in writes], branch, bool(delivery.branch), message)
     return EditResult(reports, done.branch, done.commit, tuple(eb_commands(done.files, done.subjects)), learnt)
 
