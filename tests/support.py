@@ -34,6 +34,15 @@ def tree(version: str) -> Path:
     return CACHE / "trees" / version
 
 
+@cache
+def stand_in() -> Path:
+    """The folder of tools/stand-in-build, set up on first use. Run one build at a time in it."""
+    folder = Path(os.environ.get("ECGEN_TEST_STAND_IN", CACHE / "stand-in"))
+    shared = {"PYTORCH_TREE": str(tree("2.6.0")), "TORCH_ENV": str(CACHE / "torch"), "EB": str(BIN / "eb")}
+    subprocess.run([ROOT / "tools" / "stand-in-build", folder], env=os.environ | shared, check=True)
+    return folder
+
+
 def parsed(text: bytes | Path) -> dict[str, Any]:
     """The parameters as EasyBuild's own parser reads them."""
     from easybuild.framework.easyconfig.parser import EasyConfigParser

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import click
 
 from ecgen import __version__, progress
-from ecgen.cli import check, edit, kb, triage
+from ecgen.cli import check, edit, hook, kb, triage
 from ecgen.cli.terminal import ProgressBars, print_json, say
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.results import Result
@@ -36,7 +36,7 @@ def ecgen() -> None:
     """
 
 
-for command in (edit.update, edit.add, edit.bump, triage.triage, check.check, kb.kb):
+for command in (edit.update, edit.add, edit.bump, triage.triage, check.check, hook.hook, hook.hook_event, kb.kb):
     ecgen.add_command(command)
 
 

@@ -14,8 +14,8 @@ from ecgen.target import Host, parse_arch
 from ecgen.workspace.revision import Revision
 
 
-def known_fixes(revision: Revision, archs: Sequence[str]) -> Iterator[Proposal]:
-    """In upstream's order. `archs` are those that the user cares for, if not all."""
+def known_fixes(revision: Revision, archs: Sequence[str], host: Host | None = None) -> Iterator[Proposal]:
+    """In upstream's order. `archs` are those that the user cares for, if not all; `host` is the only machine, if so."""
     version = revision.easyconfig.version
     everything = list(observed_proposals(revision))
     of_note = [it for it in everything if it.certainty is not Certainty.ON_REQUEST]
@@ -23,7 +23,9 @@ def known_fixes(revision: Revision, archs: Sequence[str]) -> Iterator[Proposal]:
     turns = {it.label: it for it in doubting_removed(of_note, revision)}
     for entry in revision.workspace.knowledge.entries_for(version):
         if not entry.on_failure:
-            _lay_over(entry, revision, archs, observed, turns)
+            _lay_over(entry, revision, host or _machine(entry, archs), observed, turns)
+            if host:
+                _rule_out(entry, revision, host, observed, turns)
         yield from (it.being(Certainty.MOOT) for group in alternatives(entry, version) for it in group)
     yield from turns.values()
     for proposal in everything:
@@ -38,13 +40,13 @@ def known_fixes(revision: Revision, archs: Sequence[str]) -> Iterator[Proposal]:
 def _lay_over(
     entry: Entry,
     revision: Revision,
-    archs: Sequence[str],
+    host: Host,
     observed: dict[Label, Proposal],
     turns: dict[Label, Proposal],
 ) -> None:
     """Put the entry's best fix in the place of all that it stands for."""
     target = revision.easyconfig.target
-    applies = holds(entry.when, target, _machine(entry, archs)) if entry.fixes else False
+    applies = holds(entry.when, target, host) if entry.fixes else False
     if applies is False:
         return
     choices = alternatives(entry, target.version)
@@ -55,6 +57,8 @@ def _lay_over(
     # A recipe takes the turn of the upstream patch that it stands in for.
     stand_in = replaced.pop(0) if replaced and best and best[0].fix.reach is not Reach.SUITE else None
     is_free = entry.id in revision.workspace.knowledge.site_entries or revision.siblings.upstream is None
+    # That upstream does without a fix for one CPU or GPU says nothing about a machine that has it.
+    is_free = is_free or bool(entry.when.cpu_target or entry.when.gpu or entry.when.gpu_count)
     for proposal in best:
         turn = stand_in or proposal.label
         if seen := observed.get(turn):
@@ -66,6 +70,17 @@ def _lay_over(
             turns[turn] = proposal.sure_if(turn in turns and turns[turn].is_sure)
     for label in replaced:
         del turns[label], observed[label]
+
+
+def _rule_out(
+    entry: Entry, revision: Revision, host: Host, observed: dict[Label, Proposal], turns: dict[Label, Proposal]
+) -> None:
+    """Drop what was observed, if the entry says that it is for other machines."""
+    target = revision.easyconfig.target
+    if holds(entry.when, target, host) is False and holds(entry.when, target, Host()) is None:
+        for label in [label for label, proposal in turns.items() if proposal.entry == entry.id]:
+            del turns[label]
+            observed.pop(label, None)
 
 
 def _machine(entry: Entry, archs: Sequence[str]) -> Host:
