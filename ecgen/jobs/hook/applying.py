@@ -11,11 +11,11 @@ from typing import Any
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
+from ecgen.diagnosis.this_machine import this_machine
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
-from ecgen.jobs.hook.machine import this_machine
 from ecgen.jobs.hook.protocol import Answer, Build
 from ecgen.patches.applying import PatchResult
 from ecgen.patches.patch import Patch

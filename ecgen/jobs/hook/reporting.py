@@ -17,7 +17,7 @@ _RERUN_SECONDS = 55 * 60  # within the hour that the hooks file allows, so that 
 
 
 def diagnosis(build: Build) -> Answer:
-    command = ["triage", build.log, *_common_options(build)]
+    command = ["triage", build.log, "--this-machine", *_common_options(build)]
     notes = []
     try:
         document = _ecgen(*command, "--json", "--easyconfig", build.easyconfig)
