@@ -6,7 +6,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import bumps, check, commands, ecosystem, followups, harness, logs, named_patches, siblings, skips, toolchains
+from benchmarks import (
+    bumps,
+    check,
+    commands,
+    ecosystem,
+    followups,
+    harness,
+    logs,
+    named_patches,
+    siblings,
+    skips,
+    toolchains,
+)
 
 BENCHMARKS = {
     "ecosystem": ecosystem.run,

@@ -7,12 +7,10 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
-from ecgen.errors import EcgenError
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.source import Folder
 from ecgen.software import KNOWN
