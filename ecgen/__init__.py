@@ -22,16 +22,20 @@ __all__ = [
     "Finding",
     "Outcome",
     "PatchVerdict",
+    "RerunResult",
     "Run",
     "Severity",
     "Step",
     "TriageResult",
+    "Trial",
+    "TrialResult",
     "Verdict",
     "__version__",
     "add",
     "bump",
     "check",
     "remove",
+    "rerun",
     "triage",
     "update",
 ]
@@ -41,6 +45,7 @@ if TYPE_CHECKING:
     from ecgen.jobs.bump import bump
     from ecgen.jobs.check import check
     from ecgen.jobs.remove import remove
+    from ecgen.jobs.rerun import rerun
     from ecgen.jobs.triage import triage
     from ecgen.jobs.update import update
     from ecgen.results import (
@@ -57,10 +62,13 @@ if TYPE_CHECKING:
         Finding,
         Outcome,
         PatchVerdict,
+        RerunResult,
         Run,
         Severity,
         Step,
         TriageResult,
+        Trial,
+        TrialResult,
         Verdict,
     )
 else:

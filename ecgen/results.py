@@ -2,9 +2,13 @@
 
 # msgspec evaluates these annotations, on Python 3.9 too, so they use Optional.
 from enum import Enum
-from typing import Optional
+from typing import Annotated, Optional
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
+
+MAX_TOLERANCE = 0.1  # that ecgen ever suggests
+_Tolerance = Annotated[float, Meta(ge=0, le=MAX_TOLERANCE)]
+_Count = Annotated[int, Meta(ge=0)]
 
 
 class Word(str, Enum):
@@ -81,6 +85,21 @@ class CauseKind(Word):
     UNKNOWN = "unknown"
 
 
+class TrialResult(Word):
+    """What a failed test does when it runs alone."""
+
+    FAILS = "fails"
+    FLAKY = "flaky"
+    PASSES = "passes"
+    NOT_RUN = "not-run"
+
+    @classmethod
+    def of(cls, runs: int, failed: int) -> "TrialResult":
+        if not failed:
+            return cls.PASSES if runs else cls.NOT_RUN
+        return cls.FAILS if failed == runs else cls.FLAKY
+
+
 class Change(Struct, frozen=True):
     """A change that was made or is suggested, and why."""
 
@@ -93,6 +112,10 @@ class Change(Struct, frozen=True):
     found_in: tuple[str, ...] = ()  # the easyconfigs that have it
     not_in: tuple[str, ...] = ()  # their siblings that do without
     applies: Optional[bool] = None  # of a patch that triage tried on the source
+    proved: Optional[bool] = None  # whether it cured the test when `rerun` tried it
+    proof: str = ""  # what the trials showed, or why there were none
+    atol: Optional[_Tolerance] = None  # of a tolerance
+    rtol: Optional[_Tolerance] = None
 
     @classmethod
     def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> "Change":
@@ -174,6 +197,15 @@ class CheckResult(Result, frozen=True):
     without_source: int = 0  # how many of them had none, so that their patches and suite names were not tried
 
 
+class Trial(Struct, frozen=True):
+    """What came of running a failed test again, alone."""
+
+    result: TrialResult
+    runs: _Count
+    failed: _Count
+    note: str = ""  # why it was not run, or what else showed
+
+
 class Failure(Struct, frozen=True):
     """A failed case or suite, and what to do about it."""
 
@@ -191,6 +223,8 @@ class Failure(Struct, frozen=True):
     cause: Optional[str]
     rerun: Optional[str]  # a shell command, for the top of the source
     is_new: Optional[bool]
+    timed_out: bool = False
+    trial: Optional[Trial] = None
 
 
 class Cause(Struct, frozen=True):
@@ -232,6 +266,9 @@ class Run(Struct, frozen=True):
     ignores_failures: bool  # it ran with --ignore-test-failure
     source: Optional[str]  # the folder that it was built in
     shell: Optional[str]  # the cmd.sh of its test command
+    software: Optional[str] = None
+    version: Optional[str] = None  # if the knowledge is about this software
+    uncounted: tuple[str, ...] = ()  # suites that fail the build because the easyblock cannot count their failures
 
 
 class TriageResult(Result, frozen=True):
@@ -239,3 +276,9 @@ class TriageResult(Result, frozen=True):
 
     runs: tuple[Run, ...]
     shared: Optional[str] = None  # what the failing hosts have in common
+
+
+class RerunResult(TriageResult, frozen=True):
+    """The answer of `rerun`."""
+
+    interrupted: bool = False  # so some trials are missing

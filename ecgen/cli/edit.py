@@ -44,13 +44,16 @@ def update(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @click.option("--patch", metavar="FILE", multiple=True, type=FILE_NAME, help="A patch, for any software. Repeatable.")
 @click.option("--exclude", metavar="SUITE", multiple=True, help="A suite to exclude. Repeatable.")
 @click.option("--skip-test", multiple=True, metavar="SUITE::CLASS::CASE", help="One case to skip. Repeatable.")
+@click.option("--tolerance", multiple=True, metavar="SUITE::CLASS::CASE", help="One case to allow more. Repeatable.")
+@click.option("--atol", metavar="X", type=float, help="The absolute difference that --tolerance allows.")
+@click.option("--rtol", metavar="Y", type=float, help="The relative difference that --tolerance allows.")
 @click.option("--env", metavar="NAME=VALUE", multiple=True, help="A variable for the tests. Repeatable.")
 @click.option("--build-env", metavar="NAME=VALUE", multiple=True, help="A variable for the build. Repeatable.")
 @click.option("--dependency", metavar="NAME[/VERSION]", multiple=True, help="A dependency, new or changed. Repeatable.")
 @click.option("--build-dependency", metavar="NAME[/VERSION]", multiple=True, help="One for the build only. Repeatable.")
 @click.option("--parameter", metavar="NAME=VALUE", multiple=True, help="A Python literal, or a string. Repeatable.")
 @_extension
-@click.option("--arch", multiple=True, metavar="ARCH", help="Exclude or skip on this architecture only. Repeatable.")
+@click.option("--arch", multiple=True, metavar="ARCH", help="Exclude, skip or allow on this one only. Repeatable.")
 @click.option("--reason", metavar="TEXT", help="Why, for the comment and the commit.")
 @click.option("--learn", is_flag=True, help="Save the fix in the first --knowledge folder too.")
 @editing

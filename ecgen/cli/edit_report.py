@@ -10,7 +10,7 @@ from typing import Any
 
 from ecgen.cli.terminal import print_diff, print_json, say
 from ecgen.publish.handoff import shown
-from ecgen.publish.message import verdict_counts
+from ecgen.publish.message import proof_of, verdict_counts
 from ecgen.results import BumpedEasyconfig, Change, EditedEasyconfig, EditResult, PatchVerdict
 from ecgen.text import listing, one_line, plural
 
@@ -110,6 +110,10 @@ def _by_kind(changes: Sequence[Change], by_id: bool) -> list[str]:
 
 
 def _line(change: Change) -> str:
+    return _reasoned(change) + ("" if change.proved is None else f"\n    {one_line(proof_of(change))}")
+
+
+def _reasoned(change: Change) -> str:
     """A reason that comes from no entry is worth little without the siblings that decided."""
     if change.id != f"{change.kind}:{change.value}":
         return one_line(f"{change}: {change.reason} [{shlex.quote(change.id)}]")

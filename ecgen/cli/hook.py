@@ -22,7 +22,8 @@ def hook(as_json: bool, **options: Any) -> None:
 
     \b
     Examples:
-      ecgen hook > hooks.py && eb --hooks=hooks.py PyTorch-2.6.0-foss-2024a.eb
+      ecgen hook > hooks.py
+      eb --hooks=hooks.py PyTorch-2.6.0-foss-2024a.eb
       ecgen hook --apply --chain /apps/site_hooks.py --reports /apps/reports > /apps/hooks.py
     """
     from ecgen.jobs.hook import hook

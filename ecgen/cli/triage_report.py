@@ -12,7 +12,7 @@ from typing import Any
 from ecgen.cli.terminal import print_table, say
 from ecgen.cli.triage_view import Detail, view_of
 from ecgen.resources import render
-from ecgen.results import Step, TriageResult
+from ecgen.results import Run, Step, TriageResult
 from ecgen.text import markdown, one_line, wrap
 
 _LABEL = 9  # columns
@@ -41,7 +41,7 @@ def as_text(result: TriageResult, is_verbose: bool, logs: Sequence[str], options
 def _print_detail(detail: Detail) -> None:
     # In a pipe nothing is wrapped, so that grep finds whole sentences.
     width = shutil.get_terminal_size().columns - _LABEL - 1
-    is_prose = detail.label in ("cause", "help", "note") and sys.stdout.isatty()
+    is_prose = detail.label in ("cause", "help", "note", "fix") and sys.stdout.isatty()
     label = f"{detail.label}:" if detail.label else "|"
     for line in wrap(detail.text, max(width, 40)) if is_prose else [one_line(detail.text)]:
         say(f"{label:>{_LABEL}} {line}", "cyan" if detail.label == "run" else None)
@@ -49,19 +49,44 @@ def _print_detail(detail: Detail) -> None:
 
 
 def _next_commands(result: TriageResult, logs: Sequence[str], options: Mapping[str, Any]) -> Iterator[str]:
-    given = str(options["easyconfig"] or "")
+    """`logs` is empty after a rerun that saved nothing."""
     tested = [run for run in result.runs if run.causes and run.failures and run.step in (None, Step.TEST)]
-    if tested and "-" not in logs and (run := tested[0]).source:
-        words = ["ecgen", "rerun", *logs, "--source", run.source, *(["--easyconfig", given] if given else [])]
-        yield shlex.join([*words, "--shell", run.shell] if run.shell else [*words, "--python", "PYTHON"])
+    if tested and "-" not in logs and tested[0].source and not tested[0].failures[0].trial:
+        yield _rerun_command(tested[0], logs, options)
     fixable = [run for run in result.runs if any(it.fixes for it in run.causes) or any(it.fixes for it in run.failures)]
-    if fixable:
-        words = ["ecgen", "update", given or fixable[0].easyconfig or "EASYCONFIG"]
-        words += [word for log in logs for word in ("--log", log)]
-        skips = any(it.fixes[0].kind == "skip-test" for run in fixable for it in run.failures if it.fixes)
-        if options["source"] or skips:
-            words += ["--source", str(options["source"] or "SOURCE_TARBALL")]
-        yield shlex.join(words)
+    if fixable and logs:
+        yield _update_command(fixable, logs, options)
+    elif fixable:
+        yield "the same command with --output rerun.json, which `ecgen update --log` takes"
+
+
+def _rerun_command(run: Run, logs: Sequence[str], options: Mapping[str, Any]) -> str:
+    words = ["ecgen", "rerun", *logs, "--source", str(run.source)]
+    words += ["--shell", run.shell] if run.shell else ["--python", "PYTHON"]
+    if options["easyconfig"]:
+        words += ["--easyconfig", str(options["easyconfig"])]
+    return shlex.join([*words, "--output", "rerun.json", *_knowledge(options)])
+
+
+def _update_command(runs: Sequence[Run], logs: Sequence[str], options: Mapping[str, Any]) -> str:
+    words = ["ecgen", "update", str(options["easyconfig"] or runs[0].easyconfig or "EASYCONFIG")]
+    words += [word for log in logs for word in ("--log", log)]
+    best = [failure.fixes[0] for run in runs for failure in run.failures if failure.fixes]
+    # After a rerun, --source is the build's folder, and the tarball is in EasyBuild's source path.
+    is_rerun = "shell" in options
+    if options["source"] and not (is_rerun and options["shell"]):
+        words += ["--source", str(options["source"])]
+    elif not is_rerun and any(fix.kind in ("skip-test", "tolerance") for fix in best):
+        words += ["--source", "SOURCE_TARBALL"]
+    return shlex.join([*words, *_knowledge(options)])
+
+
+def _knowledge(options: Mapping[str, Any]) -> list[str]:
+    """The next command has to know what this one knew."""
+    words = [word for site in options["knowledge"] for word in ("--knowledge", str(site))]
+    if options["no_builtin_knowledge"]:
+        words.append("--no-builtin-knowledge")
+    return words
 
 
 def _code(text: str) -> str:

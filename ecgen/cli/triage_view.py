@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from ecgen.results import Cause, Change, Failure, Outcome, Run, TriageResult, Verdict
+from ecgen.results import Cause, Change, Failure, Outcome, Run, TriageResult, Trial, TrialResult, Verdict
 from ecgen.text import listing, one_line, plural
 
 _HEADINGS = ("Host", "Architecture", "CPU", "GPU", "Outcome", "Failures")
@@ -92,15 +92,21 @@ def _section(run: Run, is_verbose: bool) -> Section:
     full = len(run.causes) if is_verbose else _IN_FULL
     numbered = list(enumerate(run.causes, 1))
     blocks = [_block(number, cause, failures.get(cause.id, []), is_verbose) for number, cause in numbered[:full]]
-    rest = [
-        f"{number}. [{cause.kind}] {plural(cause.failures, 'failure')}: {_cut(cause.error or cause.summary, 90)}"
-        for number, cause in numbered[full : full + _IN_BRIEF]
-    ]
+    rest = [_in_brief(number, cause, failures.get(cause.id, [])) for number, cause in numbered[full : full + _IN_BRIEF]]
     if len(run.causes) > full:
         rest.append(f"That is {len(run.causes)} causes. --verbose shows each in full")
     if passed := failures.get(None):
         rest.append(_failures(passed, is_verbose))
+        rest += [f"Alone: {line}" for line in _trials(passed, is_verbose)]
     return Section(_title(run), list(run.notes), blocks, [*rest, *_conclusions(run, is_verbose)])
+
+
+def _in_brief(number: int, cause: Cause, failures: Sequence[Failure]) -> str:
+    counts = Counter(failure.trial.result for failure in failures if failure.trial)
+    facts = [plural(cause.failures, "failure"), *(f"{count} {result}" for result, count in counts.items())]
+    if cause.fixes and cause.fixes[0].proved:
+        facts.append(f"{cause.fixes[0].kind} proved")
+    return f"{number}. [{cause.kind}] {', '.join(facts)}: {_cut(cause.error or cause.summary, 90)}"
 
 
 def _conclusions(run: Run, is_verbose: bool) -> Iterator[str]:
@@ -126,14 +132,16 @@ def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: b
         details.append(Detail("at", ", ".join(places)))
     if failures:
         details.append(Detail("tests", _failures(failures, is_verbose)))
-    details.append(Detail("cause", cause.summary))
+    trials = [Detail("alone", line) for line in _trials(failures, is_verbose)]
+    details += [*trials, Detail("cause", cause.summary)]
     if cause.advice:
         details.append(Detail("help", cause.advice))
     details += [Detail("note", it.reason or "") for it in failures if it.verdict is Verdict.ALREADY_FIXED][:1]
-    fixes = _fixes(cause.fixes)
+    fixes = _fixes(cause.fixes, is_verbose)
     details += [Detail("fix", fix) for fix in (fixes if is_verbose else fixes[:_FIXES])]
     details += [Detail("see", link) for link in cause.evidence if "://" in link][:1]
-    details += [Detail("run", it.rerun, True) for it in [first or next(iter(failures), None)] if it and it.rerun]
+    if is_verbose or not trials:
+        details += [Detail("run", it.rerun, True) for it in [first or next(iter(failures), None)] if it and it.rerun]
     return Block(f"{number}. error[{cause.kind}]", _cut(cause.error or "(not in this text)", _LONGEST_ERROR), details)
 
 
@@ -165,13 +173,37 @@ def _failures(failures: Sequence[Failure], is_verbose: bool) -> str:
     return f"{counts}: {listing(map(_name, failures), len(failures) if is_verbose else most)}"
 
 
-def _fixes(fixes: Sequence[Change]) -> list[str]:
+def _trials(failures: Sequence[Failure], is_verbose: bool) -> Iterator[str]:
+    """One line for each result, with the tests that had it."""
+    for result in TrialResult:
+        alike = [(it, it.trial) for it in failures if it.trial and it.trial.result is result]
+        if is_verbose:
+            yield from (f"{_name(failure)}: {_trial(trial)}" for failure, trial in alike)
+        elif len(alike) == len(failures) == 1:
+            yield _cut(_trial(alike[0][1]), _LONGEST_ERROR)
+        elif alike:
+            names = listing((failure.case or str(failure.suite) for failure, _ in alike), 1)
+            yield _cut(f"{names}: {_trial(alike[0][1])}", _LONGEST_ERROR)
+
+
+def _trial(trial: Trial) -> str:
+    counts = f", {trial.failed} of {plural(trial.runs, 'run')} failed" if trial.runs else ""
+    return f"{trial.result}{counts}" + (f"; {trial.note}" if trial.note else "")
+
+
+def _fixes(fixes: Sequence[Change], is_verbose: bool) -> list[str]:
     lines = []
     for fix in fixes:
         line = str(fix)
         if fix.kind == "skip-test":
             line = "a patch that skips just what fails" + (f" on {fix.arch}" if fix.arch else "")
-        if fix.applies is not None:
+        if fix.kind == "tolerance":
+            line = f"tolerance. {fix.reason}"
+        if fix.proved:
+            line = f"[proved] {line}" + (f" ({fix.proof})" if is_verbose else "")
+        elif fix.proof:
+            line = f"[{'not tried' if fix.proved is None else 'no cure'}] {line}: {_cut(fix.proof, _LONGEST_ERROR)}"
+        elif fix.applies is not None:
             line += ", which applies to the source" if fix.applies else ", which does not apply to the source"
         lines.append(line)
     return list(dict.fromkeys(lines))

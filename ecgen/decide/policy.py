@@ -33,7 +33,8 @@ class Policy:
             self._met |= proposal.ids
             if suggestion := self._decide(proposal, revision):
                 suggested.setdefault(suggestion.label, suggestion)
-        revision.suggestions += [it.change for it in suggested.values() if not it.fix.is_in(revision)]
+        ranked = sorted(suggested.values(), key=lambda it: it.standing)
+        revision.suggestions += [it.change for it in ranked if not it.fix.is_in(revision)]
 
     def _decide(self, proposal: Proposal, revision: Revision) -> Proposal | None:
         """Applies it, leaves it, or returns it as a suggestion."""

@@ -33,6 +33,8 @@ class Proposal(NamedTuple):
     lackers: tuple[Observation, ...] = ()
     is_foreign: bool = False  # a patch that only other versions are known to have
     applies: bool | None = None  # to the source, if a patch was tried on one
+    proved: bool | None = None  # by `rerun`
+    proof: str = ""
 
     @property
     def label(self) -> Label:
@@ -56,7 +58,7 @@ class Proposal(NamedTuple):
         evidence = tuple(dict.fromkeys((*self.links, *having, *lacking)))
         found_in = tuple(dict.fromkeys(seen.file for seen in self.holders))
         not_in = tuple(dict.fromkeys(seen.file for seen in self.lackers))
-        return Change(
+        change = Change(
             self.entry or label.id,
             label.kind,
             label.value,
@@ -66,7 +68,15 @@ class Proposal(NamedTuple):
             found_in,
             not_in,
             self.applies,
+            self.proved,
+            self.proof,
         )
+        return self.fix.described(change)
+
+    @property
+    def standing(self) -> int:
+        """Sorts what is proved first, and what is disproved last."""
+        return (True, None, False).index(self.proved)
 
     def being(self, certainty: Certainty) -> Proposal:
         return self._replace(certainty=certainty)

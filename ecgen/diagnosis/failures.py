@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from ecgen.decide.catalogue import is_in
 from ecgen.decide.proposal import Proposal
-from ecgen.diagnosis import causes
+from ecgen.diagnosis import causes, proofs
 from ecgen.diagnosis.hosts import only_arch
 from ecgen.diagnosis.model import NO_ERROR, SKIPPABLE, Basis, Cause, Diagnosis, Remedy, breaks_the_build
 from ecgen.diagnosis.remedies import Remedies, Signs
@@ -19,7 +19,7 @@ from ecgen.fixes.skip_test import SkipTest
 from ecgen.kb.schema import Entry
 from ecgen.logs.errors import Explanation, explain, is_telling, signature
 from ecgen.logs.model import Failure, Run
-from ecgen.results import CauseKind, Verdict
+from ecgen.results import CauseKind, TrialResult, Verdict
 from ecgen.suites import CaseId
 from ecgen.workspace.revision import Revision
 
@@ -27,7 +27,7 @@ _WIDESPREAD = 3  # suites, and different tests
 _NOT_KNOWN = Explanation(
     CauseKind.UNKNOWN,
     "ecgen does not know this error",
-    "Run the case again alone. If it passes, it is flaky. If not, read its traceback before you skip that one case",
+    proofs.RUN_IT_ALONE,
     None,
     "unknown-error",
 )
@@ -52,7 +52,8 @@ def diagnose_failures(run: Run, runs: Sequence[Run], setting: Setting, step: Dia
     shown = {at: triage.diagnose(each) for at, each in enumerate(signs) if each.error}
     broken = [it for it in filter(None, [step, *shown.values()]) if breaks_the_build(it.cause.kind)]
     sweeping = _sweeping([it for it in broken if it.verdict is not Verdict.RESOURCES])
-    return [shown.get(at) or triage.diagnose_unseen(each, sweeping) for at, each in enumerate(signs)]
+    diagnoses = [shown.get(at) or triage.diagnose_unseen(each, sweeping) for at, each in enumerate(signs)]
+    return list(map(proofs.with_trial, diagnoses))
 
 
 @lru_cache(maxsize=4096)  # a thousand failures may have one error
@@ -119,7 +120,7 @@ class _Triage:
         # An entry that names the error settles the cause, and others about the same test then mislead.
         remedies = [it for it in curated if it.entry is entry or curated[0].basis is not Basis.ENTRY_FOR_ERROR]
         remedies += self._remedies.from_upstream(signs, cause.kind, host)
-        remedies = list(self._remedies.tried(remedies))
+        remedies = proofs.with_proofs(self._remedies.tried(remedies), failure)
         if built and (fix := _already_there(failure, self._run, remedies, built)):
             reason = f"The easyconfig has {fix}. That did not work, or the log is older"
             return Diagnosis(failure, cause, Verdict.ALREADY_FIXED, reason)
@@ -173,6 +174,10 @@ def skip_reason(failure: Failure, arch: str) -> str:
     what = "Hangs" if failure.timed_out else "Fails"
     if failure.signal:
         what = f"Dies with {failure.signal}"
+    if failure.trial and failure.trial.result is TrialResult.FLAKY:
+        what += " now and then"
+    elif failure.trial and failure.trial.result is TrialResult.PASSES:
+        what += " in the full run but not alone"
     return what + (f" on {arch}" if arch else "") + (f": {failure.error[:150]}" if failure.error else "")
 
 
@@ -201,6 +206,8 @@ def _lets_skip(entry: Entry, failure: Failure) -> bool:
 
 def _is_settled(remedy: Remedy) -> bool:
     best = remedy.alternatives[0][0]
+    if best.proved is not None:
+        return best.proved
     return remedy.is_sure and best.applies is not False and (not best.is_foreign or bool(best.applies))
 
 

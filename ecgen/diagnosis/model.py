@@ -78,19 +78,20 @@ class Diagnosis(NamedTuple):
     reason: str = ""
     remedies: tuple[Remedy, ...] = ()
     last_resort: Proposal | None = None  # the skip to suggest if no known fix is sure
+    tolerance: Proposal | None = None  # that `rerun` has found
 
     @property
     def proposals(self) -> list[Proposal]:
         known = [proposal for remedy in self.remedies for group in remedy.alternatives for proposal in group]
-        return best_first(filter(None, [*known, self.last_resort]))
+        return best_first(filter(None, [*known, self.tolerance, self.last_resort]))
 
 
 def best_first(proposals: Iterable[Proposal]) -> list[Proposal]:
-    """Each once. What does not apply comes last, and a whole suite just before that."""
+    """Each once. What is proved comes first, what does not apply last, and a whole suite just before that."""
     distinct: dict[Label, Proposal] = {}
-    for proposal in proposals:
+    for proposal in sorted(proposals, key=lambda it: it.standing):
         distinct.setdefault(proposal.label, proposal)
-    return sorted(distinct.values(), key=lambda it: (it.applies is False, it.fix.reach is Reach.SUITE))
+    return sorted(distinct.values(), key=lambda it: (it.standing, it.applies is False, it.fix.reach is Reach.SUITE))
 
 
 class Diagnosed:

@@ -19,6 +19,7 @@ from ecgen.diagnosis.setting import applies
 from ecgen.errors import EcgenError
 from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, skip_reason, tests_of
+from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Outcome, Verdict
 from ecgen.software.base import Tests
@@ -31,7 +32,7 @@ def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
     """The builds that are of this easyconfig's version."""
     name, version = revision.software.name, revision.easyconfig.version
     builds = []
-    for build in diagnose([_with_suites(run, revision) for run in runs], revision.workspace, revision):
+    for build in diagnose([_placed(run, revision) for run in runs], revision.workspace, revision):
         run = build.run
         if run.target.version in (None, version) and run.software in (None, name):
             builds.append(build)
@@ -44,10 +45,14 @@ def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
     return builds
 
 
-def _with_suites(run: Run, revision: Revision) -> Run:
-    """The easyblock lists suites and cases apart. The source tells which go together."""
+def _placed(run: Run, revision: Revision) -> Run:
     tests = revision.tests() if any(failure.suite is None for failure in run.failures) else None
-    if tests is None:
+    return with_suites(run, tests) if tests else run
+
+
+def with_suites(run: Run, tests: Tests) -> Run:
+    """The easyblock lists suites and cases apart. The source tells which go together."""
+    if all(failure.suite for failure in run.failures):
         return run
     suites = dict.fromkeys(failure.suite for failure in run.failures if failure.suite)
     failures = []
@@ -70,7 +75,9 @@ def fixes_for(
     for build in builds:
         for diagnosis in filter(None, [build.step, *build.failures]):
             is_settled = yield from _known(diagnosis.remedies, revision)
-            if not (is_settled or diagnosis.remedies or diagnosis.last_resort):
+            if diagnosis.tolerance:
+                is_settled = yield from _tolerance(diagnosis, is_settled, revision, policy)
+            elif not (is_settled or diagnosis.remedies or diagnosis.last_resort):
                 unsettled.setdefault(f"{diagnosis.verdict} {diagnosis.cause.id}", []).append(diagnosis)
             for proposal in _giving_up(diagnosis, build, is_settled, builds, runs):
                 for arch in [proposal.label.arch] if proposal.label.arch else policy.archs or [""]:
@@ -118,15 +125,37 @@ def _known(remedies: Sequence[Remedy], revision: Revision) -> Generator[Proposal
     """Proposes them in turn. True once one is in the easyconfig."""
     for remedy in remedies:
         yield from (proposal.being(Certainty.MOOT) for group in remedy.alternatives for proposal in group)
-        choices = [group for group in remedy.alternatives if _fits(group[0], revision) is not False]
+        disproved = [group[0] for group in remedy.alternatives if group[0].proved is False]
+        revision.warnings += [f"{it.change} is no cure: {it.proof}" for it in disproved]
+        choices = [group for group in remedy.alternatives if group[0] not in disproved]
+        choices = [group for group in choices if _fits(group[0], revision) is not False]
         if not choices:
             continue
         best = best_of(choices, revision)
         for proposal in best:
-            yield proposal.sure_if(remedy.is_sure and bool(_fits(proposal, revision)))
+            yield proposal.sure_if(bool(proposal.proved or (remedy.is_sure and _fits(proposal, revision))))
         if is_in(best, revision):
             return True
     return False
+
+
+def _tolerance(
+    diagnosis: Diagnosis, is_settled: bool, revision: Revision, policy: Policy
+) -> Generator[Proposal, None, bool]:
+    """It is never sure, so it becomes a patch only when it is accepted. True if the failure has a fix by then."""
+    proposal = diagnosis.tolerance
+    assert proposal and isinstance(proposal.fix, Tolerance)
+    fix = proposal.fix
+    if is_settled:
+        is_proved = any(it.proved and it.fix.is_in(revision) for it in diagnosis.proposals)
+        proposal = proposal.being(Certainty.ON_REQUEST if is_proved else Certainty.LAST_RESORT)
+    if not (policy.wants(proposal, revision) and policy.accepts(proposal)):
+        yield proposal
+        return is_settled or fix.is_in(revision)
+    yield proposal.being(Certainty.MOOT)
+    if patch := fix.patch(revision, proposal.reason):
+        yield proposal._replace(fix=patch, certainty=Certainty.ASKED)
+    return True
 
 
 def _fits(proposal: Proposal, revision: Revision) -> bool | None:
@@ -189,4 +218,7 @@ def _skip_patch(
     reason = reasons.pop() if len(reasons) == 1 else fails_on(arch)
     links = tuple(dict.fromkeys(link for proposal in cases.values() for link in proposal.links))
     if patch := skip_patch(revision, list(cases), reason, links, arch):
-        yield Proposal(patch, skip_reason(patch, reason), links, certainty)
+        proposal = Proposal(patch, skip_reason(patch, reason), links, certainty)
+        if all(it.proved for it in cases.values()):
+            proposal = proposal._replace(proved=True, proof="; ".join(it.proof for it in cases.values()))
+        yield proposal

@@ -35,13 +35,17 @@ def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
         ignores_failures=run.ignores_failures,
         source=run.source_folder,
         shell=run.shell,
+        software=run.software,
+        version=run.target.version,
+        uncounted=() if run.uncounted_are_allowed else tuple(run.uncounted),
     )
 
 
 def _cause(group: list[Diagnosis]) -> results.Cause:
     cause = group[0].cause
     known = [proposal for it in group for remedy in it.remedies for each in remedy.alternatives for proposal in each]
-    proposals = best_first([*known, *(it.last_resort for it in group if it.last_resort)])
+    made = [it.tolerance for it in group] + [it.last_resort for it in group]
+    proposals = best_first([*known, *filter(None, made)])
     return results.Cause(
         id=cause.id,
         kind=cause.kind,
@@ -74,4 +78,6 @@ def _failure(failure: Failure, diagnosis: Diagnosis, build: Diagnosed, earlier: 
         cause=diagnosis.cause.id if build.causes else None,
         rerun=build.setting.software.test_command(failure.suite, failure.cls, failure.case, failure.command),
         is_new=earlier.is_new(failure) if earlier else None,
+        timed_out=failure.timed_out,
+        trial=failure.trial,
     )

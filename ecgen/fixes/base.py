@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from typing import ClassVar, NamedTuple
 
 from ecgen.kb.schema import Observation, StoredFix, Symptom
+from ecgen.patches.applying import PatchedSource
 from ecgen.results import Change
 from ecgen.software import KNOWN
+from ecgen.software.base import Tests
+from ecgen.trials.model import NotTriable
 from ecgen.workspace.revision import Revision
 
 
@@ -35,6 +38,21 @@ class Reach(IntEnum):
     SUITE = 3
 
 
+class Materials(NamedTuple):
+    """What a fix has to go on when it is to be tried on a failed build."""
+
+    source: PatchedSource
+    tests: Tests
+    read_patch: Callable[[str, str | None], bytes | None]  # by its name and checksum
+
+
+class Treatment(NamedTuple):
+    """A fix in the form that a trial takes."""
+
+    patch: bytes = b""
+    variables: tuple[tuple[str, str], ...] = ()
+
+
 class Fix(StoredFix, frozen=True):
     """A kind gives its label, `is_in`, `apply` and `remove`. Its fields are its keys in the knowledge."""
 
@@ -55,6 +73,13 @@ class Fix(StoredFix, frozen=True):
     def remove(self, revision: Revision) -> bool:
         """False if it is not there, or has to be taken out by hand."""
         raise NotImplementedError
+
+    def for_trial(self, materials: Materials) -> Treatment:
+        raise NotTriable("only a new build can show what it does")
+
+    def described(self, change: Change) -> Change:
+        """With what the label does not tell."""
+        return change
 
     # What the policy asks before it applies a fix
 

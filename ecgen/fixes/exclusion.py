@@ -5,9 +5,10 @@ from typing import Annotated, ClassVar, Optional, Union
 
 from msgspec import Meta
 
-from ecgen.fixes.base import Fix, Label, Reach, need_own_easyblock
+from ecgen.fixes.base import Fix, Label, Materials, Reach, Treatment, need_own_easyblock
 from ecgen.kb.schema import Observation, Suite, Symptom, as_list
 from ecgen.results import Change
+from ecgen.trials.model import NotTriable
 from ecgen.workspace.revision import Revision
 
 
@@ -52,6 +53,9 @@ class Exclusion(Fix, frozen=True):
         is_listed = self.suite in " ".join(revision.easyconfig.exclusions.get(self.arch, ())).split()
         revision.draft.remove_exclusion(self.suite, self.arch)
         return is_listed
+
+    def for_trial(self, materials: Materials) -> Treatment:
+        raise NotTriable("it leaves no test to run")
 
     def suits(self, revision: Revision) -> bool:
         return revision.software.has_own_easyblock(revision.easyconfig)

@@ -8,10 +8,11 @@ from msgspec import Meta
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
-from ecgen.fixes.base import Fix, Label
+from ecgen.fixes.base import Fix, Label, Materials, Treatment
 from ecgen.kb.schema import Claim, Observation, PatchName, Sha256
 from ecgen.patches.patch import Patch
 from ecgen.results import Change, PatchVerdict
+from ecgen.trials.model import NotTriable
 from ecgen.workspace.ordering import position_of
 from ecgen.workspace.revision import Revision
 
@@ -88,6 +89,12 @@ class KnownPatch(Fix, tag="patch", frozen=True):
         for _ in range(count):
             revision.draft.remove_patch(self.name)
         return count > 0
+
+    def for_trial(self, materials: Materials) -> Treatment:
+        content = materials.read_patch(self.name, self.sha256)
+        if content is None:
+            raise NotTriable("its file is not on the robot path")
+        return Treatment(content)
 
     def is_at_hand(self, revision: Revision) -> bool:
         return self.content(revision) is not None

@@ -8,7 +8,7 @@ from typing import Annotated, Optional
 
 from msgspec import Meta, structs
 
-from ecgen.fixes.base import Fix, Label
+from ecgen.fixes.base import Fix, Label, Materials, Treatment
 from ecgen.fixes.new_patch import described
 from ecgen.fixes.patch import KnownPatch
 from ecgen.kb.schema import Line, Name, PatchName
@@ -18,6 +18,7 @@ from ecgen.resources import render
 from ecgen.results import Change
 from ecgen.software import KNOWN
 from ecgen.suites import SUITE_NAME
+from ecgen.trials.model import NotTriable
 from ecgen.workspace.revision import Revision
 
 
@@ -65,6 +66,12 @@ class SetFlag(Fix, tag="set-flag", frozen=True):
 
     def remove(self, revision: Revision) -> bool:
         return KnownPatch(self.label.value).remove(revision)
+
+    def for_trial(self, materials: Materials) -> Treatment:
+        diff = self._diff_of(materials.source.read(self.file) or b"")
+        if diff is None:
+            raise NotTriable(f"{self.file} does not set {self.flag}, or has this value already")
+        return Treatment(encode(diff))
 
     def is_at_hand(self, revision: Revision) -> bool:
         return self._diff(revision) is not None

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import ClassVar, Optional
 
 from ecgen.errors import EcgenError
-from ecgen.fixes.base import Fix, Label, Reach
+from ecgen.fixes.base import Fix, Label, Materials, Reach, Treatment
 from ecgen.fixes.new_patch import NewPatch, described
+from ecgen.patches.patch import encode
 from ecgen.results import Change
 from ecgen.software import KNOWN
 from ecgen.software.base import Tests
@@ -38,6 +39,9 @@ class SkipTest(Fix, frozen=True):
     def remove(self, revision: Revision) -> bool:
         return False  # it is in a patch, which goes by its own name
 
+    def for_trial(self, materials: Materials) -> Treatment:
+        return Treatment(encode(materials.tests.skip_diff([self.case], fails_on(""), "")))
+
     def is_at_hand(self, revision: Revision) -> bool:
         return revision.patched_source() is not None
 
@@ -45,17 +49,17 @@ class SkipTest(Fix, frozen=True):
 def tests_of(revision: Revision) -> Tests:
     """The tests in the patched source, with a warning if that may not be what the build sees."""
     if not revision.software.has_knowledge:
-        cause = f"does not build {KNOWN.name} from source, so it has no {KNOWN.name} test to skip"
+        cause = f"does not build {KNOWN.name} from source, so it has no {KNOWN.name} test to change"
         raise EcgenError(cause, revision.place.origin)
     patched, tests = revision.patched_source(), revision.tests()
     if patched is None or tests is None:
-        cause = f"skipping one case takes a patch, which needs {KNOWN.name}'s source"
+        cause = f"a skip or a tolerance for one case takes a patch, which needs {KNOWN.name}'s source"
         raise EcgenError(f"{cause}; pass --source with its folder or tarball", revision.place.origin)
     if mismatch := patched.source.mismatch(revision.easyconfig.version):
         revision.warnings.append(mismatch)
     if missing := [name for name in revision.patch_names if revision.finder.read(name) is None]:
         revision.warnings.append(
-            f"the skip is made without {listing(missing)}, not found, and may not apply after that"
+            f"the patch is made without {listing(missing)}, not found, and may not apply after that"
         )
     return tests
 

@@ -6,7 +6,7 @@ from typing import Literal, Optional
 
 from ecgen.easyconfig.runtest import VARIABLE_NAME
 from ecgen.errors import EcgenError
-from ecgen.fixes.base import Fix, Label, need_own_easyblock
+from ecgen.fixes.base import Fix, Label, Materials, Treatment, need_own_easyblock
 from ecgen.kb.schema import Choice, Claim, Line, Name, Observation, as_list
 from ecgen.results import Change
 from ecgen.workspace.revision import Revision
@@ -54,6 +54,11 @@ class Variable(Fix, tag="env", frozen=True):
         is_set = revision.draft.sets_variable(self.step, self.name)
         revision.draft.remove_variable(self.step, self.name)
         return is_set
+
+    def for_trial(self, materials: Materials) -> Treatment:
+        if self.step != "test" or "%(" in self.value:
+            return super().for_trial(materials)
+        return Treatment(variables=((self.name, self.value),))
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:
         return self.present_value(revision) is None and bool(re.search(rf"\b{self.name}=", removed_code))

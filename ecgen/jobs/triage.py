@@ -12,6 +12,7 @@ from ecgen.diagnosis.this_machine import this_machine as this_host
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.options import Many, PathLike, find_easyconfigs, many, open_workspace
+from ecgen.logs.model import Run
 from ecgen.logs.reading import read_runs
 from ecgen.results import Step, TriageResult
 from ecgen.workspace import Workspace
@@ -36,14 +37,21 @@ def triage(
         raise EcgenError("name at least one log")
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     built = read_built(easyconfig, workspace) if easyconfig else None
-    runs = read_runs(paths)
-    if this_machine:
-        host = this_host()
-        runs = [on_host(run, host) for run in runs]
-    builds = diagnose(runs, workspace, built)
+    builds = diagnose(read_logs(paths, this_machine), workspace, built)
     earlier = Earlier(diagnose(read_runs(earlier_paths), workspace)) if earlier_paths else None
-    shared = shared_trait([build.run for build in builds if _tells_of_its_host(build)])
-    return TriageResult(tuple(report(build, earlier) for build in builds), shared)
+    return TriageResult(tuple(report(build, earlier) for build in builds), shared_by(builds))
+
+
+def read_logs(paths: list[str], this_machine: bool) -> list[Run]:
+    runs = read_runs(paths)
+    if not this_machine:
+        return runs
+    host = this_host()
+    return [on_host(run, host) for run in runs]
+
+
+def shared_by(builds: list[Diagnosed]) -> str | None:
+    return shared_trait([build.run for build in builds if _tells_of_its_host(build)])
 
 
 def read_built(argument: PathLike, workspace: Workspace) -> Revision:

@@ -75,10 +75,12 @@ def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
         cause = "it is a bundle that installs wheels, so there is no source to patch and no test to exclude"
         revision.warnings.append(f"left alone: {cause}")
     elif runs:
+        from ecgen.diagnosis.proofs import with_any_proof
         from ecgen.diagnosis.proposals import diagnose_for, fixes_for
 
         # First, so that a fix which this very update brings does not count as one that failed.
         builds = diagnose_for(revision, runs)
-        policy.follow(chain(known_fixes(revision, policy.archs), fixes_for(builds, revision, policy, runs)), revision)
+        known = with_any_proof(known_fixes(revision, policy.archs), builds)
+        policy.follow(chain(known, fixes_for(builds, revision, policy, runs)), revision)
     else:
         policy.follow(known_fixes(revision, policy.archs), revision)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import NamedTuple
 
-from ecgen.results import Outcome, Step
+from ecgen.results import Change, Outcome, Step, Trial
 from ecgen.target import Host, Target
 
 PYTORCH = "PyTorch"
@@ -32,6 +32,8 @@ class Failure(NamedTuple):
     command: str | None = None  # the "To execute this test" hint, with its variables
     timed_out: bool = False
     file: str | None = None  # the log or report that it was read from
+    trial: Trial | None = None  # if `rerun` has had it
+    tried: tuple[Change, ...] = ()  # the fixes that `rerun` has tried, or could not
 
     def __str__(self) -> str:
         return "::".join(part for part in (self.suite, self.cls, self.case) if part)

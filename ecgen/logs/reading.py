@@ -16,12 +16,14 @@ from ecgen.logs.joining import Account, blank_run, joined, reports_folder
 from ecgen.logs.lines import read_log
 from ecgen.logs.log import MAX_BUILDS
 from ecgen.logs.model import Run
+from ecgen.logs.saved import is_saved, read_saved
 from ecgen.logs.unpacking import Text
 from ecgen.logs.xml_reports import Reports, is_xml
 from ecgen.text import listing, plural
 
 _NOT_TEXT = re.compile(r"PK\x03\x04|\x7fELF|.PNG|.{0,300}ustar(?:00|  )|(?:[^\x01-\x06]{0,100}[\x01-\x06]){8}")
-_NO_LOGS = (".eb", ".patch", ".py", ".pyc", ".json", ".toml", ".sh", ".lua")  # they name tests, but tell of no build
+# They name tests, but tell of no build.
+_NO_LOGS = (".eb", ".patch", ".py", ".pyc", ".json", ".toml", ".sh", ".lua", ".triage.md", ".rerun.md")
 
 
 def read_runs(inputs: Sequence[str]) -> list[Run]:
@@ -33,7 +35,7 @@ def read_runs(inputs: Sequence[str]) -> list[Run]:
         else:
             found.read_file(path, is_named=True)
     runs = [_with_limit(run, found.easyconfigs) for run in joined(found.accounts, found.reports)]
-    runs = runs or [blank_run(inputs[0])]
+    runs = _with_saved(runs, found.saved) or [blank_run(inputs[0])]
     for folder, notes in found.notes.items():
         owner = next((run for run in runs if folder in Path(run.origin).parents), runs[0])
         owner.notes.extend(notes)
@@ -59,6 +61,7 @@ class _Found:
 
     def __init__(self) -> None:
         self.accounts: list[Account] = []
+        self.saved: list[Run] = []  # from ecgen's own JSON
         self.reports: dict[Path, Reports] = {}
         self.easyconfigs: list[Path] = []
         self.notes: dict[Path, list[str]] = {}  # on what was not read, by the folder that the user named
@@ -71,7 +74,7 @@ class _Found:
             raise EcgenError("is an empty folder", folder)
         passed_over = []
         for path in files:
-            if path.suffix in _NO_LOGS or path.name.startswith(".") or not path.is_file():
+            if path.name.endswith(_NO_LOGS) or path.name.startswith(".") or not path.is_file():
                 passed_over.append(path)
                 continue
             try:
@@ -92,6 +95,9 @@ class _Found:
             return []
         self._seen.add(real)
         with _opened(path) as text:
+            if is_saved(text):
+                self.saved += read_saved(text)
+                return []
             if is_xml(text.head) or (path.suffix == ".xml" and not text.head):
                 self.reports.setdefault(reports_folder(path), Reports()).read(path, text.blocks())
                 return []
@@ -131,6 +137,12 @@ def _opened(path: Path) -> Iterator[Text]:
 def _says_anything(run: Run) -> bool:
     of_the_tests = run.failures or run.passed_suites
     return bool(of_the_tests or run.outcome or run.step or run.gist or run.host.name or run.host.cpu)
+
+
+def _with_saved(runs: list[Run], saved: list[Run]) -> list[Run]:
+    """What `rerun` made of a log takes the place of that log."""
+    names = {(Path(run.origin).name, run.easyconfig, run.host.name) for run in saved}
+    return [run for run in runs if (Path(run.origin).name, run.easyconfig, run.host.name) not in names] + saved
 
 
 def _with_limit(run: Run, easyconfigs: list[Path]) -> Run:

@@ -61,4 +61,10 @@ def commit_message(title: str, edited: Sequence[EditedEasyconfig]) -> str:
 
 
 def _why(change: Change) -> str:
-    return f"{change}: {change.reason}" + (f" ({', '.join(change.evidence[:3])})" if change.evidence else "")
+    why = f"{change}: {change.reason}" + (f" ({', '.join(change.evidence[:3])})" if change.evidence else "")
+    return f"{why}. {proof_of(change)}" if change.proof else why
+
+
+def proof_of(change: Change) -> str:
+    heading = {True: "Proved by ecgen rerun", False: "Disproved by ecgen rerun", None: "Not tried by ecgen rerun"}
+    return f"{heading[change.proved]}: {change.proof}"

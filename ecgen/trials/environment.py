@@ -26,7 +26,8 @@ if not getattr(package, "__file__", None):
     sys.exit("it is only a folder of that name")
 import pytest
 with open(sys.argv[2], "w") as answer:
-    json.dump([sys.executable, variables, os.path.dirname(os.path.dirname(package.__file__))], answer)
+    site = os.path.dirname(os.path.dirname(package.__file__))
+    json.dump([sys.executable, variables, site, str(getattr(package, "__version__", ""))], answer)
 """
 _INSTALLATION = "EB_PYTHONPACKAGE_TEST_INSTALLDIR"
 _ADD_INSTALLATION = f"""
@@ -45,6 +46,7 @@ class Environment(NamedTuple):
     python: str
     variables: Mapping[str, str]
     site: Path  # the folder that the package is installed in
+    version: str = ""  # of the package
     not_repeated: tuple[str, ...] = ()  # what the build ran before its tests, other than to set variables
 
     @classmethod
@@ -68,7 +70,8 @@ class Environment(NamedTuple):
             lines = [_ADD_INSTALLATION, *command.settings, f"cd {shlex.quote(folder)}", f"{command.python} {probe}"]
             failure = (
                 f"cannot import {package} and pytest in this shell. If the build's temporary installation is gone "
-                "(EasyBuild before 5.4.1 removes it), pass --python with one that has them"
+                "(EasyBuild before 5.4.1 removes it, unless `ecgen hook --rerun` is in use), "
+                "pass --python with one that has them"
             )
             found = _probe(["bash", str(script.absolute()), "-c", "\n".join(lines)], answer, failure, script)
         return found._replace(not_repeated=tuple(command.others))
@@ -132,5 +135,5 @@ def _probe(command: list[str], answer: Path, failure: str, origin: Path | str) -
     ended = process.run(command, answer.parent, variables, answer.with_name("output"), _PROBE_SECONDS)
     if not answer.exists():
         raise EcgenError(f"{failure}: {one_line(ended.signal or ended.last_line or 'it gave no answer')}", origin)
-    python, its_variables, site = json.loads(answer.read_text())
-    return Environment(python, its_variables, Path(site))
+    python, its_variables, site, version = json.loads(answer.read_text())
+    return Environment(python, its_variables, Path(site), version)

@@ -60,7 +60,11 @@ class Difference(NamedTuple):
 
 
 class NotTriable(EcgenError):
-    """Only a new build can show what this patch does."""
+    """Only a new build can show what this fix does."""
+
+
+class DoesNotApply(NotTriable):
+    """The patch does not fit this source."""
 
 
 class Stopped(Exception):

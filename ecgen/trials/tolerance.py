@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping
 from decimal import ROUND_CEILING, Context
 from typing import NamedTuple
 
+from ecgen.results import MAX_TOLERANCE
 from ecgen.suites import CaseId
 from ecgen.trials.bench import TIMEOUT, Bench
 from ecgen.trials.model import Difference, Ending, Trial
 
 MAX_ROUNDS = 6  # a case stops at its first bad comparison, so each round may show another
 MAX_FACTOR = 100  # times what the test allowed
-MAX_TOLERANCE = 0.1
 _LEAST_ALLOWED = 1e-7  # what the factor applies to, where a test allowed less or nothing
 _HEADROOM = 1.1  # the next machine will not miss by just the same
 CAP = f"{MAX_FACTOR} times what the test allows, and {MAX_TOLERANCE} at most"

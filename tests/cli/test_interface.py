@@ -24,7 +24,7 @@ def commands(group=program, path=()):
             yield from commands(command, (*path, name))
 
 
-LEAVES = {" ".join(path): command for path, command in commands() if not isinstance(command, click.Group)}
+LEAVES = {" ".join(path): it for path, it in commands() if not (isinstance(it, click.Group) or it.hidden)}
 
 
 @pytest.mark.parametrize("name", LEAVES)
@@ -33,7 +33,7 @@ def test_every_command_has_a_valid_example_and_the_common_options(ecgen, name):
     examples = re.findall(rf"ecgen {name}\b(.*)", out.partition("Example")[2])
     assert examples
     for example in examples:
-        LEAVES[name].make_context(name, shlex.split(example))
+        LEAVES[name].make_context(name, shlex.split(example.partition(" > ")[0]))
     assert all(option in out for option in ("--json", "--knowledge", "--no-builtin-knowledge", "--robot-paths"))
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ecgen.decide.catalogue import Reasons
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Certainty, Proposal
@@ -17,6 +19,7 @@ from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.new_patch import NewPatch
 from ecgen.fixes.parameter import SetParameter
 from ecgen.fixes.skip_test import confirmed, fails_on, skip_patch, skip_reason
+from ecgen.fixes.tolerance import Tolerance
 from ecgen.fixes.variable import Variable
 from ecgen.jobs.add.audience import Audience
 from ecgen.jobs.add.patches import for_one, other_users, read_patch
@@ -39,6 +42,9 @@ def add(
     patch: Many = (),
     exclude: Many = (),
     skip_test: Many = (),
+    tolerance: Many = (),
+    atol: float | None = None,
+    rtol: float | None = None,
     env: Many = (),
     build_env: Many = (),
     dependency: Many = (),
@@ -60,6 +66,7 @@ def add(
     """Add the fixes that you name."""
     easyconfigs, files, suites = many(easyconfigs), many(patch), many(exclude)
     cases = list(dict.fromkeys(map(CaseId.parse, many(skip_test))))
+    tolerances = Tolerance.parse(many(tolerance), atol, rtol)
     variables = [Variable.parse(text, "test") for text in many(env)]
     variables += [Variable.parse(text, "build") for text in many(build_env)]
     dependencies = [SetDependency.parse(text, build=False) for text in many(dependency)]
@@ -67,9 +74,9 @@ def add(
     parameters = [SetParameter.parse(text) for text in many(parameter)]
     archs = list(dict.fromkeys(map(parse_arch, many(arch)))) or [""]
     why = one_line(reason or "")[:5000]
-    if not (files or suites or cases or variables or dependencies or parameters):
-        options = "--patch, --exclude, --skip-test, --env, --build-env, --dependency, --build-dependency or --parameter"
-        raise EcgenError(f"name a fix to add: {options}")
+    if not (files or suites or cases or tolerances or variables or dependencies or parameters):
+        options = "--patch, --exclude, --skip-test, --tolerance, --env, --build-env, --dependency, --build-dependency"
+        raise EcgenError(f"name a fix to add: {options} or --parameter")
     if any(archs) and (files or variables or dependencies or parameters):
         raise EcgenError("--arch cannot limit --patch, --env, --dependency or --parameter, which hold on every machine")
     if extension is not None and (dependencies or learn):
@@ -91,6 +98,7 @@ def add(
                 (for_dependency(each, revision) for each in dependencies),
                 _exclusions(revision, suites, archs),
                 (for_variable(each, revision) for each in variables),
+                _tolerances(revision, tolerances, archs, why),
                 _skips(revision, cases, archs, why),
             ):
                 if revision in named.in_folder and not proposal.fix.suits(revision):
@@ -160,6 +168,18 @@ def _exclusions(revision: Revision, spellings: Sequence[str], archs: Sequence[st
             if suite != spelling:
                 revision.warnings.append(f"{spelling!r} is taken as {suite}, the name that {software.runner} knows")
             yield Proposal(Exclusion(suite, arch), fails_on(arch))
+
+
+def _tolerances(
+    revision: Revision, tolerances: Sequence[Tolerance], archs: Sequence[str], reason: str
+) -> Iterator[Proposal]:
+    for tolerance in tolerances:
+        case = confirmed(revision, tolerance.case)
+        for arch in archs:
+            fix = replace(tolerance, case=case, arch=arch)
+            why = f"{fix.summary}. {reason or fails_on(arch)}"
+            if patch := fix.patch(revision, why):
+                yield Proposal(patch, why)
 
 
 def _skips(revision: Revision, cases: Sequence[CaseId], archs: Sequence[str], reason: str) -> Iterator[Proposal]:

@@ -18,7 +18,7 @@ from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.jobs.hook.protocol import Answer, Build
 from ecgen.patches.applying import PatchResult
-from ecgen.patches.patch import Patch
+from ecgen.patches.patch import Patch, strip
 from ecgen.software import software_of
 from ecgen.text import listing
 from ecgen.workspace.revision import Place, Revision
@@ -155,7 +155,7 @@ def _level(trial: PatchResult) -> int | None:
     """The level at which it was tried, so that eb does not guess another."""
     file = trial.files[0]
     levels = range(file.diff.path.count("/") + 1)
-    return next((level for level in levels if posixpath.normpath(file.diff.at_level(level)) == file.path), None)
+    return next((level for level in levels if posixpath.normpath(strip(file.diff.path, level)) == file.path), None)
 
 
 def _named(proposal: Proposal) -> str:

@@ -51,6 +51,9 @@ class Build(Struct, frozen=True):
     step: Optional[str] = None
     source: Optional[str] = None
     test_installation: Optional[str] = None
+    test_command: Optional[str] = None  # with `environment`, from an eb that writes no cmd.sh
+    environment: dict[str, str] = field(default_factory=dict)
+    seconds: int = 3600  # until the hooks file stops ecgen
     robot_paths: list[str] = field(default_factory=list)
     options: list[str] = field(default_factory=list)  # those of eb's that are on
     parameters: dict[str, str] = field(default_factory=dict)  # as Python source, after the site's hooks

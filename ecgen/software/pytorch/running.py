@@ -11,9 +11,9 @@ from ecgen.errors import EcgenError
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.patch import Patch
 from ecgen.patches.source import Folder, Source
-from ecgen.software.pytorch.run_test import serial_suites, suites_per_backend
-from ecgen.suites import CaseId
-from ecgen.trials.model import Difference, NotTriable
+from ecgen.software.pytorch.run_test import serial_suites, suite_names, suites_per_backend
+from ecgen.suites import SUITE_NAME, CaseId
+from ecgen.trials.model import Difference, DoesNotApply, NotTriable
 from ecgen.trials.runner import Runner
 
 _PACKAGES = ("torch/", "functorch/")
@@ -28,6 +28,7 @@ _UNWANTED = (
 )
 # Inductor's cases may use a GPU whatever their names, and they compile on all cores.
 _SHARED_HARDWARE = re.compile(r"(?i)^inductor/|distributed|multiprocess|cuda|gpu|nccl|cudnn|triton|xpu|(?<![a-z])mps")
+_NAMED_AS_A_TEST = re.compile(r"(?:^|/)test_[^/]*$")
 _MARKED_SERIAL = re.compile(r"@serialTest\b.*?def (\w+)", re.S)
 _NUMBER = r"(nan|inf|[0-9][0-9.e+-]*)"
 _MEASURED = rf"difference: {_NUMBER}(?: at index (?:\([^)\n]*\)|\d+))?(?: \(up to {_NUMBER} allowed\))?"
@@ -48,7 +49,7 @@ class PyTorchRunner(Runner):
         self._source = source
 
     def arguments(self, suite: str) -> list[str] | None:
-        content = self._source.read(f"test/{suite}.py")
+        content = self._source.read(f"test/{suite}.py") if self._is_suite(suite) else None
         if content is None:
             return None
         # As a script, a suite also gets what its main block sets up. Older ones cannot hand that on to pytest.
@@ -81,8 +82,10 @@ class PyTorchRunner(Runner):
             for path in paths:
                 if cause := _why_not_triable(path):
                     raise NotTriable(f"the patch changes {path}, {cause}")
-            if result.problem or result.unverified or not paths:
-                raise NotTriable(f"the patch does not apply: {result.problem or 'its files are not here'}")
+            if result.problem:
+                raise DoesNotApply(f"the patch does not apply: {result.problem}")
+            if result.unverified or not paths:
+                raise NotTriable("the patch does not apply: its files are not here")
             changed += paths
         return {path: patched.read(path) for path in changed}
 
@@ -92,6 +95,12 @@ class PyTorchRunner(Runner):
             return None
         absolute, atol, relative, rtol = (float(number or 0) for number in found.groups())
         return Difference(absolute, relative, atol, rtol, is_of_integers=found[1].isdigit())
+
+    def _is_suite(self, name: str) -> bool:
+        """The name comes from a log, and must not lead to any other script."""
+        if not re.fullmatch(SUITE_NAME, name):
+            return False
+        return _NAMED_AS_A_TEST.search(name) is not None or name in (suite_names(PatchedSource(self._source)) or ())
 
     @cached_property
     def _has_main_module_option(self) -> bool:

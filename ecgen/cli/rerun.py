@@ -1,0 +1,51 @@
+"""`ecgen rerun`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+import ecgen
+from ecgen.cli import triage_report
+from ecgen.cli.options import FILE_NAME, PATH, common
+from ecgen.cli.terminal import print_json
+from ecgen.errors import EcgenError
+
+
+@click.command()
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=FILE_NAME)
+@click.option("--source", metavar="DIR", type=PATH, required=True, help="The unpacked source, which has the tests.")
+@click.option("--shell", metavar="CMD_SH", type=PATH, help="EasyBuild's cmd.sh for the failed test command.")
+@click.option("--python", metavar="PATH", type=PATH, help="Or an interpreter that has the package. Default: python.")
+@click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
+@click.option("--this-machine", is_flag=True, help="Take this machine for the host that a log does not name.")
+@click.option("--times", metavar="N", default=3, show_default=True, help="How often each case runs, also with a fix.")
+@click.option("--timeout", metavar="SECONDS", default=900.0, help="For one run of one case.  [default: 900]")
+@click.option("--jobs", metavar="N", type=int, help="How many trials at a time. Default: the cores, up to 4.")
+@click.option("--sample", metavar="N", type=int, help="How many failures of each cause. Default: 5 of over 50 in all.")
+@click.option("--output", metavar="FILE", type=PATH, help="Also save the JSON, for `update --log`.")
+@click.option("--markdown", is_flag=True, help="Print it ready to paste in the pull request.")
+@click.option("--verbose", is_flag=True, help="Show every cause in full, with all its failures and fixes.")
+@common
+def rerun(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, **options: Any) -> int:
+    """Run the failed tests again, each alone, and prove fixes on them.
+
+    `ecgen triage LOG` prints the full command. The trials run on a scratch copy, and Ctrl-C keeps what is done.
+
+    \b
+    Examples:
+      ecgen rerun build.log --source /build/pytorch-v2.6.0 --shell /tmp/eb-x/cmd.sh --output rerun.json
+      ecgen rerun build.log --source pytorch-v2.6.0 --python venv/bin/python --times 10
+    """
+    if as_json and markdown:
+        raise EcgenError("--json and --markdown cannot go together")
+    result = ecgen.rerun(logs, **options)
+    if as_json:
+        print_json(result)
+    elif markdown:
+        triage_report.as_markdown(result, verbose)
+    else:
+        saved = [str(options["output"])] if options["output"] else []
+        triage_report.as_text(result, verbose, saved, options)
+    return 130 if result.interrupted else 0

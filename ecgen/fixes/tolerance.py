@@ -1,0 +1,86 @@
+"""A wider tolerance for one case, which takes a patch on top of the easyconfig's others."""
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar, Optional
+
+from msgspec.structs import replace
+
+from ecgen.errors import EcgenError
+from ecgen.fixes.base import Fix, Label, Materials, Reach, Treatment
+from ecgen.fixes.new_patch import NewPatch, described
+from ecgen.fixes.skip_test import tests_of
+from ecgen.patches.patch import encode
+from ecgen.results import Change
+from ecgen.suites import CaseId
+from ecgen.text import slug
+from ecgen.workspace.revision import Revision
+
+
+class Tolerance(Fix, frozen=True):
+    """The least that each comparison in the case is to allow. 0 leaves that part as the test has it."""
+
+    reach: ClassVar[Reach] = Reach.TOLERANCE
+
+    case: CaseId
+    atol: float = 0.0
+    rtol: float = 0.0
+    arch: str = ""
+
+    @classmethod
+    def parse(cls, spellings: Sequence[str], atol: Optional[float], rtol: Optional[float]) -> list["Tolerance"]:
+        given = [value for value in (atol, rtol) if value is not None]
+        if bool(spellings) != bool(given):
+            raise EcgenError("--tolerance names the case, and needs --atol, --rtol or both")
+        if given and not (any(given) and all(math.isfinite(value) and value >= 0 for value in given)):
+            raise EcgenError("--atol and --rtol must be finite and not negative, and one of them above 0")
+        return [cls(case, atol or 0.0, rtol or 0.0) for case in dict.fromkeys(map(CaseId.parse, spellings))]
+
+    @property
+    def label(self) -> Label:
+        return Label("tolerance", str(self.case), self.arch)
+
+    @property
+    def summary(self) -> str:
+        parts = [f"{name}={value:g}" for name, value in (("atol", self.atol), ("rtol", self.rtol)) if value]
+        return f"Allows {' and '.join(parts)} in {self.case.case}"
+
+    def described(self, change: Change) -> Change:
+        return replace(change, atol=self.atol, rtol=self.rtol)
+
+    def is_in(self, revision: Revision) -> bool:
+        if revision.easyconfig.excludes(self.case.suite, self.arch):
+            return True
+        # The source is slow to open, and only a patch of ecgen's can have it.
+        is_likely = any(self._subject in name for name in revision.patch_names)
+        return is_likely and self.is_at_hand(revision) and not self._diff(revision, "")
+
+    def apply(self, revision: Revision, why: Change) -> bool:
+        patch = self.patch(revision, why.reason)
+        return patch is not None and patch.apply(revision, why)
+
+    def remove(self, revision: Revision) -> bool:
+        return False  # it is in a patch, which goes by its own name
+
+    def is_at_hand(self, revision: Revision) -> bool:
+        return revision.patched_source() is not None
+
+    def for_trial(self, materials: Materials) -> Treatment:
+        return Treatment(encode(materials.tests.tolerance_diff(self.case, self.atol, self.rtol, self.summary)))
+
+    def patch(self, revision: Revision, reason: str) -> Optional[NewPatch]:
+        """None if the case has this tolerance already."""
+        diff = self._diff(revision, reason)
+        if not diff:
+            return None
+        where = f" on {self.arch}" if self.arch else ""
+        content = described(revision, [f"Increase the tolerance of this test{where}:", str(self.case), reason], diff)
+        name = revision.free_name([slug(self._subject + where)], content)
+        return NewPatch(name, content, cases=(self.case,), arch=self.arch)
+
+    @property
+    def _subject(self) -> str:
+        return f"increase-tolerance-{slug(slug(self.case.case)[:64])}"
+
+    def _diff(self, revision: Revision, reason: str) -> str:
+        return tests_of(revision).tolerance_diff(self.case, self.atol, self.rtol, reason, self.arch)
