@@ -1,7 +1,8 @@
 """The one layer over git. Importing it loads GitPython, which needs git on the PATH.
 
-Commits, trees and diffs are GitPython's objects. The rest are git's commands, as those objects run neither all hooks
-nor signing, cannot read a split or sparse index or a reftable, and drop the comments of a config that they write.
+Commits and trees are GitPython's objects. The rest are git's commands, as those objects run neither all hooks nor
+signing, cannot read a split or sparse index or a reftable, drop the comments of a config that they write, and lose
+the end of a diff at a file whose name begins with a colon.
 """
 
 from __future__ import annotations
@@ -9,7 +10,6 @@ from __future__ import annotations
 import re
 from binascii import unhexlify
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
@@ -118,7 +118,10 @@ class Repository:
 
     def changes(self, start: Commit | None, end: Commit) -> dict[Path, str]:
         """The files that differ, each with "A" for added, "D" for deleted, or another letter."""
-        return {self.root / name: letter for name, letter in _changes(start, end).items()}
+        if start is None:
+            return {self.root / item.path: "A" for item in end.tree.list_traverse() if item.type == "blob"}
+        fields = self.run("diff-tree", "-r", "-z", "--name-status", "--no-renames", str(start), str(end)).split("\0")
+        return {self.root / name: letter for letter, name in zip(fields[::2], fields[1::2])}
 
     def commit(self, paths: Iterable[Path], message: str) -> str | None:
         """Commit these files alone, with the user's hooks. The id is the one that git names, whatever a hook adds."""
@@ -126,13 +129,6 @@ class Repository:
         summary = self.run("commit", *options, paths=paths, stdin=message.encode(errors="replace"))
         named = re.match(r"\[.*? ([0-9a-f]{4,})\] ", summary)
         return named[1] if named else None
-
-
-@lru_cache(maxsize=1)
-def _changes(start: Commit | None, end: Commit) -> dict[str, str]:
-    if start is None:
-        return {str(item.path): "A" for item in end.tree.list_traverse() if item.type == "blob"}
-    return {str(diff.b_path): str(diff.change_type) for diff in start.diff(end, no_renames=True)}
 
 
 def setting(folder: Path, key: str) -> str:

@@ -50,7 +50,7 @@ class Audience:
     def _other_version(self, revision: Revision) -> str | None:
         """A given source that tells its version outweighs the name of the patch."""
         sources, version = revision.workspace.sources, revision.easyconfig.version
-        source = sources.open(revision.easyconfig, revision.finder, all_python=True) if sources.named else None
+        source = sources.open(revision.easyconfig, revision.finder) if sources.named else None
         if source and source.version:
             return source.mismatch(version)
         if self._versions and version not in self._versions:
