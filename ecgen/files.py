@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import fnmatch
 import hashlib
+import os
 import stat
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
 from ecgen.errors import EcgenError
@@ -25,3 +28,26 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def files_below(
+    root: Path, pattern: str, on_error: Callable[[OSError], None] | None = None, but_for: Container[str] = ()
+) -> Iterator[Path]:
+    """At any depth and through links, in the order of their names. What is hidden is left out, as are some folders."""
+    seen = set()
+    for folder, subfolders, files in os.walk(root, onerror=on_error, followlinks=True):
+        status = os.stat(folder)
+        if (status.st_dev, status.st_ino) in seen:
+            subfolders.clear()
+            continue
+        seen.add((status.st_dev, status.st_ino))
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in but_for)
+        for name in sorted(fnmatch.filter(files, pattern)):
+            if not name.startswith("."):
+                yield Path(folder, name)
+
+
+def refuse_folder(error: OSError) -> None:
+    """For `files_below`, where a folder that cannot be listed must not pass for an empty one."""
+    if not isinstance(error, FileNotFoundError):
+        raise EcgenError(f"cannot be read: {error.strerror}", error.filename) from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -56,11 +57,12 @@ def query(as_json: bool, **options: Any) -> None:
 
 def _row(answer: Answer) -> tuple[str, ...]:
     fixes = [str(fix) for fix in answer.fixes[:3]] or [answer.advice or "tolerated"]
-    is_curated = ":" not in answer.id
+    if ":" in answer.id:
+        fixes = [answer.fixes[0].kind]  # the id of an observed fix says the rest
     where = ", ".join(_conditions(answer, ("arch", "cpu_target", "gpu")))
     why = f"{answer.reason} ({where})" if where else answer.reason
     return (
-        answer.id if is_curated else "observed",
+        shlex.quote(answer.id),
         listing(answer.tests),
         one_line(why),
         "\n".join(map(one_line, fixes)),

@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ecgen.files import files_below
+
 EASYCONFIGS = Path("easybuild", "easyconfigs")
 
 
@@ -35,14 +37,4 @@ def tree_of(folder: Path, software: str) -> Path | None:
 
 def easyconfigs_below(root: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
     """At any depth and through links, in the order of their names. Hidden and archived ones are left out."""
-    seen = set()
-    for folder, subfolders, files in os.walk(root, onerror=on_error, followlinks=True):
-        status = os.stat(folder)
-        if (status.st_dev, status.st_ino) in seen:
-            subfolders.clear()
-            continue
-        seen.add((status.st_dev, status.st_ino))
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name != "__archive__")
-        for name in sorted(files):
-            if name.endswith(".eb") and not name.startswith("."):
-                yield Path(folder, name)
+    return files_below(root, "*.eb", on_error, but_for=["__archive__"])

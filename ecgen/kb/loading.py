@@ -11,7 +11,7 @@ from typing import Any, Union
 import msgspec
 
 from ecgen.errors import EcgenError
-from ecgen.files import MB, read_bytes
+from ecgen.files import MB, files_below, read_bytes, refuse_folder
 from ecgen.kb.conditions import compile_test
 from ecgen.kb.schema import SCHEMA, SOFTWARE, Entry, Observed, StoredFix
 
@@ -35,7 +35,7 @@ def observed_files(folder: Path) -> list[Path]:
 
 
 def _visible(folder: Path, pattern: str) -> list[Path]:
-    return sorted(path for path in folder.rglob(pattern) if "/." not in "/" + str(path)[len(str(folder)) :])
+    return sorted(files_below(folder, pattern, refuse_folder))
 
 
 @cache

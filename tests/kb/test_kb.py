@@ -1,6 +1,7 @@
 """`ecgen kb`, and the formats that it must keep reading."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -149,3 +150,18 @@ def test_a_sites_entry_hides_a_shipped_one_of_its_id(ecgen):
         "entries"
     ]
     assert found["reason"] == "Fails at our site"
+
+
+def test_linked_folders_are_read_once(ecgen):
+    entry(rest=exclusion_fix(), folder="elsewhere"), entry(rest=exclusion_fix(), id="hidden", folder="site/.old")
+    for link, target in {"site/common": "elsewhere", "site/again": "elsewhere", "elsewhere/loop": "site"}.items():
+        Path(link).symlink_to(Path(target).resolve())
+    assert [each["id"] for each in ecgen.json("kb", "query", "--knowledge", "site", *BARE)["entries"]] == ["site-fix"]
+
+
+def test_every_id_of_the_table_can_be_shown(ecgen):
+    rows = [line for line in ecgen("kb", "query", "--pytorch", "2.6.0").out.splitlines()[2:-1] if line[:1].strip()]
+    shown = {row.split()[0].partition(":")[0]: shlex.split(row.split("  ")[0])[0] for row in rows if ":" in row[:12]}
+    assert "patch" in shown
+    for wanted in (*shown.values(), rows[0].split()[0]):
+        assert wanted in ecgen("kb", "show", wanted).out

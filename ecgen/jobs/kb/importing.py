@@ -11,6 +11,7 @@ import msgspec
 from ecgen.easyconfig.locate import Locator, PatchFinder, usual_folder
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
+from ecgen.files import files_below, refuse_folder
 from ecgen.kb.loading import load_observed
 from ecgen.kb.schema import SCHEMA, Observation, Observed
 from ecgen.publish.writing import Write, content_of, written
@@ -83,7 +84,8 @@ def _builds_in(folder: Path) -> list[Easyconfig]:
     if not folder.is_dir():
         raise EcgenError("is not a folder", folder)
     usual = usual_folder(folder, KNOWN.name)
-    paths = sorted({*folder.glob("*.eb"), *(usual if usual.is_dir() else folder).rglob(f"{KNOWN.name}-*.eb")})
+    below = files_below(usual if usual.is_dir() else folder, f"{KNOWN.name}-*.eb", refuse_folder)
+    paths = sorted({*folder.glob("*.eb"), *below})
     builds = [easyconfig for easyconfig in map(Easyconfig.read, paths) if software_of(easyconfig).has_knowledge]
     if not builds:
         raise EcgenError(f"holds no easyconfig that builds {KNOWN.name}", folder)
