@@ -21,6 +21,7 @@ from tests.helpers import (
     patch,
     sha,
     source_tree,
+    text_of,
     values,
     write,
 )
@@ -298,3 +299,20 @@ def test_a_changed_patch_is_rehashed_in_all_that_list_it(ecgen, new):
 def test_a_patch_that_git_does_not_have_is_never_replaced(ecgen):
     path = easyconfig(patches=[patch()])
     assert "copy the new patch over it" in ecgen.refuses("add", path, "--patch", patch("new/fix.patch", new="a = 3"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "add --parameter versionsuffix=-site",
+        "add --parameter versionsuffix=-site --dependency b/1",
+        "remove --parameter versionsuffix",
+        "bump --cuda 12.1.1",
+    ],
+)
+def test_a_dependency_keeps_its_suffix_when_the_files_own_changes(ecgen, command):
+    text = text_of().replace("'3.11.3'),", "'3.11.3'),\n    ('a', '1', versionsuffix),")
+    path = write("PyTorch-2.5.0-foss-2023a-mpi.eb", text.replace("\nhomepage", "versionsuffix = '-mpi'\n\nhomepage"))
+    new = parsed(Path(ecgen.one(*command.split(), path, *BARE)["path"]))
+    assert new.get("versionsuffix") != "-mpi"
+    assert ("a", "1", "-mpi") in new["dependencies"]

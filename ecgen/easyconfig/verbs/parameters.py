@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, Replace
+from ecgen.easyconfig.evaluate import read_by
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.verbs.base import Verbs
 from ecgen.easyconfig.verify import same
@@ -18,6 +19,8 @@ class ParameterVerbs(Verbs):
 
     def set(self, parameter: str, value: str) -> None:
         """Set a string that others may follow, such as the version. An empty one is left out."""
+        if parameter == "versionsuffix" and value != self.now.get(parameter, ""):
+            self._pin_suffixes()
         if not value and parameter in self.now.values:
             self.apply(Remove((parameter,)))
         elif value != self.now.get(parameter, ""):
@@ -25,13 +28,27 @@ class ParameterVerbs(Verbs):
 
     def set_parameter(self, parameter: str, value: object) -> None:
         """Set it to a literal, and change nothing else. Items that a list or dict keeps also keep their lines."""
+        if parameter == "versionsuffix":
+            self._pin_suffixes()
         if parameter in self.now.values:
             self.apply(*_differences((parameter,), self.now.values[parameter], value, self._as_written(parameter)))
         else:
             self.apply(Insert((parameter,), value))
 
     def remove_parameter(self, parameter: str) -> None:
+        if parameter == "versionsuffix":
+            self._pin_suffixes()
         self._take_out((parameter,))
+
+    def _pin_suffixes(self) -> None:
+        """Write out the suffix of each dependency that shares the file's own, so that it stays the same module."""
+        own = self.now.values.get("versionsuffix")
+        for parameter in ("dependencies", "builddependencies"):
+            if not any("versionsuffix" in read_by(statement) for statement in self.original.statements_of(parameter)):
+                continue
+            for position, dependency in enumerate(self.now.dependencies(parameter)):
+                if own and own in dependency.suffix:
+                    self.apply(Replace((parameter, position, 2), dependency.suffix, is_alone=True))
 
     def _as_written(self, parameter: str) -> ast.expr | None:
         """The one expression that gives the parameter its present value."""
