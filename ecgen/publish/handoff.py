@@ -1,4 +1,4 @@
-"""The `eb` commands that turn the result into a pull request."""
+"""The commands that turn the result into a pull request."""
 
 from __future__ import annotations
 
@@ -29,3 +29,11 @@ def eb_commands(files: Mapping[Path, bool], subjects: Sequence[str]) -> list[str
         f"eb --new-pr {paths}{message}",
         f"eb --update-pr PR_NUMBER {paths} --pr-commit-msg {shlex.quote(one_line(subjects[-1]))}",
     ]
+
+
+def way_back(own: str | None, branch: str) -> list[str]:
+    """What to tell a user whose own branch was left for a new one."""
+    if own is None:
+        return []
+    merge = f"{shlex.join(['git', 'switch', own])} && {shlex.join(['git', 'merge', '--ff-only', branch])}"
+    return [f"this left your branch {own}. To stay on it, pass --branch {shlex.quote(own)}; to get there now: {merge}"]

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from ecgen.resources import render
 from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, PatchVerdict
-from ecgen.text import common_ends, plural, printable, slug
+from ecgen.text import common_ends, one_line, plural, printable, slug
 
+MAX_SUBJECT = 100  # characters
 _NOUNS = {"env": "variable"}
-_VERBS = {"dropped-": "remove {} from {}", "changed-": "update {} in {}", "": "add {} to {}"}  # by how all kinds begin
+_VERBS = {"dropped-": ("remove", "from"), "changed-": ("update", "in"), "": ("add", "to")}  # by how a kind begins
 
 
 def branch_name(edited: Sequence[EditedEasyconfig]) -> str:
@@ -24,20 +25,42 @@ def _common_name(edited: Sequence[EditedEasyconfig]) -> str:
 
 
 def subject(edited: Sequence[EditedEasyconfig], new_patches: Sequence[str]) -> str:
-    path = Path(edited[0].path)
-    if isinstance(edited[0], BumpedEasyconfig):
-        patches = f" and patches: {', '.join(new_patches)}" if new_patches else ""
-        return f"adding easyconfigs: {path.name}{patches}"
-    kinds = {change.kind for each in edited for change in each.changes}
-    prefix = next(prefix for prefix in _VERBS if all(kind.startswith(prefix) for kind in kinds))
-    distinct = dict.fromkeys((it.kind.removeprefix(prefix), it.value) for each in edited for it in each.changes)
-    counts = Counter(_NOUNS.get(kind, kind.replace("-", " ")) for kind, _ in distinct)
-    what = " and ".join(", ".join(plural(count, kind) for kind, count in counts.items()).rsplit(", ", 1))
-    kind, value = next(iter(distinct))
-    if len(distinct) == 1 and kind != "env" and len(value) < 45:
-        what = f"exclusion of {value}" if kind == "exclusion" else value
-    where = path.stem if len(edited) == 1 else f"{len(edited)} {_common_name(edited)} easyconfigs"
-    return _VERBS[prefix].format(what, where)
+    """The most telling one that is short enough. The body has the rest."""
+    is_bump = isinstance(edited[0], BumpedEasyconfig)
+    choices = _bump_subjects(Path(edited[0].path), new_patches) if is_bump else _edit_subjects(edited)
+    choices = list(map(one_line, choices))
+    return next((each for each in choices if len(each) <= MAX_SUBJECT), f"{choices[-1][: MAX_SUBJECT - 3]}...")
+
+
+def _bump_subjects(path: Path, new_patches: Sequence[str]) -> list[str]:
+    """In the words of `eb --new-pr`."""
+    start = f"adding easyconfigs: {path.name}"
+    if not new_patches:
+        return [start]
+    return [f"{start} and patches: {', '.join(new_patches)}", f"{start} and {plural(len(new_patches), 'patch')}", start]
+
+
+def _edit_subjects(edited: Sequence[EditedEasyconfig]) -> list[str]:
+    where = Path(edited[0].path).stem if len(edited) == 1 else f"{len(edited)} {_common_name(edited)} easyconfigs"
+    by_prefix: dict[str, list[tuple[str, str]]] = {}
+    for kind, value in dict.fromkeys((it.kind, it.value) for each in edited for it in each.changes):
+        prefix = next(filter(kind.startswith, _VERBS))
+        by_prefix.setdefault(prefix, []).append((kind.removeprefix(prefix), value))
+    if len(by_prefix) > 1:
+        clauses = (f"{_VERBS[prefix][0]} {_counted(changes)}" for prefix, changes in by_prefix.items())
+        return [f"update {where}: {'; '.join(clauses)}", f"update {where}"]
+
+    ((prefix, changes),) = by_prefix.items()
+    (verb, preposition), (kind, value) = _VERBS[prefix], changes[0]
+    objects = [_counted(changes), plural(len(changes), "fix")]
+    if len(changes) == 1 and kind != "env" and len(value) < 45:
+        objects.insert(0, f"exclusion of {value}" if kind == "exclusion" else value)
+    return [f"{verb} {what} {preposition} {where}" for what in objects]
+
+
+def _counted(changes: Sequence[tuple[str, str]]) -> str:
+    counts = Counter(_NOUNS.get(kind, kind.replace("-", " ")) for kind, _ in changes)
+    return " and ".join(", ".join(plural(count, noun) for noun, count in counts.items()).rsplit(", ", 1))
 
 
 def verdict_counts(patches: Sequence[CarriedPatch]) -> str:

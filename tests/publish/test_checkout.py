@@ -1,8 +1,10 @@
 """Branches and commits, in every state that a checkout can be in."""
 
 import os
+import re
 import shlex
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -355,3 +357,18 @@ def test_the_umask_may_let_the_group_write(checkout):
     finally:
         os.umask(umask)
     assert [stat.S_IMODE(os.stat(name).st_mode) for name in ("new", "new/a.patch")] == [0o775, 0o664]
+
+
+def test_the_report_says_how_to_stay_on_the_users_branch_and_how_to_get_back(ecgen, checkout):
+    git("switch", "-qc", "my-pr")
+    told = ecgen("update", FLAGSHIP).out
+    assert "pass --branch my-pr" in told
+    subprocess.run(re.search("git switch .*", told)[0], shell=True, check=True, capture_output=True)
+    assert (git("branch", "--show-current"), git("rev-parse", "HEAD")) == ("my-pr", git("rev-parse", BRANCH))
+    result = ecgen.json("add", FLAGSHIP, "--exclude", "test_a", "--branch", "my-pr")
+    assert (result["branch"], result["easyconfigs"][0]["warnings"]) == ("my-pr", [])
+
+
+def test_what_a_hook_did_to_the_commit_is_reported(ecgen, checkout):
+    write(".git/hooks/pre-commit", "#!/bin/sh\necho 2 > notes; git add notes\n").chmod(0o755)
+    assert ecgen.one("update", FLAGSHIP)["warnings"] == ["a hook added notes to the commit"]

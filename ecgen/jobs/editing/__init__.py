@@ -7,18 +7,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ecgen.easyconfig.locate import PatchFinder
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.jobs.editing.placing import origin_trailers
 from ecgen.jobs.editing.proving import prove
 from ecgen.jobs.options import Many, find_easyconfigs
-from ecgen.publish.handoff import eb_commands
+from ecgen.publish.handoff import eb_commands, way_back
 from ecgen.publish.history import find_checkout
 from ecgen.publish.locking import exclusive
 from ecgen.publish.message import branch_name, commit_message, subject
 from ecgen.publish.writing import Write, content_of, written
-from ecgen.results import EditResult
+from ecgen.results import EditedEasyconfig, EditResult
 from ecgen.software import software_of
 from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Revision
@@ -81,7 +83,14 @@ def deliver(
     message += origin_trailers(revision.place for revision, each in zip(revisions, proven) if each.writes)
     renewed = [it.place.path.with_name(name) for it in revisions for name in it.renewed]
     done = commit(root, pending, [write.path for write in writes], branch, bool(delivery.branch), message, renewed)
+    reports = _with_warnings(reports, changed[-1], [*done.warnings, *way_back(done.left, done.branch)])
     return EditResult(reports, done.branch, done.commit, tuple(eb_commands(done.files, done.subjects)), learnt)
+
+
+def _with_warnings(
+    reports: Sequence[EditedEasyconfig], one: EditedEasyconfig, warnings: Sequence[str]
+) -> tuple[EditedEasyconfig, ...]:
+    return tuple(replace(one, warnings=(*one.warnings, *warnings)) if each is one else each for each in reports)
 
 
 def _distinct(writes: Sequence[Write]) -> list[Write]:
