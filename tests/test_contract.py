@@ -29,6 +29,7 @@ EDITED = {"": "easyconfigs branch commit next", "easyconfigs": "path changes sug
 KEYS = {
     f"update {FLAGSHIP}": EDITED | {"easyconfigs changes": CHANGE},
     f"add {FLAGSHIP} --exclude test_a": EDITED | {"easyconfigs changes": CHANGE},
+    f"remove {FLAGSHIP} --exclude test_native_mha": EDITED | {"easyconfigs changes": CHANGE},
     f"bump {FLAGSHIP} --version 2.0.2": EDITED | {"easyconfigs patches": "name verdict new_name detail excerpt"},
     "triage a.log": {
         "": "runs shared",
@@ -90,6 +91,8 @@ def test_json_keys(ecgen, command):
         ("triage a.log", 0),
         ("triage missing.log", 2),
         (f"add {FLAGSHIP}", 2),
+        (f"remove {FLAGSHIP} --exclude test_not_there", 0),
+        (f"remove {FLAGSHIP}", 2),
         ("update --no-such-flag", 2),
     ],
 )

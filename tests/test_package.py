@@ -3,6 +3,7 @@
 import ast
 import doctest
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -71,3 +72,8 @@ def test_only_software_and_logs_know_pytorch():
             knowing += [path for line in ast.unparse(module).lower().splitlines() if "torch" in line]
     # The key of the stored knowledge, and the flag that is named after it.
     assert sorted(knowing) == [Path("cli/kb.py"), Path("kb/schema.py")]
+
+
+def test_no_test_imports_the_benchmarks():
+    importing = re.compile(r"(?m)^\s*(from|import) benchmarks\b")
+    assert [path for path in (ROOT / "tests").rglob("*.py") if importing.search(path.read_text())] == []

@@ -76,8 +76,7 @@ class KnownPatch(Fix, tag="patch", frozen=True):
             revision.warnings.append(f"{self.name} is left out: neither its file nor its checksum was found")
             return False
         release = revision.workspace.knowledge.release_with(self.name, revision.easyconfig.version)
-        where = f"EasyBuild {release} ships it" if release else "put it beside the easyconfig"
-        revision.warnings.append(f"{self.name} is listed with its known checksum, but its file was not found; {where}")
+        revision.unfound[self.name] = release
         revision.excused.append(self.name)
         position = position_of(self.name, revision.patch_names, revision.siblings)
         revision.draft.add_patch(self.name, self.sha256, position, self.level)

@@ -10,18 +10,21 @@ from ecgen.easyconfig.model import PatchSpec
 from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "patch-missing"
+_NOWHERE = "neither beside the easyconfig nor on the robot path"
+_FEW = 10  # with more missing, their folder was left behind
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
-    for patch in inputs.patches:
-        if inputs.patch_files[patch.name] is not None or inputs.is_downloaded(patch):
-            continue
+    missing = [it for it in inputs.patches if inputs.patch_files[it.name] is None and not inputs.is_downloaded(it)]
+    for patch in missing:
         if patch.location:
             message = f"{patch.name} is not on the robot path under {patch.location}, its alt_location"
         else:
-            message = f"{patch.name} is neither beside the easyconfig nor on the robot path"
+            message = f"{patch.name} is {_NOWHERE}"
         if folder := _missing_folder(inputs, patch):
             yield inputs.patch_fault(patch.name, f"{message}: {folder}", True, f"are not found: {folder}")
+        elif len(missing) > _FEW and not patch.location:
+            yield inputs.patch_fault(patch.name, message, True, f"are {_NOWHERE}")
         else:
             yield inputs.patch_fault(patch.name, message, is_error=True)
 

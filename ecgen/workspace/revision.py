@@ -56,6 +56,7 @@ class Revision:
         self.suggestions: list[Change] = []
         self.warnings: list[str] = []
         self.excused: list[str] = []  # files whose faults the warnings already tell of
+        self.unfound: dict[str, str | None] = {}  # patches listed without their files, and the release that has each
         self.renewed: list[str] = []  # patches whose files get new content, as the user asked
         self.deleted: list[str] = []  # patches whose files go
         self.ignored: list[str] = []  # the ids for new `# ecgen: ignore` comments

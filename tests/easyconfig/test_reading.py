@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.ecosystem import all_easyconfigs
 from ecgen.easyconfig.constants import CONSTANTS
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.runtest import TestCommand as Command
 from ecgen.errors import EcgenError
 from ecgen.target import Target, Toolchain
+from tests.easyconfig.trials import all_easyconfigs
 from tests.helpers import easyconfig, write
 from tests.support import PYTORCH, parsed
 

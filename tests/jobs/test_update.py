@@ -7,6 +7,7 @@ import pytest
 
 from tests.helpers import (
     BARE,
+    DATA,
     FLAGSHIP,
     INDUCTOR,
     INDUCTOR_ID,
@@ -92,7 +93,7 @@ def test_the_fixes_of_pr_11325(ecgen, toolchain, more):
     assert parsed(path)["excluded_tests"] == {"POWER": ["autograd", "jit", "nn", "torch", *more]}
     assert "OMP_NUM_THREADS=1 %(python)s" in parsed(path)["runtest"]
     assert "# https://github.com/easybuilders/easybuild-easyconfigs/pull/11325" in path.read_text()
-    assert any("EasyBuild 4.9.4 ships it" in warning for warning in result["warnings"])
+    assert any("EasyBuild 4.9.4 ships" in warning for warning in result["warnings"])
 
 
 def test_the_fixes_of_prs_17272_and_15919(ecgen):
@@ -265,3 +266,18 @@ def test_a_variable_that_a_sibling_sets_for_both_steps_is_taken_for_both(ecgen):
     path = easyconfig()
     ecgen("update", path, *BARE)
     assert (parsed(path)["custom_opts"], " A=0 " in parsed(path)["runtest"]) == (["A=0"], True)
+
+
+def test_patches_whose_files_are_nowhere_get_one_warning(ecgen):
+    result = ecgen.one("update", easyconfig(version="2.6.0", toolchain="foss/2024a"), "--robot-paths", "")
+    assert len(values(result["changes"], "patch")) > 30
+    (warning,) = [text for text in result["warnings"] if "not found" in text]
+    assert warning.endswith("ships them")
+
+
+def test_the_clash_of_pytest_shard_is_cured_by_dropping_it(ecgen):
+    path, log = shipped("PyTorch-2.9.1-foss-2025a.eb"), DATA / "reports" / "causes" / "shard-option-clash.log"
+    before = parsed(path)
+    assert values(ecgen.one("update", path, "--log", log)["changes"]) == ["pytest-shard"]
+    kept = [entry for entry in before["builddependencies"] if entry[0] != "pytest-shard"]
+    assert (parsed(path)["builddependencies"], parsed(path)["excluded_tests"]) == (kept, before["excluded_tests"])

@@ -83,6 +83,12 @@ def test_a_missing_folder_is_reported_once(ecgen, entry, options, cause):
     assert "a.patch" in message and message.endswith(f"b.patch are not found: {cause}")
 
 
+def test_an_easyconfig_that_was_copied_without_its_patches_has_one_finding(ecgen):
+    path = listing(patches=[f"{number}.patch" for number in range(37)], checksums=[SUM] * 38)
+    ((_, _, message),) = findings(ecgen, path)
+    assert message.endswith("9.patch and 27 more are neither beside the easyconfig nor on the robot path")
+
+
 def test_a_patch_that_the_checkout_lacks_is_named_and_not_hashed(ecgen):
     elsewhere = patch("robot/k/Kit/fix.patch")
     path = listing(folder="easybuild/easyconfigs/k/Kit", patches=["fix.patch"], checksums=[SUM, sha(elsewhere)])

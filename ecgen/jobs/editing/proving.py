@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ecgen.easyconfig.locate import PatchFinder
@@ -15,7 +16,7 @@ from ecgen.publish.writing import Write, content_of
 from ecgen.results import BumpedEasyconfig, EditedEasyconfig
 from ecgen.rules import faults
 from ecgen.rules.inputs import BuildInputs
-from ecgen.text import diff_of
+from ecgen.text import diff_of, listing
 from ecgen.workspace.revision import Revision
 
 # An error in upstream's CI, but no reason to keep a site from its own patch.
@@ -61,7 +62,7 @@ def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
     """`text` is the new one, if there is any."""
     place, suggestions = revision.place, tuple(revision.suggestions)
     unused = (f"not used as a sibling: {error}" for error in revision.siblings.unreadable)
-    warnings = tuple(dict.fromkeys((*revision.warnings, *unused)))
+    warnings = tuple(dict.fromkeys((*revision.warnings, *_unfound(revision), *unused)))
     path, origin = str(place.path), str(place.origin)
     if text is None:
         return EditedEasyconfig(origin if place.before is None else path, (), suggestions, warnings, origin, "")
@@ -71,6 +72,17 @@ def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
         return EditedEasyconfig(path, changes, suggestions, warnings, origin, diff)
     diff = diff_of(shown(place.path), place.origin.read_bytes(), text)
     return BumpedEasyconfig(path, changes, suggestions, warnings, origin, diff, tuple(revision.carried.patches))
+
+
+def _unfound(revision: Revision) -> Iterator[str]:
+    """One warning for all the patches that come from the same place."""
+    for release in dict.fromkeys(revision.unfound.values()):
+        names = [name for name in revision.unfound if revision.unfound[name] == release]
+        fact, them = "is listed with its known checksum, but its file was not found", "it"
+        if len(names) > 1:
+            fact, them = "are listed with their known checksums, but their files were not found", "them"
+        where = f"EasyBuild {release} ships {them}" if release else f"put {them} beside the easyconfig"
+        yield f"{listing(names)} {fact}; {where}"
 
 
 def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: PatchFinder) -> None:
