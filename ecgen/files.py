@@ -25,3 +25,15 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def sha256_of_file(path: Path) -> str:
+    """Of any size."""
+    digest = hashlib.sha256()
+    try:
+        with open(path, "rb") as file:
+            for chunk in iter(lambda: file.read(MB), b""):
+                digest.update(chunk)
+    except OSError as error:
+        raise EcgenError.from_os(error, path) from error
+    return digest.hexdigest()

@@ -45,6 +45,11 @@ def slug(text: str) -> str:
     return re.sub(r"\.{2,}", ".", re.sub(r"[^A-Za-z0-9_.+]+", "-", text)).strip("-.")
 
 
+def plain_name(name: str) -> str:
+    """The name of a package, as PyPI compares them."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
 def plural(count: int, noun: str) -> str:
     if count == 1:
         return f"1 {noun}"

@@ -99,6 +99,7 @@ def remove(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.option("--version", metavar="V", help="The new version.")
 @click.option("--toolchain", metavar="NAME/VERSION", help="The new toolchain.")
 @click.option("--cuda", metavar="V|none", help="The new CUDA version, or none.")
+@click.option("--extension", metavar="NAME", help="Bump this entry of exts_list or components, in place.")
 @click.option(
     "--old-source", metavar="PATH", type=PATH, help="The old version's source, to tell what each patch meant."
 )
@@ -112,5 +113,6 @@ def bump(easyconfig: str, as_json: bool, verbose: bool, **options: Any) -> None:
     Examples:
       ecgen bump PyTorch-2.6.0-foss-2024a.eb --version 2.7.1 --source pytorch-v2.7.1.tar.gz
       ecgen bump PyTorch-2.1.2-foss-2023a.eb --toolchain foss/2023b --cuda 12.4.0
+      ecgen bump SciPy-bundle-2023.11-gfbf-2023b.eb --extension numpy --version 1.26.4 --source numpy-1.26.4.tar.gz
     """
     report(ecgen.bump(easyconfig, **options), options, as_json, verbose)

@@ -74,7 +74,8 @@ def _print_edited(edited: EditedEasyconfig) -> None:
 def _print_bumped(bumped: BumpedEasyconfig, is_dry_run: bool, is_verbose: bool, is_committed: bool) -> None:
     if is_dry_run:
         print_diff(bumped.diff + "\n")
-    say(f"{shown(Path(bumped.path))}, from {Path(bumped.origin).name}", bold=True)
+    path, origin = Path(bumped.path), Path(bumped.origin).name
+    say(shown(path) if path.name == origin else f"{shown(path)}, from {origin}", bold=True)
     say(f"  patches: {verdict_counts(bumped.patches)}")
     conflicts = [patch for patch in bumped.patches if patch.verdict is PatchVerdict.CONFLICT]
     is_long = sum(len(patch.excerpt.splitlines()) for patch in conflicts) > _ROOM_FOR_HUNKS

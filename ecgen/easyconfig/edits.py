@@ -33,6 +33,7 @@ class Replace(NamedTuple):
     value: object
     relabel: tuple[str, str] | None = None  # the old and the new file name, for the comment on a bare checksum
     is_alone: bool = False  # a helper variable that something else reads too keeps its value
+    is_followed: bool = False  # it is a version, and what is computed from it is meant to change too
 
 
 class RenameKey(NamedTuple):

@@ -129,6 +129,10 @@ class Part(Easyconfig):
             return line
         return self._node.lineno if self._node else self.whole_file.line_of(self.address.parameter)
 
+    @property
+    def written_version(self) -> ast.expr | None:
+        return next(iter(getattr(self._node, "elts", [])[1:]), None)
+
     @cached_property
     def _node(self) -> ast.expr | None:
         """The entry as written, if that can be told."""

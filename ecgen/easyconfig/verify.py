@@ -58,12 +58,13 @@ def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
     for name in sorted(planned):
         if (name in expected) != (name in new.values) or not same(expected.get(name), new.values.get(name)):
             raise _failure(old, f"{name} would not get the planned value", name)
-    _verify_the_rest(old, new, planned)
+    followed = {str(edit.at[0]) for edit in edits if isinstance(edit, Replace) and edit.is_followed}
+    _verify_the_rest(old, new, planned, followed)
     _verify_comments(old, new, edits)
     return new
 
 
-def _verify_the_rest(old: Easyconfig, new: Easyconfig, planned: set[str]) -> None:
+def _verify_the_rest(old: Easyconfig, new: Easyconfig, planned: set[str], followed: set[str]) -> None:
     """No other statement differs in a byte, and none reads a helper variable that does."""
     before, after = statements_of(old), statements_of(new)
     shared = dict(before).keys() & dict(after).keys()
@@ -75,7 +76,7 @@ def _verify_the_rest(old: Easyconfig, new: Easyconfig, planned: set[str]) -> Non
     if kept[0] != kept[1]:
         raise _failure(old, "statements would be repeated or moved")
     # A parameter may follow the version or its suffix, which is why its author wrote it so.
-    tainted = helpers | (planned - {"version", "versionsuffix", "toolchain"})
+    tainted = helpers | (planned - {"version", "versionsuffix", "toolchain", *followed})
     for statement in new.tree.body:
         if read_by(statement) & tainted:
             for name in written_by(statement) - planned:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ecgen.resources import render
 from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, PatchVerdict
-from ecgen.text import common_ends, plural, printable, slug
+from ecgen.text import common_ends, listing, plural, printable, slug
 
 _NOUNS = {"env": "variable"}
 _VERBS = {"dropped-": "remove {} from {}", "changed-": "update {} in {}", "": "add {} to {}"}  # by how all kinds begin
@@ -27,7 +27,10 @@ def subject(edited: Sequence[EditedEasyconfig], new_patches: Sequence[str]) -> s
     path = Path(edited[0].path)
     if isinstance(edited[0], BumpedEasyconfig):
         patches = f" and patches: {', '.join(new_patches)}" if new_patches else ""
-        return f"adding easyconfigs: {path.name}{patches}"
+        if Path(edited[0].origin).name != path.name:
+            return f"adding easyconfigs: {path.name}{patches}"
+        entries = (it.value.replace("/", " to ") for it in edited[0].changes if it.kind == "extension")
+        return f"update {listing(entries)} in {path.stem}"
     kinds = {change.kind for each in edited for change in each.changes}
     prefix = next(prefix for prefix in _VERBS if all(kind.startswith(prefix) for kind in kinds))
     distinct = dict.fromkeys((it.kind.removeprefix(prefix), it.value) for each in edited for it in each.changes)
@@ -52,7 +55,9 @@ def commit_message(title: str, edited: Sequence[EditedEasyconfig]) -> str:
         sections.append((Path(each.path).name, items))
         if not isinstance(each, BumpedEasyconfig):
             continue
-        items.insert(0, f"from {Path(each.origin).name}; its patches: {verdict_counts(each.patches)}")
+        origin = Path(each.origin).name
+        start = "" if origin == Path(each.path).name else f"from {origin}; "
+        items.insert(0, f"{start}its patches: {verdict_counts(each.patches)}")
         items += [f"{it.verdict} {it.name}: {it.detail}" for it in each.patches if it.verdict is not PatchVerdict.KEPT]
         excerpts += [(it.name, printable(it.excerpt).split("\n")) for it in each.patches if it.excerpt]
         if each.warnings:

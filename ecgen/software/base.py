@@ -67,7 +67,9 @@ class Software:
 
     def subject_of(self, patch_name: str) -> str:
         """The name of a patch, less the version that it was made for."""
-        return re.sub(rf"^{re.escape(self.name)}-[0-9][0-9.]*[-_]", "", patch_name).removesuffix(".patch")
+        return re.sub(
+            rf"(?i)^{re.escape(self.name)}[-_]v?[0-9][0-9.]*(?:[a-z]{{1,4}}[0-9]*)?[-_]", "", patch_name
+        ).removesuffix(".patch")
 
     def has_own_easyblock(self, easyconfig: Easyconfig) -> bool:
         """Whether it is built by an easyblock that knows `excluded_tests` and `custom_opts`."""

@@ -11,6 +11,7 @@ from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.patches.source import Source
 from ecgen.software import software_of
+from ecgen.text import plain_name
 
 METADATA_FILES = ("PKG-INFO", "DESCRIPTION")  # of Python's and R's packages
 _ARCHIVE = re.compile(r"(?i)(\.tar(\.\w+)?|\.t[gbx]z2?|\.zip|\.crate)$")
@@ -27,7 +28,7 @@ class Release(NamedTuple):
         return " ".join(filter(None, self))
 
     def is_named(self, name: str) -> bool:
-        return _plain(self.name) == _plain(name)
+        return plain_name(self.name) == plain_name(name)
 
     def has_version(self, version: str) -> bool:
         """Also with a word after it, as in `1.2-src`."""
@@ -38,6 +39,13 @@ class Release(NamedTuple):
 def stem_of(file: str) -> str:
     """The name of an archive without its folder and ending."""
     return _ARCHIVE.sub("", posixpath.basename(file))
+
+
+def ending_of(file: str) -> str:
+    """How an archive is packed, such as `.tar.gz`. Empty for any other file."""
+    found = _ARCHIVE.search(file)
+    ending = found[0].lower() if found else ""
+    return {".tgz": ".tar.gz", ".tbz2": ".tar.bz2", ".tbz": ".tar.bz2", ".txz": ".tar.xz"}.get(ending, ending)
 
 
 def release_of(source: Source) -> Release:
@@ -90,7 +98,3 @@ def _has_source(section: Easyconfig) -> bool:
 
 def _stem(source: Source) -> str:
     return stem_of(os.path.abspath(source.path))
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()

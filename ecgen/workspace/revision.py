@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -48,6 +49,7 @@ class Revision:
         self.place = place
         self.software = software_of(easyconfig)
         self.draft = Draft(easyconfig)
+        self.base = easyconfig.text  # what the job began with, which for a bump is the text before its first stage
         self.finder = workspace.finder(easyconfig, place.path.parent, place.origin.parent)
         # The file that a bump starts from has another name, and is a sibling like any other.
         own_paths = [place.path, place.origin.with_name(place.path.name)]
@@ -72,6 +74,16 @@ class Revision:
     @property
     def patch_names(self) -> list[str]:
         return [patch.name for patch in self.easyconfig.patches]
+
+    @contextmanager
+    def within(self, section: Easyconfig) -> Iterator[None]:
+        """Turn to one part of the easyconfig for a while."""
+        software, self.software = self.software, software_of(section)
+        try:
+            with self.draft.within(section):
+                yield
+        finally:
+            self.software = software
 
     @cached_property
     def removed_code(self) -> str:

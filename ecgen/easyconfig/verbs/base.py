@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ecgen.easyconfig.edits import Address, Edit, Insert, Remove
@@ -27,6 +29,19 @@ class Verbs:
             whole = self.now.whole_file
             self.now = same_part(self.original, whole.with_values(edited_values(whole.values, steps)))
             self.edits += steps
+
+    @contextmanager
+    def within(self, section: Easyconfig) -> Iterator[None]:
+        """Turn to one part of the original for a while."""
+        original, start = self.original, self.now
+        count = len(self.edits)
+        self.original = section
+        self.now = same_part(section, start.whole_file) if count else section
+        try:
+            yield
+        finally:
+            self.original = original
+            self.now = same_part(original, self.now.whole_file) if len(self.edits) > count else start
 
     def _create(self, parameter: str, empty: object) -> None:
         if parameter not in self.now.values:

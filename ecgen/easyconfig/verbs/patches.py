@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 
-from ecgen.easyconfig.edits import Insert, Remove, Replace
-from ecgen.easyconfig.model import CHECKSUMS_JSON, MAX_BYTES
+from ecgen.easyconfig.edits import Address, Insert, Remove, RenameKey, Replace
+from ecgen.easyconfig.model import CHECKSUMS_JSON, MAX_BYTES, PATCH_PARAMETERS, Easyconfig
 from ecgen.easyconfig.parts import Part
 from ecgen.easyconfig.verbs.base import Verbs
 from ecgen.files import read_bytes
@@ -57,13 +58,56 @@ class PatchVerbs(Verbs):
         if new_name != name:
             self.spell_out_patch(position, new_name)
 
-    def spell_out_patch(self, position: int, name: str) -> None:
+    def swap_patch(self, name: str, new_name: str, checksum: str, level: int | None) -> None:
+        """For another file, which has no use for the level, folder or options of the old."""
+        position = self._position(name)
+        self.set_source_checksum(len(self.now.sources) + position, new_name, checksum, name)
+        self.apply(Replace(("patches", position), new_name if level is None else (new_name, level), is_alone=True))
+
+    def spell_out_patch(self, position: int, name: str, parameter: str = "patches") -> None:
         """Write the name of a patch without templates, and leave its level or folder as it is."""
-        entry = self.now.values["patches"][position]
+        entry = self.now.values[parameter][position]
         if isinstance(entry, str):
-            self.apply(Replace(("patches", position), name))
+            self.apply(Replace((parameter, position), name))
         else:
-            self.apply(Replace(("patches", position, "name" if isinstance(entry, dict) else 0), name))
+            self.apply(Replace((parameter, position, "name" if isinstance(entry, dict) else 0), name))
+
+    def keep_patch_names(self, old: Easyconfig) -> None:
+        """Where the name of a patch has followed the version or toolchain, write out the one that it had."""
+        if old.values.keys().isdisjoint(PATCH_PARAMETERS):
+            return
+        seen: Counter[str] = Counter()
+        for at, (was, now) in enumerate(zip(old.all_patches, self.now.all_patches), len(self.now.sources)):
+            position = seen[now.parameter]
+            seen[now.parameter] += 1
+            if was.name == now.name:
+                continue
+            self.spell_out_patch(position, was.name, now.parameter)
+            entry = self.now.checksums[at] if at < len(self.now.checksums) else None
+            for key in entry if isinstance(entry, dict) else ():
+                if self.now.resolve(key) == now.name:
+                    self.apply(RenameKey(("checksums", at, key), was.name))
+
+    def rename_main_source(self, name: str) -> None:
+        """An extension that lists no source gets a `source_tmpl`."""
+        sources = self.now.values.get("sources")
+        if not sources and self.now.is_extension:
+            self.apply(Replace(("source_tmpl",), name, is_alone=True))
+            return
+        if not sources:
+            raise self.now.refusal("the name of the source does not follow the version; mend it first", "version")
+        at: Address = ("sources",)
+        while isinstance(sources, (list, tuple)):
+            at, sources = (*at, 0), sources[0]
+        self.apply(Replace((*at, "filename") if isinstance(sources, dict) else at, name, is_alone=True))
+
+    def void_source_checksums(self, position: int, old_version: str) -> None:
+        """For a source whose name only eb knows, such as one for each architecture."""
+        if position >= len(self.now.checksums):
+            return
+        entry = self.now.checksums[position]
+        void = {str(key).replace(old_version, self.now.version): None for key in entry} if type(entry) is dict else None
+        self.apply(Replace(("checksums", position), void))
 
     def _position(self, name: str) -> int:
         return [patch.name for patch in self.now.patches].index(name)

@@ -12,21 +12,21 @@ from msgspec.structs import asdict
 
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
-from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.editor import rewrite
-from ecgen.easyconfig.edits import Replace
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.bump.dependencies import Dependencies
 from ecgen.jobs.bump.fixes import drop_cuda_fixes, drop_ended_fixes, follow_suites
-from ecgen.jobs.bump.patches import carry_patches
-from ecgen.jobs.bump.sources import leftovers, renew_sources
+from ecgen.jobs.bump.header import left_behind, with_header
+from ecgen.jobs.bump.patches import Carrier
+from ecgen.jobs.bump.releases import Release, new_releases
+from ecgen.jobs.bump.sources import cuda_leftovers, leftovers, renew_sources, tell_of_missing
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
-from ecgen.jobs.editing.placing import result_folder
+from ecgen.jobs.editing.placing import read_all, result_folder
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.results import BumpResult, CarriedPatch, Change, PatchVerdict
-from ecgen.software import KNOWN, software_of
-from ecgen.target import NO_CUDA, Toolchain, parse_cuda, parse_version
+from ecgen.target import NO_CUDA, parse_cuda
+from ecgen.text import listing
 from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Carried, Place, Revision
 
@@ -38,6 +38,7 @@ def bump(
     version: str | None = None,
     toolchain: str | None = None,
     cuda: str | None = None,
+    extension: str | None = None,
     old_source: PathLike | None = None,
     accept: Many = (),
     source: PathLike | None = None,
@@ -56,48 +57,54 @@ def bump(
     with locked_easyconfigs(workspace, easyconfig, delivery) as paths:
         if len(paths) > 1:
             raise EcgenError("holds several easyconfigs; name the one to start from", str(easyconfig))
-        old = Easyconfig.read(paths[0].resolve())
-        if not software_of(old).has_knowledge:
-            raise EcgenError(f"does not build {KNOWN.name} from source, and bump carries no other easyconfig", paths[0])
+        if extension is not None and version is None:
+            raise EcgenError("--extension needs --version", paths[0])
         if (version, toolchain, cuda) == (None, None, None):
             raise EcgenError("say where to: --version, --toolchain or --cuda", paths[0])
+        place, old = None, Easyconfig.read(paths[0].resolve())
+        if extension is not None and (toolchain, cuda) == (None, None):
+            [(place, old)] = read_all(paths, workspace.locator, delivery.repo)
+        subject = old if extension is None else old.part(extension)
 
-        new = _with_header(old, version, toolchain)
-        revision = _with_dependencies(workspace, old, new, cuda, delivery.repo)
-        renew_sources(revision, old)
-        _carry_fixes(revision, old, path_of(old_source))
-        revision.warnings += leftovers(revision.easyconfig, old)
-        policy.follow(known_fixes(revision, ()), revision)
+        new = with_header(subject, version, toolchain)
+        revision = _with_dependencies(workspace, subject, new, cuda, place, delivery.repo)
+        _carry(revision, old, new_releases(revision, subject, path_of(old_source)))
+        if revision.software.has_knowledge and place is None:
+            policy.follow(known_fixes(revision, ()), revision)
         policy.check_ids()
         return BumpResult(**asdict(deliver([revision], delivery)))
 
 
-def _with_header(old: Easyconfig, version: str | None, toolchain: str | None) -> Easyconfig:
-    """The new version and toolchain, with the patches still under their old names."""
-    draft = Draft(old)
-    if version is not None:
-        draft.set("version", parse_version(version))
-    if toolchain is not None:
-        for key, was, now in zip(Toolchain._fields, old.toolchain, Toolchain.parse(toolchain)):
-            if was != now:
-                draft.apply(Replace(("toolchain", key), now))
-    new = rewrite(old, draft.edits) if draft.edits else old
-    draft = Draft(new)
-    for position, (listed, renamed) in enumerate(zip(old.patches, new.patches)):
-        if listed.name != renamed.name:
-            draft.spell_out_patch(position, listed.name)
-    return rewrite(new, draft.edits) if draft.edits else new
-
-
 def _with_dependencies(
-    workspace: Workspace, old: Easyconfig, new: Easyconfig, cuda: str | None, repo: Path | None
+    workspace: Workspace, subject: Easyconfig, new: Easyconfig, cuda: str | None, place: Place | None, repo: Path | None
 ) -> Revision:
-    """They settle the name of the new file, and so its revision can begin."""
+    """They settle the name of the new file, and so its revision can begin. `place` is that of an edit in place."""
+    old = subject.whole_file
     if new.toolchain.cuda != NO_CUDA and cuda:
         advice = f"with --cuda, name a toolchain such as foss/{new.toolchain.version}"
         raise EcgenError(f"{new.toolchain} brings its own CUDA; {advice}", old.path)
     dependencies = Dependencies(workspace, old, new, None if cuda is None else parse_cuda(cuda))
     new = rewrite(new, dependencies.plan())
+    if new.text == old.text and subject is not old:
+        raise EcgenError(f"has {subject.name} {subject.version} already", old.path)
+    if place is None or new.file_name != old.file_name:
+        place = _new_place(workspace, old, new, repo)
+
+    revision = Revision(workspace, place, Easyconfig.parse(place.path, new.text))
+    revision.base = old.text
+    if new.version != old.version:
+        revision.changes.append(Change.of("version", new.version, f"Was {old.version}"))
+    for before, after in zip(old.parts, new.parts):
+        if before.values["version"] != after.values["version"]:
+            revision.changes.append(Change.of("extension", f"{after.name}/{after.version}", f"Was {before.version}"))
+    if new.toolchain != old.toolchain:
+        revision.changes.append(Change.of("toolchain", str(new.toolchain), f"Was {old.toolchain}"))
+    revision.changes += dependencies.changes
+    revision.warnings += filter(None, [left_behind(subject, new), *dependencies.warnings])
+    return revision
+
+
+def _new_place(workspace: Workspace, old: Easyconfig, new: Easyconfig, repo: Path | None) -> Place:
     if new.file_name == old.file_name:
         raise EcgenError("is that version, toolchain and CUDA already", old.path)
     if "%(" in new.file_name or "/" in new.file_name:
@@ -106,23 +113,38 @@ def _with_dependencies(
     path = result_folder(old, workspace.locator, repo) / new.file_name
     if os.path.lexists(path):
         raise EcgenError("exists already, and is never overwritten; `ecgen update` brings it up to date", path)
-
-    revision = Revision(workspace, Place(old.path, path, None), Easyconfig.parse(path, new.text))
-    if new.version != old.version:
-        revision.changes.append(Change.of("version", new.version, f"Was {old.version}"))
-    if new.toolchain != old.toolchain:
-        revision.changes.append(Change.of("toolchain", str(new.toolchain), f"Was {old.toolchain}"))
-    revision.changes += dependencies.changes
-    revision.warnings += dependencies.warnings
-    return revision
+    return Place(old.path, path, None)
 
 
-def _carry_fixes(revision: Revision, old: Easyconfig, old_source: Path | None) -> None:
-    if old.target.has_cuda and not revision.easyconfig.target.has_cuda:
+def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> None:
+    """The sources, patches and other fixes of all that has a new release."""
+    if revision.software.has_knowledge and old.target.has_cuda and not revision.easyconfig.target.has_cuda:
         drop_cuda_fixes(revision)
-    if revision.easyconfig.version == old.version:
-        revision.carried = Carried([CarriedPatch(name, PatchVerdict.KEPT) for name in revision.patch_names])
-        return
-    ended = drop_ended_fixes(revision, old)
-    revision.carried, old_patched = carry_patches(revision, old, old_source, ended)
-    follow_suites(revision, revision.carried.source, old_patched)
+    revision.carried, missing = Carried([]), []
+    if not releases:
+        sections = (revision.easyconfig, *revision.easyconfig.parts)
+        patches = (patch for section in sections for patch in section.patches)
+        revision.carried.patches.extend(CarriedPatch(patch.name, PatchVerdict.KEPT) for patch in patches)
+    for release in releases:
+        with revision.within(release.new):
+            missing += renew_sources(revision, release)
+            _carry_fixes(revision, release, revision.carried)
+            revision.warnings += filter(None, [release.mismatch, *leftovers(revision.easyconfig, release.old)])
+    tell_of_missing(revision, missing)
+    revision.warnings += cuda_leftovers(revision.easyconfig, old)
+    if unverified := [patch for patch in revision.carried.patches if patch.verdict is PatchVerdict.UNVERIFIED]:
+        names = [patch.name for patch in unverified]
+        revision.excused += names
+        has_source = any(release.source for release in releases)
+        cause = "see each for why" if has_source else "pass --source with the new tarball to try them"
+        revision.warnings.append(f"unverified, and kept: {listing(names, 1)}; {cause}")
+
+
+def _carry_fixes(revision: Revision, release: Release, carried: Carried) -> None:
+    has_knowledge = revision.software.has_knowledge and release.new is release.new.whole_file
+    ended = drop_ended_fixes(revision, release.old) if has_knowledge else {}
+    carrier = Carrier(revision, release)
+    carried.patches.extend(carrier.carry(ended))
+    if has_knowledge:
+        revision.carried = carried._replace(source=carrier.source)
+        follow_suites(revision, carrier.source, carrier.old_source)

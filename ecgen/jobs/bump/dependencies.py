@@ -124,6 +124,8 @@ class Dependencies:
     def _cuda_sibling(self) -> Observation | None:
         """Of this version if there is one, else of the last version before it, else of the first after."""
         new, knowledge = self._draft.now, self._workspace.knowledge
+        if not software_of(new).has_knowledge:
+            return None
         versions = sorted({*knowledge.versions, new.version, self._old.version}, key=natural)
         at = versions.index(new.version)
         for version in (*versions[at::-1], *versions[at + 1 :]):
@@ -182,7 +184,7 @@ class Dependencies:
     def _preferred(self, name: str) -> str:
         """How the version should begin, where the software is known to be particular."""
         new = self._draft.now
-        shipped = self._workspace.knowledge.upstream_for(new.target, "")
+        shipped = self._workspace.knowledge.upstream_for(new.target, "") if software_of(new).has_knowledge else None
         versions = {found: version for found, version, *_ in shipped.cuda_dependencies} if shipped else {}
         return software_of(new).preferred_version(name) or versions.get(name, "")
 

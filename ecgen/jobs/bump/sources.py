@@ -1,92 +1,163 @@
-"""The checksums of a new release's sources, and the values that may still be tied to the old release."""
+"""The names and checksums of a new release's sources, and the values that may still be tied to the old release."""
 
 from __future__ import annotations
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import islice
 
 from ecgen.easyconfig.expressions import parts_of
-from ecgen.easyconfig.model import Easyconfig
-from ecgen.patches.source import Source
+from ecgen.easyconfig.model import PATCH_PARAMETERS, Easyconfig
+from ecgen.easyconfig.parts import DEFAULTS, Part
+from ecgen.jobs.bump.releases import Release
 from ecgen.publish.handoff import shown
 from ecgen.results import Change
-from ecgen.text import listing
+from ecgen.text import listing, plain_name
+from ecgen.workspace.fitting import ending_of, stem_of
 from ecgen.workspace.revision import Revision
 
-_HANDLED = ("version", "patches", "checksums", "dependencies", "builddependencies")
+_HANDLED = ("version", "checksums", "dependencies", "builddependencies", "crates", *PATCH_PARAMETERS, *DEFAULTS)
+_PIN = re.compile(r"(?i)version|commit|_id|hash|sha|tag|rev|date")
 
 
-def renew_sources(revision: Revision, old: Easyconfig) -> None:
-    """No checksum outlives its file. One that is not known is marked as missing."""
-    new = revision.easyconfig
+def renew_sources(revision: Revision, release: Release) -> list[str]:
+    """No checksum outlives its file. Returns the files whose checksums are not known, and are marked as missing."""
+    old = release.old
+    if old.version != release.new.version and old.source_specs:
+        _follow_the_name(revision, release)
     missing = []
-    for position, (was, name) in enumerate(zip(old.sources, new.sources)):
-        if name == was and (position or new.version == old.version):
+    for position, (was, now) in enumerate(zip(old.source_specs, revision.easyconfig.source_specs)):
+        is_main = position == 0 and old.version != release.new.version
+        if now.name == was.name and not is_main:
             continue
-        if name is None or name == was:
-            raise old.refusal(
-                "the name of the source does not follow the version; write it with %(version)s first", "sources"
-            )
-        checksum, origin = _checksum(revision, name, is_main=position == 0)
-        if was and checksum in old.checksums_of(was) and position == 0:
+        name = revision.easyconfig.sources[position]
+        if name is None:
+            revision.draft.void_source_checksums(position, old.version)
+            missing.append(now.name or f"source {position + 1}")
+            continue
+        checksum, origin = _checksum(revision, release, name, position == 0)
+        if was.name in old.sources and checksum in old.checksums_of(str(was.name)) and position == 0:
             checksum = None  # the old tarball was given for the new one
-        revision.draft.set_source_checksum(position, name, checksum, was)
+        revision.draft.set_source_checksum(position, name, checksum, was.name)
         if checksum:
             revision.changes.append(Change.of("checksum", name, f"From {origin}"))
         else:
             missing.append(name)
     shipped = revision.siblings.upstream
-    if shipped and (lacking := [name for name in shipped.sources if name not in new.sources]):
+    if shipped and (lacking := [name for name in shipped.sources if name not in revision.easyconfig.sources]):
         revision.warnings.append(f"{shipped.evidence} has further sources, which are not added: {listing(lacking)}")
+    return missing
+
+
+def tell_of_missing(revision: Revision, missing: list[str]) -> None:
     if missing:
         revision.excused += missing
         command = shlex.join(["eb", "--inject-checksums", "sha256", "--force", shown(revision.place.path)])
         revision.warnings.append(f"the checksum of {listing(missing)} is missing; fill it in with: {command}")
 
 
-def _checksum(revision: Revision, name: str, is_main: bool) -> tuple[str | None, str]:
-    source = revision.workspace.sources.open(revision.easyconfig, revision.finder) if is_main else None
+def _follow_the_name(revision: Revision, release: Release) -> None:
+    """Where the main source is not named by the version, or is now spelt otherwise."""
+    old, new = release.old, release.new
+    name = new.source_specs[0].name or ""
+    if name == old.source_specs[0].name and (spelt := _mention(old.version).sub("%(version)s", name)) != name:
+        revision.draft.rename_main_source(spelt)
+        name = new.resolve(spelt)
+    elif name == old.source_specs[0].name and not _is_fetched_by_version(new):
+        doubt = f"the source {name} does not follow the version, and may still be that of {old.version}"
+        revision.warnings.append(f"{doubt}; set its name or commit before its checksum")
+    # PyPI has come to want small letters, underscores and .tar.gz, so its files change their names.
+    given = release.file.name if release.file and release.file.is_file() else name
+    is_sdist = release.source is not None and release.source.is_file("PKG-INFO")
+    is_plain = isinstance(new.source_entries[0], str) and "%" not in given
+    if given != name and is_sdist and is_plain and plain_name(stem_of(given)) == plain_name(stem_of(name)):
+        revision.draft.rename_main_source(_mention(new.version).sub("%(version)s", given))
+        revision.changes.append(Change.of("source", given, f"The file has this name, not {name}"))
+
+
+def _is_fetched_by_version(section: Easyconfig) -> bool:
+    places = [section.source_entries[0], section.values.get("source_urls")]
+    return any(section.version in section.resolve(text) for text in _texts(places))
+
+
+def _checksum(revision: Revision, release: Release, name: str, is_main: bool) -> tuple[str | None, str]:
     known = next((seen for seen in revision.siblings.all if name in seen.sources), None)
-    if source and source.sha256 and _is_of_version(source, revision.easyconfig.version):
-        checksum = source.sha256
-        if known and known.sources[name] != checksum:
-            revision.warnings.append(
-                f"the checksum is that of {source.path}, which is not the {name} of {known.evidence}"
-            )
-        return checksum, source.path.name
-    return (known.sources[name], known.evidence) if known else (None, "")
+    checksum = release.checksum if is_main and _may_be(release, name) else None
+    if checksum is None or release.file is None:
+        return (known.sources[name], known.evidence) if known else (None, "")
+    if known and known.sources[name] != checksum:
+        revision.warnings.append(f"the checksum is that of {release.file}, which is not the {name} of {known.evidence}")
+    elif not known and (doubt := _doubt(release, name)):
+        revision.warnings.append(f"the checksum is that of {release.file}, {doubt}")
+    return checksum, release.file.name
 
 
-def _is_of_version(source: Source, version: str) -> bool:
-    named = re.search(rf"(?i){re.escape(source.layout.name)}[-_]v?([0-9]+(?:\.[0-9]+){{2}})", source.path.name)
-    return not source.mismatch(version) and (named is None or version.startswith(named[1]))
+def _may_be(release: Release, name: str) -> bool:
+    """Whether the file at hand can be the one that eb fetches under this name."""
+    file, new = release.file, release.new
+    if file is None or release.mismatch:
+        return False
+    if file.name == posixpath.basename(name):
+        return True
+    named = re.search(rf"(?i){re.escape(new.name)}[-_]v?([0-9]+(?:\.[0-9]+){{2}})", file.name)
+    if named and not new.version.startswith(named[1]):
+        return False
+    # eb packs a git clone itself.
+    return not new.source_specs[0].is_from_git and ending_of(file.name) in ("", ending_of(name))
+
+
+def _doubt(release: Release, name: str) -> str | None:
+    """A release often has several archives, such as PyPI's and GitHub's."""
+    was = release.old.sources[0]
+    listed = release.old.checksums_of(was) if was else []
+    earlier = release.old_source and release.old_source.sha256
+    if earlier and listed:
+        return None if earlier in listed else f"but --old-source is not the {was} that eb fetched; is this one?"
+    if release.file and release.file.name != posixpath.basename(name):
+        return f"which must be the very file that eb fetches as {name}"
+    return None
+
+
+def _mention(version: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![0-9.]){re.escape(version)}(?![0-9]|\.[0-9])")
+
+
+def _texts(value: object) -> Iterator[str]:
+    return (part for part in islice(parts_of(value), 10_000) if isinstance(part, str))
+
+
+def _mentioning(section: Easyconfig, pattern: re.Pattern[str]) -> list[str]:
+    values = section.own_options if isinstance(section, Part) else section.values
+    return [name for name, value in values.items() if name not in _HANDLED and any(map(pattern.search, _texts(value)))]
 
 
 def leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
-    def mentioning(pattern: str) -> list[str]:
-        texts = {
-            name: (part for part, _ in zip(parts_of(value), range(10_000)))
-            for name, value in new.values.items()
-            if name not in _HANDLED
-        }
-        return [
-            name
-            for name, parts in texts.items()
-            if any(isinstance(part, str) and re.search(pattern, part) for part in parts)
-        ]
+    """Of the easyconfig, or of one part."""
+    if new.version == old.version:
+        return
+    where = f" of {new.name}" if isinstance(new, Part) else ""
+    crates = new.get("crates", list[object]())
+    if extra := [name or "a source" for name in new.sources[1 : len(new.sources) - len(crates)]]:
+        helpers = [name for name in new.values if name.startswith("local_") and _PIN.search(name)]
+        setters = f", set by {listing(helpers)}" if helpers else ""
+        yield f"check against the new release: the extra sources {listing(extra)}{where}{setters}"
+    if crates:
+        yield f"check against the new release: the crates{where}, which its Cargo.lock lists"
+    for before, after in zip(old.source_entries, new.source_entries):
+        is_cloned = isinstance(after, dict) and isinstance(after.get("git_config"), dict)
+        if is_cloned and after["git_config"].get("commit") and before == after:
+            yield f"check against the new release: the commit in git_config{where}"
+    if names := _mentioning(new, _mention(old.version)):
+        yield f"the old version {old.version} is still in {listing(names)}{where}"
+    if limits := [name for name in ("max_failed_tests", "custom_opts") if name in new.values]:
+        yield f"check against the new release: {', '.join(limits)}"
+    if staying := [after.name for before, after in zip(old.parts, new.parts) if before.version == after.version != ""]:
+        yield f"these keep their versions, which --extension changes: {listing(staying)}"
 
-    if new.version != old.version:
-        if extra := [name or "a source" for name in new.sources[1:]]:
-            helpers = [
-                name for name in new.values if name.startswith("local_") and re.search("(?i)version|commit|_id", name)
-            ]
-            yield f"check against the new release: the extra sources {listing(extra)}" + (
-                f", set by {listing(helpers)}" if helpers else ""
-            )
-        if names := mentioning(rf"(?<![0-9.]){re.escape(old.version)}(?![0-9])"):
-            yield f"the old version {old.version} is still in {listing(names)}"
-        limits = [name for name in ("max_failed_tests", "custom_opts") if name in new.values]
-        yield f"check against the new release: {', '.join(['which dependencies it needs', *limits])}"
-    if old.target.has_cuda and not new.target.has_cuda and (names := mentioning(r"(?i)cuda|nvrtc|cupti")):
+
+def cuda_leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
+    names = _mentioning(new, re.compile(r"(?i)cuda|nvrtc|cupti"))
+    if old.target.has_cuda and not new.target.has_cuda and names:
         yield f"still about CUDA: {listing(names, 5)}"

@@ -69,7 +69,7 @@ def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
     if revision.carried is None:
         diff = diff_of(shown(place.path), place.before or revision.draft.original.text, text)
         return EditedEasyconfig(path, changes, suggestions, warnings, origin, diff)
-    diff = diff_of(shown(place.path), place.origin.read_bytes(), text)
+    diff = diff_of(shown(place.path), place.before or revision.base, text)
     return BumpedEasyconfig(path, changes, suggestions, warnings, origin, diff, tuple(revision.carried.patches))
 
 
@@ -99,7 +99,7 @@ def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: Pat
 
 def _mind_the_copy(revision: Revision) -> None:
     """Where the result goes, there may be another state of the same file."""
-    place, base = revision.place, revision.draft.original.text
+    place, base = revision.place, revision.base
     if place.before not in (None, base):
         if not is_committed(place.path):
             raise EcgenError(f"differs from {place.origin} and is not committed; edit this file instead", place.path)
@@ -117,7 +117,8 @@ def _own_patches(revision: Revision, finder: PatchFinder) -> dict[str, bytes]:
         return {}
     elsewhere = PatchFinder(revision.workspace.locator, revision.easyconfig.whole_file.name, [])
     files = {}
-    for name in (name for name in revision.patch_names if "/" not in name):
+    sections = (revision.easyconfig, *revision.easyconfig.parts) if revision.carried else (revision.easyconfig,)
+    for name in (patch.name for section in sections for patch in section.patches if "/" not in patch.name):
         path, content = place.path.with_name(name), finder.read(name)
         is_shipped = any(copy.resolve() != path for copy in elsewhere.copies(name))
         if content is not None and not is_shipped and not is_tracked(path):

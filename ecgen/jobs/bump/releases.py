@@ -1,0 +1,144 @@
+"""What gets a new release in a bump, be it the easyconfig or an extension or component, and where its source is."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from ecgen.easyconfig.model import Easyconfig, PatchSpec
+from ecgen.errors import EcgenError
+from ecgen.files import sha256_of_file
+from ecgen.patches.source import Source
+from ecgen.software import software_of
+from ecgen.workspace.fitting import owner_of, release_of, stem_of
+from ecgen.workspace.revision import Revision
+from ecgen.workspace.sources import Sources
+
+_UNPACKABLE = re.compile(r"(?i)\.(tar(\.(gz|bz2|xz|zst))?|t[gbx]z2?|zip|whl|crate)$")
+
+
+class Release(NamedTuple):
+    """The easyconfig or one of its parts, before and after, with the new source if that is at hand."""
+
+    old: Easyconfig
+    new: Easyconfig
+    file: Path | None = None
+    source: Source | None = None  # None also for a file that is no archive, such as an installer
+    old_source: Source | None = None
+
+    @property
+    def checksum(self) -> str | None:
+        if self.source:
+            return self.source.sha256
+        return sha256_of_file(self.file) if self.file else None
+
+    @property
+    def mismatch(self) -> str | None:
+        """What shows that the source is of another version."""
+        return _mismatch(self.source, self.new) if self.source else None
+
+
+def new_releases(revision: Revision, subject: Easyconfig, old_source: Path | None) -> list[Release]:
+    """Those whose version or sources have changed."""
+    old, new = subject.whole_file, revision.easyconfig
+    pairs = zip((old, *old.parts), (new, *new.parts))
+    releases = [Release(before, after) for before, after in pairs if _has_changed(before, after)]
+    if not releases:
+        return []
+    main = _main(revision, subject, releases)
+    opened = [_with_source(revision, release, release is main) for release in releases]
+    if old_source:
+        at = releases.index(main)
+        earlier = Sources(revision.workspace.locator, old_source).open(main.old, revision.finder)
+        if earlier and (mismatch := _mismatch(earlier, main.old)):
+            revision.warnings.append(mismatch)
+        opened[at] = opened[at]._replace(old_source=earlier)
+    return opened
+
+
+def _has_changed(old: Easyconfig, new: Easyconfig) -> bool:
+    if old.values.get("version") != new.values.get("version"):
+        return True
+    return old.values is not new.values and _names(old) != _names(new)
+
+
+def _names(section: Easyconfig) -> list[str | None]:
+    try:
+        return [spec.name for spec in section.source_specs]
+    except EcgenError:
+        return []  # the rules say that it cannot be read
+
+
+def _main(revision: Revision, subject: Easyconfig, releases: list[Release]) -> Release:
+    """The one that --source and --old-source are of."""
+    new, named = revision.easyconfig, revision.workspace.sources.named
+    if subject is not subject.whole_file:
+        return next((release for release in releases if release.old is subject), releases[0])
+    candidates = [release for release in releases if _names(release.new)] or releases
+    # A bundle's own software comes last, after what it needs.
+    likeliest = candidates[0] if candidates[0].new is new else candidates[-1]
+    if named is None or not new.parts or not _is_unpackable(named, likeliest.new):
+        return likeliest
+    source = revision.workspace.sources.open(new, revision.finder)
+    assert source is not None
+    owner, stated = owner_of(source, new), release_of(source)
+    for release in releases:
+        if release.new is owner or (stated.is_named(release.new.name) and _names(release.new)):
+            return release
+    for part in new.parts:
+        if stated.is_named(part.name):
+            cause = f"is the source of the {part.label}, which keeps its version; --extension {part.name} bumps that"
+            raise EcgenError(cause, named)
+    if not _names(likeliest.new):
+        raise EcgenError(f"is of no use: {new.name} has no source of its own; name an entry with --extension", named)
+    return likeliest
+
+
+def _with_source(revision: Revision, release: Release, is_main: bool) -> Release:
+    workspace, new = revision.workspace, release.new
+    named = workspace.sources.named if is_main else None
+    if software_of(new).has_knowledge and is_main:
+        source = workspace.sources.open(new, revision.finder)
+        return release._replace(file=source.path, source=source) if source else release
+    path = named or _downloaded(revision, release)
+    if path is None:
+        return release
+    if not _is_unpackable(path, new):
+        workspace.sources = Sources(workspace.locator, None)  # nothing can be read from it
+        return release._replace(file=path)
+    sources = workspace.sources if named else Sources(workspace.locator, path)
+    try:
+        source = sources.open(new, revision.finder)
+        if source:
+            source.files_in("")
+    except EcgenError as error:
+        if named:
+            raise
+        revision.warnings.append(f"not used as the source: {error}")
+        return release
+    return release._replace(file=path, source=source)
+
+
+def _downloaded(revision: Revision, release: Release) -> Path | None:
+    """Where eb would find it. A file that keeps its name may still be the old one."""
+    name = next(iter(_names(release.new)), None)
+    if name is None or name in _names(release.old):
+        return None
+    return next(revision.finder.copies(PatchSpec(name, of_extension=release.new.is_extension)), None)
+
+
+def _is_unpackable(path: Path, section: Easyconfig) -> bool:
+    """Anything is tried, unless the easyconfig too calls for a file of a kind that is no archive."""
+    name = next(iter(_names(section)), None) or ""
+    return path.is_dir() or bool(_UNPACKABLE.search(name)) or Path(name).suffix != path.suffix or not name
+
+
+def _mismatch(source: Source, section: Easyconfig) -> str | None:
+    if software_of(section).has_knowledge:
+        return source.mismatch(section.version)
+    stated = release_of(source)
+    is_as_listed = source.top_name == stem_of(next(iter(_names(section)), None) or "")
+    if not stated.version or stated.has_version(section.version) or is_as_listed:
+        return None
+    return f"the source {source.path} is of {stated}, not of {section.name} {section.version}"
