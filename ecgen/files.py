@@ -51,3 +51,15 @@ def refuse_folder(error: OSError) -> None:
     """For `files_below`, where a folder that cannot be listed must not pass for an empty one."""
     if not isinstance(error, FileNotFoundError):
         raise EcgenError(f"cannot be read: {error.strerror}", error.filename) from error
+
+
+def sha256_of_file(path: Path) -> str:
+    """Of any size."""
+    digest = hashlib.sha256()
+    try:
+        with open(path, "rb") as file:
+            for chunk in iter(lambda: file.read(MB), b""):
+                digest.update(chunk)
+    except OSError as error:
+        raise EcgenError.from_os(error, path) from error
+    return digest.hexdigest()
