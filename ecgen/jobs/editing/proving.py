@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ecgen.easyconfig.locate import PatchFinder
@@ -15,7 +16,7 @@ from ecgen.publish.writing import Write, content_of
 from ecgen.results import BumpedEasyconfig, EditedEasyconfig
 from ecgen.rules import faults
 from ecgen.rules.inputs import BuildInputs
-from ecgen.text import diff_of
+from ecgen.text import diff_of, listing
 from ecgen.workspace.revision import Revision
 
 # An error in upstream's CI, but no reason to keep a site from its own patch.
@@ -61,7 +62,7 @@ def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
     """`text` is the new one, if there is any."""
     place, suggestions = revision.place, tuple(revision.suggestions)
     unused = (f"not used as a sibling: {error}" for error in revision.siblings.unreadable)
-    warnings = tuple(dict.fromkeys((*revision.warnings, *unused)))
+    warnings = tuple(dict.fromkeys((*revision.warnings, *_unfound(revision), *unused)))
     path, origin = str(place.path), str(place.origin)
     if text is None:
         return EditedEasyconfig(origin if place.before is None else path, (), suggestions, warnings, origin, "")
@@ -69,8 +70,19 @@ def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
     if revision.carried is None:
         diff = diff_of(shown(place.path), place.before or revision.draft.original.text, text)
         return EditedEasyconfig(path, changes, suggestions, warnings, origin, diff)
-    diff = diff_of(shown(place.path), place.origin.read_bytes(), text)
+    diff = diff_of(shown(place.path), place.before or revision.base, text)
     return BumpedEasyconfig(path, changes, suggestions, warnings, origin, diff, tuple(revision.carried.patches))
+
+
+def _unfound(revision: Revision) -> Iterator[str]:
+    """One warning for all the patches that come from the same place."""
+    for release in dict.fromkeys(revision.unfound.values()):
+        names = [name for name in revision.unfound if revision.unfound[name] == release]
+        fact, them = "is listed with its known checksum, but its file was not found", "it"
+        if len(names) > 1:
+            fact, them = "are listed with their known checksums, but their files were not found", "them"
+        where = f"EasyBuild {release} ships {them}" if release else f"put {them} beside the easyconfig"
+        yield f"{listing(names)} {fact}; {where}"
 
 
 def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: PatchFinder) -> None:
@@ -99,7 +111,7 @@ def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: Pat
 
 def _mind_the_copy(revision: Revision) -> None:
     """Where the result goes, there may be another state of the same file."""
-    place, base = revision.place, revision.draft.original.text
+    place, base = revision.place, revision.base
     if place.before not in (None, base):
         if not is_committed(place.path):
             raise EcgenError(f"differs from {place.origin} and is not committed; edit this file instead", place.path)
@@ -117,7 +129,8 @@ def _own_patches(revision: Revision, finder: PatchFinder) -> dict[str, bytes]:
         return {}
     elsewhere = PatchFinder(revision.workspace.locator, revision.easyconfig.whole_file.name, [])
     files = {}
-    for name in (name for name in revision.patch_names if "/" not in name):
+    sections = (revision.easyconfig, *revision.easyconfig.parts) if revision.carried else (revision.easyconfig,)
+    for name in (patch.name for section in sections for patch in section.patches if "/" not in patch.name):
         path, content = place.path.with_name(name), finder.read(name)
         is_shipped = any(copy.resolve() != path for copy in elsewhere.copies(name))
         if content is not None and not is_shipped and not is_tracked(path):
