@@ -7,16 +7,19 @@ import pytest
 import ecgen as package
 from ecgen.cli import ecgen as program
 from tests.helpers import FLAGSHIP, INDUCTOR_ID, flagship, write
+from tests.software.fakes import install_torch, suites
 
 COMMON = "json knowledge no-builtin-knowledge robot-paths"
 SETTINGS = "env build-env dependency build-dependency parameter extension"
 EDITING = "source dry-run repo branch no-branch"
 FLAGS = {
     "update": f"log arch only skip accept check {EDITING}",
-    "add": f"patch exclude skip-test {SETTINGS} arch reason learn {EDITING}",
+    "add": f"patch exclude skip-test tolerance atol rtol {SETTINGS} arch reason learn {EDITING}",
     "remove": f"patch exclude {SETTINGS} arch reason {EDITING}",
     "bump": f"version toolchain cuda old-source accept verbose {EDITING}",
     "triage": "easyconfig markdown verbose",
+    "rerun": "source python shell easyconfig this-machine times timeout jobs sample output markdown verbose",
+    "hook": "apply rerun chain reports",
     "check": "fix source dry-run",
     "kb query": "pytorch toolchain cuda arch test",
     "kb show": "",
@@ -37,6 +40,14 @@ KEYS = {
         "runs failures": "suite class case signal verdict reason evidence fixes",
         "runs failures fixes": CHANGE,
     },
+    "rerun a.log --source src": {
+        "": "runs shared interrupted",
+        "runs": "easyconfig outcome step causes failures software version uncounted",
+        "runs failures": "suite class case error cause timed_out trial",
+        "runs failures trial": "result runs failed note",
+        "runs failures fixes": f"{CHANGE} proved proof atol rtol",
+    },
+    "hook": {"": "hooks"},
     "check bad.eb": {"": "findings fixed", "findings": "path line code severity message"},
     "kb lint": {"": "findings fixed"},
     f"kb show {INDUCTOR_ID}": {"entries": "id reason when evidence fixes tests advice tolerated"},
@@ -47,7 +58,8 @@ KEYS = {
 
 
 @pytest.fixture(autouse=True)
-def files():
+def files(monkeypatch):
+    install_torch(monkeypatch), suites()
     write("bad.eb", flagship().read_text().replace("'test_native_mha'", "'test_native_mha.py'"))
     write("a.log", "FAILED test_a.py::A::test_b - AssertionError: 1 != 2\ntest_a failed!\n")
 

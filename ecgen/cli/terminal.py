@@ -83,9 +83,11 @@ class ProgressBars(Progress):
 
     @contextmanager
     def counting(self, description: str, total: int) -> Iterator[Callable[[], None]]:
+        from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
         from rich.progress import Progress as Bars
 
-        with Bars(console=_stderr(), transient=True) as bars:
+        columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        with Bars(*columns, console=_stderr(), transient=True) as bars:
             task = bars.add_task(description, total=total)
             yield lambda: bars.advance(task)
 

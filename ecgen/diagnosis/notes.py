@@ -32,7 +32,7 @@ def notes_on(build: Diagnosed) -> list[str]:
     if built and run.target.version not in (None, built.easyconfig.version):
         logged = f"{built.easyconfig.name} {run.target.version}"
         notes.append(f"The log is of {logged}, but the easyconfig of {built.easyconfig.version}")
-    return list(dict.fromkeys(notes + run.notes))  # a saved result has them already
+    return list(dict.fromkeys([*run.saved_notes, *notes, *run.notes]))
 
 
 def _on_failures(build: Diagnosed) -> Iterator[str]:

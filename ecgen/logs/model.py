@@ -74,3 +74,4 @@ class Run(NamedTuple):
     shell: str | None  # the cmd.sh of the test command
     source_folder: str | None  # the unpacked source
     notes: list[str]  # what was cut off, not read or dropped
+    saved_notes: tuple[str, ...] = ()  # all that the result which it was read from had to say

@@ -36,9 +36,12 @@ def read_saved(text: Text) -> list[Run]:
     if isinstance(document, dict) and document.get("schema", 1) != 1:
         raise EcgenError(f"has schema {document['schema']!r}, and this ecgen reads schema 1", text.path)
     try:
-        return [_run(run) for run in msgspec.convert(document, results.TriageResult).runs]
+        runs = [_run(run) for run in msgspec.convert(document, results.TriageResult).runs]
     except (ValueError, msgspec.ValidationError, EcgenError) as error:
         raise EcgenError(f"is no result of `rerun` or `triage`: {error}; {_AGAIN}", text.path) from error
+    if not runs:
+        raise EcgenError(f"holds no build; {_AGAIN}", text.path)
+    return runs
 
 
 def _parsed(text: Text) -> object:
@@ -84,7 +87,7 @@ def _run(saved: results.Run) -> Run:
         gist=saved.gist,
         shell=saved.shell,
         source_folder=saved.source,
-        notes=list(saved.notes),
+        saved_notes=saved.notes,
     )
 
 

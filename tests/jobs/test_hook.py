@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.jobs.hook import applying, reporting
+from ecgen.jobs.hook import applying
 from ecgen.jobs.hook.answering import answer
 from ecgen.jobs.hook.protocol import Build
+from ecgen.jobs.hook.shell import shell_of_the_tests
 from ecgen.target import Host
+from ecgen.trials.environment import Environment
 from tests.helpers import BARE, RUNTEST, easyconfig, entry, excluding, exclusion_fix, patch, source_tree, write
+from tests.software.fakes import install_torch
 from tests.support import parsed
 
 DEFAULTS = {"excluded_tests": {}, "custom_opts": [], "pretestopts": "", "runtest": None, "skipsteps": [], "stop": None}
@@ -254,25 +257,34 @@ def test_what_the_sites_hooks_did_stays():
 def test_a_report_that_cannot_go_to_its_folder_lies_beside_the_log():
     write("build.log", "FAILED test_a.py::A::test_b - AssertionError: 1 != 2\ntest_a failed!\n"), write("file", "")
     found = ask("failure", easyconfig(), settings={"reports": "file/reports"})
-    assert "test_b" in found.report and "the report is not saved" in found.notes[0]
+    assert "test_b" in found.report and "cannot be written to" in found.notes[0]
     assert json.loads(Path("build.log.triage.json").read_text())["runs"][0]["failures"][0]["case"] == "test_b"
 
 
-def test_rerun_gets_the_shell_of_this_builds_test_command(monkeypatch):
-    installation = write("installation/file", "").parent.resolve()
-    commands = {"export-1": f"{installation} setup.py", "export-2": f"{installation} run_test.py", "x": "run_test.py"}
-    for folder, command in commands.items():
-        write(f"run-shell-cmd-output/{folder}/cmd.sh", command)
-    calls = []
-    monkeypatch.setattr(reporting, "_ecgen", lambda *words, seconds=None: calls.append(words) or b"{}")
-    path = easyconfig()
-    ask("rerun", path, step="test", test_installation=str(installation))
-    shell = os.path.abspath("run-shell-cmd-output/export-2/cmd.sh")
-    log = os.path.abspath("build.log")
-    assert calls[0][:8] == ("rerun", log, "--source", "src", "--shell", shell, "--easyconfig", str(path.resolve()))
-    assert Path("build.log.rerun.json").read_text() == "{}"
-    assert "older than 5.4.1" in ask("rerun", path, step="test").notes[0]
-    assert ask("rerun", path, step="build").notes == []
+@pytest.mark.parametrize("writes_cmd_sh", [True, False])
+def test_the_shell_is_that_of_this_builds_test_command(writes_cmd_sh, monkeypatch):
+    install_torch(monkeypatch)
+    monkeypatch.delenv("PYTHONPATH")
+    installation = os.path.abspath("site")
+    command = f"export PYTHONPATH={installation} && cd test && A='a b' {sys.executable} run_test.py"
+    facts = {"event": "rerun", "settings": {}, "tmpdir": os.getcwd(), "test_installation": installation}
+    facts |= dict.fromkeys(("name", "easyconfig", "log", "arch"), "")
+    if writes_cmd_sh:
+        for folder, text in {"export-1": f"{installation} setup.py", "export-2": command, "x": "run_test.py"}.items():
+            write(f"run-shell-cmd-output/{folder}/cmd.sh", text)
+        assert shell_of_the_tests(Build(**facts)).parent.name == "export-2"
+        return
+    variables = {"OF_THE_BUILD": "it's $HOME\n", "BASH_FUNC_module%%": "() { :; }"}
+    found = Environment.of_shell(
+        shell_of_the_tests(Build(**facts, test_command=command, environment=variables)), "torch"
+    )
+    assert (found.variables["A"], found.variables["OF_THE_BUILD"]) == ("a b", "it's $HOME\n")
+    assert "ECGEN_DEBUG" not in found.variables
+
+
+def test_only_a_failed_test_command_is_run_again():
+    assert "the test command did not run" in ask("rerun", easyconfig(), step="test").notes[0]
+    assert ask("rerun", easyconfig(), step="build").notes == []
 
 
 def test_a_bad_question_gets_a_plain_refusal():

@@ -1,4 +1,4 @@
-"""The hooks file in the real eb, with Lmod and the real easyblock: on the stand-in, and on a source of three files."""
+"""The hooks file in the real eb, with Lmod and the real easyblock, on a source of a few files."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import BARE, entry, exclusion_fix, patch, sha, source_tree, write
-from tests.support import BIN, CACHE, stand_in
+from tests.support import BIN, CACHE
 
 pytestmark = pytest.mark.real
 
@@ -20,9 +20,27 @@ def discover_tests(**lists): pass
 TESTS = discover_tests()
 json.dump([sys.argv[1:], os.environ.get("THREADS"), open("test_a.py").read()], open(os.environ["SEEN"], "w"))
 if "BREAK" in os.environ:
-    print("FAILED test_a.py::A::test_b - AssertionError: 1 != 2\\ntest_a failed!")
+    print("FAILED test_c.py::A::test_b - AssertionError: 1 != 2\\ntest_c failed!")
     sys.exit(1)
 """
+SETUP = """import os, sys
+for prefix in [word[9:] for word in sys.argv if word.startswith("--prefix=")]:
+    site = "%s/lib/python%d.%d/site-packages" % (prefix, *sys.version_info[:2])
+    os.makedirs(site + "/torch")
+    open(site + "/torch/__init__.py", "w").write("ONE = 1")
+"""
+SUITE = """import torch, unittest
+class A(unittest.TestCase):
+    def test_b(self):
+        self.assertEqual(torch.ONE, 2)
+"""
+SBATCH = """#!/bin/bash
+[ "$1" = --version ] && exec echo slurm 23.0
+while [ "$1" != --wrap ]; do shift; done
+env -u PYTHONPATH bash -c "$2" >job.out 2>&1
+echo Submitted batch job 1
+"""
+LMOD = ". /usr/share/lmod/lmod/init/bash; export MODULEPATH=$PWD/modules"
 TINY = """name = 'PyTorch'
 version = '2.5.0'
 versionsuffix = '-{name}'
@@ -68,7 +86,7 @@ def release(request):
     return BIN if request.param == "5.4.1" else oldest_eb()
 
 
-def eb(*arguments, release=BIN, setup=". /usr/share/lmod/lmod/init/bash; export MODULEPATH=$PWD/modules"):
+def eb(*arguments, release=BIN, setup=LMOD):
     """Its exit code and all that it prints. The locale is that of a bare batch job."""
     here = os.getcwd()
     options = ["--hooks=hooks.py", f"--prefix={here}", f"--tmpdir={here}", "--disable-rpath", "--output-style=basic"]
@@ -81,7 +99,8 @@ def eb(*arguments, release=BIN, setup=". /usr/share/lmod/lmod/init/bash; export 
 @pytest.fixture
 def tiny():
     """Makes easyconfigs whose one dependency spoils the search paths for any other Python."""
-    source_tree({"test/run_test.py": RUNNER, "test/test_a.py": "a = 1\n", "test/test_site.py": ""})
+    suites = {"test/test_a.py": "a = 1\n", "test/test_c.py": SUITE, "test/test_site.py": ""}
+    source_tree({"setup.py": SETUP, "test/run_test.py": RUNNER, **suites})
     subprocess.run(["tar", "-cf", "src.tar", "src"], check=True)
     write("blas/click.py", "raise SystemExit('the wrong click')\n")
     write("blas/ecgen", "#!/bin/sh\nexit 9\n").chmod(0o755)
@@ -99,8 +118,10 @@ def seen(name):
     return json.loads(Path(f"{name}.json").read_text())
 
 
-def report(name):
-    paths = [path for path in Path("caf\u00e9").glob("*.json") if f"-{name}" in path.with_suffix(".md").read_text()]
+def report(name, kind):
+    paths = [
+        path for path in Path("caf\u00e9").glob(f"*.{kind}.json") if f"-{name}" in path.with_suffix(".md").read_text()
+    ]
     (path,) = paths
     return json.loads(path.read_text())["runs"][0]
 
@@ -109,7 +130,17 @@ def test_builds_with_the_sites_hooks_and_knowledge(ecgen, tiny, release):
     patch("site/fix.patch"), write("caf\u00e9/own.py", OWN_HOOKS)
     entry("", '[[fixes]]\nkind = "patch"\nname = "fix.patch"\n', id="patch"), entry("", exclusion_fix(), id="suite")
     entry("", '[[fixes]]\nkind = "env"\nname = "THREADS"\nvalue = "1"\n', id="variable")
-    options = ["--apply", "--chain", "caf\u00e9/own.py", "--reports", "caf\u00e9", "--knowledge", "site", *BARE]
+    options = [
+        "--apply",
+        "--rerun",
+        "--chain",
+        "caf\u00e9/own.py",
+        "--reports",
+        "caf\u00e9",
+        "--knowledge",
+        "site",
+        *BARE,
+    ]
     write("hooks.py", ecgen("hook", *options).out)
     builds = [
         tiny("unknown", "excluded_tests = {'': ['test_b']}"),
@@ -124,7 +155,9 @@ def test_builds_with_the_sites_hooks_and_knowledge(ecgen, tiny, release):
     assert "run_test.py knows no suite test_b" in out.split("== building...")[0]
     assert not Path("unknown.json").exists()
     assert "the site says no" in out and not Path("site-fault.json").exists()
-    assert [failure["case"] for failure in report("fails")["failures"]] == ["test_b"]
+    assert [failure["case"] for failure in report("fails", "triage")["failures"]] == ["test_b"]
+    (failure,) = report("fails", "rerun")["failures"]
+    assert (tuple(failure["trial"].values()), failure["fixes"][0]["proved"]) == (("fails", 3, 3, ""), True)
 
     assert seen("passes") == [["-x", "test_site"], "1", "a = 2\n"]
     archive = Path("software/PyTorch/2.5.0-passes/easybuild")
@@ -145,7 +178,7 @@ def test_a_broken_ecgen_changes_nothing(ecgen, tiny):
     text = re.sub(r"(?m)^ECGEN = .*", f"ECGEN = [{str(program)!r}]", ecgen("hook", "--apply").out)
     write("hooks.py", text.replace("'patch': 120", "'patch': 1"))
     other = "easyblock = 'Bundle'\nname = 'toy'\nversion = '1'\nhomepage = description = 'x'\ntoolchain = SYSTEM\n"
-    setup = ". /usr/share/lmod/lmod/init/bash; export MODULEPATH=$PWD/modules PATH=/usr/bin:/bin"
+    setup = f"{LMOD} PATH=/usr/bin:/bin"
     status, out = eb(write("toy-1.eb", other), tiny("first"), tiny("second"), setup=setup)
     assert status == 0, out
     faults = re.findall(r"ecgen steps aside at the \w+ event: (\w+)", out)
@@ -160,22 +193,11 @@ def test_an_option_of_ebs_makes_a_fault_harmless(ecgen, tiny):
     assert status == 0 and "suite-unknown" in out, out
 
 
-@pytest.mark.parametrize(
-    "case, release, said",
-    [("bad-exclusion", "4.9.4", "ecgen stops this build"), ("compile", "5.4.1", "== ecgen triage:")],
-    indirect=["release"],
-)
-def test_on_the_stand_in(ecgen, case, release, said):
-    write("hooks.py", ecgen("hook", "--reports", "reports").out)
-    folder = stand_in()
-    # With no robot path, eb looks for Python under the full toolchain.
-    write("modules/Python/3.11.3-foss-2023a.lua", next(folder.glob("modules/all/Python/*.lua")).read_text())
-    setup = f". '{folder}/env.sh'; MODULEPATH+=:$PWD/modules"
-    setup += "; unset EASYBUILD_EXTRA_SOURCE_URLS"  # 4.9.4 lacks it, and all files are there
-    status, out = eb(
-        f"--sourcepath={folder}/sources", *(folder / "cases" / case).glob("*.eb"), release=release, setup=setup
-    )
-    assert status != 0 and said in out and "steps aside" not in out, out
-    assert ("== building..." in out) == (case == "compile")
-    (path,) = Path("reports").glob("*.json")
-    assert json.loads(path.read_text())["runs"][0]["outcome"] == "failed"
+def test_under_eb_job(ecgen, tiny):
+    """The batch system is a script that runs each job at once, in a bare environment."""
+    write("batch/sbatch", SBATCH).chmod(0o755), write("batch/scontrol", "#!/bin/sh\n").chmod(0o755)
+    write("hooks.py", ecgen("hook", "--reports", "caf\u00e9", *BARE).out)
+    build = tiny("fails", "pretestopts = 'export BREAK=1 && '")
+    status, out = eb("--job", "--job-backend=Slurm", build, setup=f"{LMOD}; PATH=$PWD/batch:$PATH")
+    assert status == 0 and "== ecgen triage:" in Path("job.out").read_text(), out
+    assert [failure["case"] for failure in report("fails", "triage")["failures"]] == ["test_b"]

@@ -67,7 +67,7 @@ class Findings:
         if objection := self._objection(run):
             return run._replace(failures=[_not_run(failure, objection) for failure in run.failures])
         failures = [self._with_trial(failure) for failure in self._with_found_cases(run.failures)]
-        return run._replace(failures=failures, notes=run.notes + self.notes)
+        return run._replace(failures=failures, notes=run.notes + self.notes, saved_notes=())
 
     def _with_found_cases(self, failures: Sequence[Failure]) -> Iterator[Failure]:
         """They take the place of their suite, unless that also fails outside any case."""

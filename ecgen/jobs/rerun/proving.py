@@ -109,7 +109,7 @@ class Prover:
         if proved is None:
             return proposal._replace(proved=None, proof=outcome)
         name, runs = test.case or test.suite, findings.repeats[test].trial.runs
-        proof = f"{name} failed {runs} of {plural(runs, 'run')} alone; with this fix {outcome}"
+        proof = f"{name} failed {runs} of {plural(runs, 'run')} alone{self._site.caveat}; with this fix {outcome}"
         return proposal._replace(proved=proved, proof=proof)
 
     def _treatment(self, fix: Fix, setting: Setting) -> Treatment:

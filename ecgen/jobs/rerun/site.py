@@ -30,6 +30,7 @@ class Site:
         self.source = PatchedSource(Folder(source, KNOWN.layout))
         self.tests = KNOWN.tests(self.source, "")
         self.notes: list[str] = []
+        self.caveat = ""  # for a proof that was not made on the failed build itself
         self._runner = self.tests.runner()
         self._python, self._shell, self._built = python, shell, built
 
@@ -69,7 +70,8 @@ class Site:
     def _note_on(self, environment: Environment) -> None:
         package, version = self._runner.package, re.match(r"[0-9.]*[0-9]|", environment.version)
         if not self._shell:
-            self.notes.append(f"The trials used the {package} in {environment.site}, and not the failed build's own")
+            self.notes.append(f"The trials used the {package} in {environment.site}")
+            self.caveat = f" on an installed {package} {environment.version}".rstrip()
         if version and version[0] and (mismatch := self.source.source.mismatch(version[0])):
             self.notes.append(f"The tests may not suit the {package} that ran them: {mismatch}")
         if environment.not_repeated:
