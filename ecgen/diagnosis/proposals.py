@@ -109,7 +109,7 @@ def _giving_up(
     arch = offered.label.arch if offered else only_arch(failure.suite, [each.run for each in builds])
     reason = failure_reason(failure, arch)
     if offered:
-        yield offered
+        yield offered.being(Certainty.ON_REQUEST) if offered.proved is False else offered
     elif failure.case:
         yield Proposal(
             SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch), reason, (), Certainty.ON_REQUEST

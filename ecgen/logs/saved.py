@@ -14,7 +14,6 @@ from ecgen.logs.joining import blank_run
 from ecgen.logs.model import PYTORCH, Failure, Line, Run
 from ecgen.logs.unpacking import Text
 from ecgen.results import TrialResult
-from ecgen.suites import CaseId
 from ecgen.target import Host, Target, find_arch
 
 MAX_CHARACTERS = 256 * MB
@@ -37,7 +36,7 @@ def read_saved(text: Text) -> list[Run]:
         raise EcgenError(f"has schema {document['schema']!r}, and this ecgen reads schema 1", text.path)
     try:
         runs = [_run(run) for run in msgspec.convert(document, results.TriageResult).runs]
-    except (ValueError, msgspec.ValidationError, EcgenError) as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise EcgenError(f"is no result of `rerun` or `triage`: {error}; {_AGAIN}", text.path) from error
     if not runs:
         raise EcgenError(f"holds no build; {_AGAIN}", text.path)
@@ -124,5 +123,5 @@ def _validate(saved: results.Failure) -> None:
             raise ValueError(f"{fix} has been tried, though no trial of {name} fails")
         if fix.kind == "tolerance" and not (fix.proved and (fix.atol or fix.rtol)):
             raise ValueError(f"the tolerance of {name} is not proved, or has neither atol nor rtol")
-        if fix.kind == "tolerance" and CaseId.parse(fix.value) != (saved.suite, saved.class_, saved.case):
+        if fix.kind == "tolerance" and not (saved.suite and saved.case and fix.value == name):
             raise ValueError(f"the tolerance of {name} is for another case")

@@ -21,7 +21,7 @@ from ecgen.jobs.rerun.pool import Pool, default_jobs
 from ecgen.jobs.rerun.proving import Prover
 from ecgen.jobs.rerun.repeating import Repeater
 from ecgen.jobs.rerun.sampling import sampled
-from ecgen.jobs.rerun.site import Site
+from ecgen.jobs.rerun.testbed import Testbed
 from ecgen.jobs.triage import read_built, read_logs, shared_by
 from ecgen.logs.saved import is_saved
 from ecgen.logs.unpacking import Text
@@ -61,8 +61,8 @@ def rerun(
         _check_output(Path(output))
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
     built = read_built(easyconfig, workspace) if easyconfig else None
-    site = Site(Path(source), path_of(python), path_of(shell), built)
-    findings = Findings([with_suites(run, site.tests) for run in read_logs(paths, this_machine)], site.objection)
+    testbed = Testbed(Path(source), path_of(python), path_of(shell), built)
+    findings = Findings([with_suites(run, testbed.tests) for run in read_logs(paths, this_machine)], testbed.objection)
 
     def diagnosed() -> list[Diagnosed]:
         return diagnose(findings.runs(), workspace, built)
@@ -70,11 +70,11 @@ def rerun(
     is_interrupted = False
     if findings.is_anything_to_run():
         try:
-            with site.bench() as bench:
-                findings.notes += site.notes
+            with testbed.bench() as bench:
+                findings.notes += testbed.notes
                 repeater = Repeater(bench, times, timeout)
                 pool = Pool(bench, jobs or default_jobs())
-                _investigate(findings, diagnosed, repeater, Prover(repeater, site), pool, sample)
+                _investigate(findings, diagnosed, repeater, Prover(repeater, testbed), pool, sample)
         except KeyboardInterrupt:
             is_interrupted = True
             findings.notes.append("It was interrupted, so some trials are missing")

@@ -29,7 +29,8 @@ class Pool:
     def run(self, description: str, tests: Sequence[CaseId], work: Callable[[CaseId], None]) -> None:
         if not tests:
             return
-        alone = [test for test in tests if self._bench.runner.must_run_alone(test)]
+        # Any case of a whole suite may be one that must.
+        alone = [test for test in tests if not test.case or self._bench.runner.must_run_alone(test)]
         together = [test for test in tests if test not in alone]
         with progress.display.get().counting(description, len(tests)) as advance:
             for group, jobs in ((together, self._jobs), (alone, 1)):

@@ -17,7 +17,7 @@ from ecgen.fixes.base import Fix, Materials, Reach, Treatment
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.jobs.rerun.findings import Findings, id_of
 from ecgen.jobs.rerun.repeating import Repeater, why_not_run
-from ecgen.jobs.rerun.site import Site
+from ecgen.jobs.rerun.testbed import Testbed
 from ecgen.results import TrialResult
 from ecgen.suites import CaseId
 from ecgen.text import listing, plural
@@ -31,9 +31,9 @@ Candidates = list[tuple[Proposal, Setting]]
 class Prover:
     """A fix is proved if the test passes with it as often as it failed without, or is skipped."""
 
-    def __init__(self, repeater: Repeater, site: Site) -> None:
+    def __init__(self, repeater: Repeater, testbed: Testbed) -> None:
         self._repeater = repeater
-        self._site = site
+        self._testbed = testbed
         self._lock = Lock()  # for the readers of the source, which keep what they have parsed
         self._had_tolerance: set[CaseId] = set()
 
@@ -109,12 +109,12 @@ class Prover:
         if proved is None:
             return proposal._replace(proved=None, proof=outcome)
         name, runs = test.case or test.suite, findings.repeats[test].trial.runs
-        proof = f"{name} failed {runs} of {plural(runs, 'run')} alone{self._site.caveat}; with this fix {outcome}"
+        proof = f"{name} failed {runs} of {plural(runs, 'run')} alone{self._testbed.caveat}; with this fix {outcome}"
         return proposal._replace(proved=proved, proof=proof)
 
     def _treatment(self, fix: Fix, setting: Setting) -> Treatment:
         with self._lock:
-            return fix.for_trial(Materials(self._site.source, self._site.tests, partial(_read_patch, setting)))
+            return fix.for_trial(Materials(self._testbed.source, self._testbed.tests, partial(_read_patch, setting)))
 
     def _on_case(self, bench: Bench, case: CaseId, variables: dict[str, str], passes: int) -> tuple[bool | None, str]:
         _, times, timeout = self._repeater

@@ -21,8 +21,8 @@ from ecgen.workspace.revision import Revision
 from ecgen.workspace.series import read_series
 
 
-class Site:
-    """A path in a log is never used in place of these."""
+class Testbed:
+    """The source and the interpreter. A path in a log is never used in place of either."""
 
     def __init__(self, source: Path, python: Path | None, shell: Path | None, built: Revision | None) -> None:
         if not source.exists():
@@ -81,22 +81,24 @@ class Site:
         """A source that is freshly unpacked lacks the easyconfig's patches, which a build's own folder has."""
         if self._built is None or self._shell:
             return []
-        taken: list[bytes] = []
+        taken: dict[str, bytes] = {}
         left = []
         for spec, patch in read_series(self._built.easyconfig, self._built.finder):
             if not self._lacks(patch):
                 continue
             try:
-                self._runner.changes([*taken, patch.content], environment.site)
+                self._runner.changes([*taken.values(), patch.content], environment.site)
             except NotTriable:
                 left.append(spec.name)
                 continue
-            taken.append(patch.content)
+            taken[spec.name] = patch.content
             self.source.apply(patch)
+        if taken:
+            self.notes.append(f"The source lacks {listing(taken, 2)}, which the trials applied to their copy")
         if left:
-            self.notes.append(f"The source lacks {listing(left)}, and the trials could not apply that")
+            self.notes.append(f"The source lacks {listing(left, 2)}, which the trials could not apply")
         self.tests = KNOWN.tests(self.source, "")
-        return taken
+        return list(taken.values())
 
     def _lacks(self, patch: Patch) -> bool:
         if self.source.attempt(patch).problem:
