@@ -113,6 +113,7 @@ class CarriedPatch(Struct, frozen=True):
     new_name: Optional[str] = None
     detail: str = ""
     excerpt: str = ""  # of a conflict: the failing hunk, and what is there now
+    command: Optional[str] = None  # of a conflict: the shell command that opens it for mending
 
 
 class EditedEasyconfig(Struct, frozen=True):
@@ -152,6 +153,25 @@ class BumpResult(EditResult, frozen=True):
     """The answer of `bump`."""
 
     easyconfigs: tuple[BumpedEasyconfig, ...]
+
+
+class Marker(Struct, frozen=True):
+    """A conflict marker in a working tree."""
+
+    path: str  # from the top of the source
+    line: int
+
+
+class OpenResult(Result, frozen=True):
+    """The answer of `patch open`."""
+
+    folder: str
+    easyconfig: str
+    patch: Optional[str]  # the one that is left uncommitted
+    applied: tuple[str, ...]  # the patches that are committed
+    conflicts: tuple[Marker, ...]
+    warnings: tuple[str, ...]
+    next: tuple[str, ...]  # shell commands
 
 
 class Finding(Struct, frozen=True):

@@ -80,6 +80,17 @@ def ecgen(capsys):
     return Ecgen(capsys)
 
 
+@pytest.fixture
+def apply_patch(monkeypatch, tmp_path_factory):
+    """EasyBuild's own."""
+    from easybuild.tools import filetools, run
+
+    for module in (filetools, run):
+        monkeypatch.setattr(module, "build_option", lambda name, **_: None)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.mktemp("eb")))
+    return filetools.apply_patch
+
+
 def snapshot():
     """Every file below the working folder, and what git makes of them."""
     files = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file() and ".git" not in path.parts}

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import click
 
 from ecgen import __version__, progress
-from ecgen.cli import check, edit, hook, kb, triage
+from ecgen.cli import check, edit, hook, kb, patch, triage
 from ecgen.cli.terminal import ProgressBars, print_json, say
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.results import Result
@@ -39,6 +39,7 @@ def ecgen() -> None:
 for command in (edit.update, edit.add, edit.remove, edit.bump, triage.triage, check.check, hook.hook, kb.kb):
     ecgen.add_command(command)
 ecgen.add_command(hook.hook_event)
+ecgen.add_command(patch.patch)
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import ecgen
-from ecgen.cli.options import FILE_NAME, common, source
+from ecgen.cli.options import FILE_NAME, common, dry_run, source
 from ecgen.cli.terminal import print_diff, print_json, say
 from ecgen.results import CheckResult, Finding, Severity, Word
 from ecgen.text import one_line, plural
@@ -37,6 +37,7 @@ class Style(Word):
     help="With github, each finding is an annotation of GitHub Actions.",
 )
 @source
+@dry_run
 @common
 def check(easyconfigs: tuple[str, ...], style: str, as_json: bool, **options: Any) -> int:
     """Find the mistakes that would cost a build. Exits with 1 on an error.

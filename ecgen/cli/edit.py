@@ -8,11 +8,10 @@ import click
 
 import ecgen
 from ecgen.cli.edit_report import report
-from ecgen.cli.options import FILE_NAME, PATH, editing
+from ecgen.cli.options import FILE_NAME, editing, extension, old_source
 
 _easyconfigs = click.argument("easyconfigs", metavar="EC...", nargs=-1, required=True, type=FILE_NAME)
 _accept = click.option("--accept", metavar="ID|all", multiple=True, help="Apply this suggestion too. Repeatable.")
-_extension = click.option("--extension", metavar="NAME", help="Edit this entry of exts_list or components.")
 
 
 @click.command()
@@ -49,7 +48,7 @@ def update(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @click.option("--dependency", metavar="NAME[/VERSION]", multiple=True, help="A dependency, new or changed. Repeatable.")
 @click.option("--build-dependency", metavar="NAME[/VERSION]", multiple=True, help="One for the build only. Repeatable.")
 @click.option("--parameter", metavar="NAME=VALUE", multiple=True, help="A Python literal, or a string. Repeatable.")
-@_extension
+@extension
 @click.option("--arch", multiple=True, metavar="ARCH", help="Exclude or skip on this architecture only. Repeatable.")
 @click.option("--reason", metavar="TEXT", help="Why, for the comment and the commit.")
 @click.option("--learn", is_flag=True, help="Save the fix in the first --knowledge folder too.")
@@ -77,7 +76,7 @@ def add(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.option("--dependency", metavar="NAME", multiple=True, help="A dependency. Repeatable.")
 @click.option("--build-dependency", metavar="NAME", multiple=True, help="A build dependency. Repeatable.")
 @click.option("--parameter", metavar="NAME", multiple=True, help="A parameter. Repeatable.")
-@_extension
+@extension
 @click.option("--arch", multiple=True, metavar="ARCH", help="Run the suite again on this architecture. Repeatable.")
 @click.option("--reason", metavar="TEXT", help="Why, for the commit.")
 @editing
@@ -99,10 +98,8 @@ def remove(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.option("--version", metavar="V", help="The new version.")
 @click.option("--toolchain", metavar="NAME/VERSION", help="The new toolchain.")
 @click.option("--cuda", metavar="V|none", help="The new CUDA version, or none.")
-@click.option("--extension", metavar="NAME", help="Bump this entry of exts_list or components, in place.")
-@click.option(
-    "--old-source", metavar="PATH", type=PATH, help="The old version's source, to tell what each patch meant."
-)
+@extension
+@old_source
 @_accept
 @click.option("--verbose", is_flag=True, help="List every patch, and show the hunk of every conflict.")
 @editing

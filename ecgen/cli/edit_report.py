@@ -45,6 +45,11 @@ def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_ver
         say(f"{'Would learn' if is_dry_run else 'Learnt'}: {shown(Path(path))}")
     if any(each.changes for each in result.easyconfigs):
         _print_hand_over(result, is_dry_run, options["no_branch"])
+    bumped = (each for each in result.easyconfigs if isinstance(each, BumpedEasyconfig))
+    if commands := [patch.command for each in bumped for patch in each.patches if patch.command]:
+        say("To mend a conflict in your editor:" if len(commands) == 1 else "To mend the conflicts, one after another:")
+        for command in commands:
+            say(f"  {command}", "cyan")
 
 
 def _print_hand_over(result: EditResult, is_dry_run: bool, no_branch: bool) -> None:

@@ -35,18 +35,22 @@ def common(function: F) -> F:
     )(function)
 
 
-def source(function: F) -> F:
+source = click.option("--source", metavar="PATH", type=PATH, help="The source, a folder or tarball.")
+old_source = click.option(
+    "--old-source", metavar="PATH", type=PATH, help="The old version's source, to tell what each patch meant."
+)
+extension = click.option("--extension", metavar="NAME", help="Work on this entry of exts_list or components.")
+dry_run = click.option("--dry-run", is_flag=True, help="Show the diff, and write nothing.")
+
+
+def delivery(function: F) -> F:
     return _stacked(
-        click.option("--source", metavar="PATH", type=PATH, help="The source, a folder or tarball."),
-        click.option("--dry-run", is_flag=True, help="Show the diff, and write nothing."),
+        dry_run,
+        click.option("--repo", metavar="DIR", type=PATH, help="Put the result in this checkout, created if missing."),
+        click.option("--branch", metavar="NAME", help="Name the branch."),
+        click.option("--no-branch", is_flag=True, help="Edit the files, and leave git alone."),
     )(function)
 
 
 def editing(function: F) -> F:
-    return _stacked(
-        source,
-        click.option("--repo", metavar="DIR", type=PATH, help="Put the result in this checkout, created if missing."),
-        click.option("--branch", metavar="NAME", help="Name the branch."),
-        click.option("--no-branch", is_flag=True, help="Edit the files, and leave git alone."),
-        common,
-    )(function)
+    return _stacked(source, delivery, common)(function)

@@ -23,7 +23,7 @@ class Locator:
     """EasyBuild's search paths. Robot paths that are given replace all others, the installed easyconfigs too."""
 
     def __init__(self, robot_paths: str | None = None) -> None:
-        self._given = robot_paths
+        self.given = robot_paths
 
     @cached_property
     def installed(self) -> list[Path]:
@@ -62,12 +62,12 @@ class Locator:
 
     @cached_property
     def robot_paths(self) -> list[Path]:
-        if self._given is None:
+        if self.given is None:
             return _distinct(self._settings.robot_paths)
-        if not self._given:
+        if not self.given:
             return []
         # The shell leaves a ~ after a colon or an equals sign as it is.
-        typed = os.pathsep.join(map(os.path.expanduser, self._given.split(os.pathsep)))
+        typed = os.pathsep.join(map(os.path.expanduser, self.given.split(os.pathsep)))
         return _distinct(with_default(typed.replace("%(DEFAULT_ROBOT_PATHS)s", ""), self._default_robot_paths))
 
     @cached_property
@@ -77,7 +77,7 @@ class Locator:
     @cached_property
     def _trees(self) -> list[Path]:
         """The robot paths, then those that eb falls back on for patches whatever its settings say."""
-        if self._given is None:
+        if self.given is None:
             return _distinct(self.robot_paths + self._default_robot_paths)
         return self.robot_paths
 

@@ -32,6 +32,8 @@ class PatchResult:
     doubt: str | None = None  # why it was not tried at all
     unverified: list[str] = field(default_factory=list)  # its files in parts that this copy of the source lacks
     has_fuzz: bool = False
+    level: int = 1
+    start: str = ""  # the folder that patch ran in
     options: Sequence[str] = ()
     paths: Sequence[str] = ()  # in the source, for each of `patch.files`
     before: Mapping[str, bytes] = field(default_factory=dict)
@@ -90,7 +92,7 @@ class PatchedSource:
     def attempt(self, patch: Patch, level: int | None = None, subdir: str = "", options: str = "") -> PatchResult:
         """`level`, `subdir` and `options` are what the easyconfig states for the patch."""
         flags = re.sub(r"(?<!\S)-F +", "-F", options).split()
-        start = self._start(subdir)
+        start = self.start_folder(subdir)
         if doubt := self._doubt(patch, start, flags):
             return PatchResult(patch, doubt=doubt)
         if level is None:
@@ -102,7 +104,7 @@ class PatchedSource:
             result.problem = _without_level(patch, result)
         return result
 
-    def _start(self, subdir: str) -> str:
+    def start_folder(self, subdir: str) -> str:
         """The folder that patch runs in. eb lets its name begin with that of the source's own folder."""
         start = posixpath.normpath(subdir)
         first, _, rest = start.partition("/")
@@ -166,6 +168,8 @@ class PatchedSource:
             problem,
             unverified=list(dict.fromkeys(unverified)),
             has_fuzz=output.has_fuzz(done.output),
+            level=level,
+            start=start,
             options=flags,
             paths=[self._path(diff, level, start) for diff in patch.files],
             before=scratch.files,

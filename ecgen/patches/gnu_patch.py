@@ -1,4 +1,4 @@
-"""Runs GNU patch in a scratch folder. It keeps to that folder by itself: it takes no name or link that leads out."""
+"""Runs GNU patch. It keeps to its folder by itself: it takes no name or link that leads out."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.errors import EcgenError
+from ecgen.errors import EcgenError, plain_errors
 from ecgen.patches.patch import decode
 
 _TIMEOUT = 60  # seconds
@@ -46,33 +46,39 @@ def has_ed_script(content: bytes) -> bool:
 
 
 def run(content: bytes, scratch: Scratch, options: Sequence[str]) -> Run:
-    """As under eb, there is no terminal, so patch gives each of its questions the default answer."""
+    """Try a patch on copies of some files."""
+    with plain_errors(), tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
+        root = Path(folder)
+        _lay_out(scratch, root)
+        code, output = run_in(root / scratch.start, content, options)
+        after = _files_under(root)
+    paths = sorted({*scratch.files, *after})
+    changed = {path: after.get(path) for path in paths if after.get(path) != scratch.files.get(path)}
+    return Run(code, output, changed)
+
+
+def run_in(folder: Path, content: bytes, options: Sequence[str]) -> tuple[int, str]:
+    """The exit code and the output. As under eb there is no terminal, so each question gets its default answer."""
     program = shutil.which("patch")
     if program is None:
         raise EcgenError("GNU patch is needed to try patches on a source, and is not on the PATH")
-    with tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
-        root, patch_file = Path(folder, "source"), Path(folder, "patch")
+    with tempfile.NamedTemporaryFile(prefix="ecgen-") as patch_file:
+        patch_file.write(content)
+        patch_file.flush()
         try:
-            patch_file.write_bytes(content)
-            _lay_out(scratch, root)
             done = subprocess.run(
-                [os.path.abspath(program), *_TIDY, "--input", patch_file, *options],
-                cwd=root / scratch.start,
-                env={"PATH": os.devnull, "LC_ALL": "C", "TMPDIR": folder},
+                [os.path.abspath(program), *_TIDY, "--input", patch_file.name, *options],
+                cwd=folder,
+                env={"PATH": os.devnull, "LC_ALL": "C", "TMPDIR": tempfile.gettempdir()},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 timeout=_TIMEOUT,
                 check=False,
             )
-            after = _files_under(root)
         except subprocess.TimeoutExpired as error:
             raise EcgenError(f"GNU patch did not finish within {_TIMEOUT} seconds") from error
-        except OSError as error:
-            raise EcgenError.from_os(error, folder) from error
-    paths = sorted({*scratch.files, *after})
-    changed = {path: after.get(path) for path in paths if after.get(path) != scratch.files.get(path)}
-    return Run(done.returncode, decode(done.stdout).replace(f"{program}: **** ", ""), changed)
+    return done.returncode, decode(done.stdout).replace(f"{program}: **** ", "")
 
 
 def _lay_out(scratch: Scratch, root: Path) -> None:

@@ -5,20 +5,25 @@ from __future__ import annotations
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from ecgen import progress
-from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
 from ecgen.patches.layout import Layout
 
 MAX_FILE_BYTES = 32 * MB
+Tap = Callable[[bytes], None]
 
 
 def is_inside(path: str) -> bool:
     return bool(path) and not path.startswith("/") and ".." not in path.split("/") and "\0" not in path
+
+
+def is_gits(path: str) -> bool:
+    """A source's own repository has settings and hooks, which git would act on."""
+    return "/.git/" in f"/{path.lower()}/"
 
 
 def stays_inside(path: Path | str, folder: Path) -> bool:
@@ -56,19 +61,8 @@ class Source(ABC):
         """At any depth. The folder "" is the whole source."""
 
     @abstractmethod
-    def _copy_to(self, folder: Path) -> None: ...
-
-    def extract(self, folder: Path) -> None:
-        """Put all of it into a new or empty folder, less the links that lead out. Later reads need no second pass."""
-        try:
-            if stays_inside(folder, self.path):
-                raise EcgenError(f"is within the source {self.path}", folder)
-            folder.mkdir(parents=True, exist_ok=True)
-            if any(folder.iterdir()):
-                raise EcgenError("is not empty", folder)
-            self._copy_to(folder)
-        except OSError as error:
-            raise EcgenError.from_os(error) from error
+    def extract(self, folder: Path, tap: Tap) -> None:
+        """Put all of it into a folder, less .git and links that lead out. `tap` gets each file of a usual size."""
 
     def expect(self, paths: Iterable[str]) -> None:  # noqa: B027 (a folder has no use for it)
         """Say ahead which vendored files will be read, so that a tarball is unpacked once."""
@@ -128,12 +122,11 @@ class Folder(Source):
                 paths += (f"{relative}/{name}".removeprefix("./") for name in names)
         return sorted(paths)
 
-    def _copy_to(self, folder: Path) -> None:
-        """Without .git, which would make the copy a second checkout."""
+    def extract(self, folder: Path, tap: Tap) -> None:
         entries: list[Path] = []
         for at, subfolders, names in os.walk(self.path):
-            subfolders[:] = (name for name in subfolders if name != ".git")
-            entries += (Path(at, name) for name in (*subfolders, *names) if name != ".git")
+            subfolders[:] = (name for name in subfolders if not is_gits(name))
+            entries += (Path(at, name) for name in (*subfolders, *names) if not is_gits(name))
         with progress.display.get().counting(f"Copying {self.top_name}", len(entries)) as advance:
             for entry in entries:
                 copy = folder / entry.relative_to(self.path)
@@ -143,6 +136,40 @@ class Folder(Source):
                 elif entry.is_dir():
                     copy.mkdir()
                 elif entry.is_file():
+                    status = entry.stat()
                     shutil.copyfile(entry, copy)
-                    copy.chmod(entry.stat().st_mode & 0o777 | 0o600)
+                    copy.chmod(status.st_mode & 0o777 | 0o600)
+                    if status.st_size <= MAX_FILE_BYTES:
+                        tap(copy.read_bytes())
                 advance()
+
+
+class Unpacked(Folder):
+    """A source that was extracted into a folder of another name. `originals` undo what was changed since."""
+
+    def __init__(
+        self, path: Path, layout: Layout, top_name: str, originals: Mapping[str, bytes | None] | None = None
+    ) -> None:
+        super().__init__(path, layout)
+        self._top_name = top_name
+        self._originals = originals or {}
+
+    @property
+    def top_name(self) -> str:
+        return self._top_name
+
+    def is_file(self, path: str) -> bool:
+        return self._originals[path] is not None if path in self._originals else super().is_file(path)
+
+    def is_link(self, path: str) -> bool:
+        return path not in self._originals and super().is_link(path)
+
+    def has_folder(self, path: str) -> bool:
+        changed = [name for name in self._originals if name.startswith(f"{path}/")]
+        if not changed:
+            return super().has_folder(path)
+        files = (os.path.join(at, name) for at, _, names in os.walk(self.path / path) for name in names)
+        return any(map(self.is_file, changed)) or any(os.path.relpath(it, self.path) not in changed for it in files)
+
+    def read(self, path: str) -> bytes | None:
+        return self._originals[path] if path in self._originals else super().read(path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import posixpath
+import shutil
 import stat
 import tempfile
 import weakref
@@ -17,21 +18,21 @@ from ecgen.errors import EcgenError
 from ecgen.files import MB
 from ecgen.patches.archive import MAX_MEMBERS, Member, read_archive
 from ecgen.patches.layout import Layout
-from ecgen.patches.source import MAX_FILE_BYTES, Source, is_inside, stays_inside
+from ecgen.patches.source import MAX_FILE_BYTES, Source, Tap, is_gits, is_inside, stays_inside
 
 _MAX_LINK_HOPS = 8
 
 
 class _Contents:
-    """What one pass found, by the names in the archive. With a folder, it unpacks everything there too."""
+    """What one pass found, by the names in the archive. With a folder, it unpacks the files there instead."""
 
-    def __init__(self, source: Tarball, folder: Path | None = None) -> None:
+    def __init__(self, source: Tarball, folder: Path | None = None, tap: Tap | None = None) -> None:
         self.sizes: dict[str, int] = {}  # of the files
         self.folders: set[str] = set()
         self.symlinks: dict[str, str] = {}
         self._hardlinks: dict[str, str] = {}
         self._offsets: dict[str, int] = {}
-        self._source, self._folder = source, folder
+        self._source, self._folder, self._tap = source, folder, tap
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
         weakref.finalize(self, self._spool.close)
         digest = hashlib.sha256()
@@ -40,7 +41,7 @@ class _Contents:
 
     def _take(self, member: Member) -> None:
         name = member.name
-        if not is_inside(name) or name == ".":
+        if not is_inside(name) or name == "." or is_gits(name):
             return
         self._add_folder(name if stat.S_ISDIR(member.mode) else posixpath.dirname(name))
         if stat.S_ISLNK(member.mode):
@@ -49,10 +50,13 @@ class _Contents:
             self.sizes[name], self._hardlinks[name] = self.sizes[member.link], member.link
             if self._folder:
                 (self._folder / name).unlink(missing_ok=True)
-                os.link(self._folder / member.link, self._folder / name)
+                shutil.copy(self._folder / member.link, self._folder / name)  # so that an edit changes one file
         elif stat.S_ISREG(member.mode) and not member.link:
             self.sizes[name] = member.size
-            self._store(member)
+            if self._folder:
+                self._unpack(member)
+            else:
+                self._store(member)
 
     def _add_folder(self, name: str) -> None:
         if self._folder and name not in self.folders:
@@ -62,16 +66,20 @@ class _Contents:
             name = posixpath.dirname(name)
 
     def _store(self, member: Member) -> None:
-        chunks: Iterable[bytes] = member.chunks()
         if member.size <= MAX_FILE_BYTES and self._source.may_read(member.name):
-            chunks = list(chunks)
             self._offsets[member.name] = self._spool.tell()
-            self._spool.writelines(chunks)
-        if self._folder:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-            mode = 0o777 if member.mode & stat.S_IXUSR else 0o666
-            with open(os.open(f"{self._folder}/{member.name}", flags, mode), "wb") as file:
-                file.writelines(chunks)
+            self._spool.writelines(member.chunks())
+
+    def _unpack(self, member: Member) -> None:
+        chunks: Iterable[bytes] = member.chunks()
+        if self._tap and member.size <= MAX_FILE_BYTES:
+            content = b"".join(chunks)
+            self._tap(content)
+            chunks = [content]
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+        mode = 0o777 if member.mode & stat.S_IXUSR else 0o666
+        with open(os.open(f"{self._folder}/{member.name}", flags, mode), "wb") as file:
+            file.writelines(chunks)
 
     def stored_as(self, name: str) -> str:
         return self._hardlinks.get(name, name)
@@ -169,9 +177,9 @@ class Tarball(Source):
             self._contents = _Contents(self)
         return self._contents.read(name)
 
-    def _copy_to(self, folder: Path) -> None:
+    def extract(self, folder: Path, tap: Tap) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as unpacked:
-            self._contents = _Contents(self, Path(unpacked))
+            self._contents = _Contents(self, Path(unpacked), tap)
             for entry in Path(unpacked, self._top).iterdir():
                 entry.rename(folder / entry.name)
         # Links come last, so that nothing is ever written through one.

@@ -25,10 +25,10 @@ def unified_diff(path: str, before: bytes, after: bytes | None) -> str:
     return "".join(lines)
 
 
-def renamed_diff(diff: FileDiff, path: str) -> str:
-    """The same hunks, under headers for level 1."""
-    old = NO_FILE if diff.old_path == NO_FILE else f"a/{path}"
-    new = NO_FILE if diff.new_path == NO_FILE else f"b/{path}"
+def renamed_diff(diff: FileDiff, path: str, prefixes: tuple[str, str] = ("a/", "b/")) -> str:
+    """The same hunks, under other headers."""
+    old = NO_FILE if diff.old_path == NO_FILE else prefixes[0] + path
+    new = NO_FILE if diff.new_path == NO_FILE else prefixes[1] + path
     ending = "\r\n" if diff.text.partition("\n")[0].endswith("\r") else "\n"
     return f"--- {old}{ending}+++ {new}{ending}{diff.body}"
 

@@ -122,6 +122,9 @@ class Revision:
     def add_patch(self, name: str, content: bytes, level: int | None = None, is_on_top: bool = False) -> None:
         """`is_on_top` is for a patch that was made from the patched source."""
         self.place_file(name, content)
+        self.list_patch(name, content, level, is_on_top)
+
+    def list_patch(self, name: str, content: bytes, level: int | None, is_on_top: bool) -> None:
         if self.carried and self.carried.source:
             self.carried.source.apply(Patch.parse(content), level)
             is_on_top = True

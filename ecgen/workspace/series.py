@@ -39,7 +39,11 @@ def apply_series(easyconfig: Easyconfig, finder: PatchFinder, source: Source) ->
 def read_series(easyconfig: Easyconfig, finder: PatchFinder) -> list[tuple[PatchSpec, Patch]]:
     """The patches that are at hand, without the files that are only copied."""
     found = [(spec, finder.read(spec)) for spec in easyconfig.patches if not spec.is_copied]
-    return [(spec, Patch.parse(_unpacked(spec.name, content))) for spec, content in found if content is not None]
+    return [(spec, read_patch(spec.name, content)) for spec, content in found if content is not None]
+
+
+def read_patch(name: str, content: bytes) -> Patch:
+    return Patch.parse(_unpacked(name, content))
 
 
 def within_source(spec: PatchSpec, easyconfig: Easyconfig) -> PatchSpec:
@@ -47,15 +51,27 @@ def within_source(spec: PatchSpec, easyconfig: Easyconfig) -> PatchSpec:
 
     A component is patched in its `start_dir`, which counts from the folder above its source.
     """
-    if easyconfig.whole_file is easyconfig or easyconfig.is_extension:
+    start = _component_start(spec, easyconfig)
+    if start is None:
         return spec
-    start_dir = easyconfig.resolve(easyconfig.get("start_dir", "")).removeprefix("%(builddir)s").lstrip("/")
-    top, _, rest = posixpath.normpath(posixpath.join(start_dir, spec.subdir)).partition("/")
+    top, _, rest = start.partition("/")
     if top == ".":
         return spec._replace(level=None if spec.level is None else spec.level + 1)
     if top in ("", "..") or top.startswith("%(installdir)s"):
         return spec._replace(subdir=f"{top}/{rest}")
     return spec._replace(subdir=rest)
+
+
+def is_patched_from_above(spec: PatchSpec, easyconfig: Easyconfig) -> bool:
+    """Whether the names in the patch must hold that of the source's own folder."""
+    return _component_start(spec, easyconfig) == "."
+
+
+def _component_start(spec: PatchSpec, easyconfig: Easyconfig) -> str | None:
+    if easyconfig.whole_file is easyconfig or easyconfig.is_extension:
+        return None
+    start_dir = easyconfig.resolve(easyconfig.get("start_dir", "")).removeprefix("%(builddir)s").lstrip("/")
+    return posixpath.normpath(posixpath.join(start_dir, spec.subdir))
 
 
 def _unpacked(name: str, content: bytes) -> bytes:

@@ -31,7 +31,10 @@ class Sources:
 
     def announce(self, easyconfig: Easyconfig, finder: PatchFinder) -> Source | None:
         """The source for an easyconfig, told which files its patches will need. It is not read yet."""
-        path = self.named or self._downloaded(easyconfig)
+        path = self.named
+        # Only where there is knowledge: for a whole repository it would mean unpacking every source.
+        if path is None and software_of(easyconfig).has_knowledge:
+            path = self._downloaded(easyconfig)
         if path is None:
             return None
         layout = software_of(easyconfig).layout
@@ -57,19 +60,24 @@ class Sources:
     def open_named(self, layout: Layout) -> Source:
         """For a job that has no easyconfig."""
         assert self.named is not None
-        source = self._opened.setdefault(self.named, _source_at(self.named, layout))
+        source = self._opened.setdefault((self.named, type(layout)), _source_at(self.named, layout))
         layout.validate(source)
         return source
 
+    def to_extract(self, easyconfig: Easyconfig) -> Source | None:
+        """Of any software. Nothing is read ahead, so that extracting it is the only pass."""
+        path = self.named or self._downloaded(easyconfig)
+        return _source_at(path, software_of(easyconfig).layout) if path else None
+
     def _downloaded(self, easyconfig: Easyconfig) -> Path | None:
-        """Only where there is knowledge: for a whole repository it would mean unpacking every source."""
-        if not software_of(easyconfig).has_knowledge:
-            return None
         try:
             name = next(iter(easyconfig.sources), None)
         except NotDetermined:
             return None
-        folders = [folder for root in self._locator.source_paths for folder in folders_of(root, easyconfig.name)]
+        software = easyconfig.whole_file.name
+        folders = [folder for root in self._locator.source_paths for folder in folders_of(root, software)]
+        if easyconfig.is_extension:
+            folders = [place for folder in folders for place in (folder / "extensions", folder / "packages", folder)]
         return next(filter(os.path.isfile, (folder / name for folder in folders if name)), None)
 
 

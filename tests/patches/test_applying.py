@@ -27,20 +27,15 @@ GIT = "diff --git a/lib/a.c b/lib/{}\n"
 
 
 @pytest.fixture
-def easybuild(monkeypatch, tmp_path):
+def easybuild(apply_patch):
     """EasyBuild's own apply_patch, on a copy of src/. Gives the files afterwards, or None if it fails."""
-    from easybuild.tools import filetools, run
     from easybuild.tools.build_log import EasyBuildError
-
-    for module in (filetools, run):
-        monkeypatch.setattr(module, "build_option", lambda name, **_: None)
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
 
     def apply(content, level=None, options=None):
         shutil.rmtree("build", ignore_errors=True)
         shutil.copytree("src", "build", symlinks=True)
         try:
-            filetools.apply_patch(str(write("a.patch", content)), "build", level=level, options=options)
+            apply_patch(str(write("a.patch", content)), "build", level=level, options=options)
         except EasyBuildError:
             return None
         paths = (path for path in Path("build").rglob("*") if path.is_file() and path.suffix != ".orig")

@@ -46,7 +46,7 @@ def bumped(ecgen, fixed, files, with_old_source=True):
     path = easyconfig(patches=[patch_between("PyTorch-2.5.0_fix.patch", "test/test_ops.py", OLD, fixed)])
     old = ["--old-source", source_tree({"test/test_ops.py": OLD}, folder="old")] * with_old_source
     result = ecgen.one("bump", path, "--version", "2.8.0", "--source", source_tree(files, "2.8.0"), *old, *BARE)
-    apply_patches("src", *parsed(Path(result["path"]))["patches"])
+    apply_patches("src", *parsed(Path(result["path"])).get("patches", []))
     return result["patches"][0], {name: Path("src", name).read_text() for name in files}
 
 

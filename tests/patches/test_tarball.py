@@ -24,6 +24,13 @@ def packed(kind="gztar", has_top=True):
     return Path(shutil.make_archive("kit", kind, "all" if has_top else "all/kit-1.0"))
 
 
+def extracted(source):
+    Path("out").mkdir()
+    seen = []
+    source.extract(Path("out"), seen.append)
+    return seen
+
+
 def contents(source):
     return {path: source.read(path) for path in source.files_in("")}
 
@@ -34,7 +41,7 @@ def test_each_kind_of_archive(kind, has_top):
     source = Tarball(packed(kind, has_top), LAYOUT)
     assert (contents(source), source.sha256) == (FILES, sha(source.path))
     assert source.has_folder("lib") and not source.has_folder("li")
-    source.extract(Path("out"))
+    assert sorted(extracted(source)) == sorted(FILES.values())
     assert contents(Folder(Path("out"), LAYOUT)) == FILES
 
 
@@ -54,14 +61,13 @@ def test_links_and_modes_are_kept_within_the_source(is_packed):
     os.link(top / "bin/run", top / "again")
     (top / "tools").symlink_to("bin")
     (top / "outside").symlink_to("../..")
+    write(top / "bin/.git/config", "[core]\n")
     archive = packed()
     source = Tarball(archive, LAYOUT) if is_packed else Folder(top, LAYOUT)
     assert source.read("tools/run") == source.read("again") == b"run"
-    source.extract(Path("out"))
+    extracted(source)
     assert os.access("out/tools/run", os.X_OK) and Path("out/again").read_text() == "run"
-    assert not os.path.lexists("out/outside")
-    with pytest.raises(EcgenError, match="is not empty"):
-        source.extract(Path("out"))
+    assert not os.path.lexists("out/outside") and not os.path.lexists("out/bin/.git")
 
 
 @pytest.mark.parametrize("kind", ["gztar", "xztar", "zip"])

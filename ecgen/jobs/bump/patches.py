@@ -5,9 +5,12 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from ecgen.easyconfig.model import PatchSpec
 from ecgen.files import sha256
 from ecgen.fixes.patch import KnownPatch
+from ecgen.jobs.bump.mending import open_command
 from ecgen.jobs.bump.releases import Release
 from ecgen.patches.applying import PatchedSource, PatchResult
 from ecgen.patches.hunks import FileState
@@ -44,6 +47,8 @@ class Carrier:
             verdict = verdict or self._judge(spec, cause)
             if verdict.verdict in _DROPPED:
                 self._revision.draft.remove_patch(spec.name)
+            if verdict.verdict is PatchVerdict.CONFLICT:
+                verdict = replace(verdict, command=open_command(spec, self._revision, self._release))
             verdicts.append(verdict)
         later = (spec.name for spec in new.all_patches[len(new.patches) :])
         return verdicts + [_unverified(name, "it is not applied with the others") for name in later]

@@ -61,6 +61,19 @@ class Porter:
             shown = excerpt(conflict.result, self._tree.read(conflict.result.path))
             return Judgement(PatchVerdict.CONFLICT, "; ".join(filter(None, [trouble, str(conflict)])), shown)
 
+    def blocks(self, name: str, trial: PatchResult, old: PatchResult | None) -> list[BlockResult] | None:
+        """What becomes of each block on its own. None if the blocks are not all that there is to the patch."""
+        if _obstacle(trial):
+            return None
+        results = self._results(name, trial, old)
+        states = {result.state for result in results} - _SIDE_STATES
+        for at, result in enumerate(results):
+            try:
+                self._check(result, states)
+            except Conflict as conflict:
+                results[at] = conflict.result._replace(state=BlockState.CONFLICT)
+        return results
+
     def _judge_fitting(self, name: str, trial: PatchResult, old: PatchResult | None) -> Judgement:
         """With fuzz, a patch may apply although the source has its change."""
         if trial.unverified:
@@ -185,4 +198,4 @@ def _obstacle(trial: PatchResult) -> str | None:
 def ported_patch(patch: Patch, diff: str, note: str) -> bytes:
     """The description and author stay. A diffstat, which would now be wrong, does not."""
     description = re.sub(r"(?m)^---\n(?: \S[^\n]*(?:\n|\Z))*\s*\Z", "", patch.description).rstrip()
-    return encode(f"{description}\n\n{note}\n\n{diff}".lstrip("\n"))
+    return encode("\n\n".join(filter(None, [description.lstrip("\n"), note, diff])))

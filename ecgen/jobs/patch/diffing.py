@@ -1,0 +1,95 @@
+"""Makes a diff of the changes in a working tree, and has GNU patch prove that it gives those very files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from ecgen.easyconfig.model import Easyconfig, PatchSpec
+from ecgen.errors import EcgenError
+from ecgen.jobs.patch.markers import leftover
+from ecgen.jobs.patch.opened import Opened
+from ecgen.patches.applying import PatchedSource, PatchResult
+from ecgen.patches.patch import Patch, decode, encode
+from ecgen.patches.source import Unpacked
+from ecgen.patches.writing import renamed_diff
+from ecgen.publish.working_tree import ChangedFile, WorkingTree
+from ecgen.software import software_of
+from ecgen.workspace.series import is_patched_from_above, within_source
+
+
+class Edits:
+    """All that differs from the base of the working tree, be it committed, staged or neither."""
+
+    def __init__(self, tree: WorkingTree, opened: Opened, easyconfig: Easyconfig) -> None:
+        self._tree = tree
+        self._opened = opened
+        self._easyconfig = easyconfig
+        self.files = tree.changes_since(opened.base)
+        self._base = PatchedSource(self._source_without(self.files))
+
+    def pristine(self) -> Unpacked:
+        """The source with no patch at all."""
+        return self._source_without(self._tree.changes_since(self._opened.pristine))
+
+    def _source_without(self, changes: Mapping[str, ChangedFile]) -> Unpacked:
+        originals = {path: file.before for path, file in changes.items()}
+        return Unpacked(self._tree.root, software_of(self._easyconfig).layout, self._opened.top_name, originals)
+
+    def refuse_what_no_patch_holds(self) -> None:
+        opened, root = self._opened, self._tree.root
+        if not self.files:
+            advice = f"; `ecgen remove --patch {opened.name}` takes a patch out" if opened.name else ""
+            raise EcgenError(f"has no changes to save{advice}", root)
+        for path, (before, after, _) in self.files.items():
+            if b"\0" in (before or b"") + (after or b"") and before != after:
+                raise EcgenError("is a binary file, which GNU patch cannot change; undo that change", root / path)
+            if marker := leftover(path, before or b"", after or b"", opened.content, path in opened.marked):
+                cause = "has a conflict marker left; keep the lines that you want, and delete the markers"
+                raise EcgenError(cause, root / path, marker.line)
+
+    def is_made_by(self, content: bytes, spec: PatchSpec) -> bool:
+        """Whether that patch makes these files, without fuzz."""
+        trial = self._attempt(content, spec)
+        return not trial.has_fuzz and not self._flaw(trial)
+
+    def changes_modes_as(self, content: bytes) -> bool:
+        ours = self._tree.diff_since(self._opened.base, "", ("a/", "b/"))
+        modes = re.compile(rb"(?m)^new (?:mode [0-9]+|file mode 100755)")
+        return sorted(modes.findall(ours)) == sorted(modes.findall(content))
+
+    def diff(self, listed: PatchSpec | None) -> tuple[str, PatchSpec]:
+        """For the entry that the patch has, or else for a new one, which states a level if eb would guess wrongly."""
+        for spec in [listed] if listed else [PatchSpec(""), PatchSpec("", level=1)]:
+            diff = self._diff(spec)
+            flaw = self._flaw(self._attempt(encode(diff), spec))
+            if not flaw:
+                return diff, spec
+        advice = "; --name saves a new patch in its place" if listed else ""
+        raise EcgenError(f"its changes do not make a patch that eb applies: {flaw}{advice}", self._tree.root)
+
+    def _diff(self, spec: PatchSpec) -> str:
+        start = self._base.start_folder(within_source(spec, self._easyconfig).subdir)
+        if start and (outside := [path for path in self.files if not path.startswith(f"{start}/")]):
+            cause = f"lies outside {start}, where this patch is applied; --name saves a new one in its place"
+            raise EcgenError(cause, self._tree.root / outside[0])
+        level = 1 if spec.level is None else spec.level
+        top = f"{self._opened.top_name}/" if is_patched_from_above(spec, self._easyconfig) else ""
+        prefixes = ("a/" * level + top, "b/" * level + top)
+        diff = decode(self._tree.diff_since(self._opened.base, start, prefixes))
+        for path, text in self._opened.unseen.items():
+            diff += renamed_diff(Patch.parse(text).files[0], path.removeprefix(f"{start}/"), prefixes)
+        return diff
+
+    def _attempt(self, content: bytes, listed: PatchSpec) -> PatchResult:
+        spec = within_source(listed, self._easyconfig)
+        return self._base.attempt(Patch.parse(content), spec.level, spec.subdir, spec.options)
+
+    def _flaw(self, trial: PatchResult) -> str | None:
+        if trial.problem or trial.doubt:
+            return trial.problem or trial.doubt
+        for path in sorted({*self.files, *trial.changed} - set(trial.unverified)):
+            file = self.files.get(path)
+            if file is None or (file.is_plain and trial.changed.get(path, file.before) != file.after):
+                return f"it would not give {path} as it is here"
+        return None

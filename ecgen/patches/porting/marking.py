@@ -1,0 +1,121 @@
+"""Applies the blocks of a patch that have a sure place, and puts the others between conflict markers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from ecgen.patches.applying import PatchedSource
+from ecgen.patches.context import words_in, words_of
+from ecgen.patches.outline import describe
+from ecgen.patches.patch import decode, encode
+from ecgen.patches.porting.blocks import BlockResult, BlockState, Conflict
+from ecgen.patches.porting.excerpt import likeliest_line
+from ecgen.patches.porting.proof import prove_file
+from ecgen.text import one_line
+
+_ALIKE = 0.3  # of the words
+
+
+class Marked(NamedTuple):
+    """The files that a patch changes, and what was left out of them."""
+
+    contents: dict[str, bytes]
+    left_out: list[str]
+
+
+class _Splice(NamedTuple):
+    """Some lines of a file, and what goes in their place."""
+
+    lines: range
+    new: list[str]
+
+
+def with_markers(results: Sequence[BlockResult], tree: PatchedSource) -> Marked:
+    marked = Marked({}, [])
+    added = "\n".join(line for result in results for line in result.change.block.added)
+    for path in dict.fromkeys(result.path for result in results):
+        before = tree.read(path) or b""
+        splices: list[_Splice] = []
+        unsure = []
+        for result in (result for result in results if result.path == path):
+            if result.state is BlockState.GONE:
+                marked.left_out.append(f"{result} no longer exists")
+            elif not _is_sure(result, before, added):
+                unsure.append(result)
+            elif result.state is BlockState.PRESENT:
+                marked.left_out.append(f"the source has the change to {result}")
+            elif _overlaps(result.span, splices):
+                unsure.append(result)
+            else:
+                splices.append(_Splice(result.span, result.new or []))
+        for result in unsure:
+            splices.append(_markers(result, before, splices))
+        if splices:
+            marked.contents[path] = _spliced(before, splices)
+    return marked
+
+
+def _is_sure(result: BlockResult, before: bytes, added: str) -> bool:
+    """Whether it has a place that the second reader of ports agrees with."""
+    if result.state is BlockState.CONFLICT or result.lines is None:
+        return False
+    if result.state in (BlockState.IMPORT, BlockState.COMMENT):
+        return result.new is not None
+    after = before if result.new is None else _spliced(before, [_Splice(result.span, result.new)])
+    try:
+        prove_file([result], before, after, added)
+    except Conflict:
+        return False
+    return True
+
+
+def _overlaps(lines: range, splices: Sequence[_Splice]) -> bool:
+    return any(lines.start < other.lines.stop and other.lines.start < lines.stop for other in splices)
+
+
+def _markers(result: BlockResult, before: bytes, taken: Sequence[_Splice]) -> _Splice:
+    """As git's diff3 style, at the place most like the block. They take in no line that is edited already."""
+    block, words = result.change.block, words_in(before)
+    end = len(words.lines) - (words.lines[-1] == "")
+    start = likeliest_line(result, words)
+    start = end if start is None else min(start, end)
+    for other in sorted(taken, key=lambda splice: splice.lines.start):
+        if start in other.lines:
+            start = other.lines.stop
+    later = [other.lines.start for other in taken if other.lines.start >= start]
+    stop = min(start + len(block.removed), end, *later)
+    if not _is_alike(block.removed, words.lines[start:stop]):
+        stop = start  # or choosing the patch's side would delete lines that have nothing to do with it
+
+    lines = ["<<<<<<< the source" if before else "<<<<<<< the source has no such file", *words.lines[start:stop]]
+    if block.removed:
+        lines += ["||||||| what the patch expects", *block.removed]
+    lines += ["=======", *block.added, f">>>>>>> the patch{_meant_for(result)}"]
+    return _Splice(range(start, stop), lines)
+
+
+def _is_alike(expected: Sequence[str], found: Sequence[str]) -> bool:
+    return SequenceMatcher(None, words_of(expected)[:500], words_of(found)[:500], autojunk=False).ratio() >= _ALIKE
+
+
+def _meant_for(result: BlockResult) -> str:
+    """The place may be wrong, so the last marker tells where the block used to be."""
+    place = f", for {describe(result.change.scopes)}" if result.change.scopes else ""
+    if following := next((line for line in result.change.block.after[:3] if re.search(r"\w", line)), None):
+        place += f", above `{one_line(following)[:80]}`"
+    return place
+
+
+def _spliced(before: bytes, splices: Sequence[_Splice]) -> bytes:
+    old = decode(before).split("\n")
+    ending = "\r" if len(old) > 1 and before.count(b"\r\n") == len(old) - 1 else ""
+    lines: list[str] = []
+    done = 0
+    for splice in sorted(splices, key=lambda splice: (splice.lines.start, splice.lines.stop)):
+        lines += old[done : splice.lines.start]
+        lines += (line.removesuffix(ending) + ending for line in splice.new)
+        done = splice.lines.stop
+    return encode("\n".join(lines + old[done:]))

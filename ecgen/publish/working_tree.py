@@ -1,0 +1,210 @@
+"""The git working tree in which a patch is edited. Only git's plumbing is used, so no hook or style has a say."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import stat
+import subprocess
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, NamedTuple
+
+from ecgen.errors import EcgenError
+from ecgen.files import MB
+from ecgen.patches.source import Tap
+from ecgen.publish.history import has_git
+from ecgen.publish.writing import folders_made, uninterrupted
+
+_BRANCH = "refs/heads/series"
+# They outrank the source's own attributes, so that git sees the bytes that GNU patch will see.
+_ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
+_LITTER = ("*.orig", "*.rej", "*~", ".*.sw?", "\\#*#", ".#*", "__pycache__/", ".pytest_cache/", ".idea/", ".vscode/")
+_MAX_CHANGED_BYTES = 256 * MB
+_NO_FILE, _LINK, _CHECKOUT = "000000", "120000", "160000"
+_PLAIN_MODES = (_NO_FILE, "100644", "100755")
+
+
+class Commit(NamedTuple):
+    """A subject, and the commands with which `git fast-import` changes the files."""
+
+    subject: str
+    changes: bytes
+
+
+class ChangedFile(NamedTuple):
+    """A file that differs from a commit. A content is None where there is no file."""
+
+    before: bytes | None
+    after: bytes | None
+    is_plain: bool  # neither a link nor a checkout
+
+
+class WorkingTree:
+    """A source under git."""
+
+    def __init__(self, root: Path) -> None:
+        _need_git(root)
+        from ecgen.publish.repository import Repository
+
+        self.root = root
+        self._repository = Repository(root)
+
+    @classmethod
+    @contextmanager
+    def created(cls, folder: Path) -> Iterator[WorkingTree]:
+        """In a folder that is new or empty. If anything fails, it is left as it was."""
+        _need_git(folder)
+        from ecgen.publish.repository import initialise
+
+        if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
+            raise EcgenError("exists and is not an empty folder; name a new one", folder)
+        root = folder.resolve()
+        with folders_made([root]):
+            try:
+                initialise(root)
+                (root / ".git" / "info").mkdir(exist_ok=True)
+                (root / ".git" / "info" / "attributes").write_text(_ATTRIBUTES)
+                (root / ".git" / "info" / "exclude").write_text("\n".join(_LITTER) + "\n")
+                yield cls(root)
+            except BaseException:
+                with uninterrupted():
+                    _empty(root)
+                raise
+
+    @contextmanager
+    def storing(self) -> Iterator[Tap]:
+        """Gives a function that hands git a file's content, which it packs on another core while the rest is unpacked.
+
+        `git add` then only has to hash. Left to write an object for each file, it takes longer than the unpacking.
+        """
+        with self._importing() as stream:
+
+            def store(content: bytes) -> None:
+                stream.writelines([b"blob\ndata %d\n" % len(content), content])
+
+            yield store
+
+    @contextmanager
+    def _importing(self) -> Iterator[IO[bytes]]:
+        git = self._repository.repo.git(c="pack.compression=0")
+        running = git.fast_import("--quiet", "--depth=0", as_process=True, istream=subprocess.PIPE)
+        try:
+            with suppress(BrokenPipeError):  # git says why
+                yield running.proc.stdin
+        finally:
+            _, complaint = running.proc.communicate()
+        if running.proc.returncode:
+            raise EcgenError(f"`git fast-import` failed: {os.fsdecode(complaint).strip()}", self.root)
+
+    def everything(self, subject: str) -> Commit:
+        """A commit of all that is there now."""
+        self._repository.run("add", "--force", "--all")
+        return Commit(subject, f'M 040000 {self._repository.run("write-tree")} ""\n'.encode())
+
+    def just(self, paths: Iterable[str], subject: str) -> Commit:
+        """A commit of these files as they are now."""
+        return Commit(subject, b"".join(self._change(path) for path in sorted(paths)))
+
+    def _change(self, path: str) -> bytes:
+        file = self.root / path
+        name = b'"%s"' % re.sub(rb'["\\\n]', lambda found: b"\\%03o" % ord(found[0]), os.fsencode(path))
+        if file.is_symlink():
+            mode, content = _LINK, os.fsencode(os.readlink(file))
+        elif file.is_file():
+            mode, content = "100755" if file.stat().st_mode & stat.S_IXUSR else "100644", file.read_bytes()
+        else:
+            return b"" if file.exists() else b"D %s\n" % name
+        return b"M %s inline %s\ndata %d\n%s\n" % (mode.encode(), name, len(content), content)
+
+    def record(self, commits: Sequence[Commit]) -> list[str]:
+        """Make them the history, in one go: one by one, each would rewrite the index. Returns their ids."""
+        with self._importing() as stream:
+            for subject, changes in commits:
+                message = os.fsencode(subject)
+                stream.write(f"commit {_BRANCH}\ncommitter ecgen <> {int(time.time())} +0000\n".encode())
+                stream.write(b"data %d\n%s\n%s\n" % (len(message), message, changes))
+        self._repository.run("symbolic-ref", "HEAD", _BRANCH)
+        self._repository.run("reset", "--quiet")
+        return self._repository.run("rev-list", "--reverse", "HEAD").split()
+
+    def write(self, path: str, content: bytes | None) -> None:
+        file = self.root / path
+        if content is None:
+            file.unlink(missing_ok=True)
+        else:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+
+    def announce(self, paths: Iterable[str]) -> None:
+        """Have `git diff` show those that are new, even if the source ignores such files."""
+        if files := [self.root / path for path in paths if os.path.lexists(self.root / path)]:
+            self._repository.run("add", "--force", "--intent-to-add", paths=files)
+
+    @contextmanager
+    def all_staged(self) -> Iterator[None]:
+        """The questions below are about the files as they are, whatever the user has staged. Their index stays."""
+        with TemporaryDirectory(prefix="ecgen-") as folder:
+            index = Path(folder, "index")
+            shutil.copy2(self.root / ".git" / "index", index)
+            with self._repository.repo.git.custom_environment(GIT_INDEX_FILE=str(index)):
+                self._repository.run("add", "--all")
+                yield
+
+    def changes_since(self, commit: str) -> dict[str, ChangedFile]:
+        fields = self._repository.run("diff-index", "--cached", "-z", "--no-renames", commit, "--").split("\0")
+        changes, size = {}, 0
+        for facts, path in zip(fields[::2], fields[1::2]):
+            old_mode, new_mode, old, new, _ = facts.lstrip(":").split()
+            if new_mode != _NO_FILE:
+                size += os.lstat(self.root / path).st_size
+            if size > _MAX_CHANGED_BYTES:
+                cause = f"the changed files pass the limit of {_MAX_CHANGED_BYTES // MB} MB; remove what a build left"
+                raise EcgenError(cause, self.root / path)
+            is_plain = old_mode in _PLAIN_MODES and new_mode in _PLAIN_MODES
+            changes[path] = ChangedFile(self._blob(old, old_mode), self._blob(new, new_mode), is_plain)
+        return changes
+
+    def _blob(self, name: str, mode: str) -> bytes | None:
+        if mode in (_NO_FILE, _CHECKOUT):
+            return None
+        return bytes(self._repository.repo.git.get_object_data(name)[3])
+
+    def diff_since(self, commit: str, folder: str, prefixes: tuple[str, str]) -> bytes:
+        """With names from `folder` on. New files come last, since eb guesses the level from the first name it finds."""
+        options = ["--cached", "--patch", "--no-renames", f"--src-prefix={prefixes[0]}", f"--dst-prefix={prefixes[1]}"]
+        options += [f"--relative={folder}/"] if folder else []
+        diff = b""
+        with TemporaryDirectory(prefix="ecgen-") as scratch:
+            output = Path(scratch, "diff")
+            for kinds in ("MT", "AD"):
+                self._repository.run(
+                    "diff-index", *options, f"--diff-filter={kinds}", f"--output={output}", commit, "--"
+                )
+                diff += output.read_bytes()
+        return diff
+
+    def ignored_files(self) -> list[str]:
+        options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
+        names = self._repository.run("ls-files", *options).split("\0")[:-1]
+        return [name for name in names if not name.endswith(("__pycache__/", ".pytest_cache/"))]
+
+
+def _need_git(folder: Path) -> None:
+    if not has_git():
+        raise EcgenError("git is needed to edit a patch, and is not on the PATH", folder)
+    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
+        if os.environ.get(name):
+            raise EcgenError(f"{name} is set, and leads git elsewhere; unset it", folder)
+
+
+def _empty(folder: Path) -> None:
+    for entry in folder.iterdir():
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
