@@ -91,7 +91,7 @@ class WorkingTree:
 
     @contextmanager
     def _importing(self) -> Iterator[IO[bytes]]:
-        git = self._repository.repo.git(c="pack.compression=0")
+        git = self._repository.repo.git(c=["pack.compression=0", "core.fsync=none"])  # it can all be unpacked again
         running = git.fast_import("--quiet", "--depth=0", as_process=True, istream=subprocess.PIPE)
         try:
             with suppress(BrokenPipeError):  # git says why
