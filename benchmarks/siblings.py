@@ -7,19 +7,12 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.harness import ecgen, fresh, report
+from benchmarks.replay import nearest
 from tests.support import PYTORCH, SOURCE_BUILDS, parsed, stripped
 
 
 def siblings_of(path: Path) -> list[Path]:
     return [other for other in SOURCE_BUILDS if other != path and other.name.split("-")[1] == path.name.split("-")[1]]
-
-
-def _nearest(path: Path) -> Path:
-    def distance(other: Path) -> tuple[bool, float]:
-        years = [int(it.name.split("-")[3][:4]) + (it.name.split("-")[3][4] == "b") / 2 for it in (path, other)]
-        return ("CUDA" in other.name) != ("CUDA" in path.name), abs(years[0] - years[1])
-
-    return min(siblings_of(path), key=distance)
 
 
 def run(scratch: Path) -> None:
@@ -36,7 +29,7 @@ def run(scratch: Path) -> None:
             {change["value"] for change in result[key] if change["kind"] == "patch"}
             for key in ("changes", "suggestions")
         )
-        truth, copied = (set(parsed(each)["patches"]) for each in (path, _nearest(path)))
+        truth, copied = (set(parsed(each)["patches"]) for each in (path, nearest(path, siblings_of(path))))
         known = {name for sibling in siblings_of(path) for name in parsed(sibling)["patches"]}
         count.update(truth=len(truth), applied=len(applied), right=len(applied & truth), copied=len(copied))
         count.update(copied_right=len(copied & truth), uncovered=len(known - applied - suggested))
