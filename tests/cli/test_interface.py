@@ -37,6 +37,12 @@ def test_every_command_has_a_valid_example_and_the_common_options(ecgen, name):
     assert all(option in out for option in ("--json", "--knowledge", "--no-builtin-knowledge", "--robot-paths"))
 
 
+def test_the_help_lists_each_command_under_its_job(ecgen):
+    jobs = ecgen("--help").out.partition("My build failed:")[2]
+    shown = [name for name, command in program.commands.items() if not command.hidden]
+    assert sorted(re.findall(r"(?m)^  (\w+)  ", jobs)) == sorted(shown)
+
+
 def test_every_option_is_in_the_manual():
     page = (ROOT / "docs" / "commands.md").read_text()
     options = {name for command in LEAVES.values() for parameter in command.params for name in parameter.opts}
