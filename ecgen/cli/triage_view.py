@@ -139,6 +139,8 @@ def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: b
     details += [Detail("note", it.reason or "") for it in failures if it.verdict is Verdict.ALREADY_FIXED][:1]
     fixes = _fixes(cause.fixes, is_verbose)
     details += [Detail("fix", fix) for fix in (fixes if is_verbose else fixes[:_FIXES])]
+    if not is_verbose and (more := sum(fix.startswith("[proved") for fix in fixes[_FIXES:])):
+        details.append(Detail("fix", f"{more} more proved, which --verbose shows"))
     details += [Detail("see", link) for link in cause.evidence if "://" in link][:1]
     if is_verbose or not trials:
         details += [Detail("run", it.rerun, True) for it in [first or next(iter(failures), None)] if it and it.rerun]
@@ -192,18 +194,29 @@ def _trial(trial: Trial) -> str:
 
 
 def _fixes(fixes: Sequence[Change], is_verbose: bool) -> list[str]:
-    lines = []
+    """The skips of several cases are one line."""
+    alike: dict[str, list[Change]] = {}
     for fix in fixes:
-        line = str(fix)
-        if fix.kind == "skip-test":
-            line = "a patch that skips just what fails" + (f" on {fix.arch}" if fix.arch else "")
-        if fix.kind == "tolerance":
-            line = f"tolerance. {fix.reason}"
-        if fix.proved:
-            line = f"[proved] {line}" + (f" ({fix.proof})" if is_verbose else "")
-        elif fix.proof:
-            line = f"[{'not tried' if fix.proved is None else 'no cure'}] {line}: {_cut(fix.proof, _LONGEST_ERROR)}"
-        elif fix.applies is not None:
-            line += ", which applies to the source" if fix.applies else ", which does not apply to the source"
-        lines.append(line)
-    return list(dict.fromkeys(lines))
+        alike.setdefault(_fix_name(fix), []).append(fix)
+    return [_with_proof(name, same, is_verbose) for name, same in alike.items()]
+
+
+def _fix_name(fix: Change) -> str:
+    if fix.kind == "skip-test":
+        return "a patch that skips just what fails" + (f" on {fix.arch}" if fix.arch else "")
+    if fix.kind == "tolerance":
+        return f"tolerance. {fix.reason}"
+    if fix.applies is not None:
+        return f"{fix}, which {'applies' if fix.applies else 'does not apply'} to the source"
+    return str(fix)
+
+
+def _with_proof(name: str, fixes: Sequence[Change], is_verbose: bool) -> str:
+    best, proved = fixes[0], sum(bool(fix.proved) for fix in fixes)
+    if 0 < proved < len(fixes):
+        return f"[proved for {proved} of {len(fixes)}] {name}"
+    if proved:
+        return f"[proved] {name}" + (f" ({best.proof})" if is_verbose else "")
+    if best.proof:
+        return f"[{'not tried' if best.proved is None else 'no cure'}] {name}: {_cut(best.proof, _LONGEST_ERROR)}"
+    return name

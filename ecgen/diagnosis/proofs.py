@@ -15,7 +15,7 @@ RUN_IT_ALONE = (
     "Run the case again alone. If it passes, it is flaky. If not, read its traceback before you skip that one case"
 )
 _AFTER_RUNNING = {
-    TrialResult.FAILS: "It is not flaky. Read its traceback before you skip that one case",
+    TrialResult.FAILS: "It fails alone too. Read its traceback before you skip that one case",
     TrialResult.FLAKY: "It is flaky. Let max_failed_tests allow for it, or skip that one case",
     TrialResult.PASSES: "It is flaky, or other tests or the load disturb it. Let max_failed_tests allow for it, "
     "or skip that one case",

@@ -55,7 +55,11 @@ def _folder() -> Iterator[Path]:
     try:
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            shutil.rmtree(folder, ignore_errors=True)
+        except KeyboardInterrupt:  # it takes a while, so Ctrl-C may well come now
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
 
 
 class Bench:

@@ -153,7 +153,7 @@ def test_builds_with_the_sites_hooks_and_knowledge(ecgen, tiny, release):
     assert out.count("== ecgen triage:") == len(list(Path("caf\u00e9").glob("*.triage.md"))) == 3
 
     assert "run_test.py knows no suite test_b" in out.split("== building...")[0]
-    assert not Path("unknown.json").exists()
+    assert not Path("unknown.json").exists() and report("unknown", "triage")["causes"][0]["kind"] == "runner"
     assert "the site says no" in out and not Path("site-fault.json").exists()
     assert [failure["case"] for failure in report("fails", "triage")["failures"]] == ["test_b"]
     (failure,) = report("fails", "rerun")["failures"]

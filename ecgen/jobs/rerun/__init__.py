@@ -96,20 +96,16 @@ def _investigate(
 ) -> None:
     """What is quick comes first, so that an interruption loses the least. Each finding may change the diagnosis."""
 
-    def run_cases() -> None:
+    def settle_cases() -> Sequence[Diagnosed]:
         cases = [it for it in sampled(diagnosed(), findings, sample) if it.case]
         pool.run("Running each case alone", cases, lambda it: findings.note_repeats(it, repeater.of_case(it)))
-
-    def try_fixes() -> None:
-        while untried := prover.untried(diagnosed()):
+        while untried := prover.untried(builds := diagnosed()):
             pool.run("Trying fixes", list(untried), lambda it: prover.try_all(it, untried[it], findings))
+        return builds
 
-    run_cases()
-    try_fixes()
-    suites = [it for it in sampled(diagnosed(), findings, sample) if not it.case]
-    pool.run("Running whole suites", suites, lambda it: findings.note_suite(it, *repeater.of_suite(it.suite)))
-    run_cases()
-    try_fixes()
+    if suites := [it for it in sampled(settle_cases(), findings, sample) if not it.case]:
+        pool.run("Running whole suites", suites, lambda it: findings.note_suite(it, *repeater.of_suite(it.suite)))
+        settle_cases()
 
 
 def _check_output(path: Path) -> None:

@@ -26,6 +26,13 @@ MESSAGES = (
         step=Step.TEST,
     ),
     Message(
+        "stopped-by-hook",
+        CauseKind.RUNNER,
+        ("ecgen stops this build before it compiles",),
+        "The easyconfig has a mistake that would fail the test step, so ecgen's hook did not let it compile",
+        "`ecgen check --source` shows its line, and `--fix` mends what has one right answer",
+    ),
+    Message(
         "rerunfailures-missing",
         CauseKind.DEPENDENCY,
         ("unrecognized arguments: ...--reruns",),
