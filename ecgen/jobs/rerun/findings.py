@@ -86,7 +86,10 @@ class Findings:
             return _not_run(failure, "the log does not tell its suite")
         if test not in self.repeats:
             is_left_out = test in self.left_out
-            return _not_run(failure, "it is not in the sample of its cause" if is_left_out else "its turn did not come")
+            return _not_run(
+                failure,
+                "it is not in the sample of its cause" if is_left_out else "the run ended before its trials did",
+            )
         trial, seen = self.repeats[test]
         now = _explained(Failure(*failure[:3]), seen) if seen else None
         if now and not (failure.error or failure.signal or failure.timed_out):
