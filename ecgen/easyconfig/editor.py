@@ -17,20 +17,17 @@ from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.items import insert_item, remove_item
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.order import is_helper
-from ecgen.easyconfig.part_edits import same_part
 from ecgen.easyconfig.spelling import Style
 from ecgen.easyconfig.statements import Statements
 from ecgen.easyconfig.strings import spliced
-from ecgen.easyconfig.verify import takes_comments, verify
+from ecgen.easyconfig.verify import takes_comments
 from ecgen.errors import EcgenError
 from ecgen.text import common_ends
 
 MAX_DEPTH = 50  # libcst's parser recurses in native code, where too deep is a crash
 
 
-def rewrite(easyconfig: Easyconfig, edits: Sequence[Edit]) -> Easyconfig:
-    """The easyconfig with the edits made, and proven. For an extension or component, that part of the new text."""
-    whole = easyconfig.whole_file
+def edited_text(whole: Easyconfig, edits: Sequence[Edit]) -> bytes:
     _limit_depth(whole)
     try:
         editor = _Editor(whole)
@@ -38,10 +35,9 @@ def rewrite(easyconfig: Easyconfig, edits: Sequence[Edit]) -> Easyconfig:
             editor.apply(edit)
         if any(map(takes_comments, edits)):
             editor.drop_unused_helpers()
-        text = editor.statements.bytes
+        return editor.statements.bytes
     except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError, UnicodeError) as error:
         raise EcgenError(f"cannot be edited: {str(error).splitlines()[0]}", whole.path) from error
-    return same_part(easyconfig, verify(whole, edits, text))
 
 
 def _limit_depth(easyconfig: Easyconfig) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from ecgen.easyconfig.draft import Draft
-from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.edits import Insert
 from ecgen.easyconfig.model import Dependency, Easyconfig
+from ecgen.easyconfig.rewriting import rewrite
 from ecgen.easyconfig.verify import verify
 from ecgen.errors import EcgenError
 from ecgen.target import Toolchain

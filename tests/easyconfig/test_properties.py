@@ -9,10 +9,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from ecgen.easyconfig.draft import Draft
-from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.locate import Locator, PatchFinder
 from ecgen.easyconfig.model import Dependency, Easyconfig
+from ecgen.easyconfig.rewriting import rewrite
 from ecgen.errors import EcgenError
 from ecgen.rules import faults
 from ecgen.rules.inputs import BuildInputs

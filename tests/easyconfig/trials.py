@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ecgen.easyconfig.draft import Draft
-from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.model import Dependency, Easyconfig
+from ecgen.easyconfig.rewriting import rewrite
 from ecgen.errors import EcgenError
 from tests.support import EASYCONFIGS, parsed, style_errors
 

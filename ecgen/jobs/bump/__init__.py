@@ -12,8 +12,8 @@ from msgspec.structs import asdict
 
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
-from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.rewriting import rewrite
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.bump.dependencies import Dependencies
 from ecgen.jobs.bump.fixes import drop_cuda_fixes, drop_ended_fixes, follow_suites

@@ -7,12 +7,12 @@ import re
 
 from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.draft import Draft
-from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.edits import Replace
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.order import is_helper
 from ecgen.easyconfig.part_edits import same_part
 from ecgen.easyconfig.parts import Part
+from ecgen.easyconfig.rewriting import rewrite
 from ecgen.errors import EcgenError
 from ecgen.software import software_of
 from ecgen.target import Toolchain, parse_version

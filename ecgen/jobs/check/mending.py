@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.locate import Locator
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.rewriting import rewrite
 from ecgen.errors import EcgenError
 from ecgen.jobs.check.checker import Checked, Checker
 from ecgen.jobs.editing.placing import result_folder
@@ -86,8 +87,6 @@ def _batch_of(found: _Found) -> object:
 
 
 def _repaired(easyconfig: Easyconfig, batch: Sequence[Fault]) -> Easyconfig:
-    from ecgen.easyconfig.editor import rewrite
-
     draft = Draft(_section_of(easyconfig, batch[0]))
     for fault in batch:
         if fault.repair:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ecgen.easyconfig.locate import PatchFinder
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
+from ecgen.easyconfig.rewriting import rewrite
 from ecgen.easyconfig.traces import as_written_before, ignoring
 from ecgen.errors import EcgenError
 from ecgen.publish.handoff import shown
@@ -35,8 +36,6 @@ def prove(revision: Revision) -> Proven:
     place, draft = revision.place, revision.draft
     if not revision.changes:
         return Proven(_report(revision, None), [])
-    from ecgen.easyconfig.editor import rewrite
-
     old = Easyconfig.parse(place.origin, draft.original.text)
     new = rewrite(old, draft.edits)
     if all(change.kind.startswith("dropped-") for change in revision.changes):

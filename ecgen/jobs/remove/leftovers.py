@@ -10,6 +10,7 @@ from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
 from ecgen.decide.removed import was_removed
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.rewriting import rewrite
 from ecgen.errors import EcgenError
 from ecgen.publish.history import easyconfigs_naming, is_committed, is_tracked
 from ecgen.text import listing
@@ -87,8 +88,6 @@ def _due(revision: Revision) -> Iterator[Proposal]:
 
 def _lost_code(revision: Revision) -> str:
     """What the commit will show as removed."""
-    from ecgen.easyconfig.editor import rewrite
-
     old = revision.draft.original
     before, after = (each.text.decode(errors="replace") for each in (old, rewrite(old, revision.draft.edits)))
     return revision.code_in(Counter(before.splitlines()) - Counter(after.splitlines()))
