@@ -30,6 +30,7 @@ class Results(Suites):
         self._passed_on_rerun: set[tuple[str | None, str]] = set()
         self._crashed: Case | None = None  # the runner has yet to give its name for the signal
         self._signal: str | None = None  # of a process whose test is not named yet
+        self._died: dict[str | None, str] = {}  # the signals of suites that crashed outside any test
 
     @property
     def has_failures(self) -> bool:
@@ -51,6 +52,10 @@ class Results(Suites):
         is_explained = failed in self.traces or failed in self._with_cases
         return self.running if self.running and is_explained else failed
 
+    def signal_of(self, suite: str) -> str | None:
+        """What ended its last process, on import or on exit. The runner does not always repeat that."""
+        return self._died.pop(suite, None) if self._signal else None
+
     def runner_says_failed(self, suite: str, signal: str | None) -> None:
         if self.printing in (None, suite):
             self.suite_ends(self.printer_before(suite))
@@ -64,6 +69,7 @@ class Results(Suites):
         if self._unsummed:
             self._sum_up(is_good)
         self.ended_well = is_good
+        self._died.pop(self.printing or self.running, None)  # it was only a child process
         self.started = self.talking = self._crashed = None
         self.in_reruns = False
         if self.running and not self.printing:
@@ -174,7 +180,7 @@ class Results(Suites):
         if self._crashed:
             self._crashed.signal = signal
         else:
-            self._signal = signal
+            self._signal = self._died[self.printing or self.running] = signal
         return None
 
     # The verdict

@@ -109,6 +109,7 @@ def _failed(log: Log, suite: str, signal: str | None, is_whole: bool) -> None:
     started = results.started
     if signal and started and (started.suite or started.block or suite) == suite:
         _crashed(log, signal)
+    signal = signal or results.signal_of(suite)
     if results.printing in (None, suite):
         suite_output_ends(log, results.printer_before(suite), is_sure=bool(results.printing))
     results.runner_says_failed(suite, signal)

@@ -234,3 +234,22 @@ def test_an_error_stays_text_in_markdown(ecgen):
         "triage", write("a.log", "FAILED test_a.py::A::test_b - OddError: <i> @you [x](y) #1\n"), "--markdown"
     ).out
     assert ":** `OddError: <i> @you [x](y) #1`\n" in out
+
+
+@pytest.mark.parametrize(
+    ("output", "verdicts"),
+    [
+        ("Fatal Python error: Segmentation fault", ["new"]),
+        ("Got exit code -11 (SIGSEGV)", ["new"]),
+        ("Fatal Python error: Aborted\n===== 1 failed, 2 passed in 1.0s =====", ["tolerated"]),
+        ("Fatal Python error: Aborted\nRunning test_x ... [2025-03-01 10:00:01]", ["tolerated"]),
+    ],
+    ids=["on import", "as the runner tells it", "of a child process", "of another suite"],
+)
+def test_a_crash_outside_any_test_is_not_tolerated(ecgen, output, verdicts):
+    first = "test_w" if "Running" in output else "test_x"
+    site = write(
+        "site/x.toml", 'schema = 1\nid = "x"\nreason = "R"\ntolerated = true\n[[symptoms]]\nsuite = "test_x"\n'
+    )
+    log = f"Running {first} ... [2025-03-01 10:00:00]\n{output}\ntest_x failed!\n"
+    assert [each["verdict"] for each in failures(ecgen, log, "--knowledge", site.parent, *BARE)] == verdicts
