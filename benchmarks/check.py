@@ -18,11 +18,13 @@ from tests.support import EASYCONFIGS
 
 PLANTED = 500
 SAMPLE = 300  # files for eb, which would take many minutes for all
+_WITH_BYTECODE = {name: value for name, value in ENVIRONMENT.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 
 def run(scratch: Path) -> None:
     tree = Path(shutil.copytree(EASYCONFIGS, scratch / "easybuild" / "easyconfigs"))
     paths = sorted(tree.rglob("*.eb"))
+    _cost(["ecgen", "check", str(paths[0])], scratch / "ours")  # so that its bytecode is there
     ours, megabytes = _cost(["ecgen", "check", str(tree), "--json"], scratch / "ours")
     result = json.loads((scratch / "ours").read_text())
     report(f"check on {result['checked']} easyconfigs", f"{ours:.1f} CPU s")
@@ -31,6 +33,7 @@ def run(scratch: Path) -> None:
     # eb's start is left out, by taking off a run on one file.
     sample = list(map(str, random.Random(1).sample(paths, SAMPLE + 1)))
     eb = ["eb", "--fetch", "--check-contrib", f"--prefix={scratch}"]
+    _cost([*eb, *sample], scratch / "theirs")  # eb runs Python with -O, for which pip has compiled nothing
     start, _ = _cost([*eb, sample[0]], scratch / "theirs")
     theirs, _ = _cost([*eb, *sample], scratch / "theirs")
     if len(re.findall(r"(?m)^\[(?:PASS|FAIL)\]", (scratch / "theirs").read_text())) != 2 * len(sample):
@@ -87,7 +90,7 @@ def _cost(command: list[str], output: Path) -> tuple[float, float]:
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     peak = 0
     with output.open("w") as stream:
-        process = subprocess.Popen(command, env=ENVIRONMENT, cwd=output.parent, stdout=stream, stderr=stream)
+        process = subprocess.Popen(command, env=_WITH_BYTECODE, cwd=output.parent, stdout=stream, stderr=stream)
         while process.poll() is None:
             peak = max(peak, _kilobytes(process.pid))
             time.sleep(0.2)
