@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import fnmatch
 import hashlib
 import os
 import stat
 from collections.abc import Callable, Container, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ecgen.errors import EcgenError
@@ -42,9 +42,11 @@ def files_below(
             continue
         seen.add((status.st_dev, status.st_ino))
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in but_for)
-        for name in sorted(fnmatch.filter(files, pattern)):
-            if not name.startswith("."):
+        for name in sorted(name for name in files if not name.startswith(".")):
+            if fnmatchcase(name, pattern):
                 yield Path(folder, name)
+            elif on_error and "." not in name and not os.path.exists(path := os.path.join(folder, name)):
+                on_error(OSError(None, "it is a link to nothing", path))  # such as to a share that is not mounted
 
 
 def refuse_folder(error: OSError) -> None:

@@ -126,6 +126,8 @@ def each_once(paths: Iterable[Path]) -> list[Path]:
 
 def _in_folder(folder: Path, software: str) -> list[Path]:
     found = sorted(folder.glob("*.eb")) or sorted(usual_folder(folder, software).glob("*.eb"))
+    if not found and any(easyconfigs_below(folder)):
+        raise EcgenError("holds easyconfigs only further down; name the folder of one software", folder)
     if not found:
         raise EcgenError("holds no easyconfig", folder)
     return found

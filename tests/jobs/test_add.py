@@ -316,3 +316,20 @@ def test_a_dependency_keeps_its_suffix_when_the_files_own_changes(ecgen, command
     new = parsed(Path(ecgen.one(*command.split(), path, *BARE)["path"]))
     assert new.get("versionsuffix") != "-mpi"
     assert ("a", "1", "-mpi") in new["dependencies"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("scipy-bundle", "SciPy-bundle"), ("python/3.11.3", "Python"), ("Z3-4.12.2", "Z3/4.12.2")]
+)
+def test_a_dependency_that_is_typed_otherwise_than_its_module(ecgen, typed, meant):
+    assert ecgen.refuses("add", easyconfig(), "--dependency", typed).endswith(f"did you mean {meant}?")
+
+
+def test_false_in_small_letters_gets_a_warning(ecgen):
+    (warning,) = ecgen.one("add", easyconfig(), "--parameter", "keepsymlinks=false")["warnings"]
+    assert warning.endswith("Python's own word is False")
+
+
+def test_a_folder_of_folders_is_refused(ecgen):
+    easyconfig(folder="tree/p/PyTorch")
+    assert "only further down" in ecgen.refuses("add", "tree", "--exclude", "test_a")

@@ -21,6 +21,7 @@ from tests.helpers import (
     git,
     patch,
     shipped,
+    text_of,
     values,
     write,
 )
@@ -177,3 +178,31 @@ def test_update_brings_back_neither_upstreams_patch_nor_its_recipe(ecgen, has_gi
     assert ("ecgen: ignore" in path.read_text()) is not has_git
     for robot_paths in (EASYCONFIGS, ""):
         assert values(ecgen.one("update", FLAGSHIP, "--robot-paths", robot_paths)["changes"]) == []
+
+
+@pytest.mark.parametrize(
+    ("entry", "has_copy", "is_user"),
+    [
+        ("'%(name)s-%(version)s_fix.patch'", False, True),
+        ("{'name': 'PyTorch-2.5.0_fix.patch', 'alt_location': 'PyTorch'}", True, True),
+        ("'PyTorch-2.5.0_fix.patch'", True, False),
+        ("'another_fix.patch'", False, False),
+    ],
+)
+def test_a_patch_that_another_folder_lists(ecgen, entry, has_copy, is_user):
+    shared = patch("p/PyTorch/PyTorch-2.5.0_fix.patch")
+    path = easyconfig(patches=[shared], folder=shared.parent)
+    other = write("k/Kit/Kit.eb", text_of(f"patches = [{entry}]"))
+    if has_copy:
+        patch(other.with_name(shared.name))
+    commit_all()
+    warnings = ecgen.one("add", path, "--patch", patch(shared.name, new="a = 3"))["warnings"]
+    assert any(str(other) in warning for warning in warnings) == is_user
+    ecgen("remove", path, "--patch", shared.name)
+    assert shared.exists() == is_user
+
+
+def test_a_template_that_loses_its_dependency(ecgen):
+    path = easyconfig("modextrapaths = {'A': 'lib/python%(pyshortver)s'}")
+    warnings = ecgen.one("remove", path, "--dependency", "Python", *BARE)["warnings"]
+    assert warnings == ["no dependency is left to fill in %(pyshortver)s"]

@@ -165,3 +165,9 @@ def test_every_id_of_the_table_can_be_shown(ecgen):
     assert "patch" in shown
     for wanted in (*shown.values(), rows[0].split()[0]):
         assert wanted in ecgen("kb", "show", wanted).out
+
+
+def test_a_link_to_a_folder_that_is_gone_is_named(ecgen):
+    site = entry(rest=exclusion_fix())
+    (site / "common").symlink_to("not-mounted")
+    assert "common:None: cannot be read: it is a link to nothing" in ecgen.refuses("kb", "query", "--knowledge", site)

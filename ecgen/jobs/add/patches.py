@@ -14,8 +14,10 @@ from ecgen.fixes.changed_patch import ChangedPatch
 from ecgen.fixes.new_patch import NewPatch
 from ecgen.kb.schema import PATCH_NAME
 from ecgen.patches.patch import Patch
+from ecgen.publish.handoff import shown
+from ecgen.text import listing
 from ecgen.workspace.revision import Place, Revision
-from ecgen.workspace.users import users_in
+from ecgen.workspace.users import users_elsewhere, users_in
 
 
 def read_patch(argument: str, revisions: Sequence[Revision]) -> NewPatch:
@@ -51,6 +53,10 @@ def other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Revi
     """The easyconfigs beside those that get the patch, which list it with another checksum."""
     takers = [revision for revision in revisions if patch.name in revision.finder.planned]
     for folder, taker in {revision.place.path.parent: revision for revision in takers}.items():
+        is_renewed = any(patch.name in revision.renewed for revision in takers)
+        if is_renewed and (others := users_elsewhere(folder / patch.name)):
+            names = listing(map(shown, others))
+            taker.warnings.append(f"other folders list {patch.name} too; run `ecgen check --fix` on {names}")
         for user in users_in(folder, patch.name):
             if isinstance(user, EcgenError):
                 taker.warnings.append(f"not rehashed, if it lists {patch.name}: {user}")

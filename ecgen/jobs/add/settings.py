@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 from ecgen.decide.proposal import Proposal
+from ecgen.easyconfig.folders import letter_of
 from ecgen.easyconfig.names import likely_meant
 from ecgen.easyconfig.order import is_helper
 from ecgen.errors import EcgenError
-from ecgen.fixes.dependency import SetDependency
+from ecgen.fixes.dependency import FOR_BUILDING, FOR_RUNNING, SetDependency
 from ecgen.fixes.parameter import SetParameter
 from ecgen.fixes.variable import Variable
 from ecgen.text import listing
@@ -29,6 +32,8 @@ def for_dependency(asked: SetDependency, revision: Revision) -> Proposal:
     reason = "Needed for the build" if asked.build else "Needed to run"
     if present:
         reason = f"Was {present.version}"
+    if found is None and not present and (meant := _meant(asked, revision)):
+        raise EcgenError(f"{asked.absence(revision)}; did you mean {meant}?", revision.place.origin)
     if found is None and asked.version is None:
         raise EcgenError(f"{asked.absence(revision)}; name a version, as in {asked.name}/1.0", revision.place.origin)
     if found is None:
@@ -37,6 +42,21 @@ def for_dependency(asked: SetDependency, revision: Revision) -> Proposal:
         revision.warnings.append(f"{asked.name} {found.dependency.version} is preferred to {listing(found.others)}")
     pinned = SetDependency(asked.name, asked.version or found.dependency.version, asked.build)
     return Proposal(pinned, reason, (found.file,))
+
+
+def _meant(asked: SetDependency, revision: Revision) -> str | None:
+    """The dependency that was typed in other capitals, or with a hyphen before its version."""
+    letters = (root / letter_of(asked.name) for root in revision.workspace.locator.robot_paths)
+    known = {folder.name for letter in letters for folder in letter.glob("*")}
+    known |= {each.name for kind in (FOR_RUNNING, FOR_BUILDING) for each in revision.easyconfig.dependencies(kind)}
+    if asked.name in known:
+        return None
+    for name in sorted(known, key=lambda name: (-len(name), name)):
+        if asked.version is None and (found := re.fullmatch(rf"(?i){re.escape(name)}-([0-9].*)", asked.name)):
+            return f"{name}/{found[1]}"
+        if name.lower() == asked.name.lower():
+            return name
+    return None
 
 
 def for_parameter(parameter: SetParameter, revision: Revision) -> Proposal:
@@ -52,5 +72,7 @@ def for_parameter(parameter: SetParameter, revision: Revision) -> Proposal:
         revision.warnings.append(f"{name} was a {type(values[name]).__name__}, and is now a string")
     elif isinstance(value, str) and value.startswith(("[", "{")) and value.endswith(("]", "}")):
         revision.warnings.append(f"the value of {name} is no Python literal, so it is taken as a string")
+    elif isinstance(value, str) and value.lower() in ("true", "false", "none"):
+        revision.warnings.append(f"{name} is now the string {value!r}; Python's own word is {value.capitalize()}")
     replaced = parameter.overrides(revision)
     return Proposal(parameter, f"Was {replaced[0]:.100}" if replaced else "Set by the maintainer")

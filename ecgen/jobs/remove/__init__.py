@@ -9,7 +9,7 @@ from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
 from ecgen.jobs.editing.naming import mind_the_file_name, named_revisions
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
-from ecgen.jobs.remove.leftovers import keep_out, release_patch
+from ecgen.jobs.remove.leftovers import keep_out, mind_the_templates, release_patch
 from ecgen.jobs.remove.requests import (
     Request,
     for_dependencies,
@@ -82,6 +82,8 @@ def remove(
             absent += [(revision, request) for request in requests if not _take_out(request, revision, why)]
             if parameters or for_running:
                 mind_the_file_name(revision)
+            if for_running or for_building:
+                mind_the_templates(revision)
 
         removed = {change.value for revision in named.revisions for change in revision.changes}
         for revision, request in absent:

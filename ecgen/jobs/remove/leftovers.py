@@ -1,4 +1,4 @@
-"""What a removal leaves to settle: the file of a patch, and knowledge that would bring the fix back."""
+"""What a removal leaves to settle: the file of a patch, templates, and knowledge that would bring the fix back."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
 from ecgen.decide.removed import was_removed
+from ecgen.easyconfig.expressions import parts_of
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.templates import TEMPLATE, of_dependencies
 from ecgen.errors import EcgenError
-from ecgen.publish.history import easyconfigs_naming, is_committed, is_tracked
+from ecgen.publish.history import is_committed, is_tracked
 from ecgen.text import listing
 from ecgen.workspace.revision import Revision
-from ecgen.workspace.users import sections_with, users_in
+from ecgen.workspace.users import sections_with, users_elsewhere, users_in
 
 
 def release_patch(name: str, revisions: Sequence[Revision]) -> None:
@@ -44,8 +46,7 @@ def _users(name: str, loser: Revision, revisions: Sequence[Revision]) -> Iterato
         path = folder / str(user.path)
         if path.resolve() not in revised:
             yield path.name
-    elsewhere = (path for path in easyconfigs_naming(folder, name) if path.parent != folder)
-    yield from (path.name for path in elsewhere if path not in revised)
+    yield from (path.name for path in users_elsewhere(folder / name) if path not in revised)
 
 
 def _lists(easyconfig: Easyconfig, name: str) -> bool:
@@ -53,6 +54,19 @@ def _lists(easyconfig: Easyconfig, name: str) -> bool:
         return bool(sections_with(easyconfig, name))
     except EcgenError:
         return True  # it may
+
+
+def mind_the_templates(revision: Revision) -> None:
+    """EasyBuild fills in `%(pyver)s` and its like from a dependency."""
+    old, new = revision.draft.original, revision.easyconfig
+    lost = _templates_of(old) - _templates_of(new)
+    texts = (part for part in parts_of(new.values) if isinstance(part, str))
+    if used := sorted(lost.intersection(name for text in texts for name in TEMPLATE.findall(text))):
+        revision.warnings.append(f"no dependency is left to fill in {listing(f'%({name})s' for name in used)}")
+
+
+def _templates_of(easyconfig: Easyconfig) -> set[str]:
+    return set(of_dependencies([*easyconfig.dependencies(), *easyconfig.dependencies("builddependencies")]))
 
 
 def keep_out(revisions: Sequence[Revision], makes_commit: bool) -> None:
