@@ -11,7 +11,8 @@ from collections.abc import Sequence
 import click
 
 from ecgen import __version__, progress
-from ecgen.cli import check, edit, hook, kb, triage
+from ecgen.cli import check, edit, hook, kb, patch, rerun, triage
+from ecgen.cli.groups import ByJob
 from ecgen.cli.terminal import ProgressBars, print_json, say
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.results import Result
@@ -23,22 +24,34 @@ class _Refusal(Result, frozen=True):
     error: dict[str, object]
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=ByJob, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="ecgen", message="%(prog)s %(version)s")
 def ecgen() -> None:
-    """Keep EasyBuild's PyTorch easyconfigs building: known fixes in, a git branch out.
+    """Say why an EasyBuild build failed, and put the fix on a git branch. ecgen knows PyTorch best.
 
     \b
-    Example:
+    Examples:
+      ecgen triage easybuild-PyTorch-2.6.0.log
       ecgen update PyTorch-2.0.1-foss-2022a.eb
 
     Exit codes: 0 done; 1 a check found something; 2 bad input or a refusal, with nothing written.
     """
 
 
-for command in (edit.update, edit.add, edit.remove, edit.bump, triage.triage, check.check, hook.hook, kb.kb):
+for command in (
+    triage.triage,
+    rerun.rerun,
+    edit.update,
+    edit.add,
+    edit.remove,
+    check.check,
+    edit.bump,
+    patch.patch,
+    hook.hook,
+    hook.hook_event,
+    kb.kb,
+):
     ecgen.add_command(command)
-ecgen.add_command(hook.hook_event)
 
 
 def main(arguments: Sequence[str]) -> int:

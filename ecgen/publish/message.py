@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ecgen.resources import render
 from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, PatchVerdict
-from ecgen.text import common_ends, one_line, plural, printable, slug
+from ecgen.text import common_ends, listing, one_line, plural, printable, slug
 
 MAX_SUBJECT = 100  # characters
 _NOUNS = {"env": "variable"}
@@ -27,13 +27,17 @@ def _common_name(edited: Sequence[EditedEasyconfig]) -> str:
 def subject(edited: Sequence[EditedEasyconfig], new_patches: Sequence[str]) -> str:
     """The most telling one that is short enough. The body has the rest."""
     is_bump = isinstance(edited[0], BumpedEasyconfig)
-    choices = _bump_subjects(Path(edited[0].path), new_patches) if is_bump else _edit_subjects(edited)
+    choices = _bump_subjects(edited[0], new_patches) if is_bump else _edit_subjects(edited)
     choices = list(map(one_line, choices))
     return next((each for each in choices if len(each) <= MAX_SUBJECT), f"{choices[-1][: MAX_SUBJECT - 3]}...")
 
 
-def _bump_subjects(path: Path, new_patches: Sequence[str]) -> list[str]:
+def _bump_subjects(bumped: EditedEasyconfig, new_patches: Sequence[str]) -> list[str]:
     """In the words of `eb --new-pr`."""
+    path = Path(bumped.path)
+    if Path(bumped.origin).name == path.name:
+        entries = (it.value.replace("/", " to ") for it in bumped.changes if it.kind == "extension")
+        return [f"update {listing(entries)} in {path.stem}", f"update {path.stem}"]
     start = f"adding easyconfigs: {path.name}"
     if not new_patches:
         return [start]
@@ -75,7 +79,9 @@ def commit_message(title: str, edited: Sequence[EditedEasyconfig]) -> str:
         sections.append((Path(each.path).name, items))
         if not isinstance(each, BumpedEasyconfig):
             continue
-        items.insert(0, f"from {Path(each.origin).name}; its patches: {verdict_counts(each.patches)}")
+        origin = Path(each.origin).name
+        start = "" if origin == Path(each.path).name else f"from {origin}; "
+        items.insert(0, f"{start}its patches: {verdict_counts(each.patches)}")
         items += [f"{it.verdict} {it.name}: {it.detail}" for it in each.patches if it.verdict is not PatchVerdict.KEPT]
         excerpts += [(it.name, printable(it.excerpt).split("\n")) for it in each.patches if it.excerpt]
         if each.warnings:
@@ -84,4 +90,10 @@ def commit_message(title: str, edited: Sequence[EditedEasyconfig]) -> str:
 
 
 def _why(change: Change) -> str:
-    return f"{change}: {change.reason}" + (f" ({', '.join(change.evidence[:3])})" if change.evidence else "")
+    why = f"{change}: {change.reason}" + (f" ({', '.join(change.evidence[:3])})" if change.evidence else "")
+    return f"{why}. {proof_of(change)}" if change.proof else why
+
+
+def proof_of(change: Change) -> str:
+    heading = {True: "Proved by ecgen rerun", False: "Disproved by ecgen rerun", None: "Not tried by ecgen rerun"}
+    return f"{heading[change.proved]}: {change.proof}"
