@@ -372,3 +372,11 @@ def test_the_report_says_how_to_stay_on_the_users_branch_and_how_to_get_back(ecg
 def test_what_a_hook_did_to_the_commit_is_reported(ecgen, checkout):
     write(".git/hooks/pre-commit", "#!/bin/sh\necho 2 > notes; git add notes\n").chmod(0o755)
     assert ecgen.one("update", FLAGSHIP)["warnings"] == ["a hook added notes to the commit"]
+
+
+@pytest.mark.parametrize("options", [[], ["--extension", "a"]])
+def test_an_untracked_easyconfig_is_committed_with_the_patches_of_its_extensions(ecgen, checkout, options):
+    body = f"exts_list = [('a', '1'), ('b', '1', {{'patches': ['{patch('b.patch')}']}})]\n{RUNTEST}"
+    path = easyconfig(body, patches=[patch()])
+    ecgen("add", path, "--parameter", "maxparallel=1", *options)
+    assert committed() == [path.name, "b.patch", "fix.patch"]

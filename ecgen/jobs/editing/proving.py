@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from ecgen.easyconfig.locate import PatchFinder
@@ -129,10 +130,15 @@ def _own_patches(revision: Revision, finder: PatchFinder) -> dict[str, bytes]:
         return {}
     elsewhere = PatchFinder(revision.workspace.locator, revision.easyconfig.whole_file.name, [])
     files = {}
-    sections = (revision.easyconfig, *revision.easyconfig.parts) if revision.carried else (revision.easyconfig,)
-    for name in (patch.name for section in sections for patch in section.patches if "/" not in patch.name):
+    for name in (name for name in _all_patches(revision.easyconfig.whole_file) if "/" not in name):
         path, content = place.path.with_name(name), finder.read(name)
         is_shipped = any(copy.resolve() != path for copy in elsewhere.copies(name))
         if content is not None and not is_shipped and not is_tracked(path):
             files[name] = content
     return files
+
+
+def _all_patches(easyconfig: Easyconfig) -> Iterator[str]:
+    for section in (easyconfig, *easyconfig.parts):
+        with suppress(EcgenError):  # `check` tells of what cannot be read
+            yield from [patch.name for patch in section.all_patches]
