@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from hypothesis import event, settings
+from hypothesis import Phase, event, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
@@ -154,14 +154,28 @@ class Checkouts(RuleBasedStateMachine):
             assert output(self.root, "status", "--porcelain") == ""
             assert output(self.root, "show", f"HEAD:{name}.patch") == "fix\n"
 
-    def run(self, what, step, hook):
+    @rule(
+        name=st.sampled_from(["a", "b", "new"]),
+        suffix=st.sampled_from([".eb", ".eb", ".patch"]),
+        is_staged=st.booleans(),
+        command=st.sampled_from(["status", "status", "status", "commit -am work", "switch -c mine"]),
+    )
+    def user_works_on_what_a_killed_run_left(self, name, suffix, is_staged, command):
+        """The dangerous order of events, which chance alone seldom gives."""
+        self.run((name, None), 1, "none", only="commit")
+        event(f"user works after a kill: {journal_path(self.root).exists()}")
+        self.user_runs_git(command)
+        self.user_edits(name + suffix, is_staged)
+        self.run(("b", "no branch"), 0, "none")
+
+    def run(self, what, step, hook, only=None):
         root = self.root
         work, old_refs, originals = users_work(root), refs(root), list(map(all_bytes, self.originals))
         patches = {path for path in root.glob("*.patch") if path.name != "old.patch"}
         was_killed = journal_path(root).exists()
         script = write(root / ".git/hooks/pre-commit", f"#!/bin/sh\n{HOOKS[hook]}\n")
         script.chmod(0o755)
-        status = signalled_at(step, lambda: job(root, *what))
+        status = signalled_at(step, lambda: job(root, *what), only=only)
         script.unlink()
         event(f"exit {status}{' after a kill' * was_killed}")
 
@@ -186,4 +200,7 @@ def test_no_byte_of_the_users_is_ever_lost():
         git(*command.split(), cwd="start")
     write("start/.git/config", Path("start/.git/config").read_text() + "# mine 0\n")
     examples = FUZZ_EXAMPLES // 100 or 8  # each is some hundred processes
-    run_state_machine_as_test(Checkouts, settings=settings(max_examples=examples, stateful_step_count=12))
+    phases = list(Phase) if FUZZ_EXAMPLES else [Phase.generate]  # shrinking takes minutes
+    run_state_machine_as_test(
+        Checkouts, settings=settings(max_examples=examples, stateful_step_count=12, phases=phases)
+    )
