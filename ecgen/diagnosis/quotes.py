@@ -9,7 +9,7 @@ from pathlib import Path
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
-from ecgen.logs.errors import is_telling
+from ecgen.logs.errors import is_telling, subjects
 from ecgen.patches.patch import decode
 
 Words = tuple[str, ...]
@@ -41,6 +41,7 @@ class Quotes:
 
     def __init__(self, folders: Sequence[Path], software: str) -> None:
         self._descriptions: dict[str, Words] = {}
+        self._texts: dict[str, str] = {}
         self._by_words: dict[Words, list[str]] = {}
         self._by_quote: dict[Words, list[tuple[Words, str]]] = {}
         for name, description in _descriptions(folders, software):
@@ -49,6 +50,7 @@ class Quotes:
 
     def _index(self, name: str, description: str) -> None:
         lines = description.splitlines()
+        self._texts[name] = description
         words = self._descriptions[name] = tuple(word for line in lines for word in _words(line))
         for key in set(zip(*(words[at:] for at in range(_KEY)))):
             self._by_words.setdefault(key, []).append(name)
@@ -66,7 +68,8 @@ class Quotes:
         for at in range(len(words)):
             quotes = self._by_quote.get(words[at : at + _KEY], ())
             found += [name for quote, name in quotes if words[at : at + len(quote)] == quote]
-        return list(dict.fromkeys(found))
+        # The same words about another library or header are another error.
+        return [name for name in dict.fromkeys(found) if all(it in self._texts[name] for it in subjects(error))]
 
 
 def _descriptions(folders: Sequence[Path], software: str) -> Iterator[tuple[str, str]]:

@@ -43,14 +43,15 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
         cause = causes.of_explanation(error.explanation, signature(error.text))
     if error and cause.error is None:
         cause = cause._replace(error=error.text, line=run.output[error.index].number)
-    return _with_fixes(cause._replace(log=run.origin, step=explanation.step if explanation else None), known, remedies)
+    return _with_fixes(cause._replace(log=run.origin, step=explanation.step if explanation else None), known, remedies, run)
 
 
-def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies) -> Diagnosis:
+def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies, run: Run) -> Diagnosis:
     if cause.error and is_telling(cause.error):
-        quoting = [
-            it for it in remedies.patches.for_error(cause.error, None) if not remedies.patches.gives_up_a_test(it)
-        ]
+        patches = remedies.patches
+        quoting = [it for it in patches.for_error(cause.error, None) if not patches.gives_up_a_test(it)]
+        if run.step not in (None, Step.TEST):
+            quoting = [it for it in quoting if not patches.mends_only_tests(it)]
         cause = cause if known else causes.with_quoting_patch(cause, quoting)
         known = known + quoting
     fixes = remedies.tried(remedy for remedy in known if remedy.alternatives)

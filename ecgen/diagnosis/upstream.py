@@ -14,7 +14,7 @@ from ecgen.kb.schema import PATCH_NAME, Observation, PatchFacts
 from ecgen.logs.model import Failure
 from ecgen.text import natural
 
-_GIVES_UP = re.compile(r"(?i)(?<![a-z])(?:skip|disable|xfail|ignore|remove|exclude|mark)")
+_GIVES_UP = re.compile(r"(?i)(?<![a-z])(?:skip|disable|xfail|ignore|remove.{0,40}test|exclude|mark)")
 
 
 class UpstreamPatches:
@@ -35,6 +35,13 @@ class UpstreamPatches:
         """Whether the patch silences tests, as far as its name tells."""
         return bool(_GIVES_UP.search(self._software.subject_of(remedy.alternatives[0][0].label.value)))
 
+    def mends_only_tests(self, remedy: Remedy) -> bool:
+        return self._is_of_tests(remedy.alternatives[0][0].label.value)
+
+    def _is_of_tests(self, name: str) -> bool:
+        facts = self.facts(name)
+        return 0 < len(facts.files) == len(self._software.suites_of(facts))
+
     def for_test(self, failure: Failure) -> list[Remedy]:
         found: dict[str, Remedy] = {}
         for test in self._software.functions_behind(failure.case) if failure.case else ():
@@ -51,7 +58,7 @@ class UpstreamPatches:
         for name in self._quoting[error]:
             suites = self._software.suites_of(self.facts(name))
             # One that mends only other suites shows the way, but does not cure this failure.
-            is_elsewhere = bool(suites) and len(suites) == len(self.facts(name).files)
+            is_elsewhere = self._is_of_tests(name)
             if failure and failure.suite and any(self._software.runs(failure.suite, suite) for suite in suites):
                 is_elsewhere = False
             is_sure = not is_elsewhere and not _GIVES_UP.search(name) and bool(self._setting.holders.get(name))

@@ -133,5 +133,17 @@ def tool_failed(log: Log, found: re.Match[str]) -> None:
 
 
 @READER.on("Building C", r"^\[ *\d+(?:/\d+|%)\] Building C")
+@READER.on("error", r"^(?:\S{1,500}(?::\d+|\(\d+\)): (?:fatal )?error|nvcc error|collect2: error)")
+@READER.on("compilation terminated", r"^compilation terminated")
 def compiling(log: Log, found: re.Match[str]) -> None:
     log.build.likely_step = log.build.likely_step or Step.BUILD
+
+
+@READER.on("Cloning into", r"^Cloning into '")
+def cloning(log: Log, found: re.Match[str]) -> None:
+    log.build.likely_step = log.build.likely_step or Step.FETCH
+
+
+@READER.on("pip check", r"pip check\W{0,2} (?:failed|exited with exit code [1-9])")
+def pip_check_failed(log: Log, found: re.Match[str]) -> None:
+    log.build.likely_step = Step.SANITYCHECK

@@ -7,6 +7,7 @@ import re
 from ecgen.logs.cases import Case
 from ecgen.logs.log import Log
 from ecgen.logs.model import Line
+from ecgen.logs.names import CASE, SUITE_PATH
 from ecgen.logs.pages import MAX_LINE
 from ecgen.logs.tracebacks import NO_TRACE, Source, Trace, may_tell, read_trace, suite_in
 
@@ -20,6 +21,15 @@ _NEXT_RECORD = re.compile(
 _PASSED = (" ok\n", "\nok\n", " PASSED ")
 _MESSAGE_GOES_ON = re.compile(r"\n(?:.|\s*\n *(?:Mismatched|Expected|Greatest|Absolute|Traceback|To execute))")
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):(?:\n .*)*")
+_NEXT_TRACEBACK = re.compile(
+    r"(?P<chained>(?:following exception|exception occurred):\s{1,20})?Traceback \(most recent call last\):"
+)
+_HINTED_CASE = re.compile(
+    rf"base repo dir:\s{{1,40}}.{{0,300}}?python test/(?P<suite>{SUITE_PATH})\.py (?:-k )?"
+    rf"(?:(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})"
+)
+_FRAME_OF_A_CASE = re.compile(rf'/test/(?P<suite>{SUITE_PATH})\.py", line \d{{1,9}}, in (?P<case>test_\w{{1,400}})')
+_GENERATES = re.compile(r"common_device_type\.py|instantiated_test")
 
 
 def explain_from_below(log: Log, case: Case, start: int | None = None) -> None:
@@ -77,6 +87,9 @@ def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> Non
     if cases and (cases[0].trace.source is Source.TRACEBACK or (cases[0].signal and cases[0].trace.error)):
         return
     text = log.page.text
+    is_a_paste = not (cases or results.has_suites or log.page.is_skimmed or log.build.is_other_software)
+    if is_a_paste and _explain_unnamed_cases(log, start, end):
+        return
     start = max(start, *(text.rfind(verdict, start, end) for verdict in _PASSED))  # what came before did no harm
     if not (suite or cases or text.find("Traceback", start, end) >= 0) or not may_tell(text[start:end]):
         return
@@ -102,6 +115,21 @@ def suite_output_pauses(log: Log) -> None:
     if not ("rror" in text or "Traceback" in text or "Command took" in text):
         log.suite_output = log.start
     suite_output_ends(log, log.results.running)
+
+
+def _explain_unnamed_cases(log: Log, start: int, end: int) -> bool:
+    """People paste a traceback without its heading. Its hint or its frames may still name the case."""
+    text, is_found = log.page.text, False
+    places = [found.start() for found in _NEXT_TRACEBACK.finditer(text, start, end) if not found["chained"]]
+    for begin, stop in zip([start, *places], [*places, end]):
+        hint = _HINTED_CASE.search(text, begin, stop)
+        # The function of a generated case stands for many, perhaps thousands.
+        named = hint or (None if _GENERATES.search(text, begin, stop) else _FRAME_OF_A_CASE.search(text, begin, stop))
+        if named and (trace := _trace(log, begin, stop)).error:
+            case = log.case_failed(named["suite"], hint and hint["cls"], named["case"], is_listed=True)
+            log.results.explain(case, trace)
+            is_found = True
+    return is_found
 
 
 def _explain_only_case(log: Log, case: Case, trace: Trace) -> None:

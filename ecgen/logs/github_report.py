@@ -45,8 +45,11 @@ def verdict(log: Log, found: re.Match[str]) -> None:
 
 @READER.on("Build succeeded", r"(?<!== )Build succeeded (?:\([^)]{0,100}\) )?for (\d{1,9}) out of (\d{1,9})")
 def totals(log: Log, found: re.Match[str]) -> None:
-    if log.build.report:
-        _settle(log, Outcome.SUCCESS if found[1] == found[2] else Outcome.FAILED)
+    if not log.build.report:
+        return
+    if found[1] != found[2] and all(build.outcome is Outcome.SUCCESS for build in log.build.report):
+        log.another_of_the_report()  # the overview was cut short
+    _settle(log, Outcome.SUCCESS if found[1] == found[2] else Outcome.FAILED)
 
 
 def _settle(log: Log, outcome: Outcome) -> None:
@@ -54,7 +57,7 @@ def _settle(log: Log, outcome: Outcome) -> None:
         log.build.outcome, log.build.is_settled = outcome, True
 
 
-@READER.on(".eb", r"^[*•-]? *\**(SUCCESS|FAIL)(?: \([^)]{0,100}\))?\** _?([^\s/]{1,200}?\.eb)")
+@READER.on(".eb", r"^[*•-]? *\**(SUCCESS|FAIL)(?: \(.{0,300}?\))?\** _?([^\s/]{1,200}?\.eb)")
 def overview_item(log: Log, found: re.Match[str]) -> None:
     if not log.build.report:
         _begin_report(log)
@@ -64,6 +67,23 @@ def overview_item(log: Log, found: re.Match[str]) -> None:
     # What is pasted below is about one that failed, and most likely PyTorch.
     failed = [build for build in log.build.report if build.outcome is Outcome.FAILED]
     log.turn_to(([build for build in failed if not build.is_other_software] or failed or [log.build])[-1])
+
+
+@READER.on("FAIL (", r"^[*•-]? *\**FAIL \((?!.*\.eb(?!\w))")
+def crashed_item(log: Log, found: re.Match[str]) -> None:
+    """If EasyBuild crashes, its traceback stands between the verdict and the name of the easyconfig."""
+
+    def read(line: str) -> bool:
+        if name := re.match(r"(?:.{0,1000}\*\* )?_([^\s/]{1,200}?\.eb)_", line):
+            log.build.is_of(name[1])
+        return not (name or line.startswith(("* ", "Build succeeded")))
+
+    if not log.build.report:
+        _begin_report(log)
+    elif log.build.easyconfig:
+        log.another_of_the_report()
+    log.build.outcome, log.build.is_settled = Outcome.FAILED, True
+    log.continuation = read
 
 
 @READER.on(" - Linux ", r"(?<!\S)(\S{1,200}) - Linux (.{1,1000}?), Python \d")

@@ -112,7 +112,7 @@ class Log:
     def is_about_pytorchs_tests(self) -> None:
         """For a line that only PyTorch's runner or easyblock prints."""
         if self.build.is_other_software:
-            self._another_of_the_report()
+            self.another_of_the_report()
         self.build.step = Step.TEST
 
     def is_about(self, easyconfig: str) -> None:
@@ -123,10 +123,10 @@ class Log:
             if earlier:
                 self.turn_to(earlier[-1])
             else:
-                self._another_of_the_report()
+                self.another_of_the_report()
         self.build.is_of(easyconfig)
 
-    def _another_of_the_report(self) -> None:
+    def another_of_the_report(self) -> None:
         before = self.build
         build = self.new_build()
         if before.report and not self.has_too_many_builds:

@@ -31,7 +31,8 @@ _RECORD = re.compile(
     rf"|\S+\.py::|{SUITE}{SHARD} (?:failed!|\(|was )|\w+\.test_\w+$|\S+ - Linux |\w+Error: |\[[\w-]+\]$"
     r"|(?:OK|Running|Ran|Missing|Failed tests|Could not|Counted|Found \d+|Test \w+|Build succeeded|See|You can"
     r"|WARNING|Traceback|FINISHED|PRINTING|Got exit|Retrying|The following|Executing|To execute|This message"
-    r"|Mismatched|Greatest|Hunk|CMake|In file|Fatal|During|The above|patching file|compilation terminated)\b"
+    r"|Mismatched|Greatest|Hunk|CMake|In file|Fatal|During|The above|patching file|compilation terminated"
+    r"|nvcc (?:error|fatal)|ptxas|[Cc]hecking|Errors while)\b"
     r'|File "|E  |!!|\$ |\[ *\d+(?:/\d+|%)\] |[\w.]*[a-z][A-Z]\w*(?:: |$)|Exception\b|\S+:\d+[:,]'
     r"|(?!signal:|failed:)[\w/.+-]+(?:\[\d+\])?: |/\S+/bin/)"
 )
@@ -173,7 +174,7 @@ def _indentation(line: str) -> int:
 def _is_complete(line: str, following: str) -> bool:
     if re.match(r"\s*(?:Received|signal:|\.\.\. |\(at |\(took |failed:|for \d)", following):
         return False
-    return line.rstrip().endswith((")", "!", ".", "=", "--", "__", "%]")) or bool(
+    return line.rstrip().endswith((")", "!", ".", "=", "--", "__", "%]", "output:")) or bool(
         re.fullmatch(rf"\s*{SUITE}\s*", line) and re.fullmatch(rf"\s*{SUITE}\s*", following)
     )
 

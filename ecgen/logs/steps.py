@@ -58,6 +58,7 @@ _MESSAGES = (
     (" patch", r"Couldn't apply patch file|Can't determine patch level", Step.PATCH),
     ("Sanity check", r"Sanity check failed", Step.SANITYCHECK),
 )
+_RAISED = r"[\w.]{0,40}EasyBuildError: ['\"]?"
 _MESSAGE_LINES = 60
 
 
@@ -133,7 +134,7 @@ def raised_in(log: Log, found: re.Match[str]) -> None:
 
 
 def _declare(needle: str, message: str, step: Step) -> None:
-    @READER.on(needle, rf"^(?:== .{{0,400}}?(?:ERROR|FAILED|failed).{{0,400}}?|ERROR:? .{{0,400}}?|)(?:{message})")
+    @READER.on(needle, rf"^(?:== .{{0,400}}?(?:ERROR|FAILED|failed).{{0,400}}?|ERROR:? .{{0,400}}?|{_RAISED}|)(?:{message})")
     def stopped(log: Log, found: re.Match[str]) -> None:
         is_of_a_tool = not found[0].startswith(("==", "ERROR")) and (log.build.step_line or log.build.tests_began)
         if not (is_of_a_tool or log.is_muted):

@@ -24,6 +24,37 @@ MESSAGES = (
         weight=Weight.HINT,
     ),
     Message(
+        "missing-program",
+        CauseKind.DEPENDENCY,
+        ("FileNotFoundError: [Errno 2] No such file or directory: '{program}'",),
+        "{program} is not found, and is most likely a program that should be on PATH",
+        "Add the software that provides {program} to builddependencies, or install it on the build node",
+        weight=Weight.HINT,
+    ),
+    Message(
+        "no-build-script",
+        CauseKind.FILE,
+        (
+            "./configure: No such file",
+            "./autogen.sh: No such file",
+            "can't open file '...setup.py'",
+            "Neither 'setup.py' nor 'pyproject.toml' found",
+            "does not appear to contain CMakeLists.txt",
+            "Failed to read ./configure",
+        ),
+        "The source has no build script of the kind that this easyblock runs",
+        "Check that eb took the easyconfig that you meant, and that its easyblock and start_dir fit this version: the "
+        "build system may have changed. A source from git may need `autoreconf -i` in preconfigopts",
+    ),
+    Message(
+        "compiler-missing",
+        CauseKind.COMPILER,
+        ("no acceptable C compiler found", "C++ preprocessor ... fails sanity check", "A compiler with support for C++"),
+        "No suitable compiler is on PATH",
+        "With the system toolchain, install the system's gcc and g++. Otherwise check that the toolchain's module "
+        "loads and has its compilers",
+    ),
+    Message(
         "no-compiler",
         CauseKind.COMPILER,
         (
@@ -32,6 +63,7 @@ MESSAGES = (
             "cannot compute suffix of object files",
             "No working C++ compiler found",
             "Unknown compiler(s)",
+            "Compiler error reporting is too harsh",
         ),
         "The compiler does not work with these flags and modules",
         "Compile a small program by hand with the same modules; config.log has the compiler's own message. Check CC, "
@@ -111,6 +143,8 @@ MESSAGES = (
             "cannot stat '{path}': No such file",
             "can't open file '{path}'",
             "cd: {path}: No such file",
+            "sh: {path}: No such file",
+            "sh: line {line}: {path}: No such file",
             "start dir {path} does not exist",
         ),
         "{path} does not exist",

@@ -49,6 +49,9 @@ MESSAGES = (
             "CMake Error ...not found",
             "CMake Error ...cannot find",
             "CMake Error ...could not find",
+            "CMake Error ...failed to find",
+            "CMake Error ...unable to find",
+            "CMake Error ...couldn't find",
         ),
         "CMake does not find a library, file or program that the build needs",
         "Add what the message names to the dependencies, or give its path in the configure options. If it is there, "

@@ -126,6 +126,13 @@ MESSAGES = (
         "a GPU between processes",
     ),
     Message(
+        "gpu-profiling",
+        CauseKind.MACHINE,
+        ("CUPTI_ERROR_INSUFFICIENT_PRIVILEGES", "ERR_NVGPUCTRPERM"),
+        "The driver lets only administrators read the GPU's performance counters",
+        "Test on a node whose driver is loaded with `NVreg_RestrictProfilingToAdminUsers=0`",
+    ),
+    Message(
         "gpu-hardware",
         CauseKind.MACHINE,
         ("uncorrectable ECC error", "uncorrectable NVLink error", "GPU has fallen off the bus", "GPU is lost"),
@@ -229,6 +236,15 @@ MESSAGES = (
         ),
         "A GPU kernel faulted, and later tests in that process fail with it",
         "Rerun the first failed test alone with `CUDA_LAUNCH_BLOCKING=1`, and look for an upstream patch for this GPU",
+    ),
+    Message(
+        "nvcc-fatal",
+        CauseKind.COMPILER,
+        ("^nvcc fatal", "^ptxas fatal", "^nvlink fatal", "^nvlink error", "^fatbinary fatal"),
+        "CUDA's compiler rejects its options or the code",
+        "Check that this CUDA supports the software, the host compiler and all of `--cuda-compute-capabilities`, and "
+        "that no flag meant for GCC reaches nvcc. Then look for an upstream patch",
+        weight=Weight.GENERAL,
     ),
     Message(
         "cuda-library",

@@ -149,6 +149,18 @@ MESSAGES = (
         step=Step.CONFIGURE,
     ),
     Message(
+        "easybuild-mismatch",
+        CauseKind.EASYBUILD,
+        (
+            "module 'easybuild.{part}' has no attribute",
+            "cannot import name ... from 'easybuild.{part}'",
+            "No module named 'easybuild.{part}'",
+        ),
+        "An easyblock or hook was written for another version of the EasyBuild framework",
+        "Update framework and easyblocks together. An easyblock from `--include-easyblocks` or a pull request must be "
+        "for this version of EasyBuild",
+    ),
+    Message(
         "easybuild-crash",
         CauseKind.EASYBUILD,
         ("^TypeError:", "^AttributeError:", "^KeyError:", "^IndexError:", "^ValueError:", "^NameError:"),

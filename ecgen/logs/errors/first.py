@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
-from ecgen.logs.errors.lines import is_harmless, looks_like_error
+from ecgen.logs.errors.lines import complains, is_harmless, looks_like_error
 from ecgen.logs.errors.message import Explanation, Weight
 from ecgen.logs.errors.readers import read
 from ecgen.logs.errors.records import Line, lines_to_judge
 from ecgen.results import CauseKind, Step
 
 _NEAR = 10  # lines on each side that a reader may look at
+_LAST_WORDS = 4  # lines
 _EXCEPTION = re.compile(r"[\w.]{1,80}(?:Error|Exception): ")
 _FAILED_TARGET = "FAILED: "  # ninja prints the output of a command that failed after this
 _STEP = re.compile(r"failed (?:with exit code -?\d{1,4} )?in (\w{1,20}) step")
@@ -49,8 +51,11 @@ class Suspect(NamedTuple):
 
 def first_error(lines: Sequence[str], has_failed: bool) -> BuildError | None:
     """The error that the others follow from. Unless the build is known to have failed, it must be a certain one."""
-    suspects = list(_suspects(lines_to_judge(lines, has_failed)))
+    judged = lines_to_judge(lines, has_failed)
+    suspects = list(_suspects(judged))
     chosen = next(_best_first(suspects, has_failed), None)
+    if chosen and chosen.weight is Weight.ECHO:
+        chosen = _last_words(judged, suspects) or chosen
     if chosen is None:
         return None
     step = chosen.explanation.step or _step_named(suspects)
@@ -87,6 +92,22 @@ def _best_first(suspects: list[Suspect], has_failed: bool) -> Iterator[Suspect]:
     yield from unknown
     yield from reversed(verdicts)
     yield from suspects
+
+
+def _last_words(lines: list[Line], echoes: list[Suspect]) -> Suspect | None:
+    """A tool that no reader knows has most likely said why it failed just before it gave up."""
+    echoed = {echo.line for echo in echoes}
+    verdict = next((at for at, line in enumerate(lines) if line.is_verdict), len(lines))
+    is_quoted = verdict < len(lines) and lines[verdict].text.endswith("output:")
+    # EasyBuild 4 has the output below its message. Where that is cut short, these are not the last words.
+    output = list(takewhile(lambda line: not line.is_verdict, lines[verdict + 1 :])) if is_quoted else lines[:verdict]
+    stop = next((at for at, line in enumerate(output) if line in echoed and not line.text.startswith("FAILED: ")), None)
+    if stop is None and is_quoted and 250 < sum(len(line.text) + 1 for line in (lines[verdict], *output)) < 310:
+        return None
+    for line in output[:stop][-_LAST_WORDS:]:
+        if complains(line.text) and not (line in echoed or is_harmless(line.text) or line.text.startswith("== ")):
+            return Suspect(line, None, _UNKNOWN)
+    return None
 
 
 def _from_failed_target(suspects: list[Suspect]) -> list[Suspect]:

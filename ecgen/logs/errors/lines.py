@@ -11,7 +11,7 @@ _MARGIN = re.compile(
     r"(?:E {2,}|>+ ?|\[rank\d{1,5}\]: ?|\S{1,80}: \[ERROR\] +|E\d{4} [\d:. ]{8,40} \S{1,200}\] |\s+){0,8}"
 )
 _ERROR = re.compile(
-    r"(?:^|[\s\]:])(?:[\w.]{0,80}(?:Error|Exception)(?::|$)|(?:[Ee]rror|ERROR|[Ff]atal|FATAL)(?: ?:|\[E\d| #\d))"
+    r"(?:^|[\s\]:])(?:[\w.]{0,80}(?:Error|Exception)(?::|$)|(?:[Ee]rror|ERROR|[Ff]atal|FATAL)(?: {0,4}:|\[E\d| #\d))"
     r"|^(?:ERROR|FATAL|Error)\b|^what\(\):"
 )
 _HARMLESS_START = re.compile(
@@ -26,7 +26,13 @@ _HARMLESS = re.compile(
     r"fatal: (?:[Nn]ot a git repo|No names found|no tag exactly)|\(ignored\)|\b(?:PASSED|SKIPPED|XFAIL)\b"
     r"|\.\.\. (?:ok|skip|expected fail)|conftest\.(?:c|cpp|f\d*):|CMakeTmp/|CMakeScratch/"
     r"|from LD_PRELOAD cannot be preloaded|pip's dependency resolver does not|Failed to initialize NumPy"
-    r"|Will not be emitting metrics|No CUDA runtime is found"
+    r"|Will not be emitting metrics|No CUDA runtime is found|configure: error: in \S{1,500}:$"
+)
+_COMPLAINT = re.compile(
+    r"(?<![\w/.-])(?:can ?not|can't|could ?not|couldn't|unable|fail(?:ed|ure|s)?|not (?:found|supported)|no such"
+    r"|abort\w{0,3}|invalid|unknown|unsupported|unrecogni[sz]ed|missing|must|requires|too \w{1,12}|error|fatal)"
+    r"(?![\w/-]|\.\w)",
+    re.IGNORECASE,
 )
 
 
@@ -40,6 +46,11 @@ def bare(line: str) -> str:
 
 def looks_like_error(line: str) -> bool:
     return bool(_ERROR.search(line))
+
+
+def complains(line: str) -> bool:
+    """Whether it has the words of an error. Good builds print many such lines."""
+    return bool(_COMPLAINT.search(line))
 
 
 def is_harmless(line: str) -> bool:

@@ -66,6 +66,14 @@ MESSAGES = (
         "on LIBRARY_PATH during the build. If a system update removed it, rebuild what needs it",
     ),
     Message(
+        "undefined-standard-symbol",
+        CauseKind.COMPILER,
+        ("undefined reference to 'std::", "undefined reference to '__cxa_", "undefined reference to '...@GLIBCXX_"),
+        "A symbol of the C++ standard library is missing: the compiler did not emit it, or an older libstdc++ is linked",
+        "Check that the toolchain's GCCcore is linked and not the system's, and that all dependencies were built with "
+        "it. If so, look for a patch for this GCC, or use another",
+    ),
+    Message(
         "undefined-reference",
         CauseKind.DEPENDENCY,
         (
@@ -94,6 +102,20 @@ MESSAGES = (
         "The linker does not find lib{name}",
         "Add the dependency that provides lib{name}, and see that its folder is on LIBRARY_PATH. For a system "
         "library, install its development package",
+    ),
+    Message(
+        "link-input-missing",
+        CauseKind.DEPENDENCY,
+        ("ld: cannot find /{path}", "ld.gold: error: cannot open /{path}", "ld.bfd: cannot find /{path}"),
+        "The linker is given /{path}, which does not exist",
+        "Install what provides it. If a dependency recorded the path before the system changed, rebuild that one",
+    ),
+    Message(
+        "linker-crash",
+        CauseKind.COMPILER,
+        ("ld.gold: internal error", "ld: BFD ... internal error", "ld: BFD ... assertion fail", "ld terminated with"),
+        "The linker itself crashed",
+        "Use the other linker (`-fuse-ld=bfd` in LDFLAGS in place of gold), or newer binutils",
     ),
     Message(
         "startup-files",

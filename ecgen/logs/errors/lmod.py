@@ -58,6 +58,7 @@ MESSAGES = (
             "Lmod has detected the following error",
             "Module command '...' failed",
             "Failed module command detected",
+            "Changing environment as dictated by module failed",
             "loading fake module failed",
         ),
         "A module could not be loaded",

@@ -3,6 +3,7 @@
 A wording is the text as the tool prints it, in any case and in whole words, with these marks:
 
     {name}    a name or path, which is safe in a shell command; {file} and {library} lose their folder
+    {program} a name without a folder or a dot
     {name*}   any text
     ...       any text, not kept
     '         any quote
@@ -98,6 +99,8 @@ def _piece(piece: str, is_last: bool) -> str:
     if not _MARK.fullmatch(piece):
         return re.escape(piece)
     name = piece.strip("{*}")
+    if name == "program":
+        return r"(?P<program>[\w+-]{1,100})"
     if "*" not in piece:
         return f"(?P<{name}>{_NAME}{{1,400}})"
     if is_last:

@@ -1,9 +1,18 @@
 """pip and setuptools."""
 
 from ecgen.logs.errors.message import Message, Weight
-from ecgen.results import CauseKind
+from ecgen.results import CauseKind, Step
 
 MESSAGES = (
+    Message(
+        "system-packages",
+        CauseKind.SETTING,
+        ("'/usr/bin/python{version} -m pip check' failed", "/usr/bin/python{version} -m pip check failed"),
+        "pip check finds fault with the packages of the system's Python, which this installation uses",
+        "If the packages that it names are not the easyconfig's, run eb with the Python of a clean virtual "
+        "environment, or set `sanity_pip_check = False` here",
+        step=Step.SANITYCHECK,
+    ),
     Message(
         "requirement-missing",
         CauseKind.DEPENDENCY,

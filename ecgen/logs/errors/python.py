@@ -105,6 +105,15 @@ MESSAGES = (
         weight=Weight.HINT,
     ),
     Message(
+        "changed-signature",
+        CauseKind.DEPENDENCY,
+        ("TypeError: {name}() got an unexpected keyword argument", "TypeError: {name}() missing ... required"),
+        "{name} is called as in another version of the package that has it",
+        "The traceback names the two packages that do not fit each other. Use versions of them that do, or a patch",
+        weight=Weight.HINT,
+        given=("File '.../site-packages/",),
+    ),
+    Message(
         "python-syntax",
         CauseKind.UNKNOWN,
         ("SyntaxError:", "IndentationError:"),

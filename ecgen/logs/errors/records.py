@@ -23,7 +23,7 @@ _REPEATED = re.compile(r"parse_log_for_error|Found \d{1,9} (?:potential )?errors
 _COMMAND = re.compile(r"INFO (?:running cmd|Running (?:interactive )?(?:shell )?command)")
 _HEADING = re.compile(
     r"CMake Error\b|Lmod has detected the following error|\w{0,40}Error:$|Error compiling Cython"
-    r"|.{0,200}configure: error: in "
+    r"|The following tests FAILED:"
 )
 _BATCH_SYSTEMS = ("slurmstepd", "srun:", "=>> PBS")  # they write into the midst of any output
 _MOST_JOINED = 12
@@ -114,7 +114,7 @@ def _goes_on(text: str, is_verdict: bool) -> bool:
     if _HEADING.match(text):
         return True
     is_own = is_verdict or text.startswith("ERROR: ")
-    return is_own and text.endswith((":", ",")) and not text.endswith("and output:")
+    return is_own and text.endswith((":", ",")) and not text.endswith(("output:", "(most recent call last):"))
 
 
 def _continuation(lines: list[Line]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from ecgen.logs.errors.lines import bare
 
@@ -42,6 +43,7 @@ _SAYS_NOTHING = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)
 def signature(error: str) -> str:
     """The error less its numbers, addresses, paths, temporary names, tests, operators and data types."""
     line = bare(error.strip().partition("\n")[0])[: 2 * _LONGEST]
@@ -53,9 +55,19 @@ def signature(error: str) -> str:
     return " ".join("".join(pieces).replace("<path>lib", "lib").split())[:_LONGEST]
 
 
+def subjects(error: str) -> list[str]:
+    """The libraries, headers, modules and names that it is about, less their versions."""
+    return [re.sub(r".*[ ']|(?<=\.so).*", "", named) for named in _NAMED.findall(bare(error))]
+
+
 def is_telling(error: str) -> bool:
     """Whether two failures with this error are likely to have one cause."""
-    message = _EXCEPTION.sub("", signature(error))
+    return _tells(signature(error))
+
+
+@lru_cache(maxsize=1024)
+def _tells(mark: str) -> bool:
+    message = _EXCEPTION.sub("", mark)
     if _SAYS_NOTHING.match(message):
         return False
     own_words = re.findall(r"[A-Za-z_]{2,}", re.sub(r"<\w{1,5}>", "", message))

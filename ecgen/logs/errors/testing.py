@@ -127,6 +127,13 @@ MESSAGES = (
         weight=Weight.HINT,
     ),
     Message(
+        "assumes-mkl",
+        CauseKind.TEST,
+        ("AssertionError: ...mkl._mkl_linear", "Expected to find '...mkl_linear", "not compiled with MKL"),
+        "The test assumes MKL, and this build is without it",
+        "Add a patch that skips this case without MKL",
+    ),
+    Message(
         "assumes-feature",
         CauseKind.UNKNOWN,
         (
@@ -138,6 +145,39 @@ MESSAGES = (
         "The test assumes a feature that this build lacks ({name})",
         "If the build is meant to have it, look in the configure output for why it is off. Otherwise add a patch "
         "that skips this case without it",
+    ),
+    Message(
+        "assumes-quantisation",
+        CauseKind.UNKNOWN,
+        ("CPU does not support FBGEMM", "Unsupported qengine", "unknown architecure"),
+        "The test needs a quantisation engine that this CPU or build lacks (FBGEMM needs AVX2)",
+        "If the CPU has AVX2, look in the configure output for why FBGEMM is off. Otherwise add a patch that skips "
+        "this case without it",
+    ),
+    Message(
+        "deprecation",
+        CauseKind.UNKNOWN,
+        ("^DeprecationWarning:", "^FutureWarning:"),
+        "The test takes a warning for an error, most likely that of a dependency that is newer than it expects",
+        "Add a patch that does as the warning says, or use the version of that dependency that the software pins",
+        weight=Weight.HINT,
+    ),
+    Message(
+        "internal-assertion",
+        CauseKind.BUG,
+        ("INTERNAL ASSERT FAILED at",),
+        "One of PyTorch's checks of itself failed",
+        "Rerun the case alone, and search PyTorch's issues for the message: a later version may have a fix to backport",
+        weight=Weight.GENERAL,
+    ),
+    Message(
+        "own-tests",
+        CauseKind.UNKNOWN,
+        ("^The following tests FAILED:", "Too many LAPACK tests failed", "^FAILED ...py::", "^FAIL: {name}$"),
+        "Tests of the software failed",
+        "Read their output in the build folder, and rerun them alone. Look for an upstream patch for this CPU and "
+        "compiler before you skip any",
+        weight=Weight.HINT,
     ),
     Message(
         "lapack-missing",
