@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ import msgspec
 
 from ecgen.files import MB
 from ecgen.progress import Progress
-from ecgen.results import Result
+from ecgen.results import Result, Run
 from ecgen.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -36,8 +37,41 @@ def say(text: str = "", colour: str | None = None, bold: bool = False, err: bool
 
 
 def print_json(result: Result) -> None:
-    # Only the standard library's writer escapes all that is not ASCII.
-    click.echo(json.dumps({"schema": result.schema, **msgspec.to_builtins(result)}, indent=2))
+    for piece in _json_pieces({"schema": result.schema, **_members(result)}, "\n"):
+        if not piece.isascii() or "\x7f" in piece:
+            piece = re.sub(r"[^\n -~]+", lambda found: json.dumps(found[0])[1:-1], piece)
+        sys.stdout.write(piece)
+    click.echo()
+
+
+def _members(value: msgspec.Struct) -> dict[str, object]:
+    return {field.encode_name: getattr(value, field.name) for field in msgspec.structs.fields(value)}
+
+
+def _json_pieces(value: object, margin: str) -> Iterator[str]:
+    """In pieces, since the JSON of 50,000 failures would take more memory than reading their log."""
+    inner = margin + "  "
+    if isinstance(value, Run):
+        value = _members(value)
+    if isinstance(value, dict) and value:
+        for at, (key, member) in enumerate(value.items()):
+            yield f'{"," if at else "{"}{inner}"{key}": '
+            yield from _json_pieces(member, inner)
+        yield margin + "}"
+    elif isinstance(value, tuple) and value:
+        for at, item in enumerate(value):
+            yield ("," if at else "[") + inner
+            yield from _json_pieces(item, inner)
+        yield margin + "]"
+    else:
+        yield _json(value).replace("\n", margin)
+
+
+def _json(value: object) -> str:
+    try:
+        return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+    except UnicodeEncodeError:  # a file name that is not UTF-8
+        return json.dumps(msgspec.to_builtins(value), indent=2)
 
 
 def print_diff(diff: str) -> None:

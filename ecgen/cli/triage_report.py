@@ -75,8 +75,13 @@ def _prose(text: str) -> str:
     """What ecgen's advice has in backticks stays code, and a plain link stays a link."""
     if re.fullmatch(r"https://[\w./#?=&%~+-]+", text, re.ASCII):
         return text
-    pieces = re.split(r"`([^`]+)`", text)
-    return " ".join(_code(piece) if at % 2 else markdown(piece) for at, piece in enumerate(pieces) if piece.strip())
+    pieces = re.split(r"(?<!`)`([^`]+)`(?!`)", text)
+    return "".join(_code(piece) if at % 2 else _with_its_blanks(piece) for at, piece in enumerate(pieces))
+
+
+def _with_its_blanks(text: str) -> str:
+    before, after = " " * text[:1].isspace(), " " * text[-1:].isspace()
+    return f"{before}{markdown(text)}{after}" if text.strip() else " " * bool(text)
 
 
 def as_markdown(result: TriageResult, is_verbose: bool) -> None:

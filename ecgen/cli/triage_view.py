@@ -12,7 +12,8 @@ from ecgen.results import Cause, Change, Failure, Outcome, Run, TriageResult, Ve
 from ecgen.text import listing, one_line, plural
 
 _HEADINGS = ("Host", "Architecture", "CPU", "GPU", "Outcome", "Failures")
-_IN_FULL = 4  # causes; more would not fit one screen
+_SCREEN = 32  # lines for the causes that are shown in full, of all builds together
+_WIDTH = 110
 _IN_BRIEF = 6
 _FIXES = 2
 _LONGEST_ERROR = 300
@@ -61,7 +62,7 @@ def view_of(result: TriageResult, is_verbose: bool) -> View:
             count = plural(len(silent), "failed build")
             remarks.append(f"No test is named for {count}. The log behind each gist would tell more")
         runs = [run for run in runs if run not in silent and (run.failures or run.outcome is not Outcome.SUCCESS)]
-    return View(*_table(result.runs), remarks, [_section(run, is_verbose) for run in runs])
+    return View(*_table(result.runs), remarks, [_section(run, is_verbose, _SCREEN // len(runs)) for run in runs])
 
 
 def _table(runs: Sequence[Run]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
@@ -82,16 +83,27 @@ def _title(run: Run) -> str:
         title += f" on {where}"
     if run.outcome is Outcome.FAILED and run.step:
         return f"{title}: failed in the {run.step} step"
+    if run.outcome is None and run.step:
+        return f"{title}: in the {run.step} step, outcome not known"
     return f"{title}: {run.outcome or 'outcome not known'}"
 
 
-def _section(run: Run, is_verbose: bool) -> Section:
+def _section(run: Run, is_verbose: bool, room: int) -> Section:
     failures: dict[str | None, list[Failure]] = {}
     for failure in run.failures:
         failures.setdefault(failure.cause, []).append(failure)
-    full = len(run.causes) if is_verbose else _IN_FULL
     numbered = list(enumerate(run.causes, 1))
-    blocks = [_block(number, cause, failures.get(cause.id, []), is_verbose) for number, cause in numbered[:full]]
+    blocks: list[Block] = []
+    for number, cause in numbered:
+        block = _block(number, cause, failures.get(cause.id, []), is_verbose)
+        if blocks and not is_verbose:
+            told = {detail for above in blocks for detail in above.details if detail.label == "help"}
+            block = block._replace(details=[detail for detail in block.details if detail not in told])
+        room -= _height(block)
+        if blocks and room < 0 and not is_verbose:
+            break
+        blocks.append(block)
+    full = len(blocks)
     rest = [
         f"{number}. [{cause.kind}] {plural(cause.failures, 'failure')}: {_cut(cause.error or cause.summary, 90)}"
         for number, cause in numbered[full : full + _IN_BRIEF]
@@ -101,6 +113,10 @@ def _section(run: Run, is_verbose: bool) -> Section:
     if passed := failures.get(None):
         rest.append(_failures(passed, is_verbose))
     return Section(_title(run), list(run.notes), blocks, [*rest, *_conclusions(run, is_verbose)])
+
+
+def _height(block: Block) -> int:
+    return 1 + sum(1 + len(text) // _WIDTH for text in (block.error, *(detail.text for detail in block.details)))
 
 
 def _conclusions(run: Run, is_verbose: bool) -> Iterator[str]:

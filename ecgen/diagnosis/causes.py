@@ -41,3 +41,10 @@ def with_quoting_patch(cause: Cause, remedies: Sequence[Remedy]) -> Cause:
     summary = f"Upstream has met this error: {patch.label.value} quotes it"
     advice = "Add that patch, or make the same change here if it is for another version or test"
     return cause._replace(summary=summary, advice=advice, evidence=patch.change.evidence)
+
+
+def with_upstreams_skip(cause: Cause, skips: Sequence[Remedy]) -> Cause:
+    if not skips:
+        return cause
+    name = skips[0].alternatives[0][0].label.value
+    return cause._replace(advice=f"{cause.advice}. Upstream skips this case with {name}, whose description says why")

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from ecgen.decide.catalogue import is_in
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis import causes
-from ecgen.diagnosis.hosts import only_arch
+from ecgen.diagnosis.hosts import only_archs
 from ecgen.diagnosis.model import NO_ERROR, SKIPPABLE, Basis, Cause, Diagnosis, Remedy, breaks_the_build
 from ecgen.diagnosis.remedies import Remedies, Signs
 from ecgen.diagnosis.setting import Setting
@@ -21,6 +21,7 @@ from ecgen.logs.errors import Explanation, explain, is_telling, signature
 from ecgen.logs.model import Failure, Run
 from ecgen.results import CauseKind, Verdict
 from ecgen.suites import CaseId
+from ecgen.target import NO_CUDA
 from ecgen.workspace.revision import Revision
 
 _WIDESPREAD = 3  # suites, and different tests
@@ -35,6 +36,14 @@ _NOT_KNOWN_BUT_WIDESPREAD = _NOT_KNOWN._replace(
     summary="Unrelated tests of several suites have this error, so the fault is most likely not theirs",
     advice="Look for what they share, such as a dependency, a plugin or a setting. Skipping them would hide it",
 )
+_NEED_A_GPU = ("no-gpu", "cuda-missing")
+_ASSUMES_A_GPU = Explanation(
+    CauseKind.TEST,
+    "The test needs a GPU, and this is a build without CUDA",
+    "Add a patch that skips this case without a GPU",
+    None,
+    "assumes-gpu",
+)
 _NO_ERROR = Cause(
     NO_ERROR,
     CauseKind.UNKNOWN,
@@ -48,7 +57,7 @@ def diagnose_failures(run: Run, runs: Sequence[Run], setting: Setting, step: Dia
     """In the order of the run. Those that show an error go first, since they may explain the others."""
     if not run.failures:
         return []
-    triage, signs = _Triage(run, runs, setting), _signs_of(run.failures)
+    triage, signs = _Triage(run, runs, setting), _signs_of(run.failures, setting.target.cuda == NO_CUDA)
     shown = {at: triage.diagnose(each) for at, each in enumerate(signs) if each.error}
     broken = [it for it in filter(None, [step, *shown.values()]) if breaks_the_build(it.cause.kind)]
     sweeping = _sweeping([it for it in broken if it.verdict is not Verdict.RESOURCES])
@@ -60,7 +69,7 @@ def _read(error: str, details: tuple[str, ...]) -> tuple[str, Explanation | None
     return signature(error), explain(error, details), is_telling(error)
 
 
-def _signs_of(failures: Sequence[Failure]) -> list[Signs]:
+def _signs_of(failures: Sequence[Failure], is_for_cpus: bool) -> list[Signs]:
     signs, sharing = [], dict[str, list[Failure]]()
     for failure in failures:
         error = failure.error
@@ -69,6 +78,8 @@ def _signs_of(failures: Sequence[Failure]) -> list[Signs]:
         elif failure.timed_out and not error:
             error = "The test timed out"
         signs.append(Signs(failure, error, *_read(error, failure.details)) if error else Signs(failure, None))
+        if is_for_cpus and (read := signs[-1].explanation) and read.reader in _NEED_A_GPU:
+            signs[-1] = signs[-1]._replace(explanation=_ASSUMES_A_GPU)
         if signs[-1].is_telling or (failure.signal and not failure.case):
             sharing.setdefault(signs[-1].signature, []).append(failure)
     widespread = {mark for mark, alike in sharing.items() if _are_unrelated(alike)}
@@ -98,8 +109,7 @@ class _Triage:
         self._run = run
         self._setting = setting
         self._remedies = Remedies(setting)
-        self._same_version = [other for other in runs if other.target.version in (None, setting.target.version)]
-        self._archs: dict[str, str] = {}
+        self._archs = only_archs([other for other in runs if other.target.version in (None, setting.target.version)])
 
     def diagnose_unseen(self, signs: Signs, sweeping: Diagnosis | None) -> Diagnosis:
         """In a broken build, a failure without an error of its own is not put down to its test or suite."""
@@ -130,6 +140,8 @@ class _Triage:
         remedies = [it for it in remedies if it.alternatives and not (built and _is_there(it, built))]
         if entry is None:
             cause = causes.with_quoting_patch(cause, remedies)
+        if entry is None and not remedies and cause.kind not in SKIPPABLE:
+            cause = causes.with_upstreams_skip(cause, self._remedies.skips_of_the_case(signs))
         may_skip = (cause.kind in SKIPPABLE or bool(entry and entry.skippable)) and not signs.is_widespread
         last_resort = self._last_resort(signs) if may_skip and not any(map(_is_settled, remedies)) else None
         if remedies:
@@ -160,9 +172,7 @@ class _Triage:
         failure = signs.failure
         if failure.suite is None or not (failure.case or signs.is_crash):
             return None
-        if failure.suite not in self._archs:
-            self._archs[failure.suite] = only_arch(failure.suite, self._same_version)
-        arch = self._archs[failure.suite]
+        arch = self._archs.get(failure.suite, "")
         fix: Fix = Exclusion(self._setting.software.exclusion_name(failure.suite, self._setting.target.version), arch)
         if failure.case:
             fix = SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch)

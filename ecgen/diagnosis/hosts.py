@@ -9,12 +9,14 @@ from ecgen.logs.model import Run
 from ecgen.results import Outcome
 
 
-def only_arch(suite: str, runs: Sequence[Run]) -> str:
-    """The architecture that a suite fails on, if it is just one and another was seen to do better. Else ""."""
-    failing = {run.host.arch for run in runs if any(failure.suite == suite for failure in run.failures)}
-    passing = {run.host.arch for run in runs if run.outcome is Outcome.SUCCESS and not run.ignores_failures}
-    others = passing - failing - {None}
-    return (failing.pop() or "") if len(failing) == 1 and others else ""
+def only_archs(runs: Sequence[Run]) -> dict[str | None, str]:
+    """The architecture of each suite that fails on just one, if another was seen to do better."""
+    passing = {run.host.arch for run in runs if run.outcome is Outcome.SUCCESS and not run.ignores_failures} - {None}
+    failing: dict[str | None, set[str | None]] = {}
+    for run in runs if passing else ():
+        for failure in run.failures:
+            failing.setdefault(failure.suite, set()).add(run.host.arch)
+    return {suite: archs.pop() or "" for suite, archs in failing.items() if len(archs) == 1 and passing - archs}
 
 
 def _traits(run: Run) -> list[str]:

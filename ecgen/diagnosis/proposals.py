@@ -12,7 +12,7 @@ from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.diagnosis import diagnose
 from ecgen.diagnosis.failures import skip_reason as failure_reason
-from ecgen.diagnosis.hosts import only_arch
+from ecgen.diagnosis.hosts import only_archs
 from ecgen.diagnosis.model import NO_ERROR, Diagnosed, Diagnosis, Remedy
 from ecgen.diagnosis.notes import notes_on
 from ecgen.diagnosis.setting import applies
@@ -67,12 +67,13 @@ def fixes_for(
 ) -> Iterator[Proposal]:
     skips: dict[tuple[str, str], dict[CaseId, Proposal]] = {}
     unsettled: dict[str, list[Diagnosis]] = {}
+    archs = only_archs([build.run for build in builds])
     for build in builds:
         for diagnosis in filter(None, [build.step, *build.failures]):
             is_settled = yield from _known(diagnosis.remedies, revision)
             if not (is_settled or diagnosis.remedies or diagnosis.last_resort):
                 unsettled.setdefault(f"{diagnosis.verdict} {diagnosis.cause.id}", []).append(diagnosis)
-            for proposal in _giving_up(diagnosis, build, is_settled, builds, runs):
+            for proposal in _giving_up(diagnosis, build, is_settled, archs, runs):
                 for arch in [proposal.label.arch] if proposal.label.arch else policy.archs or [""]:
                     fix = replace(proposal.fix, arch=arch)
                     if isinstance(fix, SkipTest):
@@ -92,14 +93,14 @@ def _no_edit(alike: Sequence[Diagnosis]) -> str:
 
 
 def _giving_up(
-    diagnosis: Diagnosis, build: Diagnosed, is_settled: bool, builds: Sequence[Diagnosed], runs: Sequence[Run]
+    diagnosis: Diagnosis, build: Diagnosed, is_settled: bool, archs: dict[str | None, str], runs: Sequence[Run]
 ) -> Iterator[Proposal]:
     """The skip and the exclusion of a failure. What the diagnosis does not offer, the user may still ask for."""
     failure = diagnosis.failure
     if failure is None or failure.suite is None or not re.fullmatch(SUITE_NAME, failure.suite):
         return
     offered = None if is_settled else diagnosis.last_resort
-    arch = offered.label.arch if offered else only_arch(failure.suite, [each.run for each in builds])
+    arch = offered.label.arch if offered else archs.get(failure.suite, "")
     reason = failure_reason(failure, arch)
     if offered:
         yield offered

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
+from errno import errorcode
 from pathlib import Path
 
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES
@@ -20,6 +22,9 @@ _DIFF_BEGINS = re.compile(rb"(?m)^(?:diff |--- \S|Index: )")
 _ANNOUNCED = re.compile(r"(?:[Ee]rror|Exception|Exceeded|Failed|undefined reference to)\b:?\s")
 _TYPE = re.compile(r"^.{0,400}?(?:[Ee]rror|Exception): ")
 _VARYING = re.compile(r"\S*/\S*|\b0x[0-9a-f]+|\b\d[\w.+-]*")
+_SYSTEM_TEXT = re.compile(
+    "|".join([*map(str.lower, map(os.strerror, errorcode)), "errno", "no such file", "cannot open shared object file"])
+)
 
 
 def _words(text: str) -> Words:
@@ -30,6 +35,11 @@ def _words(text: str) -> Words:
 def _message(error: str) -> Words:
     """What an error says after its place and type."""
     return _words(_TYPE.sub("", error, count=1))[:_ENOUGH]
+
+
+def _is_particular(message: Words) -> bool:
+    """The system's own texts are the same whatever has gone wrong."""
+    return len(_SYSTEM_TEXT.sub("", " ".join(message)).split()) >= _KEY
 
 
 def _contains(text: Words, part: Words) -> bool:
@@ -62,14 +72,14 @@ class Quotes:
     def patches_quoting(self, error: str) -> list[str]:
         """Those whose description has the error, or has a whole error that this one wraps."""
         message, words = _message(error), _words(error)
-        found = [
-            name for name in self._by_words.get(message[:_KEY], ()) if _contains(self._descriptions[name], message)
-        ]
+        about = subjects(error)
+        candidates = self._by_words.get(message[:_KEY], ()) if about or _is_particular(message) else ()
+        found = [name for name in candidates if _contains(self._descriptions[name], message)]
         for at in range(len(words)):
             quotes = self._by_quote.get(words[at : at + _KEY], ())
             found += [name for quote, name in quotes if words[at : at + len(quote)] == quote]
         # The same words about another library or header are another error.
-        return [name for name in dict.fromkeys(found) if all(it in self._texts[name] for it in subjects(error))]
+        return [name for name in dict.fromkeys(found) if all(it in self._texts[name] for it in about)]
 
 
 def _descriptions(folders: Sequence[Path], software: str) -> Iterator[tuple[str, str]]:

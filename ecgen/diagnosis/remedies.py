@@ -127,6 +127,17 @@ class Remedies:
             mending += [it for it in for_test if not patches.gives_up_a_test(it)]
         return mending
 
+    def skips_of_the_case(self, signs: Signs) -> list[Remedy]:
+        """Upstream's patches that give up this very case. With a cause that allows no skip, they are only named."""
+        if signs.is_widespread or (breaks_the_build(signs.kind) and not signs.is_telling):
+            return []
+        patches = self.patches
+        skips = in_order(filter(patches.gives_up_a_test, patches.for_test(signs.failure)))
+        if not (skips and breaks_the_build(signs.kind)):
+            return skips
+        quoting = {it.alternatives[0][0].label for it in patches.for_error(str(signs.error), signs.failure)}
+        return [it for it in skips if it.alternatives[0][0].label in quoting]
+
     def _exclusions(self, failure: Failure, host: Host) -> Iterator[Remedy]:
         setting = self._setting
         suite = setting.software.exclusion_name(failure.suite or "", setting.target.version)

@@ -43,7 +43,9 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
         cause = causes.of_explanation(error.explanation, signature(error.text))
     if error and cause.error is None:
         cause = cause._replace(error=error.text, line=run.output[error.index].number)
-    return _with_fixes(cause._replace(log=run.origin, step=explanation.step if explanation else None), known, remedies, run)
+    return _with_fixes(
+        cause._replace(log=run.origin, step=explanation.step if explanation else None), known, remedies, run
+    )
 
 
 def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies, run: Run) -> Diagnosis:

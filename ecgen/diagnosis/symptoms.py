@@ -70,6 +70,8 @@ class Symptoms:
         self._version = version
         self._all = [(entry, symptom) for entry in entries for symptom in self._symptoms_of(entry)]
         self._of_suite: dict[str | None, list[tuple[Entry, Symptom]]] = {None: self._all}
+        self._of_any_suite = [pair for pair in self._all if not pair[1].suite]
+        self._named = _names(*dict.fromkeys(it for _, each in self._all if each.suite for it in as_list(each.suite)))
 
     def _symptoms_of(self, entry: Entry) -> list[Symptom]:
         """An entry without any is about the suites that it excludes."""
@@ -79,6 +81,8 @@ class Symptoms:
     def _for_suite(self, suite: str | None) -> list[tuple[Entry, Symptom]]:
         if suite and suite not in self._of_suite:
             names = suite, KNOWN.exclusion_name(suite, self._version)
+            if not any(map(self._named.match, names)):
+                return self._of_any_suite
             self._of_suite[suite] = [
                 pair for pair in self._all if not pair[1].suite or _name_fits(pair[1].suite, *names)
             ]

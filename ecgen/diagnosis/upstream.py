@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis.model import Basis, Remedy
 from ecgen.diagnosis.setting import Setting
 from ecgen.fixes.patch import KnownPatch
-from ecgen.kb.schema import PATCH_NAME, Observation, PatchFacts
+from ecgen.kb.schema import PATCH_NAME, Observation
 from ecgen.logs.model import Failure
 from ecgen.text import natural
 
@@ -23,13 +23,11 @@ class UpstreamPatches:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._software = setting.software
-        self._facts: dict[str, PatchFacts] = {}
-        self._quoting: dict[str, list[str]] = {}
-
-    def facts(self, name: str) -> PatchFacts:
-        if name not in self._facts:
-            self._facts[name] = self._setting.facts(name)
-        return self._facts[name]
+        # Thousands of failures may ask about the same few patches.
+        self.facts = cache(setting.facts)
+        self.distance = cache(self._distance)
+        self._proposal = cache(self._new_proposal)
+        self._suites = cache(lambda name: setting.software.suites_of(self.facts(name)))
 
     def gives_up_a_test(self, remedy: Remedy) -> bool:
         """Whether the patch silences tests, as far as its name tells."""
@@ -39,8 +37,7 @@ class UpstreamPatches:
         return self._is_of_tests(remedy.alternatives[0][0].label.value)
 
     def _is_of_tests(self, name: str) -> bool:
-        facts = self.facts(name)
-        return 0 < len(facts.files) == len(self._software.suites_of(facts))
+        return 0 < len(self.facts(name).files) == len(self._suites(name))
 
     def for_test(self, failure: Failure) -> list[Remedy]:
         found: dict[str, Remedy] = {}
@@ -52,11 +49,10 @@ class UpstreamPatches:
 
     def for_error(self, error: str, failure: Failure | None) -> Iterator[Remedy]:
         """`error` must be a telling one."""
-        if error not in self._quoting:
-            names = self._setting.quotes.patches_quoting(error)
-            self._quoting[error] = [name for name in names if re.fullmatch(PATCH_NAME, name)]
-        for name in self._quoting[error]:
-            suites = self._software.suites_of(self.facts(name))
+        for name in self._setting.quotes.patches_quoting(error):
+            if not re.fullmatch(PATCH_NAME, name):
+                continue
+            suites = self._suites(name)
             # One that mends only other suites shows the way, but does not cure this failure.
             is_elsewhere = self._is_of_tests(name)
             if failure and failure.suite and any(self._software.runs(failure.suite, suite) for suite in suites):
@@ -72,17 +68,17 @@ class UpstreamPatches:
         holders = self._setting.holders.get(name)
         return bool(holders) and all(seen.version != self._setting.target.version for seen in holders or ())
 
-    def distance(self, name: str) -> tuple[object, ...]:
+    def _distance(self, name: str) -> tuple[object, ...]:
         """Sorts the patches of the nearest version first, and of the newest if there is none to be near to."""
         holders = self._holders(name)
         named = re.search(r"-([0-9]+(?:\.[0-9]+)+)[-_]", name)
         version = holders[0].version if holders else named and named[1]
-        return _distance(version or self._setting.target.version, self._setting.target.version)
+        return _versions_apart(version or self._setting.target.version, self._setting.target.version)
 
     def _holders(self, name: str) -> list[Observation]:
         version, holders = self._setting.target.version, self._setting.holders.get(name, [])
         own = [seen for seen in holders if seen.version == version]
-        return own or sorted(holders, key=lambda seen: _distance(seen.version, version))
+        return own or sorted(holders, key=lambda seen: _versions_apart(seen.version, version))
 
     @cached_property
     def _by_test(self) -> dict[str, list[str]]:
@@ -104,7 +100,7 @@ class UpstreamPatches:
         ids = [each for each in facts.names if each.endswith(f"::{test}")]
         if ids and failure.cls and str(failure) not in ids:
             return False
-        suites = self._software.suites_of(facts)
+        suites = self._suites(name)
         if not is_in_code and any(suite.rpartition("/")[2] == test for suite in suites):
             return False  # it is named after the suite
         is_particular = test.count("_") > 2 and (is_named or not facts.changes)
@@ -128,7 +124,7 @@ class UpstreamPatches:
         rank = (-len(test), not is_named, not is_upstreams, self.distance(name), name)
         return Remedy(basis, [[proposal]], True, rank=rank)
 
-    def _proposal(self, name: str, reason: str) -> Proposal:
+    def _new_proposal(self, name: str, reason: str) -> Proposal:
         holders = self._holders(name)[:3]
         if not holders:
             return Proposal(KnownPatch(name), reason)
@@ -141,6 +137,6 @@ class UpstreamPatches:
         return Proposal(fix, reason, holders=tuple(holders), is_foreign=is_foreign)
 
 
-def _distance(version: str | None, other: str | None) -> tuple[int, tuple[int, ...]]:
+def _versions_apart(version: str | None, other: str | None) -> tuple[int, tuple[int, ...]]:
     numbers, wanted = ([number for number, _ in natural(text or "99")] + [0, 0] for text in (version, other))
     return abs((numbers[0] - wanted[0]) * 14 + numbers[1] - wanted[1]), tuple(-number for number in numbers)

@@ -41,6 +41,7 @@ def count(log: Log, found: re.Match[str]) -> None:
         found.string[: found.start()][-400:],
     ):
         verdict(log, found)
+        log.build.allowed_failures = 0
     heading(log, found)
 
 

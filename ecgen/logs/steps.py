@@ -134,7 +134,9 @@ def raised_in(log: Log, found: re.Match[str]) -> None:
 
 
 def _declare(needle: str, message: str, step: Step) -> None:
-    @READER.on(needle, rf"^(?:== .{{0,400}}?(?:ERROR|FAILED|failed).{{0,400}}?|ERROR:? .{{0,400}}?|{_RAISED}|)(?:{message})")
+    @READER.on(
+        needle, rf"^(?:== .{{0,400}}?(?:ERROR|FAILED|failed).{{0,400}}?|ERROR:? .{{0,400}}?|{_RAISED}|)(?:{message})"
+    )
     def stopped(log: Log, found: re.Match[str]) -> None:
         is_of_a_tool = not found[0].startswith(("==", "ERROR")) and (log.build.step_line or log.build.tests_began)
         if not (is_of_a_tool or log.is_muted):

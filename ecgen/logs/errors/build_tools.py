@@ -49,7 +49,11 @@ MESSAGES = (
     Message(
         "compiler-missing",
         CauseKind.COMPILER,
-        ("no acceptable C compiler found", "C++ preprocessor ... fails sanity check", "A compiler with support for C++"),
+        (
+            "no acceptable C compiler found",
+            "C++ preprocessor ... fails sanity check",
+            "A compiler with support for C++",
+        ),
         "No suitable compiler is on PATH",
         "With the system toolchain, install the system's gcc and g++. Otherwise check that the toolchain's module "
         "loads and has its compilers",
