@@ -109,7 +109,7 @@ def _section(run: Run, is_verbose: bool, room: int) -> Section:
         for number, cause in numbered[full : full + _IN_BRIEF]
     ]
     if len(run.causes) > full:
-        rest.append(f"That is {len(run.causes)} causes. --verbose shows each in full")
+        rest.append(f"That is {len(run.causes):,} causes. --verbose shows each in full")
     if passed := failures.get(None):
         rest.append(_failures(passed, is_verbose))
     return Section(_title(run), list(run.notes), blocks, [*rest, *_conclusions(run, is_verbose)])

@@ -28,7 +28,7 @@ def of_explanation(explanation: Explanation, signature: str) -> Cause:
     """A broken build is one cause in whatever words it shows. The errors of tests go by their signature."""
     is_particular = explanation.kind in (*SKIPPABLE, CauseKind.BUG)
     mark = f"{explanation.summary} {signature}" if is_particular else explanation.summary
-    name = f"{explanation.reader}-{sha256(mark.encode(errors='replace'))[:6]}"
+    name = f"{explanation.reader}-{sha256(mark.encode(errors='replace'))[:10]}"
     return Cause(name, explanation.kind, explanation.summary, explanation.advice)
 
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from datetime import timedelta
+from pathlib import PurePath
 
 from ecgen.diagnosis.model import Diagnosed, Diagnosis, breaks_the_build
 from ecgen.logs.model import Run, Running
-from ecgen.results import Outcome, Step
+from ecgen.results import CauseKind, Outcome, Step
 from ecgen.text import listing, plural
 
+_FULL_LOG = "EasyBuild's full log"
+_NAMES_A_FILE = re.compile(r"(?:found in the log file\S{0,3}|output \(stdout \+ stderr\) +->) +(/\S{1,500})")
 _MORE = "EasyBuild's full log, or test/test-reports in the build folder, would tell more"
 
 
@@ -68,15 +72,23 @@ def _without_failures(build: Diagnosed) -> Iterator[str]:
     elif run.failed_dependency:
         yield f"No test is to blame: {run.failed_dependency} failed, and its log would tell more"
     elif build.step:
-        return
+        yield from _files_with_more(build.step, run)
     elif run.outcome and run.step not in (None, Step.TEST):
-        yield f"No test is to blame: the {run.step} step failed. EasyBuild's full log has the error"
+        yield f"No test is to blame: the {run.step} step failed. {run.gist or _FULL_LOG} has the error"
     elif run.gist:
         yield f"The report names no test. The partial log linked from {run.gist} would tell more"
     elif run.outcome is None and run.tests_began:
         yield f"No test failed so far, but the log stops with no outcome: the run hung, was killed or goes on. {_MORE}"
     else:
         yield f"The text names no failed test, and shows no error. {_MORE}"
+
+
+def _files_with_more(step: Diagnosis, run: Run) -> Iterator[str]:
+    """Where the cause is not known, the console names the files to read next."""
+    if step.cause.kind is CauseKind.UNKNOWN:
+        files = [found[1] for line in run.output if (found := _NAMES_A_FILE.search(line.text))]
+        if files and PurePath(files[-1]).name != PurePath(run.origin).name:
+            yield f"This file would tell more: {files[-1]}"
 
 
 def _still_running(running: Running) -> str:

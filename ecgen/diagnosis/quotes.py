@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from errno import errorcode
+from functools import lru_cache
 from pathlib import Path
 
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES
@@ -21,7 +22,7 @@ _ENOUGH = 12  # words; a quote is often cut, or wrapped with a remark in between
 _DIFF_BEGINS = re.compile(rb"(?m)^(?:diff |--- \S|Index: )")
 _ANNOUNCED = re.compile(r"(?:[Ee]rror|Exception|Exceeded|Failed|undefined reference to)\b:?\s")
 _TYPE = re.compile(r"^.{0,400}?(?:[Ee]rror|Exception): ")
-_VARYING = re.compile(r"\S*/\S*|\b0x[0-9a-f]+|\b\d[\w.+-]*")
+_VARYING = re.compile(r"(?<!\S)[^\s/]*/\S*|\b0x[0-9a-f]+|\b\d[\w.+-]*")
 _SYSTEM_TEXT = re.compile(
     "|".join([*map(str.lower, map(os.strerror, errorcode)), "errno", "no such file", "cannot open shared object file"])
 )
@@ -54,6 +55,7 @@ class Quotes:
         self._texts: dict[str, str] = {}
         self._by_words: dict[Words, list[str]] = {}
         self._by_quote: dict[Words, list[tuple[Words, str]]] = {}
+        self._having = lru_cache(maxsize=1024)(self._look_up)  # many errors differ only in numbers
         for name, description in _descriptions(folders, software):
             if name not in self._descriptions:
                 self._index(name, description)
@@ -71,15 +73,24 @@ class Quotes:
 
     def patches_quoting(self, error: str) -> list[str]:
         """Those whose description has the error, or has a whole error that this one wraps."""
-        message, words = _message(error), _words(error)
-        about = subjects(error)
-        candidates = self._by_words.get(message[:_KEY], ()) if about or _is_particular(message) else ()
+        words = _words(error)
+        if self._by_words.keys().isdisjoint(zip(*(words[at:] for at in range(_KEY)))):
+            return []
+        message = _message(error)
+        found = self._having(message, words)
+        about = subjects(error) if found else []
+        if not (found and (about or _is_particular(message))):
+            return []
+        # The same words about another library or header are another error.
+        return [name for name in found if all(it in self._texts[name] for it in about)]
+
+    def _look_up(self, message: Words, words: Words) -> list[str]:
+        candidates = self._by_words.get(message[:_KEY], ())
         found = [name for name in candidates if _contains(self._descriptions[name], message)]
         for at in range(len(words)):
             quotes = self._by_quote.get(words[at : at + _KEY], ())
             found += [name for quote, name in quotes if words[at : at + len(quote)] == quote]
-        # The same words about another library or header are another error.
-        return [name for name in dict.fromkeys(found) if all(it in self._texts[name] for it in about)]
+        return list(dict.fromkeys(found))
 
 
 def _descriptions(folders: Sequence[Path], software: str) -> Iterator[tuple[str, str]]:

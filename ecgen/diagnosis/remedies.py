@@ -150,6 +150,8 @@ class Remedies:
 
     def tried(self, remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
         """In order, with each patch tried on the source if there is one."""
+        if self._setting.workspace.sources.named is None:
+            return tuple(in_order(remedies))
         return tuple(
             remedy._replace(alternatives=[list(map(self._setting.tried, group)) for group in remedy.alternatives])
             for remedy in in_order(remedies)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ecgen import results
+from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis.model import Diagnosed, Diagnosis, best_first
 from ecgen.diagnosis.notes import allowed_failures, notes_on, to_pass
 from ecgen.diagnosis.since import Earlier
@@ -10,9 +11,23 @@ from ecgen.logs.model import Failure
 from ecgen.results import Outcome
 
 
+class _Changes:
+    """Each proposal as it is reported, made once for a cause and all its failures."""
+
+    def __init__(self) -> None:
+        self._made: dict[int, results.Change] = {}  # the diagnosis keeps each proposal, and so its id, alive
+
+    def of(self, proposals: list[Proposal]) -> tuple[results.Change, ...]:
+        for proposal in proposals:
+            if id(proposal) not in self._made:
+                self._made[id(proposal)] = proposal.change
+        return tuple(self._made[id(proposal)] for proposal in proposals)
+
+
 def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
     run, needed = build.run, to_pass(build)
     told = build.step.cause.step if build.step else None
+    changes = _Changes()
     return results.Run(
         easyconfig=run.easyconfig,
         host=run.host.name,
@@ -26,9 +41,9 @@ def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
         failed_tests=run.failed_tests,
         allowed_failures=allowed_failures(build),
         notes=tuple(notes_on(build)),
-        causes=tuple(map(_cause, build.causes)),
+        causes=tuple(_cause(group, changes) for group in build.causes),
         to_pass=None if needed is None else tuple(needed),
-        failures=tuple(_failure(it.failure, it, build, earlier) for it in build.failures if it.failure),
+        failures=tuple(_failure(it.failure, it, build, earlier, changes) for it in build.failures if it.failure),
         cured=tuple(earlier.cured(run)) if earlier else None,
         log=run.origin,
         gist=run.gist,
@@ -38,7 +53,7 @@ def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
     )
 
 
-def _cause(group: list[Diagnosis]) -> results.Cause:
+def _cause(group: list[Diagnosis], changes: _Changes) -> results.Cause:
     cause = group[0].cause
     known = [proposal for it in group for remedy in it.remedies for each in remedy.alternatives for proposal in each]
     proposals = best_first([*known, *(it.last_resort for it in group if it.last_resort)])
@@ -52,12 +67,14 @@ def _cause(group: list[Diagnosis]) -> results.Cause:
         advice=cause.advice,
         failures=sum(it.failure is not None for it in group),
         evidence=cause.evidence,
-        fixes=tuple(proposal.change for proposal in proposals),
+        fixes=changes.of(proposals),
     )
 
 
-def _failure(failure: Failure, diagnosis: Diagnosis, build: Diagnosed, earlier: Earlier | None) -> results.Failure:
-    fixes = tuple(proposal.change for proposal in diagnosis.proposals)
+def _failure(
+    failure: Failure, diagnosis: Diagnosis, build: Diagnosed, earlier: Earlier | None, changes: _Changes
+) -> results.Failure:
+    fixes = changes.of(diagnosis.proposals)
     evidence = fixes[0].evidence if diagnosis.remedies else diagnosis.cause.evidence
     return results.Failure(
         suite=failure.suite,

@@ -14,6 +14,7 @@ from ecgen.logs.errors import BuildError, first_error, is_telling, signature
 from ecgen.logs.model import Run
 from ecgen.results import CauseKind, Outcome, Step, Verdict
 
+_EXCERPT = 60  # lines
 _NEAR = 15  # lines on each side of an error, in which an entry's symptom may stand
 
 
@@ -24,7 +25,8 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
     is_about_tests = bool(run.failures) and run.step in (None, Step.TEST)
     if is_about_tests and run.outcome and any(failure.error for failure in run.failures):
         return None
-    error = first_error(lines, has_failed=run.outcome is Outcome.FAILED and not is_about_tests)
+    is_excerpt = len(lines) <= _EXCERPT and not (run.failures or run.tests_began or run.running)
+    error = first_error(lines, run.outcome is Outcome.FAILED and not is_about_tests, is_excerpt)
     if is_about_tests and error and not _is_behind_the_failures(error, run):
         error = None
     found = _entry_for(run, lines, error, setting)
@@ -39,6 +41,8 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
         known.append(remedies.of_entry(match, holds(match.entry.when, setting.target, run.host)))
         if error is None or not error_fits(match.symptom, error.text.lower()):
             cause = cause._replace(error=lines[at].strip(), line=run.output[at].number)
+        if explanation and explanation.kind is cause.kind is CauseKind.PATCH:
+            cause = cause._replace(summary=explanation.summary, advice=explanation.advice)  # it knows which patch
     elif error:
         cause = causes.of_explanation(error.explanation, signature(error.text))
     if error and cause.error is None:

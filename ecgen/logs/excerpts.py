@@ -82,7 +82,7 @@ def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> Non
     log.suite_output = log.end
     results = log.results
     cases = results.take_recent()
-    if end - start < len("Killed") or results.ended_well or len(cases) > 1:
+    if end - start < len("Killed") or results.ended_well or len(cases) > 1 or results.is_full:
         return
     if cases and (cases[0].trace.source is Source.TRACEBACK or (cases[0].signal and cases[0].trace.error)):
         return

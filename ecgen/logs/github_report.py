@@ -6,7 +6,7 @@ import re
 
 from ecgen.logs.log import Log
 from ecgen.logs.patterns import Reader
-from ecgen.results import Outcome
+from ecgen.results import Outcome, Step
 from ecgen.target import NO_CUDA, Host, Target, Toolchain, cpu_family, find_arch
 
 READER = Reader()
@@ -50,6 +50,11 @@ def totals(log: Log, found: re.Match[str]) -> None:
     if found[1] != found[2] and all(build.outcome is Outcome.SUCCESS for build in log.build.report):
         log.another_of_the_report()  # the overview was cut short
     _settle(log, Outcome.SUCCESS if found[1] == found[2] else Outcome.FAILED)
+
+
+@READER.on("Failed during parsing", r"^Failed during parsing of the easyconfigs")
+def nothing_was_built(log: Log, found: re.Match[str]) -> None:
+    log.build.likely_step = Step.PARSE
 
 
 def _settle(log: Log, outcome: Outcome) -> None:

@@ -111,6 +111,11 @@ def _step_begins(log: Log, step: Step | None, is_in_log: bool) -> None:
     build.tests_began |= step is Step.TEST and not build.is_other_software and not is_in_log
 
 
+@READER.on("installing extension", r"^== (?:\S+ \S+ \S+ INFO )?installing extension ")
+def extension_begins(log: Log, found: re.Match[str]) -> None:
+    log.build.likely_step = log.build.likely_step or Step.INSTALL
+
+
 @READER.on("resolving", r"^== (?:\S+ \S+ \S+ INFO )?resolving dependencies")
 def resolving(log: Log, found: re.Match[str]) -> None:
     if not log.build.step_line:

@@ -34,7 +34,7 @@ _PYTEST_FRAME = re.compile(
     r"\n *(?P<file>[\w/.+-]{1,500}\.py):(?P<line>\d{1,9}):(?: in \S+| \w*(?<!Warning))? *$", re.M
 )
 _TEST_FILE = re.compile(rf"/test/(?P<suite>{SUITE_PATH})\.py", re.A)
-_BARE_TEST_FILE = re.compile(rf'\n *(?:File ")?(?P<suite>{SUITE})\.py[":]', re.A)
+_BARE_TEST_FILE = re.compile(rf'\n *(?:File ")?(?=[\w.-][\w./-]{{0,600}}\.py[":])(?P<suite>{SUITE})\.py[":]', re.A)
 _HINT = re.compile(r"To execute this test, run the following from the base repo dir:\s+(?:E\s+)?(.{1,1000})")
 _MESSAGE_END = re.compile(
     r"\n *(?:E +)?(?:To execute this|Traceback \(|The above exception|During handling|Got exit"

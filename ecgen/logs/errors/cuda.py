@@ -160,6 +160,7 @@ MESSAGES = (
         (
             "no kernel image is available",
             "invalid device function",
+            "named symbol not found",
             "is not compatible with the current PyTorch installation",
         ),
         "The code was not built for this GPU's compute capability",

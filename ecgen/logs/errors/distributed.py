@@ -51,7 +51,7 @@ MESSAGES = (
     Message(
         "nccl",
         CauseKind.UNKNOWN,
-        ("NCCL error", "ncclInternalError", "ncclUnhandledCudaError", "ncclInvalidUsage"),
+        ("NCCL error", "NCCL WARN ...failure", "ncclInternalError", "ncclUnhandledCudaError", "ncclInvalidUsage"),
         "NCCL failed, and does not say why",
         "Rerun with `NCCL_DEBUG=INFO`. Check that NCCL was built for this CUDA and these GPUs, and unset the site's "
         "NCCL_ variables",

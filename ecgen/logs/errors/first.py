@@ -49,11 +49,16 @@ class Suspect(NamedTuple):
         return self.weight in (Weight.RUIN, Weight.CAUSE, Weight.GENERAL)
 
 
-def first_error(lines: Sequence[str], has_failed: bool) -> BuildError | None:
-    """The error that the others follow from. Unless the build is known to have failed, it must be a certain one."""
+def first_error(lines: Sequence[str], has_failed: bool, is_excerpt: bool = False) -> BuildError | None:
+    """The error that the others follow from.
+
+    It must be a certain one, unless the build is known to have failed or somebody has picked out these lines.
+    """
     judged = lines_to_judge(lines, has_failed)
     suspects = list(_suspects(judged))
     chosen = next(_best_first(suspects, has_failed), None)
+    if chosen is None and is_excerpt:
+        chosen = next((suspect for suspect in suspects if suspect.weight is None), None)
     if chosen and chosen.weight is Weight.ECHO:
         chosen = _last_words(judged, suspects) or chosen
     if chosen is None:

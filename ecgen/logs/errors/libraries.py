@@ -12,6 +12,14 @@ MESSAGES = (
         "Set `OMP_NUM_THREADS` and `OPENBLAS_NUM_THREADS` lower, or rebuild OpenBLAS on this kind of node",
     ),
     Message(
+        "blas-slow",
+        CauseKind.DEPENDENCY,
+        ("matrix dot product: ... msec >= ... msec",),
+        "NumPy multiplies matrices too slowly: it does not use the toolchain's BLAS, or the node is busy",
+        "Look in NumPy's configure output for which BLAS it found, and try again on an idle node with "
+        "`OMP_NUM_THREADS` no higher than the job's cores",
+    ),
+    Message(
         "blas-backend",
         CauseKind.DEPENDENCY,
         (

@@ -12,19 +12,36 @@ _NAMED = re.compile(  # what is missing is the cause, digits and all
     r"No module named '?[\w.]{1,100}|cannot import name '?\w{1,100}|has no attribute '\w{1,100}"
     r"|(?<![\w.+-])lib[\w+-]{1,80}\.so[.\d]{0,20}|(?<![\w.+-])[\w+-]{1,80}\.h(?:pp)?(?=: No such)|\bSIG[A-Z]{3,4}\b"
 )
-_VARYING = (
-    (r"(?<![\w.+@~-])[\w.+@~-]{0,100}(?:/[\w.+@~=-]{0,200}){1,60}", "<path>"),
-    (r"\b0x[0-9a-fA-F]{1,32}|\b(?=[a-z_]{0,20}\d)(?:[0-9a-f]{8,64}|[0-9a-z]{20,64})\b|\btmp\w{6,12}", "<n>"),
-    (r"\b(?:test_\w{1,200}|Test[A-Z]\w{0,100})", "<test>"),
-    (r"\b(?:aten|prims?|quantized)(?:\.|::)[\w.]{1,100}|(?<=nexpected success )[\w.]{1,100}", "<op>"),
-    (
-        r"\b(?:torch\.)?(?:(?:b?float|q?u?int|complex)\d{1,3}(?:_e\w{1,10})?|[fi](?:16|32|64))\b"
-        r"|\b(?:Half|Float|Double|BFloat16|Long|Int|Short|Char|Byte|Bool|Complex(?:Half|Float|Double))\b",
-        "<dtype>",
-    ),
-    (r"(?<![A-Za-z\d])-?\d[\d.]{0,40}(?:e[-+]?\d{1,3})?|\b(?:nan|inf)\b|(?<=[a-z]{3})\d{1,12}\b", "<n>"),
-    (r"<n>(?:,? ?<n>){1,200},?", "<n>"),
-)
+# Each has a quick test first, which spares most errors the slow pattern.
+_VARYING = [
+    (re.compile(sign), re.compile(pattern), placeholder)
+    for sign, pattern, placeholder in (
+        ("/", r"(?<![\w.+@~-])[\w.+@~-]{0,100}(?:/[\w.+@~=-]{0,200}){1,60}", "<path>"),
+        (
+            r"0x|\d[0-9a-z]{2}|[a-z]\d|\d[a-z]|tmp",
+            r"\b0x[0-9a-fA-F]{1,32}|\b(?=[a-z_]{0,20}\d)(?:[0-9a-f]{8,64}|[0-9a-z]{20,64})\b|\btmp\w{6,12}",
+            "<n>",
+        ),
+        ("est", r"\b(?:test_\w{1,200}|Test[A-Z]\w{0,100})", "<test>"),
+        (
+            "aten|prim|quantized|success",
+            r"\b(?:aten|prims?|quantized)(?:\.|::)[\w.]{1,100}|(?<=nexpected success )[\w.]{1,100}",
+            "<op>",
+        ),
+        (
+            r"[txfi]\d|Half|Float|Double|Long|Int|Short|Char|Byte|Bool",
+            r"\b(?:torch\.)?(?:(?:b?float|q?u?int|complex)\d{1,3}(?:_e\w{1,10})?|[fi](?:16|32|64))\b"
+            r"|\b(?:Half|Float|Double|BFloat16|Long|Int|Short|Char|Byte|Bool|Complex(?:Half|Float|Double))\b",
+            "<dtype>",
+        ),
+        (
+            r"\d|nan|inf",
+            r"(?<![A-Za-z\d])-?\d[\d.]{0,40}(?:e[-+]?\d{1,3})?|\b(?:nan|inf)\b|(?<=[a-z]{3})\d{1,12}\b",
+            "<n>",
+        ),
+        ("<n>", r"<n>(?:,? ?<n>){1,200},?", "<n>"),
+    )
+]
 _EXCEPTION = re.compile(r"^(?:[\w.]{0,100}(?:Error|Exception|Failed)(?::\s*|$)){1,4}")
 _SAYS_NOTHING = re.compile(
     r"(?:False is not true|True is not false)(?: : (?:Tensors|Scalars) failed|\W*$)"
@@ -75,6 +92,7 @@ def _tells(mark: str) -> bool:
 
 
 def _general(text: str) -> str:
-    for pattern, placeholder in _VARYING:
-        text = re.sub(pattern, placeholder, text)
+    for sign, pattern, placeholder in _VARYING:
+        if sign.search(text):
+            text = pattern.sub(placeholder, text)
     return text
