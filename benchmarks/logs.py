@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import sys
 from collections.abc import Callable
@@ -14,15 +15,12 @@ from tests.support import ROOT
 
 MB = 1 << 20
 _PEER = """
-import re
 import sys
-from collections.abc import Callable
-from functools import cache
-from itertools import count
 from easybuild.easyblocks.pytorch import find_failed_test_names, parse_test_log
 text = open(sys.argv[1]).read()
 find_failed_test_names(text), parse_test_log(text)
 """
+_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _REAL_RUN = ROOT / "tests" / "data" / "runs" / "2.6.0-pipelogs-xml" / "run_test.log"
 
 
@@ -60,6 +58,24 @@ def all_different(number: int) -> str:
     return re.sub(r"(?m)^\w+Error: .*", rf"\g<0> ({number})", text)
 
 
+def only_short_failures(number: int) -> str:
+    """The worst case: no line can be passed over, and each error has words of its own."""
+    suite, frame = (
+        f"test_suite_{number}",
+        '  File "/a/torch/testing/_internal/common_utils.py", line 1, in f\n    g()\n',
+    )
+    words = (hashlib.sha256(f"{number} {case}".encode()).hexdigest().translate(_LETTERS) for case in range(50))
+    errors = {f"test_{number}_{case}": f"RuntimeError: no {it[:9]} for {it[9:18]}" for case, it in enumerate(words)}
+    return (
+        f"Running {suite} 1/1 ... [2026-01-01 00:00:00]\n===== FAILURES =====\n"
+        + "".join(
+            f"___ A.{case} ___\nTraceback (most recent call last):\n{frame * 12}{it}\n" for case, it in errors.items()
+        )
+        + "".join(f"FAILED [0.01s] {suite}.py::A::{case} - {it}\n" for case, it in errors.items())
+        + f"===== 50 failed in 1.00s =====\n{suite} 1/1 failed!\n"
+    )
+
+
 def compiling(number: int) -> str:
     """A build step that never gets to the tests."""
     return "".join(
@@ -81,7 +97,7 @@ def write_log(path: Path, megabytes: int, piece: Callable[[int], str]) -> Path:
 def run(scratch: Path) -> None:
     log = scratch / "build.log"
     triage = ["ecgen", "triage", log, "--json"]
-    for piece in (mostly_passing, all_failing, all_different, compiling):
+    for piece in (mostly_passing, all_failing, all_different, only_short_failures, compiling):
         write_log(log, 200, piece)
         ours, peer = side_by_side([triage, [sys.executable, "-c", _PEER, log]], lambda: scratch, rounds=3)
         ratio = peer.seconds / ours.seconds

@@ -49,7 +49,7 @@ def _members(value: msgspec.Struct) -> dict[str, object]:
 
 
 def _json_pieces(value: object, margin: str) -> Iterator[str]:
-    """In pieces, since the JSON of 50,000 failures would take more memory than reading their log."""
+    """In pieces, since the JSON of 30,000 failures would take more memory than reading their log."""
     inner = margin + "  "
     if isinstance(value, Run):
         value = _members(value)
@@ -117,9 +117,11 @@ class ProgressBars(Progress):
 
     @contextmanager
     def counting(self, description: str, total: int) -> Iterator[Callable[[], None]]:
+        from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
         from rich.progress import Progress as Bars
 
-        with Bars(console=_stderr(), transient=True) as bars:
+        columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        with Bars(*columns, console=_stderr(), transient=True) as bars:
             task = bars.add_task(description, total=total)
             yield lambda: bars.advance(task)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ecgen.logs.tracebacks import NO_TRACE, Trace
 
-MAX_CASES = 50_000  # keeps the memory bounded, whatever the log
+MAX_CASES = 30_000  # more than the largest suite has. It keeps the memory bounded, whatever the log
 _MAX_TRACE_CHARACTERS = 25_000_000  # likewise
 _SHORT_ERROR = 200
 

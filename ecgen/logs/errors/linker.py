@@ -69,7 +69,7 @@ MESSAGES = (
         "undefined-standard-symbol",
         CauseKind.COMPILER,
         ("undefined reference to 'std::", "undefined reference to '__cxa_", "undefined reference to '...@GLIBCXX_"),
-        "A symbol of the C++ standard library is missing: the compiler did not emit it, or an older libstdc++ is linked",
+        "A symbol of the C++ library is missing: the compiler did not emit it, or an older libstdc++ is linked",
         "Check that the toolchain's GCCcore is linked and not the system's, and that all dependencies were built with "
         "it. If so, look for a patch for this GCC, or use another",
     ),
