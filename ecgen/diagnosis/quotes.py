@@ -78,9 +78,9 @@ class Quotes:
             return []
         message = _message(error)
         found = self._having(message, words)
-        about = subjects(error) if found else []
-        if not (found and (about or _is_particular(message))):
-            return []
+        about = subjects(error)
+        if not (about or _is_particular(message)):
+            about = [error.strip()]
         # The same words about another library or header are another error.
         return [name for name in found if all(it in self._texts[name] for it in about)]
 

@@ -66,7 +66,7 @@ def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies, run: Run)
 
 def _is_behind_the_failures(error: BuildError, run: Run) -> bool:
     """Tests print errors that they expect. So one counts only if no failure has its own, or it ends the log."""
-    if not breaks_the_build(error.explanation.kind):
+    if not breaks_the_build(error.explanation.kind) or any(it.error and it.error in error.text for it in run.failures):
         return False
     if any(failure.error or failure.signal for failure in run.failures):
         return (

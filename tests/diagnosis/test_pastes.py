@@ -131,6 +131,12 @@ def test_the_systems_own_words_find_a_patch_only_with_their_subject(error, is_of
     assert patches(triage(failed_case(error))) == [name] * is_offered
 
 
+def test_the_systems_own_words_find_a_patch_that_quotes_the_very_line():
+    error = "OSError: [Errno 9] Bad file descriptor"
+    name = describe("PyTorch-2.6.0_close-once.patch", f"> {error}")
+    assert patches(triage(failed_case(error))) == [name]
+
+
 @pytest.mark.parametrize(("folder", "kind"), [("foss-2024a", "test"), ("foss-2024a-CUDA-12.6.0", "machine")])
 def test_lacking_a_gpu_is_the_tests_fault_only_in_a_build_without_cuda(folder, kind):
     error = "RuntimeError: Found no NVIDIA driver on your system"
