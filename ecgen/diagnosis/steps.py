@@ -14,6 +14,7 @@ from ecgen.logs.errors import BuildError, first_error, is_telling, signature
 from ecgen.logs.model import Run
 from ecgen.results import CauseKind, Outcome, Step, Verdict
 
+_EXCERPT = 60  # lines
 _NEAR = 15  # lines on each side of an error, in which an entry's symptom may stand
 
 
@@ -24,7 +25,8 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
     is_about_tests = bool(run.failures) and run.step in (None, Step.TEST)
     if is_about_tests and run.outcome and any(failure.error for failure in run.failures):
         return None
-    error = first_error(lines, has_failed=run.outcome is Outcome.FAILED and not is_about_tests)
+    is_excerpt = len(lines) <= _EXCERPT and not (run.failures or run.tests_began or run.running)
+    error = first_error(lines, run.outcome is Outcome.FAILED and not is_about_tests, is_excerpt)
     if is_about_tests and error and not _is_behind_the_failures(error, run):
         error = None
     found = _entry_for(run, lines, error, setting)
@@ -39,18 +41,23 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
         known.append(remedies.of_entry(match, holds(match.entry.when, setting.target, run.host)))
         if error is None or not error_fits(match.symptom, error.text.lower()):
             cause = cause._replace(error=lines[at].strip(), line=run.output[at].number)
+        if explanation and explanation.kind is cause.kind is CauseKind.PATCH:
+            cause = cause._replace(summary=explanation.summary, advice=explanation.advice)  # it knows which patch
     elif error:
         cause = causes.of_explanation(error.explanation, signature(error.text))
     if error and cause.error is None:
         cause = cause._replace(error=error.text, line=run.output[error.index].number)
-    return _with_fixes(cause._replace(log=run.origin, step=explanation.step if explanation else None), known, remedies)
+    return _with_fixes(
+        cause._replace(log=run.origin, step=explanation.step if explanation else None), known, remedies, run
+    )
 
 
-def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies) -> Diagnosis:
+def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies, run: Run) -> Diagnosis:
     if cause.error and is_telling(cause.error):
-        quoting = [
-            it for it in remedies.patches.for_error(cause.error, None) if not remedies.patches.gives_up_a_test(it)
-        ]
+        patches = remedies.patches
+        quoting = [it for it in patches.for_error(cause.error, None) if not patches.gives_up_a_test(it)]
+        if run.step not in (None, Step.TEST):
+            quoting = [it for it in quoting if not patches.mends_only_tests(it)]
         cause = cause if known else causes.with_quoting_patch(cause, quoting)
         known = known + quoting
     fixes = remedies.tried(remedy for remedy in known if remedy.alternatives)
@@ -59,7 +66,7 @@ def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies) -> Diagno
 
 def _is_behind_the_failures(error: BuildError, run: Run) -> bool:
     """Tests print errors that they expect. So one counts only if no failure has its own, or it ends the log."""
-    if not breaks_the_build(error.explanation.kind):
+    if not breaks_the_build(error.explanation.kind) or any(it.error and it.error in error.text for it in run.failures):
         return False
     if any(failure.error or failure.signal for failure in run.failures):
         return (

@@ -58,6 +58,7 @@ _MESSAGES = (
     (" patch", r"Couldn't apply patch file|Can't determine patch level", Step.PATCH),
     ("Sanity check", r"Sanity check failed", Step.SANITYCHECK),
 )
+_RAISED = r"[\w.]{0,40}EasyBuildError: ['\"]?"
 _MESSAGE_LINES = 60
 
 
@@ -110,6 +111,11 @@ def _step_begins(log: Log, step: Step | None, is_in_log: bool) -> None:
     build.tests_began |= step is Step.TEST and not build.is_other_software and not is_in_log
 
 
+@READER.on("installing extension", r"^== (?:\S+ \S+ \S+ INFO )?installing extension ")
+def extension_begins(log: Log, found: re.Match[str]) -> None:
+    log.build.likely_step = log.build.likely_step or Step.INSTALL
+
+
 @READER.on("resolving", r"^== (?:\S+ \S+ \S+ INFO )?resolving dependencies")
 def resolving(log: Log, found: re.Match[str]) -> None:
     if not log.build.step_line:
@@ -133,7 +139,9 @@ def raised_in(log: Log, found: re.Match[str]) -> None:
 
 
 def _declare(needle: str, message: str, step: Step) -> None:
-    @READER.on(needle, rf"^(?:== .{{0,400}}?(?:ERROR|FAILED|failed).{{0,400}}?|ERROR:? .{{0,400}}?|)(?:{message})")
+    @READER.on(
+        needle, rf"^(?:== .{{0,400}}?(?:ERROR|FAILED|failed).{{0,400}}?|ERROR:? .{{0,400}}?|{_RAISED}|)(?:{message})"
+    )
     def stopped(log: Log, found: re.Match[str]) -> None:
         is_of_a_tool = not found[0].startswith(("==", "ERROR")) and (log.build.step_line or log.build.tests_began)
         if not (is_of_a_tool or log.is_muted):
