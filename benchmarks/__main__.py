@@ -32,7 +32,8 @@ BENCHMARKS = {
     "bumps": bumps.verdicts,
     "bump-speed": bumps.speed,
     "skips": skips.run,
-    "toolchains": toolchains.run,
+    "toolchains": toolchains.dependencies,
+    "toolchain-speed": toolchains.speed,
 }
 
 if __name__ == "__main__":

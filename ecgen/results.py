@@ -115,6 +115,14 @@ class CarriedPatch(Struct, frozen=True):
     excerpt: str = ""  # of a conflict: the failing hunk, and what is there now
 
 
+class Prerequisite(Struct, frozen=True):
+    """An easyconfig that has to be made before a bumped one can be built."""
+
+    file: str
+    command: Optional[str]  # None if there is no easyconfig to start from
+    needed_by: str
+
+
 class EditedEasyconfig(Struct, frozen=True):
     """What was done to one easyconfig."""
 
@@ -130,6 +138,7 @@ class BumpedEasyconfig(EditedEasyconfig, frozen=True):
     """The new easyconfig of a bump."""
 
     patches: tuple[CarriedPatch, ...]
+    prerequisites: tuple[Prerequisite, ...] = ()  # in the order in which to make them
 
 
 class Result(Struct, frozen=True, kw_only=True):

@@ -37,14 +37,26 @@ def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_ver
         which = shown(Path(quiet[0].origin)) if len(quiet) == 1 else plural(len(quiet), "easyconfig")
         say(f"{which}: nothing to change")
     if any(each.suggestions for each in result.easyconfigs):
-        again, first = "the same command", result.easyconfigs[0]
-        if isinstance(first, BumpedEasyconfig) and not is_dry_run:
-            again = shlex.join(["ecgen", "update", shown(Path(first.path))])
-        say(f"To apply a suggestion, run {again} with --accept ID or --accept all.")
+        _print_how_to_accept(result.easyconfigs[0], is_dry_run)
     for path in result.learnt:
         say(f"{'Would learn' if is_dry_run else 'Learnt'}: {shown(Path(path))}")
     if any(each.changes for each in result.easyconfigs):
         _print_hand_over(result, is_dry_run, options["no_branch"])
+
+
+def _print_how_to_accept(first: EditedEasyconfig, is_dry_run: bool) -> None:
+    """A bump cannot be run again, and `update` does not read what the source demands."""
+    if is_dry_run or not isinstance(first, BumpedEasyconfig):
+        say("To apply a suggestion, run the same command with --accept ID or --accept all.")
+        return
+    path = shown(Path(first.path))
+    if any(not it.kind.endswith("dependency") for it in first.suggestions):
+        say(f"To apply a suggestion, run {shlex.join(['ecgen', 'update', path])} with --accept ID or --accept all.")
+    for command, prefix in (("add", ""), ("remove", "dropped-")):
+        flags = {f"{prefix}{kind}": f"--{kind}" for kind in ("dependency", "build-dependency")}
+        options = [word for it in first.suggestions if it.kind in flags for word in (flags[it.kind], it.value)]
+        if options:
+            say(f"To {command} those dependencies: {shlex.join(['ecgen', command, path, *options])}")
 
 
 def _print_hand_over(result: EditResult, is_dry_run: bool, no_branch: bool) -> None:
@@ -90,6 +102,11 @@ def _print_bumped(bumped: BumpedEasyconfig, is_dry_run: bool, is_verbose: bool, 
         where = "--verbose shows" if is_dry_run else "The commit message has"
         say(f"  {where} each failing hunk, and what is there now.")
     _print_changes(bumped, is_brief=not is_verbose)
+    if bumped.prerequisites:
+        say("Make these first, in this order:")
+        for step in bumped.prerequisites:
+            say("  " + one_line(step.command or f"# {step.file} has to be written anew"), "cyan")
+        say()
 
 
 def _print_changes(edited: EditedEasyconfig, is_brief: bool) -> None:
@@ -102,11 +119,14 @@ def _print_changes(edited: EditedEasyconfig, is_brief: bool) -> None:
 
 
 def _by_kind(changes: Sequence[Change], by_id: bool) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for kind in dict.fromkeys(change.kind for change in changes):
         same = [change for change in changes if change.kind == kind]
         names = [change.id if by_id else change.value for change in same]
-        lines.append(_line(same[0]) if len(same) == 1 else f"{kind} ({len(same)}): {listing(names, 2)}")
+        if len(same) == 1 or (by_id and kind.endswith("dependency")):  # those are worth little without their evidence
+            lines += map(_line, same)
+        else:
+            lines.append(f"{kind} ({len(same)}): {listing(names, 2)}")
     return lines
 
 

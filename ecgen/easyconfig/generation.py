@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from ecgen.easyconfig.model import MAX_BYTES, Dependency, Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
 from ecgen.target import Toolchain
-from ecgen.text import natural
+from ecgen.text import natural, plain_name
 
 SYSTEM = Toolchain("system", "system")
 # Subtoolchains that share the version of their toolchain. Its easyconfig names the compilers, but not these.
@@ -33,6 +33,8 @@ _COMPILERS = ("GCC", "GCCcore", "intel-compilers", "iccifort", "llvm-compilers")
 
 
 class Choice(NamedTuple):
+    """The version that is taken of a dependency."""
+
     version: str
     file: str
     others: list[str]  # the versions not chosen
@@ -40,12 +42,15 @@ class Choice(NamedTuple):
 
 
 class Generation:
+    """A toolchain with those below it, on some robot paths."""
+
     def __init__(self, toolchain: Toolchain, roots: Sequence[Path]) -> None:
         self.toolchain = toolchain
-        self._roots = roots
+        self.roots = roots
 
-    def _files_of(self, name: str) -> Iterator[Path]:
-        for folder in (folder for root in self._roots for folder in folders_of(root, name) if folder.is_dir()):
+    def files_of(self, name: str) -> Iterator[Path]:
+        """Of any generation. Some are of other software whose name begins alike."""
+        for folder in (folder for root in self.roots for folder in folders_of(root, name) if folder.is_dir()):
             yield from (
                 folder / file
                 for file in sorted(os.listdir(folder))
@@ -55,7 +60,7 @@ class Generation:
     @cached_property
     def definition(self) -> Path | None:
         name = f"{self.toolchain.name}-{self.toolchain.version}.eb"
-        return next((path for path in self._files_of(self.toolchain.name) if path.name == name), None)
+        return next((path for path in self.files_of(self.toolchain.name) if path.name == name), None)
 
     @cached_property
     def hierarchy(self) -> list[Toolchain]:
@@ -73,7 +78,7 @@ class Generation:
         """The file for each version of a dependency. `suffix` has its templates filled in."""
         endings = [f"{each.suffix}{suffix}.eb" for each in ([toolchain] if toolchain else self.hierarchy)]
         versions: dict[str, str] = {}
-        for path in self._files_of(name):
+        for path in self.files_of(name):
             for ending in (ending for ending in endings if path.name.endswith(ending)):
                 version = path.name[len(name) + 1 : -len(ending)]
                 # Not protobuf-python for protobuf, nor a build with a toolchain for one without.
@@ -81,10 +86,21 @@ class Generation:
                     versions.setdefault(version, path.name)
         return versions
 
+    def find(self, name: str, version: str, suffix: str, toolchain: Toolchain | None) -> Path | None:
+        """The easyconfig of one dependency. `suffix` has its templates filled in."""
+        files = [f"{name}-{version}{each.suffix}{suffix}.eb" for each in ([toolchain] if toolchain else self.hierarchy)]
+        paths = (folder / file for root in self.roots for folder in folders_of(root, name) for file in files)
+        return next(filter(os.path.isfile, paths), None)
+
     def choose(
-        self, dependency: Dependency, suffix: str, toolchain: Toolchain | None, but_for: str, preferred: str
+        self,
+        dependency: Dependency,
+        suffix: str,
+        toolchain: Toolchain | None,
+        but_for: str,
+        merit: Callable[[str], tuple[int, ...]],
     ) -> Choice | None:
-        """Of several versions: one that begins as preferred, then what most of the generation use, then the newest."""
+        """Of several versions: that of most merit, then what most of the generation use, then the newest."""
         versions = self.available(dependency.name, suffix, toolchain)
         if not versions:
             return None
@@ -92,7 +108,7 @@ class Generation:
         best = max(
             versions,
             key=lambda version: (
-                version.startswith(preferred),
+                merit(version),
                 users[version],
                 toolchain == SYSTEM and version == dependency.version,
                 natural(version),
@@ -100,22 +116,34 @@ class Generation:
         )
         return Choice(best, versions[best], sorted(set(versions) - {best}, key=natural), users[best])
 
+    def names_like(self, package: str) -> list[str]:
+        """How the software of this generation is spelt that has the name of a Python package."""
+        wanted = plain_name(package)
+        files = (path.name for path in self._members if plain_name(path.name).startswith(f"{wanted}-"))
+        return sorted({file[: len(wanted)] for file in files if file[len(wanted) + 1].isdigit()})
+
+    def files_with_extension(self, package: str) -> list[Path]:
+        """Those of this generation whose text lists it in `exts_list`."""
+        spellings = "[-_.]".join(map(re.escape, plain_name(package).split("-")))
+        entry = re.compile(rb"""(?i)\(['"]%s['"], *['"]""" % spellings.encode())
+        return [path for path, text in self._members.items() if entry.search(text.partition(b"\nexts_list")[2])]
+
     def users(self, name: str, but_for: str) -> Counter[str]:
         mention = re.compile(rb"""\(['"]%s['"], *['"]([^'"]+)['"]""" % re.escape(name.encode()))
         texts = (
             text
-            for file, text in self._members.items()
-            if not file.startswith(but_for + "-") or not file[len(but_for) + 1].isdigit()
+            for path, text in self._members.items()
+            if not path.name.startswith(but_for + "-") or not path.name[len(but_for) + 1].isdigit()
         )
         return Counter(found[1].decode(errors="replace") for text in texts if (found := mention.search(text)))
 
     @cached_property
-    def _members(self) -> dict[str, bytes]:
+    def _members(self) -> dict[Path, bytes]:
         """The text of each easyconfig of the generation. Searching it is far quicker than evaluating it."""
         marker = re.compile("|".join(re.escape(toolchain.suffix) + r"(?:-|\.eb$)" for toolchain in self.hierarchy))
-        texts: dict[str, bytes] = {}
-        for path in (path for root in self._roots for path in easyconfigs_below(root)):
+        texts: dict[str, tuple[Path, bytes]] = {}
+        for path in (path for root in self.roots for path in easyconfigs_below(root)):
             if path.name not in texts and marker.search(path.name):
                 with suppress(EcgenError):
-                    texts[path.name] = read_bytes(path, MAX_BYTES)
-        return texts
+                    texts[path.name] = path, read_bytes(path, MAX_BYTES)
+        return dict(texts.values())

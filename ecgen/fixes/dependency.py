@@ -104,13 +104,14 @@ class SetDependency(Fix, tag="dependency", frozen=True):
 
 
 class DropDependency(Fix, tag="drop-dependency", frozen=True):
-    """From whichever list has it."""
+    """From whichever list has it. `build` only says that this is known to be `builddependencies`."""
 
     name: Word
+    build: bool = False
 
     @property
     def label(self) -> Label:
-        return Label("dropped-dependency", self.name)
+        return Label("dropped-build-dependency" if self.build else "dropped-dependency", self.name)
 
     def is_in(self, revision: Revision) -> bool:
         return not any(listed(revision, self.name, parameter) for parameter in (FOR_RUNNING, FOR_BUILDING))

@@ -84,6 +84,8 @@ def commit_message(title: str, edited: Sequence[EditedEasyconfig]) -> str:
         items.insert(0, f"{start}its patches: {verdict_counts(each.patches)}")
         items += [f"{it.verdict} {it.name}: {it.detail}" for it in each.patches if it.verdict is not PatchVerdict.KEPT]
         excerpts += [(it.name, printable(it.excerpt).split("\n")) for it in each.patches if it.excerpt]
+        if each.prerequisites:
+            sections.append(("To be made first", [it.file for it in each.prerequisites]))
         if each.warnings:
             sections.append(("Left for a person", list(each.warnings)))
     return render("commit-message.j2", subject=title, sections=sections, excerpts=excerpts)

@@ -8,6 +8,7 @@ from ecgen.rules import (
     checksum_name,
     checksum_surplus,
     checksum_wrong,
+    dependency_pin,
     exclusion_blank,
     exclusion_joined,
     exclusion_prefix,
@@ -44,6 +45,7 @@ FILE_RULES = (
     source_unverified,
     patch_fails,
     patch_misplaced,
+    dependency_pin,
 )
 WHOLE_FILE_RULES = (
     bundle_files,

@@ -61,7 +61,7 @@ def _in_file(inputs: BuildInputs) -> Iterator[_Coded]:
     for error in easyconfig.unread_parts:
         yield _unread(error, "an extension or component")
     for part in easyconfig.parts:
-        if not _is_plain(part):
+        if not _is_plain(part) or part is inputs.owner_of_source:
             yield from _in_part(inputs.of_part(part), part)
 
 

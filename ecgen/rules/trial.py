@@ -36,6 +36,16 @@ class Trial:
             return f"{failed[0].path} is not in this source, but may be in one of the others"
         return None
 
+    def may_lack_change(self, path: str) -> bool:
+        """Whether a patch that was not applied here may change the file in the build."""
+        for patch in self._easyconfig.patches:
+            result = self.results.get(patch.name)
+            if result is None and (not patch.is_copied or posixpath.basename(patch.name) == path):
+                return True
+            if result and (result.doubt or (result.problem and path in result.paths)):
+                return True
+        return False
+
     def _was_not_tried(self, patch: PatchSpec) -> bool:
         """A `.patch` that is plainly missing does not count: the build stops there too."""
         if patch.name in self.results:

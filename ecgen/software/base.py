@@ -13,6 +13,7 @@ from ecgen.text import slug
 if TYPE_CHECKING:
     from ecgen.kb.schema import PatchFacts
     from ecgen.patches.applying import PatchedSource
+    from ecgen.software.demands import Demand
     from ecgen.suites import CaseId
     from ecgen.trials.runner import Runner
 
@@ -78,6 +79,17 @@ class Software:
     def preferred_version(self, dependency: str) -> str:
         """How the version of a dependency must begin, where the easyblock is particular."""
         return ""
+
+    def demands(self, source: PatchedSource, cuda: str | None) -> list[Demand]:
+        """What the source says of its dependencies. `cuda` is the version of CUDA, if the build has one."""
+        from ecgen.software.demands.cmake import least_cmake
+        from ecgen.software.demands.python import Package
+
+        return [*Package(source).demands(), *least_cmake(source)]
+
+    def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Demand]:
+        """Those that it has begun to use without demanding them."""
+        return []
 
     def tests(self, source: PatchedSource, version: str) -> Tests:
         return Tests()

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ecgen.easyconfig.generation import Generation
 from ecgen.easyconfig.locate import Locator, PatchFinder
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.kb.knowledge import Knowledge
+from ecgen.workspace.environment import generation_of
 from ecgen.workspace.folders import Folders
 from ecgen.workspace.sources import Sources
 
@@ -19,6 +21,12 @@ class Workspace:
         self.locator = locator
         self.sources = Sources(locator, source)
         self.folders = Folders()
+        self._generations: dict[tuple[object, ...], Generation] = {}
+
+    def generation(self, easyconfig: Easyconfig, *beside: Path) -> Generation:
+        """Each is read once, since that means going through the whole robot path."""
+        found = generation_of(easyconfig, self.locator, beside)
+        return self._generations.setdefault((found.toolchain, *found.roots), found)
 
     def finder(self, easyconfig: Easyconfig, *beside: Path) -> PatchFinder:
         return PatchFinder.of(easyconfig, self.locator, [*beside, easyconfig.path.parent, *self.knowledge.sites])

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ecgen.easyconfig.folders import tree_of
-from ecgen.easyconfig.generation import SYSTEM, Generation
+from ecgen.easyconfig.generation import SYSTEM
 from ecgen.easyconfig.model import Dependency
 from ecgen.workspace.revision import Revision
 
@@ -25,21 +24,33 @@ class Offers:
     """What the robot path has of one dependency, for the toolchain of one easyconfig."""
 
     def __init__(self, revision: Revision, name: str, listed: Dependency | None) -> None:
-        self._easyconfig = easyconfig = revision.easyconfig.whole_file
+        self._easyconfig = revision.easyconfig.whole_file
         self._name = name
         self._listed = listed
         self._preferred = revision.software.preferred_version(name)
-        # A checkout may be newer than the robot path.
-        folder = revision.place.path.parent
-        roots = [*revision.workspace.locator.robot_paths, *filter(None, [tree_of(folder, easyconfig.name)])]
-        self._generation = Generation(easyconfig.toolchain, list(dict.fromkeys(roots)))
+        self._generation = revision.generation
+
+    def _merit(self, version: str) -> tuple[int, ...]:
+        return (version.startswith(self._preferred),)
+
+    def meeting(self, accepts: Callable[[str], bool | None]) -> Found | None:
+        """Of the versions that are accepted, the one that most of the generation use."""
+
+        def merit(version: str) -> tuple[int, ...]:
+            return (bool(accepts(version)), *self._merit(version))
+
+        for form, suffix in self._forms():
+            choice = self._generation.choose(form, suffix, form.toolchain, self._easyconfig.name, merit)
+            if choice and accepts(choice.version):
+                return Found(form._replace(version=choice.version), choice.file, [])
+        return None
 
     def best(self) -> Found | None:
         """The listed version if it is there, or else the one that most of the generation use."""
         if self._listed and self._listed.version and (found := self.of_version(self._listed.version)):
             return found
         for form, suffix in self._forms():
-            if choice := self._generation.choose(form, suffix, form.toolchain, self._easyconfig.name, self._preferred):
+            if choice := self._generation.choose(form, suffix, form.toolchain, self._easyconfig.name, self._merit):
                 return Found(form._replace(version=choice.version), choice.file, choice.others)
         return None
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecgen.easyconfig.draft import Draft
+from ecgen.easyconfig.generation import Generation
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
@@ -17,7 +18,7 @@ from ecgen.files import read_bytes, sha256
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.patch import Patch
 from ecgen.publish.history import removed_lines
-from ecgen.results import CarriedPatch, Change
+from ecgen.results import CarriedPatch, Change, Prerequisite
 from ecgen.software import software_of
 from ecgen.software.base import Tests
 from ecgen.workspace import Workspace
@@ -59,9 +60,11 @@ class Revision:
         self.warnings: list[str] = []
         self.excused: list[str] = []  # files whose faults the warnings already tell of
         self.unfound: dict[str, str | None] = {}  # patches listed without their files, and the release that has each
+        self.excused_rules: list[str] = []  # likewise, by their codes
         self.renewed: list[str] = []  # patches whose files get new content, as the user asked
         self.deleted: list[str] = []  # patches whose files go
         self.ignored: list[str] = []  # the ids for new `# ecgen: ignore` comments
+        self.prerequisites: list[Prerequisite] = []
         self.carried: Carried | None = None
         self._applied: list[PatchSpec] | None = None
         self._patched: PatchedSource | None = None
@@ -85,6 +88,11 @@ class Revision:
                 yield
         finally:
             self.software = software
+
+    @property
+    def generation(self) -> Generation:
+        """What the robot path has for its toolchain."""
+        return self.workspace.generation(self.easyconfig, self.place.path.parent, self.place.origin.parent)
 
     @cached_property
     def removed_code(self) -> str:

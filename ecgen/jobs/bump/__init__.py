@@ -7,28 +7,46 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import asdict
 
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
+from ecgen.decide.proposal import Proposal
 from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.part_edits import same_part
 from ecgen.errors import EcgenError, plain_errors
+from ecgen.jobs.bump.demands import Follower
 from ecgen.jobs.bump.dependencies import Dependencies
+from ecgen.jobs.bump.doubts import questioned_patches
 from ecgen.jobs.bump.fixes import drop_cuda_fixes, drop_ended_fixes, follow_suites
 from ecgen.jobs.bump.header import left_behind, with_header
 from ecgen.jobs.bump.patches import Carrier
+from ecgen.jobs.bump.peers import peer_proposals
+from ecgen.jobs.bump.prerequisites import list_prerequisites
 from ecgen.jobs.bump.releases import Release, new_releases
 from ecgen.jobs.bump.sources import cuda_leftovers, leftovers, renew_sources, tell_of_missing
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
 from ecgen.jobs.editing.placing import read_all, result_folder
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
+from ecgen.patches.applying import PatchedSource
 from ecgen.results import BumpResult, CarriedPatch, Change, PatchVerdict
 from ecgen.target import NO_CUDA, parse_cuda
 from ecgen.text import listing
 from ecgen.workspace import Workspace
+from ecgen.workspace.fitting import owner_of
 from ecgen.workspace.revision import Carried, Place, Revision
+from ecgen.workspace.series import apply_series
+
+
+class _Tree(NamedTuple):
+    """The patched source that the easyconfig, or a part of it, will be built from."""
+
+    section: Easyconfig
+    source: PatchedSource
+    old_source: PatchedSource | None
 
 
 @plain_errors()
@@ -68,9 +86,10 @@ def bump(
 
         new = with_header(subject, version, toolchain)
         revision = _with_dependencies(workspace, subject, new, cuda, place, delivery.repo)
-        _carry(revision, old, new_releases(revision, subject, path_of(old_source)))
+        trees = _carry(revision, old, new_releases(revision, subject, path_of(old_source)))
         if revision.software.has_knowledge and place is None:
             policy.follow(known_fixes(revision, ()), revision)
+        _follow_demands(revision, old, trees or _unchanged_source(revision), policy)
         policy.check_ids()
         return BumpResult(**asdict(deliver([revision], delivery)))
 
@@ -116,11 +135,11 @@ def _new_place(workspace: Workspace, old: Easyconfig, new: Easyconfig, repo: Pat
     return Place(old.path, path, None)
 
 
-def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> None:
+def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> list[_Tree]:
     """The sources, patches and other fixes of all that has a new release."""
     if revision.software.has_knowledge and old.target.has_cuda and not revision.easyconfig.target.has_cuda:
         drop_cuda_fixes(revision)
-    revision.carried, missing = Carried([]), []
+    revision.carried, missing, trees = Carried([]), [], []
     if not releases:
         sections = (revision.easyconfig, *revision.easyconfig.parts)
         patches = (patch for section in sections for patch in section.patches)
@@ -128,7 +147,11 @@ def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> None
     for release in releases:
         with revision.within(release.new):
             missing += renew_sources(revision, release)
-            _carry_fixes(revision, release, revision.carried)
+            carrier = _carry_fixes(revision, release, revision.carried)
+            if carrier.source and not release.mismatch:
+                trees.append(_Tree(release.new, carrier.source, carrier.old_source))
+            elif release.new.version != release.old.version and release.new.whole_file.dependencies():
+                revision.warnings.append("check against the new release: which dependencies it needs")
             revision.warnings += filter(None, [release.mismatch, *leftovers(revision.easyconfig, release.old)])
     tell_of_missing(revision, missing)
     revision.warnings += cuda_leftovers(revision.easyconfig, old)
@@ -138,9 +161,10 @@ def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> None
         has_source = any(release.source for release in releases)
         cause = "see each for why" if has_source else "pass --source with the new tarball to try them"
         revision.warnings.append(f"unverified, and kept: {listing(names, 1)}; {cause}")
+    return trees
 
 
-def _carry_fixes(revision: Revision, release: Release, carried: Carried) -> None:
+def _carry_fixes(revision: Revision, release: Release, carried: Carried) -> Carrier:
     has_knowledge = revision.software.has_knowledge and release.new is release.new.whole_file
     ended = drop_ended_fixes(revision, release.old) if has_knowledge else {}
     carrier = Carrier(revision, release)
@@ -148,3 +172,27 @@ def _carry_fixes(revision: Revision, release: Release, carried: Carried) -> None
     if has_knowledge:
         revision.carried = carried._replace(source=carrier.source)
         follow_suites(revision, carrier.source, carrier.old_source)
+    return carrier
+
+
+def _unchanged_source(revision: Revision) -> list[_Tree]:
+    """A new toolchain has to meet the demands of the same source, if the user names that."""
+    easyconfig, sources = revision.easyconfig, revision.workspace.sources
+    source = sources.open(easyconfig, revision.finder) if sources.named else None
+    owner = owner_of(source, easyconfig) if source else None
+    if source is None or owner is None or source.mismatch(owner.version):
+        return []
+    return [_Tree(owner, apply_series(owner, revision.finder, source).source, None)]
+
+
+def _follow_demands(revision: Revision, old: Easyconfig, trees: list[_Tree], policy: Policy) -> None:
+    """Last, since a known patch may lift a pin."""
+    proposals: list[Proposal] = []
+    wanted = []
+    for section, source, old_source in trees:
+        follower = Follower(revision, same_part(section, revision.easyconfig), source, old_source)
+        proposals += follower.proposals()
+        wanted += follower.wanted
+    policy.follow([*proposals, *peer_proposals(revision, old)], revision)
+    revision.warnings += questioned_patches(revision, old)
+    list_prerequisites(revision, old, wanted)

@@ -2,78 +2,73 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Edit, Remove, Replace
-from ecgen.easyconfig.generation import SYSTEM, Generation
+from ecgen.easyconfig.generation import SYSTEM, Choice
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.kb.schema import Observation
+from ecgen.jobs.bump.precedents import Precedents, libraries_of
 from ecgen.results import Change
 from ecgen.software import software_of
-from ecgen.target import NO_CUDA
-from ecgen.text import listing, natural, plural
+from ecgen.target import NO_CUDA, Target
+from ecgen.text import listing, plural
 from ecgen.workspace import Workspace
+from ecgen.workspace.environment import PARAMETERS
 
 _CUDA_SUFFIX = "-CUDA-%(cudaver)s"
 _ANY_CUDA_SUFFIX = re.compile(r"-CUDA-(?:%\(cudaver\)s|[0-9.]*[0-9])")
-_PARAMETERS = ("dependencies", "builddependencies")
 
 
 class Dependencies:
     """Chooses the version of each dependency for the new target."""
 
     def __init__(self, workspace: Workspace, old: Easyconfig, new: Easyconfig, cuda: str | None) -> None:
-        self._workspace = workspace
         self._old = old
         self._draft = Draft(new)
         # Leaving fosscuda for foss keeps its CUDA, which then has to be a dependency.
         self._cuda = cuda or (old.target.cuda if new.toolchain.cuda == NO_CUDA else None)
-        # A checkout may be newer than the robot path.
-        checkout = [folder for folder in list(old.path.parents)[2:3] if folder.name == "easyconfigs"]
-        self._generation = Generation(new.toolchain, [*workspace.locator.robot_paths, *checkout] or [old.path.parent])
+        self._generation = workspace.generation(new, old.path.parent)
+        self._precedents = Precedents(workspace, old, new.version)
         self.changes: list[Change] = []
         self.warnings: list[str] = []
-        self._missing: list[str] = []
 
     def plan(self) -> Sequence[Edit]:
-        now = self._draft.now
-        has_new_toolchain = now.toolchain != self._old.toolchain
-        leaves_cuda_toolchain = self._old.toolchain.cuda != NO_CUDA and now.toolchain.cuda == NO_CUDA
+        now, old = self._draft.now, self._old
+        has_new_toolchain = now.toolchain != old.toolchain
+        leaves_cuda_toolchain = old.toolchain.cuda != NO_CUDA and now.toolchain.cuda == NO_CUDA
         has_new_cuda = self._cuda is not None and (self._cuda != now.target.cuda or leaves_cuda_toolchain)
-        if has_new_toolchain and not self._generation.definition:
-            if not now.toolchain.gcc:
-                raise EcgenError(
-                    f"{now.toolchain} has no easyconfig on the robot path; --robot-paths names a newer checkout",
-                    self._old.path,
-                )
-            self._missing.append(f"{now.toolchain.name}-{now.toolchain.version}")
+        is_unknown = now.toolchain != SYSTEM and not now.toolchain.gcc
+        if has_new_toolchain and is_unknown and not self._generation.definition:
+            cause = f"{now.toolchain} has no easyconfig on the robot path; --robot-paths names a newer checkout"
+            raise EcgenError(cause, old.path)
         if has_new_cuda:
             self._set_cuda(str(self._cuda))
+        has_new_release = now.version != old.version and software_of(now).has_knowledge
         # The suffixes of the others hold the version of Python.
         entries = [
             (parameter, at, found)
-            for parameter in _PARAMETERS
+            for parameter in PARAMETERS
             for at, found in enumerate(self._draft.now.dependencies(parameter))
         ]
         for parameter, at, found in sorted(entries, key=lambda entry: entry[2].name != "Python"):
-            if (has_new_toolchain and (found.toolchain != SYSTEM or found.needs_cuda)) or (
-                has_new_cuda and found.needs_cuda
-            ):
+            follows_toolchain = has_new_toolchain and (found.toolchain != SYSTEM or found.needs_cuda)
+            if found.name in ("CUDA", "CUDAcore"):
+                if has_new_toolchain or has_new_cuda:
+                    self._check_cuda(found)
+            elif follows_toolchain or (found.needs_cuda and (has_new_cuda or has_new_release)):
                 self._update(parameter, at, found)
-        if self._missing:
-            self.warnings.append(
-                f"no easyconfig yet for {now.toolchain}, so the version is not updated: {', '.join(self._missing)}"
-            )
         return self._draft.edits
 
     def _set_cuda(self, cuda: str) -> None:
         draft, was = self._draft, self._draft.now.target.cuda
         suffix = draft.now.get("versionsuffix", "")
         if cuda == NO_CUDA:
-            for parameter in _PARAMETERS:
+            for parameter in PARAMETERS:
                 found = list(enumerate(draft.now.dependencies(parameter)))
                 draft.apply(*(Remove((parameter, at)) for at, dependency in reversed(found) if dependency.needs_cuda))
             draft.set("versionsuffix", _ANY_CUDA_SUFFIX.sub("", suffix))
@@ -81,7 +76,7 @@ class Dependencies:
             self._add_cuda(cuda)
             draft.set("versionsuffix", suffix if _CUDA_SUFFIX in suffix else suffix + _CUDA_SUFFIX)
         else:
-            for parameter in _PARAMETERS:
+            for parameter in PARAMETERS:
                 for at, dependency in enumerate(draft.now.dependencies(parameter)):
                     if dependency.name in ("CUDA", "CUDAcore"):
                         draft.apply(Replace((parameter, at, 1), cuda))
@@ -93,7 +88,8 @@ class Dependencies:
         self.changes.append(Change.of("cuda", cuda, f"Was {self._old.target.cuda}"))
 
     def _add_cuda(self, cuda: str) -> None:
-        model = self._cuda_sibling()
+        now = self._draft.now
+        model = self._precedents.model(Target(now.version, now.toolchain, cuda=cuda))
         learnt = [
             Dependency(name, version, suffix, SYSTEM if is_system else None)
             for name, version, suffix, is_system in (model.cuda_dependencies if model else ())
@@ -121,76 +117,61 @@ class Dependencies:
                 f"no CUDA easyconfig of {self._old.name} is known to learn from; add cuDNN, NCCL and the like yourself"
             )
 
-    def _cuda_sibling(self) -> Observation | None:
-        """Of this version if there is one, else of the last version before it, else of the first after."""
-        new, knowledge = self._draft.now, self._workspace.knowledge
-        if not software_of(new).has_knowledge:
-            return None
-        versions = sorted({*knowledge.versions, new.version, self._old.version}, key=natural)
-        at = versions.index(new.version)
-        for version in (*versions[at::-1], *versions[at + 1 :]):
-            nearby = self._workspace.folders.of_version(self._old.path.parent, version).values()
-            seen = [
-                *(found for found in nearby if isinstance(found, Observation)),
-                *knowledge.observed(version).easyconfigs,
-            ]
-            if models := [found for found in seen if any(name == "CUDA" for name, *_ in found.cuda_dependencies)]:
-                return max(
-                    models,
-                    key=lambda found: (
-                        found.target.toolchain == new.toolchain,
-                        found.cuda == self._cuda,
-                        natural(found.gcc or ""),
-                    ),
-                )
-        return None
-
     def _update(self, parameter: str, at: int, dependency: Dependency) -> None:
+        """One that has no easyconfig keeps its version, and is listed as a prerequisite in the end."""
         now, generation = self._draft.now, self._generation
-        name, suffix = dependency.name, now.resolve(dependency.suffix)
-        if name in ("CUDA", "CUDAcore"):
-            self._check_cuda(dependency)
+        name, suffix, toolchain = dependency.name, now.resolve(dependency.suffix), dependency.toolchain
+        if dependency.version in (None, "EXTERNAL_MODULE"):
             return
-        toolchain = dependency.toolchain
         if toolchain not in (None, SYSTEM):
             toolchain = next((each for each in generation.hierarchy if toolchain and each.name == toolchain.name), None)
-        preferred = self._preferred(name)
-        choice = generation.choose(dependency, suffix, toolchain, now.name, preferred)
-        # Since 2020b, most packages for Python go without its version in their suffix.
-        if (
-            choice is None
-            and "-Python-" in suffix
-            and (choice := generation.choose(dependency, "", toolchain, now.name, preferred))
-        ):
-            self._draft.apply(Replace((parameter, at, 2), ""))
-        if choice is None or dependency.version is None:
-            self._missing.append(f"{name}-{dependency.version}{suffix}")
-            return
         if toolchain and toolchain != dependency.toolchain:
             self._draft.apply(Replace((parameter, at, 3), tuple(toolchain)))
-        reason = f"Was {dependency.version}"
-        if choice.others:
-            why = (
-                f"used by {plural(choice.users, 'other easyconfig')} of the generation"
-                if choice.users
-                else "no other easyconfig uses any"
-            )
-            why = f"{now.name} needs it" if preferred and choice.version.startswith(preferred) else why
+        if self._is_in_step(parameter, dependency):
+            return
+        merit = partial(self._merit, dependency)
+        choice = generation.choose(dependency, suffix, toolchain, now.name, merit)
+        # Since 2020b, most packages for Python go without its version in their suffix.
+        if choice is None and "-Python-" in suffix:
+            choice = generation.choose(dependency, "", toolchain, now.name, merit)
+            if choice:
+                self._draft.apply(Replace((parameter, at, 2), "", is_alone=True))
+        if choice is None:
+            return
+        is_changed = choice.version != dependency.version
+        if choice.others and (is_changed or now.toolchain != self._old.toolchain):
+            why = self._why(name, choice)
             self.warnings.append(f"{name} {choice.version} is preferred to {listing(choice.others)}: {why}")
-        if choice.version != dependency.version:
+        if is_changed:
             self._draft.apply(Replace((parameter, at, 1), choice.version))
+            reason = f"Was {dependency.version}"
             self.changes.append(Change.of("dependency", f"{name}/{choice.version}", reason, (choice.file,)))
 
-    def _preferred(self, name: str) -> str:
-        """How the version should begin, where the software is known to be particular."""
-        new = self._draft.now
-        shipped = self._workspace.knowledge.upstream_for(new.target, "") if software_of(new).has_knowledge else None
-        versions = {found: version for found, version, *_ in shipped.cuda_dependencies} if shipped else {}
-        return software_of(new).preferred_version(name) or versions.get(name, "")
+    def _is_in_step(self, parameter: str, dependency: Dependency) -> bool:
+        """Whether its version is written as that of the software itself."""
+        written = (node for statement in self._old.statements_of(parameter) for node in ast.walk(statement))
+        entries = (node.elts for node in written if isinstance(node, ast.Tuple) and len(node.elts) > 1)
+        versions = (version for name, version, *_ in entries if getattr(name, "value", None) == dependency.name)
+        return "%(version" in str(dependency.version) or any(getattr(it, "id", "") == "version" for it in versions)
+
+    def _merit(self, dependency: Dependency, version: str) -> tuple[int, ...]:
+        now = self._draft.now
+        if dependency.needs_cuda:
+            return self._precedents.best(dependency.name, version, now.target)[0]
+        return (version.startswith(software_of(now).preferred_version(dependency.name)),)
+
+    def _why(self, name: str, choice: Choice) -> str:
+        now = self._draft.now
+        preferred = software_of(now).preferred_version(name)
+        if preferred and choice.version.startswith(preferred):
+            return f"{now.name} needs it"
+        if seen := self._precedents.best(name, choice.version, now.target)[1]:
+            return f"{seen.file} has {libraries_of(seen)[name]}"
+        if choice.users:
+            return f"used by {plural(choice.users, 'other easyconfig')} of the generation"
+        return "no other easyconfig uses any"
 
     def _check_cuda(self, cuda: Dependency) -> None:
-        if cuda.version not in self._generation.available(cuda.name, "", SYSTEM):
-            self._missing.append(f"{cuda.name}-{cuda.version}")
         users = self._generation.users(cuda.name, but_for=self._old.name)
         if users and cuda.version not in users:
             usual = users.most_common(1)[0][0]

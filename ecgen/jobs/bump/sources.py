@@ -14,6 +14,7 @@ from ecgen.easyconfig.parts import DEFAULTS, Part
 from ecgen.jobs.bump.releases import Release
 from ecgen.publish.handoff import shown
 from ecgen.results import Change
+from ecgen.rules import checksum_missing
 from ecgen.text import listing, plain_name
 from ecgen.workspace.fitting import ending_of, stem_of
 from ecgen.workspace.revision import Revision
@@ -35,6 +36,7 @@ def renew_sources(revision: Revision, release: Release) -> list[str]:
         name = revision.easyconfig.sources[position]
         if name is None:
             revision.draft.void_source_checksums(position, old.version)
+            revision.excused_rules.append(checksum_missing.CODE)  # it knows a name for each architecture
             missing.append(now.name or f"source {position + 1}")
             continue
         checksum, origin = _checksum(revision, release, name, position == 0)

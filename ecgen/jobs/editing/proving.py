@@ -19,8 +19,8 @@ from ecgen.rules.inputs import BuildInputs
 from ecgen.text import diff_of, listing
 from ecgen.workspace.revision import Revision
 
-# An error in upstream's CI, but no reason to keep a site from its own patch.
-_ONLY_WARN = ("patch-description",)
+# Errors, but no reason to refuse: a site's own patch needs no description, and a pin may be lifted by the next edit.
+_ONLY_WARN = ("patch-description", "dependency-pin")
 _COMMITS_BACK = 5  # in which a removal looks for the layout from before the addition
 
 
@@ -71,7 +71,8 @@ def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
         diff = diff_of(shown(place.path), place.before or revision.draft.original.text, text)
         return EditedEasyconfig(path, changes, suggestions, warnings, origin, diff)
     diff = diff_of(shown(place.path), place.before or revision.base, text)
-    return BumpedEasyconfig(path, changes, suggestions, warnings, origin, diff, tuple(revision.carried.patches))
+    patches, first = tuple(revision.carried.patches), tuple(revision.prerequisites)
+    return BumpedEasyconfig(path, changes, suggestions, warnings, origin, diff, patches, first)
 
 
 def _unfound(revision: Revision) -> Iterator[str]:
@@ -93,6 +94,7 @@ def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: Pat
         new.json_checksums = json.loads(finder.planned[CHECKSUMS_JSON])
     found = [(it.code, fault) for it, fault in faults(BuildInputs(new, finder, source))]
     found = [(code, fault) for code, fault in found if fault.file not in revision.excused]
+    found = [(code, fault) for code, fault in found if code not in revision.excused_rules]
     if revision.carried:
         # All that the new source says is news, and the verdicts tell what it cannot say.
         source, found = None, [(code, fault) for code, fault in found if code != "source-unverified"]

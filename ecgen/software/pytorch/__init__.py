@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.software.base import Software, Tests
+from ecgen.software.demands import Demand, Need
 from ecgen.software.pytorch.layout import PyTorchLayout
 from ecgen.suites import tidy_suite
 from ecgen.text import natural
@@ -35,6 +36,18 @@ class PyTorch(Software):
 
     def preferred_version(self, dependency: str) -> str:
         return "3." if dependency == "CMake" else ""  # the easyblock stops at any other CMake
+
+    def demands(self, source: PatchedSource, cuda: str | None) -> list[Demand]:
+        from ecgen.software.pytorch.demands import own_demands
+
+        # Its pyproject.toml is for pip's own environment, and lists tools such as cmake and ninja as packages.
+        general = (it for it in super().demands(source, cuda) if it.need is not Need.BUILD or it.specifier)
+        return [*general, *own_demands(source, cuda)]
+
+    def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Demand]:
+        from ecgen.software.pytorch.demands import new_packages
+
+        return list(new_packages(source, old_source))
 
     def tests(self, source: PatchedSource, version: str) -> Tests:
         from ecgen.software.pytorch.tests import PyTorchTests

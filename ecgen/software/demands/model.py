@@ -1,0 +1,108 @@
+"""One thing that a source says about a dependency, and where it says so."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from ecgen.patches.applying import PatchedSource
+
+
+class Need(Enum):
+    """What a dependency is wanted for."""
+
+    RUN = auto()  # a Python package that `pip check` looks for
+    BUILD = auto()  # a Python package for the build, which eb does not have pip verify
+    TEST = auto()  # a Python package without which the tests do not start
+    TOOL = auto()  # a module, such as Python or CMake, whose version the build verifies
+    PIN = auto()  # a module, in the version that the makers test with
+    OPTIONAL = auto()  # a Python package that is imported or installed somewhere
+    UNUSED = auto()  # a module that older releases needed
+    UNREAD = auto()  # requirements that only running the file would tell
+
+
+class Demand(NamedTuple):
+    """Such as `sympy==1.13.1`, on line 1102 of setup.py."""
+
+    need: Need
+    name: str
+    specifier: str
+    file: str
+    line: int
+    marker: str = ""  # as in PEP 508
+    is_sure: bool = True  # no code stands between this line and the build
+
+    def __str__(self) -> str:
+        return self.name + self.specifier
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def accepts(self, version: str) -> bool | None:
+        """None if the version cannot be compared, such as the date of a commit."""
+        from packaging.specifiers import InvalidSpecifier, SpecifierSet
+        from packaging.version import InvalidVersion, Version
+
+        if not self.specifier:
+            return True
+        if re.search("[0-9]{8}", version) and not re.search("[0-9]{8}", self.specifier):
+            return None
+        try:
+            return SpecifierSet(self.specifier).contains(Version(version), prereleases=True)
+        except (InvalidSpecifier, InvalidVersion):
+            return None
+
+    @property
+    def least_version(self) -> str | None:
+        """The one that it names as good, if any."""
+        found = re.search(r"(?:==|>=|~=)([0-9]+(?:\.[0-9]+)*)", self.specifier)
+        return found[1] if found else None
+
+    def holds_for(self, python: str | None) -> bool:
+        """Whether its marker is true on Linux, whatever the CPU."""
+        from packaging.markers import Marker
+
+        if not self.marker:
+            return True
+        if python is None and "python" in self.marker:
+            return False
+        full = python or "3.0.0"
+        machine = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux", "extra": ""}
+        machine |= {"implementation_name": "cpython", "platform_python_implementation": "CPython"}
+        machine |= {"python_version": ".".join(full.split(".")[:2]), "python_full_version": full}
+        machine |= {"implementation_version": full}
+        try:
+            marker = Marker(self.marker)
+            return all(marker.evaluate(machine | {"platform_machine": cpu}) for cpu in ("x86_64", "aarch64"))
+        except (ValueError, KeyError):
+            return False
+
+
+def requirement(need: Need, text: str, file: str, line: int) -> Iterator[Demand]:
+    """Nothing for text that is no requirement, such as a comment or an option of pip."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        parsed = Requirement(re.sub(r"(^|\s)#.*", "", text[:1000]).strip())
+    except (InvalidRequirement, RecursionError):
+        return
+    yield Demand(need, parsed.name, str(parsed.specifier), file, line, str(parsed.marker or ""))
+
+
+def requirements_in(need: Need, source: PatchedSource, file: str) -> Iterator[Demand]:
+    """Of a file with one on each line."""
+    for line, text in enumerate(text_of(source, file).split("\n"), 1):
+        yield from requirement(need, text, file, line)
+
+
+def text_of(source: PatchedSource, file: str) -> str:
+    """Empty if there is no such file."""
+    return (source.read(file) or b"").decode("utf-8-sig", "replace")
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, max(offset, 0)) + 1

@@ -1,0 +1,138 @@
+"""The requirements of a Python package: from pyproject.toml, or else setup.py, setup.cfg or PKG-INFO."""
+
+from __future__ import annotations
+
+import configparser
+import re
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ecgen.software.demands.model import Demand, Need, line_at, requirement, requirements_in, text_of
+from ecgen.software.demands.setup_py import SetupScript
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+if TYPE_CHECKING:
+    from ecgen.patches.applying import PatchedSource
+
+PYPROJECT, SETUP_PY, SETUP_CFG, PKG_INFO = "pyproject.toml", "setup.py", "setup.cfg", "PKG-INFO"
+
+
+class Package:
+    """The packaging files at the top of a source."""
+
+    def __init__(self, source: PatchedSource) -> None:
+        self._source = source
+        self._toml_text = text_of(source, PYPROJECT)
+        try:
+            self._toml: dict[str, Any] = tomllib.loads(self._toml_text)
+        except (ValueError, RecursionError):
+            self._toml = {}
+        backend = self._setting("build-system", "build-backend") or "setuptools"
+        self._uses_setuptools = str(backend).startswith("setuptools")
+        self._script = SetupScript(source.read(SETUP_PY) or b"")
+
+    def demands(self) -> list[Demand]:
+        python = self._python()
+        return [*self._to_run(), *filter(None, [python]), *self._listed(Need.BUILD, "build-system", "requires")]
+
+    def _setting(self, *keys: str) -> Any:
+        value: Any = self._toml
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def _line_of(self, table: str, key: str, text: str = "") -> int:
+        toml = self._toml_text
+        start = max(toml.find(f"[{table}]"), 0)
+        found = re.compile(rf"(?m)^[ \t]*{key}[ \t]*=").search(toml, start)
+        start = found.start() if found else start
+        quoted = re.compile(rf"""(?m)^[^#\n]*?['"]{re.escape(text.split('"')[0])}['"\\]""").search(toml, start)
+        return line_at(toml, quoted.end() - 1 if quoted and text else start)
+
+    def _listed(self, need: Need, table: str, key: str) -> Iterator[Demand]:
+        texts = self._setting(table, key)
+        for text in map(str, texts if isinstance(texts, list) else ()):
+            yield from requirement(need, text, PYPROJECT, self._line_of(table, key, text))
+
+    def _is_settled(self, key: str) -> bool:
+        """Whether [project] has the last word on it."""
+        dynamic = self._setting("project", "dynamic")
+        return isinstance(self._setting("project"), dict) and not (isinstance(dynamic, list) and key in dynamic)
+
+    def _to_run(self) -> list[Demand]:
+        if self._is_settled("dependencies") and self._setting("project", "dependencies") is not None:
+            return list(self._listed(Need.RUN, "project", "dependencies"))
+        if files := self._setting("tool", "setuptools", "dynamic", "dependencies", "file"):
+            names = map(str, files if isinstance(files, list) else [files])
+            return [demand for name in names for demand in requirements_in(Need.RUN, self._source, name)]
+        # Old releases of setuptools take it from setup.py even then, and new ones do not.
+        is_sure = self._uses_setuptools and not self._is_settled("dependencies")
+        argument = self._script.argument("install_requires")
+        texts = argument.texts if argument else []
+        found = [
+            demand._replace(is_sure=is_sure and text.is_sure)
+            for text in texts
+            for demand in requirement(Need.RUN, text.value, SETUP_PY, text.line)
+        ]
+        if argument is None:
+            found = [demand._replace(is_sure=is_sure) for demand in self._from_cfg()]
+        found = found or list(self._from_metadata())
+        if argument and not argument.is_literal and not found:
+            return [Demand(Need.UNREAD, "install_requires", "", SETUP_PY, argument.line)]
+        return found
+
+    def _option(self, key: str) -> tuple[str, int]:
+        """Of setup.cfg, with its offset there."""
+        text, parser = text_of(self._source, SETUP_CFG), configparser.ConfigParser(interpolation=None, strict=False)
+        try:
+            parser.read_string(text)
+        except configparser.Error:
+            return "", 0
+        found = re.search(rf"(?m)^{key}\s*[=:]", text)
+        return parser.get("options", key, fallback=""), found.start() if found else 0
+
+    def _from_cfg(self) -> Iterator[Demand]:
+        (value, offset), text = self._option("install_requires"), text_of(self._source, SETUP_CFG)
+        if value.startswith("file:"):
+            for name in value.removeprefix("file:").split(","):
+                yield from requirements_in(Need.RUN, self._source, name.strip())
+            return
+        for line in filter(None, value.split("\n")):
+            offset = text.find(line, offset)
+            yield from requirement(Need.RUN, line, SETUP_CFG, line_at(text, offset))
+
+    def _metadata(self, field: str) -> Iterator[tuple[str, int]]:
+        """It was written on the author's machine, and knows of no patch."""
+        source = self._source
+        inputs = [PYPROJECT, SETUP_PY, SETUP_CFG, "requirements.txt"]
+        if any(source.read(file) != source.source.read(file) for file in inputs):
+            return
+        head = re.split(r"\r?\n\r?\n", text_of(source, PKG_INFO), maxsplit=1)[0]
+        for line, text in enumerate(head.split("\n"), 1):
+            if text.startswith(f"{field}:"):
+                yield text.partition(":")[2].strip(), line
+
+    def _from_metadata(self) -> Iterator[Demand]:
+        for text, line in self._metadata("Requires-Dist"):
+            yield from (demand._replace(is_sure=False) for demand in requirement(Need.RUN, text, PKG_INFO, line))
+
+    def _python(self) -> Demand | None:
+        def demand(specifier: object, file: str, line: int, is_sure: bool) -> Demand:
+            return Demand(Need.TOOL, "Python", str(specifier).replace(" ", ""), file, line, is_sure=is_sure)
+
+        if specifier := self._setting("project", "requires-python"):
+            return demand(specifier, PYPROJECT, self._line_of("project", "requires-python"), True)
+        is_sure = self._uses_setuptools and not self._is_settled("requires-python")
+        argument = self._script.argument("python_requires")
+        if argument and len(argument.texts) == 1:
+            [text] = argument.texts
+            return demand(text.value, SETUP_PY, text.line, is_sure and text.is_sure)
+        specifier, offset = self._option("python_requires")
+        if specifier and not argument:
+            return demand(specifier, SETUP_CFG, line_at(text_of(self._source, SETUP_CFG), offset), is_sure)
+        return next((demand(text, PKG_INFO, line, False) for text, line in self._metadata("Requires-Python")), None)

@@ -1,0 +1,106 @@
+"""Holds what a patched source demands against what an easyconfig's dependencies bring."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ecgen.easyconfig.generation import Generation
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.patches.applying import PatchedSource
+from ecgen.software import software_of
+from ecgen.software.demands import Demand, Need
+from ecgen.text import plain_name
+from ecgen.workspace.environment import Environment, Provider, builds_python
+
+_COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "pretestopts", "postinstallcmds", "buildcmd")
+_PACKAGES = (Need.RUN, Need.BUILD, Need.TEST)
+
+
+class Breach(NamedTuple):
+    """A demand that is not met."""
+
+    demand: Demand
+    provider: Provider | None  # None if nothing brings it
+    is_sure: bool  # the build would fail
+
+    def __str__(self) -> str:
+        if self.provider is None:
+            return f"{self.demand.where} wants {self.demand}, which no dependency brings"
+        return f"{self.demand.where} wants {self.demand}, not {self.provider}"
+
+
+def demands_of(section: Easyconfig, source: PatchedSource, python: str | None) -> list[Demand]:
+    """Those that bear on the way in which this easyconfig, or part, builds the source."""
+    software, target = software_of(section), section.target
+    demands = software.demands(source, target.cuda if target.has_cuda else None)
+    if software.has_knowledge or not _starts_below(section, source):
+        is_python = software.has_knowledge or builds_python(section)
+        bearing = (it for it in demands if is_python or (it.need is Need.TOOL and it.name != "Python"))
+        return list(dict.fromkeys(it for it in bearing if it.holds_for(python) and not _is_edited(section, it)))
+    return []
+
+
+def _starts_below(section: Easyconfig, source: PatchedSource) -> bool:
+    """Whether the build has other files to go by than those at the top."""
+    folders = (section.resolve(str(section.values.get(name, ""))) for name in ("start_dir", "srcdir", "install_src"))
+    tops = ("", ".", source.source.top_name)
+    return any(folder.removeprefix("%(builddir)s").strip("/") not in tops for folder in folders)
+
+
+def _commands(section: Easyconfig) -> str:
+    values = section.whole_file.values | section.values
+    return " ".join(str(values.get(name, "")) for name in _COMMANDS)
+
+
+def _is_edited(section: Easyconfig, demand: Demand) -> bool:
+    """Maintainers often lift a pin with sed."""
+    commands = _commands(section)
+    names_it = plain_name(demand.name) in plain_name(commands.replace("%(python)s", ""))
+    return names_it and bool(re.search(r"\b(sed|perl|awk|grep)\b", commands)) and demand.need is not Need.UNUSED
+
+
+class Pins:
+    """The demands of one source on one easyconfig, or on one part of it."""
+
+    def __init__(self, section: Easyconfig, source: PatchedSource, generation: Generation) -> None:
+        self._section = section
+        self.environment = Environment(section, generation)
+        python = next((tool.version for tool in self.environment.tool("Python")), None)
+        self.demands = demands_of(section, source, python)
+
+    def breaches(self) -> Iterator[Breach]:
+        seen = set()
+        for demand in self.demands:
+            breach = self._breach(demand) if demand.need in (*_PACKAGES, Need.TOOL) else None
+            if breach and (key := (plain_name(demand.name), demand.specifier)) not in seen:
+                seen.add(key)
+                yield breach
+
+    def _breach(self, demand: Demand) -> Breach | None:
+        environment, is_tool = self.environment, demand.need is Need.TOOL
+        providers = environment.tool(demand.name) if is_tool else environment.package(demand.name)
+        if not providers:
+            is_known = not is_tool and not environment.unknown and environment.tool("Python")
+            return Breach(demand, None, False) if is_known else None
+        culprit = next((provider for provider in providers if provider.is_sure), None)
+        if culprit is None or any(demand.accepts(provider.version) is not False for provider in providers):
+            return None
+        is_in_sight = is_tool or culprit.is_listed or culprit.module is None or not environment.unknown
+        return Breach(demand, culprit, is_in_sight and self._binds(demand, culprit))
+
+    def _binds(self, demand: Demand, culprit: Provider) -> bool:
+        """Whether anything in the build would stop at it."""
+        section = self._section
+        values = section.whole_file.values | section.values
+        commands = _commands(section)
+        if not demand.is_sure or demand.need is Need.BUILD or demand.file in commands or "sed " in commands:
+            return False
+        if demand.name == "Python":
+            return "ignore-requires-python" not in str(values.get("installopts", ""))
+        if demand.need is Need.TOOL:
+            is_cmake_build = "CMake" in str(section.values.get("easyblock", values.get("default_easyblock", "")))
+            return is_cmake_build or software_of(section).has_knowledge
+        is_loaded = culprit.module is None or culprit.module.parameter == "dependencies"
+        return is_loaded and values.get("sanity_pip_check") is not False
