@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
+from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
 from ecgen.easyconfig.generation import Generation
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.patches.applying import PatchedSource
@@ -14,7 +16,8 @@ from ecgen.software.demands import Demand, Need
 from ecgen.text import plain_name
 from ecgen.workspace.environment import Environment, Provider, builds_python
 
-_COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "pretestopts", "postinstallcmds", "buildcmd")
+_COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds", "buildcmd")
+_EDITS = re.compile(r"\b(sed|perl|awk|grep|patch|cp|mv|rm|cd)\s|>")
 _PACKAGES = (Need.RUN, Need.BUILD, Need.TEST)
 
 
@@ -49,16 +52,24 @@ def _starts_below(section: Easyconfig, source: PatchedSource) -> bool:
     return any(folder.removeprefix("%(builddir)s").strip("/") not in tops for folder in folders)
 
 
-def _commands(section: Easyconfig) -> str:
-    values = section.whole_file.values | section.values
-    return " ".join(str(values.get(name, "")) for name in _COMMANDS)
+def _values(section: Easyconfig) -> dict[str, Any]:
+    """An extension inherits many parameters of its bundle."""
+    return section.whole_file.values | section.values
+
+
+def _editing_commands(section: Easyconfig) -> str:
+    """Those that may change a file of the source before it is built."""
+    values = _values(section)
+    commands = (part for name in _COMMANDS for part in islice(parts_of(values.get(name)), MAX_SIZE))
+    # One that cannot be determined may be anything.
+    editing = (it for it in commands if isinstance(it, Unknown) or (isinstance(it, str) and _EDITS.search(it)))
+    return " ".join(it if isinstance(it, str) else "?" for it in editing)
 
 
 def _is_edited(section: Easyconfig, demand: Demand) -> bool:
     """Maintainers often lift a pin with sed."""
-    commands = _commands(section)
-    names_it = plain_name(demand.name) in plain_name(commands.replace("%(python)s", ""))
-    return names_it and bool(re.search(r"\b(sed|perl|awk|grep)\b", commands)) and demand.need is not Need.UNUSED
+    commands = _editing_commands(section).replace("%(python)s", "")
+    return plain_name(demand.name) in plain_name(commands) and demand.need is not Need.UNUSED
 
 
 class Pins:
@@ -92,10 +103,8 @@ class Pins:
 
     def _binds(self, demand: Demand, culprit: Provider) -> bool:
         """Whether anything in the build would stop at it."""
-        section = self._section
-        values = section.whole_file.values | section.values
-        commands = _commands(section)
-        if not demand.is_sure or demand.need is Need.BUILD or demand.file in commands or "sed " in commands:
+        section, values = self._section, _values(self._section)
+        if not demand.is_sure or demand.need is Need.BUILD or _editing_commands(section):
             return False
         if demand.name == "Python":
             return "ignore-requires-python" not in str(values.get("installopts", ""))

@@ -150,8 +150,6 @@ def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> list
             carrier = _carry_fixes(revision, release, revision.carried)
             if carrier.source and not release.mismatch:
                 trees.append(_Tree(release.new, carrier.source, carrier.old_source))
-            elif release.new.version != release.old.version and release.new.whole_file.dependencies():
-                revision.warnings.append("check against the new release: which dependencies it needs")
             revision.warnings += filter(None, [release.mismatch, *leftovers(revision.easyconfig, release.old)])
     tell_of_missing(revision, missing)
     revision.warnings += cuda_leftovers(revision.easyconfig, old)
@@ -188,11 +186,14 @@ def _unchanged_source(revision: Revision) -> list[_Tree]:
 def _follow_demands(revision: Revision, old: Easyconfig, trees: list[_Tree], policy: Policy) -> None:
     """Last, since a known patch may lift a pin."""
     proposals: list[Proposal] = []
-    wanted = []
+    wanted, is_read = [], bool(trees)
     for section, source, old_source in trees:
         follower = Follower(revision, same_part(section, revision.easyconfig), source, old_source)
         proposals += follower.proposals()
         wanted += follower.wanted
+        is_read = is_read and follower.has_requirements
+    if not is_read and any(change.kind in ("version", "extension") for change in revision.changes):
+        revision.warnings.append("check against the new release: which dependencies it needs")
     policy.follow([*proposals, *peer_proposals(revision, old)], revision)
     revision.warnings += questioned_patches(revision, old)
     list_prerequisites(revision, old, wanted)

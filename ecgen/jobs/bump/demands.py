@@ -61,6 +61,11 @@ class Follower:
             cause = f"the robot path lacks {listing(unknown)}"
             revision.warnings.append(f"whether every required package is there is not checked: {cause}")
 
+    @property
+    def has_requirements(self) -> bool:
+        """Whether the source lists all that it needs, as a Python package does and a C library does not."""
+        return any(it.need in (Need.RUN, Need.BUILD) or it.name == "Python" for it in self._pins.demands)
+
     # Versions
 
     def _listed(self, name: str) -> Dependency | None:
@@ -151,7 +156,7 @@ class Follower:
         is_for_build = demand.need is not Need.RUN and not is_imported
         for name in generation.names_like(demand.name):
             found = Offers(revision, name, None).meeting(demand.accepts)
-            if found and name != revision.easyconfig.name:
+            if found and self._is_package(found):
                 return SetDependency(name, found.dependency.version, is_for_build)
         bundles = []
         for path in generation.files_with_extension(demand.name) if may_be_bundle else ():
@@ -167,6 +172,17 @@ class Follower:
             _, name, version = max(bundles)
             return SetDependency(name, version, is_for_build)
         return None
+
+    def _is_package(self, found: Found) -> bool:
+        """Whether it is for Python, unlike the server Redis, and is not itself built on this software."""
+        own, entry = self._revision.easyconfig, found.dependency
+        path = self._revision.generation.find(
+            entry.name, str(entry.version), own.resolve(entry.suffix), entry.toolchain
+        )
+        with suppress(EcgenError):
+            names = {each.name for each in Easyconfig.read(path).dependencies()} if path else set()
+            return "Python" in names and own.name not in (entry.name, *names)
+        return False
 
     def _additions(self) -> Iterator[Proposal]:
         if self._old_source is None:

@@ -163,7 +163,7 @@ class Dependencies:
     def _why(self, name: str, choice: Choice) -> str:
         now = self._draft.now
         preferred = software_of(now).preferred_version(name)
-        if preferred and choice.version.startswith(preferred):
+        if choice.version.startswith(preferred) and not any(other.startswith(preferred) for other in choice.others):
             return f"{now.name} needs it"
         if seen := self._precedents.best(name, choice.version, now.target)[1]:
             return f"{seen.file} has {libraries_of(seen)[name]}"

@@ -56,16 +56,19 @@ class _Plan:
         self._seen: set[str] = set()
         self.steps: list[Prerequisite] = []
 
-    def add(self, dependency: Dependency, needed_by: str) -> None:
+    def add(self, dependency: Dependency, needed_by: str, takes_any_version: bool = False) -> None:
         if dependency.name in self._seen:
             return
         self._seen.add(dependency.name)
-        start = max(self._existing(dependency.name), key=lambda it: self._likeness(it, dependency), default=None)
+        goal = dependency._replace(version=None) if takes_any_version else dependency
+        start = max(self._existing(dependency.name), key=lambda it: self._likeness(it, goal), default=None)
+        if start and takes_any_version:
+            dependency = dependency._replace(version=start.version)
         toolchain = dependency.toolchain or self._level_of(start.toolchain if start else None)
         file = f"{dependency.name}-{dependency.version}{toolchain.suffix}{dependency.suffix}.eb"
         if start and dependency.name != self._generation.toolchain.name:
             for below in self._lacking_for(start):
-                self.add(below, file)
+                self.add(below, file, takes_any_version=below.name not in _CUDA)
         command = self._command(start, dependency, toolchain) if start else None
         self.steps.append(Prerequisite(file, command, needed_by))
 

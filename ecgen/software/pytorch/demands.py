@@ -17,6 +17,7 @@ _RUNNER = "test/run_test.py"
 _WHEELS = ".github/scripts/generate_binary_build_matrix.py"
 _CI_REQUIREMENTS = (".ci/docker/requirements-ci.txt", ".circleci/docker/requirements-ci.txt")
 _IMPORT = re.compile(rb"\n *(?:import (\w+)(?=[.\n]| as |  #)|from (\w+)[\w.]* import )")
+_LATE_IMPORT = re.compile(rb'try_import\("(\w+)"\)')
 _LIBRARIES = {"cudnn": "cuDNN", "cusparselt": "cuSPARSELt", "nccl": "NCCL", "nvshmem": "NVSHMEM"}
 
 
@@ -98,8 +99,8 @@ def _imports(source: PatchedSource) -> dict[str, Demand]:
     found: dict[str, Demand] = {}
     for file in (file for file in source.files_in("torch") if file.endswith(".py")):
         content = b"\n" + (source.read(file) or b"")
-        for statement in _IMPORT.finditer(content):
-            name = (statement[1] or statement[2]).decode()
+        for statement in (*_IMPORT.finditer(content), *_LATE_IMPORT.finditer(content)):
+            name = next(filter(None, statement.groups())).decode()
             if name not in found:
                 found[name] = Demand(Need.OPTIONAL, name, "", file, content.count(b"\n", 0, statement.end()))
     return found
