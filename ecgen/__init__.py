@@ -23,16 +23,20 @@ __all__ = [
     "Outcome",
     "PatchVerdict",
     "Prerequisite",
+    "RerunResult",
     "Run",
     "Severity",
     "Step",
     "TriageResult",
+    "Trial",
+    "TrialResult",
     "Verdict",
     "__version__",
     "add",
     "bump",
     "check",
     "remove",
+    "rerun",
     "triage",
     "update",
 ]
@@ -42,6 +46,7 @@ if TYPE_CHECKING:
     from ecgen.jobs.bump import bump
     from ecgen.jobs.check import check
     from ecgen.jobs.remove import remove
+    from ecgen.jobs.rerun import rerun
     from ecgen.jobs.triage import triage
     from ecgen.jobs.update import update
     from ecgen.results import (
@@ -59,10 +64,13 @@ if TYPE_CHECKING:
         Outcome,
         PatchVerdict,
         Prerequisite,
+        RerunResult,
         Run,
         Severity,
         Step,
         TriageResult,
+        Trial,
+        TrialResult,
         Verdict,
     )
 else:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ecgen.cli.terminal import print_diff, print_json, say
 from ecgen.publish.handoff import shown
-from ecgen.publish.message import verdict_counts
+from ecgen.publish.message import proof_of, verdict_counts
 from ecgen.results import BumpedEasyconfig, Change, EditedEasyconfig, EditResult, PatchVerdict
 from ecgen.text import listing, one_line, plural
 
@@ -42,6 +42,11 @@ def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_ver
         say(f"{'Would learn' if is_dry_run else 'Learnt'}: {shown(Path(path))}")
     if any(each.changes for each in result.easyconfigs):
         _print_hand_over(result, is_dry_run, options["no_branch"])
+    bumped = (each for each in result.easyconfigs if isinstance(each, BumpedEasyconfig))
+    if commands := [patch.command for each in bumped for patch in each.patches if patch.command]:
+        say("To mend a conflict in your editor:" if len(commands) == 1 else "To mend the conflicts, one after another:")
+        for command in commands:
+            say(f"  {command}", "cyan")
 
 
 def _print_how_to_accept(first: EditedEasyconfig, is_dry_run: bool) -> None:
@@ -131,6 +136,10 @@ def _by_kind(changes: Sequence[Change], by_id: bool) -> list[str]:
 
 
 def _line(change: Change) -> str:
+    return _reasoned(change) + ("" if change.proved is None else f"\n    {one_line(proof_of(change))}")
+
+
+def _reasoned(change: Change) -> str:
     """A reason that comes from no entry is worth little without the siblings that decided."""
     if change.id != f"{change.kind}:{change.value}":
         return one_line(f"{change}: {change.reason} [{shlex.quote(change.id)}]")

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import posixpath
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ecgen.patches.source import Source
+
+_REPACKED = re.compile(r"[0-9][+~.](ds|dfsg)")  # by Debian, less some folders
 
 
 class Layout:
@@ -25,7 +29,11 @@ class Layout:
 
     def lacks_part(self, source: Source, path: str) -> bool:
         """Whether a file is absent because this copy is incomplete, and not because the package dropped it."""
-        return False
+        modules = re.findall(r"(?m)^\s*path *= *(\S+)", (source.read(".gitmodules") or b"").decode(errors="replace"))
+        if any(path.startswith(f"{folder}/") and not source.has_folder(folder) for folder in modules):
+            return True
+        folder = posixpath.dirname(path)
+        return bool(folder and _REPACKED.search(source.path.name)) and not source.has_folder(folder)
 
     def is_vendored(self, path: str) -> bool:
         """Whether a file is another package's. Code is not looked for there."""

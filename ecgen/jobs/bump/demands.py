@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.easyconfig.model import Dependency, Easyconfig
+from ecgen.easyconfig.part_edits import same_part
 from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import DropDependency, SetDependency
 from ecgen.jobs.bump.precedents import libraries_of
@@ -49,6 +50,7 @@ class Follower:
                 self._follow_hint(demand)
             elif demand.need is Need.UNREAD:
                 revision.warnings.append(f"the requirements are not checked: {demand.where} computes them")
+        self._meet_pins()
         for breach in self._pins.breaches():
             yield from self._mend(breach)
         if unmet := self._for_the_build:
@@ -106,35 +108,48 @@ class Follower:
         elif provider and provider.module is None:
             advice = f"--extension {provider.name} --version {demand.least_version or 'V'}"
             self._revision.warnings.append(f"{breach}; bump the new file with {advice}")
-        elif provider and provider.is_listed:
-            yield from self._other_version(breach, provider)
+        elif listed := self._entry_of(provider):
+            yield from self._other_version(breach, listed)
         elif fix := self._offer_of(demand, may_be_bundle=provider is None):
             yield Proposal(fix, str(breach), (demand.where,))
-        elif demand.need is Need.BUILD:
+        elif demand.need is Need.BUILD and provider is None:
             self._for_the_build.append(demand)
         else:
             advice = "add it as an extension, make an easyconfig for it, or lift the demand with a patch"
             self._revision.warnings.append(f"{breach}; {advice}")
 
-    def _other_version(self, breach: Breach, provider: Provider) -> Iterator[Proposal]:
-        assert provider.module is not None
+    def _meet_pins(self) -> None:
+        """Then all is looked at anew, since another version brings other packages."""
+        revision = self._revision
+        for breach in list(self._pins.breaches()):
+            listed = self._entry_of(breach.provider)
+            if listed and breach.is_sure and (found := self._meeting(listed, breach.demand)):
+                self._set(found, listed, str(breach))
+        self._pins = Pins(same_part(self._section, revision.easyconfig), self._source, revision.generation)
+
+    def _entry_of(self, provider: Provider | None) -> Dependency | None:
+        """The dependency whose version is that of the package. A bundle's need not be, even if it has its name."""
+        if provider and provider.module and provider.is_listed and provider.version == provider.module.version:
+            return None if provider.name in _SETTLED else self._listed(provider.module.name)
+        return None
+
+    def _meeting(self, listed: Dependency, demand: Demand) -> Found | None:
+        return Offers(self._revision, listed.name, listed).meeting(self._meets_all(demand))
+
+    def _other_version(self, breach: Breach, listed: Dependency) -> Iterator[Proposal]:
         revision, demand = self._revision, breach.demand
-        listed = self._listed(provider.module.name) or provider.module.via
-        # The version of a bundle need not be that of the package which it is named after.
-        is_its_version = provider.version == provider.module.version
-        found = Offers(revision, listed.name, listed).meeting(self._meets_all(demand)) if is_its_version else None
-        if found and breach.is_sure:
-            self._set(found, listed, str(breach))
-        elif found:
-            is_for_build = provider.module.parameter != PARAMETERS[0]
-            fix = SetDependency(listed.name, found.dependency.version, is_for_build)
+        if found := self._meeting(listed, demand):
+            fix = SetDependency(listed.name, found.dependency.version, self._is_for_build(listed.name))
             yield Proposal(fix, str(breach), (demand.where, found.file))
-        else:
-            cause = f"the robot path has no such version for {revision.easyconfig.toolchain}"
-            revision.warnings.append(f"{breach}, and {cause}; make one, or lift the pin with a patch")
-            if breach.is_sure and is_its_version and demand.least_version:
-                suffix = revision.easyconfig.resolve(listed.suffix)
-                self.wanted.append(listed._replace(version=demand.least_version, suffix=suffix))
+            return
+        cause = f"the robot path has no such version for {revision.easyconfig.toolchain}"
+        revision.warnings.append(f"{breach}, and {cause}; make one, or lift the pin with a patch")
+        if breach.is_sure and demand.least_version:
+            suffix = revision.easyconfig.resolve(listed.suffix)
+            self.wanted.append(listed._replace(version=demand.least_version, suffix=suffix))
+
+    def _is_for_build(self, name: str) -> bool:
+        return all(entry.name != name for entry in self._revision.easyconfig.dependencies())
 
     def _meets_all(self, demand: Demand) -> Callable[[str], bool]:
         """A source may bound a package from below in one place, and from above in another."""
@@ -194,7 +209,7 @@ class Follower:
                 yield Proposal(fix, reason, (demand.where,), Certainty.LAST_RESORT)
 
     def _drop(self, name: str) -> DropDependency:
-        return DropDependency(name, build=all(it.name != name for it in self._revision.easyconfig.dependencies()))
+        return DropDependency(name, build=self._is_for_build(name))
 
     def _removals(self) -> Iterator[Proposal]:
         demands, easyconfig = self._pins.demands, self._revision.easyconfig

@@ -6,10 +6,12 @@ import configparser
 import re
 import sys
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ecgen.software.demands.model import Demand, Need, line_at, requirement, requirements_in, text_of
 from ecgen.software.demands.setup_py import SetupScript
+from ecgen.text import plain_name
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -38,7 +40,14 @@ class Package:
 
     def demands(self) -> list[Demand]:
         python = self._python()
-        return [*self._to_run(), *filter(None, [python]), *self._listed(Need.BUILD, "build-system", "requires")]
+        return [*self._to_run(), *filter(None, [python]), *self._to_build()]
+
+    def _to_build(self) -> Iterator[Demand]:
+        """Only the lower bounds. The rest is there to make wheels that run anywhere, as are all bounds on numpy."""
+        for demand in self._listed(Need.BUILD, "build-system", "requires"):
+            bounds = [] if demand.name.lower() == "numpy" else re.findall(r"[>~]=([^,]+)", demand.specifier)
+            if demand.name.lower() != "oldest-supported-numpy":
+                yield demand._replace(specifier=",".join(f">={bound}" for bound in bounds))
 
     def _setting(self, *keys: str) -> Any:
         value: Any = self._toml
@@ -81,8 +90,10 @@ class Package:
         ]
         if argument is None:
             found = [demand._replace(is_sure=is_sure) for demand in self._from_cfg()]
+        if argument and argument.is_empty:
+            return []
         found = found or list(self._from_metadata())
-        if argument and not argument.is_literal and not found:
+        if argument and not found and not self._egg_info:
             return [Demand(Need.UNREAD, "install_requires", "", SETUP_PY, argument.line)]
         return found
 
@@ -106,20 +117,37 @@ class Package:
             offset = text.find(line, offset)
             yield from requirement(Need.RUN, line, SETUP_CFG, line_at(text, offset))
 
+    @cached_property
+    def _egg_info(self) -> str | None:
+        """The folder in which setuptools has noted what setup.py told it."""
+        found = (re.fullmatch(r"((?:src/)?[^/]+\.egg-info)/PKG-INFO", path) for path in self._source.files_in(""))
+        return next((each[1] for each in found if each), None)
+
+    @cached_property
+    def _patched_text(self) -> str:
+        """The lines that patches put into the packaging files, or take out of them."""
+        changed: set[bytes] = set()
+        for file in (PYPROJECT, SETUP_PY, SETUP_CFG, "requirements.txt"):
+            before, after = (set((it.read(file) or b"").splitlines()) for it in (self._source.source, self._source))
+            changed |= before ^ after
+        return plain_name(b"\n".join(changed).decode(errors="replace"))
+
     def _metadata(self, field: str) -> Iterator[tuple[str, int]]:
-        """It was written on the author's machine, and knows of no patch."""
-        source = self._source
-        inputs = [PYPROJECT, SETUP_PY, SETUP_CFG, "requirements.txt"]
-        if any(source.read(file) != source.source.read(file) for file in inputs):
-            return
-        head = re.split(r"\r?\n\r?\n", text_of(source, PKG_INFO), maxsplit=1)[0]
+        head = re.split(r"\r?\n\r?\n", text_of(self._source, PKG_INFO), maxsplit=1)[0]
         for line, text in enumerate(head.split("\n"), 1):
             if text.startswith(f"{field}:"):
                 yield text.partition(":")[2].strip(), line
 
     def _from_metadata(self) -> Iterator[Demand]:
-        for text, line in self._metadata("Requires-Dist"):
-            yield from (demand._replace(is_sure=False) for demand in requirement(Need.RUN, text, PKG_INFO, line))
+        """It was written on the author's machine, and knows of no patch."""
+        lines = [(text, PKG_INFO, line) for text, line in self._metadata("Requires-Dist")]
+        if not lines and self._egg_info:
+            file = f"{self._egg_info}/requires.txt"
+            unconditional = re.split(r"(?m)^\[", text_of(self._source, file), maxsplit=1)[0]
+            lines = [(text, file, line) for line, text in enumerate(unconditional.split("\n"), 1)]
+        for demand in (demand for each in lines for demand in requirement(Need.RUN, *each)):
+            if plain_name(demand.name) not in self._patched_text:
+                yield demand._replace(is_sure=False)
 
     def _python(self) -> Demand | None:
         def demand(specifier: object, file: str, line: int, is_sure: bool) -> Demand:
@@ -135,4 +163,6 @@ class Package:
         specifier, offset = self._option("python_requires")
         if specifier and not argument:
             return demand(specifier, SETUP_CFG, line_at(text_of(self._source, SETUP_CFG), offset), is_sure)
+        if "python" in self._patched_text:
+            return None
         return next((demand(text, PKG_INFO, line, False) for text, line in self._metadata("Requires-Python")), None)

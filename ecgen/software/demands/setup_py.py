@@ -25,7 +25,7 @@ class Argument(NamedTuple):
 
     line: int
     texts: list[Text]
-    is_literal: bool  # it is written out, so no texts mean no requirements
+    is_empty: bool  # it is written as an empty list
 
 
 class SetupScript:
@@ -54,7 +54,8 @@ class SetupScript:
 
     def _is_empty(self, node: ast.expr) -> bool:
         values = [value for _, value in self._assigned(node)] if isinstance(node, ast.Name) else [node]
-        return all(isinstance(value, (ast.List, ast.Tuple)) and not value.elts for value in values)
+        is_filled_later = isinstance(node, ast.Name) and len(self._uses[node.id]) != 2
+        return not is_filled_later and [getattr(value, "elts", None) for value in values] == [[]]
 
     def _mentions(self, key: str) -> int:
         """More than one means that the entry of a dict is changed later."""
