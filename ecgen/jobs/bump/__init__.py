@@ -14,9 +14,9 @@ from msgspec.structs import asdict
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
-from ecgen.easyconfig.editor import rewrite
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.part_edits import same_part
+from ecgen.easyconfig.rewriting import rewrite
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.bump.demands import Follower
 from ecgen.jobs.bump.dependencies import Dependencies

@@ -1,0 +1,184 @@
+"""`ecgen bump` on other software than PyTorch, and on extensions and components."""
+
+import gzip
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import BARE, apply_patches, commit_all, git, patch_between, sha, values, write
+from tests.packages import OLD_SUM, packed, recipe, unpacked
+from tests.support import parsed, style_errors
+
+OLD = "int limit(void)\n{\n    int a = 1;\n    int b = 2;\n    return compute(a, b);\n}\n\nint other(void);\n"
+FIXED = OLD.replace("compute(a, b)", "compute(a, b) + 1")
+MOVED = OLD.replace("int b = 2", "int b = 3")
+ENTRY = "({name}, {version}, {{\n        {options}'checksums': [{sums}],\n    }}),\n"
+
+
+def single(entry="'foo-1.0_fix.patch'", sources="[SOURCE_TAR_GZ]", patch="foo-1.0_fix.patch"):
+    body = f"sources = {sources}\npatches = [{entry}]\nchecksums = [\n    '{OLD_SUM}',\n    '{sha(patch)}',\n]\n"
+    return recipe("foo", "1.0", body, "ConfigureMake")
+
+
+def bundle(*entries, parameter="exts_list", head="", easyblock="PythonBundle"):
+    return recipe("foo", "1.0", f"{head}{parameter} = [\n    " + "    ".join(entries) + "]\n", easyblock)
+
+
+def entry(name, version, patch=None, options=""):
+    options += f"'patches': ['{patch}'],\n        " if patch else ""
+    sums = "".join(f"\n            '{checksum}'," for checksum in [OLD_SUM] + ([sha(patch)] if patch else []))
+    return ENTRY.format(name=name, version=version, options=options, sums=sums + "\n        ")
+
+
+@pytest.fixture
+def fix():
+    return patch_between("foo-1.0_fix.patch", "src/a.c", OLD, FIXED)
+
+
+def bumped(ecgen, *arguments):
+    result = ecgen.one("bump", *arguments, *BARE)
+    assert style_errors(Path(result["path"]).read_bytes()) == []
+    return result, parsed(Path(result["path"]))
+
+
+def verdicts(result):
+    return [patch["verdict"] for patch in result["patches"]]
+
+
+def test_a_patch_whose_name_has_templates_keeps_that_name(ecgen, fix):
+    source = packed("foo-1.1b", {"src/a.c": OLD})
+    result, new = bumped(ecgen, single("'%(name)s-%(version)s_fix.patch'"), "--version", "v1.1b", "--source", source)
+    assert (Path(result["path"]).name, verdicts(result)) == ("foo-1.1b-GCCcore-13.2.0.eb", ["kept"])
+    assert (new["patches"], new["checksums"]) == ([fix.name], [sha(source), sha(fix)])
+
+
+@pytest.mark.parametrize(
+    "listed", ["('foo-1.0_fix.patch', 'src')", "{'name': 'foo-1.0_fix.patch', 'level': 1, 'sourcepath': 'src'}"]
+)
+def test_a_port_leaves_the_folder_and_level_of_the_old_patch_behind(ecgen, listed):
+    patch_between("foo-1.0_fix.patch", "a.c", OLD, FIXED)
+    source = unpacked("foo-2.0", {"src/a.c": MOVED})
+    result, new = bumped(ecgen, single(listed), "--version", "2.0", "--source", source)
+    assert (verdicts(result), new["patches"]) == (["ported"], ["foo-2.0_fix.patch"])
+    apply_patches(source, "foo-2.0_fix.patch")
+    assert (source / "src/a.c").read_text() == MOVED.replace("(a, b)", "(a, b) + 1")
+
+
+def test_a_packed_patch_is_tried(ecgen, fix):
+    name = write("foo-1.0_fix.patch.gz", gzip.compress(fix.read_bytes())).name
+    source = unpacked("foo-2.0", {"src/a.c": FIXED})
+    result, new = bumped(ecgen, single(repr(name), patch=name), "--version", "2.0", "--source", source)
+    assert (verdicts(result), new.get("patches", [])) == (["upstream"], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "verdict"),
+    [
+        ("foo-2.0", {}, "gone"),
+        ("foo-2.0", {".gitmodules": '[submodule "src"]\n\tpath = src\n'}, "unverified"),
+        ("foo_2.0+dfsg", {}, "unverified"),
+    ],
+)
+def test_a_patch_is_not_dropped_for_what_only_this_copy_lacks(ecgen, fix, name, files, verdict):
+    source = unpacked(name, {"README": "", "configure": "", **files})
+    assert verdicts(bumped(ecgen, single(), "--version", "2.0", "--source", source)[0]) == [verdict]
+
+
+@pytest.mark.parametrize(("name", "ending"), [("foo-1.9", ".tar.gz"), ("foo-2.0", ".tar.xz")])
+def test_another_file_than_eb_fetches_gives_no_checksum(ecgen, fix, name, ending):
+    _, new = bumped(ecgen, single(), "--version", "2.0", "--source", packed(name, {"src/a.c": OLD}, ending))
+    assert new["checksums"][0] is None
+
+
+def test_a_source_that_eb_has_downloaded_is_used(ecgen, fix, monkeypatch):
+    source = write("sources/f/foo/foo-2.0.tar.gz", packed("new", {"src/a.c": OLD, "README": ""}).read_bytes())
+    monkeypatch.setenv("EASYBUILD_SOURCEPATH", str(Path("sources").resolve()))
+    result, new = bumped(ecgen, single(), "--version", "2.0")
+    assert (verdicts(result), new["checksums"][0]) == (["kept"], sha(source))
+
+
+def test_a_name_that_spells_the_version_out_follows_it(ecgen, fix):
+    _, new = bumped(ecgen, single(sources="[{'filename': 'foo_1.0.tgz'}]"), "--version", "2.0")
+    assert new["sources"] == [{"filename": "foo_%(version)s.tgz"}]
+
+
+def test_a_source_named_by_its_commit_is_pointed_out(ecgen, fix):
+    result, new = bumped(ecgen, single(sources="['abcdef.tar.gz']"), "--version", "2.0")
+    assert new["checksums"][0] is None
+    assert any("does not follow the version" in text for text in result["warnings"])
+
+
+def test_an_installer_is_only_hashed(ecgen):
+    path = recipe("foo", "1.0", f"sources = ['foo-%(version)s.run']\nchecksums = ['{OLD_SUM}']\n", "Binary", "")
+    source = write("foo-2.0.run", "#!/bin/sh\n")
+    assert bumped(ecgen, path, "--version", "2.0", "--source", source)[1]["checksums"] == [sha(source)]
+
+
+def test_no_checksum_of_any_architecture_outlives_its_file(ecgen):
+    sums = f"checksums = [{{\n    'foo-1.0-x86_64.tgz': '{OLD_SUM}',\n    'foo-1.0-aarch64.tgz': '{OLD_SUM}',\n}}]\n"
+    path = recipe("foo", "1.0", "sources = ['foo-%(version)s-%(arch)s.tgz']\n" + sums, "Tarball", "")
+    _, new = bumped(ecgen, path, "--version", "2.0")
+    assert new["checksums"] == [{"foo-2.0-x86_64.tgz": None, "foo-2.0-aarch64.tgz": None}]
+
+
+@pytest.mark.parametrize("version", ["version", "'1.0'"])
+def test_the_extension_that_a_bundle_is_named_after_goes_with_it(ecgen, fix, version):
+    path = bundle(entry("'helper'", "'1.0'"), entry("name", version, fix))
+    source = packed("foo-2.0", {"src/a.c": MOVED, "setup.py": ""})
+    result, new = bumped(ecgen, path, "--version", "2.0", "--source", source)
+    assert new["exts_list"][0] == parsed(path)["exts_list"][0]
+    options = {"patches": ["foo-2.0_fix.patch"], "checksums": [sha(source), sha("foo-2.0_fix.patch")]}
+    assert new["exts_list"][1] == ("foo", "2.0", options)
+    assert verdicts(result) == ["ported"]
+
+
+def test_an_extension_is_bumped_in_place_and_committed(ecgen, fix):
+    path = bundle(entry("'a-b'", "'0.1'", fix), entry("name", "version"))
+    source = packed("a_b-0.2", {"src/a.c": FIXED, "PKG-INFO": "Name: a-b\nVersion: 0.2\n"})
+    before = parsed(path)
+    commit_all()
+    result, new = bumped(ecgen, path, "--extension", "a-b", "--version", "0.2", "--source", source)
+    options = {"source_tmpl": "a_b-%(version)s.tar.gz", "checksums": [sha(source)]}
+    assert new == before | {"exts_list": [("a-b", "0.2", options), before["exts_list"][1]]}
+    assert (Path(result["path"]), values(result["changes"], "extension")) == (path.resolve(), ["a-b/0.2"])
+    assert git("log", "-1", "--format=%s") == f"update a-b to 0.2 in {path.stem}"
+    assert not git("status", "--porcelain")
+
+
+def test_an_extension_that_leaves_its_bundles_version_says_so(ecgen):
+    result, new = bumped(ecgen, bundle(entry("name", "version")), "--extension", "foo", "--version", "2.0")
+    assert (new["version"], new["exts_list"][0][1]) == ("1.0", "2.0")
+    assert any("foo itself stays at 1.0" in text for text in result["warnings"])
+
+
+def test_a_component_whose_version_is_a_variable(ecgen, fix):
+    options = "'sources': [SOURCE_TAR_GZ],\n        'start_dir': 'bar-%s' % local_bar,\n        "
+    part = entry("'bar'", "local_bar", fix, options)
+    path = bundle(part, parameter="components", head="local_bar = '3.0'\n", easyblock="Bundle")
+    source = packed("bar-3.1", {"src/a.c": MOVED, "README": ""})
+    result, new = bumped(ecgen, path, "--extension", "bar", "--version", "3.1", "--source", source)
+    _, version, options = new["components"][0]
+    assert (version, options["start_dir"], options["patches"]) == ("3.1", "bar-3.1", ["bar-3.1_fix.patch"])
+    assert ecgen.json("check", result["path"], "--source", source, *BARE)["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--extension", "helper"], "needs --version"),
+        (["--extension", "helpr", "--version", "2"], "nearest: helper"),
+        (["--extension", "helper", "--version", "0.1"], "already"),
+        (["--version", "2'; x = '"], "not a version"),
+        (["--version", "2.0", "--source", "helper-0.2.tar.gz"], "--extension helper"),
+    ],
+)
+def test_refusals(ecgen, arguments, cause):
+    packed("helper-0.2", {"setup.py": ""})
+    assert cause in ecgen.refuses("bump", bundle(entry("'helper'", "'0.1'"), entry("name", "version")), *arguments)
+
+
+def test_the_knowledge_about_pytorch_stays_out(ecgen, fix):
+    result = ecgen.one("bump", single(), "--version", "2.1.2", "--cuda", "12.1.1")
+    new = parsed(Path(result["path"]))
+    assert (new["patches"], [name for name, *_ in new["dependencies"]]) == ([fix.name], ["CUDA"])
+    assert result["suggestions"] == []
