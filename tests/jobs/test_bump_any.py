@@ -9,9 +9,17 @@ from tests.helpers import BARE, apply_patches, commit_all, git, patch_between, s
 from tests.packages import OLD_SUM, packed, recipe, unpacked
 from tests.support import parsed, style_errors
 
-OLD = "int limit(void)\n{\n    int a = 1;\n    int b = 2;\n    return compute(a, b);\n}\n\nint other(void);\n"
-FIXED = OLD.replace("compute(a, b)", "compute(a, b) + 1")
-MOVED = OLD.replace("int b = 2", "int b = 3")
+OLD = """static int open_file(const char *name) {
+    int flags = O_RDONLY | O_CLOEXEC;
+    log_call("open", name);
+    int handle = open(name, flags);
+    check_result(handle, "cannot open");
+    count_open += 1;
+    return handle;
+}
+"""
+FIXED = OLD.replace("= open(", "= open64(")
+MOVED = OLD.replace("cannot open", "cannot open it").replace('"open", name', '"open", name, 1')
 ENTRY = "({name}, {version}, {{\n        {options}'checksums': [{sums}],\n    }}),\n"
 
 
@@ -61,7 +69,7 @@ def test_a_port_leaves_the_folder_and_level_of_the_old_patch_behind(ecgen, liste
     result, new = bumped(ecgen, single(listed), "--version", "2.0", "--source", source)
     assert (verdicts(result), new["patches"]) == (["ported"], ["foo-2.0_fix.patch"])
     apply_patches(source, "foo-2.0_fix.patch")
-    assert (source / "src/a.c").read_text() == MOVED.replace("(a, b)", "(a, b) + 1")
+    assert (source / "src/a.c").read_text() == MOVED.replace("= open(", "= open64(")
 
 
 def test_a_packed_patch_is_tried(ecgen, fix):
