@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import shutil
 import subprocess
-import tarfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -71,8 +70,9 @@ def failing(patches: list[tuple[Path, int | None]], tarball: Path, scratch: Path
     """With GNU patch, at the level that EasyBuild's own code guesses."""
     from easybuild.tools.filetools import det_patched_files, guess_patch_level
 
-    with tarfile.open(tarball) as archive:
-        archive.extractall(scratch, filter="data")
+    if not patches:
+        return []
+    subprocess.run(["tar", "-xf", tarball, "-C", scratch], check=True)
     [top], failed = scratch.iterdir(), []
     for path, stated in patches:
         level = guess_patch_level(det_patched_files(str(path)), str(top)) if stated is None else stated
@@ -102,7 +102,7 @@ def replay(step: tuple[str, str, str, str, list[str]], scratch: Path, with_old_s
     count["faults"] = len(failing(series, source, fresh(scratch)))
     count["faults"] += hashlib.sha256(source.read_bytes()).hexdigest() not in str(new["checksums"][0])
     ported = {patch["name"] for patch in result["patches"] if patch["verdict"] == "ported"}
-    broken = set(failing(patches, source, fresh(scratch))) & set(remade)
+    broken = set(failing(patches, source, fresh(scratch))) & set(remade) if remade else set()
     count.update({"remade": len(remade), "remade and ported": len(ported & set(remade))})
     count.update({"broken": len(broken), "broken and ported": len(broken & ported)})
     return count

@@ -90,6 +90,9 @@ def test_cudas_libraries_follow_the_pins_of_the_source(ecgen):
     assert (ours["NCCL"], ours["cuDNN"], ours["cuSPARSELt"]) == ("2.26.2", "9.5.1.17", "0.6.3.2")
     assert any("triton_version.txt:1 tests with Triton 3.99.0" in text for text in result["warnings"])
 
+    result = ecgen.one("bump", path, "--version", "2.8.0", "--cuda", "12.99.0", "--source", source)
+    assert "Triton-3.99.0-gfbf-2024a-CUDA-12.99.0.eb" in [step["file"] for step in result["prerequisites"]]
+
 
 def test_what_has_to_be_made_first_comes_in_order_and_its_commands_make_it(ecgen):
     recipe("GCCcore", "14.2.0", toolchain="", folder="robot")

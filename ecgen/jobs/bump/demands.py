@@ -95,8 +95,15 @@ class Follower:
         tested = f"{pin.where} tests with {pin.name} {pin.least_version}"
         if found := Offers(revision, pin.name, listed).meeting(pin.accepts):
             self._set(found, listed, tested)
+        elif self._is_yet_to_make(listed) and listed.version.count(".") == str(pin.least_version).count("."):
+            self._set(Found(listed._replace(version=pin.least_version), pin.where, []), listed, tested)
         else:
             revision.warnings.append(f"{tested}, which the robot path lacks, so {listed.version} is used")
+
+    def _is_yet_to_make(self, listed: Dependency) -> bool:
+        """Then it may as well be made in the version that the source wants."""
+        suffix = self._revision.easyconfig.resolve(listed.suffix)
+        return not self._revision.generation.available(listed.name, suffix, listed.toolchain)
 
     def _mend(self, breach: Breach) -> Iterator[Proposal]:
         demand, provider = breach.demand, breach.provider

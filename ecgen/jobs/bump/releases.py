@@ -105,7 +105,8 @@ def _with_source(revision: Revision, release: Release, is_main: bool) -> Release
     if path is None:
         return release
     if not _is_unpackable(path, new):
-        workspace.sources = Sources(workspace.locator, None)  # nothing can be read from it
+        if named:
+            workspace.sources = Sources(workspace.locator, None)  # the rules can read nothing from it
         return release._replace(file=path)
     sources = workspace.sources if named else Sources(workspace.locator, path)
     try:
