@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import easyconfig, patch, sha, shipped, source_tree, write
+from tests.helpers import BARE, easyconfig, entry, excluding, exclusion_fix, patch, sha, shipped, source_tree, write
 from tests.packages import needing, recipe, requiring, robot, unpacked, with_source
 from tests.support import parsed
 
@@ -128,3 +128,12 @@ def test_a_patch_for_one_version_of_a_dependency_is_questioned(ecgen, name, desc
     path = recipe("foo", "1.0", f"patches = ['{name}']\nchecksums = ['{sha(file)}']\n" + needing(("Z3", "4.13.0")))
     result = ecgen.one("bump", path, "--toolchain", "GCCcore/14.2.0", "--robot-paths", "robot")
     assert any(name in text and "4.15.1" in text for text in result["warnings"]) == is_questioned
+
+
+def test_leaving_cuda_drops_no_fix_that_the_knowledge_brings_back(ecgen):
+    path = easyconfig(excluding("test_site").replace("        '", "        # Why\n        '"), cuda="12.1.1")
+    easyconfig(excluding("test_site"), toolchain="foss/2023b", cuda="12.4.0")
+    easyconfig(toolchain="foss/2023b")
+    result = ecgen.one("bump", path, "--cuda", "none", "--knowledge", entry(rest=exclusion_fix()), *BARE)
+    assert [change["kind"] for change in result["changes"]] == ["cuda"]
+    assert "# Why" in Path(result["path"]).read_text()

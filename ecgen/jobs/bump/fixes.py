@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ecgen.decide.catalogue import Reasons, labels_in, observed_fixes
+from ecgen.decide.known import known_fixes
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.fixes.base import Fix
 from ecgen.kb.conditions import holds, version_holds
@@ -38,7 +39,10 @@ def drop_cuda_fixes(revision: Revision) -> None:
     reasons = Reasons(revision.workspace.knowledge, target)
     with_cuda = labels_in(seen for seen in siblings if seen.target.has_cuda)
     without = labels_in(seen for seen in siblings if not seen.target.has_cuda)
+    due = {proposal.label for proposal in known_fixes(revision, ()) if proposal.is_sure}  # they would come back
     for label, fix in observed_fixes(observe(revision.easyconfig)).items():
+        if label in due:
+            continue
         entry = reasons.entry_for(fix)
         is_ruled_out = entry and entry.when.cuda and holds(entry.when, target, Host()) is False
         if label not in without and (is_ruled_out or (without and label in with_cuda)):
