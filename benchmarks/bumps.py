@@ -77,6 +77,10 @@ def apply_series(patches: list[Path], source: Path, scratch: Path, watch: set[st
             re.sub(r"^(?:[ab]|pytorch[^/]*)/", "", name)
             for name in re.findall(r"(?m)^\+\+\+ (\S+)", patch.read_text(errors="replace"))
         ]
+        level = int(f"+++ {paths[0]}" not in patch.read_text(errors="replace"))
+        below = paths[0].partition("/")[2]
+        if "/" in below and not (source / paths[0]).exists() and (source / below).is_file():  # eb strips that far too
+            paths, level = [path.partition("/")[2] for path in paths], level + 1
         for path in paths:
             if (source / path).is_file() and not (scratch / path).exists():
                 (scratch / path).parent.mkdir(parents=True, exist_ok=True)
@@ -84,7 +88,6 @@ def apply_series(patches: list[Path], source: Path, scratch: Path, watch: set[st
         before = {
             path: (scratch / path).read_text() for path in paths if path.endswith(".py") and (scratch / path).exists()
         }
-        level = int(f"+++ {paths[0]}" not in patch.read_text(errors="replace"))
         done = subprocess.run(
             ["patch", f"-p{level}", "-N", "-t", "-i", patch], cwd=scratch, capture_output=True, check=False
         )
@@ -147,7 +150,9 @@ def replay(step: int, scratch: Path, with_old_source: bool = True) -> tuple[list
     faults += [
         found["message"]
         for found in findings
-        if found["severity"] == "error" and ".tar.gz has no checksum" not in found["message"]
+        if found["severity"] == "error"
+        and ".tar.gz has no checksum" not in found["message"]
+        and not any(found["message"] in warning for warning in result["warnings"])  # a pin, which bump has told of
     ]
     return judged, faults
 

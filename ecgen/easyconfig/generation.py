@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.easyconfig.folders import easyconfigs_below, folders_of
+from ecgen.easyconfig.folders import easyconfigs_below, folders_of, letter_of
 from ecgen.easyconfig.model import MAX_BYTES, Dependency, Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
@@ -104,7 +104,9 @@ class Generation:
         versions = self.available(dependency.name, suffix, toolchain)
         if not versions:
             return None
-        users = self.users(dependency.name, but_for) if len(versions) > 1 else Counter()
+        merits = [merit(version) for version in versions]
+        is_tie = merits.count(max(merits)) > 1  # only then is it worth reading the whole generation
+        users = self.users(dependency.name, but_for) if is_tie else Counter()
         best = max(
             versions,
             key=lambda version: (
@@ -117,10 +119,12 @@ class Generation:
         return Choice(best, versions[best], sorted(set(versions) - {best}, key=natural), users[best])
 
     def names_like(self, package: str) -> list[str]:
-        """How the software of this generation is spelt that has the name of a Python package."""
+        """How the software on the robot path is spelt that has the name of a Python package."""
         wanted = plain_name(package)
-        files = (path.name for path in self._members if plain_name(path.name).startswith(f"{wanted}-"))
-        return sorted({file[: len(wanted)] for file in files if file[len(wanted) + 1].isdigit()})
+        folders = (folder for root in self.roots for folder in (root / letter_of(wanted), root) if folder.is_dir())
+        entries = (entry for folder in folders for entry in os.listdir(folder))
+        pattern = re.compile(rf"{re.escape(wanted)}($|-[0-9].*-eb$)")
+        return sorted({entry[: len(wanted)] for entry in entries if pattern.match(plain_name(entry))})
 
     def files_with_extension(self, package: str) -> list[Path]:
         """Those of this generation whose text lists it in `exts_list`."""
