@@ -16,6 +16,7 @@ from benchmarks import (
     hook,
     logs,
     named_patches,
+    packages,
     quotes,
     replay,
     siblings,
@@ -37,8 +38,11 @@ BENCHMARKS = {
     "hook": hook.run,
     "bumps": bumps.verdicts,
     "bump-speed": bumps.speed,
+    "packages": packages.run,
+    "tarball": bumps.tarball,
     "skips": skips.run,
-    "toolchains": toolchains.run,
+    "toolchains": toolchains.dependencies,
+    "toolchain-speed": toolchains.speed,
 }
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import os
+import random
 import re
 import shutil
 import subprocess
@@ -26,6 +28,8 @@ STEPS = [
 ]
 # conda-forge's own edits of its trees make these fail.
 SPOILT = ("fix-cuda-gcc-version-check", "do-not-checkout-nccl")
+
+_COPIES, _NOISE = 6, 150_000_000  # for a tarball of 300 MB
 
 
 class Judged(NamedTuple):
@@ -73,6 +77,10 @@ def apply_series(patches: list[Path], source: Path, scratch: Path, watch: set[st
             re.sub(r"^(?:[ab]|pytorch[^/]*)/", "", name)
             for name in re.findall(r"(?m)^\+\+\+ (\S+)", patch.read_text(errors="replace"))
         ]
+        level = int(f"+++ {paths[0]}" not in patch.read_text(errors="replace"))
+        below = paths[0].partition("/")[2]
+        if "/" in below and not (source / paths[0]).exists() and (source / below).is_file():  # eb strips that far too
+            paths, level = [path.partition("/")[2] for path in paths], level + 1
         for path in paths:
             if (source / path).is_file() and not (scratch / path).exists():
                 (scratch / path).parent.mkdir(parents=True, exist_ok=True)
@@ -80,7 +88,6 @@ def apply_series(patches: list[Path], source: Path, scratch: Path, watch: set[st
         before = {
             path: (scratch / path).read_text() for path in paths if path.endswith(".py") and (scratch / path).exists()
         }
-        level = int(f"+++ {paths[0]}" not in patch.read_text(errors="replace"))
         done = subprocess.run(
             ["patch", f"-p{level}", "-N", "-t", "-i", patch], cwd=scratch, capture_output=True, check=False
         )
@@ -143,7 +150,9 @@ def replay(step: int, scratch: Path, with_old_source: bool = True) -> tuple[list
     faults += [
         found["message"]
         for found in findings
-        if found["severity"] == "error" and ".tar.gz has no checksum" not in found["message"]
+        if found["severity"] == "error"
+        and ".tar.gz has no checksum" not in found["message"]
+        and not any(found["message"] in warning for warning in result["warnings"])  # a pin, which bump has told of
     ]
     return judged, faults
 
@@ -199,3 +208,28 @@ def speed(scratch: Path) -> None:
         ratio <= 3,
         "at most 3",
     )
+
+
+def big_tarball(scratch: Path) -> Path:
+    """2.6.0 at the size of a release. Copies of its own code and some noise stand in for the submodules."""
+    top = shutil.copytree(tree("2.6.0"), scratch / "pytorch-v2.6.0", symlinks=True)
+    for number in range(_COPIES):
+        for folder in ("aten", "torch", "test"):
+            shutil.copytree(top / folder, top / "third_party" / f"copy-{number}" / folder, copy_function=os.link)
+    packed = scratch / "pytorch-v2.6.0.tar.gz"
+    (top / "third_party" / "noise.bin").write_bytes(random.Random(0).randbytes(_NOISE))
+    subprocess.run(["tar", "--hard-dereference", "-czf", packed, "-C", scratch, top.name], check=True)
+    return packed
+
+
+def tarball(scratch: Path) -> None:
+    packed, (old, new) = big_tarball(scratch), (STEPS[-3][0], STEPS[-2][0])
+    commands = {
+        "bump": ["ecgen", "bump", old, "--version", "2.6.0", "--source", packed],
+        "check": ["ecgen", "check", PYTORCH / new, "--source", packed],
+    }
+    peer, *costs = side_by_side([["tar", "-tzf", packed], *commands.values()], lambda: alone(old, fresh(scratch)), 3)
+    for name, mine in zip(commands, costs):
+        ratio = mine.seconds / peer.seconds
+        figure = f"{mine.seconds:.1f} s, {mine.megabytes:.0f} MB, {ratio:.2f} times tar -tzf ({peer.seconds:.1f} s)"
+        report(f"{name} with a tarball of {packed.stat().st_size / 1e6:.0f} MB", figure, ratio <= 1.5, "at most 1.5")

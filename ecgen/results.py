@@ -139,6 +139,14 @@ class CarriedPatch(Struct, frozen=True):
     command: Optional[str] = None  # of a conflict: the shell command that opens it for mending
 
 
+class Prerequisite(Struct, frozen=True):
+    """An easyconfig that has to be made before a bumped one can be built."""
+
+    file: str
+    command: Optional[str]  # None if there is no easyconfig to start from
+    needed_by: str
+
+
 class EditedEasyconfig(Struct, frozen=True):
     """What was done to one easyconfig."""
 
@@ -154,6 +162,7 @@ class BumpedEasyconfig(EditedEasyconfig, frozen=True):
     """The new easyconfig of a bump."""
 
     patches: tuple[CarriedPatch, ...]
+    prerequisites: tuple[Prerequisite, ...] = ()  # in the order in which to make them
 
 
 class Result(Struct, frozen=True, kw_only=True):

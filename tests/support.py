@@ -35,6 +35,13 @@ def tree(version: str) -> Path:
 
 
 @cache
+def sdist(package: str, version: str) -> Path:
+    """The source of a package on PyPI, fetched on first use."""
+    command = [sys.executable, ROOT / "tools" / "sdist", package, version, CACHE / "sdists"]
+    return Path(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
+
+
+@cache
 def stand_in() -> Path:
     """The folder of tools/stand-in-build, set up on first use. Run one build at a time in it."""
     folder = Path(os.environ.get("ECGEN_TEST_STAND_IN", CACHE / "stand-in"))
