@@ -107,6 +107,9 @@ class KnownPatch(Fix, tag="patch", frozen=True):
             result = carried.source.attempt(Patch.parse(self.content(revision) or b""), self.level)
             if result.problem:
                 return f"It does not apply after the others: {result.problem}"
+        content = None if carried else self.content(revision)
+        if content and (problem := revision.problem_with(self.name, content, self.level)):
+            return f"It does not apply to this source: {problem}"
         companions = self._companions(revision)
         for other in revision.patch_names:
             is_suspect = other not in companions and siblings.overlap(self.name, other)

@@ -16,14 +16,14 @@ from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.patches.applying import PatchedSource
-from ecgen.patches.patch import Patch
+from ecgen.patches.patch import Patch, decode, header_names
 from ecgen.publish.history import removed_lines
 from ecgen.results import CarriedPatch, Change, Prerequisite
 from ecgen.software import software_of
 from ecgen.software.base import Tests
 from ecgen.workspace import Workspace
 from ecgen.workspace.ordering import position_of
-from ecgen.workspace.series import apply_series
+from ecgen.workspace.series import Series, apply_series, extend, read_series
 from ecgen.workspace.siblings import Siblings
 
 
@@ -67,7 +67,7 @@ class Revision:
         self.prerequisites: list[Prerequisite] = []
         self.carried: Carried | None = None
         self._applied: list[PatchSpec] | None = None
-        self._patched: PatchedSource | None = None
+        self._series: Series | None = None
         self._tests: Tests | None = None
 
     @property
@@ -107,9 +107,21 @@ class Revision:
         """The source as the build would see it, with the changes so far."""
         if self._applied != self.easyconfig.patches:
             source = self.workspace.sources.open(self.easyconfig, self.finder)
-            self._patched = apply_series(self.easyconfig, self.finder, source).source if source else None
+            self._series = apply_series(self.easyconfig, self.finder, source) if source else None
             self._applied, self._tests = self.easyconfig.patches, None
-        return self._patched
+        return self._series.source if self._series else None
+
+    def problem_with(self, name: str, content: bytes, level: int | None) -> str | None:
+        """Why a further patch would not apply to the source that the user named."""
+        source = self.workspace.sources.open(self.easyconfig, self.finder) if self.workspace.sources.named else None
+        if source is None:
+            return None
+        patch, series = Patch.parse(content), read_series(self.easyconfig, self.finder)
+        earlier = self.patch_names[: position_of(name, self.patch_names, self.siblings)]
+        # The whole series for each of fifty patches would take a minute.
+        related = _related(patch, [(spec, other) for spec, other in series if spec.name in earlier])
+        tried = extend(Series(PatchedSource(source), {}), self.easyconfig, related)
+        return tried.source.attempt(patch, level).problem
 
     def tests(self) -> Tests | None:
         """The tests in that source."""
@@ -149,3 +161,17 @@ class Revision:
             if name not in self.patch_names and self.finder.read(name) in (None, content) and not is_upstreams:
                 return name
         raise EcgenError(f"has no free name for a patch such as {name}", self.place.path)
+
+
+def _related(patch: Patch, earlier: Sequence[tuple[PatchSpec, Patch]]) -> list[tuple[PatchSpec, Patch]]:
+    """Those that may change its files, or the files of another that does."""
+    names, related = _base_names(patch), list[tuple[PatchSpec, Patch]]()
+    for spec, other in reversed(earlier):
+        if names & _base_names(other):
+            names |= _base_names(other)
+            related.insert(0, (spec, other))
+    return related
+
+
+def _base_names(patch: Patch) -> set[str]:
+    return {os.path.basename(name) for name in header_names(decode(patch.content))}

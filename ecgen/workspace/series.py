@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import posixpath
 import zlib
+from collections.abc import Sequence
 from importlib import import_module
 from typing import NamedTuple
 
@@ -27,9 +28,11 @@ class Series(NamedTuple):
 
 
 def apply_series(easyconfig: Easyconfig, finder: PatchFinder, source: Source) -> Series:
-    series = Series(PatchedSource(source), {})
-    patches = read_series(easyconfig, finder)
-    source.expect(diff.path for _, patch in patches for diff in patch.files)
+    return extend(Series(PatchedSource(source), {}), easyconfig, read_series(easyconfig, finder))
+
+
+def extend(series: Series, easyconfig: Easyconfig, patches: Sequence[tuple[PatchSpec, Patch]]) -> Series:
+    series.source.source.expect(diff.path for _, patch in patches for diff in patch.files)
     for listed, patch in patches:
         spec = within_source(listed, easyconfig)
         series.results[spec.name] = series.source.apply(patch, spec.level, spec.subdir, spec.options)

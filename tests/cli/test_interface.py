@@ -137,6 +137,11 @@ def test_the_entries_in_the_manual_are_valid(ecgen):
     ecgen("kb", "lint", "--knowledge", "site")
 
 
+def test_the_sample_of_triage_is_what_it_prints(ecgen, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert ecgen("triage", "examples/failed-build.log").out in (ROOT / "docs" / "triage.md").read_text()
+
+
 def test_links_within_the_manual_lead_somewhere():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):

@@ -22,6 +22,7 @@ from tests.helpers import (
     patch,
     sha,
     shipped,
+    source_tree,
     values,
     write,
 )
@@ -281,3 +282,13 @@ def test_the_clash_of_pytest_shard_is_cured_by_dropping_it(ecgen):
     assert values(ecgen.one("update", path, "--log", log)["changes"]) == ["pytest-shard"]
     kept = [entry for entry in before["builddependencies"] if entry[0] != "pytest-shard"]
     assert (parsed(path)["builddependencies"], parsed(path)["excluded_tests"]) == (kept, before["excluded_tests"])
+
+
+def test_a_known_patch_that_does_not_fit_the_named_source_is_only_suggested(ecgen):
+    fits, misfit = patch("site/fits.patch"), patch("site/misfit.patch", "test/test_b.py")
+    fixes = f'[[fixes]]\nkind = "patch"\nname = "{fits.name}"\n'
+    entry(rest=fixes), entry(rest=fixes.replace(fits.name, misfit.name), id="other")
+    source = source_tree({"test/test_a.py": "a = 1\n", "test/test_b.py": "b = 1\n"})
+    result = ecgen.one("update", easyconfig(), "--source", source, "--knowledge", "site", *BARE)
+    assert (values(result["changes"]), values(result["suggestions"])) == ([fits.name], [misfit.name])
+    assert "does not apply to this source" in result["suggestions"][0]["reason"]

@@ -95,15 +95,18 @@ def test_the_walkthrough_runs_as_it_is_written():
     shutil.copy(ROOT / "examples" / "failed-build.log", "build.log")
     folder = Path("easybuild-easyconfigs/easybuild/easyconfigs/p/PyTorch")
     folder.mkdir(parents=True)
-    start = PYTORCH / "PyTorch-2.1.2-foss-2023b.eb"
+    start = PYTORCH / "PyTorch-2.6.0-foss-2024a.eb"
     for name in (start.name, *parsed(start)["patches"]):
         shutil.copy(PYTORCH / name, folder)
     setup = "(cd easybuild-easyconfigs && git init -q && git add . && git commit -qm start)\n"
-    places = {"SOURCE": str(tree("2.3.0")), "OLD_SOURCE": str(tree("2.1.2")), "LOG": str(Path("build.log").resolve())}
+    places = {"SOURCE": str(tree("2.7.1")), "OLD_SOURCE": str(tree("2.6.0")), "LOG": str(Path("build.log").resolve())}
+    places["HOME"] = str(Path.cwd())
     done = subprocess.run(["bash", "-ec", setup + script], env=os.environ | places, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
     last = [line for line in done.stdout.splitlines() if "eb --new-pr" in line][-1]
-    assert "PyTorch-2.3.0_skip-test_conj_copy_cpu_complex64.patch" in last
+    assert "PyTorch-2.7.1_increase-tolerance-test_cdist_large_cpu.patch" in last
+    assert "PyTorch-2.7.1_fix-inductor-device-interface.patch" in last
+    assert "ecgen patch open PyTorch-2.7.1-foss-2024a.eb mend-fix-inductor-device-interface" in done.stdout
 
 
 def test_the_knowledge_does_not_put_a_misplaced_patch_back(ecgen):
