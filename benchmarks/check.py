@@ -17,8 +17,7 @@ from tests.rules.easybuild_judge import complaints
 from tests.support import EASYCONFIGS
 
 PLANTED = 500
-SAMPLE = 300  # files for eb, which would take many minutes for all
-_WITH_BYTECODE = {name: value for name, value in ENVIRONMENT.items() if name != "PYTHONDONTWRITEBYTECODE"}
+SAMPLE = 300
 
 
 def run(scratch: Path) -> None:
@@ -90,7 +89,7 @@ def _cost(command: list[str], output: Path) -> tuple[float, float]:
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     peak = 0
     with output.open("w") as stream:
-        process = subprocess.Popen(command, env=_WITH_BYTECODE, cwd=output.parent, stdout=stream, stderr=stream)
+        process = subprocess.Popen(command, env=ENVIRONMENT, cwd=output.parent, stdout=stream, stderr=stream)
         while process.poll() is None:
             peak = max(peak, _kilobytes(process.pid))
             time.sleep(0.2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import sys
 from pathlib import Path
 
 from benchmarks.harness import checkout, fresh, report, side_by_side
@@ -27,10 +28,14 @@ def speed(scratch: Path) -> None:
         "update with nothing to do": ["ecgen", "update", "PyTorch-2.0.1-foss-2022b.eb"],
     }
     inject = ["eb", "--fetch", "--inject-checksums", "sha256", "--force", NAME]
-    update, peer, *others = side_by_side([["ecgen", "update", NAME], inject, *light.values()], prepare, rounds=11)
+    imports = [sys.executable, "-c", "import libcst, git, jinja2"]
+    commands = [["ecgen", "update", NAME], imports, inject, *light.values()]
+    update, floor, peer, *others = side_by_side(commands, prepare, rounds=15)
+    ratio = update.seconds / floor.seconds
+    figure = f"{update.seconds:.2f} s, {ratio:.2f} times the import of its libraries ({floor.seconds:.2f} s)"
+    report("update with its commit", figure, ratio <= 1.15, "at most 1.15")
     ratio = peer.seconds / update.seconds
-    figure = f"{update.seconds:.2f} s, {ratio:.1f} times as fast as eb --inject-checksums ({peer.seconds:.2f} s)"
-    report("update with its commit", figure, ratio >= 2.5, "2.5")
+    report("beside eb", f"{ratio:.1f} times as fast as eb --inject-checksums ({peer.seconds:.2f} s)")
     report("its memory", f"{update.megabytes:.0f} MB", update.megabytes < 100, "under 100")
     for name, other in zip(light, others):
         share = other.seconds / update.seconds

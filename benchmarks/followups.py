@@ -6,9 +6,6 @@ A step is one file from a release to the next, or from an easyconfig to the next
 from __future__ import annotations
 
 import shutil
-import subprocess
-import sys
-import tarfile
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -16,8 +13,9 @@ from typing import Any, NamedTuple
 
 import ecgen
 from benchmarks.harness import fresh, report
+from benchmarks.releases import unpacked
 from ecgen.easyconfig.order import is_helper
-from tests.support import CACHE, EASYCONFIGS, SOURCE_BUILDS, parsed
+from tests.support import EASYCONFIGS, SOURCE_BUILDS, parsed
 
 RELEASES = ("4.7.2", "4.8.2", "4.9.0", "4.9.4", "5.0.0", "5.1.2", "5.2.1", "5.3.0", "5.4.0")
 _DEPENDENCIES = {"dependencies": "dependency", "builddependencies": "build_dependency"}
@@ -42,32 +40,11 @@ def run(scratch: Path) -> None:
 
 
 def _release_steps(scratch: Path) -> Iterator[Step]:
-    trees = [*(_unpacked(release, scratch) for release in RELEASES), EASYCONFIGS]
+    trees = [*(unpacked(release, scratch) for release in RELEASES), EASYCONFIGS]
     for older, newer in zip(trees, trees[1:]):
         for old in sorted(older.glob("p/PyTorch/*.eb")):
             if (new := newer / old.relative_to(older)).exists():
                 yield Step(old, new, newer)
-
-
-def _unpacked(release: str, scratch: Path) -> Path:
-    """The easyconfigs of PyTorch in a release, with their patches, and the names of all the others."""
-    folder = CACHE / "releases" / release
-    if not any(folder.glob("*.tar.gz")):
-        download = ["pip", "download", "--quiet", "--no-deps", "--dest", folder, f"easybuild-easyconfigs=={release}"]
-        subprocess.run([sys.executable, "-m", *download], check=True)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        for member in archive:
-            name = member.name.partition("/easybuild/easyconfigs/")[2]
-            if member.isfile() and name.startswith(("p/PyTorch/", "f/foss", "i/intel/")):
-                _write(scratch / release / name, archive.extractfile(member).read())
-            elif member.isfile() and name.endswith(".eb") and not name.startswith("__"):
-                _write(scratch / release / name, b"")
-    return scratch / release
-
-
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
 
 
 def _sibling_steps() -> Iterator[Step]:

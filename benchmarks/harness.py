@@ -16,6 +16,8 @@ from tests.support import BIN, EB_SETTINGS, GIT_IDENTITY
 
 _DEBIAN_LMOD = "/usr/share/lmod/lmod/libexec"
 ENVIRONMENT = os.environ | EB_SETTINGS | GIT_IDENTITY | {"PATH": f"{BIN}:{os.environ['PATH']}:{_DEBIAN_LMOD}"}
+# eb runs Python with -O, so pip's bytecode does not serve it. It must be free to keep its own.
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)
 Command = Sequence[object]
 misses: list[str] = []
 
@@ -50,8 +52,12 @@ def cost(command: Command, cwd: Path) -> Cost:
     return Cost(float(seconds), float(megabytes))
 
 
-def side_by_side(commands: Sequence[Command], prepare: Callable[[], Path], rounds: int = 7) -> list[Cost]:
+def side_by_side(
+    commands: Sequence[Command], prepare: Callable[[], Path], rounds: int = 7, is_cold: bool = True
+) -> list[Cost]:
     """The median of each command. They take turns, so that a busy moment hits all alike."""
+    for command in commands if is_cold else ():
+        cost(command, prepare())  # for its bytecode, and the files that it reads
     costs = [[cost(command, prepare()) for command in commands] for _ in range(rounds)]
     return [Cost(*map(statistics.median, zip(*column))) for column in zip(*costs)]
 
