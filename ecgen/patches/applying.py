@@ -195,6 +195,10 @@ class PatchedSource:
         return old if self.is_file(old) and not self.is_file(new) else new
 
 
+def is_reversal(options: Sequence[str]) -> bool:
+    return any(re.fullmatch(r"-\w*R\w*|--reverse", option) for option in options)
+
+
 def _join(start: str, name: str) -> str:
     path = posixpath.normpath(posixpath.join(start, name))
     return path if name and path != "." else ""

@@ -11,7 +11,8 @@ _NO_FILE = re.compile(
 )
 _PATCHING = re.compile(r"patching (?:file|symbolic link) (.*)")
 _REMARK = re.compile(
-    r"Hunk #\d+ succeeded|\((Stripping trailing|Patch is indented)|patch unexpectedly ends in middle|$"
+    r"Hunk #\d+ (succeeded|merged|NOT MERGED|already applied)"
+    r"|\((Stripping trailing|Patch is indented)|patch unexpectedly ends in middle|$"
 )
 _FAILED = re.compile(r"Hunk #\d+ FAILED at \d+(?: \(different line endings\))?")
 

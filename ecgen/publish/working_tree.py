@@ -23,6 +23,8 @@ from ecgen.publish.writing import folders_made, uninterrupted
 _BRANCH = "refs/heads/series"
 # They outrank the source's own attributes, so that git sees the bytes that GNU patch will see.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
+# They outrank the user's, with which git would overlook an edit, or run hooks that are meant for other projects.
+_SETTINGS = "[core]\n\tignoreStat = false\n\tfsmonitor = false\n\thooksPath = .git/no-hooks\n"
 _LITTER = ("*.orig", "*.rej", "*~", ".*.sw?", "\\#*#", ".#*", "__pycache__/", ".pytest_cache/", ".idea/", ".vscode/")
 _MAX_CHANGED_BYTES = 256 * MB
 _NO_FILE, _LINK, _CHECKOUT = "000000", "120000", "160000"
@@ -67,6 +69,8 @@ class WorkingTree:
         with folders_made([root]):
             try:
                 initialise(root)
+                with (root / ".git" / "config").open("a") as config:
+                    config.write(_SETTINGS)
                 (root / ".git" / "info").mkdir(exist_ok=True)
                 (root / ".git" / "info" / "attributes").write_text(_ATTRIBUTES)
                 (root / ".git" / "info" / "exclude").write_text("\n".join(_LITTER) + "\n")
@@ -146,12 +150,13 @@ class WorkingTree:
             self._repository.run("add", "--force", "--intent-to-add", paths=files)
 
     @contextmanager
-    def all_staged(self) -> Iterator[None]:
+    def all_staged(self, also: Iterable[str]) -> Iterator[None]:
         """The questions below are about the files as they are, whatever the user has staged. Their index stays."""
         with TemporaryDirectory(prefix="ecgen-") as folder:
             index = Path(folder, "index")
             shutil.copy2(self.root / ".git" / "index", index)
             with self._repository.repo.git.custom_environment(GIT_INDEX_FILE=str(index)):
+                self.announce(also)
                 self._repository.run("add", "--all")
                 yield
 
@@ -174,10 +179,11 @@ class WorkingTree:
             return None
         return bytes(self._repository.repo.git.get_object_data(name)[3])
 
-    def diff_since(self, commit: str, folder: str, prefixes: tuple[str, str]) -> bytes:
+    def diff_since(self, commit: str, folder: str, prefixes: tuple[str, str], is_reversed: bool = False) -> bytes:
         """With names from `folder` on. New files come last, since eb guesses the level from the first name it finds."""
         options = ["--cached", "--patch", "--no-renames", f"--src-prefix={prefixes[0]}", f"--dst-prefix={prefixes[1]}"]
         options += [f"--relative={folder}/"] if folder else []
+        options += ["-R"] if is_reversed else []
         diff = b""
         with TemporaryDirectory(prefix="ecgen-") as scratch:
             output = Path(scratch, "diff")

@@ -305,3 +305,57 @@ def test_no_line_of_the_patch_or_the_source_is_lost_in_the_markers(ecgen, openin
     assert all(f"quick_{number}(" in result for number in patched)
     ours = re.sub(r"(?ms)^<{7}.*?\n(.*?)^[|=]{7}.*?^>{7}.*?\n", r"\1", result)
     assert ours.replace("quick_", "compute_") == text
+
+
+RENAMING = "diff --git a/README b/NEWS\nsimilarity index 100%\nrename from README\nrename to NEWS\n"
+IN_CONTEXT = "*** a/run.sh\n--- b/run.sh\n***************\n*** 1 ****\n! true\n--- 1 ----\n! false\n"
+
+
+@pytest.mark.parametrize("other", [RENAMING, IN_CONTEXT])
+def test_the_prose_stays_and_no_old_diff_does(ecgen, built, opening, other):
+    diff = Path("ecs", changing("one.patch", 5)).read_text().removeprefix(HEAD)
+    write("ecs/one.patch", f"{HEAD}{other}Why five:\n{diff}Only in b: main.o\nThat is all.\n-- \n2.39.5\n")
+    opening(easyconfig := kit("one.patch"), "--patch", "one.patch")
+    git("reset", "--hard", cwd="work")
+    edit("work/src/main.c", "compute_20", "quick_20")
+    ecgen("patch", "save", "work")
+    assert built(easyconfig) == files_of("work")
+    assert Path("ecs/one.patch").read_text().startswith(f"{HEAD}Why five:\n\nThat is all.\n\ndiff --git a/src")
+
+
+def test_a_patch_that_was_spoilt_by_hand_is_not_opened_in_part(ecgen, opening):
+    path = Path("ecs", changing("one.patch", 5, 25))
+    write(path, path.read_text() + "+int last;\n")
+    assert "ignores `+int last;`" in opening(easyconfig := kit(path.name), "--patch", path.name)["warnings"][0]
+    edit(path, "+int value_5", "+int mine;\n+int value_5")
+    refusal = ecgen.refuses("patch", "open", easyconfig, "again", "--source", source(), "--patch", path.name, *BARE)
+    assert "malformed patch at line" in refusal
+
+
+def test_a_patch_in_reverse_stays_so(ecgen, apply_patch, opening):
+    name = patch_between("ecs/one.patch", "run.sh", "false\n", "true\n", HEAD).name
+    edit(easyconfig := kit(name), f"['{name}']", repr([{"name": name, "opts": "-R"}]))
+    opening(easyconfig, "--patch", name)
+    edit("work/README", "Kit", "Kat")
+    ecgen("patch", "save", "work")
+    apply_patch(f"ecs/{name}", "sources/kit-1.0", options="-R")
+    assert files_of("sources/kit-1.0") == files_of("work")
+
+
+def test_a_namesake_of_the_opened_patch_is_not_overwritten(ecgen, opening):
+    write("elsewhere/one.patch", Path("ecs", changing("one.patch", 5)).read_text())
+    opening(kit(changing("one.patch", 25)), "--patch", "elsewhere/one.patch")
+    assert "is not the patch that was opened" in ecgen.refuses("patch", "save", "work")
+
+
+def test_neither_the_settings_of_git_nor_a_reset_hide_a_change(ecgen, built, opening, monkeypatch):
+    write("hooks/post-index-change", "#!/bin/sh\necho ran > hooked\n").chmod(0o755)
+    settings = f"[core]\nignoreStat\nautocrlf\nhooksPath={Path('hooks').resolve()}\n[diff]\nnoprefix\ncontext=0\n"
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(write("settings", settings).resolve()))
+    creation = "--- /dev/null\n+++ b/kept.log\n@@ -0,0 +1 @@\n+text\n"
+    write("ecs/one.patch", Path("ecs", changing("one.patch", 5)).read_text() + creation)
+    opening(easyconfig := kit("one.patch"), "--patch", "one.patch")
+    git("reset", cwd="work")
+    edit("work/README", "Kit", "Kat")
+    ecgen("patch", "save", "work")
+    assert built(easyconfig) == files_of("work") and "kept.log" in files_of("build")

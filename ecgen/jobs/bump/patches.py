@@ -15,7 +15,8 @@ from ecgen.jobs.bump.releases import Release
 from ecgen.patches.applying import PatchedSource, PatchResult
 from ecgen.patches.hunks import FileState
 from ecgen.patches.patch import Patch, encode
-from ecgen.patches.porting import Judgement, Porter, ported_patch
+from ecgen.patches.porting import Judgement, Porter
+from ecgen.patches.prose import with_diff
 from ecgen.results import CarriedPatch, PatchVerdict
 from ecgen.software.base import Software
 from ecgen.workspace.revision import Revision
@@ -98,7 +99,7 @@ class Carrier:
     def _port(self, spec: PatchSpec, judgement: Judgement, source: PatchedSource) -> CarriedPatch:
         revision, new = self._revision, self._release.new
         note = f"Ported to {new.name} {new.version} by ecgen, from {spec.name}"
-        ported = ported_patch(self._files[spec.name], judgement.diff, note)
+        ported = with_diff(self._files[spec.name], judgement.diff, note)
         meant = source.attempt(Patch.parse(encode(judgement.diff)), level=1).changed
         # Now with its description, and with the level left to eb if that guesses it.
         for level in (None, 1):

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
 from ecgen.jobs.patch.markers import leftover
 from ecgen.jobs.patch.opened import Opened
-from ecgen.patches.applying import PatchedSource, PatchResult
+from ecgen.patches.applying import PatchedSource, PatchResult, is_reversal
 from ecgen.patches.patch import Patch, decode, encode
 from ecgen.patches.source import Unpacked
 from ecgen.patches.writing import renamed_diff
 from ecgen.publish.working_tree import ChangedFile, WorkingTree
 from ecgen.software import software_of
+from ecgen.text import listing
 from ecgen.workspace.series import is_patched_from_above, within_source
 
 
@@ -26,6 +27,7 @@ class Edits:
         self._opened = opened
         self._easyconfig = easyconfig
         self.files = tree.changes_since(opened.base)
+        self.left_out = _left_out(tree.ignored_files())
         self._base = PatchedSource(self._source_without(self.files))
 
     def pristine(self) -> Unpacked:
@@ -39,9 +41,11 @@ class Edits:
     def refuse_what_no_patch_holds(self) -> None:
         opened, root = self._opened, self._tree.root
         if not self.files:
-            advice = f"; `ecgen remove --patch {opened.name}` takes a patch out" if opened.name else ""
-            raise EcgenError(f"has no changes to save{advice}", root)
-        for path, (before, after, _) in self.files.items():
+            removal = opened.name and f"`ecgen remove --patch {opened.name}` takes a patch out"
+            raise EcgenError("; ".join(filter(None, ["has no changes to save", self.left_out or removal])), root)
+        for path, (before, after, is_plain) in self.files.items():
+            if not is_plain and (before is not None or after is None):
+                raise EcgenError("is or was a link or a checkout, which cannot be saved; undo that change", root / path)
             if b"\0" in (before or b"") + (after or b"") and before != after:
                 raise EcgenError("is a binary file, which GNU patch cannot change; undo that change", root / path)
             if marker := leftover(path, before or b"", after or b"", opened.content, path in opened.marked):
@@ -52,6 +56,12 @@ class Edits:
         """Whether that patch makes these files, without fuzz."""
         trial = self._attempt(content, spec)
         return not trial.has_fuzz and not self._flaw(trial)
+
+    def refuse_unless_made_by(self, content: bytes, spec: PatchSpec) -> None:
+        """The diff is proven already, but GNU patch may find another in the text above it."""
+        if flaw := self._flaw(self._attempt(content, spec)):
+            cause = f"GNU patch takes a part of the description of {self._opened.name} for a diff: {flaw}"
+            raise EcgenError(f"{cause}. Copy your changes to a folder that is opened without --patch", self._tree.root)
 
     def changes_modes_as(self, content: bytes) -> bool:
         ours = self._tree.diff_since(self._opened.base, "", ("a/", "b/"))
@@ -76,7 +86,7 @@ class Edits:
         level = 1 if spec.level is None else spec.level
         top = f"{self._opened.top_name}/" if is_patched_from_above(spec, self._easyconfig) else ""
         prefixes = ("a/" * level + top, "b/" * level + top)
-        diff = decode(self._tree.diff_since(self._opened.base, start, prefixes))
+        diff = decode(self._tree.diff_since(self._opened.base, start, prefixes, is_reversal(spec.options.split())))
         for path, text in self._opened.unseen.items():
             diff += renamed_diff(Patch.parse(text).files[0], path.removeprefix(f"{start}/"), prefixes)
         return diff
@@ -93,3 +103,7 @@ class Edits:
             if file is None or (file.is_plain and trial.changed.get(path, file.before) != file.after):
                 return f"it would not give {path} as it is here"
         return None
+
+
+def _left_out(ignored: Sequence[str]) -> str | None:
+    return f"not saved, as git ignores it: {listing(ignored)}; `git add -f` takes it in" if ignored else None

@@ -14,6 +14,7 @@ from ecgen.patches.applying import PatchedSource, PatchResult
 from ecgen.patches.patch import NO_FILE, Patch, encode
 from ecgen.patches.porting import Porter
 from ecgen.patches.porting.marking import with_markers
+from ecgen.patches.prose import ignored_change
 from ecgen.patches.source import Source, is_gits, is_inside, stays_inside
 from ecgen.publish.working_tree import Commit, WorkingTree
 from ecgen.results import PatchVerdict
@@ -23,9 +24,10 @@ from ecgen.workspace.series import read_patch, within_source
 
 
 class Uncommitted(NamedTuple):
-    """Of the patch that is open: its diffs of the files that the source lacks, and the files that have markers."""
+    """What `Opened` has to know of the patch that is open."""
 
     unseen: dict[str, bytes]
+    touched: tuple[str, ...]
     marked: tuple[str, ...]
 
 
@@ -67,7 +69,9 @@ class Laying:
     def leave_uncommitted(self, spec: PatchSpec, patch: Patch, old: PatchResult | None) -> Uncommitted:
         trial = self._attempt(spec, patch)
         if trial.doubt:
-            raise EcgenError(f"{spec.name} cannot be opened: {trial.doubt}", self._revision.place.origin)
+            raise self._refusal(spec.name, trial.doubt)
+        if line := ignored_change(patch):
+            self._warnings.append(f"patch ignores `{line[:60]}` in {spec.name}, as the @@ line above does not count it")
         if spec in self._revision.easyconfig.patches and not trial.problem:
             self._apply(trial)  # as in the build
             touched = _touched(trial)
@@ -78,7 +82,7 @@ class Laying:
         if unseen:
             self._warnings.append(f"the source lacks {listing(unseen)}; that part of the patch stays as it is")
         marked = tuple(sorted({conflict.path for conflict in conflicts_in(self._tree.root, touched)}))
-        return Uncommitted(unseen, marked)
+        return Uncommitted(unseen, tuple(sorted(touched)), marked)
 
     def _unseen(self, trial: PatchResult) -> dict[str, bytes]:
         lacking = {path for path in trial.unverified if not self._source.is_file(path)}
@@ -106,19 +110,30 @@ class Laying:
     def _mark(self, name: str, trial: PatchResult, old: PatchResult | None, porter: Porter) -> set[str]:
         blocks = porter.blocks(name, trial, old)
         if not blocks:
-            said = self._apply(trial, "--merge=diff3")
-            if missing := output.files_not_found(said):
-                self._warnings.append(f"left out of {name}: all its changes to {listing(missing)}, which is not there")
-            self._warnings.append(f"GNU patch has merged what it could of {name}; compare `git diff` with the patch")
-            return _touched(trial)
+            return self._merge(name, trial)
         marked = with_markers(blocks, self._source)
         self._warnings += (f"left out of {name}: {cause}" for cause in dict.fromkeys(marked.left_out))
         deleted = {file.path for file in trial.files if file.diff.new_path == NO_FILE}
         for path, content in marked.contents.items():
             if not is_inside(path) or is_gits(path) or not stays_inside(self._tree.root / path, self._tree.root):
-                raise EcgenError(f"{name} cannot be opened: {path} is not in the source", self._revision.place.origin)
+                raise self._refusal(name, f"{path} is not in the source")
             self._tree.write(path, None if path in deleted and not content.strip() else content)
         return set(marked.contents)
+
+    def _merge(self, name: str, trial: PatchResult) -> set[str]:
+        """For a patch that the porter cannot take apart."""
+        code, said = self._apply(trial, "--merge=diff3")
+        if code > 1:  # it has stopped halfway, and the rest would be lost
+            raise self._refusal(name, f"{said.strip().splitlines()[-1][:200]}. Mend the patch file itself first")
+        if missing := output.files_not_found(said):
+            self._warnings.append(f"left out of {name}: all its changes to {listing(missing)}, which is not there")
+        if complaint := output.complaint(said):
+            self._warnings.append(f"left out of {name}: {complaint}")
+        self._warnings.append(f"GNU patch has merged what it could of {name}; compare `git diff` with the patch")
+        return _touched(trial)
+
+    def _refusal(self, name: str, cause: str) -> EcgenError:
+        return EcgenError(f"{name} cannot be opened: {cause}", self._revision.place.origin)
 
     def _attempt(self, listed: PatchSpec, patch: Patch) -> PatchResult:
         spec = within_source(listed, self._revision.easyconfig)
@@ -127,10 +142,10 @@ class Laying:
             return PatchResult(patch, doubt="it changes the files of git itself")
         return trial
 
-    def _apply(self, trial: PatchResult, *options: str) -> str:
+    def _apply(self, trial: PatchResult, *options: str) -> tuple[int, str]:
         """GNU patch does it again in the folder, since only it knows of modes, links and renamings."""
         options = (f"-p{trial.level}", *trial.options, *options)
-        return gnu_patch.run_in(self._tree.root / trial.start, trial.patch.content, options)[1]
+        return gnu_patch.run_in(self._tree.root / trial.start, trial.patch.content, options)
 
 
 def _touched(trial: PatchResult) -> set[str]:

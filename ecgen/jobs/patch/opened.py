@@ -26,6 +26,7 @@ class Opened(msgspec.Struct, frozen=True):
     content: bytes = b""
     found_sha256: Optional[str] = None  # of the file of that name which the easyconfig would have got
     unseen: dict[str, bytes] = {}  # its diffs of files in parts that this copy of the source lacks, by path
+    touched: tuple[str, ...] = ()  # the files that it changes, which count even if git ignores them
     marked: tuple[str, ...] = ()  # the files that got conflict markers
 
     @property

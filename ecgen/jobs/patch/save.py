@@ -22,9 +22,10 @@ from ecgen.jobs.patch.users import Users, users_of
 from ecgen.jobs.remove.leftovers import release_patch
 from ecgen.kb.schema import PATCH_NAME
 from ecgen.patches.patch import Patch
-from ecgen.patches.porting import ported_patch
-from ecgen.publish.history import enclosing_checkout
+from ecgen.patches.prose import prose_of, with_diff
+from ecgen.publish.history import enclosing_checkout, is_committed
 from ecgen.publish.working_tree import WorkingTree
+from ecgen.publish.writing import content_of
 from ecgen.results import EditResult
 from ecgen.text import listing, one_line, slug
 from ecgen.workspace.revision import Revision
@@ -55,11 +56,10 @@ def save_patch(
     with locked_easyconfigs(workspace, opened.path, delivery) as paths:
         (revision,) = named_revisions(workspace, opened.path, paths, delivery.repo, opened.extension).revisions
         _refuse_if_outdated(opened, revision, root)
-        with tree.all_staged():
+        with tree.all_staged(also=opened.touched):
             edits = Edits(tree, opened, revision.easyconfig)
             edits.refuse_what_no_patch_holds()
-            if ignored := tree.ignored_files():
-                revision.warnings.append(f"not saved, as git ignores it: {listing(ignored)}; `git add -f` takes it in")
+            revision.warnings += filter(None, [edits.left_out])
             if name is None and _is_as_listed(edits, opened, revision):
                 return deliver([revision], delivery)
             saved, users = _patch_of(edits, opened, revision, name, one_line(reason or "")[:5000])
@@ -126,22 +126,30 @@ def _patch_of(
     why = reason or f"Changes {listing(edits.files)}"
     old = Patch.parse(opened.content)
     if users.of_other_versions:
-        content = ported_patch(old, diff, f"Made for {revision.software.name} {opened.version} from {opened.name}")
+        content = with_diff(old, diff, f"Made for {revision.software.name} {opened.version} from {opened.name}")
         others = listing(dict.fromkeys(users.of_other_versions), 2)
         revision.warnings.append(f"{opened.name} stays as it is, for {others}")
-    elif old.description.strip() or (opened.name and not reason):
-        content = ported_patch(old, diff, "")
+    elif prose_of(old) or (opened.name and not reason):
+        content = with_diff(old, diff)
     else:
         content = described(revision, [why], diff)
+    edits.refuse_unless_made_by(content, spec)
 
     if is_new:
         spec = spec._replace(name=revision.free_name([_subject(opened, revision, name, reason)], content))
     else:
         spec = spec._replace(name=str(opened.name))
+        _refuse_to_replace_another(revision.place.path.with_name(spec.name), opened)
     if users.elsewhere and not is_new:
         cause = f"{listing(users.elsewhere)}, in another folder, still has the old checksum of {opened.name}"
         revision.warnings.append(f"{cause}; `ecgen add --patch` renews it")
     return Saved(spec, content, opened.name, why), users.beside
+
+
+def _refuse_to_replace_another(path: Path, opened: Opened) -> None:
+    """The patch may have been opened from another folder, under the name of a file that is here."""
+    if content_of(path) not in (None, opened.content) and not is_committed(path):
+        raise EcgenError("is not the patch that was opened, and git does not have it; --name saves a new one", path)
 
 
 def _subject(opened: Opened, revision: Revision, name: str | None, reason: str) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ecgen.patches.applying import PatchedSource, PatchResult
+from ecgen.patches.applying import PatchedSource, PatchResult, is_reversal
 from ecgen.patches.hunks import FileResult, FileState
 from ecgen.patches.patch import NO_FILE, Patch, encode
 from ecgen.patches.placement import misplacement
@@ -188,14 +188,8 @@ def _obstacle(trial: PatchResult) -> str | None:
     """Why the blocks are not all that there is to the patch, or cannot be taken one by one."""
     if not trial.patch.is_plain:
         return "only a patch that is well-formed unified hunks and nothing else is ported"
-    if any(re.fullmatch(r"-\w*R\w*|--reverse", option) for option in trial.options):
+    if is_reversal(trial.options):
         return "a patch that is applied in reverse is not ported"
     if len(set(trial.paths)) < len(trial.paths):
         return "a patch that changes a file twice is not ported"
     return None
-
-
-def ported_patch(patch: Patch, diff: str, note: str) -> bytes:
-    """The description and author stay. A diffstat, which would now be wrong, does not."""
-    description = re.sub(r"(?m)^---\n(?: \S[^\n]*(?:\n|\Z))*\s*\Z", "", patch.description).rstrip()
-    return encode("\n\n".join(filter(None, [description.lstrip("\n"), note, diff])))
