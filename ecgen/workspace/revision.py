@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ecgen.easyconfig.arch_blocks import ArchBlocks
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.generation import Generation
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES
@@ -65,6 +66,7 @@ class Revision:
         self.deleted: list[str] = []  # patches whose files go
         self.ignored: list[str] = []  # the ids for new `# ecgen: ignore` comments
         self.prerequisites: list[Prerequisite] = []
+        self.arch_blocks: ArchBlocks | None = None  # they are not in the draft, and go back into the result
         self.carried: Carried | None = None
         self._applied: list[PatchSpec] | None = None
         self._series: Series | None = None

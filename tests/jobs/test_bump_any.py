@@ -190,3 +190,36 @@ def test_the_knowledge_about_pytorch_stays_out(ecgen, fix):
     new = parsed(Path(result["path"]))
     assert (new["patches"], [name for name, *_ in new["dependencies"]]) == ([fix.name], ["CUDA"])
     assert result["suggestions"] == []
+
+
+def for_one_arch(fix, name="'arm.patch'"):
+    arm = patch_between("arm.patch", "b.c", "a\n", "b\n")
+    block = f"if ARCH == 'aarch64':\n    # On Arm alone\n    patches += [{name}]\n    checksums += ['{sha(arm)}']\n"
+    path = single()
+    return write(path, path.read_text().replace("\nmoduleclass", f"\n{block}\nmoduleclass")), block
+
+
+@pytest.mark.parametrize(("code", "verdict", "left"), [(OLD, "kept", "['foo-1.0_fix.patch']"), (FIXED, "upstream", "[]")])
+def test_a_patch_for_one_architecture_is_carried(ecgen, fix, code, verdict, left):
+    path, block = for_one_arch(fix)
+    source = packed("foo-2.0", {"src/a.c": code, "b.c": "a\n"})
+    result, _ = bumped(ecgen, path, "--version", "2.0", "--source", source)
+    text = Path(result["path"]).read_text()
+    assert verdicts(result) == [verdict, "unverified"]
+    assert block in text and f"patches = {left}\n" in text
+    ecgen("check", result["path"], "--source", source, *BARE)
+
+
+def test_such_a_patch_must_keep_its_name(ecgen, fix):
+    path, _ = for_one_arch(fix, "'arm-%(version)s.patch'")
+    assert "would change with the rest" in ecgen.refuses("bump", path, "--version", "2.0", *BARE)
+
+
+def test_a_patch_is_saved_beside_one_for_an_architecture(ecgen, fix):
+    path, block = for_one_arch(fix)
+    source = packed("foo-1.0", {"src/a.c": OLD, "b.c": "a\n"})
+    ecgen("patch", "open", path, "work", "--source", source, *BARE)
+    write("work/src/a.c", FIXED + "int more;\n")
+    assert "arm.patch" in ecgen.one("patch", "save", "work", "--name", "more")["warnings"][0]
+    assert block in path.read_text() and "foo-1.0_more.patch" in path.read_text()
+    ecgen("check", path, "--source", source, *BARE)

@@ -137,3 +137,11 @@ def test_leaving_cuda_drops_no_fix_that_the_knowledge_brings_back(ecgen):
     result = ecgen.one("bump", path, "--cuda", "none", "--knowledge", entry(rest=exclusion_fix()), *BARE)
     assert [change["kind"] for change in result["changes"]] == ["cuda"]
     assert "# Why" in Path(result["path"]).read_text()
+
+
+def test_the_dependencies_of_one_architecture_follow_the_toolchain(ecgen):
+    block = "if ARCH == 'x86_64':\n    dependencies += [('bar', '{}'), ('baz', '1.0')]\n"
+    path = recipe("foo", "1.0", with_source() + block.format("1.0"), toolchain="GCCcore-12.3.0")
+    result = ecgen.one("bump", path, "--toolchain", "GCCcore/13.2.0", *robot(("bar", "2.1")))
+    assert block.format("2.1") in Path(result["path"]).read_text()
+    assert result["prerequisites"][-1]["file"] == "baz-1.0-GCCcore-13.2.0.eb"

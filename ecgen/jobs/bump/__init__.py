@@ -14,10 +14,12 @@ from msgspec.structs import asdict
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
-from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.arch_blocks import ArchBlocks
+from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.part_edits import same_part
 from ecgen.easyconfig.rewriting import rewrite
 from ecgen.errors import EcgenError, plain_errors
+from ecgen.jobs.bump.arch import carry_arch_blocks
 from ecgen.jobs.bump.demands import Follower
 from ecgen.jobs.bump.dependencies import Dependencies
 from ecgen.jobs.bump.doubts import questioned_patches
@@ -79,17 +81,21 @@ def bump(
             raise EcgenError("--extension needs --version", paths[0])
         if (version, toolchain, cuda) == (None, None, None):
             raise EcgenError("say where to: --version, --toolchain or --cuda", paths[0])
-        place, old = None, Easyconfig.read(paths[0].resolve())
+        place, whole = None, Easyconfig.read(paths[0].resolve())
         if extension is not None and (toolchain, cuda) == (None, None):
-            [(place, old)] = read_all(paths, workspace.locator, delivery.repo)
+            [(place, whole)] = read_all(paths, workspace.locator, delivery.repo)
+        blocks = ArchBlocks(whole)
+        old = blocks.rest
         subject = old if extension is None else old.part(extension)
 
         new = with_header(subject, version, toolchain)
         revision = _with_dependencies(workspace, subject, new, cuda, place, delivery.repo)
+        revision.base, revision.arch_blocks = whole.text, blocks
         trees = _carry(revision, old, new_releases(revision, subject, path_of(old_source)))
         if revision.software.has_knowledge and place is None:
             policy.follow(known_fixes(revision, ()), revision)
-        _follow_demands(revision, old, trees or _unchanged_source(revision), policy)
+        wanted = _follow_demands(revision, old, trees or _unchanged_source(revision), policy)
+        list_prerequisites(revision, old, [*wanted, *carry_arch_blocks(revision, blocks)])
         policy.check_ids()
         return BumpResult(**asdict(deliver([revision], delivery)))
 
@@ -110,7 +116,6 @@ def _with_dependencies(
         place = _new_place(workspace, old, new, repo)
 
     revision = Revision(workspace, place, Easyconfig.parse(place.path, new.text))
-    revision.base = old.text
     if new.version != old.version:
         revision.changes.append(Change.of("version", new.version, f"Was {old.version}"))
     for before, after in zip(old.parts, new.parts):
@@ -183,8 +188,8 @@ def _unchanged_source(revision: Revision) -> list[_Tree]:
     return [_Tree(owner, apply_series(owner, revision.finder, source).source, None)]
 
 
-def _follow_demands(revision: Revision, old: Easyconfig, trees: list[_Tree], policy: Policy) -> None:
-    """Last, since a known patch may lift a pin."""
+def _follow_demands(revision: Revision, old: Easyconfig, trees: list[_Tree], policy: Policy) -> list[Dependency]:
+    """Last, since a known patch may lift a pin. Returns the versions that are demanded, and have no easyconfig."""
     proposals: list[Proposal] = []
     wanted, is_read = [], bool(trees)
     for section, source, old_source in trees:
@@ -196,4 +201,4 @@ def _follow_demands(revision: Revision, old: Easyconfig, trees: list[_Tree], pol
         revision.warnings.append("check against the new release: which dependencies it needs")
     policy.follow([*proposals, *peer_proposals(revision, old)], revision)
     revision.warnings += questioned_patches(revision, old)
-    list_prerequisites(revision, old, wanted)
+    return wanted

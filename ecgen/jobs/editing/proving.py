@@ -42,7 +42,8 @@ def prove(revision: Revision) -> Proven:
     if all(change.kind.startswith("dropped-") for change in revision.changes):
         new = as_written_before(old, draft.edits, new, earlier_texts(place.path, _COMMITS_BACK))
     new = ignoring(new, revision.ignored)
-    if draft.edits and new.text == place.before:
+    whole = revision.arch_blocks.put_back(new) if revision.arch_blocks else new
+    if draft.edits and whole.text == place.before:
         return Proven(_report(revision, None), [])
     finder = revision.workspace.finder(new, place.path.parent, place.origin.parent)
     finder.planned = revision.finder.planned | draft.side_files
@@ -55,7 +56,7 @@ def prove(revision: Revision) -> Proven:
             raise EcgenError("exists with other content, and is never overwritten", write.path)
         writes.append(write)
     writes += [Write(path, content_of(path), None) for path in (place.path.parent / name for name in revision.deleted)]
-    return Proven(_report(revision, new.text), [*writes, Write(place.path, place.before, new.text)])
+    return Proven(_report(revision, whole.text), [*writes, Write(place.path, place.before, whole.text)])
 
 
 def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
@@ -68,7 +69,7 @@ def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
         return EditedEasyconfig(origin if place.before is None else path, (), suggestions, warnings, origin, "")
     changes = tuple(revision.changes)
     if revision.carried is None:
-        diff = diff_of(shown(place.path), place.before or revision.draft.original.text, text)
+        diff = diff_of(shown(place.path), place.before or revision.base, text)
         return EditedEasyconfig(path, changes, suggestions, warnings, origin, diff)
     diff = diff_of(shown(place.path), place.before or revision.base, text)
     patches, first = tuple(revision.carried.patches), tuple(revision.prerequisites)
@@ -131,7 +132,9 @@ def _own_patches(revision: Revision, finder: PatchFinder) -> dict[str, bytes]:
         return {}
     elsewhere = PatchFinder(revision.workspace.locator, revision.easyconfig.whole_file.name, [])
     files = {}
-    for name in (name for name in _all_patches(revision.easyconfig.whole_file) if "/" not in name):
+    names = [*_all_patches(revision.easyconfig.whole_file)]
+    names += revision.arch_blocks.patch_names if revision.arch_blocks else ()
+    for name in (name for name in names if "/" not in name):
         path, content = place.path.with_name(name), finder.read(name)
         is_shipped = any(copy.resolve() != path for copy in elsewhere.copies(name))
         if content is not None and not is_shipped and not is_tracked(path):

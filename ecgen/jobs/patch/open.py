@@ -13,11 +13,11 @@ from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.easyconfig.model import PatchSpec
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.files import read_bytes, sha256
-from ecgen.jobs.editing.naming import named_revisions
 from ecgen.jobs.options import Many, PathLike, find_easyconfigs, many, open_workspace, path_of
 from ecgen.jobs.patch.laying import Laying
 from ecgen.jobs.patch.markers import conflicts_in
 from ecgen.jobs.patch.opened import Opened
+from ecgen.jobs.patch.subject import revision_of
 from ecgen.jobs.patch.users import as_others_list
 from ecgen.patches.applying import PatchedSource, PatchResult
 from ecgen.patches.patch import Patch, decode, header_names
@@ -44,10 +44,7 @@ def open_patch(
     robot_paths: Many | None = None,
 ) -> OpenResult:
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
-    paths = find_easyconfigs(workspace, easyconfig)
-    if len(paths) > 1:
-        raise EcgenError("holds several easyconfigs; name one", str(easyconfig))
-    (revision,) = named_revisions(workspace, easyconfig, paths, None, extension).revisions
+    revision = revision_of(workspace, find_easyconfigs(workspace, easyconfig), None, extension)
     wanted, content = _wanted(revision, patch) if patch is not None else (None, b"")
     earlier = _before(wanted, revision.easyconfig.patches)
     packed = _source_of(revision, Path(folder))
@@ -94,6 +91,8 @@ def _wanted(revision: Revision, argument: str) -> tuple[PatchSpec, bytes]:
     spec = next(listed, PatchSpec(path.name, of_extension=easyconfig.is_extension))
     if spec.parameter != "patches" or spec.is_copied:
         raise easyconfig.refusal(f"does not apply {spec.name} to the source", spec.parameter)
+    if revision.arch_blocks and spec.name in revision.arch_blocks.patch_names:
+        raise easyconfig.refusal(f"lists {spec.name} for some architectures only; edit that patch by hand", "patches")
     if argument == spec.name and not path.exists():
         path = next(revision.finder.copies(spec), path)
     content = read_patch(path.name, read_bytes(path, MAX_PATCH_BYTES)).content

@@ -13,11 +13,11 @@ from ecgen.errors import EcgenError, plain_errors
 from ecgen.files import sha256
 from ecgen.fixes.new_patch import described
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
-from ecgen.jobs.editing.naming import named_revisions
 from ecgen.jobs.options import Many, PathLike, open_workspace, path_of
 from ecgen.jobs.patch.diffing import Edits
 from ecgen.jobs.patch.listing import Saved, list_patch, refuse_broken_series
 from ecgen.jobs.patch.opened import Opened
+from ecgen.jobs.patch.subject import revision_of
 from ecgen.jobs.patch.users import Users, users_of
 from ecgen.jobs.remove.leftovers import release_patch
 from ecgen.kb.schema import PATCH_NAME
@@ -54,7 +54,7 @@ def save_patch(
     delivery = Delivery(dry_run, path_of(repo), branch, no_branch)
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
     with locked_easyconfigs(workspace, opened.path, delivery) as paths:
-        (revision,) = named_revisions(workspace, opened.path, paths, delivery.repo, opened.extension).revisions
+        revision = revision_of(workspace, paths, delivery.repo, opened.extension)
         _refuse_if_outdated(opened, revision, root)
         with tree.all_staged(also=opened.touched):
             edits = Edits(tree, opened, revision.easyconfig)
