@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ecgen.cli.terminal import print_diff, print_json, say
-from ecgen.publish.handoff import shown
+from ecgen.publish.handoff import shown, with_globs
 from ecgen.publish.message import proof_of, verdict_counts
 from ecgen.results import BumpedEasyconfig, Change, EditedEasyconfig, EditResult, PatchVerdict
 from ecgen.text import listing, one_line, plural
@@ -72,7 +72,7 @@ def _print_hand_over(result: EditResult, is_dry_run: bool, no_branch: bool) -> N
         say(f"Committed {result.commit[:10]} on branch {result.branch}", bold=True)
     elif not no_branch:
         say("Made no branch: this is not a git checkout.")
-    new, update = result.next
+    new, update = map(with_globs, result.next)
     if len(update) > _LONG_COMMAND:
         update = re.sub(r"(?<=PR_NUMBER ).*?(?= --pr-commit-msg)", "THE_SAME_FILES", update)
     for heading, command in (("Open the pull request:", new), ("Or add to one that is open:", update)):

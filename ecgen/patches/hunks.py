@@ -42,7 +42,7 @@ class FileResult(NamedTuple):
 
 def try_hunks(diff: FileDiff, path: str, before: bytes | None, options: Sequence[str]) -> FileResult:
     """GNU patch is told which file to change, so no name in the diff has any effect."""
-    ending = "\r\n" if diff.text.partition("\n")[0].endswith("\r") else "\n"
+    ending = diff.header_ending
     content = encode(f"--- file{ending}+++ file{ending}{diff.body}")
     scratch = gnu_patch.Scratch({"file": before or b""})
     done = gnu_patch.run(content, scratch, [*options, "--unified", "--batch", "--forward", "file"])

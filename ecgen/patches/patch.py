@@ -117,6 +117,11 @@ class FileDiff(NamedTuple):
         return self.old_path == NO_FILE or [(hunk.start, hunk.old) for hunk in self.hunks] == [(0, [])]
 
     @property
+    def header_ending(self) -> str:
+        """By this GNU patch tells whether to strip the carriage returns of the hunks."""
+        return "\r\n" if self.text.partition("\n")[0].endswith("\r") else "\n"
+
+    @property
     def body(self) -> str:
         """The text of its hunks."""
         return self.text[self.text.find("\n@@ -") + 1 :] if self.hunks else ""

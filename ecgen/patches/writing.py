@@ -29,7 +29,7 @@ def renamed_diff(diff: FileDiff, path: str, prefixes: tuple[str, str] = ("a/", "
     """The same hunks, under other headers."""
     old = NO_FILE if diff.old_path == NO_FILE else prefixes[0] + path
     new = NO_FILE if diff.new_path == NO_FILE else prefixes[1] + path
-    ending = "\r\n" if diff.text.partition("\n")[0].endswith("\r") else "\n"
+    ending = diff.header_ending
     return f"--- {old}{ending}+++ {new}{ending}{diff.body}"
 
 

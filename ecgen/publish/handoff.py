@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ecgen.text import listing, one_line
+
+_PLAIN_PATCH = re.compile(r"[\w./+-]+\.patch", re.ASCII)
 
 
 def shown(path: Path) -> str:
@@ -29,6 +33,20 @@ def eb_commands(files: Mapping[Path, bool], subjects: Sequence[str]) -> list[str
         f"eb --new-pr {paths}{message}",
         f"eb --update-pr PR_NUMBER {paths} --pr-commit-msg {shlex.quote(one_line(subjects[-1]))}",
     ]
+
+
+def with_globs(command: str) -> str:
+    """For the screen. A pattern stands for many patches if it matches just those."""
+    patches = [word for word in shlex.split(command) if _PLAIN_PATCH.fullmatch(word)]
+    for cut in ("[^/]*$", "(?<=_)[^/]*$"):  # all of a folder, or else those of one version
+        for pattern in dict.fromkeys(re.sub(cut, "*.patch", path, count=1) for path in patches):
+            matches = glob.glob(pattern)
+            if len(matches) > 2 and set(matches) <= set(patches):
+                command = command.replace(f" {matches[0]}", f" {pattern}", 1)
+                for path in matches[1:]:
+                    command = command.replace(f" {path}", "", 1)
+                patches = [path for path in patches if path not in matches]
+    return command
 
 
 def way_back(own: str | None, branch: str) -> list[str]:

@@ -29,8 +29,7 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
             yield Fault(_line(inputs, breach), str(breach), is_error=is_sure)
     for demand in pins.demands:
         if demand.need is Need.UNREAD:
-            message = f"the requirements are not checked: {demand.where} computes them"
-            yield Fault(easyconfig.whole_file.line_of("dependencies"), message)
+            yield Fault(easyconfig.whole_file.line_of("dependencies"), str(demand))
 
 
 def _line(inputs: BuildInputs, breach: Breach) -> int | None:

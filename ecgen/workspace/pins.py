@@ -69,7 +69,7 @@ def _editing_commands(section: Easyconfig) -> str:
 def _is_edited(section: Easyconfig, demand: Demand) -> bool:
     """Maintainers often lift a pin with sed."""
     commands = _editing_commands(section).replace("%(python)s", "")
-    return plain_name(demand.name) in plain_name(commands) and demand.need is not Need.UNUSED
+    return plain_name(demand.name) in plain_name(commands) and demand.need not in (Need.UNUSED, Need.UNREAD)
 
 
 class Pins:

@@ -34,9 +34,16 @@ def apply_series(easyconfig: Easyconfig, finder: PatchFinder, source: Source) ->
 def extend(series: Series, easyconfig: Easyconfig, patches: Sequence[tuple[PatchSpec, Patch]]) -> Series:
     series.source.source.expect(diff.path for _, patch in patches for diff in patch.files)
     for listed, patch in patches:
-        spec = within_source(listed, easyconfig)
-        series.results[spec.name] = series.source.apply(patch, spec.level, spec.subdir, spec.options)
+        trial = series.results[listed.name] = attempt(series.source, patch, listed, easyconfig)
+        if not trial.problem:
+            series.source.keep(trial)
     return series
+
+
+def attempt(source: PatchedSource, patch: Patch, listed: PatchSpec, easyconfig: Easyconfig) -> PatchResult:
+    """Try a patch as that entry of the easyconfig would have it applied."""
+    spec = within_source(listed, easyconfig)
+    return source.attempt(patch, spec.level, spec.subdir, spec.options)
 
 
 def read_series(easyconfig: Easyconfig, finder: PatchFinder) -> list[tuple[PatchSpec, Patch]]:

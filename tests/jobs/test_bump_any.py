@@ -199,7 +199,9 @@ def for_one_arch(fix, name="'arm.patch'"):
     return write(path, path.read_text().replace("\nmoduleclass", f"\n{block}\nmoduleclass")), block
 
 
-@pytest.mark.parametrize(("code", "verdict", "left"), [(OLD, "kept", "['foo-1.0_fix.patch']"), (FIXED, "upstream", "[]")])
+@pytest.mark.parametrize(
+    ("code", "verdict", "left"), [(OLD, "kept", "['foo-1.0_fix.patch']"), (FIXED, "upstream", "[]")]
+)
 def test_a_patch_for_one_architecture_is_carried(ecgen, fix, code, verdict, left):
     path, block = for_one_arch(fix)
     source = packed("foo-2.0", {"src/a.c": code, "b.c": "a\n"})

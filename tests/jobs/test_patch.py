@@ -326,7 +326,8 @@ def test_the_prose_stays_and_no_old_diff_does(ecgen, built, opening, other):
 def test_a_patch_that_was_spoilt_by_hand_is_not_opened_in_part(ecgen, opening):
     path = Path("ecs", changing("one.patch", 5, 25))
     write(path, path.read_text() + "+int last;\n")
-    assert "ignores `+int last;`" in opening(easyconfig := kit(path.name), "--patch", path.name)["warnings"][0]
+    easyconfig = kit(path.name)
+    assert "ignores `+int last;`" in opening(easyconfig, "--patch", path.name)["warnings"][0]
     edit(path, "+int value_5", "+int mine;\n+int value_5")
     refusal = ecgen.refuses("patch", "open", easyconfig, "again", "--source", source(), "--patch", path.name, *BARE)
     assert "malformed patch at line" in refusal

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import (
+from ecgen.publish.handoff import with_globs
+from tests.helpers import (, write
     BARE,
     apply_patches,
     commit_all,
@@ -159,3 +160,11 @@ def test_a_port_that_would_call_what_a_module_has_lost_is_a_conflict(ecgen):
         ecgen, fixed, {"test/test_ops.py": "import torch\n" + reformatted(OLD), "torch/helpers.py": "a = 1\n"}
     )
     assert (found["verdict"], "torch.helpers.slow" in found["detail"]) == ("conflict", True)
+
+
+def test_a_pattern_stands_for_many_patches_only_if_it_matches_no_other():
+    ours, old = ([write(f"p/kit-{version}_{name}.patch", "") for name in "abc"] for version in ("2", "1"))
+    command = f"eb --new-pr p/kit-2.eb {old[0]} {' '.join(map(str, ours))} --pr-commit-msg 'add {ours[0]}'"
+    assert with_globs(command) == f"eb --new-pr p/kit-2.eb {old[0]} p/kit-2_*.patch --pr-commit-msg 'add {ours[0]}'"
+    old[1].unlink(), old[2].unlink()
+    assert with_globs(command).startswith("eb --new-pr p/kit-2.eb p/*.patch --")

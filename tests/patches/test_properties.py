@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.hunks import try_hunks
-from ecgen.patches.patch import Patch
+from ecgen.patches.patch import Patch, encode
 from ecgen.patches.porting import Porter
+from ecgen.patches.prose import ignored_change, prose_of
 from ecgen.patches.source import Folder
 from ecgen.patches.syntax import parse_python
 from ecgen.patches.writing import unified_diff
@@ -25,6 +26,7 @@ def test_any_text_is_read_as_a_patch(content):
     patch = Patch.parse(content)
     assert all(line[0] in " +-" for diff in patch.files for hunk in diff.hunks for line in hunk.lines)
     assert len(patch_facts(content).files) <= len(patch.files)
+    assert not Patch.parse(encode(prose_of(patch))).files or ignored_change(patch) or not patch.is_plain
 
 
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "\n", "-- c\n", "++ d\n", "@@ e\n", "é\f\n"]), max_size=15).map("".join)

@@ -28,6 +28,8 @@ def on(ecgen, files, body="", easyblock="PythonPackage"):
         ),
         ({"setup.py": "meta = dict(\n  install_requires=['bar>=2'])\nsetuptools.setup(**meta)"}, "setup.py:2"),
         ({"setup.cfg": "[options]\ninstall_requires =\n    bar>=2\n"}, "setup.cfg:3"),
+        ({"setup.cfg": "[options]\ninstall_requires = typing-extensions; bar>=2\n"}, "setup.cfg:2"),
+        ({"setup.cfg": "[options]\ninstall_requires = file: r.txt", "r.txt": "bar>=2 \\\r\n --hash=x"}, "r.txt:1"),
         ({"pyproject.toml": '[project]\r\ndependencies = [\r\n# "bar>=2"\r\n "bar>=2",\r\n]\r\n'}, "pyproject.toml:4"),
         (
             {
@@ -51,7 +53,6 @@ def test_a_broken_pin_is_an_error_with_its_place(ecgen, files, where):
         {"setup.py": "A = []\nif windows:\n  A.append('bar>=2')\nsetup(install_requires=A)", "x.egg-info/PKG-INFO": ""},
         requiring("bar>=2") | {"pyproject.toml": '[project]\ndependencies = ["bar"]\n'},
         {"pyproject.toml": '[build-system]\nrequires = ["bar>=2"]\n'},
-        {"setup.py": "print 'old'", "pyproject.toml": "[[[", "setup.cfg": "\0"},
         {"CMakeLists.txt": "cmake_minimum_required(VERSION 99)"},
     ],
 )
@@ -133,3 +134,18 @@ def test_pytorchs_own_places(ecgen):
         ("error", "cmake/public/cuda.cmake:1 wants CUDA>=12.0, not CUDA 11.7.0"),
         ("error", "setup.py:2 wants Python>=3.12, not Python 3.11.3"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("setup.py", "print 'old'"),
+        ("setup.py", "setup(**read_metadata())"),
+        ("setup.py", "meta = {}\nmeta['install_requires'] = ['bar>=2']\nsetup(**meta)"),
+        ("pyproject.toml", "[[["),
+        ("setup.cfg", "\0"),
+    ],
+)
+def test_requirements_that_cannot_be_read_are_not_passed_over(ecgen, file, text):
+    [(severity, message)] = on(ecgen, {file: text})
+    assert severity == "warning" and f"not checked: {file}:1" in message

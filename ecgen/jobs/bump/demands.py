@@ -49,7 +49,7 @@ class Follower:
             if demand.need is Need.PIN:
                 self._follow_hint(demand)
             elif demand.need is Need.UNREAD:
-                revision.warnings.append(f"the requirements are not checked: {demand.where} computes them")
+                revision.warnings.append(str(demand))
         self._meet_pins()
         for breach in self._pins.breaches():
             yield from self._mend(breach)

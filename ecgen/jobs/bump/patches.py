@@ -20,7 +20,7 @@ from ecgen.patches.prose import with_diff
 from ecgen.results import CarriedPatch, PatchVerdict
 from ecgen.software.base import Software
 from ecgen.workspace.revision import Revision
-from ecgen.workspace.series import apply_series, read_series, within_source
+from ecgen.workspace.series import apply_series, attempt, read_series
 
 _DROPPED = (PatchVerdict.UPSTREAM, PatchVerdict.GONE, PatchVerdict.CONFLICT)
 
@@ -62,7 +62,7 @@ class Carrier:
             if self.source is None:
                 return _unverified(name, "no source")
             return _unverified(name, "it is copied, not applied" if spec.is_copied else "its file was not found")
-        result = self._attempt(self._files[name], spec)
+        result = attempt(self.source, self._files[name], spec, self._release.new)
         if excuse := self._excuse(spec, result):
             return _unverified(name, excuse)
         judgement = self._porter.judge(name, result, self._old_results.get(name))
@@ -73,11 +73,6 @@ class Carrier:
         if judgement.verdict is PatchVerdict.PORTED:
             return self._port(spec, judgement, self.source)
         return CarriedPatch(name, judgement.verdict, None, judgement.detail, judgement.excerpt)
-
-    def _attempt(self, patch: Patch, listed: PatchSpec) -> PatchResult:
-        assert self.source is not None
-        spec = within_source(listed, self._release.new)
-        return self.source.attempt(patch, spec.level, spec.subdir, spec.options)
 
     def _excuse(self, spec: PatchSpec, result: PatchResult) -> str | None:
         """Why a file that this source lacks may be there in the build. Such a patch must not be dropped."""
@@ -103,7 +98,7 @@ class Carrier:
         meant = source.attempt(Patch.parse(encode(judgement.diff)), level=1).changed
         # Now with its description, and with the level left to eb if that guesses it.
         for level in (None, 1):
-            proof = self._attempt(Patch.parse(ported), PatchSpec(spec.name, level))
+            proof = attempt(source, Patch.parse(ported), PatchSpec(spec.name, level), new)
             if not proof.problem and not proof.doubt and proof.changed == meant:
                 source.keep(proof)
                 subject = Software(new.whole_file.name).subject_of(revision.software.subject_of(_stem(spec.name)))

@@ -16,7 +16,7 @@ from ecgen.patches.writing import renamed_diff
 from ecgen.publish.working_tree import ChangedFile, WorkingTree
 from ecgen.software import software_of
 from ecgen.text import listing
-from ecgen.workspace.series import is_patched_from_above, within_source
+from ecgen.workspace.series import attempt, is_patched_from_above, within_source
 
 
 class Edits:
@@ -92,8 +92,7 @@ class Edits:
         return diff
 
     def _attempt(self, content: bytes, listed: PatchSpec) -> PatchResult:
-        spec = within_source(listed, self._easyconfig)
-        return self._base.attempt(Patch.parse(content), spec.level, spec.subdir, spec.options)
+        return attempt(self._base, Patch.parse(content), listed, self._easyconfig)
 
     def _flaw(self, trial: PatchResult) -> str | None:
         if trial.problem or trial.doubt:

@@ -20,7 +20,7 @@ from ecgen.publish.working_tree import Commit, WorkingTree
 from ecgen.results import PatchVerdict
 from ecgen.text import listing
 from ecgen.workspace.revision import Revision
-from ecgen.workspace.series import read_patch, within_source
+from ecgen.workspace.series import attempt, read_patch
 
 
 class Uncommitted(NamedTuple):
@@ -136,8 +136,7 @@ class Laying:
         return EcgenError(f"{name} cannot be opened: {cause}", self._revision.place.origin)
 
     def _attempt(self, listed: PatchSpec, patch: Patch) -> PatchResult:
-        spec = within_source(listed, self._revision.easyconfig)
-        trial = self._source.attempt(patch, spec.level, spec.subdir, spec.options)
+        trial = attempt(self._source, patch, listed, self._revision.easyconfig)
         if any(map(is_gits, (*trial.paths, *trial.before, *trial.changed))):
             return PatchResult(patch, doubt="it changes the files of git itself")
         return trial

@@ -26,7 +26,7 @@ from ecgen.publish.handoff import shown
 from ecgen.publish.working_tree import WorkingTree
 from ecgen.results import OpenResult
 from ecgen.workspace.revision import Revision
-from ecgen.workspace.series import read_patch, within_source
+from ecgen.workspace.series import attempt, read_patch
 from ecgen.workspace.sources import Sources
 
 
@@ -138,9 +138,8 @@ def _on_old_source(revision: Revision, spec: PatchSpec | None, content: bytes, p
         return None
     if spec is None:
         raise EcgenError("--old-source needs --patch")
-    patch, spec = Patch.parse(content), within_source(spec, revision.easyconfig)
     source = Sources(revision.workspace.locator, path).open_named(revision.software.layout)
-    return PatchedSource(source).attempt(patch, spec.level, spec.subdir, spec.options)
+    return attempt(PatchedSource(source), Patch.parse(content), spec, revision.easyconfig)
 
 
 def _absolute(robot_paths: Many) -> list[bytes]:

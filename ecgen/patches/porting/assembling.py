@@ -16,6 +16,7 @@ from ecgen.patches.porting.imports import (
     statement_for,
     unbound_names,
 )
+from ecgen.patches.porting.lines import carriage_return
 from ecgen.patches.syntax import parse_python
 
 
@@ -37,7 +38,7 @@ class Assembler:
     def content(self, path: str) -> bytes:
         before = self._tree.read(path) or b""
         old = decode(before).split("\n")
-        ending = "\r" if len(old) > 1 and before.count(b"\r\n") == len(old) - 1 else ""
+        ending = carriage_return(before)
         results = [result for result in self._results if result.path == path]
         lines: list[str] = []
         fresh: dict[int, BlockResult] = {}  # by the number of a new line

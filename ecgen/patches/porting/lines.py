@@ -42,3 +42,8 @@ def clear_winner(scores: dict[range, int], least: int) -> range | None:
     if not ranked or scores[ranked[0]] < least:
         return None
     return ranked[0] if len(ranked) == 1 or scores[ranked[0]] > scores[ranked[1]] + 1 else None
+
+
+def carriage_return(content: bytes) -> str:
+    """What a new line of this file needs before its line feed."""
+    return "\r" if 0 < content.count(b"\n") == content.count(b"\r\n") else ""

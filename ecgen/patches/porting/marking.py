@@ -13,6 +13,7 @@ from ecgen.patches.outline import describe
 from ecgen.patches.patch import decode, encode
 from ecgen.patches.porting.blocks import BlockResult, BlockState, Conflict
 from ecgen.patches.porting.excerpt import likeliest_line
+from ecgen.patches.porting.lines import carriage_return
 from ecgen.patches.porting.proof import prove_file
 from ecgen.text import one_line
 
@@ -111,7 +112,7 @@ def _meant_for(result: BlockResult) -> str:
 
 def _spliced(before: bytes, splices: Sequence[_Splice]) -> bytes:
     old = decode(before).split("\n")
-    ending = "\r" if len(old) > 1 and before.count(b"\r\n") == len(old) - 1 else ""
+    ending = carriage_return(before)
     lines: list[str] = []
     done = 0
     for splice in sorted(splices, key=lambda splice: (splice.lines.start, splice.lines.stop)):

@@ -19,6 +19,7 @@ from ecgen.patches.placement import Change, outline_of
 from ecgen.patches.porting.assembling import edits_in_order
 from ecgen.patches.porting.blocks import BlockResult, BlockState, Conflict
 from ecgen.patches.porting.imports import bound_in, import_changes
+from ecgen.patches.porting.tokens import has_hash_comments
 from ecgen.patches.syntax import parse_python
 
 _ENOUGH = 0.45  # of the context, where nothing else vouches for a place
@@ -72,7 +73,7 @@ def _lines_in_port(results: Sequence[BlockResult], before: bytes, after: bytes) 
 def _terms(lines: Sequence[str], path: str) -> list[str]:
     """Words and operators. In Python, less what a formatter changes."""
     text = "\n".join(lines)
-    if path.endswith((".py", ".cmake", "CMakeLists.txt", ".sh", ".bzl", ".yaml")):
+    if has_hash_comments(path):
         return re.findall(r"""\w+|[^\s,'"\\]""", _COMMENT.sub("", text))
     return re.findall(r"\w+|[^\s,]", text)
 

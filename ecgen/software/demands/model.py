@@ -21,7 +21,7 @@ class Need(Enum):
     PIN = auto()  # a module, in the version that the makers test with
     OPTIONAL = auto()  # a Python package that is imported or installed somewhere
     UNUSED = auto()  # a module that older releases needed
-    UNREAD = auto()  # requirements that only running the file would tell
+    UNREAD = auto()  # a file whose requirements are not known; the name says why
 
 
 class Demand(NamedTuple):
@@ -36,6 +36,8 @@ class Demand(NamedTuple):
     is_sure: bool = True  # no code stands between this line and the build
 
     def __str__(self) -> str:
+        if self.need is Need.UNREAD:
+            return f"the requirements are not checked: {self.where} {self.name}"
         return self.name + self.specifier
 
     @property
@@ -82,6 +84,10 @@ class Demand(NamedTuple):
             return False
 
 
+def unread(file: str, line: int, cause: str) -> Demand:
+    return Demand(Need.UNREAD, cause, "", file, line)
+
+
 def requirement(need: Need, text: str, file: str, line: int) -> Iterator[Demand]:
     """Nothing for text that is no requirement, such as a comment or an option of pip."""
     from packaging.requirements import InvalidRequirement, Requirement
@@ -96,12 +102,12 @@ def requirement(need: Need, text: str, file: str, line: int) -> Iterator[Demand]
 def requirements_in(need: Need, source: PatchedSource, file: str) -> Iterator[Demand]:
     """Of a file with one on each line."""
     for line, text in enumerate(text_of(source, file).split("\n"), 1):
-        yield from requirement(need, text, file, line)
+        yield from requirement(need, re.split(r"\s--hash|\\\s*$", text[:1000])[0], file, line)
 
 
 def text_of(source: PatchedSource, file: str) -> str:
     """Empty if there is no such file."""
-    return (source.read(file) or b"").decode("utf-8-sig", "replace")
+    return (source.read(file) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def line_at(text: str, offset: int) -> int:

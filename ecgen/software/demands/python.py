@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ecgen.software.demands.model import Demand, Need, line_at, requirement, requirements_in, text_of
+from ecgen.software.demands.model import Demand, Need, line_at, requirement, requirements_in, text_of, unread
 from ecgen.software.demands.setup_py import SetupScript
 from ecgen.text import plain_name
 
@@ -30,17 +30,28 @@ class Package:
     def __init__(self, source: PatchedSource) -> None:
         self._source = source
         self._toml_text = text_of(source, PYPROJECT)
+        self._invalid: list[str] = []
         try:
             self._toml: dict[str, Any] = tomllib.loads(self._toml_text)
         except (ValueError, RecursionError):
             self._toml = {}
+            self._invalid.append(PYPROJECT)
+        self._cfg_text = text_of(source, SETUP_CFG)
+        self._cfg = configparser.ConfigParser(interpolation=None, strict=False)
+        try:
+            self._cfg.read_string(self._cfg_text)
+        except (configparser.Error, AttributeError):  # the latter for an indented line below a key without a value
+            self._cfg = configparser.ConfigParser()
+            self._invalid.append(SETUP_CFG)
         backend = self._setting("build-system", "build-backend") or "setuptools"
         self._uses_setuptools = str(backend).startswith("setuptools")
         self._script = SetupScript(source.read(SETUP_PY) or b"")
+        if not self._script.is_valid:
+            self._invalid.append(SETUP_PY)
 
     def demands(self) -> list[Demand]:
-        python = self._python()
-        return [*self._to_run(), *filter(None, [python]), *self._to_build()]
+        invalid = (unread(file, 1, "begins a file that cannot be parsed") for file in self._invalid)
+        return [*self._to_run(), *filter(None, [self._python()]), *self._to_build(), *invalid]
 
     def _to_build(self) -> Iterator[Demand]:
         """Only the lower bounds. The rest is there to make wheels that run anywhere, as are all bounds on numpy."""
@@ -93,29 +104,26 @@ class Package:
         if argument and argument.is_empty:
             return []
         found = found or list(self._from_metadata())
-        if argument and not found and not self._egg_info:
-            return [Demand(Need.UNREAD, "install_requires", "", SETUP_PY, argument.line)]
+        is_computed = argument or self._script.hides_arguments or self._script.mentions("install_requires")
+        if is_computed and not found and not self._egg_info:
+            return [unread(SETUP_PY, argument.line if argument else 1, "computes them")]
         return found
 
     def _option(self, key: str) -> tuple[str, int]:
         """Of setup.cfg, with its offset there."""
-        text, parser = text_of(self._source, SETUP_CFG), configparser.ConfigParser(interpolation=None, strict=False)
-        try:
-            parser.read_string(text)
-        except configparser.Error:
-            return "", 0
-        found = re.search(rf"(?m)^{key}\s*[=:]", text)
-        return parser.get("options", key, fallback=""), found.start() if found else 0
+        found = re.search(rf"(?m)^{key}\s*[=:]", self._cfg_text)
+        return self._cfg.get("options", key, fallback=""), found.start() if found else 0
 
     def _from_cfg(self) -> Iterator[Demand]:
-        (value, offset), text = self._option("install_requires"), text_of(self._source, SETUP_CFG)
+        value, offset = self._option("install_requires")
         if value.startswith("file:"):
             for name in value.removeprefix("file:").split(","):
                 yield from requirements_in(Need.RUN, self._source, name.strip())
             return
-        for line in filter(None, value.split("\n")):
-            offset = text.find(line, offset)
-            yield from requirement(Need.RUN, line, SETUP_CFG, line_at(text, offset))
+        # As setuptools: on a single line, a semicolon parts two requirements.
+        for line in filter(None, value.split("\n" if "\n" in value else ";")):
+            offset = self._cfg_text.find(line, offset)
+            yield from requirement(Need.RUN, line, SETUP_CFG, line_at(self._cfg_text, offset))
 
     @cached_property
     def _egg_info(self) -> str | None:
@@ -133,7 +141,7 @@ class Package:
         return plain_name(b"\n".join(changed).decode(errors="replace"))
 
     def _metadata(self, field: str) -> Iterator[tuple[str, int]]:
-        head = re.split(r"\r?\n\r?\n", text_of(self._source, PKG_INFO), maxsplit=1)[0]
+        head = text_of(self._source, PKG_INFO).partition("\n\n")[0]
         for line, text in enumerate(head.split("\n"), 1):
             if text.startswith(f"{field}:"):
                 yield text.partition(":")[2].strip(), line
@@ -162,7 +170,7 @@ class Package:
             return demand(text.value, SETUP_PY, text.line, is_sure and text.is_sure)
         specifier, offset = self._option("python_requires")
         if specifier and not argument:
-            return demand(specifier, SETUP_CFG, line_at(text_of(self._source, SETUP_CFG), offset), is_sure)
+            return demand(specifier, SETUP_CFG, line_at(self._cfg_text, offset), is_sure)
         if "python" in self._patched_text:
             return None
         return next((demand(text, PKG_INFO, line, False) for text, line in self._metadata("Requires-Python")), None)

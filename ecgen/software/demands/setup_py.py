@@ -32,7 +32,9 @@ class SetupScript:
     """One setup.py."""
 
     def __init__(self, content: bytes) -> None:
-        tree = parse_python(content) or ast.Module([], [])
+        module = parse_python(content)
+        self.is_valid = module is not None
+        tree = module or ast.Module([], [])
         self._parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
         self._calls = [node for node in self._parents if isinstance(node, ast.Call) and _called(node) == "setup"]
         self._uses: dict[str, list[ast.Name]] = {}
@@ -40,13 +42,19 @@ class SetupScript:
             if isinstance(node, ast.Name):
                 self._uses.setdefault(node.id, []).append(node)
 
+    @property
+    def hides_arguments(self) -> bool:
+        """Whether `setup` gets `**` of something that is not written out."""
+        unpacked = [keyword.value for call in self._calls for keyword in call.keywords if keyword.arg is None]
+        return any(self._written_dict(node) is None for node in unpacked)
+
     def argument(self, name: str) -> Argument | None:
         for call in self._calls:
             is_sure = len(self._calls) == 1 and self._is_always_run(call)
             for keyword in call.keywords:
                 value = keyword.value if keyword.arg == name else None
                 if keyword.arg is None:
-                    value, is_sure = self._entry(keyword.value, name), is_sure and self._mentions(name) == 1
+                    value, is_sure = self._entry(keyword.value, name), is_sure and self.mentions(name) == 1
                 if value is not None:
                     texts = list(self._texts(value, is_sure, set()))
                     return Argument(value.lineno, texts, self._is_empty(value))
@@ -57,18 +65,20 @@ class SetupScript:
         is_filled_later = isinstance(node, ast.Name) and len(self._uses[node.id]) != 2
         return not is_filled_later and [getattr(value, "elts", None) for value in values] == [[]]
 
-    def _mentions(self, key: str) -> int:
+    def mentions(self, key: str) -> int:
         """More than one means that the entry of a dict is changed later."""
         return sum(key in (getattr(node, "arg", None), getattr(node, "value", None)) for node in self._parents)
 
     def _entry(self, node: ast.expr, key: str) -> ast.expr | None:
         """Of the dict behind `**metadata`."""
+        return (self._written_dict(node) or {}).get(key)
+
+    def _written_dict(self, node: ast.expr) -> dict[object, ast.expr] | None:
         for _, value in self._assigned(node) if isinstance(node, ast.Name) else [(node, node)]:
             if isinstance(value, ast.Call) and _called(value) == "dict":
-                return next((keyword.value for keyword in value.keywords if keyword.arg == key), None)
+                return {keyword.arg: keyword.value for keyword in value.keywords}
             if isinstance(value, ast.Dict):
-                entries = zip(value.keys, value.values)
-                return next((entry for name, entry in entries if getattr(name, "value", None) == key), None)
+                return {getattr(name, "value", None): entry for name, entry in zip(value.keys, value.values)}
         return None
 
     def _texts(self, node: ast.expr, is_sure: bool, followed: set[str]) -> Iterator[Text]:
