@@ -233,3 +233,17 @@ def tarball(scratch: Path) -> None:
         ratio = mine.seconds / peer.seconds
         figure = f"{mine.seconds:.1f} s, {mine.megabytes:.0f} MB, {ratio:.2f} times tar -tzf ({peer.seconds:.1f} s)"
         report(f"{name} with a tarball of {packed.stat().st_size / 1e6:.0f} MB", figure, ratio <= 1.5, "at most 1.5")
+    _opening(packed, new, scratch)
+
+
+def _opening(packed: Path, easyconfig: str, scratch: Path) -> None:
+    def emptied() -> Path:
+        shutil.rmtree(scratch / "unpacked", ignore_errors=True)
+        (scratch / "unpacked").mkdir()
+        return scratch / "unpacked"
+
+    ours = ["ecgen", "patch", "open", PYTORCH / easyconfig, "work", "--source", packed]
+    peer, mine = side_by_side([["tar", "-xzf", packed], ours], emptied, 3)
+    ratio = mine.seconds / peer.seconds
+    figure = f"{mine.seconds:.1f} s, {mine.megabytes:.0f} MB, {ratio:.2f} times tar -xzf ({peer.seconds:.1f} s)"
+    report("patch open with that tarball", figure, ratio <= 1.5, "at most 1.5")

@@ -33,6 +33,7 @@ class PatchResult:
     unverified: list[str] = field(default_factory=list)  # its files in parts that this copy of the source lacks
     has_fuzz: bool = False
     level: int = 1
+    is_level_guessed: bool = False
     start: str = ""  # the folder that patch ran in
     options: Sequence[str] = ()
     paths: Sequence[str] = ()  # in the source, for each of `patch.files`
@@ -76,8 +77,8 @@ class PatchedSource:
     def files_in(self, folder: str) -> list[str]:
         """At any depth. The folder "" is the whole source."""
         changed = (path for path in self._changed if not folder or path.startswith(folder + "/"))
-        paths = {*self.source.files_in(folder), *changed}
-        return sorted(path for path in paths if self._changed.get(path, b"") is not None)
+        unchanged = [path for path in self.source.files_in(folder) if path not in self._changed]
+        return sorted([*unchanged, *(path for path in changed if self._changed[path] is not None)])
 
     def keep(self, trial: PatchResult) -> None:
         self._changed.update(trial.changed)
@@ -95,14 +96,27 @@ class PatchedSource:
         start = self.start_folder(subdir)
         if doubt := self._doubt(patch, start, flags):
             return PatchResult(patch, doubt=doubt)
+        is_level_guessed = level is None
         if level is None:
             level = self._guess_level(patch, start)
         result = self._run(patch, _first_level(patch) if level is None else level, start, flags)
+        result.is_level_guessed = is_level_guessed
         if start and not self._has_folder(start):
             result.problem = f"the folder {start} does not exist"
         elif level is None:
             result.problem = _without_level(patch, result)
         return result
+
+    def as_meant(self, trial: PatchResult) -> PatchResult:
+        """Once `lib/CMakeLists.txt` is gone, eb strips its name until it finds the one at the top, and fails there."""
+        level = _first_level(trial.patch)
+        if not trial.problem or not trial.is_level_guessed or trial.level <= level or not trial.patch.files:
+            return trial
+        top = strip(trial.patch.files[0].path, level).partition("/")[0]
+        if not self._has_folder(_join(trial.start, top)):
+            return trial
+        meant = self._run(trial.patch, level, trial.start, list(trial.options))
+        return meant if meant.problem else trial
 
     def start_folder(self, subdir: str) -> str:
         """The folder that patch runs in. eb lets its name begin with that of the source's own folder."""

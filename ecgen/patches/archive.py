@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import io
 import lzma
+import os
 import posixpath
 import stat
-import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,12 +19,12 @@ from xopen import xopen
 from ecgen import progress
 from ecgen.errors import EcgenError
 from ecgen.files import MB
+from ecgen.patches import tar
 
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 4096 * MB
 _ZIP_SUFFIXES = (".zip", ".whl")
 _DAMAGE = (
-    tarfile.TarError,
     zipfile.BadZipFile,
     EOFError,
     OSError,
@@ -62,23 +62,18 @@ class _Tapped(io.RawIOBase):
         return len(data)
 
 
-class _Forward:
-    """Lets tarfile skip through a pipe. Its own stream mode is slower, and reads a header of any size whole."""
+class _Unpacked:
+    """The stream of a tar archive, which is only read forwards."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
-        self._position = 0
-
-    def tell(self) -> int:
-        return self._position
+        self.position = 0
 
     def read(self, size: int) -> bytes:
-        if not 0 <= size <= MB:
-            raise tarfile.TarError("a header is larger than 1 MB")
         data = self._stream.read(size)
-        self._position += len(data)
-        if self._position > MAX_UNPACKED_BYTES:
-            raise tarfile.TarError(f"it passes the limit of {MAX_UNPACKED_BYTES // MB} MB unpacked")
+        self.position += len(data)
+        if self.position > MAX_UNPACKED_BYTES:
+            raise ValueError(f"it passes the limit of {MAX_UNPACKED_BYTES // MB} MB unpacked")
         return data
 
     def chunks(self, size: int) -> Iterator[bytes]:
@@ -89,8 +84,8 @@ class _Forward:
             size -= len(data)
             yield data
 
-    def seek(self, position: int) -> None:
-        for _ in self.chunks(position - self._position):
+    def skip_to(self, position: int) -> None:
+        for _ in self.chunks(position - self.position):
             pass
 
 
@@ -114,20 +109,23 @@ def read_archive(path: Path, take: Callable[[Member], None], tap: Callable[[byte
 def _tar_members(stream: IO[bytes], tap: Callable[[bytes], None]) -> Iterator[Member]:
     packed = io.BufferedReader(_Tapped(stream, tap), MB)
     with xopen(packed, "rb") as unpacked:
-        reader = _Forward(unpacked)
-        with tarfile.open(fileobj=cast("IO[bytes]", reader), mode="r:") as archive:
-            for info in archive:
-                name, chunks = posixpath.normpath(info.name), partial(reader.chunks, info.size)
-                if info.issparse():
-                    raise tarfile.TarError(f"{name} is stored as a sparse file")
-                if info.isdir():
-                    yield Member(name, stat.S_IFDIR, 0, chunks)
-                elif info.issym():
-                    yield Member(name, stat.S_IFLNK, 0, chunks, info.linkname)
-                elif info.islnk():
-                    yield Member(name, stat.S_IFREG, 0, chunks, posixpath.normpath(info.linkname))
-                elif info.isfile():
-                    yield Member(name, stat.S_IFREG | info.mode & 0o777, info.size, chunks)
+        reader = _Unpacked(io.BufferedReader(cast("io.RawIOBase", unpacked), MB))
+        for header in tar.headers(reader.read):
+            end = reader.position + header.size + -header.size % tar.BLOCK
+            name, chunks = posixpath.normpath(os.fsdecode(header.name)), partial(reader.chunks, header.size)
+            if header.kind == tar.FILE:
+                yield Member(name, stat.S_IFREG | header.mode & 0o777, header.size, chunks)
+            elif header.kind == tar.FOLDER:
+                yield Member(name, stat.S_IFDIR, 0, chunks)
+            elif header.kind == tar.SYMBOLIC_LINK:
+                yield Member(name, stat.S_IFLNK, 0, chunks, os.fsdecode(header.link))
+            elif header.kind == tar.HARD_LINK:
+                yield Member(name, stat.S_IFREG, 0, chunks, posixpath.normpath(os.fsdecode(header.link)))
+            elif header.kind == tar.SPARSE:
+                raise ValueError(f"{name} is stored as a sparse file")
+            reader.skip_to(end)
+        if reader.position <= tar.BLOCK:
+            raise ValueError("it is empty")
         while reader.read(MB):  # the checksum of the packer comes last
             pass
 

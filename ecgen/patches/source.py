@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import shutil
+import stat
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 
 from ecgen import progress
@@ -14,7 +14,8 @@ from ecgen.files import MB, read_bytes
 from ecgen.patches.layout import Layout
 
 MAX_FILE_BYTES = 32 * MB
-Tap = Callable[[bytes], None]
+# Is told the name and size of a file that is unpacked, and gives the function that takes its content.
+Tap = Callable[[str, int], Callable[[bytes], object]]
 
 
 def is_inside(path: str) -> bool:
@@ -29,6 +30,23 @@ def is_gits(path: str) -> bool:
 def stays_inside(path: Path | str, folder: Path) -> bool:
     """Also when links are followed."""
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def unpack(path: str, mode: int, chunks: Iterable[bytes], take: Callable[[bytes], object]) -> None:
+    """Write one file, and pass its content on."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o777 if mode & stat.S_IXUSR else 0o666)
+    try:
+        for chunk in chunks:
+            take(chunk)
+            while chunk:
+                chunk = chunk[os.write(descriptor, chunk) :]
+    finally:
+        os.close(descriptor)
+
+
+def chunks_of(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as stream:
+        yield from iter(partial(stream.read, MB), b"")
 
 
 class Source(ABC):
@@ -62,7 +80,7 @@ class Source(ABC):
 
     @abstractmethod
     def extract(self, folder: Path, tap: Tap) -> None:
-        """Put all of it into a folder, less .git and links that lead out. `tap` gets each file of a usual size."""
+        """Put all of it into a folder, less .git and links that lead out. The names for `tap` begin with `top_name`."""
 
     def expect(self, paths: Iterable[str]) -> None:  # noqa: B027 (a folder has no use for it)
         """Say ahead which vendored files will be read, so that a tarball is unpacked once."""
@@ -127,9 +145,11 @@ class Folder(Source):
         for at, subfolders, names in os.walk(self.path):
             subfolders[:] = (name for name in subfolders if not is_gits(name))
             entries += (Path(at, name) for name in (*subfolders, *names) if not is_gits(name))
-        with progress.display.get().counting(f"Copying {self.top_name}", len(entries)) as advance:
+        top = self.top_name
+        with progress.display.get().counting(f"Copying {top}", len(entries)) as advance:
             for entry in entries:
-                copy = folder / entry.relative_to(self.path)
+                path = entry.relative_to(self.path)
+                copy = folder / path
                 if entry.is_symlink():
                     if stays_inside(entry, self.path):  # relative, so that it does not lead back to the original
                         copy.symlink_to(os.path.relpath(os.path.realpath(entry), entry.parent.resolve()))
@@ -137,10 +157,7 @@ class Folder(Source):
                     copy.mkdir()
                 elif entry.is_file():
                     status = entry.stat()
-                    shutil.copyfile(entry, copy)
-                    copy.chmod(status.st_mode & 0o777 | 0o600)
-                    if status.st_size <= MAX_FILE_BYTES:
-                        tap(copy.read_bytes())
+                    unpack(str(copy), status.st_mode, chunks_of(entry), tap(f"{top}/{path}", status.st_size))
                 advance()
 
 

@@ -5,20 +5,19 @@ from __future__ import annotations
 import hashlib
 import os
 import posixpath
-import shutil
 import stat
 import tempfile
 import weakref
 from bisect import bisect_left
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from ecgen.errors import EcgenError
 from ecgen.files import MB
 from ecgen.patches.archive import MAX_MEMBERS, Member, read_archive
 from ecgen.patches.layout import Layout
-from ecgen.patches.source import MAX_FILE_BYTES, Source, Tap, is_gits, is_inside, stays_inside
+from ecgen.patches.source import MAX_FILE_BYTES, Source, Tap, chunks_of, is_gits, is_inside, stays_inside, unpack
 
 _MAX_LINK_HOPS = 8
 
@@ -33,7 +32,8 @@ class _Contents:
         self._hardlinks: dict[str, str] = {}
         self._offsets: dict[str, int] = {}
         self._source, self._folder, self._tap = source, folder, tap
-        self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
+        self._spooled = 0
+        self._spool = tempfile.TemporaryFile(buffering=MB)  # noqa: SIM115 (it lives as long as this object)
         weakref.finalize(self, self._spool.close)
         digest = hashlib.sha256()
         read_archive(source.path, self._take, digest.update)
@@ -43,14 +43,14 @@ class _Contents:
         name = member.name
         if not is_inside(name) or name == "." or is_gits(name):
             return
-        self._add_folder(name if stat.S_ISDIR(member.mode) else posixpath.dirname(name))
+        self._add_folder(name if stat.S_ISDIR(member.mode) else name.rpartition("/")[0])
         if stat.S_ISLNK(member.mode):
             self.symlinks[name] = member.link
         elif member.link in self.sizes:
             self.sizes[name], self._hardlinks[name] = self.sizes[member.link], member.link
-            if self._folder:
-                (self._folder / name).unlink(missing_ok=True)
-                shutil.copy(self._folder / member.link, self._folder / name)  # so that an edit changes one file
+            if self._folder and name != member.link:  # a copy, so that an edit changes one file
+                first = self._folder / member.link
+                self._unpack(Member(name, first.stat().st_mode, self.sizes[name], partial(chunks_of, first)))
         elif stat.S_ISREG(member.mode) and not member.link:
             self.sizes[name] = member.size
             if self._folder:
@@ -67,19 +67,13 @@ class _Contents:
 
     def _store(self, member: Member) -> None:
         if member.size <= MAX_FILE_BYTES and self._source.may_read(member.name):
-            self._offsets[member.name] = self._spool.tell()
+            self._offsets[member.name] = self._spooled
+            self._spooled += member.size
             self._spool.writelines(member.chunks())
 
     def _unpack(self, member: Member) -> None:
-        chunks: Iterable[bytes] = member.chunks()
-        if self._tap and member.size <= MAX_FILE_BYTES:
-            content = b"".join(chunks)
-            self._tap(content)
-            chunks = [content]
-        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-        mode = 0o777 if member.mode & stat.S_IXUSR else 0o666
-        with open(os.open(f"{self._folder}/{member.name}", flags, mode), "wb") as file:
-            file.writelines(chunks)
+        assert self._tap is not None
+        unpack(f"{self._folder}/{member.name}", member.mode, member.chunks(), self._tap(member.name, member.size))
 
     def stored_as(self, name: str) -> str:
         return self._hardlinks.get(name, name)
@@ -110,7 +104,7 @@ class Tarball(Source):
 
     def may_read(self, name: str) -> bool:
         """Other packages' files can be most of an archive, so only those that are expected are kept."""
-        return not self.layout.is_vendored(name) or posixpath.basename(name) in self._expected
+        return not self.layout.is_vendored(name) or name.rpartition("/")[2] in self._expected
 
     @cached_property
     def _contents(self) -> _Contents:

@@ -3,39 +3,30 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
-import stat
 import subprocess
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
+from ecgen import progress
 from ecgen.errors import EcgenError
 from ecgen.files import MB
-from ecgen.patches.source import Tap
+from ecgen.publish.git_index import write_index
 from ecgen.publish.history import has_git
+from ecgen.publish.importing import BRANCH, Importer
 from ecgen.publish.writing import folders_made, uninterrupted
 
-_BRANCH = "refs/heads/series"
 # They outrank the source's own attributes, so that git sees the bytes that GNU patch will see.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
 # They outrank the user's, with which git would overlook an edit, or run hooks that are meant for other projects.
 _SETTINGS = "[core]\n\tignoreStat = false\n\tfsmonitor = false\n\thooksPath = .git/no-hooks\n"
 _LITTER = ("*.orig", "*.rej", "*~", ".*.sw?", "\\#*#", ".#*", "__pycache__/", ".pytest_cache/", ".idea/", ".vscode/")
 _MAX_CHANGED_BYTES = 256 * MB
-_NO_FILE, _LINK, _CHECKOUT = "000000", "120000", "160000"
+_NO_FILE, _CHECKOUT = "000000", "160000"
 _PLAIN_MODES = (_NO_FILE, "100644", "100755")
-
-
-class Commit(NamedTuple):
-    """A subject, and the commands with which `git fast-import` changes the files."""
-
-    subject: str
-    changes: bytes
 
 
 class ChangedFile(NamedTuple):
@@ -81,59 +72,27 @@ class WorkingTree:
                 raise
 
     @contextmanager
-    def storing(self) -> Iterator[Tap]:
-        """Gives a function that hands git a file's content, which it packs on another core while the rest is unpacked.
-
-        `git add` then only has to hash. Left to write an object for each file, it takes longer than the unpacking.
-        """
-        with self._importing() as stream:
-
-            def store(content: bytes) -> None:
-                stream.writelines([b"blob\ndata %d\n" % len(content), content])
-
-            yield store
-
-    @contextmanager
-    def _importing(self) -> Iterator[IO[bytes]]:
+    def importing(self) -> Iterator[Importer]:
+        """For making the history. At the end, all files must be as the last commit has them."""
         git = self._repository.repo.git(c=["pack.compression=0", "core.fsync=none"])  # it can all be unpacked again
         running = git.fast_import("--quiet", "--depth=0", as_process=True, istream=subprocess.PIPE)
         try:
             with suppress(BrokenPipeError):  # git says why
-                yield running.proc.stdin
-        finally:
+                yield Importer(self.root, running.proc.stdin)
+        except BaseException:
+            running.proc.kill()
+            running.proc.communicate()
+            raise
+        with progress.display.get().counting("Indexing", 2) as advance:
             _, complaint = running.proc.communicate()
-        if running.proc.returncode:
-            raise EcgenError(f"`git fast-import` failed: {os.fsdecode(complaint).strip()}", self.root)
+            if running.proc.returncode:
+                raise EcgenError(f"`git fast-import` failed: {os.fsdecode(complaint).strip()}", self.root)
+            advance()
+            self._repository.run("symbolic-ref", "HEAD", BRANCH)
+            write_index(self.root, os.fsencode(self._repository.run("ls-tree", "-r", "-z", "HEAD")))
 
-    def everything(self, subject: str) -> Commit:
-        """A commit of all that is there now."""
-        self._repository.run("add", "--force", "--all")
-        return Commit(subject, f'M 040000 {self._repository.run("write-tree")} ""\n'.encode())
-
-    def just(self, paths: Iterable[str], subject: str) -> Commit:
-        """A commit of these files as they are now."""
-        return Commit(subject, b"".join(self._change(path) for path in sorted(paths)))
-
-    def _change(self, path: str) -> bytes:
-        file = self.root / path
-        name = b'"%s"' % re.sub(rb'["\\\n]', lambda found: b"\\%03o" % ord(found[0]), os.fsencode(path))
-        if file.is_symlink():
-            mode, content = _LINK, os.fsencode(os.readlink(file))
-        elif file.is_file():
-            mode, content = "100755" if file.stat().st_mode & stat.S_IXUSR else "100644", file.read_bytes()
-        else:
-            return b"" if file.exists() else b"D %s\n" % name
-        return b"M %s inline %s\ndata %d\n%s\n" % (mode.encode(), name, len(content), content)
-
-    def record(self, commits: Sequence[Commit]) -> list[str]:
-        """Make them the history, in one go: one by one, each would rewrite the index. Returns their ids."""
-        with self._importing() as stream:
-            for subject, changes in commits:
-                message = os.fsencode(subject)
-                stream.write(f"commit {_BRANCH}\ncommitter ecgen <> {int(time.time())} +0000\n".encode())
-                stream.write(b"data %d\n%s\n%s\n" % (len(message), message, changes))
-        self._repository.run("symbolic-ref", "HEAD", _BRANCH)
-        self._repository.run("reset", "--quiet")
+    def commits(self) -> list[str]:
+        """Their ids, oldest first."""
         return self._repository.run("rev-list", "--reverse", "HEAD").split()
 
     def write(self, path: str, content: bytes | None) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ecgen.publish.handoff import with_globs
-from tests.helpers import (, write
+from tests.helpers import (
     BARE,
     apply_patches,
     commit_all,
@@ -14,6 +14,7 @@ from tests.helpers import (, write
     git,
     patch_between,
     source_tree,
+    write,
 )
 from tests.support import parsed
 

@@ -26,9 +26,9 @@ def packed(kind="gztar", has_top=True):
 
 def extracted(source):
     Path("out").mkdir()
-    seen = []
-    source.extract(Path("out"), seen.append)
-    return seen
+    seen = {}
+    source.extract(Path("out"), lambda name, _: seen.setdefault(name, bytearray()).extend)
+    return {name.removeprefix("kit-1.0/"): content for name, content in seen.items()}
 
 
 def contents(source):
@@ -41,7 +41,7 @@ def test_each_kind_of_archive(kind, has_top):
     source = Tarball(packed(kind, has_top), LAYOUT)
     assert (contents(source), source.sha256) == (FILES, sha(source.path))
     assert source.has_folder("lib") and not source.has_folder("li")
-    assert sorted(extracted(source)) == sorted(FILES.values())
+    assert extracted(source) == FILES
     assert contents(Folder(Path("out"), LAYOUT)) == FILES
 
 

@@ -62,7 +62,7 @@ class Carrier:
             if self.source is None:
                 return _unverified(name, "no source")
             return _unverified(name, "it is copied, not applied" if spec.is_copied else "its file was not found")
-        result = attempt(self.source, self._files[name], spec, self._release.new)
+        result = self.source.as_meant(attempt(self.source, self._files[name], spec, self._release.new))
         if excuse := self._excuse(spec, result):
             return _unverified(name, excuse)
         judgement = self._porter.judge(name, result, self._old_results.get(name))

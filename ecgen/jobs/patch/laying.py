@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ecgen import progress
@@ -16,7 +17,8 @@ from ecgen.patches.porting import Porter
 from ecgen.patches.porting.marking import with_markers
 from ecgen.patches.prose import ignored_change
 from ecgen.patches.source import Source, is_gits, is_inside, stays_inside
-from ecgen.publish.working_tree import Commit, WorkingTree
+from ecgen.publish.importing import Importer
+from ecgen.publish.working_tree import WorkingTree
 from ecgen.results import PatchVerdict
 from ecgen.text import listing
 from ecgen.workspace.revision import Revision
@@ -40,19 +42,20 @@ class Laying:
         self._revision = revision
         self._warnings = revision.warnings
 
-    def commit_each(self, series: Sequence[PatchSpec]) -> list[Commit]:
-        """Apply those of the earlier patches that fit."""
-        commits, partial = [], []
+    def commit_each(self, series: Sequence[PatchSpec], history: Importer) -> list[str]:
+        """Apply those of the earlier patches that fit. Returns their names."""
+        applied, partial = [], []
         with progress.display.get().counting("Applying patches", len(series)) as advance:
             for spec in series:
                 if trial := self._fitting(spec):
-                    self._apply(trial)
-                    commits.append(self._tree.just(_touched(trial), spec.name))
+                    self._lay(trial)
+                    history.commit(spec.name, self._touched(trial))
+                    applied.append(spec.name)
                     partial += [spec.name] if trial.unverified else []
                 advance()
         if partial:
             self._warnings.append(f"applied without the files that this source lacks: {listing(partial, 1)}")
-        return commits
+        return applied
 
     def _fitting(self, spec: PatchSpec) -> PatchResult | None:
         content = self._revision.finder.read(spec)
@@ -73,8 +76,8 @@ class Laying:
         if line := ignored_change(patch):
             self._warnings.append(f"patch ignores `{line[:60]}` in {spec.name}, as the @@ line above does not count it")
         if spec in self._revision.easyconfig.patches and not trial.problem:
-            self._apply(trial)  # as in the build
-            touched = _touched(trial)
+            self._lay(trial)  # as in the build
+            touched = self._touched(trial)
         else:
             touched = self._fit(spec.name, trial, old)
         self._tree.announce(touched)
@@ -104,8 +107,8 @@ class Laying:
         if judgement.verdict is PatchVerdict.PORTED:
             self._warnings.append("; ".join(filter(None, [f"{name} is ported, so read it", judgement.detail])))
             trial = self._source.attempt(Patch.parse(encode(judgement.diff)), level=1)
-        self._apply(trial)
-        return _touched(trial)
+        self._lay(trial)
+        return self._touched(trial)
 
     def _mark(self, name: str, trial: PatchResult, old: PatchResult | None, porter: Porter) -> set[str]:
         blocks = porter.blocks(name, trial, old)
@@ -118,11 +121,11 @@ class Laying:
             if not is_inside(path) or is_gits(path) or not stays_inside(self._tree.root / path, self._tree.root):
                 raise self._refusal(name, f"{path} is not in the source")
             self._tree.write(path, None if path in deleted and not content.strip() else content)
-        return set(marked.contents)
+        return self._past_links(marked.contents)
 
     def _merge(self, name: str, trial: PatchResult) -> set[str]:
         """For a patch that the porter cannot take apart."""
-        code, said = self._apply(trial, "--merge=diff3")
+        code, said = self._run_patch(trial, "--merge=diff3")
         if code > 1:  # it has stopped halfway, and the rest would be lost
             raise self._refusal(name, f"{said.strip().splitlines()[-1][:200]}. Mend the patch file itself first")
         if missing := output.files_not_found(said):
@@ -130,22 +133,33 @@ class Laying:
         if complaint := output.complaint(said):
             self._warnings.append(f"left out of {name}: {complaint}")
         self._warnings.append(f"GNU patch has merged what it could of {name}; compare `git diff` with the patch")
-        return _touched(trial)
+        return self._touched(trial)
 
     def _refusal(self, name: str, cause: str) -> EcgenError:
         return EcgenError(f"{name} cannot be opened: {cause}", self._revision.place.origin)
 
     def _attempt(self, listed: PatchSpec, patch: Patch) -> PatchResult:
-        trial = attempt(self._source, patch, listed, self._revision.easyconfig)
+        trial = self._source.as_meant(attempt(self._source, patch, listed, self._revision.easyconfig))
         if any(map(is_gits, (*trial.paths, *trial.before, *trial.changed))):
             return PatchResult(patch, doubt="it changes the files of git itself")
         return trial
 
-    def _apply(self, trial: PatchResult, *options: str) -> tuple[int, str]:
-        """GNU patch does it again in the folder, since only it knows of modes, links and renamings."""
+    def _lay(self, trial: PatchResult) -> None:
+        """Of modes, links, renamings and emptied folders only GNU patch knows, so for those it runs again."""
+        if not trial.patch.is_plain or None in trial.changed.values():
+            self._run_patch(trial)
+            return
+        for path, content in trial.changed.items():
+            self._tree.write(path, content)
+
+    def _run_patch(self, trial: PatchResult, *options: str) -> tuple[int, str]:
         options = (f"-p{trial.level}", *trial.options, *options)
         return gnu_patch.run_in(self._tree.root / trial.start, trial.patch.content, options)
 
+    def _touched(self, trial: PatchResult) -> set[str]:
+        return self._past_links(filter(is_inside, (*trial.paths, *trial.before, *trial.changed)))
 
-def _touched(trial: PatchResult) -> set[str]:
-    return {path for path in (*trial.paths, *trial.before, *trial.changed) if is_inside(path)}
+    def _past_links(self, paths: Iterable[str]) -> set[str]:
+        """git knows a file only by the path that goes through no link."""
+        files = (self._tree.root / path for path in paths)
+        return {os.path.relpath(file.parent.resolve() / file.name, self._tree.root) for file in files}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ecgen import progress
 from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.easyconfig.model import PatchSpec
 from ecgen.errors import EcgenError, plain_errors
@@ -51,12 +52,13 @@ def open_patch(
     old = _on_old_source(revision, wanted, content, path_of(old_source))
 
     with WorkingTree.created(Path(folder)) as tree:
-        with tree.storing() as store:
-            packed.extract(tree.root, store)
-        laying = Laying(tree, _unpacked(packed, tree, revision), revision)
-        commits = [tree.everything(f"{revision.easyconfig.name} {revision.easyconfig.version}")]
-        commits += laying.commit_each(earlier)
-        ids = tree.record(commits)
+        with tree.importing() as history:
+            packed.extract(tree.root, history.store)
+            laying = Laying(tree, _unpacked(packed, tree, revision), revision)
+            with progress.display.get().counting("Committing the source", 1):
+                history.commit_all(f"{revision.easyconfig.name} {revision.easyconfig.version}", packed.top_name)
+            applied = laying.commit_each(earlier, history)
+        ids = tree.commits()
         opened = Opened(
             os.fsencode(revision.place.origin),
             extension,
@@ -77,7 +79,7 @@ def open_patch(
         str(tree.root),
         str(revision.place.origin),
         opened.name,
-        applied=tuple(commit.subject for commit in commits[1:]),
+        applied=tuple(applied),
         conflicts=tuple(conflicts_in(tree.root, opened.marked)),
         warnings=tuple(revision.warnings),
         next=(_save_command(tree.root, is_new=wanted is None),),

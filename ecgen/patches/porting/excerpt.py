@@ -10,7 +10,8 @@ from ecgen.patches.porting.blocks import BlockResult
 
 _LEAD = 2  # lines above the block
 _LINES = 10
-_FAINT = 0.12  # a likeness below which a place is shown only if its definition is known
+_FAINT = 0.12  # with less of the context, a place is shown only if it has nearly the old lines
+_NEARLY = 0.8
 
 
 def excerpt(result: BlockResult, content: bytes | None) -> str:
@@ -44,18 +45,21 @@ def _now(result: BlockResult, content: bytes | None) -> list[str]:
 
 
 def likeliest_line(result: BlockResult, words: Words) -> int | None:
-    """Within the lines that the result names, if it does."""
+    """Within the definition that the result names, if it does. A place that it claims has been doubted."""
     block, within = result.change.block, result.lines
-    if within is not None and (result.new is not None or len(within) <= _LINES - _LEAD):
+    if result.new is not None:
+        within = None
+    if within is not None and len(within) <= _LINES - _LEAD:
         return within.start
 
-    def likeness(fit: Fit) -> float:
-        removed = words_of(block.removed)[:200]
-        there = words_of(words.lines[fit.lines.start : fit.lines.stop])[:200]
-        inside = SequenceMatcher(None, removed, there, autojunk=False).ratio() if removed else fit.share
-        return (fit.share + inside) / 2
-
-    best = max(words.places(block, within), key=likeness, default=None)
-    if best and likeness(best) >= _FAINT:
+    best = max(words.places(block, within), key=lambda fit: 2 * fit.share + _likeness(block, words, fit), default=None)
+    if best and (best.share >= _FAINT or _likeness(block, words, best) >= _NEARLY):
         return best.lines.start
-    return within.start if within else None
+    return None if result.lines is None else result.lines.start
+
+
+def _likeness(block: Block, words: Words, fit: Fit) -> float:
+    """Of the old lines and those that are there. It counts less than the context, as the right ones have changed."""
+    removed = words_of(block.removed)[:200]
+    there = words_of(words.lines[fit.lines.start : fit.lines.stop])[:200]
+    return SequenceMatcher(None, removed, there, autojunk=False).ratio() if removed else fit.share

@@ -16,6 +16,7 @@ from ecgen.patches.patch import encode
 from ecgen.patches.placement import Change, outline_of
 
 _C_FAMILY = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx")
+_FEW = 3  # files of one name
 _TELLING_NAME = 25  # characters; a shorter name in another file and class may be another test altogether
 
 
@@ -76,8 +77,10 @@ class Locator:
         return moved[0] if len(moved) == 1 else None
 
     def namesakes(self, path: str) -> list[str]:
+        """None for a name such as `__init__.py` or `CMakeLists.txt`, which so many have that it says nothing."""
         name = posixpath.basename(path)
-        return [other for other in self._paths("", path) if posixpath.basename(other) == name]
+        found = [other for other in self._paths("", path) if posixpath.basename(other) == name]
+        return found if len(found) <= _FEW else []
 
     def contents(self, like: str, folder: str = "") -> Iterator[tuple[str, bytes]]:
         """The files of the same language as that one."""
@@ -90,7 +93,8 @@ class Locator:
     def _paths(self, folder: str, like: str) -> list[str]:
         """Code does not move between the package and those that it ships."""
         is_vendored = self._tree.source.layout.is_vendored
-        return [path for path in self._tree.files_in(folder) if is_vendored(path) == is_vendored(like)]
+        wanted = is_vendored(like)
+        return [path for path in self._tree.files_in(folder) if is_vendored(path) == wanted]
 
 
 def _folder_words(path: str) -> set[str]:

@@ -11,8 +11,6 @@ from ecgen.patches.patch import encode
 from ecgen.patches.placement import Change, outline_of
 from ecgen.patches.porting.locating import Locator
 
-_FEW = 3  # files of one name. Of `__init__.py` or `CMakeLists.txt` there are more, and the name says nothing.
-
 
 class Trace(NamedTuple):
     """Where the code may be now."""
@@ -55,7 +53,7 @@ def _text(change: Change, path: str, locator: Locator) -> Trace | None:
     if shares and max(shares.values()) >= 0.6:
         return Trace(max(shares, key=shares.__getitem__))
     namesakes = [] if locator.path_exists(path) else locator.namesakes(path)
-    return Trace(namesakes[0]) if 0 < len(namesakes) <= _FEW else None
+    return Trace(namesakes[0]) if namesakes else None
 
 
 def _definition(change: Change, scope: Scope, path: str, locator: Locator) -> Trace | None:

@@ -35,7 +35,7 @@ class PyTorchLayout(Layout):
         return not source.has_folder(parts[0]) or not (parts[0] == "test" or path.endswith(".py"))
 
     def is_vendored(self, path: str) -> bool:
-        return "third_party" in path.split("/") and not path.endswith("/makefiles/version.mk")  # NCCL's is read
+        return "/third_party/" in f"/{path}" and not path.endswith("/makefiles/version.mk")  # NCCL's is read
 
     def neighbourhood(self, path: str) -> str:
         return "torch/testing" if path.startswith("torch/testing/") else super().neighbourhood(path)
