@@ -225,3 +225,10 @@ def test_a_patch_is_saved_beside_one_for_an_architecture(ecgen, fix):
     assert "arm.patch" in ecgen.one("patch", "save", "work", "--name", "more")["warnings"][0]
     assert block in path.read_text() and "foo-1.0_more.patch" in path.read_text()
     ecgen("check", path, "--source", source, *BARE)
+
+
+def test_a_file_that_is_gone_is_not_taken_for_a_namesake_above_it(ecgen):
+    patch = patch_between("foo-1.0_fix.patch", "lib/old/Makefile", OLD, FIXED)
+    files = {f"{folder}Makefile": "all:\n" for folder in ("", "lib/", "doc/", "src/")}
+    result, _ = bumped(ecgen, single(patch=patch), "--version", "2.0", "--source", packed("foo-2.0", files))
+    assert (verdicts(result), result["patches"][0]["detail"]) == (["gone"], "lib/old/Makefile no longer exists")

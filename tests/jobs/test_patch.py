@@ -360,3 +360,15 @@ def test_neither_the_settings_of_git_nor_a_reset_hide_a_change(ecgen, built, ope
     edit("work/README", "Kit", "Kat")
     ecgen("patch", "save", "work")
     assert built(easyconfig) == files_of("work") and "kept.log" in files_of("build")
+
+
+def test_git_sees_the_source_as_committed_also_through_a_link(ecgen, built):
+    source({**FILES, 'odd "name"\n': "x", "é": ""})
+    Path("sources/kit-1.0/lib").symlink_to("src")
+    Path("sources/kit-1.0/run.sh").chmod(0o755)
+    write("ecs/one.patch", Path("ecs", changing("one.patch", 5)).read_text().replace("/src/", "/lib/"))
+    ecgen("patch", "open", easyconfig := kit("one.patch"), "work", "--source", source({}), *BARE)
+    assert git("diff-files", "--name-only", cwd="work") == ""  # which trusts the index
+    git("read-tree", "HEAD", cwd="work")  # after which git reads each file
+    assert git("status", "--porcelain", cwd="work") == git("fsck", cwd="work") == ""
+    assert built(easyconfig)["lib/main.c"] == files_of("work")["src/main.c"]

@@ -228,6 +228,14 @@ def test_the_second_reader_stops_a_porter_that_errs(monkeypatch, mistake):
     assert judge(path, old, edited(old, ours), {path: edited(old, theirs)})[0].verdict == "conflict"
 
 
+def test_the_excerpt_goes_by_the_context_and_shows_nothing_that_is_unrelated():
+    fixed, line = C.replace("open(name, f", "open64(name, f"), "    int handle = open(name, flags);\n"
+    new = C.replace(line, "    int handle = open(path, flags, 0);\n") + "// filler\n" * 80 + "void other() {\n" + line
+    assert "    6     int handle = open(path" in judge("a.c", C, fixed, {"a.c": new})[0].excerpt
+    unrelated = "static int count(int name) {\n    int size = strlen(name);\n}\n"
+    assert "nothing in the file is like" in judge("a.c", C, fixed, {"a.c": unrelated})[0].excerpt
+
+
 def test_the_excerpt_shows_where_the_lines_are_now():
     new = "// filler\n" * 80 + C.replace("name, flags)", "name, flags, 0)")
     judgement, _ = judge("a.c", C, C.replace("open(name, f", "open64(name, f"), {"a.c": new})

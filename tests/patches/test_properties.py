@@ -1,11 +1,17 @@
 """Properties of the patch parser, writer and porter. Seeded and quick; `make fuzz` runs them on many new examples."""
 
+import io
+import tarfile
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ecgen.errors import EcgenError
 from ecgen.patches.applying import PatchedSource
+from ecgen.patches.archive import read_archive
 from ecgen.patches.hunks import try_hunks
 from ecgen.patches.patch import Patch, encode
 from ecgen.patches.porting import Porter
@@ -48,3 +54,46 @@ def test_a_port_applies_without_fuzz_and_parses(fixed, source):
     if judgement.verdict == "ported" and parse_python(source) and b"\r" not in source:
         (file,) = tree.attempt(Patch.parse(judgement.diff.encode(errors="surrogateescape")), options="--fuzz=0").files
         assert parse_python(file.after)
+
+
+def tar_of(names, form):
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w", format=form, pax_headers={"comment": "x"}) as archive:
+        for at, name in enumerate(names):
+            info = tarfile.TarInfo(name)
+            info.type = (tarfile.REGTYPE, tarfile.SYMTYPE, tarfile.DIRTYPE, tarfile.LNKTYPE)[at % 4]
+            info.linkname = names[0][-100:] * (1 + (form != tarfile.USTAR_FORMAT)) if at % 2 else ""
+            info.size = 0 if at % 4 else 7 * len(name)
+            with suppress(ValueError):  # too long for ustar
+                archive.addfile(info, io.BytesIO(name.encode(errors="replace") * 7))
+    return stream.getvalue()
+
+
+def members(content, ending=".tar"):
+    found = []
+    read_archive(write(f"a{ending}", content), lambda it: found.append((it.name, b"".join(it.chunks()), it.link)), len)
+    return found
+
+
+NAMES = st.lists(st.text("ab é=\n\udcff", min_size=1, max_size=60), min_size=1, max_size=4).map("/".join)
+FORMS = (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT)
+
+
+@given(st.lists(NAMES, max_size=6), st.sampled_from(FORMS))
+def test_a_tar_archive_reads_as_with_tarfile(names, form):
+    content = tar_of(["first", *names], form)
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        expected = [(it.name, archive.extractfile(it).read() if it.isfile() else b"", it.linkname) for it in archive]
+    assert members(content) == expected
+
+
+def zip_of(name):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(zipfile.ZipInfo(name), "text " * 20, zipfile.ZIP_DEFLATED)
+    return stream.getvalue()
+
+
+@given(mutated([zip_of("a/b"), *(tar_of(["a/" * 60 + "b", "c"], form)[:4096] for form in FORMS)]))
+def test_a_damaged_archive_is_read_or_refused(content):
+    with suppress(EcgenError):
+        assert len(members(content, ".zip" if content.startswith(b"PK") else ".tar")) <= 2
