@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ecgen import progress
 from ecgen.errors import EcgenError
@@ -24,6 +25,7 @@ _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
 # They outrank the user's, with which git would overlook an edit, or run hooks that are meant for other projects.
 _SETTINGS = "[core]\n\tignoreStat = false\n\tfsmonitor = false\n\thooksPath = .git/no-hooks\n"
 _LITTER = ("*.orig", "*.rej", "*~", ".*.sw?", "\\#*#", ".#*", "__pycache__/", ".pytest_cache/", ".idea/", ".vscode/")
+_SET_PIPE_SIZE = 1031  # Linux; `fcntl` names it only since Python 3.10
 _MAX_CHANGED_BYTES = 256 * MB
 _NO_FILE, _CHECKOUT = "000000", "160000"
 _PLAIN_MODES = (_NO_FILE, "100644", "100755")
@@ -77,8 +79,8 @@ class WorkingTree:
         git = self._repository.repo.git(c=["pack.compression=0", "core.fsync=none"])  # it can all be unpacked again
         running = git.fast_import("--quiet", "--depth=0", as_process=True, istream=subprocess.PIPE)
         try:
-            with suppress(BrokenPipeError):  # git says why
-                yield Importer(self.root, running.proc.stdin)
+            with suppress(BrokenPipeError), _widened(running.proc.stdin) as stream:  # git says why it broke
+                yield Importer(self.root, stream)
         except BaseException:
             running.proc.kill()
             running.proc.communicate()
@@ -157,6 +159,13 @@ class WorkingTree:
         options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
         names = self._repository.run("ls-files", *options).split("\0")[:-1]
         return [name for name in names if not name.endswith(("__pycache__/", ".pytest_cache/"))]
+
+
+def _widened(pipe: IO[bytes]) -> IO[bytes]:
+    """With the usual 64 kB, the two processes would take turns instead of working side by side."""
+    with suppress(OSError):
+        fcntl.fcntl(pipe, _SET_PIPE_SIZE, MB)
+    return open(pipe.fileno(), "wb", buffering=MB // 4, closefd=False)
 
 
 def _need_git(folder: Path) -> None:

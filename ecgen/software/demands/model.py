@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -107,7 +108,7 @@ def requirements_in(need: Need, source: PatchedSource, file: str) -> Iterator[De
 
 def text_of(source: PatchedSource, file: str) -> str:
     """Empty if there is no such file."""
-    return (source.read(file) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return io.TextIOWrapper(io.BytesIO(source.read(file) or b""), "utf-8-sig", "replace").read()
 
 
 def line_at(text: str, offset: int) -> int:
