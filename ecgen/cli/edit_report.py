@@ -11,10 +11,11 @@ from typing import Any
 from ecgen.cli.terminal import print_diff, print_json, say
 from ecgen.publish.handoff import shown, with_globs
 from ecgen.publish.message import proof_of, verdict_counts
-from ecgen.results import BumpedEasyconfig, Change, EditedEasyconfig, EditResult, PatchVerdict
+from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, EditResult, PatchVerdict
 from ecgen.text import listing, one_line, plural
 
 _ROOM_FOR_HUNKS = 24  # lines
+_ROOM_FOR_VERDICTS = 6
 _LONG_COMMAND = 600  # characters
 
 
@@ -42,7 +43,7 @@ def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_ver
         say(f"{'Would learn' if is_dry_run else 'Learnt'}: {shown(Path(path))}")
     if any(each.changes for each in result.easyconfigs):
         _print_hand_over(result, is_dry_run, options["no_branch"])
-    bumped = (each for each in result.easyconfigs if isinstance(each, BumpedEasyconfig))
+    bumped = (each for each in result.easyconfigs if isinstance(each, BumpedEasyconfig) and not is_dry_run)
     if commands := [patch.command for each in bumped for patch in each.patches if patch.command]:
         say("To mend a conflict in your editor:" if len(commands) == 1 else "To mend the conflicts, one after another:")
         for command in commands:
@@ -98,7 +99,7 @@ def _print_bumped(bumped: BumpedEasyconfig, is_dry_run: bool, is_verbose: bool, 
     is_long = sum(len(patch.excerpt.splitlines()) for patch in conflicts) > _ROOM_FOR_HUNKS
     # Hunks that could be seen nowhere else are printed however long they are.
     hides_hunks = is_long and not is_verbose and (is_dry_run or is_committed)
-    for patch in bumped.patches if is_verbose else conflicts:
+    for patch in bumped.patches if is_verbose else _worth_a_line(bumped.patches):
         detail = f": {one_line(patch.detail)}" if patch.detail else ""
         say(f"  {patch.verdict} {patch.name}{detail}", "red" if patch in conflicts else None)
         for line in () if hides_hunks else patch.excerpt.splitlines():
@@ -112,6 +113,12 @@ def _print_bumped(bumped: BumpedEasyconfig, is_dry_run: bool, is_verbose: bool, 
         for step in bumped.prerequisites:
             say("  " + one_line(step.command or f"# {step.file} has to be written anew"), "cyan")
         say()
+
+
+def _worth_a_line(patches: Sequence[CarriedPatch]) -> list[CarriedPatch]:
+    """All that are ported or dropped, if they are few. Else the conflicts."""
+    changed = [it for it in patches if it.verdict not in (PatchVerdict.KEPT, PatchVerdict.UNVERIFIED)]
+    return [it for it in changed if it.verdict is PatchVerdict.CONFLICT or len(changed) <= _ROOM_FOR_VERDICTS]
 
 
 def _print_changes(edited: EditedEasyconfig, is_brief: bool) -> None:

@@ -78,13 +78,18 @@ class WorkingTree:
         """For making the history. At the end, all files must be as the last commit has them."""
         git = self._repository.repo.git(c=["pack.compression=0", "core.fsync=none"])  # it can all be unpacked again
         running = git.fast_import("--quiet", "--depth=0", as_process=True, istream=subprocess.PIPE)
+        stream = _widened(running.proc.stdin)
         try:
-            with suppress(BrokenPipeError), _widened(running.proc.stdin) as stream:  # git says why it broke
+            with suppress(BrokenPipeError):  # git says why
                 yield Importer(self.root, stream)
+                stream.flush()
         except BaseException:
             running.proc.kill()
-            running.proc.communicate()
+            running.proc.wait()
             raise
+        finally:
+            with suppress(BrokenPipeError):
+                stream.close()
         with progress.display.get().counting("Indexing", 2) as advance:
             _, complaint = running.proc.communicate()
             if running.proc.returncode:

@@ -232,3 +232,14 @@ def test_a_file_that_is_gone_is_not_taken_for_a_namesake_above_it(ecgen):
     files = {f"{folder}Makefile": "all:\n" for folder in ("", "lib/", "doc/", "src/")}
     result, _ = bumped(ecgen, single(patch=patch), "--version", "2.0", "--source", packed("foo-2.0", files))
     assert (verdicts(result), result["patches"][0]["detail"]) == (["gone"], "lib/old/Makefile no longer exists")
+
+
+def test_pypis_file_does_not_speak_for_the_archive_of_a_repository(ecgen, fix):
+    path = single(sources="['v%(version)s.tar.gz']")
+    result, new = bumped(ecgen, path, "--version", "2.0", "--source", packed("foo-2.0", {"PKG-INFO": "", "b.c": ""}))
+    assert (verdicts(result), new["checksums"][0]) == (["unverified"], None)
+
+
+def test_the_report_names_a_patch_that_is_dropped(ecgen, fix):
+    source = packed("foo-2.0", {"src/a.c": FIXED})
+    assert f"upstream {fix.name}" in ecgen("bump", single(), "--version", "2.0", "--source", source, *BARE).out

@@ -145,3 +145,10 @@ def test_the_dependencies_of_one_architecture_follow_the_toolchain(ecgen):
     result = ecgen.one("bump", path, "--toolchain", "GCCcore/13.2.0", *robot(("bar", "2.1")))
     assert block.format("2.1") in Path(result["path"]).read_text()
     assert result["prerequisites"][-1]["file"] == "baz-1.0-GCCcore-13.2.0.eb"
+
+
+@pytest.mark.parametrize(("language", "offers"), [("Python", ["Some-bundle/1.0"]), ("R", [])])
+def test_a_bundle_is_offered_only_for_a_package_of_python(ecgen, language, offers):
+    packages = f"exts_defaultclass = '{language}Package'\nexts_list = [('zoo', '2.0')]\n"
+    result = bump(ecgen, requiring("bar", "zoo"), [("Some-bundle", "1.0", packages, "Bundle")])
+    assert [suggestion["value"] for suggestion in result["suggestions"]] == offers

@@ -162,7 +162,11 @@ def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> list
         names = [patch.name for patch in unverified]
         revision.excused += names
         has_source = any(release.source for release in releases)
-        cause = "see each for why" if has_source else "pass --source with the new tarball to try them"
+        cause = (
+            "--verbose or the commit message says why"
+            if has_source
+            else "pass --source with the new tarball to try them"
+        )
         revision.warnings.append(f"unverified, and kept: {listing(names, 1)}; {cause}")
     return trees
 

@@ -18,7 +18,7 @@ from ecgen.software import software_of
 from ecgen.software.demands import Demand, Need
 from ecgen.text import listing, plain_name
 from ecgen.workspace.dependencies import Found, Offers
-from ecgen.workspace.environment import PARAMETERS, Provider
+from ecgen.workspace.environment import PARAMETERS, Provider, builds_python
 from ecgen.workspace.pins import Breach, Pins, demands_of
 from ecgen.workspace.revision import Revision
 
@@ -180,20 +180,24 @@ class Follower:
             found = Offers(revision, name, None).meeting(demand.accepts)
             if found and self._is_package(found):
                 return SetDependency(name, found.dependency.version, is_for_build)
-        bundles = []
-        for path in generation.files_with_extension(demand.name) if may_be_bundle else ():
+        bundles = self._bundles_with(demand) if may_be_bundle else ()
+        if best := max(bundles, default=None):
+            _, name, version = best
+            return SetDependency(name, version, is_for_build)
+        return None
+
+    def _bundles_with(self, demand: Demand) -> Iterator[tuple[int, str, str]]:
+        """How many easyconfigs use each, then its name and version. R has packages of the same names."""
+        generation = self._revision.generation
+        for path in generation.files_with_extension(demand.name):
             with suppress(EcgenError):
                 bundle = Easyconfig.read(path)
                 parts = (part for part in bundle.parts if plain_name(part.name) == plain_name(demand.name))
-                users = generation.users(bundle.name, revision.easyconfig.name)[bundle.version]
+                users = generation.users(bundle.name, self._revision.easyconfig.name)[bundle.version]
                 # Not jax for the sake of etils, but hatchling for hatch-vcs.
                 is_collection = "bundle" in bundle.name or (demand.need is Need.BUILD and users >= _COMMON)
-                if is_collection and any(demand.accepts(part.version) for part in parts):
-                    bundles.append((users, bundle.name, bundle.version))
-        if bundles:
-            _, name, version = max(bundles)
-            return SetDependency(name, version, is_for_build)
-        return None
+                if is_collection and any(builds_python(part) and demand.accepts(part.version) for part in parts):
+                    yield users, bundle.name, bundle.version
 
     def _is_package(self, found: Found) -> bool:
         """Whether it is for Python, unlike the server Redis, and is not itself built on this software."""

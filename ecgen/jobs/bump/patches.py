@@ -78,6 +78,8 @@ class Carrier:
         """Why a file that this source lacks may be there in the build. Such a patch must not be dropped."""
         absent = [file.path for file in result.files if file.state is FileState.ABSENT] if result.problem else []
         old, new = self._old_results.get(spec.name), self._release.new
+        if absent and self._release.is_sdist_for_an_archive:
+            return f"{absent[0]} is not in PyPI's file, but may be in the one that eb fetches"
         if not absent or (old and not old.problem):
             return None
         copied = {posixpath.basename(patch.name) for patch in new.patches if patch.is_copied}

@@ -34,6 +34,14 @@ class Release(NamedTuple):
         return sha256_of_file(self.file) if self.file else None
 
     @property
+    def is_sdist_for_an_archive(self) -> bool:
+        """Whether PyPI's file was given, where eb fetches the archive of a tag, which often holds more."""
+        if self.source is None or self.file is None or not self.source.is_file("PKG-INFO"):
+            return False
+        listed = next(iter(_names(self.new)), None) or ""
+        return listed != self.file.name and stem_of(listed).removeprefix("v") == self.new.version
+
+    @property
     def mismatch(self) -> str | None:
         """What shows that the source is of another version."""
         return _mismatch(self.source, self.new) if self.source else None

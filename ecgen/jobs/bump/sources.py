@@ -28,6 +28,8 @@ def renew_sources(revision: Revision, release: Release) -> list[str]:
     old = release.old
     if old.version != release.new.version and old.source_specs:
         _follow_the_name(revision, release)
+    if release.is_sdist_for_an_archive:
+        revision.warnings.append(f"{release.file} is PyPI's, and not the archive of the repository that eb fetches")
     missing = []
     for position, (was, now) in enumerate(zip(old.source_specs, revision.easyconfig.source_specs)):
         is_main = position == 0 and old.version != release.new.version
@@ -72,7 +74,7 @@ def _follow_the_name(revision: Revision, release: Release) -> None:
         revision.warnings.append(f"{doubt}; set its name or commit before its checksum")
     # PyPI has come to want small letters, underscores and .tar.gz, so its files change their names.
     given = release.file.name if release.file and release.file.is_file() else name
-    is_sdist = release.source is not None and release.source.is_file("PKG-INFO")
+    is_sdist = release.source and release.source.is_file("PKG-INFO") and not release.is_sdist_for_an_archive
     is_plain = isinstance(new.source_entries[0], str) and "%" not in given
     if given != name and is_sdist and is_plain and plain_name(stem_of(given)) == plain_name(stem_of(name)):
         revision.draft.rename_main_source(_mention(new.version).sub("%(version)s", given))
@@ -99,7 +101,7 @@ def _checksum(revision: Revision, release: Release, name: str, is_main: bool) ->
 def _may_be(release: Release, name: str) -> bool:
     """Whether the file at hand can be the one that eb fetches under this name."""
     file, new = release.file, release.new
-    if file is None or release.mismatch:
+    if file is None or release.mismatch or release.is_sdist_for_an_archive:
         return False
     if file.name == posixpath.basename(name):
         return True
