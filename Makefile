@@ -20,7 +20,7 @@ lint: $(VENV)/.lint
 
 # These two also need micromamba and apt-get, to fetch PyTorch's sources and a torch that runs.
 test-real: $(VENV)/.test
-	$(BIN)/python -m pytest -q -m real
+	$(BIN)/python -m pytest -q -m real -n 2 --dist loadfile
 
 bench: $(VENV)/.test
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -27,18 +28,34 @@ GIT_IDENTITY = {
 }
 
 
+def fetch(*command: object, **options: Any) -> str:
+    """Run a command that fills the cache. Tests run side by side, but apt and these commands must take turns."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+@cache
+def torch_python() -> Path:
+    """A Python with a real torch, installed on first use."""
+    fetch(ROOT / "tools" / "torch-env", CACHE / "torch")
+    return CACHE / "torch" / "bin" / "python"
+
+
 @cache
 def tree(version: str) -> Path:
     """A real PyTorch source tree, fetched on first use."""
-    subprocess.run([ROOT / "tools" / "pytorch-tree", version, CACHE / "trees" / version], check=True)
-    return CACHE / "trees" / version
+    folder = CACHE / "trees" / version
+    if not folder.is_dir():
+        fetch(ROOT / "tools" / "pytorch-tree", version, folder)
+    return folder
 
 
 @cache
 def sdist(package: str, version: str) -> Path:
     """The source of a package on PyPI, fetched on first use."""
-    command = [sys.executable, ROOT / "tools" / "sdist", package, version, CACHE / "sdists"]
-    return Path(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
+    return Path(fetch(sys.executable, ROOT / "tools" / "sdist", package, version, CACHE / "sdists").strip())
 
 
 @cache
@@ -46,7 +63,7 @@ def stand_in() -> Path:
     """The folder of tools/stand-in-build, set up on first use. Run one build at a time in it."""
     folder = Path(os.environ.get("ECGEN_TEST_STAND_IN", CACHE / "stand-in"))
     shared = {"PYTORCH_TREE": str(tree("2.6.0")), "TORCH_ENV": str(CACHE / "torch"), "EB": str(BIN / "eb")}
-    subprocess.run([ROOT / "tools" / "stand-in-build", folder], env=os.environ | shared, check=True)
+    fetch(ROOT / "tools" / "stand-in-build", folder, env=os.environ | shared)
     return folder
 
 

@@ -16,6 +16,7 @@ from ecgen.results import Run, Step, TriageResult
 from ecgen.text import markdown, one_line, wrap
 
 _LABEL = 9  # columns
+_NAMES_IN_MARKDOWN = 200  # a comment on GitHub has at most 65,536 characters
 
 
 def as_text(result: TriageResult, is_verbose: bool, logs: Sequence[str], options: Mapping[str, Any]) -> None:
@@ -112,4 +113,7 @@ def _with_its_blanks(text: str) -> str:
 def as_markdown(result: TriageResult, is_verbose: bool) -> None:
     view = view_of(result, is_verbose)
     has_hosts = len(result.runs) > 1 or bool(result.runs[0].host)
-    say(render("triage.md.j2", view=view, has_hosts=has_hosts, text=markdown, code=_code, prose=_prose).strip())
+    failures = [failure for run in result.runs for failure in run.failures]
+    names = list(dict.fromkeys("::".join(filter(None, (it.suite, it.class_, it.case))) for it in failures))
+    values = {"view": view, "has_hosts": has_hosts, "names": names, "most": _NAMES_IN_MARKDOWN}
+    say(render("triage.md.j2", **values, text=markdown, code=_code, prose=_prose).strip())

@@ -1,6 +1,5 @@
 """Ids, skips, tolerances and trials on PyTorch's real suites and a real torch."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from ecgen.trials.model import Ending
 from ecgen.trials.tolerance import smallest_tolerance
 from tests.helpers import source_tree
 from tests.software.fakes import apply, reader
-from tests.support import CACHE, ROOT, tree
+from tests.support import torch_python, tree
 
 pytestmark = pytest.mark.real
 
@@ -58,8 +57,7 @@ if __name__ == "__main__":
 
 @pytest.fixture(scope="module")
 def environment():
-    subprocess.run([ROOT / "tools" / "torch-env", CACHE / "torch"], check=True)
-    return Environment.of_python(CACHE / "torch/bin/python", "torch")
+    return Environment.of_python(torch_python(), "torch")
 
 
 def test_ids_of_the_real_suites():

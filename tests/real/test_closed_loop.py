@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import BARE, apply_patches, easyconfig, write
-from tests.support import CACHE, ROOT, parsed, tree
+from tests.support import parsed, torch_python, tree
 
 pytestmark = pytest.mark.real
 
@@ -58,7 +58,7 @@ SIBLINGS = {"test_sibling", "test_generic_cpu_float64", "test_param_n_1_cpu", "t
 def run_tests(log):
     environment = {name: value for name, value in os.environ.items() if name != "CI" and not name.startswith("PYTEST")}
     command = [
-        CACHE / "torch/bin/python",
+        torch_python(),
         "run_test.py",
         "--continue-through-error",
         "--pipe-logs",
@@ -68,12 +68,11 @@ def run_tests(log):
     ]
     shutil.rmtree("src/test/test-reports", ignore_errors=True)
     with open(log, "w") as stream:
-        settings = environment | {"SANDCASTLE": "1", "PATH": f"{CACHE}/torch/bin:{os.environ['PATH']}"}
+        settings = environment | {"SANDCASTLE": "1", "PATH": f"{torch_python().parent}:{os.environ['PATH']}"}
         return subprocess.run(command, cwd="src/test", env=settings, stdout=stream, stderr=subprocess.STDOUT).returncode
 
 
 def test_the_loop_closes(ecgen):
-    subprocess.run([ROOT / "tools" / "torch-env", CACHE / "torch"], check=True)
     for part in ("test", "tools"):
         shutil.copytree(tree("2.6.0") / part, Path("src", part), symlinks=True)
     shutil.copy(tree("2.6.0") / "pytest.ini", "src")

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import BARE, entry, exclusion_fix, patch, sha, source_tree, write
-from tests.support import BIN, CACHE
+from tests.support import BIN, CACHE, fetch
 
 pytestmark = pytest.mark.real
 
@@ -73,9 +73,7 @@ def oldest_eb():
     folder = CACHE / "easybuild-4.9.4"
     if not (folder / "bin" / "eb").exists():
         shutil.rmtree(folder, ignore_errors=True)
-        subprocess.run(
-            ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", "python=3.6", "pip"], check=True
-        )
+        fetch("micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", "python=3.6", "pip")
         packages = ["easybuild-easyblocks==4.9.4", "easybuild-framework==4.9.4"]
         subprocess.run([folder / "bin" / "python", "-m", "pip", "install", "-qq", *packages], check=True)
     return folder / "bin"

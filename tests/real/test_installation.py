@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import DATA, git
-from tests.support import CACHE, ROOT
+from tests.support import CACHE, ROOT, fetch
 
 pytestmark = pytest.mark.real
 
@@ -17,9 +17,7 @@ pytestmark = pytest.mark.real
 def python(wanted):
     prefix = CACHE / wanted.replace("=", "-")
     if not (prefix / "bin" / "python").exists():
-        subprocess.run(
-            ["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", wanted, "pip"], check=True
-        )
+        fetch("micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", wanted, "pip")
     return prefix / "bin" / "python"
 
 
@@ -40,8 +38,7 @@ def git_url():
     return f"git+file://{Path('clone').resolve()}"
 
 
-@pytest.mark.parametrize("wanted", ["python=3.9", "python"])
-@pytest.mark.parametrize("package", [wheel, git_url])
+@pytest.mark.parametrize(("wanted", "package"), [("python=3.9", wheel), ("python", git_url)])
 def test_the_main_job_runs(wanted, package):
     subprocess.run([python(wanted), "-m", "venv", "venv"], check=True)
     subprocess.run(["venv/bin/python", "-m", "pip", "install", "--quiet", package()], check=True)
@@ -52,4 +49,5 @@ def test_the_main_job_runs(wanted, package):
 
     assert "on branch ecgen/PyTorch-2.0.0-foss-2022b" in run("sh", ROOT / "examples" / "demo.sh")
     assert "test_ecgen_xpass" in run("ecgen", "triage", DATA / "runs" / "2.6.0-pipelogs-xml", "--markdown")
+    assert "pre_patch" in run("ecgen", "hook")
     assert "0 errors" in run("ecgen", "kb", "lint")

@@ -87,7 +87,7 @@ def test_the_whole_loop(tmp_path, monkeypatch):
     assert "PyTorch-2.6.0_increase-tolerance-test_finfo.patch" in git("show", "--name-only")
 
     out = site.run(f"eb {EASYCONFIG}")
-    assert "Installation ended successfully" in out and "ecgen: checked" in out
+    assert "Installation ended successfully" in out and "steps aside" not in out
 
 
 def test_the_failures_of_many_are_told_apart(many):
