@@ -223,7 +223,7 @@ def test_patches_and_recipes_are_handed_over_as_files():
 @pytest.mark.parametrize(
     "fix, why",
     [
-        (PATCH, "it does not apply: test/test_a.py"),
+        (PATCH, "does not apply to this source: test/test_a.py"),
         (PATCH.replace("fix.", "absent.") + f'sha256 = "{"0" * 64}"', "its file is not on the robot path"),
         (PATCH + f'sha256 = "{"0" * 64}"', "has another checksum"),
         (exclusion_fix("test_gone"), "this source shows no suite test_gone"),

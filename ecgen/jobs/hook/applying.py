@@ -121,7 +121,7 @@ class _Amendment:
         after = self.revision.easyconfig
         parameters = {name: self._build.defaults[name] for name in _changed(self._before, after)}
         parameters |= {name: ascii(after.values[name]) for name in parameters if name in after.values}
-        doubted = [f"left out {change}: {change.reason}" for change in self.revision.suggestions]
+        doubted = [f"warning: left out {change}: {change.reason}" for change in self.revision.suggestions]
         notes = [*self._notes, *doubted] or ["no sure fix is missing for this machine"]
         return Answer(notes, parameters=parameters, patches=[self._hand_over(spec) for spec in self._patches])
 
