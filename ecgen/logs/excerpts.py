@@ -127,6 +127,8 @@ def _explain_unnamed_cases(log: Log, start: int, end: int) -> bool:
         named = hint or (None if _GENERATES.search(text, begin, stop) else _FRAME_OF_A_CASE.search(text, begin, stop))
         if named and (trace := _trace(log, begin, stop)).error:
             case = log.case_failed(named["suite"], hint and hint["cls"], named["case"], is_listed=True)
+            if not hint and case.line == log.page.number(log.start):
+                case.is_whole = False  # it may be how the names of generated cases begin
             log.results.explain(case, trace)
             is_found = True
     return is_found
