@@ -123,8 +123,7 @@ def _explain_unnamed_cases(log: Log, start: int, end: int) -> bool:
     places = [found.start() for found in _NEXT_TRACEBACK.finditer(text, start, end) if not found["chained"]]
     for begin, stop in zip([start, *places], [*places, end]):
         hint = _HINTED_CASE.search(text, begin, stop)
-        # The function of a generated case stands for many, perhaps thousands.
-        named = hint or (None if _GENERATES.search(text, begin, stop) else _FRAME_OF_A_CASE.search(text, begin, stop))
+        named = hint or _frame_of_a_case(log, begin, stop)
         if named and (trace := _trace(log, begin, stop)).error:
             case = log.case_failed(named["suite"], hint and hint["cls"], named["case"], is_listed=True)
             if not hint and case.line == log.page.number(log.start):
@@ -132,6 +131,17 @@ def _explain_unnamed_cases(log: Log, start: int, end: int) -> bool:
             log.results.explain(case, trace)
             is_found = True
     return is_found
+
+
+def _frame_of_a_case(log: Log, start: int, end: int) -> re.Match[str] | None:
+    """The function of a generated case stands for many, perhaps thousands, which a thread has often named above."""
+    frame = _FRAME_OF_A_CASE.search(log.page.text, start, end)
+    if frame is None or _GENERATES.search(log.page.text, start, end):
+        return None
+    earlier = (build.results.last_failed for build in log.builds)
+    if any(case and case.name.startswith(f"{frame['case']}_") for case in earlier):
+        return None
+    return frame
 
 
 def _explain_only_case(log: Log, case: Case, trace: Trace) -> None:

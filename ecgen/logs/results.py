@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+
 from ecgen.logs.cases import Case, merged
 from ecgen.logs.model import Failure
 from ecgen.logs.suites import MAX_CASES, Suites
@@ -189,7 +191,7 @@ class Results(Suites):
         self._assign_pending(self.running)
         suites = self.failed_suites()
         cases = [case for case in self._cases.values() if self._counts(case)]
-        names = {case.name for case in cases}
+        names = sorted({case.name for case in cases})
         cases = [case for case in cases if case.is_whole or not _begins_another(case.name, names)]
         for case in cases:
             case.find_suite(suites)
@@ -213,5 +215,6 @@ class Results(Suites):
         return suite_failed or not (case.passed or (case.block or case.suite) in self.clean)
 
 
-def _begins_another(name: str, names: set[str]) -> bool:
-    return any(other != name and other.startswith(name) for other in names)
+def _begins_another(name: str, sorted_names: list[str]) -> bool:
+    after = bisect_right(sorted_names, name)
+    return after < len(sorted_names) and sorted_names[after].startswith(name)
