@@ -78,6 +78,9 @@ def dependencies(scratch: Path) -> None:
         lacking = Counter(name for it in results for name in it.lacking)
         name = f"{len(results)} {label} bumps"
         report(f"{name}, versions as upstream's", f"{right} of {total} {dict(wrong)}", right >= 0.97 * total, "97%")
+        both = [(_versions(old), _versions(new)) for old, new in pairs(is_held_out)]
+        same = [old[each] == new[each] for old, new in both for each in old.keys() & new.keys()]
+        report(f"{name}, versions that a copy has right", f"{sum(same)} of {len(same)}")
         report(f"{name}, files with every version right", str(sum(not it.wrong for it in results)))
         report(f"{name}, dependencies that only upstream's has", f"{sum(lacking.values())} {dict(lacking)}")
         lost = sum(len(it.lost_comments) for it in results)
