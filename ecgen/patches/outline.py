@@ -52,9 +52,8 @@ def routines(scopes: Scopes) -> Scopes:
 
 
 def describe(scopes: Scopes) -> str:
-    return (
-        ".".join(scope.name for scope in scopes if scope.kind is not Kind.TABLE or len(scopes) == 1) or "the top level"
-    )
+    names = [scope.name for scope in scopes if scope.kind is not Kind.TABLE or len(scopes) == 1]
+    return ".".join(names) or "the top level"
 
 
 class Outline:
@@ -154,14 +153,9 @@ class Outline:
         # Lines that run on into the next definition belong to what is around both.
         indent = min([indent, *(indent_of(line) for line in block.removed if _DEFINITION.match(line))])
         openers = self.enclosing(at, indent)
-        adds_a_definition = not block.removed and any(
-            _DEFINITION.match(line) and indent_of(line) <= indent for line in code
-        )
-        if (
-            code[0].lstrip().startswith(("@", "def ", "class "))
-            and not adds_a_definition
-            and indent_of(code[0]) == indent
-        ):
+        defines = any(_DEFINITION.match(line) and indent_of(line) <= indent for line in code)
+        begins_at_a_head = code[0].lstrip().startswith(("@", "def ", "class ")) and indent_of(code[0]) == indent
+        if begins_at_a_head and (block.removed or not defines):
             below = self.decorated(at, indent)
             if below is not None and any(line.strip() for line in block.removed[max(0, self.end_of(below) - at) :]):
                 below = None

@@ -16,6 +16,7 @@ BLOCK = 512
 FILE, HARD_LINK, SYMBOLIC_LINK, FOLDER, SPARSE = b"0", b"1", b"2", b"5", b"S"
 _LONG_FIELDS = {b"L": b"path", b"K": b"linkpath"}
 _PAX, _GLOBAL_PAX = (b"x", b"X"), b"g"
+_KEY = re.compile(rb"(?:path|linkpath|size)$|GNU\.sparse")
 _RECORD = re.compile(rb"([0-9]{1,9}) ([^=]+)=")
 
 
@@ -38,7 +39,7 @@ def headers(read: Callable[[int], bytes]) -> Iterator[Header]:
         if kind in _LONG_FIELDS:
             extended[_LONG_FIELDS[kind]] = _text(_extension(read, size))
         elif kind in _PAX:
-            extended |= _records(_extension(read, size))
+            extended.update(_records(_extension(read, size)))
         elif kind == _GLOBAL_PAX:
             _extension(read, size)  # git puts the commit there
         else:
@@ -53,7 +54,7 @@ def _header(block: bytes, kind: bytes, size: int, extended: dict[bytes, bytes]) 
     if extended:
         name, link = extended.get(b"path", name), extended.get(b"linkpath", link)
         size = abs(int(extended.get(b"size", size)))
-        kind = SPARSE if any(key.startswith(b"GNU.sparse.") for key in extended) else kind
+        kind = SPARSE if b"GNU.sparse" in extended else kind
     if kind in (FILE, b"\0", b"7"):
         kind = FOLDER if name.endswith(b"/") else FILE
     elif kind in (HARD_LINK, SYMBOLIC_LINK, FOLDER):
@@ -92,12 +93,12 @@ def _extension(read: Callable[[int], bytes], size: int) -> bytes:
     return content[:size]
 
 
-def _records(content: bytes) -> dict[bytes, bytes]:
-    """Each is `LENGTH KEY=VALUE` and a line feed."""
-    records, at = {}, 0
+def _records(content: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Those that matter here. Each is `LENGTH KEY=VALUE` and a line feed."""
+    at = 0
     while found := _RECORD.match(content, at):
         at += int(found[1])
         if at <= found.end():
             raise ValueError("a pax header is damaged")
-        records[found[2]] = content[found.end() : at - 1]
-    return records
+        if key := _KEY.match(found[2]):
+            yield key[0], content[found.end() : at - 1]

@@ -35,7 +35,7 @@ class Importer:
         self._begin(subject)
         top = f"{top_name}/" if top_name else ""
         for path, mode in _files(str(self._root), ""):
-            if stat.S_ISREG(mode):
+            if stat.S_ISREG(mode) and top + path in self._marks:
                 self._stream.write(b"M %s :%d %s\n" % (_git_mode(mode), self._marks[top + path], _quoted(path)))
             else:
                 self._change(path)

@@ -158,17 +158,18 @@ def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> list
             revision.warnings += filter(None, [release.mismatch, *leftovers(revision.easyconfig, release.old)])
     tell_of_missing(revision, missing)
     revision.warnings += cuda_leftovers(revision.easyconfig, old)
-    if unverified := [patch for patch in revision.carried.patches if patch.verdict is PatchVerdict.UNVERIFIED]:
-        names = [patch.name for patch in unverified]
-        revision.excused += names
-        has_source = any(release.source for release in releases)
-        cause = (
-            "--verbose or the commit message says why"
-            if has_source
-            else "pass --source with the new tarball to try them"
-        )
-        revision.warnings.append(f"unverified, and kept: {listing(names, 1)}; {cause}")
+    _tell_of_unverified(revision, revision.carried, has_source=any(release.source for release in releases))
     return trees
+
+
+def _tell_of_unverified(revision: Revision, carried: Carried, has_source: bool) -> None:
+    unverified = [patch for patch in carried.patches if patch.verdict is PatchVerdict.UNVERIFIED]
+    if not unverified:
+        return
+    names = [patch.name for patch in unverified]
+    revision.excused += names
+    cause = unverified[0].detail if has_source else "pass --source with the new tarball to try them"
+    revision.warnings.append(f"unverified, and kept: {listing(names, 1)}; {cause}")
 
 
 def _carry_fixes(revision: Revision, release: Release, carried: Carried) -> Carrier:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.part_edits import same_part
-from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import DropDependency, SetDependency
+from ecgen.jobs.bump.packages import offer_of
 from ecgen.jobs.bump.precedents import libraries_of
 from ecgen.patches.applying import PatchedSource
 from ecgen.results import Change
@@ -18,12 +17,11 @@ from ecgen.software import software_of
 from ecgen.software.demands import Demand, Need
 from ecgen.text import listing, plain_name
 from ecgen.workspace.dependencies import Found, Offers
-from ecgen.workspace.environment import PARAMETERS, Provider, builds_python
+from ecgen.workspace.environment import PARAMETERS, Provider
 from ecgen.workspace.pins import Breach, Pins, demands_of
 from ecgen.workspace.revision import Revision
 
 _SETTLED = ("Python", "CUDA", "CUDAcore")  # they come with the toolchain, or are in the name of the file
-_COMMON = 5  # so many easyconfigs must use a bundle for it to count as a build tool
 
 
 class Follower:
@@ -117,7 +115,7 @@ class Follower:
             self._revision.warnings.append(f"{breach}; bump the new file with {advice}")
         elif listed := self._entry_of(provider):
             yield from self._other_version(breach, listed)
-        elif fix := self._offer_of(demand, may_be_bundle=provider is None):
+        elif fix := offer_of(demand, self._revision, may_be_bundle=provider is None):
             yield Proposal(fix, str(breach), (demand.where,))
         elif demand.need is Need.BUILD and provider is None:
             self._for_the_build.append(demand)
@@ -171,51 +169,12 @@ class Follower:
         names = (plain_name(it.name) for it in self._before or () if it.need is demand.need)
         return had_same_toolchain and plain_name(demand.name) in names
 
-    def _offer_of(self, demand: Demand, may_be_bundle: bool) -> SetDependency | None:
-        """An easyconfig of that name, or else a bundle that holds it."""
-        revision, generation = self._revision, self._revision.generation
-        is_imported = demand.need is Need.OPTIONAL and demand.file.endswith(".py")
-        is_for_build = demand.need is not Need.RUN and not is_imported
-        for name in generation.names_like(demand.name):
-            found = Offers(revision, name, None).meeting(demand.accepts)
-            if found and self._is_package(found):
-                return SetDependency(name, found.dependency.version, is_for_build)
-        bundles = self._bundles_with(demand) if may_be_bundle else ()
-        if best := max(bundles, default=None):
-            _, name, version = best
-            return SetDependency(name, version, is_for_build)
-        return None
-
-    def _bundles_with(self, demand: Demand) -> Iterator[tuple[int, str, str]]:
-        """How many easyconfigs use each, then its name and version. R has packages of the same names."""
-        generation = self._revision.generation
-        for path in generation.files_with_extension(demand.name):
-            with suppress(EcgenError):
-                bundle = Easyconfig.read(path)
-                parts = (part for part in bundle.parts if plain_name(part.name) == plain_name(demand.name))
-                users = generation.users(bundle.name, self._revision.easyconfig.name)[bundle.version]
-                # Not jax for the sake of etils, but hatchling for hatch-vcs.
-                is_collection = "bundle" in bundle.name or (demand.need is Need.BUILD and users >= _COMMON)
-                if is_collection and any(builds_python(part) and demand.accepts(part.version) for part in parts):
-                    yield users, bundle.name, bundle.version
-
-    def _is_package(self, found: Found) -> bool:
-        """Whether it is for Python, unlike the server Redis, and is not itself built on this software."""
-        own, entry = self._revision.easyconfig, found.dependency
-        path = self._revision.generation.find(
-            entry.name, str(entry.version), own.resolve(entry.suffix), entry.toolchain
-        )
-        with suppress(EcgenError):
-            names = {each.name for each in Easyconfig.read(path).dependencies()} if path else set()
-            return "Python" in names and own.name not in (entry.name, *names)
-        return False
-
     def _additions(self) -> Iterator[Proposal]:
         if self._old_source is None:
             return
         for demand in software_of(self._section).new_packages(self._source, self._old_source):
-            fix = None if self._pins.environment.package(demand.name) else self._offer_of(demand, may_be_bundle=False)
-            if fix:
+            is_there = self._pins.environment.package(demand.name)
+            if not is_there and (fix := offer_of(demand, self._revision, may_be_bundle=False)):
                 reason = f"{demand.where} uses {demand.name}, as the old release did not"
                 yield Proposal(fix, reason, (demand.where,), Certainty.LAST_RESORT)
 

@@ -41,8 +41,7 @@ class Edits:
     def refuse_what_no_patch_holds(self) -> None:
         opened, root = self._opened, self._tree.root
         if not self.files:
-            removal = opened.name and f"`ecgen remove --patch {opened.name}` takes a patch out"
-            raise EcgenError("; ".join(filter(None, ["has no changes to save", self.left_out or removal])), root)
+            raise EcgenError(f"has no changes to save{self._why_none()}", root)
         for path, (before, after, is_plain) in self.files.items():
             if not is_plain and (before is not None or after is None):
                 raise EcgenError("is or was a link or a checkout, which cannot be saved; undo that change", root / path)
@@ -51,6 +50,14 @@ class Edits:
             if marker := leftover(path, before or b"", after or b"", opened.content, path in opened.marked):
                 cause = "has a conflict marker left; keep the lines that you want, and delete the markers"
                 raise EcgenError(cause, root / path, marker.line)
+
+    def _why_none(self) -> str:
+        name = self._opened.name
+        if self.left_out:
+            return f"; {self.left_out}"
+        if name in (patch.name for patch in self._easyconfig.patches):
+            return f"; `ecgen remove --patch {name}` takes a patch out"
+        return f"; if the source needs nothing of {name}, just delete this folder" if name else ""
 
     def is_made_by(self, content: bytes, spec: PatchSpec) -> bool:
         """Whether that patch makes these files, without fuzz."""

@@ -25,6 +25,7 @@ from ecgen.patches.syntax import parse_python
 _ENOUGH = 0.45  # of the context, where nothing else vouches for a place
 _SOME = 0.15  # within the function that was meant, and on each side of new lines elsewhere
 _MARGIN = 0.1
+_SCOPES = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef, ast.Call, ast.Assign, ast.AnnAssign)
 _IMPORT = re.compile(r"(?:from [\w.]+ )?import [\w.]+(?: as \w+)?\r?")
 _COMMENT = re.compile(r"(?m)(?:^|\s)#(?!!).*")
 _C_COMMENT_OR_STRING = re.compile(r'//.*|/\*.*?\*/|(?:^|\s)[#!*] .*|"[^"\n]*"')
@@ -98,11 +99,13 @@ def _check_present(result: BlockResult, before: bytes) -> None:
     block, lines = result.change.block, _lines_of(result, before)
     is_there = _terms(lines, result.path) == _terms(block.added, result.path)
     if _terms(block.removed, result.path) == _terms(block.added, result.path):  # it is about layout or quotes
-        is_there = [line.rstrip() for line in lines if line.strip()] == [
-            line.rstrip() for line in block.added if line.strip()
-        ]
+        is_there = _without_blanks(lines) == _without_blanks(block.added)
     if not result.change.is_exact and (not is_there or _is_left_over(result, before)):
         raise Conflict(result, f"{result} has changed")
+
+
+def _without_blanks(lines: Sequence[str]) -> list[str]:
+    return [line.rstrip() for line in lines if line.strip()]
 
 
 def _is_left_over(result: BlockResult, before: bytes) -> bool:
@@ -181,10 +184,7 @@ def _owners(content: bytes, lines: range, is_new_text: bool) -> Scopes | None:
             start = min(getattr(part, "lineno", 0) for part in (child, *getattr(child, "decorator_list", ())))
             if start <= first and last <= (getattr(child, "end_lineno", None) or last):
                 stack.append(child)
-                is_scope = isinstance(
-                    child, (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef, ast.Call, ast.Assign, ast.AnnAssign)
-                )
-                if is_scope and not (is_new_text and getattr(child, "lineno", 0) - 1 in lines):
+                if isinstance(child, _SCOPES) and not (is_new_text and getattr(child, "lineno", 0) - 1 in lines):
                     openers[getattr(child, "lineno", 0) - 1] = None
     return outline.scopes(sorted(openers))
 
