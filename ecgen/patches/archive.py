@@ -100,6 +100,8 @@ def read_archive(path: Path, take: Callable[[Member], None], tap: Callable[[byte
                 if count >= MAX_MEMBERS or unpacked > MAX_UNPACKED_BYTES:
                     limits = f"{MAX_MEMBERS:,} members and {MAX_UNPACKED_BYTES // MB} MB unpacked"
                     raise EcgenError(f"passes the limits of {limits}", path)
+                if "\0" in member.link:
+                    raise ValueError(f"the link {member.name} is damaged")
                 take(member)
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(":")

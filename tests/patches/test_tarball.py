@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,12 @@ def test_a_download_that_was_cut_off(kind):
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(EcgenError, match="cannot be read"):
         Tarball(path, LAYOUT).is_file("setup.py")
+
+
+def test_a_link_that_no_file_system_can_hold():
+    link = tarfile.TarInfo("link")
+    link.type, link.pax_headers = tarfile.SYMTYPE, {"linkpath": "a\0b"}
+    with tarfile.open("kit.tar", "w") as archive:
+        archive.addfile(link)
+    with pytest.raises(EcgenError, match="link is damaged"):
+        extracted(Tarball(Path("kit.tar"), LAYOUT))
