@@ -1,6 +1,6 @@
 """Reads the headers of a tar stream: ustar, with the long names of GNU and pax.
 
-`tarfile` decodes all 15 fields of each, which for the 100,000 files of PyTorch takes longer than `tar -tzf` in all.
+`tarfile` decodes all 15 fields of each, which for a source of 100,000 files takes longer than `tar -tzf` in all.
 """
 
 from __future__ import annotations
