@@ -43,6 +43,16 @@ extension = click.option("--extension", metavar="NAME", help="Work on this entry
 dry_run = click.option("--dry-run", is_flag=True, help="Show the diff, and write nothing.")
 
 
+def diagnosing(function: F) -> F:
+    """For the commands that print a diagnosis."""
+    return _stacked(
+        click.option("--this-machine", is_flag=True, help="Take this machine for the host that a log does not name."),
+        click.option("--markdown", is_flag=True, help="Print it ready to paste in the pull request."),
+        click.option("--verbose", is_flag=True, help="Show every cause in full, with all its failures and fixes."),
+        common,
+    )(function)
+
+
 def delivery(function: F) -> F:
     return _stacked(
         dry_run,

@@ -8,7 +8,7 @@ import click
 
 import ecgen
 from ecgen.cli import triage_report
-from ecgen.cli.options import FILE_NAME, PATH, common
+from ecgen.cli.options import FILE_NAME, PATH, diagnosing
 from ecgen.cli.terminal import print_json
 from ecgen.errors import EcgenError
 
@@ -19,15 +19,12 @@ from ecgen.errors import EcgenError
 @click.option("--shell", metavar="CMD_SH", type=PATH, help="EasyBuild's cmd.sh for the failed test command.")
 @click.option("--python", metavar="PATH", type=PATH, help="Or an interpreter that has the package. Default: python.")
 @click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
-@click.option("--this-machine", is_flag=True, help="Take this machine for the host that a log does not name.")
 @click.option("--times", metavar="N", default=3, show_default=True, help="How often each case runs, also with a fix.")
 @click.option("--timeout", metavar="SECONDS", default=900.0, help="For one run of one case.  [default: 900]")
 @click.option("--jobs", metavar="N", type=int, help="How many trials at a time. Default: the cores, up to 4.")
 @click.option("--sample", metavar="N", type=int, help="How many failures of each cause. Default: 5 of over 50 in all.")
 @click.option("--output", metavar="FILE", type=PATH, help="Also save the JSON, for `update --log`.")
-@click.option("--markdown", is_flag=True, help="Print it ready to paste in the pull request.")
-@click.option("--verbose", is_flag=True, help="Show every cause in full, with all its failures and fixes.")
-@common
+@diagnosing
 def rerun(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, **options: Any) -> int:
     """Run the failed tests again, each alone, and prove fixes on them.
 

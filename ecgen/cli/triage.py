@@ -8,7 +8,7 @@ import click
 
 import ecgen
 from ecgen.cli import triage_report
-from ecgen.cli.options import FILE_NAME, PATH, common
+from ecgen.cli.options import FILE_NAME, PATH, diagnosing
 from ecgen.cli.terminal import print_json
 from ecgen.errors import EcgenError
 
@@ -20,10 +20,7 @@ from ecgen.errors import EcgenError
 )
 @click.option("--source", metavar="PATH", type=PATH, help="The source, to tell whether each patch applies.")
 @click.option("--since", metavar="LOG", multiple=True, type=FILE_NAME, help="An earlier build to compare. Repeatable.")
-@click.option("--this-machine", is_flag=True, help="Take this machine for the host that a log does not name.")
-@click.option("--markdown", is_flag=True, help="Print it ready to paste in the pull request.")
-@click.option("--verbose", is_flag=True, help="Show every cause in full, with all its failures and fixes.")
-@common
+@diagnosing
 def triage(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, **options: Any) -> None:
     """Say why a build failed, at any step, and what to do.
 

@@ -154,6 +154,8 @@ def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: b
         details.append(Detail("help", cause.advice))
     details += [Detail("note", it.reason or "") for it in failures if it.verdict is Verdict.ALREADY_FIXED][:1]
     fixes = _fixes(cause.fixes, is_verbose)
+    if not trials and _wants_a_tolerance(cause):
+        fixes.insert(0, "a wider tolerance for each case, once `ecgen rerun` has measured it")
     details += [Detail("fix", fix) for fix in (fixes if is_verbose else fixes[:_FIXES])]
     if not is_verbose and (more := sum(fix.startswith("[proved") for fix in fixes[_FIXES:])):
         details.append(Detail("fix", f"{more} more proved, which --verbose shows"))
@@ -161,6 +163,11 @@ def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: b
     if is_verbose or not trials:
         details += [Detail("run", it.rerun, True) for it in [first or next(iter(failures), None)] if it and it.rerun]
     return Block(f"{number}. error[{cause.kind}]", _cut(cause.error or "(not in this text)", _LONGEST_ERROR), details)
+
+
+def _wants_a_tolerance(cause: Cause) -> bool:
+    """Only a trial finds one, so all that a log gives for a near miss may be a skip."""
+    return cause.id.startswith("tolerance-") and {fix.kind for fix in cause.fixes} == {"skip-test"}
 
 
 def _more_of(failure: Failure | None, cause: Cause) -> list[str]:

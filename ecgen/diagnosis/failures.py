@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
-from ecgen.decide.catalogue import is_in
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis import causes, proofs
+from ecgen.diagnosis.already_fixed import is_there, why_already_fixed
 from ecgen.diagnosis.hosts import only_archs
 from ecgen.diagnosis.model import NO_ERROR, SKIPPABLE, Basis, Cause, Diagnosis, Remedy, breaks_the_build
 from ecgen.diagnosis.remedies import Remedies, Signs
@@ -17,12 +17,11 @@ from ecgen.fixes.base import Fix
 from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.skip_test import SkipTest
 from ecgen.kb.schema import Entry
-from ecgen.logs.errors import Explanation, explain, is_telling, signature
+from ecgen.logs.errors import Explanation, explain, explain_place, is_telling, signature
 from ecgen.logs.model import Failure, Run
 from ecgen.results import CauseKind, TrialResult, Verdict
 from ecgen.suites import CaseId
 from ecgen.target import NO_CUDA
-from ecgen.workspace.revision import Revision
 
 _WIDESPREAD = 3  # suites, and different tests
 _NOT_KNOWN = Explanation(
@@ -35,6 +34,10 @@ _NOT_KNOWN = Explanation(
 _NOT_KNOWN_BUT_WIDESPREAD = _NOT_KNOWN._replace(
     summary="Unrelated tests of several suites have this error, so the fault is most likely not theirs",
     advice="Look for what they share, such as a dependency, a plugin or a setting. Skipping them would hide it",
+)
+_NOT_KNOWN_OF_A_SUITE = _NOT_KNOWN._replace(
+    advice="No case is named. Run the suite alone, and read the traceback: if it fails on import, look for a "
+    "dependency that is missing or of another version"
 )
 _NEED_A_GPU = ("no-gpu", "cuda-missing")
 _ASSUMES_A_GPU = Explanation(
@@ -71,22 +74,31 @@ def _read(error: str, details: tuple[str, ...]) -> tuple[str, Explanation | None
 
 
 def _signs_of(failures: Sequence[Failure], is_for_cpus: bool) -> list[Signs]:
-    signs, sharing = [], dict[str, list[Failure]]()
-    for failure in failures:
-        error = failure.error
-        if failure.signal and (not error or failure.signal == "SIGKILL"):
-            error = f"Received signal: {failure.signal}"
-        elif failure.timed_out and not error:
-            error = "The test timed out"
-        signs.append(Signs(failure, error, *_read(error, failure.details)) if error else Signs(failure, None))
-        if is_for_cpus and (read := signs[-1].explanation) and read.reader in _NEED_A_GPU:
-            signs[-1] = signs[-1]._replace(explanation=_ASSUMES_A_GPU)
-        if signs[-1].is_telling or (failure.signal and not failure.case):
-            sharing.setdefault(signs[-1].signature, []).append(failure)
+    signs = [_signs_of_one(failure, is_for_cpus) for failure in failures]
+    sharing: dict[str, list[Failure]] = {}
+    for each in signs:
+        if each.is_telling or (each.failure.signal and not each.failure.case):
+            sharing.setdefault(each.signature, []).append(each.failure)
     widespread = {mark for mark, alike in sharing.items() if _are_unrelated(alike)}
     return [
         each._replace(is_widespread=each.signature in widespread and each.kind is not CauseKind.TEST) for each in signs
     ]
+
+
+def _signs_of_one(failure: Failure, is_for_cpus: bool) -> Signs:
+    error = failure.error
+    if failure.signal and (not error or failure.signal == "SIGKILL"):
+        error = f"Received signal: {failure.signal}"
+    elif failure.timed_out and not error:
+        error = "The test timed out"
+    if not error:
+        return Signs(failure, None)
+    mark, explanation, tells = _read(error, failure.details)
+    if explanation is None and not failure.signal:
+        explanation = explain_place(error, failure.where)
+    if is_for_cpus and explanation and explanation.reader in _NEED_A_GPU:
+        explanation = _ASSUMES_A_GPU
+    return Signs(failure, error, mark, explanation, tells)
 
 
 def _are_unrelated(failures: Sequence[Failure]) -> bool:
@@ -131,14 +143,13 @@ class _Triage:
         remedies = [it for it in curated if it.entry is entry or curated[0].basis is not Basis.ENTRY_FOR_ERROR]
         remedies += self._remedies.from_upstream(signs, cause.kind, host)
         remedies = proofs.with_proofs(self._remedies.tried(remedies), failure)
-        if built and (fix := _already_there(failure, self._run, remedies, built)):
-            reason = f"The easyconfig has {fix}. That did not work, or the log is older"
+        if built and (reason := why_already_fixed(failure, host, remedies, built)):
             return Diagnosis(failure, cause, Verdict.ALREADY_FIXED, reason)
         if entry and remedies[0].entry is entry and not entry.fixes and not _lets_skip(entry, failure):
             is_tolerated = entry.tolerated and not signs.is_crash and failure.suite not in self._run.uncounted
             return Diagnosis(failure, cause, Verdict.TOLERATED if is_tolerated else Verdict.ADVICE, cause.told)
 
-        remedies = [it for it in remedies if it.alternatives and not (built and _is_there(it, built))]
+        remedies = [it for it in remedies if it.alternatives and not (built and is_there(it, built))]
         if entry is None:
             cause = causes.with_quoting_patch(cause, remedies)
         if entry is None and not remedies and cause.kind not in SKIPPABLE:
@@ -156,8 +167,10 @@ class _Triage:
         return Diagnosis(failure, cause, Verdict.NEW, reason, (), last_resort)
 
     def _at_its_line(self, cause: Cause, signs: Signs, entry: Entry | None) -> Cause:
-        """A broken build may show in what the test printed, and not in the exception that follows from it."""
-        if not (signs.error and signs.failure.details and breaks_the_build(cause.kind)):
+        """The cause may show in what the test printed, and not in the exception that follows from it."""
+        if not (signs.error and signs.failure.details) or (entry and not breaks_the_build(cause.kind)):
+            return cause
+        if not (entry or signs.explanation):
             return cause
         line = next((line for line in (signs.error, *signs.failure.details) if _shows(line, signs, entry)), signs.error)
         if line == signs.error:
@@ -198,6 +211,8 @@ def _cause(signs: Signs, entry: Entry | None) -> Cause:
         cause = _NO_ERROR
     elif signs.is_widespread and signs.explanation is None:
         cause = causes.of_explanation(_NOT_KNOWN_BUT_WIDESPREAD, signs.signature)
+    elif signs.failure.case is None and signs.explanation is None:
+        cause = causes.of_explanation(_NOT_KNOWN_OF_A_SUITE, signs.signature)
     else:
         cause = causes.of_explanation(signs.explanation or _NOT_KNOWN, signs.signature)
     return cause._replace(error=signs.error, line=signs.failure.line, log=signs.failure.file)
@@ -219,25 +234,3 @@ def _is_settled(remedy: Remedy) -> bool:
     if best.proved is not None:
         return best.proved
     return remedy.is_sure and best.applies is not False and (not best.is_foreign or bool(best.applies))
-
-
-def _is_there(remedy: Remedy, built: Revision) -> bool:
-    return any(is_in(group, built) for group in remedy.alternatives)
-
-
-def _already_there(failure: Failure, run: Run, remedies: Sequence[Remedy], built: Revision) -> str | None:
-    suite = built.software.exclusion_name(failure.suite or "", built.easyconfig.version)
-    for arch, names in built.easyconfig.exclusions.items():
-        if not arch or run.host.arch in (None, arch):
-            for name in filter(suite.startswith, " ".join(names).split()):
-                return f"the exclusion {name}" + (f" on {arch}" if arch else "")
-    # A patch that merely touches the test, or has met the same error, was not made for this failure.
-    meant = [it for it in remedies if it.basis not in (Basis.PATCH_TOUCHING_TEST, Basis.PATCH_QUOTING_ERROR)]
-    if not meant or not meant[0].alternatives:
-        return None
-    # Of two fixes that fit as well, the one that is not there yet is worth a try.
-    best = [it for it in meant if (it.basis, it.rank[:1]) == (meant[0].basis, meant[0].rank[:1]) and it.alternatives]
-    present = [it for it in best if _is_there(it, built)]
-    if present and (len(present) == len(best) or best[0].basis is Basis.PATCH_OF_OTHER_VERSION):
-        return next(str(group[0].change) for group in present[0].alternatives if is_in(group, built))
-    return None

@@ -11,18 +11,18 @@ from ecgen.decide.catalogue import best_of, is_in
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.diagnosis import diagnose
-from ecgen.diagnosis.failures import skip_reason as failure_reason
+from ecgen.diagnosis.failures import skip_reason
 from ecgen.diagnosis.hosts import only_archs
 from ecgen.diagnosis.model import NO_ERROR, Diagnosed, Diagnosis, Remedy
 from ecgen.diagnosis.notes import notes_on
+from ecgen.diagnosis.placing import with_suites
 from ecgen.diagnosis.setting import applies
-from ecgen.errors import EcgenError
+from ecgen.diagnosis.skips import skip_patches
 from ecgen.fixes.exclusion import Exclusion
-from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, skip_reason, tests_of
+from ecgen.fixes.skip_test import SkipTest
 from ecgen.fixes.tolerance import Tolerance
-from ecgen.logs.model import Failure, Run
+from ecgen.logs.model import Run
 from ecgen.results import Outcome, Verdict
-from ecgen.software.base import Tests
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
 from ecgen.text import did_you_mean, listing
 from ecgen.workspace.revision import Revision
@@ -50,23 +50,6 @@ def _placed(run: Run, revision: Revision) -> Run:
     return with_suites(run, tests) if tests else run
 
 
-def with_suites(run: Run, tests: Tests) -> Run:
-    """The easyblock lists suites and cases apart. The source tells which go together."""
-    if all(failure.suite for failure in run.failures):
-        return run
-    suites = dict.fromkeys(failure.suite for failure in run.failures if failure.suite)
-    failures = []
-    for failure in run.failures:
-        having = [suite for suite in suites if not failure.suite and _has_case(tests, suite, failure)]
-        failures += [failure._replace(suite=suite) for suite in having] or [failure]
-    named = {failure.suite for failure in failures if failure.case} - set(run.uncounted)
-    return run._replace(failures=[it for it in failures if it.case or it.signal or it.suite not in named])
-
-
-def _has_case(tests: Tests, suite: str, failure: Failure) -> bool:
-    return tests.file_of(CaseId(suite, failure.cls, str(failure.case))) is not None
-
-
 def fixes_for(
     builds: Sequence[Diagnosed], revision: Revision, policy: Policy, runs: Sequence[Run]
 ) -> Iterator[Proposal]:
@@ -90,7 +73,7 @@ def fixes_for(
     revision.warnings += map(_no_edit, unsettled.values())
     for (suite, arch), cases in skips.items():
         if not revision.easyconfig.excludes(suite, arch):
-            yield from _skips(cases, arch, revision, policy)
+            yield from skip_patches(cases, arch, revision, policy)
         yield from (proposal.being(Certainty.MOOT) for proposal in cases.values())
 
 
@@ -108,7 +91,7 @@ def _giving_up(
         return
     offered = None if is_settled else diagnosis.last_resort
     arch = offered.label.arch if offered else archs.get(failure.suite, "")
-    reason = failure_reason(failure, arch)
+    reason = skip_reason(failure, arch)
     if offered:
         yield offered.being(Certainty.ON_REQUEST) if offered.proved is False else offered
     elif failure.case:
@@ -181,45 +164,3 @@ def _checked_exclusion(proposal: Proposal, revision: Revision, policy: Policy) -
     elif (others := dropped_with(suite, suites)) and not policy.accepts(proposal):
         warn(f"excluding {suite} also drops {listing(others, 10)}")
     return proposal
-
-
-def _skips(cases: dict[CaseId, Proposal], arch: str, revision: Revision, policy: Policy) -> Iterator[Proposal]:
-    """One patch for the cases of a suite that --accept names, and one for the rest."""
-    cases = {case: it for case, it in cases.items() if not policy.rejects(it, revision)}
-    cases = {case: it for case, it in cases.items() if it.certainty is not Certainty.ON_REQUEST or policy.names(it)}
-    if not cases:
-        return
-    named = {_in_full(revision, case): proposal for case, proposal in cases.items() if policy.names(proposal)}
-    if revision.tests() is None:
-        yield from cases.values()
-        revision.warnings.append(
-            f"a patch that skips the new failures needs {revision.software.name}'s source; pass --source"
-        )
-        return
-    yield from _skip_patch(named, arch, revision, Certainty.ASKED)
-    rest = {}
-    for case, proposal in cases.items():
-        try:
-            if not policy.names(proposal):
-                rest[_in_full(revision, case)] = proposal
-        except EcgenError as error:
-            revision.warnings.append(error.message)
-    yield from _skip_patch(rest, arch, revision, Certainty.GUESS)
-
-
-def _in_full(revision: Revision, case: CaseId) -> CaseId:
-    """An id from a log is of a real test, whether or not the source can confirm it."""
-    return tests_of(revision).confirm(case)[0]
-
-
-def _skip_patch(
-    cases: dict[CaseId, Proposal], arch: str, revision: Revision, certainty: Certainty
-) -> Iterator[Proposal]:
-    reasons = {proposal.reason for proposal in cases.values()}
-    reason = reasons.pop() if len(reasons) == 1 else fails_on(arch)
-    links = tuple(dict.fromkeys(link for proposal in cases.values() for link in proposal.links))
-    if patch := skip_patch(revision, list(cases), reason, links, arch):
-        proposal = Proposal(patch, skip_reason(patch, reason), links, certainty)
-        if all(it.proved for it in cases.values()):
-            proposal = proposal._replace(proved=True, proof="; ".join(it.proof for it in cases.values()))
-        yield proposal

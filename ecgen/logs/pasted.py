@@ -27,7 +27,7 @@ _AN_ASSERTION = re.compile(
 )
 _RECORD = re.compile(
     r"\s*(?:(?:FAILED|ERROR)\b(?! \[[\d.]+s\] *(?:\[ *\d+%\])?$| *\[ *\d+%\])"
-    r"|FAIL[: ]|UNEXPECTED |SUBFAIL|[=_-]{2}|[*+•] |\**SUCCESS|\*\*FAILED|#"
+    r"|FAIL(?:[: ]|$)|UNEXPECTED |SUBFAIL|[=_-]{2}|[*+•] |\**SUCCESS|\*\*FAILED|#"
     rf"|\S+\.py::|{SUITE}{SHARD} (?:failed!|\(|was )|\w+\.test_\w+$|\S+ - Linux |\w+Error: |\[[\w-]+\]$"
     r"|(?:OK|Running|Ran|Missing|Failed tests|Could not|Counted|Found \d+|Test \w+|Build succeeded|See|You can"
     r"|WARNING|Traceback|FINISHED|PRINTING|Got exit|Retrying|The following|Executing|To execute|This message"

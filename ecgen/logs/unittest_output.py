@@ -72,7 +72,7 @@ def _verdict(log: Log, text: str) -> None:
 @READER.on("FAIL", r"^FAIL$")
 @READER.on("ERROR", r"^ERROR$")
 def verdict_after_output(log: Log, found: re.Match[str]) -> None:
-    if case := log.results.talking:
+    if case := log.results.talking or log.results.started:  # the latter, if its output began with a new line
         failed = log.case_failed(None, case.cls, case.name)
         failed.is_hearsay = True
         explain_from_above(log, failed, log.start)

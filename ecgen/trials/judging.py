@@ -48,7 +48,7 @@ def _error_line(text: str) -> str:
 def cut_short(ended: Exit, timeout: float) -> Trial:
     """For a process that ended before pytest could report."""
     if ended.status is None:
-        return Trial(Ending.TIMED_OUT, f"no result after {timeout:g} s", ended.output)
+        return Trial(Ending.TIMED_OUT, f"no result after {timeout:g} s", ended.output, is_hang=True)
     message = f"killed by {ended.signal}" if ended.signal else f"exited with {ended.status} and left no report"
     return Trial(Ending.CRASHED, message, ended.output, ended.signal)
 

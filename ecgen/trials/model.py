@@ -28,6 +28,7 @@ class Trial(NamedTuple):
     message: str = ""  # in one line: the error, the reason of a skip, or what happened
     text: str = ""  # the traceback, or else the end of the output
     signal: str | None = None  # such as SIGSEGV, if that ended it
+    is_hang: bool = False  # the time ran out, in the case or while its suite was imported
 
     @property
     def is_failure(self) -> bool:

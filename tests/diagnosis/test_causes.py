@@ -177,3 +177,46 @@ def test_no_cpu_is_blamed_when_no_test_ran():
 def test_text_from_a_log_stays_text_in_the_command():
     text = "FAILED test_a.py::A::test_b[$(id) 'x'] - E\n"
     assert triage(text).failures[0].rerun == "pytest 'test/test_a.py::A::test_b[$(id) '\"'\"'x'\"'\"']'"
+
+
+def unittest_failure(error, where="test_a.py", printed=""):
+    heading = f"{'=' * 70}\nFAIL: test_b (__main__.A)\n{'-' * 70}\n"
+    trace = f'Traceback (most recent call last):\n  File "{where}", line 7, in f\n    g()\n{error}\n'
+    return f"test_b (__main__.A) ... {printed}FAIL\n\n{heading}{trace}\nFAILED (failures=1)\ntest_a failed!\n"
+
+
+def test_an_unknown_error_of_a_dependency_is_not_skipped():
+    run = triage(unittest_failure("ValueError: odd sums", "/sw/site-packages/scipy/stats.py"))
+    assert (run.causes[0].kind, offered(run)) == ("dependency", [])
+
+
+@pytest.mark.parametrize(
+    ("printed", "kind"),
+    [
+        ("python: symbol lookup error: /a/b.so: undefined symbol: c", "dependency"),
+        ("RuntimeError: NCCL error", "unknown"),
+    ],
+)
+def test_exit_codes_that_differ_give_way_to_what_the_process_printed(printed, kind):
+    error = "AssertionError: Scalars are not equal!\n\nExpected zero exit code but got 1 for pid: 7"
+    (cause,) = triage(unittest_failure(error, printed=f"\n{printed}\n")).causes
+    assert (cause.kind, cause.error, cause.line) == (kind, printed, 2)
+
+
+def test_a_suite_that_fails_outside_any_case_is_not_told_to_run_the_case():
+    text = f'Traceback (most recent call last):\n  File "test_a.py", line 1, in <module>\n{ODD}\ntest_a failed!\n'
+    assert "on import" in triage(text).causes[0].advice
+
+
+def test_a_dependency_that_is_not_listed_is_not_said_to_have_been_dropped():
+    write("a.log", failed("test_a", "test_b", "ValueError: option names {'--shard-id'} already added"))
+    (failure,) = ecgen.triage("a.log", easyconfig=easyconfig(version="2.9.1")).runs[0].failures
+    assert failure.reason.startswith("The easyconfig does not list pytest-shard. It comes with another dependency")
+
+
+def test_a_near_miss_is_offered_a_tolerance_before_a_skip(ecgen):
+    error = "AssertionError: Scalars are not close!\n\nAbsolute difference: 2e-05 (up to 1e-05 allowed)"
+    fixes = [
+        line for line in ecgen("triage", write("a.log", unittest_failure(error))).out.splitlines() if "fix:" in line
+    ]
+    assert ["tolerance" in fixes[0], "skips" in fixes[1]] == [True, True]

@@ -13,8 +13,10 @@ import pytest
 
 import ecgen as package
 from ecgen.jobs.rerun import sampling
+from ecgen.trials import judging
 from ecgen.trials.bench import Bench
 from ecgen.trials.model import Ending, Trial
+from ecgen.trials.process import Exit
 from tests.conftest import snapshot
 from tests.helpers import BARE, RUNTEST, apply_patches, commit_all, easyconfig, git, patch, values, write
 from tests.software.fakes import install_torch, outcomes, suites
@@ -106,6 +108,15 @@ def test_each_kind_of_failure_is_told_apart_and_nothing_is_changed(ecgen, monkey
     assert "No module named 'parameterized_'" in found["test_broken"]["error"]
     assert proofs(found["test_flaky"]) == [("skip-test", None)]
     assert snapshot() == before and os.listdir("tmp") == ["keep"]
+
+
+def test_a_case_that_hangs_is_not_run_again(ecgen, monkeypatch):
+    hangs = []
+    ended = Exit(None, "")
+    monkeypatch.setattr(Bench, "run", lambda *_, **__: hangs.append(1) or judging.cut_short(ended, 900))
+    trial = by_name(ecgen.json("rerun", log("hangs"), *HERE, "--times", 3, *BARE))["test_hangs"]["trial"]
+    assert (trial["result"], trial["runs"], len(hangs)) == ("fails", 1, 2)  # once alone, and once with its skip
+    assert "not run again" in trial["note"]
 
 
 def test_known_fixes_are_tried_and_update_applies_the_proved_one(ecgen):

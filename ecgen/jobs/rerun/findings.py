@@ -109,7 +109,7 @@ def _with_note(trial: results.Trial, note: str) -> results.Trial:
 
 def _explained(failure: Failure, trial: Trial) -> Failure:
     """With the error of a trial, which is read as that of a log would be."""
-    if trial.ending is Ending.TIMED_OUT:
+    if trial.is_hang:
         return failure._replace(timed_out=True)
     trace = read_trace(trial.text, lambda _: 0, takes_last=trial.ending is not Ending.FAILED)
     found = trace.explains(failure._replace(signal=trial.signal))

@@ -8,7 +8,7 @@ from ecgen import results
 from ecgen.results import TrialResult
 from ecgen.suites import CaseId
 from ecgen.trials.bench import Bench
-from ecgen.trials.model import Ending, SuiteTrial, Trial
+from ecgen.trials.model import Ending, Trial
 
 
 class Repeats(NamedTuple):
@@ -34,6 +34,8 @@ class Repeater(NamedTuple):
         failures: list[Trial] = []
         for runs in range(self.times):
             trial = self.bench.run(case, timeout=self.timeout)
+            if trial.is_failure and trial.is_hang:
+                return Repeats.of(runs + 1, [*failures, trial], self._on_a_hang)
             if trial.is_failure:
                 failures.append(trial)
             elif trial.ending is not Ending.PASSED:
@@ -52,8 +54,15 @@ class Repeater(NamedTuple):
             if ran.problem:
                 failures.append(ran.problem)
             if ran.cases_run:
-                return Repeats.of(runs, failures, _passed(ran)), ran.failures
+                note = f"{len(ran.failures)} of its {ran.cases_run} cases failed"
+                return Repeats.of(runs, failures, note), ran.failures
+            if ran.problem and ran.problem.is_hang:
+                return Repeats.of(runs, failures, self._on_a_hang), {}
         return Repeats.of(self.times, failures), {}
+
+    @property
+    def _on_a_hang(self) -> str:
+        return f"no result after {self.timeout:g} s, so it was not run again"
 
 
 def why_not_run(trial: Trial) -> str:
@@ -62,7 +71,3 @@ def why_not_run(trial: Trial) -> str:
     if trial.ending is Ending.NOT_IMPORTED:
         return f"its suite does not start: {trial.message}"
     return trial.message
-
-
-def _passed(ran: SuiteTrial) -> str:
-    return f"{len(ran.failures)} of its {ran.cases_run} cases failed"

@@ -18,6 +18,7 @@ MESSAGES = (
             "Program '{name}' not found",
             "{name}: bad interpreter",
             "{name} is required to load C++ extensions",
+            "unable to find a build program corresponding to '{name}'",
         ),
         "The command {name} is not found",
         "Add the software that provides {name} to builddependencies, or install it on the build node",
@@ -53,6 +54,7 @@ MESSAGES = (
             "no acceptable C compiler found",
             "C++ preprocessor ... fails sanity check",
             "A compiler with support for C++",
+            "Failed to find C compiler",
         ),
         "No suitable compiler is on PATH",
         "With the system toolchain, install the system's gcc and g++. Otherwise check that the toolchain's module "
@@ -156,6 +158,17 @@ MESSAGES = (
         "check start_dir and the easyconfig's paths against this version; if a step should have made it, look for "
         "that step's error above",
         weight=Weight.HINT,
+    ),
+    Message(
+        "ninja-rules",
+        CauseKind.DEPENDENCY,
+        (
+            "ninja: error: ...multiple rules generate",
+            "ninja: error: dependency cycle",
+            "incompatible with build file ninja_required_version",
+        ),
+        "This Ninja rejects the rules that CMake wrote for it",
+        "Use the versions of Ninja and CMake that go with this software, or look for an upstream patch for these",
     ),
     Message(
         "clock-skew",

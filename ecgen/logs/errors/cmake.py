@@ -7,7 +7,7 @@ MESSAGES = (
     Message(
         "cmake-too-old",
         CauseKind.DEPENDENCY,
-        ("CMake {version} or higher is required",),
+        ("CMake {version} or higher is required", "no cmake or cmake3 with version >= {version}"),
         "The build needs CMake {version} or newer",
         "Add a newer CMake to builddependencies, and check that no cmake of the system comes first on PATH",
     ),
@@ -84,6 +84,14 @@ MESSAGES = (
         ),
         "The build needs at least {what}",
         "Use a newer version of that dependency or toolchain, or an older version of the software",
+    ),
+    Message(
+        "cmake-generator-failed",
+        CauseKind.UNKNOWN,
+        ("CMake Error ...Failed to get generated_",),
+        "PyTorch's code generator failed, and this line does not say why",
+        "Its Python traceback is just above, in the full log. Most often it lacks PyYAML or typing-extensions",
+        weight=Weight.GENERAL,
     ),
     Message(
         "cmake-error",

@@ -28,6 +28,19 @@ MESSAGES = (
         "package",
     ),
     Message(
+        "missing-source",
+        CauseKind.FILE,
+        (
+            "error: {file}.cpp: No such file or directory",
+            "error: {file}.cc: No such file or directory",
+            "error: {file}.cu: No such file or directory",
+            "error: {file}.c: No such file or directory",
+        ),
+        "A file that is to be compiled does not exist",
+        "If the build generates it, look above for that step's error, or build again with a lower `--parallel`. "
+        "Otherwise check that the source is complete, and that no patch removed it",
+    ),
+    Message(
         "missing-header",
         CauseKind.DEPENDENCY,
         (
@@ -57,6 +70,14 @@ MESSAGES = (
         ),
         "gfortran 10 and later reject this older code",
         "Add `-fallow-argument-mismatch` (or `-fallow-invalid-boz`) to the Fortran flags",
+    ),
+    Message(
+        "compiler-too-old",
+        CauseKind.COMPILER,
+        ("GCC-{version} or newer is required", "need GCC {version} or later", "requires GCC {version} or"),
+        "The code needs GCC {version} or newer",
+        "Check that the toolchain's compiler is used and not the system's (CC, CXX and PATH). Otherwise use a newer "
+        "toolchain",
     ),
     Message(
         "warning-as-error",
@@ -169,6 +190,8 @@ MESSAGES = (
             "Protobuf C++ gencode is built with an incompatible",
             "Descriptors cannot be created directly",
             "Descriptors cannot not be created directly",
+            "incompatible Protobuf Gencode",
+            "mismatched Protobuf Gencode",
         ),
         "Code from one version of protobuf meets the library of another",
         "Use one version for protoc, protobuf and protobuf-python, and keep the system's out of the build",

@@ -48,9 +48,9 @@ MESSAGES = (
     Message(
         "ptx-version",
         CauseKind.DEPENDENCY,
-        ("Unsupported .version", "PTX was compiled with an unsupported toolchain"),
-        "The PTX code is newer than the ptxas or driver that has to read it",
-        "Use a newer CUDA or update the driver. For Triton, point `TRITON_PTXAS_PATH` at a ptxas that is new enough",
+        ("Unsupported .version",),
+        "The PTX code is newer than the ptxas that has to read it",
+        "Use a newer CUDA. For Triton, point `TRITON_PTXAS_PATH` at a ptxas that is new enough",
     ),
     Message(
         "nvrtc-architecture",
@@ -83,6 +83,9 @@ MESSAGES = (
             "NVIDIA driver on your system is too old",
             "API call is not supported in the installed CUDA driver",
             "forward compatibility was attempted",
+            "PTX was compiled with an unsupported toolchain",
+            "device kernel image is invalid",
+            "PTX JIT compiler library not found",
         ),
         "The NVIDIA driver is missing, or older than this CUDA needs",
         "Build on a GPU node where `nvidia-smi` shows this CUDA version or a later one. Otherwise update the driver, "
@@ -94,9 +97,15 @@ MESSAGES = (
         (
             "Driver/library version mismatch",
             "unsupported display driver / cuda driver combination",
-            "Error 802: system not yet initialized",
             "CUDA unknown error",
             "CUDA driver initialization failed",
+            "system not yet initialized",
+            "CUDA error: unknown error",
+            "Unexpected error from cudaGetDeviceCount",
+            "NVML_SUCCESS == ... INTERNAL ASSERT",
+            "NVMLError_{name}",
+            "MPS client failed to connect",
+            "Failed to initialize NVML",
         ),
         "The node's NVIDIA driver is not in working order",
         "Check `nvidia-smi`. Reboot after a driver update, and on NVSwitch nodes start the fabric manager",
@@ -112,6 +121,8 @@ MESSAGES = (
             "libcuda.so.1: cannot open",
             "libnvidia-ml.so.1: cannot open",
             "libcuda.so cannot found",
+            "No HIP GPUs are available",
+            "NVML Shared Library Not Found",
         ),
         "No GPU or NVIDIA driver is in reach",
         "Build on a GPU node, ask the batch system for a GPU (`--gres=gpu:1`, or `--nv` for a container), and check "
@@ -162,6 +173,7 @@ MESSAGES = (
             "invalid device function",
             "named symbol not found",
             "is not compatible with the current PyTorch installation",
+            "hipErrorNoBinaryForGpu",
         ),
         "The code was not built for this GPU's compute capability",
         "Add the value from `nvidia-smi --query-gpu=compute_cap --format=csv` to `--cuda-compute-capabilities`, and "
@@ -176,6 +188,13 @@ MESSAGES = (
         "of GPUs is too small",
     ),
     Message(
+        "gpu-ids",
+        CauseKind.SETTING,
+        ("invalid literal for int() with base 10: 'GPU-", "invalid literal for int() with base 10: 'MIG-"),
+        "CUDA_VISIBLE_DEVICES names the GPUs by their UUID, and the code expects numbers",
+        "Set it to numbers, such as `CUDA_VISIBLE_DEVICES=0,1`, and use whole GPUs and not MIG slices",
+    ),
+    Message(
         "gpu-too-old",
         CauseKind.TEST,
         (
@@ -185,6 +204,10 @@ MESSAGES = (
             "only supports Ampere GPUs or newer",
             "not supported in this architecture",
             "out of resource: shared memory",
+            "Device does not support bfloat16",
+            "does not support bfloat16 compilation",
+            "requires CUDA capability",
+            "only supported on GPUs with compute capability",
         ),
         "The test assumes a newer or larger GPU than this one",
         "Add a patch that skips this case on GPUs of a lower compute capability",
@@ -200,6 +223,21 @@ MESSAGES = (
         ),
         "Another cuDNN is loaded than the one that the build used",
         "Take the other cuDNN off LD_LIBRARY_PATH, or rebuild with the module that is loaded now",
+    ),
+    Message(
+        "cuda-library-start",
+        CauseKind.DEPENDENCY,
+        (
+            "_STATUS_NOT_INITIALIZED",
+            "_STATUS_ARCH_MISMATCH",
+            "_STATUS_SUBLIBRARY_LOADING_FAILED",
+            "_STATUS_NOT_SUPPORTED_ARCH_MISMATCH",
+            "_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE",
+        ),
+        "A CUDA library such as cuDNN or cuBLAS could not start",
+        "Check that its version goes with this CUDA, driver and GPU, that no other copy comes first on "
+        "LD_LIBRARY_PATH, and with `nvidia-smi` that the GPU has free memory",
+        weight=Weight.HINT,
     ),
     Message(
         "cuda-version",
@@ -220,6 +258,9 @@ MESSAGES = (
             "CUDA_HOME environment variable is not set",
             "Torch not compiled with CUDA enabled",
             "Cannot find a working triton installation",
+            "not linked with support for cuda devices",
+            "Cannot initialize CUDA without ATen_cuda",
+            "Cannot find ptxas",
         ),
         "The code needs CUDA or Triton, and this build lacks it",
         "Use the easyconfig with CUDA, and check that CUDA and Triton are among its dependencies. In a build meant "

@@ -5,9 +5,22 @@ from ecgen.results import CauseKind
 
 MESSAGES = (
     Message(
+        "distributed-missing",
+        CauseKind.SETTING,
+        (
+            "Distributed package doesn't have {name} built in",
+            "No module named 'torch._C._distributed_{name}'",
+            "AttributeError: module 'torch.distributed' has no attribute '{name}'",
+            "PyTorch was build without {name} support",
+        ),
+        "torch.distributed lacks a part that is needed ({name}): it was turned off, or its library was not found",
+        "Look in the configure output for USE_DISTRIBUTED, USE_GLOO, USE_NCCL and USE_MPI, correct that option or "
+        "dependency, and rebuild. If the build is meant to be without it, upstream may have a patch for the test",
+    ),
+    Message(
         "port-in-use",
         CauseKind.MACHINE,
-        ("Address already in use", "EADDRINUSE"),
+        ("Address already in use", "EADDRINUSE", "server socket has failed to listen"),
         "Another process holds the network port",
         "Run one build at a time on this node, end processes left from an earlier run, and rerun the test",
     ),
@@ -21,6 +34,8 @@ MESSAGES = (
             "Name or service not known",
             "Cannot assign requested address",
             "Address family not supported by protocol",
+            "unsupported gloo device",
+            "No route to host",
         ),
         "The node's own name or network interface cannot be resolved or used",
         "See that the host name and localhost are in /etc/hosts, or name the interface: `GLOO_SOCKET_IFNAME=lo "
@@ -47,6 +62,15 @@ MESSAGES = (
         "NCCL cannot set up its links between the GPUs",
         "Rerun with `NCCL_DEBUG=INFO` for the reason. Check the size of /dev/shm and `ulimit -l`, and try "
         "`NCCL_P2P_DISABLE=1` or `NCCL_IB_DISABLE=1`",
+    ),
+    Message(
+        "gloo-links",
+        CauseKind.MACHINE,
+        ("Gloo connectFullMesh failed",),
+        "The processes of the test cannot connect to each other",
+        "If none of them failed first, name the interface with `GLOO_SOCKET_IFNAME=lo`, and check the firewall and "
+        "`ulimit -n`",
+        weight=Weight.GENERAL,
     ),
     Message(
         "nccl",
@@ -109,6 +133,7 @@ MESSAGES = (
             "terminated with the following error",
             "exited unexpectedly",
             "Expected zero exit code",
+            "exit code to match Process 0",
         ),
         "Another process of the test failed first",
         "Its own error is further up in the output of this test, in the full log",

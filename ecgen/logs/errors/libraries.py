@@ -35,10 +35,23 @@ MESSAGES = (
     Message(
         "not-found-by-name",
         CauseKind.DEPENDENCY,
-        ("OSError: {name} library not found", "error: failed to open {name}.so", "Could not find library {name}"),
+        (
+            "OSError: {name} library not found",
+            "error: failed to open {name}.so",
+            "Could not find library {name}",
+            "Exception: {name}.so not found",
+        ),
         "The library {name} is looked up by name at run time, and is not found",
         "Add the dependency that provides it, and put its folder on LD_LIBRARY_PATH: an RPATH does not serve ctypes "
         "or dlopen",
+    ),
+    Message(
+        "write-failed",
+        CauseKind.MACHINE,
+        ("PytorchStreamWriter failed writing file", "inline_container.cc:...unexpected pos"),
+        "A file could not be written, most often because the disk or quota is full",
+        "Check the temporary folder with `df -h`, and point `--tmpdir` at a larger file system",
+        weight=Weight.HINT,
     ),
     Message(
         "cpu-unknown",

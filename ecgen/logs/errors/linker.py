@@ -66,6 +66,14 @@ MESSAGES = (
         "on LIBRARY_PATH during the build. If a system update removed it, rebuild what needs it",
     ),
     Message(
+        "library-not-loaded",
+        CauseKind.DEPENDENCY,
+        ("Could not load this library: {library}",),
+        "{library} is missing, or needs a library that is",
+        "See with `ls` and `ldd -r` which it is. A library that only the tests use is built only with `BUILD_TEST=1`",
+        weight=Weight.GENERAL,
+    ),
+    Message(
         "undefined-standard-symbol",
         CauseKind.COMPILER,
         ("undefined reference to 'std::", "undefined reference to '__cxa_", "undefined reference to '...@GLIBCXX_"),
@@ -169,6 +177,26 @@ MESSAGES = (
         "A binary is damaged, is for another architecture, or is too new for this linker",
         "Rebuild or download the file that the message names for this machine, and check that the toolchain's "
         "binutils are used",
+    ),
+    Message(
+        "library-not-named",
+        CauseKind.DEPENDENCY,
+        ("DSO missing from command line",),
+        "The link line lacks a library that the code uses directly",
+        "Add the library that the message names to the link flags, as with LDFLAGS or LIBS",
+    ),
+    Message(
+        "old-linker",
+        CauseKind.COMPILER,
+        (
+            "unsupported reloc",
+            "unable to initialize decompress status",
+            "ld: unrecognized option",
+            "generated with LTO version",
+        ),
+        "The linker does not go with the compiler that made these files",
+        "Check that the toolchain's binutils and GCC are used and not the system's, and rebuild a dependency that "
+        "another compiler made",
     ),
     Message(
         "link-failed",

@@ -36,6 +36,7 @@ MESSAGES = (
             "LLVM ERROR: out of memory",
             "Catastrophic error: out of memory",
             "] Killed$",
+            "failed: memory exhausted",
         ),
         "The compiler or linker ran out of memory",
         "Build with fewer jobs at once, such as `--parallel=4`, or give the job more memory. A build folder in "
@@ -95,7 +96,7 @@ MESSAGES = (
     Message(
         "open-files",
         CauseKind.MACHINE,
-        ("Too many open files", "received 0 items of ancdata"),
+        ("Too many open files", "received 0 items of ancdata", "filedescriptor out of range in select"),
         "The limit of open files is too low",
         "Raise it before you start eb, as with `ulimit -n 65536`. If the hard limit is lower, raise nofile in "
         "limits.conf or in the batch system",
@@ -151,7 +152,7 @@ MESSAGES = (
     Message(
         "read-only",
         CauseKind.MACHINE,
-        ("Read-only file system",),
+        ("Read-only file system", "No usable temporary directory found"),
         "The build writes to a file system that is mounted read-only",
         "Point `--installpath`, `--buildpath`, `--sourcepath` and `--tmpdir` at writable folders. If the path is in "
         "the home folder, set `HOME` or `XDG_CACHE_HOME`; in a container, bind it writable",
@@ -187,9 +188,35 @@ MESSAGES = (
             "Text file busy",
             "Directory not empty",
             "Unknown error 524",
+            "Remote I/O error",
+            "Structure needs cleaning",
+            "transport endpoint shutdown",
+            "disk I/O error",
+            "database is locked",
+            "] Function not implemented",
+            "] Operation not supported",
+            "Invalid cross-device link",
+            "Too many links",
         ),
         "The file system failed, lagged or lacks a feature, as network file systems do",
         "Build again with `--buildpath` and `--tmpdir` on a local disk",
+        weight=Weight.HINT,
+    ),
+    Message(
+        "system-limit",
+        CauseKind.MACHINE,
+        (
+            "] File too large",
+            "File size limit exceeded",
+            "No buffer space available",
+            "inotify ... limit reached",
+            "out of pty devices",
+            "not allowed to raise maximum limit",
+            "current limit exceeds maximum limit",
+        ),
+        "A limit of the system or of the job is too low",
+        "Compare `ulimit -a` and `ulimit -Ha` in the job with those of a login, and raise it there or in the batch "
+        "system",
         weight=Weight.HINT,
     ),
     Message(
@@ -201,9 +228,20 @@ MESSAGES = (
         weight=Weight.HINT,
     ),
     Message(
+        "page-size",
+        CauseKind.MACHINE,
+        (
+            "Unsupported system page size",
+            "ELF load command ...not properly aligned",
+            "ELF load command alignment not page-aligned",
+        ),
+        "A binary was built for another page size than this kernel's",
+        "Rebuild it on this kind of node; `getconf PAGESIZE` shows the size",
+    ),
+    Message(
         "no-user",
         CauseKind.MACHINE,
-        ("getpwuid(): uid not found",),
+        ("getpwuid(): uid not found", "Could not determine home directory"),
         "The build's user has no entry in the password database, as in some containers",
         "Bind /etc/passwd into the container, or set `USER` and `HOME`",
         weight=Weight.HINT,

@@ -31,6 +31,13 @@ MESSAGES = (
         "Use a version of that dependency that fits, or relax the requirement with a patch if this one works",
     ),
     Message(
+        "requirement-conflict",
+        CauseKind.DEPENDENCY,
+        ("VersionConflict: {what*}",),
+        "A Python package has another version than is required: {what}",
+        "Use a version of that dependency that fits, or relax the requirement with a patch if this one works",
+    ),
+    Message(
         "requirement-not-found",
         CauseKind.DEPENDENCY,
         (
@@ -70,6 +77,8 @@ MESSAGES = (
             "not yet supported for torch.compile",
             "Dynamo is not supported on Python",
             "is not a supported wheel on this platform",
+            "is no longer supported by PyTorch",
+            "You are using Python ... is required",
         ),
         "The package is not made for this version of Python, or for this platform",
         "Use a version or wheel of it that fits, or another toolchain generation",
@@ -92,6 +101,14 @@ MESSAGES = (
         ),
         "A personal or system setting of pip gets in the way",
         "Unset the PIP_ variables, move pip.conf or site.cfg aside, and check that the Python module is used",
+    ),
+    Message(
+        "version-unreadable",
+        CauseKind.DEPENDENCY,
+        ("InvalidVersion: Invalid version: '{version*}'",),
+        "A Python package has the version {version}, which this setuptools or pip rejects",
+        "Find it with `pip list`, and rebuild it with a valid version or use an older setuptools",
+        weight=Weight.HINT,
     ),
     Message(
         "pip-failed",

@@ -34,12 +34,46 @@ MESSAGES = (
         "Run the command from another folder, and check PYTHONPATH",
     ),
     Message(
+        "source-hidden",
+        CauseKind.SETTING,
+        ("No module named 'tools.{name}'",),
+        "Another Python package called tools hides the folder of that name in the source",
+        "Find it with `python -c 'import tools; print(tools)'`, and keep it off PYTHONPATH and out of ~/.local",
+        weight=Weight.HINT,
+    ),
+    Message(
+        "missing-submodule",
+        CauseKind.DEPENDENCY,
+        ("No module named '{program}.{name}'",),
+        "{program} is installed, but this version or build of it has no {program}.{name}",
+        "Use the version of {program} that the software expects, or a patch for this one. If that part is a package "
+        "of its own, add it to the dependencies",
+        weight=Weight.HINT,
+    ),
+    Message(
         "missing-module",
         CauseKind.DEPENDENCY,
-        ("No module named '{name}'", "No module named {name}"),
+        ("No module named '{name}'", "No module named {name}", "Missing build dependency: Unable to 'import {name}'"),
         "The Python module {name} is not installed, or not on PYTHONPATH",
         "Add the package that provides {name} to the dependencies, or to builddependencies if only the build or the "
         "tests need it. If it is listed, rebuild it for this Python",
+        weight=Weight.HINT,
+    ),
+    Message(
+        "optional-module",
+        CauseKind.DEPENDENCY,
+        (
+            "NameError: name 'scipy' is not defined",
+            "NameError: name 'np' is not defined",
+            "NameError: name 'numpy' is not defined",
+            "NameError: name 'sympy' is not defined",
+            "NameError: name 'networkx' is not defined",
+            "NameError: name 'triton' is not defined",
+            "NameError: name 'torchvision' is not defined",
+        ),
+        "The code uses a package whose import failed without a word",
+        "Add the package that the error names to the dependencies. If it is listed, import it by hand to see why that "
+        "fails",
         weight=Weight.HINT,
     ),
     Message(
@@ -53,6 +87,7 @@ MESSAGES = (
             "multiarray failed to import",
             "_ARRAY_API not found",
             "Numpy is not available",
+            "compiled without NumPy support",
         ),
         "A module was built against another NumPy than the one that is loaded, or without NumPy",
         "Use the toolchain's SciPy-bundle both to build and to run, keep other copies away (`PYTHONNOUSERSITE=1`), "
@@ -66,12 +101,29 @@ MESSAGES = (
         "Add a patch that uses the present name, or use the NumPy (SciPy-bundle) version that the software expects",
     ),
     Message(
+        "numpy-stricter",
+        CauseKind.DEPENDENCY,
+        ("Python integer ... out of bounds for", "Unable to avoid copy while creating an array"),
+        "NumPy 2 rejects what this code, written for NumPy 1, does",
+        "Add upstream's patch for NumPy 2, or use the NumPy (SciPy-bundle) version that the software expects",
+        weight=Weight.HINT,
+    ),
+    Message(
         "user-packages",
         CauseKind.SETTING,
         ("ImportError: .../.local/lib/python", "AttributeError: .../.local/lib/python"),
         "A package in ~/.local hides the one from the modules",
         "Set `PYTHONNOUSERSITE=1`, or remove that package",
         weight=Weight.HINT,
+    ),
+    Message(
+        "user-packages-raise",
+        CauseKind.SETTING,
+        ("AttributeError:", "ImportError:", "TypeError:"),
+        "A package in ~/.local takes part, in place of the one from the modules",
+        "Set `PYTHONNOUSERSITE=1`, or remove that package",
+        weight=Weight.HINT,
+        given=("File '.../.local/lib/python",),
     ),
     Message(
         "missing-name",
@@ -114,6 +166,15 @@ MESSAGES = (
         given=("File '.../site-packages/",),
     ),
     Message(
+        "conflict-marker",
+        CauseKind.PATCH,
+        ("SyntaxError:", "error: version control conflict marker"),
+        "A source file has the markers of a merge conflict in it",
+        "Find the patch that brings them in, and make it anew",
+        weight=Weight.HINT,
+        given=("<<<<<<< ", "conflict marker"),
+    ),
+    Message(
         "python-syntax",
         CauseKind.UNKNOWN,
         ("SyntaxError:", "IndentationError:"),
@@ -134,6 +195,26 @@ MESSAGES = (
         ),
         "Files of one Python are used by another",
         "Unset PYTHONHOME, keep other Pythons (conda, the system's) out of PATH and PYTHONPATH, and rebuild the module",
+    ),
+    Message(
+        "pybind11-abi",
+        CauseKind.DEPENDENCY,
+        ("generic_type: type ... referenced unknown base type",),
+        "Two compiled modules do not share their types, since pybind11 or the compiler differs between them",
+        "Build both with the same compiler and pybind11: check that `c++` on PATH is the toolchain's, and CXX",
+    ),
+    Message(
+        "loaded-twice",
+        CauseKind.DEPENDENCY,
+        (
+            "generic_type: type ... is already registered",
+            "function ... already has a docstring",
+            "Only a single TORCH_LIBRARY can be used",
+        ),
+        "Two copies of one compiled module are loaded",
+        "Keep other installations, and the source folder, off PYTHONPATH and LD_LIBRARY_PATH, and set "
+        "`PYTHONNOUSERSITE=1`",
+        weight=Weight.HINT,
     ),
     Message(
         "locale",

@@ -72,12 +72,13 @@ def explain(error: str, context: Sequence[str] = ()) -> Explanation | None:
     near = [*rest, *context]
     if len(near) > 2 * _CONTEXT:
         near = near[:_CONTEXT] + near[-_CONTEXT:]
-    own = read(_what_happened(bare(line)), near)
-    if own and own.weight <= Weight.HINT and _is_broken_build(own):
+    own = read(_what_happened(bare(_behind_exit_codes(line, near))), near)
+    is_clear = own is not None and own.weight <= Weight.HINT and _is_broken_build(own)
+    if own and is_clear and own.explanation.kind is not CauseKind.BUG:
         return own.explanation
-    # What the test printed may show a broken build behind an error that blames the test, or nobody.
+    # What the test printed may show a broken build behind an error that blames the test, the software, or nobody.
     deeper = min(_causes_among(near), key=_urgency, default=None)
-    if deeper and _is_broken_build(deeper):
+    if deeper and _is_broken_build(deeper) and (not is_clear or deeper.weight <= Weight.CAUSE):
         return deeper.explanation
     if own is None:
         return None
@@ -116,6 +117,13 @@ def _is_given(message: Message, lines: Sequence[str]) -> bool:
         return True
     text = plain_quotes("\n".join(map(bare, lines)))
     return any(compiled(wording).search(text) for wording in message.given)
+
+
+def _behind_exit_codes(error: str, near: Sequence[str]) -> str:
+    """A test of several processes compares their exit codes as it would any numbers."""
+    if not error.startswith("AssertionError: Scalars are not"):
+        return error
+    return next((line for line in near if " exit code " in line), error)
 
 
 def _what_happened(error: str) -> str:

@@ -171,6 +171,8 @@ MESSAGES = (
             "fatal: unable to access",
             "Tunnel connection failed",
             "Each download failed",
+            "Max retries exceeded with url",
+            "Cannot connect to proxy",
         ),
         "Something is downloaded, and this node has no network access",
         "Set `https_proxy`, or use a node with internet access. Sources can be fetched ahead with `eb --fetch`; a "

@@ -33,6 +33,13 @@ MESSAGES = (
         "`ecgen check --source` shows its line, and `--fix` mends what has one right answer",
     ),
     Message(
+        "plugins-missing",
+        CauseKind.DEPENDENCY,
+        ("unrecognized arguments: ...--shard-id...--reruns", "unrecognized arguments: ...--reruns...--shard-id"),
+        "pytest lacks the plugins pytest-shard and pytest-rerunfailures",
+        "Add both to builddependencies",
+    ),
+    Message(
         "rerunfailures-missing",
         CauseKind.DEPENDENCY,
         ("unrecognized arguments: ...--reruns",),
@@ -70,6 +77,9 @@ MESSAGES = (
             "Error importing plugin",
             "No module named '_pytest",
             "cannot import name ... from '_pytest",
+            "_pytest.config.exceptions.UsageError",
+            "pytest.PytestRemovedIn",
+            "'_XMLTestResult' object has no attribute",
         ),
         "pytest or one of its plugins broke",
         "Use the versions of pytest and its plugins that the software pins, and remove plugins that it does not need",
@@ -136,7 +146,12 @@ MESSAGES = (
     Message(
         "assumes-mkl",
         CauseKind.TEST,
-        ("AssertionError: ...mkl._mkl_linear", "Expected to find '...mkl_linear", "not compiled with MKL"),
+        (
+            "AssertionError: ...mkl._mkl_linear",
+            "Expected to find '...mkl_linear",
+            "not compiled with MKL",
+            "requires compiling PyTorch with MKL",
+        ),
         "The test assumes MKL, and this build is without it",
         "Add a patch that skips this case without MKL",
     ),
@@ -148,6 +163,8 @@ MESSAGES = (
             "not built with {name} support",
             "Didn't find engine for operation ...{name}$",
             "quantized engine {name} is not supported",
+            "USE_{name} was not enabled for build",
+            "{name} not supported on your machine",
         ),
         "The test assumes a feature that this build lacks ({name})",
         "If the build is meant to have it, look in the configure output for why it is off. Otherwise add a patch "
@@ -168,6 +185,15 @@ MESSAGES = (
         "The test takes a warning for an error, most likely that of a dependency that is newer than it expects",
         "Add a patch that does as the warning says, or use the version of that dependency that the software pins",
         weight=Weight.HINT,
+    ),
+    Message(
+        "gradient",
+        CauseKind.UNKNOWN,
+        ("Jacobian mismatch for output", "Jacobian computed with forward mode mismatch"),
+        "A gradient differs from its numerical estimate",
+        "Compare the two in the full log. A small miss is rounding; for a large one, rerun the case with "
+        "`ATEN_CPU_CAPABILITY=default` and with `FLEXIBLAS=netlib` before you skip it",
+        weight=Weight.GENERAL,
     ),
     Message(
         "internal-assertion",

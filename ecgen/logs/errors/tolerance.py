@@ -26,6 +26,7 @@ _ABSOLUTE = (
 _RELATIVE = rf"[Rr]elative difference(?: among violations)?: {_NUMBER}"
 _ATOL = rf"[Aa]bsolute difference[^\n]{{0,120}}\(up to {_NUMBER}|atol={_NUMBER}|than or equal to {_NUMBER}"
 _RTOL = rf"[Rr]elative difference[^\n]{{0,120}}\(up to {_NUMBER}|rtol={_NUMBER}"
+_HALF_PRECISION = 1e-3  # the rtol of float16. That of bfloat16 is larger
 _NAN = r"nan location mismatch|including [1-9]\d{0,12} nan comparisons"
 
 
@@ -52,6 +53,8 @@ def explain(error: str, context: Sequence[str]) -> Explanation | None:
         return _NOT_FINITE
     if absolute.is_rounding or (relative and relative.is_rounding):
         return _ROUNDING
+    if relative and relative.allowed >= _HALF_PRECISION and absolute.found <= min(3 * relative.allowed, 0.05):
+        return _ROUNDING  # the last bits of numbers near 1, left over where they cancel
     if absolute.found >= 0.1 and (relative is None or relative.found >= 0.1):
         return _LARGE
     return _UNCLEAR
@@ -78,7 +81,7 @@ def _number(pattern: str, text: str) -> float | None:
 _ROUNDING = Explanation(
     CauseKind.TEST,
     "The result is a little over the test's tolerance, since rounding differs by BLAS, CPU and GPU",
-    "Widen the tolerance of this one case with a patch, and keep the rest of its suite",
+    "Widen the tolerance of this one case with a patch. Skip it only if no small tolerance will do",
     None,
     "tolerance",
 )

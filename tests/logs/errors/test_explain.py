@@ -2,7 +2,7 @@
 
 import pytest
 
-from ecgen.logs.errors import explain, is_telling, signature
+from ecgen.logs.errors import explain, explain_place, is_telling, signature
 
 NOT_CLOSE = "AssertionError: Tensor-likes are not close!"
 WRAPPER = "RuntimeError: Process 1 exited with error code 10 and exception:"
@@ -41,6 +41,16 @@ def differences(absolute, atol, relative, rtol):
         ("/usr/include/bits/mathcalls.h(79): error: exception specification is incompatible", "compiler", "CUDA"),
         ("hypothesis.errors.DeadlineExceeded: Test took 300ms", "test", "deadline"),
         ("RuntimeError: unexpected success index_add, torch.float16, cpu", "test", "passes"),
+        ("RuntimeError: CUDA error: the provided PTX was compiled with an unsupported toolchain.", "machine", "driver"),
+        ("RuntimeError: cuDNN error: CUDNN_STATUS_NOT_INITIALIZED", "dependency", "could not start"),
+        ('RuntimeError: NVML_SUCCESS == r INTERNAL ASSERT FAILED at "a.cpp":8', "machine", "driver"),
+        ("RuntimeError: Distributed package doesn't have NCCL built in", "setting", "(NCCL)"),
+        ("ModuleNotFoundError: No module named 'numpy.core.tests'", "dependency", "numpy is installed"),
+        ("ModuleNotFoundError: No module named 'tools.codegen'", "setting", "hides"),
+        ("NameError: name 'scipy' is not defined", "dependency", "import"),
+        ("a.py: error: unrecognized arguments: --shard-id=0 --reruns=2", "dependency", "shard and pytest-rerun"),
+        ("OSError: [Errno 38] Function not implemented", "machine", "file system"),
+        ("gcc: error: /a/generated/B.cpp: No such file or directory", "file", "generates"),
     ],
 )
 def test_the_kind_and_the_thing(error, kind, named):
@@ -60,6 +70,17 @@ def test_the_kind_and_the_thing(error, kind, named):
         (NOT_CLOSE, differences("3.98", "0.5", "1324.7", "0.016"), "bug"),
         (NOT_CLOSE, differences("nan", "1e-05", "nan", "1.3e-06"), "bug"),
         (NOT_CLOSE, [], "unknown"),
+        (NOT_CLOSE, differences("0.00195", "1e-05", "362.0", "0.001"), "test"),
+        (NOT_CLOSE, differences("0.00195", "1e-05", "362.0", "1.3e-06"), "unknown"),
+        (
+            "AssertionError: 11 not less than or equal to 1e-05 :",
+            ["RuntimeError: Unable to find address for: a"],
+            "machine",
+        ),
+        ("AssertionError: 11 not less than or equal to 1e-05 :", ["OSError: [Errno 13] Permission denied"], "bug"),
+        ("AssertionError: Scalars are not equal!", ["Expected zero exit code but got -9 for pid: 7"], "machine"),
+        ("AttributeError: module 'a' has no attribute 'b'", ['File "/u/.local/lib/python3.8/c.py", line 1'], "setting"),
+        ("SyntaxError: invalid syntax", ["<<<<<<< HEAD"], "patch"),
         ("AssertionError: tensor(1.2e-05) not less than or equal to 1e-05 :", [], "test"),
         ("AssertionError: ", ["Not equal to tolerance rtol=1e-07, atol=0", "Max absolute difference: 7."], "bug"),
         (
@@ -75,6 +96,24 @@ def test_the_kind_and_the_thing(error, kind, named):
 )
 def test_the_context_decides(error, context, kind):
     assert explain(error, context).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("error", "where", "kind"),
+    [
+        ("ValueError: odd", "/sw/lib/python3.11/site-packages/scipy/stats/_stats.py:7", "dependency"),
+        ("ValueError: odd", "/home/a/.local/lib/python3.11/site-packages/six.py:7", "setting"),
+        ("KeyError: 'odd'", "/sw/site-packages/pytest_rerunfailures.py:7", "runner"),
+        ("ValueError: odd", "/sw/site-packages/torch/_ops.py:7", None),
+        ("ValueError: odd", "/sw/site-packages/numpy/testing/_private/utils.py:7", None),
+        ("AssertionError: odd", "/sw/site-packages/sympy/core/add.py:7", None),
+        ("ValueError: odd", "/build/test/test_a.py:7", None),
+        ("ValueError: odd", None, None),
+    ],
+)
+def test_the_package_that_raises_is_suspected(error, where, kind):
+    explanation = explain_place(error, where)
+    assert (explanation and explanation.kind) == kind
 
 
 @pytest.mark.parametrize(
