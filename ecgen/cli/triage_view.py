@@ -141,7 +141,9 @@ def _conclusions(run: Run, is_verbose: bool) -> Iterator[str]:
 def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: bool) -> Block:
     first = next((it for it in failures if it.error), None)
     details = [Detail("", _cut(line, 200), True) for line in _more_of(first, cause)]
-    places = [f"{cause.log}:{cause.line}"] if cause.line and cause.log else []
+    places = []
+    if cause.line and cause.log:
+        places.append(f"line {cause.line}" if cause.log == "-" else f"{cause.log}:{cause.line}")
     if first and first.where:
         places.append(f"raised at {'/'.join(PurePath(first.where).parts[-3:])}")
     if places:

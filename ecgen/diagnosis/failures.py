@@ -39,6 +39,9 @@ _NOT_KNOWN_OF_A_SUITE = _NOT_KNOWN._replace(
     advice="No case is named. Run the suite alone, and read the traceback: if it fails on import, look for a "
     "dependency that is missing or of another version"
 )
+# These do not say what is wrong, but it is hardly the test: a compiler or NCCL failed, or somebody ended the run.
+_NOT_THE_TEST = ("extension-failed", "link-failed", "nccl", "interrupted")
+_DISK_FULL = ("No space left on device", "Disk quota exceeded")
 _NEED_A_GPU = ("no-gpu", "cuda-missing")
 _ASSUMES_A_GPU = Explanation(
     CauseKind.TEST,
@@ -181,10 +184,18 @@ class _Triage:
     def _numbers(self) -> dict[str, int]:
         return {line.text.strip(): line.number for line in reversed(self._run.output)}
 
+    @cached_property
+    def _is_disk_full(self) -> bool:
+        """Any process may crash of that."""
+        errors = (text for it in self._run.failures for text in (it.error or "", *it.details))
+        return any(words in text for text in errors for words in _DISK_FULL)
+
     def _last_resort(self, signs: Signs) -> Proposal | None:
         """The skip of one case. A suite goes as a whole only if it crashes or hangs as a whole."""
         failure = signs.failure
-        if failure.suite is None or not (failure.case or signs.is_crash):
+        if failure.suite is None or not (failure.case or signs.is_crash) or _points_elsewhere(signs):
+            return None
+        if not failure.case and self._is_disk_full:
             return None
         arch = self._archs.get(failure.suite, "")
         fix: Fix = Exclusion(self._setting.software.exclusion_name(failure.suite, self._setting.target.version), arch)
@@ -222,6 +233,12 @@ def _shows(line: str, signs: Signs, entry: Entry | None) -> bool:
     if entry:
         return any(names_error(symptom) and error_fits(symptom, line.lower()) for symptom in entry.symptoms)
     return _read(line, ())[1] == signs.explanation
+
+
+def _points_elsewhere(signs: Signs) -> bool:
+    if signs.failure.timed_out:  # the runner itself interrupts what hangs
+        return False
+    return signs.explanation is not None and signs.explanation.reader in _NOT_THE_TEST
 
 
 def _lets_skip(entry: Entry, failure: Failure) -> bool:

@@ -7,13 +7,18 @@ from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import PurePath
 
-from ecgen.diagnosis.model import Diagnosed, Diagnosis, breaks_the_build
+from ecgen.diagnosis.model import NO_ERROR, Diagnosed, Diagnosis, breaks_the_build
 from ecgen.logs.model import Run, Running
 from ecgen.results import CauseKind, Outcome, Step
 from ecgen.text import listing, plural
 
 _FULL_LOG = "EasyBuild's full log"
-_NAMES_A_FILE = re.compile(r"(?:found in the log file\S{0,3}|output \(stdout \+ stderr\) +->) +(/\S{1,500})")
+# The console breaks a long path at the end of each line.
+_NAMES_A_FILE = re.compile(
+    r"(?:found in the log file\S{0,3}|output \(stdout \+ stderr\) +->)\s{1,9}"
+    r"(/(?:\S{1,500}\s){0,4}?\S{0,500}?(?:\.\s?l\s?o\s?g|\.\s?t\s?x\s?t)\b)"
+)
+_ENDING = 200  # lines
 _MORE = "EasyBuild's full log, or test/test-reports in the build folder, would tell more"
 
 
@@ -48,7 +53,8 @@ def _on_failures(build: Diagnosed) -> Iterator[str]:
     if run.step not in (None, Step.TEST):
         yield f"The failed tests are not why the build stopped: the {run.step} step is"
         return
-    if count is not None and limit is not None and count > limit:
+    is_over = count is not None and limit is not None and count > limit
+    if is_over:
         yield f"Too many failed tests: {count}, and max_failed_tests is {limit}"
     elif against:
         yield f"The count is within the limit{against}"
@@ -56,10 +62,12 @@ def _on_failures(build: Diagnosed) -> Iterator[str]:
         yield f"The easyblock counted {plural(count, 'failure')}, and this text does not give max_failed_tests"
     if blocking := dict.fromkeys(it.suite for it in run.failures if it.suite and build.blocks(it)):
         yield f"{listing(blocking)} crashed or could not be counted. That fails a build whatever max_failed_tests is"
-    elif run.easyblock_verdict and not (count and limit is not None and count > limit):
+    elif run.easyblock_verdict and not is_over:
         yield f"The easyblock failed the build with: {run.easyblock_verdict.text.strip()[:200]}"
     if run.outcome is None and run.running is None:
         yield "The text does not say how the build ended"
+    if all(it.cause.id == NO_ERROR for it in build.failures):
+        yield from _file_with_more(run)
 
 
 def _without_failures(build: Diagnosed) -> Iterator[str]:
@@ -72,7 +80,8 @@ def _without_failures(build: Diagnosed) -> Iterator[str]:
     elif run.failed_dependency:
         yield f"No test is to blame: {run.failed_dependency} failed, and its log would tell more"
     elif build.step:
-        yield from _files_with_more(build.step, run)
+        if build.step.cause.kind is CauseKind.UNKNOWN:
+            yield from _file_with_more(run)
     elif run.outcome and run.step not in (None, Step.TEST):
         yield f"No test is to blame: the {run.step} step failed. {run.gist or _FULL_LOG} has the error"
     elif run.gist:
@@ -83,12 +92,12 @@ def _without_failures(build: Diagnosed) -> Iterator[str]:
         yield f"The text names no failed test, and shows no error. {_MORE}"
 
 
-def _files_with_more(step: Diagnosis, run: Run) -> Iterator[str]:
-    """Where the cause is not known, the console names the files to read next."""
-    if step.cause.kind is CauseKind.UNKNOWN:
-        files = [found[1] for line in run.output if (found := _NAMES_A_FILE.search(line.text))]
-        if files and PurePath(files[-1]).name != PurePath(run.origin).name:
-            yield f"This file would tell more: {files[-1]}"
+def _file_with_more(run: Run) -> Iterator[str]:
+    """Where the cause is not known, the console names the file to read next."""
+    text = "\n".join(line.text for line in run.output[-_ENDING:])
+    files = ["".join(path.split()) for path in _NAMES_A_FILE.findall(text)]
+    if files and PurePath(files[-1]).name != PurePath(run.origin).name:
+        yield f"This file would tell more: {files[-1]}"
 
 
 def _still_running(running: Running) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ecgen.diagnosis import causes
 from ecgen.diagnosis.model import Cause, Diagnosis, Remedy, breaks_the_build
@@ -10,12 +11,21 @@ from ecgen.diagnosis.remedies import Remedies, steps_of
 from ecgen.diagnosis.setting import Setting
 from ecgen.diagnosis.symptoms import Fit, Match, error_fits, names_error
 from ecgen.kb.conditions import holds
+from ecgen.kb.schema import Entry, Symptom
 from ecgen.logs.errors import BuildError, first_error, is_telling, signature
 from ecgen.logs.model import Run
 from ecgen.results import CauseKind, Outcome, Step, Verdict
 
 _EXCERPT = 60  # lines
 _NEAR = 15  # lines on each side of an error, in which an entry's symptom may stand
+
+
+class _Sighting(NamedTuple):
+    """A line that has the symptom of an entry."""
+
+    match: Match
+    at: int
+    rank: tuple[bool, int]
 
 
 def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
@@ -36,7 +46,7 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
     remedies, known = Remedies(setting), []
     explanation = error.explanation if error else None
     if found:
-        match, at = found
+        match, at, _ = found
         cause = causes.of_entry(match.entry, explanation)
         known.append(remedies.of_entry(match, holds(match.entry.when, setting.target, run.host)))
         if error is None or not error_fits(match.symptom, error.text.lower()):
@@ -47,9 +57,8 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
         cause = causes.of_explanation(error.explanation, signature(error.text))
     if error and cause.error is None:
         cause = cause._replace(error=error.text, line=run.output[error.index].number)
-    return _with_fixes(
-        cause._replace(log=run.origin, step=explanation.step if explanation else None), known, remedies, run
-    )
+    cause = cause._replace(log=run.origin, step=explanation.step if explanation else None)
+    return _with_fixes(cause, known, remedies, run)
 
 
 def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies, run: Run) -> Diagnosis:
@@ -69,35 +78,39 @@ def _is_behind_the_failures(error: BuildError, run: Run) -> bool:
     if not breaks_the_build(error.explanation.kind) or any(it.error and it.error in error.text for it in run.failures):
         return False
     if any(failure.error or failure.signal for failure in run.failures):
-        return (
-            run.outcome is None and error.explanation.kind is CauseKind.MACHINE and error.index >= len(run.output) - 3
-        )
+        ends_the_log = run.outcome is None and error.index >= len(run.output) - 3
+        return ends_the_log and error.explanation.kind is CauseKind.MACHINE
     return True
 
 
-def _entry_for(run: Run, lines: Sequence[str], error: BuildError | None, setting: Setting) -> tuple[Match, int] | None:
-    """The entry that has this error, and the line that shows it. A site's may name one that no reader would pick."""
-    step = run.step or (error.explanation.step if error else None)
-    near: list[int] = []
-    if error:
-        near = sorted(range(len(lines)), key=lambda at: abs(at - error.index))[: 2 * _NEAR + 1]
+def _entry_for(run: Run, lines: Sequence[str], error: BuildError | None, setting: Setting) -> _Sighting | None:
+    """The entry that has this error. A site's may name one that no reader would pick, and comes first."""
+    everywhere = range(len(lines))
+    near = sorted(everywhere, key=lambda at: abs(at - error.index))[: 2 * _NEAR + 1] if error else []
     is_open = error is None or error.explanation.kind is CauseKind.UNKNOWN
-    found: list[tuple[bool, int, int, Match, int]] = []
+    sightings = []
+    for entry, symptom in _symptoms_of_steps(run, error, setting):
+        is_shipped = entry.id not in setting.knowledge.site_entries
+        places = near if is_shipped and not is_open else [*near, *everywhere]
+        at = next((at for at in places if error_fits(symptom, _text(lines, at, error))), None)
+        if at is not None:
+            distance = abs(at - error.index) if error else at
+            sightings.append(_Sighting(Match(Fit.ERROR, entry, symptom), at, (is_shipped, distance)))
+    return min(sightings, key=lambda it: it.rank, default=None)
+
+
+def _symptoms_of_steps(run: Run, error: BuildError | None, setting: Setting) -> Iterator[tuple[Entry, Symptom]]:
+    """Those that name an error and no test, of the entries that may hold for this build."""
+    step = run.step or (error.explanation.step if error else None)
     for entry in setting.knowledge.entries_for(setting.target.version):
-        is_site = entry.id in setting.knowledge.site_entries
         is_for_any_software = not (entry.when.version or entry.fixes)
-        if not (setting.software.has_knowledge or is_for_any_software) or (step and step not in steps_of(entry)):
+        if not (setting.software.has_knowledge or is_for_any_software):
             continue
-        if holds(entry.when, setting.target, run.host) is False:
+        if (step and step not in steps_of(entry)) or holds(entry.when, setting.target, run.host) is False:
             continue
         for symptom in entry.symptoms:
             if names_error(symptom) and not (symptom.suite or symptom.case or symptom.signal):
-                places: Iterable[int] = [*near, *range(len(lines))] if is_site or is_open else near
-                at = next((at for at in places if error_fits(symptom, _text(lines, at, error))), None)
-                if at is not None:
-                    distance = abs(at - error.index) if error else at
-                    found.append((not is_site, distance, len(found), Match(Fit.ERROR, entry, symptom), at))
-    return min(found)[-2:] if found else None
+                yield entry, symptom
 
 
 def _text(lines: Sequence[str], at: int, error: BuildError | None) -> str:

@@ -109,7 +109,7 @@ class _Found:
 
 
 def _files(folder: Path, problems: list[str]) -> Iterator[Path]:
-    """All files below, also behind links. A hidden folder is given as if it were one file."""
+    """All files below, also behind links. A hidden folder, or one of installed packages, is given as one file."""
     seen = set()
 
     def refused(error: OSError) -> None:
@@ -117,7 +117,7 @@ def _files(folder: Path, problems: list[str]) -> Iterator[Path]:
 
     for parent, folders, files in os.walk(folder, onerror=refused, followlinks=True):
         seen.add(os.path.realpath(parent))
-        hidden = [name for name in folders if name.startswith(".")]
+        hidden = [name for name in folders if name.startswith(".") or name == "site-packages"]
         folders[:] = sorted(it for it in folders if it not in hidden and os.path.realpath(Path(parent, it)) not in seen)
         yield from (Path(parent, name) for name in sorted(files + hidden))
 

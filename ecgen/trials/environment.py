@@ -9,6 +9,7 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ done
 _ECHO = re.compile(r"""^echo "# Shell for the command: '"(.*)"'"\necho "# Use""", re.M | re.S)
 _WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^)]*\)|\\.|[^\s;&|()'"\\])+|[;&|()\n]""", re.S)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_PYTHON = re.compile(r"""(.*/)?python[\d.]*['"]?""")
 
 
 class Environment(NamedTuple):
@@ -92,9 +94,8 @@ class _Command(NamedTuple):
         settings: list[str] = []
         others: list[str] = []
         for words in _simple_commands(_unquoted(echo[1], script)):
-            assignments = [word for word in _up_to_program(words) if _ASSIGNMENT.match(word)]
-            program = words[len(_up_to_program(words)) :]
-            is_python = bool(program) and re.fullmatch(r"(.*/)?python[\d.]*['\"]?", program[0]) is not None
+            assignments, program = _at_the_program(words)
+            is_python = bool(program and _PYTHON.fullmatch(program[0]))
             if assignments and (is_python or not program):
                 settings.append(f"export {' '.join(assignments)}")
             if is_python and program[1:2] not in (["-c"], ["-m"]):
@@ -123,9 +124,10 @@ def _simple_commands(text: str) -> list[list[str]]:
     return commands
 
 
-def _up_to_program(words: list[str]) -> list[str]:
-    end = next((at for at, word in enumerate(words) if word != "env" and not _ASSIGNMENT.match(word)), len(words))
-    return words[:end]
+def _at_the_program(words: list[str]) -> tuple[list[str], list[str]]:
+    """The assignments before it, and the program with its arguments."""
+    before = list(takewhile(lambda word: word == "env" or _ASSIGNMENT.match(word), words))
+    return [word for word in before if word != "env"], words[len(before) :]
 
 
 def _probe(command: list[str], answer: Path, failure: str, origin: Path | str) -> Environment:

@@ -82,8 +82,9 @@ def judge_case(report: Path, journal: Journal, ended: Exit, timeout: float) -> T
         cases = []
     if not cases or journal.running:
         return cut_short(ended, timeout)
-    for fault in (each for case in cases for each in case if each.tag in ("failure", "error")):
-        return failure(fault.text or fault.get("message", ""))
-    for skip in (each for case in cases for each in case.iter("skipped") if each.get("type") != "pytest.xfail"):
-        return Trial(Ending.SKIPPED, skip.get("message", ""))
+    remarks = [remark for case in cases for remark in case]
+    if faults := [it for it in remarks if it.tag in ("failure", "error")]:
+        return failure(faults[0].text or faults[0].get("message", ""))
+    if skips := [it for it in remarks if it.tag == "skipped" and it.get("type") != "pytest.xfail"]:
+        return Trial(Ending.SKIPPED, skips[0].get("message", ""))
     return Trial(Ending.PASSED)

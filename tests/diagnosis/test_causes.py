@@ -53,6 +53,13 @@ def test_an_unknown_error_of_unrelated_tests_is_not_put_down_to_them():
         ("test_ops failed! Received signal: SIGSEGV\n", ["exclusion:test_ops"]),
         ("test_ops failed! Received signal: SIGILL\n", []),
         ("test_ops failed! Received signal: SIGKILL\n", []),
+        ("test_ops failed! Received signal: SIGTERM\n", []),
+        (
+            failed("test_a", "test_b", "OSError: No space left on device")
+            + "test_c failed! Received signal: SIGSEGV\n",
+            [],
+        ),
+        (failed("test_ops", "test_a", "torch._inductor.exc.InductorError: CppCompileError: C++ compile error"), []),
         ("".join(f"test_{n} failed! Received signal: SIGSEGV\n" for n in "abc"), []),
         (failed("test_ops", "test_a", "AssertionError: 1 != 2"), ["skip-test:test_ops::A::test_a"]),
         (failed("test_ops", "test_a", "OSError: [Errno 28] No space left on device"), []),
@@ -203,6 +210,12 @@ def test_exit_codes_that_differ_give_way_to_what_the_process_printed(printed, ki
     assert (cause.kind, cause.error, cause.line) == (kind, printed, 2)
 
 
+@pytest.mark.parametrize(("signal", "kind"), [("SIGXCPU", "machine"), ("SIGSYS", "machine"), ("SIGTRAP", "unknown")])
+def test_rarer_signals_are_read(signal, kind):
+    run = triage(f"test_a failed! Received signal: {signal}\ndone\n")
+    assert (run.failures[0].signal, run.causes[0].kind) == (signal, kind)
+
+
 def test_a_suite_that_fails_outside_any_case_is_not_told_to_run_the_case():
     text = f'Traceback (most recent call last):\n  File "test_a.py", line 1, in <module>\n{ODD}\ntest_a failed!\n'
     assert "on import" in triage(text).causes[0].advice
@@ -220,3 +233,17 @@ def test_a_near_miss_is_offered_a_tolerance_before_a_skip(ecgen):
         line for line in ecgen("triage", write("a.log", unittest_failure(error))).out.splitlines() if "fix:" in line
     ]
     assert ["tolerance" in fixes[0], "skips" in fixes[1]] == [True, True]
+
+
+@pytest.mark.parametrize("at", [40, 78, 80, 81, 200])
+def test_a_console_without_the_error_names_the_log_however_it_is_wrapped(at):
+    path = "/tmp/admin/stand-in/tmp/eb-tbtephyf/easybuild-PyTorch-2.6.0-20261225.203750.QMZyZ.log"
+    named = f"== Results of the build can be found in the log file(s) \n{path[:at]}\n{path[at:]}\n== Summary:\n"
+    assert f"This file would tell more: {path}" in triage("test_a failed!\n" + ENDING.format(1, 0) + named).notes
+
+
+def test_the_installation_in_the_folder_of_a_build_is_not_read_as_logs():
+    write("eb-a/tmp1/lib/site-packages/torch/errors.h", "test_b failed!\n")
+    write("eb-a/easybuild-PyTorch.log", "test_a failed!\n")
+    (run,) = ecgen.triage("eb-a", **ALONE).runs
+    assert [failure.suite for failure in run.failures] == ["test_a"] and "site-packages" in run.notes[-1]

@@ -84,12 +84,10 @@ class Findings:
         test = id_of(failure)
         if not failure.suite:
             return _not_run(failure, "the log does not tell its suite")
+        if test not in self.repeats and test in self.left_out:
+            return _not_run(failure, "it is not in the sample of its cause")
         if test not in self.repeats:
-            is_left_out = test in self.left_out
-            return _not_run(
-                failure,
-                "it is not in the sample of its cause" if is_left_out else "the run ended before its trials did",
-            )
+            return _not_run(failure, "the run ended before its trials did")
         trial, seen = self.repeats[test]
         now = _explained(Failure(*failure[:3]), seen) if seen else None
         if now and not (failure.error or failure.signal or failure.timed_out):

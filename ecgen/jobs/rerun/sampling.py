@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from ecgen.diagnosis.model import Diagnosed
 from ecgen.jobs.rerun.findings import Findings, id_of
@@ -15,12 +15,7 @@ OF_EACH_CAUSE = 5
 
 def sampled(builds: Sequence[Diagnosed], findings: Findings, size: int | None) -> list[CaseId]:
     """Those that are still to run. The causes take turns, and so do the suites within each."""
-    causes: dict[str, dict[CaseId, None]] = {}
-    for build in builds:
-        groups = build.causes or [build.failures]  # a build that passed has no causes
-        for diagnosis in (it for group in groups for it in group) if findings.can_run(build.run) else ():
-            if diagnosis.failure and diagnosis.failure.suite:
-                causes.setdefault(diagnosis.cause.id, {})[id_of(diagnosis.failure)] = None
+    causes = _by_cause([build for build in builds if findings.can_run(build.run)])
     if size is None and sum(map(len, causes.values())) > ALL_UP_TO:
         size = OF_EACH_CAUSE
     samples = []
@@ -31,6 +26,16 @@ def sampled(builds: Sequence[Diagnosed], findings: Findings, size: int | None) -
         findings.left_out |= set(waiting[room:])
         findings.left_out -= set(waiting[:room])
     return list(dict.fromkeys(_in_turns(samples)))
+
+
+def _by_cause(builds: Sequence[Diagnosed]) -> dict[str, dict[CaseId, None]]:
+    causes: dict[str, dict[CaseId, None]] = {}
+    for build in builds:
+        groups = build.causes or [build.failures]  # a build that passed has no causes
+        for diagnosis in chain.from_iterable(groups):
+            if diagnosis.failure and diagnosis.failure.suite:
+                causes.setdefault(diagnosis.cause.id, {})[id_of(diagnosis.failure)] = None
+    return causes
 
 
 def _spread(tests: Iterable[CaseId]) -> list[CaseId]:

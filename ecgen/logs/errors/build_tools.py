@@ -178,6 +178,14 @@ MESSAGES = (
         "Build on a local disk (`--buildpath`), or set the clocks of the node and the file server right",
     ),
     Message(
+        "extension-failed",
+        CauseKind.UNKNOWN,
+        ("Error compiling objects for extension", "Error building extension", "C++ compile error"),
+        "Code that is compiled at run time did not build, and this line does not say why",
+        "The compiler's own message is next to it, in the full log: look for the first line with error:",
+        weight=Weight.ECHO,
+    ),
+    Message(
         "make-failed",
         CauseKind.UNKNOWN,
         (
@@ -188,9 +196,6 @@ MESSAGES = (
             "gmake[{level}]: ***",
             "^FAILED:",
             "returned non-zero exit status",
-            "Error compiling objects for extension",
-            "Error building extension",
-            "C++ compile error",
             "error: could not compile",
             "errors detected in the compilation",
             "error detected in the compilation",

@@ -170,7 +170,7 @@ MESSAGES = (
     Message(
         "not-permitted",
         CauseKind.MACHINE,
-        ("Permission denied", "Operation not permitted"),
+        ("Permission denied", "Operation not permitted", "SIGSYS", "Bad system call"),
         "The system refused the operation",
         "Check the permissions of the folders in `eb --show-config`, their mount options (noexec), and what the "
         "container or batch job forbids",
@@ -213,6 +213,8 @@ MESSAGES = (
             "out of pty devices",
             "not allowed to raise maximum limit",
             "current limit exceeds maximum limit",
+            "SIGXCPU",
+            "SIGXFSZ",
         ),
         "A limit of the system or of the job is too low",
         "Compare `ulimit -a` and `ulimit -Ha` in the job with those of a login, and raise it there or in the batch "

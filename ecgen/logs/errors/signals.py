@@ -54,6 +54,7 @@ MESSAGES = (
             "stack smashing detected",
             "SIGFPE",
             "Floating point exception",
+            "SIGTRAP",
         ),
         "The process crashed",
         "Rerun it alone with `python -X faulthandler` or under gdb, to see which library crashes. Rule out a small "
