@@ -7,6 +7,7 @@ SYSTEM = {"name": "system", "version": "system"}
 _STEMS = {
     "SOURCE": "%(name)s-%(version)s",
     "SOURCELOWER": "%(namelower)s-%(version)s",
+    "SOURCE_LOWER": "%(namelower)s-%(version)s",
     "VERSION": "%(version)s",
     "V_VERSION": "v%(version)s",
 }
@@ -25,7 +26,7 @@ CONSTANTS: dict[str, object] = {
     },
     **{
         f"{prefix}_{kind}": f"{_STEMS[prefix]}-{tag}-none-any.whl"
-        for prefix in ("SOURCE", "SOURCELOWER")
+        for prefix in ("SOURCE", "SOURCELOWER", "SOURCE_LOWER")
         for kind, tag in _WHEELS.items()
     },
 }

@@ -44,6 +44,6 @@ def _toolchain(value: object) -> Toolchain | None:
         value = SYSTEM
     if isinstance(value, dict):
         value = (value.get("name"), value.get("version"))
-    if isinstance(value, tuple) and len(value) == 2 and all(isinstance(part, str) for part in value):
+    if isinstance(value, (tuple, list)) and len(value) == 2 and all(isinstance(part, str) for part in value):
         return Toolchain(*value)
     return None

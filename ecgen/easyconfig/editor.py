@@ -59,7 +59,8 @@ class _Editor:
         self.statements = Statements(easyconfig)
 
     def apply(self, edit: Edit) -> None:
-        parameter, way, statements = str(edit.at[0]), edit.at[1:], self.statements
+        parameter = self._easyconfig.as_spelt(str(edit.at[0]))
+        way, statements = edit.at[1:], self.statements
         if way:
             self._edit_variable(parameter, len(statements), way, edit)
         elif isinstance(edit, Insert):

@@ -13,9 +13,7 @@ EASYCONFIGS = Path("easybuild", "easyconfigs")
 
 def letter_of(software: str) -> str:
     letter = software[:1].lower()
-    if "a" <= letter <= "z":
-        return letter
-    return "0" if letter.isdigit() else "*"
+    return letter if "a" <= letter <= "z" else "0"
 
 
 def usual_folder(checkout: Path, software: str) -> Path:

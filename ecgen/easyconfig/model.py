@@ -16,6 +16,7 @@ from ecgen.easyconfig.evaluate import evaluate, parse
 from ecgen.easyconfig.parameters import Parameters
 from ecgen.easyconfig.runtest import TestCommand, assignment
 from ecgen.easyconfig.specs import PatchSpec, SourceSpec, crate_source, patch_spec, source_spec
+from ecgen.easyconfig.synonyms import by_first_names
 from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
 from ecgen.target import Target, Toolchain
@@ -29,7 +30,7 @@ MAX_BYTES = 1 * MB
 _BUNDLE_EASYBLOCKS = re.compile(r".*(Bundle|Toolchain)|BuildEnv|System(Compiler.*|MPI)|EB_OpenSSL_wrapper")
 _BUNDLE_SOFTWARE = ("Clang-AOMP", "gnupg-bundle")
 _CTYPES_PATCH = "patch_ctypes_ld_library_path"  # Python's easyblock appends it to `patches` at some sites
-PATCH_PARAMETERS = ("patches", _CTYPES_PATCH, "postinstallpatches", "post_install_patches")
+PATCH_PARAMETERS = ("patches", _CTYPES_PATCH, "postinstallpatches")
 _TEXT_TEMPLATES = ("versionprefix", "versionsuffix", "github_account", "bitbucket_account")
 
 
@@ -42,14 +43,14 @@ class Easyconfig(Parameters):
     @classmethod
     def parse(cls, path: Path, text: bytes) -> Easyconfig:
         tree = parse(text, path)
-        return cls(path, text, tree, evaluate(tree.body, path))
+        return cls(path, text, tree, by_first_names(evaluate(tree.body, path)))
 
     @classmethod
     def read(cls, path: Path) -> Easyconfig:
         return cls.parse(path, read_bytes(path, MAX_BYTES))
 
     def with_values(self, values: dict[str, Any]) -> Easyconfig:
-        return Easyconfig(self.path, self.text, self.tree, values)
+        return Easyconfig(self.path, self.text, self.tree, by_first_names(values))
 
     # What is built
 
@@ -190,7 +191,7 @@ class Easyconfig(Parameters):
 
     @cached_property
     def post_install_patches(self) -> list[PatchSpec]:
-        return self._patch_specs("postinstallpatches") + self._patch_specs("post_install_patches")
+        return self._patch_specs("postinstallpatches")
 
     @cached_property
     def all_patches(self) -> list[PatchSpec]:

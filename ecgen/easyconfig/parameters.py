@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from ecgen.easyconfig.evaluate import written_by
 from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
+from ecgen.easyconfig.synonyms import SECOND_NAMES
 from ecgen.errors import EcgenError
 
 T = TypeVar("T")
@@ -57,10 +58,19 @@ class Parameters:
         """Fill in the templates that the file itself determines."""
         return text
 
+    def as_spelt(self, parameter: str) -> str:
+        """The one of its two names that the file sets it by."""
+        if parameter not in SECOND_NAMES or SECOND_NAMES[parameter].encode() not in self.text:
+            return parameter
+        return max(filter(self._statements_that_set, (parameter, SECOND_NAMES[parameter])), default=parameter)
+
     def statements_of(self, parameter: str) -> list[ast.stmt]:
         if parameter not in self.values:
             return []
-        return [statement for statement in self.tree.body if parameter in _written(statement)]
+        return self._statements_that_set(self.as_spelt(parameter))
+
+    def _statements_that_set(self, name: str) -> list[ast.stmt]:
+        return [statement for statement in self.tree.body if name in _written(statement)]
 
     def literals_of(self, parameter: str) -> Iterator[ast.Constant]:
         """The strings written in a parameter, in the order of the file."""

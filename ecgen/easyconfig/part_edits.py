@@ -7,6 +7,7 @@ from typing import Any
 from ecgen.easyconfig.edits import Edit, Insert, Remove, Replace
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.parts import DEFAULTS, Part
+from ecgen.easyconfig.synonyms import by_first_names
 from ecgen.errors import EcgenError
 
 _FIELDS = {"name": 0, "version": 1}
@@ -24,12 +25,12 @@ def same_part(old: Easyconfig, whole_file: Easyconfig) -> Easyconfig:
 
 
 def defaults_of(part: Part) -> dict[Any, Any]:
-    return part.whole_file.get(DEFAULTS[part.address.parameter], {})
+    return by_first_names(part.whole_file.get(DEFAULTS[part.address.parameter], {}))
 
 
 def in_whole_file(part: Part, edit: Edit) -> list[Edit]:
     """The same edit with addresses in the whole file. Only this entry changes, never the defaults that all share."""
-    option = str(edit.at[0])
+    option = part.as_spelt(str(edit.at[0]))
     entry = part.whole_file.values[part.address.parameter][part.address.position]
     if isinstance(entry, str) or len(entry) < _OPTIONS:
         raise EcgenError(f"{part.label} is only named, with no version; list it in full first", part.path)
@@ -37,7 +38,7 @@ def in_whole_file(part: Part, edit: Edit) -> list[Edit]:
         return [edit._replace(at=(*part.address, _FIELDS[option], *edit.at[1:]))]
 
     options = (*part.address, _OPTIONS)
-    moved = edit._replace(at=(*options, *edit.at))
+    moved = edit._replace(at=(*options, option, *edit.at[1:]))
     if isinstance(edit, Remove) and len(edit.at) == 1:
         return _removal(part, option, moved)
     if option in part.own_options:

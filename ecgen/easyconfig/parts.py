@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Dependency, Easyconfig
+from ecgen.easyconfig.synonyms import by_first_names, first_name
 from ecgen.errors import EcgenError
 from ecgen.target import Target, Toolchain
 from ecgen.text import did_you_mean
@@ -108,19 +109,22 @@ class Part(Easyconfig):
     def json_checksums(self) -> dict[str, Any] | None:
         return self.whole_file.json_checksums
 
+    def as_spelt(self, parameter: str) -> str:
+        return max((name for name in self.own_options if first_name(name) == parameter), default=parameter)
+
     def statements_of(self, parameter: str) -> list[ast.stmt]:
         """The option as if it were an assignment, be it written in the entry or among the defaults."""
-        if parameter in self.own_options:
+        if self.as_spelt(parameter) in self.own_options:
             written = getattr(self._node, "elts", [])[2:]
         else:
-            defaults = self.whole_file.statements_of(_defaults_of(self.whole_file, self.address.parameter))
+            defaults = self.whole_file.statements_of(DEFAULTS[self.address.parameter])
             written = [statement.value for statement in defaults if isinstance(statement, ast.Assign)]
         return [
             ast.Assign([ast.Name(parameter, ast.Store())], value, lineno=key.lineno)
             for options in written
             if isinstance(options, ast.Dict)
             for key, value in zip(options.keys, options.values)
-            if isinstance(key, ast.Constant) and key.value == parameter
+            if isinstance(key, ast.Constant) and first_name(str(key.value)) == parameter
         ]
 
     def line_of(self, parameter: str, text: str | None = None, occurrence: int = 0) -> int | None:
@@ -186,16 +190,9 @@ def _read_part(easyconfig: Easyconfig, address: Address, entry: object) -> Part:
             raise _unreadable(easyconfig, address.parameter, field, shape)
     if isinstance(version, str):
         version = easyconfig.resolve(version)
-    defaults: dict[str, Any] = easyconfig.get(_defaults_of(easyconfig, address.parameter), {})
+    defaults: dict[str, Any] = easyconfig.get(DEFAULTS[address.parameter], {})
     identity = {"name": easyconfig.resolve(name), "version": "" if version is None else version}
-    return Part(easyconfig, address, options, defaults | options | identity)
-
-
-def _defaults_of(easyconfig: Easyconfig, parameter: str) -> str:
-    """The parameter that holds the default options of a list."""
-    if parameter == "exts_list" and "exts_default_opts" in easyconfig.values:
-        return "exts_default_opts"
-    return DEFAULTS[parameter]
+    return Part(easyconfig, address, options, by_first_names(defaults) | by_first_names(options) | identity)
 
 
 def _fields(entry: object) -> list[Any]:

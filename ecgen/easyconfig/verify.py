@@ -12,6 +12,7 @@ from ecgen.easyconfig.evaluate import read_by, written_by
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.order import is_helper
+from ecgen.easyconfig.synonyms import first_name
 from ecgen.errors import EcgenError
 from ecgen.text import STRING_OR_COMMENT
 
@@ -54,12 +55,12 @@ def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
     except EcgenError as error:
         raise _failure(old, f"the result {error.message}") from error
     planned = {str(edit.at[0]) for edit in edits}
-    expected = edited_values(old.values, edits)
-    for name in sorted(planned):
+    expected = old.with_values(edited_values(old.values, edits)).values
+    for name in sorted(map(first_name, planned)):
         if (name in expected) != (name in new.values) or not same(expected.get(name), new.values.get(name)):
             raise _failure(old, f"{name} would not get the planned value", name)
     followed = {str(edit.at[0]) for edit in edits if isinstance(edit, Replace) and edit.is_followed}
-    _verify_the_rest(old, new, planned, followed)
+    _verify_the_rest(old, new, set(map(old.as_spelt, planned)), followed)
     _verify_comments(old, new, edits)
     return new
 

@@ -7,8 +7,10 @@ import pytest
 
 from ecgen.easyconfig.constants import CONSTANTS
 from ecgen.easyconfig.expressions import Unknown, parts_of
+from ecgen.easyconfig.folders import letter_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.runtest import TestCommand as Command
+from ecgen.easyconfig.synonyms import by_first_names
 from ecgen.errors import EcgenError
 from ecgen.target import Target, Toolchain
 from tests.easyconfig.trials import all_easyconfigs
@@ -75,7 +77,7 @@ def test_nothing_is_run(ecgen):
 
 def test_values_are_those_of_easybuilds_parser():
     for path in random.Random(1).sample(all_easyconfigs(), 400):
-        theirs = parsed(path)
+        theirs = by_first_names(parsed(path))
         for name, value in Easyconfig.read(path).values.items():
             # EasyBuild's parser converts some types, dependencies among them.
             is_converted = "dependencies" in name or name in ("docurls", "sanity_check_paths", "toolchain", "checksums")
@@ -86,7 +88,22 @@ def test_values_are_those_of_easybuilds_parser():
 def test_constants_are_easybuilds():
     from easybuild.framework.easyconfig.format.pyheaderconfigobj import build_easyconfig_constants_dict
 
-    assert CONSTANTS.items() <= build_easyconfig_constants_dict().items()
+    theirs = build_easyconfig_constants_dict()
+    assert CONSTANTS.items() <= theirs.items()
+    assert [name for name in theirs if name.startswith("SOURCE_") and name not in CONSTANTS] == []
+
+
+@pytest.mark.parametrize("name", ["zlib", "Z3", "3d-dna", "_private", "Übung"])
+def test_the_letter_of_a_name_is_easybuilds(name):
+    from easybuild.framework.easyconfig.easyconfig import letter_dir_for
+
+    assert letter_of(name) == letter_dir_for(name)
+
+
+@pytest.mark.parametrize("toolchain", ["('GCC', '12')", "['GCC', '12']", "{'name': 'GCC', 'version': '12'}"])
+def test_each_form_of_a_dependencys_toolchain(toolchain):
+    (dependency,) = read(f"dependencies = [('a', '1', '', {toolchain})]").dependencies()
+    assert dependency.toolchain == Toolchain("GCC", "12")
 
 
 def test_the_target():

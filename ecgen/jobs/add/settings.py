@@ -10,7 +10,7 @@ from ecgen.easyconfig.names import likely_meant
 from ecgen.easyconfig.order import is_helper
 from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import FOR_BUILDING, FOR_RUNNING, SetDependency
-from ecgen.fixes.parameter import SetParameter
+from ecgen.fixes.parameter import SetParameter, key_of
 from ecgen.fixes.variable import Variable
 from ecgen.text import listing
 from ecgen.workspace.revision import Revision
@@ -60,19 +60,28 @@ def _meant(asked: SetDependency, revision: Revision) -> str | None:
 
 
 def for_parameter(parameter: SetParameter, revision: Revision) -> Proposal:
-    name, value, values = parameter.name, parameter.value, revision.easyconfig.values
+    name, values = parameter.name, revision.easyconfig.values
     if is_helper(name):
         cause = f"{name} is a variable of the file's own; name the parameter that gets its value"
         raise EcgenError(cause, revision.place.origin)
     if meant := likely_meant(name, values):
         revision.warnings.append(f"{name} is no parameter that ecgen knows; did you mean {meant}?")
-    if isinstance(values.get(name), str) and type(value) in (int, float):
-        revision.warnings.append(f"{name} was a string, and is now the number {value}; quote it to keep a string")
-    if isinstance(values.get(name), (list, dict)) and isinstance(value, str):
-        revision.warnings.append(f"{name} was a {type(values[name]).__name__}, and is now a string")
-    elif isinstance(value, str) and value.startswith(("[", "{")) and value.endswith(("]", "}")):
-        revision.warnings.append(f"the value of {name} is no Python literal, so it is taken as a string")
-    elif isinstance(value, str) and value.lower() in ("true", "false", "none"):
-        revision.warnings.append(f"{name} is now the string {value!r}; Python's own word is {value.capitalize()}")
+    if surprise := _surprising_type(name, values.get(key_of(name, revision.easyconfig)), parameter.value):
+        revision.warnings.append(surprise)
     replaced = parameter.overrides(revision)
     return Proposal(parameter, f"Was {replaced[0]:.100}" if replaced else "Set by the maintainer")
+
+
+def _surprising_type(name: str, old: object, new: object) -> str | None:
+    """What is no Python literal is taken as a string, and the shell eats quotes."""
+    if isinstance(old, str) and type(new) in (int, float):
+        return f"{name} was a string, and is now the number {new}; quote it to keep a string"
+    if not isinstance(new, str):
+        return None
+    if isinstance(old, (list, dict)):
+        return f"{name} was a {type(old).__name__}, and is now a string"
+    if new.startswith(("[", "{")) and new.endswith(("]", "}")):
+        return f"the value of {name} is no Python literal, so it is taken as a string"
+    if new.lower() in ("true", "false", "none"):
+        return f"{name} is now the string {new!r}; Python's own word is {new.capitalize()}"
+    return None
