@@ -12,6 +12,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ecgen.publish.repository import Repository
 
+# They overrule the user's settings. With log.follow, what a bump left out would pass for removed from the new file.
+_PLAIN_LOG = ("--no-follow", "--no-show-signature")
+_PLAIN_GREP = ("--no-color", "--no-recurse-submodules")
+
 
 def has_git() -> bool:
     return shutil.which("git") is not None
@@ -70,8 +74,8 @@ def removed_lines(path: Path) -> list[str]:
     """Every line that a commit took out of the file."""
     if not path.exists() or not (repository := repository_of(path.parent)):
         return []
-    options = ("--format=", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
-    log = repository.ask("log", *options, paths=[_in_real_folder(path)])
+    options = ("--format=", "--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
+    log = repository.ask("log", *_PLAIN_LOG, *options, paths=[_in_real_folder(path)])
     return [line[1:] for line in log.splitlines() if line.startswith("-") and not line.startswith("---")]
 
 
@@ -90,7 +94,7 @@ def easyconfigs_naming(folder: Path, text: str) -> list[Path]:
     """Those of the folder's checkout that have the text in them, committed or not."""
     if not (repository := repository_of(folder)):
         return []
-    names = repository.ask("grep", "--untracked", "-l", "-z", "--fixed-strings", "-e", text).split("\0")
+    names = repository.ask("grep", *_PLAIN_GREP, "--untracked", "-l", "-z", "--fixed-strings", "-e", text).split("\0")
     return [repository.root / name for name in names if name.endswith(".eb")]
 
 
@@ -98,8 +102,8 @@ def last_trailer(path: Path, start: str) -> str | None:
     """The rest of the line that starts so, in the newest message of the file's commits that has one."""
     if not (repository := repository_of(path.parent)):
         return None
-    options = ("-1", "--format=%B", "--no-show-signature", "--fixed-strings", f"--grep={start}")
-    lines = repository.ask("log", *options, paths=[_in_real_folder(path)]).splitlines()
+    options = ("-1", "--format=%B", "--fixed-strings", f"--grep={start}")
+    lines = repository.ask("log", *_PLAIN_LOG, *options, paths=[_in_real_folder(path)]).splitlines()
     return next((line.removeprefix(start) for line in lines if line.startswith(start)), None)
 
 

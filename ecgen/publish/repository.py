@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import re
 from binascii import unhexlify
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, NamedTuple
 
 import git
@@ -115,6 +115,15 @@ class Repository:
             return bytes((commit.tree / self.name(path)).data_stream.read())
         except KeyError:
             return None
+
+    def on_checkout(self, paths: Sequence[Path]) -> dict[Path, bytes]:
+        """What git would write for these files of the index, after its filters and line-end settings."""
+        if not paths:
+            return {}
+        with TemporaryDirectory(prefix="ecgen-") as folder:
+            self.ask("checkout-index", f"--prefix={folder}/", "--", *map(self.name, paths))
+            copies = {path: Path(folder, self.name(path)) for path in paths}
+            return {path: copy.read_bytes() for path, copy in copies.items() if copy.is_file()}
 
     def changes(self, start: Commit | None, end: Commit) -> dict[Path, str]:
         """The files that differ, each with "A" for added, "D" for deleted, or another letter."""

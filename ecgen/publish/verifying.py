@@ -12,10 +12,11 @@ from ecgen.publish.journal import is_patch
 from ecgen.publish.repository import Repository
 from ecgen.publish.writing import Write, content_of
 
-_SPOILT = (
-    "was changed on its way into the commit, so its checksum would not hold. Exempt patches from your hooks and"
-    " filters, and from line-end conversion with `*.patch -text` in .gitattributes"
+_WAY_ON = (
+    "Exempt patches from your hooks and filters, and from line-end conversion with `*.patch -text` in .gitattributes"
 )
+_SPOILT = f"was changed on its way into the commit, so its checksum would not hold. {_WAY_ON}"
+_CONVERTED = f"is committed right, but git will change it on a later checkout, which breaks its checksum. {_WAY_ON}"
 
 
 def verify(repository: Repository, writes: Sequence[Write], start: str | None, own: str | None) -> list[str]:
@@ -38,7 +39,14 @@ def verify(repository: Repository, writes: Sequence[Write], start: str | None, o
         *(f"a hook or filter changed {path.name} in the commit" for path in edited if path not in spoilt),
         *(f"a hook added {repository.name(path)} to the commit" for path in added if path not in spoilt),
         *(f"a hook changed {path.name}, and that change is not committed" for path in outdated),
+        *(f"{path.name} {_CONVERTED}" for path in _converted(repository, writes) if path not in edited),
     ]
+
+
+def _converted(repository: Repository, writes: Sequence[Write]) -> list[Path]:
+    """The patches that a checkout would give other bytes."""
+    patches = {path: after for path, _, after in writes if after and is_patch(path) and not path.is_symlink()}
+    return [path for path, content in repository.on_checkout(list(patches)).items() if content != patches[path]]
 
 
 def altered(repository: Repository, commit: Commit, writes: Sequence[Write]) -> list[Path]:

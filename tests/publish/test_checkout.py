@@ -11,7 +11,7 @@ import pytest
 
 from ecgen.errors import EcgenError
 from ecgen.publish.checkout import commit
-from ecgen.publish.history import is_committed
+from ecgen.publish.history import easyconfigs_naming, is_committed, removed_lines
 from ecgen.publish.writing import Write, content_of
 from tests.conftest import snapshot
 from tests.helpers import FLAGSHIP, INDUCTOR, RUNTEST, commit_all, committed, easyconfig, flagship, git, patch, write
@@ -289,11 +289,39 @@ def test_an_edit_that_git_is_told_to_overlook(ecgen, checkout, flag):
     assert not is_committed(Path(FLAGSHIP))
 
 
-@pytest.mark.parametrize("setting", ["index.version=4", "core.splitIndex=true", "core.autocrlf=true", "core.abbrev=4"])
+@pytest.mark.parametrize("setting", ["index.version=4", "core.splitIndex=true", "core.autocrlf=input", "core.abbrev=4"])
 def test_other_settings_of_git(checkout, setting):
     git("config", *setting.split("=")), Path(".git/index").unlink(), git("reset", "-q")
     assert publish(("a.eb", b"1\r\n"), ("a.patch", b"1\n")).warnings == []
     assert git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("attributes", "setting", "is_converted"),
+    [
+        ("*.patch eol=crlf", "core.autocrlf=false", True),
+        ("", "core.autocrlf=true", True),
+        ("*.patch filter=up", "filter.up.smudge=tr a b", True),
+        ("*.patch -text", "core.autocrlf=true", False),
+        ("*.patch eol=crlf\n*.patch -text", "core.autocrlf=false", False),
+    ],
+)
+def test_a_patch_that_a_later_checkout_changes_gets_a_warning(checkout, attributes, setting, is_converted):
+    write(".git/info/attributes", attributes), git("config", *setting.split("="))
+    warnings = publish(("p/a.eb", b"a\n"), ("p/a.patch", b"a\n")).warnings
+    assert ["a.patch is committed right" in warning for warning in warnings] == [True] * is_converted
+    git("switch", "-q", "main"), git("switch", "-q", "-")
+    assert (Path("p/a.patch").read_bytes() != b"a\n") == is_converted
+
+
+@pytest.mark.parametrize("setting", ["color.ui=always", "submodule.recurse=true", "log.follow=true"])
+def test_the_history_reads_the_same_under_any_setting(checkout, setting):
+    git("config", *setting.split("=")), write(".git/info/attributes", "*.eb -diff")
+    lines = [f"line {number}\n" for number in range(30)]
+    for name, count in (("old.eb", 30), ("new.eb", 29), ("new.eb", 28)):
+        write(name, "".join(lines[:count])), commit_all()
+    assert removed_lines(Path("new.eb")) == ["line 28"]
+    assert easyconfigs_naming(Path(), "line 29") == [Path("old.eb").resolve()]
 
 
 def test_a_sha256_repository(ecgen):
