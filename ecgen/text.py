@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -71,8 +72,12 @@ def natural(text: str) -> tuple[tuple[int, str], ...]:
 
 def common_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
     """How many items two sequences share at their start, and how many more at their end."""
-    head = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other)))
-    return head, sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one[head:][::-1], other[head:][::-1])))
+    head = _common_start(one, other)
+    return head, _common_start(one[head:][::-1], other[head:][::-1])
+
+
+def _common_start(one: Sequence[str], other: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(operator.eq, one, other)))
 
 
 def diff_of(name: str, before: bytes, after: bytes) -> str:

@@ -19,7 +19,7 @@ _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-class Style(Word):
+class Format(Word):
     """How findings are printed."""
 
     TEXT = "text"
@@ -32,8 +32,8 @@ class Style(Word):
 @click.option(
     "--format",
     "style",
-    type=click.Choice([style.value for style in Style]),
-    default=Style.TEXT.value,
+    type=click.Choice([style.value for style in Format]),
+    default=Format.TEXT.value,
     help="With github, each finding is an annotation of GitHub Actions.",
 )
 @source
@@ -50,19 +50,19 @@ def check(easyconfigs: tuple[str, ...], style: str, as_json: bool, **options: An
       ecgen check easybuild/easyconfigs --format github
       ecgen check PyTorch-2.6.0-foss-2024a.eb --source pytorch-v2.6.0.tar.gz --fix
     """
-    if as_json and style != Style.TEXT:
+    if as_json and style != Format.TEXT:
         raise click.UsageError(f"--json and --format {style} rule each other out.")
     result = ecgen.check(easyconfigs, **options)
-    return report(result, plural(result.checked, "easyconfig"), as_json, Style(style))
+    return report(result, plural(result.checked, "easyconfig"), as_json, Format(style))
 
 
-def report(result: CheckResult, what: str, as_json: bool, style: Style = Style.TEXT) -> int:
+def report(result: CheckResult, what: str, as_json: bool, style: Format = Format.TEXT) -> int:
     """Returns the exit code."""
     errors = sum(finding.severity is Severity.ERROR for finding in result.findings)
     if as_json:
         print_json(result)
         return int(errors > 0)
-    if style is Style.GITHUB:
+    if style is Format.GITHUB:
         _print_annotations(result)
     else:
         _print_text(result)

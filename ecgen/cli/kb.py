@@ -93,11 +93,14 @@ def show(wanted: str, as_json: bool, **options: Any) -> None:
         return
     for answer in result.entries:
         say(answer.id, bold=True)
+        fixes = [str(fix) for fix in answer.fixes]
+        if answer.tolerated and not fixes:
+            fixes = ["none: it is tolerated"]
         fields = {
             "why": [answer.reason],
             "when": [", ".join(_conditions(answer)) or "always"],
             "tests": answer.tests,
-            "fix": [str(fix) for fix in answer.fixes] or ["none: it is tolerated"] * answer.tolerated,
+            "fix": fixes,
             "advice": [answer.advice] if answer.advice else [],
             "evidence": answer.evidence,
         }

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from itertools import islice
 
-from ecgen.easyconfig.checksums import Entry
+from ecgen.easyconfig.checksums import ChecksumEntry
 from ecgen.easyconfig.evaluate import evaluate, read_by
 from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
 from ecgen.easyconfig.model import Easyconfig
@@ -55,7 +55,7 @@ def _names_its_sources(section: Easyconfig) -> bool:
         return True
     with suppress(EcgenError):  # the rules report what cannot be read
         for source, listed in zip(section.sources, section.checksums):
-            names = Entry(listed, section.resolve).names
+            names = ChecksumEntry(listed, section.resolve).names
             if source and names and posixpath.basename(source) not in names:
                 return False
     return True

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 from ecgen.easyconfig.expressions import parts_of
 from ecgen.errors import EcgenError
+from ecgen.files import MB
 
 CHECKSUMS_JSON = "checksums.json"
+MAX_JSON_BYTES = 16 * MB
 SHA256 = re.compile("[0-9a-f]{64}")
 _TYPES = ("adler32", "crc32", "md5", "sha1", "sha256", "sha512", "size")
 _MAX_DEPTH = 5  # more than EasyBuild allows
@@ -37,12 +39,12 @@ class Checksum(NamedTuple):
             return self.value == len(content)
         if self.type in ("adler32", "crc32"):
             return self.value == hex(getattr(zlib, self.type)(content))
-        return (
-            self.type is not None and self.value == hashlib.new(self.type, content, usedforsecurity=False).hexdigest()
-        )
+        if self.type is None:
+            return False
+        return self.value == hashlib.new(self.type, content, usedforsecurity=False).hexdigest()
 
 
-class Entry:
+class ChecksumEntry:
     """What is listed for one file. The keys of a dict are file names without a folder, and may hold templates."""
 
     def __init__(self, value: Any, resolve: Callable[[str], str] = str) -> None:

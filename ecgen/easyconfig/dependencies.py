@@ -8,6 +8,8 @@ from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.parameters import Parameters
 from ecgen.target import Toolchain
 
+FOR_RUNNING, FOR_BUILDING = BOTH_LISTS = ("dependencies", "builddependencies")
+
 
 class Dependency(NamedTuple):
     """One module that must be loaded."""

@@ -9,23 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ecgen.easyconfig.constants import CONSTANTS, SYSTEM
-from ecgen.easyconfig.expressions import MAX_STEPS, Expressions, OutOfSteps, Undetermined, Unknown
+from ecgen.easyconfig.expressions import MAX_STEPS, CannotEvaluate, Expressions, OutOfSteps, Unknown
 from ecgen.errors import EcgenError
 from ecgen.text import STRING_OR_COMMENT
 
 MAX_OPERATORS = 20_000
 _MUTATORS = (
-    "append",
-    "clear",
-    "extend",
-    "insert",
-    "pop",
-    "popitem",
-    "remove",
-    "reverse",
-    "setdefault",
-    "sort",
-    "update",
+    *("append", "clear", "extend", "insert", "pop", "popitem"),
+    *("remove", "reverse", "setdefault", "sort", "update"),
 )
 _BACK_DOORS = ("eval", "exec", "globals", "locals", "vars")
 
@@ -63,7 +54,7 @@ def evaluate(statements: Iterable[ast.stmt], path: Path, arch: str | None = None
             raise EcgenError(f"takes more than the limit of {MAX_STEPS:,} steps", path, statement.lineno) from None
         except RecursionError:
             raise EcgenError("is nested too deeply", path, statement.lineno) from None
-        except Undetermined as error:
+        except CannotEvaluate as error:
             raise EcgenError(error.cause, path, error.line) from None
     return {name: value for name, value in expressions.names.items() if name not in start or value is not start[name]}
 
@@ -80,11 +71,11 @@ def read_by(statement: ast.AST) -> set[str]:
 def _follow(statement: ast.stmt, expressions: Expressions) -> None:
     try:
         _execute(statement, expressions)
-    except Undetermined as error:
+    except CannotEvaluate as error:
         error.line = error.line or statement.lineno
         _forget(statement, expressions, error)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        _forget(statement, expressions, Undetermined(f"{type(error).__name__}: {error}", statement.lineno))
+        _forget(statement, expressions, CannotEvaluate(f"{type(error).__name__}: {error}", statement.lineno))
 
 
 def _execute(statement: ast.stmt, expressions: Expressions) -> None:
@@ -96,14 +87,7 @@ def _execute(statement: ast.stmt, expressions: Expressions) -> None:
         for target in statement.targets:
             expressions.bind(target, value)
     elif isinstance(statement, ast.AugAssign):
-        left, right = expressions.value(statement.target), expressions.value(statement.value)
-        in_place = isinstance(left, list)  # other names for the list see the change
-        result = expressions.calculate(
-            statement.op, left, list(right) if in_place and isinstance(right, tuple) else right
-        )
-        if in_place:
-            left[:] = result
-        expressions.bind(statement.target, left if in_place else result)
+        _augment(statement, expressions)
     elif isinstance(statement, ast.If):
         for inner in statement.body if expressions.value(statement.test) else statement.orelse:
             _follow(inner, expressions)
@@ -115,7 +99,18 @@ def _execute(statement: ast.stmt, expressions: Expressions) -> None:
     elif isinstance(statement, ast.Expr):
         expressions.value(statement.value)
     elif not isinstance(statement, ast.Pass):
-        raise Undetermined(f"ecgen does not follow {type(statement).__name__} statements")
+        raise CannotEvaluate(f"ecgen does not follow {type(statement).__name__} statements")
+
+
+def _augment(statement: ast.AugAssign, expressions: Expressions) -> None:
+    left, right = expressions.value(statement.target), expressions.value(statement.value)
+    if not isinstance(left, list):
+        expressions.bind(statement.target, expressions.calculate(statement.op, left, right))
+        return
+    if isinstance(right, tuple):
+        right = list(right)
+    left[:] = expressions.calculate(statement.op, left, right)  # other names for the list see the change
+    expressions.bind(statement.target, left)
 
 
 def _jumps(loop: ast.For, expressions: Expressions) -> bool:
@@ -124,15 +119,13 @@ def _jumps(loop: ast.For, expressions: Expressions) -> bool:
     return any(isinstance(node, (ast.Break, ast.Continue)) for node in nodes)
 
 
-def _forget(statement: ast.stmt, expressions: Expressions, error: Undetermined) -> None:
+def _forget(statement: ast.stmt, expressions: Expressions, error: CannotEvaluate) -> None:
     """Mark as unknown all that the statement may have touched, under whatever name."""
     names = expressions.names
     for node in ast.walk(statement):
         expressions.spend(1)
-        if (isinstance(node, ast.Name) and node.id in _BACK_DOORS) or (
-            isinstance(node, ast.alias) and node.name == "*"
-        ):
-            raise Undetermined("may set any parameter in a way that ecgen cannot follow", statement.lineno)
+        if _is_back_door(node):
+            raise CannotEvaluate("may set any parameter in a way that ecgen cannot follow", statement.lineno)
     unknown = Unknown(error, expressions.read_by(statement))
     effects = list(_effects(statement))
     changed = [names.get(name) for name, in_place in effects if in_place]
@@ -141,6 +134,12 @@ def _forget(statement: ast.stmt, expressions: Expressions, error: Undetermined) 
     if reached := _containers(changed, expressions):
         effects += [(name, True) for name, value in names.items() if reached & _containers([value], expressions)]
     names.update(dict.fromkeys((name for name, _ in effects), unknown))
+
+
+def _is_back_door(node: ast.AST) -> bool:
+    if isinstance(node, ast.Name):
+        return node.id in _BACK_DOORS
+    return isinstance(node, ast.alias) and node.name == "*"
 
 
 def _containers(values: list[object], expressions: Expressions) -> set[int]:
@@ -152,7 +151,10 @@ def _containers(values: list[object], expressions: Expressions) -> set[int]:
         expressions.spend(0.2)
         if isinstance(part, (list, tuple, dict, Unknown)) and id(part) not in seen:
             seen[id(part)] = part
-            stack.extend(part.holds if isinstance(part, Unknown) else part.values() if isinstance(part, dict) else part)
+            if isinstance(part, Unknown):
+                stack.extend(part.holds)
+            else:
+                stack.extend(part.values() if isinstance(part, dict) else part)
     return {key for key, part in seen.items() if isinstance(part, (list, dict))}
 
 
@@ -165,20 +167,23 @@ def _effects(statement: ast.AST) -> Iterator[tuple[str, bool]]:
         for name in ast.walk(node.target)
     }
     for node in ast.walk(statement):
-        changed: ast.AST | None = None
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load) and id(node) not in local:
             yield node.id, False
         elif isinstance(node, (ast.FunctionDef, ast.ClassDef)):
             yield node.name, False
         elif isinstance(node, ast.alias):
             yield node.asname or node.name.split(".")[0], False
-        elif isinstance(node, ast.AugAssign):
-            changed = node.target
-        elif (isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load)) or (
-            isinstance(node, ast.Attribute) and (node.attr in _MUTATORS or node.attr.startswith("__"))
-        ):
-            changed = node.value
-        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Name):
-            changed = node.value  # called for its effect, so on its arguments
-        if changed is not None:
+        elif changed := _changed_in_place(node):
             yield from ((inner.id, True) for inner in ast.walk(changed) if isinstance(inner, ast.Name))
+
+
+def _changed_in_place(node: ast.AST) -> ast.AST | None:
+    if isinstance(node, ast.AugAssign):
+        return node.target
+    if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
+        return node.value
+    if isinstance(node, ast.Attribute) and (node.attr in _MUTATORS or node.attr.startswith("__")):
+        return node.value
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Name):
+        return node.value  # called for its effect, so on its arguments
+    return None

@@ -53,7 +53,7 @@ _RISKY_PERCENT = re.compile(r"%(?:\([^)]{0,200}\))?[-#+ .0-9]{0,20}(?:\*|[0-9]{4
 _RISKY_BRACES = re.compile(r"\{[^{}:]{0,200}(?:\.|:[^}]{0,20}(?:\{|[0-9]{4}))")
 
 
-class Undetermined(Exception):
+class CannotEvaluate(Exception):
     """A value cannot be known without running the file."""
 
     def __init__(self, cause: str, line: int = 0) -> None:
@@ -73,12 +73,12 @@ class OutOfSteps(Exception):
 class Unknown:
     """Stands for an undetermined value. A list can hold and count it, but any use of it fails."""
 
-    def __init__(self, error: Undetermined, holds: tuple[object, ...] = ()) -> None:
+    def __init__(self, error: CannotEvaluate, holds: tuple[object, ...] = ()) -> None:
         self.error = error
         self.holds = holds  # the values that it may be, or contain
 
     def fail(self, *_: object) -> NoReturn:
-        raise Undetermined(self.error.cause, self.error.line)
+        raise CannotEvaluate(self.error.cause, self.error.line)
 
     def refusal(self, parameter: str, path: Path) -> EcgenError:
         return NotDetermined(f"cannot determine {parameter}: {self.error.cause}", path, self.error.line)
@@ -121,13 +121,13 @@ class Expressions:
         handler = getattr(self, "_" + type(node).__name__.lower(), None)
         try:
             if handler is None:
-                raise Undetermined(f"ecgen does not evaluate {type(node).__name__} expressions")
+                raise CannotEvaluate(f"ecgen does not evaluate {type(node).__name__} expressions")
             return known(handler(node))
-        except Undetermined as error:
+        except CannotEvaluate as error:
             error.line = error.line or node.lineno
             raise
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise Undetermined(f"{type(error).__name__}: {str(error)[:200]}", node.lineno) from error
+            raise CannotEvaluate(f"{type(error).__name__}: {str(error)[:200]}", node.lineno) from error
 
     def spend(self, steps: float) -> None:
         self.steps += steps
@@ -149,7 +149,7 @@ class Expressions:
     @staticmethod
     def allow(size: int) -> None:
         if size > MAX_SIZE:
-            raise Undetermined(f"it would pass the limit of {MAX_SIZE:,} characters and items")
+            raise CannotEvaluate(f"it would pass the limit of {MAX_SIZE:,} characters and items")
 
     def bind(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
@@ -160,7 +160,7 @@ class Expressions:
             for inner, item in zip(target.elts, value):
                 self.bind(inner, item)
         else:
-            raise Undetermined("ecgen does not follow this kind of assignment", target.lineno)
+            raise CannotEvaluate("ecgen does not follow this kind of assignment", target.lineno)
 
     def calculate(self, op: ast.operator, left: Any, right: Any) -> Any:
         sizes = self.weigh(left), self.weigh(right)
@@ -170,13 +170,13 @@ class Expressions:
                     self.allow(count * size)
         elif isinstance(op, ast.Mod) and isinstance(left, (str, bytes)):
             if isinstance(left, bytes) or _RISKY_PERCENT.search(left):
-                raise Undetermined("ecgen does not evaluate this format")
+                raise CannotEvaluate("ecgen does not evaluate this format")
             self.allow(left.count("%") * (sizes[1] if isinstance(right, dict) else 100))
         if type(op) not in _ARITHMETIC:
-            raise Undetermined(f"ecgen does not evaluate the operator {type(op).__name__}")
+            raise CannotEvaluate(f"ecgen does not evaluate the operator {type(op).__name__}")
         result = _ARITHMETIC[type(op)](left, right)
         if isinstance(result, int) and abs(result) > MAX_INTEGER:
-            raise Undetermined(f"it would pass the limit of {MAX_INTEGER:,} for numbers")
+            raise CannotEvaluate(f"it would pass the limit of {MAX_INTEGER:,} for numbers")
         self.weigh(result)
         return result
 
@@ -189,7 +189,7 @@ class Expressions:
     def _item(self, node: ast.expr) -> Any:
         try:
             return self.value(node)
-        except Undetermined as error:
+        except CannotEvaluate as error:
             if isinstance(node, ast.Starred) or any(map(_may_change_a_value, ast.walk(node))):
                 raise  # the count is not known, or the call may have changed something
             return Unknown(error, self.read_by(node))
@@ -199,7 +199,7 @@ class Expressions:
 
     def _name(self, node: ast.Name) -> Any:
         if node.id not in self.names:
-            raise Undetermined(f"the value of {node.id} is not known")
+            raise CannotEvaluate(f"the value of {node.id} is not known")
         return self.names[node.id]
 
     def _list(self, node: ast.List | ast.Tuple) -> list[Any]:
@@ -267,7 +267,7 @@ class Expressions:
         value = self._weighed(self.value(node.value))
         spec = self.value(node.format_spec) if node.format_spec else ""
         if re.search(r"[0-9]{4}", spec):
-            raise Undetermined("ecgen does not evaluate this format")
+            raise CannotEvaluate("ecgen does not evaluate this format")
         return format(_CONVERSIONS[node.conversion](value) if node.conversion > 0 else value, spec)
 
     def _listcomp(self, node: ast.ListComp | ast.GeneratorExp) -> list[Any]:
@@ -306,18 +306,18 @@ class Expressions:
         elif isinstance(node.func, ast.Name) and node.func.id in _FUNCTIONS and node.func.id not in self.names:
             function = _FUNCTIONS[node.func.id]
         else:
-            raise Undetermined(f"ecgen does not call {ast.unparse(node.func)[:60]}")
+            raise CannotEvaluate(f"ecgen does not call {ast.unparse(node.func)[:60]}")
         result = self._weighed(function(*args, **keywords))
         is_view = hasattr(result, "__iter__") and not isinstance(result, (str, bytes, list, tuple, dict))
         return self._weighed(list(result)) if is_view else result
 
     def _method(self, owner: Any, name: str, argument_size: int) -> Any:
         if name not in _METHODS.get(type(owner), ()):
-            raise Undetermined(f"ecgen does not call {type(owner).__name__}.{name}")
+            raise CannotEvaluate(f"ecgen does not call {type(owner).__name__}.{name}")
         size = self.weigh(owner)
         if name in ("format", "join", "replace"):
             if name == "format" and _RISKY_BRACES.search(owner):
-                raise Undetermined("ecgen does not evaluate this format")
+                raise CannotEvaluate("ecgen does not evaluate this format")
             self.allow(size * argument_size // 20)  # the worst case, with room for what real files do
         return getattr(owner, name)
 

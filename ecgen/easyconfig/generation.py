@@ -51,11 +51,9 @@ class Generation:
     def files_of(self, name: str) -> Iterator[Path]:
         """Of any generation. Some are of other software whose name begins alike."""
         for folder in (folder for root in self.roots for folder in folders_of(root, name) if folder.is_dir()):
-            yield from (
-                folder / file
-                for file in sorted(os.listdir(folder))
-                if file.startswith(name + "-") and file.endswith(".eb")
-            )
+            for file in sorted(os.listdir(folder)):
+                if file.startswith(name + "-") and file.endswith(".eb"):
+                    yield folder / file
 
     @cached_property
     def definition(self) -> Path | None:
@@ -74,9 +72,14 @@ class Generation:
                 gcc = dependency.version if dependency.name.startswith("GCC") else gcc
         return list(dict.fromkeys(found + [Toolchain(compiler, gcc) for compiler in ("GCC", "GCCcore") if gcc]))
 
+    def _endings(self, suffix: str, toolchain: Toolchain | None) -> list[str]:
+        """What may follow the version in the name of a dependency's easyconfig."""
+        toolchains = [toolchain] if toolchain else self.hierarchy
+        return [f"{each.suffix}{suffix}.eb" for each in toolchains]
+
     def available(self, name: str, suffix: str, toolchain: Toolchain | None) -> dict[str, str]:
         """The file for each version of a dependency. `suffix` has its templates filled in."""
-        endings = [f"{each.suffix}{suffix}.eb" for each in ([toolchain] if toolchain else self.hierarchy)]
+        endings = self._endings(suffix, toolchain)
         versions: dict[str, str] = {}
         for path in self.files_of(name):
             for ending in (ending for ending in endings if path.name.endswith(ending)):
@@ -88,7 +91,7 @@ class Generation:
 
     def find(self, name: str, version: str, suffix: str, toolchain: Toolchain | None) -> Path | None:
         """The easyconfig of one dependency. `suffix` has its templates filled in."""
-        files = [f"{name}-{version}{each.suffix}{suffix}.eb" for each in ([toolchain] if toolchain else self.hierarchy)]
+        files = [f"{name}-{version}{ending}" for ending in self._endings(suffix, toolchain)]
         paths = (folder / file for root in self.roots for folder in folders_of(root, name) for file in files)
         return next(filter(os.path.isfile, paths), None)
 

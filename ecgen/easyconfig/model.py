@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ecgen.easyconfig import templates
-from ecgen.easyconfig.checksums import CHECKSUMS_JSON, Entry, parse_json
+from ecgen.easyconfig.checksums import CHECKSUMS_JSON, MAX_JSON_BYTES, ChecksumEntry, parse_json
 from ecgen.easyconfig.dependencies import Dependency, read_dependencies
 from ecgen.easyconfig.evaluate import evaluate, parse
 from ecgen.easyconfig.parameters import Parameters
@@ -212,14 +212,14 @@ class Easyconfig(Parameters):
     def json_checksums(self) -> dict[str, Any] | None:
         """The content of the `checksums.json` that EasyBuild falls back on, if there is one beside the file."""
         path = self.path.with_name(CHECKSUMS_JSON)
-        return parse_json(read_bytes(path, 16 * MB), path) if path.is_file() else None
+        return parse_json(read_bytes(path, MAX_JSON_BYTES), path) if path.is_file() else None
 
     def checksums_of(self, name: str) -> list[str]:
         """The SHA-256 sums that the file may have, as EasyBuild would look them up."""
         at, key = self.checksummed_files.index(name), posixpath.basename(name)
-        entry = Entry(self.checksums[at] if at < len(self.checksums) else None, self.resolve)
+        entry = ChecksumEntry(self.checksums[at] if at < len(self.checksums) else None, self.resolve)
         if entry.value is None or (entry.names and key not in entry.names):
-            entry = Entry((self.json_checksums or {}).get(name))
+            entry = ChecksumEntry((self.json_checksums or {}).get(name))
         return [str(checksum.value) for checksum in entry.checksums(key) if checksum.is_sha256]
 
     # Tests

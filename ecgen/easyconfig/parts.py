@@ -18,7 +18,7 @@ DEFAULTS = {"exts_list": "exts_default_options", "components": "default_componen
 DEFAULT_SOURCE = "%(name)s-%(version)s.tar.gz"
 
 
-class Address(NamedTuple):
+class Slot(NamedTuple):
     """Where an entry stands in the values of the whole file."""
 
     parameter: str
@@ -28,7 +28,7 @@ class Address(NamedTuple):
 class Part(Easyconfig):
     """One extension or component. Its `values` are its own options over the defaults for its list."""
 
-    def __init__(self, whole_file: Easyconfig, address: Address, own_options: dict[str, Any], values: dict[str, Any]):
+    def __init__(self, whole_file: Easyconfig, address: Slot, own_options: dict[str, Any], values: dict[str, Any]):
         super().__init__(whole_file.path, whole_file.text, whole_file.tree, values)
         self._whole_file = whole_file
         self.address = address
@@ -177,12 +177,12 @@ def read_parts(easyconfig: Easyconfig) -> Iterator[Part | EcgenError]:
             continue
         for position, entry in enumerate(entries):
             try:
-                yield _read_part(easyconfig, Address(parameter, position), entry)
+                yield _read_part(easyconfig, Slot(parameter, position), entry)
             except EcgenError as error:
                 yield error
 
 
-def _read_part(easyconfig: Easyconfig, address: Address, entry: object) -> Part:
+def _read_part(easyconfig: Easyconfig, address: Slot, entry: object) -> Part:
     name, version, options, *surplus = _fields(entry)
     for field, kind in ((name, str), (version, (str, Unknown, type(None))), (options, dict)):
         if surplus or not isinstance(field, kind) or name == "":

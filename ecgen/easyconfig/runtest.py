@@ -17,7 +17,9 @@ _NO_USE_FOR_VARIABLES = ("", "cd", "pushd", "export", "unset", "set", "ulimit", 
 _PATH_TEMPLATE = r"%\((?:builddir|installdir|start_dir)\)s"
 
 
-class Word(NamedTuple):
+class ShellWord(NamedTuple):
+    """One word of the command, and where in which parameter it stands."""
+
     parameter: str
     start: int
     text: str
@@ -53,25 +55,15 @@ def spell(name: str, value: str, parameter: str) -> str:
 
 
 class TestCommand:
+    """Follows the command as the shell would, up to the program that runs the tests."""
+
     def __init__(self, pretestopts: str, runtest: str, testopts: str) -> None:
         self.text = f"{pretestopts} {runtest} {testopts}"
-        self.settings: dict[str, Word] = {}  # the assignment that counts, for each variable that arrives
-        self.lost: list[Word] = []
-        self.program: Word | None = None  # an inline variable goes just before this word
+        self.settings: dict[str, ShellWord] = {}  # the assignment that counts, for each variable that arrives
+        self.lost: list[ShellWord] = []
+        self.program: ShellWord | None = None  # an inline variable goes just before this word
 
-        commands: list[list[Word]] = [[]]
-        opened: list[int] = []
-        subshells: list[range] = []
-        for parameter, text in (("pretestopts", pretestopts), ("runtest", runtest), ("testopts", testopts)):
-            for token in _TOKEN.finditer(text):
-                if token[0] in _SEPARATORS:
-                    if token[0] == "(":
-                        opened.append(len(commands))
-                    elif token[0] == ")" and opened:
-                        subshells.append(range(opened.pop(), len(commands)))
-                    commands.append([])
-                else:
-                    commands[-1].append(Word(parameter, token.start(), token[0]))
+        commands, subshells = _split({"pretestopts": pretestopts, "runtest": runtest, "testopts": testopts})
         runner = _runner(commands)
         ended = {at for span in subshells if runner not in span for at in span}
         for at, command in enumerate(commands[:runner]):
@@ -101,14 +93,14 @@ class TestCommand:
     def uses_exclusions(self) -> bool:
         return "%(excluded_tests)s" in self.text
 
-    def _set(self, word: Word) -> None:
+    def _set(self, word: ShellWord) -> None:
         if word.variable:
             name = word.variable[0]
             if name in self.settings and not re.search(rf"\$\{{?{name}\b", word.text):
                 self.lost.append(self.settings[name])
             self.settings[name] = word
 
-    def _prepare(self, command: list[Word]) -> None:
+    def _prepare(self, command: list[ShellWord]) -> None:
         """Follow a command that comes before the tests."""
         count = next((at for at, word in enumerate(command) if not word.variable), len(command))
         program = command[count].text if count < len(command) else ""
@@ -121,7 +113,7 @@ class TestCommand:
                 earlier = [other for other in self.lost if other.text.startswith(word.text + "=")]
                 self._set(earlier[-1] if earlier else word)
 
-    def _run(self, command: list[Word]) -> None:
+    def _run(self, command: list[ShellWord]) -> None:
         words = iter(command)
         for word in words:
             if word.variable:
@@ -132,12 +124,30 @@ class TestCommand:
                 self.program = word
                 return
 
-    def _is_wasted(self, word: Word) -> bool:
+    def _is_wasted(self, word: ShellWord) -> bool:
         name, value = word.variable or ("", "")
         return self.environment.get(name) != value and not re.search(rf"\$\{{?{name}\b", self.text)
 
 
-def _runner(commands: list[list[Word]]) -> int | None:
+def _split(texts: dict[str, str]) -> tuple[list[list[ShellWord]], list[range]]:
+    """The simple commands in these parameters, and which of them each subshell holds."""
+    commands: list[list[ShellWord]] = [[]]
+    opened: list[int] = []
+    subshells: list[range] = []
+    for parameter, text in texts.items():
+        for token in _TOKEN.finditer(text):
+            if token[0] not in _SEPARATORS:
+                commands[-1].append(ShellWord(parameter, token.start(), token[0]))
+                continue
+            if token[0] == "(":
+                opened.append(len(commands))
+            elif token[0] == ")" and opened:
+                subshells.append(range(opened.pop(), len(commands)))
+            commands.append([])
+    return commands, subshells
+
+
+def _runner(commands: list[list[ShellWord]]) -> int | None:
     """Which of the commands runs the tests."""
     for pattern in (r"run_test\.(py|sh)", r"%\(python\)s|^(python[\d.]*|pytest)$"):
         for at in reversed(range(len(commands))):

@@ -10,6 +10,26 @@ from ecgen.easyconfig.dependencies import Dependency
 TEMPLATE = re.compile(r"%\((\w+)\)s")
 _MAX_TEXT, _MAX_VALUE = 10_000, 1000
 _PREFIXES = {"cuda": "cuda", "cudacore": "cuda", "java": "java", "perl": "perl", "python": "py", "r": "r"}
+# The second spellings that EasyBuild 5 brought.
+_SPELLINGS = {
+    "name_letter": "nameletter",
+    "name_letter_lower": "nameletterlower",
+    "name_lower": "namelower",
+    "toolchain_ver": "toolchain_version",
+    "ver_maj": "version_major",
+    "ver_maj_min": "version_major_minor",
+    "ver_maj_min_patch": "version_major_minor_patch",
+    "ver_min": "version_minor",
+    "ver_min_patch": "version_minor_patch",
+    "ver_patch": "version_patch",
+    "version_prefix": "versionprefix",
+    "version_suffix": "versionsuffix",
+    **{
+        f"{prefix}_{ending}": prefix + ending.replace("_", "")
+        for prefix in _PREFIXES.values()
+        for ending in ("ver", "maj_ver", "short_ver")
+    },
+}
 
 
 def of_software(name: str, version: str) -> dict[str, str]:
@@ -43,25 +63,3 @@ def fill_in(text: str, values: Mapping[str, str]) -> str:
         if "%(" in text and len(text) < _MAX_TEXT:
             text = TEMPLATE.sub(value_of, text)
     return text
-
-
-# The second spellings that EasyBuild 5 brought.
-_SPELLINGS = {
-    "name_letter": "nameletter",
-    "name_letter_lower": "nameletterlower",
-    "name_lower": "namelower",
-    "toolchain_ver": "toolchain_version",
-    "ver_maj": "version_major",
-    "ver_maj_min": "version_major_minor",
-    "ver_maj_min_patch": "version_major_minor_patch",
-    "ver_min": "version_minor",
-    "ver_min_patch": "version_minor_patch",
-    "ver_patch": "version_patch",
-    "version_prefix": "versionprefix",
-    "version_suffix": "versionsuffix",
-    **{
-        f"{prefix}_{ending}": prefix + ending.replace("_", "")
-        for prefix in _PREFIXES.values()
-        for ending in ("ver", "maj_ver", "short_ver")
-    },
-}

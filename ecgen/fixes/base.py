@@ -54,7 +54,7 @@ class Treatment(NamedTuple):
 
 
 class Fix(StoredFix, frozen=True):
-    """A kind gives its label, `is_in`, `apply` and `remove`. Its fields are its keys in the knowledge."""
+    """A kind gives its label, `is_in` and `apply`. Its fields are its keys in the knowledge."""
 
     reach: ClassVar[Reach] = Reach.NOTHING
 
@@ -71,8 +71,8 @@ class Fix(StoredFix, frozen=True):
         raise NotImplementedError
 
     def remove(self, revision: Revision) -> bool:
-        """False if it is not there, or has to be taken out by hand."""
-        raise NotImplementedError
+        """False if it is not there, or has to be taken out by hand, as any kind that `ecgen remove` cannot name."""
+        return False
 
     def for_trial(self, materials: Materials) -> Treatment:
         raise NotTriable("only a new build can show what it does")

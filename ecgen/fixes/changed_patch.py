@@ -1,6 +1,6 @@
 """New content for a patch that the easyconfig lists."""
 
-from ecgen.easyconfig.locate import MAX_PATCH_BYTES
+from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.fixes.base import Fix, Label
@@ -32,9 +32,6 @@ class ChangedPatch(Fix, frozen=True):
         revision.renewed.append(self.name)
         revision.draft.replace_patch(self.name, self.name, sha256(self.content))
         return True
-
-    def remove(self, revision: Revision) -> bool:
-        return KnownPatch(self.name).remove(revision)
 
     def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
         level = next(patch.level for patch in revision.easyconfig.patches if patch.name == self.name)

@@ -5,7 +5,7 @@ from typing import Annotated, Optional
 
 from msgspec import Meta
 
-from ecgen.easyconfig.model import Dependency
+from ecgen.easyconfig.dependencies import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING, Dependency
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label
 from ecgen.kb.schema import Claim
@@ -15,8 +15,7 @@ from ecgen.workspace.dependencies import Found, Offers
 from ecgen.workspace.revision import Revision
 
 _WORD = r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,100}"
-Word = Annotated[str, Meta(pattern=rf"\A{_WORD}\Z")]
-FOR_RUNNING, FOR_BUILDING = "dependencies", "builddependencies"
+_ModuleWord = Annotated[str, Meta(pattern=rf"\A{_WORD}\Z")]
 
 
 def listed(revision: Revision, name: str, parameter: str) -> Optional[Dependency]:
@@ -26,8 +25,8 @@ def listed(revision: Revision, name: str, parameter: str) -> Optional[Dependency
 class SetDependency(Fix, tag="dependency", frozen=True):
     """With no version, any that is listed will do, and a new one is taken from the robot path."""
 
-    name: Word
-    version: Optional[Word] = None
+    name: _ModuleWord
+    version: Optional[_ModuleWord] = None
     build: bool = False
 
     @classmethod
@@ -77,7 +76,7 @@ class SetDependency(Fix, tag="dependency", frozen=True):
             revision.warnings.append(f"{self.name} {found.dependency.version} is preferred to {listing(found.others)}")
         new = found.dependency if found else (present or Dependency(self.name, None))._replace(version=self.version)
         # EasyBuild can load only one version, so both lists must agree.
-        for parameter in (FOR_RUNNING, FOR_BUILDING):
+        for parameter in BOTH_LISTS:
             if parameter == self._parameter(revision) or listed(revision, self.name, parameter):
                 revision.draft.set_dependency(new, parameter)
         return True
@@ -106,7 +105,7 @@ class SetDependency(Fix, tag="dependency", frozen=True):
 class DropDependency(Fix, tag="drop-dependency", frozen=True):
     """From whichever list has it. `build` only says that this is known to be `builddependencies`."""
 
-    name: Word
+    name: _ModuleWord
     build: bool = False
 
     @property
@@ -114,15 +113,12 @@ class DropDependency(Fix, tag="drop-dependency", frozen=True):
         return Label("dropped-build-dependency" if self.build else "dropped-dependency", self.name)
 
     def is_in(self, revision: Revision) -> bool:
-        return not any(listed(revision, self.name, parameter) for parameter in (FOR_RUNNING, FOR_BUILDING))
+        return not any(listed(revision, self.name, parameter) for parameter in BOTH_LISTS)
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        for parameter in (FOR_RUNNING, FOR_BUILDING):
+        for parameter in BOTH_LISTS:
             revision.draft.remove_dependency(self.name, parameter)
         return True
-
-    def remove(self, revision: Revision) -> bool:
-        return False  # only `add` can say which version is to come back
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:
         return False

@@ -48,9 +48,6 @@ class NewPatch(Fix, frozen=True):
         revision.add_patch(self.name, self.content, self.level, is_on_top=bool(self.cases))
         return True
 
-    def remove(self, revision: Revision) -> bool:
-        return self.as_known.remove(revision)
-
     def symptoms(self) -> list[Symptom]:
         if not self.cases:
             return []

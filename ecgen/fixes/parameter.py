@@ -140,8 +140,5 @@ class DropParameter(Fix, tag="drop-parameter", frozen=True):
     def apply(self, revision: Revision, why: Change) -> bool:
         return SetParameter(self.name, None).remove(revision)
 
-    def remove(self, revision: Revision) -> bool:
-        return False  # only `add` can say which value is to come back
-
     def was_in(self, removed_code: str, revision: Revision) -> bool:
         return False

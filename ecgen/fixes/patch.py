@@ -5,7 +5,7 @@ from typing import Annotated, Optional
 
 from msgspec import Meta
 
-from ecgen.easyconfig.locate import MAX_PATCH_BYTES
+from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.fixes.base import Fix, Label, Materials, Treatment
@@ -100,17 +100,23 @@ class KnownPatch(Fix, tag="patch", frozen=True):
 
     def doubt(self, revision: Revision) -> Optional[str]:
         # What the source has shown outweighs what was observed.
-        carried, siblings = revision.carried, revision.siblings
-        if carried and any(old.name == self.name and old.verdict not in _STAYS for old in carried.patches):
+        return self._misfit(revision) or self._rival(revision)
+
+    def _misfit(self, revision: Revision) -> Optional[str]:
+        carried = revision.carried
+        if carried is None:
+            content = self.content(revision)
+            problem = content and revision.problem_with(self.name, content, self.level)
+            return f"It does not apply to this source: {problem}" if problem else None
+        if any(old.name == self.name and old.verdict not in _STAYS for old in carried.patches):
             return "It does not fit this source"
-        if carried and carried.source:
-            result = carried.source.attempt(Patch.parse(self.content(revision) or b""), self.level)
-            if result.problem:
-                return f"It does not apply after the others: {result.problem}"
-        content = None if carried else self.content(revision)
-        if content and (problem := revision.problem_with(self.name, content, self.level)):
-            return f"It does not apply to this source: {problem}"
-        companions = self._companions(revision)
+        if carried.source is None:
+            return None
+        problem = carried.source.attempt(Patch.parse(self.content(revision) or b""), self.level).problem
+        return f"It does not apply after the others: {problem}" if problem else None
+
+    def _rival(self, revision: Revision) -> Optional[str]:
+        siblings, companions = revision.siblings, self._companions(revision)
         for other in revision.patch_names:
             is_suspect = other not in companions and siblings.overlap(self.name, other)
             if is_suspect and siblings.patch(self.name).competes_with(siblings.patch(other)):

@@ -10,7 +10,6 @@ from msgspec import Meta, structs
 
 from ecgen.fixes.base import Fix, Label, Materials, Treatment
 from ecgen.fixes.new_patch import described
-from ecgen.fixes.patch import KnownPatch
 from ecgen.kb.schema import Line, Name, PatchName
 from ecgen.patches.patch import encode
 from ecgen.patches.syntax import parse_python
@@ -63,9 +62,6 @@ class SetFlag(Fix, tag="set-flag", frozen=True):
             return False
         revision.add_patch(why.value, described(revision, [why.reason, *why.evidence], diff), is_on_top=True)
         return True
-
-    def remove(self, revision: Revision) -> bool:
-        return KnownPatch(self.label.value).remove(revision)
 
     def for_trial(self, materials: Materials) -> Treatment:
         diff = self._diff_of(materials.source.read(self.file) or b"")

@@ -36,9 +36,6 @@ class SkipTest(Fix, frozen=True):
         patch = skip_patch(revision, [confirmed(revision, self.case)], why.reason, why.evidence, self.arch)
         return patch is not None and patch.apply(revision, why)
 
-    def remove(self, revision: Revision) -> bool:
-        return False  # it is in a patch, which goes by its own name
-
     def for_trial(self, materials: Materials) -> Treatment:
         return Treatment(encode(materials.tests.skip_diff([self.case], fails_on(""), "")))
 

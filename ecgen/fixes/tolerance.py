@@ -59,9 +59,6 @@ class Tolerance(Fix, frozen=True):
         patch = self.patch(revision, why.reason)
         return patch is not None and patch.apply(revision, why)
 
-    def remove(self, revision: Revision) -> bool:
-        return False  # it is in a patch, which goes by its own name
-
     def is_at_hand(self, revision: Revision) -> bool:
         return revision.patched_source() is not None
 

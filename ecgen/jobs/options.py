@@ -12,10 +12,12 @@ from ecgen.easyconfig.locate import Locator
 from ecgen.errors import EcgenError
 from ecgen.kb.knowledge import Knowledge
 from ecgen.software import KNOWN
+from ecgen.text import one_line
 from ecgen.workspace import Workspace
 
 PathLike = Union[str, os.PathLike[str]]
 Many = Union[PathLike, Iterable[PathLike]]  # for what the command line lets be repeated
+_MAX_REASON = 5000  # characters
 
 
 def many(value: Many) -> list[str]:
@@ -26,6 +28,10 @@ def many(value: Many) -> list[str]:
 
 def path_of(value: PathLike | None) -> Path | None:
     return None if value is None else Path(value)
+
+
+def reason_of(text: str | None) -> str:
+    return one_line(text or "")[:_MAX_REASON]
 
 
 def open_workspace(

@@ -1,1 +1,1 @@
-"""The knowledge base: schema, loading, matching and importing."""
+"""The knowledge base: its formats, loading, conditions and lint."""

@@ -33,12 +33,12 @@ def choose(repository: Repository, head: Status, name: str, is_named: bool) -> B
         base = repository.ask("config", _base_key(current)) or None
     if current and (current == name or (not is_named and (base or current.startswith("ecgen/")))):
         return Branch(current, False, base)
-    start = (current or head.commit) if head.commit else None
+    start = (current or head.commit) if head.commit else _NO_BASE
     if is_named:
         _check_name(repository, name)
-        return Branch(name, True, start or _NO_BASE)
+        return Branch(name, True, start)
     is_users = is_topic and head.commit and not _is_default(repository, current)
-    return Branch(_free_name(repository, name), True, start or _NO_BASE, current if is_users else None)
+    return Branch(_free_name(repository, name), True, start, current if is_users else None)
 
 
 def _base_key(branch: str | None) -> str:

@@ -16,7 +16,7 @@ from ecgen.publish.locking import locked
 from ecgen.publish.writing import Write, content_of, folders_made, uninterrupted, written
 
 if TYPE_CHECKING:
-    from ecgen.publish.repository import Entry, Repository, Status
+    from ecgen.publish.repository import IndexEntry, Repository, Status
 
 _NO_BRANCH = "or pass --no-branch to edit the files only"
 _UNDER_WAY = {
@@ -110,7 +110,9 @@ def _check_state(repository: Repository, head: Status) -> None:
         raise EcgenError("GitPython cannot read a SHA-256 repository; pass --no-branch to edit the files only", root)
 
 
-def _check_files(writes: Sequence[Write], head: Status, entries: dict[Path, Entry], edited: Sequence[Path]) -> None:
+def _check_files(
+    writes: Sequence[Write], head: Status, entries: dict[Path, IndexEntry], edited: Sequence[Path]
+) -> None:
     for path, _, after in writes:
         change = head.changes.get(path)
         if path in entries and not entries[path].is_watched:

@@ -13,7 +13,9 @@ from ecgen.text import listing, one_line
 def shown(path: Path) -> str:
     """A path as the user would type it."""
     relative = os.path.relpath(path)
-    return str(path) if relative.startswith("..") else f"./{relative}" if relative.startswith("-") else relative
+    if relative.startswith(".."):
+        return str(path)
+    return f"./{relative}" if relative.startswith("-") else relative
 
 
 def eb_commands(files: Mapping[Path, bool], subjects: Sequence[str]) -> list[str]:

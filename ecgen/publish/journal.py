@@ -15,7 +15,7 @@ from ecgen.publish.writing import Write, clear_up, content_of, replace, restore,
 from ecgen.text import listing
 
 if TYPE_CHECKING:
-    from ecgen.publish.repository import Entry, Repository
+    from ecgen.publish.repository import IndexEntry, Repository
 
 
 def journal_path(checkout: Path) -> Path:
@@ -40,7 +40,7 @@ class Journal(NamedTuple):
     branch: str
     start: str | None  # the commit that it builds on
     writes: Sequence[Write]
-    entries: dict[Path, Entry]  # what the index had of its files
+    entries: dict[Path, IndexEntry]  # what the index had of its files
 
     @contextmanager
     def kept(self) -> Iterator[None]:
@@ -62,7 +62,7 @@ def _as_bytes(text: str | None) -> bytes | None:
 
 def _load(root: Path) -> Journal:
     """The journal in this checkout. If it is a copy, the paths are those of the copied files."""
-    from ecgen.publish.repository import Entry
+    from ecgen.publish.repository import IndexEntry
 
     def here(name: str) -> Path:
         return root / Path(name).relative_to(checkout) if Path(name).is_relative_to(checkout) else Path(name)
@@ -70,7 +70,9 @@ def _load(root: Path) -> Journal:
     try:
         checkout, branch, start, writes, entries = json.loads(journal_path(root).read_bytes())
         writes = [Write(here(name), _as_bytes(before), _as_bytes(after)) for name, before, after in writes]
-        return Journal(Path(checkout), branch, start, writes, {here(name): Entry(*entry) for name, entry in entries})
+        return Journal(
+            Path(checkout), branch, start, writes, {here(name): IndexEntry(*entry) for name, entry in entries}
+        )
     except (ValueError, TypeError) as error:
         cause = "is a damaged journal of an interrupted run; see `git status`, then delete it"
         raise EcgenError(cause, journal_path(root)) from error
@@ -124,7 +126,7 @@ def _is_as_written(journal: Journal) -> bool:
     return all(content_of(write.path) in (write.before, write.after) for write in journal.writes)
 
 
-def _is_as_staged(repository: Repository, writes: Sequence[Write], entries: dict[Path, Entry]) -> bool:
+def _is_as_staged(repository: Repository, writes: Sequence[Write], entries: dict[Path, IndexEntry]) -> bool:
     """Before its commit, a run stages only the files that git did not have."""
     now = repository.entries(write.path for write in writes)
     changed = [write for write in writes if now.get(write.path) != entries.get(write.path)]
@@ -143,7 +145,7 @@ def _unfinished(repository: Repository, writes: Sequence[Write], changes: dict[P
     return names
 
 
-def _holds(repository: Repository, entry: Entry | None, write: Write) -> bool:
+def _holds(repository: Repository, entry: IndexEntry | None, write: Write) -> bool:
     """Whether the entry is what staging ecgen's bytes gives."""
     if entry is None or write.after is None:
         return entry is None and write.after is None
@@ -151,7 +153,7 @@ def _holds(repository: Repository, entry: Entry | None, write: Write) -> bool:
     return entry.blob == repository.run("hash-object", "--stdin", f"--path={name}", stdin=write.after)
 
 
-def unstage(repository: Repository, writes: Sequence[Write], entries: dict[Path, Entry]) -> None:
+def unstage(repository: Repository, writes: Sequence[Write], entries: dict[Path, IndexEntry]) -> None:
     """Put back the entries of the index that hold ecgen's bytes, and no others."""
     now = repository.entries(write.path for write in writes)
     lines = []

@@ -64,7 +64,8 @@ def _edit_subjects(edited: Sequence[EditedEasyconfig]) -> list[str]:
 
 def _counted(changes: Sequence[tuple[str, str]]) -> str:
     counts = Counter(_NOUNS.get(kind, kind.replace("-", " ")) for kind, _ in changes)
-    return " and ".join(", ".join(plural(count, noun) for noun, count in counts.items()).rsplit(", ", 1))
+    *others, last = (plural(count, noun) for noun, count in counts.items())
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def verdict_counts(patches: Sequence[CarriedPatch]) -> str:

@@ -28,7 +28,7 @@ class Status(NamedTuple):
     changes: dict[Path, str]  # the two letters of `git status`, such as ".M"; "?" is untracked, and "!" ignored
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     """A file in git's index."""
 
     is_watched: bool  # not so with skip-worktree, as in a sparse checkout, or assume-unchanged
@@ -92,12 +92,12 @@ class Repository:
         branch, commit = headers["branch.head"], headers["branch.oid"]
         return Status(None if branch == "(detached)" else branch, None if commit == "(initial)" else commit, changes)
 
-    def entries(self, paths: Iterable[Path]) -> dict[Path, Entry]:
+    def entries(self, paths: Iterable[Path]) -> dict[Path, IndexEntry]:
         entries = {}
         for line in self.run("ls-files", "--stage", "-v", "-z", paths=paths).split("\0")[:-1]:
             fields, _, name = line.partition("\t")
             tag, mode, blob, _ = fields.split()
-            entries[self.root / name] = Entry(tag in "HM", mode, blob)
+            entries[self.root / name] = IndexEntry(tag in "HM", mode, blob)
         return entries
 
     def find(self, revision: str | None) -> Commit | None:

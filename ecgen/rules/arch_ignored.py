@@ -15,10 +15,11 @@ CODE = "arch-ignored"
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     easyconfig = inputs.easyconfig
     for key in easyconfig.exclusions:
-        if key and key not in ARCHITECTURES:
-            meant = find_arch(key)
-            advice = f"it spells that {meant}" if meant else f"it knows {', '.join(ARCHITECTURES)}"
-            repair = partial(Draft.move_exclusions, old=key, new=meant) if meant else None
-            yield Fault(
-                easyconfig.line_of("excluded_tests", key), f"EasyBuild ignores the key {key!r}; {advice}", repair=repair
-            )
+        if not key or key in ARCHITECTURES:
+            continue
+        line, message = easyconfig.line_of("excluded_tests", key), f"EasyBuild ignores the key {key!r}"
+        if meant := find_arch(key):
+            repair = partial(Draft.move_exclusions, old=key, new=meant)
+            yield Fault(line, f"{message}; it spells that {meant}", repair=repair)
+        else:
+            yield Fault(line, f"{message}; it knows {', '.join(ARCHITECTURES)}")

@@ -29,14 +29,12 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
             can_insert = can_insert and checksum is not None  # past a gap that stays, every position would be off
         if is_in_json or (at is not None and _is_from_git(inputs, position)):
             continue
-        fault = _fault(inputs, position)
+        repair = None
         if key and checksum and at is None and can_insert:
-            fault = fault._replace(
-                repair=partial(Draft.insert_checksum, position=position, name=key, checksum=checksum)
-            )
+            repair = partial(Draft.insert_checksum, position=position, name=key, checksum=checksum)
         elif key and checksum and at is not None and pairing.is_complete and not pairing.entries[at].checksums():
-            fault = fault._replace(repair=partial(Draft.replace_checksum, position=at, name=key, checksum=checksum))
-        yield fault
+            repair = partial(Draft.replace_checksum, position=at, name=key, checksum=checksum)
+        yield _fault(inputs, position)._replace(repair=repair)
 
 
 def _is_from_git(inputs: BuildInputs, position: int) -> bool:
@@ -54,9 +52,8 @@ def _fault(inputs: BuildInputs, position: int) -> Fault:
     if position in inputs.pairing.entry_of and _none_is_meant(inputs):
         return Fault(line, message, file=name or "")
     if name and "crates" in inputs.easyconfig.values:  # there may be hundreds
-        return Fault(
-            line or inputs.easyconfig.line_of("crates"), message, True, file=name, shared_cause="have no checksum"
-        )
+        line = line or inputs.easyconfig.line_of("crates")
+        return Fault(line, message, is_error=True, file=name, shared_cause="have no checksum")
     return Fault(line, message, is_error=True, file=name or "")
 
 

@@ -26,7 +26,7 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
         repair = None
         if _can_rewrite(inputs, position) and _can_reorder(inputs):
             repair = partial(Draft.replace_checksum, position=position, name=key, checksum=inputs.hashes[name])
-        yield Fault(pairing.line_of(at), message, True, repair, name)
+        yield Fault(pairing.line_of(at), message, is_error=True, repair=repair, file=name)
 
 
 def _can_reorder(inputs: BuildInputs) -> bool:

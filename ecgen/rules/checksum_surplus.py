@@ -23,7 +23,7 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
         texts = [f"for {name}" for name in entry.names] + [checksum.value for checksum in entry.checksums()]
         message = f"the checksum {next(iter(texts), None)} is surplus: no source or patch is left for it"
         repair = partial(_remove, at=at) if _is_sure(inputs, at) else None
-        yield Fault(pairing.line_of(at), message, True, repair)
+        yield Fault(pairing.line_of(at), message, is_error=True, repair=repair)
 
 
 def _is_sure(inputs: BuildInputs, at: int) -> bool:

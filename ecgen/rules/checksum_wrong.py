@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ecgen.easyconfig.checksums import CHECKSUMS_JSON, Checksum, Entry
+from ecgen.easyconfig.checksums import CHECKSUMS_JSON, Checksum, ChecksumEntry
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Replace
 from ecgen.rules.inputs import BuildInputs, Fault
@@ -20,14 +20,14 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
         what = name or f"source {position + 1}"
         if at is not None and pairing.entries[at].value is not None:
             if flaw := _flaw(inputs, pairing.entries[at], position):
-                repair = _repair(inputs, position, at)
-                yield Fault(pairing.line_of(at, key), f"the checksum of {what} {flaw}", True, repair, name or "")
+                message, repair = f"the checksum of {what} {flaw}", _repair(inputs, position, at)
+                yield Fault(pairing.line_of(at, key), message, is_error=True, repair=repair, file=name or "")
         elif flaw := _flaw(inputs, inputs.entry_in_json(name), position):
             message = f"the checksum of {what} in {CHECKSUMS_JSON} {flaw}"
-            yield Fault(inputs.easyconfig.line_of("patches", name), message, True, file=name or "")
+            yield Fault(inputs.easyconfig.line_of("patches", name), message, is_error=True, file=name or "")
 
 
-def _flaw(inputs: BuildInputs, entry: Entry, position: int) -> str | None:
+def _flaw(inputs: BuildInputs, entry: ChecksumEntry, position: int) -> str | None:
     name, key = inputs.pairing.files[position] or "", inputs.pairing.keys[position]
     checksums = entry.checksums(key)
     if not checksums:

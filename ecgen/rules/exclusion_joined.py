@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -10,6 +11,7 @@ from ecgen.easyconfig.draft import Draft
 from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "exclusion-joined"
+_WHOLE_NAME = re.compile(r" *[^\W_](?:[\w/.]*[^\W_])? *")
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
@@ -17,16 +19,19 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
     lines = easyconfig.text.splitlines(keepends=True)
     excluded = list(inputs.exclusions)
     for node in easyconfig.literals_of("excluded_tests"):
-        code = b"".join(lines[node.lineno - 1 : node.end_lineno])
-        code = code[node.col_offset : len(code) - len(lines[(node.end_lineno or 1) - 1]) + (node.end_col_offset or 0)]
-        pieces = re.findall(r"""['"]([^'"]*)['"]""", re.sub(r"#.*", "", code.decode(errors="replace")))
+        pieces = _pieces(node, lines)
         # A long name may be split on purpose, but then not into two whole names.
-        if len(pieces) > 1 and all(re.fullmatch(r" *[^\W_](?:[\w/.]*[^\W_])? *", piece) for piece in pieces):
-            for arch in dict.fromkeys(found.arch for found in excluded if found.name == node.value):
-                repair = partial(Draft.split_exclusion, arch=arch, joined=str(node.value), pieces=pieces)
-                yield Fault(
-                    node.lineno,
-                    f"a comma is lost after {pieces[0]!r}, which makes the name {node.value!r}",
-                    True,
-                    repair,
-                )
+        if len(pieces) < 2 or not all(map(_WHOLE_NAME.fullmatch, pieces)):
+            continue
+        message = f"a comma is lost after {pieces[0]!r}, which makes the name {node.value!r}"
+        for arch in dict.fromkeys(found.arch for found in excluded if found.name == node.value):
+            repair = partial(Draft.split_exclusion, arch=arch, joined=str(node.value), pieces=pieces)
+            yield Fault(node.lineno, message, is_error=True, repair=repair)
+
+
+def _pieces(node: ast.Constant, lines: list[bytes]) -> list[str]:
+    """The literals that one string is written as."""
+    own = lines[node.lineno - 1 : node.end_lineno]
+    own[-1] = own[-1][: node.end_col_offset]
+    code = b"".join(own)[node.col_offset :].decode(errors="replace")
+    return re.findall(r"""['"]([^'"]*)['"]""", re.sub(r"#.*", "", code))

@@ -17,9 +17,5 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
         if excluded.name.rstrip().endswith(".py"):
             suite = tidy_suite(excluded.name)
             repair = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=[suite])
-            yield Fault(
-                inputs.line_of(excluded),
-                f"{inputs.software.runner} rejects {excluded.name!r}; the suite is {suite}",
-                True,
-                repair,
-            )
+            message = f"{inputs.software.runner} rejects {excluded.name!r}; the suite is {suite}"
+            yield Fault(inputs.line_of(excluded), message, is_error=True, repair=repair)

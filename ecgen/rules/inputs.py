@@ -10,13 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ecgen.easyconfig.checksums import CHECKSUMS_JSON, Entry, parse_json
+from ecgen.easyconfig.checksums import CHECKSUMS_JSON, ChecksumEntry, parse_json
 from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.folders import EASYCONFIGS, tree_of
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.files import sha256
+from ecgen.results import Finding
 from ecgen.rules.pairing import Pairing
-from ecgen.rules.trial import Trial
+from ecgen.rules.trial import PatchTrial
 from ecgen.software import software_of
 
 if TYPE_CHECKING:
@@ -35,6 +36,13 @@ class Fault(NamedTuple):
     file: str = ""  # the patch at fault
     shared_cause: str = ""  # ends a sentence about several files, which `check` says in place of one for each
     part: Part | None = None  # the extension or component at fault
+
+
+class Found(NamedTuple):
+    """A fault, and how it is reported."""
+
+    finding: Finding
+    fault: Fault
 
 
 class Excluded(NamedTuple):
@@ -112,11 +120,11 @@ class BuildInputs:
     def pairing(self) -> Pairing:
         return Pairing(self.easyconfig, self.hashes)
 
-    def entry_in_json(self, name: str | None) -> Entry:
+    def entry_in_json(self, name: str | None) -> ChecksumEntry:
         """What EasyBuild falls back on for a file that `checksums` has nothing for."""
         if name and self.easyconfig.is_extension:
             name = posixpath.basename(name)
-        return Entry((self._whole or self)._json_checksums.get(name or ""))
+        return ChecksumEntry((self._whole or self)._json_checksums.get(name or ""))
 
     @cached_property
     def _json_checksums(self) -> dict[str, Any]:
@@ -158,13 +166,13 @@ class BuildInputs:
         return owner_of(self.source, self.easyconfig)
 
     @cached_property
-    def trial(self) -> Trial | None:
+    def trial(self) -> PatchTrial | None:
         """The patches on the source, if there is one of this version."""
         if self.source is None or self.owner_of_source is not self.easyconfig:
             return None
         if not self.source.is_of_series(self.easyconfig.version):
             return None
-        return Trial(self.easyconfig, self.finder, self.source)
+        return PatchTrial(self.easyconfig, self.finder, self.source)
 
     @cached_property
     def suites(self) -> set[str] | None:

@@ -25,9 +25,8 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
 def _names_of_checksums(inputs: BuildInputs) -> Iterator[Fault]:
     """A bare checksum of a source has no name to check, so an unknown template does not matter there."""
     pairing = inputs.pairing
-    written = [source.name for source in inputs.easyconfig.source_specs] + pairing.files[
-        len(inputs.easyconfig.sources) :
-    ]
+    written = [source.name for source in inputs.easyconfig.source_specs]
+    written += [patch.name for patch in inputs.easyconfig.all_patches]
     for position, at in sorted(pairing.entry_of.items()):
         name, names = written[position], pairing.entries[at].names
         if not names or (name and name.rpartition("/")[2] in names):

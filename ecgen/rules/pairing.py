@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Mapping, Sequence
 
-from ecgen.easyconfig.checksums import Entry
+from ecgen.easyconfig.checksums import ChecksumEntry
 from ecgen.easyconfig.model import Easyconfig
 
 
@@ -16,7 +16,7 @@ class Pairing:
         self._easyconfig = easyconfig
         self.files = easyconfig.checksummed_files
         self.keys = [name and posixpath.basename(name) for name in self.files]  # as a dict must name them
-        self.entries = [Entry(value, easyconfig.resolve) for value in easyconfig.checksums]
+        self.entries = [ChecksumEntry(value, easyconfig.resolve) for value in easyconfig.checksums]
         self.entry_of: dict[int, int] = {}  # by the position of the file
         self._free = dict.fromkeys(range(len(self.entries)))
         self._pair_by([entry.names for entry in self.entries], self.keys)

@@ -12,4 +12,5 @@ CODE = "patch-entry"
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     for patch in inputs.easyconfig.all_patches:
         if patch.flaw:
-            yield inputs.patch_fault(patch.name, f"EasyBuild rejects the entry of {patch.name}: {patch.flaw}", True)
+            message = f"EasyBuild rejects the entry of {patch.name}: {patch.flaw}"
+            yield inputs.patch_fault(patch.name, message, is_error=True)

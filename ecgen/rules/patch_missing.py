@@ -21,12 +21,12 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
             message = f"{patch.name} is not on the robot path under {patch.location}, its alt_location"
         else:
             message = f"{patch.name} is {_NOWHERE}"
+        shared_cause = ""
         if folder := _missing_folder(inputs, patch):
-            yield inputs.patch_fault(patch.name, f"{message}: {folder}", True, f"are not found: {folder}")
+            message, shared_cause = f"{message}: {folder}", f"are not found: {folder}"
         elif len(missing) > _FEW and not patch.location:
-            yield inputs.patch_fault(patch.name, message, True, f"are {_NOWHERE}")
-        else:
-            yield inputs.patch_fault(patch.name, message, is_error=True)
+            shared_cause = f"are {_NOWHERE}"
+        yield inputs.patch_fault(patch.name, message, is_error=True, shared_cause=shared_cause)
 
 
 def _missing_folder(inputs: BuildInputs, patch: PatchSpec) -> str | None:

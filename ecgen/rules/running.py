@@ -16,18 +16,18 @@ from ecgen.easyconfig.parts import Part
 from ecgen.errors import EcgenError
 from ecgen.results import Finding, Severity
 from ecgen.rules import not_checked
-from ecgen.rules.inputs import BuildInputs, Fault
+from ecgen.rules.inputs import BuildInputs, Fault, Found
 from ecgen.rules.listing import FILE_RULES, WHOLE_FILE_RULES
 
 UNREADABLE = "unreadable"
 _Coded = tuple[str, Fault]  # with the code of its rule
 
 
-def faults(inputs: BuildInputs) -> Iterator[tuple[Finding, Fault]]:
+def faults(inputs: BuildInputs) -> Iterator[Found]:
     """All that the rules find, each once."""
     for code, fault in _on_each_architecture(inputs):
         severity = Severity.ERROR if fault.is_error else Severity.WARNING
-        yield Finding(str(inputs.easyconfig.path), fault.line, code, severity, fault.message), fault
+        yield Found(Finding(str(inputs.easyconfig.path), fault.line, code, severity, fault.message), fault)
 
 
 def _on_each_architecture(inputs: BuildInputs) -> Iterator[_Coded]:

@@ -16,4 +16,5 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
     if inputs.software.has_knowledge and isinstance(runtest, str):
         for word in runtest.split():
             if "%" in re.sub(r"%%|%\(\w+\)s", "", word):
-                yield Fault(easyconfig.line_of("runtest"), f"the % in {word} must be written %% in runtest", True)
+                message = f"the % in {word} must be written %% in runtest"
+                yield Fault(easyconfig.line_of("runtest"), message, is_error=True)

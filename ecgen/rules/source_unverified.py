@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ecgen.easyconfig.model import PatchSpec
 from ecgen.patches.source import Source
 from ecgen.rules.inputs import BuildInputs, Fault
-from ecgen.rules.trial import Trial
+from ecgen.rules.trial import PatchTrial
 from ecgen.text import listing
 from ecgen.workspace.fitting import release_of
 
@@ -61,7 +61,7 @@ def _other_sources(inputs: BuildInputs) -> Iterator[Fault]:
         yield Fault(others[0].line_of("patches"), message)
 
 
-def _unverified(inputs: BuildInputs, trial: Trial, patch: PatchSpec) -> Iterator[Fault]:
+def _unverified(inputs: BuildInputs, trial: PatchTrial, patch: PatchSpec) -> Iterator[Fault]:
     result = trial.results.get(patch.name)
     shared_cause = ""
     if patch in inputs.easyconfig.post_install_patches:

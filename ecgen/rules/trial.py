@@ -12,7 +12,7 @@ from ecgen.software import software_of
 from ecgen.workspace.series import apply_series
 
 
-class Trial:
+class PatchTrial:
     """How each patch fared, and whether that says how it fares in the build."""
 
     def __init__(self, easyconfig: Easyconfig, finder: PatchFinder, source: Source) -> None:

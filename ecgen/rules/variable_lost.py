@@ -11,16 +11,12 @@ CODE = "variable-lost"
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     easyconfig = inputs.easyconfig
-    if inputs.software.has_knowledge:
-        command = easyconfig.test_command
-        for word in command.lost:
-            name = word.text.partition("=")[0]
-            winner = command.settings.get(name)
-            cause = (
-                f"{winner.text} in {winner.parameter} overrides it"
-                if winner
-                else "export it, or put it just before %(python)s"
-            )
-            yield Fault(
-                easyconfig.line_of(word.parameter), f"{word.text} in {word.parameter} never reaches the tests: {cause}"
-            )
+    if not inputs.software.has_knowledge:
+        return
+    command = easyconfig.test_command
+    for word in command.lost:
+        cause = "export it, or put it just before %(python)s"
+        if winner := command.settings.get(word.text.partition("=")[0]):
+            cause = f"{winner.text} in {winner.parameter} overrides it"
+        message = f"{word.text} in {word.parameter} never reaches the tests: {cause}"
+        yield Fault(easyconfig.line_of(word.parameter), message)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.generation import Generation
-from ecgen.easyconfig.locate import Locator, PatchFinder
+from ecgen.easyconfig.locate import Locator
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.kb.knowledge import Knowledge
 from ecgen.workspace.environment import generation_of

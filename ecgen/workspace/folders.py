@@ -33,7 +33,7 @@ class Folders:
             marker = re.compile(rb"(?m)^version *= *(?:[^'\" ]|['\"]%s['\"])" % re.escape(version.encode()))
             self._candidates[folder, version] = [path for path in texts if marker.search(texts[path])]
         found = {path: self._observe(path, texts[path]) for path in self._candidates[folder, version]}
-        return {path: seen for path, seen in found.items() if seen and getattr(seen, "version", version) == version}
+        return {path: seen for path, seen in found.items() if seen and _may_be_of(seen, version)}
 
     def _observe(self, path: Path, text: bytes) -> Observation | EcgenError | None:
         if path not in self._seen:
@@ -51,6 +51,10 @@ class Folders:
             return False
         self._seen[path] = now
         return before is not None
+
+
+def _may_be_of(seen: Observation | EcgenError, version: str) -> bool:
+    return isinstance(seen, EcgenError) or seen.version == version
 
 
 def _text(path: Path) -> bytes:

@@ -21,11 +21,6 @@ def observe(easyconfig: Easyconfig, release: str | None = None) -> Observation:
         for patch in easyconfig.patches
         if re.fullmatch(PATCH_NAME, patch.name) and not (patch.subdir or patch.options or patch.is_copied)
     ]
-    exclusions: dict[str, list[str]] = {}
-    for key, names in easyconfig.exclusions.items():
-        if (arch := key and find_arch(key)) is not None:
-            suites = [*exclusions.get(arch, ()), *(tidy_suite(word) for name in names for word in name.split())]
-            exclusions[arch] = [suite for suite in dict.fromkeys(suites) if re.fullmatch(SUITE_NAME, suite)]
     return Observation(
         file=easyconfig.path.name if release is None else easyconfig.file_name,
         release=release,
@@ -37,7 +32,7 @@ def observe(easyconfig: Easyconfig, release: str | None = None) -> Observation:
         sources={name: sums[0] for name in easyconfig.sources if name and (sums := easyconfig.checksums_of(name))},
         patches={patch.name: next(iter(easyconfig.checksums_of(patch.name)), None) for patch in patches},
         patch_levels={patch.name: patch.level for patch in patches if patch.level is not None},
-        exclusions=exclusions,
+        exclusions=_exclusions(easyconfig),
         environment=easyconfig.test_command.plain_environment,
         build_environment={
             name: value for name, value in easyconfig.build_environment.items() if re.fullmatch(r"[\w./=,+-]*", value)
@@ -48,6 +43,18 @@ def observe(easyconfig: Easyconfig, release: str | None = None) -> Observation:
             if found.needs_cuda and found.version
         ],
     )
+
+
+def _exclusions(easyconfig: Easyconfig) -> dict[str, list[str]]:
+    """With keys and names as they should have been spelt."""
+    exclusions: dict[str, list[str]] = {}
+    for key, names in easyconfig.exclusions.items():
+        arch = find_arch(key) if key else ""
+        if arch is None:
+            continue
+        suites = [*exclusions.get(arch, ()), *map(tidy_suite, " ".join(names).split())]
+        exclusions[arch] = [suite for suite in dict.fromkeys(suites) if re.fullmatch(SUITE_NAME, suite)]
+    return exclusions
 
 
 def patch_facts(content: bytes) -> PatchFacts:

@@ -18,7 +18,7 @@ from ecgen.workspace.environment import Environment, Provider, builds_python
 
 _COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds", "buildcmd")
 _EDITS = re.compile(r"\b(sed|perl|awk|grep|patch|cp|mv|rm|cd)\s|>")
-_PACKAGES = (Need.RUN, Need.BUILD, Need.TEST)
+_CAN_BE_BREACHED = (Need.RUN, Need.BUILD, Need.TEST, Need.TOOL)
 
 
 class Breach(NamedTuple):
@@ -38,11 +38,11 @@ def demands_of(section: Easyconfig, source: PatchedSource, python: str | None) -
     """Those that bear on the way in which this easyconfig, or part, builds the source."""
     software, target = software_of(section), section.target
     demands = software.demands(source, target.cuda if target.has_cuda else None)
-    if software.has_knowledge or not _starts_below(section, source):
-        is_python = software.has_knowledge or builds_python(section)
-        bearing = (it for it in demands if is_python or (it.need is Need.TOOL and it.name != "Python"))
-        return list(dict.fromkeys(it for it in bearing if it.holds_for(python) and not _is_edited(section, it)))
-    return []
+    if not software.has_knowledge and _starts_below(section, source):
+        return []
+    if not software.has_knowledge and not builds_python(section):
+        demands = [it for it in demands if it.need is Need.TOOL and it.name != "Python"]
+    return list(dict.fromkeys(it for it in demands if it.holds_for(python) and not _is_edited(section, it)))
 
 
 def _starts_below(section: Easyconfig, source: PatchedSource) -> bool:
@@ -84,7 +84,7 @@ class Pins:
     def breaches(self) -> Iterator[Breach]:
         seen = set()
         for demand in self.demands:
-            breach = self._breach(demand) if demand.need in (*_PACKAGES, Need.TOOL) else None
+            breach = self._breach(demand) if demand.need in _CAN_BE_BREACHED else None
             if breach and (key := (plain_name(demand.name), demand.specifier)) not in seen:
                 seen.add(key)
                 yield breach

@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecgen.easyconfig.draft import Draft
+from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.easyconfig.generation import Generation
-from ecgen.easyconfig.locate import MAX_PATCH_BYTES
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.patches.applying import PatchedSource
-from ecgen.patches.patch import Patch, decode, header_names
+from ecgen.patches.patch import Patch
 from ecgen.publish.history import removed_lines
 from ecgen.results import CarriedPatch, Change, Prerequisite
 from ecgen.software import software_of
 from ecgen.software.base import Tests
 from ecgen.workspace import Workspace
 from ecgen.workspace.ordering import position_of
-from ecgen.workspace.series import Series, apply_series, extend, read_series
+from ecgen.workspace.series import Series, apply_series, prepared_for
 from ecgen.workspace.siblings import Siblings
 
 
@@ -59,8 +59,8 @@ class Revision:
         self.suggestions: list[Change] = []
         self.warnings: list[str] = []
         self.excused: list[str] = []  # files whose faults the warnings already tell of
-        self.unfound: dict[str, str | None] = {}  # patches listed without their files, and the release that has each
         self.excused_rules: list[str] = []  # likewise, by their codes
+        self.unfound: dict[str, str | None] = {}  # patches listed without their files, and the release that has each
         self.renewed: list[str] = []  # patches whose files get new content, as the user asked
         self.deleted: list[str] = []  # patches whose files go
         self.ignored: list[str] = []  # the ids for new `# ecgen: ignore` comments
@@ -116,12 +116,9 @@ class Revision:
         source = self.workspace.sources.open(self.easyconfig, self.finder) if self.workspace.sources.named else None
         if source is None:
             return None
-        patch, series = Patch.parse(content), read_series(self.easyconfig, self.finder)
         earlier = self.patch_names[: position_of(name, self.patch_names, self.siblings)]
-        # The whole series for each of fifty patches would take a minute.
-        related = _related(patch, [(spec, other) for spec, other in series if spec.name in earlier])
-        tried = extend(Series(PatchedSource(source), {}), self.easyconfig, related)
-        return tried.source.attempt(patch, level).problem
+        patch = Patch.parse(content)
+        return prepared_for(patch, earlier, self.easyconfig, self.finder, source).attempt(patch, level).problem
 
     def tests(self) -> Tests | None:
         """The tests in that source."""
@@ -148,9 +145,8 @@ class Revision:
         if self.carried and self.carried.source:
             self.carried.source.apply(Patch.parse(content), level)
             is_on_top = True
-        self.draft.add_patch(
-            name, sha256(content), position_of(name, self.patch_names, self.siblings, is_on_top), level
-        )
+        position = position_of(name, self.patch_names, self.siblings, is_on_top)
+        self.draft.add_patch(name, sha256(content), position, level)
 
     def free_name(self, subjects: Sequence[str], content: bytes) -> str:
         """A name for a new patch that neither replaces nor shadows another. The last subject gets a number."""
@@ -161,17 +157,3 @@ class Revision:
             if name not in self.patch_names and self.finder.read(name) in (None, content) and not is_upstreams:
                 return name
         raise EcgenError(f"has no free name for a patch such as {name}", self.place.path)
-
-
-def _related(patch: Patch, earlier: Sequence[tuple[PatchSpec, Patch]]) -> list[tuple[PatchSpec, Patch]]:
-    """Those that may change its files, or the files of another that does."""
-    names, related = _base_names(patch), list[tuple[PatchSpec, Patch]]()
-    for spec, other in reversed(earlier):
-        if names & _base_names(other):
-            names |= _base_names(other)
-            related.insert(0, (spec, other))
-    return related
-
-
-def _base_names(patch: Patch) -> set[str]:
-    return {os.path.basename(name) for name in header_names(decode(patch.content))}

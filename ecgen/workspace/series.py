@@ -14,7 +14,7 @@ from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
 from ecgen.files import MB
 from ecgen.patches.applying import PatchedSource, PatchResult
-from ecgen.patches.patch import Patch
+from ecgen.patches.patch import Patch, decode, header_names
 from ecgen.patches.source import Source
 
 _UNPACKERS = {".patch.gz": "gzip", ".patch.bz2": "bz2", ".patch.xz": "lzma"}
@@ -37,6 +37,26 @@ def extend(series: Series, easyconfig: Easyconfig, patches: Sequence[tuple[Patch
         spec = within_source(listed, easyconfig)
         series.results[spec.name] = series.source.apply(patch, spec.level, spec.subdir, spec.options)
     return series
+
+
+def prepared_for(
+    patch: Patch, earlier: Sequence[str], easyconfig: Easyconfig, finder: PatchFinder, source: Source
+) -> PatchedSource:
+    """With those of the earlier patches that may change its files, or the files of another that does.
+
+    The whole series for each of fifty patches would take a minute.
+    """
+    names = _base_names(patch)
+    related: list[tuple[PatchSpec, Patch]] = []
+    for spec, other in reversed(read_series(easyconfig, finder)):
+        if spec.name in earlier and names & _base_names(other):
+            names |= _base_names(other)
+            related.insert(0, (spec, other))
+    return extend(Series(PatchedSource(source), {}), easyconfig, related).source
+
+
+def _base_names(patch: Patch) -> set[str]:
+    return {posixpath.basename(name) for name in header_names(decode(patch.content))}
 
 
 def read_series(easyconfig: Easyconfig, finder: PatchFinder) -> list[tuple[PatchSpec, Patch]]:

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.easyconfig.locate import PatchFinder
+from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.kb.schema import Observation, PatchFacts

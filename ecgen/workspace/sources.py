@@ -8,7 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ecgen.easyconfig.expressions import NotDetermined
-from ecgen.easyconfig.locate import Locator, PatchFinder, folders_of
+from ecgen.easyconfig.finder import PatchFinder
+from ecgen.easyconfig.folders import folders_of
+from ecgen.easyconfig.locate import Locator
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.patches.layout import Layout

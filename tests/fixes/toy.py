@@ -16,7 +16,3 @@ class ModuleClass(Fix, tag="module-class", frozen=True):
     def apply(self, revision, why):
         revision.draft.set("moduleclass", self.to)
         return True
-
-    def remove(self, revision):
-        revision.draft.set("moduleclass", "")
-        return True

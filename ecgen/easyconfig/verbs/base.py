@@ -59,4 +59,6 @@ class Verbs:
     def _is_needed(self, at: Address, value: object) -> bool:
         """Whether leaving the value out would mean something else. A part falls back on the defaults of its list."""
         defaults = defaults_of(self.now) if isinstance(self.now, Part) and len(at) == 1 else {}
-        return not same(value, defaults[at[0]]) if at[0] in defaults else bool(value)
+        if at[0] in defaults:
+            return not same(value, defaults[at[0]])
+        return bool(value)

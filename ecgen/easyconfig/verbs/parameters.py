@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
+from ecgen.easyconfig.dependencies import BOTH_LISTS
 from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, Replace
 from ecgen.easyconfig.evaluate import read_by
 from ecgen.easyconfig.expressions import Unknown, parts_of
@@ -24,7 +25,8 @@ class ParameterVerbs(Verbs):
         if not value and parameter in self.now.values:
             self.apply(Remove((parameter,)))
         elif value != self.now.get(parameter, ""):
-            self.apply((Replace if parameter in self.now.values else Insert)((parameter,), value))
+            edit = Replace if parameter in self.now.values else Insert
+            self.apply(edit((parameter,), value))
 
     def set_parameter(self, parameter: str, value: object) -> None:
         """Set it to a literal, and change nothing else. Items that a list or dict keeps also keep their lines."""
@@ -43,7 +45,7 @@ class ParameterVerbs(Verbs):
     def _pin_suffixes(self) -> None:
         """Write out the suffix of each dependency that shares the file's own, so that it stays the same module."""
         own = self.now.values.get("versionsuffix")
-        for parameter in ("dependencies", "builddependencies"):
+        for parameter in BOTH_LISTS:
             if not any("versionsuffix" in read_by(statement) for statement in self.original.statements_of(parameter)):
                 continue
             for position, dependency in enumerate(self.now.dependencies(parameter)):

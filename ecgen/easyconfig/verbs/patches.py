@@ -6,8 +6,9 @@ import json
 import re
 from collections import Counter
 
+from ecgen.easyconfig.checksums import MAX_JSON_BYTES
 from ecgen.easyconfig.edits import Address, Insert, Remove, RenameKey, Replace
-from ecgen.easyconfig.model import CHECKSUMS_JSON, MAX_BYTES, PATCH_PARAMETERS, Easyconfig
+from ecgen.easyconfig.model import CHECKSUMS_JSON, PATCH_PARAMETERS, Easyconfig
 from ecgen.easyconfig.parts import Part
 from ecgen.easyconfig.verbs.base import Verbs
 from ecgen.files import read_bytes
@@ -106,7 +107,9 @@ class PatchVerbs(Verbs):
         if position >= len(self.now.checksums):
             return
         entry = self.now.checksums[position]
-        void = {str(key).replace(old_version, self.now.version): None for key in entry} if type(entry) is dict else None
+        void = None
+        if isinstance(entry, dict):
+            void = {str(key).replace(old_version, self.now.version): None for key in entry}
         self.apply(Replace(("checksums", position), void))
 
     def _position(self, name: str) -> int:
@@ -164,7 +167,7 @@ class PatchVerbs(Verbs):
         old = self.original.json_checksums or {}
         new = {**old, **self._json_changes}
         kept = {name: value for name, value in new.items() if value is not None or name not in self._json_changes}
-        old_text = read_bytes(self.original.path.with_name(CHECKSUMS_JSON), 16 * MAX_BYTES)
+        old_text = read_bytes(self.original.path.with_name(CHECKSUMS_JSON), MAX_JSON_BYTES)
         indent = re.search(rb'\n([ \t]+)"', old_text)
         text = json.dumps(kept, indent=indent[1].decode() if indent else 2, sort_keys=list(old) == sorted(old))
         newline = "\r\n" if b"\r\n" in old_text else "\n"

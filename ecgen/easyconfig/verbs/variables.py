@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from ecgen.easyconfig.edits import Insert, Replace, Splice
-from ecgen.easyconfig.runtest import Word, assignment, spell
+from ecgen.easyconfig.runtest import ShellWord, assignment, spell
 from ecgen.easyconfig.verbs.base import Verbs
 
 _EXPORT_BEFORE = re.compile(r"(?:^|(?<=[\s;&(]))(?:export +)?$")
@@ -36,7 +36,7 @@ class VariableVerbs(Verbs):
         for parameter in ("pretestopts", "runtest"):
             text = self.now.values.get(parameter)
             if isinstance(text, str) and (export := re.search(rf"(?<=\bexport ){name}(?= *(?:&&|;))", text)):
-                self._cut(Word(parameter, export.start(), name))
+                self._cut(ShellWord(parameter, export.start(), name))
 
     def sets_variable(self, step: str, name: str) -> bool:
         """Also without effect."""
@@ -67,12 +67,12 @@ class VariableVerbs(Verbs):
             is_set = "pretestopts" in self.now.values
             self.apply(Splice(("pretestopts",), 0, 0, export) if is_set else Insert(("pretestopts",), export))
 
-    def _assignment_of(self, name: str) -> Word | None:
+    def _assignment_of(self, name: str) -> ShellWord | None:
         command = self.now.test_command
         words = [*command.settings.values(), *command.lost]
         return next((word for word in words if word.text.startswith(f"{name}=")), None)
 
-    def _cut(self, word: Word) -> None:
+    def _cut(self, word: ShellWord) -> None:
         text = self.now.get(word.parameter, "")
         start, end = _extent(text, word)
         if (text[:start] + text[end:]).strip():
@@ -81,7 +81,7 @@ class VariableVerbs(Verbs):
             self._take_out((word.parameter,))
 
 
-def _extent(text: str, word: Word) -> tuple[int, int]:
+def _extent(text: str, word: ShellWord) -> tuple[int, int]:
     """The characters that go with an assignment: a blank, or all of its command if it is alone there."""
     export = _EXPORT_BEFORE.search(text, 0, word.start)
     start = export.start() if export else word.start

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from ecgen.decide.catalogue import Reasons
 from ecgen.decide.policy import Policy
@@ -15,23 +13,21 @@ from ecgen.errors import EcgenError, plain_errors
 from ecgen.fixes.base import Fix
 from ecgen.fixes.changed_patch import ChangedPatch
 from ecgen.fixes.dependency import SetDependency
-from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.new_patch import NewPatch
 from ecgen.fixes.parameter import SetParameter
-from ecgen.fixes.skip_test import confirmed, fails_on, skip_patch, skip_reason
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.fixes.variable import Variable
 from ecgen.jobs.add.audience import Audience
-from ecgen.jobs.add.patches import for_one, other_users, read_patch
+from ecgen.jobs.add.patches import for_patch, other_users, read_patch
 from ecgen.jobs.add.settings import for_dependency, for_parameter, for_variable
+from ecgen.jobs.add.tests import for_exclusions, for_skips, for_tolerances
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
-from ecgen.jobs.editing.naming import Named, mind_the_file_name, named_revisions
+from ecgen.jobs.editing.naming import NamedEasyconfigs, mind_the_file_name, named_revisions
 from ecgen.jobs.kb.learning import lessons
-from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
+from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of, reason_of
 from ecgen.results import EditResult
-from ecgen.suites import CaseId, parse_suite
+from ecgen.suites import CaseId
 from ecgen.target import parse_arch
-from ecgen.text import one_line
 from ecgen.workspace.revision import Revision
 
 
@@ -73,7 +69,7 @@ def add(
     dependencies += [SetDependency.parse(text, build=True) for text in many(build_dependency)]
     parameters = [SetParameter.parse(text) for text in many(parameter)]
     archs = list(dict.fromkeys(map(parse_arch, many(arch)))) or [""]
-    why = one_line(reason or "")[:5000]
+    why = reason_of(reason)
     if not (files or suites or cases or tolerances or variables or dependencies or parameters):
         options = "--patch, --exclude, --skip-test, --tolerance, --env, --build-env, --dependency, --build-dependency"
         raise EcgenError(f"name a fix to add: {options} or --parameter")
@@ -93,13 +89,13 @@ def add(
         learnt: dict[Path, bytes] = {}
         for revision in named.editable:
             for proposal in chain(
-                (for_one(each, revision) for each in wanted[revision]),
+                (for_patch(each, revision) for each in wanted[revision]),
                 (for_parameter(each, revision) for each in parameters),
                 (for_dependency(each, revision) for each in dependencies),
-                _exclusions(revision, suites, archs),
+                for_exclusions(revision, suites, archs),
                 (for_variable(each, revision) for each in variables),
-                _tolerances(revision, tolerances, archs, why),
-                _skips(revision, cases, archs, why),
+                for_tolerances(revision, tolerances, archs, why),
+                for_skips(revision, cases, archs, why),
             ):
                 if revision in named.in_folder and not proposal.fix.suits(revision):
                     revision.warnings.append(f"left out {proposal.change}: this easyconfig has no place for it")
@@ -113,10 +109,12 @@ def add(
         return deliver(_with_other_users(named.revisions, patches, why), delivery, learnt)
 
 
-def _patches_for_each(named: Named, patches: Sequence[NewPatch]) -> dict[Revision, list[NewPatch]]:
+def _patches_for_each(named: NamedEasyconfigs, patches: Sequence[NewPatch]) -> dict[Revision, list[NewPatch]]:
     """A file that is named itself gets them all, and one of a folder those that are for it."""
     wanted = {revision: list(patches) for revision in named.editable}
-    for patch in patches if named.in_folder else ():
+    if not named.in_folder:
+        return wanted
+    for patch in patches:
         audience = Audience(patch.name, patch.content, named.editable)
         for revision in named.in_folder:
             if objection := audience.objection(revision):
@@ -136,7 +134,7 @@ def _with_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch]
                 cause = f"lists {patch.name} in more than one place; `ecgen check --fix` renews the checksums"
                 raise EcgenError(cause, user.place.path)
             by_path[user.place.path] = revision
-            proposal = _explained(for_one(patch, revision), revision, reason)
+            proposal = _explained(for_patch(patch, revision), revision, reason)
             Policy().follow([proposal.being(Certainty.ASKED)], revision)
     return list(by_path.values())
 
@@ -158,34 +156,3 @@ def _as_asked(proposal: Proposal, dependencies: Sequence[SetDependency]) -> Prop
     if isinstance(fix, SetDependency) and (unpinned := SetDependency(fix.name, build=fix.build)) in dependencies:
         return proposal._replace(fix=unpinned, links=())
     return proposal
-
-
-def _exclusions(revision: Revision, spellings: Sequence[str], archs: Sequence[str]) -> Iterator[Proposal]:
-    software = revision.software
-    for arch in archs:
-        for spelling in spellings:
-            suite = software.exclusion_name(parse_suite(spelling), revision.easyconfig.version)
-            if suite != spelling:
-                revision.warnings.append(f"{spelling!r} is taken as {suite}, the name that {software.runner} knows")
-            yield Proposal(Exclusion(suite, arch), fails_on(arch))
-
-
-def _tolerances(
-    revision: Revision, tolerances: Sequence[Tolerance], archs: Sequence[str], reason: str
-) -> Iterator[Proposal]:
-    for tolerance in tolerances:
-        case = confirmed(revision, tolerance.case)
-        for arch in archs:
-            fix = replace(tolerance, case=case, arch=arch)
-            why = f"{fix.summary}. {reason or fails_on(arch)}"
-            if patch := fix.patch(revision, why):
-                yield Proposal(patch, why)
-
-
-def _skips(revision: Revision, cases: Sequence[CaseId], archs: Sequence[str], reason: str) -> Iterator[Proposal]:
-    for suite in dict.fromkeys(case.suite for case in cases):
-        ids = [confirmed(revision, case) for case in cases if case.suite == suite]
-        for arch in archs:
-            why = reason or fails_on(arch)
-            if patch := skip_patch(revision, ids, why, (), arch):
-                yield Proposal(patch, skip_reason(patch, why))

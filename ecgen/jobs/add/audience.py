@@ -68,9 +68,11 @@ class Audience:
         found = _NAME_AND_VERSION.match(self._name)
         if not found or not self._named_software(revisions):
             return set()
+        named = found[2]
         versions = {it.easyconfig.version for it in revisions if it.easyconfig.name in self._software}
-        series = {version for version in versions if version.split(".")[:2] == found[2].split(".")[:2]}
-        return series if series and found[2] not in versions else {found[2]}
+        if named in versions:
+            return {named}
+        return {version for version in versions if version.split(".")[:2] == named.split(".")[:2]} or {named}
 
     def _is_about_cuda(self, revisions: Sequence[Revision]) -> bool:
         subject = revisions[0].software.subject_of(self._name)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ecgen.decide.proposal import Proposal
-from ecgen.easyconfig.locate import MAX_PATCH_BYTES
+from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.fixes.changed_patch import ChangedPatch
@@ -37,7 +37,7 @@ def read_patch(argument: str, revisions: Sequence[Revision]) -> NewPatch:
     return NewPatch(path.name, content, level)
 
 
-def for_one(patch: NewPatch, revision: Revision) -> Proposal:
+def for_patch(patch: NewPatch, revision: Revision) -> Proposal:
     """What the patch means for this easyconfig, with the reason to give if there is no better."""
     if patch.name in revision.patch_names:
         checksums = revision.easyconfig.checksums_of(patch.name)

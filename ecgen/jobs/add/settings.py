@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 
 from ecgen.decide.proposal import Proposal
+from ecgen.easyconfig.dependencies import BOTH_LISTS
 from ecgen.easyconfig.folders import letter_of
 from ecgen.easyconfig.names import likely_meant
 from ecgen.easyconfig.order import is_helper
 from ecgen.errors import EcgenError
-from ecgen.fixes.dependency import FOR_BUILDING, FOR_RUNNING, SetDependency
+from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.parameter import SetParameter, key_of
 from ecgen.fixes.variable import Variable
 from ecgen.text import listing
@@ -48,7 +49,7 @@ def _meant(asked: SetDependency, revision: Revision) -> str | None:
     """The dependency that was typed in other capitals, or with a hyphen before its version."""
     letters = (root / letter_of(asked.name) for root in revision.workspace.locator.robot_paths)
     known = {folder.name for letter in letters for folder in letter.glob("*")}
-    known |= {each.name for kind in (FOR_RUNNING, FOR_BUILDING) for each in revision.easyconfig.dependencies(kind)}
+    known |= {each.name for kind in BOTH_LISTS for each in revision.easyconfig.dependencies(kind)}
     if asked.name in known:
         return None
     for name in sorted(known, key=lambda name: (-len(name), name)):

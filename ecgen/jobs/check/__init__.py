@@ -41,7 +41,8 @@ def check(
         for mended in mend_in_place(checker, checked, dry_run):
             checked[mended.path] = Checked(mended.path, mended.remaining)
             fixed += mended.fixed
-            diff += diff_of(str(mended.path), mended.before, mended.after) if mended.fixed else ""
+            if mended.fixed:
+                diff += diff_of(str(mended.path), mended.before, mended.after)
     findings += (finding for each in checked.values() for finding in each.findings)
     if dry_run:
         findings, fixed = findings + fixed, []  # they are still there

@@ -15,7 +15,7 @@ from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.results import Finding, Severity
 from ecgen.rules import UNREADABLE, faults, source_unverified
-from ecgen.rules.inputs import BuildInputs, Fault
+from ecgen.rules.inputs import BuildInputs, Found
 from ecgen.text import listing
 from ecgen.workspace.sources import Sources
 
@@ -81,15 +81,15 @@ def unreadable(error: EcgenError, path: Path | str) -> Finding:
     return Finding(error.path or str(path), error.line, UNREADABLE, Severity.ERROR, error.message)
 
 
-def _said_once(found: Iterable[tuple[Finding, Fault]]) -> list[Finding]:
+def _said_once(found: Iterable[Found]) -> list[Finding]:
     """One finding for all the files that have a cause in common, such as a missing folder."""
-    groups: dict[object, list[tuple[Finding, Fault]]] = {}
-    for number, (finding, fault) in enumerate(found):
-        groups.setdefault(fault.shared_cause or number, []).append((finding, fault))
+    groups: dict[object, list[Found]] = {}
+    for number, each in enumerate(found):
+        groups.setdefault(each.fault.shared_cause or number, []).append(each)
     findings = []
     for group in groups.values():
         finding, fault = group[0]
-        files = list(dict.fromkeys(each.file for _, each in group))
+        files = list(dict.fromkeys(each.fault.file for each in group))
         if len(files) > 1:
             finding = replace(finding, message=f"{listing(files, _MOST_NAMED)} {fault.shared_cause}")
         findings.append(finding)

@@ -19,10 +19,9 @@ from ecgen.publish.locking import exclusive
 from ecgen.publish.writing import Write, content_of, written
 from ecgen.results import Finding, Severity
 from ecgen.rules import checksum_wrong, faults, not_checked
-from ecgen.rules.inputs import BuildInputs, Fault
+from ecgen.rules.inputs import BuildInputs, Fault, Found
 
 _MAX_TRIES = 3  # of one rule on one part: a repair can bring back a fault of an earlier rule
-_Found = tuple[Finding, Fault]
 
 
 class Mended(NamedTuple):
@@ -56,20 +55,20 @@ def mend_in_place(checker: Checker, checked: Mapping[Path, Checked], dry_run: bo
 
 
 def _mend(
-    checker: Checker, easyconfig: Easyconfig, is_wanted: Callable[[_Found], bool]
-) -> tuple[Easyconfig, list[_Found], list[_Found]]:
+    checker: Checker, easyconfig: Easyconfig, is_wanted: Callable[[Found], bool]
+) -> tuple[Easyconfig, list[Found], list[Found]]:
     """The new file, what was mended and what remains. One rule at a time: a repair shifts what the next one sees."""
     finder = checker.finder(easyconfig)
 
-    def find(state: Easyconfig) -> list[_Found]:
+    def find(state: Easyconfig) -> list[Found]:
         return list(filter(is_wanted, faults(BuildInputs(state, finder))))
 
-    fixed: list[_Found] = []
+    fixed: list[Found] = []
     tries: Counter[object] = Counter()
     found = find(easyconfig)
-    while open_ := [each for each in found if each[1].repair and tries[_batch_of(each)] < _MAX_TRIES]:
-        key = _batch_of(open_[0])
-        batch = [each for each in open_ if _batch_of(each) == key]
+    while mendable := [each for each in found if each.fault.repair and tries[_batch_of(each)] < _MAX_TRIES]:
+        key = _batch_of(mendable[0])
+        batch = [each for each in mendable if _batch_of(each) == key]
         try:
             easyconfig = _repaired(easyconfig, [fault for _, fault in batch])
         except EcgenError:
@@ -81,9 +80,9 @@ def _mend(
     return easyconfig, fixed, found
 
 
-def _batch_of(found: _Found) -> object:
-    finding, fault = found
-    return finding.code, fault.part and fault.part.address
+def _batch_of(found: Found) -> object:
+    part = found.fault.part
+    return found.finding.code, part and part.address
 
 
 def _repaired(easyconfig: Easyconfig, batch: Sequence[Fault]) -> Easyconfig:
@@ -116,9 +115,8 @@ def _mend_siblings(checker: Checker, rehashed: Mapping[Path, set[str]], done: Se
 
 
 def _mend_sibling(checker: Checker, path: Path, patches: set[str]) -> Mended:
-    def is_wanted(found: _Found) -> bool:
-        finding, fault = found
-        return finding.code == checksum_wrong.CODE and fault.file in patches
+    def is_wanted(found: Found) -> bool:
+        return found.finding.code == checksum_wrong.CODE and found.fault.file in patches
 
     try:
         old = Easyconfig.read(path)

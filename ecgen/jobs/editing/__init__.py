@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ecgen.easyconfig.locate import PatchFinder
+from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.jobs.editing.placing import origin_trailers
@@ -44,11 +44,16 @@ class Delivery:
 def locked_easyconfigs(workspace: Workspace, arguments: Many, delivery: Delivery) -> Iterator[list[Path]]:
     """The files that the arguments mean. Other runs are kept out of where the results go."""
     paths = find_easyconfigs(workspace, arguments, delivery.repo)
-    folders = [Path() if workspace.locator.is_installed(path) else path.resolve().parent for path in paths]
-    if delivery.repo:
-        folders = [delivery.repo]
-    with exclusive([] if delivery.dry_run else folders):
+    with exclusive(_folders_to_lock(paths, workspace, delivery)):
         yield paths
+
+
+def _folders_to_lock(paths: Sequence[Path], workspace: Workspace, delivery: Delivery) -> list[Path]:
+    if delivery.dry_run:
+        return []
+    if delivery.repo:
+        return [delivery.repo]
+    return [Path() if workspace.locator.is_installed(path) else path.resolve().parent for path in paths]
 
 
 def deliver(
@@ -79,10 +84,16 @@ def deliver(
 
     from ecgen.publish.checkout import commit
 
-    branch, message = delivery.branch or branch_name(changed), commit_message(title, changed)
-    message += origin_trailers(revision.place for revision, each in zip(revisions, proven) if each.writes)
-    renewed = [it.place.path.with_name(name) for it in revisions for name in it.renewed]
-    done = commit(root, pending, [write.path for write in writes], branch, bool(delivery.branch), message, renewed)
+    places = [revision.place for revision, each in zip(revisions, proven) if each.writes]
+    done = commit(
+        root,
+        writes=pending,
+        files=[write.path for write in writes],
+        branch=delivery.branch or branch_name(changed),
+        is_named=bool(delivery.branch),
+        message=commit_message(title, changed) + origin_trailers(places),
+        edited=[revision.place.path.with_name(name) for revision in revisions for name in revision.renewed],
+    )
     reports = _with_warnings(reports, changed[-1], [*done.warnings, *way_back(done.left, done.branch)])
     return EditResult(reports, done.branch, done.commit, tuple(eb_commands(done.files, done.subjects)), learnt)
 
@@ -122,4 +133,5 @@ def _is_new(write: Write, workspace: Workspace) -> bool:
     released = workspace.knowledge.observed(easyconfig.version).easyconfigs
     if software_of(easyconfig).has_knowledge and any(seen.file == write.path.name for seen in released):
         return False
-    return all(map(write.path.samefile, PatchFinder(workspace.locator, easyconfig.name, []).copies(write.path.name)))
+    on_robot_path = PatchFinder(workspace.locator, easyconfig.name, []).copies(write.path.name)
+    return all(map(write.path.samefile, on_robot_path))

@@ -15,7 +15,7 @@ from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Revision
 
 
-class Named(NamedTuple):
+class NamedEasyconfigs(NamedTuple):
     """All that are reported on, and how each was come by."""
 
     revisions: list[Revision]
@@ -29,21 +29,21 @@ class Named(NamedTuple):
 
 def named_revisions(
     workspace: Workspace, arguments: Many, paths: Sequence[Path], repo: Path | None, extension: str | None
-) -> Named:
+) -> NamedEasyconfigs:
     """`paths` are the files that the arguments stand for."""
     one_by_one = {workspace.locator.find(each, repo).resolve() for each in many(arguments) if not os.path.isdir(each)}
-    named = Named([], [], [])
+    named = NamedEasyconfigs([], [], [])
     for place, easyconfig in read_all(paths, workspace.locator, repo):
         is_in_folder = place.origin not in one_by_one
-        lacks_extension = bool(extension) and is_in_folder and not _has_part(easyconfig, str(extension))
-        section = easyconfig if extension is None or lacks_extension else easyconfig.part(extension)
-        revision = Revision(workspace, place, section)
-        named.revisions.append(revision)
-        if lacks_extension:
+        if extension and is_in_folder and not _has_part(easyconfig, extension):
+            revision = Revision(workspace, place, easyconfig)
             revision.warnings.append(f"left alone: it has no extension or component {extension}")
             named.without_extension.append(revision)
-        elif is_in_folder:
-            named.in_folder.append(revision)
+        else:
+            revision = Revision(workspace, place, easyconfig if extension is None else easyconfig.part(extension))
+            if is_in_folder:
+                named.in_folder.append(revision)
+        named.revisions.append(revision)
     if not named.editable:
         raise EcgenError(f"no easyconfig there has an extension or component {extension}", paths[0].parent)
     return named

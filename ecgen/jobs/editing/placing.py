@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ecgen.easyconfig.locate import Locator, usual_folder
+from ecgen.easyconfig.folders import usual_folder
+from ecgen.easyconfig.locate import Locator
 from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from ecgen.easyconfig.locate import PatchFinder
+from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
 from ecgen.easyconfig.rewriting import rewrite
 from ecgen.easyconfig.traces import as_written_before, ignoring
@@ -16,13 +16,13 @@ from ecgen.publish.handoff import shown
 from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is_tracked
 from ecgen.publish.writing import Write, content_of
 from ecgen.results import BumpedEasyconfig, EditedEasyconfig
-from ecgen.rules import faults
-from ecgen.rules.inputs import BuildInputs
+from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
+from ecgen.rules.inputs import BuildInputs, Found
 from ecgen.text import diff_of, listing
 from ecgen.workspace.revision import Revision
 
 # Errors, but no reason to refuse: a site's own patch needs no description, and a pin may be lifted by the next edit.
-_ONLY_WARN = ("patch-description", "dependency-pin")
+_ONLY_WARN = (patch_description.CODE, dependency_pin.CODE)
 _COMMITS_BACK = 5  # in which a removal looks for the layout from before the addition
 
 
@@ -48,14 +48,20 @@ def prove(revision: Revision) -> Proven:
     finder.planned = revision.finder.planned | draft.side_files
     _run_rules(revision, old, new, finder)
     _mind_the_copy(revision)
-    writes = []
+    writes = [*_writes_beside(revision, finder), Write(place.path, place.before, new.text)]
+    return Proven(_report(revision, new.text), writes)
+
+
+def _writes_beside(revision: Revision, finder: PatchFinder) -> Iterator[Write]:
+    """Of patches and checksums.json."""
+    folder = revision.place.path.parent
     for name, content in (_own_patches(revision, finder) | finder.planned).items():
-        write = Write(place.path.with_name(name), content_of(place.path.with_name(name)), content)
-        if write.before not in (None, write.after) and name not in (CHECKSUMS_JSON, *revision.renewed):
-            raise EcgenError("exists with other content, and is never overwritten", write.path)
-        writes.append(write)
-    writes += [Write(path, content_of(path), None) for path in (place.path.parent / name for name in revision.deleted)]
-    return Proven(_report(revision, new.text), [*writes, Write(place.path, place.before, new.text)])
+        before = content_of(folder / name)
+        if before not in (None, content) and name not in (CHECKSUMS_JSON, *revision.renewed):
+            raise EcgenError("exists with other content, and is never overwritten", folder / name)
+        yield Write(folder / name, before, content)
+    for name in revision.deleted:
+        yield Write(folder / name, content_of(folder / name), None)
 
 
 def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
@@ -92,23 +98,36 @@ def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: Pat
     source = sources.open(new, finder) if sources.named else None
     if CHECKSUMS_JSON in finder.planned:
         new.json_checksums = json.loads(finder.planned[CHECKSUMS_JSON])
-    found = [(it.code, fault) for it, fault in faults(BuildInputs(new, finder, source))]
-    found = [(code, fault) for code, fault in found if fault.file not in revision.excused]
-    found = [(code, fault) for code, fault in found if code not in revision.excused_rules]
-    if revision.carried:
-        # All that the new source says is news, and the verdicts tell what it cannot say.
-        source, found = None, [(code, fault) for code, fault in found if code != "source-unverified"]
+    found = [each for each in faults(BuildInputs(new, finder, source)) if not _is_told(each, revision)]
     if not found:
         return
-    before = {(it.code, fault.file or fault.message) for it, fault in faults(BuildInputs(old, finder, source))}
-    for code, fault in found:
-        spoils_the_change = code == "exclusions-unused" and old.exclusions != new.exclusions
-        is_about_the_source = code == "source-unverified" and not fault.file
-        if (code, fault.file or fault.message) in before and not (spoils_the_change or is_about_the_source):
+    old_source = None if revision.carried else source  # all that the source of a bump says is news
+    before = set(map(_identity, faults(BuildInputs(old, finder, old_source))))
+    for each in found:
+        if _identity(each) in before and not _is_worth_repeating(each, old, new):
             continue
-        if fault.is_error and code not in _ONLY_WARN:
-            raise EcgenError(f"the change is refused: {fault.message}", revision.place.origin)
-        revision.warnings.append(fault.message)
+        if each.fault.is_error and each.finding.code not in _ONLY_WARN:
+            raise EcgenError(f"the change is refused: {each.fault.message}", revision.place.origin)
+        revision.warnings.append(each.fault.message)
+
+
+def _is_told(found: Found, revision: Revision) -> bool:
+    """By a warning, or by the verdicts of a bump."""
+    code = found.finding.code
+    if revision.carried and code == source_unverified.CODE:
+        return True
+    return code in revision.excused_rules or found.fault.file in revision.excused
+
+
+def _identity(found: Found) -> tuple[str, str]:
+    return found.finding.code, found.fault.file or found.fault.message
+
+
+def _is_worth_repeating(found: Found, old: Easyconfig, new: Easyconfig) -> bool:
+    """An old fault is if it spoils the change, or is about the source as a whole."""
+    if found.finding.code == exclusions_unused.CODE:
+        return old.exclusions != new.exclusions
+    return found.finding.code == source_unverified.CODE and not found.fault.file
 
 
 def _mind_the_copy(revision: Revision) -> None:

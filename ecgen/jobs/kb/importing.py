@@ -8,7 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from ecgen.easyconfig.locate import Locator, PatchFinder, usual_folder
+from ecgen.easyconfig.finder import PatchFinder
+from ecgen.easyconfig.folders import usual_folder
+from ecgen.easyconfig.locate import Locator
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.files import files_below, refuse_folder

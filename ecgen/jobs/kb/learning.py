@@ -9,6 +9,7 @@ import msgspec
 from ecgen.decide.proposal import Proposal
 from ecgen.errors import EcgenError
 from ecgen.files import sha256
+from ecgen.fixes.base import Fix, Label
 from ecgen.kb.schema import SCHEMA, Entry, When
 from ecgen.publish.writing import content_of
 from ecgen.software import KNOWN
@@ -29,20 +30,7 @@ def lessons(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
     if any(entry.when == when and fix in entry.fixes for entry in knowledge.site_entries.values()):
         return {}
 
-    what = label.value.removesuffix(".patch").removeprefix(f"{KNOWN.name}-{target.version}_")
-    claim = fix.claim()
-    # A new value takes the place of the one that was learnt, which it would contradict.
-    is_renewable = claim is not None and not claim.is_absolute
-    if claim and is_renewable:
-        what = f"{claim.scope}-{claim.name}"
-    words = (target.version, label.kind, what[:90], label.arch, "cuda" if target.has_cuda else "")
-    name = slug("-".join(map(str, words)).replace("+", "-"))
-    folder = knowledge.sites[0]
-    has_file, earlier = (folder / f"{name}.toml").exists(), knowledge.site_entries.get(name)
-    is_renewed = is_renewable and has_file and earlier and earlier.when == when and len(earlier.fixes) == 1
-    if (has_file or any(entry.id == name for entry in knowledge.entries)) and not is_renewed:
-        name += "-" + sha256(repr(fix).encode())[:8]
-
+    name, folder = _entry_id(fix, label, when, revision), knowledge.sites[0]
     # The entry is of use in other folders only with its patch.
     for file, content in files.items():
         if content_of(folder / file) not in (None, content):
@@ -51,3 +39,22 @@ def lessons(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
     entry = Entry(SCHEMA, name, proposal.reason, evidence, when=when, symptoms=symptoms, fixes=[fix])
     files = {f"{name}.toml": tomli_w.dumps(msgspec.to_builtins(entry)).encode(), **files}
     return {folder / file: content for file, content in files.items()}
+
+
+def _entry_id(fix: Fix, label: Label, when: When, revision: Revision) -> str:
+    """A free one. But a new value takes the place of the one that was learnt, which it would contradict."""
+    knowledge, version = revision.workspace.knowledge, revision.easyconfig.version
+    what = label.value.removesuffix(".patch").removeprefix(f"{KNOWN.name}-{version}_")
+    claim = fix.claim()
+    if claim and not claim.is_absolute:
+        what = f"{claim.scope}-{claim.name}"
+    words = (version, label.kind, what[:90], label.arch, "cuda" if when.cuda else "")
+    name = slug("-".join(words).replace("+", "-"))
+
+    has_file, earlier = (knowledge.sites[0] / f"{name}.toml").exists(), knowledge.site_entries.get(name)
+    if not has_file and all(entry.id != name for entry in knowledge.entries):
+        return name
+    is_earlier_lesson = has_file and earlier and earlier.when == when and len(earlier.fixes) == 1
+    if is_earlier_lesson and claim and not claim.is_absolute:
+        return name
+    return f"{name}-{sha256(repr(fix).encode())[:8]}"

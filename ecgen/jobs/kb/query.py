@@ -44,7 +44,9 @@ class Answers(Result, frozen=True):
 def query(knowledge: Knowledge, target: Target, arch: str | None = None, test: str | None = None) -> Answers:
     """What is not ruled out for the parts of the target that are given."""
     versions = [version for version in knowledge.versions if _begins(version, target.version)]
-    targets = [target._replace(version=version) for version in versions if target.version] or [target]
+    targets = [target]
+    if target.version and versions:
+        targets = [target._replace(version=version) for version in versions]
     entries = {entry.id: entry for entry in knowledge.entries}
     curated = {
         entry.id: _curated(entry, target.version)
@@ -107,9 +109,12 @@ def _curated(entry: Entry, version: str | None) -> Answer:
 
 
 def _seen(proposal: Proposal, facts: PatchFacts) -> Answer:
-    change, when = proposal.change, dict[str, Any]()
-    for key, attribute in ((VERSION_KEY, "version"), ("toolchain", "toolchain"), ("cuda", "cuda")):
-        when[key] = list(dict.fromkeys(getattr(holder, attribute) or NO_CUDA for holder in proposal.holders))
+    change, holders = proposal.change, proposal.holders
+    when: dict[str, Any] = {
+        VERSION_KEY: list(dict.fromkeys(holder.version for holder in holders)),
+        "toolchain": list(dict.fromkeys(holder.toolchain for holder in holders)),
+        "cuda": list(dict.fromkeys(holder.cuda or NO_CUDA for holder in holders)),
+    }
     if change.arch:
         when["arch"] = change.arch
     tests = [*_names(proposal.fix.symptoms()), *KNOWN.suites_of(facts), *facts.changes, *facts.names]

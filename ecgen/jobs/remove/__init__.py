@@ -8,7 +8,7 @@ from itertools import chain
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
 from ecgen.jobs.editing.naming import mind_the_file_name, named_revisions
-from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
+from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of, reason_of
 from ecgen.jobs.remove.leftovers import keep_out, mind_the_templates, release_patch
 from ecgen.jobs.remove.requests import (
     Request,
@@ -20,7 +20,6 @@ from ecgen.jobs.remove.requests import (
 )
 from ecgen.results import Change, EditResult
 from ecgen.target import parse_arch
-from ecgen.text import one_line
 from ecgen.workspace.revision import Revision
 
 
@@ -65,7 +64,7 @@ def remove(
 
     delivery = Delivery(dry_run, path_of(repo), branch, no_branch)
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
-    why = one_line(reason or "")[:5000] or "No longer needed"
+    why = reason_of(reason) or "No longer needed"
     with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
         named = named_revisions(workspace, easyconfigs, paths, delivery.repo, extension)
         absent: list[tuple[Revision, Request]] = []

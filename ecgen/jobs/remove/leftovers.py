@@ -72,8 +72,7 @@ def _templates_of(easyconfig: Easyconfig) -> set[str]:
 
 def keep_out(revisions: Sequence[Revision], makes_commit: bool) -> None:
     """Rule out with a comment what `update` would now add, unless the history will tell that it was removed."""
-    changed = [it for it in revisions if it.changes and it.software.has_knowledge and not it.easyconfig.is_bundle]
-    changed = [revision for revision in changed if revision.easyconfig.whole_file is revision.easyconfig]
+    changed = [revision for revision in revisions if revision.changes and _gets_updates(revision)]
     lacked = {revision: list(_due(_afresh(revision, revision.draft.original))) for revision in changed}
     for revision in changed:
         revision.workspace.folders.assume(revision.place.path, revision.easyconfig)
@@ -87,6 +86,11 @@ def keep_out(revisions: Sequence[Revision], makes_commit: bool) -> None:
             # The id of an entry would also rule out those of its fixes that the file lacked all along.
             is_shared = any(earlier.entry == proposal.entry for earlier in lacked[revision])
             _ignore(proposal.label.id if is_shared else proposal.change.id, revision)
+
+
+def _gets_updates(revision: Revision) -> bool:
+    easyconfig = revision.easyconfig
+    return revision.software.has_knowledge and not easyconfig.is_bundle and easyconfig.whole_file is easyconfig
 
 
 def _afresh(revision: Revision, easyconfig: Easyconfig) -> Revision:

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
+from ecgen.easyconfig.dependencies import FOR_BUILDING, FOR_RUNNING
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.order import is_helper
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix
-from ecgen.fixes.dependency import FOR_BUILDING, FOR_RUNNING, SetDependency, listed
+from ecgen.fixes.dependency import SetDependency, listed
 from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.parameter import SetParameter
 from ecgen.fixes.patch import KnownPatch
