@@ -6,7 +6,7 @@ import pytest
 
 import ecgen as package
 from ecgen.cli import ecgen as program
-from tests.helpers import FLAGSHIP, INDUCTOR_ID, flagship, write
+from tests.helpers import FLAGSHIP, INDUCTOR_ID, easyconfig, flagship, patch, source_tree, write
 from tests.software.fakes import install_torch, suites
 
 COMMON = "json knowledge no-builtin-knowledge robot-paths"
@@ -29,29 +29,32 @@ FLAGS = {
     "kb lint": "",
 }
 ONLY_FOR_PRINTING = {"json", "markdown", "verbose", "format"}
-CHANGE = "id kind value arch reason evidence"
-EDITED = {"": "easyconfigs branch commit next", "easyconfigs": "path changes suggestions warnings"}
+CHANGE = "id kind value arch reason evidence found_in not_in applies proved proof atol rtol"
+EDITED = {
+    "": "easyconfigs branch commit next learnt",
+    "easyconfigs": "path changes suggestions warnings origin diff",
+    "easyconfigs changes": CHANGE,
+}
+TRIAGED = {
+    "": "runs shared",
+    "runs": "easyconfig host arch cpu cpu_target gpus gpu_count outcome notes failures step causes failed_tests"
+    " allowed_failures to_pass cured log gist source shell ignores_failures software version uncounted",
+    "runs causes": "id kind error line log summary advice failures evidence fixes",
+    "runs failures": "suite class case signal verdict reason evidence fixes error details where cause rerun is_new"
+    " timed_out trial",
+    "runs failures fixes": CHANGE,
+}
 KEYS = {
-    f"update {FLAGSHIP}": EDITED | {"easyconfigs changes": CHANGE},
-    f"add {FLAGSHIP} --exclude test_a": EDITED | {"easyconfigs changes": CHANGE},
-    f"remove {FLAGSHIP} --exclude test_native_mha": EDITED | {"easyconfigs changes": CHANGE},
+    f"update {FLAGSHIP}": EDITED,
+    f"add {FLAGSHIP} --exclude test_a": EDITED,
+    f"remove {FLAGSHIP} --exclude test_native_mha": EDITED,
     f"bump {FLAGSHIP} --version 2.0.2": EDITED
     | {"easyconfigs patches": "name verdict new_name detail excerpt command"},
-    "triage a.log": {
-        "": "runs shared",
-        "runs": "easyconfig host arch cpu cpu_target gpus outcome notes failures",
-        "runs failures": "suite class case signal verdict reason evidence fixes",
-        "runs failures fixes": CHANGE,
-    },
-    "rerun a.log --source src": {
-        "": "runs shared interrupted",
-        "runs": "easyconfig outcome step causes failures software version uncounted",
-        "runs failures": "suite class case error cause timed_out trial",
-        "runs failures trial": "result runs failed note",
-        "runs failures fixes": f"{CHANGE} proved proof atol rtol",
-    },
+    "triage a.log": TRIAGED,
+    "rerun a.log --source src": TRIAGED
+    | {"": "runs shared interrupted", "runs failures trial": "result runs failed note"},
     "hook": {"": "hooks"},
-    "check bad.eb": {"": "findings fixed", "findings": "path line code severity message"},
+    "check bad.eb": {"": "findings fixed checked diff without_source", "findings": "path line code severity message"},
     "kb lint": {"": "findings fixed"},
     f"kb show {INDUCTOR_ID}": {"entries": "id reason when evidence fixes tests advice tolerated"},
     "kb query --pytorch 2.0": {"entries": "id reason when evidence fixes tests advice tolerated"},
@@ -87,8 +90,20 @@ def test_each_function_has_its_commands_flags_as_keywords(name):
 
 @pytest.mark.parametrize("command", KEYS)
 def test_json_keys(ecgen, command):
-    document = ecgen.json(*command.split(), status=None)
-    for way, keys in KEYS[command].items():
+    assert_has(ecgen.json(*command.split(), status=None), KEYS[command])
+
+
+def test_json_keys_of_patch_open_and_save(ecgen):
+    source = source_tree({"test/test_a.py": "a = 1\nb = 1\n"}, folder="tree")
+    path = easyconfig(patches=[patch(old="a = 0")])
+    opened = ecgen.json("patch", "open", path, "work", "--patch", "fix.patch", "--source", source)
+    assert_has(opened, {"": "folder easyconfig patch applied conflicts warnings next", "conflicts": "path line"})
+    write("work/test/test_a.py", "a = 2\nb = 1\n")
+    assert_has(ecgen.json("patch", "save", "work", "--dry-run"), EDITED)
+
+
+def assert_has(document, expected):
+    for way, keys in expected.items():
         part = document
         for key in way.split():
             part = part[key][0] if isinstance(part[key], list) else part[key]

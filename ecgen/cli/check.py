@@ -11,6 +11,7 @@ import click
 import ecgen
 from ecgen.cli.options import FILE_NAME, common, dry_run, source
 from ecgen.cli.terminal import print_diff, print_json, say
+from ecgen.errors import EcgenError
 from ecgen.results import CheckResult, Finding, Severity, Word
 from ecgen.text import one_line, plural
 
@@ -32,6 +33,7 @@ class Format(Word):
 @click.option(
     "--format",
     "style",
+    metavar="text|github",
     type=click.Choice([style.value for style in Format]),
     default=Format.TEXT.value,
     help="With github, each finding is an annotation of GitHub Actions.",
@@ -51,7 +53,7 @@ def check(easyconfigs: tuple[str, ...], style: str, as_json: bool, **options: An
       ecgen check PyTorch-2.6.0-foss-2024a.eb --source pytorch-v2.6.0.tar.gz --fix
     """
     if as_json and style != Format.TEXT:
-        raise click.UsageError(f"--json and --format {style} rule each other out.")
+        raise EcgenError(f"--json and --format {style} cannot go together")
     result = ecgen.check(easyconfigs, **options)
     return report(result, plural(result.checked, "easyconfig"), as_json, Format(style))
 

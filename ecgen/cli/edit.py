@@ -8,18 +8,19 @@ import click
 
 import ecgen
 from ecgen.cli.edit_report import report
-from ecgen.cli.options import FILE_NAME, editing, extension, old_source
+from ecgen.cli.options import FILE_NAME, editing, extension, old_source, repeatable
 
 _easyconfigs = click.argument("easyconfigs", metavar="EC...", nargs=-1, required=True, type=FILE_NAME)
-_accept = click.option("--accept", metavar="ID|all", multiple=True, help="Apply this suggestion too. Repeatable.")
+_accept = repeatable("--accept", "ID|all", "Apply this suggestion too.")
+_reason = click.option("--reason", metavar="TEXT", help="Why, for the commit, and for any comment that is written.")
 
 
 @click.command()
 @_easyconfigs
-@click.option("--log", metavar="FILE", multiple=True, type=FILE_NAME, help="Fix what failed in this build. Repeatable.")
-@click.option("--arch", multiple=True, metavar="ARCH", help="Leave out fixes for other architectures. Repeatable.")
-@click.option("--only", metavar="ID", multiple=True, help="Make no change but this one. Repeatable.")
-@click.option("--skip", metavar="ID", multiple=True, help="Leave this change out. Repeatable.")
+@repeatable("--log", "LOG", "Fix what failed in this build.", FILE_NAME)
+@repeatable("--arch", "ARCH", "Leave out the fixes for other architectures.")
+@repeatable("--only", "ID", "Make no change but this one.")
+@repeatable("--skip", "ID", "Leave this change out.")
 @_accept
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if something would change.")
 @editing
@@ -40,20 +41,20 @@ def update(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 
 @click.command()
 @_easyconfigs
-@click.option("--patch", metavar="FILE", multiple=True, type=FILE_NAME, help="A patch, for any software. Repeatable.")
-@click.option("--exclude", metavar="SUITE", multiple=True, help="A suite to exclude. Repeatable.")
-@click.option("--skip-test", multiple=True, metavar="SUITE::CLASS::CASE", help="One case to skip. Repeatable.")
-@click.option("--tolerance", multiple=True, metavar="SUITE::CLASS::CASE", help="One case to allow more. Repeatable.")
+@repeatable("--patch", "FILE", "A patch, new or changed.", FILE_NAME)
+@repeatable("--exclude", "SUITE", "A suite to exclude.")
+@repeatable("--skip-test", "SUITE::CLASS::CASE", "One case to skip.")
+@repeatable("--tolerance", "SUITE::CLASS::CASE", "One case to give a wider tolerance.")
 @click.option("--atol", metavar="X", type=float, help="The absolute difference that --tolerance allows.")
 @click.option("--rtol", metavar="Y", type=float, help="The relative difference that --tolerance allows.")
-@click.option("--env", metavar="NAME=VALUE", multiple=True, help="A variable for the tests. Repeatable.")
-@click.option("--build-env", metavar="NAME=VALUE", multiple=True, help="A variable for the build. Repeatable.")
-@click.option("--dependency", metavar="NAME[/VERSION]", multiple=True, help="A dependency, new or changed. Repeatable.")
-@click.option("--build-dependency", metavar="NAME[/VERSION]", multiple=True, help="One for the build only. Repeatable.")
-@click.option("--parameter", metavar="NAME=VALUE", multiple=True, help="A Python literal, or a string. Repeatable.")
+@repeatable("--env", "NAME=VALUE", "A variable for the tests.")
+@repeatable("--build-env", "NAME=VALUE", "A variable for the build.")
+@repeatable("--dependency", "NAME[/VERSION]", "A dependency, new or changed.")
+@repeatable("--build-dependency", "NAME[/VERSION]", "A build dependency, new or changed.")
+@repeatable("--parameter", "NAME=VALUE", "A parameter. VALUE is a Python literal, or else a string.")
 @extension
-@click.option("--arch", multiple=True, metavar="ARCH", help="Exclude, skip or allow on this one only. Repeatable.")
-@click.option("--reason", metavar="TEXT", help="Why, for the comment and the commit.")
+@repeatable("--arch", "ARCH", "Limit --exclude, --skip-test and --tolerance to this architecture.")
+@_reason
 @click.option("--learn", is_flag=True, help="Save the fix in the first --knowledge folder too.")
 @editing
 def add(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -72,16 +73,16 @@ def add(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 @click.command()
 @_easyconfigs
-@click.option("--patch", metavar="NAME", multiple=True, help="A patch. Its file goes if none lists it. Repeatable.")
-@click.option("--exclude", metavar="SUITE", multiple=True, help="A suite to run again. Repeatable.")
-@click.option("--env", metavar="NAME", multiple=True, help="A variable for the tests. Repeatable.")
-@click.option("--build-env", metavar="NAME", multiple=True, help="A variable for the build. Repeatable.")
-@click.option("--dependency", metavar="NAME", multiple=True, help="A dependency. Repeatable.")
-@click.option("--build-dependency", metavar="NAME", multiple=True, help="A build dependency. Repeatable.")
-@click.option("--parameter", metavar="NAME", multiple=True, help="A parameter. Repeatable.")
+@repeatable("--patch", "NAME", "A patch. Its file goes too if nothing else lists it.")
+@repeatable("--exclude", "SUITE", "A suite to exclude no longer.")
+@repeatable("--env", "NAME", "A variable for the tests.")
+@repeatable("--build-env", "NAME", "A variable for the build.")
+@repeatable("--dependency", "NAME", "A dependency.")
+@repeatable("--build-dependency", "NAME", "A build dependency.")
+@repeatable("--parameter", "NAME", "A parameter.")
 @extension
-@click.option("--arch", multiple=True, metavar="ARCH", help="Run the suite again on this architecture. Repeatable.")
-@click.option("--reason", metavar="TEXT", help="Why, for the commit.")
+@repeatable("--arch", "ARCH", "Limit --exclude to this architecture.")
+@_reason
 @editing
 def remove(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Take out what `add` puts in, with its comment and checksum.
@@ -99,12 +100,12 @@ def remove(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.command()
 @click.argument("easyconfig", metavar="EC", type=FILE_NAME)
 @click.option("--version", metavar="V", help="The new version.")
-@click.option("--toolchain", metavar="NAME/VERSION", help="The new toolchain.")
+@click.option("--toolchain", metavar="NAME/VERSION", help="The new toolchain, such as foss/2023a, or system.")
 @click.option("--cuda", metavar="V|none", help="The new CUDA version, or none.")
 @extension
 @old_source
 @_accept
-@click.option("--verbose", is_flag=True, help="List every patch, and show the hunk of every conflict.")
+@click.option("--verbose", is_flag=True, help="Show every patch and change in full, with the hunks of conflicts.")
 @editing
 def bump(easyconfig: str, as_json: bool, verbose: bool, **options: Any) -> None:
     """Carry an easyconfig to a new version, toolchain or CUDA.

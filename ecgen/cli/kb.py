@@ -29,11 +29,11 @@ def kb() -> None:
 
 
 @kb.command()
-@click.option("--pytorch", "version", metavar="V", help="A version, or its beginning.")
-@click.option("--toolchain", metavar="NAME/VERSION", help="Such as foss/2023a.")
-@click.option("--cuda", metavar="V|none", help="A version, or none.")
-@click.option("--arch", metavar="ARCH", help="Such as x86_64, aarch64 or ppc64le.")
-@click.option("--test", metavar="NAME", help="A suite or a case.")
+@click.option("--pytorch", "version", metavar="V", help="Only for this version, or those that begin so.")
+@click.option("--toolchain", metavar="NAME/VERSION", help="Only for this toolchain, such as foss/2023a.")
+@click.option("--cuda", metavar="V|none", help="Only for this CUDA version, or none.")
+@click.option("--arch", metavar="ARCH", help="Leave out the fixes for other architectures.")
+@click.option("--test", metavar="NAME", help="Only for this suite or case.")
 @common
 def query(as_json: bool, **options: Any) -> None:
     """List what fails on a target, why, and the fix.

@@ -22,12 +22,14 @@ def _stacked(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
+def repeatable(flag: str, metavar: str, text: str, kind: click.ParamType | None = None) -> Callable[[F], F]:
+    return click.option(flag, metavar=metavar, multiple=True, type=kind, help=f"{text} Repeatable.")
+
+
 def common(function: F) -> F:
     return _stacked(
         click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."),
-        click.option(
-            "--knowledge", metavar="DIR", multiple=True, type=PATH, help="Add a site's knowledge. Repeatable."
-        ),
+        repeatable("--knowledge", "DIR", "Add a site's knowledge.", PATH),
         click.option("--no-builtin-knowledge", is_flag=True, help="Leave out the knowledge that ships with ecgen."),
         click.option(
             "--robot-paths", metavar="A:B", help="Where easyconfigs and patches are, in place of eb's setting."
@@ -47,7 +49,7 @@ def delivery(function: F) -> F:
     return _stacked(
         dry_run,
         click.option("--repo", metavar="DIR", type=PATH, help="Put the result in this checkout, created if missing."),
-        click.option("--branch", metavar="NAME", help="Name the branch."),
+        click.option("--branch", metavar="NAME", help="Name a new branch, or the current one to stay on it."),
         click.option("--no-branch", is_flag=True, help="Edit the files, and leave git alone."),
     )(function)
 

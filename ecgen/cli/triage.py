@@ -15,10 +15,8 @@ from ecgen.errors import EcgenError
 
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=FILE_NAME)
-@click.option(
-    "--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built, to tell what it already fixes."
-)
-@click.option("--source", metavar="PATH", type=PATH, help="The source, to tell whether each patch applies.")
+@click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built, to tell what it fixes.")
+@click.option("--source", metavar="PATH", type=PATH, help="The source, a folder or tarball, to try patches on.")
 @click.option("--since", metavar="LOG", multiple=True, type=FILE_NAME, help="An earlier build to compare. Repeatable.")
 @click.option("--this-machine", is_flag=True, help="Take this machine for the host that a log does not name.")
 @click.option("--markdown", is_flag=True, help="Print it ready to paste in the pull request.")

@@ -49,6 +49,18 @@ def test_every_option_is_in_the_manual():
     assert [name for name in options if name.startswith("--") and not re.search(rf"{name}\b", page)] == []
 
 
+def test_an_option_looks_the_same_on_every_command():
+    metavars = {}
+    for name, command in LEAVES.items():
+        for option in (it for it in command.params if isinstance(it, click.Option)):
+            assert option.is_flag or option.metavar, (name, option.name)
+            assert option.multiple == option.help.endswith(" Repeatable."), (name, option.name)
+            if name != "remove":  # it takes only the name of what `add` takes
+                metavars.setdefault(option.opts[0], set()).add(option.metavar)
+    differing = {flag: each for flag, each in metavars.items() if len(each) > 1}
+    assert differing == {"--source": {"PATH", "DIR"}, "--output": {"FILE", "DIR"}}
+
+
 def test_a_usage_error_is_json_too(ecgen):
     done = ecgen("update", "--no-such-option", "--json", status=2)
     assert json.loads(done.out)["error"].keys() == {"path", "line", "message"}

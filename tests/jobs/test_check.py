@@ -47,7 +47,7 @@ def test_annotations_are_escaped_and_count_from_the_repository(ecgen, monkeypatc
     assert annotation.startswith(
         "::error file=a%2Cb%3Ac/Kit-1.0.eb,line=8,title=patch-missing::100%25%0A::error::.patch"
     )
-    assert "rule each other out" in ecgen.refuses("check", path, "--format", "github")
+    assert "cannot go together" in ecgen.refuses("check", path, "--format", "github")
 
 
 @pytest.mark.parametrize("place", PLACES)
