@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.harness import checkout, fresh, report, side_by_side
+from benchmarks.harness import checkout, ecgen, fresh, report, side_by_side
 from tests.support import PYTORCH, ROOT, SOURCE_BUILDS, without
 
 NAME = "PyTorch-2.0.1-foss-2022a.eb"
@@ -65,8 +65,17 @@ def _load(folder: Path, times: int) -> list[object]:
 
 def scaling(scratch: Path) -> None:
     loads = [_load(fresh(scratch), times) for times in (1, 10)]
-    for command in (["check"], ["update", "--only", "0-doctests-need-xdoctest", "--dry-run"]):
+
+    def growth(name: str, command: list[str], more_work: float = 1) -> None:
         one, ten = side_by_side([["ecgen", *command, *load] for load in loads], lambda: scratch, rounds=3)
         time, memory = ten.seconds / one.seconds, ten.megabytes / one.megabytes
         figure = f"{time:.1f} times the time ({one.seconds:.2f} to {ten.seconds:.2f} s), {memory:.1f} times the memory"
-        report(f"{command[0]} at ten times the files and the knowledge", figure, max(time, memory) <= 10, "at most 10")
+        if more_work != 1:
+            figure += f"; {time / more_work:.2f} times the time for each change"
+        report(f"{name} at ten times the load", figure, max(time / more_work, memory) <= 10, "at most 10")
+
+    growth("check", ["check"])
+    growth("update --only", ["update", "--only", "0-doctests-need-xdoctest", "--dry-run"])
+    # Ten times the files each get ten times the fixes.
+    few, many = (sum(len(it["changes"]) for it in ecgen("update", "--dry-run", *load)["easyconfigs"]) for load in loads)
+    growth(f"update with {few} and then {many} changes", ["update", "--dry-run"], many / few)

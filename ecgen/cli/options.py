@@ -22,7 +22,7 @@ def _stacked(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def repeatable(flag: str, metavar: str, text: str, kind: click.ParamType | None = None) -> Callable[[F], F]:
+def repeatable(flag: str, metavar: str, text: str, kind: click.Path | None = None) -> Callable[[F], F]:
     return click.option(flag, metavar=metavar, multiple=True, type=kind, help=f"{text} Repeatable.")
 
 

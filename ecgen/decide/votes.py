@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -34,11 +35,12 @@ def votes(target: Target, nearest: Sequence[Observation], settled: Iterable[Labe
             done.add(label)
             holders = [sibling for sibling in nearest if label in fixes_of[sibling]]
             lackers = [sibling for sibling in nearest if label not in fixes_of[sibling]]
-            applies = _applies(standing(target), [standings[it] for it in holders], [standings[it] for it in lackers])
-            yield Vote(fixes[label], holders, lackers, applies)
+            having, lacking = (tuple(standings[it] for it in side) for side in (holders, lackers))
+            yield Vote(fixes[label], holders, lackers, _applies(standing(target), having, lacking))
 
 
-def _applies(own: Standing, having: list[Standing], lacking: list[Standing]) -> bool:
+@lru_cache(maxsize=1024)  # most fixes split the siblings in the same few ways
+def _applies(own: Standing, having: tuple[Standing, ...], lacking: tuple[Standing, ...]) -> bool:
     """Whether the simplest explanation of who has the fix, and who lacks it, takes in the target too.
 
     A fix may be for newer toolchains only, for older ones only, or for CUDA only. Each such limit is assumed

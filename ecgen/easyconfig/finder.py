@@ -30,6 +30,7 @@ class PatchFinder:
         self._software = software
         self._beside = beside
         self._listed: dict[str, PatchSpec] = {}
+        self._folders: dict[object, list[Path]] = {}
         self._contents: dict[PatchSpec, bytes | None] = {}
 
     @classmethod
@@ -45,8 +46,14 @@ class PatchFinder:
             return patch
         return self._listed.get(patch, PatchSpec(patch))
 
-    def folders(self, patch: PatchSpec) -> Iterator[Path]:
+    def folders(self, patch: PatchSpec) -> list[Path]:
         """Where to look, the folder that wins first."""
+        key = patch.location, patch.is_url, patch.of_extension
+        if key not in self._folders:
+            self._folders[key] = list(dict.fromkeys(self._search_order(patch)))
+        return self._folders[key]
+
+    def _search_order(self, patch: PatchSpec) -> Iterator[Path]:
         software = patch.location or self._software
         for root in self._roots(patch):
             # EasyBuild tries all three, and takes the last that has the file.
@@ -70,11 +77,9 @@ class PatchFinder:
         """Each file of that name, the one that EasyBuild takes first."""
         spec = self._spec(patch)
         name = posixpath.basename(spec.name) if spec.is_url else spec.name
-        seen = set()
-        for path in (folder / name for folder in self.folders(spec)):
-            if path not in seen and os.path.isfile(path):
-                seen.add(path)
-                yield path
+        for folder in self.folders(spec):
+            if os.path.isfile(os.path.join(folder, name)):  # making a Path takes longer than asking the file system
+                yield folder / name
 
     def read(self, patch: str | PatchSpec) -> bytes | None:
         """The file that EasyBuild would take."""

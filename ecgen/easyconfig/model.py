@@ -235,7 +235,7 @@ class Easyconfig(Parameters):
 
     def excludes(self, suite: str, arch: str = "") -> bool:
         """Whether the suite is named for that architecture, or for all."""
-        return any(suite in name.split() for key in {"", arch} for name in self.exclusions.get(key, ()))
+        return any(suite in " ".join(self.exclusions.get(key, ())).split() for key in {"", arch})
 
     @cached_property
     def test_command(self) -> TestCommand:

@@ -34,7 +34,7 @@ def _missing_folder(inputs: BuildInputs, patch: PatchSpec) -> str | None:
     for root in inputs.finder.locator.robot_paths:
         if not os.path.isdir(root):
             return f"the robot path's folder {root} does not exist"
-    folders = list(inputs.finder.folders(patch))
+    folders = inputs.finder.folders(patch)
     if patch.location and not any(os.path.isdir(folder) for folder in folders if folder.name == patch.location):
         return f"the robot path has no folder {patch.location}"
     inner = posixpath.dirname(patch.name)
