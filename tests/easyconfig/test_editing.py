@@ -496,3 +496,12 @@ def test_a_seeded_sample_of_all_of_upstream():
     others = [found for found in verdicts if found[0] != "right"]
     assert [found for found in others if found[0] != "refused"] == []
     assert len(others) < 0.02 * len(verdicts)
+
+
+def test_each_term_of_a_sum_of_lists_is_edited_where_it_is_written():
+    def change(draft):
+        for name in "abcd":
+            draft.set_dependency(Dependency(name, "2"))
+
+    before = "local_a = [('a', '1')]\ndependencies = local_a + [('b', '1')] + [\n    ('c', '1'),\n]\n"
+    assert edited(before, change) == before.replace("'1'", "'2'").replace(",\n]", ",\n    ('d', '2'),\n]")

@@ -86,11 +86,11 @@ def test_values_are_those_of_easybuilds_parser():
 
 
 def test_constants_are_easybuilds():
-    from easybuild.framework.easyconfig.format.pyheaderconfigobj import build_easyconfig_constants_dict
+    from easybuild.framework.easyconfig.templates import ALTERNATIVE_EASYCONFIG_TEMPLATE_CONSTANTS
 
-    theirs = build_easyconfig_constants_dict()
-    assert CONSTANTS.items() <= theirs.items()
-    assert [name for name in theirs if name.startswith("SOURCE_") and name not in CONSTANTS] == []
+    theirs = parsed("".join(f"local_{name} = {name}\n" for name in CONSTANTS).encode())
+    assert {name: theirs[f"local_{name}"] for name in CONSTANTS} == CONSTANTS
+    assert {name for name in ALTERNATIVE_EASYCONFIG_TEMPLATE_CONSTANTS if "URL" not in name} <= CONSTANTS.keys()
 
 
 @pytest.mark.parametrize("name", ["zlib", "Z3", "3d-dna", "_private", "Übung"])

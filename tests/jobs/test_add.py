@@ -162,6 +162,22 @@ def test_a_listed_patch_whose_file_is_missing_is_put_back(ecgen):
     assert ecgen.json("check", path)["findings"] == []
 
 
+def test_learning_leaves_another_entry_of_that_name_alone(ecgen):
+    mine = write("site/2.5.0-exclusion-test_a.toml", 'schema = 1\nid = "mine"\nreason = "Mine"\n')
+    (learnt,) = ecgen.json("add", easyconfig(), "--exclude", "test_a", "--learn", "--knowledge", "site")["learnt"]
+    assert Path(learnt).stem.startswith(f"{mine.stem}-")
+    assert "Mine" in mine.read_text()
+
+
+def test_in_a_folder_only_the_files_that_have_the_extension_are_edited(ecgen):
+    having = easyconfig("exts_list = [('kit', '1.0', {'a': 1})]\n", folder="all")
+    easyconfig(toolchain="foss/2024a", folder="all")
+    first, second = ecgen.json("add", "all", "--extension", "kit", "--parameter", "a=2")["easyconfigs"]
+    assert (values(first["changes"]), parsed(having)["exts_list"][0][2]) == (["a=2"], {"a": 2})
+    assert (second["changes"], second["warnings"]) == ([], ["left alone: it has no extension or component kit"])
+    assert "no easyconfig there has" in ecgen.refuses("add", "all", "--extension", "other", "--parameter", "a=2")
+
+
 def test_learning_a_new_value_replaces_the_old(ecgen):
     path = easyconfig()
     for value in "12":

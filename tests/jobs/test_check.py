@@ -9,7 +9,7 @@ import pytest
 
 import ecgen as library
 from ecgen.jobs.check import pool
-from tests.helpers import patch, sha, write
+from tests.helpers import easyconfig, excluding, patch, sha, write
 from tests.rules.samples import PLACES, SUM, kit, listing
 
 
@@ -88,3 +88,13 @@ def test_a_script_without_a_main_guard_runs_once_and_forks_only_for_many_files()
     )
     done = subprocess.run([sys.executable, write("script.py", script)], capture_output=True, text=True, check=True)
     assert (done.stdout.split(), done.stderr) == (["start", "12", "fork", "fork", "12"], "")
+
+
+def test_fix_mends_a_copy_of_an_installed_file(ecgen):
+    write("prefix/bin/eb", "")
+    installed = easyconfig(excluding("test_a.py"), folder="prefix/easybuild/easyconfigs/p/PyTorch")
+    before = installed.read_text()
+    ecgen("check", installed, "--fix")
+    assert (installed.read_text(), Path(installed.name).read_text()) == (before, before.replace("test_a.py", "test_a"))
+    write(installed.name, "mine")
+    assert "is in the way" in ecgen.refuses("check", installed, "--fix")
