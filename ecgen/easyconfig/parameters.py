@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ecgen.easyconfig.evaluate import written_by
 from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
-from ecgen.easyconfig.synonyms import SECOND_NAMES
+from ecgen.easyconfig.synonyms import SECOND_NAMES, first_name
 from ecgen.errors import EcgenError
 
 T = TypeVar("T")
@@ -57,6 +57,10 @@ class Parameters:
     def resolve(self, text: str) -> str:
         """Fill in the templates that the file itself determines."""
         return text
+
+    def key_of(self, name: str) -> str:
+        """In `values`, for a parameter as the user has typed it. A new one keeps that name."""
+        return first_name(name) if first_name(name) in self.values else name
 
     def as_spelt(self, parameter: str) -> str:
         """The one of its two names that the file sets it by."""

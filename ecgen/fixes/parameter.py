@@ -8,9 +8,7 @@ import warnings
 from typing import Any, Optional
 
 from ecgen.easyconfig.expressions import Unknown, parts_of
-from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.names import REQUIRED
-from ecgen.easyconfig.synonyms import first_name
 from ecgen.easyconfig.verify import same
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label
@@ -23,13 +21,8 @@ _IN_TOML = (str, int, float, list, dict)
 _IN_EASYCONFIGS = (*_IN_TOML, tuple, type(None))
 
 
-def key_of(name: str, easyconfig: Easyconfig) -> str:
-    """A parameter that is set is found under either of its names. A new one is written as it was typed."""
-    return first_name(name) if first_name(name) in easyconfig.values else name
-
-
 def _is_set(name: str, revision: Revision) -> bool:
-    return key_of(name, revision.easyconfig) in revision.easyconfig.values
+    return revision.easyconfig.key_of(name) in revision.easyconfig.values
 
 
 def _is_made_of(value: object, types: tuple[type, ...]) -> bool:
@@ -85,11 +78,11 @@ class SetParameter(Fix, tag="parameter", frozen=True):
         return Label("parameter", _spelt(self.name, self.value))
 
     def is_in(self, revision: Revision) -> bool:
-        values, key = revision.easyconfig.values, key_of(self.name, revision.easyconfig)
+        values, key = revision.easyconfig.values, revision.easyconfig.key_of(self.name)
         return key in values and same(values[key], self.value)
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        revision.draft.set_parameter(key_of(self.name, revision.easyconfig), self.value)
+        revision.draft.set_parameter(self.name, self.value)
         return True
 
     def remove(self, revision: Revision) -> bool:
@@ -97,14 +90,14 @@ class SetParameter(Fix, tag="parameter", frozen=True):
             return False
         if self.name in REQUIRED:
             raise revision.easyconfig.refusal(f"EasyBuild demands {self.name}, so it cannot be removed", self.name)
-        revision.draft.remove_parameter(key_of(self.name, revision.easyconfig))
+        revision.draft.remove_parameter(self.name)
         return True
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:
         return not _is_set(self.name, revision) and bool(re.search(f"(?m)^{self.name} *=", removed_code))
 
     def overrides(self, revision: Revision) -> Optional[tuple[str, str]]:
-        values, key = revision.easyconfig.values, key_of(self.name, revision.easyconfig)
+        values, key = revision.easyconfig.values, revision.easyconfig.key_of(self.name)
         if key not in values or same(values[key], self.replaces):
             return None
         return _spelt(self.name, values[key]), self.label.value.partition("=")[2]
@@ -113,7 +106,7 @@ class SetParameter(Fix, tag="parameter", frozen=True):
         has_names = all(isinstance(key, str) for part in parts_of(self.value) if isinstance(part, dict) for key in part)
         if not _is_made_of(self.value, _IN_TOML) or not has_names:
             raise EcgenError(f"{self.name} cannot be learnt: TOML has no tuples, no None, and only strings as keys")
-        old = revision.draft.original.values.get(key_of(self.name, revision.draft.original))
+        old = revision.draft.original.values.get(revision.draft.original.key_of(self.name))
         is_replaced = _is_made_of(old, _IN_TOML) and not same(old, self.value)
         return SetParameter(self.name, self.value, old if is_replaced else None), {}
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.rewriting import rewrite
+from ecgen.easyconfig.synonyms import by_first_names
 from ecgen.errors import EcgenError
 from tests.support import EASYCONFIGS, parsed, style_errors
 
@@ -147,7 +148,7 @@ def _additions(old: Easyconfig, values: Values, dice: random.Random) -> Iterator
         lambda new: new.update({listing: [*new.get(listing, ()), DEPENDENCY[:2]]}),
         lambda draft: draft.remove_dependency(DEPENDENCY.name, listing),
     )
-    parameter = dice.choice([name for name in PARAMETERS if name not in values])
+    parameter = dice.choice([name for name in PARAMETERS if name not in by_first_names(values)])
     yield Trial(
         "add --parameter",
         lambda draft: draft.set_parameter(parameter, PARAMETERS[parameter]),

@@ -170,12 +170,12 @@ def test_learning_leaves_another_entry_of_that_name_alone(ecgen):
 
 
 def test_in_a_folder_only_the_files_that_have_the_extension_are_edited(ecgen):
-    having = easyconfig("exts_list = [('kit', '1.0', {'a': 1})]\n", folder="all")
+    having = easyconfig("exts_list = [('kit', '1.0', {'limit': 1})]\n", folder="all")
     easyconfig(toolchain="foss/2024a", folder="all")
-    first, second = ecgen.json("add", "all", "--extension", "kit", "--parameter", "a=2")["easyconfigs"]
-    assert (values(first["changes"]), parsed(having)["exts_list"][0][2]) == (["a=2"], {"a": 2})
+    first, second = ecgen.json("add", "all", "--extension", "kit", "--parameter", "limit=2")["easyconfigs"]
+    assert (values(first["changes"]), parsed(having)["exts_list"][0][2]) == (["limit=2"], {"limit": 2})
     assert (second["changes"], second["warnings"]) == ([], ["left alone: it has no extension or component kit"])
-    assert "no easyconfig there has" in ecgen.refuses("add", "all", "--extension", "other", "--parameter", "a=2")
+    assert "no easyconfig there has" in ecgen.refuses("add", "all", "--extension", "other", "--parameter", "limit=2")
 
 
 def test_learning_a_new_value_replaces_the_old(ecgen):

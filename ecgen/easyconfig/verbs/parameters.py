@@ -30,6 +30,7 @@ class ParameterVerbs(Verbs):
 
     def set_parameter(self, parameter: str, value: object) -> None:
         """Set it to a literal, and change nothing else. Items that a list or dict keeps also keep their lines."""
+        parameter = self.now.key_of(parameter)
         if parameter == "versionsuffix":
             self._pin_suffixes()
         if parameter in self.now.values:
@@ -38,6 +39,7 @@ class ParameterVerbs(Verbs):
             self.apply(Insert((parameter,), value))
 
     def remove_parameter(self, parameter: str) -> None:
+        parameter = self.now.key_of(parameter)
         if parameter == "versionsuffix":
             self._pin_suffixes()
         self._take_out((parameter,))

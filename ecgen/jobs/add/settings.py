@@ -11,7 +11,7 @@ from ecgen.easyconfig.names import likely_meant
 from ecgen.easyconfig.order import is_helper
 from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import SetDependency
-from ecgen.fixes.parameter import SetParameter, key_of
+from ecgen.fixes.parameter import SetParameter
 from ecgen.fixes.variable import Variable
 from ecgen.text import listing
 from ecgen.workspace.revision import Revision
@@ -67,7 +67,7 @@ def for_parameter(parameter: SetParameter, revision: Revision) -> Proposal:
         raise EcgenError(cause, revision.place.origin)
     if meant := likely_meant(name, values):
         revision.warnings.append(f"{name} is no parameter that ecgen knows; did you mean {meant}?")
-    if surprise := _surprising_type(name, values.get(key_of(name, revision.easyconfig)), parameter.value):
+    if surprise := _surprising_type(name, values.get(revision.easyconfig.key_of(name)), parameter.value):
         revision.warnings.append(surprise)
     replaced = parameter.overrides(revision)
     return Proposal(parameter, f"Was {replaced[0]:.100}" if replaced else "Set by the maintainer")
