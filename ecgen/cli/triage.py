@@ -15,7 +15,7 @@ from ecgen.errors import EcgenError
 
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=FILE_NAME)
-@click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built, to tell what it fixes.")
+@click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
 @click.option("--source", metavar="PATH", type=PATH, help="The source, a folder or tarball, to try patches on.")
 @click.option("--since", metavar="LOG", multiple=True, type=FILE_NAME, help="An earlier build to compare. Repeatable.")
 @click.option("--this-machine", is_flag=True, help="Take this machine for the host that a log does not name.")

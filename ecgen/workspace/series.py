@@ -39,6 +39,16 @@ def extend(series: Series, easyconfig: Easyconfig, patches: Sequence[tuple[Patch
     return series
 
 
+def read_series(easyconfig: Easyconfig, finder: PatchFinder) -> list[tuple[PatchSpec, Patch]]:
+    """The patches that are at hand, without the files that are only copied."""
+    found = [(spec, finder.read(spec)) for spec in easyconfig.patches if not spec.is_copied]
+    return [(spec, read_patch(spec.name, content)) for spec, content in found if content is not None]
+
+
+def read_patch(name: str, content: bytes) -> Patch:
+    return Patch.parse(_unpacked(name, content))
+
+
 def prepared_for(
     patch: Patch, earlier: Sequence[str], easyconfig: Easyconfig, finder: PatchFinder, source: Source
 ) -> PatchedSource:
@@ -57,16 +67,6 @@ def prepared_for(
 
 def _base_names(patch: Patch) -> set[str]:
     return {posixpath.basename(name) for name in header_names(decode(patch.content))}
-
-
-def read_series(easyconfig: Easyconfig, finder: PatchFinder) -> list[tuple[PatchSpec, Patch]]:
-    """The patches that are at hand, without the files that are only copied."""
-    found = [(spec, finder.read(spec)) for spec in easyconfig.patches if not spec.is_copied]
-    return [(spec, read_patch(spec.name, content)) for spec, content in found if content is not None]
-
-
-def read_patch(name: str, content: bytes) -> Patch:
-    return Patch.parse(_unpacked(name, content))
 
 
 def within_source(spec: PatchSpec, easyconfig: Easyconfig) -> PatchSpec:
