@@ -18,9 +18,7 @@ from ecgen.errors import EcgenError
 @click.option("--source", metavar="DIR", type=PATH, required=True, help="The source, a folder, which has the tests.")
 @click.option("--shell", metavar="CMD_SH", type=PATH, help="EasyBuild's cmd.sh for the failed test command.")
 @click.option("--python", metavar="PATH", type=PATH, help="Or an interpreter that has the package. Default: python.")
-@click.option(
-    "--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built, to tell what it already fixes."
-)
+@click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
 @click.option("--this-machine", is_flag=True, help="Take this machine for the host that a log does not name.")
 @click.option("--times", metavar="N", default=3, show_default=True, help="How often each case runs, also with a fix.")
 @click.option("--timeout", metavar="SECONDS", default=900.0, help="For one run of one case.  [default: 900]")
