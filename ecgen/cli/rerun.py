@@ -15,7 +15,7 @@ from ecgen.errors import EcgenError
 
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=FILE_NAME)
-@click.option("--source", metavar="DIR", type=PATH, required=True, help="The unpacked source, which has the tests.")
+@click.option("--source", metavar="DIR", type=PATH, required=True, help="The source, a folder, which has the tests.")
 @click.option("--shell", metavar="CMD_SH", type=PATH, help="EasyBuild's cmd.sh for the failed test command.")
 @click.option("--python", metavar="PATH", type=PATH, help="Or an interpreter that has the package. Default: python.")
 @click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")

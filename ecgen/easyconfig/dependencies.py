@@ -8,6 +8,8 @@ from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.parameters import Parameters
 from ecgen.target import Toolchain
 
+FOR_RUNNING, FOR_BUILDING = BOTH_LISTS = ("dependencies", "builddependencies")
+
 
 class Dependency(NamedTuple):
     """One module that must be loaded."""
@@ -44,6 +46,6 @@ def _toolchain(value: object) -> Toolchain | None:
         value = SYSTEM
     if isinstance(value, dict):
         value = (value.get("name"), value.get("version"))
-    if isinstance(value, tuple) and len(value) == 2 and all(isinstance(part, str) for part in value):
+    if isinstance(value, (tuple, list)) and len(value) == 2 and all(isinstance(part, str) for part in value):
         return Toolchain(*value)
     return None
