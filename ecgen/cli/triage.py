@@ -8,22 +8,17 @@ import click
 
 import ecgen
 from ecgen.cli import triage_report
-from ecgen.cli.options import FILE_NAME, PATH, common
+from ecgen.cli.options import FILE_NAME, PATH, diagnosing
 from ecgen.cli.terminal import print_json
 from ecgen.errors import EcgenError
 
 
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=FILE_NAME)
-@click.option(
-    "--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built, to tell what it already fixes."
-)
-@click.option("--source", metavar="PATH", type=PATH, help="The source, to tell whether each patch applies.")
+@click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
+@click.option("--source", metavar="PATH", type=PATH, help="The source, a folder or tarball, to try patches on.")
 @click.option("--since", metavar="LOG", multiple=True, type=FILE_NAME, help="An earlier build to compare. Repeatable.")
-@click.option("--this-machine", is_flag=True, help="Take this machine for the host that a log does not name.")
-@click.option("--markdown", is_flag=True, help="Print it ready to paste in the pull request.")
-@click.option("--verbose", is_flag=True, help="Show every cause in full, with all its failures and fixes.")
-@common
+@diagnosing
 def triage(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, **options: Any) -> None:
     """Say why a build failed, at any step, and what to do.
 

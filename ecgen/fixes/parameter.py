@@ -21,6 +21,10 @@ _IN_TOML = (str, int, float, list, dict)
 _IN_EASYCONFIGS = (*_IN_TOML, tuple, type(None))
 
 
+def _is_set(name: str, revision: Revision) -> bool:
+    return revision.easyconfig.key_of(name) in revision.easyconfig.values
+
+
 def _is_made_of(value: object, types: tuple[type, ...]) -> bool:
     parts = list(parts_of(value))
     is_finite = all(math.isfinite(part) for part in parts if isinstance(part, float))
@@ -74,15 +78,15 @@ class SetParameter(Fix, tag="parameter", frozen=True):
         return Label("parameter", _spelt(self.name, self.value))
 
     def is_in(self, revision: Revision) -> bool:
-        values = revision.easyconfig.values
-        return self.name in values and same(values[self.name], self.value)
+        values, key = revision.easyconfig.values, revision.easyconfig.key_of(self.name)
+        return key in values and same(values[key], self.value)
 
     def apply(self, revision: Revision, why: Change) -> bool:
         revision.draft.set_parameter(self.name, self.value)
         return True
 
     def remove(self, revision: Revision) -> bool:
-        if self.name not in revision.easyconfig.values:
+        if not _is_set(self.name, revision):
             return False
         if self.name in REQUIRED:
             raise revision.easyconfig.refusal(f"EasyBuild demands {self.name}, so it cannot be removed", self.name)
@@ -90,19 +94,19 @@ class SetParameter(Fix, tag="parameter", frozen=True):
         return True
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:
-        return self.name not in revision.easyconfig.values and bool(re.search(f"(?m)^{self.name} *=", removed_code))
+        return not _is_set(self.name, revision) and bool(re.search(f"(?m)^{self.name} *=", removed_code))
 
     def overrides(self, revision: Revision) -> Optional[tuple[str, str]]:
-        values = revision.easyconfig.values
-        if self.name not in values or same(values[self.name], self.replaces):
+        values, key = revision.easyconfig.values, revision.easyconfig.key_of(self.name)
+        if key not in values or same(values[key], self.replaces):
             return None
-        return _spelt(self.name, values[self.name]), self.label.value.partition("=")[2]
+        return _spelt(self.name, values[key]), self.label.value.partition("=")[2]
 
     def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
         has_names = all(isinstance(key, str) for part in parts_of(self.value) if isinstance(part, dict) for key in part)
         if not _is_made_of(self.value, _IN_TOML) or not has_names:
             raise EcgenError(f"{self.name} cannot be learnt: TOML has no tuples, no None, and only strings as keys")
-        old = revision.draft.original.values.get(self.name)
+        old = revision.draft.original.values.get(revision.draft.original.key_of(self.name))
         is_replaced = _is_made_of(old, _IN_TOML) and not same(old, self.value)
         return SetParameter(self.name, self.value, old if is_replaced else None), {}
 
@@ -124,13 +128,10 @@ class DropParameter(Fix, tag="drop-parameter", frozen=True):
         return Label("dropped-parameter", self.name)
 
     def is_in(self, revision: Revision) -> bool:
-        return self.name not in revision.easyconfig.values
+        return not _is_set(self.name, revision)
 
     def apply(self, revision: Revision, why: Change) -> bool:
         return SetParameter(self.name, None).remove(revision)
-
-    def remove(self, revision: Revision) -> bool:
-        return False  # only `add` can say which value is to come back
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:
         return False

@@ -18,7 +18,7 @@ from ecgen.workspace.environment import Environment, Provider, builds_python
 
 _COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds", "buildcmd")
 _EDITS = re.compile(r"\b(sed|perl|awk|grep|patch|cp|mv|rm|cd)\s|>")
-_PACKAGES = (Need.RUN, Need.BUILD, Need.TEST)
+_CAN_BE_BREACHED = (Need.RUN, Need.BUILD, Need.TEST, Need.TOOL)
 
 
 class Breach(NamedTuple):
@@ -84,7 +84,7 @@ class Pins:
     def breaches(self) -> Iterator[Breach]:
         seen = set()
         for demand in self.demands:
-            breach = self._breach(demand) if demand.need in (*_PACKAGES, Need.TOOL) else None
+            breach = self._breach(demand) if demand.need in _CAN_BE_BREACHED else None
             if breach and (key := (plain_name(demand.name), demand.specifier)) not in seen:
                 seen.add(key)
                 yield breach

@@ -104,8 +104,9 @@ def test_the_walkthrough_runs_as_it_is_written():
     done = subprocess.run(["bash", "-ec", setup + script], env=os.environ | places, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
     last = [line for line in done.stdout.splitlines() if "eb --new-pr" in line][-1]
-    assert "PyTorch-2.7.1_increase-tolerance-test_cdist_large_cpu.patch" in last
-    assert "PyTorch-2.7.1_fix-inductor-device-interface.patch" in last
+    sent = [path.name for word in last.split() if word.endswith(".patch") for path in folder.glob(word)]
+    assert "PyTorch-2.7.1_increase-tolerance-test_cdist_large_cpu.patch" in sent
+    assert "PyTorch-2.7.1_fix-inductor-device-interface.patch" in sent
     assert "ecgen patch open PyTorch-2.7.1-foss-2024a.eb mend-fix-inductor-device-interface" in done.stdout
 
 

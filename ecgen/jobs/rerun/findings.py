@@ -84,12 +84,10 @@ class Findings:
         test = id_of(failure)
         if not failure.suite:
             return _not_run(failure, "the log does not tell its suite")
+        if test not in self.repeats and test in self.left_out:
+            return _not_run(failure, "it is not in the sample of its cause")
         if test not in self.repeats:
-            is_left_out = test in self.left_out
-            return _not_run(
-                failure,
-                "it is not in the sample of its cause" if is_left_out else "the run ended before its trials did",
-            )
+            return _not_run(failure, "the run ended before its trials did")
         trial, seen = self.repeats[test]
         now = _explained(Failure(*failure[:3]), seen) if seen else None
         if now and not (failure.error or failure.signal or failure.timed_out):
@@ -109,7 +107,7 @@ def _with_note(trial: results.Trial, note: str) -> results.Trial:
 
 def _explained(failure: Failure, trial: Trial) -> Failure:
     """With the error of a trial, which is read as that of a log would be."""
-    if trial.ending is Ending.TIMED_OUT:
+    if trial.is_hang:
         return failure._replace(timed_out=True)
     trace = read_trace(trial.text, lambda _: 0, takes_last=trial.ending is not Ending.FAILED)
     found = trace.explains(failure._replace(signal=trial.signal))
