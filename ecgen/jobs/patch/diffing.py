@@ -55,7 +55,7 @@ class Edits:
         name = self._opened.name
         if self.left_out:
             return f"; {self.left_out}"
-        if name in (patch.name for patch in self._easyconfig.patches):
+        if any(patch.name == name for patch in self._easyconfig.patches):
             return f"; `ecgen remove --patch {name}` takes a patch out"
         return f"; if the source needs nothing of {name}, just delete this folder" if name else ""
 
