@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from ecgen.logs.tracebacks import NO_TRACE
+from ecgen.logs.trace import NO_TRACE
 
 # One suite runs all files of these folders.
 _RUN_BY = {"jit": "test_jit", "fx": "test_fx", "quantization": "test_quantization", "package": "test_package"}

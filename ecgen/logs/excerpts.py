@@ -9,7 +9,8 @@ from ecgen.logs.log import Log
 from ecgen.logs.model import Line
 from ecgen.logs.names import CASE, SUITE_PATH
 from ecgen.logs.pages import MAX_LINE
-from ecgen.logs.tracebacks import NO_TRACE, Source, Trace, may_tell, read_trace, suite_in
+from ecgen.logs.trace import NO_TRACE, Source, Trace
+from ecgen.logs.tracebacks import may_tell, read_trace, suite_in
 
 _MAX_EXCERPT = 1 << 16
 _NEXT_RECORD = re.compile(

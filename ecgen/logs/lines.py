@@ -17,10 +17,11 @@ from ecgen.logs import (
     steps,
     unittest_output,
 )
+from ecgen.logs.cut_message import CutMessage
 from ecgen.logs.excerpts import suite_output_ends
 from ecgen.logs.log import Log
 from ecgen.logs.pages import Page, pages
-from ecgen.logs.pasted import CutMessage, undress
+from ecgen.logs.pasted import undress
 from ecgen.logs.patterns import Handler
 from ecgen.logs.skimming import skim
 from ecgen.logs.unpacking import Text

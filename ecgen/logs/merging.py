@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from ecgen.logs.model import Failure, Run
+from ecgen.logs.model import Failure, Run, TestId
 from ecgen.results import Outcome, Step
 from ecgen.target import Host, Target
-
-_Id = tuple["str | None", "str | None", "str | None"]
 
 
 def completed(run: Run, other: Run) -> Run:
@@ -49,9 +47,9 @@ def _united(failures: list[Failure]) -> list[Failure]:
     return sorted(found.values(), key=lambda failure: order[failure.suite])
 
 
-def _cases(failures: list[Failure]) -> dict[_Id, Failure]:
-    found: dict[_Id, Failure] = {}
-    fullest: dict[_Id, _Id] = {}
+def _cases(failures: list[Failure]) -> dict[TestId, Failure]:
+    found: dict[TestId, Failure] = {}
+    fullest: dict[TestId, TestId] = {}
     for failure in sorted(failures, key=lambda it: (it.suite is None, it.cls is None)):
         suite, cls, case = key = failure[:3]
         if same := fullest.get(key):

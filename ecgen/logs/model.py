@@ -9,6 +9,7 @@ from ecgen.results import Change, Outcome, Step, Trial
 from ecgen.target import Host, Target
 
 PYTORCH = "PyTorch"
+TestId = tuple["str | None", "str | None", "str | None"]  # suite, class and case
 
 
 class Line(NamedTuple):

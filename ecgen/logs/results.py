@@ -5,7 +5,7 @@ from __future__ import annotations
 from ecgen.logs.cases import Case, merged
 from ecgen.logs.model import Failure
 from ecgen.logs.suites import MAX_CASES, Suites
-from ecgen.logs.tracebacks import NO_TRACE, Trace
+from ecgen.logs.trace import NO_TRACE, Trace
 
 _CaseKey = tuple["str | None", "str | None", str]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ecgen.logs.tracebacks import NO_TRACE, Trace
+from ecgen.logs.trace import NO_TRACE, Trace
 
 MAX_CASES = 30_000  # more than the largest suite has. It keeps the memory bounded, whatever the log
 _MAX_TRACE_CHARACTERS = 25_000_000  # likewise

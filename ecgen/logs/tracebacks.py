@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from enum import IntEnum
 from itertools import islice
 from sys import intern
-from typing import NamedTuple
 
-from ecgen.logs.model import Failure
 from ecgen.logs.names import SUITE, SUITE_PATH
+from ecgen.logs.trace import MAX_DETAILS, NO_TRACE, Source, Trace
 
-MAX_DETAILS = 10
 _MAX_ERROR = 1000
 _MAX_DETAIL = 400
 _MESSAGE_LINES = 5
@@ -52,50 +49,6 @@ _HARMLESS = re.compile(
     r"Warning: |\bwarning: |^(?:raise|except|with|File|self\.|FAILED .{0,500}\.py::\w+)\b|failed!|unit test\(s\)"
     r"|^ERROR: (?:test|setUp|tearDown|Build of|Installation of|Shell command)"
 )
-_TIMED_OUT = re.compile(r"(?:Command took|Timeout) >|TimeoutExpired|Timing out after|terminated or timed out")
-
-
-class Source(IntEnum):
-    """What an error was taken from. A later one is better."""
-
-    NOTHING = 0
-    OUTPUT = 1
-    SUMMARY = 2
-    TRACEBACK = 3
-
-
-class Trace(NamedTuple):
-    """What is known of why a test failed."""
-
-    source: Source = Source.NOTHING
-    error: str | None = None
-    line: int | None = None
-    where: str | None = None
-    details: tuple[str, ...] = ()
-    command: str | None = None
-    suite: str | None = None  # of the outermost test file in the traceback
-
-    def joined(self, other: Trace) -> Trace:
-        """The better of two accounts of one failure, with what the other adds. Of two equals the first counts."""
-        if self is NO_TRACE or other is NO_TRACE:
-            return other if self is NO_TRACE else self
-        best, rest = (other, self) if other.source > self.source else (self, other)
-        details = best.details
-        if rest.source is Source.OUTPUT or not details:
-            details = tuple(dict.fromkeys(details + rest.details))[:MAX_DETAILS]
-        where, command, suite = best.where or rest.where, best.command or rest.command, best.suite or rest.suite
-        return Trace(best.source, best.error, best.line, where, details, command, suite)
-
-    def explains(self, failure: Failure) -> Failure:
-        """That failure, with this error."""
-        details = tuple(detail for detail in self.details if detail != self.error)
-        text = "\n".join((self.error or "", *details))
-        timed_out = ("im" in text or "took" in text) and bool(_TIMED_OUT.search(text))
-        line = self.line or failure.line
-        return Failure(*failure[:4], self.error, line, self.where, details, self.command, timed_out, failure.file)
-
-
-NO_TRACE = Trace()
 
 
 def may_tell(text: str) -> bool:

@@ -9,19 +9,18 @@ from xml.etree.ElementTree import ParseError, XMLParser
 
 from ecgen.errors import EcgenError
 from ecgen.files import MB
-from ecgen.logs.model import Failure
+from ecgen.logs.model import Failure, TestId
 from ecgen.logs.names import SUITE, plain_suite
-from ecgen.logs.tracebacks import Source, Trace, read_trace
+from ecgen.logs.trace import Source, Trace
+from ecgen.logs.tracebacks import read_trace
 
 MAX_DEPTH = 100
 MAX_BYTES = 512 * MB
 _MAX_TAG_BYTES = 16 * MB  # the parser holds a tag whole
 _MAX_TEXT = 1 << 17  # that is read of one failure
-_NOT_IN_XML = re.compile(
-    r"[\x01-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:x1[bB]|27|0);"
-)  # tests print these all the same
+# Tests print these all the same.
+_NOT_IN_XML = re.compile(r"[\x01-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:x1[bB]|27|0);")
 _BEFORE_A_FAILURE = re.compile(r"(?=<(?:failure|error)\b)")
-_Id = tuple["str | None", "str | None", "str | None"]
 
 
 def is_xml(head: str) -> bool:
@@ -32,8 +31,8 @@ class Reports:
     """The reports of one build. A case that is run again has the result of its last attempt."""
 
     def __init__(self) -> None:
-        self._failed: dict[tuple[str, str, _Id], tuple[str, Failure]] = {}  # by host and backend, with the time
-        self._passed: dict[tuple[str, str, _Id], str] = {}
+        self._failed: dict[tuple[str, str, TestId], tuple[str, Failure]] = {}  # by host and backend, with the time
+        self._passed: dict[tuple[str, str, TestId], str] = {}
         self.notes: list[str] = []
 
     def read(self, path: Path, blocks: Iterable[str]) -> None:
@@ -74,8 +73,8 @@ class _Report:
         self._message: str | None = None  # of the case's failure
         self._texts: list[str] = []  # its traceback, and what the case printed
         self._room = 0  # for more of those
-        self.failed: dict[tuple[str, _Id], tuple[str, Failure]] = {}
-        self.passed: dict[tuple[str, _Id], str] = {}
+        self.failed: dict[tuple[str, TestId], tuple[str, Failure]] = {}
+        self.passed: dict[tuple[str, TestId], str] = {}
 
     def parse(self, blocks: Iterable[str]) -> None:
         parser = XMLParser(target=self)
