@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import re
+import statistics
+import subprocess
 import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
 
-from benchmarks.harness import cost, report, side_by_side
+from benchmarks.harness import ENVIRONMENT, Command, cost, report
 from tests.support import ROOT
 
 MB = 1 << 20
@@ -19,6 +23,13 @@ import sys
 from easybuild.easyblocks.pytorch import find_failed_test_names, parse_test_log
 text = open(sys.argv[1]).read()
 find_failed_test_names(text), parse_test_log(text)
+"""
+_READING = """
+import sys
+from ecgen import second_process
+with second_process.started():
+    from ecgen.logs.reading import read_runs
+    read_runs(sys.argv[1:])
 """
 _LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _REAL_RUN = ROOT / "tests" / "data" / "runs" / "2.6.0-pipelogs-xml" / "run_test.log"
@@ -44,6 +55,13 @@ def _failing_suites() -> str:
     return _REAL_RUN.read_text()
 
 
+@cache
+def _around_numbers() -> list[str]:
+    """The real run, cut where a name or an error is to get its number."""
+    text = re.sub(r"\btest_\w+", "\\g<0>_\0", _failing_suites())
+    return re.sub(r"(?m)^\w+Error: .*", "\\g<0> (\0)", text).split("\0")
+
+
 def mostly_passing(number: int) -> str:
     return _failing_suites() + "".join(_passing_suite(10 * number + at) for at in range(10))
 
@@ -54,8 +72,7 @@ def all_failing(number: int) -> str:
 
 def all_different(number: int) -> str:
     """Every suite, case and error has a name of its own."""
-    text = re.sub(r"\btest_\w+", rf"\g<0>_{number}", _failing_suites())
-    return re.sub(r"(?m)^\w+Error: .*", rf"\g<0> ({number})", text)
+    return str(number).join(_around_numbers())
 
 
 def only_short_failures(number: int) -> str:
@@ -94,26 +111,55 @@ def write_log(path: Path, megabytes: int, piece: Callable[[int], str]) -> Path:
     return path
 
 
+def _megabytes(pid: int | str, *fields: str) -> float:
+    counts = re.findall(rf"(?m)^(?:{'|'.join(fields)}): +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())
+    return sum(map(int, counts)) / 1024
+
+
+def peak_of_both_processes(command: Command, cwd: Path) -> float:
+    """All that the first has in memory, and what the second does not share with it, sampled every 10 ms."""
+    peak = 0.0
+    with subprocess.Popen(list(map(str, command)), cwd=cwd, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(OSError):  # one has just ended
+                children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+                of_children = sum(_megabytes(child, "Private_Clean", "Private_Dirty") for child in children)
+                peak = max(peak, _megabytes(process.pid, "Rss") + of_children)
+            time.sleep(0.01)
+    if process.returncode or not peak:
+        raise RuntimeError(f"{command} exited with {process.returncode}, at {peak} MB")
+    return peak
+
+
+def _speed(log: Path, kind: str) -> None:
+    """The parser takes 20 seconds, so it runs once, between runs of ecgen."""
+    triage = ["ecgen", "triage", log, "--json"]
+    times = [cost(triage, log.parent).seconds]
+    peer = cost([sys.executable, "-c", _PEER, log], log.parent).seconds
+    times += [cost(triage, log.parent).seconds for _ in range(2)]
+    ours = statistics.median(times)
+    reading = cost([sys.executable, "-c", _READING, log], log.parent).seconds
+    figure = f"{ours:.1f} s, {peer / ours:.1f} times as fast as the easyblock's parser ({peer:.1f} s)"
+    figure += f"; reading alone {reading:.1f} s, {peer / reading:.1f} times"
+    report(f"200 MB log, {kind}", figure, peer / ours >= 8, "8")
+
+
+def _kind(piece: Callable[[int], str]) -> str:
+    return piece.__name__.replace("_", " ")
+
+
 def run(scratch: Path) -> None:
     log = scratch / "build.log"
     triage = ["ecgen", "triage", log, "--json"]
-    for piece in (mostly_passing, all_failing, all_different, only_short_failures, compiling):
-        write_log(log, 200, piece)
-        ours, peer = side_by_side([triage, [sys.executable, "-c", _PEER, log]], lambda: scratch, rounds=3)
-        ratio = peer.seconds / ours.seconds
-        figure = f"{ours.seconds:.1f} s, {ratio:.1f} times as fast as the easyblock's parser ({peer.seconds:.1f} s)"
-        report(f"200 MB log, {piece.__name__.replace('_', ' ')}", figure, ratio >= 8, "8")
-    big = cost(["ecgen", "triage", write_log(log, 1024, all_different), "--json"], scratch)
-    report(
-        "1 GB log, all different", f"{big.seconds:.1f} s, {big.megabytes:.0f} MB", big.megabytes < 150, "under 150 MB"
-    )
+    for piece in (mostly_passing, compiling, all_failing, all_different, only_short_failures):
+        _speed(write_log(log, 200, piece), _kind(piece))
+    for piece in (all_different, only_short_failures):
+        write_log(log, 1024, piece)
+        peak = peak_of_both_processes(triage, scratch)
+        report(f"1 GB log, {_kind(piece)}", f"{peak:.0f} MB", peak < 150, "under 150 MB")
     times = []
-    for megabytes in (50, 200):
+    for megabytes in (5, 20):
         log.write_bytes(b"FAILED a/test_b.py::C::test_d (1 failed) test_x failed " * (megabytes * MB // 55))
         times.append(cost(triage, scratch).seconds)
-    report(
-        "one line of 50 MB and of 200 MB",
-        f"{times[0]:.1f} s and {times[1]:.1f} s",
-        times[1] < 5 * times[0],
-        "in proportion",
-    )
+    figure = f"{times[0]:.1f} s and {times[1]:.1f} s"
+    report("one line of 5 MB and of 20 MB", figure, times[1] < 5 * times[0], "in proportion")

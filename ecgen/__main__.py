@@ -2,9 +2,9 @@
 
 import gc
 import sys
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
-from ecgen.easyconfig import second_process
+from ecgen import second_process
 
 _EDITING = ("update", "add", "remove", "bump")
 
@@ -13,9 +13,8 @@ def run() -> None:
     # A run is short and makes few cycles. Looking for them, also at its end, would be a fifth of it.
     gc.set_threshold(200_000, 50, 50)
     arguments = sys.argv[1:]
-    may_edit = bool(arguments) and arguments[0] in _EDITING
     try:
-        with second_process.started() if may_edit else nullcontext():
+        with _second_process(arguments):
             from ecgen.cli import main
 
             status = main(arguments)
@@ -23,6 +22,15 @@ def run() -> None:
         status = 130
     gc.freeze()
     sys.exit(status)
+
+
+def _second_process(arguments: list[str]) -> AbstractContextManager[None]:
+    command = arguments[0] if arguments else None
+    if command in _EDITING:
+        return second_process.started("ecgen.easyconfig.editor")  # importing libcst takes as long as all the rest
+    if command == "triage":
+        return second_process.started()  # it has work only if a log is big
+    return nullcontext()
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _PROGRESS_FROM = 1 * MB
+_BATCH = 100  # items of a long list that become JSON at once
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -49,7 +50,7 @@ def _members(value: msgspec.Struct) -> dict[str, object]:
 
 
 def _json_pieces(value: object, margin: str) -> Iterator[str]:
-    """In pieces, since the JSON of 30,000 failures would take more memory than reading their log."""
+    """In pieces, since the JSON of 50,000 failures would take more memory than reading their log."""
     inner = margin + "  "
     if isinstance(value, Run):
         value = _members(value)
@@ -58,6 +59,11 @@ def _json_pieces(value: object, margin: str) -> Iterator[str]:
             yield f'{"," if at else "{"}{inner}"{key}": '
             yield from _json_pieces(member, inner)
         yield margin + "}"
+    elif isinstance(value, tuple) and len(value) > _BATCH and not isinstance(value[0], Run):
+        for at in range(0, len(value), _BATCH):
+            items = _json(value[at : at + _BATCH]).removeprefix("[").removesuffix("\n]")
+            yield ("," if at else "[") + items.replace("\n", margin)
+        yield margin + "]"
     elif isinstance(value, tuple) and value:
         for at, item in enumerate(value):
             yield ("," if at else "[") + inner

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from sys import intern
 
 from ecgen.diagnosis.model import SKIPPABLE, Basis, Cause, Remedy
 from ecgen.files import sha256
@@ -29,7 +30,7 @@ def of_explanation(explanation: Explanation, signature: str) -> Cause:
     is_particular = explanation.kind in (*SKIPPABLE, CauseKind.BUG)
     mark = f"{explanation.summary} {signature}" if is_particular else explanation.summary
     name = f"{explanation.reader}-{sha256(mark.encode(errors='replace'))[:10]}"
-    return Cause(name, explanation.kind, explanation.summary, explanation.advice)
+    return Cause(intern(name), explanation.kind, explanation.summary, explanation.advice)
 
 
 def with_quoting_patch(cause: Cause, remedies: Sequence[Remedy]) -> Cause:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
+from ecgen import second_process
 from ecgen.decide.catalogue import is_in
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis import causes, proofs
@@ -70,23 +71,30 @@ def _read(error: str, details: tuple[str, ...]) -> tuple[str, Explanation | None
     return signature(error), explain(error, details), is_telling(error)
 
 
+def _error_of(failure: Failure) -> str | None:
+    if failure.signal and (not failure.error or failure.signal == "SIGKILL"):
+        return f"Received signal: {failure.signal}"
+    if failure.timed_out and not failure.error:
+        return "The test timed out"
+    return failure.error
+
+
 def _signs_of(failures: Sequence[Failure], is_for_cpus: bool) -> list[Signs]:
     signs, sharing = [], dict[str, list[Failure]]()
-    for failure in failures:
-        error = failure.error
-        if failure.signal and (not error or failure.signal == "SIGKILL"):
-            error = f"Received signal: {failure.signal}"
-        elif failure.timed_out and not error:
-            error = "The test timed out"
-        signs.append(Signs(failure, error, *_read(error, failure.details)) if error else Signs(failure, None))
+    errors = list(map(_error_of, failures))
+    distinct = list(dict.fromkeys((error, it.details) for error, it in zip(errors, failures) if error))
+    readings = dict(zip(distinct, second_process.mapped(_read, distinct)))
+    for failure, error in zip(failures, errors):
+        signs.append(Signs(failure, error, *readings[error, failure.details]) if error else Signs(failure, None))
         if is_for_cpus and (read := signs[-1].explanation) and read.reader in _NEED_A_GPU:
             signs[-1] = signs[-1]._replace(explanation=_ASSUMES_A_GPU)
         if signs[-1].is_telling or (failure.signal and not failure.case):
             sharing.setdefault(signs[-1].signature, []).append(failure)
-    widespread = {mark for mark, alike in sharing.items() if _are_unrelated(alike)}
-    return [
-        each._replace(is_widespread=each.signature in widespread and each.kind is not CauseKind.TEST) for each in signs
-    ]
+    widespread = {mark for mark, alike in sharing.items() if len(alike) >= _WIDESPREAD and _are_unrelated(alike)}
+    for at, each in enumerate(signs):
+        if each.signature in widespread and each.kind is not CauseKind.TEST:
+            signs[at] = each._replace(is_widespread=True)
+    return signs
 
 
 def _are_unrelated(failures: Sequence[Failure]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import IntEnum, auto
 from functools import cached_property
+from sys import intern
 from typing import TYPE_CHECKING, NamedTuple
 
 from ecgen.decide.catalogue import Alternative
@@ -42,7 +43,7 @@ class Cause(NamedTuple):
 
     @property
     def told(self) -> str:
-        return f"{self.summary.rstrip('.')}. {self.advice}" if self.advice else self.summary
+        return intern(f"{self.summary.rstrip('.')}. {self.advice}") if self.advice else self.summary
 
 
 class Basis(IntEnum):
@@ -88,6 +89,9 @@ class Diagnosis(NamedTuple):
 
 def best_first(proposals: Iterable[Proposal]) -> list[Proposal]:
     """Each once. What is proved comes first, what does not apply last, and a whole suite just before that."""
+    proposals = list(proposals)
+    if len(proposals) < 2:  # as for most of 50,000 failures
+        return proposals
     distinct: dict[Label, Proposal] = {}
     for proposal in sorted(proposals, key=lambda it: it.standing):
         distinct.setdefault(proposal.label, proposal)

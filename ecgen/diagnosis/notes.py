@@ -113,7 +113,8 @@ def to_pass(build: Diagnosed) -> list[str] | None:
         return None
     needed = [group for group in build.causes if any(it.failure and build.blocks(it.failure) for it in group)]
     left = count - sum(_counted(group, run) for group in needed)
-    rest = [group for group in build.causes if group not in needed]
+    blocking = {group[0].cause.id for group in needed}
+    rest = [group for group in build.causes if group[0].cause.id not in blocking]
     for group in sorted(rest, key=lambda it: (_counted(it, run), breaks_the_build(it[0].cause.kind)), reverse=True):
         if left > limit:
             needed.append(group)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from fnmatch import translate
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ecgen.decide.catalogue import alternatives
@@ -63,30 +63,37 @@ def _name_fits(patterns: Choice, *names: str) -> bool:
     return any(map(_names(*as_list(patterns)).match, names))
 
 
+class _Listed(NamedTuple):
+    """A symptom of an entry."""
+
+    entry: Entry
+    symptom: Symptom
+    message: str  # in lower case. Looking for it first rules out most symptoms
+
+
 class Symptoms:
     """The symptoms of some entries, for the failures of one version."""
 
     def __init__(self, entries: Sequence[Entry], version: str | None) -> None:
         self._version = version
-        self._all = [(entry, symptom) for entry in entries for symptom in self._symptoms_of(entry)]
-        self._of_suite: dict[str | None, list[tuple[Entry, Symptom]]] = {None: self._all}
-        self._of_any_suite = [pair for pair in self._all if not pair[1].suite]
-        self._named = _names(*dict.fromkeys(it for _, each in self._all if each.suite for it in as_list(each.suite)))
+        pairs = [(entry, symptom) for entry in entries for symptom in self._symptoms_of(entry)]
+        self._all = [_Listed(entry, symptom, (symptom.message or "").lower()) for entry, symptom in pairs]
+        self._of_any_suite = [it for it in self._all if not it.symptom.suite]
+        self._named = _names(*dict.fromkeys(it for _, each in pairs if each.suite for it in as_list(each.suite)))
+        self._for_suite = lru_cache(maxsize=256)(self._select)
 
     def _symptoms_of(self, entry: Entry) -> list[Symptom]:
         """An entry without any is about the suites that it excludes."""
         proposals = (proposal for group in alternatives(entry, self._version) for proposal in group)
         return entry.symptoms or [symptom for proposal in proposals for symptom in proposal.fix.symptoms()]
 
-    def _for_suite(self, suite: str | None) -> list[tuple[Entry, Symptom]]:
-        if suite and suite not in self._of_suite:
-            names = suite, KNOWN.exclusion_name(suite, self._version)
-            if not any(map(self._named.match, names)):
-                return self._of_any_suite
-            self._of_suite[suite] = [
-                pair for pair in self._all if not pair[1].suite or _name_fits(pair[1].suite, *names)
-            ]
-        return self._of_suite[suite]
+    def _select(self, suite: str | None) -> list[_Listed]:
+        if not suite:
+            return self._all
+        names = {suite, KNOWN.exclusion_name(suite, self._version)}
+        if not any(map(self._named.match, names)):
+            return self._of_any_suite
+        return [it for it in self._all if not it.symptom.suite or _name_fits(it.symptom.suite, *names)]
 
     def matches(self, failure: Failure) -> list[Match]:
         """The best of each entry."""
@@ -97,7 +104,9 @@ class Symptoms:
 
     def _matches(self, failure: Failure) -> Iterator[Match]:
         text = "\n".join([failure.error or "", *failure.details]).lower().strip()
-        for entry, symptom in self._for_suite(failure.suite):
+        for entry, symptom, message in self._for_suite(failure.suite):
+            if text and message not in text:
+                continue
             if symptom.signal and _plain(symptom.signal) != _plain(failure.signal):
                 continue
             if symptom.case and failure.case and not _name_fits(symptom.case, failure.case):

@@ -9,7 +9,8 @@ from ecgen.logs.log import Log
 from ecgen.logs.model import Line
 from ecgen.logs.names import CASE, SHARD, SUITE, plain_suite
 from ecgen.logs.pages import MAX_LINE
-from ecgen.logs.patterns import Reader, read_note
+from ecgen.logs.patterns import Reader
+from ecgen.logs.remarks import read_remark
 from ecgen.results import Outcome
 
 READER = Reader()
@@ -27,6 +28,7 @@ _LISTED_CASE = re.compile(
 )
 _MARKED_CUT = re.compile(r" ?[\[(<]?(?:\.\.\.|…|snip\b|truncated\b)|\[")
 _SEPARATOR = re.compile(r",? *")
+_BEFORE_AN_ERROR = re.compile(r"(?:an error(?: \(at .{1,300}\))?|unsuccessfully|chars\)|test step): ['\"]?$")
 
 
 @READER.on("(out of", r"(\d{1,9}) test failures?, (\d{1,9}) test errors? \(out of \d+\)")
@@ -36,10 +38,7 @@ def count(log: Log, found: re.Match[str]) -> None:
     log.mark("count", found[0])
     log.build.failed_tests = int(found[1]) + int(found[2] or 0)
     # Where no failure is allowed, the count is the whole error.
-    if re.search(
-        r"(?:an error(?: \(at .{1,300}\))?|unsuccessfully|chars\)|test step): ['\"]?$",
-        found.string[: found.start()][-400:],
-    ):
+    if _BEFORE_AN_ERROR.search(found.string[: found.start()][-400:]):
         verdict(log, found)
         log.build.allowed_failures = 0
     heading(log, found)
@@ -71,10 +70,10 @@ def counted_suites(log: Log, found: re.Match[str]) -> None:
         if entry["signal"] or entry["uncounted"]:
             log.results.uncounted[suite] = None
         rest = line[entry.end() : following.start() if following else entry.end() + 2000]
-        if item := _ITEM.match(rest.strip()) if rest.lstrip().startswith("+ ") else None:
+        if rest.lstrip().startswith("+ ") and (item := _ITEM.match(rest.strip())):
             _item(log, item, is_under_heading=True)
         elif "failed!" not in rest:
-            read_note(log, suite, rest)
+            read_remark(log, suite, rest)
 
 
 @READER.on("* ", rf"^(?=\* ){_ITEM.pattern}")
@@ -92,8 +91,8 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
     if _COUNTED.match(item.string, item.start("suite")) or rest.startswith((".py", "::")):
         return
     stands_alone = re.fullmatch(r"['\")`]*(?: *\((?:at|took) .*)?", rest)
-    has_note = re.match(r" *(?:[(#:<]|-[-> ]|=>)", rest)
-    if not (stands_alone or (item["bullet"] and (is_under_heading or item["shard"] or has_note))):
+    has_remark = re.match(r" *(?:[(#:<]|-[-> ]|=>)", rest)
+    if not (stands_alone or (item["bullet"] and (is_under_heading or item["shard"] or has_remark))):
         return
     # Without the counts or the shard that its like have, the name is where the text was cut.
     is_last = (log.is_last_line and not rest) or re.match(r" *\(took ", rest)
@@ -110,7 +109,7 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
         if following := _ITEM.match(again[1][:2000]):
             _item(log, following, is_under_heading=True)
     else:
-        read_note(log, suite, rest)
+        read_remark(log, suite, rest)
 
 
 @READER.on("Missing", r"(?<![A-Za-z] )Missing(?: \(\d+\))?:|(?<=updating! )Missing(?: \(\d+\))?:")
@@ -126,12 +125,10 @@ def uncounted_suites(log: Log, found: re.Match[str]) -> None:
 @READER.on("detected:", r"\d unexpected failures detected:")
 @READER.on("new suites", r"Found \d+ new suites in XML files:")
 def extra_suites(log: Log, found: re.Match[str]) -> None:
-    _read_list(
-        log,
-        found,
-        _LISTED_SUITE,
-        lambda name, is_whole: log.suite_failed(plain_suite(name["name"]), is_whole=is_whole),
-    )
+    def take(name: re.Match[str], is_whole: bool) -> None:
+        log.suite_failed(plain_suite(name["name"]), is_whole=is_whole)
+
+    _read_list(log, found, _LISTED_SUITE, take)
 
 
 @READER.on("individual tests", r"Found \d+ individual tests (that exited with an error|with failed assertions):")

@@ -9,16 +9,10 @@ from ecgen.logs.log import Log
 from ecgen.logs.model import Line
 from ecgen.logs.names import CASE, SUITE_PATH
 from ecgen.logs.pages import MAX_LINE
+from ecgen.logs.records import MAX_RECORD, NEXT_RECORD, trace_between, trace_of_record
 from ecgen.logs.trace import NO_TRACE, Source, Trace
-from ecgen.logs.tracebacks import may_tell, read_trace, suite_in
+from ecgen.logs.tracebacks import may_tell, suite_in
 
-_MAX_EXCERPT = 1 << 16
-_NEXT_RECORD = re.compile(
-    r"\n(?!  File |    (?:return|self|raise|\^)) *"
-    r"(?:_+ (?!_)|== |=====|!!!!|- generated xml|Ran \d+ test|(?:SUB)?FAILED[ (\[]|FAIL[: ]|ERROR(?: \[\S+)?: test"
-    r"|ERROR \S+\.py|Running \S+ (?:\d+/\d+ )?\.\.\.|Executing \[|FINISHED |PRINTING |Got exit code|Test report by"
-    r"|(?=[a-z])(?:[\w/.-]+(?:\.py::| (?:\d+/\d+ )?(?:failed!|\(\d))|test\w+ \(\w+\.)|WARNING: \d|The following tests)"
-)
 _PASSED = (" ok\n", "\nok\n", " PASSED ")
 _MESSAGE_GOES_ON = re.compile(r"\n(?:.|\s*\n *(?:Mismatched|Expected|Greatest|Absolute|Traceback|To execute))")
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):(?:\n .*)*")
@@ -49,10 +43,9 @@ def explain_collection(log: Log, suite: str, message: str | None) -> None:
 
 
 def _below(log: Log, start: int) -> Trace:
-    limit = min(len(log.page.text), log.end + _MAX_EXCERPT)
-    following = _NEXT_RECORD.search(log.page.text, log.end - 1, limit)
-    end = following.start() + 1 if following else limit
-    return _trace(log, max(start, log.start - _MAX_EXCERPT), end) if end > start else NO_TRACE
+    if start == log.end and start in log.page.traces:
+        return log.page.traces[start]
+    return trace_of_record(log.page, max(start, log.start - MAX_RECORD), log.end)
 
 
 def explain_from_summary(log: Log, case: Case, message: str) -> None:
@@ -63,15 +56,15 @@ def explain_from_summary(log: Log, case: Case, message: str) -> None:
     if message and not (is_cut and len(message.partition(": ")[2]) < 20):
         log.results.explain(case, Trace(Source.SUMMARY, message, log.number))
     place = log.page.text.find(message, log.start, log.end)
-    if _MESSAGE_GOES_ON.match(log.page.text, log.end - 1) and not _NEXT_RECORD.match(log.page.text, log.end - 1):
+    if _MESSAGE_GOES_ON.match(log.page.text, log.end - 1) and not NEXT_RECORD.match(log.page.text, log.end - 1):
         explain_from_below(log, case, place if message and place >= 0 and not is_cut else None)
 
 
 def explain_from_above(log: Log, case: Case, end: int) -> None:
     """Read what the case printed between its name and its verdict."""
-    start = max(log.case_output, end - _MAX_EXCERPT)
+    start = max(log.case_output, end - MAX_RECORD)
     if end - start > 20 and may_tell(log.page.text[start:end]):
-        trace = _trace(log, start, end)
+        trace = trace_between(log.page, start, end)
         if trace.error:  # a test may well print an exception that it expects
             printed = (trace.error, *trace.details) if trace.source is Source.TRACEBACK else trace.details
             log.results.explain(case, trace._replace(source=Source.OUTPUT, details=printed))
@@ -79,7 +72,7 @@ def explain_from_above(log: Log, case: Case, end: int) -> None:
 
 def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> None:
     """An error above that no case has claimed is why the suite failed, if it did."""
-    start, end = max(log.suite_output, log.start - _MAX_EXCERPT // 2), log.start
+    start, end = max(log.suite_output, log.start - MAX_RECORD // 2), log.start
     log.suite_output = log.end
     results = log.results
     cases = results.take_recent()
@@ -95,7 +88,7 @@ def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> Non
     if not (suite or cases or text.find("Traceback", start, end) >= 0) or not may_tell(text[start:end]):
         return
     if cases:
-        _explain_only_case(log, cases[0], _trace(log, start, end))
+        _explain_only_case(log, cases[0], trace_between(log.page, start, end))
         return
     # Suites that run side by side print in any order, but a traceback names its own.
     owner = suite
@@ -126,7 +119,7 @@ def _explain_unnamed_cases(log: Log, start: int, end: int) -> bool:
         hint = _HINTED_CASE.search(text, begin, stop)
         # The function of a generated case stands for many, perhaps thousands.
         named = hint or (None if _GENERATES.search(text, begin, stop) else _FRAME_OF_A_CASE.search(text, begin, stop))
-        if named and (trace := _trace(log, begin, stop)).error:
+        if named and (trace := trace_between(log.page, begin, stop)).error:
             case = log.case_failed(named["suite"], hint and hint["cls"], named["case"], is_listed=True)
             log.results.explain(case, trace)
             is_found = True
@@ -142,13 +135,8 @@ def _explain_only_case(log: Log, case: Case, trace: Trace) -> None:
 
 def _explain_suite(log: Log, suite: str | None, start: int, end: int) -> None:
     ignored = log.page.text.find("\nException ignored ", start, end)  # while the process exits
-    trace = _trace(log, start, ignored if ignored >= 0 else end, takes_last=True)
+    trace = trace_between(log.page, start, ignored if ignored >= 0 else end, takes_last=True)
     if suite and trace is not NO_TRACE:
         log.results.explain_suite(suite, trace)
     if log.page.is_skimmed and trace.error and trace.line:
         log.build.output.tell(iter([Line(trace.line, trace.error)]))
-
-
-def _trace(log: Log, start: int, end: int, takes_last: bool = False) -> Trace:
-    page = log.page
-    return read_trace(page.text[start:end], lambda place: page.number(start + place), takes_last)

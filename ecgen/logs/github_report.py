@@ -71,7 +71,9 @@ def overview_item(log: Log, found: re.Match[str]) -> None:
     log.build.is_settled = True
     # What is pasted below is about one that failed, and most likely PyTorch.
     failed = [build for build in log.build.report if build.outcome is Outcome.FAILED]
-    log.turn_to(([build for build in failed if not build.is_other_software] or failed or [log.build])[-1])
+    of_pytorch = [build for build in failed if not build.is_other_software]
+    if candidates := of_pytorch or failed:
+        log.turn_to(candidates[-1])
 
 
 @READER.on("FAIL (", r"^[*•-]? *\**FAIL \((?!.*\.eb(?!\w))")
@@ -97,25 +99,34 @@ def system_line(log: Log, found: re.Match[str]) -> None:
         if log.build.host.name:
             log.new_build()
         log.build.report = [log.build]
-    parts = re.split(r", (?![^(]{0,100}\))", found[2])[1:]
+    host = _host(found[1], found[2])
+    for build in log.build.report:
+        build.host = host
+
+
+def _host(name: str, description: str) -> Host:
+    """The description lists the distribution, the architecture, the CPU, and each kind of GPU with its driver."""
+    parts = re.split(r", (?![^(]{0,100}\))", description)[1:]
     arch = find_arch(parts[0]) if parts else None
     first_gpu = next((at for at, part in enumerate(parts) if re.match(r"\d+ ?x ", part)), len(parts))
     cpu = ", ".join(parts[bool(arch) : first_gpu])
     # Some CPU names end in brackets of their own, as in "(Skylake)". Archspec's names are in lower case.
-    named = re.fullmatch(r"(.*?) ?\(([a-z][a-z0-9_]+)\)", cpu)
+    cpu_target = None
+    if named := re.fullmatch(r"(.*?) ?\(([a-z][a-z0-9_]+)\)", cpu):
+        cpu, cpu_target = named[1], named[2]
+        arch = arch or cpu_family(named[2])
     gpus = [gpu for part in parts[first_gpu:] if (gpu := re.match(r"(\d{1,4}) ?x (.*)", part))]
     models = tuple(re.sub(r"^(\w+ )\1", r"\1", gpu[2]) for gpu in gpus)  # the maker is named twice
     count = sum(int(gpu[1]) for gpu in gpus)
-    cpu_target = named[2] if named else None
-    arch = arch or (cpu_family(cpu_target) if cpu_target else None)
-    for build in log.build.report:
-        build.host = Host(found[1], arch, (named[1] if named else cpu) or None, cpu_target, models, count)
+    return Host(name, arch, cpu or None, cpu_target, models, count)
 
 
 @READER.on(":", rf"^[*•-]? *_?({'|'.join(_FIELDS)}):_? +(\S.{{0,200}})")
 def system_field(log: Log, found: re.Match[str]) -> None:
     field = _FIELDS[found[1]]
-    value = find_arch(found[2]) if field == "arch" else None if found[2] == "UNKNOWN" else found[2]
+    value = None if found[2] == "UNKNOWN" else found[2]
+    if field == "arch":
+        value = find_arch(found[2])
     if not log.build.report and field != "name":
         log.build.report = [log.build]
     for build in log.build.report:
@@ -141,16 +152,16 @@ def next_comment(log: Log, found: re.Match[str]) -> None:
 )
 @READER.on("Pull Request #", r"(?P<toolchain>)PyTorch[ -]v?(?P<version>[0-9][0-9.]{0,10}[0-9]).{0,300}· Pull Request #")
 def title(log: Log, found: re.Match[str]) -> None:
-    if log.subject.version is None:
-        name, slash, version = found["toolchain"].partition("/")
-        toolchain = Toolchain(name, version) if slash else None
-        cuda = re.search(r"CUDA v?([0-9][0-9.]*[0-9])", found.string)
-        default = toolchain.cuda if toolchain else None
-        has_several = "," in found.string and default == NO_CUDA
-        log.subject = Target(
-            found["version"],
-            toolchain,
-            toolchain and toolchain.gcc,
-            None,
-            cuda[1] if cuda else None if has_several else default,
-        )
+    if log.subject.version is not None:
+        return
+    name, slash, version = found["toolchain"].partition("/")
+    toolchain = Toolchain(name, version) if slash else None
+    log.subject = Target(found["version"], toolchain, toolchain and toolchain.gcc, None, _cuda(found.string, toolchain))
+
+
+def _cuda(title: str, toolchain: Toolchain | None) -> str | None:
+    if named := re.search(r"CUDA v?([0-9][0-9.]*[0-9])", title):
+        return named[1]
+    if toolchain is None or ("," in title and toolchain.cuda == NO_CUDA):
+        return None  # of several easyconfigs, some may have CUDA
+    return toolchain.cuda

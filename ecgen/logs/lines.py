@@ -23,7 +23,8 @@ from ecgen.logs.log import Log
 from ecgen.logs.pages import Page, pages
 from ecgen.logs.pasted import undress
 from ecgen.logs.patterns import Handler
-from ecgen.logs.skimming import skim
+from ecgen.logs.scouting import scouted
+from ecgen.logs.skimming import Wanted, skim
 from ecgen.logs.unpacking import Text
 
 # Those that say which build a line is about come first, and a case comes before the verdict on its suite.
@@ -44,10 +45,14 @@ _FREQUENT = [pattern for module in _READERS for pattern in module.READER if patt
 
 def read_log(text: Text) -> Log:
     log, cut = Log(), CutMessage()
-    for page in pages(text):
+
+    def wanted() -> Wanted:
+        return Wanted(cases=not log.results.is_full, path=not log.build.easyconfig)
+
+    for page, starts in scouted(pages(text), wanted):
         log.turn_to_page(page)
         if page.is_skimmed:
-            _skim_page(log, cut, page)
+            _skim_page(log, cut, page.text, starts)
         else:
             _read_page(log, cut, page)
         log.start = log.end = len(page.text)
@@ -72,13 +77,11 @@ def _all_lines(text: str) -> Iterator[tuple[int, int]]:
         start = end
 
 
-def _skim_page(log: Log, cut: CutMessage, page: Page) -> None:
+def _skim_page(log: Log, cut: CutMessage, text: str, starts: list[int]) -> None:
     def wants_next() -> bool:
         return log.lines_wanted > 0 or log.continuation is not None or cut.left is not None
 
-    text = page.text
-    lines = skim(text, wants_next, wants_cases=not log.results.is_full, wants_path=not log.build.easyconfig)
-    for log.start, log.end in lines:
+    for log.start, log.end in skim(text, starts, wants_next):
         raw = text[log.start : log.end].rstrip()
         if log.continuation or log.lines_wanted or cut.left is not None or not _read_frequent_line(log, raw):
             for line in undress(raw):

@@ -143,7 +143,9 @@ class Log:
         """Output in a comment of its own is most likely about the last failed build, of this author if there is one."""
         failed = [build for build in self.builds if build.report and build.outcome is Outcome.FAILED]
         own = [build for build in self.builds if build.report and build.author == author]
-        self.turn_to(([build for build in failed if build.author == author] or failed or own or [self.build])[-1])
+        own_failed = [build for build in failed if build.author == author]
+        if candidates := own_failed or failed or own:
+            self.turn_to(candidates[-1])
 
     def builds_that_matter(self) -> list[Build]:
         """Other software that was built well is left out, unless the text has nothing else."""

@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 from ecgen.logs.model import Line
 from ecgen.logs.pasted import as_printed, undress_all
+from ecgen.logs.trace import Trace
 from ecgen.logs.unpacking import BLOCK_BYTES, Text
 
 MAX_LINE = 2000  # characters that are kept of a line
@@ -22,6 +23,7 @@ class Page:
         self.text = text
         self.is_skimmed = is_skimmed
         self.is_first = self.is_last = False
+        self.traces: dict[int, Trace] = {}  # that have been read ahead, by where they start
         self._numbers = numbers
         self._place = self._index = 0  # where the last count stopped
 
@@ -57,14 +59,12 @@ def pages(text: Text) -> Iterator[Page]:
             page = _whole_page(piece, number)
             page.is_first, page.is_last = is_first, is_last
             yield page
-            number += piece.count("\n")
         elif "\n" in piece:
-            page = Page(undress_all(piece), range(number, number + len(piece) + 1), is_skimmed=True)
-            yield page
-            number = page.number(len(page.text))
+            yield Page(undress_all(piece), range(number, number + len(piece) + 1), is_skimmed=True)
         else:  # of one enormous line, which may be many in disguise
             plain = piece.replace("\\n", "\n").replace("\r", "\n")
             yield Page(undress_all(plain), [number] * (plain.count("\n") + 1), is_skimmed=True)
+        number += piece.count("\n")
 
 
 def _whole_page(text: str, first_number: int) -> Page:

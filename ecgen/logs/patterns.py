@@ -8,8 +8,6 @@ from functools import cached_property
 
 from ecgen.logs.log import Log
 
-_NOTED_CASE = re.compile(r"(?<![\w/.-])(?:([A-Z]\w{0,200})(?:\.|::))?(test_\w{1,400})(?![\w/]|\.py|\.\.\.|…| \d+/\d)")
-
 Handler = Callable[[Log, "re.Match[str]"], None]
 
 
@@ -22,7 +20,8 @@ class Pattern:
         self.is_frequent = is_frequent or is_shortcut  # in a big log. Skimming tries these first, and then no others
         self.is_shortcut = is_shortcut  # for skimming only: a slower pattern reads the same lines, and more
         self._regex = regex
-        self.initial = regex[1] if re.match(r"\^[\w=]", regex) else None  # of all lines that it matches
+        initial = re.match(r"\^?([\w=])", regex)
+        self.initial = initial and initial[1]  # of all lines that it matches at their start
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
@@ -41,14 +40,3 @@ class Reader(list[Pattern]):
             return handler
 
         return register
-
-
-def read_note(log: Log, suite: str, note: str) -> None:
-    """People add the failing case to the line of its suite."""
-    if "test_" not in note:
-        return
-    note = re.split(r"\(at |\[Errno|\(took | -x ", note[:2000])[0]
-    note = re.sub(r"\b(?:as|like|than|see|and also in|cf\.?) test_\w+", "", note)  # another suite, for comparison
-    for cls, case in _NOTED_CASE.findall(note):
-        if case != suite.rpartition("/")[2] and case not in log.results.suites:
-            log.case_failed(suite, cls or None, case).is_certain = True

@@ -7,12 +7,14 @@ import re
 from ecgen.logs.excerpts import explain_from_above, suite_output_ends, suite_output_pauses
 from ecgen.logs.log import Log
 from ecgen.logs.names import CASE, NODE, SHARD, STAMP, SUITE, node_of, plain_suite
-from ecgen.logs.patterns import Reader, read_note
+from ecgen.logs.patterns import Reader
+from ecgen.logs.remarks import read_remark
 from ecgen.results import Step
 
 READER = Reader()
 _NODE = re.compile(rf"""['"] ?{NODE}(?=['"])""", re.ASCII)
 _QUALIFIED = re.compile(rf"(?:\w{{1,200}}\.){{0,8}}(\w{{1,200}})\.({CASE})", re.ASCII)
+_SIGNALS = ("SIGSEGV", "SIGKILL", "SIGABRT", "SIGIOT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTERM", "SIGINT", "SIGHUP")
 
 
 @READER.on("Running ", rf"^Running (?P<suite>{SUITE}){SHARD} \.\.\.(?: \[(?P<stamp>{STAMP}))?", is_frequent=True)
@@ -61,8 +63,7 @@ def _tests_go_on(log: Log) -> None:
         log.build.tests_began = True
 
 
-@READER.on("FINISHED", rf"^FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )", is_shortcut=True)
-@READER.on("FINISHED", rf"FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )")
+@READER.on("FINISHED", rf"FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )", is_frequent=True)
 def suite_ends(log: Log, found: re.Match[str]) -> None:
     suite_output_ends(log, found["suite"], is_sure=True)
     log.results.suite_ends(found["suite"])
@@ -88,19 +89,17 @@ def plainly_failed(log: Log, found: re.Match[str]) -> None:
     "failed!", rf"(?P<suite>{SUITE})(?P<shard>{SHARD}) failed!(?: ?Received ?signal: ?(?P<signal>SIG[A-Z0-9]{{2,6}}))?"
 )
 def suite_failed(log: Log, found: re.Match[str]) -> None:
-    before, rest = (
-        found.string[max(0, found.start() - 20) : found.start()],
-        found.string[found.end() : found.end() + 2000],
-    )
+    before = found.string[max(0, found.start() - 20) : found.start()]
+    rest = found.string[found.end() : found.end() + 2000]
     signal = found["signal"]
     if re.search(r"\w $", before) and not (found["shard"] or signal):
         return  # somebody's sentence
     if signal and log.is_last_line and not rest and signal not in _SIGNALS:
-        signal = None
+        signal = None  # the text stops within its name
     suite = plain_suite(found["suite"])
     _failed(log, suite, signal, is_whole=bool(before) or not log.is_first_line)
     if "failed!" not in rest:
-        read_note(log, suite, rest)
+        read_remark(log, suite, rest)
 
 
 def _failed(log: Log, suite: str, signal: str | None, is_whole: bool) -> None:
@@ -120,9 +119,6 @@ def _crashed(log: Log, signal: str) -> None:
     if case := log.results.crash(signal):
         case.line = case.line or log.number
         explain_from_above(log, case, log.start)
-
-
-_SIGNALS = ("SIGSEGV", "SIGKILL", "SIGABRT", "SIGIOT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTERM", "SIGINT", "SIGHUP")
 
 
 # A test that is killed does not end its line, so these may follow its name.
@@ -151,8 +147,7 @@ def retry_passed(log: Log, found: re.Match[str]) -> None:
         log.results.case_recovered(case.suite, case.cls, case.name)
 
 
-@READER.on("The following tests", r"^The following tests failed (and then succeeded|consistently)", is_shortcut=True)
-@READER.on("The following tests", r"The following tests failed (and then succeeded|consistently)")
+@READER.on("The following tests", r"The following tests failed (and then succeeded|consistently)", is_frequent=True)
 def retry_totals(log: Log, found: re.Match[str]) -> None:
     def read(line: str) -> bool:
         for node in map(node_of, _NODE.finditer(line)):

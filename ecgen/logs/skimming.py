@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import NamedTuple
 
 # The announcement of a suite takes the line along that only repeats it.
 _ANNOUNCED = r"Running (?!all|parallel|test batch)[a-z].*(?:(?:\n[A-Z_]+ is .*)?\nExecuting \[(?!.{0,300}'serial'))?"
@@ -43,12 +45,18 @@ _BUILD_DIRECTORY = re.compile(r"PyTorch/[0-9.]+/")
 _LOOK_BACK = 16_384
 
 
-def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool, wants_path: bool) -> Iterator[tuple[int, int]]:
-    """Where each line that may matter starts and ends, and those after it for as long as `wants_next` says so."""
+class Wanted(NamedTuple):
+    """What the readers still have use for, beyond the lines about builds and suites."""
+
+    cases: bool
+    path: bool  # that names the easyconfig
+
+
+def skim(text: str, starts: list[int], wants_next: Callable[[], bool]) -> Iterator[tuple[int, int]]:
+    """Where each of those lines starts and ends, and the lines after it for as long as `wants_next` says so."""
     size = len(text)
     done = 0  # the start of the first line not yet given
-    starts = _line_starts(text, wants_cases, wants_path)
-    for start in (*sorted(starts), size):
+    for start in (*starts, size):
         while done <= start and done < size:
             if done < start and not wants_next():
                 done = start
@@ -58,22 +66,26 @@ def skim(text: str, wants_next: Callable[[], bool], wants_cases: bool, wants_pat
             done = end
 
 
-def _line_starts(text: str, wants_cases: bool, wants_path: bool) -> set[int]:
+def line_starts(text: str, wanted: Wanted) -> list[int]:
+    """Of the lines that may matter, in order."""
     starts = {0, _test_above(text, 0, len(text))}  # the next page may tell what became of that test
-    by_start, *by_word = _SEARCHES if wants_cases else _SEARCHES_FOR_SUITES
+    by_start, *by_word = _SEARCHES if wanted.cases else _SEARCHES_FOR_SUITES
     parts = list(_without_repetitions(text))
-    starts.update([found.start() + 1 for begin, end in parts for found in by_start.finditer(text, begin, end)])
+    starts.update(found.start() + 1 for found in _matches(by_start, text, parts))
     for word in by_word:
         searched = 0
-        for found in [found for begin, end in parts for found in word.finditer(text, begin, end)]:
+        for found in _matches(word, text, parts):
             starts.add(text.rfind("\n", 0, found.start()) + 1)
             if found.lastindex:
                 starts.add(_test_above(text, searched, found.start()))
                 searched = found.start()
-    paths = (_BUILD_DIRECTORY.search(text, begin, end) for begin, end in parts)
-    if wants_path and (path := next(filter(None, paths), None)):
+    if wanted.path and (path := next(_matches(_BUILD_DIRECTORY, text, parts), None)):
         starts.add(text.rfind("\n", 0, path.start()) + 1)
-    return starts
+    return sorted(starts)
+
+
+def _matches(regex: re.Pattern[str], text: str, parts: list[tuple[int, int]]) -> Iterator[re.Match[str]]:
+    return chain.from_iterable(regex.finditer(text, begin, end) for begin, end in parts)
 
 
 def _without_repetitions(text: str) -> Iterator[tuple[int, int]]:

@@ -75,10 +75,17 @@ def own_line(log: Log, found: re.Match[str]) -> None:
 @READER.on("FAILED", r"^== .{0,200}FAILED")
 def error_message(log: Log, found: re.Match[str]) -> None:
     if log.page.is_skimmed and not log.is_muted:
-        text = log.page.text
-        limit = min(len(text), log.end + _MESSAGE_LINES * 200)
-        end = text.find("\n== ", log.end - 1, limit) + 1 or text.rfind("\n", log.start, limit) + 1 or limit
-        log.build.output.tell(islice(log.page.lines(log.start, end), _MESSAGE_LINES))
+        log.build.output.tell(islice(log.page.lines(log.start, _end_of_message(log)), _MESSAGE_LINES))
+
+
+def _end_of_message(log: Log) -> int:
+    """Where EasyBuild's next line starts or, if that is far, the end of a line on the way."""
+    text = log.page.text
+    limit = min(len(text), log.end + _MESSAGE_LINES * 200)
+    newline = text.find("\n== ", log.end - 1, limit)
+    if newline < 0:
+        newline = text.rfind("\n", log.start, limit)
+    return newline + 1 if newline >= 0 else limit
 
 
 @READER.on("== ", rf"^== (?:\S+ \S+ \S+ INFO )?(?:{_ON_THE_CONSOLE})(?:\.\.\.| \[skipped\])")

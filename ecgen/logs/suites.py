@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ecgen.logs.trace import NO_TRACE, Trace
 
-MAX_CASES = 30_000  # more than the largest suite has. It keeps the memory bounded, whatever the log
+MAX_CASES = 50_000  # more than the largest suite has. It keeps the memory bounded, whatever the log
 _MAX_TRACE_CHARACTERS = 25_000_000  # likewise
 _SHORT_ERROR = 200
 
@@ -88,7 +88,8 @@ class Suites:
         return self.traces.get(suite, NO_TRACE)
 
     def fitted(self, trace: Trace) -> Trace:
-        """The trace, or its start once all traces together have grown too big."""
+        """The trace as it is kept: only its start, once all traces together have grown too big."""
+        trace = trace.interned()
         self._room -= len(trace.error or "") + len(trace.command or "") + sum(map(len, trace.details))
         if self._room > 0:
             return trace

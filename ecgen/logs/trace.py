@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import IntEnum
+from sys import intern
 from typing import NamedTuple
 
 from ecgen.logs.model import Failure
@@ -42,6 +43,12 @@ class Trace(NamedTuple):
             details = tuple(dict.fromkeys(details + rest.details))[:MAX_DETAILS]
         where, command, suite = best.where or rest.where, best.command or rest.command, best.suite or rest.suite
         return Trace(best.source, best.error, best.line, where, details, command, suite)
+
+    def interned(self) -> Trace:
+        """Sharing the texts that thousands of failures may have in common."""
+        source, error, line, where, details, command, suite = self
+        error, where, suite = error and intern(error), where and intern(where), suite and intern(suite)
+        return Trace(source, error, line, where, tuple(map(intern, details)), command, suite)
 
     def explains(self, failure: Failure) -> Failure:
         """That failure, with this error."""

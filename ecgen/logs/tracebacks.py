@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
-from sys import intern
 
 from ecgen.logs.names import SUITE, SUITE_PATH
 from ecgen.logs.trace import MAX_DETAILS, NO_TRACE, Source, Trace
@@ -14,7 +13,8 @@ _MAX_ERROR = 1000
 _MAX_DETAIL = 400
 _MESSAGE_LINES = 5
 _RAISED = re.compile(
-    r"\n(?!  File |    (?:return|self|raise|\^))(?P<margin>(?:\[rank\d+\]:)? *(?:E +)?)(?=[A-Za-z_][\w.]*(?::|$))"
+    r"\n(?!  File |    (?:return|self|raise|\^))(?P<margin>(?:\[rank\d+\]:)? *(?! )(?:E +)?)"
+    r"(?=[A-Za-z_][\w.]*(?::|$))"
     r"(?P<line>(?P<type>(?:\w{1,60}\.){0,8}_?[A-Z]\w{0,80}|\w{1,60}\.(?:error|timeout|gaierror))(?::(?: .*)?)?)$",
     re.M | re.A,
 )
@@ -31,7 +31,7 @@ _PYTEST_FRAME = re.compile(
     r"\n *(?P<file>[\w/.+-]{1,500}\.py):(?P<line>\d{1,9}):(?: in \S+| \w*(?<!Warning))? *$", re.M
 )
 _TEST_FILE = re.compile(rf"/test/(?P<suite>{SUITE_PATH})\.py", re.A)
-_BARE_TEST_FILE = re.compile(rf'\n *(?:File ")?(?=[\w.-][\w./-]{{0,600}}\.py[":])(?P<suite>{SUITE})\.py[":]', re.A)
+_BARE_TEST_FILE = re.compile(rf'\n *(?! )(?:File ")?(?=[\w.-][\w./-]{{0,600}}\.py[":])(?P<suite>{SUITE})\.py[":]', re.A)
 _HINT = re.compile(r"To execute this test, run the following from the base repo dir:\s+(?:E\s+)?(.{1,1000})")
 _MESSAGE_END = re.compile(
     r"\n *(?:E +)?(?:To execute this|Traceback \(|The above exception|During handling|Got exit"
@@ -69,7 +69,7 @@ def read_trace(text: str, number_at: Callable[[int], int], takes_last: bool = Fa
     first = text.find("Traceback (", 0, chosen.start())
     above = text[: first if first >= 0 else chosen.start()]
     telling = [line for part in (above, printed) for _, line in _telling_lines(part)]
-    details = tuple(dict.fromkeys(map(intern, message + others[:3] + telling)))[:MAX_DETAILS]
+    details = tuple(dict.fromkeys(message + others[:3] + telling))[:MAX_DETAILS]
     hint = _HINT.search(text, chosen.end())
     error = chosen["line"][:_MAX_ERROR].rstrip()
     line = number_at(chosen.start())
@@ -132,12 +132,19 @@ def _where(text: str, raised: re.Match[str]) -> str | None:
     frame = None
     if "E" not in raised["margin"]:
         frame = _FRAME.match(text, max(0, text.rfind('File "', 0, raised.start())))
-    if frame is None:
-        frames = list(_PYTEST_FRAME.finditer(text))
-        above = [it for it in frames if it.start() < raised.start()]
-        below = [it for it in frames[len(above) :][:1] if it[0].endswith(raised["type"].rpartition(".")[2])]
-        frame = next(iter(below or above[-1:] or frames[:1]), None)
-    return frame and intern(f"{frame['file']}:{frame['line']}")
+    frame = frame or _pytest_frame(text, raised)
+    return frame and f"{frame['file']}:{frame['line']}"
+
+
+def _pytest_frame(text: str, raised: re.Match[str]) -> re.Match[str] | None:
+    """pytest's long form gives the place below the exception, with its type. The short form gives it above."""
+    above = None
+    for frame in _PYTEST_FRAME.finditer(text):
+        if frame.start() >= raised.start():
+            names_the_type = frame[0].endswith(raised["type"].rpartition(".")[2])
+            return frame if names_the_type or above is None else above
+        above = frame
+    return above
 
 
 def _without_exception(text: str, number_at: Callable[[int], int]) -> Trace:
