@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
+    from multiprocessing.process import BaseProcess
 
 Answer = TypeVar("Answer")
 _BATCH = 1000
@@ -25,7 +26,8 @@ _BATCH = 1000
 class _Partner:
     """The second process, as the first sees it. It takes one question at a time, and ends on any error."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, process: BaseProcess, connection: Connection) -> None:
+        self._process = process
         self._connection = connection
         self._owes_an_answer = False
 
@@ -41,6 +43,10 @@ class _Partner:
             with suppress(OSError, EOFError, PickleError):
                 return self._connection.recv()
         return None
+
+    def end(self) -> None:
+        if self._process.pid:
+            self._process.kill()
 
 
 _partner: ContextVar[_Partner | None] = ContextVar("partner", default=None)
@@ -62,13 +68,18 @@ def started(*modules: str) -> Iterator[None]:
     process = context.Process(target=_serve, args=(theirs, ours, modules))
     with theirs, suppress(OSError):  # too many processes
         process.start()
-    _partner.set(_Partner(ours))
+    _partner.set(_Partner(process, ours))
     try:
         yield
     finally:
-        _partner.set(None)
-        if process.pid:
-            process.kill()
+        end()
+
+
+def end() -> None:
+    """Give back its memory, once it has no more to do."""
+    if partner := _partner.get():
+        partner.end()
+    _partner.set(None)
 
 
 def ask(function: Callable[..., Answer], *arguments: object) -> Callable[[], Answer | None]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import IntEnum, auto
 from functools import cached_property
 from sys import intern
@@ -118,6 +118,13 @@ class Diagnosed:
         for group in groups.values():
             group.sort(key=lambda it: it.failure is not None and not it.failure.error)
         return sorted(groups.values(), key=self._importance, reverse=True)
+
+    def drained(self) -> Iterator[Diagnosis]:
+        """The diagnosis of each failure, for the last time. Each makes room for what is made of it."""
+        self.causes = []
+        self.failures.reverse()
+        while self.failures:
+            yield self.failures.pop()
 
     def blocks(self, failure: Failure) -> bool:
         """Whether it fails the build whatever max_failed_tests is."""

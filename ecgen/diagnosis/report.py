@@ -15,7 +15,7 @@ class _Changes:
     """Each proposal as it is reported, made once for a cause and all its failures."""
 
     def __init__(self) -> None:
-        self._made: dict[int, results.Change] = {}  # the diagnosis keeps each proposal, and so its id, alive
+        self._made: dict[int, results.Change] = {}  # no proposal is made meanwhile, so no id is used twice
 
     def of(self, proposals: list[Proposal]) -> tuple[results.Change, ...]:
         for proposal in proposals:
@@ -24,10 +24,14 @@ class _Changes:
         return tuple(self._made[id(proposal)] for proposal in proposals)
 
 
-def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
+def report(build: Diagnosed, earlier: Earlier | None = None, is_last_use: bool = False) -> results.Run:
+    """`is_last_use` lets it empty the build, which spares the memory for both at once."""
     run, needed = build.run, to_pass(build)
     told = build.step.cause.step if build.step else None
     changes = _Changes()
+    notes = tuple(notes_on(build))
+    causes = tuple(_cause(group, changes) for group in build.causes)
+    diagnoses = build.drained() if is_last_use else build.failures
     return results.Run(
         easyconfig=run.easyconfig,
         host=run.host.name,
@@ -40,10 +44,10 @@ def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
         step=None if run.outcome is Outcome.SUCCESS else told or run.step,
         failed_tests=run.failed_tests,
         allowed_failures=allowed_failures(build),
-        notes=tuple(notes_on(build)),
-        causes=tuple(_cause(group, changes) for group in build.causes),
+        notes=notes,
+        causes=causes,
         to_pass=None if needed is None else tuple(needed),
-        failures=tuple(_failure(it.failure, it, build, earlier, changes) for it in build.failures if it.failure),
+        failures=tuple(_failure(it.failure, it, build, earlier, changes) for it in diagnoses if it.failure),
         cured=tuple(earlier.cured(run)) if earlier else None,
         log=run.origin,
         gist=run.gist,
@@ -92,7 +96,7 @@ def _failure(
         error=failure.error,
         details=failure.details,
         where=failure.where,
-        cause=diagnosis.cause.id if build.causes else None,
+        cause=diagnosis.cause.id if build.run.outcome is not Outcome.SUCCESS else None,
         rerun=build.setting.software.test_command(failure.suite, failure.cls, failure.case, failure.command),
         is_new=earlier.is_new(failure) if earlier else None,
         timed_out=failure.timed_out,

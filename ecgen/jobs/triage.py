@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ecgen import second_process
 from ecgen.diagnosis import diagnose
 from ecgen.diagnosis.hosts import shared_trait
 from ecgen.diagnosis.model import Diagnosed, breaks_the_build
@@ -39,7 +40,9 @@ def triage(
     built = read_built(easyconfig, workspace) if easyconfig else None
     builds = diagnose(read_logs(paths, this_machine), workspace, built)
     earlier = Earlier(diagnose(read_runs(earlier_paths), workspace)) if earlier_paths else None
-    return TriageResult(tuple(report(build, earlier) for build in builds), shared_by(builds))
+    second_process.end()  # the result takes the most memory
+    shared = shared_by(builds)
+    return TriageResult(tuple(report(build, earlier, is_last_use=True) for build in builds), shared)
 
 
 def read_logs(paths: list[str], this_machine: bool) -> list[Run]:

@@ -43,8 +43,8 @@ def explain_collection(log: Log, suite: str, message: str | None) -> None:
 
 
 def _below(log: Log, start: int) -> Trace:
-    if start == log.end and start in log.page.traces:
-        return log.page.traces[start]
+    if start == log.end and (trace := log.page.trace_at(start)):
+        return trace
     return trace_of_record(log.page, max(start, log.start - MAX_RECORD), log.end)
 
 

@@ -49,7 +49,9 @@ def read_log(text: Text) -> Log:
     def wanted() -> Wanted:
         return Wanted(cases=not log.results.is_full, path=not log.build.easyconfig)
 
+    number = 1
     for page, starts in scouted(pages(text), wanted):
+        page.first_number = number
         log.turn_to_page(page)
         if page.is_skimmed:
             _skim_page(log, cut, page.text, starts)
@@ -58,6 +60,7 @@ def read_log(text: Text) -> Log:
         log.start = log.end = len(page.text)
         suite_output_ends(log, log.results.running, is_sure=bool(log.results.printing))
         log.keep_output()
+        number = page.next_number()
     return log
 
 

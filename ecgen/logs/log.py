@@ -27,7 +27,7 @@ class Log:
         self.is_for_pytorch = False  # by the command line, or by the builds that were skipped
         self.mentioned: set[str] = set()  # PyTorch's easyconfigs, wherever they stand
 
-        self.page = Page("", [1], is_skimmed=False)
+        self.page = Page("", [0], height=0)
         self.start = self.end = 0  # of the line in the page
         self.previous = ""  # the last line that was not blank
         self.is_first_line = self.is_last_line = False  # either may be only a part of what was printed

@@ -19,12 +19,15 @@ _BEFORE_A_TRACEBACK = ("\n___", "\n=====", "\nPRINTING ", "\nExecuting ", "\n== 
 class Page:
     """A piece of a text. A place in it is an index into `text`."""
 
-    def __init__(self, text: str, numbers: Sequence[int], is_skimmed: bool) -> None:
+    def __init__(self, text: str, offsets: Sequence[int], height: int | None = None) -> None:
+        """`offsets` say how far below the first each line stands in the file. A page without `height` is skimmed."""
         self.text = text
-        self.is_skimmed = is_skimmed
+        self.is_skimmed = height is None
         self.is_first = self.is_last = False
-        self.traces: dict[int, Trace] = {}  # that have been read ahead, by where they start
-        self._numbers = numbers
+        self.first_number = 0  # known once the pages before have been read, so that newlines are counted only once
+        self.traces: dict[int, Trace] = {}  # that were read before that, by where they start
+        self._offsets = offsets
+        self._height = height
         self._place = self._index = 0  # where the last count stopped
 
     def number(self, place: int) -> int:
@@ -34,7 +37,20 @@ class Page:
         else:
             self._index -= self.text.count("\n", place, self._place)
         self._place = place
-        return self._numbers[self._index]
+        return self.first_number + self._offsets[self._index]
+
+    def next_number(self) -> int:
+        """That of the first line of the next page."""
+        if self._height is None:
+            return self.number(len(self.text))
+        return self.first_number + self._height
+
+    def trace_at(self, place: int) -> Trace | None:
+        """If it has been read ahead."""
+        trace = self.traces.get(place)
+        if trace is None or trace.line is None:
+            return trace
+        return trace._replace(line=self.first_number + trace.line)
 
     def lines(self, start: int, end: int) -> Iterator[Line]:
         if start >= end:
@@ -49,28 +65,25 @@ def pages(text: Text) -> Iterator[Page]:
     pieces = _pieces(text.blocks())
     ahead = list(islice(pieces, _SMALL + 1))
     if len(ahead) <= _SMALL and all(piece.endswith("\n") for piece in ahead[:-1]):
-        page = _whole_page("".join(ahead), 1)
-        page.is_first = page.is_last = True
-        yield page
+        yield _whole_page("".join(ahead), is_first=True, is_last=True)
         return
-    number = 1
     for piece, is_first, is_last in _with_short_ends(chain(ahead, pieces)):
-        if is_first or is_last:
-            page = _whole_page(piece, number)
-            page.is_first, page.is_last = is_first, is_last
-            yield page
-        elif "\n" in piece:
-            yield Page(undress_all(piece), range(number, number + len(piece) + 1), is_skimmed=True)
-        else:  # of one enormous line, which may be many in disguise
-            plain = piece.replace("\\n", "\n").replace("\r", "\n")
-            yield Page(undress_all(plain), [number] * (plain.count("\n") + 1), is_skimmed=True)
-        number += piece.count("\n")
+        yield _whole_page(piece, is_first, is_last) if is_first or is_last else _skimmed_page(piece)
 
 
-def _whole_page(text: str, first_number: int) -> Page:
-    lines = as_printed(text, first_number)
-    numbers = [line.number for line in lines] or [first_number]
-    return Page("".join(line.text + "\n" for line in lines), [*numbers, numbers[-1]], is_skimmed=False)
+def _whole_page(text: str, is_first: bool, is_last: bool) -> Page:
+    lines = as_printed(text)
+    offsets = [line.number for line in lines] or [0]
+    page = Page("".join(line.text + "\n" for line in lines), [*offsets, offsets[-1]], height=text.count("\n"))
+    page.is_first, page.is_last = is_first, is_last
+    return page
+
+
+def _skimmed_page(text: str) -> Page:
+    if "\n" in text:
+        return Page(undress_all(text), range(len(text) + 1))
+    plain = text.replace("\\n", "\n").replace("\r", "\n")  # one enormous line may be many in disguise
+    return Page(undress_all(plain), [0] * (plain.count("\n") + 1))
 
 
 def _pieces(blocks: Iterator[str]) -> Iterator[str]:

@@ -34,10 +34,10 @@ _TAG = re.compile(r"</?(?:code|pre|p|b|strong|td|tr|li|ul|blockquote|summary|det
 _ENTITY = re.compile(r"&(?:[a-z]{2,6}|#[0-9]{1,5}|#x[0-9a-f]{1,4});")
 
 
-def as_printed(text: str, first_number: int) -> list[Line]:
-    """The lines of a paste as the program wrote them, each with the number that it has in the file."""
+def as_printed(text: str) -> list[Line]:
+    """The lines of a paste as the program wrote them, each with the index that it has in the text."""
     lines = text.removesuffix("\n").split("\n")
-    plain = _without_echoes(with_whole_escapes(lines, first_number))
+    plain = _without_echoes(with_whole_escapes(lines))
     if any(map(_UNWRAPPED_LOG.match, lines)):
         return list(plain)
     return list(unwrap(plain))

@@ -47,7 +47,7 @@ class Trace(NamedTuple):
     def interned(self) -> Trace:
         """Sharing the texts that thousands of failures may have in common."""
         source, error, line, where, details, command, suite = self
-        error, where, suite = error and intern(error), where and intern(where), suite and intern(suite)
+        where, suite = where and intern(where), suite and intern(suite)
         return Trace(source, error, line, where, tuple(map(intern, details)), command, suite)
 
     def explains(self, failure: Failure) -> Failure:

@@ -25,12 +25,12 @@ _DANGLING = re.compile(r"\s*(?:FAILED(?: \[[\d.]+s\]| CONSISTENTLY:)?|FAIL:|ERRO
 _TERMINAL_WIDTHS = (60, 72, 76, 78, 79, 80, 100, 120, 132)
 
 
-def with_whole_escapes(lines: list[str], first_number: int) -> list[Line]:
+def with_whole_escapes(lines: list[str]) -> list[Line]:
     """A line with escapes in it is joined before they are undone, since they hide where the terminal broke it."""
     width = max(map(len, lines))
     joined: list[Line] = []
     is_open = False
-    for number, line in enumerate(lines, first_number):
+    for number, line in enumerate(lines):
         if is_open:
             joined[-1] = Line(joined[-1].number, joined[-1].text + line)
         else:
