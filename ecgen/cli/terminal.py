@@ -16,7 +16,7 @@ import msgspec
 
 from ecgen.files import MB
 from ecgen.progress import Progress
-from ecgen.results import Result, Run
+from ecgen.results import Cause, Result, Run
 from ecgen.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -52,25 +52,35 @@ def _members(value: msgspec.Struct) -> dict[str, object]:
 def _json_pieces(value: object, margin: str) -> Iterator[str]:
     """In pieces, since the JSON of 50,000 failures would take more memory than reading their log."""
     inner = margin + "  "
-    if isinstance(value, Run):
+    if isinstance(value, msgspec.Struct) and _may_be_big(value):
         value = _members(value)
     if isinstance(value, dict) and value:
         for at, (key, member) in enumerate(value.items()):
             yield f'{"," if at else "{"}{inner}"{key}": '
             yield from _json_pieces(member, inner)
         yield margin + "}"
-    elif isinstance(value, tuple) and len(value) > _BATCH and not isinstance(value[0], Run):
-        for at in range(0, len(value), _BATCH):
-            items = _json(value[at : at + _BATCH]).removeprefix("[").removesuffix("\n]")
-            yield ("," if at else "[") + items.replace("\n", margin)
-        yield margin + "]"
     elif isinstance(value, tuple) and value:
-        for at, item in enumerate(value):
-            yield ("," if at else "[") + inner
-            yield from _json_pieces(item, inner)
+        for at in range(0, len(value), _BATCH):
+            yield "," if at else "["
+            yield from _json_items(value[at : at + _BATCH], margin)
         yield margin + "]"
     else:
         yield _json(value).replace("\n", margin)
+
+
+def _json_items(items: tuple[object, ...], margin: str) -> Iterator[str]:
+    """Some items of a list, without the brackets."""
+    if not any(map(_may_be_big, items)):
+        yield _json(items).removeprefix("[").removesuffix("\n]").replace("\n", margin)
+        return
+    inner = margin + "  "
+    for at, item in enumerate(items):
+        yield f",{inner}" if at else inner
+        yield from _json_pieces(item, inner)
+
+
+def _may_be_big(value: object) -> bool:
+    return isinstance(value, Run) or (isinstance(value, Cause) and len(value.fixes) > _BATCH)
 
 
 def _json(value: object) -> str:

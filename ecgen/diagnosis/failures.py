@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
-from ecgen import second_process
 from ecgen.decide.catalogue import is_in
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis import causes, proofs
@@ -18,7 +17,8 @@ from ecgen.fixes.base import Fix
 from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.skip_test import SkipTest
 from ecgen.kb.schema import Entry
-from ecgen.logs.errors import Explanation, explain, is_telling, signature
+from ecgen.logs.errors import Explanation
+from ecgen.logs.meanings import Error, Meaning, meaning_of, meanings_of
 from ecgen.logs.model import Failure, Run
 from ecgen.results import CauseKind, TrialResult, Verdict
 from ecgen.suites import CaseId
@@ -59,16 +59,11 @@ def diagnose_failures(run: Run, runs: Sequence[Run], setting: Setting, step: Dia
     if not run.failures:
         return []
     triage, signs = _Triage(run, runs, setting), _signs_of(run.failures, setting.target.cuda == NO_CUDA)
-    shown = {at: triage.diagnose(each) for at, each in enumerate(signs) if each.error}
-    broken = [it for it in filter(None, [step, *shown.values()]) if breaks_the_build(it.cause.kind)]
+    shown = [triage.diagnose(each) if each.error else None for each in signs]
+    broken = [it for it in filter(None, [step, *shown]) if breaks_the_build(it.cause.kind)]
     sweeping = _sweeping([it for it in broken if it.verdict is not Verdict.RESOURCES])
-    diagnoses = [shown.get(at) or triage.diagnose_unseen(each, sweeping) for at, each in enumerate(signs)]
+    diagnoses = [it or triage.diagnose_unseen(each, sweeping) for it, each in zip(shown, signs)]
     return list(map(proofs.with_trial, diagnoses))
-
-
-@lru_cache(maxsize=4096)  # a thousand failures may have one error
-def _read(error: str, details: tuple[str, ...]) -> tuple[str, Explanation | None, bool]:
-    return signature(error), explain(error, details), is_telling(error)
 
 
 def _error_of(failure: Failure) -> str | None:
@@ -80,21 +75,27 @@ def _error_of(failure: Failure) -> str | None:
 
 
 def _signs_of(failures: Sequence[Failure], is_for_cpus: bool) -> list[Signs]:
-    signs, sharing = [], dict[str, list[Failure]]()
-    errors = list(map(_error_of, failures))
-    distinct = list(dict.fromkeys((error, it.details) for error, it in zip(errors, failures) if error))
-    readings = dict(zip(distinct, second_process.mapped(_read, distinct)))
-    for failure, error in zip(failures, errors):
-        signs.append(Signs(failure, error, *readings[error, failure.details]) if error else Signs(failure, None))
-        if is_for_cpus and (read := signs[-1].explanation) and read.reader in _NEED_A_GPU:
-            signs[-1] = signs[-1]._replace(explanation=_ASSUMES_A_GPU)
-        if signs[-1].is_telling or (failure.signal and not failure.case):
-            sharing.setdefault(signs[-1].signature, []).append(failure)
+    meanings = meanings_of((error, it.details) for it in failures if (error := _error_of(it)))
+    signs = [_signs_of_one(failure, meanings, is_for_cpus) for failure in failures]
+    sharing: dict[str, list[Failure]] = {}
+    for each in signs:
+        if each.is_telling or (each.failure.signal and not each.failure.case):
+            sharing.setdefault(each.signature, []).append(each.failure)
     widespread = {mark for mark, alike in sharing.items() if len(alike) >= _WIDESPREAD and _are_unrelated(alike)}
     for at, each in enumerate(signs):
         if each.signature in widespread and each.kind is not CauseKind.TEST:
             signs[at] = each._replace(is_widespread=True)
     return signs
+
+
+def _signs_of_one(failure: Failure, meanings: dict[Error, Meaning], is_for_cpus: bool) -> Signs:
+    error = _error_of(failure)
+    if not error:
+        return Signs(failure, None)
+    mark, explanation, tells = meanings[error, failure.details]
+    if is_for_cpus and explanation and explanation.reader in _NEED_A_GPU:
+        explanation = _ASSUMES_A_GPU
+    return Signs(failure, error, mark, explanation, tells)
 
 
 def _are_unrelated(failures: Sequence[Failure]) -> bool:
@@ -214,7 +215,7 @@ def _cause(signs: Signs, entry: Entry | None) -> Cause:
 def _shows(line: str, signs: Signs, entry: Entry | None) -> bool:
     if entry:
         return any(names_error(symptom) and error_fits(symptom, line.lower()) for symptom in entry.symptoms)
-    return _read(line, ())[1] == signs.explanation
+    return meaning_of(line, ()).explanation == signs.explanation
 
 
 def _lets_skip(entry: Entry, failure: Failure) -> bool:

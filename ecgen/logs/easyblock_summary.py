@@ -68,7 +68,7 @@ def counted_suites(log: Log, found: re.Match[str]) -> None:
             log.build.marks["sharded"] = ""
         log.suite_failed(suite, entry["signal"], is_whole=entry.start() > 0 or not log.is_first_line)
         if entry["signal"] or entry["uncounted"]:
-            log.results.uncounted[suite] = None
+            log.results.cannot_be_counted(suite)
         rest = line[entry.end() : following.start() if following else entry.end() + 2000]
         if rest.lstrip().startswith("+ ") and (item := _ITEM.match(rest.strip())):
             _item(log, item, is_under_heading=True)
@@ -104,7 +104,7 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
     suite = plain_suite(item["suite"])
     log.suite_failed(suite, is_whole=bool(item["shard"] or rest) or not log.is_last_line)
     if item["bullet"].startswith("+"):
-        log.results.uncounted[suite] = None
+        log.results.cannot_be_counted(suite)
     if again := re.match(r" +([*+] .*)", rest):  # the line breaks were lost
         if following := _ITEM.match(again[1][:2000]):
             _item(log, following, is_under_heading=True)
@@ -116,8 +116,9 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
 @READER.on("suites", r"missed the following failed suites:")
 def uncounted_suites(log: Log, found: re.Match[str]) -> None:
     def take(name: re.Match[str], is_whole: bool) -> None:
-        log.suite_failed(plain_suite(name["name"]), is_whole=is_whole)
-        log.results.uncounted[plain_suite(name["name"])] = None
+        suite = plain_suite(name["name"])
+        log.suite_failed(suite, is_whole=is_whole)
+        log.results.cannot_be_counted(suite)
 
     _read_list(log, found, _LISTED_SUITE, take)
 

@@ -17,6 +17,7 @@ NODE = (
 )
 EASYCONFIG = r"[A-Za-z0-9][\w.+-]{0,200}?\.eb(?!\w)"
 STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+_BEFORE_A_SUITE = re.compile(r"^(?:dist-[\w-]+/|(?:.*/)?test/)")
 _EASYBUILDS_TESTS = re.compile(r"\btest[./](easyconfigs|easyblocks|framework)[./]")
 
 
@@ -27,7 +28,9 @@ def software_of(easyconfig: str) -> str:
 
 def plain_suite(name: str) -> str:
     """Less the prefix of a distributed backend, and the folder that all tests are in."""
-    return re.sub(r"^(?:dist-[\w-]+/|(?:.*/)?test/)", "", name) if "test/" in name or name.startswith("dist-") else name
+    if "test/" in name or name.startswith("dist-"):
+        name = _BEFORE_A_SUITE.sub("", name)
+    return intern(name)  # a log names it many times, and each mention may be kept
 
 
 def is_easybuilds_own(module: str, cls: str | None) -> bool:
@@ -36,4 +39,4 @@ def is_easybuilds_own(module: str, cls: str | None) -> bool:
 
 
 def node_of(found: re.Match[str]) -> tuple[str, str | None, str]:
-    return intern(plain_suite(found["file"])), found["cls"] and intern(found["cls"]), found["case"]
+    return plain_suite(found["file"]), found["cls"] and intern(found["cls"]), found["case"]

@@ -72,6 +72,11 @@ class Suites:
             self._maybe_cut.add(suite)
         self.suites[suite] = signal or self.suites.get(suite)
 
+    def cannot_be_counted(self, suite: str) -> None:
+        """By the easyblock."""
+        if suite in self.suites:  # else there were too many
+            self.uncounted[suite] = None
+
     def explain_suite(self, suite: str, trace: Trace) -> None:
         if len(self.traces) < MAX_CASES:
             self.traces[suite] = self.traces.get(suite, NO_TRACE).joined(self.fitted(trace))

@@ -1,19 +1,49 @@
 """Properties of the log readers. Seeded and quick; `make fuzz` runs them on many new examples."""
 
 import io
+from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 from hypothesis import given
+from hypothesis import strategies as st
 
+from ecgen.errors import EcgenError
+from ecgen.logs import pages, unpacking
 from ecgen.logs.reading import read_text
 from ecgen.logs.unpacking import Text
+from ecgen.logs.xml_reports import Reports
 from tests.helpers import DATA
 from tests.strategies import mutated
 
+REPORTS = [path.read_bytes() for path in sorted((DATA / "reports").rglob("*.log"))]
+XML = [path.read_bytes() for path in sorted((DATA / "runs").rglob("*.xml")) if b"<failure" in path.read_bytes()]
 
-@given(mutated([path.read_bytes() for path in sorted((DATA / "reports").rglob("*.log"))]))
-def test_any_text_is_read_as_a_log(content):
-    for found in read_text(Text(io.BytesIO(b"\n" + content), Path("a.log"))):
-        assert all(failure.suite or failure.case for failure in found.run.failures)
-        numbers = [line.number for line in found.run.output]
+
+def read(content):
+    runs = [found.run for found in read_text(Text(io.BytesIO(content), Path("a.log")))]
+    last_line = content.count(b"\n") + 1
+    for run in runs:
+        assert all(failure.suite or failure.case for failure in run.failures)
+        assert all(1 <= failure.line <= last_line for failure in run.failures)
+        numbers = [line.number for line in run.output]
         assert numbers == sorted(numbers)
+
+
+@given(mutated(REPORTS))
+def test_any_text_is_read_as_a_log(content):
+    read(b"\n" + content)
+
+
+@given(mutated(REPORTS), st.integers(50, 4000))
+def test_any_text_is_skimmed_wherever_its_pages_end(content, block):
+    with patch.object(unpacking, "BLOCK_BYTES", block), patch.multiple(pages, BLOCK_BYTES=block, _END=block // 2):
+        read(b"\n" + content * 2)
+
+
+@given(mutated(XML))
+def test_any_report_is_read_or_refused(content):
+    reports = Reports()
+    with suppress(EcgenError):
+        reports.read(Path("a.xml"), Text(io.BytesIO(content), Path("a.xml")).blocks())
+    assert all(failure.suite or failure.case for failure in reports.failures())
