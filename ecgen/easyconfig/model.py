@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ecgen.easyconfig import templates
-from ecgen.easyconfig.checksums import CHECKSUMS_JSON, Entry, parse_json
+from ecgen.easyconfig.checksums import CHECKSUMS_JSON, MAX_JSON_BYTES, ChecksumEntry, parse_json
 from ecgen.easyconfig.dependencies import Dependency, read_dependencies
 from ecgen.easyconfig.evaluate import evaluate, parse
 from ecgen.easyconfig.parameters import Parameters
 from ecgen.easyconfig.runtest import TestCommand, assignment
 from ecgen.easyconfig.specs import PatchSpec, SourceSpec, crate_source, patch_spec, source_spec
+from ecgen.easyconfig.synonyms import by_first_names
 from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
 from ecgen.target import Target, Toolchain
@@ -29,7 +30,7 @@ MAX_BYTES = 1 * MB
 _BUNDLE_EASYBLOCKS = re.compile(r".*(Bundle|Toolchain)|BuildEnv|System(Compiler.*|MPI)|EB_OpenSSL_wrapper")
 _BUNDLE_SOFTWARE = ("Clang-AOMP", "gnupg-bundle")
 _CTYPES_PATCH = "patch_ctypes_ld_library_path"  # Python's easyblock appends it to `patches` at some sites
-PATCH_PARAMETERS = ("patches", _CTYPES_PATCH, "postinstallpatches", "post_install_patches")
+PATCH_PARAMETERS = ("patches", _CTYPES_PATCH, "postinstallpatches")
 _TEXT_TEMPLATES = ("versionprefix", "versionsuffix", "github_account", "bitbucket_account")
 
 
@@ -42,14 +43,14 @@ class Easyconfig(Parameters):
     @classmethod
     def parse(cls, path: Path, text: bytes) -> Easyconfig:
         tree = parse(text, path)
-        return cls(path, text, tree, evaluate(tree.body, path))
+        return cls(path, text, tree, by_first_names(evaluate(tree.body, path)))
 
     @classmethod
     def read(cls, path: Path) -> Easyconfig:
         return cls.parse(path, read_bytes(path, MAX_BYTES))
 
     def with_values(self, values: dict[str, Any]) -> Easyconfig:
-        return Easyconfig(self.path, self.text, self.tree, values)
+        return Easyconfig(self.path, self.text, self.tree, by_first_names(values))
 
     # What is built
 
@@ -190,7 +191,7 @@ class Easyconfig(Parameters):
 
     @cached_property
     def post_install_patches(self) -> list[PatchSpec]:
-        return self._patch_specs("postinstallpatches") + self._patch_specs("post_install_patches")
+        return self._patch_specs("postinstallpatches")
 
     @cached_property
     def all_patches(self) -> list[PatchSpec]:
@@ -211,14 +212,14 @@ class Easyconfig(Parameters):
     def json_checksums(self) -> dict[str, Any] | None:
         """The content of the `checksums.json` that EasyBuild falls back on, if there is one beside the file."""
         path = self.path.with_name(CHECKSUMS_JSON)
-        return parse_json(read_bytes(path, 16 * MB), path) if path.is_file() else None
+        return parse_json(read_bytes(path, MAX_JSON_BYTES), path) if path.is_file() else None
 
     def checksums_of(self, name: str) -> list[str]:
         """The SHA-256 sums that the file may have, as EasyBuild would look them up."""
         at, key = self.checksummed_files.index(name), posixpath.basename(name)
-        entry = Entry(self.checksums[at] if at < len(self.checksums) else None, self.resolve)
+        entry = ChecksumEntry(self.checksums[at] if at < len(self.checksums) else None, self.resolve)
         if entry.value is None or (entry.names and key not in entry.names):
-            entry = Entry((self.json_checksums or {}).get(name))
+            entry = ChecksumEntry((self.json_checksums or {}).get(name))
         return [str(checksum.value) for checksum in entry.checksums(key) if checksum.is_sha256]
 
     # Tests
@@ -234,7 +235,7 @@ class Easyconfig(Parameters):
 
     def excludes(self, suite: str, arch: str = "") -> bool:
         """Whether the suite is named for that architecture, or for all."""
-        return any(suite in name.split() for key in {"", arch} for name in self.exclusions.get(key, ()))
+        return any(suite in " ".join(self.exclusions.get(key, ())).split() for key in {"", arch})
 
     @cached_property
     def test_command(self) -> TestCommand:

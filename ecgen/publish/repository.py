@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import re
 from binascii import unhexlify
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, NamedTuple
 
 import git
@@ -28,7 +28,7 @@ class Status(NamedTuple):
     changes: dict[Path, str]  # the two letters of `git status`, such as ".M"; "?" is untracked, and "!" ignored
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     """A file in git's index."""
 
     is_watched: bool  # not so with skip-worktree, as in a sparse checkout, or assume-unchanged
@@ -92,12 +92,12 @@ class Repository:
         branch, commit = headers["branch.head"], headers["branch.oid"]
         return Status(None if branch == "(detached)" else branch, None if commit == "(initial)" else commit, changes)
 
-    def entries(self, paths: Iterable[Path]) -> dict[Path, Entry]:
+    def entries(self, paths: Iterable[Path]) -> dict[Path, IndexEntry]:
         entries = {}
         for line in self.run("ls-files", "--stage", "-v", "-z", paths=paths).split("\0")[:-1]:
             fields, _, name = line.partition("\t")
             tag, mode, blob, _ = fields.split()
-            entries[self.root / name] = Entry(tag in "HM", mode, blob)
+            entries[self.root / name] = IndexEntry(tag in "HM", mode, blob)
         return entries
 
     def find(self, revision: str | None) -> Commit | None:
@@ -115,6 +115,15 @@ class Repository:
             return bytes((commit.tree / self.name(path)).data_stream.read())
         except KeyError:
             return None
+
+    def on_checkout(self, paths: Sequence[Path]) -> dict[Path, bytes]:
+        """What git would write for these files of the index, after its filters and line-end settings."""
+        if not paths:
+            return {}
+        with TemporaryDirectory(prefix="ecgen-") as folder:
+            self.ask("checkout-index", f"--prefix={folder}/", "--", *map(self.name, paths))
+            copies = {path: Path(folder, self.name(path)) for path in paths}
+            return {path: copy.read_bytes() for path, copy in copies.items() if copy.is_file()}
 
     def changes(self, start: Commit | None, end: Commit) -> dict[Path, str]:
         """The files that differ, each with "A" for added, "D" for deleted, or another letter."""
