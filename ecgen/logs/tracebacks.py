@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from enum import IntEnum
 from itertools import islice
-from sys import intern
-from typing import NamedTuple
 
-from ecgen.logs.model import Failure
 from ecgen.logs.names import SUITE, SUITE_PATH
+from ecgen.logs.trace import MAX_DETAILS, NO_TRACE, Source, Trace
 
-MAX_DETAILS = 10
 _MAX_ERROR = 1000
 _MAX_DETAIL = 400
 _MESSAGE_LINES = 5
 _RAISED = re.compile(
-    r"\n(?!  File |    (?:return|self|raise|\^))(?P<margin>(?:\[rank\d+\]:)? *(?:E +)?)(?=[A-Za-z_][\w.]*(?::|$))"
+    r"\n(?!  File |    (?:return|self|raise|\^))(?P<margin>(?:\[rank\d+\]:)? *(?! )(?:E +)?)"
+    r"(?=[A-Za-z_][\w.]*(?::|$))"
     r"(?P<line>(?P<type>(?:\w{1,60}\.){0,8}_?[A-Z]\w{0,80}|\w{1,60}\.(?:error|timeout|gaierror))(?::(?: .*)?)?)$",
     re.M | re.A,
 )
@@ -34,7 +31,7 @@ _PYTEST_FRAME = re.compile(
     r"\n *(?P<file>[\w/.+-]{1,500}\.py):(?P<line>\d{1,9}):(?: in \S+| \w*(?<!Warning))? *$", re.M
 )
 _TEST_FILE = re.compile(rf"/test/(?P<suite>{SUITE_PATH})\.py", re.A)
-_BARE_TEST_FILE = re.compile(rf'\n *(?:File ")?(?=[\w.-][\w./-]{{0,600}}\.py[":])(?P<suite>{SUITE})\.py[":]', re.A)
+_BARE_TEST_FILE = re.compile(rf'\n *(?! )(?:File ")?(?=[\w.-][\w./-]{{0,600}}\.py[":])(?P<suite>{SUITE})\.py[":]', re.A)
 _HINT = re.compile(r"To execute this test, run the following from the base repo dir:\s+(?:E\s+)?(.{1,1000})")
 _MESSAGE_END = re.compile(
     r"\n *(?:E +)?(?:To execute this|Traceback \(|The above exception|During handling|Got exit"
@@ -52,50 +49,6 @@ _HARMLESS = re.compile(
     r"Warning: |\bwarning: |^(?:raise|except|with|File|self\.|FAILED .{0,500}\.py::\w+)\b|failed!|unit test\(s\)"
     r"|^ERROR: (?:test|setUp|tearDown|Build of|Installation of|Shell command)"
 )
-_TIMED_OUT = re.compile(r"(?:Command took|Timeout) >|TimeoutExpired|Timing out after|terminated or timed out")
-
-
-class Source(IntEnum):
-    """What an error was taken from. A later one is better."""
-
-    NOTHING = 0
-    OUTPUT = 1
-    SUMMARY = 2
-    TRACEBACK = 3
-
-
-class Trace(NamedTuple):
-    """What is known of why a test failed."""
-
-    source: Source = Source.NOTHING
-    error: str | None = None
-    line: int | None = None
-    where: str | None = None
-    details: tuple[str, ...] = ()
-    command: str | None = None
-    suite: str | None = None  # of the outermost test file in the traceback
-
-    def joined(self, other: Trace) -> Trace:
-        """The better of two accounts of one failure, with what the other adds. Of two equals the first counts."""
-        if self is NO_TRACE or other is NO_TRACE:
-            return other if self is NO_TRACE else self
-        best, rest = (other, self) if other.source > self.source else (self, other)
-        details = best.details
-        if rest.source is Source.OUTPUT or not details:
-            details = tuple(dict.fromkeys(details + rest.details))[:MAX_DETAILS]
-        where, command, suite = best.where or rest.where, best.command or rest.command, best.suite or rest.suite
-        return Trace(best.source, best.error, best.line, where, details, command, suite)
-
-    def explains(self, failure: Failure) -> Failure:
-        """That failure, with this error."""
-        details = tuple(detail for detail in self.details if detail != self.error)
-        text = "\n".join((self.error or "", *details))
-        timed_out = ("im" in text or "took" in text) and bool(_TIMED_OUT.search(text))
-        line = self.line or failure.line
-        return Failure(*failure[:4], self.error, line, self.where, details, self.command, timed_out, failure.file)
-
-
-NO_TRACE = Trace()
 
 
 def may_tell(text: str) -> bool:
@@ -116,7 +69,7 @@ def read_trace(text: str, number_at: Callable[[int], int], takes_last: bool = Fa
     first = text.find("Traceback (", 0, chosen.start())
     above = text[: first if first >= 0 else chosen.start()]
     telling = [line for part in (above, printed) for _, line in _telling_lines(part)]
-    details = tuple(dict.fromkeys(map(intern, message + others[:3] + telling)))[:MAX_DETAILS]
+    details = tuple(dict.fromkeys(message + others[:3] + telling))[:MAX_DETAILS]
     hint = _HINT.search(text, chosen.end())
     error = chosen["line"][:_MAX_ERROR].rstrip()
     line = number_at(chosen.start())
@@ -179,12 +132,19 @@ def _where(text: str, raised: re.Match[str]) -> str | None:
     frame = None
     if "E" not in raised["margin"]:
         frame = _FRAME.match(text, max(0, text.rfind('File "', 0, raised.start())))
-    if frame is None:
-        frames = list(_PYTEST_FRAME.finditer(text))
-        above = [it for it in frames if it.start() < raised.start()]
-        below = [it for it in frames[len(above) :][:1] if it[0].endswith(raised["type"].rpartition(".")[2])]
-        frame = next(iter(below or above[-1:] or frames[:1]), None)
-    return frame and intern(f"{frame['file']}:{frame['line']}")
+    frame = frame or _pytest_frame(text, raised)
+    return frame and f"{frame['file']}:{frame['line']}"
+
+
+def _pytest_frame(text: str, raised: re.Match[str]) -> re.Match[str] | None:
+    """pytest's long form gives the place below the exception, with its type. The short form gives it above."""
+    above = None
+    for frame in _PYTEST_FRAME.finditer(text):
+        if frame.start() >= raised.start():
+            names_the_type = frame[0].endswith(raised["type"].rpartition(".")[2])
+            return frame if names_the_type or above is None else above
+        above = frame
+    return above
 
 
 def _without_exception(text: str, number_at: Callable[[int], int]) -> Trace:
