@@ -52,11 +52,9 @@ def cost(command: Command, cwd: Path) -> Cost:
     return Cost(float(seconds), float(megabytes))
 
 
-def side_by_side(
-    commands: Sequence[Command], prepare: Callable[[], Path], rounds: int = 7, is_cold: bool = True
-) -> list[Cost]:
+def side_by_side(commands: Sequence[Command], prepare: Callable[[], Path], rounds: int = 7) -> list[Cost]:
     """The median of each command. They take turns, so that a busy moment hits all alike."""
-    for command in commands if is_cold else ():
+    for command in commands:
         cost(command, prepare())  # for its bytecode, and the files that it reads
     costs = [[cost(command, prepare()) for command in commands] for _ in range(rounds)]
     return [Cost(*map(statistics.median, zip(*column))) for column in zip(*costs)]
