@@ -1,7 +1,10 @@
 # Every target sets up what it needs, in .venv and .cache.
 PYTHON ?= python3
 VENV ?= .venv
+TEST_OPTIONS ?= -n auto
 BIN := $(VENV)/bin
+# Without bytecode, each process that a test starts would compile ecgen or eb anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint test-real bench fuzz
 
@@ -9,7 +12,7 @@ demo: $(VENV)/.base
 	@PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q $(TEST_OPTIONS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
