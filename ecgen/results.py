@@ -73,6 +73,7 @@ class CauseKind(Word):
     """Where the fault lies."""
 
     EASYBUILD = "easybuild"
+    EASYCONFIG = "easyconfig"
     DEPENDENCY = "dependency"
     FILE = "file"
     PATCH = "patch"

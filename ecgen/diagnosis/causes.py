@@ -22,7 +22,7 @@ def of_entry(entry: Entry, explanation: Explanation | None) -> Cause:
     advice = entry.advice
     if advice is None and explanation and explanation.kind is kind and not (entry.fixes or entry.tolerated):
         advice = explanation.advice
-    return Cause(entry.id, kind, entry.reason, advice, tuple(entry.evidence))
+    return Cause(entry.id, kind, entry.reason, advice, tuple(entry.evidence), entry=entry)
 
 
 def of_explanation(explanation: Explanation, signature: str) -> Cause:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum, auto
 from functools import cached_property
 from sys import intern
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from ecgen.decide.catalogue import Alternative
@@ -40,6 +41,9 @@ class Cause(NamedTuple):
     line: int | None = None
     log: str | None = None
     step: Step | None = None  # if the error itself tells
+    entry: Entry | None = None  # that explains it
+    # What the entry's wording captured. What is missing is a program, header, library, module or package.
+    names: Mapping[str, str] = MappingProxyType({})
 
     @property
     def told(self) -> str:
