@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.failures import diagnose_failures
 from ecgen.diagnosis.model import Diagnosed
-from ecgen.diagnosis.setting import Setting
 from ecgen.diagnosis.steps import diagnose_step
 from ecgen.logs.model import Run
 from ecgen.software import KNOWN
@@ -18,7 +18,7 @@ from ecgen.workspace.revision import Revision
 
 def diagnose(runs: Sequence[Run], workspace: Workspace, built: Revision | None = None) -> list[Diagnosed]:
     """`built` is the easyconfig that the runs are of, if the user named it."""
-    settings: dict[tuple[str, Target, bool], Setting] = {}
+    contexts: dict[tuple[str, Target, bool], BuildContext] = {}
     targets = {run.target for run in runs if run.target.version}
     diagnosed = []
     for run in runs:
@@ -30,10 +30,10 @@ def diagnose(runs: Sequence[Run], workspace: Workspace, built: Revision | None =
         elif software == KNOWN.name and not target.version and len(targets) == 1:
             (target,) = targets  # a paste among logs of one target
         key = software, target, own is not None
-        if key not in settings:
-            settings[key] = Setting(workspace, software, target, own)
-        step = diagnose_step(run, settings[key])
-        diagnosed.append(Diagnosed(run, settings[key], step, diagnose_failures(run, runs, settings[key], step)))
+        if key not in contexts:
+            contexts[key] = BuildContext(workspace, software, target, own)
+        step = diagnose_step(run, contexts[key])
+        diagnosed.append(Diagnosed(run, contexts[key], step, diagnose_failures(run, runs, contexts[key], step)))
     return diagnosed
 
 

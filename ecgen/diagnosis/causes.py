@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from sys import intern
 
-from ecgen.diagnosis.model import SKIPPABLE, Basis, Cause, Remedy
+from ecgen.diagnosis.model import SKIPPABLE, Cause
 from ecgen.files import sha256
 from ecgen.kb.schema import Entry
 from ecgen.logs.errors import Explanation
@@ -31,21 +30,3 @@ def of_explanation(explanation: Explanation, signature: str) -> Cause:
     mark = f"{explanation.summary} {signature}" if is_particular else explanation.summary
     name = f"{explanation.reader}-{sha256(mark.encode(errors='replace'))[:10]}"
     return Cause(intern(name), explanation.kind, explanation.summary, explanation.advice)
-
-
-def with_quoting_patch(cause: Cause, remedies: Sequence[Remedy]) -> Cause:
-    """Where no reader knows the error, a patch that quotes it is the best lead."""
-    quoting = [remedy for remedy in remedies if remedy.basis is Basis.PATCH_QUOTING_ERROR]
-    if cause.kind is not CauseKind.UNKNOWN or not quoting:
-        return cause
-    patch = quoting[0].alternatives[0][0]
-    summary = f"Upstream has met this error: {patch.label.value} quotes it"
-    advice = "Add that patch, or make the same change here if it is for another version or test"
-    return cause._replace(summary=summary, advice=advice, evidence=patch.change.evidence)
-
-
-def with_upstreams_skip(cause: Cause, skips: Sequence[Remedy]) -> Cause:
-    if not skips:
-        return cause
-    name = skips[0].alternatives[0][0].label.value
-    return cause._replace(advice=f"{cause.advice}. Upstream skips this case with {name}, whose description says why")

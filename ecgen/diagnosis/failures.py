@@ -5,23 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
-from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis import causes, proofs
-from ecgen.diagnosis.already_fixed import is_there, why_already_fixed
-from ecgen.diagnosis.hosts import only_archs
-from ecgen.diagnosis.model import NO_ERROR, SKIPPABLE, Basis, Cause, Diagnosis, Remedy, breaks_the_build
-from ecgen.diagnosis.remedies import Remedies, Signs
-from ecgen.diagnosis.setting import Setting
-from ecgen.diagnosis.symptoms import error_fits, names_error
-from ecgen.fixes.base import Fix
-from ecgen.fixes.exclusion import Exclusion
-from ecgen.fixes.skip_test import SkipTest
+from ecgen.diagnosis.context import BuildContext
+from ecgen.diagnosis.fixes import FixFinder
+from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosis, Signs, breaks_the_build
+from ecgen.diagnosis.symptoms import Fit, Match, Symptoms, error_fits, names_error, steps_of
+from ecgen.kb.conditions import holds, version_holds
 from ecgen.kb.schema import Entry
 from ecgen.logs.errors import Explanation, explain_place
 from ecgen.logs.meanings import Error, Meaning, meaning_of, meanings_of
 from ecgen.logs.model import Failure, Run
-from ecgen.results import CauseKind, TrialResult, Verdict
-from ecgen.suites import CaseId
+from ecgen.results import CauseKind, Step, Verdict
 from ecgen.target import NO_CUDA
 
 _WIDESPREAD = 3  # suites, and different tests
@@ -40,9 +34,6 @@ _NOT_KNOWN_OF_A_SUITE = _NOT_KNOWN._replace(
     advice="No case is named. Run the suite alone, and read the traceback: if it fails on import, look for a "
     "dependency that is missing or of another version"
 )
-# These do not say what is wrong, but it is hardly the test: a compiler or NCCL failed, or somebody ended the run.
-_NOT_THE_TEST = ("extension-failed", "link-failed", "nccl", "interrupted")
-_DISK_FULL = ("No space left on device", "Disk quota exceeded")
 _NEED_A_GPU = ("no-gpu", "cuda-missing")
 _ASSUMES_A_GPU = Explanation(
     CauseKind.TEST,
@@ -60,11 +51,11 @@ _NO_ERROR = Cause(
 )
 
 
-def diagnose_failures(run: Run, runs: Sequence[Run], setting: Setting, step: Diagnosis | None) -> list[Diagnosis]:
+def diagnose_failures(run: Run, runs: Sequence[Run], context: BuildContext, step: Diagnosis | None) -> list[Diagnosis]:
     """In the order of the run. Those that show an error go first, since they may explain the others."""
     if not run.failures:
         return []
-    triage, signs = _Triage(run, runs, setting), _signs_of(run.failures, setting.target.cuda == NO_CUDA)
+    triage, signs = _Triage(run, runs, context), _signs_of(run.failures, context.target.cuda == NO_CUDA)
     shown = [triage.diagnose(each) if each.error else None for each in signs]
     broken = [it for it in filter(None, [step, *shown]) if breaks_the_build(it.cause.kind)]
     sweeping = _sweeping([it for it in broken if it.verdict is not Verdict.RESOURCES])
@@ -123,11 +114,12 @@ def _sweeping(broken: Sequence[Diagnosis]) -> Diagnosis | None:
 class _Triage:
     """Diagnoses the failures of one run."""
 
-    def __init__(self, run: Run, runs: Sequence[Run], setting: Setting) -> None:
+    def __init__(self, run: Run, runs: Sequence[Run], context: BuildContext) -> None:
         self._run = run
-        self._setting = setting
-        self._remedies = Remedies(setting)
-        self._archs = only_archs([other for other in runs if other.target.version in (None, setting.target.version)])
+        self._context = context
+        self._finder = FixFinder(run, runs, context)
+        entries = context.knowledge.entries_for(context.target.version)
+        self._symptoms = Symptoms([entry for entry in entries if Step.TEST in steps_of(entry)], context.target.version)
 
     def diagnose_unseen(self, signs: Signs, sweeping: Diagnosis | None) -> Diagnosis:
         """In a broken build, a failure without an error of its own is not put down to its test or suite."""
@@ -137,39 +129,45 @@ class _Triage:
         return sweeping._replace(failure=signs.failure, reason=reason)
 
     def diagnose(self, signs: Signs) -> Diagnosis:
-        failure, host, built = signs.failure, self._run.host, self._setting.built
-        curated, perhaps = self._remedies.from_entries(signs, host)
-        entry = curated[0].entry if curated else None
+        matches, perhaps = self._matches(signs)
+        entry = matches[0].entry if matches else None
         cause = self._at_its_line(_cause(signs, entry), signs, entry)
-        if failure.signal == "SIGKILL":
-            return Diagnosis(failure, cause, Verdict.RESOURCES, cause.told)
+        return self._finder.for_failure(signs, cause, matches, perhaps)
 
-        # An entry that names the error settles the cause, and others about the same test then mislead.
-        remedies = [it for it in curated if it.entry is entry or curated[0].basis is not Basis.ENTRY_FOR_ERROR]
-        remedies += self._remedies.from_upstream(signs, cause.kind, host)
-        remedies = proofs.with_proofs(self._remedies.tried(remedies), failure)
-        if built and (reason := why_already_fixed(failure, host, remedies, built)):
-            return Diagnosis(failure, cause, Verdict.ALREADY_FIXED, reason)
-        if entry and remedies[0].entry is entry and not entry.fixes and not _lets_skip(entry, failure):
-            is_tolerated = entry.tolerated and not signs.is_crash and failure.suite not in self._run.uncounted
-            return Diagnosis(failure, cause, Verdict.TOLERATED if is_tolerated else Verdict.ADVICE, cause.told)
+    def _matches(self, signs: Signs) -> tuple[list[Match], list[Entry]]:
+        """The entries that fit, best first, and those that fit but for what the log does not tell."""
+        matches, perhaps, target = [], [], self._context.target
+        for match in self._symptoms.matches(signs.failure):
+            entry = match.entry
+            verdict = holds(entry.when, target, self._run.host)
+            if verdict is False or self._says_otherwise(signs, match):
+                continue
+            # A suite alone says little. Any of a thousand cases may have failed.
+            knows_version = version_holds(entry.when, target.version) is True
+            if verdict or match.fit is not Fit.SUITE or (entry.fixes and knows_version):
+                matches.append(match)
+            else:
+                perhaps.append(entry)
+        return sorted(matches, key=self._finder.rank), perhaps
 
-        remedies = [it for it in remedies if it.alternatives and not (built and is_there(it, built))]
-        if entry is None:
-            cause = causes.with_quoting_patch(cause, remedies)
-        if entry is None and not remedies and cause.kind not in SKIPPABLE:
-            cause = causes.with_upstreams_skip(cause, self._remedies.skips_of_the_case(signs))
-        may_skip = (cause.kind in SKIPPABLE or bool(entry and entry.skippable)) and not signs.is_widespread
-        last_resort = self._last_resort(signs) if may_skip and not any(map(_is_settled, remedies)) else None
-        if remedies:
-            reason = cause.told if remedies[0].entry else remedies[0].alternatives[0][0].reason
-            return Diagnosis(failure, cause, Verdict.KNOWN, reason, tuple(remedies), last_resort)
-        if entry or breaks_the_build(cause.kind):
-            return Diagnosis(failure, cause, Verdict.ADVICE, cause.told, (), last_resort)
-        reason = cause.told if signs.explanation else ""
-        if perhaps and self._setting.target.version:
-            reason = f"The log does not tell whether this is {perhaps[0].id}"
-        return Diagnosis(failure, cause, Verdict.NEW, reason, (), last_resort)
+    def _says_otherwise(self, signs: Signs, match: Match) -> bool:
+        """Whether the error shows that an entry about this test or suite is about something else."""
+        entry = match.entry
+        if match.fit is Fit.ERROR:
+            return False
+        if match.symptom.signal:
+            return signs.is_widespread
+        if signs.is_crash and entry.tolerated:
+            return True
+        if breaks_the_build(signs.kind) and signs.kind is not entry.kind:
+            return True
+        if match.fit is Fit.CASE:
+            return signs.is_widespread
+        if signs.is_widespread or (signs.kind is CauseKind.BUG and entry.kind is CauseKind.TEST):
+            return True
+        # A site knows its own suites. Others' word on a suite yields to an error that can be acted on.
+        is_shipped = entry.id not in self._context.knowledge.site_entries
+        return is_shipped and (signs.is_telling or (signs.kind is not CauseKind.UNKNOWN and not entry.tolerated))
 
     def _at_its_line(self, cause: Cause, signs: Signs, entry: Entry | None) -> Cause:
         """The cause may show in what the test printed, and not in the exception that follows from it."""
@@ -185,36 +183,6 @@ class _Triage:
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {line.text.strip(): line.number for line in reversed(self._run.output)}
-
-    @cached_property
-    def _is_disk_full(self) -> bool:
-        """Any process may crash of that."""
-        errors = (text for it in self._run.failures for text in (it.error or "", *it.details))
-        return any(words in text for text in errors for words in _DISK_FULL)
-
-    def _last_resort(self, signs: Signs) -> Proposal | None:
-        """The skip of one case. A suite goes as a whole only if it crashes or hangs as a whole."""
-        failure = signs.failure
-        if failure.suite is None or not (failure.case or signs.is_crash) or _points_elsewhere(signs):
-            return None
-        if not failure.case and self._is_disk_full:
-            return None
-        arch = self._archs.get(failure.suite, "")
-        fix: Fix = Exclusion(self._setting.software.exclusion_name(failure.suite, self._setting.target.version), arch)
-        if failure.case:
-            fix = SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch)
-        return Proposal(fix, skip_reason(failure, arch), (self._run.gist,) if self._run.gist else ())
-
-
-def skip_reason(failure: Failure, arch: str) -> str:
-    what = "Hangs" if failure.timed_out else "Fails"
-    if failure.signal:
-        what = f"Dies with {failure.signal}"
-    if failure.trial and failure.trial.result is TrialResult.FLAKY:
-        what += " now and then"
-    elif failure.trial and failure.trial.result is TrialResult.PASSES:
-        what += " in the full run but not alone"
-    return what + (f" on {arch}" if arch else "") + (f": {failure.error[:150]}" if failure.error else "")
 
 
 def _cause(signs: Signs, entry: Entry | None) -> Cause:
@@ -235,21 +203,3 @@ def _shows(line: str, signs: Signs, entry: Entry | None) -> bool:
     if entry:
         return any(names_error(symptom) and error_fits(symptom, line.lower()) for symptom in entry.symptoms)
     return meaning_of(line, ()).explanation == signs.explanation
-
-
-def _points_elsewhere(signs: Signs) -> bool:
-    if signs.failure.timed_out:  # the runner itself interrupts what hangs
-        return False
-    return signs.explanation is not None and signs.explanation.reader in _NOT_THE_TEST
-
-
-def _lets_skip(entry: Entry, failure: Failure) -> bool:
-    """Of an entry that has only advice: whether the test may be skipped all the same."""
-    return not entry.tolerated and (entry.skippable or (entry.kind in SKIPPABLE and bool(failure.case)))
-
-
-def _is_settled(remedy: Remedy) -> bool:
-    best = remedy.alternatives[0][0]
-    if best.proved is not None:
-        return best.proved
-    return remedy.is_sure and best.applies is not False and (not best.is_foreign or bool(best.applies))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from enum import IntEnum, auto
 from functools import cached_property
 from sys import intern
@@ -12,11 +12,12 @@ from ecgen.decide.catalogue import Alternative
 from ecgen.decide.proposal import Proposal
 from ecgen.fixes.base import Label, Reach
 from ecgen.kb.schema import Entry
+from ecgen.logs.errors import Explanation
 from ecgen.logs.model import Failure, Run
 from ecgen.results import CauseKind, Outcome, Step, Verdict
 
 if TYPE_CHECKING:
-    from ecgen.diagnosis.setting import Setting
+    from ecgen.diagnosis.context import BuildContext
 
 # For any other kind, a skip would only hide the damage.
 SKIPPABLE = (CauseKind.TEST, CauseKind.UNKNOWN)
@@ -44,6 +45,25 @@ class Cause(NamedTuple):
     @property
     def told(self) -> str:
         return intern(f"{self.summary.rstrip('.')}. {self.advice}") if self.advice else self.summary
+
+
+class Signs(NamedTuple):
+    """What a failure's error says by itself, before any knowledge."""
+
+    failure: Failure
+    error: str | None  # its exception, or else how it died
+    signature: str = ""
+    explanation: Explanation | None = None
+    is_telling: bool = False
+    is_widespread: bool = False  # unrelated tests of several suites have it
+
+    @property
+    def kind(self) -> CauseKind:
+        return self.explanation.kind if self.explanation else CauseKind.UNKNOWN
+
+    @property
+    def is_crash(self) -> bool:
+        return bool(self.failure.signal or self.failure.timed_out)
 
 
 class Basis(IntEnum):
@@ -89,9 +109,6 @@ class Diagnosis(NamedTuple):
 
 def best_first(proposals: Iterable[Proposal]) -> list[Proposal]:
     """Each once. What is proved comes first, what does not apply last, and a whole suite just before that."""
-    proposals = list(proposals)
-    if len(proposals) < 2:  # as for most of 50,000 failures
-        return proposals
     distinct: dict[Label, Proposal] = {}
     for proposal in sorted(proposals, key=lambda it: it.standing):
         distinct.setdefault(proposal.label, proposal)
@@ -101,9 +118,9 @@ def best_first(proposals: Iterable[Proposal]) -> list[Proposal]:
 class Diagnosed:
     """One build, with the diagnosis of its failed step and of each failure."""
 
-    def __init__(self, run: Run, setting: Setting, step: Diagnosis | None, failures: list[Diagnosis]) -> None:
+    def __init__(self, run: Run, context: BuildContext, step: Diagnosis | None, failures: list[Diagnosis]) -> None:
         self.run = run
-        self.setting = setting
+        self.context = context
         self.step = step
         self.failures = failures
 
@@ -118,13 +135,6 @@ class Diagnosed:
         for group in groups.values():
             group.sort(key=lambda it: it.failure is not None and not it.failure.error)
         return sorted(groups.values(), key=self._importance, reverse=True)
-
-    def drained(self) -> Iterator[Diagnosis]:
-        """The diagnosis of each failure, for the last time. Each makes room for what is made of it."""
-        self.causes = []
-        self.failures.reverse()
-        while self.failures:
-            yield self.failures.pop()
 
     def blocks(self, failure: Failure) -> bool:
         """Whether it fails the build whatever max_failed_tests is."""

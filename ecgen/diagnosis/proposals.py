@@ -11,18 +11,19 @@ from ecgen.decide.catalogue import best_of, is_in
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.diagnosis import diagnose
-from ecgen.diagnosis.failures import skip_reason
-from ecgen.diagnosis.hosts import only_archs
+from ecgen.diagnosis.compare import only_archs
+from ecgen.diagnosis.context import applies
+from ecgen.diagnosis.fixes import skip_reason
 from ecgen.diagnosis.model import NO_ERROR, Diagnosed, Diagnosis, Remedy
-from ecgen.diagnosis.notes import notes_on
-from ecgen.diagnosis.placing import with_suites
-from ecgen.diagnosis.setting import applies
-from ecgen.diagnosis.skips import skip_patches
+from ecgen.diagnosis.report import notes_on
+from ecgen.errors import EcgenError
 from ecgen.fixes.exclusion import Exclusion
-from ecgen.fixes.skip_test import SkipTest
+from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, tests_of
+from ecgen.fixes.skip_test import skip_reason as reason_of_patch
 from ecgen.fixes.tolerance import Tolerance
-from ecgen.logs.model import Run
+from ecgen.logs.model import Failure, Run
 from ecgen.results import Outcome, Verdict
+from ecgen.software.base import Tests
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
 from ecgen.text import did_you_mean, listing
 from ecgen.workspace.revision import Revision
@@ -101,7 +102,7 @@ def _giving_up(
     # Beside a build that passed, the runner's bare word on a suite is all that there is to go by.
     is_bare = diagnosis.verdict is Verdict.NEW and diagnosis.cause.id == NO_ERROR and build.run.failed_tests is None
     is_compared = is_bare and not failure.case and any(run.outcome is Outcome.SUCCESS for run in runs)
-    suite = build.setting.software.exclusion_name(failure.suite, build.setting.target.version)
+    suite = build.context.software.exclusion_name(failure.suite, build.context.target.version)
     yield Proposal(Exclusion(suite, arch), reason, (), Certainty.LAST_RESORT if is_compared else Certainty.ON_REQUEST)
 
 
@@ -164,3 +165,63 @@ def _checked_exclusion(proposal: Proposal, revision: Revision, policy: Policy) -
     elif (others := dropped_with(suite, suites)) and not policy.accepts(proposal):
         warn(f"excluding {suite} also drops {listing(others, 10)}")
     return proposal
+
+
+def skip_patches(cases: dict[CaseId, Proposal], arch: str, revision: Revision, policy: Policy) -> Iterator[Proposal]:
+    """One patch for the cases of a suite that --accept names, and one for the rest."""
+    cases = {case: it for case, it in cases.items() if not policy.rejects(it, revision)}
+    cases = {case: it for case, it in cases.items() if it.certainty is not Certainty.ON_REQUEST or policy.names(it)}
+    if not cases:
+        return
+    named = {_in_full(revision, case): proposal for case, proposal in cases.items() if policy.names(proposal)}
+    if revision.tests() is None:
+        yield from cases.values()
+        revision.warnings.append(
+            f"a patch that skips the new failures needs {revision.software.name}'s source; pass --source"
+        )
+        return
+    yield from _skip_patch(named, arch, revision, Certainty.ASKED)
+    rest = {}
+    for case, proposal in cases.items():
+        try:
+            if not policy.names(proposal):
+                rest[_in_full(revision, case)] = proposal
+        except EcgenError as error:
+            revision.warnings.append(error.message)
+    yield from _skip_patch(rest, arch, revision, Certainty.GUESS)
+
+
+def _in_full(revision: Revision, case: CaseId) -> CaseId:
+    """An id from a log is of a real test, whether or not the source can confirm it."""
+    return tests_of(revision).confirm(case)[0]
+
+
+def _skip_patch(
+    cases: dict[CaseId, Proposal], arch: str, revision: Revision, certainty: Certainty
+) -> Iterator[Proposal]:
+    reasons = {proposal.reason for proposal in cases.values()}
+    reason = reasons.pop() if len(reasons) == 1 else fails_on(arch)
+    links = tuple(dict.fromkeys(link for proposal in cases.values() for link in proposal.links))
+    if patch := skip_patch(revision, list(cases), reason, links, arch):
+        proposal = Proposal(patch, reason_of_patch(patch, reason), links, certainty)
+        if all(it.proved for it in cases.values()):
+            proposal = proposal._replace(proved=True, proof="; ".join(it.proof for it in cases.values()))
+        yield proposal
+
+
+def with_suites(run: Run, tests: Tests) -> Run:
+    if all(failure.suite for failure in run.failures):
+        return run
+    suites = list(dict.fromkeys(failure.suite for failure in run.failures if failure.suite))
+    failures = [placed for failure in run.failures for placed in _place_in_suites(failure, suites, tests)]
+    # A suite whose cases are known now needs no failure of its own, unless it also crashed.
+    named = {failure.suite for failure in failures if failure.case} - set(run.uncounted)
+    return run._replace(failures=[it for it in failures if it.case or it.signal or it.suite not in named])
+
+
+def _place_in_suites(failure: Failure, suites: list[str], tests: Tests) -> list[Failure]:
+    """Once for each failed suite that has the case."""
+    if failure.suite or not failure.case:
+        return [failure]
+    having = [suite for suite in suites if tests.file_of(CaseId(suite, failure.cls, failure.case))]
+    return [failure._replace(suite=suite) for suite in having] or [failure]

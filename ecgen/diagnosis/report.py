@@ -1,37 +1,34 @@
-"""Turns the diagnosis of a build into its public result."""
+"""Turns the diagnosis of a build into its public result, and says whether its failures matter."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import PurePath
+
 from ecgen import results
-from ecgen.decide.proposal import Proposal
-from ecgen.diagnosis.model import Diagnosed, Diagnosis, best_first
-from ecgen.diagnosis.notes import allowed_failures, notes_on, to_pass
-from ecgen.diagnosis.since import Earlier
-from ecgen.logs.model import Failure
-from ecgen.results import Outcome
+from ecgen.diagnosis.compare import Earlier
+from ecgen.diagnosis.model import NO_ERROR, Diagnosed, Diagnosis, best_first, breaks_the_build
+from ecgen.logs.model import Failure, Run, Running
+from ecgen.results import CauseKind, Outcome, Step
+from ecgen.text import listing, plural
+
+_FULL_LOG = "EasyBuild's full log"
+# The console breaks a long path at the end of each line.
+_NAMES_A_FILE = re.compile(
+    r"(?:found in the log file\S{0,3}|output \(stdout \+ stderr\) +->)\s{1,9}"
+    r"(/(?:\S{1,500}\s){0,4}?\S{0,500}?(?:\.\s?l\s?o\s?g|\.\s?t\s?x\s?t)\b)"
+)
+_ENDING = 200  # lines
+_MORE = "EasyBuild's full log, or test/test-reports in the build folder, would tell more"
 
 
-class _Changes:
-    """Each proposal as it is reported, made once for a cause and all its failures."""
-
-    def __init__(self) -> None:
-        self._made: dict[int, results.Change] = {}  # no proposal is made meanwhile, so no id is used twice
-
-    def of(self, proposals: list[Proposal]) -> tuple[results.Change, ...]:
-        for proposal in proposals:
-            if id(proposal) not in self._made:
-                self._made[id(proposal)] = proposal.change
-        return tuple(self._made[id(proposal)] for proposal in proposals)
-
-
-def report(build: Diagnosed, earlier: Earlier | None = None, is_last_use: bool = False) -> results.Run:
-    """`is_last_use` lets it empty the build, which spares the memory for both at once."""
+def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
     run, needed = build.run, to_pass(build)
     told = build.step.cause.step if build.step else None
-    changes = _Changes()
     notes = tuple(notes_on(build))
-    causes = tuple(_cause(group, changes) for group in build.causes)
-    diagnoses = build.drained() if is_last_use else build.failures
+    causes = tuple(_cause(group) for group in build.causes)
     return results.Run(
         easyconfig=run.easyconfig,
         host=run.host.name,
@@ -47,7 +44,7 @@ def report(build: Diagnosed, earlier: Earlier | None = None, is_last_use: bool =
         notes=notes,
         causes=causes,
         to_pass=None if needed is None else tuple(needed),
-        failures=tuple(_failure(it.failure, it, build, earlier, changes) for it in diagnoses if it.failure),
+        failures=tuple(_failure(it.failure, it, build, earlier) for it in build.failures if it.failure),
         cured=tuple(earlier.cured(run)) if earlier else None,
         log=run.origin,
         gist=run.gist,
@@ -60,7 +57,7 @@ def report(build: Diagnosed, earlier: Earlier | None = None, is_last_use: bool =
     )
 
 
-def _cause(group: list[Diagnosis], changes: _Changes) -> results.Cause:
+def _cause(group: list[Diagnosis]) -> results.Cause:
     cause = group[0].cause
     known = [proposal for it in group for remedy in it.remedies for each in remedy.alternatives for proposal in each]
     made = [it.tolerance for it in group] + [it.last_resort for it in group]
@@ -75,14 +72,12 @@ def _cause(group: list[Diagnosis], changes: _Changes) -> results.Cause:
         advice=cause.advice,
         failures=sum(it.failure is not None for it in group),
         evidence=cause.evidence,
-        fixes=changes.of(proposals),
+        fixes=tuple(proposal.change for proposal in proposals),
     )
 
 
-def _failure(
-    failure: Failure, diagnosis: Diagnosis, build: Diagnosed, earlier: Earlier | None, changes: _Changes
-) -> results.Failure:
-    fixes = changes.of(diagnosis.proposals)
+def _failure(failure: Failure, diagnosis: Diagnosis, build: Diagnosed, earlier: Earlier | None) -> results.Failure:
+    fixes = tuple(proposal.change for proposal in diagnosis.proposals)
     evidence = fixes[0].evidence if diagnosis.remedies else diagnosis.cause.evidence
     return results.Failure(
         suite=failure.suite,
@@ -97,8 +92,122 @@ def _failure(
         details=failure.details,
         where=failure.where,
         cause=diagnosis.cause.id if build.run.outcome is not Outcome.SUCCESS else None,
-        rerun=build.setting.software.test_command(failure.suite, failure.cls, failure.case, failure.command),
+        rerun=build.context.software.test_command(failure.suite, failure.cls, failure.case, failure.command),
         is_new=earlier.is_new(failure) if earlier else None,
         timed_out=failure.timed_out,
         trial=failure.trial,
     )
+
+
+def allowed_failures(build: Diagnosed) -> int | None:
+    """The log's word holds, since the easyconfig may have changed since."""
+    built = build.context.built
+    stated = built.easyconfig.values.get("max_failed_tests") if built else None
+    if build.run.allowed_failures is None and isinstance(stated, int):
+        return stated
+    return build.run.allowed_failures
+
+
+def notes_on(build: Diagnosed) -> list[str]:
+    run, built = build.run, build.context.built
+    notes = list(_on_failures(build) if run.failures else _without_failures(build))
+    if run.outcome is None and run.running:
+        notes.append(_still_running(run.running))
+    if run.ignores_failures:
+        notes.append("It ran with --ignore-test-failure, so its success says nothing about the tests")
+    if built and run.target.version not in (None, built.easyconfig.version):
+        logged = f"{built.easyconfig.name} {run.target.version}"
+        notes.append(f"The log is of {logged}, but the easyconfig of {built.easyconfig.version}")
+    return list(dict.fromkeys([*run.saved_notes, *notes, *run.notes]))
+
+
+def _on_failures(build: Diagnosed) -> Iterator[str]:
+    run, count, limit = build.run, build.run.failed_tests, allowed_failures(build)
+    against = f": {count} failed, and max_failed_tests is {limit}" if None not in (count, limit) else ""
+    if run.outcome is Outcome.SUCCESS:
+        yield f"The build passed all the same{against}"
+        return
+    if run.step not in (None, Step.TEST):
+        yield f"The failed tests are not why the build stopped: the {run.step} step is"
+        return
+    is_over = count is not None and limit is not None and count > limit
+    if is_over:
+        yield f"Too many failed tests: {count}, and max_failed_tests is {limit}"
+    elif against:
+        yield f"The count is within the limit{against}"
+    elif count:
+        yield f"The easyblock counted {plural(count, 'failure')}, and this text does not give max_failed_tests"
+    if blocking := dict.fromkeys(it.suite for it in run.failures if it.suite and build.blocks(it)):
+        yield f"{listing(blocking)} crashed or could not be counted. That fails a build whatever max_failed_tests is"
+    elif run.easyblock_verdict and not is_over:
+        yield f"The easyblock failed the build with: {run.easyblock_verdict.text.strip()[:200]}"
+    if run.outcome is None and run.running is None:
+        yield "The text does not say how the build ended"
+    if all(it.cause.id == NO_ERROR for it in build.failures):
+        yield from _file_with_more(run)
+
+
+def _without_failures(build: Diagnosed) -> Iterator[str]:
+    run = build.run
+    if run.outcome is Outcome.SUCCESS:
+        return
+    if run.rejected_suite:
+        runner = build.context.software.runner
+        yield f"No test ran: {runner} knows no suite {run.rejected_suite}. `ecgen check --source` finds such names"
+    elif run.failed_dependency:
+        yield f"No test is to blame: {run.failed_dependency} failed, and its log would tell more"
+    elif build.step:
+        if build.step.cause.kind is CauseKind.UNKNOWN:
+            yield from _file_with_more(run)
+    elif run.outcome and run.step not in (None, Step.TEST):
+        yield f"No test is to blame: the {run.step} step failed. {run.gist or _FULL_LOG} has the error"
+    elif run.gist:
+        yield f"The report names no test. The partial log linked from {run.gist} would tell more"
+    elif run.outcome is None and run.tests_began:
+        yield f"No test failed so far, but the log stops with no outcome: the run hung, was killed or goes on. {_MORE}"
+    else:
+        yield f"The text names no failed test, and shows no error. {_MORE}"
+
+
+def _file_with_more(run: Run) -> Iterator[str]:
+    """Where the cause is not known, the console names the file to read next."""
+    text = "\n".join(line.text for line in run.output[-_ENDING:])
+    files = ["".join(path.split()) for path in _NAMES_A_FILE.findall(text)]
+    if files and PurePath(files[-1]).name != PurePath(run.origin).name:
+        yield f"This file would tell more: {files[-1]}"
+
+
+def _still_running(running: Running) -> str:
+    note = f"The log ends while {running.what} was running"
+    if running.since is None:
+        return note
+    note += f", since {running.since:%Y-%m-%d %H:%M:%S}"
+    if running.last_seen and running.last_seen > running.since:
+        note += f", for at least {timedelta(seconds=round((running.last_seen - running.since).total_seconds()))}"
+    return note
+
+
+def to_pass(build: Diagnosed) -> list[str] | None:
+    """The fewest causes to cure for the build to pass. None if the log does not tell."""
+    run = build.run
+    if run.outcome is not Outcome.FAILED or not build.causes:
+        return None
+    if not run.failures or run.step not in (None, Step.TEST):
+        return [build.causes[0][0].cause.id] if build.step else None
+    count, limit = run.failed_tests, allowed_failures(build)
+    if count is None or limit is None:
+        return None
+    needed = [group for group in build.causes if any(it.failure and build.blocks(it.failure) for it in group)]
+    left = count - sum(_counted(group, run) for group in needed)
+    blocking = {group[0].cause.id for group in needed}
+    rest = [group for group in build.causes if group[0].cause.id not in blocking]
+    for group in sorted(rest, key=lambda it: (_counted(it, run), breaks_the_build(it[0].cause.kind)), reverse=True):
+        if left > limit:
+            needed.append(group)
+            left -= _counted(group, run)
+    # Failures that are counted but not named may have any cause.
+    return [group[0].cause.id for group in needed] if needed and left <= limit else None
+
+
+def _counted(group: list[Diagnosis], run: Run) -> int:
+    return sum(1 for it in group if it.failure and it.failure.suite not in run.uncounted)

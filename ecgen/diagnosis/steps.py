@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ecgen.diagnosis import causes
-from ecgen.diagnosis.model import Cause, Diagnosis, Remedy, breaks_the_build
-from ecgen.diagnosis.remedies import Remedies, steps_of
-from ecgen.diagnosis.setting import Setting
-from ecgen.diagnosis.symptoms import Fit, Match, error_fits, names_error
+from ecgen.diagnosis.context import BuildContext
+from ecgen.diagnosis.fixes import FixFinder
+from ecgen.diagnosis.model import Diagnosis, breaks_the_build
+from ecgen.diagnosis.symptoms import Fit, Match, error_fits, names_error, steps_of
 from ecgen.kb.conditions import holds
 from ecgen.kb.schema import Entry, Symptom
-from ecgen.logs.errors import BuildError, first_error, is_telling, signature
+from ecgen.logs.errors import BuildError, first_error, signature
 from ecgen.logs.model import Run
-from ecgen.results import CauseKind, Outcome, Step, Verdict
+from ecgen.results import CauseKind, Outcome, Step
 
 _EXCERPT = 60  # lines
 _NEAR = 15  # lines on each side of an error, in which an entry's symptom may stand
@@ -28,7 +28,7 @@ class _Sighting(NamedTuple):
     rank: tuple[bool, int]
 
 
-def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
+def diagnose_step(run: Run, context: BuildContext) -> Diagnosis | None:
     if run.outcome is Outcome.SUCCESS:
         return None
     lines = [line.text for line in run.output]
@@ -39,16 +39,14 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
     error = first_error(lines, run.outcome is Outcome.FAILED and not is_about_tests, is_excerpt)
     if is_about_tests and error and not _is_behind_the_failures(error, run):
         error = None
-    found = _entry_for(run, lines, error, setting)
+    found = _entry_for(run, lines, error, context)
     if found is None and error is None:
         return None
 
-    remedies, known = Remedies(setting), []
     explanation = error.explanation if error else None
     if found:
         match, at, _ = found
         cause = causes.of_entry(match.entry, explanation)
-        known.append(remedies.of_entry(match, holds(match.entry.when, setting.target, run.host)))
         if error is None or not error_fits(match.symptom, error.text.lower()):
             cause = cause._replace(error=lines[at].strip(), line=run.output[at].number)
         if explanation and explanation.kind is cause.kind is CauseKind.PATCH:
@@ -58,19 +56,7 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
     if error and cause.error is None:
         cause = cause._replace(error=error.text, line=run.output[error.index].number)
     cause = cause._replace(log=run.origin, step=explanation.step if explanation else None)
-    return _with_fixes(cause, known, remedies, run)
-
-
-def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies, run: Run) -> Diagnosis:
-    if cause.error and is_telling(cause.error):
-        patches = remedies.patches
-        quoting = [it for it in patches.for_error(cause.error, None) if not patches.gives_up_a_test(it)]
-        if run.step not in (None, Step.TEST):
-            quoting = [it for it in quoting if not patches.mends_only_tests(it)]
-        cause = cause if known else causes.with_quoting_patch(cause, quoting)
-        known = known + quoting
-    fixes = remedies.tried(remedy for remedy in known if remedy.alternatives)
-    return Diagnosis(None, cause, Verdict.KNOWN if fixes else Verdict.ADVICE, cause.told, fixes)
+    return FixFinder(run, [run], context).for_step(cause, found.match if found else None)
 
 
 def _is_behind_the_failures(error: BuildError, run: Run) -> bool:
@@ -83,14 +69,14 @@ def _is_behind_the_failures(error: BuildError, run: Run) -> bool:
     return True
 
 
-def _entry_for(run: Run, lines: Sequence[str], error: BuildError | None, setting: Setting) -> _Sighting | None:
+def _entry_for(run: Run, lines: Sequence[str], error: BuildError | None, context: BuildContext) -> _Sighting | None:
     """The entry that has this error. A site's may name one that no reader would pick, and comes first."""
     everywhere = range(len(lines))
     near = sorted(everywhere, key=lambda at: abs(at - error.index))[: 2 * _NEAR + 1] if error else []
     is_open = error is None or error.explanation.kind is CauseKind.UNKNOWN
     sightings = []
-    for entry, symptom in _symptoms_of_steps(run, error, setting):
-        is_shipped = entry.id not in setting.knowledge.site_entries
+    for entry, symptom in _symptoms_of_steps(run, error, context):
+        is_shipped = entry.id not in context.knowledge.site_entries
         places = near if is_shipped and not is_open else [*near, *everywhere]
         at = next((at for at in places if error_fits(symptom, _text(lines, at, error))), None)
         if at is not None:
@@ -99,14 +85,14 @@ def _entry_for(run: Run, lines: Sequence[str], error: BuildError | None, setting
     return min(sightings, key=lambda it: it.rank, default=None)
 
 
-def _symptoms_of_steps(run: Run, error: BuildError | None, setting: Setting) -> Iterator[tuple[Entry, Symptom]]:
+def _symptoms_of_steps(run: Run, error: BuildError | None, context: BuildContext) -> Iterator[tuple[Entry, Symptom]]:
     """Those that name an error and no test, of the entries that may hold for this build."""
     step = run.step or (error.explanation.step if error else None)
-    for entry in setting.knowledge.entries_for(setting.target.version):
+    for entry in context.knowledge.entries_for(context.target.version):
         is_for_any_software = not (entry.when.version or entry.fixes)
-        if not (setting.software.has_knowledge or is_for_any_software):
+        if not (context.software.has_knowledge or is_for_any_software):
             continue
-        if (step and step not in steps_of(entry)) or holds(entry.when, setting.target, run.host) is False:
+        if (step and step not in steps_of(entry)) or holds(entry.when, context.target, run.host) is False:
             continue
         for symptom in entry.symptoms:
             if names_error(symptom) and not (symptom.suite or symptom.case or symptom.signal):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ecgen.decide.catalogue import alternatives
 from ecgen.kb.schema import Choice, Entry, Symptom, as_list
 from ecgen.logs.model import Failure
+from ecgen.results import Step
 from ecgen.software import KNOWN
 
 _SAME_SIGNAL = {"SIGIOT": "SIGABRT"}
@@ -36,6 +37,11 @@ class Match(NamedTuple):
     def lacks_its_error(self) -> bool:
         """The symptom names an error, and the log shows none."""
         return self.fit is not Fit.ERROR and names_error(self.symptom)
+
+
+def steps_of(entry: Entry) -> list[Step]:
+    """Where it can show."""
+    return [entry.step] if isinstance(entry.step, Step) else entry.step or list(Step)
 
 
 def names_error(symptom: Symptom) -> bool:

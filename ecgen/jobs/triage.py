@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from ecgen import second_process
 from ecgen.diagnosis import diagnose
-from ecgen.diagnosis.hosts import shared_trait
+from ecgen.diagnosis.compare import Earlier, on_host, shared_trait
+from ecgen.diagnosis.compare import this_machine as this_host
 from ecgen.diagnosis.model import Diagnosed, breaks_the_build
 from ecgen.diagnosis.report import report
-from ecgen.diagnosis.since import Earlier
-from ecgen.diagnosis.this_machine import on_host
-from ecgen.diagnosis.this_machine import this_machine as this_host
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.options import Many, PathLike, find_easyconfigs, many, open_workspace
@@ -40,9 +37,7 @@ def triage(
     built = read_built(easyconfig, workspace) if easyconfig else None
     builds = diagnose(read_logs(paths, this_machine), workspace, built)
     earlier = Earlier(diagnose(read_runs(earlier_paths), workspace)) if earlier_paths else None
-    second_process.end()  # the result takes the most memory
-    shared = shared_by(builds)
-    return TriageResult(tuple(report(build, earlier, is_last_use=True) for build in builds), shared)
+    return TriageResult(tuple(report(build, earlier) for build in builds), shared_by(builds))
 
 
 def read_logs(paths: list[str], this_machine: bool) -> list[Run]:

@@ -11,7 +11,7 @@ from typing import Any
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
-from ecgen.diagnosis.this_machine import this_machine
+from ecgen.diagnosis.compare import this_machine
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError

@@ -12,7 +12,7 @@ import msgspec
 
 from ecgen.diagnosis import diagnose
 from ecgen.diagnosis.model import Diagnosed
-from ecgen.diagnosis.placing import with_suites
+from ecgen.diagnosis.proposals import with_suites
 from ecgen.diagnosis.report import report
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of

@@ -8,8 +8,8 @@ from functools import partial
 from threading import Lock
 
 from ecgen.decide.proposal import Proposal
+from ecgen.diagnosis.context import BuildContext as Setting
 from ecgen.diagnosis.model import SKIPPABLE, Diagnosed, Diagnosis
-from ecgen.diagnosis.setting import Setting
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
@@ -50,7 +50,7 @@ class Prover:
                 proposals += self._tolerance_to_find(id_of(failure), diagnosis)
                 if proposals:
                     narrowest_first = sorted(proposals, key=lambda it: it.fix.reach)
-                    untried.setdefault(id_of(failure), [(it, build.setting) for it in narrowest_first])
+                    untried.setdefault(id_of(failure), [(it, build.context) for it in narrowest_first])
         return untried
 
     def _tolerance_to_find(self, test: CaseId, diagnosis: Diagnosis) -> Iterator[Proposal]:

@@ -1,0 +1,159 @@
+"""Compares builds: with earlier ones, by their hosts, and with the machine that ecgen runs on."""
+
+from __future__ import annotations
+
+import platform
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ecgen.diagnosis.model import Diagnosed
+from ecgen.logs.model import Failure, Run
+from ecgen.results import Outcome, Step
+from ecgen.target import Host, find_arch
+
+_ORDER = list(Step)
+_GPU_MODEL = re.compile(r"\b[A-Z]{1,3}\d{1,4}\b")  # A100, whatever its memory and board
+_LEAST_CONTRAST = 0.3
+
+
+class _Failures:
+    """The failures of some runs, by as much of their id as the logs give."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.all = list({failure[:3]: failure for run in runs for failure in run.failures}.values())
+        self._suites = {failure.suite for failure in self.all}
+        self._without_case = {failure.suite for failure in self.all if not failure.case}
+        self._by_case: dict[str | None, list[Failure]] = {}
+        for failure in self.all:
+            self._by_case.setdefault(failure.case, []).append(failure)
+
+    def has(self, failure: Failure) -> bool | None:
+        """None if its suite is among them, but with no word on which case."""
+        if not failure.case:
+            return failure.suite in self._suites
+        for other in self._by_case.get(failure.case, ()):
+            if all(None in pair or pair[0] == pair[1] for pair in zip(failure[:2], other[:2])):
+                return True
+        return None if failure.suite in self._without_case else False
+
+
+class Earlier:
+    """The builds that --since names."""
+
+    def __init__(self, builds: Sequence[Diagnosed]) -> None:
+        self._builds = builds
+        self._failures = _Failures([build.run for build in builds])
+
+    def is_new(self, failure: Failure) -> bool | None:
+        had = self._failures.has(failure)
+        return None if had is None else not had
+
+    def cured(self, run: Run) -> list[str]:
+        """Only what this build shows to be cured. A test that it did not get to is not."""
+        cured = []
+        for build in self._builds:
+            if build.step and build.run.step and _got_past(run, build.run.step):
+                cured.append(f"the {build.run.step} step: {build.step.cause.summary}")
+        now = _Failures([run])
+        # A run that failed with no word on any test may not have run one.
+        ran_all = _got_past(run, Step.TEST) or (run.outcome is Outcome.FAILED and bool(run.failures))
+        if run.ignores_failures and not run.failures:
+            ran_all = False
+        for failure in self._failures.all:
+            has_run = (ran_all and failure.suite not in run.uncounted) or failure.suite in run.passed_suites
+            if has_run and now.has(failure) is False:
+                cured.append(str(failure))
+        return list(dict.fromkeys(cured))
+
+
+def _got_past(run: Run, step: Step) -> bool:
+    if run.outcome is Outcome.SUCCESS:
+        return True
+    return run.step is not None and _ORDER.index(run.step) > _ORDER.index(step)
+
+
+def only_archs(runs: Sequence[Run]) -> dict[str | None, str]:
+    """The architecture of each suite that fails on just one, if another was seen to do better."""
+    passing = {run.host.arch for run in runs if run.outcome is Outcome.SUCCESS and not run.ignores_failures} - {None}
+    if not passing:
+        return {}
+    failing: dict[str | None, set[str | None]] = {}
+    for run in runs:
+        for failure in run.failures:
+            failing.setdefault(failure.suite, set()).add(run.host.arch)
+    return {suite: archs.pop() or "" for suite, archs in failing.items() if len(archs) == 1 and passing - archs}
+
+
+class _Split(NamedTuple):
+    """The builds that have a trait, and the others, each as whether it failed."""
+
+    trait: str
+    having: list[bool]
+    others: list[bool]
+
+    @property
+    def contrast(self) -> float:
+        """How much more often those with the trait failed. None of it counts unless they are most that did."""
+        if not self.others or sum(self.having) <= sum(self.others):
+            return 0
+        return sum(self.having) / len(self.having) - sum(self.others) / len(self.others)
+
+    def __str__(self) -> str:
+        here, elsewhere = (f"{sum(builds)} of {len(builds)}" for builds in (self.having, self.others))
+        return f"{here} builds failed on {self.trait}, and {elsewhere} elsewhere"
+
+
+def shared_trait(runs: Sequence[Run]) -> str | None:
+    """The trait that most of the failed builds have, and that best sets them apart from the others."""
+    judged = [(_traits(run), run.outcome is Outcome.FAILED) for run in runs if run.outcome and _traits(run)]
+    splits = []
+    for trait in dict.fromkeys(trait for traits, has_failed in judged if has_failed for trait in traits):
+        having = [has_failed for traits, has_failed in judged if trait in traits]
+        others = [has_failed for traits, has_failed in judged if trait not in traits]
+        splits.append(_Split(trait, having, others))
+    best = max(splits, key=lambda split: split.contrast, default=None)
+    return str(best) if best and best.contrast > _LEAST_CONTRAST else None
+
+
+def _traits(run: Run) -> list[str]:
+    """Broadest first."""
+    host = run.host
+    gpus = map(_model, host.gpus or ())
+    return [trait for trait in (host.arch, host.cpu_target or host.cpu, *gpus) if trait]
+
+
+def _model(gpu: str) -> str:
+    found = _GPU_MODEL.search(gpu)
+    return found[0] if found else gpu
+
+
+def this_machine() -> Host:
+    import archspec.cpu
+
+    arch, cpu_target, gpus = find_arch(platform.machine()), archspec.cpu.host().name, _gpus()
+    if gpus is None:
+        return Host(platform.node(), arch, None, cpu_target)
+    return Host(platform.node(), arch, None, cpu_target, tuple(dict.fromkeys(gpus)), len(gpus))
+
+
+def _gpus() -> list[str] | None:
+    """None if the driver does not answer."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout.splitlines()
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def on_host(run: Run, host: Host) -> Run:
+    """What the log says holds. One of another machine gets nothing of this one."""
+    logged = run.host
+    if logged.name not in (None, host.name) or logged.arch not in (None, host.arch):
+        return run._replace(notes=[*run.notes, "--this-machine is not used: the log is of another machine"])
+    told = {field: value for field, value in logged._asdict().items() if value is not None}
+    return run._replace(host=host._replace(**told))
