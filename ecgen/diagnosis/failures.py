@@ -184,7 +184,7 @@ class _Triage:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {line.text.strip(): line.number for line in reversed(self._run.output)}
+        return {line.text.strip(): line.number for line in reversed(self._run.framed_output)}
 
     @cached_property
     def _is_disk_full(self) -> bool:

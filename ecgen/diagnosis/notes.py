@@ -94,7 +94,7 @@ def _without_failures(build: Diagnosed) -> Iterator[str]:
 
 def _file_with_more(run: Run) -> Iterator[str]:
     """Where the cause is not known, the console names the file to read next."""
-    text = "\n".join(line.text for line in run.output[-_ENDING:])
+    text = "\n".join(line.text for line in run.framed_output[-_ENDING:])
     files = ["".join(path.split()) for path in _NAMES_A_FILE.findall(text)]
     if files and PurePath(files[-1]).name != PurePath(run.origin).name:
         yield f"This file would tell more: {files[-1]}"

@@ -31,7 +31,7 @@ class _Sighting(NamedTuple):
 def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
     if run.outcome is Outcome.SUCCESS:
         return None
-    lines = [line.text for line in run.output]
+    lines = [line.text for line in run.framed_output]
     is_about_tests = bool(run.failures) and run.step in (None, Step.TEST)
     if is_about_tests and run.outcome and any(failure.error for failure in run.failures):
         return None
@@ -50,13 +50,13 @@ def diagnose_step(run: Run, setting: Setting) -> Diagnosis | None:
         cause = causes.of_entry(match.entry, explanation)
         known.append(remedies.of_entry(match, holds(match.entry.when, setting.target, run.host)))
         if error is None or not error_fits(match.symptom, error.text.lower()):
-            cause = cause._replace(error=lines[at].strip(), line=run.output[at].number)
+            cause = cause._replace(error=lines[at].strip(), line=run.framed_output[at].number)
         if explanation and explanation.kind is cause.kind is CauseKind.PATCH:
             cause = cause._replace(summary=explanation.summary, advice=explanation.advice)  # it knows which patch
     elif error:
         cause = causes.of_explanation(error.explanation, signature(error.text))
     if error and cause.error is None:
-        cause = cause._replace(error=error.text, line=run.output[error.index].number)
+        cause = cause._replace(error=error.text, line=run.framed_output[error.index].number)
     cause = cause._replace(log=run.origin, step=explanation.step if explanation else None)
     return _with_fixes(cause, known, remedies, run)
 
@@ -78,7 +78,7 @@ def _is_behind_the_failures(error: BuildError, run: Run) -> bool:
     if not breaks_the_build(error.explanation.kind) or any(it.error and it.error in error.text for it in run.failures):
         return False
     if any(failure.error or failure.signal for failure in run.failures):
-        ends_the_log = run.outcome is None and error.index >= len(run.output) - 3
+        ends_the_log = run.outcome is None and error.index >= len(run.framed_output) - 3
         return ends_the_log and error.explanation.kind is CauseKind.MACHINE
     return True
 

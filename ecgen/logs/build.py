@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import datetime
 
+from ecgen.logs.frame import Frame
 from ecgen.logs.model import PYTORCH, Failure, Line, Run, Running
 from ecgen.logs.names import software_of
 from ecgen.logs.output import MAX_ERRORS, Output
@@ -80,6 +81,8 @@ class Build:
         is_pytorch = failures or self.tests_began or subject.version
         outcome = self.outcome or self._likely_outcome(failures)
         has_passed = outcome is Outcome.SUCCESS
+        lines = [] if has_passed else self.output.lines()
+        frame = Frame(lines)
         return Run(
             origin=origin,
             easyconfig=self.easyconfig,
@@ -90,7 +93,11 @@ class Build:
             uncounted=list(results.uncounted),
             software=self.software or (PYTORCH if is_pytorch else None),
             step=None if has_passed else self._step(failures),
-            output=[] if has_passed else self.output.lines(),
+            output=frame.output,
+            message=frame.message,
+            command=frame.command,
+            extension=frame.extension,
+            framed_output=lines,
             failed_tests=self.failed_tests,
             allowed_failures=self.allowed_failures,
             easyblock_verdict=self.easyblock_verdict,

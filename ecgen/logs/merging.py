@@ -15,7 +15,7 @@ def completed(run: Run, other: Run) -> Run:
         host=Host._make(theirs if mine is None else mine for mine, theirs in zip(run.host, other.host)),
     )
     if whole.outcome is Outcome.SUCCESS:
-        return whole._replace(step=None, output=[], running=None)
+        return whole._replace(step=None, output=[], framed_output=[], message=[], running=None)
     return whole._replace(running=None) if whole.outcome else whole
 
 
@@ -42,7 +42,7 @@ def _united(failures: list[Failure]) -> list[Failure]:
     for failure in failures:
         is_explained = failure.suite in (crashed if failure.signal else failed)
         if not (failure.case or is_explained):
-            found[failure[:3]] = _filled(found.get(failure[:3], failure), failure)
+            found[failure.id] = _filled(found.get(failure.id, failure), failure)
     order = {suite: at for at, suite in enumerate(dict.fromkeys(failure.suite for failure in failures))}
     return sorted(found.values(), key=lambda failure: order[failure.suite])
 
@@ -51,12 +51,12 @@ def _cases(failures: list[Failure]) -> dict[TestId, Failure]:
     found: dict[TestId, Failure] = {}
     fullest: dict[TestId, TestId] = {}
     for failure in sorted(failures, key=lambda it: (it.suite is None, it.cls is None)):
-        suite, cls, case = key = failure[:3]
+        suite, cls, case = key = failure.id
         if same := fullest.get(key):
             found[same] = _filled(found[same], failure)
             continue
         found[key] = failure
-        for part in (key, (None, cls, case), (suite, None, case), (None, None, case)):
+        for part in (key, TestId(None, cls, case), TestId(suite, None, case), TestId(None, None, case)):
             fullest.setdefault(part, key)
     return found
 

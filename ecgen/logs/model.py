@@ -9,7 +9,7 @@ from ecgen.results import Change, Outcome, Step, Trial
 from ecgen.target import Host, Target
 
 PYTORCH = "PyTorch"
-TestId = tuple["str | None", "str | None", "str | None"]  # suite, class and case
+MAX_EXCERPT_LINES = 20
 
 
 class Line(NamedTuple):
@@ -17,6 +17,36 @@ class Line(NamedTuple):
 
     number: int  # from 1, as `less` shows it. Lines that were escaped into one share its number
     text: str  # as printed, with its indentation, less colours and quoting, and cut to a bound
+
+
+class Excerpt(NamedTuple):
+    """Some numbered lines of a log, and the one among them to point at."""
+
+    lines: tuple[Line, ...]  # in order, and at most MAX_EXCERPT_LINES
+    error: Line
+
+
+class TestId(NamedTuple):
+    """As much of the name of a test as a log gives. Without a case it stands for a whole suite."""
+
+    suite: str | None
+    cls: str | None = None
+    case: str | None = None
+
+    def matches(self, other: TestId) -> bool:
+        """Tell whether both may name one test: they have the same case, and agree on each other part that both give."""
+        if self.case != other.case:
+            return False
+        if self.case is None:
+            return self.suite == other.suite
+        return all(mine == theirs for mine, theirs in zip(self, other) if mine and theirs)
+
+    def merge(self, other: TestId) -> TestId:
+        """Fill in the parts that only the other id gives."""
+        return TestId(self.suite or other.suite, self.cls or other.cls, self.case or other.case)
+
+    def __str__(self) -> str:
+        return "::".join(part for part in self if part)
 
 
 class Failure(NamedTuple):
@@ -35,9 +65,14 @@ class Failure(NamedTuple):
     file: str | None = None  # the log or report that it was read from
     trial: Trial | None = None  # if `rerun` has had it
     tried: tuple[Change, ...] = ()  # the fixes that `rerun` has tried, or could not
+    excerpt: Excerpt | None = None  # the end of its own traceback
+
+    @property
+    def id(self) -> TestId:
+        return TestId(self.suite, self.cls, self.case)
 
     def __str__(self) -> str:
-        return "::".join(part for part in (self.suite, self.cls, self.case) if part)
+        return str(self.id)
 
 
 class Running(NamedTuple):
@@ -60,7 +95,11 @@ class Run(NamedTuple):
     uncounted: list[str]  # suites whose failures the easyblock could not count
     software: str | None
     step: Step | None  # where it stopped or, with no outcome, where it was. None on success
-    output: list[Line]  # where to look for the error, in order, less what succeeded. Empty on success
+    output: list[Line]  # what the failed command printed, less EasyBuild's frame; or else the text. Empty on success
+    message: list[Line]  # EasyBuild's own final error, once and uncut, without prefix or trailer
+    command: str | None  # that failed
+    extension: str | None  # or component, that was being installed when it failed
+    framed_output: list[Line]  # only for logs/errors, and goes with it
     failed_tests: int | None  # as the easyblock counts
     allowed_failures: int | None  # max_failed_tests
     easyblock_verdict: Line | None  # its own sentence on why it failed the test step

@@ -68,6 +68,7 @@ def _run(saved: results.Run) -> Run:
         raise ValueError(f"{saved.version!r} is no version")
     target = Target.from_file_name(saved.easyconfig or "", PYTORCH)
     causes = {cause.id: cause for cause in saved.causes}
+    errors = [Line(cause.line, cause.error) for cause in saved.causes if cause.line and cause.error]
     gpus = saved.gpus if saved.gpus or saved.gpu_count == 0 else None
     return blank_run(saved.log)._replace(
         easyconfig=saved.easyconfig,
@@ -78,7 +79,8 @@ def _run(saved: results.Run) -> Run:
         uncounted=list(saved.uncounted),
         software=saved.software,
         step=saved.step,
-        output=[Line(cause.line, cause.error) for cause in saved.causes if cause.line and cause.error],
+        output=errors,
+        framed_output=errors,
         failed_tests=saved.failed_tests,
         allowed_failures=saved.allowed_failures,
         ignores_failures=saved.ignores_failures,

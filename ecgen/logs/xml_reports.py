@@ -126,7 +126,7 @@ class _Report:
         self._depth -= 1
         self._room = 0
         if tag == "testcase" and self._case:
-            key = self._host, self._case[:3]
+            key = self._host, self._case.id
             self._keep_failure()
             if not self._is_skipped and key not in self.failed:
                 self.passed[key] = self._time
@@ -142,7 +142,7 @@ class _Report:
         if trace.source is not Source.TRACEBACK and message.strip():
             told = read_trace(message[:_MAX_TEXT], lambda _: line)
             trace = trace.joined(told).joined(Trace(Source.SUMMARY, message.strip().partition("\n")[0][:1000], line))
-        self.failed[self._host, case[:3]] = self._time, trace.explains(case._replace(suite=case.suite or trace.suite))
+        self.failed[self._host, case.id] = self._time, trace.explains(case._replace(suite=case.suite or trace.suite))
 
     def _identify(self, attributes: dict[str, str]) -> Failure:
         *module, cls = attributes.get("classname", "").split(".")
