@@ -182,7 +182,7 @@ class _Triage:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {line.text.strip(): line.number for line in reversed(self._run.output)}
+        return {line.text.strip(): line.number for line in reversed(self._run.framed_output)}
 
 
 def _cause(signs: Signs, entry: Entry | None) -> Cause:

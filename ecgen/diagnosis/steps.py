@@ -31,7 +31,7 @@ class _Sighting(NamedTuple):
 def diagnose_step(run: Run, context: BuildContext) -> Diagnosis | None:
     if run.outcome is Outcome.SUCCESS:
         return None
-    lines = [line.text for line in run.output]
+    lines = [line.text for line in run.framed_output]
     is_about_tests = bool(run.failures) and run.step in (None, Step.TEST)
     if is_about_tests and run.outcome and any(failure.error for failure in run.failures):
         return None
@@ -48,13 +48,13 @@ def diagnose_step(run: Run, context: BuildContext) -> Diagnosis | None:
         match, at, _ = found
         cause = causes.of_entry(match.entry, explanation)
         if error is None or not error_fits(match.symptom, error.text.lower()):
-            cause = cause._replace(error=lines[at].strip(), line=run.output[at].number)
+            cause = cause._replace(error=lines[at].strip(), line=run.framed_output[at].number)
         if explanation and explanation.kind is cause.kind is CauseKind.PATCH:
             cause = cause._replace(summary=explanation.summary, advice=explanation.advice)  # it knows which patch
     elif error:
         cause = causes.of_explanation(error.explanation, signature(error.text))
     if error and cause.error is None:
-        cause = cause._replace(error=error.text, line=run.output[error.index].number)
+        cause = cause._replace(error=error.text, line=run.framed_output[error.index].number)
     cause = cause._replace(log=run.origin, step=explanation.step if explanation else None)
     return FixFinder(run, [run], context).for_step(cause, found.match if found else None)
 
@@ -64,7 +64,7 @@ def _is_behind_the_failures(error: BuildError, run: Run) -> bool:
     if not breaks_the_build(error.explanation.kind) or any(it.error and it.error in error.text for it in run.failures):
         return False
     if any(failure.error or failure.signal for failure in run.failures):
-        ends_the_log = run.outcome is None and error.index >= len(run.output) - 3
+        ends_the_log = run.outcome is None and error.index >= len(run.framed_output) - 3
         return ends_the_log and error.explanation.kind is CauseKind.MACHINE
     return True
 
