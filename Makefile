@@ -25,8 +25,8 @@ lint: $(VENV)/.lint
 test-real: $(VENV)/.test
 	$(BIN)/python -m pytest -q -m real -n 2 --dist loadfile
 
-bench: $(VENV)/.test
-	$(BIN)/python -m benchmarks $(ONLY)
+bench: $(VENV)/.bench
+	ECGEN_LOG_CLONE='$(LOG_CLONE)' $(BIN)/python -m benchmarks $(ONLY)
 
 fuzz: $(VENV)/.test
 	ECGEN_FUZZ_EXAMPLES=$(or $(EXAMPLES),50000) $(BIN)/python -m pytest -q -n auto tests/*/test_properties.py
@@ -37,6 +37,6 @@ $(VENV)/.base: pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	@touch $@
