@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ecgen.kb.conditions import version_holds
-from ecgen.kb.loading import Kinds, entry_files, key_error, load_entry, load_observed, observed_files
+from ecgen.kb.loading import Kinds, entry_files, load_entries, load_observed, observed_files
 from ecgen.kb.schema import SCHEMA, SOFTWARE, Entry, Observation, Observed, PatchFacts
 from ecgen.resources import shipped
 from ecgen.target import Target
@@ -15,7 +15,7 @@ from ecgen.text import natural
 
 
 class Knowledge:
-    """The curated entries and the observed layers of some folders."""
+    """The entries and the observed layers of some folders, and the catalogue of what tools print."""
 
     def __init__(self, kinds: Kinds, sites: Sequence[Path] = (), builtin: bool = True) -> None:
         self.kinds = kinds
@@ -33,22 +33,33 @@ class Knowledge:
         entries: dict[str, Entry] = {}
         paths: dict[str, Path] = {}
         for path in {path.resolve(): path for site in self.sites for path in entry_files(site)}.values():
-            entry = load_entry(path, self.kinds)
-            if entry.id in entries:
-                raise key_error(path, "id", f"{entry.id} is also the id in {paths[entry.id]}")
-            entries[entry.id], paths[entry.id] = entry, path
+            for stored in load_entries(path, self.kinds):
+                entry = stored.entry
+                if entry.id in entries:
+                    raise stored.fault("id", f"{entry.id} is also the id in {paths[entry.id]}")
+                entries[entry.id], paths[entry.id] = entry, path
         return entries
 
     @cached_property
     def entries(self) -> list[Entry]:
         """A site's come first. They hide a shipped one of the same id, so that no new release can break a site."""
-        builtin = [load_entry(path, self.kinds) for path in entry_files(self.builtin)] if self.builtin else []
-        return [*self.site_entries.values(), *(entry for entry in builtin if entry.id not in self.site_entries)]
+        builtin = self._load_shipped(self.builtin / "curated") if self.builtin else []
+        return [*self.site_entries.values(), *builtin]
+
+    @cached_property
+    def catalogue(self) -> list[Entry]:
+        """What the messages of tools mean. It is there without the built-in knowledge too, and has no fixes."""
+        return self._load_shipped(shipped("knowledge") / "causes")
+
+    def _load_shipped(self, folder: Path) -> list[Entry]:
+        entries = (stored.entry for path in entry_files(folder) for stored in load_entries(path, self.kinds))
+        return [entry for entry in entries if entry.id not in self.site_entries]
 
     def entries_for(self, version: str | None) -> list[Entry]:
-        """Those that the version does not rule out."""
+        """List the entries about SOFTWARE that this version of it does not rule out."""
         if version not in self._entries_for:
-            self._entries_for[version] = [it for it in self.entries if version_holds(it.when, version) is not False]
+            entries = (entry for entry in self.entries if entry.is_about(SOFTWARE))
+            self._entries_for[version] = [entry for entry in entries if version_holds(entry.when, version) is not False]
         return self._entries_for[version]
 
     @cached_property

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from ecgen.errors import EcgenError
 from ecgen.kb.conditions import key_holds
 from ecgen.kb.knowledge import Knowledge
-from ecgen.kb.loading import entry_files, key_error, load_entry, load_observed, observed_files
+from ecgen.kb.loading import StoredEntry, entry_files, load_entries, load_observed, observed_files
 from ecgen.kb.schema import VERSION_KEY, Entry, When, as_list
+from ecgen.kb.wording import find_error, list_placeholders
 from ecgen.results import Finding, Severity
 from ecgen.target import ARCHITECTURES, NO_CUDA, Toolchain, cpu_family, find_arch
 
@@ -19,23 +19,41 @@ _RANGED = (VERSION_KEY, "toolchain", "gcc", "python", "cuda", "arch")
 
 def lint(knowledge: Knowledge) -> list[Finding]:
     faults: list[tuple[str, EcgenError]] = []
-    entries: dict[Path, Entry] = {}
+    entries: list[StoredEntry] = []
     paths = [path for folder in knowledge.folders for path in entry_files(folder) + observed_files(folder)]
     for path in {path.resolve(): path for path in paths}.values():
         try:
             if path.suffix == ".toml":
-                entries[path] = load_entry(path, knowledge.kinds)
+                entries += load_entries(path, knowledge.kinds)
             else:
                 load_observed(path)
         except EcgenError as error:
             faults.append(("kb-format", error))
-    first: dict[str, Path] = {}
-    for path, entry in entries.items():
-        if first.setdefault(entry.id, path) != path:
-            faults.append(("kb-repeated-id", key_error(path, "id", f"{entry.id} is also the id in {first[entry.id]}")))
-        faults += [("kb-contradiction", key_error(path, *fault)) for fault in _within(entry)]
+    first: dict[str, StoredEntry] = {}
+    for stored in entries:
+        entry = stored.entry
+        if first.setdefault(entry.id, stored) != stored:
+            faults.append(("kb-repeated-id", stored.fault("id", f"{entry.id} is also the id in {first[entry.id].path}")))
+        faults += [("kb-contradiction", stored.fault(*fault)) for fault in _within(entry)]
+        faults += [("kb-example", stored.fault(*fault)) for fault in _check_examples(entry)]
     faults += [("kb-contradiction", error) for error in _between(entries)]
     return [Finding(str(error.path), error.line, code, Severity.ERROR, error.message) for code, error in faults]
+
+
+def _check_examples(entry: Entry) -> Iterator[tuple[str, str]]:
+    """Yield the key and the cause for each symptom that its example does not bear out."""
+    needed = list_placeholders(f"{entry.reason} {entry.advice}")
+    for index, symptom in enumerate(entry.symptoms):
+        key = f"symptoms[{index}]"
+        if symptom.example is None:
+            if symptom.wording:
+                yield f"{key}.wording", "a wording needs an example, as the program prints it"
+            continue
+        sighting = find_error(symptom, symptom.example, symptom.example)
+        if sighting is None:
+            yield f"{key}.example", "the symptom does not match its example"
+        elif missing := [name for name in needed if name not in sighting.names]:
+            yield f"{key}.example", f"the reason or advice has {{{missing[0]}}}, which this symptom does not capture"
 
 
 def _within(entry: Entry) -> Iterator[tuple[str, str]]:
@@ -58,19 +76,19 @@ def _within(entry: Entry) -> Iterator[tuple[str, str]]:
     yield from filter(None, (fix.contradiction() for fix in entry.fixes))
 
 
-def _between(entries: dict[Path, Entry]) -> Iterator[EcgenError]:
+def _between(entries: Sequence[StoredEntry]) -> Iterator[EcgenError]:
     """Two entries that give one variable different values on the same target, or one patch different checksums."""
-    claims: dict[tuple[str, str, str], list[tuple[str, Path]]] = {}
-    for path, entry in entries.items():
-        for claim in filter(None, (fix.claim() for fix in entry.fixes)):
+    claims: dict[tuple[str, str, str], list[tuple[str, StoredEntry]]] = {}
+    for stored in entries:
+        for claim in filter(None, (fix.claim() for fix in stored.entry.fixes)):
             earlier = claims.setdefault((claim.name, claim.key, claim.scope), [])
             for value, other in earlier:
-                if other == path or value == claim.value:
+                if other == stored or value == claim.value:
                     continue
-                if claim.is_absolute or _overlap(entry.when, entries[other].when):
-                    cause = f"{claim.name} is {claim.value!r} here but {value!r} in {other}"
-                    yield key_error(path, f"fixes.{claim.key}", cause)
-            earlier.append((claim.value, path))
+                if claim.is_absolute or _overlap(stored.entry.when, other.entry.when):
+                    cause = f"{claim.name} is {claim.value!r} here but {value!r} in {other.path}"
+                    yield stored.fault(f"fixes.{claim.key}", cause)
+            earlier.append((claim.value, stored))
 
 
 def _overlap(one: When, other: When) -> bool:

@@ -6,14 +6,14 @@ import re
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Any, Union
+from typing import Any, NamedTuple, Union
 
 import msgspec
 
 from ecgen.errors import EcgenError
 from ecgen.files import MB, files_below, read_bytes, refuse_folder
 from ecgen.kb.conditions import compile_test
-from ecgen.kb.schema import SCHEMA, SOFTWARE, Entry, Observed, StoredFix
+from ecgen.kb.schema import SCHEMA, SOFTWARE, Entry, EntryFile, Observed, StoredFix
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -24,6 +24,17 @@ MAX_ENTRY_BYTES = 1 * MB
 MAX_OBSERVED_BYTES = 32 * MB
 
 Kinds = tuple[type[StoredFix], ...]  # of fix
+
+
+class StoredEntry(NamedTuple):
+    """An entry, and where it stands."""
+
+    entry: Entry
+    path: Path
+    prefix: str  # of its keys, such as `entries[2].`
+
+    def fault(self, key: str, cause: str) -> EcgenError:
+        return key_error(self.path, self.prefix + key, cause)
 
 
 def entry_files(folder: Path) -> list[Path]:
@@ -44,13 +55,30 @@ def _entry_with(kinds: Kinds) -> Any:
     return msgspec.defstruct("Entry", [("fixes", fixes, [])], bases=(Entry,))
 
 
-def load_entry(path: Path, kinds: Kinds) -> Entry:
+def load_entries(path: Path, kinds: Kinds) -> list[StoredEntry]:
+    """Read a file that is one entry, or that has several under `[[entries]]`."""
+    document = _parse_toml(path)
+    if isinstance(document.get("schema"), int) and document["schema"] > SCHEMA:
+        raise key_error(path, "schema", f"format {document['schema']} needs a newer ecgen")
+    if "entries" not in document:
+        return [_convert_entry(document, kinds, path, "")]
+    try:
+        tables = msgspec.convert(document, EntryFile).entries
+    except msgspec.ValidationError as error:
+        raise _invalid(path, error) from error
+    return [
+        _convert_entry({"schema": SCHEMA, **table}, kinds, path, f"entries[{index}].")
+        for index, table in enumerate(tables)
+    ]
+
+
+def _parse_toml(path: Path) -> dict[str, Any]:
     content = read_bytes(path, MAX_ENTRY_BYTES)
     # tomllib takes quadratic time and memory over a dotted key.
     if re.search(rb"(?m)^[^=#\n.]*(?:\.[^=#\n.]*){200}", content):
         raise EcgenError("is nested too deeply", path)
     try:
-        document = tomllib.loads(content.decode("utf-8-sig"))
+        return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise EcgenError("is not UTF-8, as TOML must be", path, content.count(b"\n", 0, error.start) + 1) from error
     except ValueError as error:
@@ -58,19 +86,20 @@ def load_entry(path: Path, kinds: Kinds) -> Entry:
         raise EcgenError(f"is not valid TOML: {error}", path, int(line[1]) if line else None) from error
     except RecursionError as error:
         raise EcgenError("is nested too deeply", path) from error
-    if isinstance(document.get("schema"), int) and document["schema"] > SCHEMA:
-        raise key_error(path, "schema", f"format {document['schema']} needs a newer ecgen")
+
+
+def _convert_entry(table: dict[str, Any], kinds: Kinds, path: Path, prefix: str) -> StoredEntry:
     try:
-        entry: Entry = msgspec.convert(document, _entry_with(kinds))
+        stored = StoredEntry(msgspec.convert(table, _entry_with(kinds)), path, prefix)
     except msgspec.ValidationError as error:
-        raise _invalid(path, error) from error
-    for key, choices in entry.when.conditions.items():
+        raise _invalid(path, error, prefix) from error
+    for key, choices in stored.entry.when.conditions.items():
         for choice in choices:
             try:
                 compile_test(key, choice)
             except ValueError as error:
-                raise key_error(path, f"when.{key}", str(error)) from error
-    return entry
+                raise stored.fault(f"when.{key}", str(error)) from error
+    return stored
 
 
 def load_observed(path: Path) -> Observed:
@@ -85,15 +114,20 @@ def load_observed(path: Path) -> Observed:
 def key_error(path: Path, key: str, cause: str) -> EcgenError:
     name = re.escape(re.sub(r"\[[^]]*\]", "", key).rpartition(".")[2])
     lines = path.read_bytes().decode(errors="replace").splitlines()
-    line = next((number for number, text in enumerate(lines, 1) if re.match(rf'\W*{name}"?\s*[=:\]]', text)), None)
+    numbered = list(enumerate(lines, 1))
+    for table, index in re.findall(r"(\w+)\[(\d+)\]", key):
+        headers = [place for place, (_, text) in enumerate(numbered) if text.strip().endswith(f"{table}]]")]
+        if int(index) < len(headers):
+            numbered = numbered[headers[int(index)] :]
+    line = next((number for number, text in numbered if re.match(rf'\W*(?:\w+\.)?{name}"?\s*[=:\]]', text)), None)
     return EcgenError(f"{key}: {cause}", path, line)
 
 
-def _invalid(path: Path, error: msgspec.ValidationError) -> EcgenError:
+def _invalid(path: Path, error: msgspec.ValidationError, prefix: str = "") -> EcgenError:
     cause, _, place = str(error).partition(" - at ")
     key = place.rpartition("`$")[2].strip("`.")
     if found := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", cause, re.S):
         key = f"{key}.{found[2]}".lstrip(".")
         cause = "unknown key" if "unknown" in found[1] else "this key is required"
     cause = re.sub(r"Expected `str` matching regex .*", "is not a valid value for this key", cause)
-    return key_error(path, key or "the file", cause[0].lower() + cause[1:])
+    return key_error(path, (prefix + key).rstrip(".") or "the file", cause[0].lower() + cause[1:])

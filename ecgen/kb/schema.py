@@ -2,11 +2,11 @@
 
 # msgspec evaluates these annotations, on Python 3.9 too, so they use Optional and Union.
 import re
-from typing import Annotated, Final, Literal, NamedTuple, Optional, Union
+from typing import Annotated, Any, Final, Literal, NamedTuple, Optional, Union
 
 from msgspec import Meta, Struct, field, structs
 
-from ecgen.results import CauseKind, Step
+from ecgen.results import CauseKind, Step, Word
 from ecgen.suites import SUITE_NAME
 from ecgen.target import Target, Toolchain
 
@@ -54,6 +54,16 @@ class When(Strict, frozen=True):
         return {key: as_list(choice) for key, choice in keys if choice}
 
 
+class Difference(Word):
+    """How far apart the numbers are that a test compared."""
+
+    ROUNDING = "rounding"
+    UNCLEAR = "unclear"
+    LARGE = "large"
+    NOT_FINITE = "not-finite"
+    UNMEASURED = "unmeasured"
+
+
 class Symptom(Strict, frozen=True):
     """How a failure is recognised."""
 
@@ -62,10 +72,22 @@ class Symptom(Strict, frozen=True):
     message: Optional[Text] = None
     signal: Optional[Text] = None
     pattern: Optional[Text] = None
+    wording: Optional[Text] = None
+    near: Choice = None  # wordings, of which one must stand near the error
+    difference: Optional[Difference] = None
+    example: Optional[Text] = None
+
+    @property
+    def names_error(self) -> bool:
+        return bool(self.message or self.pattern or self.wording or self.difference)
 
     def __post_init__(self) -> None:
-        if not (self.suite or self.case or self.message or self.pattern):
-            raise ValueError("a symptom needs a suite, a case, a message or a pattern")
+        if not (self.suite or self.case or self.names_error):
+            raise ValueError("a symptom needs a suite, a case, a wording, a message or a pattern")
+        for wording in as_list(self.wording) + as_list(self.near):
+            names = re.findall(r"\{(\w+)\*?\}", wording)
+            if len(set(names)) < len(names) or not all(map(str.isidentifier, names)):
+                raise ValueError("each name of a wording must start with a letter, and may stand only once")
         try:
             re.compile(self.pattern or "", re.I)
         except (re.error, RecursionError, OverflowError) as error:
@@ -95,7 +117,7 @@ class StoredFix(Strict, tag_field="kind", frozen=True):
 
 # Entries and observations compare by identity, so that what is worked out from one can be remembered.
 class Entry(Strict, frozen=True, eq=False):
-    """A curated problem: why it fails, where, how it shows, and its fixes, best first."""
+    """A known problem: why it fails, where, how it shows, and its fixes, best first."""
 
     schema: Literal[1]
     id: Id
@@ -105,11 +127,29 @@ class Entry(Strict, frozen=True, eq=False):
     tolerated: bool = False
     kind: Optional[CauseKind] = None
     step: Union[Step, list[Step], None] = None
+    software: Choice = None
     skippable: bool = False  # a test may be skipped for it, though the fault is not the test's
     on_failure: bool = False  # its fixes are only for a build that shows a symptom
     when: When = When()
     symptoms: list[Symptom] = field(default_factory=list)
     fixes: list[StoredFix] = field(default_factory=list)
+
+    @property
+    def steps(self) -> list[Step]:
+        return [self.step] if isinstance(self.step, Step) else self.step or list(Step)
+
+    def is_about(self, software: str) -> bool:
+        """Tell whether the entry holds for this software. Versions and fixes are of SOFTWARE unless it names another."""
+        if self.software:
+            return software.lower() in map(str.lower, as_list(self.software))
+        return software == SOFTWARE or not (self.when.version or self.fixes)
+
+
+class EntryFile(Strict, frozen=True):
+    """A file with several entries, which share its `schema`."""
+
+    schema: Literal[1]
+    entries: list[dict[str, Any]]
 
 
 class PatchFacts(Strict, frozen=True):
