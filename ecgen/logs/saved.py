@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from pathlib import Path
 
 import msgspec
 
@@ -16,9 +17,19 @@ from ecgen.logs.unpacking import Text
 from ecgen.results import TrialResult
 from ecgen.target import Host, Target, find_arch
 
-MAX_CHARACTERS = 256 * MB
+MAX_BYTES = 256 * MB
+MAX_VALUES = 12_000_000  # more than ecgen writes in that size; each takes memory, however short it is
 _OPENING = re.compile(r'\s*\{\s*"(?:schema|runs|shared|interrupted)"\s*:')
 _AGAIN = "`ecgen rerun --json` writes it anew"
+
+
+class _Refusal(msgspec.Struct):
+    message: str = ""
+
+
+class _Heading(msgspec.Struct):
+    schema: int = 1
+    error: _Refusal = msgspec.field(default_factory=_Refusal)
 
 
 def is_saved(text: Text) -> bool:
@@ -28,37 +39,50 @@ def is_saved(text: Text) -> bool:
 
 
 def read_saved(text: Text) -> list[Run]:
-    document = _parsed(text)
-    if isinstance(document, dict) and isinstance(document.get("error"), dict):
-        message = document["error"].get("message")
-        raise EcgenError(f"holds no result, only this refusal of ecgen's: {message}", text.path)
-    if isinstance(document, dict) and document.get("schema", 1) != 1:
-        raise EcgenError(f"has schema {document['schema']!r}, and this ecgen reads schema 1", text.path)
+    content = _read_within_limits(text)
     try:
-        runs = [_run(run) for run in msgspec.convert(document, results.TriageResult).runs]
-    except (ValueError, msgspec.ValidationError) as error:
-        raise EcgenError(f"is no result of `rerun` or `triage`: {error}; {_AGAIN}", text.path) from error
+        runs = [_run(run) for run in _decode(content, text.path).runs]
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise _explain(error, content, text.path) from error
     if not runs:
         raise EcgenError(f"holds no build; {_AGAIN}", text.path)
     return runs
 
 
-def _parsed(text: Text) -> object:
-    blocks, size = [], 0
+def _read_within_limits(text: Text) -> bytearray:
+    content, values = bytearray(), 0
     for block in text.blocks():
-        blocks.append(block)
-        size += len(block)
-        if size > MAX_CHARACTERS:
-            raise EcgenError(f"is larger than the limit of {MAX_CHARACTERS // MB} MB", text.path)
-    if not any(map(str.strip, blocks)):
+        content += block.encode()
+        values += block.count(",")
+        if len(content) > MAX_BYTES:
+            raise EcgenError(f"is larger than the limit of {MAX_BYTES // MB} MB", text.path)
+        if values > MAX_VALUES:
+            raise EcgenError(f"has more than the limit of {MAX_VALUES:,} values", text.path)
+    if not content or content.isspace():
         raise EcgenError(f"is empty; {_AGAIN}", text.path)
-    try:
-        # Only the standard library's reader passes on a path that is no UTF-8.
-        return json.loads("".join(blocks))
-    except json.JSONDecodeError as error:
-        raise EcgenError(f"is not valid JSON: {error.msg}; {_AGAIN}", text.path, error.lineno) from error
-    except (ValueError, RecursionError) as error:
-        raise EcgenError(f"is not valid JSON: {error}", text.path) from error
+    return content
+
+
+def _decode(content: bytearray, path: Path) -> results.TriageResult:
+    """Decode straight into the types, which stops at the first value that does not fit and keeps no unknown one."""
+    # A path that is no UTF-8 has lone surrogates, which only the standard library's reader passes on.
+    has_surrogates = b"\\udc" in content
+    plain = content.replace(b"\\ud", b"\\u0") if has_surrogates else content
+    heading = msgspec.json.decode(plain, type=_Heading)
+    if heading.error.message:
+        raise EcgenError(f"holds no result, only this refusal of ecgen's: {heading.error.message}", path)
+    if heading.schema != 1:
+        raise EcgenError(f"has schema {heading.schema}, and this ecgen reads schema 1", path)
+    result = msgspec.json.decode(plain, type=results.TriageResult)
+    return msgspec.convert(json.loads(content), results.TriageResult) if has_surrogates else result
+
+
+def _explain(error: Exception, content: bytearray, path: Path) -> EcgenError:
+    if type(error) not in (msgspec.DecodeError, RecursionError):
+        return EcgenError(f"is no result of `rerun` or `triage`: {error}; {_AGAIN}", path)
+    offset = re.search(r"\(byte (\d+)\)", str(error))
+    line = content.count(b"\n", 0, int(offset[1]) if offset else len(content)) + 1
+    return EcgenError(f"is not valid JSON: {error}; {_AGAIN}", path, line)
 
 
 def _run(saved: results.Run) -> Run:

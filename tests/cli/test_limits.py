@@ -12,7 +12,7 @@ from tests.helpers import easyconfig, text_of, write
 
 def refusal(*arguments):
     def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
     done = subprocess.run(["ecgen", *map(str, arguments)], preexec_fn=cap, capture_output=True, text=True)
@@ -71,3 +71,18 @@ def test_a_tarball(kind, size):
     member.type, member.size = kind, size
     tarball = write("a.tar.gz", gzip.compress(member.tobuf(tarfile.USTAR_FORMAT) + bytes(10240)))
     assert "a.tar.gz" in refusal("check", easyconfig(), "--source", tarball)
+
+
+@pytest.mark.parametrize(
+    ("start", "item", "millions", "cause"),
+    [
+        ('"runs": [', "{},", 11, "missing required field"),
+        ('"shared": "\\udcff", "runs": [', "{},", 11, "missing required field"),
+        ('"runs": [], "unknown": [', "[[]],", 11, "holds no build"),
+        ('"runs": [{"notes": [', '"ab",', 13, "limit of 12,000,000 values"),
+    ],
+    ids=["runs", "with a path that is no UTF-8", "unknown key", "texts"],
+)
+def test_a_saved_result(start, item, millions, cause):
+    document = f'{{"schema": 1, {start}{item * millions * 10**6}{item[:-1]}]}}'
+    assert cause in refusal("triage", write("rerun.json.gz", gzip.compress(document.encode(), 1)))

@@ -262,7 +262,7 @@ def saved(ecgen):
     "old, new, said",
     [
         ("6e-05", "0.5", "<= 0.1 - at `$.runs[0].failures[0].fixes[0].atol`"),
-        ("6e-05", "NaN", "fixes[0].atol"),
+        ("6e-05", "NaN", "is not valid JSON"),
         ("6e-05", "0", "neither atol nor rtol"),
         ('"fails"', '"passes"', 'failed 3 of 3 runs, which is not "passes"'),
         ('"fails"', '"broken"', "trial.result"),

@@ -253,3 +253,9 @@ def test_a_crash_outside_any_test_is_not_tolerated(ecgen, output, verdicts):
     )
     log = f"Running {first} ... [2025-03-01 10:00:00]\n{output}\ntest_x failed!\n"
     assert [each["verdict"] for each in failures(ecgen, log, "--knowledge", site.parent, *BARE)] == verdicts
+
+
+def test_a_saved_result_keeps_a_path_that_is_no_utf8(ecgen):
+    log = write("caf\udce9 \U0001f40d.log", "FAILED test_a.py::A::test_b - AssertionError: 1 != 2\ntest_a failed!\n")
+    saved = write("saved.json", ecgen("triage", log, "--json").out)
+    assert ecgen.json("triage", saved)["runs"][0]["log"] == str(log)
