@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.errors import EcgenError, plain_errors
+from ecgen.errors import TMPDIR_ADVICE, MachineError, temporary_files
 from ecgen.patches.patch import decode
 
 _TIMEOUT = 60  # seconds
 _ED_COMMAND = re.compile(rb"(?m)^[ \tX-]*[0-9,]*(?:[acdi]|s/\.//)[ \t\r]*$")
 # They change what is left behind and how names are shown, but not whether a patch applies.
 _TIDY = ("--reject-file=-", "--no-backup-if-mismatch", "--quoting-style=literal", "--get=0")
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EMFILE, errno.ENFILE)
+_CRASHES = (-signal.SIGSEGV, -signal.SIGABRT)  # some malformed patches bring these about, under eb too
 
 
 class Run(NamedTuple):
@@ -47,7 +52,7 @@ def has_ed_script(content: bytes) -> bool:
 
 def run(content: bytes, scratch: Scratch, options: Sequence[str]) -> Run:
     """Try a patch on copies of some files."""
-    with plain_errors(), tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
+    with temporary_files(), tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
         root = Path(folder)
         _lay_out(scratch, root)
         code, output = run_in(root / scratch.start, content, options)
@@ -58,27 +63,50 @@ def run(content: bytes, scratch: Scratch, options: Sequence[str]) -> Run:
 
 
 def run_in(folder: Path, content: bytes, options: Sequence[str]) -> tuple[int, str]:
-    """The exit code and the output. As under eb there is no terminal, so each question gets its default answer."""
-    program = shutil.which("patch")
-    if program is None:
-        raise EcgenError("GNU patch is needed to try patches on a source, and is not on the PATH")
-    with tempfile.NamedTemporaryFile(prefix="ecgen-") as patch_file:
+    """Return the exit code and the output, unless patch has failed for a reason that is not the patch's."""
+    program = _gnu_patch(os.environ.get("PATH"))
+    with temporary_files(), tempfile.NamedTemporaryFile(prefix="ecgen-") as patch_file:
         patch_file.write(content)
         patch_file.flush()
-        try:
-            done = subprocess.run(
-                [os.path.abspath(program), *_TIDY, "--input", patch_file.name, *options],
-                cwd=folder,
-                env={"PATH": os.devnull, "LC_ALL": "C", "TMPDIR": tempfile.gettempdir()},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                timeout=_TIMEOUT,
-                check=False,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise EcgenError(f"GNU patch did not finish within {_TIMEOUT} seconds") from error
-    return done.returncode, decode(done.stdout).replace(f"{program}: **** ", "")
+        code, output = _call([program, *_TIDY, "--input", patch_file.name, *options], folder)
+    last_line = output.rstrip().rpartition("\n")[2].removeprefix(f"{program}: **** ")
+    if code == 2 and last_line.endswith(tuple(map(os.strerror, _MACHINE_FAULTS))):
+        raise MachineError(f"GNU patch could not do its work: {last_line}. {TMPDIR_ADVICE}")
+    if code not in (0, 1, 2, *_CRASHES) or last_line.endswith(("out of memory", "memory exhausted")):
+        raise MachineError(f"GNU patch could not do its work: {last_line or f'it ended with code {code}'}")
+    return code, output.replace(f"{program}: **** ", "")
+
+
+@cache
+def _gnu_patch(search_path: str | None) -> str:
+    """Find the program. Any other patch would reject the options, and with them every patch."""
+    program = shutil.which("patch", path=search_path)
+    if program is None:
+        raise MachineError("GNU patch is needed to try patches on a source, and is not on the PATH")
+    program = os.path.abspath(program)
+    if not _call([program, "--version"], Path("/"))[1].startswith("GNU patch"):
+        raise MachineError(f"GNU patch is needed to try patches on a source, and {program} is another, or is broken")
+    return program
+
+
+def _call(command: Sequence[str], folder: Path) -> tuple[int, str]:
+    """Run patch without a terminal, as eb does, so that each question gets its default answer."""
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env={"PATH": os.devnull, "LC_ALL": "C", "TMPDIR": tempfile.gettempdir()},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=_TIMEOUT,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise MachineError(f"GNU patch did not finish within {_TIMEOUT} seconds") from error
+    except OSError as error:
+        raise MachineError(f"{command[0]} cannot be started: {error.strerror}") from error
+    return done.returncode, decode(done.stdout)
 
 
 def _lay_out(scratch: Scratch, root: Path) -> None:

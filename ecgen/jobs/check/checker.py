@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.locate import Locator
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.errors import EcgenError, plain_errors
+from ecgen.errors import EcgenError
 from ecgen.results import Finding, Severity
 from ecgen.rules import UNREADABLE, faults, source_unverified
 from ecgen.rules.inputs import BuildInputs, Found
@@ -57,9 +57,9 @@ class Checker:
 
     def _check_or_report(self, path: Path) -> Checked:
         try:
-            with plain_errors():
-                return self.check(Easyconfig.read(path))
-        except EcgenError as error:
+            return self.check(Easyconfig.read(path))
+        except (EcgenError, OSError) as problem:
+            error = EcgenError.from_os(problem) if isinstance(problem, OSError) else problem
             if self.is_only_file or error.path == str(self.sources.named):
                 raise
             return Checked(path, [unreadable(error, path)])
