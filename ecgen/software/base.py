@@ -102,6 +102,10 @@ class Software:
         """The shell command that runs one test, from the top of the source. `hint` is the log's own, if any."""
         return None
 
+    def runner_command(self) -> str | None:
+        """The shell command that starts the test runner and runs no test, from the top of the source."""
+        return None
+
     def functions_behind(self, case: str) -> list[str]:
         """The case, then each shorter name that it may have been generated from."""
         return [case]

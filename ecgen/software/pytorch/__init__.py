@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 
 # What PyTorch's generators append to the name of a test function.
 _GENERATED = re.compile(r"(?:^|_)(?:cpu|cuda|meta|xpu|mps|lazy|dynamic_shapes|True|False)(?:_|$)|^\[")
+# run_test.py first builds an extension for these, or picks a backend, or they are no Python file.
+_SET_UP_BY_THE_RUNNER = re.compile(
+    r"cpp/|doctests|test_autoload_|test_cpp_extensions_(?:aot|open_device)|test_transformers_privateuse1"
+    r"|distributed/(?:test_distributed_(?:spawn|fork)|algorithms/quantization/)"
+)
 
 
 class PyTorch(Software):
@@ -65,14 +70,19 @@ class PyTorch(Software):
         # Of the log's own command only the variables are taken, which pick the sample or the mode.
         variables = re.findall(r"(?<!\S)PYTORCH_\w+=[\w.-]+(?!\S)", hint or "", re.ASCII)
         if case is None:
-            words = ["python", "test/run_test.py", "-i", suite]
+            words = [self.runner, "-i", suite]
+        elif _SET_UP_BY_THE_RUNNER.match(suite):
+            words = [self.runner, "-i", suite, "--", "-k", case.partition("[")[0]]
+        elif cls is None:  # it may be a plain function, which only pytest finds
+            words = ["-m", "pytest", *([f"{suite}.py::{case}"] if "[" in case else [f"{suite}.py", "-k", case])]
         elif "[" in case:
-            words = ["pytest", "::".join(filter(None, (f"test/{suite}.py", cls, case)))]
-        elif cls:
-            words = ["python", f"test/{suite}.py", f"{cls}.{case}"]
+            words = ["-m", "pytest", f"{suite}.py::{cls}::{case}"]
         else:
-            words = ["python", f"test/{suite}.py", "-k", case]
-        return shlex.join([*variables, *words])
+            words = [f"{suite}.py", f"{cls}.{case}"]
+        return _as_the_easyblock(words, variables)
+
+    def runner_command(self) -> str:
+        return _as_the_easyblock([self.runner, "--help"], [])
 
     def functions_behind(self, case: str) -> list[str]:
         cuts = [found.start() for found in re.finditer(r"[_\[]", case[:400])][1:]
@@ -85,3 +95,8 @@ class PyTorch(Software):
         # test_jit runs jit/*, and test_torchinductor_dynamic_shapes runs test_torchinductor.
         folder = test_file.partition("/")[0]
         return suite.startswith((test_file, f"test_{folder}")) or ("dynamic_shapes" in suite and folder in suite)
+
+
+def _as_the_easyblock(arguments: list[str], variables: list[str]) -> str:
+    """Run Python in test/, since in the folder above it a child process would import the source's torch."""
+    return f"(cd test && {shlex.join(['SANDCASTLE=1', *variables, 'python', *arguments])})"
