@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-import io
 import lzma
-import os
 import posixpath
 import stat
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, NamedTuple, cast
 
 from xopen import xopen
 
 from ecgen import progress
 from ecgen.errors import EcgenError
 from ecgen.files import MB
-from ecgen.patches import tar
 
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 4096 * MB
 _ZIP_SUFFIXES = (".zip", ".whl")
 _DAMAGE = (
+    tarfile.TarError,
     zipfile.BadZipFile,
     EOFError,
     OSError,
@@ -40,111 +40,116 @@ class Member(NamedTuple):
 
     name: str
     mode: int  # with the bits of its type, as in `stat`
-    size: int
-    chunks: Callable[[], Iterator[bytes]]
+    size: int = 0
+    chunks: Iterator[bytes] = iter(())
     link: str = ""  # where a symbolic link points, or the member that a hard link repeats
 
 
-class _Tapped(io.RawIOBase):
-    """Passes on each byte that is read, so that hashing needs no pass of its own."""
+class _Header(tarfile.TarInfo):
+    """A header that is never passed over. tarfile takes a damaged one for the end of the archive."""
 
-    def __init__(self, stream: IO[bytes], tap: Callable[[bytes], None]) -> None:
-        self._stream = stream
-        self._tap = tap
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(len(buffer))
-        self._tap(data)
-        buffer[: len(data)] = data
-        return len(data)
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> _Header:
+        try:
+            return super().fromtarfile(archive)
+        except (tarfile.InvalidHeaderError, tarfile.TruncatedHeaderError) as error:  # type: ignore[attr-defined]
+            raise ValueError("it is damaged, or of another kind") from error
 
 
-class _Unpacked:
-    """The stream of a tar archive, which is only read forwards."""
+class _LimitedStream:
+    """The unpacked bytes of a tar archive, read forwards and within the limits."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
-        self.position = 0
+        self._position = 0
 
     def read(self, size: int) -> bytes:
+        if not 0 <= size <= MB:  # contents are asked for in pieces
+            raise ValueError("a header is larger than 1 MB")
         data = self._stream.read(size)
-        self.position += len(data)
-        if self.position > MAX_UNPACKED_BYTES:
+        self._position += len(data)
+        if self._position > MAX_UNPACKED_BYTES:
             raise ValueError(f"it passes the limit of {MAX_UNPACKED_BYTES // MB} MB unpacked")
         return data
 
-    def chunks(self, size: int) -> Iterator[bytes]:
-        while size > 0:
-            data = self.read(min(size, MB))
-            if not data:
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> None:
+        while self._position != position:
+            if not self.read(min(position - self._position, MB)):
                 raise EOFError("unexpected end of data")
-            size -= len(data)
-            yield data
-
-    def skip_to(self, position: int) -> None:
-        for _ in self.chunks(position - self.position):
-            pass
 
 
-def read_archive(path: Path, take: Callable[[Member], None], tap: Callable[[bytes], None]) -> None:
-    """One pass, which gives each member to `take`, and the bytes of the packed file to `tap`."""
-    members = _zip_members if path.suffix.lower() in _ZIP_SUFFIXES else _tar_members
-    unpacked = 0
+def members_of(path: Path) -> Iterator[Member]:
+    """Yield each member of an archive in one pass."""
+    read_members = _zip_members if path.suffix.lower() in _ZIP_SUFFIXES else _tar_members
+    unpacked_bytes = 0
+    with _refusing_damage(path), progress.display.get().reading(path) as stream:
+        for count, member in enumerate(read_members(stream)):
+            unpacked_bytes += member.size
+            if count >= MAX_MEMBERS or unpacked_bytes > MAX_UNPACKED_BYTES:
+                limits = f"{MAX_MEMBERS:,} members and {MAX_UNPACKED_BYTES // MB} MB unpacked"
+                raise EcgenError(f"passes the limits of {limits}", path)
+            if "\0" in member.link:
+                raise ValueError(f"the link {member.name} is damaged")
+            yield member._replace(chunks=_checked(member.chunks, path))
+
+
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
     try:
-        with progress.display.get().reading(path) as stream:
-            for count, member in enumerate(members(stream, tap)):
-                unpacked += member.size
-                if count >= MAX_MEMBERS or unpacked > MAX_UNPACKED_BYTES:
-                    limits = f"{MAX_MEMBERS:,} members and {MAX_UNPACKED_BYTES // MB} MB unpacked"
-                    raise EcgenError(f"passes the limits of {limits}", path)
-                if "\0" in member.link:
-                    raise ValueError(f"the link {member.name} is damaged")
-                take(member)
+        yield
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(":")
         raise EcgenError(f"cannot be read as a tarball: {cause}", path) from error
 
 
-def _tar_members(stream: IO[bytes], tap: Callable[[bytes], None]) -> Iterator[Member]:
-    packed = io.BufferedReader(_Tapped(stream, tap), MB)
+def _checked(chunks: Iterator[bytes], path: Path) -> Iterator[bytes]:
+    with _refusing_damage(path):
+        yield from chunks
+
+
+def _unpacked_name(name: str) -> str:
+    """tar and unzip take a slash off the front."""
+    return posixpath.normpath(name.lstrip("/"))
+
+
+def _tar_members(packed: IO[bytes]) -> Iterator[Member]:
+    def chunks(header: tarfile.TarInfo) -> Iterator[bytes]:
+        content = cast("IO[bytes]", archive.extractfile(header))
+        yield from iter(partial(content.read, MB), b"")
+
     with xopen(packed, "rb") as unpacked:
-        reader = _Unpacked(io.BufferedReader(cast("io.RawIOBase", unpacked), MB))
-        for header in tar.headers(reader.read):
-            end = reader.position + header.size + -header.size % tar.BLOCK
-            name, chunks = posixpath.normpath(os.fsdecode(header.name)), partial(reader.chunks, header.size)
-            if header.kind == tar.FILE:
-                yield Member(name, stat.S_IFREG | header.mode & 0o777, header.size, chunks)
-            elif header.kind == tar.FOLDER:
-                yield Member(name, stat.S_IFDIR, 0, chunks)
-            elif header.kind == tar.SYMBOLIC_LINK:
-                yield Member(name, stat.S_IFLNK, 0, chunks, os.fsdecode(header.link))
-            elif header.kind == tar.HARD_LINK:
-                yield Member(name, stat.S_IFREG, 0, chunks, posixpath.normpath(os.fsdecode(header.link)))
-            elif header.kind == tar.SPARSE:
-                raise ValueError(f"{name} is stored as a sparse file")
-            reader.skip_to(end)
-        if reader.position <= tar.BLOCK:
+        stream = _LimitedStream(unpacked)
+        archive = tarfile.TarFile(fileobj=cast("IO[bytes]", stream), tarinfo=_Header)
+        for header in archive:
+            name = _unpacked_name(header.name)
+            if header.isfile():
+                yield Member(name, stat.S_IFREG | header.mode & 0o777, header.size, chunks(header))
+            elif header.isdir():
+                yield Member(name, stat.S_IFDIR)
+            elif header.issym():
+                yield Member(name, stat.S_IFLNK, link=header.linkname)
+            elif header.islnk():
+                yield Member(name, stat.S_IFREG, link=_unpacked_name(header.linkname))
+        if not archive.getmembers():
             raise ValueError("it is empty")
-        while reader.read(MB):  # the checksum of the packer comes last
+        while stream.read(MB):  # the checksum of the packer comes last
             pass
 
 
-def _zip_members(stream: IO[bytes], tap: Callable[[bytes], None]) -> Iterator[Member]:
-    def chunks(info: zipfile.ZipInfo) -> Iterator[bytes]:
-        with archive.open(info) as content:
+def _zip_members(packed: IO[bytes]) -> Iterator[Member]:
+    def chunks(header: zipfile.ZipInfo) -> Iterator[bytes]:
+        with archive.open(header) as content:
             yield from iter(partial(content.read, MB), b"")
 
-    for data in iter(partial(stream.read, MB), b""):
-        tap(data)
-    with zipfile.ZipFile(stream) as archive:
-        for info in archive.infolist():
-            name, mode, content = posixpath.normpath(info.filename), info.external_attr >> 16, partial(chunks, info)
-            if info.is_dir():
-                yield Member(name, stat.S_IFDIR, 0, content)
+    with zipfile.ZipFile(packed) as archive:
+        for header in archive.infolist():
+            name, mode = _unpacked_name(header.filename), header.external_attr >> 16
+            if header.is_dir():
+                yield Member(name, stat.S_IFDIR)
             elif stat.S_ISLNK(mode):
-                yield Member(name, stat.S_IFLNK, 0, content, next(content(), b"").decode())
+                yield Member(name, stat.S_IFLNK, link=next(chunks(header), b"").decode())
             else:
-                yield Member(name, stat.S_IFREG | mode & 0o777, info.file_size, content)
+                yield Member(name, stat.S_IFREG | mode & 0o777, header.file_size, chunks(header))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import shutil
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from ecgen import progress
@@ -14,8 +15,6 @@ from ecgen.files import MB, read_bytes
 from ecgen.patches.layout import Layout
 
 MAX_FILE_BYTES = 32 * MB
-# Is told the name and size of a file that is unpacked, and gives the function that takes its content.
-Tap = Callable[[str, int], Callable[[bytes], object]]
 
 
 def is_inside(path: str) -> bool:
@@ -32,21 +31,11 @@ def stays_inside(path: Path | str, folder: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
-def unpack(path: str, mode: int, chunks: Iterable[bytes], take: Callable[[bytes], object]) -> None:
-    """Write one file, and pass its content on."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o777 if mode & stat.S_IXUSR else 0o666)
-    try:
-        for chunk in chunks:
-            take(chunk)
-            while chunk:
-                chunk = chunk[os.write(descriptor, chunk) :]
-    finally:
-        os.close(descriptor)
-
-
-def chunks_of(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as stream:
-        yield from iter(partial(stream.read, MB), b"")
+def set_mode(copy: Path, original_mode: int) -> None:
+    """Make a new file executable if its original is. git knows no other mode, and the user must be able to edit it."""
+    if original_mode & stat.S_IXUSR:
+        mode = copy.stat().st_mode
+        copy.chmod(mode | (mode & 0o444) >> 2)
 
 
 class Source(ABC):
@@ -79,8 +68,8 @@ class Source(ABC):
         """At any depth. The folder "" is the whole source."""
 
     @abstractmethod
-    def extract(self, folder: Path, tap: Tap) -> None:
-        """Put all of it into a folder, less .git and links that lead out. The names for `tap` begin with `top_name`."""
+    def extract(self, folder: Path) -> None:
+        """Put all of it into a folder, less .git and links that lead out."""
 
     def expect(self, paths: Iterable[str]) -> None:  # noqa: B027 (a folder has no use for it)
         """Say ahead which vendored files will be read, so that a tarball is unpacked once."""
@@ -140,13 +129,12 @@ class Folder(Source):
                 paths += (f"{relative}/{name}".removeprefix("./") for name in names)
         return sorted(paths)
 
-    def extract(self, folder: Path, tap: Tap) -> None:
+    def extract(self, folder: Path) -> None:
         entries: list[Path] = []
         for at, subfolders, names in os.walk(self.path):
             subfolders[:] = (name for name in subfolders if not is_gits(name))
             entries += (Path(at, name) for name in (*subfolders, *names) if not is_gits(name))
-        top = self.top_name
-        with progress.display.get().counting(f"Copying {top}", len(entries)) as advance:
+        with progress.display.get().counting(f"Copying {self.top_name}", len(entries)) as advance:
             for entry in entries:
                 path = entry.relative_to(self.path)
                 copy = folder / path
@@ -156,8 +144,8 @@ class Folder(Source):
                 elif entry.is_dir():
                     copy.mkdir()
                 elif entry.is_file():
-                    status = entry.stat()
-                    unpack(str(copy), status.st_mode, chunks_of(entry), tap(f"{top}/{path}", status.st_size))
+                    shutil.copyfile(entry, copy)
+                    set_mode(copy, entry.stat().st_mode)
                 advance()
 
 

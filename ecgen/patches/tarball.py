@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import posixpath
+import shutil
 import stat
 import tempfile
 import weakref
 from bisect import bisect_left
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
-from ecgen.errors import EcgenError
-from ecgen.files import MB
-from ecgen.patches.archive import MAX_MEMBERS, Member, read_archive
+from ecgen.errors import EcgenError, temporary_files
+from ecgen.files import MB, sha256_of_file
+from ecgen.patches.archive import MAX_MEMBERS, Member, members_of
 from ecgen.patches.layout import Layout
-from ecgen.patches.source import MAX_FILE_BYTES, Source, Tap, chunks_of, is_gits, is_inside, stays_inside, unpack
+from ecgen.patches.source import MAX_FILE_BYTES, Source, is_gits, is_inside, set_mode, stays_inside
 
 _MAX_LINK_HOPS = 8
 
@@ -25,36 +25,37 @@ _MAX_LINK_HOPS = 8
 class _Contents:
     """What one pass found, by the names in the archive. With a folder, it unpacks the files there instead."""
 
-    def __init__(self, source: Tarball, folder: Path | None = None, tap: Tap | None = None) -> None:
+    def __init__(self, source: Tarball, folder: Path | None = None) -> None:
         self.sizes: dict[str, int] = {}  # of the files
         self.folders: set[str] = set()
         self.symlinks: dict[str, str] = {}
         self._hardlinks: dict[str, str] = {}
         self._offsets: dict[str, int] = {}
-        self._source, self._folder, self._tap = source, folder, tap
-        self._spooled = 0
-        self._spool = tempfile.TemporaryFile(buffering=MB)  # noqa: SIM115 (it lives as long as this object)
+        self._source = source
+        self._folder = folder
+        with temporary_files():
+            self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (it lives as long as this object)
         weakref.finalize(self, self._spool.close)
-        digest = hashlib.sha256()
-        read_archive(source.path, self._take, digest.update)
-        self.sha256 = digest.hexdigest()
+        for member in members_of(source.path):
+            if is_inside(member.name) and member.name != "." and not is_gits(member.name):
+                self._take(member)
 
     def _take(self, member: Member) -> None:
         name = member.name
-        if not is_inside(name) or name == "." or is_gits(name):
-            return
-        self._add_folder(name if stat.S_ISDIR(member.mode) else name.rpartition("/")[0])
+        self._add_folder(name if stat.S_ISDIR(member.mode) else posixpath.dirname(name))
         if stat.S_ISLNK(member.mode):
             self.symlinks[name] = member.link
+        elif member.link in self.symlinks:
+            self.symlinks[name] = self.symlinks[member.link]
         elif member.link in self.sizes:
-            self.sizes[name], self._hardlinks[name] = self.sizes[member.link], member.link
+            self.sizes[name] = self.sizes[member.link]
+            self._hardlinks[name] = self.stored_as(member.link)
             if self._folder and name != member.link:  # a copy, so that an edit changes one file
-                first = self._folder / member.link
-                self._unpack(Member(name, first.stat().st_mode, self.sizes[name], partial(chunks_of, first)))
+                shutil.copy(self._folder / member.link, self._folder / name)
         elif stat.S_ISREG(member.mode) and not member.link:
             self.sizes[name] = member.size
             if self._folder:
-                self._unpack(member)
+                _unpack(member, self._folder / name)
             else:
                 self._store(member)
 
@@ -66,14 +67,11 @@ class _Contents:
             name = posixpath.dirname(name)
 
     def _store(self, member: Member) -> None:
-        if member.size <= MAX_FILE_BYTES and self._source.may_read(member.name):
-            self._offsets[member.name] = self._spooled
-            self._spooled += member.size
-            self._spool.writelines(member.chunks())
-
-    def _unpack(self, member: Member) -> None:
-        assert self._tap is not None
-        unpack(f"{self._folder}/{member.name}", member.mode, member.chunks(), self._tap(member.name, member.size))
+        if member.size > MAX_FILE_BYTES or not self._source.may_read(member.name):
+            return
+        self._offsets[member.name] = self._spool.tell()
+        with temporary_files(), open(self._spool.fileno(), "wb", closefd=False) as spool:
+            spool.writelines(member.chunks)
 
     def stored_as(self, name: str) -> str:
         return self._hardlinks.get(name, name)
@@ -82,7 +80,6 @@ class _Contents:
         """None for a file that was passed over."""
         if name not in self._offsets:
             return None
-        self._spool.flush()
         return os.pread(self._spool.fileno(), self.sizes[name], self._offsets[name])
 
     def link_target(self, name: str) -> str:
@@ -110,9 +107,9 @@ class Tarball(Source):
     def _contents(self) -> _Contents:
         return _Contents(self)
 
-    @property
+    @cached_property
     def sha256(self) -> str:
-        return self._contents.sha256
+        return sha256_of_file(self.path)
 
     @property
     def top_name(self) -> str:
@@ -171,9 +168,9 @@ class Tarball(Source):
             self._contents = _Contents(self)
         return self._contents.read(name)
 
-    def extract(self, folder: Path, tap: Tap) -> None:
+    def extract(self, folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as unpacked:
-            self._contents = _Contents(self, Path(unpacked), tap)
+            self._contents = _Contents(self, Path(unpacked))
             for entry in Path(unpacked, self._top).iterdir():
                 entry.rename(folder / entry.name)
         # Links come last, so that nothing is ever written through one.
@@ -185,6 +182,12 @@ class Tarball(Source):
             link = folder / name.removeprefix(self._top)
             if name.startswith(self._top) and link.is_symlink() and not stays_inside(link, folder):
                 link.unlink()
+
+
+def _unpack(member: Member, path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines(member.chunks)
+    set_mode(path, member.mode)
 
 
 def _under(folder: str, paths: list[str]) -> list[str]:

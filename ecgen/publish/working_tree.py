@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
-import subprocess
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from ecgen import progress
 from ecgen.errors import EcgenError
 from ecgen.files import MB
-from ecgen.publish.git_index import write_index
 from ecgen.publish.history import has_git
-from ecgen.publish.importing import BRANCH, Importer
 from ecgen.publish.writing import folders_made, uninterrupted
 
 # They outrank the source's own attributes, so that git sees the bytes that GNU patch will see.
@@ -25,7 +20,13 @@ _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
 # They outrank the user's, with which git would overlook an edit, or run hooks that are meant for other projects.
 _SETTINGS = "[core]\n\tignoreStat = false\n\tfsmonitor = false\n\thooksPath = .git/no-hooks\n"
 _LITTER = ("*.orig", "*.rej", "*~", ".*.sw?", "\\#*#", ".#*", "__pycache__/", ".pytest_cache/", ".idea/", ".vscode/")
-_SET_PIPE_SIZE = 1031  # Linux; `fcntl` names it only since Python 3.10
+_BRANCH = "refs/heads/series"
+_IDENTITY = {
+    "GIT_AUTHOR_NAME": "ecgen",
+    "GIT_AUTHOR_EMAIL": "",
+    "GIT_COMMITTER_NAME": "ecgen",
+    "GIT_COMMITTER_EMAIL": "",
+}
 _MAX_CHANGED_BYTES = 256 * MB
 _NO_FILE, _CHECKOUT = "000000", "160000"
 _PLAIN_MODES = (_NO_FILE, "100644", "100755")
@@ -73,34 +74,27 @@ class WorkingTree:
                     _empty(root)
                 raise
 
-    @contextmanager
-    def importing(self) -> Iterator[Importer]:
-        """For making the history. At the end, all files must be as the last commit has them."""
-        git = self._repository.repo.git(c=["pack.compression=0", "core.fsync=none"])  # it can all be unpacked again
-        running = git.fast_import("--quiet", "--depth=0", as_process=True, istream=subprocess.PIPE)
-        stream = _widened(running.proc.stdin)
-        try:
-            with suppress(BrokenPipeError):  # git says why
-                yield Importer(self.root, stream)
-                stream.flush()
-        except BaseException:
-            running.proc.kill()
-            running.proc.wait()
-            raise
-        finally:
-            with suppress(BrokenPipeError):
-                stream.close()
-        with progress.display.get().counting("Indexing", 2) as advance:
-            _, complaint = running.proc.communicate()
-            if running.proc.returncode:
-                raise EcgenError(f"`git fast-import` failed: {os.fsdecode(complaint).strip()}", self.root)
-            advance()
-            self._repository.run("symbolic-ref", "HEAD", BRANCH)
-            write_index(self.root, os.fsencode(self._repository.run("ls-tree", "-r", "-z", "HEAD")))
+    def commit_source(self, subject: str) -> str:
+        """Make the first commit, of all files, and return its id."""
+        self._repository.run("symbolic-ref", "HEAD", _BRANCH)
+        self._repository.run("add", "--all", "--force")
+        return self._commit(subject)
 
-    def commits(self) -> list[str]:
-        """Their ids, oldest first."""
-        return self._repository.run("rev-list", "--reverse", "HEAD").split()
+    def commit_files(self, subject: str, paths: Iterable[str]) -> None:
+        files = (path for path in paths if (self.root / path).is_symlink() or not (self.root / path).is_dir())
+        names = b"".join(os.fsencode(path) + b"\0" for path in files)
+        self._repository.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+        self._commit(subject, "-p", "HEAD")
+
+    def _commit(self, subject: str, *parents: str) -> str:
+        tree = self._repository.run("write-tree")
+        with self._repository.repo.git.custom_environment(**_IDENTITY):
+            commit = self._repository.run("commit-tree", "--no-gpg-sign", *parents, tree, stdin=os.fsencode(subject))
+        self._repository.run("update-ref", "HEAD", commit)
+        return commit
+
+    def head(self) -> str:
+        return self._repository.run("rev-parse", "HEAD")
 
     def write(self, path: str, content: bytes | None) -> None:
         file = self.root / path
@@ -164,13 +158,6 @@ class WorkingTree:
         options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
         names = self._repository.run("ls-files", *options).split("\0")[:-1]
         return [name for name in names if not name.endswith(("__pycache__/", ".pytest_cache/"))]
-
-
-def _widened(pipe: IO[bytes]) -> IO[bytes]:
-    """With the usual 64 kB, the two processes would take turns instead of working side by side."""
-    with suppress(OSError):
-        fcntl.fcntl(pipe, _SET_PIPE_SIZE, MB)
-    return open(pipe.fileno(), "wb", buffering=MB // 4, closefd=False)
 
 
 def _need_git(folder: Path) -> None:

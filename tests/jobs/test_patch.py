@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -376,15 +375,10 @@ def test_git_sees_the_source_as_committed_also_through_a_link(ecgen, built):
     assert built(easyconfig)["lib/main.c"] == files_of("work")["src/main.c"]
 
 
-def test_an_interruption_that_has_ended_git_too_leaves_nothing(ecgen, monkeypatch):
-    started, start = [], subprocess.Popen.__init__
-
+def test_an_interruption_leaves_nothing(ecgen, monkeypatch):
     def interrupt(*_):
-        [importing] = (process for process in started if "fast-import" in process.args)
-        importing.kill(), importing.wait()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(subprocess.Popen, "__init__", lambda it, *a, **k: started.append(it) or start(it, *a, **k))
-    monkeypatch.setattr("ecgen.publish.importing.Importer.commit_all", interrupt)
+    monkeypatch.setattr("ecgen.publish.working_tree.WorkingTree.head", interrupt)
     ecgen("patch", "open", kit(), "work", "--source", source(), *BARE, status=130)
     assert not Path("work").exists()

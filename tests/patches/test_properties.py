@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from ecgen.errors import EcgenError
 from ecgen.patches.applying import PatchedSource
-from ecgen.patches.archive import read_archive
+from ecgen.patches.archive import members_of
 from ecgen.patches.hunks import try_hunks
 from ecgen.patches.patch import Patch, encode
 from ecgen.patches.porting import Porter
@@ -70,9 +70,7 @@ def tar_of(names, form):
 
 
 def members(content, ending=".tar"):
-    found = []
-    read_archive(write(f"a{ending}", content), lambda it: found.append((it.name, b"".join(it.chunks()), it.link)), len)
-    return found
+    return [(member.name, b"".join(member.chunks), member.link) for member in members_of(write(f"a{ending}", content))]
 
 
 NAMES = st.lists(st.text("ab é=\n\udcff", min_size=1, max_size=60), min_size=1, max_size=4).map("/".join)
@@ -80,7 +78,7 @@ FORMS = (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT)
 
 
 @given(st.lists(NAMES, max_size=6), st.sampled_from(FORMS))
-def test_a_tar_archive_reads_as_with_tarfile(names, form):
+def test_a_tar_archive_is_read_forwards_as_it_is_at_random(names, form):
     content = tar_of(["first", *names], form)
     with tarfile.open(fileobj=io.BytesIO(content)) as archive:
         expected = [(it.name, archive.extractfile(it).read() if it.isfile() else b"", it.linkname) for it in archive]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -27,9 +28,8 @@ def packed(kind="gztar", has_top=True):
 
 def extracted(source):
     Path("out").mkdir()
-    seen = {}
-    source.extract(Path("out"), lambda name, _: seen.setdefault(name, bytearray()).extend)
-    return {name.removeprefix("kit-1.0/"): content for name, content in seen.items()}
+    source.extract(Path("out"))
+    return contents(Folder(Path("out"), LAYOUT))
 
 
 def contents(source):
@@ -43,12 +43,11 @@ def test_each_kind_of_archive(kind, has_top):
     assert (contents(source), source.sha256) == (FILES, sha(source.path))
     assert source.has_folder("lib") and not source.has_folder("li")
     assert extracted(source) == FILES
-    assert contents(Folder(Path("out"), LAYOUT)) == FILES
 
 
 def test_one_pass_serves_all_that_was_expected(monkeypatch):
-    passes, read_archive = [], tarball.read_archive
-    monkeypatch.setattr(tarball, "read_archive", lambda *arguments: passes.append(read_archive(*arguments)))
+    passes, members_of = [], tarball.members_of
+    monkeypatch.setattr(tarball, "members_of", lambda path: passes.append(path) or members_of(path))
     source = Tarball(packed(), KNOWN.layout)
     source.expect(["b/third_party/x/b.c"])
     assert (contents(source), source.sha256, len(passes)) == (FILES, sha(source.path), 1)
@@ -86,3 +85,31 @@ def test_a_link_that_no_file_system_can_hold():
         archive.addfile(link)
     with pytest.raises(EcgenError, match="link is damaged"):
         extracted(Tarball(Path("kit.tar"), LAYOUT))
+
+
+@pytest.mark.parametrize(
+    "packing",
+    [
+        "ln kit/a.c kit/b.c; tar -P --transform='flags=rh;s,^,/,' -czf ../kit.tar.gz kit",
+        "truncate -s 3M kit/data; echo end >> kit/data; tar --sparse -czf ../kit.tar.gz kit",
+        "truncate -s 3M kit/data; echo end >> kit/data; tar --sparse --format=pax -czf ../kit.tar.gz kit",
+        "ln -s a.c kit/b.c; ln -P kit/b.c kit/c.c; tar -czf ../kit.tar.gz kit",
+        "chmod 0400 kit/a.c; tar --format=v7 -czf ../kit.tar.gz ./kit",
+    ],
+)
+def test_it_holds_what_gnu_tar_unpacks(packing):
+    write("packed/kit/a.c", "int a;\n")
+    subprocess.run(["bash", "-ec", f"{packing}; tar -C .. -xzf ../kit.tar.gz"], cwd="packed", check=True)
+    expected = contents(Folder(Path("kit"), LAYOUT))
+    assert contents(Tarball(Path("kit.tar.gz"), LAYOUT)) == expected
+    assert extracted(Tarball(Path("kit.tar.gz"), LAYOUT)) == expected
+
+
+@pytest.mark.parametrize("spoil", [lambda rest: rest[:100], lambda rest: b"?" + rest[1:]], ids=["cut", "changed"])
+def test_a_damaged_header_is_not_taken_for_the_end(spoil):
+    path = packed("tar")
+    with tarfile.open(path) as archive:
+        start = archive.getmembers()[-1].offset
+    path.write_bytes(path.read_bytes()[:start] + spoil(path.read_bytes()[start:]))
+    with pytest.raises(EcgenError, match="damaged"):
+        Tarball(path, LAYOUT).is_file("setup.py")

@@ -17,7 +17,6 @@ from ecgen.patches.porting import Porter
 from ecgen.patches.porting.marking import with_markers
 from ecgen.patches.prose import ignored_change
 from ecgen.patches.source import Source, is_gits, is_inside, stays_inside
-from ecgen.publish.importing import Importer
 from ecgen.publish.working_tree import WorkingTree
 from ecgen.results import PatchVerdict
 from ecgen.text import listing
@@ -42,14 +41,14 @@ class Laying:
         self._revision = revision
         self._warnings = revision.warnings
 
-    def commit_each(self, series: Sequence[PatchSpec], history: Importer) -> list[str]:
+    def commit_each(self, series: Sequence[PatchSpec]) -> list[str]:
         """Apply those of the earlier patches that fit. Returns their names."""
         applied, partial = [], []
         with progress.display.get().counting("Applying patches", len(series)) as advance:
             for spec in series:
                 if trial := self._fitting(spec):
                     self._lay(trial)
-                    history.commit(spec.name, self._touched(trial))
+                    self._tree.commit_files(spec.name, self._touched(trial))
                     applied.append(spec.name)
                     partial += [spec.name] if trial.unverified else []
                 advance()

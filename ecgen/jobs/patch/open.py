@@ -52,21 +52,19 @@ def open_patch(
     old = _on_old_source(revision, wanted, content, path_of(old_source))
 
     with WorkingTree.created(Path(folder)) as tree:
-        with tree.importing() as history:
-            packed.extract(tree.root, history.store)
-            laying = Laying(tree, _unpacked(packed, tree, revision), revision)
-            with progress.display.get().counting("Committing the source", 1):
-                history.commit_all(f"{revision.easyconfig.name} {revision.easyconfig.version}", packed.top_name)
-            applied = laying.commit_each(earlier, history)
-        ids = tree.commits()
+        packed.extract(tree.root)
+        laying = Laying(tree, _unpacked(packed, tree, revision), revision)
+        with progress.display.get().counting("Committing the source", 1):
+            pristine = tree.commit_source(f"{revision.easyconfig.name} {revision.easyconfig.version}")
+        applied = laying.commit_each(earlier)
         opened = Opened(
             os.fsencode(revision.place.origin),
             extension,
             revision.easyconfig.version,
             None if robot_paths is None else _absolute(robot_paths),
             packed.top_name,
-            pristine=ids[0],
-            base=ids[-1],
+            pristine=pristine,
+            base=tree.head(),
         )
         if wanted:
             left = laying.leave_uncommitted(wanted, Patch.parse(content), old)
