@@ -114,7 +114,7 @@ class FileDiff(NamedTuple):
 
     @property
     def creates(self) -> bool:
-        return self.old_path == NO_FILE or [(hunk.start, hunk.old) for hunk in self.hunks] == [(0, [])]
+        return self.old_path == NO_FILE or (len(self.hunks) == 1 and not (self.hunks[0].start or self.hunks[0].old))
 
     @property
     def header_ending(self) -> str:

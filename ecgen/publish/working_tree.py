@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from ecgen.errors import EcgenError
+from ecgen.errors import EcgenError, temporary_files
 from ecgen.files import MB
 from ecgen.publish.history import has_git
 from ecgen.publish.writing import folders_made, uninterrupted
@@ -19,7 +19,10 @@ from ecgen.publish.writing import folders_made, uninterrupted
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
 # They outrank the user's, with which git would overlook an edit, or run hooks that are meant for other projects.
 _SETTINGS = "[core]\n\tignoreStat = false\n\tfsmonitor = false\n\thooksPath = .git/no-hooks\n"
-_LITTER = ("*.orig", "*.rej", "*~", ".*.sw?", "\\#*#", ".#*", "__pycache__/", ".pytest_cache/", ".idea/", ".vscode/")
+EDITOR_LITTER = (
+    *("*.orig", "*.rej", "*~", "*.bak", ".*.sw?", "[#]*#", ".#*", ".nfs*", ".DS_Store", ".idea", ".vscode"),
+    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".ipynb_checkpoints"),
+)
 _BRANCH = "refs/heads/series"
 _IDENTITY = {
     "GIT_AUTHOR_NAME": "ecgen",
@@ -67,7 +70,7 @@ class WorkingTree:
                     config.write(_SETTINGS)
                 (root / ".git" / "info").mkdir(exist_ok=True)
                 (root / ".git" / "info" / "attributes").write_text(_ATTRIBUTES)
-                (root / ".git" / "info" / "exclude").write_text("\n".join(_LITTER) + "\n")
+                (root / ".git" / "info" / "exclude").write_text("\n".join(EDITOR_LITTER) + "\n")
                 yield cls(root)
             except BaseException:
                 with uninterrupted():
@@ -82,9 +85,12 @@ class WorkingTree:
 
     def commit_files(self, subject: str, paths: Iterable[str]) -> None:
         files = (path for path in paths if (self.root / path).is_symlink() or not (self.root / path).is_dir())
-        names = b"".join(os.fsencode(path) + b"\0" for path in files)
-        self._repository.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+        self._stage(files)
         self._commit(subject, "-p", "HEAD")
+
+    def _stage(self, paths: Iterable[str]) -> None:
+        names = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        self._repository.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
 
     def _commit(self, subject: str, *parents: str) -> str:
         tree = self._repository.run("write-tree")
@@ -110,15 +116,33 @@ class WorkingTree:
             self._repository.run("add", "--force", "--intent-to-add", paths=files)
 
     @contextmanager
-    def all_staged(self, also: Iterable[str]) -> Iterator[None]:
-        """The questions below are about the files as they are, whatever the user has staged. Their index stays."""
+    def scratch_index(self) -> Iterator[None]:
+        """Stage on a copy of the index in this block, so that the user's own stays as it is."""
         with TemporaryDirectory(prefix="ecgen-") as folder:
             index = Path(folder, "index")
-            shutil.copy2(self.root / ".git" / "index", index)
-            with self._repository.repo.git.custom_environment(GIT_INDEX_FILE=str(index)):
-                self.announce(also)
-                self._repository.run("add", "--all")
+            with temporary_files():
+                shutil.copy2(self.root / ".git" / "index", index)
+            # GIT_DIFF_OPTS outranks the options of any diff.
+            with self._repository.repo.git.custom_environment(GIT_INDEX_FILE=str(index), GIT_DIFF_OPTS="-u3"):
                 yield
+
+    def untracked_files(self) -> list[str]:
+        """List the new files, ignored or not. A checkout within the source counts as one file."""
+        return [path.rstrip("/") for path in self._paths("ls-files", "--others")]
+
+    def ignored_files(self) -> list[str]:
+        return [path.rstrip("/") for path in self._paths("ls-files", "--others", "--ignored", "--exclude-standard")]
+
+    def unstaged_files(self) -> list[str]:
+        return self._paths("ls-files", "--modified")
+
+    def _paths(self, *command: str) -> list[str]:
+        return self._repository.run(*command, "-z").split("\0")[:-1]
+
+    def stage_changes(self, new_files: Iterable[str]) -> None:
+        """Stage each file that git knows as it is now, and these new ones."""
+        self._repository.run("add", "--update")
+        self._stage(new_files)
 
     def changes_since(self, commit: str) -> dict[str, ChangedFile]:
         fields = self._repository.run("diff-index", "--cached", "-z", "--no-renames", commit, "--").split("\0")
@@ -153,11 +177,6 @@ class WorkingTree:
                 )
                 diff += output.read_bytes()
         return diff
-
-    def ignored_files(self) -> list[str]:
-        options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
-        names = self._repository.run("ls-files", *options).split("\0")[:-1]
-        return [name for name in names if not name.endswith(("__pycache__/", ".pytest_cache/"))]
 
 
 def _need_git(folder: Path) -> None:

@@ -27,8 +27,11 @@ class Series(NamedTuple):
     results: dict[str, PatchResult]  # without those that are not found, or only copied
 
 
-def apply_series(easyconfig: Easyconfig, finder: PatchFinder, source: Source) -> Series:
-    return extend(Series(PatchedSource(source), {}), easyconfig, read_series(easyconfig, finder))
+def apply_series(
+    easyconfig: Easyconfig, finder: PatchFinder, source: Source, specs: Sequence[PatchSpec] | None = None
+) -> Series:
+    """Apply the easyconfig's patches, or `specs` in their place."""
+    return extend(Series(PatchedSource(source), {}), easyconfig, read_series(easyconfig, finder, specs))
 
 
 def extend(series: Series, easyconfig: Easyconfig, patches: Sequence[tuple[PatchSpec, Patch]]) -> Series:
@@ -46,10 +49,13 @@ def attempt(source: PatchedSource, patch: Patch, listed: PatchSpec, easyconfig: 
     return source.attempt(patch, spec.level, spec.subdir, spec.options)
 
 
-def read_series(easyconfig: Easyconfig, finder: PatchFinder) -> list[tuple[PatchSpec, Patch]]:
-    """The patches that are at hand, without the files that are only copied."""
-    found = [(spec, finder.read(spec)) for spec in easyconfig.patches if not spec.is_copied]
-    return [(spec, read_patch(spec.name, content)) for spec, content in found if content is not None]
+def read_series(
+    easyconfig: Easyconfig, finder: PatchFinder, specs: Sequence[PatchSpec] | None = None
+) -> list[tuple[PatchSpec, Patch]]:
+    """Read the patches that are at hand, without the files that are only copied."""
+    specs = easyconfig.patches if specs is None else specs
+    contents = [(spec, finder.read(spec)) for spec in specs if not spec.is_copied]
+    return [(spec, read_patch(spec.name, content)) for spec, content in contents if content is not None]
 
 
 def read_patch(name: str, content: bytes) -> Patch:

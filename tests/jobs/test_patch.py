@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import BARE, commit_all, committed, git, patch, patch_between, sha, source_tree, write
 from tests.helpers import easyconfig as pytorch
-from tests.support import parsed
+from tests.support import BIN, parsed
 
 LINES = "".join(f"int value_{number} = compute_{number}(input);\n" for number in range(60))
 FILES = {"src/main.c": LINES, "README": "Kit\n=======\n", "run.sh": "true\n", ".gitignore": "*.log\n"}
@@ -259,7 +260,7 @@ def test_a_dry_run_writes_nothing_and_can_be_repeated(ecgen, opening):
         (lambda: edit("work/src/main.c", "compute_55", "mine"), "kit-1.0-b.eb:None: three.patch would no longer"),
         (lambda: write("work/logo.png", b"\x89PNG\0"), "logo.png:None: is a binary file"),
         (lambda: git("checkout", ".", cwd="work"), "has no changes to save; `ecgen remove --patch one.patch`"),
-        (lambda: [git("checkout", ".", cwd="work"), write("work/a.log", "")], "git ignores it: a.log"),
+        (lambda: [git("checkout", ".", cwd="work"), write("work/a.log", "")], "left it: a.log"),
         (lambda: edit("ecs/one.patch", "quick.", "quicker."), "has changed since it was opened"),
         (lambda: edit("ecs/kit-1.0.eb", "'1.0'", "'1.1'"), "is no longer of version 1.0"),
         (lambda: write("work/.git/ecgen-patch.json", "{"), "is damaged"),
@@ -354,6 +355,7 @@ def test_neither_the_settings_of_git_nor_a_reset_hide_a_change(ecgen, built, ope
     write("hooks/post-index-change", "#!/bin/sh\necho ran > hooked\n").chmod(0o755)
     settings = f"[core]\nignoreStat\nautocrlf\nhooksPath={Path('hooks').resolve()}\n[diff]\nnoprefix\ncontext=0\n"
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(write("settings", settings).resolve()))
+    monkeypatch.setenv("GIT_DIFF_OPTS", "-u0")
     creation = "--- /dev/null\n+++ b/kept.log\n@@ -0,0 +1 @@\n+text\n"
     write("ecs/one.patch", Path("ecs", changing("one.patch", 5)).read_text() + creation)
     opening(easyconfig := kit("one.patch"), "--patch", "one.patch")
@@ -361,6 +363,7 @@ def test_neither_the_settings_of_git_nor_a_reset_hide_a_change(ecgen, built, ope
     edit("work/README", "Kit", "Kat")
     ecgen("patch", "save", "work")
     assert built(easyconfig) == files_of("work") and "kept.log" in files_of("build")
+    assert "\n =======\n" in Path("ecs/one.patch").read_text()
 
 
 def test_git_sees_the_source_as_committed_also_through_a_link(ecgen, built):
@@ -382,3 +385,116 @@ def test_an_interruption_leaves_nothing(ecgen, monkeypatch):
     monkeypatch.setattr("ecgen.publish.working_tree.WorkingTree.head", interrupt)
     ecgen("patch", "open", kit(), "work", "--source", source(), *BARE, status=130)
     assert not Path("work").exists()
+
+
+CONFIGURED = {**FILES, ".gitignore": "config*.h\nlocal_*\n", "Makefile": "all:\n", "Makefile.in": "all:\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"config_site.h": "#define SITE\n"}, "git ignores config_site.h, which may be your work"),
+        ({"config.log": "", "libtool": "#!/bin/sh\n"}, "as config.log shows, and may have written libtool"),
+        ({"config.log": "", "Makefile": "CC = gcc\n"}, "may have written Makefile"),
+        (
+            {"main.o": "", "local_paths.py": "", "run.sh": "python -m local_paths\n"},
+            "run.sh:None: names local_paths.py",
+        ),
+        ({"expected.log": "", "run.sh": "cmp - expected.log\n"}, "names expected.log, which would not be saved"),
+        ({"paths.txt": "{work}/src\n"}, "paths.txt:None: has gained the path of this folder"),
+    ],
+)
+def test_save_does_not_guess_what_is_work(ecgen, opening, files, message):
+    work = opening(kit(), files=CONFIGURED)["folder"]
+    edit("work/README", "Kit", "Kat")
+    for path, text in files.items():
+        write(f"work/{path}", text.format(work=work))
+    assert message in ecgen.refuses("patch", "save", "work", "--name", "x")
+
+
+def test_after_a_build_the_work_is_saved_and_the_products_are_not(ecgen, built, opening):
+    opening(easyconfig := kit(), files=CONFIGURED)
+    write("work/src/main.c", f'#include "config_site.h"\n{LINES}')
+    write("work/config_site.h", "#define SITE\n")
+    git("add", "-f", "config_site.h", cwd="work")
+    expected = files_of("work")
+    for path in ("config.log", "config.h", "src/main.o", "b/CMakeFiles/x.txt", "src/#main.c#", ".DS_Store"):
+        write(f"work/{path}", "made\0")
+    (warning,) = ecgen.one("patch", "save", "work", "--name", "site")["warnings"]
+    assert "b/CMakeFiles/x.txt, config.h, config.log and 1 more" in warning
+    assert built(easyconfig) == expected
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda: Path("work/run.sh").chmod(0o755), lambda: write("work/src/an empty file", "")],
+    ids=["mode", "new"],
+)
+def test_a_patch_without_hunks_is_a_patch_to_eb(ecgen, built, opening, change):
+    from easybuild.tools.filetools import is_patch_file
+
+    opening(easyconfig := kit())
+    change()
+    ecgen("patch", "save", "work", "--name", "x")
+    assert is_patch_file("ecs/kit-1.0_x.patch")
+    assert built(easyconfig) == files_of("work")
+
+
+def with_arch_patch(easyconfig, name):
+    block = f"if ARCH == 'aarch64':\n    patches += [{name!r}]\n    checksums += [{sha(f'ecs/{name}')!r}]\n"
+    return write(easyconfig, easyconfig.read_text() + block)
+
+
+def test_the_patch_of_one_architecture_must_still_apply(ecgen, opening):
+    opening(with_arch_patch(kit(), changing("arm.patch", 5)))
+    edit("work/src/main.c", "compute_5(", "mine(")
+    assert "arm.patch would no longer apply" in ecgen.refuses("patch", "save", "work", "--name", "x")
+    git("checkout", ".", cwd="work")
+    edit("work/src/main.c", "compute_45", "mine")
+    assert not ecgen.one("patch", "save", "work", "--name", "x")["warnings"]
+
+
+@pytest.mark.parametrize("is_elsewhere", [False, True], ids=["unreadable", "in another folder"])
+def test_a_user_that_cannot_get_the_new_checksum_keeps_the_old_patch(ecgen, opening, is_elsewhere):
+    name = changing("kit-1.0_speed.patch", 5)
+    other, before = kit(name, suffix="-b"), sha(f"ecs/{name}")
+    if is_elsewhere:
+        write(f"more/{other.name}", other.read_text())
+        other.unlink()
+    else:
+        edit(other, "patches = ", "patches = local_unknown + ")
+    easyconfig = kit(name)
+    write(".gitignore", "/work/\n/sources/\n")
+    commit_all()
+    opening(easyconfig, "--patch", name)
+    edit("work/README", "Kit", "Kat")
+    ecgen("patch", "save", "work")
+    assert (sha(f"ecs/{name}"), parsed(easyconfig)["patches"]) == (before, ["kit-1.0_speed-2.patch"])
+
+
+def test_the_same_command_again_updates_the_same_patch(ecgen, built, opening):
+    write("ecs/kit-1.0_limit.patch", "Taken\n")
+    opening(easyconfig := kit())
+    for number, reason in ((5, "A first guess"), (25, "The real cause")):
+        edit("work/src/main.c", f"compute_{number}(", "mine(")
+        ecgen("patch", "save", "work", "--name", "limit", "--reason", reason)
+    assert parsed(easyconfig)["patches"] == ["kit-1.0_limit-2.patch"]
+    assert built(easyconfig) == files_of("work")
+    assert Path("ecs/kit-1.0_limit-2.patch").read_text().startswith("The real cause\n\nAuthor: ")
+
+
+@pytest.mark.parametrize("hook", ["pre-commit", "post-commit"])
+def test_the_folder_can_be_saved_after_a_kill(ecgen, built, opening, hook):
+    easyconfig = kit(changing("one.patch", 5))
+    write(".gitignore", "/work/\n/sources/\n/build/\n")
+    commit_all()
+    opening(easyconfig, "--patch", "one.patch")
+    edit("work/README", "Kit", "Kat")
+    write(f".git/hooks/{hook}", '#!/bin/sh\nrm "$0"; kill -9 "$ECGEN_PID"; exit 1\n').chmod(0o755)
+    command = ["sh", "-c", 'export ECGEN_PID=$$; exec "$0" patch save work', BIN / "ecgen"]
+    assert subprocess.run(command, capture_output=True).returncode == -9
+    subprocess.run(["sh", "-c", "while ls .git/*.lock; do sleep 0.05; done"], capture_output=True, timeout=20)
+    edit("work/README", "Kat", "Kot")
+    ecgen("patch", "save", "work", status=None)  # it may stop once, to say what it has taken back
+    ecgen("patch", "save", "work")
+    assert built(easyconfig) == files_of("work")

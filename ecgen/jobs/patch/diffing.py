@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
+from ecgen.jobs.patch.litter import refuse_mixed_work, stage_work
 from ecgen.jobs.patch.markers import leftover
 from ecgen.jobs.patch.opened import Opened
 from ecgen.patches.applying import PatchedSource, PatchResult, is_reversal
-from ecgen.patches.patch import Patch, decode, encode
+from ecgen.patches.patch import NO_FILE, Patch, decode, encode
 from ecgen.patches.source import Unpacked
 from ecgen.patches.writing import renamed_diff
 from ecgen.publish.working_tree import ChangedFile, WorkingTree
@@ -26,8 +27,8 @@ class Edits:
         self._tree = tree
         self._opened = opened
         self._easyconfig = easyconfig
+        self.left_out = stage_work(tree, opened.touched)
         self.files = tree.changes_since(opened.base)
-        self.left_out = _left_out(tree.ignored_files())
         self._base = PatchedSource(self._source_without(self.files))
 
     def pristine(self) -> Unpacked:
@@ -50,11 +51,18 @@ class Edits:
             if marker := leftover(path, before or b"", after or b"", opened.content, path in opened.marked):
                 cause = "has a conflict marker left; keep the lines that you want, and delete the markers"
                 raise EcgenError(cause, root / path, marker.line)
+        refuse_mixed_work(root, self.files, self.left_out)
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.left_out:
+            return []
+        return [f"not saved, as a program seems to have left it: {listing(self.left_out)}; `git add -f` takes it in"]
 
     def _why_none(self) -> str:
         name = self._opened.name
         if self.left_out:
-            return f"; {self.left_out}"
+            return f"; {self.warnings[0]}"
         if any(patch.name == name for patch in self._easyconfig.patches):
             return f"; `ecgen remove --patch {name}` takes a patch out"
         return f"; if the source needs nothing of {name}, just delete this folder" if name else ""
@@ -96,7 +104,7 @@ class Edits:
         diff = decode(self._tree.diff_since(self._opened.base, start, prefixes, is_reversal(spec.options.split())))
         for path, text in self._opened.unseen.items():
             diff += renamed_diff(Patch.parse(text).files[0], path.removeprefix(f"{start}/"), prefixes)
-        return diff
+        return _with_file_names(diff)
 
     def _attempt(self, content: bytes, listed: PatchSpec) -> PatchResult:
         return attempt(self._base, Patch.parse(content), listed, self._easyconfig)
@@ -111,5 +119,13 @@ class Edits:
         return None
 
 
-def _left_out(ignored: Sequence[str]) -> str | None:
-    return f"not saved, as git ignores it: {listing(ignored)}; `git add -f` takes it in" if ignored else None
+def _with_file_names(diff: str) -> str:
+    """Give a diff without hunks, as of a mode, the `---` and `+++` lines by which eb knows a patch."""
+    if "\n+++ " in diff:
+        return diff
+    *_, names = re.findall(r"(?m)^diff --git (.*)", diff)
+    old, new = names[: len(names) // 2], names[len(names) // 2 + 1 :]
+    last_file = diff.rpartition("diff --git ")[2]
+    old = NO_FILE if "\nnew file mode" in last_file else old
+    new = NO_FILE if "\ndeleted file mode" in last_file else new
+    return f"{diff}--- {old}\t\n+++ {new}\t\n"

@@ -45,21 +45,36 @@ def list_patch(saved: Saved, revision: Revision, is_opened: bool) -> None:
 
 
 def refuse_broken_series(saved: Saved, revision: Revision, pristine: Source) -> None:
-    """A patch that applied before must still do so. Of one that did not, nothing can be said."""
+    """Refuse unless each patch that applied before still does, on each architecture."""
     place, name = revision.place, saved.spec.name
-    results = apply_series(revision.easyconfig, revision.finder, pristine).results
-    failing = {other: result.problem for other, result in results.items() if result.problem}
-    if name in failing:
-        cause = f"{name} would not apply after the patches before it here: {failing[name]}"
-        raise EcgenError(f"{cause}; --name saves it for the opened easyconfig alone", place.origin)
-    if failing:
-        old = revision.draft.original
-        finder = revision.workspace.finder(old, place.path.parent, place.origin.parent)
-        before = apply_series(old, finder, pristine).results
-        if broken := next((other for other in failing if not before[other].problem), None):
-            cause = f"{broken} would no longer apply after this change: {failing[broken]}"
-            raise EcgenError(f"{cause}. Open the easyconfig without --patch to put the change on top", place.origin)
-        revision.warnings.append(f"still does not apply: {listing(failing)}")
-    specs = (spec for spec in revision.easyconfig.patches if not spec.is_copied)
-    if untried := [spec.name for spec in specs if spec.name not in results or results[spec.name].doubt]:
-        revision.warnings.append(f"not tried with this change: {listing(untried)}")
+    old = revision.draft.original
+    old_finder = revision.workspace.finder(old, place.path.parent, place.origin.parent)
+    for arch_patches in _patches_by_arch(revision):
+        specs = [*revision.easyconfig.patches, *arch_patches]
+        results = apply_series(revision.easyconfig, revision.finder, pristine, specs).results
+        failing = {other: result.problem for other, result in results.items() if result.problem}
+        if name in failing:
+            cause = f"{name} would not apply after the patches before it here: {failing[name]}"
+            raise EcgenError(f"{cause}; --name saves it for the opened easyconfig alone", place.origin)
+        if failing:
+            before = apply_series(old, old_finder, pristine, [*old.patches, *arch_patches]).results
+            if broken := next((other for other in failing if not before[other].problem), None):
+                advice = "Open the easyconfig without --patch to put the change on top"
+                if any(spec.name == broken for spec in arch_patches):
+                    advice = "Only some architectures have that patch, and it comes last"
+                cause = f"{broken} would no longer apply after this change: {failing[broken]}"
+                raise EcgenError(f"{cause}. {advice}", place.origin)
+            revision.warnings.append(f"still does not apply: {listing(failing)}")
+        names = [spec.name for spec in specs if not spec.is_copied]
+        if untried := [other for other in names if other not in results or results[other].doubt]:
+            revision.warnings.append(f"not tried with this change: {listing(untried)}")
+
+
+def _patches_by_arch(revision: Revision) -> list[list[PatchSpec]]:
+    """List the patches that each architecture has on top of the common ones, beginning with none."""
+    by_arch: dict[str, list[PatchSpec]] = {"": []}
+    if revision.arch_blocks and revision.easyconfig.whole_file is revision.easyconfig:
+        for arch, entry in revision.arch_blocks.additions():
+            if isinstance(entry, PatchSpec):
+                by_arch.setdefault(arch, []).append(entry)
+    return list(by_arch.values())

@@ -26,6 +26,7 @@ from ecgen.patches.source import Source, Unpacked, stays_inside
 from ecgen.publish.handoff import shown
 from ecgen.publish.working_tree import WorkingTree
 from ecgen.results import OpenResult
+from ecgen.text import listing
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.series import attempt, read_patch
 from ecgen.workspace.sources import Sources
@@ -46,6 +47,8 @@ def open_patch(
 ) -> OpenResult:
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     revision = revision_of(workspace, find_easyconfigs(workspace, easyconfig), None, extension)
+    if extension is None and revision.arch_blocks and (names := revision.arch_blocks.patch_names):
+        revision.warnings.append(f"not applied, as only some architectures have it: {listing(names)}")
     wanted, content = _wanted(revision, patch) if patch is not None else (None, b"")
     earlier = _before(wanted, revision.easyconfig.patches)
     packed = _source_of(revision, Path(folder))

@@ -16,7 +16,7 @@ from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
 from ecgen.jobs.options import Many, PathLike, open_workspace, path_of
 from ecgen.jobs.patch.diffing import Edits
 from ecgen.jobs.patch.listing import Saved, list_patch, refuse_broken_series
-from ecgen.jobs.patch.opened import Opened
+from ecgen.jobs.patch.opened import LastSave, Opened
 from ecgen.jobs.patch.subject import revision_of
 from ecgen.jobs.patch.users import Users, users_of
 from ecgen.jobs.remove.leftovers import release_patch
@@ -53,29 +53,46 @@ def save_patch(
         robot_paths = list(map(os.fsdecode, opened.robot_paths))
     delivery = Delivery(dry_run, path_of(repo), branch, no_branch)
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
-    with locked_easyconfigs(workspace, opened.path, delivery) as paths:
+    with locked_easyconfigs(workspace, opened.after_last_save().path, delivery) as paths:
+        opened = opened.after_last_save()  # only now is a killed run taken back
         revision = revision_of(workspace, paths, delivery.repo, opened.extension)
         _refuse_if_outdated(opened, revision, root)
-        with tree.all_staged(also=opened.touched):
+        if name is not None and _is_own_name(name, opened, revision):
+            name = None
+        reason = one_line(reason or "")[:5000]
+        with tree.scratch_index():
             edits = Edits(tree, opened, revision.easyconfig)
             edits.refuse_what_no_patch_holds()
-            revision.warnings += filter(None, [edits.left_out])
-            if name is None and _is_as_listed(edits, opened, revision):
+            revision.warnings += edits.warnings
+            is_described_anew = bool(reason) and opened.has_own_description
+            if name is None and not is_described_anew and _is_as_listed(edits, opened, revision):
                 return deliver([revision], delivery)
-            saved, users = _patch_of(edits, opened, revision, name, one_line(reason or "")[:5000])
+            saved, users = _patch_of(edits, opened, revision, name, reason)
             pristine = edits.pristine()
 
         revisions = [revision, *users]
-        for each in revisions:
-            list_patch(saved, each, is_opened=each is revision)
-            refuse_broken_series(saved, each, pristine)
+        for user in revisions:
+            list_patch(saved, user, is_opened=user is revision)
+            refuse_broken_series(saved, user, pristine)
         if opened.name:
             release_patch(opened.name, revisions)
-        result = deliver(revisions, delivery)
-    if not dry_run:  # so that it can be edited and saved again
-        opened = replace(opened, easyconfig=os.fsencode(revision.place.path), name=saved.spec.name)
-        replace(opened, content=saved.content, found_sha256=sha256(saved.content)).write(root)
-    return result
+        if not dry_run:
+            _note_save(saved, name, opened, revision, root)
+        return deliver(revisions, delivery)
+
+
+def _is_own_name(name: str, opened: Opened, revision: Revision) -> bool:
+    """Whether `--name` means the patch of this folder, as when the same command is given again."""
+    subject = _subject(opened, revision, name, "")
+    return subject == opened.subject or revision.software.patch_name(opened.version, subject) == opened.name
+
+
+def _note_save(saved: Saved, name: str | None, opened: Opened, revision: Revision, root: Path) -> None:
+    """Let the folder be edited and saved again."""
+    subject = opened.subject if name is None else _subject(opened, revision, name, "")
+    is_own = opened.has_own_description or not prose_of(Patch.parse(opened.content))
+    save = LastSave(os.fsencode(revision.place.path), saved.spec.name, saved.content, subject, is_own)
+    replace(opened, last_save=save).write(root)
 
 
 def _root_of(folder: Path) -> Path:
@@ -120,15 +137,17 @@ def _patch_of(
         users = users_of(opened.name, revision)
     listed = _listed(opened, revision)
     is_plain_file = re.fullmatch(PATCH_NAME, opened.name or "") and not (listed and listed.location)
-    is_new = name is not None or bool(users.of_other_versions) or not is_plain_file
+    is_new = name is not None or bool(users.of_old_text) or not is_plain_file
 
     diff, spec = edits.diff(None if is_new else listed)
     why = reason or f"Changes {listing(edits.files)}"
     old = Patch.parse(opened.content)
-    if users.of_other_versions:
+    if users.of_old_text:
         content = with_diff(old, diff, f"Made for {revision.software.name} {opened.version} from {opened.name}")
-        others = listing(dict.fromkeys(users.of_other_versions), 2)
+        others = listing(dict.fromkeys(users.of_old_text), 2)
         revision.warnings.append(f"{opened.name} stays as it is, for {others}")
+    elif reason and opened.has_own_description:
+        content = described(revision, [reason], diff)
     elif prose_of(old) or (opened.name and not reason):
         content = with_diff(old, diff)
     else:

@@ -8,7 +8,6 @@ from pathlib import Path
 from ecgen.easyconfig.arch_blocks import ArchBlocks
 from ecgen.errors import EcgenError
 from ecgen.jobs.editing.placing import read_all
-from ecgen.text import listing
 from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Revision
 
@@ -20,6 +19,4 @@ def revision_of(workspace: Workspace, paths: Sequence[Path], repo: Path | None, 
     blocks = ArchBlocks(easyconfig)
     revision = Revision(workspace, place, blocks.rest if extension is None else blocks.rest.part(extension))
     revision.base, revision.arch_blocks = easyconfig.text, blocks
-    if extension is None and (names := blocks.patch_names):
-        revision.warnings.append(f"not applied or tried, as only some architectures have it: {listing(names)}")
     return revision

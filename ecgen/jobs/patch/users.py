@@ -11,51 +11,51 @@ from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
 from ecgen.publish.history import easyconfigs_naming
 from ecgen.workspace.revision import Place, Revision
-from ecgen.workspace.users import users_in
+from ecgen.workspace.users import users_elsewhere, users_in
 
 
 class Users(NamedTuple):
     """Those of the same version can take the new text. The others need the old one."""
 
     beside: list[Revision]  # of the same version, in the folder of the result
-    elsewhere: list[str]  # of the same version
-    of_other_versions: list[str]
+    elsewhere: list[str]  # of the same version, with a copy of their own
+    of_old_text: list[str]  # of other versions, or out of this edit's reach
 
 
 def users_of(name: str, revision: Revision) -> Users:
     users, own = Users([], [], []), revision.easyconfig
+    takers = users_elsewhere(revision.place.path.with_name(name))
     for user in _listing(name, revision):
-        path = user.path.resolve()
-        if (user.name, user.version) != (own.name, own.version):
-            users.of_other_versions.append(path.name)
-        elif path.name == revision.place.path.name:
+        path = Path(str(user.path)).resolve()
+        is_own_file = path.name == revision.place.path.name
+        if isinstance(user, EcgenError):
+            if not is_own_file:
+                users.of_old_text.append(f"{path.name} (which may list it, and cannot be read)")
+        elif (user.name, user.version) != (own.name, own.version) or path in takers:
+            users.of_old_text.append(path.name)
+        elif is_own_file:
             continue
         elif path.parent == revision.place.path.parent:
             users.beside.append(Revision(revision.workspace, Place(path, path, user.text), user))
         else:
             users.elsewhere.append(path.name)
-    users.of_other_versions.extend(_released_with(name, revision))
+    users.of_old_text.extend(_released_with(name, revision))
     return users
 
 
 def as_others_list(spec: PatchSpec, revision: Revision) -> PatchSpec:
     """A patch that a bump has dropped may need the level or folder that the old easyconfig states."""
-    users = (user for user in _listing(spec.name, revision) if user.name == revision.easyconfig.name)
-    entries = (entry for user in users for entry in user.patches if entry.name == spec.name)
+    users = (user for user in _listing(spec.name, revision) if isinstance(user, Easyconfig))
+    namesakes = (user for user in users if user.name == revision.easyconfig.name)
+    entries = (entry for user in namesakes for entry in user.patches if entry.name == spec.name)
     return next(entries, spec)
 
 
-def _listing(name: str, revision: Revision) -> Iterator[Easyconfig]:
+def _listing(name: str, revision: Revision) -> Iterator[Easyconfig | EcgenError]:
     """A file in an earlier folder hides those of the same name in later ones."""
     hidden: set[str] = set()
     for folder in _folders(name, revision):
-        for user in users_in(folder, name):
-            if Path(str(user.path)).name in hidden:
-                continue
-            if isinstance(user, EcgenError):
-                revision.warnings.append(f"not read, though it may list {name}: {user}")
-            else:
-                yield user
+        yield from (user for user in users_in(folder, name) if Path(str(user.path)).name not in hidden)
         hidden.update(path.name for path in folder.glob("*.eb"))
 
 

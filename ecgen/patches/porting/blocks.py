@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from ecgen.patches.hunks import FileResult, FileState, try_hunks
-from ecgen.patches.outline import Kind, describe, routines
+from ecgen.patches.outline import Kind, Outline, describe, routines
 from ecgen.patches.patch import encode
 from ecgen.patches.placement import Change, changes_of, outline_of, wrong_place
 from ecgen.patches.porting.imports import import_changes
@@ -122,7 +123,7 @@ def _there_already(change: Change, file: FileResult, at: int) -> range | None:
     if not routines(outline.scopes(openers[-1:])) and not _is_top_level(change, file.path):
         reach = len(block.added) + 10
         start, end = max(start, at - reach), min(end, at + reach)
-    region = Region(outline.lines, start, end, has_hash_comments(file.path))
+    region = _region(outline, range(start, end), file.path)
     return find_result(block, region, is_pinned=True) if len(region.wanted(block.added)) > 1 else None
 
 
@@ -135,7 +136,7 @@ def _rejected(change: Change, file: FileResult, locator: Locator) -> BlockResult
     if not locations:
         return BlockResult(BlockState.GONE, change, file.path)
     location, path = locations[0], locations[0].path
-    region = Region(location.outline.lines, location.lines.start, location.lines.stop, has_hash_comments(path))
+    region = _region(location.outline, location.lines, path)
     is_pinned = _is_pinned(change, location)
     if len(locations) > 1:
         return BlockResult(BlockState.CONFLICT, change, path)
@@ -145,6 +146,11 @@ def _rejected(change: Change, file: FileResult, locator: Locator) -> BlockResult
     if rewrite and _stays_within(change, location, rewrite):
         return BlockResult(BlockState.PLACED, change, path, range(rewrite.start, rewrite.end), rewrite.lines)
     return BlockResult(BlockState.CONFLICT, change, path, None if location.opener is None else location.lines)
+
+
+@lru_cache(maxsize=4)  # outside Python, each block of a patch searches its whole file
+def _region(outline: Outline, lines: range, path: str) -> Region:
+    return Region(outline.lines, lines.start, lines.stop, has_hash_comments(path))
 
 
 def _is_top_level(change: Change, path: str) -> bool:

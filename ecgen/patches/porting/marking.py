@@ -14,7 +14,7 @@ from ecgen.patches.patch import decode, encode
 from ecgen.patches.porting.blocks import BlockResult, BlockState, Conflict
 from ecgen.patches.porting.excerpt import likeliest_line
 from ecgen.patches.porting.lines import carriage_return
-from ecgen.patches.porting.proof import prove_file
+from ecgen.patches.porting.proof import false_claims
 from ecgen.text import one_line
 
 _ALIKE = 0.3  # of the words
@@ -39,17 +39,17 @@ def with_markers(results: Sequence[BlockResult], tree: PatchedSource) -> Marked:
     added = "\n".join(line for result in results for line in result.change.block.added)
     for path in dict.fromkeys(result.path for result in results):
         before = tree.read(path) or b""
+        of_file = [result for result in results if result.path == path]
+        sure = {id(result) for result in _sure_results(of_file, before, added)}
         splices: list[_Splice] = []
         unsure = []
-        for result in (result for result in results if result.path == path):
+        for result in of_file:
             if result.state is BlockState.GONE:
                 marked.left_out.append(f"{result} no longer exists")
-            elif not _is_sure(result, before, added):
+            elif id(result) not in sure:
                 unsure.append(result)
             elif result.state is BlockState.PRESENT:
                 marked.left_out.append(f"the source has the change to {result}")
-            elif _overlaps(result.span, splices):
-                unsure.append(result)
             else:
                 splices.append(_Splice(result.span, result.new or []))
         for result in unsure:
@@ -59,18 +59,21 @@ def with_markers(results: Sequence[BlockResult], tree: PatchedSource) -> Marked:
     return marked
 
 
-def _is_sure(result: BlockResult, before: bytes, added: str) -> bool:
-    """Whether it has a place that the second reader of ports agrees with."""
-    if result.state is BlockState.CONFLICT or result.lines is None:
-        return False
-    if result.state in (BlockState.IMPORT, BlockState.COMMENT):
-        return result.new is not None
-    after = before if result.new is None else _spliced(before, [_Splice(result.span, result.new)])
+def _sure_results(results: Sequence[BlockResult], before: bytes, added: str) -> list[BlockResult]:
+    """Pick the blocks that have a place of their own, which the second reader of ports agrees with."""
+    claims: list[BlockResult] = []
+    splices: list[_Splice] = []
+    for result in results:
+        if result.state is BlockState.PRESENT:
+            claims.append(result)
+        elif result.state is not BlockState.CONFLICT and result.new is not None and not _overlaps(result.span, splices):
+            claims.append(result)
+            splices.append(_Splice(result.span, result.new))
     try:
-        prove_file([result], before, after, added)
+        doubted = {id(conflict.result) for conflict in false_claims(claims, before, _spliced(before, splices), added)}
     except Conflict:
-        return False
-    return True
+        return []
+    return [result for result in claims if id(result) not in doubted]
 
 
 def _overlaps(lines: range, splices: Sequence[_Splice]) -> bool:

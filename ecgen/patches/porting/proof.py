@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from ecgen.patches.context import words_in, words_of
@@ -32,18 +32,30 @@ _C_COMMENT_OR_STRING = re.compile(r'//.*|/\*.*?\*/|(?:^|\s)[#!*] .*|"[^"\n]*"')
 
 
 def prove_file(results: Sequence[BlockResult], before: bytes, after: bytes, added_by_patch: str) -> None:
-    """Raises Conflict unless all that is claimed of one file holds."""
-    for result, lines in _lines_in_port(results, before, after):
-        if result.state is BlockState.PLACED:
-            _check_edit(result, before)
-            _check_names(result, before)
-            _check_place(result, before, after, lines)
-    for result in results:
-        if result.state is BlockState.PRESENT:
-            _check_present(result, before)
-            _check_place(result, before, before, result.span)
-        elif result.state is BlockState.IMPORT:
-            _check_import(result, after, added_by_patch)
+    """Raise Conflict unless all that is claimed of one file holds."""
+    for conflict in false_claims(results, before, after, added_by_patch):
+        raise conflict
+
+
+def false_claims(
+    results: Sequence[BlockResult], before: bytes, after: bytes, added_by_patch: str
+) -> Iterator[Conflict]:
+    """Yield a Conflict for each block of one file whose claim does not hold."""
+    edits = [edit for edit in _lines_in_port(results, before, after) if edit[0].state is BlockState.PLACED]
+    others = [(result, result.span) for result in results if result.state is not BlockState.PLACED]
+    for result, lines in [*edits, *others]:
+        try:
+            if result.state is BlockState.PLACED:
+                _check_edit(result, before)
+                _check_names(result, before)
+                _check_place(result, before, after, lines)
+            elif result.state is BlockState.PRESENT:
+                _check_present(result, before)
+                _check_place(result, before, before, lines)
+            elif result.state is BlockState.IMPORT:
+                _check_import(result, after, added_by_patch)
+        except Conflict as conflict:
+            yield conflict
 
 
 def _lines_in_port(results: Sequence[BlockResult], before: bytes, after: bytes) -> list[tuple[BlockResult, range]]:

@@ -67,6 +67,9 @@ class Region:
         self.has_comments = has_comments
         self.tokens = tokenize(lines[start:end], start, has_comments)
         self._texts = texts(self.tokens)
+        self._positions: dict[str, list[int]] = {}
+        for position, text in enumerate(self._texts):
+            self._positions.setdefault(text, []).append(position)
 
     def wanted(self, lines: Iterable[str]) -> list[str]:
         """A comma at the end may or may not be there once a bracket follows it."""
@@ -74,10 +77,14 @@ class Region:
         return found[:-1] if found[-1:] == [","] else found
 
     def occurrences(self, lines: Iterable[str]) -> list[range]:
-        """As ranges of tokens."""
-        wanted, have = self.wanted(lines), self._texts
-        starts = (at for at, text in enumerate(have) if text == wanted[0]) if wanted else ()
-        return [range(at, at + len(wanted)) for at in starts if have[at : at + len(wanted)] == wanted]
+        """Find the ranges of tokens at which these lines stand."""
+        wanted = self.wanted(lines)
+        if not wanted:
+            return []
+        rarest = min(wanted, key=lambda text: len(self._positions.get(text, ())))
+        starts = (position - wanted.index(rarest) for position in self._positions.get(rarest, ()))
+        ranges = (range(start, start + len(wanted)) for start in starts if start >= 0)
+        return [tokens for tokens in ranges if self._texts[tokens.start : tokens.stop] == wanted]
 
     def as_lines(self, found: range) -> range | None:
         """The lines that the tokens fill, unless they share one with other code."""
