@@ -28,7 +28,7 @@ _READING = """
 import sys
 from ecgen import second_process
 with second_process.started():
-    from ecgen.logs.reading import read_runs
+    from ecgen.logs.inputs import read_runs
     read_runs(sys.argv[1:])
 """
 _LETTERS = str.maketrans("0123456789", "ghijklmnop")

@@ -10,8 +10,8 @@ from ecgen.diagnosis.report import report
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.options import Many, PathLike, find_easyconfigs, many, open_workspace
+from ecgen.logs.inputs import read_runs
 from ecgen.logs.model import Run
-from ecgen.logs.reading import read_runs
 from ecgen.results import Step, TriageResult
 from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Place, Revision

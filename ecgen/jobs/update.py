@@ -62,7 +62,7 @@ def update(
 def _read_logs(logs: Sequence[str]) -> list[Run]:
     if not logs:
         return []
-    from ecgen.logs.reading import read_runs
+    from ecgen.logs.inputs import read_runs
 
     return read_runs(logs)
 

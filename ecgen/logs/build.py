@@ -8,8 +8,8 @@ from ecgen.logs.frame import Frame
 from ecgen.logs.model import PYTORCH, Failure, Line, Run, Running
 from ecgen.logs.names import software_of
 from ecgen.logs.output import MAX_ERRORS, Output
-from ecgen.logs.results import Results
 from ecgen.logs.suites import MAX_CASES
+from ecgen.logs.test_results import Results
 from ecgen.results import Outcome, Step
 from ecgen.target import Host, Target
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.log import Log
 from ecgen.logs.names import STAMP
 from ecgen.logs.pages import MAX_LINE
 from ecgen.logs.patterns import Reader
+from ecgen.logs.state import Log
 from ecgen.results import Step
 
 READER = Reader()

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from ecgen.logs.model import Line
-from ecgen.logs.pasted import as_printed, undress_all
+from ecgen.logs.paste import as_printed, undress_all
+from ecgen.logs.text import BLOCK_BYTES, Text
 from ecgen.logs.trace import Trace
-from ecgen.logs.unpacking import BLOCK_BYTES, Text
 
 MAX_LINE = 2000  # characters that are kept of a line
 _SMALL = 2  # blocks of a text that is read line by line

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from ecgen.logs.log import Log
+from ecgen.logs.state import Log
 
 Handler = Callable[[Log, "re.Match[str]"], None]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.log import Log
+from ecgen.logs.state import Log
 
 _NO_REMARK = re.compile(r"\(at |\[Errno|\(took | -x ")
 _COMPARISON = re.compile(r"\b(?:as|like|than|see|and also in|cf\.?) test_\w+")  # with another suite

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from itertools import islice
 
-from ecgen.logs.excerpts import suite_output_ends
-from ecgen.logs.log import Log
+from ecgen.logs.formats.excerpts import suite_output_ends
 from ecgen.logs.names import STAMP
 from ecgen.logs.patterns import Reader
+from ecgen.logs.state import Log
 from ecgen.results import Outcome, Step
 
 READER = Reader()

@@ -1,6 +1,6 @@
 """Small ways to write a log and read it back."""
 
-from ecgen.logs.reading import read_runs
+from ecgen.logs.inputs import read_runs
 from tests.helpers import write
 
 EC = "PyTorch-2.1.2-foss-2023a.eb"

@@ -5,8 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from ecgen.logs import log
-from ecgen.logs.reading import read_runs
+from ecgen.logs import state as log
+from ecgen.logs.inputs import read_runs
 from tests.helpers import DATA
 from tests.logs.samples import EC, FILLER, FILLER_LINES, own_log, printed, run_of, runs_of, stamped
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.logs.reading import read_runs
+from ecgen.logs.inputs import read_runs
 from tests.helpers import write
 from tests.logs.samples import EC, FILLER, own_log, xml
 

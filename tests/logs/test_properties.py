@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ecgen.errors import EcgenError
-from ecgen.logs import pages, unpacking
-from ecgen.logs.reading import read_text
-from ecgen.logs.unpacking import Text
-from ecgen.logs.xml_reports import Reports
+from ecgen.logs import pages
+from ecgen.logs import text as unpacking
+from ecgen.logs.formats.junit import Reports
+from ecgen.logs.inputs import read_text
+from ecgen.logs.text import Text
 from tests.helpers import DATA
 from tests.strategies import mutated
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.logs.reading import read_runs
+from ecgen.logs.inputs import read_runs
 from tests.helpers import DATA, write
 from tests.support import ROOT
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ecgen.logs import results
+from ecgen.logs import test_results as results
 from tests.helpers import DATA
 from tests.logs.samples import FILLER, FILLER_LINES, run_of
 

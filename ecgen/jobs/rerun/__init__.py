@@ -23,8 +23,8 @@ from ecgen.jobs.rerun.repeating import Repeater
 from ecgen.jobs.rerun.sampling import sampled
 from ecgen.jobs.rerun.testbed import Testbed
 from ecgen.jobs.triage import read_built, read_logs, shared_by
-from ecgen.logs.saved import is_saved
-from ecgen.logs.unpacking import Text
+from ecgen.logs.formats.saved import is_saved
+from ecgen.logs.text import Text
 from ecgen.publish.writing import replace
 from ecgen.results import RerunResult
 from ecgen.trials.bench import TIMEOUT

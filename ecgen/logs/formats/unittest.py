@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.excerpts import explain_from_above, explain_from_below
-from ecgen.logs.log import Log
+from ecgen.logs.formats.excerpts import explain_from_above, explain_from_below
 from ecgen.logs.names import CASE, is_easybuilds_own
 from ecgen.logs.patterns import Reader
+from ecgen.logs.state import Log
 
 READER = Reader()
 _TEST = rf"(?P<case>{CASE}) ?\((?P<owner>[\w*][\w.*-]{{0,700}})\)"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.excerpts import explain_from_above, suite_output_ends, suite_output_pauses
-from ecgen.logs.log import Log
+from ecgen.logs.formats.excerpts import explain_from_above, suite_output_ends, suite_output_pauses
 from ecgen.logs.names import CASE, NODE, SHARD, STAMP, SUITE, node_of, plain_suite
 from ecgen.logs.patterns import Reader
 from ecgen.logs.remarks import read_remark
+from ecgen.logs.state import Log
 from ecgen.results import Step
 
 READER = Reader()

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecgen.logs.build import Build
+from ecgen.logs.formats.junit import Reports
 from ecgen.logs.merging import completed, with_tests
 from ecgen.logs.model import PYTORCH, Run
 from ecgen.logs.names import SUITE
-from ecgen.logs.xml_reports import Reports
 from ecgen.results import Outcome, Step
 from ecgen.target import Target
 

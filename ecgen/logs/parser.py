@@ -6,39 +6,20 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from ecgen.logs import (
-    commands,
-    easyblock_summary,
-    easybuild_log,
-    github_report,
-    paths,
-    pytest_output,
-    runner_output,
-    steps,
-    unittest_output,
-)
+from ecgen.logs import commands, steps
 from ecgen.logs.cut_message import CutMessage
-from ecgen.logs.excerpts import suite_output_ends
-from ecgen.logs.log import Log
+from ecgen.logs.formats import easyblock, easybuild, github, paths, pytest, run_test, unittest
+from ecgen.logs.formats.excerpts import suite_output_ends
 from ecgen.logs.pages import Page, pages
-from ecgen.logs.pasted import undress
+from ecgen.logs.paste import undress
 from ecgen.logs.patterns import Handler
 from ecgen.logs.scouting import scouted
 from ecgen.logs.skimming import Wanted, skim
-from ecgen.logs.unpacking import Text
+from ecgen.logs.state import Log
+from ecgen.logs.text import Text
 
 # Those that say which build a line is about come first, and a case comes before the verdict on its suite.
-_READERS = (
-    github_report,
-    easybuild_log,
-    paths,
-    steps,
-    commands,
-    unittest_output,
-    pytest_output,
-    runner_output,
-    easyblock_summary,
-)
+_READERS = (github, easybuild, paths, steps, commands, unittest, pytest, run_test, easyblock)
 _PATTERNS = [(pattern.needle, pattern) for module in _READERS for pattern in module.READER if not pattern.is_shortcut]
 _FREQUENT = [pattern for module in _READERS for pattern in module.READER if pattern.is_frequent]
 

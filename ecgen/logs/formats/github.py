@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.log import Log
 from ecgen.logs.patterns import Reader
+from ecgen.logs.state import Log
 from ecgen.results import Outcome, Step
 from ecgen.target import NO_CUDA, Host, Target, Toolchain, cpu_family, find_arch
 

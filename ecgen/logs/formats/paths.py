@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.log import Log
 from ecgen.logs.model import PYTORCH
 from ecgen.logs.patterns import Reader
+from ecgen.logs.state import Log
 from ecgen.target import cpu_family, find_arch
 
 READER = Reader()

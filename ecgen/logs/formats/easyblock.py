@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from ecgen.logs.log import Log
 from ecgen.logs.model import Line
 from ecgen.logs.names import CASE, SHARD, SUITE, plain_suite
 from ecgen.logs.pages import MAX_LINE
 from ecgen.logs.patterns import Reader
 from ecgen.logs.remarks import read_remark
+from ecgen.logs.state import Log
 from ecgen.results import Outcome
 
 READER = Reader()

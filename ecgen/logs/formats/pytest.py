@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.excerpts import explain_collection, explain_from_above, explain_from_below, explain_from_summary
-from ecgen.logs.log import Log
+from ecgen.logs.formats.excerpts import explain_collection, explain_from_above, explain_from_below, explain_from_summary
 from ecgen.logs.names import CASE, NODE, is_easybuilds_own, node_of, plain_suite
 from ecgen.logs.patterns import Reader
+from ecgen.logs.state import Log
 
 READER = Reader()
 _BAD = r"(?<![A-Z])(?:SUB)?(?:FAIL(?:ED)?|ERROR)(?![A-Z])"

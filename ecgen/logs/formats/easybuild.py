@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.log import Log
 from ecgen.logs.model import PYTORCH
 from ecgen.logs.names import EASYCONFIG, STAMP, software_of
 from ecgen.logs.patterns import Reader
+from ecgen.logs.state import Log
 from ecgen.results import Outcome, Step
 from ecgen.target import Target, Toolchain, find_arch
 

@@ -12,13 +12,13 @@ from pathlib import Path
 from ecgen import progress
 from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
-from ecgen.logs.joining import Account, blank_run, joined, reports_folder
-from ecgen.logs.lines import read_log
-from ecgen.logs.log import MAX_BUILDS
+from ecgen.logs.formats.junit import Reports, is_xml
+from ecgen.logs.formats.saved import is_saved, read_saved
+from ecgen.logs.merge import Account, blank_run, joined, reports_folder
 from ecgen.logs.model import Run
-from ecgen.logs.saved import is_saved, read_saved
-from ecgen.logs.unpacking import Text
-from ecgen.logs.xml_reports import Reports, is_xml
+from ecgen.logs.parser import read_log
+from ecgen.logs.state import MAX_BUILDS
+from ecgen.logs.text import Text
 from ecgen.text import listing, plural
 
 _NOT_TEXT = re.compile(r"PK\x03\x04|\x7fELF|.PNG|.{0,300}ustar(?:00|  )|(?:[^\x01-\x06]{0,100}[\x01-\x06]){8}")

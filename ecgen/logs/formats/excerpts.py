@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 from ecgen.logs.cases import Case
-from ecgen.logs.log import Log
 from ecgen.logs.model import Line
 from ecgen.logs.names import CASE, SUITE_PATH
 from ecgen.logs.pages import MAX_LINE
 from ecgen.logs.records import MAX_RECORD, NEXT_RECORD, trace_between, trace_of_record
+from ecgen.logs.state import Log
 from ecgen.logs.trace import NO_TRACE, Source, Trace
 from ecgen.logs.tracebacks import may_tell, suite_in
 

@@ -11,9 +11,9 @@ import msgspec
 from ecgen import results
 from ecgen.errors import EcgenError
 from ecgen.files import MB
-from ecgen.logs.joining import blank_run
+from ecgen.logs.merge import blank_run
 from ecgen.logs.model import PYTORCH, Failure, Line, Run
-from ecgen.logs.unpacking import Text
+from ecgen.logs.text import Text
 from ecgen.results import TrialResult
 from ecgen.target import Host, Target, find_arch
 
