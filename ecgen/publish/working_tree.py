@@ -2,30 +2,34 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
-import subprocess
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from ecgen import progress
-from ecgen.errors import EcgenError
+from ecgen.errors import EcgenError, temporary_files
 from ecgen.files import MB
-from ecgen.publish.git_index import write_index
 from ecgen.publish.history import has_git
-from ecgen.publish.importing import BRANCH, Importer
 from ecgen.publish.writing import folders_made, uninterrupted
 
 # They outrank the source's own attributes, so that git sees the bytes that GNU patch will see.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
 # They outrank the user's, with which git would overlook an edit, or run hooks that are meant for other projects.
 _SETTINGS = "[core]\n\tignoreStat = false\n\tfsmonitor = false\n\thooksPath = .git/no-hooks\n"
-_LITTER = ("*.orig", "*.rej", "*~", ".*.sw?", "\\#*#", ".#*", "__pycache__/", ".pytest_cache/", ".idea/", ".vscode/")
-_SET_PIPE_SIZE = 1031  # Linux; `fcntl` names it only since Python 3.10
+EDITOR_LITTER = (
+    *("*.orig", "*.rej", "*~", "*.bak", ".*.sw?", "[#]*#", ".#*", ".nfs*", ".DS_Store", ".idea", ".vscode"),
+    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".ipynb_checkpoints"),
+)
+_BRANCH = "refs/heads/series"
+_IDENTITY = {
+    "GIT_AUTHOR_NAME": "ecgen",
+    "GIT_AUTHOR_EMAIL": "",
+    "GIT_COMMITTER_NAME": "ecgen",
+    "GIT_COMMITTER_EMAIL": "",
+}
 _MAX_CHANGED_BYTES = 256 * MB
 _NO_FILE, _CHECKOUT = "000000", "160000"
 _PLAIN_MODES = (_NO_FILE, "100644", "100755")
@@ -66,41 +70,37 @@ class WorkingTree:
                     config.write(_SETTINGS)
                 (root / ".git" / "info").mkdir(exist_ok=True)
                 (root / ".git" / "info" / "attributes").write_text(_ATTRIBUTES)
-                (root / ".git" / "info" / "exclude").write_text("\n".join(_LITTER) + "\n")
+                (root / ".git" / "info" / "exclude").write_text("\n".join(EDITOR_LITTER) + "\n")
                 yield cls(root)
             except BaseException:
                 with uninterrupted():
                     _empty(root)
                 raise
 
-    @contextmanager
-    def importing(self) -> Iterator[Importer]:
-        """For making the history. At the end, all files must be as the last commit has them."""
-        git = self._repository.repo.git(c=["pack.compression=0", "core.fsync=none"])  # it can all be unpacked again
-        running = git.fast_import("--quiet", "--depth=0", as_process=True, istream=subprocess.PIPE)
-        stream = _widened(running.proc.stdin)
-        try:
-            with suppress(BrokenPipeError):  # git says why
-                yield Importer(self.root, stream)
-                stream.flush()
-        except BaseException:
-            running.proc.kill()
-            running.proc.wait()
-            raise
-        finally:
-            with suppress(BrokenPipeError):
-                stream.close()
-        with progress.display.get().counting("Indexing", 2) as advance:
-            _, complaint = running.proc.communicate()
-            if running.proc.returncode:
-                raise EcgenError(f"`git fast-import` failed: {os.fsdecode(complaint).strip()}", self.root)
-            advance()
-            self._repository.run("symbolic-ref", "HEAD", BRANCH)
-            write_index(self.root, os.fsencode(self._repository.run("ls-tree", "-r", "-z", "HEAD")))
+    def commit_source(self, subject: str) -> str:
+        """Make the first commit, of all files, and return its id."""
+        self._repository.run("symbolic-ref", "HEAD", _BRANCH)
+        self._repository.run("add", "--all", "--force")
+        return self._commit(subject)
 
-    def commits(self) -> list[str]:
-        """Their ids, oldest first."""
-        return self._repository.run("rev-list", "--reverse", "HEAD").split()
+    def commit_files(self, subject: str, paths: Iterable[str]) -> None:
+        files = (path for path in paths if (self.root / path).is_symlink() or not (self.root / path).is_dir())
+        self._stage(files)
+        self._commit(subject, "-p", "HEAD")
+
+    def _stage(self, paths: Iterable[str]) -> None:
+        names = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        self._repository.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+
+    def _commit(self, subject: str, *parents: str) -> str:
+        tree = self._repository.run("write-tree")
+        with self._repository.repo.git.custom_environment(**_IDENTITY):
+            commit = self._repository.run("commit-tree", "--no-gpg-sign", *parents, tree, stdin=os.fsencode(subject))
+        self._repository.run("update-ref", "HEAD", commit)
+        return commit
+
+    def head(self) -> str:
+        return self._repository.run("rev-parse", "HEAD")
 
     def write(self, path: str, content: bytes | None) -> None:
         file = self.root / path
@@ -116,15 +116,33 @@ class WorkingTree:
             self._repository.run("add", "--force", "--intent-to-add", paths=files)
 
     @contextmanager
-    def all_staged(self, also: Iterable[str]) -> Iterator[None]:
-        """The questions below are about the files as they are, whatever the user has staged. Their index stays."""
+    def scratch_index(self) -> Iterator[None]:
+        """Stage on a copy of the index in this block, so that the user's own stays as it is."""
         with TemporaryDirectory(prefix="ecgen-") as folder:
             index = Path(folder, "index")
-            shutil.copy2(self.root / ".git" / "index", index)
-            with self._repository.repo.git.custom_environment(GIT_INDEX_FILE=str(index)):
-                self.announce(also)
-                self._repository.run("add", "--all")
+            with temporary_files():
+                shutil.copy2(self.root / ".git" / "index", index)
+            # GIT_DIFF_OPTS outranks the options of any diff.
+            with self._repository.repo.git.custom_environment(GIT_INDEX_FILE=str(index), GIT_DIFF_OPTS="-u3"):
                 yield
+
+    def untracked_files(self) -> list[str]:
+        """List the new files, ignored or not. A checkout within the source counts as one file."""
+        return [path.rstrip("/") for path in self._paths("ls-files", "--others")]
+
+    def ignored_files(self) -> list[str]:
+        return [path.rstrip("/") for path in self._paths("ls-files", "--others", "--ignored", "--exclude-standard")]
+
+    def unstaged_files(self) -> list[str]:
+        return self._paths("ls-files", "--modified")
+
+    def _paths(self, *command: str) -> list[str]:
+        return self._repository.run(*command, "-z").split("\0")[:-1]
+
+    def stage_changes(self, new_files: Iterable[str]) -> None:
+        """Stage each file that git knows as it is now, and these new ones."""
+        self._repository.run("add", "--update")
+        self._stage(new_files)
 
     def changes_since(self, commit: str) -> dict[str, ChangedFile]:
         fields = self._repository.run("diff-index", "--cached", "-z", "--no-renames", commit, "--").split("\0")
@@ -159,18 +177,6 @@ class WorkingTree:
                 )
                 diff += output.read_bytes()
         return diff
-
-    def ignored_files(self) -> list[str]:
-        options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
-        names = self._repository.run("ls-files", *options).split("\0")[:-1]
-        return [name for name in names if not name.endswith(("__pycache__/", ".pytest_cache/"))]
-
-
-def _widened(pipe: IO[bytes]) -> IO[bytes]:
-    """With the usual 64 kB, the two processes would take turns instead of working side by side."""
-    with suppress(OSError):
-        fcntl.fcntl(pipe, _SET_PIPE_SIZE, MB)
-    return open(pipe.fileno(), "wb", buffering=MB // 4, closefd=False)
 
 
 def _need_git(folder: Path) -> None:
