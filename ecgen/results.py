@@ -117,6 +117,7 @@ class Change(Struct, frozen=True):
     proof: str = ""  # what the trials showed, or why there were none
     atol: Optional[_Tolerance] = None  # of a tolerance
     rtol: Optional[_Tolerance] = None
+    extension: Optional[str] = None  # or component, if the change is made in one
 
     @classmethod
     def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> "Change":
@@ -126,6 +127,8 @@ class Change(Struct, frozen=True):
     def __str__(self) -> str:
         if self.arch:
             return f"{self.kind} {self.value} on {self.arch}"
+        if self.extension:
+            return f"{self.kind} {self.value} for {self.extension}"
         return f"{self.kind} {self.value}"
 
 
@@ -270,6 +273,7 @@ class Cause(Struct, frozen=True):
     failures: int
     evidence: tuple[str, ...]
     fixes: tuple[Change, ...]
+    rerun: Optional[str] = None  # a shell command that shows it again, for the top of the source
 
 
 class Run(Struct, frozen=True):
@@ -299,6 +303,7 @@ class Run(Struct, frozen=True):
     software: Optional[str] = None
     version: Optional[str] = None  # if the knowledge is about this software
     uncounted: tuple[str, ...] = ()  # suites that fail the build because the easyblock cannot count their failures
+    accept: tuple[str, ...] = ()  # the ids with which `update --accept` makes the best of its fixes
 
 
 class TriageResult(Result, frozen=True):

@@ -134,7 +134,9 @@ class Target(NamedTuple):
 
     @classmethod
     def from_file_name(cls, name: str, software: str) -> Target:
-        found = re.match(rf"{re.escape(software)}-([0-9][^-]*)-([A-Za-z]+)-([0-9][0-9a-z.]*?)(?=-|\.eb$)", name)
+        found = re.match(
+            rf"{re.escape(software)}-([0-9][^-]*)-([A-Za-z]+(?:-compilers)?)-([0-9][0-9a-z.]*?)(?=-|\.eb$)", name
+        )
         if not found:
             return cls()
         toolchain = Toolchain(found[2], found[3])

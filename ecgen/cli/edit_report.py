@@ -151,6 +151,7 @@ def _reasoned(change: Change) -> str:
     if change.id != f"{change.kind}:{change.value}":
         return one_line(f"{change}: {change.reason} [{shlex.quote(change.id)}]")
     label = shlex.quote(change.id) + (f" on {change.arch}" if change.arch else "")
+    label += f" for {change.extension}" if change.extension else ""
     sides = [f"{side} {_short(files)}" for side, files in (("in", change.found_in), ("not in", change.not_in)) if files]
     return one_line(f"{label}: {change.reason}" + (f" [{'; '.join(sides)}]" if sides else ""))
 

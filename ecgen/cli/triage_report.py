@@ -12,10 +12,11 @@ from typing import Any
 from ecgen.cli.terminal import print_table, say
 from ecgen.cli.triage_view import Detail, view_of
 from ecgen.resources import render
-from ecgen.results import Run, Step, TriageResult
+from ecgen.results import Change, Run, Step, TriageResult
 from ecgen.text import markdown, one_line, wrap
 
 _LABEL = 9  # columns
+_IDS_IN_A_COMMAND = 20
 _NAMES_IN_MARKDOWN = 200  # a comment on GitHub has at most 65,536 characters
 
 
@@ -54,11 +55,14 @@ def _next_commands(result: TriageResult, logs: Sequence[str], options: Mapping[s
     tested = [run for run in result.runs if run.causes and run.failures and run.step in (None, Step.TEST)]
     if tested and "-" not in logs and tested[0].source and not tested[0].failures[0].trial:
         yield _rerun_command(tested[0], logs, options)
-    fixable = [run for run in result.runs if any(it.fixes for it in run.causes) or any(it.fixes for it in run.failures)]
-    if fixable and logs:
-        yield _update_command(fixable, logs, options)
-    elif fixable:
+    fixable: dict[str, list[Run]] = {}
+    for run in (run for run in result.runs if run.accept):
+        fixable.setdefault(str(options["easyconfig"] or run.easyconfig or "EASYCONFIG"), []).append(run)
+    if fixable and not logs:
         yield "the same command with --output rerun.json, which `ecgen update --log` takes"
+        return
+    for easyconfig, runs in fixable.items():
+        yield from _update_command(easyconfig, runs, logs, options)
 
 
 def _rerun_command(run: Run, logs: Sequence[str], options: Mapping[str, Any]) -> str:
@@ -69,17 +73,29 @@ def _rerun_command(run: Run, logs: Sequence[str], options: Mapping[str, Any]) ->
     return shlex.join([*words, "--output", "rerun.json", *_knowledge(options)])
 
 
-def _update_command(runs: Sequence[Run], logs: Sequence[str], options: Mapping[str, Any]) -> str:
-    words = ["ecgen", "update", str(options["easyconfig"] or runs[0].easyconfig or "EASYCONFIG")]
-    words += [word for log in logs for word in ("--log", log)]
-    best = [failure.fixes[0] for run in runs for failure in run.failures if failure.fixes]
+def _update_command(
+    easyconfig: str, runs: Sequence[Run], logs: Sequence[str], options: Mapping[str, Any]
+) -> Iterator[str]:
+    """Give the command that makes the best fixes, below a warning if all that it can do is to give up tests."""
+    ids = dict.fromkeys(id_ for run in runs for id_ in run.accept)
+    fixes = [fix for run in runs for fix in _fixes_of(run) if fix.id in ids]
+    if all(fix.kind in ("skip-test", "exclusion") and not fix.proved for fix in fixes):
+        yield "# If nothing cures what fails, this gives it up:"
+    words = ["ecgen", "update", easyconfig]
+    words += [word for log in logs for word in ("--log", "LOG_FILE" if log == "-" else log)]
+    words += [word for id_ in (ids if len(ids) <= _IDS_IN_A_COMMAND else ["all"]) for word in ("--accept", id_)]
     # After a rerun, --source is the build's folder, and the tarball is in EasyBuild's source path.
     is_rerun = "shell" in options
     if options["source"] and not (is_rerun and options["shell"]):
         words += ["--source", str(options["source"])]
-    elif not is_rerun and any(fix.kind in ("skip-test", "tolerance") for fix in best):
+    elif not is_rerun and any(fix.kind in ("skip-test", "tolerance") for fix in fixes):
         words += ["--source", "SOURCE_TARBALL"]
-    return shlex.join([*words, *_knowledge(options)])
+    yield shlex.join([*words, *_knowledge(options)])
+
+
+def _fixes_of(run: Run) -> Iterator[Change]:
+    yield from (fix for cause in run.causes for fix in cause.fixes)
+    yield from (fix for failure in run.failures for fix in failure.fixes)
 
 
 def _knowledge(options: Mapping[str, Any]) -> list[str]:
@@ -87,6 +103,8 @@ def _knowledge(options: Mapping[str, Any]) -> list[str]:
     words = [word for site in options["knowledge"] for word in ("--knowledge", str(site))]
     if options["no_builtin_knowledge"]:
         words.append("--no-builtin-knowledge")
+    if options["robot_paths"] is not None:
+        words += ["--robot-paths", str(options["robot_paths"])]
     return words
 
 

@@ -162,8 +162,8 @@ def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: b
     if not is_verbose and (more := sum(fix.startswith("[proved") for fix in fixes[_FIXES:])):
         details.append(Detail("fix", f"{more} more proved, which --verbose shows"))
     details += [Detail("see", link) for link in cause.evidence if "://" in link][:1]
-    if is_verbose or not trials:
-        details += [Detail("run", it.rerun, True) for it in [first or next(iter(failures), None)] if it and it.rerun]
+    if cause.rerun and (is_verbose or not trials):
+        details.append(Detail("run", cause.rerun, True))
     return Block(f"{number}. error[{cause.kind}]", _cut(cause.error or "(not in this text)", _LONGEST_ERROR), details)
 
 

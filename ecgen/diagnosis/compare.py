@@ -1,4 +1,4 @@
-"""Compares builds: with earlier ones, by their hosts, and with the machine that ecgen runs on."""
+"""Compares a build with earlier ones, with those of other hosts, with this machine and with upstream's next one."""
 
 from __future__ import annotations
 
@@ -6,17 +6,30 @@ import platform
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from textwrap import shorten
 from typing import NamedTuple
 
 from ecgen.diagnosis.model import Diagnosed
+from ecgen.easyconfig.dependencies import BOTH_LISTS
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.order import is_helper
+from ecgen.easyconfig.verify import same
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Outcome, Step
-from ecgen.target import Host, find_arch
+from ecgen.software.base import Software
+from ecgen.target import Host, Target, find_arch
+from ecgen.text import listing, natural
+from ecgen.workspace.revision import Revision
+from ecgen.workspace.siblings import standing
+from ecgen.workspace.suppliers import read_easyconfigs
 
 _ORDER = list(Step)
 _GPU_MODEL = re.compile(r"\b[A-Z]{1,3}\d{1,4}\b")  # A100, whatever its memory and board
 _LEAST_CONTRAST = 0.3
+_PARAMETERS_IN_FULL = 3
+_NOT_HOW_IT_IS_BUILT = {"name", "version", "toolchain", "homepage", "description", "moduleclass", "checksums", "crates"}
+_NOT_HOW_IT_IS_BUILT |= {"patches", "exts_list", "components", "docurls", "citing", *BOTH_LISTS}
 
 
 class _Failures:
@@ -157,3 +170,61 @@ def on_host(run: Run, host: Host) -> Run:
         return run._replace(notes=[*run.notes, "--this-machine is not used: the log is of another machine"])
     told = {field: value for field, value in logged._asdict().items() if value is not None}
     return run._replace(host=host._replace(**told))
+
+
+def describe_newer(revision: Revision, step: Step | None, is_exact: bool) -> str | None:
+    """Say what upstream's next easyconfig does differently. Unless `is_exact`, only the dependencies are known."""
+    own = revision.easyconfig
+    others = [other for other in read_easyconfigs(revision.generation.files_of(own.name)) if other.name == own.name]
+    later = [other for other in others if _age(other) > _age(own) or other.path.name == own.path.name]
+    later.sort(key=lambda other: (("CUDA" in other.path.name) != ("CUDA" in own.path.name), _age(other)))
+    for other in later:
+        differences = list(_compare_dependencies(own, other)) if is_exact or _dependency_names(own) else []
+        if is_exact:
+            differences += [*_compare_contents(own, other), *_compare_parameters(own, other, step)]
+        if other.path.name != own.path.name:
+            otherwise = "builds it in the same way" if is_exact else "may do better; --easyconfig compares the two"
+            return f"Upstream's newer {other.path.name} {'; '.join(differences) or otherwise}"
+        if differences:
+            return f"Upstream's own {other.path.name} {'; '.join(differences)}"
+    return None
+
+
+def _age(easyconfig: Easyconfig) -> tuple[object, ...]:
+    toolchain = easyconfig.toolchain
+    return natural(easyconfig.version), standing(Target(toolchain=toolchain, gcc=toolchain.gcc)).age
+
+
+def _dependency_names(easyconfig: Easyconfig) -> list[str]:
+    return [entry.name for parameter in BOTH_LISTS for entry in easyconfig.dependencies(parameter)]
+
+
+def _compare_dependencies(old: Easyconfig, new: Easyconfig) -> Iterator[str]:
+    yield from _name_those_not_in("also depends on", _dependency_names(new), _dependency_names(old))
+    yield from _name_those_not_in("does without", _dependency_names(old), _dependency_names(new))
+
+
+def _compare_contents(old: Easyconfig, new: Easyconfig) -> Iterator[str]:
+    subject_of = Software(old.name).subject_of
+    subjects = {subject_of(patch.name) for patch in old.patches}
+    patches = [patch.name for patch in new.patches if subject_of(patch.name) not in subjects]
+    yield from _name_those_not_in("applies", patches, [])
+    old_parts, new_parts = ([part.name for part in easyconfig.parts] for easyconfig in (old, new))
+    yield from _name_those_not_in("also installs", new_parts, old_parts)
+    yield from _name_those_not_in("does not install", old_parts, new_parts)
+
+
+def _compare_parameters(old: Easyconfig, new: Easyconfig, step: Step | None) -> Iterator[str]:
+    names = [name for name in new.values | old.values if name not in _NOT_HOW_IT_IS_BUILT and not is_helper(name)]
+    changed = [name for name in names if not same(old.values.get(name), new.values.get(name))]
+    # Those of the failed step come first, as configopts does for configure.
+    word = "source" if step is Step.FETCH else str(step)[:5]
+    changed.sort(key=lambda name: name != "easyblock" and word not in name)
+    for name in changed[:_PARAMETERS_IN_FULL]:
+        yield f"sets {name} = {shorten(repr(new.values[name]), 120)}" if name in new.values else f"has no {name}"
+    yield from _name_those_not_in("differs in", changed[_PARAMETERS_IN_FULL:], [])
+
+
+def _name_those_not_in(verb: str, names: Sequence[str], others: Sequence[str]) -> Iterator[str]:
+    if lacking := [name for name in dict.fromkeys(names) if name not in others]:
+        yield f"{verb} {listing(lacking, 5)}"

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from errno import errorcode
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from ecgen.decide.catalogue import Reasons
 from ecgen.decide.proposal import Proposal
+from ecgen.easyconfig.generation import SYSTEM
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES, PatchFinder, folders_of, usual_folder
+from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.files import read_bytes
-from ecgen.kb.schema import Observation, PatchFacts
+from ecgen.files import files_below, read_bytes
+from ecgen.fixes.new_patch import NewPatch
+from ecgen.kb.schema import PATCH_NAME, Observation, PatchFacts
 from ecgen.logs.errors import is_telling, subjects
+from ecgen.logs.model import Run
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.patch import Patch, decode
 from ecgen.patches.placement import misplacement
@@ -25,7 +30,7 @@ from ecgen.software.base import Software
 from ecgen.target import Target
 from ecgen.workspace import Workspace
 from ecgen.workspace.observing import patch_facts
-from ecgen.workspace.revision import Revision
+from ecgen.workspace.revision import Place, Revision
 
 Words = tuple[str, ...]
 
@@ -35,6 +40,7 @@ _DIFF_BEGINS = re.compile(rb"(?m)^(?:diff |--- \S|Index: )")
 _ANNOUNCED = re.compile(r"(?:[Ee]rror|Exception|Exceeded|Failed|undefined reference to)\b:?\s")
 _TYPE = re.compile(r"^.{0,400}?(?:[Ee]rror|Exception): ")
 _VARYING = re.compile(r"(?<!\S)[^\s/]*/\S*|\b0x[0-9a-f]+|\b\d[\w.+-]*")
+_MODULE = re.compile(r"([^\s/]+)/\.?([^\s/-]+)\S*")  # zlib/1.3-GCCcore-13.2.0
 _SYSTEM_TEXT = re.compile(
     "|".join([*map(str.lower, map(os.strerror, errorcode)), "errno", "no such file", "cannot open shared object file"])
 )
@@ -60,17 +66,18 @@ def _contains(text: Words, part: Words) -> bool:
 
 
 class Quotes:
-    """The descriptions of one software's patches in some folders. They are read as needed, and never stored."""
+    """The descriptions of some patches, by their names."""
 
-    def __init__(self, folders: Sequence[Path], software: str) -> None:
+    def __init__(self, patches: Mapping[str, Path]) -> None:
+        self.paths = patches
         self._descriptions: dict[str, Words] = {}
         self._texts: dict[str, str] = {}
         self._by_words: dict[Words, list[str]] = {}
         self._by_quote: dict[Words, list[tuple[Words, str]]] = {}
         self._having = lru_cache(maxsize=1024)(self._look_up)  # many errors differ only in numbers
-        for name, description in _descriptions(folders, software):
-            if name not in self._descriptions:
-                self._index(name, description)
+        for name, path in patches.items():
+            with suppress(EcgenError):  # a patch that cannot be read could not be offered either
+                self._index(name, decode(_DIFF_BEGINS.split(read_bytes(path, MAX_PATCH_BYTES), 1)[0][:20_000]))
 
     def _index(self, name: str, description: str) -> None:
         lines = description.splitlines()
@@ -105,18 +112,6 @@ class Quotes:
         return list(dict.fromkeys(found))
 
 
-def _descriptions(folders: Sequence[Path], software: str) -> Iterator[tuple[str, str]]:
-    for folder in dict.fromkeys(folders):
-        for path in sorted(folder.glob("*.patch")):
-            if not path.name.lower().startswith(f"{software.lower()}-"):
-                continue
-            try:
-                content = read_bytes(path, MAX_PATCH_BYTES)
-            except EcgenError:
-                continue  # a patch that cannot be read could not be offered either
-            yield path.name, decode(_DIFF_BEGINS.split(content, 1)[0][:20_000])
-
-
 class BuildContext:
     """One for all the runs of a target. `built` is their easyconfig, if the user named it."""
 
@@ -127,6 +122,7 @@ class BuildContext:
         self.target = target
         self.built = built
         self._applies: dict[str, bool | None] = {}
+        self.quotes = cache(self._read_quotes)
 
     @cached_property
     def siblings(self) -> list[Observation]:
@@ -173,11 +169,44 @@ class BuildContext:
     def finder(self) -> PatchFinder:
         return PatchFinder(self.workspace.locator, self.software.name, self._folders)
 
-    @cached_property
-    def quotes(self) -> Quotes:
+    def _read_quotes(self, owner: str) -> Quotes:
+        """Find the patches of this software, or those of an extension, which lie with any bundle that has it."""
         roots = self.workspace.locator.robot_paths
         folders = [*self._folders, *(folder for root in roots for folder in folders_of(root, self.software.name))]
-        return Quotes(folders, self.software.name)
+        paths = [path for folder in dict.fromkeys(folders) for path in sorted(folder.glob("*.patch"))]
+        if owner != self.software.name:
+            paths += (path for root in roots for path in files_below(root, "*.patch", but_for=["__archive__"]))
+        # PyTorch-Lightning-2.2_fix.patch is not of PyTorch.
+        is_owned = re.compile(rf"(?i){re.escape(owner)}[-_](?:v?\d|(?!.*-\d+\.\d[\d.]*[-_]))").match
+        return Quotes(
+            {path.name: path for path in reversed(paths) if is_owned(path.name) and re.fullmatch(PATCH_NAME, path.name)}
+        )
+
+    def find_named(self, run: Run) -> Revision | None:
+        """Open the easyconfig that `ecgen update` would find by the name that the log gives."""
+        if self.built or not run.easyconfig:
+            return self.built
+        with suppress(EcgenError):
+            return open_revision(self.workspace.locator.find(run.easyconfig), self.workspace)
+        return None
+
+    def sketch(self, run: Run) -> Revision | None:
+        """Give the easyconfig that was built, or as much of it as the log tells, which must include the toolchain."""
+        if self.built or (not run.modules and (named := self.find_named(run))):
+            return self.built or named
+        name, toolchain = self.software.name, self.target.toolchain
+        file_name = run.easyconfig or f"{name}-{self.target.version}{toolchain.suffix if toolchain else ''}.eb"
+        version, _, rest = file_name.removeprefix(f"{name}-").removesuffix(".eb").partition("-")
+        if toolchain is None and (rest or not run.easyconfig):
+            return None
+        if toolchain is None or toolchain.name in ("CUDA", "Java", "Python"):  # a suffix
+            toolchain = SYSTEM
+        versions = {"Python": self.target.python, "CUDA": self.target.has_cuda and self.target.cuda}
+        versions |= dict(_MODULE.findall(" ".join(run.modules)))
+        modules = [(module, version) for module, version in versions.items() if version and module != toolchain.name]
+        values = {"name": name, "version": version, "toolchain": toolchain._asdict(), "builddependencies": modules}
+        path = Path(file_name).absolute()
+        return Revision(self.workspace, Place(path, path, None), Easyconfig.parse(path, b"").with_values(values))
 
     @cached_property
     def _source(self) -> PatchedSource | None:
@@ -190,11 +219,17 @@ class BuildContext:
     def tried(self, proposal: Proposal) -> Proposal:
         """With a source, it says of a patch whether it applies there, to what it meant."""
         name = proposal.label.value
-        if self._source is None or not name.endswith(".patch"):
+        if self._source is None or not name.endswith(".patch") or proposal.label.scope:
             return proposal
         if name not in self._applies:
-            self._applies[name] = applies(self.finder.read(name), name, self._source)
+            content = proposal.fix.content if isinstance(proposal.fix, NewPatch) else self.finder.read(name)
+            self._applies[name] = applies(content, name, self._source)
         return proposal._replace(applies=self._applies[name])
+
+
+def open_revision(path: Path, workspace: Workspace) -> Revision:
+    easyconfig = Easyconfig.read(path.resolve())
+    return Revision(workspace, Place(easyconfig.path, easyconfig.path, easyconfig.text), easyconfig)
 
 
 def applies(content: bytes | None, name: str, source: PatchedSource) -> bool | None:

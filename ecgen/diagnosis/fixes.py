@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 
 from ecgen.decide.catalogue import Alternative, alternatives, is_in
@@ -11,24 +12,40 @@ from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis import proofs
 from ecgen.diagnosis.compare import only_archs
 from ecgen.diagnosis.context import BuildContext
+from ecgen.diagnosis.missing import DependencyFinder, find_modulename_fixes, missing_of
 from ecgen.diagnosis.model import SKIPPABLE, Basis, Cause, Diagnosis, Remedy, Signs, breaks_the_build
 from ecgen.diagnosis.symptoms import Fit, Match
+from ecgen.easyconfig.finder import MAX_PATCH_BYTES
+from ecgen.errors import EcgenError
+from ecgen.files import read_bytes
 from ecgen.fixes.base import Fix, Reach
 from ecgen.fixes.dependency import DropDependency
 from ecgen.fixes.exclusion import Exclusion
+from ecgen.fixes.in_part import InPart
+from ecgen.fixes.new_patch import NewPatch
 from ecgen.fixes.parameter import DropParameter
 from ecgen.fixes.patch import KnownPatch
 from ecgen.fixes.skip_test import SkipTest
 from ecgen.kb.conditions import holds, version_holds
-from ecgen.kb.schema import PATCH_NAME, Entry, Observation
+from ecgen.kb.schema import Entry, Observation
 from ecgen.logs.errors import is_telling
 from ecgen.logs.model import Failure, Run
 from ecgen.results import CauseKind, Step, TrialResult, Verdict
+from ecgen.software.base import Software
 from ecgen.suites import CaseId
 from ecgen.target import Host
-from ecgen.text import natural
+from ecgen.text import natural, plain_name
 from ecgen.workspace.revision import Revision
+from ecgen.workspace.suppliers import Missing
 
+_QUOTES = "Its description quotes this error"
+# 'uint8_t', `count_lanes(int)', 'std::list' and [-Werror=maybe-uninitialized]
+_NAME_IN_ERROR = re.compile(
+    r"""(?:['"`\u2018](?:\w+(?:::|\.|/))*?|\[-W(?:error=)?)([A-Za-z_][\w-]*)(?:\.\w{1,3})?(?=['"`\u2019(\]])"""
+)
+_IN_MANY_NAMES = (
+    "build check compile configure default error file files include install link make path setup test tests"
+)
 _GIVES_UP = re.compile(r"(?i)(?<![a-z])(?:skip|disable|xfail|ignore|remove.{0,40}test|exclude|mark)")
 
 
@@ -64,19 +81,17 @@ class UpstreamPatches:
 
     def for_error(self, error: str, failure: Failure | None) -> Iterator[Remedy]:
         """`error` must be a telling one."""
-        for name in self._context.quotes.patches_quoting(error):
-            if not re.fullmatch(PATCH_NAME, name):
-                continue
-            suites = self._suites(name)
-            # One that mends only other suites shows the way, but does not cure this failure.
-            is_elsewhere = self._is_of_tests(name)
-            if failure and failure.suite and any(self._software.runs(failure.suite, suite) for suite in suites):
-                is_elsewhere = False
-            is_sure = not is_elsewhere and not _GIVES_UP.search(name) and bool(self._context.holders.get(name))
-            proposal = self._proposal(name, "Its description quotes this error")
-            yield Remedy(
-                Basis.PATCH_QUOTING_ERROR, [[proposal]], is_sure, rank=(is_elsewhere, self.distance(name), name)
-            )
+        for name in self._context.quotes(self._software.name).patches_quoting(error):
+            yield self.for_quote(name, _QUOTES, failure)
+
+    def for_quote(self, name: str, reason: str, failure: Failure | None) -> Remedy:
+        # One that mends only other suites shows the way, but does not cure this failure.
+        is_elsewhere = self._is_of_tests(name)
+        if failure and failure.suite and any(self._software.runs(failure.suite, suite) for suite in self._suites(name)):
+            is_elsewhere = False
+        is_sure = not is_elsewhere and not _GIVES_UP.search(name) and bool(self._context.holders.get(name))
+        rank = is_elsewhere, self.distance(name), name
+        return Remedy(Basis.PATCH_QUOTING_ERROR, [[self._proposal(name, reason)]], is_sure, rank=rank)
 
     def is_foreign(self, name: str) -> bool:
         """Whether only other versions are known to have the patch."""
@@ -296,6 +311,7 @@ class FixFinder:
         self._run = run
         self._context = context
         self._remedies = Remedies(context)
+        self._advice: dict[Missing, Proposal | str | None] = {}
         self._archs = only_archs([other for other in runs if other.target.version in (None, context.target.version)])
 
     def _remedy_of(self, match: Match) -> Remedy:
@@ -308,7 +324,98 @@ class FixFinder:
 
     def for_step(self, cause: Cause, match: Match | None) -> Diagnosis:
         known = [self._remedy_of(match)] if match else []
-        return _with_fixes(cause, known, self._remedies, self._run)
+        cause, repairs = self._with_dependency(cause)
+        if renamed := find_modulename_fixes(self._run, cause, self._context):
+            repairs = [Remedy(Basis.ROBOT_PATH, [renamed], False)]
+        quoting = self._patches_for_step(cause, has_fix=bool(repairs))
+        cause = cause if known else with_quoting_patch(cause, quoting)
+        built = self._context.built
+        remedies = [
+            it for it in [*known, *repairs, *quoting] if any(it.alternatives) and not (built and is_there(it, built))
+        ]
+        fixes = self._remedies.tried(remedies)
+        return Diagnosis(None, cause, Verdict.KNOWN if fixes else Verdict.ADVICE, cause.told, fixes)
+
+    @cached_property
+    def _sketch(self) -> Revision | None:
+        return self._context.sketch(self._run)
+
+    def _advise_on_missing(self, missing: Missing, error: str) -> Proposal | str | None:
+        if self._sketch is None:
+            return None
+        with suppress(EcgenError):  # such as for dependencies that cannot be determined
+            return DependencyFinder(self._run, self._sketch, self._sketch is self._context.built).advise(missing, error)
+        return None
+
+    def _with_dependency(self, cause: Cause) -> tuple[Cause, list[Remedy]]:
+        """Offer the dependency that installs what is missing, or correct the advice to add one."""
+        missing = missing_of(cause)
+        if missing is None or cause.kind is not CauseKind.DEPENDENCY or (cause.entry and cause.entry.fixes):
+            return cause, []
+        if missing not in self._advice:
+            self._advice[missing] = self._advise_on_missing(missing, cause.error or "")
+        advice = self._advice[missing]
+        if isinstance(advice, Proposal):
+            return cause, [Remedy(Basis.ROBOT_PATH, [[advice]], False)]
+        return cause._replace(advice=advice or cause.advice), []
+
+    def _patches_for_step(self, cause: Cause, has_fix: bool) -> list[Remedy]:
+        """Find the patches that quote the error or, for lack of any fix, those named after a word of it."""
+        owner = self._patch_owner()
+        if owner is None or not cause.error:
+            return []
+        name, is_part = owner
+        patches, quotes, software = self._remedies.patches, self._context.quotes(name), Software(name)
+        reasons = dict.fromkeys(quotes.patches_quoting(cause.error) if is_telling(cause.error) else (), _QUOTES)
+        for word in () if reasons or has_fix else _telling_words(cause, name):
+            named = (
+                patch
+                for patch in quotes.paths
+                if f"-{_in_words(word)}-" in f"-{_in_words(software.subject_of(patch))}-"
+            )
+            reasons |= dict.fromkeys(named, f"Its name has {word}, which the error is about")
+        remedies = []
+        for patch, reason in reasons.items():
+            if self._context.software.has_knowledge and not is_part:
+                remedy = patches.for_quote(patch, reason, None)
+                if patches.gives_up_a_test(remedy) or (
+                    self._run.step not in (None, Step.TEST) and patches.mends_only_tests(remedy)
+                ):
+                    continue
+            elif self._is_listed(patch, software) or (_GIVES_UP.search(software.subject_of(patch)) and "test" in patch):
+                continue
+            else:
+                fix = NewPatch(patch, read_bytes(quotes.paths[patch], MAX_PATCH_BYTES))
+                proposal = Proposal(InPart(fix, name) if is_part else fix, reason)
+                remedy = Remedy(
+                    Basis.PATCH_QUOTING_ERROR, [[proposal]], False, rank=(False, patches.distance(patch), patch)
+                )
+            remedies.append(
+                remedy if reason == _QUOTES else remedy._replace(basis=Basis.PATCH_WITH_WORD, is_sure=False)
+            )
+        return remedies
+
+    def _patch_owner(self) -> tuple[str, bool] | None:
+        """Name what a patch would be for, and tell whether that is an extension or component."""
+        name, built = self._run.extension or self._context.software.name, self._context.built
+        if built is None:
+            return name, bool(self._run.extension)
+        parts = [part.name for part in built.easyconfig.parts if plain_name(part.name) == plain_name(name)]
+        if self._run.extension or built.easyconfig.is_bundle:
+            return (parts[0], True) if len(parts) == 1 else None
+        return name, False
+
+    def _is_listed(self, patch: str, software: Software) -> bool:
+        """Tell whether the easyconfig has the patch, or the same one of another version."""
+        built = self._context.built
+        sections = [built.easyconfig, *built.easyconfig.parts] if built else []
+        listed = (
+            spec.name
+            for section in sections
+            if plain_name(section.name) == plain_name(software.name)
+            for spec in section.patches
+        )
+        return software.subject_of(patch) in map(software.subject_of, listed)
 
     def for_failure(self, signs: Signs, cause: Cause, matches: Sequence[Match], perhaps: Sequence[Entry]) -> Diagnosis:
         failure, host, built = signs.failure, self._run.host, self._context.built
@@ -319,7 +426,8 @@ class FixFinder:
 
         # An entry that names the error settles the cause, and others about the same test then mislead.
         remedies = [it for it in curated if it.entry is entry or curated[0].basis is not Basis.ENTRY_FOR_ERROR]
-        remedies += self._remedies.from_upstream(signs, cause.kind, host)
+        cause, dependencies = self._with_dependency(cause)
+        remedies += [*dependencies, *self._remedies.from_upstream(signs, cause.kind, host)]
         remedies = proofs.with_proofs(self._remedies.tried(remedies), failure)
         if built and (reason := why_already_fixed(failure, host, remedies, built)):
             return Diagnosis(failure, cause, Verdict.ALREADY_FIXED, reason)
@@ -393,16 +501,16 @@ def _is_settled(remedy: Remedy) -> bool:
     return remedy.is_sure and best.applies is not False and (not best.is_foreign or bool(best.applies))
 
 
-def _with_fixes(cause: Cause, known: list[Remedy], remedies: Remedies, run: Run) -> Diagnosis:
-    if cause.error and is_telling(cause.error):
-        patches = remedies.patches
-        quoting = [it for it in patches.for_error(cause.error, None) if not patches.gives_up_a_test(it)]
-        if run.step not in (None, Step.TEST):
-            quoting = [it for it in quoting if not patches.mends_only_tests(it)]
-        cause = cause if known else with_quoting_patch(cause, quoting)
-        known = known + quoting
-    fixes = remedies.tried(remedy for remedy in known if remedy.alternatives)
-    return Diagnosis(None, cause, Verdict.KNOWN if fixes else Verdict.ADVICE, cause.told, fixes)
+def _telling_words(cause: Cause, software: str) -> list[str]:
+    """List the names that an error is about, less those that the name of any patch may have."""
+    missing = missing_of(cause)
+    words = [*_NAME_IN_ERROR.findall(cause.error or ""), *([missing.stem] if missing else [])]
+    common = [_in_words(software), *_IN_MANY_NAMES.split()]
+    return [word for word in dict.fromkeys(words) if len(_in_words(word)) > 3 and _in_words(word) not in common]
+
+
+def _in_words(name: str) -> str:
+    return plain_name(name).strip("-")
 
 
 def with_quoting_patch(cause: Cause, remedies: Sequence[Remedy]) -> Cause:

@@ -79,10 +79,12 @@ class Basis(IntEnum):
     ENTRY_FOR_CASE = auto()
     PATCH_NAMING_TEST = auto()
     PATCH_QUOTING_ERROR = auto()
+    ROBOT_PATH = auto()
     PATCH_TOUCHING_TEST = auto()
     PATCH_OF_OTHER_VERSION = auto()
     ENTRY_FOR_SUITE = auto()
     SIBLING_EXCLUSION = auto()
+    PATCH_WITH_WORD = auto()
 
 
 class Remedy(NamedTuple):

@@ -15,7 +15,7 @@ from ecgen.diagnosis.compare import only_archs
 from ecgen.diagnosis.context import applies
 from ecgen.diagnosis.fixes import skip_reason
 from ecgen.diagnosis.model import NO_ERROR, Diagnosed, Diagnosis, Remedy
-from ecgen.diagnosis.report import notes_on
+from ecgen.diagnosis.report import note_on_newer, notes_on
 from ecgen.errors import EcgenError
 from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, tests_of
@@ -23,27 +23,38 @@ from ecgen.fixes.skip_test import skip_reason as reason_of_patch
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Outcome, Verdict
+from ecgen.software import KNOWN
 from ecgen.software.base import Tests
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
+from ecgen.target import Target
 from ecgen.text import did_you_mean, listing
 from ecgen.workspace.revision import Revision
 
 
 def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
-    """The builds that are of this easyconfig's version."""
-    name, version = revision.software.name, revision.easyconfig.version
-    builds = []
-    for build in diagnose([_placed(run, revision) for run in runs], revision.workspace, revision):
-        run = build.run
-        if run.target.version in (None, version) and run.software in (None, name):
-            builds.append(build)
-        elif run.outcome is not Outcome.SUCCESS:
-            other = f"{name} {run.target.version}" if run.target.version else run.software
-            revision.warnings.append(f"{run.origin} has a build of {other}, not {version}, which is not used")
+    """Diagnose the builds that are of this easyconfig's software and version."""
+    own_runs = []
+    for run in runs:
         revision.warnings += run.notes
+        if not (other := _name_other_build(run, revision)):
+            own_runs.append(_placed(run, revision))
+        elif run.outcome is not Outcome.SUCCESS:
+            revision.warnings.append(f"{run.origin} has a build of {other}, which is not used")
+    builds = diagnose(own_runs, revision.workspace, revision)
     if not any(build.causes or build.failures for build in builds):
         revision.warnings += [note for build in builds for note in notes_on(build)][:1]
+    revision.warnings += filter(None, map(note_on_newer, builds))
     return builds
+
+
+def _name_other_build(run: Run, revision: Revision) -> str | None:
+    """Say what a run is of, if that is not this easyconfig's software and version."""
+    name, version = revision.easyconfig.name, revision.easyconfig.version
+    software = run.software or name
+    logged = run.target.version or Target.from_file_name(run.easyconfig or "", software).version
+    if software != name or (run.failures and not revision.software.has_knowledge):
+        return f"{run.software or KNOWN.name}, not {revision.easyconfig.file_name}"
+    return None if logged in (None, version) else f"{name} {logged}, not {version}"
 
 
 def _placed(run: Run, revision: Revision) -> Run:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import PurePath
 
 from ecgen import results
-from ecgen.diagnosis.compare import Earlier
+from ecgen.diagnosis.compare import Earlier, describe_newer
 from ecgen.diagnosis.model import NO_ERROR, Diagnosed, Diagnosis, best_first, breaks_the_build
+from ecgen.errors import EcgenError
+from ecgen.fixes.base import Reach
 from ecgen.logs.model import Failure, Run, Running
 from ecgen.results import CauseKind, Outcome, Step
 from ecgen.text import listing, plural
@@ -28,7 +31,7 @@ def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
     run, needed = build.run, to_pass(build)
     told = build.step.cause.step if build.step else None
     notes = tuple(notes_on(build))
-    causes = tuple(_cause(group) for group in build.causes)
+    causes = tuple(_cause(group, build) for group in build.causes)
     return results.Run(
         easyconfig=run.easyconfig,
         host=run.host.name,
@@ -54,10 +57,11 @@ def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
         software=run.software,
         version=run.target.version,
         uncounted=() if run.uncounted_are_allowed else tuple(run.uncounted),
+        accept=_ids_to_accept(build),
     )
 
 
-def _cause(group: list[Diagnosis]) -> results.Cause:
+def _cause(group: list[Diagnosis], build: Diagnosed) -> results.Cause:
     cause = group[0].cause
     known = [proposal for it in group for remedy in it.remedies for each in remedy.alternatives for proposal in each]
     made = [it.tolerance for it in group] + [it.last_resort for it in group]
@@ -73,7 +77,22 @@ def _cause(group: list[Diagnosis]) -> results.Cause:
         failures=sum(it.failure is not None for it in group),
         evidence=cause.evidence,
         fixes=tuple(proposal.change for proposal in proposals),
+        rerun=_command_for(group, build),
     )
+
+
+def _command_for(group: list[Diagnosis], build: Diagnosed) -> str | None:
+    """Give the command for the first test of a cause, or that of the runner if no test got to run."""
+    software, failure = build.context.software, next((it.failure for it in group if it.failure), None)
+    if failure:
+        return software.test_command(failure.suite, failure.cls, failure.case, failure.command)
+    is_in_runner = any(
+        f'{software.runner}", line' in line.text and "<module>" in line.text for line in build.run.output
+    )
+    is_at_start = not (
+        build.run.failures or build.run.passed_suites or any(" in main" in line.text for line in build.run.output)
+    )
+    return software.runner_command() if is_in_runner and is_at_start else None
 
 
 def _failure(failure: Failure, diagnosis: Diagnosis, build: Diagnosed, earlier: Earlier | None) -> results.Failure:
@@ -118,7 +137,32 @@ def notes_on(build: Diagnosed) -> list[str]:
     if built and run.target.version not in (None, built.easyconfig.version):
         logged = f"{built.easyconfig.name} {run.target.version}"
         notes.append(f"The log is of {logged}, but the easyconfig of {built.easyconfig.version}")
-    return list(dict.fromkeys([*run.saved_notes, *notes, *run.notes]))
+    return list(dict.fromkeys(filter(None, [*run.saved_notes, *notes, note_on_newer(build), *run.notes])))
+
+
+def note_on_newer(build: Diagnosed) -> str | None:
+    """Where a step failed, upstream may have been through the same."""
+    if build.step is None or build.step.cause.kind is CauseKind.MACHINE or build.run.failures:
+        return None
+    with suppress(EcgenError):
+        sketch = build.context.sketch(build.run)
+        return describe_newer(sketch, build.run.step, sketch is build.context.built) if sketch else None
+    return None
+
+
+def _ids_to_accept(build: Diagnosed) -> tuple[str, ...]:
+    """List the best fix of each failure that the easyconfig lacks. Unproved skips count only if there is no cure."""
+    diagnoses = [it for group in build.causes for it in group] or build.failures
+    usable = ([it for it in diagnosis.proposals if False not in (it.proved, it.applies)] for diagnosis in diagnoses)
+    best = []
+    for diagnosis, proposals in zip(diagnoses, usable):
+        groups = (group for remedy in diagnosis.remedies for group in remedy.alternatives)
+        best += next((group for group in groups if group[0] in proposals[:1]), proposals[:1])
+    with suppress(EcgenError):
+        if best and (named := build.context.find_named(build.run)):
+            best = [it for it in best if it.fix.suits(named) and not it.fix.is_in(named)]
+    cures = [it for it in best if it.proved or it.entry or it.fix.reach < Reach.CASE]
+    return tuple(dict.fromkeys(it.change.id for it in cures or best))
 
 
 def _on_failures(build: Diagnosed) -> Iterator[str]:

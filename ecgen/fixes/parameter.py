@@ -114,6 +114,29 @@ class SetParameter(Fix, tag="parameter", frozen=True):
         return Claim(self.name, "value", repr(self.value), "parameter")
 
 
+class SetModulename(Fix, frozen=True):
+    """The name that the sanity check imports. An extension has it as an option, and an easyconfig in `options`."""
+
+    name: str
+
+    @property
+    def label(self) -> Label:
+        return Label("parameter", f"modulename={self.name}")
+
+    def _as_parameter(self, revision: Revision) -> SetParameter:
+        if revision.easyconfig.is_extension:
+            return SetParameter("modulename", self.name)
+        return SetParameter(
+            "options", revision.easyconfig.whole("options", dict[str, Any]()) | {"modulename": self.name}
+        )
+
+    def is_in(self, revision: Revision) -> bool:
+        return self._as_parameter(revision).is_in(revision)
+
+    def apply(self, revision: Revision, why: Change) -> bool:
+        return self._as_parameter(revision).apply(revision, why)
+
+
 class DropParameter(Fix, tag="drop-parameter", frozen=True):
     """Leaves the parameter at EasyBuild's default."""
 

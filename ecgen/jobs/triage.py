@@ -5,16 +5,16 @@ from __future__ import annotations
 from ecgen.diagnosis import diagnose
 from ecgen.diagnosis.compare import Earlier, on_host, shared_trait
 from ecgen.diagnosis.compare import this_machine as this_host
+from ecgen.diagnosis.context import open_revision
 from ecgen.diagnosis.model import Diagnosed, breaks_the_build
 from ecgen.diagnosis.report import report
-from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.options import Many, PathLike, find_easyconfigs, many, open_workspace
 from ecgen.logs.inputs import read_runs
 from ecgen.logs.model import Run
 from ecgen.results import Step, TriageResult
 from ecgen.workspace import Workspace
-from ecgen.workspace.revision import Place, Revision
+from ecgen.workspace.revision import Revision
 
 
 @plain_errors()
@@ -57,8 +57,7 @@ def read_built(argument: PathLike, workspace: Workspace) -> Revision:
     paths = find_easyconfigs(workspace, argument)
     if len(paths) > 1:
         raise EcgenError("--easyconfig takes one easyconfig", str(argument))
-    easyconfig = Easyconfig.read(paths[0].resolve())
-    return Revision(workspace, Place(easyconfig.path, easyconfig.path, easyconfig.text), easyconfig)
+    return open_revision(paths[0], workspace)
 
 
 def _tells_of_its_host(build: Diagnosed) -> bool:

@@ -68,19 +68,20 @@ def _read_logs(logs: Sequence[str]) -> list[Run]:
 
 
 def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
-    name = revision.easyconfig.name
-    if name != KNOWN.name:
-        revision.warnings.append(f"left alone: it builds {name}, and the knowledge is about {KNOWN.name}")
-    elif revision.easyconfig.is_bundle:
-        cause = "it is a bundle that installs wheels, so there is no source to patch and no test to exclude"
-        revision.warnings.append(f"left alone: {cause}")
-    elif runs:
+    has_knowledge = revision.software.has_knowledge
+    if runs:
         from ecgen.diagnosis.proofs import with_any_proof
         from ecgen.diagnosis.proposals import diagnose_for, fixes_for
 
         # First, so that a fix which this very update brings does not count as one that failed.
         builds = diagnose_for(revision, runs)
-        known = with_any_proof(known_fixes(revision, policy.archs), builds)
+        known = with_any_proof(known_fixes(revision, policy.archs), builds) if has_knowledge else ()
         policy.follow(chain(known, fixes_for(builds, revision, policy, runs)), revision)
-    else:
+    elif has_knowledge:
         policy.follow(known_fixes(revision, policy.archs), revision)
+    elif revision.easyconfig.name == KNOWN.name:
+        cause = "it is a bundle that installs wheels, so there is no source to patch and no test to exclude"
+        revision.warnings.append(f"left alone: {cause}")
+    else:
+        cause = f"it builds {revision.easyconfig.name}, and the knowledge is about {KNOWN.name}"
+        revision.warnings.append(f"left alone: {cause}; --log finds fixes for a failed build of any software")

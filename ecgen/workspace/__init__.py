@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from pathlib import Path
 
 from ecgen.easyconfig.finder import PatchFinder
@@ -12,6 +13,7 @@ from ecgen.kb.knowledge import Knowledge
 from ecgen.workspace.environment import generation_of
 from ecgen.workspace.folders import Folders
 from ecgen.workspace.sources import Sources
+from ecgen.workspace.suppliers import Suppliers
 
 
 class Workspace:
@@ -23,6 +25,7 @@ class Workspace:
         self.sources = Sources(locator, source)
         self.folders = Folders()
         self._generations: dict[tuple[object, ...], Generation] = {}
+        self.suppliers = cache(Suppliers)  # of a generation
 
     def generation(self, easyconfig: Easyconfig, *beside: Path) -> Generation:
         """Each is read once, since that means going through the whole robot path."""

@@ -87,7 +87,7 @@ class Suppliers:
         letters = "[-_.:]{0,2}".join(map(re.escape, _squashed(missing.stem).rstrip("0123456789")))
         word = re.compile(rf"""['"/](?:lib|py|python-)?{letters}[\d.-]*(?:-python)?['"./]""".encode())
         signs = {}
-        for easyconfig in _read_all(path for path, text in self._own_words.items() if word.search(text)):
+        for easyconfig in read_easyconfigs(path for path, text in self._own_words.items() if word.search(text)):
             with suppress(EcgenError):
                 is_usable = easyconfig.toolchain in (*self._generation.hierarchy, SYSTEM)
                 if is_usable and (sign := sign_of(easyconfig, missing)):
@@ -140,7 +140,7 @@ def find_modulenames(roots: Iterable[Path], package: str) -> list[tuple[str, Pat
     paths = (path for path, text in _texts_below(roots) if b"modulename" in text and listed.search(text))
     return [
         (modulename, easyconfig.path)
-        for easyconfig in _read_all(paths)
+        for easyconfig in read_easyconfigs(paths)
         for section in (easyconfig, *easyconfig.parts)
         if plain_name(section.name) == plain_name(package) and _language(section) == "Python"
         if (modulename := _stated_modulename(section))
@@ -169,7 +169,11 @@ def sign_of(easyconfig: Easyconfig, missing: Missing) -> Sign | None:
     if is_listed:
         return Sign.SANITY_CHECK
     is_in_folder = missing.sort is Sort.HEADER and "/" in missing.name
-    return Sign.FOLDER if is_in_folder and any(f"{path}/".startswith(f"include/{missing.stem}/") for path in paths) else None
+    return (
+        Sign.FOLDER
+        if is_in_folder and any(f"{path}/".startswith(f"include/{missing.stem}/") for path in paths)
+        else None
+    )
 
 
 def _is_named_after(easyconfig: Easyconfig, missing: Missing) -> bool:
@@ -195,7 +199,9 @@ def _is_path_of(path: str, missing: Missing) -> bool:
     if missing.sort is Sort.HEADER:
         return path == f"include/{missing.name}"
     is_its_program = _squashed(path) == f"bin/{_squashed(missing.name)}"
-    return is_its_program or bool(re.fullmatch(rf"(?i){library}|.*/{name}(?:\.pc|-?config\.cmake)|.*/cmake/{name}", path))
+    return is_its_program or bool(
+        re.fullmatch(rf"(?i){library}|.*/{name}(?:\.pc|-?config\.cmake)|.*/cmake/{name}", path)
+    )
 
 
 def _sign_of_package(easyconfig: Easyconfig, missing: Missing) -> Sign | None:
@@ -278,7 +284,7 @@ def _texts_below(roots: Iterable[Path]) -> Iterator[tuple[Path, bytes]]:
             yield path, read_bytes(path, MAX_BYTES)
 
 
-def _read_all(paths: Iterable[Path]) -> Iterator[Easyconfig]:
+def read_easyconfigs(paths: Iterable[Path]) -> Iterator[Easyconfig]:
     """Leave out what cannot be read, since that could not be offered either."""
     for path in paths:
         with suppress(EcgenError):
