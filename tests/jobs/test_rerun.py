@@ -127,7 +127,7 @@ def test_known_fixes_are_tried_and_update_applies_the_proved_one(ecgen):
     known("cures", *fixes, 'kind = "env"\nname = "CURE"\nvalue = "yes"')
     path = easyconfig()
     out = ecgen("rerun", log("plain"), *HERE, "--times", 1, "--output", "rerun.json", *SITE).out
-    assert "[proved] env CURE=yes" in out and "--log rerun.json --source src --knowledge site" in out
+    assert "[proved] env CURE=yes" in out and "--log rerun.json --accept cures --source src" in out
     saved = json.loads(Path("rerun.json").read_text())
     assert proofs(by_name(saved)["test_plain"]) == [
         ("CURE=yes", True),
