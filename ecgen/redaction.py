@@ -1,0 +1,192 @@
+"""Takes secrets and home folders out of whatever is meant to leave the machine.
+
+Redact a text before it is cut short or wrapped. Each pattern is tried only where a word begins, or repeats only so
+often, so the time is linear.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+MARK = "REDACTED"  # it means nothing in Markdown, a shell, a patch or a file name
+
+# Secrets that their form gives away
+
+_TOKENS = (
+    r"gh[pousr]_[A-Za-z0-9]{16,}|github_pat_\w{16,}",
+    r"gl(?:pat|dt|rt|ptt|cbt|oas)-[\w-]{12,}(?:\.\w+)*",  # GitLab
+    r"(?:hf|api_org|npm)_[A-Za-z0-9]{34,}|\bhf_[A-Za-z0-9]{20,}",  # models have shorter names, such as hf_DistilBert
+    r"(?:xox[abeprs]|xapp)-[0-9][\w-]{10,}",  # Slack
+    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",  # AWS
+    r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}",  # Google
+    r"\bsk-(?:(?:proj|ant|svcacct|admin)-[\w-]{20,}|[A-Za-z0-9]{20,})|\b[rs]k_(?:live|test)_[A-Za-z0-9]{16,}",
+    r"(?:pypi-AgE|dckr_pat_|nvapi-|wandb_v1_)[\w-]{16,}",
+    r"\beyJ[\w=]{10,}(?:[.-][\w=-]+)+",  # JSON Web Token
+)
+# In each, the group `kept` is what stands before the secret.
+_FORMS = (
+    # -----BEGIN RSA PRIVATE KEY-----, up to its last line or as far as it goes
+    r"(?P<kept>)-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,7}-{4,5}"
+    r"(?:(?s:(?!BEGIN ).)*?END [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,7}-*|(?:(?:\s|\\[rn])*[A-Za-z0-9+/=]{16,})*)",
+    # One line of such a key, since the lines of an error are kept apart
+    r"(?m)^(?P<kept>[ \tE]{0,20}?)(?=[^a-z\n]{0,20}[a-z])(?=[^0-9\n]{0,70}[0-9])(?=[^A-Z\n]{0,20}[A-Z])"
+    r"(?:[A-Za-z0-9+/=]{64}|[A-Za-z0-9+/=]{70})$",
+    # https://name:password@host. The name may be a token, and the password may have an @ or a /.
+    r"(?P<kept>:(?://|\\/\\/))(?:[^\s/:\[]{0,200}:(?![0-9]*/)[^\s@]{0,500}[^\s/,'\"]{0,500}|(?!git@)[^\s/'\"]{1,500})"
+    r"(?=@(?!sha256:)[\w\[$%{.-])",
+    # The same, where a limit has cut it off before the @
+    r"(?P<kept>(?:https?|ftps?)://)[\w.%+-]{1,200}:(?![0-9]{0,5}(?:\.\.\.|\W?$)|port\b)[^\s/@]{1,500}?(?=\.\.\.|$)",
+    # https_proxy=name:password@host
+    r"(?i)(?P<kept>proxy[= ]['\"]?)[\w.%-]{1,200}:[^\s/]{1,500}(?=@)",
+    # curl -u name:password
+    r"(?P<kept>(?<![\w-])(?:-u ?|--(?:proxy-)?user[= ])['\"]?)[\w.@-]{1,200}(?<!\.py):(?![0-9]+\s)[^\s:'\"][^\s'\"]*",
+    # sshpass -p password; docker login -u name -p password; a line of .netrc
+    r"(?P<kept>\b(?:sshpass|(?:docker|podman|registry) login(?: \S{1,200}){0,4}?) -p ?|\blogin \S{1,200} password )\S+",
+    r"(?P<kept>\b[Bb]earer )(?=[\w.~+/-]{0,40}[0-9])[\w.~+/=-]{12,}",
+    # Links that are signed, or have a token for a folder
+    r"(?i)(?P<kept>[?&](?:key|sig|signature|x-(?:amz|goog)-signature)=)[^\s&'\"]+",
+    r"(?P<kept>/t/(?=[a-z]{2}-[0-9a-f]{8}-)|hooks\.slack\.com/services/\w{1,20}/\w{1,20}/)[\w-]+",
+    rf"(?P<kept>)(?:{'|'.join(_TOKENS)})",
+)
+
+# Secrets that their name gives away
+
+_NAMED = (
+    r"\btest\w{0,200}\[[^\]\s]{0,300}\]"  # the parameters of a test are part of its name
+    r"|(?<![\w.-])(?P<name>[\w.-]+)(?P<link>"
+    r"(?::[A-Z]{4,8})?=(?!=)"  # NAME=, -DNAME:STRING=
+    r"|\\?['\"]\]? ?[:=] ?| = "  # "name": , environ['NAME'] =
+    r"|:[ \t]+"  # Name:
+    r"|['\"], ?(?=['\"])"  # setenv("NAME", "
+    r"| set to | +(?=[^\s-]))"  # as EasyBuild logs a variable; --name
+)
+_SECRET_WORDS = (
+    r"pass(?:word|wd|_?phrase)|(?:(?<![a-z])|auth|access|api|client)(?:token|secret)|credentials?"
+    r"|(?<![a-z])(?:auth|authorization|cookie)|(?:api|access|account|app|auth|client|deploy|encryption|licen[cs]e"
+    r"|master|private|secret|session|signing|ssh|subscription)_?key"
+)
+_SECRET_NAME = rf"(?:{_SECRET_WORDS})_?[0-9]*$"
+_SECRET_VARIABLE = rf"(?:{_SECRET_WORDS}|token)(?![a-z])|.(?:_pwd|_pat|_pw|(?:_|ssh)pass)$"  # in capitals
+_HARMLESS_NAME = (
+    r"(?:^|_)(?:[be]os|pad|unk|sep|cls|mask|next|last|start|end|per|no)_token$"  # of a language model
+    r"|_(?:file|path|dir|url|ids?|name|type|len|length|size|limit|sock)$|^_*no_"
+)
+_NO_SECRET = r"""(?ix) [bru]?\\?['"]? (?:
+    \$[{(A-Z_] | %[(s] | <[\w ] | \{\w*\} | \{\{
+    | (?: [0-9]{1,3} | true | false | none | null | yes | no | on | off | redacted | [^\w\s]{0,20} ) (?: [\s'"`,;)\]}] | $ )
+    | [A-Za-z_][a-z_.]{0,100} [(\[] | (?:self|args)\.
+)"""
+_VALUE = r"""(?x)
+    [bru]?(?P<quote>\\?['"]) (?P<quoted> (?:(?!(?P=quote))(?:\\.|.))+ )
+    | \( (?P<pair> [^)\n]+ )
+    | (?: (?i:bearer|basic|token|digest|negotiate) [ ]+ )? (?P<bare> [^\s'"`]* [^\s'"`,;.)\]}] )
+"""
+
+# /home/name, /gpfs/home2/name, /Users/name, ../../home/users/name. The path of a URL is none.
+_PATH_BEGINS = r"(?:(?<![\w/.~)}%*-])|(?<=-[BIL])|(?<=-isystem)|(?<=file://)|(?<=\\n))(?:\.\.(?:/\.\.){0,20})?"
+_ANY_HOME = (
+    r"(?:(?:/[\w.-]{1,50}){0,3}/(?:nfs)?home(?:s|dirs)?[0-9]{0,3}|(?:/[\w.-]{1,50}){0,2}?/[Uu]sers|/user|/u(?=/))"
+    r"(?:/(?:users?|staff|[a-z])(?=/))?/\w(?:[\w.@-]*\w)?"
+)
+
+# Most texts have none of these, and looking for them is ten times as fast as trying the patterns.
+_CLUES = r"[/=@]|key|pass|token|secret|auth|cookie|cred|bearer|-u|_pw|_pat|[a-z0-9-]{16}"
+
+
+def redact(text: str) -> str:
+    """Put a mark in the place of each secret, and `~` in that of each home folder."""
+    text = redact_secrets(text)
+    return _home_folders(os.path.expanduser("~")).sub("~", text) if "/" in text else text
+
+
+def redact_secrets(text: str) -> str:
+    """Put a mark in the place of each secret, and leave paths as they are, so that a command with them still works."""
+    if not _compiled(_CLUES).search(text.lower()):
+        return text
+    for form in _FORMS:
+        text = _compiled(form).sub(rf"\g<kept>{MARK}", text)
+    return _redact_named_values(text)
+
+
+def redact_fields(result: T, redact_text: Callable[[str], str] = redact) -> T:
+    """Copy a result, with every text in it redacted."""
+    once = lru_cache(maxsize=4096)(redact_text)
+
+    def copy(value: Any) -> Any:
+        if type(value) is str:
+            return once(value)
+        if isinstance(value, (tuple, list)):
+            return type(value)(map(copy, value))
+        if isinstance(value, msgspec.Struct):
+            return type(value)(**{name: copy(getattr(value, name)) for name in value.__struct_fields__})
+        return value
+
+    return copy(result)  # type: ignore[no-any-return]
+
+
+def is_private(text: str) -> bool:
+    """Tell whether a text holds a secret or a home folder, or did so before it was redacted."""
+    return MARK in text or redact(text) != text
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """Compile on first use, since most runs of ecgen publish nothing."""
+    return re.compile(pattern, re.ASCII)
+
+
+def _home_folders(own: str) -> re.Pattern[str]:
+    own = own.rstrip("/")
+    is_personal = own.startswith("/") and own not in ("/tmp", "/var/tmp")  # as containers set it
+    return _compiled(_PATH_BEGINS + (rf"(?:{re.escape(own)}(?![\w-])|{_ANY_HOME})" if is_personal else _ANY_HOME))
+
+
+def _redact_named_values(text: str) -> str:
+    pieces, done = [], 0
+    for named in _compiled(_NAMED).finditer(text):
+        if named.start() < done or not named["name"] or not _names_a_secret(named):
+            continue
+        if span := _find_secret_value(named):
+            pieces += [text[done : span[0]], MARK]
+            done = span[1]
+    return "".join(pieces) + text[done:]
+
+
+def _names_a_secret(named: re.Match[str]) -> bool:
+    name, link = named["name"], named["link"]
+    is_option, is_variable = name.startswith("-"), name.isupper()
+    if link.isspace() and not is_option and not named.string.endswith("setenv ", 0, named.start()):
+        return False
+    if "," in link and not (is_option or is_variable):
+        return False
+    if link.startswith(": ") and named.string.endswith(("/", "::"), 0, named.start()):
+        return False  # /etc/passwd: No such file
+    if re.match(r"test_|Test[A-Z]", name):
+        return False
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name[-100:]).lower()
+    pattern = _SECRET_VARIABLE if is_variable else _SECRET_NAME
+    return bool(_compiled(pattern).search(words)) and not _compiled(_HARMLESS_NAME).search(words)
+
+
+def _find_secret_value(named: re.Match[str]) -> tuple[int, int] | None:
+    """Find the span of the value, unless it is a switch, a placeholder, code or the next word of a sentence."""
+    text, start, name, link = named.string, named.end(), named["name"], named["link"]
+    if _compiled(_NO_SECRET).match(text, start):
+        return None
+    is_header = "-" in name or name.isupper() or name.lower() == "authorization"
+    if link.startswith(": ") and not is_header and _compiled(r"[A-Za-z][a-z]{0,11},? [a-z]+").match(text, start):
+        return None
+    pattern = _VALUE
+    if link == " set to " or (name.lower().endswith("cookie") and link.startswith(":")):
+        pattern = r"(?P<line>.+)"  # the old value follows, or more cookies
+    elif text.endswith(("?", "&"), 0, named.start()):
+        pattern = r"(?P<query>[^\s&'\")]+)"
+    value = _compiled(pattern).match(text, start)
+    return value.span(value.lastgroup) if value and value.lastgroup else None
