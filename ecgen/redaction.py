@@ -28,7 +28,7 @@ _TOKENS = (
     r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}",  # Google
     r"\bsk-(?:(?:proj|ant|svcacct|admin)-[\w-]{20,}|[A-Za-z0-9]{20,})|\b[rs]k_(?:live|test)_[A-Za-z0-9]{16,}",
     r"(?:pypi-AgE|dckr_pat_|nvapi-|wandb_v1_)[\w-]{16,}",
-    r"\beyJ[\w=]{10,}(?:[.-][\w=-]+)+",  # JSON Web Token
+    r"(?<![\w-])eyJ[\w-]{10,}=*(?:\.[\w=-]+)+",  # JSON Web Token
 )
 # In each, the group `kept` is what stands before the secret.
 _FORMS = (
@@ -39,7 +39,8 @@ _FORMS = (
     r"(?m)^(?P<kept>[ \tE]{0,20}?)(?=[^a-z\n]{0,20}[a-z])(?=[^0-9\n]{0,70}[0-9])(?=[^A-Z\n]{0,20}[A-Z])"
     r"(?:[A-Za-z0-9+/=]{64}|[A-Za-z0-9+/=]{70})$",
     # https://name:password@host. The name may be a token, and the password may have an @ or a /.
-    r"(?P<kept>:(?://|\\/\\/))(?:[^\s/:\[]{0,200}:(?![0-9]*/)[^\s@]{0,500}[^\s/,'\"]{0,500}|(?!git@)[^\s/'\"]{1,500})"
+    r"(?P<kept>:(?://|\\/\\/))"
+    r"(?:[^\s/:\[]*:(?![0-9]*/)(?:(?!:\\?/)[^\s@])*(?:@[^\s/,'\"]*)?|(?!git@)[^\s/'\"]+)"
     r"(?=@(?!sha256:)[\w\[$%{.-])",
     # The same, where a limit has cut it off before the @
     r"(?P<kept>(?:https?|ftps?)://)[\w.%+-]{1,200}:(?![0-9]{0,5}(?:\.\.\.|\W?$)|port\b)[^\s/@]{1,500}?(?=\.\.\.|$)",
@@ -78,11 +79,15 @@ _HARMLESS_NAME = (
     r"(?:^|_)(?:[be]os|pad|unk|sep|cls|mask|next|last|start|end|per|no)_token$"  # of a language model
     r"|_(?:file|path|dir|url|ids?|name|type|len|length|size|limit|sock)$|^_*no_"
 )
-_NO_SECRET = r"""(?ix) [bru]?\\?['"]? (?:
-    \$[{(A-Z_] | %[(s] | <[\w ] | \{\w*\} | \{\{
-    | (?: [0-9]{1,3} | true | false | none | null | yes | no | on | off | redacted | [^\w\s]{0,20} ) (?: [\s'"`,;)\]}] | $ )
-    | [A-Za-z_][a-z_.]{0,100} [(\[] | (?:self|args)\.
+_OPENING_QUOTE = r"""[bru]?\\?['"]"""
+# A variable of the shell, a placeholder, a switch or a sign
+_NO_SECRET = rf"""(?x) (?: {_OPENING_QUOTE} | (?!{_OPENING_QUOTE}) ) (?:
+    \$[{{(A-Z_] | %[(s] | <[\w ] | \{{\w*\}} | \{{\{{
+    | (?i: [0-9]{{1,3}} | true | false | none | null | yes | no | on | off | {MARK} | [^\w\s]{{0,3}} )
+      (?: [\s'"`,;&)\]}}] | \.*$ | \.+\s )
 )"""
+_CODE = r"[a-z_][a-z_.]{0,100}[(\[]|(?:self|args)\.|(?:token|password|secret|auth)\b[,)]"
+_SENTENCE = r"[A-Za-z][a-z]{0,11},? [a-z]+"
 _VALUE = r"""(?x)
     [bru]?(?P<quote>\\?['"]) (?P<quoted> (?:(?!(?P=quote))(?:\\.|.))+ )
     | \( (?P<pair> [^)\n]+ )
@@ -180,8 +185,10 @@ def _find_secret_value(named: re.Match[str]) -> tuple[int, int] | None:
     text, start, name, link = named.string, named.end(), named["name"], named["link"]
     if _compiled(_NO_SECRET).match(text, start):
         return None
+    if name.islower() and not name.startswith("-") and _compiled(_CODE).match(text, start):
+        return None
     is_header = "-" in name or name.isupper() or name.lower() == "authorization"
-    if link.startswith(": ") and not is_header and _compiled(r"[A-Za-z][a-z]{0,11},? [a-z]+").match(text, start):
+    if link.startswith(": ") and not is_header and _compiled(_SENTENCE).match(text, start):
         return None
     pattern = _VALUE
     if link == " set to " or (name.lower().endswith("cookie") and link.startswith(":")):

@@ -100,7 +100,8 @@ def test_all_of_a_value_goes_even_if_it_is_cut_off(text, left):
 
 
 @pytest.mark.parametrize(
-    "start", ["ghp_", "ghs_", "github_pat_11", "glpat-", "hf_", "xoxb-12-", "AIza", "sk-", "sk-proj-", "pypi-AgE", "npm_"]
+    "start",
+    ["ghp_", "ghs_", "github_pat_11", "glpat-", "hf_", "xoxb-12-", "AIza", "sk-", "sk-proj-", "pypi-AgE", "npm_"],
 )
 def test_a_token_of_a_known_form(start):
     assert redact(f"401 for '{start}{RANDOM}'.") == "401 for 'REDACTED'."
@@ -123,7 +124,15 @@ def test_a_private_key_whose_lines_are_kept_apart():
 
 @pytest.mark.parametrize(
     "home",
-    ["/home/jdoe", "/Users/j.doe", "/gpfs/fs1/home/jdoe", "/home2/jdoe", "/home/users/jdoe", "/home/j/jdoe", "/data/x7"],
+    [
+        "/home/jdoe",
+        "/Users/j.doe",
+        "/gpfs/fs1/home/jdoe",
+        "/home2/jdoe",
+        "/home/users/jdoe",
+        "/home/j/jdoe",
+        "/data/x7",
+    ],
 )
 @pytest.mark.parametrize("text", ["in {}.", 'File "{}/a.py"', "-I{}/include", "PATH=/bin:{}/bin", "file://{}/a"])
 def test_a_home_folder(text, home, monkeypatch):

@@ -20,6 +20,7 @@ from ecgen.kb.schema import Entry
 from ecgen.logs.errors import Explanation, explain_place
 from ecgen.logs.meanings import Error, Meaning, meaning_of, meanings_of
 from ecgen.logs.model import Failure, Run
+from ecgen.redaction import redact
 from ecgen.results import CauseKind, TrialResult, Verdict
 from ecgen.suites import CaseId
 from ecgen.target import NO_CUDA
@@ -214,7 +215,7 @@ def skip_reason(failure: Failure, arch: str) -> str:
         what += " now and then"
     elif failure.trial and failure.trial.result is TrialResult.PASSES:
         what += " in the full run but not alone"
-    return what + (f" on {arch}" if arch else "") + (f": {failure.error[:150]}" if failure.error else "")
+    return what + (f" on {arch}" if arch else "") + (f": {redact(failure.error)[:150]}" if failure.error else "")
 
 
 def _cause(signs: Signs, entry: Entry | None) -> Cause:

@@ -12,6 +12,7 @@ from ecgen.easyconfig.brackets import Bracketed, Brackets, Spot, code_of
 from ecgen.easyconfig.edits import Insert, Remove
 from ecgen.easyconfig.gaps import Lines, breaks
 from ecgen.easyconfig.spelling import Style
+from ecgen.redaction import redact
 from ecgen.text import MAX_COLUMNS, wrap
 
 
@@ -33,7 +34,7 @@ def insert_item(brackets: Brackets, at: int, key: str | None, edit: Insert, styl
         spot = spot._replace(rest=spot.rest + brackets.spot.rest)
     source = label + style.source(edit.value, spot)
     # A reason must not read as an instruction to ecgen.
-    paragraphs = [paragraph.replace("ecgen:", "ecgen,") for paragraph in edit.comment]
+    paragraphs = [redact(paragraph).replace("ecgen:", "ecgen,") for paragraph in edit.comment]
     above = [text for paragraph in paragraphs for text in wrap(paragraph, MAX_COLUMNS - len(indent) - 2)]
     beside = edit.label
     if beside and not _has_room_beside(brackets, at, f"{indent}{source},  # {beside}"):

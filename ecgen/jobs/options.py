@@ -11,6 +11,7 @@ from ecgen import fixes
 from ecgen.easyconfig.locate import Locator
 from ecgen.errors import EcgenError
 from ecgen.kb.knowledge import Knowledge
+from ecgen.redaction import redact
 from ecgen.software import KNOWN
 from ecgen.text import one_line
 from ecgen.workspace import Workspace
@@ -31,7 +32,7 @@ def path_of(value: PathLike | None) -> Path | None:
 
 
 def reason_of(text: str | None) -> str:
-    return one_line(text or "")[:_MAX_REASON]
+    return one_line(redact(text or ""))[:_MAX_REASON]
 
 
 def open_workspace(

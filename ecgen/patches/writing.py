@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from ecgen.patches.patch import NO_FILE, FileDiff, decode, encode
+from ecgen.redaction import redact
 from ecgen.resources import render
 
 
@@ -43,6 +44,6 @@ def write_patch(paragraphs: Sequence[str], author: str, diff: str) -> bytes:
     # GNU patch and EasyBuild find the start of a diff even in an indented line.
     harmless = [
         re.sub(r"(?<!\S)(?=---|\+\+\+|\*\*\*|@@|diff\b|Index:|Prereq:|[0-9,]+[acd][0-9,]*(?!\S))", "'", text)
-        for text in paragraphs
+        for text in map(redact, paragraphs)
     ]
     return encode(render("patch.j2", paragraphs=harmless, author=author, diff=diff))

@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ecgen.redaction import redact
 from ecgen.text import listing, one_line
 
 _PLAIN_PATCH = re.compile(r"[\w./+-]+\.patch", re.ASCII)
@@ -26,6 +27,7 @@ def eb_commands(files: Mapping[Path, bool], subjects: Sequence[str]) -> list[str
     """`files` says of each file whether it is new."""
     easyconfigs = sorted(path for path in files if path.suffix == ".eb")
     paths = shlex.join(map(shown, easyconfigs + sorted(path for path in files if path.suffix == ".patch")))
+    subjects = list(map(redact, subjects))
     whole = "; ".join(dict.fromkeys(subjects))
     if len(subjects) > 1 and len(whole) > 150:
         whole = f"update {listing(path.name for path in easyconfigs)}"

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from ecgen.redaction import redact, redact_fields
 from ecgen.resources import render
 from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, PatchVerdict
 from ecgen.text import common_ends, listing, one_line, plural, printable, slug
@@ -20,12 +21,13 @@ def branch_name(edited: Sequence[EditedEasyconfig]) -> str:
 
 
 def _common_name(edited: Sequence[EditedEasyconfig]) -> str:
-    stems = [Path(each.path).stem.split("-") for each in edited]
+    stems = [redact(Path(each.path).stem).split("-") for each in edited]
     return "-".join(stems[0][: min(common_ends(stems[0], stem)[0] for stem in stems)])
 
 
 def subject(edited: Sequence[EditedEasyconfig], new_patches: Sequence[str]) -> str:
     """The most telling one that is short enough. The body has the rest."""
+    edited = redact_fields(edited)
     is_bump = isinstance(edited[0], BumpedEasyconfig)
     choices = _bump_subjects(edited[0], new_patches) if is_bump else _edit_subjects(edited)
     choices = list(map(one_line, choices))
@@ -75,7 +77,7 @@ def verdict_counts(patches: Sequence[CarriedPatch]) -> str:
 
 def commit_message(title: str, edited: Sequence[EditedEasyconfig]) -> str:
     sections, excerpts = [], []
-    for each in edited:
+    for each in redact_fields(edited):
         items = list(map(_why, each.changes))
         sections.append((Path(each.path).name, items))
         if not isinstance(each, BumpedEasyconfig):

@@ -17,6 +17,7 @@ from ecgen.files import files_below, refuse_folder
 from ecgen.kb.loading import load_observed
 from ecgen.kb.schema import SCHEMA, Observation, Observed
 from ecgen.publish.writing import Write, content_of, written
+from ecgen.redaction import is_private
 from ecgen.results import Result
 from ecgen.software import KNOWN, software_of
 from ecgen.target import parse_version
@@ -49,11 +50,24 @@ def _layer_files(folders: Sequence[Path], output: Path, release: str | None, loc
             if path not in layers:
                 layers[path] = load_observed(path) if path.exists() else Observed(SCHEMA, [], {})
             finder = PatchFinder(locator, KNOWN.name, [easyconfig.path.parent])
-            layers[path] = _merged(layers[path], observe(easyconfig, name), finder)
+            layers[path] = _merged(layers[path], _without_private_variables(observe(easyconfig, name)), finder)
     return {
         path: msgspec.json.format(msgspec.json.encode(layer), indent=1) + b"\n"
         for path, layer in sorted(layers.items())
     }
+
+
+def _without_private_variables(observation: Observation) -> Observation:
+    """Leave out each variable with a secret or a home folder, which `update` would copy into other easyconfigs."""
+
+    def shared(variables: dict[str, str]) -> dict[str, str]:
+        return {name: value for name, value in variables.items() if not is_private(f"{name}={value}")}
+
+    return msgspec.structs.replace(
+        observation,
+        environment=shared(observation.environment),
+        build_environment=shared(observation.build_environment),
+    )
 
 
 def _recency(release: str | None) -> tuple[object, ...]:

@@ -12,6 +12,7 @@ from ecgen.files import sha256
 from ecgen.fixes.base import Fix, Label
 from ecgen.kb.schema import SCHEMA, Entry, When
 from ecgen.publish.writing import content_of
+from ecgen.redaction import is_private, redact, redact_fields
 from ecgen.software import KNOWN
 from ecgen.text import slug
 from ecgen.workspace.revision import Revision
@@ -25,6 +26,9 @@ def lessons(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
         cause = f"--learn is for {KNOWN.name}'s easyconfigs; the knowledge holds no other"
         raise EcgenError(cause, revision.place.origin)
     knowledge, target, label = revision.workspace.knowledge, revision.easyconfig.target, proposal.label
+    if is_private(label.value):
+        cause = f"--learn would share a secret or a home folder in {label.kind} {redact(label.value)}"
+        raise EcgenError(f"{cause}; add this fix without --learn", revision.place.origin)
     fix, files = proposal.fix.stored(revision)
     when = When(version=f"=={target.version}", cuda="any" if target.has_cuda else None, arch=label.arch or None)
     if any(entry.when == when and fix in entry.fixes for entry in knowledge.site_entries.values()):
@@ -35,8 +39,8 @@ def lessons(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
     for file, content in files.items():
         if content_of(folder / file) not in (None, content):
             raise EcgenError("exists with other content, and is never overwritten", folder / file)
-    symptoms, evidence = proposal.fix.symptoms(), list(proposal.links)
-    entry = Entry(SCHEMA, name, proposal.reason, evidence, when=when, symptoms=symptoms, fixes=[fix])
+    symptoms, evidence = proposal.fix.symptoms(), redact_fields(list(proposal.links))
+    entry = Entry(SCHEMA, name, redact(proposal.reason), evidence, when=when, symptoms=symptoms, fixes=[fix])
     files = {f"{name}.toml": tomli_w.dumps(msgspec.to_builtins(entry)).encode(), **files}
     return {folder / file: content for file, content in files.items()}
 

@@ -13,7 +13,7 @@ from ecgen.errors import EcgenError, plain_errors
 from ecgen.files import sha256
 from ecgen.fixes.new_patch import described
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
-from ecgen.jobs.options import Many, PathLike, open_workspace, path_of
+from ecgen.jobs.options import Many, PathLike, open_workspace, path_of, reason_of
 from ecgen.jobs.patch.diffing import Edits
 from ecgen.jobs.patch.listing import Saved, list_patch, refuse_broken_series
 from ecgen.jobs.patch.opened import LastSave, Opened
@@ -27,7 +27,7 @@ from ecgen.publish.history import enclosing_checkout, is_committed
 from ecgen.publish.working_tree import WorkingTree
 from ecgen.publish.writing import content_of
 from ecgen.results import EditResult
-from ecgen.text import listing, one_line, slug
+from ecgen.text import listing, slug
 from ecgen.workspace.revision import Revision
 
 _WORDS_IN_NAME = 6  # of a reason that has to serve as a name
@@ -59,7 +59,7 @@ def save_patch(
         _refuse_if_outdated(opened, revision, root)
         if name is not None and _is_own_name(name, opened, revision):
             name = None
-        reason = one_line(reason or "")[:5000]
+        reason = reason_of(reason)
         with tree.scratch_index():
             edits = Edits(tree, opened, revision.easyconfig)
             edits.refuse_what_no_patch_holds()

@@ -12,6 +12,7 @@ from ecgen.errors import EcgenError
 from ecgen.files import sha256
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.writing import unified_diff
+from ecgen.redaction import redact
 from ecgen.suites import CaseId
 from ecgen.text import one_line, wrap
 
@@ -27,7 +28,7 @@ def literal(text: str) -> str:
 
 
 def reason_literal(reason: str) -> str:
-    return literal(one_line(reason[:200]))
+    return literal(one_line(redact(reason)[:200]))
 
 
 def on_arch(arch: str) -> str:

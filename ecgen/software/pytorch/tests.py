@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ecgen.errors import EcgenError
 from ecgen.patches.applying import PatchedSource
+from ecgen.redaction import is_private, redact
 from ecgen.software.base import Tests
 from ecgen.software.pytorch.cases import Cases
 from ecgen.software.pytorch.run_test import suite_names
@@ -51,6 +53,10 @@ class PyTorchTests(Tests):
         return same[0] if len(same) == 1 else None
 
     def confirm(self, case: CaseId) -> tuple[CaseId, str | None]:
+        if is_private(case.case):
+            raise EcgenError(
+                f"{redact(str(case))} has a secret or a home folder in its name, which a patch would publish"
+            )
         located = self._cases.locate(case)
         if located.is_certain:
             return located.case, None

@@ -6,6 +6,7 @@ import math
 
 from ecgen.errors import EcgenError
 from ecgen.patches.applying import PatchedSource
+from ecgen.redaction import redact
 from ecgen.resources import render
 from ecgen.software.pytorch.cases import Located
 from ecgen.software.pytorch.editing import EditedFile, fixture_name, literal, on_arch, pytest_id
@@ -34,7 +35,7 @@ def tolerance_diff(source: PatchedSource, located: Located, atol: float, rtol: f
         file.define(render("widen-one-test.py.j2"))
     else:
         file.need_import("pytest")
-    file.append(f"{code}\n", condition, comment=reason[:500])
+    file.append(f"{code}\n", condition, comment=redact(reason)[:500])
     return file.diff()
 
 
