@@ -79,7 +79,12 @@ else:
         """Each name is loaded when it is first used, so that `import ecgen` is quick."""
         if name not in __all__:
             raise AttributeError(f"module 'ecgen' has no attribute {name!r}")
-        return getattr(import_module("ecgen.results" if name[0].isupper() else f"ecgen.jobs.{name}"), name)
+        if name[0].isupper():
+            return getattr(import_module("ecgen.results"), name)
+        from ecgen.jobs.arguments import with_checked_arguments
+
+        function = globals()[name] = with_checked_arguments(getattr(import_module(f"ecgen.jobs.{name}"), name))
+        return function
 
     def __dir__() -> list[str]:
         return __all__

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
+import shlex
 import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -28,6 +29,16 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
+
+
+def shell_command(words: Iterable[str]) -> str:
+    """Join words into a command that stays on one line and is safe to print, whatever bytes they have."""
+    return " ".join(shlex.quote(word) if word.isprintable() else _spell_bytes(word) for word in words)
+
+
+def _spell_bytes(word: str) -> str:
+    spelled = re.sub(rb"[^\w ./=-]", lambda byte: rb"\x%02x" % byte[0][0], word.encode("utf-8", "surrogateescape"))
+    return f"$'{spelled.decode()}'"
 
 
 def wrap(text: str, width: int) -> list[str]:

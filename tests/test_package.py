@@ -2,7 +2,9 @@
 
 import ast
 import doctest
+import inspect
 import json
+import pickle
 import re
 import subprocess
 import sys
@@ -51,6 +53,32 @@ def test_a_function_prints_nothing_and_returns_its_commands_json(capfd):
 def test_bad_input_is_an_ecgen_error(call):
     with pytest.raises(package.EcgenError):
         call()
+
+
+FUNCTIONS = [name for name in package.__all__ if name[0].islower()]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize(
+    "value", [b"a", {"A": "1"}, [None], object(), "a\0", 2.2, "false"], ids=lambda it: type(it).__name__
+)
+def test_a_wrong_value_is_refused_by_the_name_of_its_keyword(name, value):
+    function = getattr(package, name)
+    parameters = inspect.signature(function).parameters
+    required = {keyword: "a" for keyword, it in parameters.items() if it.default is it.empty}
+    for keyword, parameter in parameters.items():
+        kind = parameter.annotation.removesuffix(" | None")
+        if (value, kind) == (2.2, "float") or (value == "false" and kind in ("str", "PathLike", "Many")):
+            continue
+        with pytest.raises(package.EcgenError, match=f"^{keyword} must be"):
+            function(**required | {keyword: value})
+
+
+def test_none_is_the_default_and_any_iterable_is_a_list():
+    nothing = dict.fromkeys(list(inspect.signature(package.add).parameters)[1:])
+    result = package.add(iter([flagship()]), **nothing | {"exclude": {"test_nn"}, "dry_run": True})
+    assert [change.value for change in result.easyconfigs[0].changes] == ["test_nn"]
+    assert pickle.loads(pickle.dumps(package.add)) is package.add  # as multiprocessing does
 
 
 def test_importing_it_loads_nothing_else():

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import io
 import sys
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
 
+from ecgen.cli import triage_report
 from ecgen.cli.options import PATH, common
 from ecgen.cli.terminal import print_json
+from ecgen.results import TriageResult
 
 
 @click.command()
@@ -40,5 +45,12 @@ def hook_event() -> None:
     """Answer a hooks file, which describes the build on standard input."""
     from ecgen.jobs.hook.answering import answer
     from ecgen.jobs.hook.protocol import Build
+    from ecgen.jobs.hook.reporting import Views
 
-    print_json(answer(Build.parse(sys.stdin.buffer.read())))
+    print_json(answer(Build.parse(sys.stdin.buffer.read()), Views(render_text, triage_report.render_markdown)))
+
+
+def render_text(result: TriageResult, logs: Sequence[str], options: Mapping[str, Any]) -> str:
+    with redirect_stdout(io.StringIO()) as text:
+        triage_report.as_text(result, False, logs, options)
+    return text.getvalue()

@@ -15,7 +15,7 @@ from ecgen.results import OpenResult
 from ecgen.text import one_line, plural
 
 
-@click.group()
+@click.group(no_args_is_help=False)
 def patch() -> None:
     """Mend a patch, or make a new one, in your editor.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,12 +10,14 @@ from typing import Any
 
 from ecgen.cli.terminal import print_table, say
 from ecgen.cli.triage_view import Detail, view_of
+from ecgen.redaction import redact_fields
 from ecgen.resources import render
 from ecgen.results import Run, Step, TriageResult
-from ecgen.text import markdown, one_line, wrap
+from ecgen.text import markdown, one_line, plural, printable, shell_command, wrap
 
 _LABEL = 9  # columns
-_NAMES_IN_MARKDOWN = 200  # a comment on GitHub has at most 65,536 characters
+_NAMES_IN_MARKDOWN = 200
+_LONGEST_COMMENT = 65_000  # characters; GitHub takes 65,536
 
 
 def as_text(result: TriageResult, is_verbose: bool, logs: Sequence[str], options: Mapping[str, Any]) -> None:
@@ -36,7 +37,7 @@ def as_text(result: TriageResult, is_verbose: bool, logs: Sequence[str], options
         for at, line in enumerate(section.rest):
             say(("" if at else "\n") + one_line(line))
     for at, command in enumerate(_next_commands(result, logs, options)):
-        say(("" if at else "\nNext:\n") + f"  {one_line(command)}", "cyan")
+        say(("" if at else "\nNext:\n") + f"  {command}", "cyan")
 
 
 def _print_detail(detail: Detail) -> None:
@@ -44,9 +45,14 @@ def _print_detail(detail: Detail) -> None:
     width = shutil.get_terminal_size().columns - _LABEL - 1
     is_prose = detail.label in ("cause", "help", "note", "fix") and sys.stdout.isatty()
     label = f"{detail.label}:" if detail.label else "|"
-    for line in wrap(detail.text, max(width, 40)) if is_prose else [one_line(detail.text)]:
+    for line in wrap(detail.text, max(width, 40)) if is_prose else [_with_blanks_kept(detail.text)]:
         say(f"{label:>{_LABEL}} {line}", "cyan" if detail.label == "run" else None)
         label = ""
+
+
+def _with_blanks_kept(text: str) -> str:
+    """Put a text on one line, and leave each run of blanks, which may be part of a name in a command."""
+    return printable(re.sub(r"[\n\t]", " ", text).strip())
 
 
 def _next_commands(result: TriageResult, logs: Sequence[str], options: Mapping[str, Any]) -> Iterator[str]:
@@ -64,22 +70,22 @@ def _next_commands(result: TriageResult, logs: Sequence[str], options: Mapping[s
 def _rerun_command(run: Run, logs: Sequence[str], options: Mapping[str, Any]) -> str:
     words = ["ecgen", "rerun", *logs, "--source", str(run.source)]
     words += ["--shell", run.shell] if run.shell else ["--python", "PYTHON"]
-    if options["easyconfig"]:
+    if options.get("easyconfig"):
         words += ["--easyconfig", str(options["easyconfig"])]
-    return shlex.join([*words, "--output", "rerun.json", *_knowledge(options)])
+    return shell_command([*words, "--output", "rerun.json", *_knowledge(options)])
 
 
 def _update_command(runs: Sequence[Run], logs: Sequence[str], options: Mapping[str, Any]) -> str:
-    words = ["ecgen", "update", str(options["easyconfig"] or runs[0].easyconfig or "EASYCONFIG")]
+    words = ["ecgen", "update", str(options.get("easyconfig") or runs[0].easyconfig or "EASYCONFIG")]
     words += [word for log in logs for word in ("--log", log)]
     best = [failure.fixes[0] for run in runs for failure in run.failures if failure.fixes]
     # After a rerun, --source is the build's folder, and the tarball is in EasyBuild's source path.
     is_rerun = "shell" in options
-    if options["source"] and not (is_rerun and options["shell"]):
+    if options.get("source") and not (is_rerun and options["shell"]):
         words += ["--source", str(options["source"])]
     elif not is_rerun and any(fix.kind in ("skip-test", "tolerance") for fix in best):
         words += ["--source", "SOURCE_TARBALL"]
-    return shlex.join([*words, *_knowledge(options)])
+    return shell_command([*words, *_knowledge(options)])
 
 
 def _knowledge(options: Mapping[str, Any]) -> list[str]:
@@ -87,12 +93,14 @@ def _knowledge(options: Mapping[str, Any]) -> list[str]:
     words = [word for site in options["knowledge"] for word in ("--knowledge", str(site))]
     if options["no_builtin_knowledge"]:
         words.append("--no-builtin-knowledge")
+    if options["robot_paths"] is not None:
+        words += ["--robot-paths", options["robot_paths"]]
     return words
 
 
 def _code(text: str) -> str:
     """A code span that nothing in the text can end."""
-    text = one_line(text)
+    text = _with_blanks_kept(text)
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
@@ -111,9 +119,27 @@ def _with_its_blanks(text: str) -> str:
 
 
 def as_markdown(result: TriageResult, is_verbose: bool) -> None:
+    say(render_markdown(result, is_verbose))
+
+
+def render_markdown(result: TriageResult, is_verbose: bool = False) -> str:
+    """Render a comment for a pull request: redacted, and no longer than GitHub allows."""
+    result = redact_fields(result)
     view = view_of(result, is_verbose)
     has_hosts = len(result.runs) > 1 or bool(result.runs[0].host)
     failures = [failure for run in result.runs for failure in run.failures]
     names = list(dict.fromkeys("::".join(filter(None, (it.suite, it.class_, it.case))) for it in failures))
     values = {"view": view, "has_hosts": has_hosts, "names": names, "most": _NAMES_IN_MARKDOWN}
-    say(render("triage.md.j2", **values, text=markdown, code=_code, prose=_prose).strip())
+    return _fit_comment(render("triage.md.j2", **values, text=markdown, code=_code, prose=_prose).strip())
+
+
+def _fit_comment(text: str) -> str:
+    """Cut a text that is too long after a paragraph, or else after a line, and say so."""
+    if len(text) <= _LONGEST_COMMENT:
+        return text
+    kept = text[:_LONGEST_COMMENT]
+    paragraphs = kept.rpartition("\n\n")[0]
+    kept = paragraphs if len(paragraphs) > _LONGEST_COMMENT // 2 else kept.rpartition("\n")[0]
+    rest = plural(text.count("\n", len(kept)), "more line")
+    closing = "\n\n</details>" * (kept.count("\n<details>") - kept.count("\n</details>"))
+    return f"{kept}{closing}\n\nA comment has no room for {rest}. Without `--markdown`, ecgen prints all."

@@ -15,6 +15,7 @@ from ecgen.errors import EcgenError
 if TYPE_CHECKING:
     from configparser import ConfigParser
 
+_SYSTEM_FOLDER, _OLD_SYSTEM_FOLDER = "/etc/xdg", "/etc"
 # eb takes any of its general options from any of these, the last one first.
 _SECTIONS = (
     *("MAIN", "basic", "config", "easyconfig", "github"),
@@ -61,10 +62,7 @@ class Settings:
     @cached_property
     def _files(self) -> list[str]:
         """A later one overrides an earlier one."""
-        system = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
-        files = [
-            str(path) for folder in reversed(system) for path in sorted(Path(folder).glob("easybuild.d/[!.]*.cfg"))
-        ]
+        files = _find_system_files()
         home = os.environ.get("XDG_CONFIG_HOME", os.path.expanduser("~/.config"))
         files.append(os.path.join(home, "easybuild", "config.cfg"))
         for named in filter(None, os.environ.get("EASYBUILD_CONFIGFILES", "").split(",")):
@@ -96,6 +94,22 @@ class Settings:
             "HOME": os.path.expanduser("~"),
             "USER": _user(),
         }
+
+
+def _find_system_files() -> list[str]:
+    """EasyBuild 4 looks in /etc and lets the last folder win. EasyBuild 5 looks in /etc/xdg and lets the first win."""
+    version = os.environ.get("EBVERSIONEASYBUILD", "")  # known only if eb comes from a module
+    is_old = version.startswith("4.")
+    if "XDG_CONFIG_DIRS" in os.environ:
+        folders = os.environ["XDG_CONFIG_DIRS"].split(os.pathsep)
+        return [file for folder in (folders if is_old else reversed(folders)) for file in _files_in(folder)]
+    if version:
+        return _files_in(_OLD_SYSTEM_FOLDER if is_old else _SYSTEM_FOLDER)
+    return _files_in(_SYSTEM_FOLDER) or _files_in(_OLD_SYSTEM_FOLDER)
+
+
+def _files_in(folder: str) -> list[str]:
+    return sorted(map(str, Path(folder).glob("easybuild.d/[!.]*.cfg")))
 
 
 def with_default(setting: str, default: Sequence[Path]) -> list[Path]:

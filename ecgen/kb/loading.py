@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, Union
@@ -13,7 +14,8 @@ import msgspec
 from ecgen.errors import EcgenError
 from ecgen.files import MB, files_below, read_bytes, refuse_folder
 from ecgen.kb.conditions import compile_test
-from ecgen.kb.schema import SCHEMA, SOFTWARE, Entry, Observed, StoredFix
+from ecgen.kb.schema import SCHEMA, SOFTWARE, Choice, Entry, Observed, StoredFix, Symptom
+from ecgen.suites import tidy_suite
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -22,6 +24,17 @@ else:
 
 MAX_ENTRY_BYTES = 1 * MB
 MAX_OBSERVED_BYTES = 32 * MB
+
+# What is copied from a web page has blanks that only look like those of a log, and characters that do not show.
+_PLAIN_BLANKS = dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " ") | dict.fromkeys(
+    [0xAD, *range(0x200B, 0x2010), 0x2060, 0xFEFF], ""
+)
+# It also has typeset signs, where the log may have the plain ones.
+_TYPESET = {
+    **dict.fromkeys("\u2018\u2019\u201c\u201d", "['\"`\u2018\u2019\u201c\u201d]"),
+    **dict.fromkeys("\u2011\u2013\u2014", "(?:--?|[\u2011\u2013\u2014])"),
+    "\u2026": "(?:[.]{3}|\u2026)",
+}
 
 Kinds = tuple[type[StoredFix], ...]  # of fix
 
@@ -50,7 +63,7 @@ def load_entry(path: Path, kinds: Kinds) -> Entry:
     if re.search(rb"(?m)^[^=#\n.]*(?:\.[^=#\n.]*){200}", content):
         raise EcgenError("is nested too deeply", path)
     try:
-        document = tomllib.loads(content.decode("utf-8-sig"))
+        document = tomllib.loads(content.decode("utf-8-sig").translate(_PLAIN_BLANKS))
     except UnicodeDecodeError as error:
         raise EcgenError("is not UTF-8, as TOML must be", path, content.count(b"\n", 0, error.start) + 1) from error
     except ValueError as error:
@@ -70,7 +83,27 @@ def load_entry(path: Path, kinds: Kinds) -> Entry:
                 compile_test(key, choice)
             except ValueError as error:
                 raise key_error(path, f"when.{key}", str(error)) from error
-    return entry
+    return msgspec.structs.replace(entry, symptoms=list(map(_tidy_symptom, entry.symptoms)))
+
+
+def _tidy_symptom(symptom: Symptom) -> Symptom:
+    """Spell a symptom as a failure has it, since it would otherwise never match."""
+    message, pattern = (text and (text.strip("\n") or text) for text in (symptom.message, symptom.pattern))
+    if message and not pattern and not _TYPESET.keys().isdisjoint(message):
+        message, pattern = None, "".join(_TYPESET.get(char) or re.escape(char) for char in message)
+    return Symptom(
+        suite=_tidy_each(symptom.suite, tidy_suite),
+        case=_tidy_each(symptom.case, str.strip),
+        message=message,
+        signal=symptom.signal and "SIG" + symptom.signal.strip().upper().removeprefix("SIG"),
+        pattern=pattern,
+    )
+
+
+def _tidy_each(choice: Choice, tidy: Callable[[str], str]) -> Choice:
+    if isinstance(choice, list):
+        return list(map(tidy, choice))
+    return choice and (tidy(choice) or choice)
 
 
 def load_observed(path: Path) -> Observed:

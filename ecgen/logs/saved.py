@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -93,7 +94,7 @@ def _run(saved: results.Run) -> Run:
     target = Target.from_file_name(saved.easyconfig or "", PYTORCH)
     causes = {cause.id: cause for cause in saved.causes}
     gpus = saved.gpus if saved.gpus or saved.gpu_count == 0 else None
-    return blank_run(saved.log)._replace(
+    return blank_run(_expand_home(saved.log))._replace(
         easyconfig=saved.easyconfig,
         target=target._replace(version=saved.version or target.version),
         host=Host(saved.host, saved.arch, saved.cpu, saved.cpu_target, gpus, saved.gpu_count),
@@ -108,10 +109,15 @@ def _run(saved: results.Run) -> Run:
         ignores_failures=saved.ignores_failures,
         tests_began=bool(saved.failures),
         gist=saved.gist,
-        shell=saved.shell,
-        source_folder=saved.source,
+        shell=saved.shell and _expand_home(saved.shell),
+        source_folder=saved.source and _expand_home(saved.source),
         saved_notes=saved.notes,
     )
+
+
+def _expand_home(path: str) -> str:
+    """The hook's reports have `~` for the home folder."""
+    return os.path.expanduser(path) if path.startswith("~/") else path
 
 
 def _failure(saved: results.Failure, cause: results.Cause | None) -> Failure:

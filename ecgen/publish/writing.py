@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import signal
 import stat
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial, reduce
 from pathlib import Path
 from typing import NamedTuple
 
 from ecgen.errors import EcgenError
+from ecgen.files import files_below
 
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -68,25 +71,29 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _prepared(path: Path, content: bytes | None) -> Iterator[None]:
+def _prepared(path: Path, content: bytes | None, logs: Sequence[str] = ()) -> Iterator[None]:
     """Keep the content beside the file for the block, with the file's owner and mode."""
     try:
         if content is not None:
             with _writing(path):
-                _write_beside(path, content)
+                _write_beside(path, content, logs)
         yield
     finally:
         with suppress(OSError):
             _beside(path).unlink()
 
 
-def _write_beside(path: Path, content: bytes) -> None:
+def _write_beside(path: Path, content: bytes, logs: Sequence[str]) -> None:
     new = _beside(path)
     new.unlink(missing_ok=True)
-    with new.open("xb") as stream:
+    with open(new, "xb", opener=partial(os.open, mode=0o600 if logs else 0o666)) as stream:
         stream.write(content)
         stream.flush()
         os.fsync(stream.fileno())
+    if logs:
+        with suppress(OSError):  # if a log is gone, or the group is not the user's, it stays the user's alone
+            _share_as(new, [*logs, str(path)] if path.exists() else logs)
+        return
     if not path.exists():
         new.chmod(new.stat().st_mode | 0o644)  # upstream's CI wants it readable by all, whatever the umask
         return
@@ -95,6 +102,18 @@ def _write_beside(path: Path, content: bytes) -> None:
         os.chown(new, -1, status.st_gid)
         os.chown(new, status.st_uid, -1)
     new.chmod(stat.S_IMODE(status.st_mode))
+
+
+def _share_as(report: Path, originals: Sequence[str]) -> None:
+    """Let the group and others read a report as far as they can read all the originals."""
+    inside = [file for folder in originals if os.path.isdir(folder) for file in files_below(Path(folder), "*")]
+    statuses = [os.stat(0 if original == "-" else original) for original in (*originals, *inside)]
+    mode = reduce(operator.and_, (status.st_mode for status in statuses), 0o044)
+    if mode != 0o044:
+        if len({status.st_gid for status in statuses}) > 1:
+            return
+        os.chown(report, -1, statuses[0].st_gid)
+    report.chmod(0o600 | mode)
 
 
 def _put_in_place(path: Path, content: bytes | None) -> None:
@@ -107,6 +126,12 @@ def _put_in_place(path: Path, content: bytes | None) -> None:
 
 def replace(path: Path, content: bytes | None) -> None:
     with _prepared(path, content):
+        _put_in_place(path, content)
+
+
+def save_report(path: Path, content: bytes, logs: Sequence[str]) -> None:
+    """Write a file that is no more readable than the logs that it tells of, or the file that it replaces."""
+    with _prepared(path, content, logs):
         _put_in_place(path, content)
 
 

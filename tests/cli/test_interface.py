@@ -158,3 +158,36 @@ def test_links_within_the_manual_lead_somewhere():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
             assert (page.parent / link).exists(), (page, link)
+
+
+@pytest.mark.parametrize("group", ["patch", "kb"])
+def test_a_group_asks_for_its_command(ecgen, group):
+    assert ecgen(group, status=2).err == f"ecgen: Missing command. See `ecgen {group} --help`.\n"
+
+
+FAILED = "FAILED test_x.py::A::test_{} - RuntimeError: {}\ntest_x failed!\n"
+
+
+@pytest.mark.parametrize("name", ["old  builds", "it's $HOME", "a\tb\nc'", "caf\udce9", "a\u00a0b", "\x1b[31m"])
+def test_a_printed_command_names_the_very_file(ecgen, name):
+    log = write(f"{name}/build.log", FAILED.format("a", "wrong"))
+    command = ecgen("triage", log, "--robot-paths", name).out.splitlines()[-1]
+    echo = 'ecgen() { printf "%s\\0" "$@"; };'
+    words = os.fsdecode(subprocess.check_output(["bash", "-c", echo + command])).split("\0")
+    assert [words[words.index(flag) + 1] for flag in ("--log", "--robot-paths")] == [str(log), name]
+
+
+@pytest.mark.parametrize("options", [[], ["--verbose"]])
+def test_markdown_fits_into_a_comment(ecgen, options):
+    failures = "".join(FAILED.format(f"{number}_{'x' * 150}", "wrong " * 40) for number in range(450))
+    logs = [
+        write(f"{number}.log", f"== building and installing PyTorch/2.{number}-foss-2023a...\n{failures}")
+        for number in range(3)
+    ]
+    logs += [
+        write(f"{number}.txt", f"== building and installing PyTorch/1.{number}-foss-2023a...\n{failures[:450]}")
+        for number in range(60)
+    ]
+    out = ecgen("triage", *logs, "--markdown", *options).out
+    assert 30_000 < len(out) <= 65_536 and out.count("<details>") == out.count("</details>")
+    assert "has no room for" in out.splitlines()[-1]

@@ -74,6 +74,26 @@ def test_the_paths(expected):
     assert [Locator().robot_paths, Locator().source_paths] == expected
 
 
+@pytest.mark.parametrize(
+    ("variables", "folders", "winner"),
+    [
+        ({}, "etc", "etc"),
+        ({}, "etc xdg", "xdg"),
+        ({"EBVERSIONEASYBUILD": "4.9.4"}, "etc xdg", "etc"),
+        ({"EBVERSIONEASYBUILD": "5.4.1"}, "etc", None),
+        ({"EBVERSIONEASYBUILD": "4.9.4", "XDG_CONFIG_DIRS": "a:b"}, "a b etc", "b"),
+    ],
+)
+def test_each_easybuild_has_its_own_system_folder(monkeypatch, variables, folders, winner):
+    monkeypatch.setattr("ecgen.easyconfig.settings._SYSTEM_FOLDER", "xdg")
+    monkeypatch.setattr("ecgen.easyconfig.settings._OLD_SYSTEM_FOLDER", "etc")
+    for name, value in {"EBVERSIONEASYBUILD": "", **variables}.items():
+        monkeypatch.setenv(name, value)
+    for folder in folders.split():
+        write(f"{folder}/easybuild.d/site.cfg", f"[basic]\nrobot-paths = /{folder}\n")
+    assert Locator().robot_paths == [Path(f"/{winner}") if winner else EASYCONFIGS]
+
+
 @pytest.mark.real
 def test_eb_has_the_same_paths(expected):
     shown = subprocess.run(["eb", "--show-config"], capture_output=True, text=True, check=True).stdout

@@ -9,13 +9,16 @@ from pathlib import Path
 
 import pytest
 
+from ecgen.cli.hook import render_text
+from ecgen.cli.triage_report import render_markdown
 from ecgen.jobs.hook import applying
 from ecgen.jobs.hook.answering import answer
 from ecgen.jobs.hook.protocol import Build
+from ecgen.jobs.hook.reporting import Views
 from ecgen.jobs.hook.shell import shell_of_the_tests
 from ecgen.target import Host
 from ecgen.trials.environment import Environment
-from tests.helpers import BARE, RUNTEST, easyconfig, entry, excluding, exclusion_fix, patch, source_tree, write
+from tests.helpers import BARE, RUNTEST, easyconfig, entry, excluding, exclusion_fix, patch, sha, source_tree, write
 from tests.software.fakes import install_torch
 from tests.support import parsed
 
@@ -51,7 +54,7 @@ def ask(event, path, changed=(), settings=(), **facts):
         "a key of a later file": 1,
     }
     build["settings"].update(settings)
-    return answer(Build.parse(json.dumps(build | facts).encode()))
+    return answer(Build.parse(json.dumps(build | facts).encode()), Views(render_text, render_markdown))
 
 
 def set_by(found):
@@ -251,7 +254,47 @@ def test_what_the_sites_hooks_did_stays():
     assert any("THREADS=8 is kept" in note for note in found.notes)
 
 
+def test_the_archived_easyconfig_builds_what_was_built():
+    patch("site/fix.patch"), entry("", PATCH, id="first"), entry("", exclusion_fix(), id="suite"), entry("", VARIABLE)
+    entry("", '[[fixes]]\nkind = "set-flag"\nfile = "test/test_a.py"\nflag = "a"\nto = "3"\n', id="second")
+    path = easyconfig(patches=[patch("z.patch", "setup.py")])
+    write("src/setup.py", "a = 1\n"), path.chmod(0o640)
+    reply = ask("patch", path, changed={"pretestopts": "export OF_THE_SITE=1 && "})
+    archived = Path(reply.archived)
+    values = parsed(archived)
+    assert values["patches"] == ["z.patch", *((handed["name"], 1) for handed in reply.patches)]
+    assert values["checksums"][2:] == [{handed["name"]: sha(handed["path"])} for handed in reply.patches]
+    assert len(reply.patches) == len(reply.parameters) == 2 and set_by(reply).items() <= values.items()
+    assert "OF_THE_SITE" not in archived.read_text() and archived.stat().st_mode == path.stat().st_mode
+    assert archived.read_text().endswith(reply.comment) and "# - exclusion test_site (suite)\n" in reply.comment
+
+
+def test_an_easyconfig_that_cannot_be_edited_still_names_its_fixes():
+    patch("site/fix.patch"), entry("", PATCH)
+    path = easyconfig(f"checksums += ['{'0' * 64}']\n{RUNTEST}")
+    reply = ask("patch", path)
+    assert Path(reply.archived).read_text() == path.read_text() + reply.comment
+    assert "patch fix.patch" in reply.comment and "not written in above" in reply.comment
+
+
+def test_without_a_fix_the_original_is_archived():
+    assert ask("patch", easyconfig()).archived is None
+
+
 # After a failure
+
+
+def test_reports_have_no_secret_and_are_no_more_readable_than_the_log(ecgen, monkeypatch):
+    monkeypatch.setenv("HOME", os.getcwd())
+    error = "OSError: /home/jdoe/a cannot fetch https://jdoe:Tr0ub4dor@example.org"
+    write("build.log", f"FAILED test_a.py::A::test_b - {error}\ntest_a failed!\n").chmod(0o640)
+    reply = ask("failure", easyconfig())
+    assert "Tr0ub4dor" not in reply.report and f"--log {os.path.abspath('build.log')}" in reply.report
+    for report in (Path("build.log.triage.json"), Path("build.log.triage.md")):
+        assert "~/a cannot fetch https://REDACTED@" in report.read_text()
+        assert not any(word in report.read_text() for word in ("jdoe", "Tr0ub4dor", os.getcwd()))
+        assert report.stat().st_mode & 0o777 == 0o640
+    assert ecgen.json("triage", "build.log.triage.json")["runs"][0]["log"] == os.path.abspath("build.log")
 
 
 def test_a_report_that_cannot_go_to_its_folder_lies_beside_the_log():

@@ -171,3 +171,20 @@ def test_a_link_to_a_folder_that_is_gone_is_named(ecgen):
     site = entry(rest=exclusion_fix())
     (site / "common").symlink_to("not-mounted")
     assert "common:None: cannot be read: it is a link to nothing" in ecgen.refuses("kb", "query", "--knowledge", site)
+
+
+@pytest.mark.parametrize(
+    "symptom",
+    [
+        'message = "can\'t\u00a0open"',
+        "message\u00a0= \"op\u200ben 'a'\"",
+        'message = "can\u2019t open \u2018a\u2019\u2026 use \u2013force"',
+        'message = """\ncan\'t open\n"""',
+        "pattern = 'open\u202f.a.'",
+        'suite = "test/test_x.py"\ncase = ["test_a "]',
+    ],
+)
+def test_a_symptom_fits_as_people_paste_it(ecgen, symptom):
+    write("site/a.toml", f'schema = 1\nid = "a"\nreason = "R"\nadvice = "Ask us"\n[[symptoms]]\n{symptom}\n')
+    log = write("a.log", "FAILED test_x.py::A::test_a - OSError: can't open 'a'... use --force\ntest_x failed!\n")
+    assert ecgen.json("triage", log, "--knowledge", "site")["runs"][0]["causes"][0]["advice"] == "Ask us"

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import BARE, entry, exclusion_fix, patch, sha, source_tree, write
-from tests.support import BIN, CACHE, fetch
+from tests.support import BIN, CACHE, fetch, parsed
 
 pytestmark = pytest.mark.real
 
@@ -22,6 +22,11 @@ json.dump([sys.argv[1:], os.environ.get("THREADS"), open("test_a.py").read()], o
 if "BREAK" in os.environ:
     print("FAILED test_c.py::A::test_b - AssertionError: 1 != 2\\ntest_c failed!")
     sys.exit(1)
+if "LIMIT" in os.environ:
+    os.makedirs("test-reports/python-pytest/test_c")
+    case = '<testcase classname="A" name="test_b"><failure message="AssertionError: 1 != 2"/></testcase>'
+    open("test-reports/python-pytest/test_c/test_c-1.xml", "w").write("<testsuite>%s</testsuite>" % case)
+    os.killpg(0, 15)
 """
 SETUP = """import os, sys
 for prefix in [word[9:] for word in sys.argv if word.startswith("--prefix=")]:
@@ -90,7 +95,8 @@ def eb(*arguments, release=BIN, setup=LMOD):
     options = ["--hooks=hooks.py", f"--prefix={here}", f"--tmpdir={here}", "--disable-rpath", "--output-style=basic"]
     command = ["bash", "-c", f'{setup}; exec "$@"', "-", release / "eb", *options, *arguments]
     settings = {"EB_PYTHON": str(release / "python"), "LC_ALL": "C", "LMOD_IGNORE_CACHE": "1"}
-    done = subprocess.run(command, env=os.environ | settings, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    done = subprocess.run(command, env=os.environ | settings, start_new_session=True, **output)
     return done.returncode, done.stdout.decode()
 
 
@@ -161,7 +167,23 @@ def test_builds_with_the_sites_hooks_and_knowledge(ecgen, tiny, release):
     archive = Path("software/PyTorch/2.5.0-passes/easybuild")
     assert "ecgen: applied patch fix.patch" in next(archive.glob("*.log")).read_text(errors="replace")
     assert (archive / "fix.patch").exists()
+    name = "PyTorch-2.5.0-passes.eb"
+    for copy in (archive / name, Path("ebfiles_repo/PyTorch", name)):
+        assert (parsed(copy)["patches"], parsed(copy)["excluded_tests"]) == ([("fix.patch", 1)], {"": ["test_site"]})
+    assert "# - env THREADS=1 (variable)" in (archive / "reprod" / name).read_text()
+    assert "fix.patch" not in Path(name).read_text()
     assert "by the site" in Path("modules/all/PyTorch/2.5.0-passes.lua").read_text()
+
+
+def test_a_job_that_is_ended_in_its_tests(ecgen, tiny, release):
+    """The runner sends SIGTERM to the whole job, as Slurm does at the time limit."""
+    write("hooks.py", ecgen("hook", "--rerun", "--reports", "caf\u00e9", *BARE).out)
+    status, out = eb(tiny("late", "pretestopts = 'export LIMIT=1 && '"), tiny("next"), release=release)
+    assert status == 15 and out.count("== ecgen triage:") == 1 and "running the failed tests" not in out, out
+    run = report("late", "triage")
+    assert (run["outcome"], run["step"], [it["case"] for it in run["failures"]]) == ("failed", "test", ["test_b"])
+    assert any("SIGTERM" in cause["error"] for cause in run["causes"]), out
+    assert not Path("next.json").exists() and not list(Path("software/.locks").iterdir())
 
 
 def test_a_broken_ecgen_changes_nothing(ecgen, tiny):

@@ -8,14 +8,26 @@ from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.hook.applying import sure_fixes
 from ecgen.jobs.hook.checking import certain_failures, findings
 from ecgen.jobs.hook.protocol import Answer, Build, Event
-from ecgen.jobs.hook.reporting import diagnosis, trials
+from ecgen.jobs.hook.reporting import Views, diagnose_failure, rerun_failed_tests
+from ecgen.redaction import redact
 from ecgen.text import one_line
 
 
 @plain_errors()
-def answer(build: Build) -> Answer:
-    found = _ANSWERS[build.event](build)
-    return replace(found, notes=[one_line(note) for note in found.notes])
+def answer(build: Build, views: Views) -> Answer:
+    """Answer one event. The notes go into the log, which `eb --upload-test-report` publishes."""
+    reply = _answer_event(build, views)
+    return replace(reply, notes=[one_line(redact(note)) for note in reply.notes])
+
+
+def _answer_event(build: Build, views: Views) -> Answer:
+    if build.event is Event.PATCH:
+        return _before_patching(build)
+    if build.event is Event.CONFIGURE:
+        return _before_configuring(build)
+    if build.event is Event.FAILURE:
+        return diagnose_failure(build, views)
+    return rerun_failed_tests(build, views)
 
 
 def _before_patching(build: Build) -> Answer:
@@ -36,11 +48,3 @@ def _before_configuring(build: Build) -> Answer:
         return Answer()
     heading = "ecgen stops this build before it compiles, since the test step is certain to fail"
     return Answer(stop=one_line(f"{heading}: {'; '.join(faults)}"))
-
-
-_ANSWERS = {
-    Event.PATCH: _before_patching,
-    Event.CONFIGURE: _before_configuring,
-    Event.FAILURE: diagnosis,
-    Event.RERUN: trials,
-}

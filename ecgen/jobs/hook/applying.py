@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import posixpath
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from ecgen.easyconfig.locate import MAX_PATCH_BYTES
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
+from ecgen.jobs.hook.archive import edit_for_archive, name_fix
 from ecgen.jobs.hook.protocol import Answer, Build
 from ecgen.patches.applying import PatchResult
 from ecgen.patches.patch import Patch, strip
@@ -64,6 +66,7 @@ class _Amendment:
             raise EcgenError("has no source to try fixes on", written.path)
         self._source = apply_series(self._before, self.revision.finder, source).source
         self._patches: list[PatchSpec] = []
+        self._applied: list[Proposal] = []
         self._notes: list[str] = []
 
     def consider(self, proposal: Proposal) -> None:
@@ -77,12 +80,13 @@ class _Amendment:
             self._policy.follow([proposal], revision)
             if len(revision.changes) > count:
                 self._verify(draft.now, revision.easyconfig)
-                self._notes.append(f"applied {_named(proposal)}")
+                self._applied.append(proposal)
+                self._notes.append(f"applied {name_fix(proposal)}")
         except EcgenError as obstacle:
             revision.draft = draft
             del revision.changes[count:]
             revision.warnings.clear()
-            self._notes.append(f"warning: left out {_named(proposal)}: {obstacle.message}")
+            self._notes.append(f"warning: left out {name_fix(proposal)}: {obstacle.message}")
         self._notes += [f"warning: {warning}" for warning in revision.warnings]
         revision.warnings.clear()
 
@@ -123,14 +127,24 @@ class _Amendment:
         parameters |= {name: ascii(after.values[name]) for name in parameters if name in after.values}
         doubted = [f"warning: left out {change}: {change.reason}" for change in self.revision.suggestions]
         notes = [*self._notes, *doubted] or ["no sure fix is missing for this machine"]
-        return Answer(notes, parameters=parameters, patches=[self._hand_over(spec) for spec in self._patches])
+        if not self._applied:
+            return Answer(notes)
+        patches = [self._hand_over(spec) for spec in self._patches]
+        checksums = [patch["checksum"] for patch in patches]
+        text, comment = edit_for_archive(self._as_written, self._applied, list(zip(self._patches, checksums)))
+        archived = self._write_temporary(self._before.path.name, text + comment.encode())
+        shutil.copymode(self._before.path, archived)  # eb passes the mode on
+        return Answer(notes, parameters=parameters, patches=patches, archived=archived, comment=comment)
+
+    def _write_temporary(self, name: str, content: bytes) -> str:
+        path = Path(tempfile.mkdtemp(prefix="ecgen-", dir=self._build.tmpdir), name)
+        path.write_bytes(content)
+        return str(path)
 
     def _hand_over(self, spec: PatchSpec) -> dict[str, Any]:
         """In the form in which eb keeps a patch that it has fetched."""
         content = self.revision.finder.read(spec.name) or b""
-        path = Path(tempfile.mkdtemp(prefix="ecgen-", dir=self._build.tmpdir), spec.name)
-        path.write_bytes(content)
-        fetched = {"path": str(path), "checksum": sha256(content), "postinstall": False}
+        fetched = {"path": self._write_temporary(spec.name, content), "checksum": sha256(content), "postinstall": False}
         return {"name": spec.name, "level": spec.level, **fetched}
 
 
@@ -156,7 +170,3 @@ def _level(trial: PatchResult) -> int | None:
     file = trial.files[0]
     levels = range(file.diff.path.count("/") + 1)
     return next((level for level in levels if posixpath.normpath(strip(file.diff.path, level)) == file.path), None)
-
-
-def _named(proposal: Proposal) -> str:
-    return f"{proposal.change} ({proposal.entry})" if proposal.entry else str(proposal.change)

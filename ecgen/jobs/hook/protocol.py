@@ -49,6 +49,7 @@ class Build(Struct, frozen=True):
     tmpdir: str
     arch: str
     step: Optional[str] = None
+    is_terminated: bool = False  # by SIGTERM, which is how a batch system ends a job at its time limit
     source: Optional[str] = None
     test_installation: Optional[str] = None
     test_command: Optional[str] = None  # with `environment`, from an eb that writes no cmd.sh
@@ -102,3 +103,5 @@ class Answer(Result, frozen=True):
     parameters: dict[str, str] = field(default_factory=dict)  # new values, as Python source
     patches: list[dict[str, Any]] = field(default_factory=list)  # to apply after the others
     stop: Optional[str] = None  # why the build must not go on
+    archived: Optional[str] = None  # the path of the easyconfig to archive in place of the original
+    comment: str = ""  # the end of that file, which names the fixes

@@ -1,49 +1,100 @@
-"""After a failure: runs `ecgen triage` and `ecgen rerun` as a user would, and saves what they print."""
+"""After a failure: runs `triage` and `rerun`, and saves their reports, redacted."""
 
 from __future__ import annotations
 
+import json
 import os
-import subprocess
-import sys
-from contextlib import suppress
+import signal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
 
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.hook.protocol import Answer, Build
 from ecgen.jobs.hook.shell import shell_of_the_tests
-from ecgen.publish.writing import replace
+from ecgen.jobs.rerun import rerun
+from ecgen.jobs.triage import triage
+from ecgen.publish.writing import save_report
+from ecgen.redaction import redact_fields, redact_secrets
+from ecgen.results import TriageResult
 from ecgen.software import KNOWN
-from ecgen.text import printable
 
 _SHARE_FOR_TRIALS = 0.9  # of the time that the hooks file allows, so that the trials so far are kept
 
 
-def diagnosis(build: Build) -> Answer:
+class Views(NamedTuple):
+    """How the command line shows a result."""
+
+    text: Callable[[TriageResult, Sequence[str], Mapping[str, Any]], str]  # also by the logs and the options
+    markdown: Callable[[TriageResult], str]
+
+
+def diagnose_failure(build: Build, views: Views) -> Answer:
     notes: list[str] = []
-    options, document = _triaged(build, notes)
-    markdown, text = _ecgen("triage", build.log, *options, "--markdown"), _ecgen("triage", build.log, *options)
-    stem = _stem(build, notes)
-    report = _report("triage", text, {Path(f"{stem}.triage.json"): document, Path(f"{stem}.triage.md"): markdown})
-    if build.settings.rerun and build.name == KNOWN.name and build.step == "test":
+    logs = _find_logs(build)
+    result, options = _triage(logs, build, notes)
+    ending = _save(result, f"{_report_stem(build, notes)}.triage", build, views)
+    report = f"== ecgen triage:\n{views.text(redact_fields(result, redact_secrets), logs, options)}\n{ending}"
+    if build.settings.rerun and build.name == KNOWN.name and build.step == "test" and not build.is_terminated:
         report += "\n== ecgen: running the failed tests again..."
     return Answer(notes, report)
 
 
-def trials(build: Build) -> Answer:
+def rerun_failed_tests(build: Build, views: Views) -> Answer:
     if build.step != "test" or build.source is None:
         return Answer()
     shell = shell_of_the_tests(build)
     if shell is None:
         return Answer(["warning: no test is run again: the test command did not run, or what it tested is gone"])
-    (options, _), stem = _triaged(build, []), _stem(build, [])  # the diagnosis has given the warnings
-    result = f"{stem}.rerun.json"
-    command = ["rerun", build.log, "--source", build.source, "--shell", str(shell), *options]
-    text = _ecgen(*command, "--output", result, seconds=_SHARE_FOR_TRIALS * build.seconds)
-    markdown = _ecgen("triage", result, *options, "--markdown")
-    return Answer(report=_report("rerun", text, {Path(f"{stem}.rerun.md"): markdown}, result))
+    # The diagnosis has given the warnings.
+    _, options = _triage([build.log], build, [])
+    options.update(source=build.source, shell=shell)
+    stem = f"{_report_stem(build, [])}.rerun"
+    with _interrupted_after(_SHARE_FOR_TRIALS * build.seconds):
+        result = rerun(build.log, **options)
+    ending = _save(result, stem, build, views)
+    text = views.text(redact_fields(result, redact_secrets), [f"{stem}.json"], options)
+    return Answer(report=f"== ecgen rerun:\n{text}\n{ending}")
 
 
-def _stem(build: Build, notes: list[str]) -> Path:
+def _find_logs(build: Build) -> list[str]:
+    """eb logs a command's output only at its end, so after SIGTERM only the XML reports have the failures so far."""
+    reports = Path(build.source or "", "test", "test-reports")
+    has_reports = build.is_terminated and build.step == "test" and build.source and any(reports.rglob("*.xml"))
+    return [build.log, str(reports)] if has_reports else [build.log]
+
+
+def _triage(logs: list[str], build: Build, notes: list[str]) -> tuple[TriageResult, dict[str, Any]]:
+    """Give the diagnosis, and the options that worked for it. eb can read easyconfigs that ecgen cannot."""
+    options: dict[str, Any] = {
+        "this_machine": True,
+        "robot_paths": build.search_path,
+        "knowledge": build.settings.knowledge,
+        "no_builtin_knowledge": build.settings.no_builtin_knowledge,
+    }
+    try:
+        return triage(logs, easyconfig=build.easyconfig, **options), options | {"easyconfig": build.easyconfig}
+    except EcgenError as error:
+        if build.name == KNOWN.name:
+            notes.append(f"warning: the diagnosis does without the easyconfig: {error}")
+        return triage(logs, **options), options
+
+
+@contextmanager
+def _interrupted_after(seconds: float) -> Iterator[None]:
+    """Interrupt the block as Ctrl-C would."""
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _report_stem(build: Build, notes: list[str]) -> Path:
     """eb lists and keeps each file whose name begins with that of the log."""
     log, folder = Path(build.log), build.settings.reports
     if folder is None:
@@ -56,45 +107,14 @@ def _stem(build: Build, notes: list[str]) -> Path:
     return log
 
 
-def _report(label: str, text: bytes, files: dict[Path, bytes], *saved: str) -> str:
-    """A full disk is a common cause of a failed build, and must not keep its diagnosis from the console."""
+def _save(result: TriageResult, stem: str, build: Build, views: Views) -> str:
+    """Save the reports, and say how that went. A full disk must not keep its own diagnosis from the console."""
+    document = {"schema": result.schema, **msgspec.to_builtins(redact_fields(result))}
+    reports = {f"{stem}.json": json.dumps(document, indent=2), f"{stem}.md": views.markdown(result)}
     try:
         with plain_errors():
-            for path, content in files.items():
-                replace(path, content)
-        ending = f"Saved as {' and '.join([*saved, *map(str, files)])}"
+            for path, text in reports.items():
+                save_report(Path(path), f"{text}\n".encode(), [build.log])
     except EcgenError as error:
-        ending = f"The report is not saved: {error}"
-    return printable(f"== ecgen {label}:\n{text.decode(errors='replace')}\n{ending}")
-
-
-def _triaged(build: Build, notes: list[str]) -> tuple[list[str], bytes]:
-    """The options that work for this build, and the JSON that they give. eb can read easyconfigs that ecgen cannot."""
-    options = ["--this-machine", f"--robot-paths={build.search_path}"]
-    options += [f"--knowledge={site}" for site in build.settings.knowledge]
-    if build.settings.no_builtin_knowledge:
-        options.append("--no-builtin-knowledge")
-    try:
-        in_full = [*options, "--easyconfig", build.easyconfig]
-        return in_full, _ecgen("triage", build.log, *in_full, "--json")
-    except EcgenError as error:
-        if build.name == KNOWN.name:
-            notes.append(f"warning: the diagnosis does without the easyconfig: {error}")
-        return options, _ecgen("triage", build.log, *options, "--json")
-
-
-def _ecgen(*arguments: str, seconds: float | None = None) -> bytes:
-    """What a command prints. At the time limit it is told to finish, as by Ctrl-C."""
-    command = [sys.executable, "-m", "ecgen", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        try:
-            out, err = process.communicate(timeout=seconds)
-        except subprocess.TimeoutExpired:
-            process.terminate()
-            out, err = process.communicate()
-        except KeyboardInterrupt:
-            process.communicate()  # it has had the same signal, and needs a moment to end its trials
-            raise
-    if not out or process.returncode == 2:
-        raise EcgenError(err.decode(errors="replace").strip().removeprefix("ecgen: ") or f"{arguments[0]} said nothing")
-    return out
+        return f"The report is not saved: {error}"
+    return f"Saved as {' and '.join(reports)}"
