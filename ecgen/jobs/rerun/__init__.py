@@ -25,7 +25,7 @@ from ecgen.jobs.rerun.testbed import Testbed
 from ecgen.jobs.triage import read_built, read_logs, shared_by
 from ecgen.logs.saved import is_saved
 from ecgen.logs.unpacking import Text
-from ecgen.publish.writing import replace
+from ecgen.publish.writing import save_report
 from ecgen.results import RerunResult
 from ecgen.trials.bench import TIMEOUT
 
@@ -82,7 +82,7 @@ def rerun(
     result = RerunResult(tuple(map(report, builds)), shared_by(builds), is_interrupted)
     if output is not None:
         document = {"schema": result.schema, **msgspec.to_builtins(result)}
-        replace(Path(output).resolve(), f"{json.dumps(document, indent=2)}\n".encode())
+        save_report(Path(output).resolve(), f"{json.dumps(document, indent=2)}\n".encode(), paths)
     return result
 
 
