@@ -59,9 +59,7 @@ FUNCTIONS = [name for name in package.__all__ if name[0].islower()]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-@pytest.mark.parametrize(
-    "value", [b"a", {"A": "1"}, [None], object(), "a\0", 2.2, "false"], ids=lambda it: type(it).__name__
-)
+@pytest.mark.parametrize("value", [b"a", {"A": "1"}, [None], object(), "a\0", 2.2, "false"])
 def test_a_wrong_value_is_refused_by_the_name_of_its_keyword(name, value):
     function = getattr(package, name)
     parameters = inspect.signature(function).parameters

@@ -137,6 +137,9 @@ def _fit_comment(text: str) -> str:
     """Cut a text that is too long after a paragraph, or else after a line, and say so."""
     if len(text) <= _LONGEST_COMMENT:
         return text
+    text = re.sub(r"(?m)^([^`\n]{2000}[^`\n,]*), [^`\n]*$", r"\1 and more", text)  # a list of all failed tests
+    if len(text) <= _LONGEST_COMMENT:
+        return text
     kept = text[:_LONGEST_COMMENT]
     paragraphs = kept.rpartition("\n\n")[0]
     kept = paragraphs if len(paragraphs) > _LONGEST_COMMENT // 2 else kept.rpartition("\n")[0]

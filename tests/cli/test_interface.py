@@ -180,14 +180,8 @@ def test_a_printed_command_names_the_very_file(ecgen, name):
 @pytest.mark.parametrize("options", [[], ["--verbose"]])
 def test_markdown_fits_into_a_comment(ecgen, options):
     failures = "".join(FAILED.format(f"{number}_{'x' * 150}", "wrong " * 40) for number in range(450))
-    logs = [
-        write(f"{number}.log", f"== building and installing PyTorch/2.{number}-foss-2023a...\n{failures}")
-        for number in range(3)
-    ]
-    logs += [
-        write(f"{number}.txt", f"== building and installing PyTorch/1.{number}-foss-2023a...\n{failures[:450]}")
-        for number in range(60)
-    ]
+    heading = "== building and installing PyTorch/2.{}-foss-2023a...\n"
+    logs = [write(f"{build}.log", heading.format(build) + failures[: 450 if build else None]) for build in range(70)]
     out = ecgen("triage", *logs, "--markdown", *options).out
     assert 30_000 < len(out) <= 65_536 and out.count("<details>") == out.count("</details>")
     assert "has no room for" in out.splitlines()[-1]

@@ -297,6 +297,14 @@ def test_reports_have_no_secret_and_are_no_more_readable_than_the_log(ecgen, mon
     assert ecgen.json("triage", "build.log.triage.json")["runs"][0]["log"] == os.path.abspath("build.log")
 
 
+def test_a_fix_that_the_build_got_is_not_offered_as_its_cure():
+    patch("site/fix.patch"), entry("", f'[[symptoms]]\nsuite = "test_a"\ncase = "test_b"\n{PATCH}')
+    write("build.log", "FAILED test_a.py::A::test_b - AssertionError: 1 != 2\ntest_a failed!\n")
+    path = easyconfig()
+    reply = ask("failure", path, archived=ask("patch", path).archived)
+    assert "1 already-fixed" in reply.report and f"ecgen update {path.resolve()} " in reply.report
+
+
 def test_a_report_that_cannot_go_to_its_folder_lies_beside_the_log():
     write("build.log", "FAILED test_a.py::A::test_b - AssertionError: 1 != 2\ntest_a failed!\n"), write("file", "")
     found = ask("failure", easyconfig(), settings={"reports": "file/reports"})

@@ -182,7 +182,7 @@ def test_a_job_that_is_ended_in_its_tests(ecgen, tiny, release):
     assert status == 15 and out.count("== ecgen triage:") == 1 and "running the failed tests" not in out, out
     run = report("late", "triage")
     assert (run["outcome"], run["step"], [it["case"] for it in run["failures"]]) == ("failed", "test", ["test_b"])
-    assert any("SIGTERM" in cause["error"] for cause in run["causes"]), out
+    assert "time limit" in run["notes"][0], out
     assert not Path("next.json").exists() and not list(Path("software/.locks").iterdir())
 
 

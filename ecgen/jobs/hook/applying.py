@@ -129,22 +129,20 @@ class _Amendment:
         notes = [*self._notes, *doubted] or ["no sure fix is missing for this machine"]
         if not self._applied:
             return Answer(notes)
-        patches = [self._hand_over(spec) for spec in self._patches]
+        folder = Path(tempfile.mkdtemp(prefix="ecgen-", dir=self._build.tmpdir))
+        patches = [self._hand_over(spec, folder) for spec in self._patches]
         checksums = [patch["checksum"] for patch in patches]
         text, comment = edit_for_archive(self._as_written, self._applied, list(zip(self._patches, checksums)))
-        archived = self._write_temporary(self._before.path.name, text + comment.encode())
+        archived = folder / self._before.path.name
+        archived.write_bytes(text + comment.encode())
         shutil.copymode(self._before.path, archived)  # eb passes the mode on
-        return Answer(notes, parameters=parameters, patches=patches, archived=archived, comment=comment)
+        return Answer(notes, parameters=parameters, patches=patches, archived=str(archived), comment=comment)
 
-    def _write_temporary(self, name: str, content: bytes) -> str:
-        path = Path(tempfile.mkdtemp(prefix="ecgen-", dir=self._build.tmpdir), name)
-        path.write_bytes(content)
-        return str(path)
-
-    def _hand_over(self, spec: PatchSpec) -> dict[str, Any]:
+    def _hand_over(self, spec: PatchSpec, folder: Path) -> dict[str, Any]:
         """In the form in which eb keeps a patch that it has fetched."""
         content = self.revision.finder.read(spec.name) or b""
-        fetched = {"path": self._write_temporary(spec.name, content), "checksum": sha256(content), "postinstall": False}
+        (folder / spec.name).write_bytes(content)
+        fetched = {"path": str(folder / spec.name), "checksum": sha256(content), "postinstall": False}
         return {"name": spec.name, "level": spec.level, **fetched}
 
 

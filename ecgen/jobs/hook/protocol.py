@@ -48,6 +48,7 @@ class Build(Struct, frozen=True):
     log: str
     tmpdir: str
     arch: str
+    archived: Optional[str] = None  # the easyconfig with the fixes that this build got, if it got any
     step: Optional[str] = None
     is_terminated: bool = False  # by SIGTERM, which is how a batch system ends a job at its time limit
     source: Optional[str] = None

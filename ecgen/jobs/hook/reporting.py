@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.hook.protocol import Answer, Build
@@ -23,6 +24,7 @@ from ecgen.results import TriageResult
 from ecgen.software import KNOWN
 
 _SHARE_FOR_TRIALS = 0.9  # of the time that the hooks file allows, so that the trials so far are kept
+_TERMINATED = "SIGTERM ended this build, as a batch system does at the time limit. This is what had failed by then"
 
 
 class Views(NamedTuple):
@@ -36,8 +38,10 @@ def diagnose_failure(build: Build, views: Views) -> Answer:
     notes: list[str] = []
     logs = _find_logs(build)
     result, options = _triage(logs, build, notes)
+    if build.is_terminated:
+        result = replace(result, runs=tuple(replace(run, notes=(_TERMINATED, *run.notes)) for run in result.runs))
     ending = _save(result, f"{_report_stem(build, notes)}.triage", build, views)
-    report = f"== ecgen triage:\n{views.text(redact_fields(result, redact_secrets), logs, options)}\n{ending}"
+    report = f"== ecgen triage:\n{_as_text(result, logs, options, build, views)}\n{ending}"
     if build.settings.rerun and build.name == KNOWN.name and build.step == "test" and not build.is_terminated:
         report += "\n== ecgen: running the failed tests again..."
     return Answer(notes, report)
@@ -56,7 +60,7 @@ def rerun_failed_tests(build: Build, views: Views) -> Answer:
     with _interrupted_after(_SHARE_FOR_TRIALS * build.seconds):
         result = rerun(build.log, **options)
     ending = _save(result, stem, build, views)
-    text = views.text(redact_fields(result, redact_secrets), [f"{stem}.json"], options)
+    text = _as_text(result, [f"{stem}.json"], options, build, views)
     return Answer(report=f"== ecgen rerun:\n{text}\n{ending}")
 
 
@@ -76,7 +80,8 @@ def _triage(logs: list[str], build: Build, notes: list[str]) -> tuple[TriageResu
         "no_builtin_knowledge": build.settings.no_builtin_knowledge,
     }
     try:
-        return triage(logs, easyconfig=build.easyconfig, **options), options | {"easyconfig": build.easyconfig}
+        in_full = options | {"easyconfig": build.archived or build.easyconfig}
+        return triage(logs, **in_full), in_full
     except EcgenError as error:
         if build.name == KNOWN.name:
             notes.append(f"warning: the diagnosis does without the easyconfig: {error}")
@@ -105,6 +110,13 @@ def _report_stem(build: Build, notes: list[str]) -> Path:
         return Path(folder, log.name)
     notes.append(f"warning: {folder} cannot be written to, so the report lies beside the log")
     return log
+
+
+def _as_text(result: TriageResult, logs: list[str], options: dict[str, Any], build: Build, views: Views) -> str:
+    """Show a result for the job's output, whose commands need real paths and the easyconfig that the user has."""
+    if "easyconfig" in options:
+        options = options | {"easyconfig": build.easyconfig}
+    return views.text(redact_fields(result, redact_secrets), logs, options)
 
 
 def _save(result: TriageResult, stem: str, build: Build, views: Views) -> str:
