@@ -88,9 +88,11 @@ def load_entry(path: Path, kinds: Kinds) -> Entry:
 
 def _tidy_symptom(symptom: Symptom) -> Symptom:
     """Spell a symptom as a failure has it, since it would otherwise never match."""
-    message, pattern = (text and (text.strip("\n") or text) for text in (symptom.message, symptom.pattern))
-    if message and not pattern and not _TYPESET.keys().isdisjoint(message):
-        message, pattern = None, "".join(_TYPESET.get(char) or re.escape(char) for char in message)
+    message = symptom.message and (symptom.message.strip("\n") or symptom.message)
+    pattern = symptom.pattern and (symptom.pattern.strip("\n") or symptom.pattern)
+    if message and not pattern and any(sign in message for sign in _TYPESET):
+        pattern = "".join(_TYPESET.get(char) or re.escape(char) for char in message)
+        message = None
     return Symptom(
         suite=_tidy_each(symptom.suite, tidy_suite),
         case=_tidy_each(symptom.case, str.strip),

@@ -106,7 +106,7 @@ def _write_beside(path: Path, content: bytes, logs: Sequence[str]) -> None:
 
 def _share_as(report: Path, originals: Sequence[str]) -> None:
     """Let the group and others read a report as far as they can read all the originals."""
-    inside = [file for folder in originals if os.path.isdir(folder) for file in files_below(Path(folder), "*")]
+    inside = [str(file) for folder in originals if os.path.isdir(folder) for file in files_below(Path(folder), "*")]
     statuses = [os.stat(0 if original == "-" else original) for original in (*originals, *inside)]
     mode = reduce(operator.and_, (status.st_mode for status in statuses), 0o044)
     if mode != 0o044:

@@ -299,7 +299,10 @@ def test_reports_have_no_secret_and_are_no_more_readable_than_the_log(ecgen, mon
 
 def test_a_fix_that_the_build_got_is_not_offered_as_its_cure():
     patch("site/fix.patch"), entry("", f'[[symptoms]]\nsuite = "test_a"\ncase = "test_b"\n{PATCH}')
-    write("build.log", "FAILED test_a.py::A::test_b - AssertionError: 1 != 2\ntest_a failed!\n")
+    write(
+        "build.log",
+        "FAILED test_a.py::A::test_b - AssertionError: 1 != 2\nFAILED test_a.py::A::test_c\ntest_a failed!\n",
+    )
     path = easyconfig()
     reply = ask("failure", path, archived=ask("patch", path).archived)
     assert "1 already-fixed" in reply.report and f"ecgen update {path.resolve()} " in reply.report

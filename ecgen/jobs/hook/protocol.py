@@ -76,7 +76,8 @@ class Build(Struct, frozen=True):
         given = self.settings.robot_paths
         roots = [*self.robot_paths, ""] if given is None else list(filter(None, [given]))
         folders = dict.fromkeys(os.path.dirname(patch["path"]) for patch in self.patches)
-        return ":".join([*roots, *folders])
+        beside_original = [os.path.dirname(self.easyconfig)] if self.archived else []
+        return ":".join([*roots, *beside_original, *folders])
 
     def workspace(self) -> Workspace:
         settings = self.settings

@@ -80,7 +80,7 @@ def _triage(logs: list[str], build: Build, notes: list[str]) -> tuple[TriageResu
         "no_builtin_knowledge": build.settings.no_builtin_knowledge,
     }
     try:
-        in_full = options | {"easyconfig": build.archived or build.easyconfig}
+        in_full: dict[str, Any] = options | {"easyconfig": build.archived or build.easyconfig}
         return triage(logs, **in_full), in_full
     except EcgenError as error:
         if build.name == KNOWN.name:
