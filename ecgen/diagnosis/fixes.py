@@ -30,6 +30,7 @@ from ecgen.kb.conditions import holds, version_holds
 from ecgen.kb.schema import Entry, Observation
 from ecgen.logs.errors import is_telling
 from ecgen.logs.model import Failure, Run
+from ecgen.redaction import redact
 from ecgen.results import CauseKind, Step, TrialResult, Verdict
 from ecgen.software.base import Software
 from ecgen.suites import CaseId
@@ -480,7 +481,7 @@ def skip_reason(failure: Failure, arch: str) -> str:
         what += " now and then"
     elif failure.trial and failure.trial.result is TrialResult.PASSES:
         what += " in the full run but not alone"
-    return what + (f" on {arch}" if arch else "") + (f": {failure.error[:150]}" if failure.error else "")
+    return what + (f" on {arch}" if arch else "") + (f": {redact(failure.error)[:150]}" if failure.error else "")
 
 
 def _points_elsewhere(signs: Signs) -> bool:
