@@ -8,7 +8,7 @@ from pathlib import Path
 
 import ecgen
 from benchmarks.harness import report
-from ecgen.logs.errors import is_telling
+from ecgen.diagnosis.group import is_telling
 from tests.support import PYTORCH
 
 _QUOTE = re.compile(r"(?:[\w.]*(?:Error|Exception|Exceeded)|error): .*")

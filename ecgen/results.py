@@ -260,6 +260,13 @@ class Failure(Struct, frozen=True):
     trial: Optional[Trial] = None
 
 
+class ExcerptLine(Struct, frozen=True):
+    """A line of a log."""
+
+    line: int
+    text: str
+
+
 class Cause(Struct, frozen=True):
     """What explains some failures, or a failed step."""
 
@@ -274,6 +281,7 @@ class Cause(Struct, frozen=True):
     evidence: tuple[str, ...]
     fixes: tuple[Change, ...]
     rerun: Optional[str] = None  # a shell command that shows it again, for the top of the source
+    excerpt: tuple[ExcerptLine, ...] = ()  # at most 20 lines, with the error among them
 
 
 class Run(Struct, frozen=True):

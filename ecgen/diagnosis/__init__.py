@@ -1,4 +1,4 @@
-"""Runs in; causes and proposals out."""
+"""Runs in; causes and proposals out. Each error is located, grouped with its like, explained, and given fixes."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ecgen.diagnosis.context import BuildContext
-from ecgen.diagnosis.failures import diagnose_failures
+from ecgen.diagnosis.diagnose import diagnose_run
 from ecgen.diagnosis.model import Diagnosed
-from ecgen.diagnosis.steps import diagnose_step
 from ecgen.logs.model import Run
 from ecgen.software import KNOWN
 from ecgen.target import Target
@@ -16,8 +15,8 @@ from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Revision
 
 
-def diagnose(runs: Sequence[Run], workspace: Workspace, built: Revision | None = None) -> list[Diagnosed]:
-    """`built` is the easyconfig that the runs are of, if the user named it."""
+def diagnose_runs(runs: Sequence[Run], workspace: Workspace, built: Revision | None = None) -> list[Diagnosed]:
+    """Diagnose each run. `built` is the easyconfig that the runs are of, if the user named it."""
     contexts: dict[tuple[str, Target, bool], BuildContext] = {}
     targets = {run.target for run in runs if run.target.version}
     diagnosed = []
@@ -32,8 +31,7 @@ def diagnose(runs: Sequence[Run], workspace: Workspace, built: Revision | None =
         key = software, target, own is not None
         if key not in contexts:
             contexts[key] = BuildContext(workspace, software, target, own)
-        step = diagnose_step(run, contexts[key])
-        diagnosed.append(Diagnosed(run, contexts[key], step, diagnose_failures(run, runs, contexts[key], step)))
+        diagnosed.append(diagnose_run(run, runs, contexts[key]))
     return diagnosed
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ecgen.decide.catalogue import Reasons
 from ecgen.decide.proposal import Proposal
+from ecgen.diagnosis.group import is_telling, subjects
 from ecgen.easyconfig.generation import SYSTEM
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES, PatchFinder, folders_of, usual_folder
 from ecgen.easyconfig.model import Easyconfig
@@ -19,7 +20,6 @@ from ecgen.errors import EcgenError
 from ecgen.files import files_below, read_bytes
 from ecgen.fixes.new_patch import NewPatch
 from ecgen.kb.schema import PATCH_NAME, Observation, PatchFacts
-from ecgen.logs.errors import is_telling, subjects
 from ecgen.logs.model import Run
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.patch import Patch, decode

@@ -12,9 +12,9 @@ from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis import proofs
 from ecgen.diagnosis.compare import only_archs
 from ecgen.diagnosis.context import BuildContext
+from ecgen.diagnosis.group import is_telling
 from ecgen.diagnosis.missing import DependencyFinder, find_modulename_fixes, missing_of
-from ecgen.diagnosis.model import SKIPPABLE, Basis, Cause, Diagnosis, Remedy, Signs, breaks_the_build
-from ecgen.diagnosis.symptoms import Fit, Match
+from ecgen.diagnosis.model import SKIPPABLE, Basis, Cause, Diagnosis, Fit, Match, Remedy, Signs, breaks_the_build
 from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
@@ -28,7 +28,6 @@ from ecgen.fixes.patch import KnownPatch
 from ecgen.fixes.skip_test import SkipTest
 from ecgen.kb.conditions import holds, version_holds
 from ecgen.kb.schema import Entry, Observation
-from ecgen.logs.errors import is_telling
 from ecgen.logs.model import Failure, Run
 from ecgen.redaction import redact
 from ecgen.results import CauseKind, Step, TrialResult, Verdict
@@ -487,7 +486,7 @@ def skip_reason(failure: Failure, arch: str) -> str:
 def _points_elsewhere(signs: Signs) -> bool:
     if signs.failure.timed_out:  # the runner itself interrupts what hangs
         return False
-    return signs.explanation is not None and signs.explanation.reader in _NOT_THE_TEST
+    return signs.explanation is not None and signs.explanation.entry.id in _NOT_THE_TEST
 
 
 def _lets_skip(entry: Entry, failure: Failure) -> bool:
@@ -515,7 +514,7 @@ def _in_words(name: str) -> str:
 
 
 def with_quoting_patch(cause: Cause, remedies: Sequence[Remedy]) -> Cause:
-    """Where no reader knows the error, a patch that quotes it is the best lead."""
+    """Where no entry knows the error, a patch that quotes it is the best lead."""
     quoting = [remedy for remedy in remedies if remedy.basis is Basis.PATCH_QUOTING_ERROR]
     if cause.kind is not CauseKind.UNKNOWN or not quoting:
         return cause

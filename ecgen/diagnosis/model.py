@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ecgen.decide.catalogue import Alternative
 from ecgen.decide.proposal import Proposal
 from ecgen.fixes.base import Label, Reach
-from ecgen.kb.schema import Entry
-from ecgen.logs.errors import Explanation
+from ecgen.kb.schema import Entry, Symptom
 from ecgen.logs.model import Excerpt, Failure, Run
 from ecgen.results import CauseKind, Outcome, Step, Verdict
 
@@ -52,13 +51,40 @@ class Cause(NamedTuple):
         return intern(f"{self.summary.rstrip('.')}. {self.advice}") if self.advice else self.summary
 
 
+class Fit(IntEnum):
+    """By what a symptom fits, the most telling first."""
+
+    ERROR = auto()
+    CASE = auto()
+    SUITE = auto()
+
+
+class Match(NamedTuple):
+    """A symptom that fits."""
+
+    fit: Fit
+    entry: Entry
+    symptom: Symptom
+    names: Mapping[str, str] = MappingProxyType({})
+    line: str | None = None  # that has the symptom, if that is not the error's own
+
+    @property
+    def kind(self) -> CauseKind:
+        return self.entry.kind or CauseKind.UNKNOWN
+
+    @property
+    def lacks_its_error(self) -> bool:
+        """Tell whether the symptom names an error, while the log shows none."""
+        return self.fit is not Fit.ERROR and self.symptom.names_error
+
+
 class Signs(NamedTuple):
-    """What a failure's error says by itself, before any knowledge."""
+    """What a failure's error says by itself, before any knowledge of its test."""
 
     failure: Failure
     error: str | None  # its exception, or else how it died
     signature: str = ""
-    explanation: Explanation | None = None
+    explanation: Match | None = None  # in the catalogue
     is_telling: bool = False
     is_widespread: bool = False  # unrelated tests of several suites have it
 
@@ -123,12 +149,13 @@ def best_first(proposals: Iterable[Proposal]) -> list[Proposal]:
 
 
 class Diagnosed:
-    """One build, with the diagnosis of its failed step and of each failure."""
+    """One build, with the diagnosis of each error of its failed step and of each failure."""
 
-    def __init__(self, run: Run, context: BuildContext, step: Diagnosis | None, failures: list[Diagnosis]) -> None:
+    def __init__(self, run: Run, context: BuildContext, errors: list[Diagnosis], failures: list[Diagnosis]) -> None:
         self.run = run
         self.context = context
-        self.step = step
+        self.errors = errors  # of the failed step, the first being the one that the others may follow from
+        self.step = errors[0] if errors else None
         self.failures = failures
 
     @cached_property
@@ -137,7 +164,7 @@ class Diagnosed:
         if self.run.outcome is Outcome.SUCCESS:
             return []
         groups: dict[str, list[Diagnosis]] = {}
-        for diagnosis in filter(None, [self.step, *self.failures]):
+        for diagnosis in [*self.errors, *self.failures]:
             groups.setdefault(diagnosis.cause.id, []).append(diagnosis)
         for group in groups.values():
             group.sort(key=lambda it: it.failure is not None and not it.failure.error)
@@ -154,8 +181,9 @@ class Diagnosed:
 
     def _importance(self, group: list[Diagnosis]) -> tuple[object, ...]:
         cause, failures = group[0].cause, [it.failure for it in group if it.failure]
-        is_step = group[0] is self.step and self.run.step is not Step.TEST
+        if group[0].failure is None and (self.run.step is not Step.TEST or not self.failures):
+            return (True,)  # the errors of a step keep their order
         is_open = any(it.verdict is not Verdict.TOLERATED for it in group)
         suites = {failure.suite for failure in failures}
         blocks = any(map(self.blocks, failures))
-        return is_step, is_open, breaks_the_build(cause.kind), cause.id != NO_ERROR, blocks, len(suites), len(failures)
+        return False, is_open, breaks_the_build(cause.kind), cause.id != NO_ERROR, blocks, len(suites), len(failures)

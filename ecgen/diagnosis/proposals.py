@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ecgen.decide.catalogue import best_of, is_in
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Certainty, Proposal
-from ecgen.diagnosis import diagnose
+from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import only_archs
 from ecgen.diagnosis.context import applies
 from ecgen.diagnosis.fixes import skip_reason
@@ -40,7 +40,7 @@ def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
             own_runs.append(_placed(run, revision))
         elif run.outcome is not Outcome.SUCCESS:
             revision.warnings.append(f"{run.origin} has a build of {other}, which is not used")
-    builds = diagnose(own_runs, revision.workspace, revision)
+    builds = diagnose_runs(own_runs, revision.workspace, revision)
     if not any(build.causes or build.failures for build in builds):
         revision.warnings += [note for build in builds for note in notes_on(build)][:1]
     revision.warnings += filter(None, map(note_on_newer, builds))
@@ -69,7 +69,7 @@ def fixes_for(
     unsettled: dict[str, list[Diagnosis]] = {}
     archs = only_archs([build.run for build in builds])
     for build in builds:
-        for diagnosis in filter(None, [build.step, *build.failures]):
+        for diagnosis in [*build.errors, *build.failures]:
             is_settled = yield from _known(diagnosis.remedies, revision)
             if diagnosis.tolerance:
                 is_settled = yield from _tolerance(diagnosis, is_settled, revision, policy)

@@ -78,6 +78,7 @@ def _cause(group: list[Diagnosis], build: Diagnosed) -> results.Cause:
         evidence=cause.evidence,
         fixes=tuple(proposal.change for proposal in proposals),
         rerun=_command_for(group, build),
+        excerpt=tuple(results.ExcerptLine(*line) for line in cause.excerpt.lines) if cause.excerpt else (),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ecgen.diagnosis import diagnose
+from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import Earlier, on_host, shared_trait
 from ecgen.diagnosis.compare import this_machine as this_host
 from ecgen.diagnosis.context import open_revision
@@ -35,8 +35,8 @@ def triage(
         raise EcgenError("name at least one log")
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     built = read_built(easyconfig, workspace) if easyconfig else None
-    builds = diagnose(read_logs(paths, this_machine), workspace, built)
-    earlier = Earlier(diagnose(read_runs(earlier_paths), workspace)) if earlier_paths else None
+    builds = diagnose_runs(read_logs(paths, this_machine), workspace, built)
+    earlier = Earlier(diagnose_runs(read_runs(earlier_paths), workspace)) if earlier_paths else None
     return TriageResult(tuple(report(build, earlier) for build in builds), shared_by(builds))
 
 

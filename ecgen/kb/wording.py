@@ -100,6 +100,11 @@ def split_words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
+def list_whole_words(wording: str) -> list[str]:
+    """List the words that every line with this wording has, as words of their own."""
+    return re.findall(r"(?<![a-z\0])[a-z]{2,}(?![a-z\0])", _MARK.sub("\0", wording.strip("^$")).lower())
+
+
 def literal_text(symptom: Symptom) -> str:
     """Give the text that a symptom spells out, with a blank for each mark."""
-    return _MARK.sub(" ", symptom.wording) if symptom.wording else symptom.message or ""
+    return _MARK.sub(" ", symptom.wording) if symptom.wording else symptom.message or symptom.pattern or ""

@@ -55,6 +55,7 @@ class Software:
 
     has_knowledge = False  # the knowledge is about it, and ecgen knows its tests
     runner = "the test runner"
+    own_packages: tuple[str, ...] = ()  # the Python packages that it installs
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from ecgen.diagnosis import diagnose
+from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.model import Diagnosed
 from ecgen.diagnosis.proposals import with_suites
 from ecgen.diagnosis.report import report
@@ -65,7 +65,7 @@ def rerun(
     findings = Findings([with_suites(run, testbed.tests) for run in read_logs(paths, this_machine)], testbed.objection)
 
     def diagnosed() -> list[Diagnosed]:
-        return diagnose(findings.runs(), workspace, built)
+        return diagnose_runs(findings.runs(), workspace, built)
 
     is_interrupted = False
     if findings.is_anything_to_run():

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from ecgen import results
+from ecgen.diagnosis.group import signature
 from ecgen.errors import EcgenError
 from ecgen.jobs.rerun.repeating import Repeats
-from ecgen.logs.errors import signature
 from ecgen.logs.model import Failure, Run
 from ecgen.logs.tracebacks import read_trace
 from ecgen.results import Change, TrialResult

@@ -30,6 +30,7 @@ class PyTorch(Software):
     """PyTorch, built from its source."""
 
     has_knowledge = True
+    own_packages = ("torch", "functorch", "torchgen", "caffe2")
     runner = "run_test.py"
 
     def __init__(self) -> None:

@@ -1,17 +1,21 @@
-"""Reduces an error to what it shares with others of the same cause."""
+"""Groups errors by their signature, which is what an error shares with others of the same cause."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from ecgen.logs.errors.lines import bare
+from ecgen.diagnosis.locate import strip_margin
+from ecgen.logs.model import Failure
 
 _LONGEST = 240
+_WIDESPREAD = 3  # suites, and different tests
 _NAMED = re.compile(  # what is missing is the cause, digits and all
     r"No module named '?[\w.]{1,100}|cannot import name '?\w{1,100}|has no attribute '\w{1,100}"
     r"|(?<![\w.+-])lib[\w+-]{1,80}\.so[.\d]{0,20}|(?<![\w.+-])[\w+-]{1,80}\.h(?:pp)?(?=: No such)|\bSIG[A-Z]{3,4}\b"
 )
+_EXIT_CODE = re.compile(r"(?:exit code|but got) -\d{1,2}\b|signal \d{1,2}\b")  # its number names the signal
 # Each has a quick test first, which spares most errors the slow pattern.
 _VARYING = [
     (re.compile(sign), re.compile(pattern), placeholder)
@@ -30,7 +34,7 @@ _VARYING = [
         ),
         (
             r"[txfi]\d|Half|Float|Double|Long|Int|Short|Char|Byte|Bool",
-            r"\b(?:torch\.)?(?:(?:b?float|q?u?int|complex)\d{1,3}(?:_e\w{1,10})?|[fi](?:16|32|64))\b"
+            r"\b(?:[a-z]{2,8}\.)?(?:(?:b?float|q?u?int|complex)\d{1,3}(?:_e\w{1,10})?|[fi](?:16|32|64))\b"
             r"|\b(?:Half|Float|Double|BFloat16|Long|Int|Short|Char|Byte|Bool|Complex(?:Half|Float|Double))\b",
             "<dtype>",
         ),
@@ -62,28 +66,43 @@ _SAYS_NOTHING = re.compile(
 
 @lru_cache(maxsize=1024)
 def signature(error: str) -> str:
-    """The error less its numbers, addresses, paths, temporary names, tests, operators and data types."""
-    line = bare(error.strip().partition("\n")[0])[: 2 * _LONGEST]
+    """Give the error less its numbers, addresses, paths, temporary names, tests, operators and data types."""
+    line = strip_margin(error.strip().partition("\n")[0])[: 2 * _LONGEST]
     pieces, start = [], 0
     for named in _NAMED.finditer(line):
-        pieces += [_general(line[start : named.start()]), named[0]]
+        pieces += [_generalise(line[start : named.start()]), named[0]]
         start = named.end()
-    pieces.append(_general(line[start:]))
-    return " ".join("".join(pieces).replace("<path>lib", "lib").split())[:_LONGEST]
+    pieces.append(_generalise(line[start:]))
+    general = " ".join("".join(pieces).replace("<path>lib", "lib").split())[:_LONGEST]
+    return " ".join([general, *_EXIT_CODE.findall(line)])
+
+
+def find_widespread(failures: Iterable[tuple[str, Failure]]) -> set[str]:
+    """Find the signatures that unrelated tests of several suites share, among failures with theirs."""
+    sharing: dict[str, list[Failure]] = {}
+    for mark, failure in failures:
+        sharing.setdefault(mark, []).append(failure)
+    return {mark for mark, alike in sharing.items() if len(alike) >= _WIDESPREAD and _are_unrelated(alike)}
+
+
+def _are_unrelated(failures: Sequence[Failure]) -> bool:
+    # Some suites run the same tests, as test_jit and test_jit_legacy do.
+    suites, tests = {failure.suite for failure in failures}, {failure.case or failure.suite for failure in failures}
+    return min(len(suites), len(tests)) >= _WIDESPREAD
 
 
 def subjects(error: str) -> list[str]:
-    """The libraries, headers, modules and names that it is about, less their versions."""
-    return [re.sub(r".*[ ']|(?<=\.so).*", "", named) for named in _NAMED.findall(bare(error))]
+    """List the libraries, headers, modules and names that an error is about, less their versions."""
+    return [re.sub(r".*[ ']|(?<=\.so).*", "", named) for named in _NAMED.findall(strip_margin(error))]
 
 
 def is_telling(error: str) -> bool:
-    """Whether two failures with this error are likely to have one cause."""
-    return _tells(signature(error))
+    """Tell whether two failures with this error are likely to have one cause."""
+    return _has_own_words(signature(error))
 
 
 @lru_cache(maxsize=1024)
-def _tells(mark: str) -> bool:
+def _has_own_words(mark: str) -> bool:
     message = _EXCEPTION.sub("", mark)
     if _SAYS_NOTHING.match(message):
         return False
@@ -91,7 +110,7 @@ def _tells(mark: str) -> bool:
     return len(own_words) >= 3 or any(len(word) >= 12 for word in own_words)
 
 
-def _general(text: str) -> str:
+def _generalise(text: str) -> str:
     for sign, pattern, placeholder in _VARYING:
         if sign.search(text):
             text = pattern.sub(placeholder, text)

@@ -1,0 +1,284 @@
+"""Says what an error means, by the one matcher over the entries of the site, the curated ones and the catalogue."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import translate
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from ecgen.decide.catalogue import alternatives
+from ecgen.diagnosis.context import BuildContext
+from ecgen.diagnosis.group import signature
+from ecgen.diagnosis.locate import StepError, is_harmless, strip_margin
+from ecgen.diagnosis.model import Fit, Match
+from ecgen.kb.conditions import holds
+from ecgen.kb.schema import Choice, Entry, Symptom, as_list
+from ecgen.kb.wording import find_error, list_whole_words, literal_text, split_words
+from ecgen.logs.model import Failure, Run
+from ecgen.results import CauseKind, Step
+
+_SAME_SIGNAL = {"SIGIOT": "SIGABRT"}
+_PACKAGE = re.compile(r"(?:site|dist)-packages/(?P<name>[A-Za-z_]\w{0,60})(?P<rest>[/.].*)", re.ASCII)
+_RAISING_FOR_TESTS = ("hypothesis", "expecttest", "parameterized", "mock")
+_RUNNERS = ("pytest", "_pytest", "pluggy", "xdist", "xmlrunner", "execnet")
+
+
+def make_entry(name: str, kind: CauseKind, reason: str, advice: str) -> Entry:
+    """Make an entry for what no symptom can describe."""
+    return Entry(1, name, reason, advice=advice, kind=kind)
+
+
+_RAISED_IN_HOME = make_entry(
+    "raised-in-user-package",
+    CauseKind.SETTING,
+    "The error is raised in a copy of {name} in ~/.local, which hides the one from the modules",
+    "Set `PYTHONNOUSERSITE=1`",
+)
+_RAISED_IN_RUNNER = make_entry(
+    "raised-in-runner",
+    CauseKind.RUNNER,
+    "The error is raised in {name}, which runs the tests",
+    "Use the versions of pytest and its plugins that the software pins",
+)
+_RAISED_IN_DEPENDENCY = make_entry(
+    "raised-in-dependency",
+    CauseKind.DEPENDENCY,
+    "The error is raised in {name}, most likely since its version is not the one that the code expects",
+    "Compare the version of {name} with the one that the software pins. Use that, or a patch for this one",
+)
+
+
+class _Listed(NamedTuple):
+    """A symptom of an entry."""
+
+    entry: Entry
+    symptom: Symptom
+    message: str  # in lower case. Looking for it first rules out most symptoms
+
+
+def _precedence(listed: _Listed) -> tuple[object, ...]:
+    """Sort more conditions first, then an entry that names a kind, then more literal text."""
+    entry, symptom, _ = listed
+    conditions = len(entry.when.conditions) + bool(entry.software) + bool(symptom.near)
+    return -conditions, entry.kind is CauseKind.UNKNOWN, -len(literal_text(symptom)), len(entry.steps)
+
+
+class Matcher:
+    """Finds the symptoms that a text has. `software` is the name of what was being built."""
+
+    def __init__(self, symptoms: Iterable[tuple[Entry, Symptom]], software: str) -> None:
+        self._software = software
+        listed = (_Listed(entry, symptom, (symptom.message or "").lower()) for entry, symptom in symptoms)
+        self._listed = sorted(listed, key=_precedence)
+        # Each wording stands under its longest word, so that few are tried on a line and the rest are never compiled.
+        self._by_word: dict[str, list[int]] = {"": []}
+        for place, (_, symptom, _) in enumerate(self._listed):
+            word = max(list_whole_words(symptom.wording or ""), key=len, default="")
+            self._by_word.setdefault(word, []).append(place)
+
+    def find_matches(self, text: str, surroundings: str) -> Iterator[Match]:
+        """Yield the symptoms whose error is in `text`, the best first."""
+        lowered = text.lower()
+        words = self._by_word.keys() & {"", *(split_words(text) if len(self._by_word) > 1 else ())}
+        for place in sorted(place for word in words for place in self._by_word[word]):
+            entry, symptom, message = self._listed[place]
+            if message in lowered and (sighting := find_error(symptom, text, surroundings, self._software)):
+                start = text.rfind("\n", 0, sighting.offset) + 1
+                line = text[start:].partition("\n")[0] if start else None
+                yield Match(Fit.ERROR, entry, symptom, sighting.names, line)
+
+    def find_best(self, text: str, surroundings: str) -> Match | None:
+        return next(self.find_matches(text, surroundings), None)
+
+
+class _Explainer:
+    """What the explaining of steps and of tests has in common: the entries that may hold for one run."""
+
+    def __init__(self, run: Run, context: BuildContext) -> None:
+        self._run = run
+        self._context = context
+        self._name = run.extension or context.software.name
+
+    def _select(self, entries: Iterable[Entry], verdicts: Sequence[bool | None] = (True, None)) -> list[Entry]:
+        software, target = self._context.software.name, self._context.target
+        about = (entry for entry in entries if entry.is_about(software) or entry.is_about(self._name))
+        return [entry for entry in about if holds(entry.when, target, self._run.host) in verdicts]
+
+    def _make_matcher(self, entries: Iterable[Entry]) -> Matcher:
+        symptoms = ((entry, symptom) for entry in entries for symptom in entry.symptoms)
+        return Matcher((pair for pair in symptoms if not _names_a_test(pair[1])), self._name)
+
+
+def _names_a_test(symptom: Symptom) -> bool:
+    return bool(symptom.suite or symptom.case or symptom.signal)
+
+
+def _match_clues(matcher: Matcher, clues: Iterable[str], surroundings: str) -> list[Match]:
+    """List the best match of each line that names a kind. A broken machine comes first, as it brings about the rest."""
+    matches = ((clue, matcher.find_best(strip_margin(clue), surroundings)) for clue in dict.fromkeys(clues))
+    known = (match._replace(line=clue) for clue, match in matches if match and match.kind is not CauseKind.UNKNOWN)
+    return sorted(known, key=lambda match: match.kind is not CauseKind.MACHINE)
+
+
+class StepExplainer(_Explainer):
+    """Explains the errors of the step that stopped one run."""
+
+    def __init__(self, run: Run, context: BuildContext) -> None:
+        super().__init__(run, context)
+        knowledge = context.knowledge
+        curated = list(filter(self._holds_in_step, self._select(knowledge.entries)))
+        sites = [entry for entry in curated if entry.id in knowledge.site_entries]
+        self.has_site_entries = bool(sites)
+        self._sites = self._make_matcher(sites)
+        self._curated = self._make_matcher(entry for entry in curated if entry.id not in knowledge.site_entries)
+        self._catalogue = self._make_matcher(filter(self._holds_in_step, self._select(knowledge.catalogue, [True])))
+        self._frame = "\n".join([*(line.text for line in run.message[:1]), run.command or ""])
+
+    def _holds_in_step(self, entry: Entry) -> bool:
+        step = self._run.step
+        if not entry.step or step in entry.steps:
+            return True
+        if step is Step.SANITYCHECK:
+            return False
+        # An extension goes through all its steps within one, and a paste may not tell the step at all.
+        is_open = step is None or bool(self._run.extension and Step.TEST not in entry.steps)
+        is_early = step in _BEFORE_ANY_COMMAND and entry.steps[0] in _BEFORE_ANY_COMMAND
+        return (is_open or is_early) and entry.kind is not CauseKind.UNKNOWN and self._may_be(entry.steps)
+
+    def _may_be(self, steps: Sequence[Step]) -> bool:
+        if steps != [Step.SANITYCHECK]:
+            return True
+        return any("sanity check" in line.text.lower() for line in [*self._run.message, *self._run.output])
+
+    def is_known_to_site(self, line: str) -> bool:
+        return self._sites.find_best(line, line) is not None
+
+    def explain(self, error: StepError) -> tuple[Match | None, Match | None]:
+        """Give the entry of the site or the curated one that has the error, and what the catalogue makes of it."""
+        surroundings = f"{error.surroundings}\n{self._frame}"
+        clues = [clue.text for clue in error.clues]
+        text = "\n".join([error.text, *clues])
+        curated = self._sites.find_best(text, surroundings) or self._curated.find_best(text, surroundings)
+        own = self._catalogue.find_best(error.text, surroundings)
+        deeper = next(iter(_match_clues(self._catalogue, clues, surroundings)), None)
+        if deeper is None or (own and own.kind is CauseKind.MACHINE):
+            return curated, own
+        is_deeper = own is None or own.kind is CauseKind.UNKNOWN or deeper.kind is CauseKind.MACHINE
+        return curated, deeper if is_deeper else own
+
+
+# EasyBuild's versions differ on which of these a download, a checksum or a dependency belongs to.
+_BEFORE_ANY_COMMAND = (Step.RESOLVE, Step.PARSE, Step.FETCH, Step.CHECKSUM, Step.PATCH)
+
+
+class TestExplainer(_Explainer):
+    """Explains the failed tests of one run."""
+
+    def __init__(self, run: Run, context: BuildContext) -> None:
+        super().__init__(run, context)
+        catalogue = self._select(context.knowledge.catalogue, [True])
+        self._catalogue = self._make_matcher(entry for entry in catalogue if Step.TEST in entry.steps)
+        self._explained: dict[tuple[str, tuple[str, ...]], Match | None] = {}
+        entries = (entry for entry in self._select(context.knowledge.entries) if Step.TEST in entry.steps)
+        self._symptoms = [(entry, symptom) for entry in entries for symptom in self._symptoms_of(entry)]
+        self._suites = _compile_names(*(name for _, symptom in self._symptoms for name in as_list(symptom.suite)))
+        self._for_suite = lru_cache(maxsize=256)(self._select_for_suite)
+
+    def _symptoms_of(self, entry: Entry) -> list[Symptom]:
+        """List an entry's symptoms. One without any is about the suites that it excludes."""
+        proposals = (proposal for group in alternatives(entry, self._context.target.version) for proposal in group)
+        return entry.symptoms or [symptom for proposal in proposals for symptom in proposal.fix.symptoms()]
+
+    def explain(self, error: str, failure: Failure) -> Match | None:
+        """Say what the catalogue makes of a failure's error. That is worked out once for each signature."""
+        key = signature(error), failure.details
+        if key not in self._explained:
+            self._explained[key] = self._explain_error(error, failure.details)
+        return self._explained[key] or (None if failure.signal else self._explain_place(error, failure.where))
+
+    def _explain_error(self, error: str, details: Sequence[str]) -> Match | None:
+        """Prefer a test's own error to what it merely printed, unless the error says only that something failed."""
+        line, *rest = error.strip().splitlines() or [""]
+        text, details = _drop_hoped_for_error(strip_margin(line)), [*rest, *details]
+        surroundings = "\n".join([text, *map(strip_margin, details)])
+        if text.startswith("AssertionError: Scalars are not"):  # as a test of several processes compares exit codes
+            text = next((detail for detail in details if " exit code " in detail), text)
+        own = self._catalogue.find_best(text, surroundings)
+        if own and own.kind is not CauseKind.UNKNOWN and own.entry.id != "timeout":
+            return own
+        clues = (_drop_hoped_for_error(detail) for detail in details if not is_harmless(detail))
+        deeper = next(iter(_match_clues(self._catalogue, clues, surroundings)), None)
+        is_vague = text.endswith(":") or (own is not None and own.kind is CauseKind.UNKNOWN)
+        return deeper if deeper and (is_vague or deeper.kind is CauseKind.MACHINE) else own
+
+    def _explain_place(self, error: str, where: str | None) -> Match | None:
+        """Suspect the package that raises. A test passes upstream with the versions that it pins."""
+        package = _PACKAGE.search(where or "")
+        if package is None or error.startswith(("AssertionError", "Failed", "assert ")):
+            return None
+        name = package["name"]
+        raises_for_test = package["rest"].startswith(("/testing/", "/outcomes.py", "/python_api.py"))
+        if raises_for_test or name in (*self._context.software.own_packages, *_RAISING_FOR_TESTS):
+            return None
+        entry = _RAISED_IN_RUNNER if name in _RUNNERS or name.startswith("pytest_") else _RAISED_IN_DEPENDENCY
+        if "/.local/lib/python" in package.string:
+            entry = _RAISED_IN_HOME
+        return Match(Fit.ERROR, entry, Symptom(message=error), {"name": name})
+
+    def _select_for_suite(self, suite: str | None) -> tuple[Matcher, list[tuple[Entry, Symptom]]]:
+        """Give a matcher for the errors that may be known of a suite, and the symptoms that name a test in it."""
+        names = [suite, self._context.software.exclusion_name(suite, self._context.target.version)] if suite else []
+        if names and not any(map(self._suites.match, names)):
+            return self._for_suite("")
+        symptoms = [
+            (entry, symptom)
+            for entry, symptom in self._symptoms
+            if suite is None or not symptom.suite or _has_name(symptom.suite, *names)
+        ]
+        matcher = Matcher((pair for pair in symptoms if pair[1].names_error), self._name)
+        return matcher, [pair for pair in symptoms if pair[1].suite or pair[1].case]
+
+    def find_curated(self, failure: Failure) -> list[Match]:
+        """List the best match of each entry, of the site or curated, that has the error or names the test."""
+        matcher, naming = self._for_suite(failure.suite)
+        text = "\n".join([failure.error or "", *failure.details]).strip()
+        matches = list(matcher.find_matches(text, text)) if text else []
+        for entry, symptom in naming:
+            if text and symptom.names_error:
+                continue
+            if symptom.case and failure.case:
+                matches.append(Match(Fit.CASE, entry, symptom))
+            elif symptom.suite and failure.suite:
+                matches.append(Match(Fit.SUITE, entry, symptom))
+        best: dict[Entry, Match] = {}
+        for match in sorted(matches, key=lambda match: match.fit):
+            if _allows(match.symptom, failure):
+                best.setdefault(match.entry, match)
+        return list(best.values())
+
+
+def _drop_hoped_for_error(error: str) -> str:
+    """Take out of an assertion about text the error that it hoped for, which did not happen."""
+    if not error.startswith("AssertionError"):
+        return error
+    return re.sub(r'(?<=: ").*(?=" does not match ")', "...", error, count=1)
+
+
+def _allows(symptom: Symptom, failure: Failure) -> bool:
+    """Tell whether a failure has the signal and the case that a symptom asks for, as far as the log tells its case."""
+    signals = {_SAME_SIGNAL.get(signal or "", signal) for signal in (symptom.signal, failure.signal)}
+    if symptom.signal and len(signals) > 1:
+        return False
+    return not (symptom.case and failure.case) or _has_name(symptom.case, failure.case)
+
+
+@cache
+def _compile_names(*patterns: str) -> re.Pattern[str]:
+    # A name with brackets in it, such as pytest's, may also mean just itself.
+    return re.compile("|".join(f"{translate(pattern)}|{re.escape(pattern)}\\Z" for pattern in patterns))
+
+
+def _has_name(patterns: Choice, *names: str) -> bool:
+    return any(map(_compile_names(*as_list(patterns)).match, names))
