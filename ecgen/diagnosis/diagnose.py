@@ -13,13 +13,13 @@ from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.explain import StepExplainer, TestExplainer, make_entry
 from ecgen.diagnosis.fixes import FixFinder
 from ecgen.diagnosis.group import find_widespread, is_telling, signature
-from ecgen.diagnosis.locate import StepError, error_at, locate_errors, strip_margin, with_last_lines
+from ecgen.diagnosis.locate import StepError, add_lines, error_at, locate_errors, point_at, strip_margin
 from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, Diagnosis, Fit, Match, Signs, breaks_the_build
 from ecgen.files import sha256
 from ecgen.kb.conditions import holds, version_holds
 from ecgen.kb.schema import Entry
 from ecgen.kb.wording import fill_in
-from ecgen.logs.model import MAX_EXCERPT_LINES, Excerpt, Failure, Line, Run
+from ecgen.logs.model import Excerpt, Failure, Line, Run
 from ecgen.results import CauseKind, Outcome, Step, Verdict
 
 _MOST_ERRORS = 10  # of one step
@@ -61,10 +61,11 @@ def _make_cause(curated: Match | None, explanation: Match | None, unknown: Entry
         return _cause_of_curated(curated, explanation)
     entry, names = (explanation.entry, explanation.names) if explanation else (unknown, {})
     kind, summary = entry.kind or CauseKind.UNKNOWN, fill_in(entry.reason, names)
-    # A broken build is one cause in whatever words it shows. Other errors go by their signature.
+    # A broken machine, or one thing that is missing, is one cause in whatever words it shows.
+    is_one_fault = kind is CauseKind.MACHINE or (breaks_the_build(kind) and summary != entry.reason)
+    particulars = summary if is_one_fault else f"{summary} {mark}"
     name = entry.id
-    if summary != entry.reason or not breaks_the_build(kind):
-        particulars = summary if breaks_the_build(kind) else f"{summary} {mark}"
+    if particulars != entry.reason:
         name = intern(f"{name}-{sha256(particulars.encode(errors='replace'))[:10]}")
     advice = entry.advice and fill_in(entry.advice, names)
     return Cause(name, kind, summary, advice, tuple(entry.evidence), entry=entry if explanation else None, names=names)
@@ -82,12 +83,6 @@ def _cause_of_curated(match: Match, explanation: Match | None) -> Cause:
         advice = explanation.entry.advice and fill_in(explanation.entry.advice, explanation.names)
     summary = fill_in(entry.reason, match.names)
     return Cause(entry.id, kind, summary, advice, tuple(entry.evidence), entry=entry, names=match.names)
-
-
-def _pointing_at(line: Line, excerpt: Excerpt | None) -> Excerpt:
-    """Move an excerpt's pointer to another line, for which its first ones make room."""
-    lines = [shown for shown in excerpt.lines if shown != line] if excerpt else []
-    return Excerpt(tuple(sorted([*lines[1 - MAX_EXCERPT_LINES :], line], key=lambda shown: shown.number)), line)
 
 
 def _find_causes_of_step(run: Run, context: BuildContext) -> list[tuple[Cause, Match | None]]:
@@ -128,9 +123,9 @@ def _cause_of_step(error: StepError, curated: Match | None, explanation: Match |
     cause = _make_cause(curated, explanation, _UNKNOWN_OF_A_STEP, signature(error.text))
     match, text, excerpt = curated or explanation, error.text, error.excerpt
     if clue := next((clue for clue in error.clues if match and clue.text == match.line), None):
-        text, excerpt = strip_margin(clue.text), _pointing_at(clue, excerpt)
+        text, excerpt = strip_margin(clue.text), point_at(clue, excerpt)
     if cause.kind is CauseKind.UNKNOWN and excerpt.error not in run.message:
-        excerpt = with_last_lines(excerpt, run.output)
+        excerpt = add_lines(excerpt, run.output)
     steps = [known.entry.steps[0] for known in (curated, explanation) if known and len(known.entry.steps) == 1]
     step = steps[0] if steps and not (run.extension and run.step) else None
     return cause._replace(error=text, line=excerpt.error.number, log=run.origin, step=step, excerpt=excerpt)
@@ -233,9 +228,9 @@ class _TestDiagnoser:
         if match and match.line and (breaks_the_build(cause.kind) or not curated):
             error = match.line.strip()
             printed = self._find_line(error, excerpt)
-            line, excerpt = (printed.number, _pointing_at(printed, excerpt)) if printed else (None, excerpt)
+            line, excerpt = (printed.number, point_at(printed, excerpt)) if printed else (None, excerpt)
         elif error and line and not (excerpt and excerpt.error.number == line):
-            excerpt = _pointing_at(Line(line, error), excerpt)
+            excerpt = point_at(Line(line, error), excerpt)
         return cause._replace(error=error, line=line, log=failure.file, excerpt=excerpt)
 
     def _find_line(self, text: str, excerpt: Excerpt | None) -> Line | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from fnmatch import translate
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -19,6 +19,8 @@ from ecgen.kb.wording import find_error, list_whole_words, literal_text, split_w
 from ecgen.logs.model import Failure, Run
 from ecgen.results import CauseKind, Step
 
+# EasyBuild's versions differ on which of these a download, a checksum or a dependency belongs to.
+_BEFORE_ANY_COMMAND = (Step.RESOLVE, Step.PARSE, Step.FETCH, Step.CHECKSUM, Step.PATCH)
 _SAME_SIGNAL = {"SIGIOT": "SIGABRT"}
 _PACKAGE = re.compile(r"(?:site|dist)-packages/(?P<name>[A-Za-z_]\w{0,60})(?P<rest>[/.].*)", re.ASCII)
 _RAISING_FOR_TESTS = ("hypothesis", "expecttest", "parameterized", "mock")
@@ -111,6 +113,21 @@ class _Explainer:
         return Matcher((pair for pair in symptoms if not _names_a_test(pair[1])), self._name)
 
 
+def _blame_raising_package(error: str, where: str | None, own_packages: Container[str]) -> Match | None:
+    """Suspect the package in which an exception is raised. The code works upstream, with the versions that it pins."""
+    package = _PACKAGE.search(where or "")
+    if package is None or error.startswith(("AssertionError", "Failed", "assert ")):
+        return None
+    name = package["name"]
+    raises_for_test = package["rest"].startswith(("/testing/", "/outcomes.py", "/python_api.py"))
+    if raises_for_test or name in own_packages or name in _RAISING_FOR_TESTS:
+        return None
+    entry = _RAISED_IN_RUNNER if name in _RUNNERS or name.startswith("pytest_") else _RAISED_IN_DEPENDENCY
+    if "/.local/lib/python" in package.string:
+        entry = _RAISED_IN_HOME
+    return Match(Fit.ERROR, entry, Symptom(message=error), {"name": name})
+
+
 def _names_a_test(symptom: Symptom) -> bool:
     return bool(symptom.suite or symptom.case or symptom.signal)
 
@@ -163,14 +180,18 @@ class StepExplainer(_Explainer):
         curated = self._sites.find_best(text, surroundings) or self._curated.find_best(text, surroundings)
         own = self._catalogue.find_best(error.text, surroundings)
         deeper = next(iter(_match_clues(self._catalogue, clues, surroundings)), None)
+        if own is None and deeper is None and self._run.step is Step.SANITYCHECK:
+            return curated, self._blame_imported_package(error)
         if deeper is None or (own and own.kind is CauseKind.MACHINE):
             return curated, own
         is_deeper = own is None or own.kind is CauseKind.UNKNOWN or deeper.kind is CauseKind.MACHINE
         return curated, deeper if is_deeper else own
 
-
-# EasyBuild's versions differ on which of these a download, a checksum or a dependency belongs to.
-_BEFORE_ANY_COMMAND = (Step.RESOLVE, Step.PARSE, Step.FETCH, Step.CHECKSUM, Step.PATCH)
+    def _blame_imported_package(self, error: StepError) -> Match | None:
+        """Suspect the package at the end of a traceback, unless that is the one that the check is about."""
+        files = re.findall(r'File "([^"]+)"', error.surroundings)
+        first_package = next(filter(None, map(_PACKAGE.search, files)), None)
+        return _blame_raising_package(error.text, files[-1], [first_package["name"]]) if first_package else None
 
 
 class TestExplainer(_Explainer):
@@ -180,7 +201,7 @@ class TestExplainer(_Explainer):
         super().__init__(run, context)
         catalogue = self._select(context.knowledge.catalogue, [True])
         self._catalogue = self._make_matcher(entry for entry in catalogue if Step.TEST in entry.steps)
-        self._explained: dict[tuple[str, tuple[str, ...]], Match | None] = {}
+        self._explained: dict[tuple[object, ...], Match | None] = {}
         entries = (entry for entry in self._select(context.knowledge.entries) if Step.TEST in entry.steps)
         self._symptoms = [(entry, symptom) for entry in entries for symptom in self._symptoms_of(entry)]
         self._suites = _compile_names(*(name for _, symptom in self._symptoms for name in as_list(symptom.suite)))
@@ -193,39 +214,28 @@ class TestExplainer(_Explainer):
 
     def explain(self, error: str, failure: Failure) -> Match | None:
         """Say what the catalogue makes of a failure's error. That is worked out once for each signature."""
-        key = signature(error), failure.details
+        key = signature(error), failure.details, failure.where
         if key not in self._explained:
-            self._explained[key] = self._explain_error(error, failure.details)
-        return self._explained[key] or (None if failure.signal else self._explain_place(error, failure.where))
+            self._explained[key] = self._explain_error(error, failure)
+        if self._explained[key] or failure.signal:
+            return self._explained[key]
+        return _blame_raising_package(error, failure.where, self._context.software.own_packages)
 
-    def _explain_error(self, error: str, details: Sequence[str]) -> Match | None:
+    def _explain_error(self, error: str, failure: Failure) -> Match | None:
         """Prefer a test's own error to what it merely printed, unless the error says only that something failed."""
         line, *rest = error.strip().splitlines() or [""]
-        text, details = _drop_hoped_for_error(strip_margin(line)), [*rest, *details]
-        surroundings = "\n".join([text, *map(strip_margin, details)])
+        text, details = _drop_hoped_for_error(strip_margin(line)), [*rest, *failure.details]
+        traceback = [line.text for line in failure.excerpt.lines] if failure.excerpt else []
+        surroundings = "\n".join([text, *map(strip_margin, details), *traceback])
         if text.startswith("AssertionError: Scalars are not"):  # as a test of several processes compares exit codes
             text = next((detail for detail in details if " exit code " in detail), text)
         own = self._catalogue.find_best(text, surroundings)
-        if own and own.kind is not CauseKind.UNKNOWN and own.entry.id != "timeout":
+        if own and own.kind is not CauseKind.UNKNOWN:
             return own
         clues = (_drop_hoped_for_error(detail) for detail in details if not is_harmless(detail))
         deeper = next(iter(_match_clues(self._catalogue, clues, surroundings)), None)
         is_vague = text.endswith(":") or (own is not None and own.kind is CauseKind.UNKNOWN)
         return deeper if deeper and (is_vague or deeper.kind is CauseKind.MACHINE) else own
-
-    def _explain_place(self, error: str, where: str | None) -> Match | None:
-        """Suspect the package that raises. A test passes upstream with the versions that it pins."""
-        package = _PACKAGE.search(where or "")
-        if package is None or error.startswith(("AssertionError", "Failed", "assert ")):
-            return None
-        name = package["name"]
-        raises_for_test = package["rest"].startswith(("/testing/", "/outcomes.py", "/python_api.py"))
-        if raises_for_test or name in (*self._context.software.own_packages, *_RAISING_FOR_TESTS):
-            return None
-        entry = _RAISED_IN_RUNNER if name in _RUNNERS or name.startswith("pytest_") else _RAISED_IN_DEPENDENCY
-        if "/.local/lib/python" in package.string:
-            entry = _RAISED_IN_HOME
-        return Match(Fit.ERROR, entry, Symptom(message=error), {"name": name})
 
     def _select_for_suite(self, suite: str | None) -> tuple[Matcher, list[tuple[Entry, Symptom]]]:
         """Give a matcher for the errors that may be known of a suite, and the symptoms that name a test in it."""

@@ -14,7 +14,7 @@ from ecgen.results import Outcome
 _ABOVE, _BELOW = 7, 6  # lines of an excerpt around its error
 _REACH = 40  # lines that are searched for those, and for the rest of a traceback
 _LAST_WORDS = 6  # lines before a tool gives up, in which it says why
-_INTERLEAVED = 2  # lines of progress that other jobs may print between an error and the end of its command
+_INTERLEAVED = 4  # lines of progress that other jobs may print into the output of the one that fails
 _LONGEST_PARAGRAPH = 12
 _PASTE = 60  # lines. Somebody has picked out so short a text for its error
 _KEPT = 700  # characters at each end of a long line
@@ -38,7 +38,7 @@ _ERRORS = (_Form.FINDING, _Form.DIAGNOSTIC, _Form.EXCEPTION, _Form.ERROR)
 
 # What pytest, a rank, a logger or a quoting person puts before a line.
 _MARGIN = re.compile(
-    r"(?:E {2,}|>+ ?|╰─> |\[rank\d{1,5}\]: ?|\S{1,80}: \[ERROR\] +|E\d{4} [\d:. ]{8,40} \S{1,200}\] |\s+){0,8}"
+    r"(?:E {2,}|E$|>+ ?|# (?=error:)|╰─> |\[rank\d{1,5}\]: ?|\S{1,80}: \[ERROR\] +|E\d{4} [\d:. ]{8,40} \S{1,200}\] |\s+){0,8}"
 )
 _PROGRESS = re.compile(
     r"""-- \s | checking \s (?!.{0,200}error:) | \[\s{0,2}\d{1,6}(?:/\d{1,6}|%)\] \s (?!.{0,300}error:)  # [ 12%] Building
@@ -149,11 +149,22 @@ def locate_errors(run: Run) -> list[StepError]:
     errors = [error for error in output.find_errors() if error.is_certain or is_sure_to_have_one]
     if run.message:
         message = _Text(run.message)
-        if _VAGUE_MESSAGE.match(message.texts[0]):
-            errors = errors or [message.make_error(0, is_certain=False)]
+        is_vague = bool(_VAGUE_MESSAGE.match(message.texts[0]))
+        own = [message.make_error(0, is_certain=False)] if is_vague else message.find_errors_of_message()
+        if any(error.is_certain for error in own):
+            errors = own
+        elif not is_vague:  # the console cuts it short, and may have the rest above
+            errors = [error for error in errors if error.is_certain] or own
         else:
-            errors = message.find_errors_of_message()
+            errors = [_with_line(error, run.message[0]) for error in errors] or own
     return errors + output.find_last_words_of_job()
+
+
+def _with_line(error: StepError, line: Line) -> StepError:
+    """Show which command failed, if nothing that it printed has the form of an error."""
+    if error.is_certain:
+        return error
+    return error._replace(excerpt=add_lines(error.excerpt, [line]))
 
 
 def error_at(lines: Sequence[Line], index: int) -> StepError:
@@ -162,12 +173,16 @@ def error_at(lines: Sequence[Line], index: int) -> StepError:
     return _Text(lines[start : index + _REACH]).make_error(index - start)
 
 
-def with_last_lines(excerpt: Excerpt, output: Sequence[Line]) -> Excerpt:
-    """Fill an excerpt up with the last lines of the failed command."""
-    others = (line for line in reversed(output) if line.text.strip() and line not in excerpt.lines)
-    last_lines = list(islice(others, max(0, MAX_EXCERPT_LINES - len(excerpt.lines))))
-    lines = sorted([*excerpt.lines, *reversed(last_lines)], key=lambda line: line.number)
-    return excerpt._replace(lines=tuple(lines))
+def add_lines(excerpt: Excerpt, lines: Sequence[Line]) -> Excerpt:
+    """Fill an excerpt up with the last of these lines."""
+    others = (line for line in reversed(lines) if line.text.strip() and line not in excerpt.lines)
+    added = list(islice(others, max(0, MAX_EXCERPT_LINES - len(excerpt.lines))))
+    return excerpt._replace(lines=tuple(sorted([*excerpt.lines, *reversed(added)], key=lambda line: line.number)))
+
+
+def point_at(line: Line, excerpt: Excerpt | None) -> Excerpt:
+    """Move an excerpt's pointer to another line, for which its first line makes room."""
+    return add_lines(Excerpt((line,), line), excerpt.lines if excerpt else ())
 
 
 def strip_margin(line: str) -> str:
@@ -202,6 +217,10 @@ def _form_of(text: str) -> _Form:
     return _Form.OTHER
 
 
+def _is_marked_by_pytest(line: Line) -> bool:
+    return line.text.split(maxsplit=1)[:1] == ["E"]
+
+
 def _indentation(line: Line) -> int:
     return len(line.text) - len(line.text.lstrip())
 
@@ -214,7 +233,7 @@ class _Text:
         self.texts = [strip_margin(line.text) for line in lines]
         self.forms = list(map(_form_of, self.texts))
         for index, text in enumerate(self.texts):
-            if self.forms[index] is _Form.OTHER and self._ends_traceback(index):
+            if self.forms[index] in (_Form.OTHER, _Form.REMARK) and text and self._ends_traceback(index):
                 self.forms[index] = _Form.EXCEPTION
             if text.startswith("CMake "):  # what is indented below it is its text, whatever that looks like
                 for inner in self._rest_of_paragraph(index, most=len(lines)):
@@ -222,11 +241,12 @@ class _Text:
 
     def _ends_traceback(self, index: int) -> bool:
         """Tell an exception of any name by its place, below the last frame or after pytest's E."""
-        if self.lines[index].text.lstrip().startswith("E   "):
-            return index == 0 or not self.lines[index - 1].text.lstrip().startswith("E ")
+        if _is_marked_by_pytest(self.lines[index]):
+            return index == 0 or not _is_marked_by_pytest(self.lines[index - 1])
         frames = (above for above in range(index - 1, max(-1, index - 4), -1) if self.texts[above].startswith('File "'))
         frame = next(frames, None)
         is_outdented = frame is not None and _indentation(self.lines[index]) < _indentation(self.lines[frame])
+        is_outdented = is_outdented and self.forms[index] is _Form.OTHER
         return is_outdented and _Form.EXCEPTION not in self.forms[frame:index] and ": " in self.texts[index]
 
     def _rest_of_paragraph(self, index: int, most: int = _LONGEST_PARAGRAPH) -> list[int]:
@@ -258,21 +278,29 @@ class _Text:
         whole = range(len(self.lines))
         errors = {index: self.make_error(index) for index in self._select(whole, _Form.FINDING)}
         for section in self._find_sections():
-            self._start_at_output(section.start)
-            chosen = self._choose_errors(section) or [self._choose_last_words(section) or section.start]
-            errors |= {index: self.make_error(index, section) for index in chosen}
-        if not errors:
-            quoted = self._choose_errors(whole[1:]) if self.texts[0].endswith(":") else []
-            errors = {index: self.make_error(index) for index in quoted or [0]}
-        return [errors[index] for index in sorted(errors)]
+            self._drop_command_of_check(section)
+            certain = self._choose_errors(section)
+            last_words = self._choose_last_words(section)
+            for index in certain or [section.start if last_words is None else last_words]:
+                errors[index] = self.make_error(index, section, is_certain=bool(certain))
+        if errors:
+            return [errors[index] for index in sorted(errors)]
+        if not self.texts[0].endswith(":"):
+            return [self.make_error(0)]
+        quoted = [self.make_error(index) for index in self._choose_errors(whole[1:])]
+        return quoted or [self.make_error(0)._replace(text=" ".join(self.texts[:_LONGEST_PARAGRAPH]))]
 
-    def _start_at_output(self, heading: int) -> None:
-        """Judge the heading of a failed check by the first line of output, which stands at its end."""
-        inline = _INLINE_OUTPUT.search(self.texts[heading])
-        form = _form_of(self.texts[heading][inline.end() :]) if inline else _Form.ECHO
-        if inline and form is not _Form.REMARK:
-            self.texts[heading] = self.texts[heading][inline.end() :]
-        self.forms[heading] = form
+    def _drop_command_of_check(self, section: range) -> None:
+        """Leave of a failed check only its output, which starts on the last line of the command."""
+        self.forms[section.start] = _Form.ECHO
+        self.texts[section[-1]] = self.texts[section[-1]].rstrip(", ")
+        for index in section:
+            if inline := _INLINE_OUTPUT.search(self.texts[index]):
+                self.forms[section.start : index] = [_Form.ECHO] * (index - section.start)
+                self.forms[index] = _form_of(self.texts[index][inline.end() :])
+                if self.forms[index] is not _Form.REMARK:
+                    self.texts[index] = self.texts[index][inline.end() :]
+                return
 
     def find_last_words_of_job(self) -> list[StepError]:
         """List what the batch system wrote, which stands in the midst of any output."""
@@ -302,11 +330,13 @@ class _Text:
         progress = 0
         for index in reversed(block):
             form = self.forms[index]
-            if form is _Form.PROGRESS and burst:
-                break
             progress += form is _Form.PROGRESS
-            if form in (_Form.FINDING, _Form.DIAGNOSTIC) or (form in _ERRORS and progress <= _INTERLEAVED):
+            if burst and progress > _INTERLEAVED:
+                break
+            is_adjacent = progress == 0 if burst else progress <= _INTERLEAVED
+            if form in (_Form.FINDING, _Form.DIAGNOSTIC) or (form in _ERRORS and is_adjacent):
                 burst.append(index)
+                progress = 0
         return burst[::-1]
 
     def _choose_errors(self, block: range) -> list[int]:

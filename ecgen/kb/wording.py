@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ _MARK = re.compile(r"(\{\w+\*?\}|\.\.\.|^\^|\$$)")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _NAME = r"[\w.+/@-]"  # none of these means anything to a shell
 _QUOTE = "['\"`\u2018\u2019\u201c\u201d]"
+_TYPESET_QUOTE = re.compile("[\u2018\u2019]")
+_REGEX_SYNTAX = re.compile(r"\\\w|\[.*?\]|\{[\d,]+\}|\(\?(?:P<\w+>|<?[:!=])|\|[^)]*|[\\()?*+]")
 _WORD = re.compile("[a-z]{2,}")
 _WITHOUT_FOLDER = ("file", "library", "program")
 
@@ -29,21 +31,15 @@ class Sighting(NamedTuple):
 def find_error(symptom: Symptom, text: str, surroundings: str, software: str | None = None) -> Sighting | None:
     """Search `text` for the symptom's error, and `surroundings` for what has to stand near it."""
     known = {"software": software} if software else {}
-    patterns = [re.compile(re.escape(symptom.message), re.I)] if symptom.message else []
-    if symptom.pattern:
-        patterns.append(re.compile(symptom.pattern, re.I))
-    if symptom.wording:
-        patterns.append(compile_wording(symptom.wording, **known))
     offset, names = 0, dict[str, str]()
-    for pattern in patterns:
-        match = pattern.search(text)
+    for match in _search_each_part(symptom, text, known):
         if match is None:
             return None
         offset, names = match.start(), names | match.groupdict("")
     if symptom.difference and judge_difference(text, surroundings) is not symptom.difference:
         return None
     if symptom.near:
-        nearby = (compile_wording(wording, **known | names).search(surroundings) for wording in as_list(symptom.near))
+        nearby = (_search_wording(wording, surroundings, known | names) for wording in as_list(symptom.near))
         match = next(filter(None, nearby), None)
         if match is None:
             return None
@@ -51,18 +47,33 @@ def find_error(symptom: Symptom, text: str, surroundings: str, software: str | N
     return Sighting(offset, {key: _tidy_name(key, name) for key, name in names.items()})
 
 
+def _search_each_part(symptom: Symptom, text: str, known: Mapping[str, str]) -> Iterator[re.Match[str] | None]:
+    if symptom.message:
+        yield re.search(re.escape(symptom.message), text, re.IGNORECASE)
+    if symptom.pattern:
+        yield re.search(symptom.pattern, text, re.IGNORECASE)
+    if symptom.wording:
+        yield _search_wording(symptom.wording, text, known)
+
+
+def _search_wording(wording: str, text: str, known: Mapping[str, str]) -> re.Match[str] | None:
+    # EasyBuild 4 logs only the ASCII characters of a command's output, so that GCC's and R's quotes are gone.
+    spellings = dict.fromkeys(_TYPESET_QUOTE.sub(quote, wording) for quote in ("'", ""))
+    return next(filter(None, (_compile_wording(spelling, **known).search(text) for spelling in spellings)), None)
+
+
 @lru_cache(maxsize=2048)
-def compile_wording(wording: str, /, **known: str) -> re.Pattern[str]:
+def _compile_wording(wording: str, /, **known: str) -> re.Pattern[str]:
     """Turn a wording into a regular expression, in which the names that are `known` stand for their values."""
     pieces = [piece for piece in _MARK.split(wording) if piece]
     pattern = "".join(_translate_piece(piece, known) for piece in pieces)
     if wording.endswith("*}"):
         pattern += "(?:$|(?<=.{300}))"
-    if wording[0] == "{":
+    if wording.startswith("{"):
         pattern = f"(?<!{_NAME})" + pattern
-    elif wording[0].isalpha():
+    elif wording[:1].isalpha():
         pattern = "(?<![a-z])" + pattern
-    if wording[-1].isalpha():
+    if wording[-1:].isalpha():
         pattern += "(?![a-z])"
     return re.compile(pattern, re.IGNORECASE | re.MULTILINE)
 
@@ -73,7 +84,7 @@ def _translate_piece(piece: str, known: Mapping[str, str]) -> str:
     if piece == "...":
         return ".{0,400}?"
     if not _MARK.fullmatch(piece):
-        return re.sub(r"(?:\\ )+", " +", re.escape(piece)).replace("'", _QUOTE)
+        return re.sub(_QUOTE, _QUOTE, re.sub(r"(?:\\ )+", " +", re.escape(piece)))
     name = piece.strip("{*}")
     if name in known:  # the package scikit-learn may be spelt scikit_learn
         return f"(?P<{name}>{'[-_]'.join(map(re.escape, re.split('[-_]', known[name])))})(?!\\w)"
@@ -106,5 +117,6 @@ def list_whole_words(wording: str) -> list[str]:
 
 
 def literal_text(symptom: Symptom) -> str:
-    """Give the text that a symptom spells out, with a blank for each mark."""
-    return _MARK.sub(" ", symptom.wording) if symptom.wording else symptom.message or symptom.pattern or ""
+    """Give the text that a symptom spells out: of a pattern, roughly, and with the first of its alternatives."""
+    spelt_out = _REGEX_SYNTAX.sub("", symptom.pattern or "")
+    return _MARK.sub("", symptom.wording or "") + (symptom.message or "") + spelt_out
