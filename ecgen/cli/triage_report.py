@@ -33,6 +33,8 @@ def as_text(result: TriageResult, is_verbose: bool, logs: Sequence[str], options
             say(one_line(note))
         for block in section.blocks:
             say(f"\n{block.title}: {block.error}", "red", bold=True)
+            for line in block.excerpt:
+                say(line)
             for detail in block.details:
                 _print_detail(detail)
         for at, line in enumerate(section.rest):

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from ecgen.results import Cause, Change, Failure, Outcome, Run, TriageResult, Trial, TrialResult, Verdict
-from ecgen.text import listing, one_line, plural
+from ecgen.results import Cause, CauseKind, Change, Failure, Outcome, Run, TriageResult, Trial, TrialResult, Verdict
+from ecgen.text import listing, one_line, plural, printable
 
 _HEADINGS = ("Host", "Architecture", "CPU", "GPU", "Outcome", "Failures")
 _SCREEN = 32  # lines for the causes that are shown in full, of all builds together
@@ -17,6 +17,8 @@ _WIDTH = 110
 _IN_BRIEF = 6
 _FIXES = 2
 _LONGEST_ERROR = 300
+_LONGEST_LINE = 200
+_AROUND_ERROR = 3  # lines of an excerpt on each side, if the cause is known
 
 
 class Detail(NamedTuple):
@@ -32,6 +34,7 @@ class Block(NamedTuple):
 
     title: str
     error: str
+    excerpt: list[str]
     details: list[Detail]
 
 
@@ -114,7 +117,8 @@ def _section(run: Run, is_verbose: bool, room: int) -> Section:
 
 
 def _height(block: Block) -> int:
-    return 1 + sum(1 + len(text) // _WIDTH for text in (block.error, *(detail.text for detail in block.details)))
+    texts = (block.error, *block.excerpt, *(detail.text for detail in block.details))
+    return 1 + sum(1 + len(text) // _WIDTH for text in texts)
 
 
 def _in_brief(number: int, cause: Cause, failures: Sequence[Failure]) -> str:
@@ -140,7 +144,8 @@ def _conclusions(run: Run, is_verbose: bool) -> Iterator[str]:
 
 def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: bool) -> Block:
     first = next((it for it in failures if it.error), None)
-    details = [Detail("", _cut(line, 200), True) for line in _more_of(first, cause)]
+    excerpt = _format_excerpt(cause, is_verbose) if is_verbose or not first else []
+    details = [] if excerpt else [Detail("", _cut(line, _LONGEST_LINE), True) for line in _more_of(first, cause)]
     places = []
     if cause.line and cause.log:
         places.append(f"line {cause.line}" if cause.log == "-" else f"{cause.log}:{cause.line}")
@@ -164,7 +169,23 @@ def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: b
     details += [Detail("see", link) for link in cause.evidence if "://" in link][:1]
     if cause.rerun and (is_verbose or not trials):
         details.append(Detail("run", cause.rerun, True))
-    return Block(f"{number}. error[{cause.kind}]", _cut(cause.error or "(not in this text)", _LONGEST_ERROR), details)
+    error = _cut(cause.error or "(not in this text)", _LONGEST_ERROR)
+    return Block(f"{number}. error[{cause.kind}]", error, excerpt, details)
+
+
+def _format_excerpt(cause: Cause, is_verbose: bool) -> list[str]:
+    """Number the lines around an error, and mark its own. An error that is not known gets them all."""
+    lines = cause.excerpt
+    place = next((place for place, line in enumerate(lines) if line.line == cause.line), 0)
+    if not is_verbose and cause.kind is not CauseKind.UNKNOWN:
+        lines = lines[max(0, place - _AROUND_ERROR) : place + _AROUND_ERROR + 1]
+    if len(lines) < 2:
+        return []
+    texts = (printable(line.text.expandtabs().rstrip()) for line in lines)
+    return [
+        f"{'>' if line is cause.excerpt[place] else ' '}{line.line:>7} | {_shorten(text, _LONGEST_LINE)}"
+        for line, text in zip(lines, texts)
+    ]
 
 
 def _wants_a_tolerance(cause: Cause) -> bool:
@@ -180,7 +201,10 @@ def _more_of(failure: Failure | None, cause: Cause) -> list[str]:
 
 
 def _cut(text: str, most: int) -> str:
-    text = one_line(text)
+    return _shorten(one_line(text), most)
+
+
+def _shorten(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
