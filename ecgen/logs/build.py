@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from datetime import datetime
+from pathlib import Path
 
-from ecgen.logs.frame import Frame
 from ecgen.logs.model import PYTORCH, Failure, Line, Run, Running
-from ecgen.logs.names import software_of
+from ecgen.logs.names import BATCH_SYSTEM, software_of
 from ecgen.logs.output import MAX_ERRORS, Output
-from ecgen.logs.suites import MAX_CASES
-from ecgen.logs.test_results import Results
+from ecgen.logs.test_results import MAX_CASES, Results
 from ecgen.results import Outcome, Step
 from ecgen.target import Host, Target
+
+_BLAMES_A_COMMAND = re.compile(r"exit(?:ed with)? code|command '.*' failed|pip check")
+# In a path that a tool prints about its own work. Elsewhere, it may be compiled into a library's message.
+_BUILD_FOLDER = re.compile(
+    r'(?:/|File "|rootdir|FAILED: |make|working).*?(?<=/)(?!PyTorch/)([A-Za-z][\w+-]{0,60})/(\d[\w.]{0,30})/'
+    r"((?:foss|fosscuda|gfbf|gompi|GCC|GCCcore|intel|intel-compilers|iimpi|iimkl|NVHPC|system)-(?:\d|system)[\w.-]*)/"
+)
 
 
 class Build:
@@ -19,13 +26,14 @@ class Build:
 
     def __init__(self) -> None:
         self.easyconfig: str | None = None
+        self.file_name: str | None = None  # of the easyconfig that EasyBuild was given. A draft may have any
         self.software: str | None = None
-        self.folder_of: str | None = None  # an easyconfig of other software whose build folder is in a path
+        self.typed: str | None = None  # the easyconfig on the command line
         self.target = Target()
         self.host = Host()  # as a test report gives it
         self.host_in_log = Host()  # as the log and its paths give it away
         self.source_folder: str | None = None
-        self.log_name: str | None = None  # of its own log, as the console names it
+        self.log_path: Path | None = None  # of its own log, as the console names it
         self.started: str | None = None
 
         self.report: list[Build] = []  # the builds of the same test report, if it is in one
@@ -42,17 +50,20 @@ class Build:
         self.failed_dependency: str | None = None
 
         self.step: Step | None = None
-        self.step_line: int | None = None  # where EasyBuild announced it
+        self.has_steps = False  # EasyBuild has announced one
         self.likely_step: Step | None = None  # by the command or its output
-        self.command: tuple[str, str | None] | None = None  # that has not ended, and since when
-        self.command_line = 0  # where its output begins
+        self.extension: str | None = None
+        self.command: str | None = None  # the latest
+        self.running: tuple[str, str | None] | None = None  # the command that has not ended, and since when
         self.script: str | None = None  # the cmd.sh of the latest command
         self.last_stamp: str | None = None
-        self.output = Output()
+        self.preamble: Output | None = None  # what somebody has pasted above the console
+        self.forget_output()
 
         self.results = Results()
         self.tests_began = False
-        self.runner_failed = False  # run_test.py has called a suite failed
+        self.skips_tests = False
+        self.runner_failed = False  # run_test.py has called a suite failed, or could not start
         self.shell: str | None = None
         self.rejected_suite: str | None = None
         self.failed_tests: int | None = None
@@ -61,31 +72,45 @@ class Build:
         self.uncounted_are_allowed = False
         self.ignores_failures = False
 
+    def forget_output(self) -> None:
+        """Drop all that was printed, since the build has got past it."""
+        self.loose_output = Output()  # the text that EasyBuild says nothing about
+        self.failed_output: Output | None = None  # of the last command that it says has failed
+        self.failed_command: str | None = None
+        self.has_gone_on = False  # to another command since
+        self.message: list[Line] = []
+        self.is_message_cut = False
+
+    @property
+    def names(self) -> tuple[str | None, str | None]:
+        return self.easyconfig, self.file_name
+
     @property
     def is_other_software(self) -> bool:
         return self.software not in (None, PYTORCH)
 
     @property
     def is_blank(self) -> bool:
-        return not (self.software or self.outcome or self.report or self.marks or self.results.has_failures)
+        is_named = self.software or self.file_name
+        return not (is_named or self.outcome or self.report or self.marks or self.results.has_failures)
 
     def is_of(self, easyconfig: str) -> None:
         self.easyconfig, self.software = easyconfig, software_of(easyconfig)
 
     def run(self, origin: str, subject: Target) -> Run:
-        """`subject` is what the title of the thread says."""
-        if self.folder_of and not (self.software or self.tests_began or self.runner_failed or self.marks.get("count")):
-            self.is_of(self.folder_of)
+        """Give the run. `subject` is what the title of the thread says."""
+        message = self.message if self.outcome is Outcome.FAILED else []
+        command, output = (None, []) if self.outcome is Outcome.SUCCESS else self._blame(message)
+        if not (self.software or self.tests_began or self.runner_failed or self.marks.get("count")):
+            self._guess_easyconfig(output)
         results = Results() if self.is_other_software else self.results
         failures = results.failures(origin)
         is_pytorch = failures or self.tests_began or subject.version
         outcome = self.outcome or self._likely_outcome(failures)
         has_passed = outcome is Outcome.SUCCESS
-        lines = [] if has_passed else self.output.lines()
-        frame = Frame(lines)
         return Run(
             origin=origin,
-            easyconfig=self.easyconfig,
+            easyconfig=self.easyconfig or self.file_name,
             target=self._target(subject),
             host=self._host(),
             outcome=outcome,
@@ -93,17 +118,18 @@ class Build:
             uncounted=list(results.uncounted),
             software=self.software or (PYTORCH if is_pytorch else None),
             step=None if has_passed else self._step(failures),
-            output=frame.output,
-            message=frame.message,
-            command=frame.command,
-            extension=frame.extension,
-            framed_output=lines,
+            output=output,
+            message=message,
+            command=command,
+            extension=None if has_passed else self.extension,
+            framed_output=sorted({*output, *message}),
             failed_tests=self.failed_tests,
             allowed_failures=self.allowed_failures,
             easyblock_verdict=self.easyblock_verdict,
             uncounted_are_allowed=self.uncounted_are_allowed,
             ignores_failures=self.ignores_failures,
             tests_began=self.tests_began or bool(failures),
+            skips_tests=self.skips_tests,
             rejected_suite=self.rejected_suite,
             failed_dependency=self.failed_dependency,
             gist=self.gist,
@@ -114,8 +140,29 @@ class Build:
             notes=self._notes(results, has_passed),
         )
 
+    def _blame(self, message: list[Line]) -> tuple[str | None, list[Line]]:
+        """Give the command that failed, and the output in which to look for the error."""
+        has_errors = not self.results.has_suites
+        loose = _trimmed(self.loose_output.lines(has_errors))
+        blames_a_command = bool(message and _BLAMES_A_COMMAND.search(message[0].text))
+        if self.has_gone_on and not (blames_a_command or (self.tests_began and self.step is Step.TEST)):
+            return None, loose  # EasyBuild also runs commands that may fail
+        if self.failed_output:
+            # A batch system writes into the midst of any output.
+            from_outside = [line for line in loose if re.match(BATCH_SYSTEM, line.text)]
+            return self.failed_command, _trimmed(self.failed_output.lines(has_errors)) + from_outside
+        if self.preamble and not loose and (blames_a_command or not message):
+            return self.failed_command, _trimmed(self.preamble.lines())
+        return self.failed_command, loose
+
+    def _guess_easyconfig(self, output: list[Line]) -> None:
+        folders = (_BUILD_FOLDER.match(line.text.lstrip()) for line in output)
+        names = ("{}-{}-{}.eb".format(*folder.groups()).replace("-system-system", "") for folder in folders if folder)
+        if name := self.typed or next(names, None):
+            self.is_of(name)
+
     def _likely_outcome(self, failures: list[Failure]) -> Outcome | None:
-        if failures:
+        if failures or self.runner_failed:
             has_easyblock = self.has_easybuild_lines or self.failed_tests is not None  # which may tolerate them
             return Outcome.FAILED if self.runner_failed and not has_easyblock else None
         if self.rejected_suite or (self.tool_failed and not self.tests_began):
@@ -123,36 +170,45 @@ class Build:
         return None
 
     def _step(self, failures: list[Failure]) -> Step | None:
-        if self.step or self.step_line:
+        if self.step or self.has_steps:
             return self.step
         return Step.TEST if failures or self.rejected_suite else self.likely_step
 
     def _target(self, subject: Target) -> Target:
         if self.is_other_software:
-            return Target.from_file_name(self.easyconfig or "", self.software or "")._replace(version=None)
+            named = Target.from_file_name(self.easyconfig or "", self.software or "")
+            return named._replace(version=None, toolchain=self.target.toolchain or named.toolchain)
         named = Target.from_file_name(self.easyconfig or "", PYTORCH)
         other = named if named.version else subject
         return other._replace(**{part: value for part, value in self.target._asdict().items() if value})
 
     def _host(self) -> Host:
-        return self.host_in_log._replace(**{part: it for part, it in self.host._asdict().items() if it is not None})
+        reported = {part: value for part, value in self.host._asdict().items() if value is not None}
+        return self.host_in_log._replace(**reported)
 
     def _running(self, results: Results) -> Running | None:
-        going = results.unfinished() or self.command
+        going = results.unfinished() or self.running
         if going is None:
             return None
         what, since = going
         return Running(what, _time(since), _time(self.last_stamp))
 
     def _notes(self, results: Results, has_passed: bool) -> list[str]:
-        notes = []
         if results.is_full:
-            notes.append(f"Only the first {MAX_CASES:,} failed cases and suites of this build were kept")
-        if results.lacks_details:
-            notes.append("The errors are so many and long that the later ones were kept only in short")
-        if self.output.is_thinned and not (has_passed or results.has_failures):
-            notes.append(f"Of a long output, only the first and the last {MAX_ERRORS} errors were kept")
-        return notes
+            return [f"More than {MAX_CASES:,} tests failed, and only that many are listed"]
+        if not (has_passed or (self.failed_output or self.loose_output).errors_left):
+            return [f"Between the start and the end of a long output, only the first {MAX_ERRORS} errors were read"]
+        return []
+
+
+def blank_run(origin: str) -> Run:
+    return Build().run(origin, Target())
+
+
+def _trimmed(lines: list[Line]) -> list[Line]:
+    """Drop the blank lines at both ends."""
+    filled = [index for index, line in enumerate(lines) if line.text]
+    return lines[filled[0] : filled[-1] + 1] if filled else []
 
 
 def _time(stamp: str | None) -> datetime | None:

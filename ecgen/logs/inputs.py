@@ -12,13 +12,14 @@ from pathlib import Path
 from ecgen import progress
 from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
-from ecgen.logs.formats.junit import Reports, is_xml
+from ecgen.logs.build import blank_run
+from ecgen.logs.formats.junit import Reports, is_xml, reports_folder
 from ecgen.logs.formats.saved import is_saved, read_saved
-from ecgen.logs.merge import Account, blank_run, joined, reports_folder
+from ecgen.logs.merge import FileRun, log_name, merge_runs
 from ecgen.logs.model import Run
 from ecgen.logs.parser import read_log
-from ecgen.logs.state import MAX_BUILDS
 from ecgen.logs.text import Text
+from ecgen.results import Outcome
 from ecgen.text import listing, plural
 
 _NOT_TEXT = re.compile(r"PK\x03\x04|\x7fELF|.PNG|.{0,300}ustar(?:00|  )|(?:[^\x01-\x06]{0,100}[\x01-\x06]){8}")
@@ -26,46 +27,60 @@ _NOT_TEXT = re.compile(r"PK\x03\x04|\x7fELF|.PNG|.{0,300}ustar(?:00|  )|(?:[^\x0
 _NO_LOGS = (".eb", ".patch", ".py", ".pyc", ".json", ".toml", ".sh", ".lua", ".triage.md", ".rerun.md")
 
 
-def read_runs(inputs: Sequence[str]) -> list[Run]:
-    """One run for each build, however many logs and reports it left."""
-    found = _Found()
-    for path in map(Path, dict.fromkeys(inputs)):
+def read_runs(names: Sequence[str]) -> list[Run]:
+    """Give one run for each build, however many logs and reports it left."""
+    inputs = _Inputs()
+    for path in map(Path, dict.fromkeys(names)):
         if path.is_dir():
-            found.read_folder(path)
+            inputs.read_folder(path)
         else:
-            found.read_file(path, is_named=True)
-    runs = [_with_limit(run, found.easyconfigs) for run in joined(found.accounts, found.reports)]
-    runs = _with_saved(runs, found.saved) or [blank_run(inputs[0])]
-    for folder, notes in found.notes.items():
+            inputs.read_file(path, is_named=True)
+    inputs.read_logs_that_consoles_name()
+    runs = [_with_limit(run, inputs.easyconfigs) for run in merge_runs(inputs.files, inputs.reports)]
+    runs = _with_saved(runs, inputs.saved) or [blank_run(names[0])]
+    for folder, notes in inputs.notes.items():
         owner = next((run for run in runs if folder in Path(run.origin).parents), runs[0])
         owner.notes.extend(notes)
     return runs
 
 
-def read_text(text: Text) -> list[Account]:
+def read_text(text: Text) -> list[FileRun]:
     log = read_log(text)
-    accounts = [
-        Account(text.path, build.run(str(text.path), log.subject), build.log_name, build.started)
+    files = [
+        FileRun(text.path, build.run(str(text.path), log.subject), build.log_path, build.started)
         for build in log.builds_that_matter()
     ]
-    notes = accounts[-1].run.notes
     if text.is_truncated:
-        notes.append(f"{text.path} is a packed file that is cut off, and was read only up to there")
-    if log.has_too_many_builds:
-        notes.append(f"Only the first {MAX_BUILDS:,} builds in {text.path} were kept")
-    return accounts
+        files[-1].run.notes.append(f"{text.path} is a packed file that is cut off, and was read only up to there")
+    return files
 
 
-class _Found:
+class _Inputs:
     """What the files have told so far."""
 
     def __init__(self) -> None:
-        self.accounts: list[Account] = []
+        self.files: list[FileRun] = []
         self.saved: list[Run] = []  # from ecgen's own JSON
         self.reports: dict[Path, Reports] = {}
         self.easyconfigs: list[Path] = []
         self.notes: dict[Path, list[str]] = {}  # on what was not read, by the folder that the user named
-        self._seen: set[str] = set()
+        self._real_paths: set[str] = set()
+
+    def read_logs_that_consoles_name(self) -> None:
+        """Read the log of each build that has not succeeded, since a console lacks the output of the commands."""
+        names = {log_name(file.path) for file in self.files}
+        for console in list(self.files):
+            path, notes = console.log_path, console.run.notes
+            if path is None or log_name(path) in names or console.run.outcome is Outcome.SUCCESS:
+                continue
+            if not os.path.isfile(path):
+                notes.append(f"The log that {console.path} names is not on this machine: {path}")
+                continue
+            try:
+                notes += self.read_file(path, is_named=False)
+                notes.append(f"Also read the log that {console.path} names: {path}")
+            except EcgenError as error:
+                notes.append(f"Not read: {error}")
 
     def read_folder(self, folder: Path) -> None:
         problems: list[str] = []
@@ -90,10 +105,10 @@ class _Found:
         self.notes[folder] = problems
 
     def read_file(self, path: Path, is_named: bool) -> list[str]:
-        """Gives the notes that no run has taken."""
-        if (real := os.path.realpath(path)) in self._seen:
+        """Read a file, and give the notes that no run has taken."""
+        if (real := os.path.realpath(path)) in self._real_paths:
             return []
-        self._seen.add(real)
+        self._real_paths.add(real)
         with _opened(path) as text:
             if is_saved(text):
                 self.saved += read_saved(text)
@@ -103,22 +118,24 @@ class _Found:
                 return []
             if _NOT_TEXT.match(text.head):
                 raise EcgenError("is not text, or is packed with something other than gzip, bzip2, xz or zstd", path)
-            accounts = read_text(text)
-        self.accounts += [it._replace(is_named=is_named) for it in accounts if is_named or _says_anything(it.run)]
-        return [note for it in accounts if not _says_anything(it.run) for note in it.run.notes]
+            files = read_text(text)
+        self.files += [file._replace(is_named=is_named) for file in files if is_named or _says_anything(file.run)]
+        return [note for file in files if not _says_anything(file.run) for note in file.run.notes]
 
 
 def _files(folder: Path, problems: list[str]) -> Iterator[Path]:
     """All files below, also behind links. A hidden folder, or one of installed packages, is given as one file."""
-    seen = set()
+    visited = set()
 
     def refused(error: OSError) -> None:
         problems.append(f"Not read: {EcgenError.from_os(error)}")
 
     for parent, folders, files in os.walk(folder, onerror=refused, followlinks=True):
-        seen.add(os.path.realpath(parent))
+        visited.add(os.path.realpath(parent))
         hidden = [name for name in folders if name.startswith(".") or name == "site-packages"]
-        folders[:] = sorted(it for it in folders if it not in hidden and os.path.realpath(Path(parent, it)) not in seen)
+        folders[:] = sorted(
+            name for name in {*folders} - {*hidden} if os.path.realpath(Path(parent, name)) not in visited
+        )
         yield from (Path(parent, name) for name in sorted(files + hidden))
 
 
@@ -150,8 +167,8 @@ def _with_limit(run: Run, easyconfigs: list[Path]) -> Run:
     for path in easyconfigs:
         if run.allowed_failures is None and path.name == run.easyconfig and Path(run.origin).parent in path.parents:
             try:
-                found = re.search(rb"(?m)^max_failed_tests = (\d{1,9})\b", read_bytes(path, MB))
+                limit = re.search(rb"(?m)^max_failed_tests = (\d{1,9})\b", read_bytes(path, MB))
             except EcgenError:
                 continue  # it is among the files that are said to be passed over
-            run = run._replace(allowed_failures=int(found[1]) if found else None)
+            run = run._replace(allowed_failures=int(limit[1]) if limit else None)
     return run

@@ -7,108 +7,100 @@ from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.logs.build import Build
-from ecgen.logs.formats.junit import Reports
-from ecgen.logs.merging import completed, with_tests
-from ecgen.logs.model import PYTORCH, Run
-from ecgen.logs.names import SUITE
+from ecgen.logs.build import blank_run
+from ecgen.logs.formats.junit import Reports, reports_folder
+from ecgen.logs.model import PYTORCH, Failure, Run, TestId, fullest_ids
 from ecgen.results import Outcome, Step
-from ecgen.target import Target
+from ecgen.target import Host, Target
 
 _OWN_LOG = re.compile(r"(easybuild-.+-\d{8}\.\d{6}(?:\.[A-Za-z]{5})?)(?:\.log|_test_report)")
 _COMMANDS = "run-shell-cmd-output"
 
 
-class Account(NamedTuple):
+class FileRun(NamedTuple):
     """What one file tells of one build."""
 
     path: Path
     run: Run
-    log_name: str | None = None  # of the build's own log, as this text gives it
+    log_path: Path | None = None  # of the build's own log, if this is a console that names it
     started: str | None = None
     is_named: bool = True  # by the user, and not just found in a folder
 
     @property
     def own_name(self) -> str | None:
         """The name that EasyBuild gave to the log of this one build, if this is that log or its test report."""
-        found = _OWN_LOG.match(self.path.name)
-        return found and found[1]
+        match = _OWN_LOG.match(self.path.name)
+        return match and match[1]
 
 
-def blank_run(origin: str) -> Run:
-    return Build().run(origin, Target())
+def log_name(path: Path) -> str:
+    """Give the name of a log less its endings, since it may have been packed."""
+    return path.name.partition(".log")[0]
 
 
-def reports_folder(report: Path) -> Path:
-    """The folder above `test-reports`, or above what is usually in it."""
-    for names in (("test-reports",), ("python-pytest", "python-unittest")):
-        if above := next((folder for folder in report.parents if folder.name in names), None):
-            return above.parent
-    folder = report.parent
-    while folder.name.startswith("dist-") or re.fullmatch(SUITE, folder.name.replace(".", "/")):
-        folder = folder.parent
-    return folder
-
-
-def joined(accounts: list[Account], reports: dict[Path, Reports]) -> list[Run]:
-    parts: dict[Path, list[Run]] = {}  # of the tests alone, by the folder that they were found in
-    for folder, found in reports.items():
-        failures = found.failures()
-        run = blank_run(str(folder / "test-reports"))._replace(failures=failures, notes=found.notes, software=PYTORCH)
-        parts[folder] = [run._replace(tests_began=True, step=Step.TEST if failures else None)]
+def merge_runs(files: list[FileRun], reports: dict[Path, Reports]) -> list[Run]:
+    tests: dict[Path, list[Run]] = {}  # runs of the tests alone, by the folder that they were found in
+    for folder, report in reports.items():
+        run = blank_run(str(folder / "test-reports"))
+        tests[folder] = [
+            run._replace(failures=report.failures(), notes=report.notes, software=PYTORCH, tests_began=True)
+        ]
     logs, commands = [], []
-    for account in accounts:
-        if "test-reports" in account.path.parts and account.path.suffix == ".log" and not account.is_named:
-            parts.setdefault(reports_folder(account.path), []).append(account.run._replace(outcome=None, running=None))
-        elif _COMMANDS in account.path.parts:
-            commands.append(account)
+    for file in files:
+        if "test-reports" in file.path.parts and file.path.suffix == ".log" and not file.is_named:
+            tests.setdefault(reports_folder(file.path), []).append(file.run._replace(outcome=None, running=None))
+        elif _COMMANDS in file.path.parts:
+            commands.append(file)
         else:
-            logs.append(account)
+            logs.append(file)
     builds = _one_for_each_build(logs)
-    for account in commands:
-        _add_command(builds, account)
-    for folder, runs in parts.items():
-        _add_tests(builds, folder, runs, is_only=len(parts) == 1)
-    return [account.run for account in builds]
+    for command in commands:
+        _add_command(builds, command)
+    for folder, runs in tests.items():
+        _add_tests(builds, folder, runs, is_only=len(tests) == 1)
+    return [build.run for build in builds]
 
 
 # Several logs of one build
 
 
-def _one_for_each_build(accounts: list[Account]) -> list[Account]:
-    own_names = {account.own_name for account in accounts}
-    builds: list[Account] = []
-    files: list[set[Path]] = []  # that each of them was made of
+def _one_for_each_build(files: list[FileRun]) -> list[FileRun]:
+    builds: list[FileRun] = []
+    paths: list[set[Path]] = []  # that each of them was made of
     by_key: dict[Hashable, list[int]] = {}
-    for account in accounts:
-        keys = list(_keys(account, own_names))
-        candidates = (at for key in keys for at in by_key.get(key, ()) if account.path not in files[at])
-        at = next((at for at in candidates if _may_be_one(builds[at], account)), len(builds))
-        if at == len(builds):
-            builds.append(account)
-            files.append(set())
+    names = {log_name(file.path) for file in files}
+    for file in files:
+        keys = list(_keys(file, names))
+        candidates = (index for key in keys for index in by_key.get(key, ()) if file.path not in paths[index])
+        index = next((index for index in candidates if _may_be_one(builds[index], file)), len(builds))
+        if index == len(builds):
+            builds.append(file)
+            paths.append(set())
         else:
-            best, other = sorted((builds[at], account), key=_worth, reverse=True)
-            builds[at] = best._replace(run=completed(best.run, other.run))
-        files[at].add(account.path)
+            best, other = sorted((builds[index], file), key=_worth, reverse=True)
+            builds[index] = best._replace(run=_complete(best.run, other.run), is_named=best.is_named or other.is_named)
+        paths[index].add(file.path)
         for key in keys:
-            by_key.setdefault(key, []).append(at)
-    return _without_dependencies(builds)
+            by_key.setdefault(key, []).append(index)
+    # A folder may also hold the logs of other software that was built well.
+    kept = [build for build in builds if build.is_named or _is_pytorch(build.run) or build.run.outcome != "success"]
+    return kept or builds
 
 
-def _keys(account: Account, own_names: set[str | None]) -> Iterator[Hashable]:
-    """Files that share one of these may be of one build."""
-    name = account.own_name or account.log_name
-    if name and name in own_names:
-        yield name
-    if home := _home(account.path):
+def _keys(file: FileRun, names: set[str]) -> Iterator[Hashable]:
+    """Give what the files of one build may have in common."""
+    if file.log_path and log_name(file.log_path) in names:
+        yield log_name(file.log_path)
+    if file.path.name.startswith("easybuild-"):
+        yield file.own_name or log_name(file.path)
+    if home := _home(file.path):
         yield home
-    if account.started:  # a copy
-        yield account.path.parent, account.started, tuple(failure[:3] for failure in account.run.failures)
+    if file.started:  # a copy
+        yield file.path.parent, file.started, tuple(failure.id for failure in file.run.failures)
 
 
 def _home(path: Path) -> Path | None:
-    """The temporary folder of one call of `eb`, or the folder that it leaves in an installation."""
+    """Give the temporary folder of one call of `eb`, or the folder that it leaves in an installation."""
     path = path.absolute()
     if _COMMANDS in path.parts:
         return Path(*path.parts[: path.parts.index(_COMMANDS)])
@@ -117,65 +109,115 @@ def _home(path: Path) -> Path | None:
     return folder if is_home and path.name.startswith("easybuild-") else None
 
 
-def _may_be_one(one: Account, other: Account) -> bool:
+def _may_be_one(one: FileRun, other: FileRun) -> bool:
+    if any(
+        mine.log_path and log_name(mine.log_path) == theirs.own_name for mine, theirs in ((one, other), (other, one))
+    ):
+        return True  # though only the console knows the name of a draft
     return all(mine is None or theirs is None or mine == theirs for mine, theirs in zip(_facts(one), _facts(other)))
 
 
-def _facts(account: Account) -> tuple[object, ...]:
-    run = account.run
+def _facts(file: FileRun) -> tuple[object, ...]:
+    run = file.run
     short_host_name = run.host.name and run.host.name.partition(".")[0]
-    return account.own_name, run.easyconfig, run.software, run.outcome, run.host.arch, short_host_name
+    return file.own_name, run.easyconfig, run.software, run.outcome, run.host.arch, short_host_name
 
 
-def _worth(account: Account) -> tuple[bool, int, int]:
-    is_own_log = bool(account.own_name) and ".log" in account.path.name
-    return is_own_log, len(account.run.failures), len(account.run.output)
-
-
-def _without_dependencies(builds: list[Account]) -> list[Account]:
-    """A folder may also hold the logs of other software that was built well."""
-    kept = [it for it in builds if it.is_named or _is_pytorch(it.run) or it.run.outcome is not Outcome.SUCCESS]
-    return kept or builds
+def _worth(file: FileRun) -> tuple[bool, bool, int, int]:
+    """Rank the files that a run may stand in. Only the console tells of a job that the batch system has ended."""
+    run = file.run
+    is_own_log = bool(file.own_name) and ".log" in file.path.name
+    return bool(run.output or run.message or run.failures), is_own_log, len(run.failures), len(run.output)
 
 
 def _is_pytorch(run: Run) -> bool:
     return run.software in (None, PYTORCH)
 
 
+def _complete(run: Run, other: Run) -> Run:
+    """Add what another log tells. The output and the message stay the run's own, which are numbered in its origin."""
+    known = {field: value for field, value in run._asdict().items() if value is not None and value is not False}
+    whole = _with_tests(other._replace(**known), other)._replace(
+        target=Target._make(mine or theirs for mine, theirs in zip(run.target, other.target)),
+        host=Host._make(theirs if mine is None else mine for mine, theirs in zip(run.host, other.host)),
+    )
+    if whole.outcome is Outcome.SUCCESS:
+        return whole._replace(step=None, output=[], framed_output=[], message=[], running=None)
+    return whole._replace(running=None) if whole.outcome else whole
+
+
 # The output of commands, and test reports
 
 
-def _add_command(builds: list[Account], command: Account) -> None:
-    """While a command runs, its output is in no log yet."""
-    home, told = _home(command.path), command.run
-    owners = [at for at, account in enumerate(builds) if _home(account.path) == home]
+def _add_command(builds: list[FileRun], command: FileRun) -> None:
+    """Add the output of the test command, which is in no log while that runs."""
+    home = _home(command.path)
+    owners = [index for index, build in enumerate(builds) if _home(build.path) == home]
     if not owners:
         builds.append(command)
-        return
-    for at in reversed(owners):
-        run = builds[at].run
+    for index in reversed(owners):
+        run = builds[index].run
         if _is_pytorch(run) and _is_the_test_command(command, run):
-            running = None if run.outcome else told.running or run.running
-            builds[at] = builds[at]._replace(run=with_tests(run, told)._replace(running=running))
+            running = None if run.outcome else command.run.running or run.running
+            builds[index] = builds[index]._replace(run=_with_tests(run, command.run)._replace(running=running))
             return
 
 
-def _is_the_test_command(command: Account, run: Run) -> bool:
+def _is_the_test_command(command: FileRun, run: Run) -> bool:
     if run.shell:
         return Path(run.shell).parent.name == command.path.parent.name
     # The tests of a dependency fail in the same words, but nothing calls their suites passed or failed.
-    told = command.run
-    return _is_pytorch(told) and bool(told.running or told.passed_suites or (told.failures and told.outcome))
+    tests = command.run
+    return _is_pytorch(tests) and bool(tests.running or tests.passed_suites or (tests.failures and tests.outcome))
 
 
-def _add_tests(builds: list[Account], folder: Path, parts: list[Run], is_only: bool) -> None:
-    logs = [at for at, account in enumerate(builds) if _is_pytorch(account.run) and account.path.name != "test-reports"]
-    near = [at for at in logs if builds[at].path.parent in (folder, folder.parent)]
-    candidates = [at for at in near if builds[at].path.parent == folder] or near or (logs if is_only else [])
-    if len(candidates) != 1:
-        candidates = [len(builds)]
-        builds.append(Account(folder / "test-reports", blank_run(str(folder / "test-reports"))))
-    at = candidates[0]
+def _add_tests(builds: list[FileRun], folder: Path, parts: list[Run], is_only: bool) -> None:
+    logs = [build for build in builds if _is_pytorch(build.run) and build.path.name != "test-reports"]
+    beside = [build for build in logs if build.path.parent == folder]
+    owners = beside or [build for build in logs if build.path.parent == folder.parent] or (logs if is_only else [])
+    if len(owners) != 1:
+        owners = [FileRun(folder / "test-reports", blank_run(str(folder / "test-reports")))]
+        builds += owners
     failures = [failure for part in parts for failure in part.failures]
     tests = parts[0]._replace(failures=failures, notes=[note for part in parts for note in part.notes])
-    builds[at] = builds[at]._replace(run=with_tests(builds[at].run, tests))
+    builds[builds.index(owners[0])] = owners[0]._replace(run=_with_tests(owners[0].run, tests))
+
+
+def _with_tests(run: Run, other: Run) -> Run:
+    failures = _unite(run.failures + other.failures)
+    stopped_in_tests = bool(failures) and run.outcome is not Outcome.SUCCESS
+    return run._replace(
+        failures=failures,
+        software=run.software or other.software,
+        step=run.step or (Step.TEST if stopped_in_tests else None),
+        uncounted=list(dict.fromkeys(run.uncounted + other.uncounted)),
+        tests_began=run.tests_began or other.tests_began,
+        passed_suites=(run.passed_suites | other.passed_suites) - {failure.suite for failure in failures},
+        notes=list(dict.fromkeys(run.notes + other.notes)),
+    )
+
+
+def _unite(failures: list[Failure]) -> list[Failure]:
+    """Give each failure once, under the fullest of its ids, and in the order of the suites."""
+    fullest = fullest_ids(failure.id for failure in failures)
+    cases = [failure for failure in failures if failure.case]
+    failed = {fullest[case.id].suite for case in cases}
+    crashed = {fullest[case.id].suite for case in cases if case.signal}
+    united: dict[TestId, Failure] = {}
+    for failure in failures:
+        if failure.case or failure.suite not in (crashed if failure.signal else failed):
+            test = fullest[failure.id]
+            united[test] = _fill(united.get(test, failure), failure)._replace(suite=test.suite, cls=test.cls)
+    order = {suite: index for index, suite in enumerate(dict.fromkeys(failure.suite for failure in failures))}
+    return sorted(united.values(), key=lambda failure: order[failure.suite])
+
+
+def _fill(one: Failure, other: Failure) -> Failure:
+    """Join two accounts of a failure. An error comes with its own line, place and file."""
+    best, rest = sorted((one, other), key=lambda failure: (not failure.error, not failure.where))
+    return best._replace(
+        signal=one.signal or other.signal,
+        command=best.command or rest.command,
+        details=best.details or rest.details,
+        timed_out=one.timed_out or other.timed_out,
+    )

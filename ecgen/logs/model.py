@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -47,6 +48,20 @@ class TestId(NamedTuple):
 
     def __str__(self) -> str:
         return "::".join(part for part in self if part)
+
+
+def fullest_ids(ids: Iterable[TestId]) -> dict[TestId, TestId]:
+    """Map each id of a case to the merger of it and the fuller ids that it matches."""
+    groups: dict[str | None, list[list[TestId]]] = {}  # by case. Each group begins with its merger
+    for test in sorted(dict.fromkeys(ids), key=lambda test: (test.suite is None, test.cls is None)):
+        namesakes = groups.setdefault(test.case, [])
+        is_partial = None in test
+        group = next((group for group in namesakes if group[0].matches(test)), None) if is_partial else None
+        if group:
+            group[:] = [group[0].merge(test), *group[1:], test]
+        else:
+            namesakes.append([test, test])
+    return {test: group[0] for namesakes in groups.values() for group in namesakes for test in group[1:]}
 
 
 class Failure(NamedTuple):
@@ -106,6 +121,7 @@ class Run(NamedTuple):
     uncounted_are_allowed: bool  # by allow_missing_failures
     ignores_failures: bool  # it ran with --ignore-test-failure
     tests_began: bool
+    skips_tests: bool  # EasyBuild left the test step out, so a success says nothing about the tests
     rejected_suite: str | None  # an exclusion that run_test.py does not know
     failed_dependency: str | None  # what failed before PyTorch had its turn
     gist: str | None  # the link to the full test report

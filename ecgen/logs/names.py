@@ -17,6 +17,7 @@ NODE = (
 )
 EASYCONFIG = r"[A-Za-z0-9][\w.+-]{0,200}?\.eb(?!\w)"
 STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+BATCH_SYSTEM = r"slurmstepd|srun: |=>> PBS|\[\S+\] error: \*\*\* (?:JOB|STEP)"
 _BEFORE_A_SUITE = re.compile(r"^(?:dist-[\w-]+/|(?:.*/)?test/)")
 _EASYBUILDS_TESTS = re.compile(r"\btest[./](easyconfigs|easyblocks|framework)[./]")
 
@@ -38,5 +39,5 @@ def is_easybuilds_own(module: str, cls: str | None) -> bool:
     return cls in ("EasyConfigTest", "StyleTest") or bool(_EASYBUILDS_TESTS.search(module))
 
 
-def node_of(found: re.Match[str]) -> tuple[str, str | None, str]:
-    return plain_suite(found["file"]), found["cls"] and intern(found["cls"]), found["case"]
+def node_of(match: re.Match[str]) -> tuple[str, str | None, str]:
+    return plain_suite(match["file"]), match["cls"] and intern(match["cls"]), match["case"]

@@ -1,142 +1,78 @@
-"""Keeps the lines of one build among which its error is to be found."""
+"""Keeps what a command printed in bounded memory: its start, its end, and the errors between them."""
 
 from __future__ import annotations
 
 import re
-from collections import deque
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable
 
 from ecgen.logs.model import Line
-from ecgen.logs.pages import Page
+from ecgen.logs.text import Page, Piece
 
-MAX_ERRORS = 300  # of each kind, from each end of a long output
-_MAX_TOLD = 3000
-_ABOVE, _BELOW = 2, 3
-_SEARCHED_FOR_ALL = 1 << 20  # characters at the start of an output
-_TAIL = 1 << 18
-_MAX_TAIL_PIECES = 20  # each may hold on to a page
-# Each begins with plain letters, for which the regex engine has a fast search.
-# Only the first kind is searched for in all of a long output. Hardly any tool fails without one of them.
-_SURE = [
+END = 1 << 18  # characters that are kept whole at the start, and as many at the end
+MAX_ERRORS = 300
+_ABOVE, _BELOW = 15, 30  # lines around an error
+_HALF_A_LINE = 1000
+# Hardly any tool fails without one of these. A search for each is many times faster than one for all.
+_ERRORS = [
     re.compile(regex)
     for regex in (
-        r"rror(?<![\w=/-]error)(?:s? ?[:#]| [\d(]| at | in | while |\n)",
-        r"FAILED\b",
-        r"undefined (?:reference|symbol)",
+        r"rror(?<![\w=/-]error)(?:s? ?[:#\[]| [\d(]| at | in | while |\n)",
+        r"E(?:RROR\b|D\b(?<=FAILED))",
         r"\*\*\* ",
-    )
-]
-_LIKELY = [
-    re.compile(regex)
-    for regex in (
-        *(r"ERROR\b", r"Exception[:\n]", r"Traceback \(", r"K(?:illed|ILL\b)", r"No s(?:pace|uch)", r"atal\b"),
-        r"an(?<=[Cc]an)(?:not|'t) ",
-        r"ould(?: not|n't) ",
-        r"ail(?<=\b[Ff]ail)(?:ed|ure)\b",
-        r"not (?:found|permitted|supported)",
-        r"Hunk #",
-        r"nable to ",
-        *("denied", "quota exceeded", "Too many open", "ut of memory", "memory exhausted", "Read-only file"),
-        *("list too long", "Stale file", "Segmentation fault", "Illegal instruction", "Bus error", "core dumped"),
-        *("timed out", "Connection re"),
     )
 ]
 
 
 class Output:
-    """All lines of the pages that are read whole, and those that look like an error of the pages that are skimmed."""
+    """The lines that it gives depend only on the text, and not on the portions in which that was added."""
 
     def __init__(self) -> None:
-        self._whole: list[Line] = []
-        self._told: list[Line] = []
-        self._sure: list[list[Line]] = []  # each with the lines around it
-        self._likely: list[list[Line]] = []
-        self._tail: deque[tuple[Page, int, int]] = deque()  # searched only if it stays the tail
-        self._tail_size = self._size = 0
+        self.errors_left = MAX_ERRORS
+        self._kept: list[Line] = []
+        self._pieces: list[Piece] = []  # the end of the text so far
+        self._size = 0  # of those
+        self._searched = self._taken = END  # places in them, up to which that has been done
 
-    @property
-    def is_thinned(self) -> bool:
-        return len(self._sure) >= MAX_ERRORS
+    def add(self, pieces: Iterable[Piece], has_errors: bool = True) -> None:
+        """Add to the text. `has_errors` is False for that of test suites, whose errors come with their failures."""
+        for piece in pieces:
+            self._pieces.append(piece)
+            self._size += len(piece.text)
+        if self._size > 6 * END:
+            self._thin_out(has_errors)
 
-    def add(self, page: Page, start: int, end: int, is_of_suites: bool) -> None:
-        """The errors of suites are read with their failures, which spares a search of all their output."""
-        if not page.is_skimmed:
-            self._whole += page.lines(start, end)
-            return
-        is_early = self._size < _SEARCHED_FOR_ALL
-        self._size += end - start
-        for found, words, is_wanted in (
-            (self._sure, _SURE, is_early or not is_of_suites),
-            (self._likely, _LIKELY, is_early),
-        ):
-            if is_wanted and len(found) < MAX_ERRORS:
-                places = _places(page, start, end, words)[: MAX_ERRORS - len(found)]
-                found += (_around(page, place, start, end) for place in places)
-        self._tail.append((page, start, end))
-        self._tail_size += end - start
-        while len(self._tail) > _MAX_TAIL_PIECES or self._tail_size - self._oldest_size() > _TAIL:
-            self._tail_size -= self._oldest_size()
-            self._tail.popleft()
+    def lines(self, has_errors: bool = True) -> list[Line]:
+        if self._kept or self._size > 2 * END:
+            self._thin_out(has_errors)
+        page = Page(self._pieces)
+        start = max(self._taken, self._searched) if self._kept else 0
+        return list(map(_shortened, self._kept + page.lines(start, len(page.text))))
 
-    def _oldest_size(self) -> int:
-        _, start, end = self._tail[0]
-        return end - start
+    def _thin_out(self, has_errors: bool) -> None:
+        page = Page(self._pieces)
+        if not self._kept:
+            self._searched = self._taken = page.line_end(END)
+            self._kept = page.lines(0, self._taken)
+        tail = max(self._searched, page.line_start(max(0, len(page.text) - END)))
+        for place in self._find_errors(page, tail) if has_errors else ():
+            end = page.line_end(place, _BELOW)
+            self._kept += map(_shortened, page.lines(max(self._taken, page.line_start(place, _ABOVE)), end))
+            self._taken = end
+        dropped = page.line_start(tail, _ABOVE)
+        self._pieces, self._size = list(page.pieces(dropped, len(page.text))), len(page.text) - dropped
+        self._searched, self._taken = tail - dropped, max(0, self._taken - dropped)
 
-    def tell(self, lines: Iterator[Line]) -> None:
-        """Keep these lines of a skimmed page, whatever they look like."""
-        self._told += islice(lines, max(0, _MAX_TOLD - len(self._told)))
-
-    def drop_from(self, number: int) -> None:
-        """What was printed from that line on has succeeded."""
-        for lines in (self._whole, self._told):
-            while lines and lines[-1].number >= number:
-                lines.pop()
-        for found in (self._sure, self._likely):
-            while found and found[-1][-1].number >= number:
-                found.pop()
-        self._tail.clear()
-        self._tail_size = self._size = 0
-
-    def settle(self) -> None:
-        """Search the tail, and let go of its pages."""
-        for words in (_SURE, _LIKELY):
-            last = [
-                (page, place, start, end)
-                for page, start, end in self._tail
-                for place in _places(page, start, end, words)
-            ]
-            for page, place, start, end in last[-MAX_ERRORS:]:
-                self._whole += _around(page, place, start, end)
-        self._whole.sort(key=_number)
-        self._tail.clear()
-        self._tail_size = 0
-
-    def lines(self) -> list[Line]:
-        self.settle()
-        return sorted(dict.fromkeys(chain(self._whole, self._told, *self._sure, *self._likely)), key=_number)
+    def _find_errors(self, page: Page, end: int) -> list[int]:
+        if not self.errors_left:
+            return []
+        matches = (match for regex in _ERRORS for match in regex.finditer(page.text, self._searched, end))
+        places = sorted({page.line_start(match.start()) for match in matches})[: self.errors_left]
+        self.errors_left -= len(places)
+        return places
 
 
-def _number(line: Line) -> int:
-    return line.number
-
-
-def _places(page: Page, start: int, end: int, words: list[re.Pattern[str]]) -> list[int]:
-    """The starts of the lines that have one of the words."""
-    text = page.text
-    starts = set()
-    for word in words:
-        place = start
-        while found := word.search(text, place, end):
-            starts.add(max(start, text.rfind("\n", start, found.start()) + 1))
-            place = text.find("\n", found.start(), end) + 1 or end
-    return sorted(starts)
-
-
-def _around(page: Page, place: int, start: int, end: int) -> list[Line]:
-    first = last = place
-    for _ in range(_ABOVE):
-        first = max(start, page.text.rfind("\n", start, max(start, first - 1)) + 1)
-    for _ in range(1 + _BELOW):
-        last = page.text.find("\n", last, end) + 1 or end
-    return list(page.lines(first, last))
+def _shortened(line: Line) -> Line:
+    """Cut the middle out of a very long line. With `make -j`, an error may stand at the end of another command."""
+    if len(line.text) <= 2 * _HALF_A_LINE + 5:
+        return line
+    return Line(line.number, f"{line.text[:_HALF_A_LINE]} ... {line.text[-_HALF_A_LINE:]}")

@@ -1,104 +1,94 @@
-"""Hands each line of a text to the readers that know it. A new format is one module, and its name here."""
+"""Reads a text of any size a page at a time, and hands each line that has a cue to the formats that know it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cache
+from bisect import bisect_left
 
-from ecgen.logs import commands, steps
-from ecgen.logs.cut_message import CutMessage
-from ecgen.logs.formats import easyblock, easybuild, github, paths, pytest, run_test, unittest
-from ecgen.logs.formats.excerpts import suite_output_ends
-from ecgen.logs.pages import Page, pages
-from ecgen.logs.paste import undress
-from ecgen.logs.patterns import Handler
-from ecgen.logs.scouting import scouted
-from ecgen.logs.skimming import Wanted, skim
-from ecgen.logs.state import Log
+from ecgen.logs.formats import easyblock, easybuild, frame, github, paths, pytest, run_test, unittest
+from ecgen.logs.formats.excerpts import find_errors_to_keep, suite_output_ends
+from ecgen.logs.paste import as_printed
+from ecgen.logs.state import MARGIN, Log
 from ecgen.logs.text import Text
 
 # Those that say which build a line is about come first, and a case comes before the verdict on its suite.
-_READERS = (github, easybuild, paths, steps, commands, unittest, pytest, run_test, easyblock)
-_PATTERNS = [(pattern.needle, pattern) for module in _READERS for pattern in module.READER if not pattern.is_shortcut]
-_FREQUENT = [pattern for module in _READERS for pattern in module.READER if pattern.is_frequent]
+_READERS = [module.READER for module in (github, easybuild, paths, unittest, pytest, run_test, easyblock)]
+_PATTERNS = [(pattern.needle, pattern) for reader in _READERS for pattern in reader.patterns]
+_AWAITED = [cue for reader in _READERS for cue in reader.awaited]
+_STARTS = "|".join([frame.STARTS, *(reader.starts for reader in _READERS if reader.starts)])
+_CUES = [
+    re.compile(rf"\n[ \t]*(?![ \t])(?:{_STARTS})", re.ASCII),
+    *(re.compile(f"{word}.*") for word in dict.fromkeys(word for reader in _READERS for word in reader.words)),
+]
+# pytest's list of all that it is about to run, and a comment as in an easyconfig.
+_TELLS_NOTHING = re.compile(r"Running \d+ items in this shard|(?:['\"][^#]{0,200},\s*)?# (?!\{|Test result)")
 
 
 def read_log(text: Text) -> Log:
-    log, cut = Log(), CutMessage()
-
-    def wanted() -> Wanted:
-        return Wanted(cases=not log.results.is_full, path=not log.build.easyconfig)
-
-    number = 1
-    for page, starts in scouted(pages(text), wanted):
-        page.first_number = number
-        log.turn_to_page(page)
-        if page.is_skimmed:
-            _skim_page(log, cut, page.text, starts)
-        else:
-            _read_page(log, cut, page)
-        log.start = log.end = len(page.text)
-        suite_output_ends(log, log.results.running, is_sure=bool(log.results.printing))
-        log.keep_output()
-        number = page.next_number()
+    log = Log(text.path, as_printed(text.blocks()))
+    while True:
+        log.read_on()
+        if not log.has_more:
+            break
+        _read_page(log, stop=log.page.line_start(max(0, len(log.page.text) - MARGIN)))
+        start = log.page.line_start(max(1, log.end - MARGIN))
+        log.turn_page(find_errors_to_keep(log, start), start)
+    _read_page(log, stop=len(log.page.text))
+    log.start = log.end
+    suite_output_ends(log, log.results.running, is_sure=bool(log.results.printing))
+    log.keep_output()
     return log
 
 
-def _read_page(log: Log, cut: CutMessage, page: Page) -> None:
-    end_of_text = len(page.text.rstrip())
-    for log.start, log.end in _all_lines(page.text):
-        log.is_first_line = page.is_first and log.start == 0
-        log.is_last_line = page.is_last and log.start < end_of_text <= log.end
-        _read_line(log, cut, page.text[log.start : log.end].strip())
-    log.is_first_line = False
+def _read_page(log: Log, stop: int) -> None:
+    cues: list[int] | None = None
+    while log.end < stop:
+        if log.skipped_until:
+            start = _skip(log, log.skipped_until, stop)
+        elif log.continuation or log.end < log.message_end:
+            start = log.end
+        else:
+            cues = cues or _find_cues(log, stop)
+            start = _find_awaited(log, cues[bisect_left(cues, log.end)])
+        if start == stop:
+            log.end = stop
+            return
+        log.start, log.end = start, log.page.text.find("\n", start) + 1
+        _read_line(log)
 
 
-def _all_lines(text: str) -> Iterator[tuple[int, int]]:
-    start = 0
-    while end := text.find("\n", start) + 1:
-        yield start, end
-        start = end
+def _skip(log: Log, until: re.Pattern[str], stop: int) -> int:
+    match = until.search(log.page.text, log.end - 1)
+    start = min(match.start() + 1, stop) if match else stop
+    if start < stop:
+        log.skipped_until = None
+    if log.is_muted:
+        log.suite_output = start
+    return start
 
 
-def _skim_page(log: Log, cut: CutMessage, text: str, starts: list[int]) -> None:
-    def wants_next() -> bool:
-        return log.lines_wanted > 0 or log.continuation is not None or cut.left is not None
-
-    for log.start, log.end in skim(text, starts, wants_next):
-        raw = text[log.start : log.end].rstrip()
-        if log.continuation or log.lines_wanted or cut.left is not None or not _read_frequent_line(log, raw):
-            for line in undress(raw):
-                _read_line(log, cut, line.strip())
+def _find_cues(log: Log, stop: int) -> list[int]:
+    """Give the starts of the lines that have a cue, in order, and then `stop`."""
+    text = log.page.text
+    matches = (match for cue in _CUES for match in cue.finditer(text, log.end - 1, stop))
+    return sorted({stop, *(text.rfind("\n", 0, match.start() + 1) + 1 for match in matches)})
 
 
-def _read_frequent_line(log: Log, line: str) -> bool:
-    for needle, match, handler in _frequent(line[:1]):
-        if needle in line and (found := match(line)):
-            handler(log, found)
-            log.previous = line
-            return True
-    return False
+def _find_awaited(log: Log, next_cue: int) -> int:
+    """Give the start of the next line to read, which may come before the next cue."""
+    for is_awaited, word in _AWAITED:
+        if log.end < next_cue and is_awaited(log) and (match := word.search(log.page.text, log.end, next_cue)):
+            next_cue = log.page.line_start(match.start())
+    return next_cue
 
 
-@cache
-def _frequent(initial: str) -> list[tuple[str, Callable[[str], re.Match[str] | None], Handler]]:
-    """The frequent patterns that a line may match, the likeliest first."""
-    patterns = [it for wanted in (initial, None) for it in _FREQUENT if it.initial == wanted]
-    return [(it.needle, it.regex.match, it.handler) for it in patterns]
-
-
-def _read_line(log: Log, cut: CutMessage, line: str) -> None:
-    if cut.left is not None or "first 300" in line:
-        line = cut.trim(line)
-    if log.lines_wanted:
-        log.lines_wanted -= 1
-    if (continuation := log.continuation) and not continuation(line):
+def _read_line(log: Log) -> None:
+    line = frame.read_line(log)
+    if (continuation := log.continuation) and not continuation(line) and log.continuation is continuation:
         log.continuation = None
         log.in_summary = log.in_own_list = False
-    if not line or " items in this shard" in line[:40]:  # pytest's list of all that it is about to run
+    if not line or _TELLS_NOTHING.match(line):
         return
     for needle, pattern in _PATTERNS:
-        if needle in line and (found := pattern.regex.search(line)):
-            pattern.handler(log, found)
-    log.previous = line
+        if needle in line and (match := pattern.regex.search(line)):
+            pattern.handler(log, match)

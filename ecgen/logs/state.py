@@ -1,70 +1,127 @@
-"""The state of reading one text: which builds it has told of, and which of them the next line is about."""
+"""The state of reading one text: the place in it, the builds that it has told of, and what is known of each."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
 
+from ecgen.errors import EcgenError
+from ecgen.files import MB
 from ecgen.logs.build import Build
-from ecgen.logs.cases import Case
 from ecgen.logs.model import PYTORCH
 from ecgen.logs.names import software_of
-from ecgen.logs.pages import Page
+from ecgen.logs.output import Output
+from ecgen.logs.test_results import Case
+from ecgen.logs.text import Page, Piece
 from ecgen.results import Outcome, Step
 from ecgen.target import Target
 
-MAX_BUILDS = 2_000
+MAX_BUILDS = 10_000
+MAX_RECORD = 8 * MB  # of one traceback or message
+MARGIN = 1 << 14  # characters that are in the page above and below any line that is read
 
 
 class Log:
     """What the readers of one text share."""
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path, blocks: Iterator[list[Piece]]) -> None:
+        self.path = path
         self.builds = [Build()]
         self.build = self.builds[0]
         self.results = self.build.results
-        self.has_too_many_builds = False
         self.subject = Target()  # what the title of a thread says
         self.is_for_pytorch = False  # by the command line, or by the builds that were skipped
         self.mentioned: set[str] = set()  # PyTorch's easyconfigs, wherever they stand
-
-        self.page = Page("", [0], height=0)
-        self.start = self.end = 0  # of the line in the page
-        self.previous = ""  # the last line that was not blank
-        self.is_first_line = self.is_last_line = False  # either may be only a part of what was printed
+        self.is_own_log = False  # EasyBuild has opened its log, and not closed it
+        self.in_record = False  # the line is one of that log, and not of the console
         self.in_summary = False  # below a heading of the easyblock's
         self.in_own_list = False  # below one of somebody's own
+
+        self._blocks = blocks
+        self._next_block = next(blocks, None)
+        self.page = Page([Piece(0, "\n")])  # so every line follows a line break
+        # Places in the page.
+        self.start = self.end = 1  # of the line
+        self.suite_output = 1  # where the output of the current suite starts
+        self.case_output = 1  # and that of the current case
+        self.message_end = 0  # every line up to here is read
+        self.cut = 0  # where EasyBuild has cut a message, if that is in the line
+        self.kept = 1  # the text above has gone into some output, or is not to
+
+        self.sink: Output | None = None  # for the text from there on, if not the loose output of the build
+        self.is_muted = False  # that text is not why anything failed
+        self.skipped_until: re.Pattern[str] | None = None  # matches at the line break before the next line to read
         # Gets the following lines first, for as long as it returns True.
         self.continuation: Callable[[str], bool] | None = None
-        self.lines_wanted = 0  # how many of the following lines must not be skipped
-
-        self.is_muted = False  # in the output of a command that succeeded
-        self.suite_output = 0  # where the output of the current suite starts in the page
-        self.case_output = 0  # and that of the current case
-        self._kept = 0  # how much of the page has gone into the output of some build
 
     # The page
 
-    def turn_to_page(self, page: Page) -> None:
-        self.page = page
-        self.start = self.end = self.suite_output = self.case_output = self._kept = 0
+    @property
+    def has_more(self) -> bool:
+        return self._next_block is not None
+
+    def read_on(self) -> None:
+        """Add the next block to the page."""
+        self.page.extend(self._next_block or ())
+        self._next_block = next(self._blocks, None)
+
+    def turn_page(self, spans: Iterable[tuple[int, int]], start: int) -> None:
+        """Let go of the text above `start`, but for some spans of the current suite's output."""
+        self.start = self.end
+        self.keep_output()
+        above = [Piece(0, "\n"), *(piece for span in spans for piece in self.page.pieces(*span))]
+        shift = start - sum(len(piece.text) for piece in above)
+        self.page = Page([*above, *self.page.pieces(start, len(self.page.text))])
+        for name in ("start", "end", "suite_output", "case_output", "message_end", "cut", "kept"):
+            place = getattr(self, name)
+            setattr(self, name, place - shift if place >= start else 1)
+
+    def search(self, regex: re.Pattern[str], start: int) -> re.Match[str] | None:
+        """Find the next match, reading on as far as one record can go."""
+        place = start
+        while True:
+            match = regex.search(self.page.text, place, start + MAX_RECORD)
+            size = len(self.page.text)
+            if not self.has_more or size > start + MAX_RECORD or (match and match.end() < size - MARGIN):
+                return match
+            place = match.start() if match else max(start, size - MARGIN)
+            self.read_on()
 
     @property
     def number(self) -> int:
         return self.page.number(self.start)
 
-    def keep_output(self) -> None:
-        """Give the text above this line to the current build."""
-        if self._kept < self.start and not self.is_muted:
-            self.build.output.add(self.page, self._kept, self.start, self.results.has_suites)
-        self._kept = self.start
+    @property
+    def is_first_line(self) -> bool:
+        """The first line, like the last, may be only a part of what was printed."""
+        return self.start == 1
 
-    def mute(self, is_muted: bool) -> None:
+    @property
+    def is_last_line(self) -> bool:
+        return not (self.has_more or self.page.text[self.end : self.end + MARGIN].strip())
+
+    @property
+    def previous(self) -> str:
+        """The end of the last line above that is not blank."""
+        return self.page.text[max(0, self.start - 200) : self.start].rstrip().rpartition("\n")[2].lstrip()
+
+    def keep_output(self) -> None:
+        """Give the text above this line to the output that it belongs in."""
+        if self.kept < self.start and not self.is_muted:
+            output = self.sink or self.build.loose_output
+            output.add(self.page.pieces(self.kept, self.start), has_errors=not self.results.has_suites)
+        self.kept = max(self.kept, self.start)
+
+    def leave_out(self, end: int) -> None:
+        """Keep the text from this line up to `end` out of any output."""
         self.keep_output()
-        self.is_muted = is_muted
+        self.kept = max(self.kept, end)
 
     def case_failed(self, suite: str | None, cls: str | None, name: str, is_listed: bool = False) -> Case:
         case = self.results.case_failed(suite, cls, name, is_listed)
-        case.line = case.line or self.page.number(self.start)
+        case.line = case.line or self.number
         return case
 
     def suite_failed(self, suite: str, signal: str | None = None, is_whole: bool = True) -> None:
@@ -76,8 +133,8 @@ class Log:
 
     def turn_to(self, build: Build) -> None:
         if build is not self.build:
-            self.mute(False)
-            self.build.output.settle()
+            self.keep_output()
+            self.sink, self.is_muted = None, False
             self.build, self.results = build, build.results
 
     def new_build(self) -> Build:
@@ -86,14 +143,13 @@ class Log:
         if self.build.is_other_software and self.build.outcome is Outcome.SUCCESS and not self.build.report:
             self.builds.remove(self.build)  # a dependency, of which there may be any number
         elif len(self.builds) >= MAX_BUILDS:
-            self.has_too_many_builds = True
+            raise EcgenError(f"tells of more than the limit of {MAX_BUILDS:,} builds", self.path)
         self.turn_to(Build())
-        if not self.has_too_many_builds:
-            self.builds.append(self.build)
+        self.builds.append(self.build)
         return self.build
 
     def mark(self, kind: str, text: str) -> None:
-        """Meeting such a text in a second form means that another build has begun."""
+        """Begin another build if this one has printed such a text in another form."""
         if self.build.marks.get(kind, text) != text:
             self.new_build()
         self.build.marks[kind] = text
@@ -106,30 +162,32 @@ class Log:
 
     @property
     def has_failed(self) -> bool:
-        """For good. People paste the end of the console, and below it the part of the log that has the error."""
+        """The build has failed for good. People paste its console, and below it the log's part with the error."""
         return self.build.has_ended and self.build.outcome is Outcome.FAILED
 
     def is_about_pytorchs_tests(self) -> None:
-        """For a line that only PyTorch's runner or easyblock prints."""
+        """Take note of a line that only PyTorch's runner or easyblock prints."""
         if self.build.is_other_software:
             self.another_of_the_report()
         self.build.step = Step.TEST
 
-    def is_about(self, easyconfig: str) -> None:
+    def is_about(self, easyconfig: str, software: str | None = None) -> None:
         """Turn to the build of that easyconfig."""
-        build = self.build
-        if build.easyconfig not in (None, easyconfig) or build.software not in (None, software_of(easyconfig)):
-            earlier = [other for other in build.report or self.builds if other.easyconfig == easyconfig]
+        build, software = self.build, software or software_of(easyconfig)
+        if easyconfig in build.names:
+            return
+        if build.easyconfig not in (None, easyconfig) or build.software not in (None, software):
+            earlier = [other for other in build.report or self.builds if easyconfig in other.names]
             if earlier:
                 self.turn_to(earlier[-1])
-            else:
-                self.another_of_the_report()
-        self.build.is_of(easyconfig)
+                return
+            self.another_of_the_report()
+        self.build.easyconfig, self.build.software = easyconfig, software
 
     def another_of_the_report(self) -> None:
         before = self.build
         build = self.new_build()
-        if before.report and not self.has_too_many_builds:
+        if before.report:
             build.report, build.host, build.author, build.gist = before.report, before.host, before.author, before.gist
             build.ignores_failures = before.ignores_failures
             build.report.append(build)
@@ -139,26 +197,18 @@ class Log:
             self.build.outcome = outcome
         self.build.has_ended |= is_final and not self.build.report
 
-    def comment_by(self, author: str) -> None:
-        """Output in a comment of its own is most likely about the last failed build, of this author if there is one."""
-        failed = [build for build in self.builds if build.report and build.outcome is Outcome.FAILED]
-        own = [build for build in self.builds if build.report and build.author == author]
-        own_failed = [build for build in failed if build.author == author]
-        if candidates := own_failed or failed or own:
-            self.turn_to(candidates[-1])
-
     def builds_that_matter(self) -> list[Build]:
-        """Other software that was built well is left out, unless the text has nothing else."""
+        """Give the builds, less those of other software that went well, unless the text has nothing else."""
         if len(self.builds) == len(self.mentioned) == 1:
             (build,) = self.builds
             if not (build.easyconfig or build.is_other_software):
                 build.is_of(min(self.mentioned))
         self._name_failed_dependencies()
-        builds = [it for it in self.builds if not (it.is_other_software and it.outcome is Outcome.SUCCESS)]
+        builds = [build for build in self.builds if not (build.is_other_software and build.outcome is Outcome.SUCCESS)]
         return builds or self.builds[-1:]
 
     def _name_failed_dependencies(self) -> None:
-        """Other software that failed before PyTorch had its turn, on one console or in one report."""
+        """Name other software that failed before PyTorch had its turn, on one console or in one report."""
         had_its_turn: set[int] = set()
         failed: dict[int, str | None] = {}
         for build in self.builds:
@@ -172,4 +222,48 @@ class Log:
                 build.failed_dependency = failed.setdefault(group, build.easyconfig or build.software)
 
     def _aims_at_pytorch(self, build: Build) -> bool:
-        return self.is_for_pytorch or bool(self.subject.version) or any(it.software == PYTORCH for it in build.report)
+        in_report = any(other.software == PYTORCH for other in build.report)
+        return self.is_for_pytorch or bool(self.subject.version) or in_report
+
+
+Handler = Callable[[Log, "re.Match[str]"], None]
+
+
+class Pattern:
+    """A kind of line, and what to do with it."""
+
+    def __init__(self, needle: str, regex: str, handler: Handler) -> None:
+        self.needle = needle  # a quick test that spares most lines the regular expression
+        self.handler = handler
+        self._regex = regex
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        """Compiling them all at once would take longer than reading most reports."""
+        return re.compile(self._regex, re.ASCII)
+
+
+class Reader:
+    """The patterns of one format, and the cues that pick their lines out of a text.
+
+    Nearly all of a log is tests that pass and files that compile, so only lines with a cue are read. `starts` matches
+    at the start of such a line, after its indentation. Each of `words` costs a search through the whole text, which is
+    fastest if it begins with a rare letter.
+    """
+
+    def __init__(self, starts: str, words: tuple[str, ...] = ()) -> None:
+        self.starts = starts
+        self.words = words
+        self.patterns: list[Pattern] = []
+        self.awaited: list[tuple[Callable[[Log], object], re.Pattern[str]]] = []
+
+    def on(self, needle: str, regex: str) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            self.patterns.append(Pattern(needle, regex, handler))
+            return handler
+
+        return register
+
+    def awaits(self, word: str, when: Callable[[Log], object]) -> None:
+        """Make a word a cue only at times, since it may stand on most lines."""
+        self.awaited.append((when, re.compile(word, re.ASCII)))

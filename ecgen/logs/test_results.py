@@ -1,15 +1,166 @@
-"""Keeps track of the tests of one build, and decides in the end which of them failed."""
+"""Keeps track of the suites and cases of one build, and decides in the end which of them failed."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Collection
 
-from ecgen.logs.cases import Case, merged
-from ecgen.logs.model import Failure
-from ecgen.logs.suites import MAX_CASES, Suites
-from ecgen.logs.trace import NO_TRACE, Trace
+from ecgen.logs.model import Failure, TestId, fullest_ids
+from ecgen.logs.tracebacks import NO_TRACE, Trace
 
+MAX_CASES = 50_000  # more than the largest suite has. It keeps the memory bounded, whatever the log
 _CaseKey = tuple["str | None", "str | None", str]
+
+# One suite runs all files of these folders.
+_RUN_BY = {"jit": "test_jit", "fx": "test_fx", "quantization": "test_quantization", "package": "test_package"}
+
+
+class Case:
+    """A test that has started or failed, and how far to trust that."""
+
+    signal: str | None = None
+    line: int | None = None  # that first says that it failed
+    trace = NO_TRACE
+    is_placed = True  # False if its suite is only the one that was called failed next
+    is_summed = False  # a failing summary followed it
+    is_certain = False  # the runner says that it fails every time
+    is_hearsay = False  # the line may be no more than what a test printed
+    is_whole = True  # False if the text may stop within the name
+    passed = False  # later on
+
+    def __init__(self, suite: str | None, cls: str | None, name: str, block: str | None) -> None:
+        self.suite = suite
+        self.cls = cls
+        self.name = name
+        self.block = block  # the suite whose output it was printed in
+        self.package = (suite or "").partition("/")[0]  # of its file: test_jit runs all of jit/
+
+    def absorb(self, other: Case) -> None:
+        """Take what another mention of the same case knows."""
+        self.cls = self.cls or other.cls
+        self.signal = self.signal or other.signal
+        self.line = self.line or other.line
+        self.trace = self.trace.joined(other.trace)
+
+    def find_suite(self, failed: Collection[str]) -> None:
+        """Correct its suite, now that all suites that failed are known."""
+        if self.trace.suite and not (self.suite and self.is_placed):
+            self.suite = self._suite_by_file(self.trace.suite, failed)
+        if f"test_{self.package}" in failed and (self.suite not in failed or "/" not in str(self.suite)):
+            self.suite = f"test_{self.package}"
+        elif self.suite not in failed and self.block in failed:
+            self.suite = self.block  # the suite runs another file
+
+    def _suite_by_file(self, file: str, failed: Collection[str]) -> str | None:
+        runner = _RUN_BY.get(file.partition("/")[0], file)
+        if file in failed:
+            return file
+        if self.suite and self.suite.startswith(runner):  # such as test_jit_legacy, which imports test_jit
+            return self.suite
+        return runner if runner in failed or not (failed or self.suite) else self.suite
+
+
+class Suites:
+    """The suites of one build."""
+
+    def __init__(self) -> None:
+        self.suites: dict[str, str | None] = {}  # the failed ones, with their signals
+        self.lines: dict[str, int] = {}  # that first call them failed
+        self.traces: dict[str, Trace] = {}  # errors outside any case
+        self.uncounted: dict[str, None] = {}
+        self.clean: set[str] = set()  # those that ended on a good summary
+        self.running: str | None = None
+        self.printing: str | None = None
+        self.has_suites = False
+        self.ended_well = False  # by the last summary
+        self.is_full = False
+        self._open: dict[str, str | None] = {}  # begun and not ended, and since when
+        self._partly_run: set[str] = set()
+        self._importers: dict[str, str] = {}
+        self._maybe_cut: set[str] = set()
+
+    def suite_is_announced(self, suite: str, stamp: str | None) -> None:
+        self.has_suites = True
+        if len(self._open) < MAX_CASES:
+            self._open[suite] = stamp
+        self._partly_run.discard(suite)
+        if not self.printing:  # suites run side by side, and announce it at any time
+            if self.running:
+                self.suite_ends(self.running)
+            self.running = suite
+
+    def suite_is_printed(self, suite: str) -> None:
+        self.running = self.printing = suite
+        self.has_suites, self.ended_well = True, False
+
+    def runs_in_part(self, suite: str) -> None:
+        """The runner first takes the few cases that must run alone."""
+        if len(self._partly_run) < MAX_CASES:
+            self._partly_run.add(suite)
+
+    def suite_ends(self, suite: str) -> None:
+        """Its output ends here."""
+        if self.ended_well:
+            self.suite_passed(suite)
+        self.ended_well = False
+        self.running = self.printing = None
+
+    def suite_is_over(self, suite: str) -> None:
+        self._open.pop(suite, None)
+
+    def suite_passed(self, suite: str) -> None:
+        self.traces.pop(suite, None)
+        if len(self.clean) < MAX_CASES:
+            self.clean.add(suite)
+
+    def suite_failed(self, suite: str, signal: str | None = None, is_whole: bool = True) -> None:
+        if suite not in self.suites and len(self.suites) >= MAX_CASES:
+            self.is_full = True
+            return
+        if not is_whole and suite not in self.suites:
+            self._maybe_cut.add(suite)
+        self.suites[suite] = signal or self.suites.get(suite)
+
+    def cannot_be_counted(self, suite: str) -> None:
+        """By the easyblock."""
+        if suite in self.suites:  # else there were too many
+            self.uncounted[suite] = None
+
+    def explain_suite(self, suite: str, trace: Trace) -> None:
+        if len(self.traces) < MAX_CASES:
+            self.traces[suite] = self.traces.get(suite, NO_TRACE).joined(trace)
+
+    def stands_in(self, file: str, suite: str | None) -> None:
+        """A traceback of that file stood in the output of this suite, which may have imported it."""
+        if suite and len(self._importers) < MAX_CASES:
+            self._importers[suite] = file
+
+    def trace_of(self, suite: str) -> Trace:
+        file = self._importers.get(suite)
+        if suite not in self.traces and file and file not in self.suites:
+            return self.traces.get(file, NO_TRACE)
+        return self.traces.get(suite, NO_TRACE)
+
+    def is_open(self, suite: str) -> bool:
+        return suite in self._open
+
+    def since(self, suite: str | None) -> str | None:
+        return self._open.get(suite or "")
+
+    def unfinished(self) -> tuple[str, str | None] | None:
+        return next(iter(self._open.items()), None)
+
+    def passed_suites(self) -> set[str]:
+        last = {self.running} if self.running and self.ended_well else set()
+        return (self.clean | last) - self._partly_run - self._open.keys() - self.suites.keys()
+
+    def failed_suites(self) -> dict[str, str | None]:
+        return {suite: signal for suite, signal in self.suites.items() if not self._is_half(suite)}
+
+    def _is_half(self, suite: str) -> bool:
+        return suite in self._maybe_cut and any(
+            other != suite and (other.startswith(suite) or other.endswith(suite)) for other in self.suites
+        )
 
 
 class Results(Suites):
@@ -21,6 +172,7 @@ class Results(Suites):
         self.talking: Case | None = None  # the same, once it has printed something
         self.last_failed: Case | None = None
         self.is_retrying = False
+        self.in_section = False  # below one of pytest's headings, such as FAILURES
         self.in_reruns = False
         self._cases: dict[_CaseKey, Case] = {}
         self._pending: dict[_CaseKey, Case] = {}  # not yet known to belong to any suite
@@ -28,6 +180,7 @@ class Results(Suites):
         self._recent: dict[tuple[str | None, str], Case] = {}
         self._with_cases: set[str | None] = set()
         self._recovered: set[_CaseKey] = set()
+        self._retried: set[tuple[str | None, str]] = set()  # the cases whose second attempt is yet to come
         self._rerun: tuple[str | None, str] | None = None
         self._passed_on_rerun: set[tuple[str | None, str]] = set()
         self._crashed: Case | None = None  # the runner has yet to give its name for the signal
@@ -38,14 +191,24 @@ class Results(Suites):
     def has_failures(self) -> bool:
         return bool(self.suites or self._cases or self._pending)
 
+    @property
+    def awaits_a_pass(self) -> bool:
+        """Tell whether the next test that passes may change anything."""
+        return bool(self.started or self.talking or self._rerun or self._retried)
+
     # Suites
+
+    def retry_begins(self, says_how_it_went: bool) -> None:
+        self.is_retrying = True
+        self._retried = set() if says_how_it_went else set(self._recent)
 
     def suite_ends(self, suite: str) -> None:
         if self._pending:
             self._assign_pending(suite)
         super().suite_ends(suite)
         self.is_retrying = self.in_reruns = False
-        self.talking = self._crashed = None
+        self.talking = self._crashed = self._rerun = None
+        self._retried = set()
 
     def printer_before(self, failed: str) -> str:
         """Whose output stands above the line that calls a suite failed. That may be the first of the closing list."""
@@ -73,7 +236,7 @@ class Results(Suites):
         self.ended_well = is_good
         self._died.pop(self.printing or self.running, None)  # it was only a child process
         self.started = self.talking = self._crashed = None
-        self.in_reruns = False
+        self.in_section = self.in_reruns = False
         if self.running and not self.printing:
             self.suite_is_over(self.running)
 
@@ -132,7 +295,8 @@ class Results(Suites):
         if not is_listed:
             self._recent[cls, name] = case
         case.passed, case.signal = False, case.signal or self._signal
-        self.started = self.talking = self._signal = self._crashed = None
+        self.started = self.talking = self._signal = self._crashed = self._rerun = None
+        self._retried.discard((cls, name))
         self.last_failed, self.ended_well = case, False
         return case
 
@@ -144,8 +308,8 @@ class Results(Suites):
         return list(recent.values())
 
     def explain(self, case: Case, trace: Trace) -> None:
-        if trace is not NO_TRACE and not self.is_full:
-            case.trace = case.trace.joined(self.fitted(trace))
+        if trace is not NO_TRACE:
+            case.trace = case.trace.joined(trace)
 
     def attempt_counts(self, cls: str | None, name: str) -> bool:
         """pytest gives a traceback under a banner, also for attempts that do not count."""
@@ -158,6 +322,8 @@ class Results(Suites):
         self.started = None
         if self._rerun == (cls, name):
             self._passed_on_rerun.add((cls, name))
+        self._rerun = None
+        self._retried.discard((cls, name))
         if case := (self._cases if suite else self._pending).get((suite, cls, name)):
             # The same id may run again under another backend, which is no second chance.
             case.passed = True
@@ -196,15 +362,15 @@ class Results(Suites):
         for case in cases:
             case.find_suite(suites)
         only_suite = next(iter(suites)) if len(suites) == 1 and not self.uncounted else None
-        found: dict[str | None, list[Failure]] = {suite: [] for suite in suites}
-        for case in merged(cases):
+        by_suite: dict[str | None, list[Failure]] = {suite: [] for suite in suites}
+        for case in _merged(cases):
             failure = Failure(case.suite or only_suite, case.cls, case.name, case.signal, line=case.line, file=file)
-            found.setdefault(failure.suite, []).append(case.trace.explains(failure))
+            by_suite.setdefault(failure.suite, []).append(case.trace.explains(failure))
         for suite, signal in suites.items():
-            if not found[suite] or (signal and not any(failure.signal for failure in found[suite])):
+            if not by_suite[suite] or (signal and not any(failure.signal for failure in by_suite[suite])):
                 failure = Failure(suite, signal=signal, line=self.lines.get(suite), file=file)
-                found[suite].append(self.trace_of(suite).explains(failure))
-        return [failure for failures in found.values() for failure in failures]
+                by_suite[suite].append(self.trace_of(suite).explains(failure))
+        return [failure for failures in by_suite.values() for failure in failures]
 
     def _counts(self, case: Case) -> bool:
         if case.is_certain:
@@ -218,3 +384,16 @@ class Results(Suites):
 def _begins_another(name: str, sorted_names: list[str]) -> bool:
     after = bisect_right(sorted_names, name)
     return after < len(sorted_names) and sorted_names[after].startswith(name)
+
+
+def _merged(cases: list[Case]) -> list[Case]:
+    """Give each case once, under the fullest of its ids."""
+    ids = [TestId(case.suite, case.cls, case.name) for case in cases]
+    fullest = fullest_ids(ids)
+    kept: dict[TestId, Case] = {}
+    for test, case in sorted(zip(ids, cases), key=lambda pair: fullest[pair[0]] != pair[0]):
+        if kept.setdefault(fullest[test], case) is not case:
+            kept[fullest[test]].absorb(case)
+    for test, case in kept.items():
+        case.suite, case.cls = test.suite, test.cls
+    return list(kept.values())

@@ -1,17 +1,19 @@
-"""The text of a file of any size, packed or not, in bounded memory."""
+"""The text of a file of any size, packed or not, and the page of it that is in memory."""
 
 from __future__ import annotations
 
 import gzip
 import io
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 import webencodings
 from xopen import xopen
 
 from ecgen.errors import EcgenError
+from ecgen.logs.model import Line
 
 BLOCK_BYTES = 1 << 19
 
@@ -71,3 +73,67 @@ def _opened(stream: IO[bytes]) -> io.BufferedIOBase:
 def _without_nuls(block: str) -> str:
     """They are holes that a network file system left, or the other half of UTF-16 without a BOM."""
     return block.replace("\0", "") if "\0" in block else block  # the test is ten times as fast
+
+
+class Piece(NamedTuple):
+    """Whole lines that stand together in a file."""
+
+    number: int  # of the first
+    text: str
+
+
+class Page:
+    """Some pieces as one text, in which every line knows its number in the file. A place is an index into `text`."""
+
+    def __init__(self, pieces: Iterable[Piece]) -> None:
+        self.text = ""
+        self._starts: list[int] = []
+        self._numbers: list[int] = []
+        self._counted = -1, 0, 0  # the piece, place and number at which the last count stopped
+        self.extend(pieces)
+
+    def extend(self, pieces: Iterable[Piece]) -> None:
+        texts, size = [self.text], len(self.text)
+        for number, text in pieces:
+            self._starts.append(size)
+            self._numbers.append(number)
+            texts.append(text)
+            size += len(text)
+        self.text = "".join(texts)
+
+    def number(self, place: int) -> int:
+        """Give the number that the line at this place has in the file."""
+        index, counted, number = self._counted
+        if index != (piece := bisect_right(self._starts, place) - 1):
+            counted, number = self._starts[piece], self._numbers[piece]
+        if place >= counted:
+            number += self.text.count("\n", counted, place)
+        else:
+            number -= self.text.count("\n", place, counted)
+        self._counted = piece, place, number
+        return number
+
+    def line_start(self, place: int, lines_above: int = 0) -> int:
+        for _ in range(lines_above):
+            place = max(0, self.text.rfind("\n", 0, place))
+        return self.text.rfind("\n", 0, place) + 1
+
+    def line_end(self, place: int, lines_below: int = 0) -> int:
+        """Give the place after the line break."""
+        for _ in range(1 + lines_below):
+            place = self.text.find("\n", place) + 1 or len(self.text)
+        return place
+
+    def pieces(self, start: int, end: int) -> Iterator[Piece]:
+        while start < end:
+            following = bisect_right(self._starts, start)
+            stop = min(end, self._starts[following]) if following < len(self._starts) else end
+            yield Piece(self.number(start), self.text[start:stop])
+            start = stop
+
+    def lines(self, start: int, end: int) -> list[Line]:
+        return [
+            Line(number, text.rstrip())
+            for piece in self.pieces(start, end)
+            for number, text in enumerate(piece.text.removesuffix("\n").split("\n"), piece.number)
+        ]

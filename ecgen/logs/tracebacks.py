@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from enum import IntEnum
 from itertools import islice
+from sys import intern
+from typing import NamedTuple
 
+from ecgen.logs.model import Excerpt, Failure, Line
 from ecgen.logs.names import SUITE, SUITE_PATH
-from ecgen.logs.trace import MAX_DETAILS, NO_TRACE, Source, Trace
 
+MAX_DETAILS = 10
+_TIMED_OUT = re.compile(r"(?:Command took|Timeout) >|TimeoutExpired|Timing out after|terminated or timed out")
 _MAX_ERROR = 1000
 _MAX_DETAIL = 400
 _MESSAGE_LINES = 5
+_FRAME_LINES = 6  # above the error, in its excerpt
+_CAPTURED = re.compile(r"\n *-+ Captured ")
 _RAISED = re.compile(
     r"\n(?!  File |    (?:return|self|raise|\^))(?P<margin>(?:\[rank\d+\]:)? *(?! )(?:E +)?)"
     r"(?=[A-Za-z_][\w.]*(?::|$))"
@@ -25,6 +32,7 @@ _WRAPPER = re.compile(
     r"\S+ (?:Caused by \w+ input|Process \d+ exited with error code|Caught \w+ in |On WorkerInfo|.{0,200} raised:$)"
     r"|\S*(?:ProcessRaisedException|RemoteTraceback|ChildFailedError)"
 )
+_PRINTED = re.compile(r"[A-Za-z_][\w.]*(?:Error|Exception): ")
 _OF_THE_RUNNER = re.compile(r"\S+ (?:\S+ (?:\d+/\d+ )?failed!|\d+ unit test\(s\))")
 _FRAME = re.compile(r'File "(?P<file>[^"\n]{1,500})", line (?P<line>\d{1,9})')
 _PYTEST_FRAME = re.compile(
@@ -51,61 +59,143 @@ _HARMLESS = re.compile(
 )
 
 
+class Source(IntEnum):
+    """What an error was taken from. A later one is better."""
+
+    NOTHING = 0
+    OUTPUT = 1
+    SUMMARY = 2
+    TRACEBACK = 3
+
+
+class Trace(NamedTuple):
+    """The error of one failure, and what stands around it."""
+
+    source: Source = Source.NOTHING
+    error: str | None = None
+    line: int | None = None
+    where: str | None = None
+    details: tuple[str, ...] = ()
+    command: str | None = None
+    suite: str | None = None  # of the outermost test file in the traceback
+    excerpt: Excerpt | None = None
+
+    def joined(self, other: Trace) -> Trace:
+        """The better of two accounts of one failure, with what the other adds. Of two equals the first counts."""
+        if self is NO_TRACE or other is NO_TRACE:
+            return other if self is NO_TRACE else self
+        is_better = (bool(other.error), other.source) > (bool(self.error), self.source)
+        best, rest = (other, self) if is_better else (self, other)
+        details = best.details
+        if rest.source is Source.OUTPUT or not details:
+            details = tuple(dict.fromkeys(details + rest.details))[:MAX_DETAILS]
+        where, command, suite = best.where or rest.where, best.command or rest.command, best.suite or rest.suite
+        return Trace(best.source, best.error, best.line, where, details, command, suite, best.excerpt)
+
+    def explains(self, failure: Failure) -> Failure:
+        """That failure, with this error."""
+        details = tuple(detail for detail in self.details if detail != self.error)
+        text = "\n".join((self.error or "", *details))
+        timed_out = ("im" in text or "took" in text) and bool(_TIMED_OUT.search(text))
+        return failure._replace(
+            error=self.error,
+            line=self.line or failure.line,
+            where=self.where,
+            details=details,
+            command=self.command,
+            timed_out=timed_out,
+            excerpt=self.excerpt,
+        )
+
+
+NO_TRACE = Trace()
+
+
 def may_tell(text: str) -> bool:
     """Whether some output may have an error in it."""
     return "Traceback" in text or "Error" in text or any(map(text.__contains__, _TELLING))
 
 
 def read_trace(text: str, number_at: Callable[[int], int], takes_last: bool = False) -> Trace:
-    """Of unrelated exceptions, a test has failed for the first and a whole process has died of the last."""
+    """Find the error. Of unrelated exceptions, a test has failed for the first and a process has died of the last."""
     text = "\n" + text
-    raised = _exceptions(text)
+    raised = _own_exceptions(text, takes_last)
     if not raised:
         return _without_exception(text, number_at)
-    real = [found for found in raised if not _WRAPPER.match(found["line"])] or raised
+    real = [match for match in raised if not _WRAPPER.match(match["line"])] or raised
     chosen = real[-1] if takes_last else _end_of_chain(text, real)
     message, printed = _below(text, chosen.end())
-    others = [found["line"][:_MAX_DETAIL] for found in real if found is not chosen]
+    others = [match["line"][:_MAX_DETAIL] for match in real if match is not chosen]
     first = text.find("Traceback (", 0, chosen.start())
     above = text[: first if first >= 0 else chosen.start()]
     telling = [line for part in (above, printed) for _, line in _telling_lines(part)]
     details = tuple(dict.fromkeys(message + others[:3] + telling))[:MAX_DETAILS]
     hint = _HINT.search(text, chosen.end())
     error = chosen["line"][:_MAX_ERROR].rstrip()
-    line = number_at(chosen.start())
-    return Trace(Source.TRACEBACK, error, line, _where(text, chosen), details, hint and hint[1].strip(), suite_in(text))
+    excerpt = _excerpt(text, chosen.start() + 1, number_at, len(message))
+    where, command = _where(text, chosen), hint and hint[1].strip()
+    return Trace(Source.TRACEBACK, error, excerpt.error.number, where, details, command, suite_in(text), excerpt)
+
+
+def read_death(text: str, number_at: Callable[[int], int]) -> Trace:
+    """Find why a test crashed or timed out. An exception that it printed is one that it has survived."""
+    return _without_exception("\n" + text, number_at)
+
+
+def _own_exceptions(text: str, takes_last: bool) -> list[re.Match[str]]:
+    """Find the exceptions. One that a test only printed counts where its own just reports that of another process."""
+    captured = None if takes_last or "- Captured " not in text else _CAPTURED.search(text)
+    own = _exceptions(text, captured.start() if captured else len(text))
+    if captured and own and all(_WRAPPER.match(match["line"]) for match in own):
+        return _exceptions(text, len(text))
+    return own
+
+
+def _excerpt(text: str, start: int, number_at: Callable[[int], int], lines_below: int) -> Excerpt:
+    """Give the line that starts there, with the last frames above it and the rest of its message."""
+    above = text[max(1, start - _FRAME_LINES * _MAX_DETAIL) : start].split("\n")[:-1][-_FRAME_LINES:]
+    below = text[start : start + _MAX_ERROR * _MESSAGE_LINES].split("\n")[: 2 * lines_below + 1]
+    place = start - sum(map(len, above)) - len(above)
+    lines: list[Line] = []
+    for line in above + below:
+        if len(lines) > len(above) and _MESSAGE_END.match("\n" + line):
+            break
+        lines.append(Line(number_at(place - 1), intern(line[:_MAX_ERROR].rstrip())))  # many failures share a frame
+        place += len(line) + 1
+    return Excerpt(tuple(line for line in lines if line.text), lines[len(above)])
 
 
 def suite_in(text: str) -> str | None:
     """The first test file that a traceback passes through."""
-    found = _TEST_FILE.search(text)
-    if not (found or "/test/" in text):
-        found = _BARE_TEST_FILE.search(text)
-    return found["suite"] if found else None
+    match = _TEST_FILE.search(text)
+    if not (match or "/test/" in text):
+        match = _BARE_TEST_FILE.search(text)
+    return match["suite"] if match else None
 
 
-def _exceptions(text: str) -> list[re.Match[str]]:
-    found = [it for it in _RAISED.finditer(text) if _is_exception(text, it) and not _OF_THE_RUNNER.match(it["line"])]
+def _exceptions(text: str, end: int) -> list[re.Match[str]]:
+    matches = _RAISED.finditer(text, 0, end)
+    raised = [match for match in matches if _is_exception(text, match) and not _OF_THE_RUNNER.match(match["line"])]
     if "E  " not in text:
-        return found
+        return raised
     # pytest marks them, and also shows source code that may look like one.
-    return [it for it in found if "E" in it["margin"]] or list(_ASSERTED.finditer(text))[:1] or found
+    return [match for match in raised if "E" in match["margin"]] or list(_ASSERTED.finditer(text, 0, end))[:1] or raised
 
 
-def _is_exception(text: str, found: re.Match[str]) -> bool:
+def _is_exception(text: str, match: re.Match[str]) -> bool:
     """By its name, or by standing where a traceback ends."""
-    if found["type"].endswith("Error") or _KNOWN_TYPE.fullmatch(found["type"]):
-        is_code = found["line"] == found["type"] and found["margin"].startswith("    ") and "E" not in found["margin"]
+    if match["type"].endswith("Error") or _KNOWN_TYPE.fullmatch(match["type"]):
+        is_code = match["line"] == match["type"] and match["margin"].startswith("    ") and "E" not in match["margin"]
         return not is_code
-    if "E" in found["margin"]:
-        above = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
+    if "E" in match["margin"]:
+        above = text[text.rfind("\n", 0, match.start()) + 1 : match.start()]
         return not above.lstrip().startswith("E")
-    frame = text.rfind('File "', max(0, found.start() - 2000), found.start())
+    frame = text.rfind('File "', max(0, match.start() - 2000), match.start())
     if frame < 0:
         return False
     indentation = frame - text.rfind("\n", 0, frame) - 1
-    between = text[frame : found.start()].split("\n")[1:]
-    return len(found["margin"]) < indentation and all(not line[:indentation].strip() for line in between)
+    between = text[frame : match.start()].split("\n")[1:]
+    return len(match["margin"]) < indentation and all(not line[:indentation].strip() for line in between)
 
 
 def _end_of_chain(text: str, raised: list[re.Match[str]]) -> re.Match[str]:
@@ -119,8 +209,8 @@ def _end_of_chain(text: str, raised: list[re.Match[str]]) -> re.Match[str]:
 
 def _below(text: str, start: int) -> tuple[list[str], str]:
     """The first lines of the rest of an exception's message, and the other output below it."""
-    found = _MESSAGE_END.search(text, start)
-    end = found.start() if found else len(text)
+    match = _MESSAGE_END.search(text, start)
+    end = match.start() if match else len(text)
     lines = [line.strip().removeprefix("E ").strip() for line in text[start:end].split("\n", 4 * _MESSAGE_LINES)]
     message = [line for line in lines if line and line != "E"]
     captured = text.find("- Captured ", end)
@@ -156,11 +246,20 @@ def _without_exception(text: str, number_at: Callable[[int], int]) -> Trace:
     where = frame and f"{frame['file']}:{frame['line']}"
     hint = _HINT.search(text)
     trace = Trace(where=where, command=hint and hint[1].strip(), suite=frame and suite_in(text))
-    if not telling:
-        return trace if frame or hint else NO_TRACE
-    place, error = next((it for it in telling if it[1].startswith("what():")), telling[0])
     details = tuple(dict.fromkeys(line for _, line in telling))
-    return trace._replace(source=Source.OUTPUT, error=error, line=number_at(max(0, place - 1)), details=details)
+    if captured := _CAPTURED.search(text):  # pytest's own words are above that, such as "Unexpected success"
+        own = re.compile(r"\S.*").search(text, 0, captured.start())
+        telling = [(own.start(), own[0][:_MAX_ERROR])] if own else []
+    # The last words of a process come before an exception that it has printed, and so survived.
+    telling.sort(key=lambda pair: not pair[1].startswith(("what():", "Command took")))
+    errors = [(place, line) for place, line in telling if captured or not _PRINTED.match(line)]
+    if not errors:
+        return trace._replace(source=Source.OUTPUT, details=details) if frame or hint or details else NO_TRACE
+    place, error = errors[0]
+    excerpt = _excerpt(text, text.rfind("\n", 0, place + 1) + 1, number_at, _MESSAGE_LINES)
+    return trace._replace(
+        source=Source.OUTPUT, error=error, line=excerpt.error.number, details=details, excerpt=excerpt
+    )
 
 
 def _telling_lines(text: str) -> list[tuple[int, str]]:

@@ -31,7 +31,7 @@ def own_log(*lines, name="PyTorch"):
 
 
 def printed(run):
-    return "\n".join(line.text for line in run.framed_output)
+    return "\n".join(line.text for line in run.output + run.message)
 
 
 def xml(*cases, at="2025-03-01T10:00:00", host="node1"):

@@ -101,22 +101,22 @@ def test_what_has_succeeded_is_left_out(version, filler):
     text += stamped("WARNING Shell command FAILED (exit code 1)", f"a.c:1:2: error: real\n{filler}", ERROR + "no")
     run = run_of(text)
     assert "harmless" not in printed(run)
-    (line,) = (line for line in run.framed_output if "real" in line.text)
+    (line,) = (line for line in run.output if "real" in line.text)
     assert text.split("\n")[line.number - 1] == line.text
 
 
 def test_a_long_output_keeps_its_first_and_last_errors():
     errors = "".join(f"a.c:{number}:1: error: no\n" for number in range(2000))
     run = run_of(f"== building...\n{FILLER}{errors}{FILLER}ld: cannot find -lz\n{FILLER[:85_000]}")
-    assert (FILLER_LINES + 2, "a.c:0:1: error: no") in run.framed_output
+    assert (FILLER_LINES + 2, "a.c:0:1: error: no") in run.output
     assert "ld: cannot find -lz" in printed(run)
-    assert len(run.framed_output) < 2000 and "only the first and the last" in run.notes[0]
+    assert len(run.output) < 2000 and "only the first and the last" in run.notes[0]
 
 
 def test_lines_keep_their_text_and_number():
     text = "a.o: in function `main':\na.c:(.text+0x1): undefined reference to `f'\ncollect2: error: ld returned 1\n"
-    assert run_of(text).framed_output == list(enumerate(text.splitlines(), 1))
-    assert run_of("one\ntwo\\nthree\nfour").framed_output == [(1, "one"), (2, "two"), (2, "three"), (3, "four")]
+    assert run_of(text).output == list(enumerate(text.splitlines(), 1))
+    assert run_of("one\ntwo\\nthree\nfour").output == [(1, "one"), (2, "two"), (2, "three"), (3, "four")]
 
 
 @pytest.mark.parametrize("ending", ["INFO Collecting build stats...", "INFO Sanity check passed!"])
@@ -124,7 +124,7 @@ def test_the_log_of_an_installation_is_a_success(ending):
     caught = (ERROR + "Too many failed tests (3), maximum allowed is 2", "WARNING Test failure ignored: Too many")
     closing = "INFO Closing log for application name PyTorch version 2.1.2"
     run = run_of(own_log(*TESTS, *caught, "INFO Starting sanitycheck step", ending, closing))
-    assert (run.outcome, run.step, run.framed_output, run.running) == ("success", None, [], None)
+    assert (run.outcome, run.step, run.output, run.running) == ("success", None, [], None)
     assert (run.ignores_failures, run.failed_tests, run.allowed_failures) == (True, 3, 2)
 
 

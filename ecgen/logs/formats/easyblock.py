@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from ecgen.logs.formats.excerpts import read_remark
 from ecgen.logs.model import Line
 from ecgen.logs.names import CASE, SHARD, SUITE, plain_suite
-from ecgen.logs.pages import MAX_LINE
-from ecgen.logs.patterns import Reader
-from ecgen.logs.remarks import read_remark
-from ecgen.logs.state import Log
+from ecgen.logs.state import Log, Reader
 from ecgen.results import Outcome
 
-READER = Reader()
+READER = Reader(
+    r"[*+] |Missing|Found \d|Failed|Could not|Counted|Did not|Do not set|Tests did|These \d|For this Py|max_failed",
+    words=("fail", r"\((?:\d+ (?:total|pass|error)|Terminated|Undetected|SIG)"),
+)
 _COUNTED = re.compile(
     rf"(?P<suite>{SUITE})(?P<shard>{SHARD}) ?\("
     r"(?:\d+ ?(?:total|fail|pass|unit|error|skip|xfail|xpass|desel|rerun|subtest|warn|\w*$)"
@@ -33,32 +34,32 @@ _BEFORE_AN_ERROR = re.compile(r"(?:an error(?: \(at .{1,300}\))?|unsuccessfully|
 
 @READER.on("(out of", r"(\d{1,9}) test failures?, (\d{1,9}) test errors? \(out of \d+\)")
 @READER.on("(out of", r"(\d{1,9}) tests? \(out of \d+\) failed()")
-def count(log: Log, found: re.Match[str]) -> None:
+def count(log: Log, match: re.Match[str]) -> None:
     log.is_about_pytorchs_tests()
-    log.mark("count", found[0])
-    log.build.failed_tests = int(found[1]) + int(found[2] or 0)
+    log.mark("count", match[0])
+    log.build.failed_tests = int(match[1]) + int(match[2] or 0)
     # Where no failure is allowed, the count is the whole error.
-    if _BEFORE_AN_ERROR.search(found.string[: found.start()][-400:]):
-        verdict(log, found)
+    if _BEFORE_AN_ERROR.search(match.string[: match.start()][-400:]):
+        verdict(log, match)
         log.build.allowed_failures = 0
-    heading(log, found)
+    heading(log, match)
 
 
 @READER.on("suites/files", r"Failed tests \(suites/files\):|for the following test suites/files:")
 @READER.on("PyTorch:", r"summary output of PyTorch:")
-def heading(log: Log, found: re.Match[str]) -> None:
+def heading(log: Log, match: re.Match[str]) -> None:
     def read(line: str) -> bool:
         if item := _ITEM.match(line):
             _item(log, item, is_under_heading=True)
         return bool(item) or not line or bool(re.match(r"[\w ,=]{0,60}\)$", line))  # the rest of a wrapped count
 
-    read(found.string[found.end() :].lstrip(": "))
+    read(match.string[match.end() :].lstrip(": "))
     log.continuation, log.in_summary = read, True
 
 
 @READER.on("(", r"\((?:\d|Terminated|Undetected|SIG)")
-def counted_suites(log: Log, found: re.Match[str]) -> None:
-    line = found.string
+def counted_suites(log: Log, match: re.Match[str]) -> None:
+    line = match.string
     entries = list(_COUNTED.finditer(line))
     for entry, following in zip(entries, [*entries[1:], None]):
         suite = plain_suite(entry["suite"])
@@ -78,11 +79,11 @@ def counted_suites(log: Log, found: re.Match[str]) -> None:
 
 @READER.on("* ", rf"^(?=\* ){_ITEM.pattern}")
 @READER.on("+ ", rf"^(?=\+ ){_ITEM.pattern}")
-def bullet(log: Log, found: re.Match[str]) -> None:
+def bullet(log: Log, match: re.Match[str]) -> None:
     if re.search(r"(?i)(?:exclu|skip|disabl|pass)[^:]{0,60}:$", log.previous[-80:]):  # somebody's own list
         log.continuation, log.in_own_list = lambda line: line.startswith("* "), True
     if not (log.in_own_list or log.in_summary):
-        _item(log, found, is_under_heading=False)
+        _item(log, match, is_under_heading=False)
 
 
 def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
@@ -114,67 +115,67 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
 
 @READER.on("Missing", r"(?<![A-Za-z] )Missing(?: \(\d+\))?:|(?<=updating! )Missing(?: \(\d+\))?:")
 @READER.on("suites", r"missed the following failed suites:")
-def uncounted_suites(log: Log, found: re.Match[str]) -> None:
+def uncounted_suites(log: Log, match: re.Match[str]) -> None:
     def take(name: re.Match[str], is_whole: bool) -> None:
         suite = plain_suite(name["name"])
         log.suite_failed(suite, is_whole=is_whole)
         log.results.cannot_be_counted(suite)
 
-    _read_list(log, found, _LISTED_SUITE, take)
+    _read_list(log, match, _LISTED_SUITE, take)
 
 
 @READER.on("detected:", r"\d unexpected failures detected:")
 @READER.on("new suites", r"Found \d+ new suites in XML files:")
-def extra_suites(log: Log, found: re.Match[str]) -> None:
+def extra_suites(log: Log, match: re.Match[str]) -> None:
     def take(name: re.Match[str], is_whole: bool) -> None:
         log.suite_failed(plain_suite(name["name"]), is_whole=is_whole)
 
-    _read_list(log, found, _LISTED_SUITE, take)
+    _read_list(log, match, _LISTED_SUITE, take)
 
 
 @READER.on("individual tests", r"Found \d+ individual tests (that exited with an error|with failed assertions):")
 @READER.on("in XML files", r"Found \d+ new (?:failed tests|tests with errors) in XML files:()")
-def cases(log: Log, found: re.Match[str]) -> None:
+def cases(log: Log, match: re.Match[str]) -> None:
     def take(name: re.Match[str], is_whole: bool) -> None:
         log.case_failed(None, name["cls"], name["name"], is_listed=True).is_whole = is_whole
 
-    if found[1]:
-        log.mark(found[1], found.string[found.start() : found.end() + 30])
-    _read_list(log, found, _LISTED_CASE, take)
+    if match[1]:
+        log.mark(match[1], match.string[match.start() : match.end() + 30])
+    _read_list(log, match, _LISTED_CASE, take)
 
 
 def _read_list(
-    log: Log, found: re.Match[str], names: re.Pattern[str], take: Callable[[re.Match[str], bool], None]
+    log: Log, match: re.Match[str], names: re.Pattern[str], take: Callable[[re.Match[str], bool], None]
 ) -> None:
     """Names with commas between them, on as many lines as it takes."""
 
-    promised = re.search(r"\d{1,9}", found[0])
+    promised = re.search(r"\d{1,9}", match[0])
     left = int(promised[0]) if promised else 0
 
-    def read(line: str, at: int = 0) -> bool:
+    def read(line: str, place: int = 0) -> bool:
         nonlocal left
-        while (gap := _SEPARATOR.match(line, at)) and (name := names.match(line, gap.end())):
-            at, left = name.end(), left - 1
-            ends_the_text = log.is_last_line and (at == len(line) or line.startswith(" (took ", at))
+        while (gap := _SEPARATOR.match(line, place)) and (name := names.match(line, gap.end())):
+            place, left = name.end(), left - 1
+            ends_the_text = log.is_last_line and (place == len(line) or line.startswith(" (took ", place))
             # With fewer names than were promised, the text was cut, and most likely within this one.
-            if not _MARKED_CUT.match(line, at) and not (ends_the_text and left > 0):
+            if not _MARKED_CUT.match(line, place) and not (ends_the_text and left > 0):
                 take(name, not ends_the_text)
-            if not line.startswith(",", at):
+            if not line.startswith(",", place):
                 return False
         return line.endswith((",", ":"))
 
-    log.continuation = read if read(found.string, found.end()) else None
+    log.continuation = read if read(match.string, match.end()) else None
 
 
 @READER.on("Detected", r"Detected (\d{1,9}) failed tests \(out of")
-def detected(log: Log, found: re.Match[str]) -> None:
-    log.build.failed_tests = int(found[1])
+def detected(log: Log, match: re.Match[str]) -> None:
+    log.build.failed_tests = int(match[1])
 
 
 @READER.on("maximum allowed", r"Too many failed tests \((\d{1,9})\), maximum allowed is (\d{1,9})")
-def too_many(log: Log, found: re.Match[str]) -> None:
-    verdict(log, found)
-    log.build.failed_tests, log.build.allowed_failures = int(found[1]), int(found[2])
+def too_many(log: Log, match: re.Match[str]) -> None:
+    verdict(log, match)
+    log.build.failed_tests, log.build.allowed_failures = int(match[1]), int(match[2])
 
 
 @READER.on("Failing because", r"Failing because (?:these \d|not all failed tests|there were \d)")
@@ -182,27 +183,27 @@ def too_many(log: Log, found: re.Match[str]) -> None:
 @READER.on("test re", r"Parsing the test result files missed|Failed to parse test results at")
 @READER.on("find any test", r"Did not find any test result at|Failed to find any test report files at")
 @READER.on("'runtest'", r"Tests did not run\. Make sure 'runtest'|Do not set 'runtest' to False")
-def verdict(log: Log, found: re.Match[str]) -> None:
+def verdict(log: Log, match: re.Match[str]) -> None:
     """The easyblock fails the test step."""
     log.is_about_pytorchs_tests()
-    sentence = re.split(r" \((?:at \S+:\d+ in |took )", found.string[found.start() :][:MAX_LINE])[0]
+    sentence = re.split(r" \((?:at \S+:\d+ in |took )", match.string[match.start() :][:2000])[0]
     log.build.easyblock_verdict = log.build.easyblock_verdict or Line(log.number, sentence)
-    if "Test failure ignored" not in found.string:
+    if "Test failure ignored" not in match.string:
         log.conclude(Outcome.FAILED)
 
 
 @READER.on("terminated", r"These \d+ test suites were terminated")
 @READER.on("determined", r"Not all failed tests could be determined")
-def uncounted_are_allowed(log: Log, found: re.Match[str]) -> None:
+def uncounted_are_allowed(log: Log, match: re.Match[str]) -> None:
     log.build.uncounted_are_allowed = True
 
 
 @READER.on("allows up to", r"allows up to (\d{1,9}) tests to fail")
-def limit(log: Log, found: re.Match[str]) -> None:
-    log.build.allowed_failures = int(found[1])
+def limit(log: Log, match: re.Match[str]) -> None:
+    log.build.allowed_failures = int(match[1])
 
 
 @READER.on("max_failed_tests", r"^max_failed_tests = (\d{1,9})\b")
-def limit_in_an_easyconfig(log: Log, found: re.Match[str]) -> None:
+def limit_in_an_easyconfig(log: Log, match: re.Match[str]) -> None:
     if log.build.allowed_failures is None:
-        limit(log, found)
+        limit(log, match)

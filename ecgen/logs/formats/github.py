@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.patterns import Reader
-from ecgen.logs.state import Log
+from ecgen.logs.state import Log, Reader
 from ecgen.results import Outcome, Step
 from ecgen.target import NO_CUDA, Host, Target, Toolchain, cpu_family, find_arch
 
-READER = Reader()
+READER = Reader(
+    r"Test re(?!sults)|#|\**SUCCESS|[*•-] ?[*_]|[*•-]? ?_?(?:hostname|cpu \w+):"
+    r"|Build succeeded|See |\{[a-z]|\[[A-Za-z][\w-]*\]\n",
+    words=("FAIL", "fail", r"L(?<= - L)inux ", r"T(?:est report by|orch.*· Pull Request #)"),
+)
+READER.awaits(r" · | commented|gist\.github|-skip-test-step", lambda log: log.builds[0].report)
 _FIELDS = {"hostname": "name", "cpu arch": "arch", "cpu model": "cpu", "cpu arch name": "cpu_target"}
 
 
@@ -17,43 +21,42 @@ def _begin_report(log: Log) -> None:
     if log.build.report or log.results.has_failures or log.build.outcome:
         log.new_build()
     log.build.report = [log.build]
-    log.lines_wanted = 100
 
 
 @READER.on("Test report by", r"Test report by \[?@?([\w-]{1,60})")
-def comment(log: Log, found: re.Match[str]) -> None:
+def comment(log: Log, match: re.Match[str]) -> None:
     _begin_report(log)
-    log.build.author = found[1]
+    log.build.author = match[1]
 
 
 @READER.on("Test result", r"^#* ?Test result$")
-def gist(log: Log, found: re.Match[str]) -> None:
+def gist(log: Log, match: re.Match[str]) -> None:
     if not (log.build.report and log.build.gist):  # else it is pasted below its comment
         _begin_report(log)
 
 
 @READER.on("SUCCESS", r"^(?:.{0,10}Test report by \S{1,100} )?\**(SUCCESS)\**(?:$| Build succ)")
 @READER.on("FAILED", r"^(?:.{0,10}Test report by \S{1,100} )?(?:\*\*(FAILED)\*\*|(FAILED))(?:$| Build succ)")
-def verdict(log: Log, found: re.Match[str]) -> None:
-    is_bold = "**" in found[0]
+def verdict(log: Log, match: re.Match[str]) -> None:
+    is_bold = "**" in match[0]
     if is_bold and (not log.build.report or "verdict" in log.build.marks):
         _begin_report(log)  # pasted without its first line
     if log.build.report and "verdict" not in log.build.marks:
         log.build.marks["verdict"] = ""
-        _settle(log, Outcome.SUCCESS if "SUCCESS" in found[0] else Outcome.FAILED)
+        _settle(log, Outcome.SUCCESS if "SUCCESS" in match[0] else Outcome.FAILED)
 
 
 @READER.on("Build succeeded", r"(?<!== )Build succeeded (?:\([^)]{0,100}\) )?for (\d{1,9}) out of (\d{1,9})")
-def totals(log: Log, found: re.Match[str]) -> None:
+def totals(log: Log, match: re.Match[str]) -> None:
     if not log.build.report:
         return
-    if found[1] != found[2] and all(build.outcome is Outcome.SUCCESS for build in log.build.report):
+    if match[1] != match[2] and all(build.outcome is Outcome.SUCCESS for build in log.build.report):
         log.another_of_the_report()  # the overview was cut short
-    _settle(log, Outcome.SUCCESS if found[1] == found[2] else Outcome.FAILED)
+    _settle(log, Outcome.SUCCESS if match[1] == match[2] else Outcome.FAILED)
 
 
 @READER.on("Failed during parsing", r"^Failed during parsing of the easyconfigs")
-def nothing_was_built(log: Log, found: re.Match[str]) -> None:
+def nothing_was_built(log: Log, match: re.Match[str]) -> None:
     log.build.likely_step = Step.PARSE
 
 
@@ -63,11 +66,11 @@ def _settle(log: Log, outcome: Outcome) -> None:
 
 
 @READER.on(".eb", r"^[*•-]? *\**(SUCCESS|FAIL)(?: \(.{0,300}?\))?\** _?([^\s/]{1,200}?\.eb)")
-def overview_item(log: Log, found: re.Match[str]) -> None:
+def overview_item(log: Log, match: re.Match[str]) -> None:
     if not log.build.report:
         _begin_report(log)
-    log.is_about(found[2])
-    log.build.outcome = Outcome.SUCCESS if found[1] == "SUCCESS" else Outcome.FAILED
+    log.is_about(match[2])
+    log.build.outcome = Outcome.SUCCESS if match[1] == "SUCCESS" else Outcome.FAILED
     log.build.is_settled = True
     # What is pasted below is about one that failed, and most likely PyTorch.
     failed = [build for build in log.build.report if build.outcome is Outcome.FAILED]
@@ -77,7 +80,7 @@ def overview_item(log: Log, found: re.Match[str]) -> None:
 
 
 @READER.on("FAIL (", r"^[*•-]? *\**FAIL \((?!.*\.eb(?!\w))")
-def crashed_item(log: Log, found: re.Match[str]) -> None:
+def crashed_item(log: Log, match: re.Match[str]) -> None:
     """If EasyBuild crashes, its traceback stands between the verdict and the name of the easyconfig."""
 
     def read(line: str) -> bool:
@@ -94,12 +97,12 @@ def crashed_item(log: Log, found: re.Match[str]) -> None:
 
 
 @READER.on(" - Linux ", r"(?<!\S)(\S{1,200}) - Linux (.{1,1000}?), Python \d")
-def system_line(log: Log, found: re.Match[str]) -> None:
+def system_line(log: Log, match: re.Match[str]) -> None:
     if not log.build.report or log.build.host.name:
         if log.build.host.name:
             log.new_build()
         log.build.report = [log.build]
-    host = _host(found[1], found[2])
+    host = _host(match[1], match[2])
     for build in log.build.report:
         build.host = host
 
@@ -108,7 +111,7 @@ def _host(name: str, description: str) -> Host:
     """The description lists the distribution, the architecture, the CPU, and each kind of GPU with its driver."""
     parts = re.split(r", (?![^(]{0,100}\))", description)[1:]
     arch = find_arch(parts[0]) if parts else None
-    first_gpu = next((at for at, part in enumerate(parts) if re.match(r"\d+ ?x ", part)), len(parts))
+    first_gpu = next((index for index, part in enumerate(parts) if re.match(r"\d+ ?x ", part)), len(parts))
     cpu = ", ".join(parts[bool(arch) : first_gpu])
     # Some CPU names end in brackets of their own, as in "(Skylake)". Archspec's names are in lower case.
     cpu_target = None
@@ -122,11 +125,11 @@ def _host(name: str, description: str) -> Host:
 
 
 @READER.on(":", rf"^[*•-]? *_?({'|'.join(_FIELDS)}):_? +(\S.{{0,200}})")
-def system_field(log: Log, found: re.Match[str]) -> None:
-    field = _FIELDS[found[1]]
-    value = None if found[2] == "UNKNOWN" else found[2]
+def system_field(log: Log, match: re.Match[str]) -> None:
+    field = _FIELDS[match[1]]
+    value = None if match[2] == "UNKNOWN" else match[2]
     if field == "arch":
-        value = find_arch(found[2])
+        value = find_arch(match[2])
     if not log.build.report and field != "name":
         log.build.report = [log.build]
     for build in log.build.report:
@@ -134,16 +137,28 @@ def system_field(log: Log, found: re.Match[str]) -> None:
 
 
 @READER.on("gist.github", r"(?:See|available at) <?(https://gist\.github\.com/[\w/-]{1,200})")
-def gist_link(log: Log, found: re.Match[str]) -> None:
+def gist_link(log: Log, match: re.Match[str]) -> None:
     for build in log.build.report or [log.build]:
-        build.gist = build.gist or found[1]
+        build.gist = build.gist or match[1]
 
 
 @READER.on("[", r"^\[([A-Za-z][\w-]{0,38})\]$")
 @READER.on(" · ", r"^@?([\w-]{1,39}) · (?:comment · )?\d{4}-")
 @READER.on(" commented", r"^\**@?([\w-]{1,39})\** commented\b")
-def next_comment(log: Log, found: re.Match[str]) -> None:
-    log.comment_by(found[1])
+def next_comment(log: Log, match: re.Match[str]) -> None:
+    """Output in a comment of its own is most likely about the last failed build, of this author if there is one."""
+    failed = [build for build in log.builds if build.report and build.outcome is Outcome.FAILED]
+    own = [build for build in log.builds if build.report and build.author == match[1]]
+    own_failed = [build for build in failed if build.author == match[1]]
+    if candidates := own_failed or failed or own:
+        log.turn_to(candidates[-1])
+
+
+@READER.on("-skip-test-step", r"^(?:[*•-] )?`?(?:eb .*)?--skip-test-step(?:='True')?(?!\S*=)")
+def tests_were_skipped(log: Log, match: re.Match[str]) -> None:
+    """The full report gives the command line."""
+    for build in log.build.report:
+        build.skips_tests = True
 
 
 @READER.on(
@@ -151,12 +166,12 @@ def next_comment(log: Log, found: re.Match[str]) -> None:
     r"^[# ]*\{[a-z,]+\}\[(?P<toolchain>[^\],]{1,60})[^\]]{0,200}\] .{0,200}?PyTorch v(?P<version>[0-9][0-9.]*[0-9])",
 )
 @READER.on("Pull Request #", r"(?P<toolchain>)PyTorch[ -]v?(?P<version>[0-9][0-9.]{0,10}[0-9]).{0,300}· Pull Request #")
-def title(log: Log, found: re.Match[str]) -> None:
+def title(log: Log, match: re.Match[str]) -> None:
     if log.subject.version is not None:
         return
-    name, slash, version = found["toolchain"].partition("/")
+    name, slash, version = match["toolchain"].partition("/")
     toolchain = Toolchain(name, version) if slash else None
-    log.subject = Target(found["version"], toolchain, toolchain and toolchain.gcc, None, _cuda(found.string, toolchain))
+    log.subject = Target(match["version"], toolchain, toolchain and toolchain.gcc, None, _cuda(match.string, toolchain))
 
 
 def _cuda(title: str, toolchain: Toolchain | None) -> str | None:

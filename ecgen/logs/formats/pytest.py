@@ -4,12 +4,29 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.formats.excerpts import explain_collection, explain_from_above, explain_from_below, explain_from_summary
+from ecgen.logs.formats.excerpts import (
+    explain_collection,
+    explain_death,
+    explain_from_above,
+    explain_from_below,
+    explain_from_summary,
+    find_end_of_record,
+)
 from ecgen.logs.names import CASE, NODE, is_easybuilds_own, node_of, plain_suite
-from ecgen.logs.patterns import Reader
-from ecgen.logs.state import Log
+from ecgen.logs.state import Log, Reader
 
-READER = Reader()
+READER = Reader(
+    r"_+ |===|(?=[a-z])(?![^ ]{0,600} (?:<- [^ ]* )?(?:PASSED|SKIPPED|XFAIL))[^ \n:]{1,300}::|-+ Captured |worker '",
+    words=("FAIL", "ERROR", "Fatal Python"),
+)
+READER.awaits(r"PASSED|SKIPPED|XPASS|RERUN", lambda log: log.results.awaits_a_pass)
+# What follows the captured output of a failure. A session of pytest's within that output is part of it.
+_AFTER_CAPTURE = (
+    r"\n *(?:(?P<nested>=+ test session starts)"
+    r"|(?P<closed>=+ (?:short test|warnings summ|slowest|PASSES|\d+ \w+.* in \d)|-+ generated xml)"
+    r"|(?P<banner>___+ \S+ ___+|_+ \S{60,} _+\n)|== \d{4}-|```|FINISHED PRINTING)"
+)
+_TOTALS = re.compile(r"\n *=+ (?:\d+ \w+|no tests ran).* in \d")
 _BAD = r"(?<![A-Z])(?:SUB)?(?:FAIL(?:ED)?|ERROR)(?![A-Z])"
 _VERDICT = re.compile(rf"{_BAD}(?!:)|(?P<good>PASSED|SKIPPED|XFAIL|XPASS)|(?P<rerun>RERUN)")
 _LATE_VERDICT = re.compile(rf"SUBFAIL|(?:{_VERDICT.pattern}) \[ ?[0-9]")  # after what the test printed
@@ -19,15 +36,14 @@ _SUMMARY = (
 )
 
 
-@READER.on("FAILED ", rf"^FAILED (?:\[[0-9.]{{1,12}}s\] )?{NODE}(?P<rest>(?: - .{{0,1000}})?)", is_shortcut=True)
 @READER.on("FAIL", _SUMMARY)
 @READER.on("ERROR", _SUMMARY)
-def summary_line(log: Log, found: re.Match[str]) -> None:
-    rest = found["rest"]
-    if rest.startswith(("...", "…", "[", " [...]")) or is_easybuilds_own(found["file"], found["cls"]):
+def summary_line(log: Log, match: re.Match[str]) -> None:
+    rest = match["rest"]
+    if rest.startswith(("...", "…", "[", " [...]")) or is_easybuilds_own(match["file"], match["cls"]):
         return  # cut off within the name, or no test of PyTorch's
     started = log.results.started
-    case = log.case_failed(*node_of(found))
+    case = log.case_failed(*node_of(match))
     if started and started.name == case.name:  # its own line had no verdict
         explain_from_above(log, case, log.start)
     case.is_whole = bool(rest) or not log.is_last_line or case.is_summed
@@ -35,21 +51,16 @@ def summary_line(log: Log, found: re.Match[str]) -> None:
     explain_from_summary(log, case, rest[3:] if rest.startswith(" - ") else "")
 
 
-@READER.on("%]", rf"^{NODE}(?: <- \S{{1,300}})? FAILED \[[^%]{{0,200}}%\]$", is_shortcut=True)
-def plainly_failed(log: Log, found: re.Match[str]) -> None:
-    log.case_failed(*node_of(found)).is_summed = True
-
-
 @READER.on(".py::", rf"^{NODE}(?: <- \S{{1,300}})?(?P<rest>(?: .{{0,2000}})?)$")
-def progress_line(log: Log, found: re.Match[str]) -> None:
-    log.results.case_starts(*node_of(found))
-    log.case_output = log.end - 1 - len(found["rest"])
-    _verdict(log, found["rest"])
+def progress_line(log: Log, match: re.Match[str]) -> None:
+    log.results.case_starts(*node_of(match))
+    log.case_output = log.end - 1 - len(match["rest"])
+    _verdict(log, match["rest"])
 
 
 @READER.on("%]", r"^(?:FAILED|PASSED|SKIPPED|XFAIL|ERROR)\b[^:]{0,300}\[ {0,2}\d{1,3}%\]$")
-def verdict_after_output(log: Log, found: re.Match[str]) -> None:
-    _verdict(log, found[0])
+def verdict_after_output(log: Log, match: re.Match[str]) -> None:
+    _verdict(log, match[0])
 
 
 def _verdict(log: Log, text: str) -> None:
@@ -72,12 +83,11 @@ def _verdict(log: Log, text: str) -> None:
     "_ ",
     rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})"
     r"(?: [\[(].{0,300})?(?P<end> _+)?$",
-    is_frequent=True,
 )
-def banner(log: Log, found: re.Match[str]) -> None:
-    is_whole = found["end"] or (found[0].startswith("___") and not log.is_last_line)  # its end may have been wrapped
-    if is_whole and not found["case"].endswith(".py") and not is_easybuilds_own("", found["cls"]):
-        _detailed(log, found["cls"], found["case"])
+def banner(log: Log, match: re.Match[str]) -> None:
+    is_whole = match["end"] or (match[0].startswith("___") and not log.is_last_line)  # its end may have been wrapped
+    if is_whole and not match["case"].endswith(".py") and not is_easybuilds_own("", match["cls"]):
+        _detailed(log, match["cls"], match["case"])
 
 
 def _detailed(log: Log, cls: str | None, name: str) -> None:
@@ -89,31 +99,47 @@ def _detailed(log: Log, cls: str | None, name: str) -> None:
     explain_from_below(log, case)
 
 
+@READER.on("- Captured ", r"^-+ Captured \w+ \w+ -+$")
+def captured_output(log: Log, match: re.Match[str]) -> None:
+    """Pass over what a test printed, unless the text is a paste that has lost the end of it."""
+    following = log.search(re.compile(_AFTER_CAPTURE), log.end - 1)
+    while following and following["nested"] and (totals := log.search(_TOTALS, following.end())):
+        following = log.search(re.compile(_AFTER_CAPTURE), totals.end())
+    if following and (following["closed"] or (following["banner"] and log.results.in_section)):
+        log.end = following.start() + 1
+
+
+@READER.on("session starts", r"^=+ test session starts")
+def session_starts(log: Log, match: re.Match[str]) -> None:
+    log.results.ended_well = False
+
+
 @READER.on("crashed while", rf"crashed while running '{NODE}'")
-def worker_crashed(log: Log, found: re.Match[str]) -> None:
-    log.case_failed(*node_of(found)).is_summed = True
+def worker_crashed(log: Log, match: re.Match[str]) -> None:
+    log.case_failed(*node_of(match)).is_summed = True
 
 
 @READER.on("ERROR", r"^(?:_+ ERROR collecting|ERROR) (?P<file>[\w/.-]{1,300})\.py(?: _+| - (?P<message>.*))?$")
-def collection_error(log: Log, found: re.Match[str]) -> None:
-    suite = log.results.printing or plain_suite(found["file"])
+def collection_error(log: Log, match: re.Match[str]) -> None:
+    suite = log.results.printing or plain_suite(match["file"])
     log.suite_failed(suite)
-    explain_collection(log, suite, found["message"])
+    explain_collection(log, suite, match["message"])
 
 
-@READER.on("= ", r"^=+ (RERUNS|XFAILURES|XPASSES|PASSES|FAILURES|ERRORS) =+$", is_frequent=True)
-def section(log: Log, found: re.Match[str]) -> None:
-    log.results.in_reruns = found[1] not in ("FAILURES", "ERRORS")
+@READER.on("= ", r"^=+ (RERUNS|XFAILURES|XPASSES|PASSES|FAILURES|ERRORS) =+$")
+def section(log: Log, match: re.Match[str]) -> None:
+    log.results.in_section = True
+    log.results.in_reruns = match[1] not in ("FAILURES", "ERRORS")
 
 
-@READER.on(" in ", r"^=+ (\d+ (?:subtests )?[a-z]+(?:, \d+ [a-z ]+){0,10}) in [0-9]", is_frequent=True)
-def totals(log: Log, found: re.Match[str]) -> None:
-    log.results.summary(is_good=" failed" not in found[1] and " error" not in found[1])
+@READER.on(" in ", r"^=+ (\d+ (?:subtests )?[a-z]+(?:, \d+ [a-z ]+){0,10}) in [0-9]")
+def totals(log: Log, match: re.Match[str]) -> None:
+    log.results.summary(is_good=" failed" not in match[1] and " error" not in match[1])
 
 
 @READER.on("Fatal Python", r"Fatal Python error: (Segmentation|Aborted|Bus error|Illegal instr|Floating)")
-def fatal_error(log: Log, found: re.Match[str]) -> None:
+def fatal_error(log: Log, match: re.Match[str]) -> None:
     signals = {"S": "SIGSEGV", "A": "SIGABRT", "B": "SIGBUS", "I": "SIGILL", "F": "SIGFPE"}
-    if case := log.results.crash(signals[found[1][0]]):
+    if case := log.results.crash(signals[match[1][0]]):
         case.line = case.line or log.number
-        explain_from_below(log, case, log.case_output)
+        explain_death(log, case, find_end_of_record(log))

@@ -4,51 +4,53 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.formats.excerpts import explain_from_above, suite_output_ends, suite_output_pauses
+from ecgen.logs.formats.excerpts import explain_death, read_remark, suite_output_ends, suite_output_pauses
 from ecgen.logs.names import CASE, NODE, SHARD, STAMP, SUITE, node_of, plain_suite
-from ecgen.logs.patterns import Reader
-from ecgen.logs.remarks import read_remark
-from ecgen.logs.state import Log
+from ecgen.logs.state import Log, Reader
 from ecgen.results import Step
 
-READER = Reader()
+READER = Reader(
+    r"Running [a-z]|Executing \[|PRINTING|FINISHED|##\[|Retrying|Test succ|Got exit|Command took|run_test\.py: ",
+    words=("FAIL", "fail", r"was successful"),
+)
+READER.awaits(r"Got exit code -|Command took >", lambda log: log.results.started or log.results.talking)
+READER.awaits(
+    r'run_test\.py", line \d+, in <module>', lambda log: not (log.results.has_suites or log.build.runner_failed)
+)
 _NODE = re.compile(rf"""['"] ?{NODE}(?=['"])""", re.ASCII)
 _QUALIFIED = re.compile(rf"(?:\w{{1,200}}\.){{0,8}}(\w{{1,200}})\.({CASE})", re.ASCII)
 _SIGNALS = ("SIGSEGV", "SIGKILL", "SIGABRT", "SIGIOT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTERM", "SIGINT", "SIGHUP")
 
 
-@READER.on("Running ", rf"^Running (?P<suite>{SUITE}){SHARD} \.\.\.(?: \[(?P<stamp>{STAMP}))?", is_frequent=True)
-def suite_is_announced(log: Log, found: re.Match[str]) -> None:
-    if log.build.is_other_software and not found["stamp"]:
+@READER.on("Running ", rf"^Running (?P<suite>{SUITE}){SHARD} \.\.\.(?: \[(?P<stamp>{STAMP}))?")
+def suite_is_announced(log: Log, match: re.Match[str]) -> None:
+    if log.build.is_other_software and not match["stamp"]:
         return  # other runners say this too
     _tests_go_on(log)
-    log.build.last_stamp = found["stamp"] or log.build.last_stamp
-    log.results.suite_is_announced(found["suite"], found["stamp"])
+    log.build.last_stamp = match["stamp"] or log.build.last_stamp
+    log.results.suite_is_announced(match["suite"], match["stamp"])
 
 
 @READER.on(
-    "Executing [",
-    rf"^Executing \['[^']*'(?:, '[^']*'){{0,8}}?, '(?P<suite>{SUITE})\.py'(?P<part>, '-m', 'serial')?",
-    is_frequent=True,
+    "Executing [", rf"^Executing \['[^']*'(?:, '[^']*'){{0,8}}?, '(?P<suite>{SUITE})\.py'(?P<part>, '-m', 'serial')?"
 )
-def suite_is_executed(log: Log, found: re.Match[str]) -> None:
+def suite_is_executed(log: Log, match: re.Match[str]) -> None:
     """This stands for the announcement where that is missing."""
-    results, suite = log.results, found["suite"]
+    results, suite = log.results, match["suite"]
     if not ((results.running or "").startswith(suite) or results.is_open(suite)):
         _tests_go_on(log)
-        stamp = re.search(STAMP, found.string[-40:])
+        stamp = re.search(STAMP, match.string[-40:])
         log.build.last_stamp = stamp[0] if stamp else log.build.last_stamp
         log.results.suite_is_announced(suite, stamp and stamp[0])
-    if found["part"]:
+    if match["part"]:
         log.results.runs_in_part(suite)
 
 
-@READER.on("PRINTING", rf"^PRINTING LOG FILE of (?P<suite>{SUITE})", is_shortcut=True)
 @READER.on("LOG FILE", rf"(?<!FINISHED )PRINTING (?:BEGINNING OF )?LOG FILE of (?P<suite>{SUITE})")
-def suite_is_printed(log: Log, found: re.Match[str]) -> None:
-    if log.results.printing != found["suite"]:
+def suite_is_printed(log: Log, match: re.Match[str]) -> None:
+    if log.results.printing != match["suite"]:
         _tests_go_on(log)
-        log.results.suite_is_printed(found["suite"])
+        log.results.suite_is_printed(match["suite"])
 
 
 def _tests_go_on(log: Log) -> None:
@@ -63,40 +65,35 @@ def _tests_go_on(log: Log) -> None:
         log.build.tests_began = True
 
 
-@READER.on("FINISHED", rf"FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )", is_frequent=True)
-def suite_ends(log: Log, found: re.Match[str]) -> None:
-    suite_output_ends(log, found["suite"], is_sure=True)
-    log.results.suite_ends(found["suite"])
-    log.results.suite_is_over(found["suite"])
+@READER.on("FINISHED", rf"FINISHED PRINTING LOG FILE of (?P<suite>{SUITE})(?= )")
+def suite_ends(log: Log, match: re.Match[str]) -> None:
+    suite_output_ends(log, match["suite"], is_sure=True)
+    log.results.suite_ends(match["suite"])
+    log.results.suite_is_over(match["suite"])
 
 
-@READER.on(" was successful", rf"^(?P<suite>{SUITE}){SHARD} was successful", is_frequent=True)
-def suite_passed(log: Log, found: re.Match[str]) -> None:
+@READER.on(" was successful", rf"^(?P<suite>{SUITE}){SHARD} was successful")
+def suite_passed(log: Log, match: re.Match[str]) -> None:
     results = log.results
-    results.suite_passed(found["suite"])
-    results.suite_is_over(found["suite"])
-    if results.running == found["suite"]:
+    results.suite_passed(match["suite"])
+    results.suite_is_over(match["suite"])
+    if results.running == match["suite"]:
         log.suite_output = log.end
-        results.suite_ends(found["suite"])
-
-
-@READER.on("failed!", rf"^(?P<suite>{SUITE}){SHARD} failed!$", is_shortcut=True)
-def plainly_failed(log: Log, found: re.Match[str]) -> None:
-    _failed(log, plain_suite(found["suite"]), None, is_whole=True)
+        results.suite_ends(match["suite"])
 
 
 @READER.on(
     "failed!", rf"(?P<suite>{SUITE})(?P<shard>{SHARD}) failed!(?: ?Received ?signal: ?(?P<signal>SIG[A-Z0-9]{{2,6}}))?"
 )
-def suite_failed(log: Log, found: re.Match[str]) -> None:
-    before = found.string[max(0, found.start() - 20) : found.start()]
-    rest = found.string[found.end() : found.end() + 2000]
-    signal = found["signal"]
-    if re.search(r"\w $", before) and not (found["shard"] or signal):
+def suite_failed(log: Log, match: re.Match[str]) -> None:
+    before = match.string[max(0, match.start() - 20) : match.start()]
+    rest = match.string[match.end() : match.end() + 2000]
+    signal = match["signal"]
+    if re.search(r"\w $", before) and not (match["shard"] or signal):
         return  # somebody's sentence
     if signal and log.is_last_line and not rest and signal not in _SIGNALS:
         signal = None  # the text stops within its name
-    suite = plain_suite(found["suite"])
+    suite = plain_suite(match["suite"])
     _failed(log, suite, signal, is_whole=bool(before) or not log.is_first_line)
     if "failed!" not in rest:
         read_remark(log, suite, rest)
@@ -118,58 +115,55 @@ def _failed(log: Log, suite: str, signal: str | None, is_whole: bool) -> None:
 def _crashed(log: Log, signal: str) -> None:
     if case := log.results.crash(signal):
         case.line = case.line or log.number
-        explain_from_above(log, case, log.start)
+        explain_death(log, case, log.start)
 
 
 # A test that is killed does not end its line, so these may follow its name.
-@READER.on("Got exit code", r"^Got exit code -\d+ \((SIG\w{2,6})\)$", is_shortcut=True)
 @READER.on("Got exit code", r"Got exit code -\d+ \((SIG\w{2,6})\)")
-def killed(log: Log, found: re.Match[str]) -> None:
-    _crashed(log, found[1])
+def killed(log: Log, match: re.Match[str]) -> None:
+    _crashed(log, match[1])
 
 
 @READER.on("Command took", r"Command took >\d+ ?min")
-def timed_out(log: Log, found: re.Match[str]) -> None:
+def timed_out(log: Log, match: re.Match[str]) -> None:
     if case := log.results.started:
-        explain_from_above(log, log.case_failed(case.suite, case.cls, case.name), log.end)
+        explain_death(log, log.case_failed(case.suite, case.cls, case.name), log.end)
 
 
 @READER.on("etrying", r"^Retrying|^(?:Command|Got exit code) .{0,200}[Rr]etrying")
-def retrying(log: Log, found: re.Match[str]) -> None:
-    log.results.is_retrying = True
-    if "single test" not in found.string:  # only that kind says how it went
-        log.lines_wanted = 100
+def retrying(log: Log, match: re.Match[str]) -> None:
+    log.results.retry_begins(says_how_it_went="single test" in match.string)
 
 
 @READER.on("in new process", r"^Test succee+ded in new process")
-def retry_passed(log: Log, found: re.Match[str]) -> None:
+def retry_passed(log: Log, match: re.Match[str]) -> None:
     if case := log.results.last_failed:
         log.results.case_recovered(case.suite, case.cls, case.name)
 
 
-@READER.on("The following tests", r"The following tests failed (and then succeeded|consistently)", is_frequent=True)
-def retry_totals(log: Log, found: re.Match[str]) -> None:
+@READER.on("The following tests", r"The following tests failed (and then succeeded|consistently)")
+def retry_totals(log: Log, match: re.Match[str]) -> None:
     def read(line: str) -> bool:
         for node in map(node_of, _NODE.finditer(line)):
-            if found[1] == "consistently":
+            if match[1] == "consistently":
                 log.case_failed(*node).is_certain = True
             else:
                 log.results.case_recovered(*node)
         return line.endswith((",", ":", "process"))
 
-    if read(found.string):
+    if read(match.string):
         log.continuation = read
 
 
 @READER.on("CONSISTENTLY", rf"FAILED CONSISTENTLY: {NODE}(?P<rest>.?)")
-def failed_consistently(log: Log, found: re.Match[str]) -> None:
-    case = log.case_failed(*node_of(found))
-    case.is_whole = bool(found["rest"]) or not log.is_last_line or case.is_summed
+def failed_consistently(log: Log, match: re.Match[str]) -> None:
+    case = log.case_failed(*node_of(match))
+    case.is_whole = bool(match["rest"]) or not log.is_last_line or case.is_summed
     case.is_certain = True
 
 
 @READER.on("unit test(s)", r"\d+ unit test\(s\) failed:")
-def subprocess_list(log: Log, found: re.Match[str]) -> None:
+def subprocess_list(log: Log, match: re.Match[str]) -> None:
     def read(line: str) -> bool:
         if name := _QUALIFIED.match(line):
             case = log.case_failed(None, name[1], name[2])
@@ -179,6 +173,14 @@ def subprocess_list(log: Log, found: re.Match[str]) -> None:
     log.continuation = read
 
 
+@READER.on("run_test.py", r'^File "(?:\S*/test/)?run_test\.py", line \d+, in <module>')
+def runner_dies(log: Log, match: re.Match[str]) -> None:
+    """Before any suite, it fails on its own imports."""
+    if not (log.build.is_other_software or log.is_muted):
+        log.build.runner_failed = log.build.tests_began = True
+        log.build.step = log.build.step or Step.TEST
+
+
 @READER.on("invalid choice", r"argument -x/--exclude: invalid choice: '([^']{1,300})'")
-def unknown_exclusion(log: Log, found: re.Match[str]) -> None:
-    log.build.rejected_suite = found[1]
+def unknown_exclusion(log: Log, match: re.Match[str]) -> None:
+    log.build.rejected_suite = match[1]

@@ -11,7 +11,7 @@ import msgspec
 from ecgen import results
 from ecgen.errors import EcgenError
 from ecgen.files import MB
-from ecgen.logs.merge import blank_run
+from ecgen.logs.build import blank_run
 from ecgen.logs.model import PYTORCH, Failure, Line, Run
 from ecgen.logs.text import Text
 from ecgen.results import TrialResult

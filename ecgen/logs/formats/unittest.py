@@ -6,10 +6,12 @@ import re
 
 from ecgen.logs.formats.excerpts import explain_from_above, explain_from_below
 from ecgen.logs.names import CASE, is_easybuilds_own
-from ecgen.logs.patterns import Reader
-from ecgen.logs.state import Log
+from ecgen.logs.state import Log, Reader
 
-READER = Reader()
+READER = Reader(
+    r"test[\w.-]* ?\((?!.*\.\.\. (?:ok|skip|expected failure))|OK|UNEXPECTED", words=("FAIL", "ERROR", r"_retries_left")
+)
+READER.awaits(r"(?m)\.\.\. ok$|^ok$", lambda log: log.results.awaits_a_pass)
 _TEST = rf"(?P<case>{CASE}) ?\((?P<owner>[\w*][\w.*-]{{0,700}})\)"
 _DIES = re.compile(
     r"$|Fatal Python|Segmentation|Aborted|Killed|terminate called|free\(\)|double free"
@@ -17,32 +19,31 @@ _DIES = re.compile(
 )
 
 
-def _class_of(found: re.Match[str]) -> str | None:
+def _class_of(match: re.Match[str]) -> str | None:
     """None if it is no test of PyTorch's."""
-    owner = found["owner"].removesuffix("." + found["case"])  # Python 3.11 repeats the name
+    owner = match["owner"].removesuffix("." + match["case"])  # Python 3.11 repeats the name
     cls = owner.rpartition(".")[2]
     return None if is_easybuilds_own(owner, cls) or not re.search(r"[A-Z.]", owner) else cls
 
 
-@READER.on(" (", rf"^(?:FAIL|ERROR)(?: \[[0-9.]{{1,12}}s\])?: {_TEST}$", is_shortcut=True)
 @READER.on(" (", rf"(?:^|(?<=[\s`'\"]))(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[0-9.]{{1,12}}s\])?: {_TEST}")
-def heading(log: Log, found: re.Match[str]) -> None:
-    if cls := _class_of(found):
-        is_new = not log.results.is_pending(cls, found["case"])
-        case = log.case_failed(None, cls, found["case"])
+def heading(log: Log, match: re.Match[str]) -> None:
+    if cls := _class_of(match):
+        is_new = not log.results.is_pending(cls, match["case"])
+        case = log.case_failed(None, cls, match["case"])
         # unittest rules off its own headings. A test may print one too.
         case.is_hearsay = (is_new or case.is_hearsay) and not log.previous.startswith("=====")
-        case.package = found["owner"].partition(".")[0]
+        case.package = match["owner"].partition(".")[0]
         explain_from_below(log, case)
 
 
 @READER.on("test", rf"^{_TEST}(?: [\[(].{{0,300}}?[\])])?(?: \.\.\.(?P<rest>.*))?$")
-def progress_line(log: Log, found: re.Match[str]) -> None:
-    if cls := _class_of(found):
-        log.results.case_starts(None, cls, found["case"])
-        log.case_output = log.end - 1 - len(found["rest"] or "")
-        if found["rest"] is not None:
-            _verdict(log, found["rest"].strip())
+def progress_line(log: Log, match: re.Match[str]) -> None:
+    if cls := _class_of(match):
+        log.results.case_starts(None, cls, match["case"])
+        log.case_output = log.end - 1 - len(match["rest"] or "")
+        if match["rest"] is not None:
+            _verdict(log, match["rest"].strip())
         else:
             log.continuation = lambda line: _after_docstring(log, line)
 
@@ -71,19 +72,24 @@ def _verdict(log: Log, text: str) -> None:
 
 @READER.on("FAIL", r"^FAIL$")
 @READER.on("ERROR", r"^ERROR$")
-def verdict_after_output(log: Log, found: re.Match[str]) -> None:
+def verdict_after_output(log: Log, match: re.Match[str]) -> None:
     if case := log.results.talking or log.results.started:  # the latter, if its output began with a new line
         failed = log.case_failed(None, case.cls, case.name)
         failed.is_hearsay = True
         explain_from_above(log, failed, log.start)
 
 
+@READER.on("ok", r"^ok$")
+def passed_after_output(log: Log, match: re.Match[str]) -> None:
+    log.results.talking = None
+
+
 @READER.on("num_retries_left", r"(test\w{1,400}) succeeded - num_retries_left")
-def passed_on_retry(log: Log, found: re.Match[str]) -> None:
-    log.results.name_recovered(found[1])
+def passed_on_retry(log: Log, match: re.Match[str]) -> None:
+    log.results.name_recovered(match[1])
 
 
-@READER.on("OK", r"^OK(?: \([a-z =,0-9]+\))?$", is_frequent=True)
+@READER.on("OK", r"^OK(?: \([a-z =,0-9]+\))?$")
 @READER.on("FAILED (", r"^FAILED \([a-z =,0-9]+\)")
-def totals(log: Log, found: re.Match[str]) -> None:
-    log.results.summary(is_good=found[0].startswith("OK"))
+def totals(log: Log, match: re.Match[str]) -> None:
+    log.results.summary(is_good=match[0].startswith("OK"))
