@@ -48,7 +48,9 @@ class Build(Struct, frozen=True):
     log: str
     tmpdir: str
     arch: str
+    archived: Optional[str] = None  # the easyconfig with the fixes that this build got, if it got any
     step: Optional[str] = None
+    is_terminated: bool = False  # by SIGTERM, which is how a batch system ends a job at its time limit
     source: Optional[str] = None
     test_installation: Optional[str] = None
     test_command: Optional[str] = None  # with `environment`, from an eb that writes no cmd.sh
@@ -74,7 +76,8 @@ class Build(Struct, frozen=True):
         given = self.settings.robot_paths
         roots = [*self.robot_paths, ""] if given is None else list(filter(None, [given]))
         folders = dict.fromkeys(os.path.dirname(patch["path"]) for patch in self.patches)
-        return ":".join([*roots, *folders])
+        beside_original = [os.path.dirname(self.easyconfig)] if self.archived else []
+        return ":".join([*roots, *beside_original, *folders])
 
     def workspace(self) -> Workspace:
         settings = self.settings
@@ -102,3 +105,5 @@ class Answer(Result, frozen=True):
     parameters: dict[str, str] = field(default_factory=dict)  # new values, as Python source
     patches: list[dict[str, Any]] = field(default_factory=list)  # to apply after the others
     stop: Optional[str] = None  # why the build must not go on
+    archived: Optional[str] = None  # the path of the easyconfig to archive in place of the original
+    comment: str = ""  # the end of that file, which names the fixes
