@@ -17,7 +17,9 @@ NODE = (
 )
 EASYCONFIG = r"[A-Za-z0-9][\w.+-]{0,200}?\.eb(?!\w)"
 STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
-BATCH_SYSTEM = r"slurmstepd|srun: |=>> PBS|\[\S+\] error: \*\*\* (?:JOB|STEP)"
+FAILED = r"fail(?<![\w.]fail)"  # as a cue, and not in a name
+BATCH_SYSTEMS = ("slurmstepd", "srun: ", "=>> PBS", r"\[\d{4}-\S+\] error: \*\*\* ")  # how their lines start
+BATCH_SYSTEM = "|".join(BATCH_SYSTEMS)
 _BEFORE_A_SUITE = re.compile(r"^(?:dist-[\w-]+/|(?:.*/)?test/)")
 _EASYBUILDS_TESTS = re.compile(r"\btest[./](easyconfigs|easyblocks|framework)[./]")
 

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import html
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from ecgen.files import MB
@@ -20,12 +21,12 @@ from ecgen.logs.text import Piece
 FENCE = "```"
 _MAX_PARAGRAPH = 1 << 16  # GitHub takes no longer comment
 _MAX_LINE = 8 * MB  # a longer one is read as several
-_MAX_REMEMBERED = 100_000  # lines that a reply may quote
+_MAX_REMEMBERED = 500  # paragraphs that a reply may quote
 
 # The first line of EasyBuild's log, or a line of it or of PyTorch's runner that is wider than any terminal.
 _VERBATIM = re.compile(
     rf"\n(?:== {STAMP},\d+ \w+\.py:\d+ [A-Z]+ (?=This is EasyBuild.*\.\n|Init completed.* version \S+\n|.{{150}})"
-    r"|Executing \['.{150})(?!.*(?:&quot;|&#|\\_))"
+    r"|Executing \['.{120})(?!.*(?:&quot;|&#|\\_))"
 )
 _VERBATIM_ENDS = re.compile(rf"{FENCE}(?<=\n{FENCE})")
 _PARAGRAPH_ENDS = re.compile(r"\n\n+")
@@ -34,6 +35,7 @@ _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\(B)")
 _SPELT_COLOUR = re.compile(
     r"(?:\^\[|\\x1b|\\u001b|\\033|\\e|ESC|\ufffd|␛)\[[0-9;?]{0,30}[A-Za-z]|\[[0-9]{1,2}(?:;[0-9]{1,3}){0,4}m"
 )
+_MAY_BE_DRESSED = re.compile(r"^(?: *[>|\d\[]|\S+[:-]\d)|[\x1b\\&`<\r\xa0]|\[[0-9;]*[mK]|\*\*")
 _PREFIX = re.compile(
     r"(?!  >> |>       \S) {0,8}(?:> ?)+"  # a quote, but neither EasyBuild's trace nor pytest's marker
     r"|\[?\d{4}-\d\d-\d\d[T ][\d:.,]+Z?\]? (?![\w.]+:\d)"  # a time stamp
@@ -54,7 +56,7 @@ _CODE_SPAN = re.compile(r"^\s*`([^`]+)`\s*$|`([^`']{0,300}\btest[^`]{0,1000})`")
 _SIGNS_OF_A_TERMINAL = {"\r": re.compile(r"\r"), "\\": re.compile(r"failed(?: \(err)?: ['\"]")}
 _SIGNS_OF_A_PASTE = {
     **{character: re.compile(character) for character in "\r\x1b\xa0`"},
-    "\n": re.compile(r"\n(?: *[>|\d]|\[\d{4}-)"),
+    "\n": re.compile(r"\n(?:\||\[\d{4}-|\d+[-:\t]| *(?:>|\d+\t))"),
     ":": re.compile(r":(?<=\.log:|\.txt:|\.out:)\d"),
     "\\": re.compile(r"\\[n_*+#]"),
     "[": re.compile(r"\[[0-9;]+m"),
@@ -97,7 +99,7 @@ class _Repairer:
     def __init__(self) -> None:
         self._number = 1
         self._is_verbatim = False
-        self._earlier_lines = {""}
+        self._earlier: deque[str] = deque(maxlen=_MAX_REMEMBERED)
 
     def repair(self, part: str) -> Iterator[Piece]:
         text = f"\n{part}" if part.endswith("\n") else f"\n{part}\n"
@@ -137,20 +139,24 @@ class _Repairer:
 
     def _repair_paste(self, text: str) -> Iterator[Piece]:
         ends = [match.end() for match in _PARAGRAPH_ENDS.finditer(text)]
-        signs = _find_signs(text, _SIGNS_OF_A_PASTE) if ends or len(text) <= _MAX_PARAGRAPH else []
-        for start, end in zip([1, *ends], [*ends, len(text)]):
-            if end - start > _MAX_PARAGRAPH:
-                yield from self._repair_lines(text[start - 1 : end], _SIGNS_OF_A_PASTE, _undress)
-            elif start < end:
-                is_dressed = bisect_left(signs, start) < bisect_left(signs, end)
-                yield from self._repair_paragraph(self._take(text[start:end]), is_dressed)
+        paragraphs = [(start, end) for start, end in zip([1, *ends], [*ends, len(text)]) if start < end]
+        for is_long, group in groupby(paragraphs, key=lambda span: span[1] - span[0] > _MAX_PARAGRAPH):
+            starts, stops = zip(*group)
+            part = text[starts[0] - 1 : stops[-1]]
+            if is_long:
+                yield from self._repair_lines(part, _SIGNS_OF_A_PASTE, _undress)
+                continue
+            done = starts[0]
+            for sign in _find_signs(part, {**_SIGNS_OF_A_PASTE, "": _MAY_GO_ON}):
+                index = bisect_right(stops, starts[0] - 1 + sign)
+                if index < len(stops) and stops[index] > done:
+                    yield self._remember(self._take(text[done : starts[index]]))
+                    yield from self._repair_paragraph(self._take(text[starts[index] : stops[index]]))
+                    done = stops[index]
+            yield self._remember(self._take(text[done : stops[-1]]))
 
-    def _repair_paragraph(self, paragraph: Piece, is_dressed: bool) -> Iterable[Piece]:
-        texts = paragraph.text[:-1].split("\n")
-        if not (is_dressed or any(_find_breaks(texts))):
-            self._remember(texts)
-            return [paragraph]
-        lines = self._without_echoes(_with_whole_escapes(texts, paragraph.number))
+    def _repair_paragraph(self, paragraph: Piece) -> list[Piece]:
+        lines = self._without_echoes(_with_whole_escapes(paragraph.text[:-1].split("\n"), paragraph.number))
         groups = groupby(lines, key=lambda line: line.text.strip() in ("", FENCE))
         return [Piece(number, f"{text}\n") for _, group in groups for number, text in _unwrap(list(group))]
 
@@ -158,13 +164,16 @@ class _Repairer:
         """Undress the lines, and leave out a reply's quote of what stands above it."""
         for is_quoted, group in groupby(lines, key=lambda line: line.text.startswith(">")):
             plain = [Line(line.number, text) for line in group for text in _undress(line.text)]
-            if not (is_quoted and all(line.text.strip() in self._earlier_lines for line in plain)):
-                self._remember(line.text for line in plain)
+            if not (is_quoted and all(self._is_an_echo(line.text.strip()) for line in plain)):
+                self._remember(Piece(0, "".join(f"{line.text}\n" for line in plain)))
                 yield from plain
 
-    def _remember(self, texts: Iterable[str]) -> None:
-        if len(self._earlier_lines) < _MAX_REMEMBERED:
-            self._earlier_lines.update(map(str.strip, texts))
+    def _remember(self, piece: Piece) -> Piece:
+        self._earlier.append(piece.text[-_MAX_PARAGRAPH:])
+        return piece
+
+    def _is_an_echo(self, line: str) -> bool:
+        return not line or any(f"{line}\n" in text or f"{line} \n" in text for text in reversed(self._earlier))
 
 
 def _find_signs(text: str, signs: dict[str, re.Pattern[str]]) -> list[int]:
@@ -182,6 +191,8 @@ def _undress_verbatim(line: str) -> list[str]:
 
 def _undress(line: str) -> list[str]:
     """Give the lines that were printed, with their indentation."""
+    if not _MAY_BE_DRESSED.search(line):
+        return [line]
     line = _SPELT_COLOUR.sub("", _COLOUR.sub("", line)).replace("\xa0", " ").rstrip("\r")
     if "<" in line or "&" in line:
         line = _ENTITY.sub(lambda match: html.unescape(match[0]), _TAG.sub("", re.sub(r"<br ?/?>", "\n", line)))
@@ -233,10 +244,10 @@ _STARTS_A_LINE = re.compile(
     r'|File "|E  |!!|\$ |\[ *\d+(?:/\d+|%)\] |[\w.]*[a-z][A-Z]\w*(?:: |$)|Exception\b|\S+:\d+[:,]'
     r"|(?!signal:|failed:)[\w/.+-]+(?:\[\d+\])?: |/\S+/bin/)"
 )
+_MAY_GO_ON = re.compile(rf"\n(?<!\n\n)(?!  |test.* (?:\.\.\. ok\n|PASSED )|{_STARTS_A_LINE.pattern}).")
 _FRAME = re.compile(r'\s*File ".*", line \d+,? in \S')
 _DANGLING = ("FAILED", "s]", "CONSISTENTLY:", "FAIL:", "ERROR:", "RuntimeError:", "*", "+")
 _TERMINAL_WIDTHS = (60, 72, 76, 78, 79, 80, 100, 120, 132)
-_WIDEST_MAIL = 100
 
 
 def _with_whole_escapes(texts: list[str], first_number: int) -> list[Line]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from ecgen.errors import EcgenError
 from ecgen.files import MB
@@ -21,6 +22,7 @@ from ecgen.target import Target
 MAX_BUILDS = 10_000
 MAX_RECORD = 8 * MB  # of one traceback or message
 MARGIN = 1 << 14  # characters that are in the page above and below any line that is read
+_NEXT_VERDICT = re.compile(r"\n(?:== |Running |FINISHED |(?=[a-z])[^ ]{1,300} (?:\d+/\d+ )?failed!)")  # on a suite
 
 
 class Log:
@@ -68,7 +70,7 @@ class Log:
         self._next_block = next(self._blocks, None)
 
     def turn_page(self, spans: Iterable[tuple[int, int]], start: int) -> None:
-        """Let go of the text above `start`, but for some spans of the current suite's output."""
+        """Let go of the text above `start`, but for some spans of the current suite's output, and read on."""
         self.start = self.end
         self.keep_output()
         above = [Piece(0, "\n"), *(piece for span in spans for piece in self.page.pieces(*span))]
@@ -77,6 +79,7 @@ class Log:
         for name in ("start", "end", "suite_output", "case_output", "message_end", "cut", "kept"):
             place = getattr(self, name)
             setattr(self, name, place - shift if place >= start else 1)
+        self.read_on()
 
     def search(self, regex: re.Pattern[str], start: int) -> re.Match[str] | None:
         """Find the next match, reading on as far as one record can go."""
@@ -122,6 +125,8 @@ class Log:
     def case_failed(self, suite: str | None, cls: str | None, name: str, is_listed: bool = False) -> Case:
         case = self.results.case_failed(suite, cls, name, is_listed)
         case.line = case.line or self.number
+        if self.results.is_full and not is_listed:
+            self.skipped_until = _NEXT_VERDICT
         return case
 
     def suite_failed(self, suite: str, signal: str | None = None, is_whole: bool = True) -> None:
@@ -235,6 +240,7 @@ class Pattern:
     def __init__(self, needle: str, regex: str, handler: Handler) -> None:
         self.needle = needle  # a quick test that spares most lines the regular expression
         self.handler = handler
+        self.initial = match[1] if (match := re.match(r"\^([A-Za-z=])(?![?*])", regex)) else None  # of all its lines
         self._regex = regex
 
     @cached_property
@@ -243,19 +249,25 @@ class Pattern:
         return re.compile(self._regex, re.ASCII)
 
 
+class AwaitedWord(NamedTuple):
+    """A cue that holds only at times, since it may stand on most lines."""
+
+    regex: str
+    when: Callable[[Log], object]
+    is_a_hint: bool = False  # its first lines tell all that it can
+
+
 class Reader:
     """The patterns of one format, and the cues that pick their lines out of a text.
 
-    Nearly all of a log is tests that pass and files that compile, so only lines with a cue are read. `starts` matches
-    at the start of such a line, after its indentation. Each of `words` costs a search through the whole text, which is
-    fastest if it begins with a rare letter.
+    Nearly all of a log is tests that pass and files that compile, so only lines with a cue are read. A cue is a regex
+    that begins with a plain character. `starts` match after a line's indentation, and `words` anywhere. Each first
+    character of a word costs a search through the whole text, which is fastest for a rare one.
     """
 
-    def __init__(self, starts: str, words: tuple[str, ...] = ()) -> None:
-        self.starts = starts
-        self.words = words
+    def __init__(self, starts: Sequence[str] = (), words: Sequence[str] = (), awaited: Sequence[AwaitedWord] = ()):
+        self.starts, self.words, self.awaited = starts, words, awaited
         self.patterns: list[Pattern] = []
-        self.awaited: list[tuple[Callable[[Log], object], re.Pattern[str]]] = []
 
     def on(self, needle: str, regex: str) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
@@ -263,7 +275,3 @@ class Reader:
             return handler
 
         return register
-
-    def awaits(self, word: str, when: Callable[[Log], object]) -> None:
-        """Make a word a cue only at times, since it may stand on most lines."""
-        self.awaited.append((when, re.compile(word, re.ASCII)))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
-from itertools import islice
+from itertools import accumulate, islice
 from sys import intern
 from typing import NamedTuple
 
@@ -153,16 +153,19 @@ def _own_exceptions(text: str, takes_last: bool) -> list[re.Match[str]]:
 
 def _excerpt(text: str, start: int, number_at: Callable[[int], int], lines_below: int) -> Excerpt:
     """Give the line that starts there, with the last frames above it and the rest of its message."""
-    above = text[max(1, start - _FRAME_LINES * _MAX_DETAIL) : start].split("\n")[:-1][-_FRAME_LINES:]
-    below = text[start : start + _MAX_ERROR * _MESSAGE_LINES].split("\n")[: 2 * lines_below + 1]
-    place = start - sum(map(len, above)) - len(above)
-    lines: list[Line] = []
-    for line in above + below:
-        if len(lines) > len(above) and _MESSAGE_END.match("\n" + line):
-            break
-        lines.append(Line(number_at(place - 1), intern(line[:_MAX_ERROR].rstrip())))  # many failures share a frame
-        place += len(line) + 1
-    return Excerpt(tuple(line for line in lines if line.text), lines[len(above)])
+    first, end = start, text.find("\n", start) + 1 or len(text)
+    for _ in range(_FRAME_LINES):
+        first = text.rfind("\n", 0, max(1, first - 1)) + 1
+    for _ in range(2 * lines_below):
+        if not _MESSAGE_END.match(text, end - 1):
+            end = text.find("\n", end) + 1 or len(text)
+    texts = text[first:end].removesuffix("\n").split("\n")
+    top = number_at(first - 1)
+    numbers: Iterable[int] = range(top, top + len(texts))
+    if number_at(end - 2) != top + len(texts) - 1:  # a paste had them on more lines, or on fewer
+        numbers = map(number_at, accumulate((len(line) + 1 for line in texts[:-1]), initial=first - 1))
+    lines = list(map(Line, numbers, [intern(line[:_MAX_ERROR].rstrip()) for line in texts]))  # frames recur
+    return Excerpt(tuple(lines), lines[text.count("\n", first, start)])
 
 
 def suite_in(text: str) -> str | None:

@@ -52,7 +52,7 @@ def failed_command(output, step="build", extension=None, **options):
     return log(
         "extensions" if extension else step,
         *([f"INFO installing extension {extension} 2.0 (1/1)..."] if extension else []),
-        f"WARNING Shell command FAILED (exit code 2)\n{STAMP}INFO Output (stdout + stderr):\n{output}",
+        f"WARNING Shell command FAILED (exit code 2)\nOutput (stdout + stderr):\n{output}",
         f"ERROR EasyBuild encountered an error: shell command 'make ...' failed with exit code 2 in {step} step for "
         "Kit-1.0-foss-2023a.eb",
         **options,

@@ -7,13 +7,16 @@ from collections.abc import Callable
 
 from ecgen.logs.formats.excerpts import read_remark
 from ecgen.logs.model import Line
-from ecgen.logs.names import CASE, SHARD, SUITE, plain_suite
+from ecgen.logs.names import CASE, FAILED, SHARD, SUITE, plain_suite
 from ecgen.logs.state import Log, Reader
 from ecgen.results import Outcome
 
 READER = Reader(
-    r"[*+] |Missing|Found \d|Failed|Could not|Counted|Did not|Do not set|Tests did|These \d|For this Py|max_failed",
-    words=("fail", r"\((?:\d+ (?:total|pass|error)|Terminated|Undetected|SIG)"),
+    starts=(
+        *(r"\* ", r"\+ ", "Missing", r"Found \d", "Failed", "Failing", "Could not", "Counted", "Did not", "Do not set"),
+        *("Tests did", "Test command", r"These \d", "For this Py", "max_failed"),
+    ),
+    words=(FAILED, r"\((?:\d+ (?:total|pass|error)|Terminated|Undetected|SIG)"),
 )
 _COUNTED = re.compile(
     rf"(?P<suite>{SUITE})(?P<shard>{SHARD}) ?\("

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from ecgen.logs.model import PYTORCH
-from ecgen.logs.names import EASYCONFIG, STAMP, software_of
+from ecgen.logs.names import EASYCONFIG, FAILED, STAMP, software_of
 from ecgen.logs.output import Output
-from ecgen.logs.state import Log, Reader
+from ecgen.logs.state import AwaitedWord, Log, Reader
 from ecgen.results import Outcome, Step
 from ecgen.target import Target, Toolchain, find_arch
 
@@ -51,7 +51,7 @@ _STEP_BY_ERROR = {
     Step.SANITYCHECK: r"Sanity check failed",
 }
 KNOWN_ERRORS = "|".join(_STEP_BY_ERROR.values())
-_BEFORE_AN_ERROR = r"(?:EasyBuild |FAILED: |[Bb]uild |Installation |[\w.]*EasyBuildError)"
+_BEFORE_AN_ERROR = r"(?:EasyBuild |FAILED: |[Bb]uild |Installation )"
 _PATH = rf"(?:\S{{0,500}}/)?(?P<name>{EASYCONFIG})"
 _MODULE = r"(?P<above>\S{0,200}/)?(?P<software>[^\s/]{1,100})/\.?(?P<version>[^\s/]{1,200}?)"
 # The console breaks a long path at the end of each line.
@@ -59,18 +59,26 @@ _LOG_PATH = re.compile(r"\s*(/(?:\S{1,500}\n){0,5}?\S{0,500}?\.\n?l\n?o\n?g(?:\.
 
 # For EasyBuild's own lines, less their prefix. Its other lines at the level INFO are passed over.
 STATUS = Reader(
-    "|".join(words for _, words, _ in _STEPS)
-    + "|This is Easy|Init comp|Template val|processing|resolving|Starting|Installing comp|Skipping test|[Rr]unning"
-    + "|run_shell_cmd|Using /|Sanity check passed|Collecting build|Build stats|Closing log|COMPLETED|Results of"
+    starts=(
+        *(words for _, words, _ in _STEPS),
+        *("This is Easy", "Init comp", "Template val", "processing", "resolving", "Starting", "Installing comp"),
+        *("Skipping test", "[Rr]unning", "run_shell_cmd", "Using /", "Sanity check passed", "Collecting build"),
+        *("Build stats", "Closing log", "COMPLETED", "Results of"),
+    )
 )
 # For any line, since people paste them without what shows that they are EasyBuild's.
 READER = Reader(
-    r"\(partial\)|\$ |eb |Missing|Irres|Couldn't|Can't det|Invalid checksum|No software-|[\w.]*EasyBuildError"
-    r"|\* \[S|ninja: |g?make[:\[].*\*\*\*|-- Configuring inc|configure: e|Cloning into|\S*python\S* \S*run_test\.py",
-    words=("FAIL", "ERROR", "fail"),
+    starts=(
+        *(r"\(partial\)", r"\$ ", "eb ", "Missing", "Irres", "Couldn't", "Can't det", "Invalid check", "No software-"),
+        *(r"easybuild\.", "EasyBuildError", r"\* \[S", "ninja: ", r"make\S*: \*", r"gmake\S*: \*"),
+        *("-- Configuring inc", "configure: e", "Cloning into"),
+    ),
+    words=("FAIL", "ERROR", FAILED),
+    awaited=[
+        AwaitedWord(r"Building C", lambda log: _has_no_step(log), is_a_hint=True),
+        AwaitedWord(r"rror(?<=: error|l error)", lambda log: _has_no_step(log), is_a_hint=True),
+    ],
 )
-READER.awaits(r"\] Building C|error(?<=: error|l error)|compilation term", lambda log: _has_no_step(log))
-READER.awaits(r"PyTorch-\d[\w.+-]*\.eb", lambda log: not (log.build.easyconfig or len(log.mentioned) > 1))
 
 
 def read_status(log: Log, said: str) -> bool:
@@ -289,10 +297,12 @@ def raised_in(log: Log, match: re.Match[str]) -> None:
     log.build.likely_step = _STEP_BY_NAME.get(name) or log.build.likely_step
 
 
-@READER.on("", rf"^(?P<before>{_BEFORE_AN_ERROR}.{{0,600}}?)?(?:{KNOWN_ERRORS})")
+@STATUS.on("", rf"(?P<before>{_BEFORE_AN_ERROR}.{{0,600}}?)?(?:{KNOWN_ERRORS})")
+@READER.on("EasyBuildError", rf"^(?P<before>[\w.]*EasyBuildError.{{0,600}}?)(?:{KNOWN_ERRORS})")
+@READER.on("", rf"^(?P<before>)(?:{KNOWN_ERRORS})")
 def known_error(log: Log, match: re.Match[str]) -> None:
     build = log.build
-    is_own = log.start < log.message_end or match["before"] or not (build.has_steps or build.tests_began)
+    is_own = log.start < log.kept or match["before"] or not (build.has_steps or build.tests_began)
     if is_own and not (log.is_muted or log.sink):
         error = match[0][len(match["before"] or "") :]
         build.step = next(step for step, regex in _STEP_BY_ERROR.items() if re.match(regex, error))

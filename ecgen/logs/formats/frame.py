@@ -6,14 +6,14 @@ import re
 
 from ecgen.logs.formats import easybuild
 from ecgen.logs.formats.excerpts import suite_output_ends
-from ecgen.logs.names import BATCH_SYSTEM, STAMP
+from ecgen.logs.names import BATCH_SYSTEM, BATCH_SYSTEMS, STAMP
 from ecgen.logs.output import Output
 from ecgen.logs.paste import FENCE
-from ecgen.logs.state import MARGIN, Log
+from ecgen.logs.state import MARGIN, Log, Reader
 from ecgen.logs.text import Piece
 from ecgen.results import Outcome
 
-STARTS = rf"== |>> |{FENCE}|{BATCH_SYSTEM}|WARNING|INFO |EasyBuild |Build of |Installation of |build failed"
+READER = Reader(starts=("== ", ">> ", FENCE, "WARNING", "INFO ", "EasyBuild ", *BATCH_SYSTEMS))
 _LEVEL = "DEBUG|INFO|WARNING|ERROR|CRITICAL"
 _RECORD = rf"== {STAMP}\S* \S+ "
 # == 2025-03-01 10:00:00,000 run.py:532 INFO Running ...   in the log, where a paste may have lost the start
@@ -26,11 +26,12 @@ _OWN_LINE = re.compile(
 )
 _NEXT_RECORD = rf"[ \t]*(?:{_RECORD}|== (?:FAILED|COMPLETED): Installation|{FENCE}|{BATCH_SYSTEM})"
 _REST_OF_A_RECORD = re.compile(rf".*\n{_RECORD}")  # that a terminal has wrapped
+_OF_A_BATCH_SYSTEM = re.compile(BATCH_SYSTEM)
 _AFTER_THE_BODY = re.compile(rf"\n{_NEXT_RECORD}")
 _AFTER_THE_DEBUGGING = re.compile(rf"\n(?!{_RECORD}DEBUG){_NEXT_RECORD}")
+_NEWS = (*easybuild.STATUS.starts, "cmd ", "Output of ", "Parsing easyc", "parse_log", "FAILED", "Detected")
 _AFTER_THE_CHATTER = re.compile(
-    rf"\n(?!{_RECORD}INFO (?!\s*(?:{easybuild.STATUS.starts}|cmd |Output of |Parsing easyc|parse_log|sanity check c"
-    r"|.{0,300}ommand completed|FAILED|Detected)))"
+    rf"\n(?!{_RECORD}INFO (?!\s*(?:{'|'.join(_NEWS)}|(?:[Ss]hell |Interactive shell |sanity check )?[Cc]ommand )))"
 )
 
 # EasyBuild wraps its error in these, one around the other, as it passes it on.
@@ -67,7 +68,8 @@ _ECHO = re.compile(r"Parsing easyconfig file .* with rawcontent|(?:Raw contents|
 _FAILED_CHECK = re.compile(
     r"(?:sanity check command (?P<command>.*?) (?:exited|failed) with (?:exit )?code -?\d+ \(output: "
     r'|command "(?P<of_extension>[^\n]*)" failed; output:\n?)(?P<output>.*?)'
-    r"(?=(?(command)\)?),? ?(?:\Z|\n(?:failing )?sanity check |\nextensions sanity|\nno (?:file|\(non-empty\) directory) found))",
+    r"(?=(?(command)\)?),? ?(?:\Z"
+    r"|\n(?:(?:failing )?sanity check |extensions sanity|no (?:file|\(non-empty\) directory) found)))",
     re.S,
 )
 
@@ -105,12 +107,13 @@ def _read_other_line(log: Log, line: str) -> str:
         _end_body(log, ends_suite=False)
         log.leave_out(log.end)
         return ""
-    if re.match(BATCH_SYSTEM, line):
+    if _OF_A_BATCH_SYSTEM.match(line):
         log.keep_output()
         log.is_muted = False
-    is_before_any_step = build.has_easybuild_lines and not (build.step or build.has_steps or log.results.has_failures)
-    if line.startswith("ERROR: ") and is_before_any_step and not (log.sink or log.in_record):
-        _read_body(log, log.page.text.index("ERROR: ", log.start) + len("ERROR: "), is_error=True)
+    elif line.startswith("ERROR: ") and build.has_easybuild_lines and not (log.sink or log.in_record):
+        is_before_any_step = not (build.step or build.has_steps or log.results.has_failures)
+        if is_before_any_step:
+            _read_body(log, log.page.text.index("ERROR: ", log.start) + len("ERROR: "), is_error=True)
     return line
 
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 
-from ecgen.logs.state import Log, Reader
+from ecgen.logs.state import AwaitedWord, Log, Reader
 from ecgen.results import Outcome, Step
 from ecgen.target import NO_CUDA, Host, Target, Toolchain, cpu_family, find_arch
 
 READER = Reader(
-    r"Test re(?!sults)|#|\**SUCCESS|[*•-] ?[*_]|[*•-]? ?_?(?:hostname|cpu \w+):"
-    r"|Build succeeded|See |\{[a-z]|\[[A-Za-z][\w-]*\]\n",
-    words=("FAIL", "fail", r"L(?<= - L)inux ", r"T(?:est report by|orch.*· Pull Request #)"),
+    starts=(
+        *("Test re(?!sults)", "#", "SUCCESS", r"\* ?[*_]", "- [*_]", "• ", "hostname:", "_hostname", "cpu ", "_cpu "),
+        *(r"\* (?:hostname|cpu )", "Build succeeded", "See ", r"\{[a-z]", r"\[[A-Za-z][\w-]*\]\n"),
+    ),
+    words=("FAIL", "L(?<= - L)inux ", "Test report by", "Torch.*· Pull Request #"),
+    awaited=[AwaitedWord(r" · | commented|gist\.github|-skip-test-step", lambda log: log.build.report)],
 )
-READER.awaits(r" · | commented|gist\.github|-skip-test-step", lambda log: log.builds[0].report)
 _FIELDS = {"hostname": "name", "cpu arch": "arch", "cpu model": "cpu", "cpu arch name": "cpu_target"}
 
 

@@ -13,18 +13,21 @@ from ecgen.logs.formats.excerpts import (
     find_end_of_record,
 )
 from ecgen.logs.names import CASE, NODE, is_easybuilds_own, node_of, plain_suite
-from ecgen.logs.state import Log, Reader
+from ecgen.logs.state import AwaitedWord, Log, Reader
 
 READER = Reader(
-    r"_+ |===|(?=[a-z])(?![^ ]{0,600} (?:<- [^ ]* )?(?:PASSED|SKIPPED|XFAIL))[^ \n:]{1,300}::|-+ Captured |worker '",
-    words=("FAIL", "ERROR", "Fatal Python"),
+    starts=("__* ", "===(?!=*\n)", "--* Captured "),
+    words=("FAIL", "ERROR", "Fatal Python", r"::(?<=\.py::)(?![^ ]{0,500} (?:<- [^ ]* )?(?:PASSED|SKIPPED|XFAIL))"),
+    awaited=[AwaitedWord(r"PASSED|SKIPPED|XPASS|RERUN", lambda log: log.results.awaits_a_pass)],
 )
-READER.awaits(r"PASSED|SKIPPED|XPASS|RERUN", lambda log: log.results.awaits_a_pass)
 # What follows the captured output of a failure. A session of pytest's within that output is part of it.
-_AFTER_CAPTURE = (
+_AFTER_CAPTURE = re.compile(
     r"\n *(?:(?P<nested>=+ test session starts)"
     r"|(?P<closed>=+ (?:short test|warnings summ|slowest|PASSES|\d+ \w+.* in \d)|-+ generated xml)"
     r"|(?P<banner>___+ \S+ ___+|_+ \S{60,} _+\n)|== \d{4}-|```|FINISHED PRINTING)"
+)
+_NEXT_SECTION = re.compile(
+    r"\n(?:(?P<closed>=+ (?:FAILURES|ERRORS|short test|\d+ \w+.* in \d))|== |```|FINISHED|FAILED )"
 )
 _TOTALS = re.compile(r"\n *=+ (?:\d+ \w+|no tests ran).* in \d")
 _BAD = r"(?<![A-Z])(?:SUB)?(?:FAIL(?:ED)?|ERROR)(?![A-Z])"
@@ -102,9 +105,9 @@ def _detailed(log: Log, cls: str | None, name: str) -> None:
 @READER.on("- Captured ", r"^-+ Captured \w+ \w+ -+$")
 def captured_output(log: Log, match: re.Match[str]) -> None:
     """Pass over what a test printed, unless the text is a paste that has lost the end of it."""
-    following = log.search(re.compile(_AFTER_CAPTURE), log.end - 1)
+    following = log.search(_AFTER_CAPTURE, log.end - 1)
     while following and following["nested"] and (totals := log.search(_TOTALS, following.end())):
-        following = log.search(re.compile(_AFTER_CAPTURE), totals.end())
+        following = log.search(_AFTER_CAPTURE, totals.end())
     if following and (following["closed"] or (following["banner"] and log.results.in_section)):
         log.end = following.start() + 1
 
@@ -130,6 +133,8 @@ def collection_error(log: Log, match: re.Match[str]) -> None:
 def section(log: Log, match: re.Match[str]) -> None:
     log.results.in_section = True
     log.results.in_reruns = match[1] not in ("FAILURES", "ERRORS")
+    if log.results.in_reruns and (following := log.search(_NEXT_SECTION, log.end - 1)) and following["closed"]:
+        log.end = following.start() + 1
 
 
 @READER.on(" in ", r"^=+ (\d+ (?:subtests )?[a-z]+(?:, \d+ [a-z ]+){0,10}) in [0-9]")

@@ -5,20 +5,27 @@ from __future__ import annotations
 import re
 
 from ecgen.logs.formats.excerpts import explain_death, read_remark, suite_output_ends, suite_output_pauses
-from ecgen.logs.names import CASE, NODE, SHARD, STAMP, SUITE, node_of, plain_suite
-from ecgen.logs.state import Log, Reader
+from ecgen.logs.names import CASE, FAILED, NODE, SHARD, STAMP, SUITE, node_of, plain_suite
+from ecgen.logs.state import AwaitedWord, Log, Reader
 from ecgen.results import Step
 
 READER = Reader(
-    r"Running [a-z]|Executing \[|PRINTING|FINISHED|##\[|Retrying|Test succ|Got exit|Command took|run_test\.py: ",
-    words=("FAIL", "fail", r"was successful"),
-)
-READER.awaits(r"Got exit code -|Command took >", lambda log: log.results.started or log.results.talking)
-READER.awaits(
-    r'run_test\.py", line \d+, in <module>', lambda log: not (log.results.has_suites or log.build.runner_failed)
+    starts=(
+        *("Running [a-z]", r"Executing \[", "PRINTING", "FINISHED", "#", "Retrying", "Test succ", "Got exit code"),
+        "Command took",
+        r"run_test\.py: ",
+    ),
+    words=("FAIL", FAILED, "ful(?<= was successful)"),
+    awaited=[
+        AwaitedWord(r"Got exit code -|Command took >", lambda log: log.results.started or log.results.talking),
+        AwaitedWord(r"n_test\.py", lambda log: not log.results.has_suites, is_a_hint=True),
+    ],
 )
 _NODE = re.compile(rf"""['"] ?{NODE}(?=['"])""", re.ASCII)
 _QUALIFIED = re.compile(rf"(?:\w{{1,200}}\.){{0,8}}(\w{{1,200}})\.({CASE})", re.ASCII)
+_AFTER_A_RETRY = re.compile(
+    r"\n(?:(?P<verdict>Test succee+ded|FAILED CONS|Test failed cons)|Got exit code -|FINISHED|== |Retrying)"
+)
 _SIGNALS = ("SIGSEGV", "SIGKILL", "SIGABRT", "SIGIOT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTERM", "SIGINT", "SIGHUP")
 
 
@@ -132,7 +139,11 @@ def timed_out(log: Log, match: re.Match[str]) -> None:
 
 @READER.on("etrying", r"^Retrying|^(?:Command|Got exit code) .{0,200}[Rr]etrying")
 def retrying(log: Log, match: re.Match[str]) -> None:
-    log.results.retry_begins(says_how_it_went="single test" in match.string)
+    is_single, case = "single test" in match.string, log.results.last_failed
+    log.results.retry_begins(says_how_it_went=is_single)
+    following = log.search(_AFTER_A_RETRY, log.end - 1) if is_single and case and case.trace.error else None
+    if following and following["verdict"]:
+        log.end = following.start() + 1  # the attempt prints all of it again
 
 
 @READER.on("in new process", r"^Test succee+ded in new process")

@@ -6,12 +6,13 @@ import re
 
 from ecgen.logs.formats.excerpts import explain_from_above, explain_from_below
 from ecgen.logs.names import CASE, is_easybuilds_own
-from ecgen.logs.state import Log, Reader
+from ecgen.logs.state import AwaitedWord, Log, Reader
 
 READER = Reader(
-    r"test[\w.-]* ?\((?!.*\.\.\. (?:ok|skip|expected failure))|OK|UNEXPECTED", words=("FAIL", "ERROR", r"_retries_left")
+    starts=(r"test(?!.*(?:\.\.\. ok|%\])\n)[\w.-]* ?\((?!.*\.\.\. (?:skip|expected failure))", "OK", "UNEXPECTED"),
+    words=("FAIL", "ERROR", "ft(?<=num_retries_left)"),
+    awaited=[AwaitedWord(r"ok\n(?<=[ \n]ok\n)", lambda log: log.results.awaits_a_pass)],
 )
-READER.awaits(r"(?m)\.\.\. ok$|^ok$", lambda log: log.results.awaits_a_pass)
 _TEST = rf"(?P<case>{CASE}) ?\((?P<owner>[\w*][\w.*-]{{0,700}})\)"
 _DIES = re.compile(
     r"$|Fatal Python|Segmentation|Aborted|Killed|terminate called|free\(\)|double free"
