@@ -304,6 +304,7 @@ class Run(Struct, frozen=True):
     version: Optional[str] = None  # if the knowledge is about this software
     uncounted: tuple[str, ...] = ()  # suites that fail the build because the easyblock cannot count their failures
     accept: tuple[str, ...] = ()  # the ids with which `update --accept` makes the best of its fixes
+    skips_tests: bool = False  # its test step was left out, as by --skip-test-step
 
 
 class TriageResult(Result, frozen=True):

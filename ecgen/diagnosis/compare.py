@@ -73,7 +73,7 @@ class Earlier:
         now = _Failures([run])
         # A run that failed with no word on any test may not have run one.
         ran_all = _got_past(run, Step.TEST) or (run.outcome is Outcome.FAILED and bool(run.failures))
-        if run.ignores_failures and not run.failures:
+        if run.skips_tests or (run.ignores_failures and not run.failures):
             ran_all = False
         for failure in self._failures.all:
             has_run = (ran_all and failure.suite not in run.uncounted) or failure.suite in run.passed_suites
@@ -90,7 +90,7 @@ def _got_past(run: Run, step: Step) -> bool:
 
 def only_archs(runs: Sequence[Run]) -> dict[str | None, str]:
     """The architecture of each suite that fails on just one, if another was seen to do better."""
-    passing = {run.host.arch for run in runs if run.outcome is Outcome.SUCCESS and not run.ignores_failures} - {None}
+    passing = {run.host.arch for run in runs if run.passed_its_tests} - {None}
     if not passing:
         return {}
     failing: dict[str | None, set[str | None]] = {}
@@ -121,7 +121,8 @@ class _Split(NamedTuple):
 
 def shared_trait(runs: Sequence[Run]) -> str | None:
     """The trait that most of the failed builds have, and that best sets them apart from the others."""
-    judged = [(_traits(run), run.outcome is Outcome.FAILED) for run in runs if run.outcome and _traits(run)]
+    tested = [run for run in runs if run.outcome and not run.skips_tests]
+    judged = [(_traits(run), run.outcome is Outcome.FAILED) for run in tested if _traits(run)]
     splits = []
     for trait in dict.fromkeys(trait for traits, has_failed in judged if has_failed for trait in traits):
         having = [has_failed for traits, has_failed in judged if trait in traits]

@@ -112,7 +112,7 @@ def _giving_up(
         )
     # Beside a build that passed, the runner's bare word on a suite is all that there is to go by.
     is_bare = diagnosis.verdict is Verdict.NEW and diagnosis.cause.id == NO_ERROR and build.run.failed_tests is None
-    is_compared = is_bare and not failure.case and any(run.outcome is Outcome.SUCCESS for run in runs)
+    is_compared = is_bare and not failure.case and any(run.passed_its_tests for run in runs)
     suite = build.context.software.exclusion_name(failure.suite, build.context.target.version)
     yield Proposal(Exclusion(suite, arch), reason, (), Certainty.LAST_RESORT if is_compared else Certainty.ON_REQUEST)
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
-from pathlib import PurePath
 
 from ecgen import results
 from ecgen.diagnosis.compare import Earlier, describe_newer
-from ecgen.diagnosis.model import NO_ERROR, Diagnosed, Diagnosis, best_first, breaks_the_build
+from ecgen.diagnosis.model import Diagnosed, Diagnosis, best_first, breaks_the_build
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Reach
 from ecgen.logs.model import Failure, Run, Running
@@ -18,12 +16,6 @@ from ecgen.results import CauseKind, Outcome, Step
 from ecgen.text import listing, plural
 
 _FULL_LOG = "EasyBuild's full log"
-# The console breaks a long path at the end of each line.
-_NAMES_A_FILE = re.compile(
-    r"(?:found in the log file\S{0,3}|output \(stdout \+ stderr\) +->)\s{1,9}"
-    r"(/(?:\S{1,500}\s){0,4}?\S{0,500}?(?:\.\s?l\s?o\s?g|\.\s?t\s?x\s?t)\b)"
-)
-_ENDING = 200  # lines
 _MORE = "EasyBuild's full log, or test/test-reports in the build folder, would tell more"
 
 
@@ -52,6 +44,7 @@ def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
         log=run.origin,
         gist=run.gist,
         ignores_failures=run.ignores_failures,
+        skips_tests=run.skips_tests,
         source=run.source_folder,
         shell=run.shell,
         software=run.software,
@@ -132,6 +125,8 @@ def notes_on(build: Diagnosed) -> list[str]:
     notes = list(_on_failures(build) if run.failures else _without_failures(build))
     if run.outcome is None and run.running:
         notes.append(_still_running(run.running))
+    if run.skips_tests:
+        notes.append("Its test step was skipped, so it says nothing about the tests")
     if run.ignores_failures:
         notes.append("It ran with --ignore-test-failure, so its success says nothing about the tests")
     if built and run.target.version not in (None, built.easyconfig.version):
@@ -187,8 +182,6 @@ def _on_failures(build: Diagnosed) -> Iterator[str]:
         yield f"The easyblock failed the build with: {run.easyblock_verdict.text.strip()[:200]}"
     if run.outcome is None and run.running is None:
         yield "The text does not say how the build ended"
-    if all(it.cause.id == NO_ERROR for it in build.failures):
-        yield from _file_with_more(run)
 
 
 def _without_failures(build: Diagnosed) -> Iterator[str]:
@@ -201,8 +194,7 @@ def _without_failures(build: Diagnosed) -> Iterator[str]:
     elif run.failed_dependency:
         yield f"No test is to blame: {run.failed_dependency} failed, and its log would tell more"
     elif build.step:
-        if build.step.cause.kind is CauseKind.UNKNOWN:
-            yield from _file_with_more(run)
+        return
     elif run.outcome and run.step not in (None, Step.TEST):
         yield f"No test is to blame: the {run.step} step failed. {run.gist or _FULL_LOG} has the error"
     elif run.gist:
@@ -211,14 +203,6 @@ def _without_failures(build: Diagnosed) -> Iterator[str]:
         yield f"No test failed so far, but the log stops with no outcome: the run hung, was killed or goes on. {_MORE}"
     else:
         yield f"The text names no failed test, and shows no error. {_MORE}"
-
-
-def _file_with_more(run: Run) -> Iterator[str]:
-    """Where the cause is not known, the console names the file to read next."""
-    text = "\n".join(line.text for line in run.framed_output[-_ENDING:])
-    files = ["".join(path.split()) for path in _NAMES_A_FILE.findall(text)]
-    if files and PurePath(files[-1]).name != PurePath(run.origin).name:
-        yield f"This file would tell more: {files[-1]}"
 
 
 def _still_running(running: Running) -> str:

@@ -74,11 +74,11 @@ class _Inputs:
             if path is None or log_name(path) in names or console.run.outcome is Outcome.SUCCESS:
                 continue
             if not os.path.isfile(path):
-                notes.append(f"The log that {console.path} names is not on this machine: {path}")
+                notes.append(f"The log that the console names is not on this machine: {path}")
                 continue
             try:
                 notes += self.read_file(path, is_named=False)
-                notes.append(f"Also read the log that {console.path} names: {path}")
+                notes.append(f"Also read the log that the console names: {path}")
             except EcgenError as error:
                 notes.append(f"Not read: {error}")
 

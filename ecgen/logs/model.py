@@ -133,3 +133,7 @@ class Run(NamedTuple):
     saved_notes: tuple[str, ...] = ()  # all that the result which it was read from had to say
     modules: tuple[str, ...] = ()  # the dependencies that were loaded for the build, such as zlib/1.3-GCCcore-13.2.0
     import_names: tuple[tuple[str, str], ...] = ()  # a package and each name at the top of its wheel
+
+    @property
+    def passed_its_tests(self) -> bool:
+        return self.outcome is Outcome.SUCCESS and not (self.ignores_failures or self.skips_tests)

@@ -239,7 +239,7 @@ def test_a_near_miss_is_offered_a_tolerance_before_a_skip(ecgen):
 def test_a_console_without_the_error_names_the_log_however_it_is_wrapped(at):
     path = "/tmp/admin/stand-in/tmp/eb-tbtephyf/easybuild-PyTorch-2.6.0-20261225.203750.QMZyZ.log"
     named = f"== Results of the build can be found in the log file(s) \n{path[:at]}\n{path[at:]}\n== Summary:\n"
-    assert f"This file would tell more: {path}" in triage("test_a failed!\n" + ENDING.format(1, 0) + named).notes
+    assert f"is not on this machine: {path}" in triage("test_a failed!\n" + ENDING.format(1, 0) + named).notes[-1]
 
 
 def test_the_installation_in_the_folder_of_a_build_is_not_read_as_logs():

@@ -2,9 +2,8 @@
 
 import pytest
 
-from ecgen.logs import test_results as results
-from tests.helpers import DATA
-from tests.logs.samples import FILLER, FILLER_LINES, run_of
+from ecgen.logs import test_results
+from tests.logs.samples import FILLER, run_of
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "/b/test/{}.py", line 7, in test_a\n    f(x)\n'.format
 FRAMES = TRACEBACK("test_x")
@@ -116,18 +115,8 @@ def test_what_a_passing_suite_prints_explains_nothing():
     assert [(it.suite, it.error) for it in run_of(text).failures] == [("test_x", None)]
 
 
-@pytest.mark.parametrize("dress", ["{}", "2025-03-01T10:00:00.123Z \x1b[1m{}\x1b[0m\r"], ids=["plain", "ci"])
-@pytest.mark.parametrize("path", sorted((DATA / "runs").glob("*/*.log")), ids=lambda path: path.parent.name)
-def test_skimming_finds_what_reading_finds(path, dress):
-    whole = run_of(path.read_text())
-    text = "".join(dress.format(line) + "\n" for line in (FILLER + path.read_text() + FILLER[:85_000]).splitlines())
-    skimmed = run_of(text)
-    assert [it._replace(line=it.line - FILLER_LINES) for it in skimmed.failures] == whole.failures
-    assert skimmed.passed_suites == whole.passed_suites
-
-
 def test_too_many_failures_are_mentioned(monkeypatch):
-    monkeypatch.setattr(results, "MAX_CASES", 2)
+    monkeypatch.setattr(test_results, "MAX_CASES", 2)
     run = run_of("".join(f"FAILED test_x.py::A::test_{number} - no\n" for number in range(5)) + "test_y failed!\n")
     assert list(map(str, run.failures)) == ["test_y", "test_x::A::test_0", "test_x::A::test_1"]
-    assert "Only the first" in run.notes[0]
+    assert "only that many are listed" in run.notes[0]

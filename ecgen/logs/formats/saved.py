@@ -109,6 +109,7 @@ def _run(saved: results.Run) -> Run:
         failed_tests=saved.failed_tests,
         allowed_failures=saved.allowed_failures,
         ignores_failures=saved.ignores_failures,
+        skips_tests=saved.skips_tests,
         tests_began=bool(saved.failures),
         gist=saved.gist,
         shell=saved.shell and _expand_home(saved.shell),

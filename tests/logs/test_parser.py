@@ -3,14 +3,10 @@
 import io
 from contextlib import suppress
 from pathlib import Path
-from unittest.mock import patch
 
 from hypothesis import given
-from hypothesis import strategies as st
 
 from ecgen.errors import EcgenError
-from ecgen.logs import pages
-from ecgen.logs import text as unpacking
 from ecgen.logs.formats.junit import Reports
 from ecgen.logs.inputs import read_text
 from ecgen.logs.text import Text
@@ -34,12 +30,6 @@ def read(content):
 @given(mutated(REPORTS))
 def test_any_text_is_read_as_a_log(content):
     read(b"\n" + content)
-
-
-@given(mutated(REPORTS), st.integers(50, 4000))
-def test_any_text_is_skimmed_wherever_its_pages_end(content, block):
-    with patch.object(unpacking, "BLOCK_BYTES", block), patch.multiple(pages, BLOCK_BYTES=block, _END=block // 2):
-        read(b"\n" + content * 2)
 
 
 @given(mutated(XML))

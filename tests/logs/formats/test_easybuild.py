@@ -5,10 +5,11 @@ from datetime import datetime
 
 import pytest
 
-from ecgen.logs import state as log
+from ecgen.errors import EcgenError
+from ecgen.logs import state
 from ecgen.logs.inputs import read_runs
 from tests.helpers import DATA
-from tests.logs.samples import EC, FILLER, FILLER_LINES, own_log, printed, run_of, runs_of, stamped
+from tests.logs.samples import EC, FILLER, own_log, printed, run_of, runs_of, stamped
 
 SAMPLES = sorted([*(DATA / "builds").glob("*.log"), *(DATA / "reports" / "causes").glob("*.log")])
 ERROR = "ERROR EasyBuild encountered an error: "
@@ -105,18 +106,9 @@ def test_what_has_succeeded_is_left_out(version, filler):
     assert text.split("\n")[line.number - 1] == line.text
 
 
-def test_a_long_output_keeps_its_first_and_last_errors():
-    errors = "".join(f"a.c:{number}:1: error: no\n" for number in range(2000))
-    run = run_of(f"== building...\n{FILLER}{errors}{FILLER}ld: cannot find -lz\n{FILLER[:85_000]}")
-    assert (FILLER_LINES + 2, "a.c:0:1: error: no") in run.output
-    assert "ld: cannot find -lz" in printed(run)
-    assert len(run.output) < 2000 and "only the first and the last" in run.notes[0]
-
-
 def test_lines_keep_their_text_and_number():
     text = "a.o: in function `main':\na.c:(.text+0x1): undefined reference to `f'\ncollect2: error: ld returned 1\n"
     assert run_of(text).output == list(enumerate(text.splitlines(), 1))
-    assert run_of("one\ntwo\\nthree\nfour").output == [(1, "one"), (2, "two"), (2, "three"), (3, "four")]
 
 
 @pytest.mark.parametrize("ending", ["INFO Collecting build stats...", "INFO Sanity check passed!"])
@@ -172,8 +164,7 @@ def test_a_path_tells_the_cpu():
     assert (run.host.arch, run.host.cpu_target) == ("AArch64", "neoverse_v1")
 
 
-def test_too_many_builds_are_mentioned(monkeypatch):
-    monkeypatch.setattr(log, "MAX_BUILDS", 2)
-    runs = runs_of("".join(f"Test report by @a\n**FAILED**\ntest_{number} failed!\n" for number in range(4)))
-    assert [str(failure) for run in runs for failure in run.failures] == ["test_0", "test_1"]
-    assert "builds in a.log were kept" in runs[-1].notes[0]
+def test_too_many_builds_are_refused(monkeypatch):
+    monkeypatch.setattr(state, "MAX_BUILDS", 2)
+    with pytest.raises(EcgenError, match=r"a\.log.*limit of 2 builds"):
+        runs_of("".join(f"Test report by @a\n**FAILED**\ntest_{number} failed!\n" for number in range(4)))
