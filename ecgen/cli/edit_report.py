@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,7 +15,12 @@ from ecgen.text import listing, one_line, plural
 
 _ROOM_FOR_HUNKS = 24  # lines
 _ROOM_FOR_VERDICTS = 6
-_LONG_COMMAND = 600  # characters
+_HEADINGS = {  # of the commands that come next, by a word in each
+    "--new-pr": "Open the pull request:",
+    "--update-pr": "Add to a pull request that is open:",
+    "push": "Open the pull request, or push alone to add to one that is open:",
+    "merge": "First take in what upstream has changed:",
+}
 
 
 def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_verbose: bool = False) -> None:
@@ -73,12 +77,9 @@ def _print_hand_over(result: EditResult, is_dry_run: bool, no_branch: bool) -> N
         say(f"Committed {result.commit[:10]} on branch {result.branch}", bold=True)
     elif not no_branch:
         say("Made no branch: this is not a git checkout.")
-    new, update = map(with_globs, result.next)
-    if len(update) > _LONG_COMMAND:
-        update = re.sub(r"(?<=PR_NUMBER ).*?(?= --pr-commit-msg)", "THE_SAME_FILES", update)
-    for heading, command in (("Open the pull request:", new), ("Or add to one that is open:", update)):
-        say(heading)
-        say(f"  {command}", "cyan")
+    for command in result.next:
+        say(next(_HEADINGS[word] for word in shlex.split(command) if word in _HEADINGS))
+        say(f"  {with_globs(command)}", "cyan")
 
 
 def _print_edited(edited: EditedEasyconfig) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
 from ecgen.easyconfig.parameters import Parameters
@@ -33,6 +34,11 @@ class PatchSpec(NamedTuple):
     @property
     def is_url(self) -> bool:
         return self.name.startswith(("http://", "https://", "ftp://"))
+
+
+def last_word(patch: str) -> str:
+    """The end of a patch's name, which an easyconfig spells out. Templates stand for the name and the version."""
+    return re.split(r"[-_0-9]", patch)[-1]
 
 
 def source_spec(file: Parameters, entry: Any) -> SourceSpec:

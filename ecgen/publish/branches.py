@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -20,39 +20,66 @@ class Branch(NamedTuple):
 
     name: str
     is_new: bool
-    base: str | None  # what ecgen opened it from; None if ecgen did not, or in another clone
+    start: str | None  # the commit that its own work begins after; None if that work begins the history
     left: str | None = None  # the user's own branch that was checked out instead
 
 
-def choose(repository: Repository, head: Status, name: str, is_named: bool) -> Branch:
-    """The branch `name`, unless the user named none and one that ecgen opened is checked out."""
-    current = head.branch
-    is_topic = current is not None and current not in _TRUNKS
-    base = None
-    if is_topic:
-        base = repository.ask("config", _base_key(current)) or None
-    if current and (current == name or (not is_named and (base or current.startswith("ecgen/")))):
-        return Branch(current, False, base)
-    start = (current or head.commit) if head.commit else _NO_BASE
+def choose(repository: Repository, head: Status, name: str, is_named: bool, files: Sequence[Path]) -> Branch:
+    """The branch `name`, unless the user named none and the one that is checked out is for this work.
+
+    That is a branch which ecgen opened, or one that already changes an easyconfig among the files.
+    """
+    current, trunks = head.branch, _trunks(repository)
+    if current is None or current in trunks.values() or current in _TRUNKS:
+        if current == name:
+            return Branch(name, False, head.commit)
+        return _new_branch(repository, head, name, is_named)
+    base = repository.ask("config", _base_key(current))
+    start = _fork_point(repository, head, base, list(trunks))
+    if current == name:
+        return Branch(current, False, start)
+    if not is_named and (base or current.startswith("ecgen/")):
+        return Branch(current, False, start)
+    if is_named or not head.commit:
+        return _new_branch(repository, head, name, is_named)
+    if any(path.suffix == ".eb" and path in files for path in repository.changes(start, head.commit)):
+        return Branch(current, False, start)
+    return _new_branch(repository, head, name, is_named)._replace(left=current)
+
+
+def _new_branch(repository: Repository, head: Status, name: str, is_named: bool) -> Branch:
     if is_named:
         _check_name(repository, name)
-        return Branch(name, True, start)
-    is_users = is_topic and head.commit and not _is_default(repository, current)
-    return Branch(_free_name(repository, name), True, start, current if is_users else None)
+    return Branch(name if is_named else _free_name(repository, name), True, head.commit)
 
 
-def _base_key(branch: str | None) -> str:
+def _base_key(branch: str) -> str:
+    """The setting that says what ecgen opened a branch from."""
     return f"branch.{branch}.ecgenBase"
 
 
-def _is_default(repository: Repository, branch: str | None) -> bool:
-    return repository.ask("symbolic-ref", "refs/remotes/origin/HEAD") == f"refs/remotes/origin/{branch}"
+def _trunks(repository: Repository) -> dict[str, str]:
+    """The refs that branches start from, here and in any remote, each with the name of its branch."""
+    patterns = [f"refs/{place}/{name}" for place in ("heads", "remotes/*") for name in (*_TRUNKS, "HEAD")]
+    lines = repository.run("for-each-ref", "--format=%(refname) %(symref)", *patterns).splitlines()
+    refs = (line.split()[-1] for line in lines)  # for a remote's HEAD, that is its default branch
+    return {ref: ref.split("/", 3)[-1] for ref in refs}
+
+
+def _fork_point(repository: Repository, head: Status, base: str, trunks: Sequence[str]) -> str | None:
+    """Where the branch that is checked out leaves the others. What was merged into it from a trunk is not its own."""
+    if not head.commit:
+        return None
+    others = [base, *trunks] if base not in ("", _NO_BASE) and repository.find(base) else trunks
+    start = repository.ask("merge-base", "HEAD", *others) if others else ""
+    return start or (None if base == _NO_BASE else head.commit)
 
 
 def _check_name(repository: Repository, name: str) -> None:
-    if repository.ask("check-ref-format", "--branch", name) != name or name == "@":
+    ref = f"refs/heads/{name}"
+    if name.startswith("-") or name in ("HEAD", "@") or repository.ask("check-ref-format", "--normalize", ref) != ref:
         raise EcgenError(f"{name!r} is not a valid name for a branch", repository.root)
-    if repository.find(f"refs/heads/{name}"):
+    if repository.find(ref):
         raise EcgenError(f"the branch {name} exists already; check it out, or name another", repository.root)
 
 
@@ -71,7 +98,8 @@ def checked_out(repository: Repository, branch: Branch, head: Status) -> Iterato
     if not branch.is_new:
         yield
         return
-    repository.run("config", _base_key(branch.name), str(branch.base))
+    base = (head.branch or head.commit) if head.commit else _NO_BASE
+    repository.run("config", _base_key(branch.name), str(base))
     try:
         repository.run("checkout", "--quiet", "--no-track", "-b", branch.name)
         yield
@@ -83,35 +111,13 @@ def checked_out(repository: Repository, branch: Branch, head: Status) -> Iterato
 def _close(repository: Repository, name: str, head: Status) -> None:
     """Go back to where HEAD was, unless somebody has committed on the branch."""
     ref = f"refs/heads/{name}"
-    if repository.ask("rev-parse", "--quiet", "--verify", ref) not in ("", head.commit):
+    if repository.find(ref) not in (None, head.commit):
         return
-    if repository.ask("symbolic-ref", "HEAD") == ref:
+    if repository.ask("symbolic-ref", "--quiet", "HEAD") == ref:
         if head.branch:
             repository.run("symbolic-ref", "HEAD", f"refs/heads/{head.branch}")
         else:
             repository.run("update-ref", "--no-deref", "HEAD", str(head.commit))
         if head.commit:
-            repository.ask("update-ref", "-d", ref, head.commit)
-    repository.ask("config", "--unset", _base_key(name))
-
-
-def contents(repository: Repository, branch: Branch, head: Status) -> tuple[dict[Path, bool], list[str]]:
-    """The files that the whole branch changes, with whether each is new, and its subjects, oldest first."""
-    start, tip = repository.find(_fork_point(repository, branch, head)), repository.find("HEAD")
-    assert tip
-    files = {path: letter == "A" for path, letter in repository.changes(start, tip).items() if letter != "D"}
-    if start in tip.parents and len(tip.parents) == 1:
-        return files, [str(tip.summary)]
-    commits = repository.repo.iter_commits(f"{start}..{tip}" if start else tip, reverse=True)
-    return files, [str(commit.summary) for commit in commits]
-
-
-def _fork_point(repository: Repository, branch: Branch, head: Status) -> str | None:
-    if branch.is_new or branch.name in _TRUNKS:
-        return head.commit
-    if branch.base == _NO_BASE:
-        return None
-    if branch.base and (start := repository.ask("merge-base", branch.base, "HEAD")):
-        return start
-    names = (f"{remote}{trunk}" for trunk in _TRUNKS for remote in ("", "origin/", "upstream/"))
-    return repository.ask("merge-base", "HEAD", *filter(repository.find, names)) or head.commit
+            repository.attempt("update-ref", "-d", ref, head.commit)
+    repository.attempt("config", "--unset", _base_key(name))

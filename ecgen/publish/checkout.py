@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ecgen.errors import EcgenError
-from ecgen.publish.history import enclosing_checkout, git_folder, has_git
+from ecgen.publish.history import enclosing_checkout, git_folder, require_git
 from ecgen.publish.journal import Journal, check_no_lock, is_patch, unstage
 from ecgen.publish.locking import locked
 from ecgen.publish.writing import Write, content_of, folders_made, uninterrupted, written
@@ -19,14 +19,17 @@ if TYPE_CHECKING:
     from ecgen.publish.repository import IndexEntry, Repository, Status
 
 _NO_BRANCH = "or pass --no-branch to edit the files only"
-_UNDER_WAY = {
-    "MERGE_HEAD": "merge",
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "BISECT_LOG": "bisection",
+# The signs of an operation that is under way. With a reftable, those that are refs are no files.
+_FILES_UNDER_WAY = {
+    "MERGE_HEAD": "a merge",
+    "SQUASH_MSG": "a squash merge",
+    "rebase-apply/applying": "`git am`",
+    "rebase-merge": "a rebase",
+    "rebase-apply": "a rebase",
+    "sequencer": "a cherry-pick or revert",
+    "BISECT_LOG": "a bisection",
 }
+_REFS_UNDER_WAY = {"CHERRY_PICK_HEAD": "a cherry-pick", "REVERT_HEAD": "a revert"}
 
 
 class Published(NamedTuple):
@@ -34,8 +37,7 @@ class Published(NamedTuple):
 
     branch: str
     commit: str
-    files: dict[Path, bool]  # all that the branch adds or changes, and whether each is new
-    subjects: list[str]  # of the branch's commits, oldest first
+    start: str | None  # the commit that the branch began at, if it did not begin the history
     warnings: Sequence[str] = ()  # what hooks did to the commit
     left: str | None = None  # the user's own branch that ecgen left for a new one
 
@@ -49,26 +51,25 @@ def commit(
     message: str,
     edited: Sequence[Path] = (),
 ) -> Published:
-    """Make the writes and commit `files`, on `branch` unless it is not named and one of ecgen's is checked out.
+    """Make the writes and commit `files`, on `branch` unless it is not named and the one checked out is for this work.
 
     `edited` are those of the files whose uncommitted edits the user has asked to have committed.
     """
-    if not has_git():
-        raise EcgenError(f"git is not on the PATH; install it, {_NO_BRANCH}", root)
+    require_git(root)
     from ecgen.publish import branches
 
     by_path = {write.path: write for write in writes}
     committed = [by_path.get(path) or Write(path, content := content_of(path), content) for path in files]
     with _opened(root) as repository:
         head, entries = repository.status(files), repository.entries(files)
-        _check_state(repository, head)
+        _check_state(repository)
         _check_files(committed, head, entries, edited)
-        target = branches.choose(repository, head, branch, is_named)
+        target = branches.choose(repository, head, branch, is_named, files)
         journal = Journal(root, target.name, head.commit, writes, entries)
         with uninterrupted(), branches.checked_out(repository, target, head), journal.kept(), written(writes):
             warnings = _commit(repository, committed, message, journal)
-        changed, subjects = branches.contents(repository, target, head)
-        return Published(target.name, str(repository.find("HEAD")), changed, subjects, warnings, target.left)
+            tip = str(repository.head())
+        return Published(target.name, tip, target.start, warnings, target.left)
 
 
 @contextmanager
@@ -76,9 +77,8 @@ def _opened(root: Path) -> Iterator[Repository]:
     """The checkout at that folder. If there is none it is created, and taken away again if nothing is committed."""
     from ecgen.publish.repository import Repository, initialise
 
-    for name, usual in (("GIT_DIR", git_folder(root)), ("GIT_WORK_TREE", root), ("GIT_INDEX_FILE", None)):
-        if os.environ.get(name) and (not usual or (root / os.environ[name]).resolve() != usual.resolve()):
-            raise EcgenError(f"{name} is set, and leads git elsewhere; unset it, {_NO_BRANCH}", root)
+    if os.environ.get("GIT_INDEX_FILE"):
+        raise EcgenError(f"GIT_INDEX_FILE is set, and leads git elsewhere; unset it, {_NO_BRANCH}", root)
     with ExitStack() as stack:
         if not root.exists():
             stack.enter_context(folders_made([root]))
@@ -96,18 +96,15 @@ def _opened(root: Path) -> Iterator[Repository]:
                 if is_new and not repository.run("for-each-ref") and not repository.run("ls-files"):
                     shutil.rmtree(root / ".git", ignore_errors=True)
             raise
-        finally:
-            repository.repo.close()
 
 
-def _check_state(repository: Repository, head: Status) -> None:
+def _check_state(repository: Repository) -> None:
     root = repository.root
     check_no_lock(root)
-    for marker, operation in _UNDER_WAY.items():
-        if (git_folder(root) / marker).exists():
-            raise EcgenError(f"a {operation} is under way; finish it, {_NO_BRANCH}", root)
-    if len(head.commit or repository.run("hash-object", "--stdin", stdin=b"")) != 40:
-        raise EcgenError("GitPython cannot read a SHA-256 repository; pass --no-branch to edit the files only", root)
+    operations = [operation for name, operation in _FILES_UNDER_WAY.items() if (git_folder(root) / name).exists()]
+    operations += [operation for name, operation in _REFS_UNDER_WAY.items() if repository.find(name)]
+    if operations:
+        raise EcgenError(f"{operations[0]} is under way; finish it, {_NO_BRANCH}", root)
 
 
 def _check_files(
@@ -140,10 +137,10 @@ def _commit(repository: Repository, writes: Sequence[Write], message: str, journ
     except BaseException:
         # Given the old value, git moves the branch only if ecgen's commit is still its tip.
         if own and start:
-            repository.ask("update-ref", "-m", "ecgen: take back its commit", "HEAD", start, own)
+            repository.attempt("update-ref", "-m", "ecgen: take back its commit", "HEAD", start, own)
         elif own:
-            repository.ask("update-ref", "-d", "HEAD", own)
-        if repository.ask("rev-parse", "--quiet", "--verify", "HEAD") == (start or ""):
+            repository.attempt("update-ref", "-d", "HEAD", own)
+        if repository.head() == start:
             unstage(repository, writes, entries)
         raise
 
@@ -155,11 +152,10 @@ def _own_commit(repository: Repository, writes: Sequence[Write], message: str, s
     try:
         return repository.commit((write.path for write in writes), message)
     except EcgenError as error:
-        repository.repo.close()  # Ctrl-C has also ended the git that reads objects
-        tip = repository.find("HEAD")
-        if tip and tip.hexsha != start and not altered(repository, tip, writes):
+        tip = repository.head()
+        if tip and tip != start and not altered(repository, tip, writes):
             return None
-        if not all(repository.ask("var", f"GIT_{role}_IDENT") for role in ("AUTHOR", "COMMITTER")):
+        if "Please tell me who you are" in error.message:  # GitPython has git speak English
             cause = f"git has no identity to commit with; set user.name and user.email, {_NO_BRANCH}"
             raise EcgenError(cause, repository.root) from error
         raise

@@ -1,4 +1,4 @@
-"""The commands that turn the result into a pull request."""
+"""Paths and commands as the user would type them."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ import glob
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ecgen.text import listing, one_line
+from ecgen.publish.history import enclosing_checkout
 
 _PLAIN_PATCH = re.compile(r"[\w./+-]+\.patch", re.ASCII)
 
@@ -19,22 +18,13 @@ def shown(path: Path) -> str:
     relative = os.path.relpath(path)
     if relative.startswith(".."):
         return str(path)
-    return f"./{relative}" if relative.startswith("-") else relative
+    return f"./{relative}" if relative.startswith(("-", ":")) else relative  # eb deletes a :FILE
 
 
-def eb_commands(files: Mapping[Path, bool], subjects: Sequence[str]) -> list[str]:
-    """`files` says of each file whether it is new."""
-    easyconfigs = sorted(path for path in files if path.suffix == ".eb")
-    paths = shlex.join(map(shown, easyconfigs + sorted(path for path in files if path.suffix == ".patch")))
-    whole = "; ".join(dict.fromkeys(subjects))
-    if len(subjects) > 1 and len(whole) > 150:
-        whole = f"update {listing(path.name for path in easyconfigs)}"
-    # eb demands a message if an easyconfig changed, and rejects one if all are new.
-    message = "" if all(files[path] for path in easyconfigs) else f" --pr-commit-msg {shlex.quote(one_line(whole))}"
-    return [
-        f"eb --new-pr {paths}{message}",
-        f"eb --update-pr PR_NUMBER {paths} --pr-commit-msg {shlex.quote(one_line(subjects[-1]))}",
-    ]
+def git_command(checkout: Path, *words: str) -> str:
+    """A command of git's for that checkout, wherever the user is."""
+    place = [] if enclosing_checkout(Path()) == checkout else ["-C", shown(checkout)]
+    return shlex.join(["git", *place, *words])
 
 
 def with_globs(command: str) -> str:
@@ -51,9 +41,9 @@ def with_globs(command: str) -> str:
     return command
 
 
-def way_back(own: str | None, branch: str) -> list[str]:
+def way_back(checkout: Path, own: str | None, branch: str) -> list[str]:
     """What to tell a user whose own branch was left for a new one."""
     if own is None:
         return []
-    merge = f"{shlex.join(['git', 'switch', own])} && {shlex.join(['git', 'merge', '--ff-only', branch])}"
+    merge = f"{git_command(checkout, 'checkout', own, '--')} && {git_command(checkout, 'merge', '--ff-only', branch)}"
     return [f"this left your branch {own}. To stay on it, pass --branch {shlex.quote(own)}; to get there now: {merge}"]

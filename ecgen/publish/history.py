@@ -1,13 +1,19 @@
-"""What git knows of a file. Outside a checkout, or without git, it knows nothing, and GitPython is not loaded."""
+"""What git knows of a file. Outside a checkout it knows nothing, and GitPython is not loaded.
+
+Inside one, a git that cannot answer is an error.
+"""
 
 from __future__ import annotations
 
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from ecgen.errors import EcgenError
 
 if TYPE_CHECKING:
     from ecgen.publish.repository import Repository
@@ -21,13 +27,30 @@ def has_git() -> bool:
     return shutil.which("git") is not None
 
 
+def require_git(root: Path) -> None:
+    """Load GitPython, or say why git cannot work on the checkout at that folder."""
+    if not has_git():
+        raise EcgenError("git is not on the PATH; install it, or use --no-branch if the edit needs no history", root)
+    try:
+        import_module("ecgen.publish.repository")
+    except Exception as error:  # GitPython runs `git version` while it is imported, and fails in several ways
+        raise EcgenError(f"{shutil.which('git')} does not work; see what `git version` says", root) from error
+    for name, usual in (("GIT_DIR", git_folder(root)), ("GIT_WORK_TREE", root)):
+        if os.environ.get(name) and (root / os.environ[name]).resolve() != usual.resolve():
+            raise EcgenError(f"{name} is set, and leads git elsewhere; unset it", root)
+
+
 def enclosing_checkout(path: Path) -> Path | None:
     resolved = path.resolve()
     return next((folder for folder in (resolved, *resolved.parents) if _is_checkout(folder)), None)
 
 
 def _is_checkout(folder: Path) -> bool:
-    return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git" / "HEAD")
+    """A checkout that is damaged or closed to this user is still one. A stray folder named .git is not."""
+    marker = folder / ".git"
+    if not os.path.isdir(marker):
+        return os.path.lexists(marker)
+    return not os.access(marker, os.X_OK) or any(os.path.lexists(marker / name) for name in ("HEAD", "index"))
 
 
 def git_folder(checkout: Path) -> Path:
@@ -40,8 +63,9 @@ def git_folder(checkout: Path) -> Path:
 
 def repository_of(path: Path) -> Repository | None:
     root = enclosing_checkout(path)
-    if root is None or not has_git():
+    if root is None:
         return None
+    require_git(root)
     from ecgen.publish.repository import Repository
 
     return Repository(root)
@@ -52,18 +76,28 @@ def find_checkout(path: Path) -> Path | None:
 
     One that tracks none of them only happens to lie around them if it ignores them, or is the home folder.
     """
-    repository = repository_of(path)
-    if repository is None:
-        return enclosing_checkout(path)
     folder = path.resolve()
     if folder.is_file() or folder.suffix == ".eb":
         folder = folder.parent
-    if ".eb\0" in repository.ask("ls-files", "-z", paths=[folder]):
-        return repository.root
+    with suppress(EcgenError):  # then it counts as their checkout, and whoever needs git there gets the error
+        if (repository := repository_of(folder)) and _only_lies_around(repository, folder):
+            return None
+    return enclosing_checkout(folder)
+
+
+def _only_lies_around(repository: Repository, folder: Path) -> bool:
+    if ".eb\0" in repository.run("ls-files", "-z", paths=[folder]):
+        return False
     is_home = repository.root == Path(os.path.expanduser("~")).resolve()
-    if is_home or repository.ask("check-ignore", str(folder / "any.eb")):
-        return None
-    return repository.root
+    return is_home or bool(repository.ask("check-ignore", str(folder / "any.eb")))
+
+
+def _log(path: Path, *options: str) -> list[str]:
+    """The lines of `git log` for one file."""
+    repository = repository_of(path.parent)
+    if repository is None or repository.head() is None:
+        return []
+    return repository.run("log", *_PLAIN_LOG, *options, paths=[_in_real_folder(path)]).splitlines()
 
 
 def _in_real_folder(path: Path) -> Path:
@@ -72,11 +106,10 @@ def _in_real_folder(path: Path) -> Path:
 
 def removed_lines(path: Path) -> list[str]:
     """Every line that a commit took out of the file."""
-    if not path.exists() or not (repository := repository_of(path.parent)):
+    if not path.exists():
         return []
-    options = ("--format=", "--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
-    log = repository.ask("log", *_PLAIN_LOG, *options, paths=[_in_real_folder(path)])
-    return [line[1:] for line in log.splitlines() if line.startswith("-") and not line.startswith("---")]
+    log = _log(path, "--format=", "--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
+    return [line[1:] for line in log if line.startswith("-") and not line.startswith("---")]
 
 
 def earlier_texts(path: Path, count: int) -> Iterator[bytes]:
@@ -84,10 +117,8 @@ def earlier_texts(path: Path, count: int) -> Iterator[bytes]:
     if not path.exists() or not (repository := repository_of(path.parent)):
         return
     path = _in_real_folder(path)
-    with closing(repository.repo):
-        for name in repository.ask("rev-list", f"--max-count={count}", "HEAD", paths=[path]).split():
-            if (commit := repository.find(name)) and (content := repository.content(commit, path)):
-                yield content
+    for commit in _log(path, f"--max-count={count}", "--format=%H"):
+        yield from repository.contents(commit, [path]).values()
 
 
 def easyconfigs_naming(folder: Path, text: str) -> list[Path]:
@@ -100,24 +131,21 @@ def easyconfigs_naming(folder: Path, text: str) -> list[Path]:
 
 def last_trailer(path: Path, start: str) -> str | None:
     """The rest of the line that starts so, in the newest message of the file's commits that has one."""
-    if not (repository := repository_of(path.parent)):
-        return None
-    options = ("-1", "--format=%B", "--fixed-strings", f"--grep={start}")
-    lines = repository.ask("log", *_PLAIN_LOG, *options, paths=[_in_real_folder(path)]).splitlines()
+    lines = _log(path, "-1", "--format=%B", "--fixed-strings", f"--grep={start}")
     return next((line.removeprefix(start) for line in lines if line.startswith(start)), None)
 
 
 def is_tracked(path: Path) -> bool:
     if not path.exists() or not (repository := repository_of(path.parent)):
         return False
-    return bool(repository.ask("ls-files", paths=[_in_real_folder(path)]))
+    return bool(repository.run("ls-files", paths=[_in_real_folder(path)]))
 
 
 def is_hidden(path: Path) -> bool:
     """Whether git has the file, and keeps it out of a sparse checkout."""
     if path.exists() or not (repository := repository_of(path.parent)):
         return False
-    return repository.ask("ls-files", "-t", paths=[_in_real_folder(path)]).startswith("S")
+    return repository.run("ls-files", "-t", paths=[_in_real_folder(path)]).startswith("S")
 
 
 def is_committed(path: Path) -> bool:
@@ -132,6 +160,7 @@ def author(folder: Path) -> str:
     """Who a written patch is by."""
     name = os.environ.get("GIT_AUTHOR_NAME")
     if not name and has_git():
+        require_git(enclosing_checkout(folder) or folder)
         from ecgen.publish.repository import setting
 
         name = setting(folder if folder.is_dir() else Path(), "user.name")

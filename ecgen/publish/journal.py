@@ -135,11 +135,12 @@ def _is_as_staged(repository: Repository, writes: Sequence[Write], entries: dict
 
 def _unfinished(repository: Repository, writes: Sequence[Write], changes: dict[Path, str]) -> list[str]:
     """The files that are neither back as they were nor committed, and the patches that were committed wrongly."""
-    head = repository.find("HEAD")
+    head = repository.head()
+    committed = repository.contents(head, [write.path for write in writes]) if head else {}
     names = []
     for path, before, after in writes:
         is_pending = path in changes and content_of(path) != before
-        is_spoilt = is_patch(path) and head and repository.content(head, path) not in (None, before, after)
+        is_spoilt = is_patch(path) and committed.get(path) not in (None, before, after)
         if is_pending or is_spoilt:
             names.append(repository.name(path))
     return names
@@ -159,8 +160,8 @@ def unstage(repository: Repository, writes: Sequence[Write], entries: dict[Path,
     lines = []
     for write in writes:
         old, new = entries.get(write.path), now.get(write.path)
-        if new != old and _holds(repository, new, write):
-            fields = f"{old.mode} {old.blob}" if old else f"0 {'0' * 40}"
+        if new != old and (entry := old or new) and _holds(repository, new, write):
+            fields = f"{entry.mode if old else 0} {entry.blob}"  # mode 0 takes it out
             lines.append(f"{fields}\t{repository.name(write.path)}\0")
     if lines:
         repository.run("update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)))

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ecgen.errors import EcgenError
-from ecgen.publish.history import enclosing_checkout, has_git
+from ecgen.publish.history import enclosing_checkout, require_git
 from ecgen.publish.journal import journal_path, recover
 from ecgen.publish.writing import clear_up
 
@@ -24,7 +24,8 @@ def exclusive(folders: Sequence[Path]) -> Iterator[None]:
     with ExitStack() as stack:
         for folder in sorted({enclosing_checkout(folder) or folder.resolve() for folder in existing}):
             stack.enter_context(locked(folder))
-            if journal_path(folder).exists() and has_git():
+            if journal_path(folder).exists():
+                require_git(folder)
                 recover(folder)
         for folder in existing:
             clear_up(folder)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
+from ecgen.easyconfig.specs import last_word
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
 from ecgen.publish.history import easyconfigs_naming
@@ -19,7 +19,7 @@ def users_in(folder: Path, patch: str) -> Iterator[Easyconfig | EcgenError]:
 
 def users_elsewhere(patch: Path) -> list[Path]:
     """The easyconfigs in other folders of its checkout that take this very file, or may."""
-    others = [path for path in easyconfigs_naming(patch.parent, _last_word(patch.name)) if path.parent != patch.parent]
+    others = [path for path in easyconfigs_naming(patch.parent, last_word(patch.name)) if path.parent != patch.parent]
     users, unread = set(), set()
     for user in _users_among(others, patch.name):
         if isinstance(user, EcgenError):
@@ -38,17 +38,12 @@ def _takes(user: Easyconfig, patch: Path) -> bool:
     return not own.exists() or own.resolve() == patch.resolve()
 
 
-def _last_word(patch: str) -> str:
-    """Templates and variables stand for the name and version of the software, and not for this."""
-    return re.split(r"[-_0-9]", patch)[-1]
-
-
 def _users_among(paths: Iterable[Path], patch: str) -> Iterator[Easyconfig | EcgenError]:
-    last_word = _last_word(patch).encode()
+    word = last_word(patch).encode()
     for path in paths:
         try:
             text = read_bytes(path, MAX_BYTES)
-            if last_word in text:
+            if word in text:
                 yield from sections_with(Easyconfig.parse(path, text), patch)
         except EcgenError as error:
             yield error

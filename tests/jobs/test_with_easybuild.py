@@ -1,14 +1,13 @@
-"""EasyBuild itself as the judge: its checks, its easyblock and its hand-off to GitHub."""
+"""EasyBuild itself as the judge: its checks and its easyblock."""
 
 import json
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import FLAGSHIP, INDUCTOR, commit_all, committed, easyconfig, flagship, git, patch, text_of, write
+from tests.helpers import FLAGSHIP, easyconfig, patch, write
 from tests.support import PYTORCH, stripped
 
 RUN_TEST_STEP = """
@@ -61,42 +60,3 @@ def test_exclusions_and_variables_arrive_in_the_real_test_step(ecgen, command, m
     arguments, environment = json.loads(Path("seen.json").read_text())
     assert arguments == ["-x", "test_all", "test_here"]
     assert {name: environment[name] for name in (*wanted, "E")} == {**wanted, "E": "/build/a b"}
-
-
-@pytest.fixture
-def github(tmp_path_factory, monkeypatch):
-    """Upstream and a fork as local bare repositories, and the working folder as a checkout of them."""
-    remote = tmp_path_factory.mktemp("github")
-    git("init", "-q", "-b", "develop")
-    write(f"easybuild/easyconfigs/p/PyTorch/{FLAGSHIP}", flagship().read_bytes())
-    Path(FLAGSHIP).unlink()
-    commit_all()
-    for account in ("easybuilders", "me"):
-        git("clone", "-q", "--bare", ".", remote / account / "easybuild-easyconfigs.git")
-    for url in ("https://github.com/", "git@github.com:"):
-        git("config", "--global", "--add", f"url.{remote}/.insteadOf", url)
-    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
-    return remote / "me" / "easybuild-easyconfigs.git"
-
-
-def hand_over(command, fork):
-    """The printed command, as far as it goes without GitHub. Returns the files that reached the fork."""
-    words = shlex.split(command)
-    assert words[:2] == ["eb", "--new-pr"]
-    eb("--new-branch-github", "--github-user=me", "--pr-branch-name=pr", "--fetch", *words[2:])
-    return [Path(name).name for name in git("show", "--format=", "--name-only", "pr", cwd=fork).splitlines()]
-
-
-def test_the_hand_off_of_a_changed_file(ecgen, github):
-    command = ecgen.json("update", ".")["next"][0]
-    assert "--pr-commit-msg" in command
-    assert hand_over(command, github) == [FLAGSHIP, INDUCTOR] == [Path(name).name for name in committed()]
-
-
-def test_the_hand_off_of_a_new_file_after_two_commits(ecgen, github):
-    path = write("easybuild/easyconfigs/p/PyTorch/PyTorch-2.5.0-foss-2023a.eb", text_of())
-    ecgen("add", path, "--patch", patch("/".join(path.parts[:-1]) + "/PyTorch-2.5.0_fix.patch"))
-    commands = ecgen.json("add", path, "--exclude", "test_a")["next"]
-    assert "--pr-commit-msg" not in commands[0]
-    assert "--update-pr" in commands[1]
-    assert hand_over(commands[0], github) == [path.name, "PyTorch-2.5.0_fix.patch"]

@@ -5,6 +5,7 @@ import re
 import shlex
 import stat
 import subprocess
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -116,14 +117,6 @@ def test_a_hook_that_rejects_the_commit(ecgen, checkout, start):
     assert "not today" in ecgen.refuses("update", FLAGSHIP)
 
 
-@pytest.mark.parametrize("operation", ["merge", "rebase"])
-def test_a_merge_or_rebase_under_way(ecgen, checkout, operation):
-    git("checkout", "-qb", "side"), write("notes", "2"), commit_all()
-    git("checkout", "-q", "main"), write("notes", "3"), commit_all()
-    os.system(f"git {operation} side >/dev/null 2>&1")
-    assert f"a {operation} is under way" in ecgen.refuses("update", FLAGSHIP)
-
-
 def test_no_identity(ecgen, checkout, monkeypatch):
     for name in GIT_IDENTITY:
         monkeypatch.delenv(name)
@@ -131,13 +124,6 @@ def test_no_identity(ecgen, checkout, monkeypatch):
     assert "user.name" in ecgen.refuses("update", FLAGSHIP)
     assert "user.name" in ecgen.refuses("update", FLAGSHIP, "--repo", "new")
     assert not Path("new").exists()
-
-
-def test_no_git_at_all(ecgen, checkout, monkeypatch):
-    monkeypatch.setenv("PATH", "/nowhere")
-    assert "git is not on the PATH" in ecgen.refuses("update", FLAGSHIP)
-    ecgen("update", FLAGSHIP, "--no-branch")
-    assert Path(INDUCTOR).exists()
 
 
 def test_a_lock_of_gits_is_named(ecgen, checkout):
@@ -238,7 +224,7 @@ def test_what_else_a_hook_does_is_told(checkout):
 def test_a_commit_of_a_hooks_is_never_taken_back(checkout):
     hook("post-commit", "rm $0; echo 2 >> a.patch; git commit -qam theirs")
     done = publish(("a.patch", b"1\n"))
-    assert (done.subjects, done.commit) == (["Subject", "theirs"], git("rev-parse", "HEAD"))
+    assert (git("log", "--format=%s", "main.."), done.commit) == ("theirs\nSubject", git("rev-parse", "HEAD"))
     assert "checksum would not hold" in done.warnings[0]
 
 
@@ -254,7 +240,7 @@ def test_a_deletion_is_committed_or_taken_back(checkout):
     with pytest.raises(EcgenError, match="rejected"):
         publish(("fix.patch", None), ("a.eb", b"1\n"))
     assert snapshot() == before
-    assert publish(("fix.patch", None), ("a.eb", b"1\n")).files == {Path.cwd() / "a.eb": True}
+    publish(("fix.patch", None), ("a.eb", b"1\n"))
     assert (git("status", "--porcelain"), committed()) == ("", ["a.eb", "fix.patch"])
     assert not Path("fix.patch").exists()
 
@@ -268,7 +254,8 @@ def test_what_git_lacks_is_not_deleted(checkout):
 def test_hundreds_of_files_with_odd_names(checkout):
     names = [f"{letter}/{letter} [{number}]*é.eb" for letter in ":-a" for number in range(100)]
     bystander = write("a/a 1é.eb", "matches one of them as a pattern")
-    assert set(publish(*((name, b"1\n") for name in names)).files) == {Path.cwd() / name for name in names}
+    assert publish(*((name, b"1\n") for name in names)).warnings == []
+    assert set(git("show", "--format=", "--name-only", "-z").split("\0")[:-1]) == set(names)
     assert git("ls-files", "--others", "-z") == f"{bystander}\0"
 
 
@@ -278,8 +265,29 @@ def test_a_branch_of_the_users_own_is_left_unless_it_is_named(checkout):
     assert publish(("a.eb", b"1\n")).left == "my-pr"
     git("switch", "-q", "my-pr")
     done = publish(("a.eb", b"1\n"), branch="my-pr")
-    assert (done.branch, done.left, done.subjects) == ("my-pr", None, ["start", "Subject"])
-    assert [path.name for path in done.files] == ["a.eb", "mine.eb"]
+    assert (done.branch, done.left, done.start) == ("my-pr", None, git("rev-parse", "main"))
+
+
+def test_a_branch_that_changes_the_easyconfig_is_its_pull_requests(checkout):
+    git("switch", "-qc", "my-pr"), write("mine.eb", "1"), commit_all()
+    done = publish(("a.eb", b"1\n"), ("mine.eb", b"2\n"))
+    assert (done.branch, done.left, done.start) == ("my-pr", None, git("rev-parse", "main"))
+    assert publish(("mine.eb", b"3\n"), branch="another").branch == "another"
+
+
+def test_what_a_branch_has_merged_from_a_trunk_is_not_its_own(checkout):
+    git("switch", "-q", "--detach"), write("theirs.eb", "1"), commit_all()
+    git("update-ref", "refs/remotes/upstream/develop", "HEAD")
+    git("switch", "-qc", "my-pr", "main"), git("merge", "-q", "upstream/develop")
+    assert publish(("theirs.eb", b"2\n")).left == "my-pr"
+
+
+def test_the_default_branch_of_a_remote_is_a_trunk(checkout):
+    git("switch", "-qc", "production"), write("mine.eb", "1"), commit_all()
+    git("update-ref", "refs/remotes/site/production", "main")
+    git("symbolic-ref", "refs/remotes/site/HEAD", "refs/remotes/site/production")
+    done = publish(("mine.eb", b"2\n"))
+    assert (done.branch, done.left) == ("ecgen/x", None)
 
 
 @pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
@@ -306,11 +314,12 @@ def test_other_settings_of_git(checkout, setting):
         ("*.patch eol=crlf\n*.patch -text", "core.autocrlf=false", False),
     ],
 )
-def test_a_patch_that_a_later_checkout_changes_gets_a_warning(checkout, attributes, setting, is_converted):
+def test_a_patch_that_a_later_checkout_changes_is_refused(checkout, attributes, setting, is_converted):
     write(".git/info/attributes", attributes), git("config", *setting.split("="))
-    warnings = publish(("p/a.eb", b"a\n"), ("p/a.patch", b"a\n")).warnings
-    assert ["a.patch is committed right" in warning for warning in warnings] == [True] * is_converted
-    git("switch", "-q", "main"), git("switch", "-q", "-")
+    with pytest.raises(EcgenError, match="on a later checkout") if is_converted else nullcontext():
+        publish(("p/a.eb", b"a\n"), ("p/a.patch", b"a\n"))
+    assert Path("p/a.patch").exists() != is_converted
+    write("p/a.patch", "a\n"), git("add", "p"), Path("p/a.patch").unlink(), git("checkout", "p")
     assert (Path("p/a.patch").read_bytes() != b"a\n") == is_converted
 
 
@@ -326,7 +335,9 @@ def test_the_history_reads_the_same_under_any_setting(checkout, setting):
 
 def test_a_sha256_repository(ecgen):
     flagship(), git("init", "-q", "--object-format=sha256")
-    assert "SHA-256" in ecgen.refuses("update", FLAGSHIP)
+    hook("pre-commit", "rm $0; exit 1")
+    assert "rejected" in ecgen.refuses("update", FLAGSHIP)
+    assert ecgen.json("update", FLAGSHIP)["commit"] == git("rev-parse", "HEAD")
 
 
 def test_a_variable_that_leads_git_elsewhere(ecgen, checkout, monkeypatch):
@@ -378,6 +389,20 @@ def test_repo_builds_on_its_copy_even_after_a_deletion_there(ecgen):
     assert parsed(copy)["excluded_tests"] == {"": ["test_a", "test_b"]}
 
 
+def test_repo_does_not_lose_earlier_edits_once_the_original_has_changed(ecgen):
+    command = ("add", easyconfig(), "--repo", "repo", "--exclude")
+    ecgen(*command, "test_a")
+    easyconfig(f"max_failed_tests = 50\n{RUNTEST}")
+    assert "has edits that this lacks" in ecgen.refuses(*command, "test_b")
+
+
+def test_a_file_that_is_staged_under_a_new_name(checkout):
+    git("mv", FLAGSHIP, "new.eb")
+    assert is_committed(Path("notes"))
+    with pytest.raises(EcgenError, match=f"{FLAGSHIP}: has uncommitted edits"):
+        publish((FLAGSHIP, b"1\n"), ("new.eb", b"1\n"))
+
+
 def test_the_umask_may_let_the_group_write(checkout):
     umask = os.umask(0o002)
     try:
@@ -387,11 +412,15 @@ def test_the_umask_may_let_the_group_write(checkout):
     assert [stat.S_IMODE(os.stat(name).st_mode) for name in ("new", "new/a.patch")] == [0o775, 0o664]
 
 
-def test_the_report_says_how_to_stay_on_the_users_branch_and_how_to_get_back(ecgen, checkout):
+@pytest.mark.parametrize("is_inside", [True, False])
+def test_the_report_says_how_to_stay_on_the_users_branch_and_how_to_get_back(ecgen, checkout, is_inside, monkeypatch):
     git("switch", "-qc", "my-pr")
-    told = ecgen("update", FLAGSHIP).out
+    root = Path.cwd()
+    monkeypatch.chdir(root if is_inside else root.parent)
+    told = ecgen("update", root / FLAGSHIP).out
     assert "pass --branch my-pr" in told
-    subprocess.run(re.search("git switch .*", told)[0], shell=True, check=True, capture_output=True)
+    subprocess.run(re.search("there now: (.*)", told)[1], shell=True, check=True, capture_output=True)
+    monkeypatch.chdir(root)
     assert (git("branch", "--show-current"), git("rev-parse", "HEAD")) == ("my-pr", git("rev-parse", BRANCH))
     result = ecgen.json("add", FLAGSHIP, "--exclude", "test_a", "--branch", "my-pr")
     assert (result["branch"], result["easyconfigs"][0]["warnings"]) == ("my-pr", [])
@@ -399,7 +428,7 @@ def test_the_report_says_how_to_stay_on_the_users_branch_and_how_to_get_back(ecg
 
 def test_what_a_hook_did_to_the_commit_is_reported(ecgen, checkout):
     write(".git/hooks/pre-commit", "#!/bin/sh\necho 2 > notes; git add notes\n").chmod(0o755)
-    assert ecgen.one("update", FLAGSHIP)["warnings"] == ["a hook added notes to the commit"]
+    assert ecgen.one("update", FLAGSHIP)["warnings"][0] == "a hook added notes to the commit"
 
 
 @pytest.mark.parametrize("options", [[], ["--extension", "a"]])

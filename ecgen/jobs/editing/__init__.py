@@ -9,19 +9,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ecgen.easyconfig.finder import PatchFinder
-from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.jobs.editing.placing import origin_trailers
 from ecgen.jobs.editing.proving import prove
 from ecgen.jobs.options import Many, find_easyconfigs
-from ecgen.publish.handoff import eb_commands, way_back
+from ecgen.publish.handoff import way_back
 from ecgen.publish.history import find_checkout
 from ecgen.publish.locking import exclusive
 from ecgen.publish.message import branch_name, commit_message, subject
+from ecgen.publish.pull_request import Edit, hand_over
 from ecgen.publish.writing import Write, content_of, written
 from ecgen.results import EditedEasyconfig, EditResult
-from ecgen.software import software_of
 from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Revision
 
@@ -60,7 +58,7 @@ def deliver(
     revisions: Sequence[Revision], delivery: Delivery, lessons: Mapping[Path, bytes] | None = None
 ) -> EditResult:
     """`lessons` are new files for the site's knowledge, which are written but not committed."""
-    proven = [prove(revision) for revision in revisions]
+    proven = [prove(revision, may_commit=not delivery.no_branch) for revision in revisions]
     reports = tuple(each.report for each in proven)
     changed = [each.report for each in proven if each.writes]
     writes = _distinct([write for each in proven for write in each.writes])
@@ -77,25 +75,28 @@ def deliver(
 
     title = subject(changed, [name for name in revisions[0].finder.planned if name.endswith(".patch")])
     root = _checkout_for([Path(report.path) for report in changed], delivery)
+    places = [revision.place for revision, each in zip(revisions, proven) if each.writes]
+    edit = Edit([write.path for write in writes], [place.origin for place in places], title)
+    locator, knowledge = revisions[0].workspace.locator, revisions[0].workspace.knowledge
     if root is None:
         with written(pending):
-            files = {write.path: _is_new(write, revisions[0].workspace) for write in writes if write.after}
-        return EditResult(reports, next=tuple(eb_commands(files, [title])), learnt=learnt)
+            commands, warnings = hand_over(edit, None, locator, knowledge)
+        return EditResult(_with_warnings(reports, changed[-1], warnings), next=tuple(commands), learnt=learnt)
 
     from ecgen.publish.checkout import commit
 
-    places = [revision.place for revision, each in zip(revisions, proven) if each.writes]
     done = commit(
         root,
         writes=pending,
-        files=[write.path for write in writes],
+        files=edit.files,
         branch=delivery.branch or branch_name(changed),
         is_named=bool(delivery.branch),
         message=commit_message(title, changed) + origin_trailers(places),
         edited=[revision.place.path.with_name(name) for revision in revisions for name in revision.renewed],
     )
-    reports = _with_warnings(reports, changed[-1], [*done.warnings, *way_back(done.left, done.branch)])
-    return EditResult(reports, done.branch, done.commit, tuple(eb_commands(done.files, done.subjects)), learnt)
+    commands, warnings = hand_over(edit, done, locator, knowledge)
+    warnings = [*done.warnings, *way_back(root, done.left, done.branch), *warnings]
+    return EditResult(_with_warnings(reports, changed[-1], warnings), done.branch, done.commit, tuple(commands), learnt)
 
 
 def _with_warnings(
@@ -123,15 +124,3 @@ def _checkout_for(paths: Sequence[Path], delivery: Delivery) -> Path | None:
         cause = "these files are not all in one checkout; edit them one checkout at a time, or pass --no-branch"
         raise EcgenError(cause, paths[0])
     return roots.pop()
-
-
-def _is_new(write: Write, workspace: Workspace) -> bool:
-    """Without git's history, a file is new unless EasyBuild is known to have it."""
-    if write.path.suffix != ".eb" or write.after is None:
-        return write.before is None
-    easyconfig = Easyconfig.parse(write.path, write.after)
-    released = workspace.knowledge.observed(easyconfig.version).easyconfigs
-    if software_of(easyconfig).has_knowledge and any(seen.file == write.path.name for seen in released):
-        return False
-    on_robot_path = PatchFinder(workspace.locator, easyconfig.name, []).copies(write.path.name)
-    return all(map(write.path.samefile, on_robot_path))

@@ -55,8 +55,15 @@ def _builds_on(copy: Path, text: bytes, origin: Easyconfig, locator: Locator) ->
     """Whether the copy at the result's place is a later state of the easyconfig, and not one to replace."""
     if locator.is_installed(origin.path):
         return True
-    if last_trailer(copy, f"{_MADE_FROM}{copy.name} ") == sha256(origin.text):
+    made_from = last_trailer(copy, f"{_MADE_FROM}{copy.name} ")
+    if made_from == sha256(origin.text):
         return True
+    if made_from and not _contains(origin.text, text):
+        raise EcgenError(
+            f"was made from an earlier state of {origin.path}, and has edits that this lacks. To keep them, name this"
+            " file instead; to drop them, delete it and commit that",
+            copy,
+        )
     if not _contains(text, origin.text):
         return False
     if not is_committed(copy):  # as a run with --no-branch leaves it

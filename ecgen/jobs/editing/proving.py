@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from ecgen.easyconfig.finder import PatchFinder
@@ -14,6 +13,7 @@ from ecgen.easyconfig.traces import as_written_before, ignoring
 from ecgen.errors import EcgenError
 from ecgen.publish.handoff import shown
 from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is_tracked
+from ecgen.publish.pull_request import listed_patches
 from ecgen.publish.writing import Write, content_of
 from ecgen.results import BumpedEasyconfig, EditedEasyconfig
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
@@ -33,7 +33,7 @@ class Proven(NamedTuple):
     writes: list[Write]  # none if nothing changes
 
 
-def prove(revision: Revision) -> Proven:
+def prove(revision: Revision, may_commit: bool) -> Proven:
     place, draft = revision.place, revision.draft
     if not revision.changes:
         return Proven(_report(revision, None), [])
@@ -49,14 +49,14 @@ def prove(revision: Revision) -> Proven:
     finder.planned = revision.finder.planned | draft.side_files
     _run_rules(revision, old, new, finder)
     _mind_the_copy(revision)
-    writes = [*_writes_beside(revision, finder), Write(place.path, place.before, whole.text)]
+    writes = [*_writes_beside(revision, finder, may_commit), Write(place.path, place.before, whole.text)]
     return Proven(_report(revision, whole.text), writes)
 
 
-def _writes_beside(revision: Revision, finder: PatchFinder) -> Iterator[Write]:
+def _writes_beside(revision: Revision, finder: PatchFinder, may_commit: bool) -> Iterator[Write]:
     """Of patches and checksums.json."""
     folder = revision.place.path.parent
-    for name, content in (_own_patches(revision, finder) | finder.planned).items():
+    for name, content in (_own_patches(revision, finder, may_commit) | finder.planned).items():
         before = content_of(folder / name)
         if before not in (None, content) and name not in (CHECKSUMS_JSON, *revision.renewed):
             raise EcgenError("exists with other content, and is never overwritten", folder / name)
@@ -144,14 +144,14 @@ def _mind_the_copy(revision: Revision) -> None:
         revision.warnings.append(f"this builds on the copy in {place.path.parent}, which differs from {place.origin}")
 
 
-def _own_patches(revision: Revision, finder: PatchFinder) -> dict[str, bytes]:
+def _own_patches(revision: Revision, finder: PatchFinder, may_commit: bool) -> dict[str, bytes]:
     """The patches that an easyconfig which is new to its folder, or to git, cannot do without."""
     place = revision.place
-    if (place.path == place.origin and not find_checkout(place.path)) or is_tracked(place.path):
+    if (place.path == place.origin and not (may_commit and find_checkout(place.path))) or is_tracked(place.path):
         return {}
     elsewhere = PatchFinder(revision.workspace.locator, revision.easyconfig.whole_file.name, [])
     files = {}
-    names = [*_all_patches(revision.easyconfig.whole_file)]
+    names = [patch.name for patch in listed_patches(revision.easyconfig.whole_file)]
     names += revision.arch_blocks.patch_names if revision.arch_blocks else ()
     for name in (name for name in names if "/" not in name):
         path, content = place.path.with_name(name), finder.read(name)
@@ -159,9 +159,3 @@ def _own_patches(revision: Revision, finder: PatchFinder) -> dict[str, bytes]:
         if content is not None and not is_shipped and not is_tracked(path):
             files[name] = content
     return files
-
-
-def _all_patches(easyconfig: Easyconfig) -> Iterator[str]:
-    for section in (easyconfig, *easyconfig.parts):
-        with suppress(EcgenError):  # `check` tells of what cannot be read
-            yield from [patch.name for patch in section.all_patches]

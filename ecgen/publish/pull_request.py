@@ -1,0 +1,358 @@
+"""The files that a pull request needs, and the commands of eb that send them.
+
+eb takes files, not a branch. It names an easyconfig after its content, puts each patch beside the first easyconfig
+that lists it, and deletes what is given as `:FILE`.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ecgen.easyconfig.dependencies import BOTH_LISTS
+from ecgen.easyconfig.finder import PatchFinder
+from ecgen.easyconfig.folders import tree_of, usual_folder
+from ecgen.easyconfig.generation import SYSTEM, Generation
+from ecgen.easyconfig.locate import Locator
+from ecgen.easyconfig.model import CHECKSUMS_JSON, Dependency, Easyconfig, PatchSpec
+from ecgen.easyconfig.specs import last_word
+from ecgen.errors import EcgenError, plain_errors
+from ecgen.kb.knowledge import Knowledge
+from ecgen.publish.handoff import git_command, shown
+from ecgen.publish.history import repository_of
+from ecgen.publish.upstream import Upstream
+from ecgen.text import listing, one_line
+
+if TYPE_CHECKING:
+    from ecgen.publish.checkout import Published
+
+_MAX_MESSAGE = 150  # characters
+
+
+class Edit(NamedTuple):
+    """What one run has done."""
+
+    files: Sequence[Path]  # written or deleted
+    origins: Sequence[Path]  # the easyconfigs that it read
+    subject: str
+
+
+class HandOver(NamedTuple):
+    """The commands to run next, and what they leave undone."""
+
+    commands: list[str]
+    warnings: list[str]
+
+
+def hand_over(edit: Edit, published: Published | None, locator: Locator, knowledge: Knowledge) -> HandOver:
+    """The commands for an edit that is on the disk, and for the rest of its branch if it was committed."""
+    try:
+        with plain_errors():
+            easyconfigs = [path for path in edit.files if path.suffix == ".eb"]
+            upstream = Upstream([*easyconfigs, *edit.origins], locator, knowledge)
+            return _PullRequest(edit, published, upstream, locator, knowledge.sites).hand_over()
+    except EcgenError as error:  # the edit itself stands
+        return HandOver([], [f"there is no command to open a pull request: {error}"])
+
+
+def listed_patches(easyconfig: Easyconfig) -> Iterator[PatchSpec]:
+    """The patches of a file, its extensions and its components."""
+    for section in (easyconfig, *easyconfig.parts):
+        with suppress(EcgenError):  # `check` tells of what cannot be read
+            yield from section.all_patches
+
+
+class _PullRequest:
+    """A `target` is the path of a file in upstream's repository."""
+
+    def __init__(
+        self, edit: Edit, published: Published | None, upstream: Upstream, locator: Locator, sites: Sequence[Path]
+    ) -> None:
+        self._edit = edit
+        self._published = published
+        self._upstream = upstream
+        self._locator = locator
+        self._sites = sites
+        self._changed = list(edit.files)
+        self._subjects = [edit.subject]
+        self._repository = repository_of(edit.files[0].parent) if published else None
+        if published and self._repository:
+            self._changed = sorted({*edit.files, *self._repository.changes(published.start, published.commit)})
+            span = f"{published.start}..{published.commit}" if published.start else published.commit
+            options = ("--reverse", "--no-merges", "--no-show-signature", "--format=%s")
+            self._subjects = self._repository.run("log", *options, span, "--").splitlines()
+
+    def hand_over(self) -> HandOver:
+        self._check_shared_patches()
+        merge, warnings = self._catch_up()
+        if unsendable := [path.name for target, path in self._beside.items() if not self._can_send(target, path)]:
+            return self._send_branch(merge, warnings, unsendable)
+        files = [*sorted(easyconfig.path for easyconfig in self._easyconfigs.values()), *sorted(self._beside.values())]
+        words = list(map(shown, files))
+        commands = [*merge, *self._new_pr(words), self._update_pr(words)]
+        if self._is_empty:
+            warnings.append("upstream has these files as they are now, so there is no pull request to open")
+        if left_out := [path.name for path in self._changed if path.exists() and not self._is_sent(path)]:
+            warnings.append(f"the eb commands leave out {listing(left_out)}, which no easyconfig in them lists")
+        if earlier := [f":{target}" for target in self._deleted_upstream if target not in self._deleted_now]:
+            warnings.append(f"if the open pull request does not delete it yet, give --update-pr {shlex.join(earlier)}")
+        return HandOver(commands, warnings)
+
+    # The commands
+
+    def _new_pr(self, words: Sequence[str]) -> list[str]:
+        """eb refuses a pull request that changes nothing, and a message if all that it does is add easyconfigs."""
+        if self._is_empty:
+            return []
+        words = [*words, *(f":{target}" for target in self._deleted_upstream)]
+        if self._needs_message:
+            words += ["--pr-commit-msg", self._message]
+        return [shlex.join(["eb", "--new-pr", *words])]
+
+    def _update_pr(self, words: Sequence[str]) -> str:
+        """eb stops at a deletion that the pull request has already, so only those of this run are given."""
+        deletions = [f":{target}" for target in self._deleted_now]
+        message = _as_message(self._edit.subject)
+        return shlex.join(["eb", "--update-pr", "PR_NUMBER", *words, *deletions, "--pr-commit-msg", message])
+
+    def _send_branch(self, merge: list[str], warnings: list[str], unsendable: Sequence[str]) -> HandOver:
+        """In a fork, the branch itself can go, if it holds the pull request and nothing else."""
+        cause = f"`eb --new-pr` cannot send {listing(unsendable)}"
+        files = [*self._beside.items(), *((target, each.path) for target, each in self._easyconfigs.items())]
+        published, repository = self._published, self._repository
+        if not (published and repository and self._fork_point and self._fork_point == published.start):
+            return HandOver([], [*warnings, f"{cause}; for a pull request, commit the files on a branch of a fork"])
+        committed = repository.contents(published.commit, [repository.root / target for target, _ in files])
+        if missing := [path.name for target, path in files if repository.root / target not in committed]:
+            return HandOver([], [*warnings, f"{cause}, and the branch lacks {listing(missing)}; commit that, and push"])
+        push = git_command(repository.root, "push", "YOUR_FORK", published.branch)
+        title = ["--pr-title", self._message] if self._needs_message else []
+        command = shlex.join(["eb", f"--new-pr-from-branch={published.branch}", *title])
+        return HandOver([*merge, f"{push} && {command}"], [*warnings, f"{cause}, so the command pushes the branch"])
+
+    def _catch_up(self) -> HandOver:
+        """The merge without which eb would undo what upstream has done to the same files since the fork point."""
+        develop, start = self._upstream.develop, self._fork_point
+        if not develop or not start:
+            return HandOver([], [])
+        repository = develop.repository
+        paths = [repository.root / target for target in (*self._easyconfigs, *self._beside)]
+        before, theirs = repository.blobs(start, paths), repository.blobs(develop.ref, paths)
+        # Once an earlier round is merged, upstream has a state of the file that this branch had too.
+        ours = repository.run("rev-list", "--objects", f"{start}..HEAD")
+        names = [path.name for path, blob in theirs.items() if blob != before.get(path) and blob not in ours]
+        if not names:
+            return HandOver([], [])
+        warning = f"{develop.name} has changes to {listing(names)} that eb would undo; merge it first"
+        return HandOver([git_command(repository.root, "merge", develop.name)], [warning])
+
+    @cached_property
+    def _fork_point(self) -> str | None:
+        """The last commit of upstream's that the checkout with the edit has."""
+        develop = self._upstream.develop
+        if not develop or not self._edit.files[0].is_relative_to(develop.repository.root):
+            return None
+        head = develop.repository.head()
+        return (develop.repository.ask("merge-base", head, develop.ref) or None) if head else None
+
+    @property
+    def _needs_message(self) -> bool:
+        return bool(self._existing or self._deleted_upstream)
+
+    @property
+    def _message(self) -> str:
+        whole = "; ".join(dict.fromkeys(self._subjects))
+        if len(self._subjects) > 1 and len(whole) > _MAX_MESSAGE:
+            whole = f"update {listing(sorted(target.name for target in self._easyconfigs))}"
+        return _as_message(whole)
+
+    @cached_property
+    def _is_empty(self) -> bool:
+        if not self._upstream.develop or self._deleted_upstream:
+            return False
+        contents = {target: easyconfig.text for target, easyconfig in self._easyconfigs.items()}
+        contents |= {target: path.read_bytes() for target, path in self._beside.items()}
+        return contents == self._upstream.contents(contents)
+
+    # Easyconfigs
+
+    @cached_property
+    def _easyconfigs(self) -> dict[Path, Easyconfig]:
+        """Those that changed, and the new ones that they depend on. eb adds those only with --robot, less patches."""
+        easyconfigs: dict[Path, Easyconfig] = {}
+        pending = [Easyconfig.read(path) for path in self._changed if path.suffix == ".eb" and path.exists()]
+        while pending:
+            easyconfig = pending.pop(0)
+            first = easyconfigs.setdefault(_target_of(easyconfig), easyconfig)
+            if first is easyconfig:
+                pending += self._new_dependencies(easyconfig)
+            elif first.text != easyconfig.text:
+                raise EcgenError(f"eb would give this file and {first.path.name} the same name", easyconfig.path)
+        return easyconfigs
+
+    def _new_dependencies(self, easyconfig: Easyconfig) -> list[Easyconfig]:
+        """Those that upstream lacks, and that lie in the folder or the tree of the easyconfig."""
+        if not self._upstream.is_known:
+            return []
+        own_root = tree_of(easyconfig.path.parent, easyconfig.name) or easyconfig.path.parent
+        paths: dict[Path, Path] = {}
+        with suppress(EcgenError):  # `check` tells of what cannot be read
+            generation = Generation(easyconfig.toolchain, [own_root, *self._locator.robot_paths])
+            for name, version, suffix, toolchain in _dependencies_of(easyconfig):
+                path = generation.find(name, easyconfig.resolve(version or ""), easyconfig.resolve(suffix), toolchain)
+                if path and path.is_relative_to(own_root):
+                    paths[_target(name, path.name)] = path
+        existing = self._upstream.having(dict.fromkeys(paths))
+        return [Easyconfig.read(path) for target, path in paths.items() if target not in existing]
+
+    @cached_property
+    def _existing(self) -> set[Path]:
+        return self._upstream.having({target: easyconfig.version for target, easyconfig in self._easyconfigs.items()})
+
+    # Patches and other files
+
+    @cached_property
+    def _listed(self) -> dict[Path, Path]:
+        """The files that the easyconfigs need, where EasyBuild would find them here."""
+        files: dict[Path, Path] = {}
+        for easyconfig in self._easyconfigs.values():
+            finder = PatchFinder.of(easyconfig, self._locator, [easyconfig.path.parent, *self._sites])
+            for patch in listed_patches(easyconfig):
+                if not patch.is_url and (path := next(finder.copies(patch), None)):
+                    target = _target(patch.location or easyconfig.name, patch.name)
+                    if target not in files or path in self._changed:
+                        files[target] = path
+            checksums = easyconfig.path.with_name(CHECKSUMS_JSON)
+            if checksums.is_file() and (checksums in self._changed or not easyconfig.values.get("checksums")):
+                files[_target(easyconfig.name, CHECKSUMS_JSON)] = checksums
+        return files
+
+    @cached_property
+    def _beside(self) -> dict[Path, Path]:
+        """Those of the listed files that changed, or that upstream does not have as they are."""
+        known = [self._upstream.contents(self._listed)]
+        if self._fork_point:
+            known.append(self._upstream.committed(self._fork_point, self._listed))
+        return {
+            target: path
+            for target, path in self._listed.items()
+            if path in self._changed or path.read_bytes() not in [contents.get(target) for contents in known]
+        }
+
+    def _can_send(self, target: Path, path: Path) -> bool:
+        """Whether eb takes the file for a patch, and puts it where it belongs."""
+        content = path.read_bytes()
+        if path.suffix == ".py" or not all(re.search(start, content) for start in (rb"(?m)^---\s", rb"(?m)^\+\+\+\s")):
+            return False
+        in_order = sorted(self._easyconfigs.values(), key=lambda easyconfig: easyconfig.path)
+        users = (easyconfig for easyconfig in in_order if path.name in _patch_names(easyconfig))
+        return (first := next(users, None)) is not None and _target(first.name, path.name) == target
+
+    def _check_shared_patches(self) -> None:
+        """Upstream's easyconfigs that are not here would keep the old checksum of a patch that changes."""
+        for target, theirs in self._upstream.contents(self._beside).items():
+            ours = self._beside[target].read_bytes()
+            if ours != theirs and (users := self._other_users(target)):
+                cause = f"upstream's {listing(users)} would fail with this version of the patch; give it a new name"
+                raise EcgenError(cause, self._beside[target])
+
+    def _other_users(self, target: Path) -> list[str]:
+        """The easyconfigs of upstream's that list a patch, and that the pull request leaves as they are."""
+        replaced = {*self._easyconfigs, *self._targets_of_missing(self._changed)}
+        others = self._upstream.easyconfigs_in(target.parent).items()
+        return sorted(other.name for other, text in others if other not in replaced and _lists(text, target.name))
+
+    def _is_sent(self, path: Path) -> bool:
+        return path.suffix == ".eb" or path in self._beside.values()
+
+    # Deletions
+
+    @cached_property
+    def _deleted_now(self) -> list[Path]:
+        return self._unused(self._targets_of_missing(self._edit.files))
+
+    @cached_property
+    def _deleted_upstream(self) -> list[Path]:
+        """The files that are gone here, and that upstream has."""
+        targets = self._targets_of_missing([*self._changed, *self._dropped_patches()])
+        present = set(self._upstream.contents(targets))
+        if self._existing and not self._upstream.develop:
+            # A checkout that is laid out as upstream is, and has its easyconfigs, may be newer than any release.
+            present |= targets & self._in_trunk(targets)
+        return self._unused(present)
+
+    def _in_trunk(self, targets: Iterable[Path]) -> set[Path]:
+        if not (self._repository and self._published and self._published.start):
+            return set()
+        root = self._repository.root
+        paths = self._repository.blobs(self._published.start, [root / target for target in targets])
+        return {path.relative_to(root) for path in paths}
+
+    def _dropped_patches(self) -> Iterator[Path]:
+        """The patches of the easyconfigs at the fork point. An earlier run may have deleted one outside any branch."""
+        if not self._fork_point:
+            return
+        for target, text in self._upstream.committed(self._fork_point, self._easyconfigs).items():
+            path = self._easyconfigs[target].path
+            with suppress(EcgenError):
+                names = _patch_names(Easyconfig.parse(path, text)) - _patch_names(self._easyconfigs[target])
+                yield from (path.parent / name for name in names if path.as_posix().endswith(target.as_posix()))
+
+    def _targets_of_missing(self, paths: Iterable[Path]) -> set[Path]:
+        """The targets of those files that are not there. In a folder of several software, a file's name decides."""
+        targets = set()
+        for path in (path for path in paths if not os.path.lexists(path)):
+            names = [each.name for each in self._easyconfigs.values() if each.path.parent == path.parent]
+            if tree_of(path.parent, path.parent.name):
+                targets.add(_target(path.parent.name, path.name))
+            elif names:
+                software = max(names, key=lambda name: len(name) * path.name.startswith(f"{name}-"))
+                targets.add(_target(software, path.name))
+        return targets
+
+    def _unused(self, targets: set[Path]) -> list[Path]:
+        """Those that no easyconfig will list once the pull request is merged."""
+        targets = targets - set(self._listed) - set(self._easyconfigs)
+        return sorted(target for target in targets if target.suffix == ".eb" or not self._other_users(target))
+
+
+def _target(software: str, name: str) -> Path:
+    return usual_folder(Path(), software) / name
+
+
+def _target_of(easyconfig: Easyconfig) -> Path:
+    with suppress(EcgenError):  # where the name cannot be worked out, the file is taken to have the right one
+        if "%(" not in easyconfig.file_name:
+            return _target(easyconfig.name, easyconfig.file_name)
+    return _target(easyconfig.name, easyconfig.path.name)
+
+
+def _patch_names(easyconfig: Easyconfig) -> set[str]:
+    return {patch.name for patch in listed_patches(easyconfig)}
+
+
+def _lists(text: bytes, patch: str) -> bool:
+    """Whether the text of an easyconfig lists a patch, or may."""
+    if last_word(patch).encode() not in text:
+        return False
+    try:
+        return patch in _patch_names(Easyconfig.parse(Path(), text))
+    except EcgenError:
+        return True
+
+
+def _dependencies_of(easyconfig: Easyconfig) -> Iterator[Dependency]:
+    yield Dependency(*easyconfig.toolchain, "", SYSTEM)
+    for parameter in BOTH_LISTS:
+        yield from easyconfig.dependencies(parameter)
+
+
+def _as_message(text: str) -> str:
+    """eb rejects the value of an option if it begins with a dash."""
+    return one_line(text).lstrip("- ")

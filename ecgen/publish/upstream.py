@@ -1,0 +1,135 @@
+"""What upstream's `develop` holds, as far as that can be told without the network.
+
+eb copies the files of a pull request over that branch. A fork has a copy of it. Elsewhere the releases stand in.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ecgen.easyconfig.folders import EASYCONFIGS
+from ecgen.easyconfig.locate import Locator
+from ecgen.kb.knowledge import Knowledge
+from ecgen.publish.history import enclosing_checkout, repository_of
+
+if TYPE_CHECKING:
+    from ecgen.publish.repository import Repository
+
+_LOCAL = "refs/heads/develop"
+_OWN_MOVES = ("commit:", "commit (amend):", "cherry-pick:", "revert:")
+_UPSTREAM_URL = re.compile(r"[/:]easybuilders/easybuild-easyconfigs(\.git)?/?$", re.IGNORECASE)
+# eb pushes only to a fork that has upstream's name. A clone on the disk may have any.
+_FORK_URL = re.compile(r"/easybuild-easyconfigs(\.git)?/?$|^file://|^[^:]*$")
+
+
+class Develop(NamedTuple):
+    """The copy of upstream's `develop` in a checkout."""
+
+    repository: Repository
+    ref: str  # or the id of a commit
+
+    @property
+    def name(self) -> str:
+        return self.ref.split("/", 2)[-1]
+
+
+def find_develop(repository: Repository) -> Develop | None:
+    """Upstream's own if it is a remote, else that of a fork, else the local one. A site's repository has none."""
+    settings = repository.ask("config", "--get-regexp", r"^remote\..*\.url$").splitlines()
+    urls = {key[len("remote.") : -len(".url")]: url for key, _, url in (line.partition(" ") for line in settings)}
+    remotes = [remote for remote, url in urls.items() if _FORK_URL.search(url)]
+    if urls and not remotes:
+        return None
+    remotes.sort(key=lambda remote: (not _UPSTREAM_URL.search(urls[remote]), remote != "upstream", remote != "origin"))
+    refs = [*(f"refs/remotes/{remote}/develop" for remote in remotes), _LOCAL]
+    refs = [ref for ref in refs if repository.find(f"{ref}:{EASYCONFIGS}")]
+    if not refs:
+        return None
+    newest = refs[0]
+    for ref in refs[1:]:
+        if _is_later_state(repository, ref, newest):
+            newest = ref
+    return Develop(repository, _before_own_commits(repository) if newest == _LOCAL else newest)
+
+
+def _before_own_commits(repository: Repository) -> str:
+    """The local `develop` as it last came from elsewhere. Its reflog tells a pull from a commit of the user's."""
+    entries = repository.run("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", _LOCAL, "--")
+    moves = (entry.partition(" ") for entry in entries.splitlines())
+    return next((commit for commit, _, move in moves if not move.startswith(_OWN_MOVES)), _LOCAL)
+
+
+def _is_later_state(repository: Repository, ref: str, other: str) -> bool:
+    """Whether a branch is ahead of another by upstream's work, as after GitHub's "Sync fork", and not by the user's."""
+    subject = repository.run("log", "-1", "--no-show-signature", "--format=%s", f"{other}..{ref}", "--")
+    return subject.startswith("Merge pull request #") and not repository.run("rev-list", "-1", f"{ref}..{other}", "--")
+
+
+class Upstream:
+    """Answers for paths as upstream has them, such as easybuild/easyconfigs/z/zlib/zlib-1.3.eb."""
+
+    def __init__(self, own_files: Sequence[Path], locator: Locator, knowledge: Knowledge) -> None:
+        """`own_files` are the easyconfigs that were written, and then those that were read."""
+        self._knowledge = knowledge
+        own_files = [path for path in own_files if not locator.is_installed(path)]
+        roots = filter(None, dict.fromkeys(enclosing_checkout(path.parent) for path in own_files))
+        repositories = filter(None, map(repository_of, roots))
+        self.develop = next(filter(None, map(find_develop, repositories)), None)
+        # A clone of upstream on the robot path is known by its template. It may be newer than the installation.
+        copies = [
+            tree
+            for tree in map(Path.resolve, locator.robot_paths)
+            if locator.is_installed(tree / "any.eb")
+            or ((tree / "TEMPLATE.eb").is_file() and not any(path.is_relative_to(tree) for path in own_files))
+        ]
+        self._trees = list(dict.fromkeys([*copies, *locator.installed]))
+
+    @property
+    def is_known(self) -> bool:
+        """Whether there is anything to go by for any software."""
+        return bool(self.develop or self._trees)
+
+    def contents(self, paths: Iterable[Path]) -> dict[Path, bytes]:
+        """The bytes of those of the files that upstream has."""
+        if self.develop:
+            return self.committed(self.develop.ref, paths)
+        copies = {path: self._released(path) for path in paths}
+        return {path: copy.read_bytes() for path, copy in copies.items() if copy}
+
+    def committed(self, commit: str, paths: Iterable[Path]) -> dict[Path, bytes]:
+        """The bytes of the files in a commit of the checkout that has `develop`."""
+        assert self.develop
+        repository = self.develop.repository
+        contents = repository.contents(commit, [repository.root / path for path in paths])
+        return {path.relative_to(repository.root): content for path, content in contents.items()}
+
+    def easyconfigs_in(self, folder: Path) -> dict[Path, bytes]:
+        if self.develop:
+            return {path: text for path, text in self.contents([folder]).items() if path.suffix == ".eb"}
+        names = {path.name for tree in self._trees for path in (tree / folder.relative_to(EASYCONFIGS)).glob("*.eb")}
+        return self.contents(folder / name for name in names)
+
+    def having(self, easyconfigs: dict[Path, str | None]) -> set[Path]:
+        """Those of the easyconfigs, each given with its version, that are not new to eb."""
+        released = {path for path, version in easyconfigs.items() if self._released(path) or self._knows(path, version)}
+        if not self.develop:
+            return released
+        present = set(self.contents(easyconfigs))
+        # A release may be newer than the copy of develop, but it may also ship what develop has archived since.
+        return present | {path for path in released - present if not self._was_deleted(path)}
+
+    def _released(self, path: Path) -> Path | None:
+        copies = (tree / path.relative_to(EASYCONFIGS) for tree in self._trees)
+        return next((copy for copy in copies if copy.is_file()), None)
+
+    def _knows(self, path: Path, version: str | None) -> bool:
+        observations = self._knowledge.observed(version).easyconfigs
+        return any(observation.release and observation.file == path.name for observation in observations)
+
+    def _was_deleted(self, path: Path) -> bool:
+        assert self.develop
+        repository, ref = self.develop
+        return bool(repository.run("rev-list", "--max-count=1", ref, paths=[repository.root / path]))
