@@ -10,7 +10,7 @@ from itertools import islice
 from ecgen.easyconfig.checksums import ChecksumEntry
 from ecgen.easyconfig.evaluate import evaluate, read_by
 from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
-from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
 
 # The values of ARCH. The keys of `excluded_tests` are spelled otherwise.
@@ -23,6 +23,18 @@ def readings(easyconfig: Easyconfig) -> list[Easyconfig]:
         return [easyconfig]
     found = [_read_for(easyconfig, arch) for arch in ARCHS]
     return [reading for reading in found if _is_offered(reading)] or found[:1]
+
+
+def listed_patches(easyconfig: Easyconfig) -> tuple[list[PatchSpec], list[EcgenError]]:
+    """The patches of a file and its parts on any architecture, and an error for each list that cannot be read."""
+    patches, errors = [], []
+    for reading in readings(easyconfig):
+        for section in (reading, *reading.parts):
+            try:
+                patches += section.all_patches
+            except EcgenError as error:
+                errors.append(error)
+    return list(dict.fromkeys(patches)), errors
 
 
 def _depends_on_arch(easyconfig: Easyconfig) -> bool:

@@ -15,12 +15,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ecgen.easyconfig.architectures import listed_patches, readings
 from ecgen.easyconfig.dependencies import BOTH_LISTS
 from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.folders import tree_of, usual_folder
 from ecgen.easyconfig.generation import SYSTEM, Generation
 from ecgen.easyconfig.locate import Locator
-from ecgen.easyconfig.model import CHECKSUMS_JSON, Dependency, Easyconfig, PatchSpec
+from ecgen.easyconfig.model import CHECKSUMS_JSON, Dependency, Easyconfig
 from ecgen.easyconfig.specs import last_word
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.kb.knowledge import Knowledge
@@ -61,13 +62,6 @@ def hand_over(edit: Edit, published: Published | None, locator: Locator, knowled
         return HandOver([], [f"there is no command to open a pull request: {error}"])
 
 
-def listed_patches(easyconfig: Easyconfig) -> Iterator[PatchSpec]:
-    """The patches of a file, its extensions and its components."""
-    for section in (easyconfig, *easyconfig.parts):
-        with suppress(EcgenError):  # `check` tells of what cannot be read
-            yield from section.all_patches
-
-
 class _PullRequest:
     """A `target` is the path of a file in upstream's repository."""
 
@@ -91,6 +85,11 @@ class _PullRequest:
     def hand_over(self) -> HandOver:
         self._check_shared_patches()
         merge, warnings = self._catch_up()
+        for easyconfig in self._easyconfigs.values():
+            _, errors = listed_patches(easyconfig)
+            warnings += (
+                f"the commands may lack patches of {easyconfig.path.name}: {error.message}" for error in errors
+            )
         if unsendable := [path.name for target, path in self._beside.items() if not self._can_send(target, path)]:
             return self._send_branch(merge, warnings, unsendable)
         files = [*sorted(easyconfig.path for easyconfig in self._easyconfigs.values()), *sorted(self._beside.values())]
@@ -124,7 +123,7 @@ class _PullRequest:
     def _send_branch(self, merge: list[str], warnings: list[str], unsendable: Sequence[str]) -> HandOver:
         """In a fork, the branch itself can go, if it holds the pull request and nothing else."""
         cause = f"`eb --new-pr` cannot send {listing(unsendable)}"
-        files = [*self._beside.items(), *((target, each.path) for target, each in self._easyconfigs.items())]
+        files = [*self._beside.items(), *((target, file.path) for target, file in self._easyconfigs.items())]
         published, repository = self._published, self._repository
         if not (published and repository and self._fork_point and self._fork_point == published.start):
             return HandOver([], [*warnings, f"{cause}; for a pull request, commit the files on a branch of a fork"])
@@ -223,7 +222,7 @@ class _PullRequest:
         files: dict[Path, Path] = {}
         for easyconfig in self._easyconfigs.values():
             finder = PatchFinder.of(easyconfig, self._locator, [easyconfig.path.parent, *self._sites])
-            for patch in listed_patches(easyconfig):
+            for patch in listed_patches(easyconfig)[0]:
                 if not patch.is_url and (path := next(finder.copies(patch), None)):
                     target = _target(patch.location or easyconfig.name, patch.name)
                     if target not in files or path in self._changed:
@@ -250,9 +249,14 @@ class _PullRequest:
         content = path.read_bytes()
         if path.suffix == ".py" or not all(re.search(start, content) for start in (rb"(?m)^---\s", rb"(?m)^\+\+\+\s")):
             return False
-        in_order = sorted(self._easyconfigs.values(), key=lambda easyconfig: easyconfig.path)
-        users = (easyconfig for easyconfig in in_order if path.name in _patch_names(easyconfig))
-        return (first := next(users, None)) is not None and _target(first.name, path.name) == target
+        software = self._software_of_patches.get(path.name)
+        return software is not None and _target(software, path.name) == target
+
+    @cached_property
+    def _software_of_patches(self) -> dict[str, str]:
+        """For each patch, the software of the first easyconfig in the command that lists it."""
+        last_first = sorted(self._easyconfigs.values(), key=lambda easyconfig: easyconfig.path, reverse=True)
+        return {patch: easyconfig.name for easyconfig in last_first for patch in _patches_seen_by_eb(easyconfig)}
 
     def _check_shared_patches(self) -> None:
         """Upstream's easyconfigs that are not here would keep the old checksum of a patch that changes."""
@@ -308,7 +312,7 @@ class _PullRequest:
         """The targets of those files that are not there. In a folder of several software, a file's name decides."""
         targets = set()
         for path in (path for path in paths if not os.path.lexists(path)):
-            names = [each.name for each in self._easyconfigs.values() if each.path.parent == path.parent]
+            names = [file.name for file in self._easyconfigs.values() if file.path.parent == path.parent]
             if tree_of(path.parent, path.parent.name):
                 targets.add(_target(path.parent.name, path.name))
             elif names:
@@ -334,7 +338,14 @@ def _target_of(easyconfig: Easyconfig) -> Path:
 
 
 def _patch_names(easyconfig: Easyconfig) -> set[str]:
-    return {patch.name for patch in listed_patches(easyconfig)}
+    return {patch.name for patch in listed_patches(easyconfig)[0]}
+
+
+def _patches_seen_by_eb(easyconfig: Easyconfig) -> set[str]:
+    """The patches that eb can place on any machine. It reads the file for the architecture that it runs on."""
+    by_arch = (listed_patches(reading)[0] for reading in readings(easyconfig))
+    names = ({patch.name for patch in patches if patch.parameter.endswith("patches")} for patches in by_arch)
+    return set.intersection(*names)
 
 
 def _lists(text: bytes, patch: str) -> bool:
@@ -342,15 +353,17 @@ def _lists(text: bytes, patch: str) -> bool:
     if last_word(patch).encode() not in text:
         return False
     try:
-        return patch in _patch_names(Easyconfig.parse(Path(), text))
+        patches, errors = listed_patches(Easyconfig.parse(Path(), text))
     except EcgenError:
         return True
+    return bool(errors) or any(listed.name == patch for listed in patches)
 
 
 def _dependencies_of(easyconfig: Easyconfig) -> Iterator[Dependency]:
     yield Dependency(*easyconfig.toolchain, "", SYSTEM)
-    for parameter in BOTH_LISTS:
-        yield from easyconfig.dependencies(parameter)
+    for reading in readings(easyconfig):
+        for parameter in BOTH_LISTS:
+            yield from reading.dependencies(parameter)
 
 
 def _as_message(text: str) -> str:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import git
 
-from ecgen.errors import EcgenError
+from ecgen.errors import EcgenError, temporary_files
 
 _OLDEST_GIT = (2, 17)
 _COMPLAINT = re.compile(r"^(?:error|fatal): ", re.MULTILINE)
@@ -166,7 +166,7 @@ class Repository:
         """What git would write for these files of the index, after its filters and line-end settings."""
         if not paths:
             return {}
-        with TemporaryDirectory(prefix="ecgen-") as folder:
+        with temporary_files(), TemporaryDirectory(prefix="ecgen-") as folder:
             self.run("checkout-index", f"--prefix={folder}/", "--", *map(self.name, paths))
             return {path: Path(folder, self.name(path)).read_bytes() for path in paths}
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ecgen.errors import EcgenError, temporary_files
 from ecgen.files import MB
-from ecgen.publish.history import has_git
+from ecgen.publish.history import has_git, require_git
 from ecgen.publish.writing import folders_made, uninterrupted
 
 # They outrank the source's own attributes, so that git sees the bytes that GNU patch will see.
@@ -185,6 +185,7 @@ def _need_git(folder: Path) -> None:
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
         if os.environ.get(name):
             raise EcgenError(f"{name} is set, and leads git elsewhere; unset it", folder)
+    require_git(folder)
 
 
 def _empty(folder: Path) -> None:

@@ -181,6 +181,16 @@ def test_new_dependencies_come_with_their_patches(ecgen, github, fork):
     assert opened(github, result) == dict.fromkeys(added, "A")
 
 
+def test_the_patches_of_extensions_and_of_other_architectures(ecgen, github, fork):
+    for name in (FIX, "Kit-2.0_riscv.patch", "ext-1_a.patch"):
+        patch(KIT / name)
+    rest = "exts_list = [('ext', '1', {'patches': ['%(name)s-%(version)s_a.patch']})]\n"
+    path = kit(KIT, "2.0", FIX, rest=f"{rest}if ARCH == 'riscv64':\n    patches += ['Kit-2.0_riscv.patch']\n")
+    result = ecgen.json("add", path, *EDIT)
+    assert "Kit-2.0_riscv.patch" in git("show", "--name-only")
+    assert opened(github, result) == in_kit(A=[NEW, FIX, "Kit-2.0_riscv.patch", "ext-1_a.patch"])
+
+
 def test_eb_names_a_file_after_its_content(ecgen, github, fork):
     result = ecgen.json("add", KIT / OLD, "--parameter", "versionsuffix=-site")
     assert opened(github, result) == in_kit(A=["Kit-1.0-site.eb"])

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ecgen.easyconfig.architectures import listed_patches
 from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
 from ecgen.easyconfig.rewriting import rewrite
@@ -13,7 +14,6 @@ from ecgen.easyconfig.traces import as_written_before, ignoring
 from ecgen.errors import EcgenError
 from ecgen.publish.handoff import shown
 from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is_tracked
-from ecgen.publish.pull_request import listed_patches
 from ecgen.publish.writing import Write, content_of
 from ecgen.results import BumpedEasyconfig, EditedEasyconfig
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
@@ -49,14 +49,15 @@ def prove(revision: Revision, may_commit: bool) -> Proven:
     finder.planned = revision.finder.planned | draft.side_files
     _run_rules(revision, old, new, finder)
     _mind_the_copy(revision)
-    writes = [*_writes_beside(revision, finder, may_commit), Write(place.path, place.before, whole.text)]
+    own_patches = _own_patches(revision, whole, finder, may_commit)
+    writes = [*_writes_beside(revision, own_patches | finder.planned), Write(place.path, place.before, whole.text)]
     return Proven(_report(revision, whole.text), writes)
 
 
-def _writes_beside(revision: Revision, finder: PatchFinder, may_commit: bool) -> Iterator[Write]:
+def _writes_beside(revision: Revision, files: dict[str, bytes]) -> Iterator[Write]:
     """Of patches and checksums.json."""
     folder = revision.place.path.parent
-    for name, content in (_own_patches(revision, finder, may_commit) | finder.planned).items():
+    for name, content in files.items():
         before = content_of(folder / name)
         if before not in (None, content) and name not in (CHECKSUMS_JSON, *revision.renewed):
             raise EcgenError("exists with other content, and is never overwritten", folder / name)
@@ -144,16 +145,15 @@ def _mind_the_copy(revision: Revision) -> None:
         revision.warnings.append(f"this builds on the copy in {place.path.parent}, which differs from {place.origin}")
 
 
-def _own_patches(revision: Revision, finder: PatchFinder, may_commit: bool) -> dict[str, bytes]:
+def _own_patches(revision: Revision, new: Easyconfig, finder: PatchFinder, may_commit: bool) -> dict[str, bytes]:
     """The patches that an easyconfig which is new to its folder, or to git, cannot do without."""
     place = revision.place
     if (place.path == place.origin and not (may_commit and find_checkout(place.path))) or is_tracked(place.path):
         return {}
-    elsewhere = PatchFinder(revision.workspace.locator, revision.easyconfig.whole_file.name, [])
+    elsewhere = PatchFinder(revision.workspace.locator, new.name, [])
     files = {}
-    names = [patch.name for patch in listed_patches(revision.easyconfig.whole_file)]
-    names += revision.arch_blocks.patch_names if revision.arch_blocks else ()
-    for name in (name for name in names if "/" not in name):
+    patches, _ = listed_patches(new)  # `check` tells of what cannot be read
+    for name in (patch.name for patch in patches if "/" not in patch.name):
         path, content = place.path.with_name(name), finder.read(name)
         is_shipped = any(copy.resolve() != path for copy in elsewhere.copies(name))
         if content is not None and not is_shipped and not is_tracked(path):
