@@ -28,6 +28,7 @@ from ecgen.kb.knowledge import Knowledge
 from ecgen.publish.handoff import git_command, shown
 from ecgen.publish.history import repository_of
 from ecgen.publish.upstream import Upstream
+from ecgen.redaction import redact
 from ecgen.text import listing, one_line
 
 if TYPE_CHECKING:
@@ -367,5 +368,5 @@ def _dependencies_of(easyconfig: Easyconfig) -> Iterator[Dependency]:
 
 
 def _as_message(text: str) -> str:
-    """eb rejects the value of an option if it begins with a dash."""
-    return one_line(text).lstrip("- ")
+    """The text as it may be published. eb rejects the value of an option if it begins with a dash."""
+    return one_line(redact(text)).lstrip("- ")
