@@ -1,6 +1,7 @@
 """What upstream's `develop` holds, as far as that can be told without the network.
 
-eb copies the files of a pull request over that branch. A fork has a copy of it. Elsewhere the releases stand in.
+eb copies the files of a pull request over that branch. A fork has a copy of it. The releases fill in what
+that copy is too old to have, and stand in where there is none.
 """
 
 from __future__ import annotations
@@ -94,10 +95,10 @@ class Upstream:
 
     def contents(self, paths: Iterable[Path]) -> dict[Path, bytes]:
         """The bytes of those of the files that upstream has."""
-        if self.develop:
-            return self.committed(self.develop.ref, paths)
-        copies = {path: self._released(path) for path in paths}
-        return {path: copy.read_bytes() for path, copy in copies.items() if copy}
+        paths = list(paths)
+        contents = self.committed(self.develop.ref, paths) if self.develop else {}
+        released = {path: copy for path in paths if path not in contents and (copy := self._released(path))}
+        return contents | {path: released[path].read_bytes() for path in self._not_archived(set(released))}
 
     def committed(self, commit: str, paths: Iterable[Path]) -> dict[Path, bytes]:
         """The bytes of the files in a commit of the checkout that has `develop`."""
@@ -107,19 +108,18 @@ class Upstream:
         return {path.relative_to(repository.root): content for path, content in contents.items()}
 
     def easyconfigs_in(self, folder: Path) -> dict[Path, bytes]:
-        if self.develop:
-            return {path: text for path, text in self.contents([folder]).items() if path.suffix == ".eb"}
+        """The bytes of each easyconfig that upstream has in a folder."""
         names = {path.name for tree in self._trees for path in (tree / folder.relative_to(EASYCONFIGS)).glob("*.eb")}
+        if self.develop:
+            repository, ref = self.develop
+            names |= {path.name for path in repository.blobs(ref, [repository.root / folder]) if path.suffix == ".eb"}
         return self.contents(folder / name for name in names)
 
     def having(self, easyconfigs: dict[Path, str | None]) -> set[Path]:
         """Those of the easyconfigs, each given with its version, that are not new to eb."""
-        released = {path for path, version in easyconfigs.items() if self._released(path) or self._knows(path, version)}
-        if not self.develop:
-            return released
         present = set(self.contents(easyconfigs))
-        # A release may be newer than the copy of develop, but it may also ship what develop has archived since.
-        return present | {path for path in released - present if not self._was_deleted(path)}
+        known = {path for path, version in easyconfigs.items() if path not in present and self._knows(path, version)}
+        return present | self._not_archived(known)
 
     def _released(self, path: Path) -> Path | None:
         copies = (tree / path.relative_to(EASYCONFIGS) for tree in self._trees)
@@ -129,7 +129,11 @@ class Upstream:
         observations = self._knowledge.observed(version).easyconfigs
         return any(observation.release and observation.file == path.name for observation in observations)
 
-    def _was_deleted(self, path: Path) -> bool:
-        assert self.develop
+    def _not_archived(self, paths: set[Path]) -> set[Path]:
+        """Of released files that the copy of `develop` lacks, those that are newer than it. It once had the others."""
+        if not self.develop or not paths:
+            return paths
         repository, ref = self.develop
-        return bool(repository.run("rev-list", "--max-count=1", ref, paths=[repository.root / path]))
+        options = ("--format=", "--name-only", "-z", "--no-renames", "--no-follow", "--no-show-signature")
+        names = repository.run("log", *options, ref, paths=[repository.root / path for path in paths])
+        return paths - set(map(Path, names.split("\0")))

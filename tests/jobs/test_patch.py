@@ -451,7 +451,8 @@ def test_the_patch_of_one_architecture_must_still_apply(ecgen, opening):
     assert "arm.patch would no longer apply" in ecgen.refuses("patch", "save", "work", "--name", "x")
     git("checkout", ".", cwd="work")
     edit("work/src/main.c", "compute_45", "mine")
-    assert not ecgen.one("patch", "save", "work", "--name", "x")["warnings"]
+    (warning,) = ecgen.one("patch", "save", "work", "--name", "x")["warnings"]
+    assert "cannot send arm.patch" in warning
 
 
 @pytest.mark.parametrize("is_elsewhere", [False, True], ids=["unreadable", "in another folder"])

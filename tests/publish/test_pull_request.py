@@ -260,7 +260,13 @@ def test_an_earlier_round_that_upstream_has_merged_needs_no_merge(ecgen, github,
 
 def test_a_release_that_is_newer_than_the_fork(ecgen, github, fork, develop, release):
     kit(develop / KIT, "2.0", FIX), merged_upstream(github, develop), release()
-    assert opened(github, ecgen.json("add", NEW, *EDIT, "--repo", ".")) == in_kit(M=[NEW])
+    result = ecgen.json("add", NEW, *EDIT, "--repo", ".")
+    assert (opened(github, result), FIX in result["next"][0]) == (in_kit(M=[NEW]), False)
+
+
+def test_a_fork_deletes_no_patch_that_a_newer_release_needs(ecgen, github, fork, develop, release):
+    kit(develop / KIT, "2.0", OWN), merged_upstream(github, develop), release()
+    assert opened(github, ecgen.json("remove", KIT / OLD, "--patch", OWN)) == in_kit(M=[OLD])
 
 
 def test_a_release_that_ships_what_develop_has_archived(ecgen, github, fork, develop, release):
