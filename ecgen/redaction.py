@@ -35,26 +35,30 @@ _FORMS = (
     # -----BEGIN RSA PRIVATE KEY-----, up to its last line or as far as it goes
     r"(?P<kept>)-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,7}-{4,5}"
     r"(?:(?s:(?!BEGIN ).)*?END [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,7}-*|(?:(?:\s|\\[rn])*[A-Za-z0-9+/=]{16,})*)",
-    # One line of such a key, since the lines of an error are kept apart
-    r"(?m)^(?P<kept>[ \tE]{0,20}?)(?=[^a-z\n]{0,20}[a-z])(?=[^0-9\n]{0,70}[0-9])(?=[^A-Z\n]{0,20}[A-Z])"
-    r"(?:[A-Za-z0-9+/=]{64}|[A-Za-z0-9+/=]{70})$",
     # https://name:password@host. The name may be a token, and the password may have an @ or a /.
     r"(?P<kept>:(?://|\\/\\/))"
     r"(?:[^\s/:\[]*:(?![0-9]*/)(?:(?!:\\?/)[^\s@])*(?:@[^\s/,'\"]*)?|(?!git@)[^\s/'\"]+)"
     r"(?=@(?!sha256:)[\w\[$%{.-])",
     # The same, where a limit has cut it off before the @
     r"(?P<kept>(?:https?|ftps?)://)[\w.%+-]{1,200}:(?![0-9]{0,5}(?:\.\.\.|\W?$)|port\b)[^\s/@]{1,500}?(?=\.\.\.|$)",
-    # https_proxy=name:password@host
-    r"(?i)(?P<kept>proxy[= ]['\"]?)[\w.%-]{1,200}:[^\s/]{1,500}(?=@)",
+    # The same within another URL; name:password@host, as a proxy may be given
+    r"(?i)(?P<kept>%3A%2F%2F)[\w.-]{1,200}%3A[\w.%-]{1,500}?(?=%40)",
+    r"(?P<kept>(?<![\w/:@.%-]))(?!mailto:)[\w.%-]+:[^\s:@/'\"]+(?=@(?!sha256:)[a-z0-9][\w-]*[.:]\w)",
     # curl -u name:password
     r"(?P<kept>(?<![\w-])(?:-u ?|--(?:proxy-)?user[= ])['\"]?)[\w.@-]{1,200}(?<!\.py):(?![0-9]+\s)[^\s:'\"][^\s'\"]*",
     # sshpass -p password; docker login -u name -p password; a line of .netrc
     r"(?P<kept>\b(?:sshpass|(?:docker|podman|registry) login(?: \S{1,200}){0,4}?) -p ?|\blogin \S{1,200} password )\S+",
-    r"(?P<kept>\b[Bb]earer )(?=[\w.~+/-]{0,40}[0-9])[\w.~+/=-]{12,}",
+    # In a sentence, where the value looks like no word or name: invalid token 'abc123def456'
+    r"(?i)(?P<kept>\b(?:bearer|token|password|secret|(?:api|access|licen[cs]e) key)(?: is|:)? ['\"]?)"
+    r"(?=[a-z0-9-]{0,40}[0-9][a-z])(?=[a-z0-9+/-]{12})\w[\w.~+/=-]*[\w=]",
     # Links that are signed, or have a token for a folder
     r"(?i)(?P<kept>[?&](?:key|sig|signature|x-(?:amz|goog)-signature)=)[^\s&'\"]+",
     r"(?P<kept>/t/(?=[a-z]{2}-[0-9a-f]{8}-)|hooks\.slack\.com/services/\w{1,20}/\w{1,20}/)[\w-]+",
-    rf"(?P<kept>)(?:{'|'.join(_TOKENS)})",
+)
+# One line of a private key, since the lines of an error are kept apart. pytest puts an E before it.
+_KEY_LINE = (
+    r"(?m)^(?:[ \tE]{0,20}[ \t])?(?=[^a-z\n]{0,20}[a-z])(?=[^0-9\n]{0,70}[0-9])(?=[^A-Z\n]{0,20}[A-Z])"
+    r"(?:[A-Za-z0-9+/=]{64}|[A-Za-z0-9+/=]{70})$"
 )
 
 # Secrets that their name gives away
@@ -63,26 +67,27 @@ _NAMED = (
     r"\btest\w{0,200}\[[^\]\s]{0,300}\]"  # the parameters of a test are part of its name
     r"|(?<![\w.-])(?P<name>[\w.-]+)(?P<link>"
     r"(?::[A-Z]{4,8})?=(?!=)"  # NAME=, -DNAME:STRING=
-    r"|\\?['\"]\]? ?[:=] ?| = "  # "name": , environ['NAME'] =
-    r"|:[ \t]+"  # Name:
+    r"|(?:\\?['\"]\]? ?[:=]>?|[ \t\xa0]{1,40}:?=>?(?!=))[ \t\xa0]*"  # "name": , environ['NAME'] = , name =
+    r"|:[ \t\xa0]+|:(?=\w)|>(?=[^<\n]{1,500}</)"  # Name: , <name>
     r"|['\"], ?(?=['\"])"  # setenv("NAME", "
     r"| set to | +(?=[^\s-]))"  # as EasyBuild logs a variable; --name
 )
 _SECRET_WORDS = (
-    r"pass(?:word|wd|_?phrase)|(?:(?<![a-z])|auth|access|api|client)(?:token|secret)|credentials?"
-    r"|(?<![a-z])(?:auth|authorization|cookie)|(?:api|access|account|app|auth|client|deploy|encryption|licen[cs]e"
-    r"|master|private|secret|session|signing|ssh|subscription)_?key"
+    r"pass(?:word|wd|_?phrase)|(?:(?<![a-z])|auth|access|api|client)(?:token|secrets?)|credentials?"
+    r"|(?<![a-z])(?:auth|authorization|cookie|jwt)|(?:api|access|account|app|auth|client|deploy|encryption|licen[cs]e"
+    r"|master|private|secret|session|signing|ssh|subscription)_?keys?"
 )
-_SECRET_NAME = rf"(?:{_SECRET_WORDS})_?[0-9]*$"
-_SECRET_VARIABLE = rf"(?:{_SECRET_WORDS}|token)(?![a-z])|.(?:_pwd|_pat|_pw|(?:_|ssh)pass)$"  # in capitals
+_SECRET_NAME = rf"(?:{_SECRET_WORDS})_?[0-9]*$|^pwd$"
+_SECRET_VARIABLE = rf"(?:{_SECRET_WORDS}|token)(?![a-z])|.(?:_key|_pwd|_pat|_pw|(?:_|ssh)pass)$"  # in capitals
 _HARMLESS_NAME = (
     r"(?:^|_)(?:[be]os|pad|unk|sep|cls|mask|next|last|start|end|per|no)_token$"  # of a language model
     r"|_(?:file|path|dir|url|ids?|name|type|len|length|size|limit|sock)$|^_*no_"
+    r"|(?:cache|dispatch|gpg|primary|pub|public|sort)_key$"
 )
 _OPENING_QUOTE = r"""[bru]?\\?['"]"""
 # A variable of the shell, a placeholder, a switch or a sign
 _NO_SECRET = rf"""(?x) (?: {_OPENING_QUOTE} | (?!{_OPENING_QUOTE}) ) (?:
-    \$[{{(A-Z_] | %[(s] | <[\w ] | \{{\w*\}} | \{{\{{
+    \$[{{(A-Z_] | %\( | %s\b | <[\w .-]{{1,100}}> | \{{\w*\}} | \{{\{{
     | (?i: [0-9]{{1,3}} | true | false | none | null | yes | no | on | off | {MARK} | [^\w\s]{{0,3}} )
       (?: [\s'"`,;&)\]}}] | \.*$ | \.+\s )
 )"""
@@ -91,33 +96,42 @@ _SENTENCE = r"[A-Za-z][a-z]{0,11},? [a-z]+"
 _VALUE = r"""(?x)
     [bru]?(?P<quote>\\?['"]) (?P<quoted> (?:(?!(?P=quote))(?:\\.|.))+ )
     | \( (?P<pair> [^)\n]+ )
-    | (?: (?i:bearer|basic|token|digest|negotiate) [ ]+ )? (?P<bare> [^\s'"`]* [^\s'"`,;.)\]}] )
+    | (?: (?i:bearer|basic|token|digest|negotiate) [ ]+ )? (?P<bare> (?: (?!</) [^\s'"`] )* [^\s'"`,;.)\]}<] )
 """
 
 # /home/name, /gpfs/home2/name, /Users/name, ../../home/users/name. The path of a URL is none.
-_PATH_BEGINS = r"(?:(?<![\w/.~)}%*-])|(?<=-[BIL])|(?<=-isystem)|(?<=file://)|(?<=\\n))(?:\.\.(?:/\.\.){0,20})?"
+_PATH_BEGINS = (
+    r"(?:(?<![\w/.~)}%-])|(?<=\.\.\.)|(?<=-[BIL])|(?<=-isystem)|(?<=file://)|(?<=\\n))(?:\.\.(?:/\.\.){0,20})?"
+)
 _ANY_HOME = (
-    r"(?:(?:/[\w.-]{1,50}){0,3}/(?:nfs)?home(?:s|dirs)?[0-9]{0,3}|(?:/[\w.-]{1,50}){0,2}?/[Uu]sers|/user|/u(?=/))"
-    r"(?:/(?:users?|staff|[a-z])(?=/))?/\w(?:[\w.@-]*\w)?"
+    r"(?:(?:/[\w.-]{1,50}){0,6}/(?:nfs)?home(?:s|dirs)?[0-9]{0,3}|(?:/[\w.-]{1,50}){0,2}?/[Uu]sers|/user|/u(?=/))"
+    r"(?:/(?:j?users?|staff|[a-z][0-9]{0,2})(?=/))?//?(?u:\w(?:[\w.@-]*\w)?)"
+    r"|~[a-z][\w.-]*(?=/)|_home_[a-z0-9.-]+"  # the last is in the name of EasyBuild's lock
 )
 
-# Most texts have none of these, and looking for them is ten times as fast as trying the patterns.
-_CLUES = r"[/=@]|key|pass|token|secret|auth|cookie|cred|bearer|-u|_pw|_pat|[a-z0-9-]{16}"
+# Whatever a pattern finds has one of these, in lower case. Most texts have none, and are spared the patterns.
+_CLUES = (
+    r":/|:\\|@|%3a|-u|/t/|key|pass|pw|_pat|token|secret|auth|cookie|cred|jwt|bearer|login|sig|slack"
+    r"|gh._|gl.{2,3}-|hf_|api_org|npm_|xox|xapp|akia|asia|aiza|ya29|sk-|k_live|k_test|pypi-|nvapi|wandb|eyj"
+)
 
 
 def redact(text: str) -> str:
     """Put a mark in the place of each secret, and `~` in that of each home folder."""
     text = redact_secrets(text)
-    return _home_folders(os.path.expanduser("~")).sub("~", text) if "/" in text else text
+    own = os.environ.get("HOME", "").rstrip("/")
+    if (own and own in text) or _compiled(r"home|/[Uu]ser|/u/|~").search(text):
+        return _home_folders(own).sub("~", text)
+    return text
 
 
 def redact_secrets(text: str) -> str:
     """Put a mark in the place of each secret, and leave paths as they are, so that a command with them still works."""
-    if not _compiled(_CLUES).search(text.lower()):
-        return text
-    for form in _FORMS:
-        text = _compiled(form).sub(rf"\g<kept>{MARK}", text)
-    return _redact_named_values(text)
+    if _compiled(_CLUES).search(text.lower()):
+        for form in _FORMS:
+            text = _compiled(form).sub(rf"\g<kept>{MARK}", text)
+        text = _compiled("|".join(_TOKENS)).sub(MARK, _redact_named_values(text))
+    return _compiled(_KEY_LINE).sub(MARK, text) if len(text) >= 64 else text
 
 
 def redact_fields(result: T, redact_text: Callable[[str], str] = redact) -> T:
@@ -147,10 +161,11 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
 
 
+@cache
 def _home_folders(own: str) -> re.Pattern[str]:
-    own = own.rstrip("/")
     is_personal = own.startswith("/") and own not in ("/tmp", "/var/tmp")  # as containers set it
-    return _compiled(_PATH_BEGINS + (rf"(?:{re.escape(own)}(?![\w-])|{_ANY_HOME})" if is_personal else _ANY_HOME))
+    folders = rf"{re.escape(own)}(?![\w-])|{_ANY_HOME}" if is_personal else _ANY_HOME
+    return _compiled(_PATH_BEGINS + f"(?:{folders})")
 
 
 def _redact_named_values(text: str) -> str:
@@ -171,10 +186,11 @@ def _names_a_secret(named: re.Match[str]) -> bool:
         return False
     if "," in link and not (is_option or is_variable):
         return False
-    if link.startswith(": ") and named.string.endswith(("/", "::"), 0, named.start()):
+    if link == ":" and "-" not in name:
+        return False  # only a header is written so
+    is_file_or_test = named.string.endswith(("/", "::"), 0, named.start()) or name.startswith(("test_", "Test"))
+    if is_file_or_test and link.startswith((":", ">")):
         return False  # /etc/passwd: No such file
-    if re.match(r"test_|Test[A-Z]", name):
-        return False
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name[-100:]).lower()
     pattern = _SECRET_VARIABLE if is_variable else _SECRET_NAME
     return bool(_compiled(pattern).search(words)) and not _compiled(_HARMLESS_NAME).search(words)
@@ -184,6 +200,8 @@ def _find_secret_value(named: re.Match[str]) -> tuple[int, int] | None:
     """Find the span of the value, unless it is a switch, a placeholder, code or the next word of a sentence."""
     text, start, name, link = named.string, named.end(), named["name"], named["link"]
     if _compiled(_NO_SECRET).match(text, start):
+        return None
+    if name.lower() == "pwd" and text.startswith("/", start):
         return None
     if name.islower() and not name.startswith("-") and _compiled(_CODE).match(text, start):
         return None
