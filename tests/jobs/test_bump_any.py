@@ -220,9 +220,9 @@ def test_such_a_patch_must_keep_its_name(ecgen, fix):
 def test_a_patch_is_saved_beside_one_for_an_architecture(ecgen, fix):
     path, block = for_one_arch(fix)
     source = packed("foo-1.0", {"src/a.c": OLD, "b.c": "a\n"})
-    ecgen("patch", "open", path, "work", "--source", source, *BARE)
+    assert "arm.patch" in ecgen.json("patch", "open", path, "work", "--source", source, *BARE)["warnings"][0]
     write("work/src/a.c", FIXED + "int more;\n")
-    assert "arm.patch" in ecgen.one("patch", "save", "work", "--name", "more")["warnings"][0]
+    ecgen("patch", "save", "work", "--name", "more")
     assert block in path.read_text() and "foo-1.0_more.patch" in path.read_text()
     ecgen("check", path, "--source", source, *BARE)
 
