@@ -12,7 +12,7 @@ import msgspec
 from ecgen import results
 from ecgen.errors import EcgenError
 from ecgen.files import MB
-from ecgen.logs.merge import blank_run
+from ecgen.logs.build import blank_run
 from ecgen.logs.model import PYTORCH, Failure, Line, Run
 from ecgen.logs.text import Text
 from ecgen.results import TrialResult
@@ -109,6 +109,7 @@ def _run(saved: results.Run) -> Run:
         failed_tests=saved.failed_tests,
         allowed_failures=saved.allowed_failures,
         ignores_failures=saved.ignores_failures,
+        skips_tests=saved.skips_tests,
         tests_began=bool(saved.failures),
         gist=saved.gist,
         shell=saved.shell and _expand_home(saved.shell),
