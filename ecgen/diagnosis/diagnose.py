@@ -24,7 +24,9 @@ from ecgen.results import CauseKind, Outcome, Step, Verdict
 
 _MOST_ERRORS = 10  # of one step
 
-_UNKNOWN_OF_A_TEST = make_entry("unknown-error", CauseKind.UNKNOWN, "ecgen does not know this error", proofs.RUN_IT_ALONE)
+_UNKNOWN_OF_A_TEST = make_entry(
+    "unknown-error", CauseKind.UNKNOWN, "ecgen does not know this error", proofs.RUN_IT_ALONE
+)
 _UNKNOWN_OF_A_STEP = replace(
     _UNKNOWN_OF_A_TEST, advice="Search the issues of EasyBuild and of the software for its text"
 )

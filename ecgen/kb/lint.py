@@ -33,7 +33,9 @@ def lint(knowledge: Knowledge) -> list[Finding]:
     for stored in entries:
         entry = stored.entry
         if first.setdefault(entry.id, stored) != stored:
-            faults.append(("kb-repeated-id", stored.fault("id", f"{entry.id} is also the id in {first[entry.id].path}")))
+            faults.append(
+                ("kb-repeated-id", stored.fault("id", f"{entry.id} is also the id in {first[entry.id].path}"))
+            )
         faults += [("kb-contradiction", stored.fault(*fault)) for fault in _within(entry)]
         faults += [("kb-example", stored.fault(*fault)) for fault in _check_examples(entry)]
     faults += [("kb-contradiction", error) for error in _between(entries)]

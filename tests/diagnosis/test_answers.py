@@ -22,17 +22,18 @@ def test_triage(log):
     (run,) = ecgen.triage(log).runs
     found = {"outcome": run.outcome, "step": run.step, "gpus": run.gpu_count}
     assert {key: answer.get(key, value) for key, value in found.items()} == found
-    if not answer["kinds"]:
+    if answer.get("kinds") == []:
         assert run.causes == ()
         return
 
     cause = run.causes[0]
-    assert cause.kind in answer["kinds"]
+    assert cause.kind in answer.get("kinds", [cause.kind])
+    assert cause.line in [line.line for line in cause.excerpt]
     assert any(text in cause.error for text in answer["error"])
-    assert cause.error[:20] in log.read_text().split("\n")[cause.line - 1]
+    assert cause.error[:20] in log.read_text(encoding="utf-8").split("\n")[cause.line - 1]
     cure = " ".join([cause.summary, cause.advice or "", *(fix.value for fix in cause.fixes)]).lower()
-    assert [words for words in answer.get("advice", ()) if not any(word in cure for word in words)] == []
-    assert [word for word in answer.get("must_not_say", ()) if word in cure] == []
+    assert [words for words in answer.get("advice", ()) if not any(word.lower() in cure for word in words)] == []
+    assert [word for word in answer.get("must_not_say", ()) if word.lower() in cure] == []
     assert "fix" not in answer or any(part in cause.fixes[0].value for part in answer["fix"])
     whole, cases = skipped([fix for each in run.causes for fix in each.fixes])
     banned = answer.get("must_not_skip", ())

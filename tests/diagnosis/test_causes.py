@@ -5,21 +5,16 @@ import platform
 import pytest
 
 import ecgen
+from tests.diagnosis.builds import ALONE, triage
 from tests.helpers import RUNTEST, easyconfig, entry, patch, source_tree, write
 from tests.support import parsed
 
-ALONE = {"no_builtin_knowledge": True, "robot_paths": ""}
 ODD = "ValueError: the flux capacitor holds {} jiffies at 0x7f{:04x}"
 ENDING = "== FAILED: Installation ended unsuccessfully: Too many failed tests ({}), maximum allowed is {}\n"
 
 
 def failed(suite, case, error):
     return f"FAILED {suite}.py::A::{case} - {error}\n"
-
-
-def triage(text, **options):
-    (run,) = ecgen.triage(write("a.log", text), **ALONE | options).runs
-    return run
 
 
 def offered(run):

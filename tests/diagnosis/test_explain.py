@@ -1,11 +1,31 @@
-"""The cause of one error, and which errors are the same."""
+"""What an error means, in a test and in a step."""
 
 import pytest
 
-from ecgen.logs.errors import explain, explain_place, is_telling, signature
+from ecgen.diagnosis import diagnose_runs, explain
+from ecgen.jobs.options import open_workspace
+from ecgen.logs.model import Failure
+from tests.diagnosis.builds import causes_of, entry_id, failed_command, failed_step, triage
+from tests.helpers import write
+from tests.logs.samples import run_of
 
 NOT_CLOSE = "AssertionError: Tensor-likes are not close!"
 WRAPPER = "RuntimeError: Process 1 exited with error code 10 and exception:"
+
+
+@pytest.fixture(scope="module")
+def workspace():
+    return open_workspace((), True, "", None)
+
+
+@pytest.fixture
+def cause_of(workspace):
+    def diagnose(error, details=(), where=None):
+        failure = Failure("test_a", "A", "test_b", error=error, details=tuple(details), where=where)
+        (build,) = diagnose_runs([run_of("test_a failed!\n")._replace(failures=[failure])], workspace)
+        return build.failures[0].cause
+
+    return diagnose
 
 
 def differences(absolute, atol, relative, rtol):
@@ -23,7 +43,7 @@ def differences(absolute, atol, relative, rtol):
         ("ImportError: /lib64/libstdc++.so.6: version `GLIBCXX_3.4.30' not found", "dependency", "3.4.30"),
         ("ImportError: /a/libgomp.so.1: cannot allocate memory in static TLS block", "machine", "LD_PRELOAD"),
         ("AttributeError: module 'sympy' has no attribute 'Moon'", "dependency", "sympy"),
-        ("AttributeError: module 'torch.cpu' has no attribute 'moon'", "unknown", "moon"),
+        ("AttributeError: module 'torch.fx' has no attribute 'moon'", "unknown", "moon"),
         ("PermissionError: [Errno 13] Permission denied: '/home/a/.triton'", "machine", "/home/a/.triton"),
         ("OSError: [Errno 122] Disk quota exceeded", "machine", "quota"),
         ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB", "machine", "nvidia-smi"),
@@ -53,10 +73,10 @@ def differences(absolute, atol, relative, rtol):
         ("gcc: error: /a/generated/B.cpp: No such file or directory", "file", "generates"),
     ],
 )
-def test_the_kind_and_the_thing(error, kind, named):
-    explanation = explain(error)
-    assert explanation.kind == kind
-    assert named in f"{explanation.summary} {explanation.advice}"
+def test_the_kind_and_the_thing(cause_of, error, kind, named):
+    cause = cause_of(error)
+    assert cause.kind == kind
+    assert named in cause.told
 
 
 @pytest.mark.parametrize(
@@ -72,11 +92,9 @@ def test_the_kind_and_the_thing(error, kind, named):
         (NOT_CLOSE, [], "unknown"),
         (NOT_CLOSE, differences("0.00195", "1e-05", "362.0", "0.001"), "test"),
         (NOT_CLOSE, differences("0.00195", "1e-05", "362.0", "1.3e-06"), "unknown"),
-        (
-            "AssertionError: 11 not less than or equal to 1e-05 :",
-            ["RuntimeError: Unable to find address for: a"],
-            "machine",
-        ),
+        ('AssertionError: "CUDA out of memory" does not match "something else"', [], "test"),
+        ("AssertionError: False is not true", ["OSError: [Errno 28] No space left on device"], "machine"),
+        ("ImportError:", ["liba.so: cannot open shared object file"], "dependency"),
         ("AssertionError: 11 not less than or equal to 1e-05 :", ["OSError: [Errno 13] Permission denied"], "bug"),
         ("AssertionError: Scalars are not equal!", ["Expected zero exit code but got -9 for pid: 7"], "machine"),
         ("AttributeError: module 'a' has no attribute 'b'", ['File "/u/.local/lib/python3.8/c.py", line 1'], "setting"),
@@ -90,12 +108,12 @@ def test_the_kind_and_the_thing(error, kind, named):
         ),
         (WRAPPER, [NOT_CLOSE, *differences("2e-05", "1e-05", "2e-05", "1e-06")], "test"),
         (WRAPPER, ["ModuleNotFoundError: No module named 'a'"], "dependency"),
-        ("Failed: Timeout >300s", ["OSError: [Errno 28] No space left on device"], "machine"),
+        ("Failed: Timeout >300s", ["OSError: [Errno 28] No space left on device"], "test"),
         ("RuntimeError: GET was unable to find an engine to execute", ["Could not load library liba.so"], "dependency"),
     ],
 )
-def test_the_context_decides(error, context, kind):
-    assert explain(error, context).kind == kind
+def test_the_context_decides(cause_of, error, context, kind):
+    assert cause_of(error, context).kind == kind
 
 
 @pytest.mark.parametrize(
@@ -111,9 +129,8 @@ def test_the_context_decides(error, context, kind):
         ("ValueError: odd", None, None),
     ],
 )
-def test_the_package_that_raises_is_suspected(error, where, kind):
-    explanation = explain_place(error, where)
-    assert (explanation and explanation.kind) == kind
+def test_the_package_that_raises_is_suspected(cause_of, error, where, kind):
+    assert cause_of(error, where=where).kind == (kind or "unknown")
 
 
 @pytest.mark.parametrize(
@@ -121,51 +138,113 @@ def test_the_package_that_raises_is_suspected(error, where, kind):
     [
         ("AssertionError: False is not true", ['    with self.assertRaisesRegex(Error, "CUDA out of memory"):']),
         ("AssertionError: False is not true", ["UserWarning: liba.so: cannot open shared object file"]),
-        ('AssertionError: "CUDA out of memory" does not match "something else"', []),
+        ("AssertionError: '' != 'a failed to import'", ["ModuleNotFoundError: No module named 'triton'"]),
         ("RuntimeError: the moon is wrong", ["Unexpected success"]),
-        ("", []),
     ],
 )
-def test_what_is_only_mentioned_is_no_cause(error, context):
-    assert explain(error, context) is None
+def test_what_is_only_mentioned_is_no_cause(cause_of, error, context):
+    assert cause_of(error, context).kind == "unknown"
+
+
+def test_each_signature_is_explained_once(monkeypatch):
+    texts = []
+    find_best = explain.Matcher.find_best
+    monkeypatch.setattr(explain.Matcher, "find_best", lambda *given: texts.append(given[1]) or find_best(*given))
+    run = triage("".join(f"FAILED test_a.py::A::test_{n} - ValueError: {n} moons\n" for n in range(100)))
+    assert (len(run.failures), [text for text in texts if text.startswith("ValueError")]) == (
+        100,
+        ["ValueError: 0 moons"],
+    )
+
+
+def traceback(error, *files):
+    frames = "".join(f'  File "{file}", line 1, in <module>\n' for file in files)
+    return f"Traceback (most recent call last):\n{frames}{error}"
+
+
+def failed_import(name, error, *files):
+    output = traceback(error, "<string>", *files)
+    return failed_step(f'Sanity check failed: command "python -c "import {name}"" failed; output:\n{output}')
+
+
+NO_MODULE = "ModuleNotFoundError: No module named '{}'".format
+INSTALLED = "/sw/lib/python3.11/site-packages/{}/__init__.py".format
 
 
 @pytest.mark.parametrize(
-    "errors",
+    ("log", "entry"),
     [
-        ("RuntimeError: got [9, 6] X [16, 10]", "E   RuntimeError: got [9, 18, 2] X [4, 10]"),
-        ("OSError: /tmp/eb-a1/tmpx_1b2c3d/c4.so: bad at 0x7f01", "OSError: /scratch/b/zz.so: bad at 0xdead"),
-        ("Error: aten.add.Tensor for Half in test_a", "Error: aten.mul.default for torch.bfloat16 in test_b_cpu"),
-        ("ImportError: /a/libz.so.1: gone", "ImportError: libz.so.1: gone"),
-        ("[rank0]:E1022 09:55:08.823000 35 a/b.py:721] RuntimeError: x", "RuntimeError: x"),
+        (failed_import("py_kit", NO_MODULE("py_kit")), "import-name"),
+        (failed_import("kit.core", NO_MODULE("kit")), "import-name"),
+        (failed_import("kitchen", NO_MODULE("kit"), INSTALLED("kitchen")), "missing-module"),
+        (failed_import("kit", NO_MODULE("urllib2"), INSTALLED("kit")), "python-2"),
+        (failed_import("kit", "ValueError: odd", INSTALLED("kit"), INSTALLED("scipy")), "raised-in-dependency"),
+        (failed_import("kit", "ValueError: odd", INSTALLED("kit")), "unknown-error"),
+        (failed_command(traceback(NO_MODULE("my_kit"), "setup.py"), "install", "My-Kit"), "itself-not-on-path"),
+        (failed_command(traceback(NO_MODULE("my_kit"), "test_a.py"), "test", "My-Kit"), "tests-before-install"),
+        (failed_command(traceback(NO_MODULE("my_kit"), "setup.py"), "install", "My"), "missing-module"),
     ],
+    ids=lambda value: value if len(value) < 30 else "",
 )
-def test_errors_of_one_cause_have_one_signature(errors):
-    assert signature(errors[0]) == signature(errors[1])
+def test_an_import_error_is_read_where_it_stands(log, entry):
+    assert entry_id(triage(log).causes[0]) == entry
 
 
 @pytest.mark.parametrize(
-    "template", ["No module named 'boto{}'", "liba.so.{}: cannot open shared object file", "hdf{}.h: No such file"]
+    ("step", "name", "entry"),
+    [("test", "PyTorch", "hang"), ("build", "PyTorch", "unknown-error"), ("test", "demo", "unknown-error")],
 )
-def test_what_is_missing_stays_in_the_signature(template):
-    assert signature(template.format(3)) != signature(template.format(5))
+def test_an_entry_holds_for_its_steps_and_software(step, name, entry):
+    assert entry_id(causes_of("TimeoutError: The read operation timed out", step, name)[0]) == entry
+
+
+def test_a_paste_of_no_known_step_gets_no_advice_that_is_for_one():
+    (cause,) = triage(traceback("TimeoutError: The read operation timed out", "setup.py")).causes
+    assert entry_id(cause) == "unknown-error"
 
 
 @pytest.mark.parametrize(
-    ("error", "expected"),
+    "error",
     [
-        ("AssertionError: False is not true", False),
-        (NOT_CLOSE, False),
-        ("AssertionError: 1 != 2", False),
-        (WRAPPER, False),
-        ("IndexError: list index out of range", False),
-        ("AssertionError: RuntimeError not raised", False),
-        ("LoweringException: NotImplementedError:", False),
-        ("collect2: error: ld returned 1 exit status", False),
-        ("RuntimeError: Conj mismatch! is_conj is set to False and True", True),
-        ("ModuleNotFoundError: No module named 'a'", True),
-        ("AttributeError: 'Key' object has no attribute 'storage'", True),
+        "meson.build:9:1: ERROR: Problem encountered: no moon",
+        "CMake Error at a.cmake:1 (message): no moon",
+        "a.cpp:1:1: error: no moon",
+        "configure: error: no moon",
+        "ImportError: no moon",
+        "error[E0308]: mismatched types",
     ],
 )
-def test_whether_an_error_tells_its_cause(error, expected):
-    assert is_telling(error) is expected
+def test_a_catch_all_names_no_kind(error):
+    (cause,) = causes_of(error)
+    assert (cause.kind, cause.error) == ("unknown", error)
+
+
+@pytest.mark.parametrize("quotes", ["''", "\u2018\u2019", ("", "")])
+def test_the_quotes_that_easybuild_4_drops_are_not_needed(quotes):
+    (cause,) = causes_of("ERROR: dependency {}Rcpp{} is not available for package demo".format(*quotes))
+    assert cause.summary.startswith("The R package Rcpp is")
+
+
+def test_a_site_writes_several_causes_in_one_file_and_they_come_first():
+    write(
+        "site/ours.toml",
+        """schema = 1
+[[entries]]
+id = "ours"
+kind = "setting"
+software = "demo"
+reason = "Only the licensed copy has {header}"
+symptoms = [{wording = "error: {header}: No such", example = "error: a.h: No such file"}]
+[[entries]]
+id = "seats"
+reason = "No seat"
+symptoms = [{message = "no seat"}]
+""",
+    )
+    error = "a.c:1:9: fatal error: z.h: No such file or directory"
+    assert causes_of(error, knowledge="site")[0].summary == "Only the licensed copy has z.h"
+    assert entry_id(causes_of(error, name="other", knowledge="site")[0]) == "missing-header"
+    assert [entry_id(cause) for cause in causes_of(f"no seat\n{error}", name="other", knowledge="site")] == [
+        "seats",
+        "missing-header",
+    ]

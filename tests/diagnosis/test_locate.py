@@ -1,33 +1,32 @@
-"""The first real error of a build, in samples and in the output of the real tools."""
+"""Which lines show why a step failed, in small outputs and in those of the real tools."""
 
-import json
 import os
 import shutil
 import subprocess
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from ecgen.logs.errors import first_error
-from tests.support import BIN, EB_SETTINGS, ROOT
+from ecgen.diagnosis.locate import locate_errors
+from ecgen.logs.model import Line
+from tests.diagnosis.builds import causes_of, entry_id, failed_command, failed_step, triage
+from tests.helpers import write
+from tests.logs.samples import run_of
+from tests.support import BIN, EB_SETTINGS
 
-SAMPLES = sorted((ROOT / "tests/data/reports/causes").glob("*.log"))
-STAMP = "== 2025-01-01 10:00:00,000 run.py:1 "
 COMPILE_ERROR = "src/a.cpp:3:6: error: expected ';' before 'x'"
-VERDICT = "== FAILED: Installation ended unsuccessfully: "
-COMMAND_FAILED = VERDICT + "shell command 'make ...' failed with exit code 2 in build step for a-1.eb (took 2 secs)"
+STOP = "make: *** [Makefile:2: all] Error 1"
+COMMANDS = "\n".join(f"g++ -c part{number}.cpp" for number in range(9))
+TRACEBACK = 'Traceback (most recent call last):\n  File "setup.py", line 3, in <module>\n    f()\n'
 
 
-@pytest.mark.parametrize("log", SAMPLES, ids=lambda log: log.stem)
-def test_the_line_of_each_sample(log):
-    answer = json.loads(log.with_suffix(".json").read_text())
-    lines = log.read_text(encoding="utf-8").splitlines()
-    error = first_error(lines, answer.get("outcome") == "failed")
-    if not answer["kinds"]:
-        assert error is None
-        return
-    assert any(text in lines[error.index] and text in error.text for text in answer["error"])
-    assert error.explanation.step in (None, answer["step"])
-    assert error.explanation.kind != "test" or "test" in answer["kinds"]
+def errors_in(*lines):
+    return [error.text for error in locate_errors(run_of(failed_command("\n".join(lines))))]
+
+
+def shown(cause):
+    return [line.text for line in cause.excerpt]
 
 
 @pytest.mark.parametrize(
@@ -48,58 +47,147 @@ def test_the_line_of_each_sample(log):
     ],
 )
 def test_a_harmless_line_is_passed_over(line):
-    assert first_error([line], False) is None
-    assert first_error([line, COMPILE_ERROR, "make: *** [all] Error 1", COMMAND_FAILED], True).index == 1
+    assert triage(f"{line}\n{COMMANDS}\n").causes == ()
+    assert errors_in(line, COMPILE_ERROR, STOP) == [COMPILE_ERROR]
 
 
 @pytest.mark.parametrize(
     "survived",
     [
-        [STAMP + 'INFO cmd "make" exited with exit code 0 and output:', "b.c:1:1: error: x", STAMP + "INFO next"],
-        [STAMP + "INFO Shell command completed successfully", "ImportError: x", STAMP + "INFO next"],
-        ["ImportError: x", STAMP + "INFO Starting build step"],
-        ["CMake Warning at a.cmake:1 (message):", "  CMake 4 or higher is required", "", "-- Configuring"],
-        ["CMake Error: x", "-- Build files have been written to: /b"],
-        [STAMP + "ERROR EasyBuild encountered an error: Missing checksum for a", STAMP + "INFO running cmd: make"],
+        f"{TRACEBACK}ImportError: x",
+        "CMake Warning at a.cmake:1 (message):\n  error: CMake 4 or higher is required\n",
+        "CMake Error: x",
+        "probe.c:1:10: fatal error: omp.h: No such file or directory",
+        "ERROR: no luck with this",
     ],
 )
-def test_what_the_build_survived_is_no_cause(survived):
-    assert first_error(survived, False) is None
-    assert first_error([*survived, COMPILE_ERROR, COMMAND_FAILED], True).text == COMPILE_ERROR
+def test_what_the_build_survived_is_no_error(survived):
+    assert errors_in(survived, COMMANDS, COMPILE_ERROR, STOP) == [COMPILE_ERROR]
 
 
-def test_a_broken_machine_wins_over_the_errors_that_it_brings_about():
-    error = first_error([COMPILE_ERROR, "g++: fatal error: Killed signal terminated program cc1plus"], True)
-    assert (error.index, error.explanation.kind) == (1, "machine")
+@pytest.mark.parametrize(
+    ("before", "error", "after"),
+    [
+        ("", COMPILE_ERROR, f"a.cpp:9:1: error: follows from it\n{COMMANDS}\n{STOP}"),
+        ("", COMPILE_ERROR, f"[ 9%] Building b.o\na.cpp:9:1: error: follows from it\n{STOP}"),
+        ("b.cpp:1:1: error: a probe\nFAILED: a.o\ng++ -c a.cpp", COMPILE_ERROR, "ninja: build stopped: failed."),
+        ("error: subprocess-exited-with-error", COMPILE_ERROR, f"{TRACEBACK}RuntimeError: the build broke"),
+        (f"{TRACEBACK}KeyError: 1\n\nDuring handling of it:\n\n{TRACEBACK}", "ValueError: no moon", ""),
+        (TRACEBACK, "kit.Refusal: no moon", "error: metadata-generation-failed"),
+        (TRACEBACK, "ValueError: no moon", f"{TRACEBACK}subprocess.CalledProcessError: Command 'x' returned non-zero"),
+        ("a.f90:3:1:\n\n    3 | x=1", "Error: Symbol 'x' at (1) has no IMPLICIT type", STOP),
+        ("a.o: in function `main':", "a.c:(.text+0xa): undefined reference to `z'", "collect2: error: ld returned 1"),
+        ("", "error[E0308]: mismatched types", "error: could not compile `demo` due to 1 previous error"),
+        ("1/2 Test #1: a ... Passed\nerror: expected\n2/2 Test #2: b ...***Failed", "b.c:9:sums:FAIL: Was 0", ""),
+        ("Checking for g++ : yes", "Checking for moon : cannot see it", "The configuration failed"),
+        (f"sh: 1: file: not found\n{COMMANDS}", "the moon is too low", STOP),
+        (f"sh: 1: file: not found\n{COMMANDS}", STOP, ""),
+    ],
+)
+def test_the_error_is_found_by_its_form_and_place(before, error, after):
+    assert errors_in(before, error, after)[0] == error
+
+
+def test_a_paragraph_is_one_error():
+    paragraph = "CMake Error at a.cmake:1 (message):\n  The moon\n\n    a.c:1:1: error: is wrong"
+    assert errors_in(paragraph, "Call Stack (most recent call first):") == [
+        "CMake Error at a.cmake:1 (message): The moon a.c:1:1: error: is wrong"
+    ]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "CMake Error at a.cmake:1 (message):\n  No {}\n-- Looking on",
+        "a.c:1:1: error: no {}\n" + STOP,
+        "FAILED: a.o\na.c:1:1: error: no {}",
+        "____ test_a ____\nE   ValueError: no {}\nE   \nE   at all:",
+        "CMake Error: The {} is not found",
+    ],
+)
+def test_different_errors_of_one_step_are_different_causes(template):
+    causes = causes_of("\n".join(map(template.format, ["moon", "sun", "moon", "stars"])))
+    assert [name in cause.error for name, cause in zip(["moon", "sun", "stars"], causes)] == [True] * len(causes)
+    assert len(causes) == 3
+
+
+def test_each_failed_check_is_a_cause():
+    message = (
+        "Sanity check failed: no file found at 'bin/a' in /sw\n"
+        "sanity check command a \\\n  -x exited with code 1 (output: a: error: no moon\n)\n"
+        'failing sanity check for \'b\' extension: command "python -c "import b"" failed; output:\n'
+        f"{TRACEBACK}ValueError: no sun, "
+    )
+    errors = [cause.error for cause in triage(failed_step(message)).causes]
+    assert errors == [message.partition("\n")[0], "a: error: no moon", "ValueError: no sun"]
+
+
+def test_the_excerpt_has_what_belongs_to_the_error():
+    lines = ["g++ -c a.cpp", "In file included from a.cpp:1:", "a.h:1:9: fatal error: z.h: No such file", "    1 | #x"]
+    (cause,) = causes_of("\n".join([COMMANDS, *lines, COMMANDS, STOP]))
+    assert shown(cause) == [*lines, STOP]
+    assert [line.text for line in cause.excerpt if line.line == cause.line] == [cause.error]
+
+
+def test_an_unknown_error_is_shown_with_the_last_lines():
+    (cause,) = causes_of("\n".join([COMPILE_ERROR, COMMANDS, COMMANDS, COMMANDS, STOP, "the very last"]))
+    assert (cause.kind, len(cause.excerpt)) == ("unknown", 20)
+    assert (shown(cause)[0], shown(cause)[-1]) == (COMPILE_ERROR, "the very last")
+
+
+def test_a_silent_command_is_the_last_resort():
+    (cause,) = causes_of("")
+    assert (cause.kind, cause.error[:31]) == ("unknown", "shell command 'make ...' failed")
+
+
+def test_a_message_that_no_entry_knows_is_shown():
+    (cause,) = triage(failed_step("The moon is wrong", "install")).causes
+    assert (cause.error, entry_id(cause)) == ("The moon is wrong", "unknown-error")
+
+
+@pytest.mark.parametrize("between", ["", STOP])
+def test_a_broken_machine_comes_before_the_errors_that_it_brings_about(between):
+    killed = "g++: fatal error: Killed signal terminated program cc1plus"
+    cause = causes_of(f"a.s:9: Error: no such instruction: `vm'\n{between}\n{killed}\n{STOP}")[0]
+    assert (cause.error, cause.kind) == (killed, "machine")
 
 
 def test_the_batch_system_is_heard_amid_other_output():
-    lines = [STAMP + "DEBUG x", "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 10:00 DUE TO TIME LIMIT ***"]
-    assert first_error(lines, False).explanation.reader == "job-time-limit"
+    ending = "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 10:00 DUE TO TIME LIMIT ***"
+    assert triage("\n".join([COMMANDS] * 9 + [ending, COMMANDS])).causes[0].id == "job-time-limit"
 
 
-def test_the_last_words_of_easybuild_are_the_last_resort():
-    lines = ["ninja: build stopped: subcommand failed.", COMMAND_FAILED]
-    error = first_error(lines, True)
-    assert error.text == "shell command 'make ...' failed with exit code 2 in build step for a-1.eb"
-    assert (error.explanation.kind, error.explanation.step) == ("unknown", "build")
-    assert first_error(lines, False) is None
+def test_the_excerpt_is_printed_and_stays_text(ecgen):
+    log = write("a.log", failed_command(f"{COMPILE_ERROR}\n    3 | ```<b>\a\n{STOP}"))
+    assert f">      6 | {COMPILE_ERROR}\n       7 |     3 | ```<b>" in ecgen("triage", log).out
+    comment = ecgen("triage", log, "--markdown").out
+    assert f"\n\n    >      6 | {COMPILE_ERROR}\n           7 |     3 | ```<b>" in comment
+    assert "\a" not in comment
 
 
-def test_an_error_that_no_reader_knows_is_shown():
-    error = first_error([VERDICT + "The moon is wrong (took 1 secs)"], True)
-    assert (error.text, error.explanation.reader) == ("The moon is wrong", "unknown-error")
+PIECES = [
+    COMPILE_ERROR,
+    STOP,
+    "FAILED: a",
+    "CMake Error:",
+    "  ",
+    "E   ",
+    "___ a ___",
+    "sanity check command ",
+    "g++ -c",
+]
+PIECES += ["code 1 (output: ", 'File "a"', "ValueError: ", "Lmod has detected", "slurmstepd: error: ", ":", ")"]
+LINES = st.lists(st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=3).map("".join), max_size=30)
 
 
-def test_an_error_inside_the_sanity_check_is_found():
-    lines = [VERDICT + "Sanity check failed: sanity check command a failed with exit code 1 (output: Traceback"]
-    error = first_error([*lines, "ImportError: libz.so.1: cannot open shared object file"], True)
-    assert (error.index, error.explanation.reader, error.explanation.step) == (1, "missing-library", "sanitycheck")
-
-
-def test_spelt_out_line_breaks_are_read():
-    line = 'ERROR: Build of a.eb failed (err: \'build failed (first 300 chars): cmd "make" exited with exit code 2'
-    assert first_error([rf"{line} and output:\n{COMPILE_ERROR}\nmake: ***')"], True).text == COMPILE_ERROR
+@given(LINES, LINES)
+def test_any_text_gives_excerpts_of_its_own_lines(output, message):
+    lines = [Line(*numbered) for numbered in enumerate([*output, *message], 1)]
+    run = run_of(failed_command(""))._replace(output=lines[: len(output)], message=lines[len(output) :])
+    for error in locate_errors(run):
+        assert error.excerpt.error in error.excerpt.lines
+        assert list(error.excerpt.lines) == sorted(set(error.excerpt.lines) & set(lines))
+        assert len(error.excerpt.lines) <= 20
 
 
 CMAKE = "cmake_minimum_required(VERSION 3.5)\nproject(a NONE)\n"
@@ -114,7 +202,7 @@ def with_easybuild(*case):
 
 
 @pytest.mark.parametrize(
-    ("command", "files", "reader", "named"),
+    ("command", "files", "entry", "named"),
     [
         ("g++ -c a.cpp", {"a.cpp": "#include <absent/x.h>"}, "missing-header", "absent/x.h"),
         ("g++ -c a.cpp", {"a.cpp": "int a = ;"}, "compile-error", "a.cpp"),
@@ -128,6 +216,10 @@ def with_easybuild(*case):
         ("cmake .", {"CMakeLists.txt": "cmake_minimum_required(VERSION 99.1)"}, "cmake-too-old", "99.1"),
         ("cmake .", {"CMakeLists.txt": CMAKE + 'message(FATAL_ERROR "moon")'}, "cmake-error", "CMake"),
         ("make", {"Makefile": "all:\n\tabsent-tool x\n"}, "missing-command", "absent-tool"),
+        ("make install", {"Makefile": "all:\n"}, "no-target", "install"),
+        ("perl -MAbsent::Part -e 1", {}, "perl-module", "Absent::Part"),
+        ("bash -c 'true\n&& true'", {}, "command-broken", "one line"),
+        ("cp bin/absent .", {}, "missing-path", "bin/absent"),
         ("make", {"Makefile": "all: absent.c\n"}, "no-rule", "absent.c"),
         ("patch -p0 -i a.patch", {"a.patch": PATCH, "a.txt": "other\n"}, "hunk-failed", "Port"),
         ("patch -N -p0 -i a.patch", {"a.patch": PATCH, "a.txt": "new\n"}, "hunk-applied-already", "Drop"),
@@ -137,6 +229,7 @@ def with_easybuild(*case):
         ("python -c 'from os import absent'", {}, "missing-name", "absent"),
         ("pip download --no-index absent", {}, "requirement-not-found", "absent"),
         with_easybuild(EB, {"a-1.eb": EASYCONFIG + "moon = 1"}, "unknown-parameter", "update EasyBuild"),
+        with_easybuild(EB, {"a-1.eb": EASYCONFIG + "start_dir = 'src'"}, "start-dir", "start_dir"),
         with_easybuild(EB, {"a-1.eb": EASYCONFIG + "x = ["}, "easyconfig-invalid", "ecgen check"),
         with_easybuild(EB, {"a-1.eb": EASYCONFIG.replace("Bundle", "Moon")}, "easyblock-missing", "Moon"),
         with_easybuild(
@@ -151,13 +244,14 @@ def with_easybuild(*case):
         ),
     ],
 )
-def test_the_real_tools(tmp_path, command, files, reader, named):
+def test_the_real_tools(tmp_path, command, files, entry, named):
     if not shutil.which(command.split()[0], path=PATH):
         pytest.skip("the tool is not installed")
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     environment = {**os.environ, **EB_SETTINGS, "PATH": PATH, "LC_ALL": "C.UTF-8", "TMPDIR": str(tmp_path)}
     output = subprocess.run(f"{command} 2>&1", shell=True, cwd=tmp_path, env=environment, capture_output=True).stdout
-    explanation = first_error(output.decode().splitlines(), True).explanation
-    assert explanation.reader == reader, output
-    assert named in explanation.summary + explanation.advice
+    text = output.decode()
+    cause = triage(text if command.startswith("eb ") else failed_command(text)).causes[0]
+    assert entry_id(cause) == entry, text
+    assert named in cause.summary + cause.advice
