@@ -104,7 +104,7 @@ def test_a_message_that_was_cut_before_its_error_names_the_log():
     ending = " (took 1 secs)\n== Results of the build can be found in the log file(s) /tmp/easybuild-a-1-2.log\n"
     run = triage(f"{FAILED}build failed (first 300 chars): {message}{ending}")
     assert run.causes[0].line == 1
-    assert run.notes == ("This file would tell more: /tmp/easybuild-a-1-2.log",)
+    assert run.notes == ("The log that the console names is not on this machine: /tmp/easybuild-a-1-2.log",)
 
 
 def test_the_cause_names_the_patch_that_does_not_apply():
