@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ecgen.decide.catalogue import Reasons, labels_in, observed_fixes
+from ecgen.decide.named_versions import find_other_version
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.decide.votes import Vote, votes
 from ecgen.kb.conditions import holds
@@ -26,7 +27,10 @@ def observed_proposals(revision: Revision) -> Iterator[Proposal]:
     for vote in votes(target, siblings.nearest, settled=labels_in(upstream)):
         lackers = (*upstream, *vote.lackers)
         certainty = _certainty(vote, revision, reasons, is_released=vote.fix.label in released)
-        yield reasons.explain(vote.fix, vote.holders)._replace(lackers=lackers, certainty=certainty)
+        proposal = reasons.explain(vote.fix, vote.holders)._replace(lackers=lackers, certainty=certainty)
+        is_new_patch = proposal.is_sure and proposal.label.kind == "patch" and not vote.fix.is_in(revision)
+        doubt = find_other_version(proposal.label.value, vote.holders, revision) if is_new_patch else None
+        yield proposal.doubted(doubt) if doubt else proposal
 
 
 def _certainty(vote: Vote, revision: Revision, reasons: Reasons, is_released: bool) -> Certainty:

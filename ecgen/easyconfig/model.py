@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 from ecgen.easyconfig import templates
 from ecgen.easyconfig.checksums import CHECKSUMS_JSON, MAX_JSON_BYTES, ChecksumEntry, parse_json
 from ecgen.easyconfig.dependencies import Dependency, read_dependencies
+from ecgen.easyconfig.edits import Address
 from ecgen.easyconfig.evaluate import evaluate, parse
 from ecgen.easyconfig.parameters import Parameters
-from ecgen.easyconfig.runtest import TestCommand, assignment
 from ecgen.easyconfig.specs import PatchSpec, SourceSpec, crate_source, patch_spec, source_spec
+from ecgen.easyconfig.step_command import StepCommand
 from ecgen.easyconfig.synonyms import by_first_names
 from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
@@ -238,19 +239,43 @@ class Easyconfig(Parameters):
         return any(suite in " ".join(self.exclusions.get(key, ())).split() for key in {"", arch})
 
     @cached_property
-    def test_command(self) -> TestCommand:
+    def test_command(self) -> StepCommand:
         runtest = self.determined("runtest", self.values.get("runtest"))
-        if not isinstance(runtest, str):
-            runtest = ""
-        return TestCommand(self.get("pretestopts", ""), runtest, self.get("testopts", ""))
+        own: dict[Address, str] = {("runtest",): runtest if isinstance(runtest, str) else ""}
+        return StepCommand(self._texts("pretestopts") | own | self._texts("testopts"))
+
+    @cached_property
+    def _build_command(self) -> StepCommand:
+        """From `custom_opts` on, since what the easyblock sets there overrides all that comes before."""
+        return StepCommand(self._custom_options | self._build_program)
+
+    def whole_commands(self, step: str) -> list[StepCommand]:
+        """The whole commands of the step `test` or `build`. Installing may build too, and gets `custom_opts`."""
+        if step == "test":
+            return [self.test_command]
+        build = self._texts("prebuildopts") | self._custom_options | self._build_program
+        install = self._texts("preinstallopts") | self._custom_options | {("install_cmd",): "%(python)s -m pip install"}
+        return [StepCommand(build), StepCommand(install)]
+
+    def _texts(self, parameter: str) -> dict[Address, str]:
+        return {(parameter,): self.get(parameter, "")}
 
     @property
-    def build_environment(self) -> dict[str, str]:
-        options = (assignment(str(option)) for option in self.whole("custom_opts", list[Any]()))
-        return dict(option for option in options if option)
+    def _custom_options(self) -> dict[Address, str]:
+        options = self.whole("custom_opts", list[Any]())
+        return {("custom_opts", position): str(option) for position, option in enumerate(options)}
+
+    @property
+    def _build_program(self) -> dict[Address, str]:
+        buildcmd = self.values.get("buildcmd")
+        return {("buildcmd",): buildcmd if isinstance(buildcmd, str) else "%(python)s setup.py build"}
+
+    def command(self, step: str) -> StepCommand:
+        """The command in which a variable of the step `test` or `build` is set."""
+        return self._build_command if step == "build" else self.test_command
 
     def environment(self, step: str) -> dict[str, str]:
-        return self.build_environment if step == "build" else self.test_command.environment
+        return self.command(step).environment
 
     @cached_property
     def ignored_ids(self) -> set[str]:

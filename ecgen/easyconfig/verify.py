@@ -62,6 +62,9 @@ def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
     followed = {str(edit.at[0]) for edit in edits if isinstance(edit, Replace) and edit.is_followed}
     _verify_the_rest(old, new, set(map(old.as_spelt, planned)), followed)
     _verify_comments(old, new, edits)
+    for name in sorted(written_by(old.tree) - written_by(new.tree)):
+        if name in read_by(new.tree):
+            raise _failure(old, f"{name} would be gone, though the file still reads it", name)
     return new
 
 

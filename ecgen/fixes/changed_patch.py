@@ -33,6 +33,9 @@ class ChangedPatch(Fix, frozen=True):
         revision.draft.replace_patch(self.name, self.name, sha256(self.content))
         return True
 
+    def was_in(self, removed_code: str, revision: Revision) -> bool:
+        return sha256(self.content) in removed_code
+
     def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
         level = next(patch.level for patch in revision.easyconfig.patches if patch.name == self.name)
         return KnownPatch(self.name, sha256(self.content), level), {self.name: self.content}

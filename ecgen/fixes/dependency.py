@@ -82,10 +82,7 @@ class SetDependency(Fix, tag="dependency", frozen=True):
         return True
 
     def remove(self, revision: Revision) -> bool:
-        parameter = FOR_BUILDING if self.build else FOR_RUNNING
-        is_listed = listed(revision, self.name, parameter) is not None
-        revision.draft.remove_dependency(self.name, parameter)
-        return is_listed
+        return revision.draft.remove_dependency(self.name, FOR_BUILDING if self.build else FOR_RUNNING, self.version)
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:
         return not self.present(revision) and bool(re.search(rf"""\(['"]{re.escape(self.name)}['"],""", removed_code))

@@ -1,14 +1,13 @@
 """Setting or dropping any parameter."""
 
-import ast
 import keyword
 import math
 import re
-import warnings
 from typing import Any, Optional
 
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.names import REQUIRED
+from ecgen.easyconfig.typed_values import read_literal
 from ecgen.easyconfig.verify import same
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label
@@ -35,17 +34,17 @@ def _spelt(name: str, value: object) -> str:
     """As it would be typed after --parameter."""
     if any(isinstance(part, Unknown) for part in parts_of(value)):
         return name
-    return f"{name}={value}" if same(_value_of(str(value)), value) else f"{name}={value!r}"
+    return f"{name}={value}" if same(read_literal(str(value)), value) else f"{name}={value!r}"
 
 
-def _value_of(text: str) -> object:
-    """A Python literal, or else the text itself."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # such as for the escape in '\$'
-            return ast.literal_eval(text)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return text
+def split_setting(spelling: str) -> tuple[str, str]:
+    """The name and the text of the value in what follows --parameter."""
+    setting = re.fullmatch(r"\s*([A-Za-z_][A-Za-z0-9_]*)(?: += *|=)(.*)", spelling, re.S)
+    if not setting:
+        raise EcgenError(f"{spelling!r} is not of the form NAME=VALUE")
+    if len(setting[2]) > _MAX_CHARACTERS:
+        raise EcgenError(f"the value of {setting[1]} passes the limit of {_MAX_CHARACTERS:,} characters")
+    return setting[1], setting[2]
 
 
 class SetParameter(Fix, tag="parameter", frozen=True):
@@ -60,18 +59,6 @@ class SetParameter(Fix, tag="parameter", frozen=True):
             raise ValueError(f"{self.name} is a keyword of Python, not a parameter")
         if not _is_made_of(self.value, _IN_EASYCONFIGS):
             raise ValueError(f"{self.name} can hold only strings, finite numbers, booleans, lists, tuples and dicts")
-
-    @classmethod
-    def parse(cls, spelling: str) -> "SetParameter":
-        found = re.fullmatch(r"\s*([A-Za-z_][A-Za-z0-9_]*)(?: += *|=)(.*)", spelling, re.S)
-        if not found:
-            raise EcgenError(f"{spelling!r} is not of the form NAME=VALUE")
-        if len(found[2]) > _MAX_CHARACTERS:
-            raise EcgenError(f"the value of {found[1]} passes the limit of {_MAX_CHARACTERS:,} characters")
-        try:
-            return cls(found[1], _value_of(found[2]))
-        except ValueError as error:
-            raise EcgenError(str(error)) from error
 
     @property
     def label(self) -> Label:

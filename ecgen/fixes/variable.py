@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, Optional
 
-from ecgen.easyconfig.runtest import VARIABLE_NAME
+from ecgen.easyconfig.shell import VARIABLE_NAME
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label, Materials, Treatment, need_own_easyblock
 from ecgen.kb.schema import Choice, Claim, Line, Name, Observation, as_list
@@ -43,7 +43,7 @@ class Variable(Fix, tag="env", frozen=True):
         return revision.easyconfig.environment(self.step).get(self.name)
 
     def is_in(self, revision: Revision) -> bool:
-        return self.present_value(revision) == self.value
+        return revision.easyconfig.command(self.step).plain_environment.get(self.name) == self.value
 
     def apply(self, revision: Revision, why: Change) -> bool:
         need_own_easyblock(revision, "where a variable goes")
@@ -51,9 +51,7 @@ class Variable(Fix, tag="env", frozen=True):
         return True
 
     def remove(self, revision: Revision) -> bool:
-        is_set = revision.draft.sets_variable(self.step, self.name)
-        revision.draft.remove_variable(self.step, self.name)
-        return is_set
+        return revision.draft.remove_variable(self.step, self.name)
 
     def for_trial(self, materials: Materials) -> Treatment:
         if self.step != "test" or "%(" in self.value:

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from ecgen.decide.changed_upstream import changed_patches
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
 from ecgen.errors import plain_errors
+from ecgen.fixes.new_patch import NewPatch
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
 from ecgen.jobs.editing.placing import read_all
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
@@ -56,6 +58,11 @@ def update(
             if not any(news):
                 break
         policy.check_ids()
+        renewed = {name: revision.finder.planned[name] for revision in revisions for name in revision.renewed}
+        if renewed:
+            from ecgen.jobs.add.patches import with_other_users
+
+            revisions = with_other_users(revisions, [NewPatch(*patch) for patch in renewed.items()], "")
         return deliver(revisions, delivery)
 
 
@@ -81,6 +88,6 @@ def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
         # First, so that a fix which this very update brings does not count as one that failed.
         builds = diagnose_for(revision, runs)
         known = with_any_proof(known_fixes(revision, policy.archs), builds)
-        policy.follow(chain(known, fixes_for(builds, revision, policy, runs)), revision)
+        policy.follow(chain(changed_patches(revision), known, fixes_for(builds, revision, policy, runs)), revision)
     else:
-        policy.follow(known_fixes(revision, policy.archs), revision)
+        policy.follow(chain(changed_patches(revision), known_fixes(revision, policy.archs)), revision)

@@ -16,7 +16,7 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
     command = easyconfig.test_command
     for word in command.lost:
         cause = "export it, or put it just before %(python)s"
-        if winner := command.settings.get(word.text.partition("=")[0]):
+        if winner := command.settings.get(str(word.name)):
             cause = f"{winner.text} in {winner.parameter} overrides it"
         message = f"{word.text} in {word.parameter} never reaches the tests: {cause}"
         yield Fault(easyconfig.line_of(word.parameter), message)

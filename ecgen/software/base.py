@@ -33,6 +33,10 @@ class Tests:
         """The id in full, and what could not be confirmed about it. Refuses one that cannot exist."""
         raise NotImplementedError
 
+    def confirm_tolerance(self, case: CaseId, atol: float, rtol: float) -> str | None:
+        """Why a tolerance may do nothing for the case. Refuses one that surely does nothing."""
+        raise NotImplementedError
+
     def file_of(self, case: CaseId) -> str | None:
         """The file that defines the function behind a case. None if the source shows no such function."""
         return None

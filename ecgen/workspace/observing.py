@@ -35,7 +35,9 @@ def observe(easyconfig: Easyconfig, release: str | None = None) -> Observation:
         exclusions=_exclusions(easyconfig),
         environment=easyconfig.test_command.plain_environment,
         build_environment={
-            name: value for name, value in easyconfig.build_environment.items() if re.fullmatch(r"[\w./=,+-]*", value)
+            name: value
+            for name, value in easyconfig.environment("build").items()
+            if re.fullmatch(r"[\w./=,+-]*", value)
         },
         cuda_dependencies=[
             (found.name, found.version, found.suffix, found.toolchain is not None and found.toolchain.name == "system")

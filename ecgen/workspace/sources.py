@@ -31,11 +31,11 @@ class Sources:
         self._opened: dict[tuple[Path, type[Layout]], Source] = {}
         self.unusable: dict[Path, EcgenError] = {}  # why a downloaded source was passed over, by easyconfig
 
-    def announce(self, easyconfig: Easyconfig, finder: PatchFinder) -> Source | None:
+    def announce(self, easyconfig: Easyconfig, finder: PatchFinder, of_any_software: bool = False) -> Source | None:
         """The source for an easyconfig, told which files its patches will need. It is not read yet."""
         path = self.named
-        # Only where there is knowledge: for a whole repository it would mean unpacking every source.
-        if path is None and software_of(easyconfig).has_knowledge:
+        # As a rule only where there is knowledge: for a whole repository it would mean unpacking every source.
+        if path is None and (of_any_software or software_of(easyconfig).has_knowledge):
             path = self._downloaded(easyconfig)
         if path is None:
             return None
@@ -46,9 +46,9 @@ class Sources:
         self._opened[key].expect([*METADATA_FILES, *_patched_files(easyconfig, finder)])
         return self._opened[key]
 
-    def open(self, easyconfig: Easyconfig, finder: PatchFinder) -> Source | None:
+    def open(self, easyconfig: Easyconfig, finder: PatchFinder, of_any_software: bool = False) -> Source | None:
         """A source that the user named must be readable. One that only happens to lie in the source path need not."""
-        source = self.announce(easyconfig, finder)
+        source = self.announce(easyconfig, finder, of_any_software)
         try:
             if source:
                 source.layout.validate(source)

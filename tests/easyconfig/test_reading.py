@@ -9,7 +9,7 @@ from ecgen.easyconfig.constants import CONSTANTS
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.folders import letter_of
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.runtest import TestCommand as Command
+from ecgen.easyconfig.step_command import StepCommand
 from ecgen.easyconfig.synonyms import by_first_names
 from ecgen.errors import EcgenError
 from ecgen.target import Target, Toolchain
@@ -139,7 +139,7 @@ def test_toolchains_are_ordered_as_easybuild_orders_them():
     ],
 )
 def test_which_variables_reach_the_tests(pretestopts, runtest, environment, lost):
-    command = Command(pretestopts, runtest, "")
+    command = StepCommand({("pretestopts",): pretestopts, ("runtest",): runtest})
     assert (command.environment, [word.text for word in command.lost]) == (environment, lost)
 
 

@@ -31,10 +31,13 @@ class DependencyVerbs(Verbs):
         self._create(parameter, [])
         self.apply(Insert((parameter, position), _entry(dependency)))
 
-    def remove_dependency(self, name: str, parameter: str = "dependencies") -> None:
+    def remove_dependency(self, name: str, parameter: str = "dependencies", version: str | None = None) -> bool:
+        """Take out each entry of that name, and of that version if one is given. False if there is none."""
+        count = len(self.edits)
         for position, other in reversed(list(enumerate(self.now.dependencies(parameter)))):
-            if other.name == name:
+            if other.name == name and version in (None, other.version):
                 self._take_out((parameter, position))
+        return len(self.edits) > count
 
     def _change_dependency(self, parameter: str, position: int, new: Dependency) -> None:
         """Field by field, so that those that stay keep their spelling."""

@@ -2,93 +2,81 @@
 
 from __future__ import annotations
 
-import re
-from typing import Any
-
 from ecgen.easyconfig.edits import Insert, Replace, Splice
-from ecgen.easyconfig.runtest import ShellWord, assignment, spell
+from ecgen.easyconfig.shell import ShellWord, cut_word
+from ecgen.easyconfig.step_command import StepCommand, spell
 from ecgen.easyconfig.verbs.base import Verbs
-
-_EXPORT_BEFORE = re.compile(r"(?:^|(?<=[\s;&(]))(?:export +)?$")
-_SEPARATOR_AFTER = re.compile(r" *(?:&&|;|\n) *")
 
 
 class VariableVerbs(Verbs):
-    """Edits `custom_opts` for the step `build`, and the test command for the step `test`."""
+    """Edits the variables of the step `build` or `test`."""
 
     def set_variable(self, step: str, name: str, value: str) -> None:
+        self._refuse_buried_assignment(self.now.command(step), name)
         if step == "build":
             self._set_build_variable(name, value)
         else:
             self._set_test_variable(name, value)
         if self.now.environment(step).get(name) != value:
-            raise self.now.refusal(f"has no place where {name} would reach the {step} step", "runtest")
+            parameter = "buildcmd" if step == "build" else "runtest"
+            raise self.now.refusal(f"has no place where {name} would reach the {step} step", parameter)
 
-    def remove_variable(self, step: str, name: str) -> None:
-        """Every assignment of it, be it inline, exported or without effect."""
-        if step == "build":
-            for position, other in reversed(list(enumerate(self._build_variables()))):
-                if other == name:
-                    self._take_out(("custom_opts", position))
-            return
-        while word := self._assignment_of(name):
-            self._cut(word)
-        for parameter in ("pretestopts", "runtest"):
-            text = self.now.values.get(parameter)
-            if isinstance(text, str) and (export := re.search(rf"(?<=\bexport ){name}(?= *(?:&&|;))", text)):
-                self._cut(ShellWord(parameter, export.start(), name))
+    def remove_variable(self, step: str, name: str) -> bool:
+        """Take out every assignment of it, be it inline, exported or without effect. False if there is none."""
+        for command in self.now.whole_commands(step):
+            self._refuse_buried_assignment(command, name)
+        if not any(word.name for _, word in self._assignments_of(step, name)):
+            return False
+        while assignments := self._assignments_of(step, name):
+            self._cut(*assignments[0])
+        return True
 
-    def sets_variable(self, step: str, name: str) -> bool:
-        """Also without effect."""
-        return name in self._build_variables() if step == "build" else self._assignment_of(name) is not None
+    def _assignments_of(self, step: str, name: str) -> list[tuple[StepCommand, ShellWord]]:
+        return [(command, word) for command in self.now.whole_commands(step) for word in command.assignments_of(name)]
 
-    def _build_variables(self) -> list[str]:
-        """The name that each of `custom_opts` sets."""
-        options: list[Any] = self.now.whole("custom_opts", [])
-        return [(assignment(str(option)) or ("", ""))[0] for option in options]
+    def _refuse_buried_assignment(self, command: StepCommand, name: str) -> None:
+        if word := command.find_buried_assignment(name):
+            cause = f"{word.parameter} sets {name} within {word.text:.100}. Make this change by hand"
+            raise self.now.refusal(cause, word.parameter)
 
     def _set_build_variable(self, name: str, value: str) -> None:
-        option, names = spell(name, value, "custom_opts"), self._build_variables()
-        if name in names:
-            self.apply(Replace(("custom_opts", names.index(name)), option))
+        """The easyblock puts its own value last, unless an item of `custom_opts` begins with the name."""
+        option = spell(name, value, "custom_opts")
+        command = self.now.command("build")
+        words = command.assignments_of(name)
+        kept = next((word for word in words if word.parameter == "custom_opts" and word.start == 0), None)
+        if surplus := [word for word in words if word != kept]:
+            self._cut(command, surplus[0])
+            self._set_build_variable(name, value)
+        elif kept:
+            self._splice(command, Splice(kept.address, kept.start, kept.end, option))
         elif "custom_opts" in self.now.values:
-            self.apply(Insert(("custom_opts", len(names)), option))
+            self.apply(Insert(("custom_opts", len(self.now.values["custom_opts"])), option))
         else:
             self.apply(Insert(("custom_opts",), [option]))
 
     def _set_test_variable(self, name: str, value: str) -> None:
+        if self.now.test_command.program is None and len(self._assignments_of("test", name)) > 1:
+            self.remove_variable("test", name)  # each of several runs has its own
         command = self.now.test_command
         if word := command.settings.get(name):
-            self.apply(Splice((word.parameter,), word.start, word.end, spell(name, value, word.parameter)))
+            self.apply(Splice(word.address, word.start, word.end, spell(name, value, word.parameter)))
         elif word := command.program:
-            self.apply(Splice((word.parameter,), word.start, word.start, spell(name, value, word.parameter) + " "))
+            self.apply(Splice(word.address, word.start, word.start, spell(name, value, word.parameter) + " "))
         else:
             export = f"export {spell(name, value, 'pretestopts')} && "
             is_set = "pretestopts" in self.now.values
             self.apply(Splice(("pretestopts",), 0, 0, export) if is_set else Insert(("pretestopts",), export))
 
-    def _assignment_of(self, name: str) -> ShellWord | None:
-        command = self.now.test_command
-        words = [*command.settings.values(), *command.lost]
-        return next((word for word in words if word.text.startswith(f"{name}=")), None)
+    def _cut(self, command: StepCommand, word: ShellWord) -> None:
+        self._splice(command, cut_word(word, command.commands, command.texts[word.address]))
 
-    def _cut(self, word: ShellWord) -> None:
-        text = self.now.get(word.parameter, "")
-        start, end = _extent(text, word)
-        if (text[:start] + text[end:]).strip():
-            self.apply(Splice((word.parameter,), start, end, ""))
+    def _splice(self, command: StepCommand, edit: Splice) -> None:
+        old = command.texts[edit.at]
+        new = old[: edit.start] + edit.text + old[edit.end :]
+        if not new.strip():
+            self._take_out(edit.at)
+        elif len(edit.at) > 1:
+            self.apply(Replace(edit.at, new, is_alone=True))
         else:
-            self._take_out((word.parameter,))
-
-
-def _extent(text: str, word: ShellWord) -> tuple[int, int]:
-    """The characters that go with an assignment: a blank, or all of its command if it is alone there."""
-    export = _EXPORT_BEFORE.search(text, 0, word.start)
-    start = export.start() if export else word.start
-    begins_command = not text[:start].strip(" ") or text[:start].rstrip(" ")[-1] in "&;(\n"
-    separator = _SEPARATOR_AFTER.match(text, word.end)
-    if begins_command and separator:
-        return start, separator.end()
-    if text[word.end : word.end + 1] == " ":
-        return word.start, word.end + 1
-    return word.start - text[: word.start].endswith(" "), word.end
+            self.apply(edit)

@@ -14,11 +14,11 @@ from ecgen.fixes.base import Fix
 from ecgen.fixes.changed_patch import ChangedPatch
 from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.new_patch import NewPatch
-from ecgen.fixes.parameter import SetParameter
+from ecgen.fixes.parameter import split_setting
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.fixes.variable import Variable
 from ecgen.jobs.add.audience import Audience
-from ecgen.jobs.add.patches import for_patch, other_users, read_patch
+from ecgen.jobs.add.patches import for_patch, read_patch, with_other_users
 from ecgen.jobs.add.settings import for_dependency, for_parameter, for_variable
 from ecgen.jobs.add.tests import for_exclusions, for_skips, for_tolerances
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
@@ -67,7 +67,7 @@ def add(
     variables += [Variable.parse(text, "build") for text in many(build_env)]
     dependencies = [SetDependency.parse(text, build=False) for text in many(dependency)]
     dependencies += [SetDependency.parse(text, build=True) for text in many(build_dependency)]
-    parameters = [SetParameter.parse(text) for text in many(parameter)]
+    parameters = [split_setting(text) for text in many(parameter)]
     archs = list(dict.fromkeys(map(parse_arch, many(arch)))) or [""]
     why = reason_of(reason)
     if not (files or suites or cases or tolerances or variables or dependencies or parameters):
@@ -90,7 +90,7 @@ def add(
         for revision in named.editable:
             for proposal in chain(
                 (for_patch(each, revision) for each in wanted[revision]),
-                (for_parameter(each, revision) for each in parameters),
+                (for_parameter(name, text, revision) for name, text in parameters),
                 (for_dependency(each, revision) for each in dependencies),
                 for_exclusions(revision, suites, archs),
                 (for_variable(each, revision) for each in variables),
@@ -106,7 +106,7 @@ def add(
                     learnt |= lessons(_as_asked(proposal, dependencies), revision)
             if dependencies or parameters:
                 mind_the_file_name(revision)
-        return deliver(_with_other_users(named.revisions, patches, why), delivery, learnt)
+        return deliver(with_other_users(named.revisions, patches, why), delivery, learnt)
 
 
 def _patches_for_each(named: NamedEasyconfigs, patches: Sequence[NewPatch]) -> dict[Revision, list[NewPatch]]:
@@ -121,22 +121,6 @@ def _patches_for_each(named: NamedEasyconfigs, patches: Sequence[NewPatch]) -> d
                 revision.warnings.append(f"left out {patch.name}: {objection}")
                 wanted[revision].remove(patch)
     return wanted
-
-
-def _with_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch], reason: str) -> list[Revision]:
-    """A patch whose content is new breaks each easyconfig that still has its old checksum."""
-    by_path = {revision.place.path: revision for revision in revisions}
-    for patch in patches:
-        for user in other_users(patch, revisions):
-            earlier = by_path.get(user.place.path)
-            revision = earlier if earlier and patch.name in earlier.patch_names else user
-            if earlier and earlier is not revision and earlier.changes:
-                cause = f"lists {patch.name} in more than one place; `ecgen check --fix` renews the checksums"
-                raise EcgenError(cause, user.place.path)
-            by_path[user.place.path] = revision
-            proposal = _explained(for_patch(patch, revision), revision, reason)
-            Policy().follow([proposal.being(Certainty.ASKED)], revision)
-    return list(by_path.values())
 
 
 def _explained(proposal: Proposal, revision: Revision, reason: str) -> Proposal:

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ecgen.decide.proposal import Proposal
+from ecgen.decide.policy import Policy
+from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
@@ -49,7 +50,23 @@ def for_patch(patch: NewPatch, revision: Revision) -> Proposal:
     return Proposal(patch, f"Changes {', '.join(files)}")
 
 
-def other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Revision]:
+def with_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch], reason: str) -> list[Revision]:
+    """A patch whose content is new breaks each easyconfig that still has its old checksum."""
+    by_path = {revision.place.path: revision for revision in revisions}
+    for patch in patches:
+        for user in _other_users(patch, revisions):
+            earlier = by_path.get(user.place.path)
+            revision = earlier if earlier and patch.name in earlier.patch_names else user
+            if earlier and earlier is not revision and earlier.changes:
+                cause = f"lists {patch.name} in more than one place; `ecgen check --fix` renews the checksums"
+                raise EcgenError(cause, user.place.path)
+            by_path[user.place.path] = revision
+            proposal = for_patch(patch, revision)
+            Policy().follow([proposal._replace(reason=reason or proposal.reason, certainty=Certainty.ASKED)], revision)
+    return list(by_path.values())
+
+
+def _other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Revision]:
     """The easyconfigs beside those that get the patch, which list it with another checksum."""
     takers = [revision for revision in revisions if patch.name in revision.finder.planned]
     for folder, taker in {revision.place.path.parent: revision for revision in takers}.items():

@@ -9,6 +9,7 @@ from ecgen.easyconfig.dependencies import BOTH_LISTS
 from ecgen.easyconfig.folders import letter_of
 from ecgen.easyconfig.names import likely_meant
 from ecgen.easyconfig.order import is_helper
+from ecgen.easyconfig.typed_values import read_value
 from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.parameter import SetParameter
@@ -60,29 +61,16 @@ def _meant(asked: SetDependency, revision: Revision) -> str | None:
     return None
 
 
-def for_parameter(parameter: SetParameter, revision: Revision) -> Proposal:
-    name, values = parameter.name, revision.easyconfig.values
+def for_parameter(name: str, text: str, revision: Revision) -> Proposal:
+    values = revision.easyconfig.values
     if is_helper(name):
         cause = f"{name} is a variable of the file's own; name the parameter that gets its value"
         raise EcgenError(cause, revision.place.origin)
     if meant := likely_meant(name, values):
         revision.warnings.append(f"{name} is no parameter that ecgen knows; did you mean {meant}?")
-    if surprise := _surprising_type(name, values.get(revision.easyconfig.key_of(name)), parameter.value):
-        revision.warnings.append(surprise)
+    try:
+        parameter = SetParameter(name, read_value(name, text, values))
+    except ValueError as error:
+        raise EcgenError(str(error), revision.place.origin) from error
     replaced = parameter.overrides(revision)
     return Proposal(parameter, f"Was {replaced[0]:.100}" if replaced else "Set by the maintainer")
-
-
-def _surprising_type(name: str, old: object, new: object) -> str | None:
-    """What is no Python literal is taken as a string, and the shell eats quotes."""
-    if isinstance(old, str) and type(new) in (int, float):
-        return f"{name} was a string, and is now the number {new}; quote it to keep a string"
-    if not isinstance(new, str):
-        return None
-    if isinstance(old, (list, dict)):
-        return f"{name} was a {type(old).__name__}, and is now a string"
-    if new.startswith(("[", "{")) and new.endswith(("]", "}")):
-        return f"the value of {name} is no Python literal, so it is taken as a string"
-    if new.lower() in ("true", "false", "none"):
-        return f"{name} is now the string {new!r}; Python's own word is {new.capitalize()}"
-    return None

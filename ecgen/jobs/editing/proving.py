@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
+from ecgen.easyconfig.part_edits import same_part
 from ecgen.easyconfig.rewriting import rewrite
 from ecgen.easyconfig.traces import as_written_before, ignoring
 from ecgen.errors import EcgenError
+from ecgen.jobs.editing.losses import refuse_losses
 from ecgen.publish.handoff import shown
 from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is_tracked
 from ecgen.publish.writing import Write, content_of
@@ -47,6 +49,8 @@ def prove(revision: Revision) -> Proven:
         return Proven(_report(revision, None), [])
     finder = revision.workspace.finder(new, place.path.parent, place.origin.parent)
     finder.planned = revision.finder.planned | draft.side_files
+    if not revision.carried:
+        refuse_losses(revision, same_part(draft.original, new))
     _run_rules(revision, old, new, finder)
     _mind_the_copy(revision)
     writes = [*_writes_beside(revision, finder), Write(place.path, place.before, whole.text)]

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from itertools import chain
 
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
 from ecgen.jobs.editing.naming import mind_the_file_name, named_revisions
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of, reason_of
-from ecgen.jobs.remove.leftovers import keep_out, mind_the_templates, release_patch
+from ecgen.jobs.remove.leftovers import keep_out, release_patch
 from ecgen.jobs.remove.requests import (
     Request,
     for_dependencies,
@@ -48,10 +47,10 @@ def remove(
 ) -> EditResult:
     """Take out what you name, with its checksum and the comments that are only about it."""
     easyconfigs, suites = many(easyconfigs), many(exclude)
-    patches = [os.path.basename(name) for name in many(patch)]
+    patches = many(patch)
     # What was typed for `add` may be typed again.
-    test_variables, build_variables, parameters = (_names(each, "=") for each in (env, build_env, parameter))
-    for_running, for_building = _names(dependency, "/"), _names(build_dependency, "/")
+    test_variables, build_variables, parameters = map(_names, (env, build_env, parameter))
+    for_running, for_building = _names(dependency), _names(build_dependency)
     archs = list(dict.fromkeys(map(parse_arch, many(arch))))
     on_every_machine = [*patches, *test_variables, *build_variables, *parameters, *for_running, *for_building]
     if not (suites or on_every_machine):
@@ -81,21 +80,21 @@ def remove(
             absent += [(revision, request) for request in requests if not _take_out(request, revision, why)]
             if parameters or for_running:
                 mind_the_file_name(revision)
-            if for_running or for_building:
-                mind_the_templates(revision)
 
         removed = {change.value for revision in named.revisions for change in revision.changes}
         for revision, request in absent:
             if revision not in named.in_folder or request.name not in removed:
                 revision.warnings.append(f"left alone: it has no {request.fix.label.kind} {request.name}{request.hint}")
-        for name in patches:
-            release_patch(name, named.revisions)
+        changes = [change for revision in named.revisions for change in revision.changes]
+        for name in dict.fromkeys(change.value for change in changes if change.kind == "dropped-patch"):
+            if "/" not in name:
+                release_patch(name, named.revisions)
         keep_out(named.editable, makes_commit=not no_branch)
         return deliver(named.revisions, delivery)
 
 
-def _names(arguments: Many, separator: str) -> list[str]:
-    names = [argument.partition(separator)[0].strip() for argument in many(arguments)]
+def _names(arguments: Many) -> list[str]:
+    names = [argument.partition("=")[0].strip() for argument in many(arguments)]
     if "" in names:
         raise EcgenError(f"{many(arguments)[names.index('')]!r} names nothing to remove")
     return list(dict.fromkeys(names))

@@ -1,4 +1,4 @@
-"""What a removal leaves to settle: the file of a patch, templates, and knowledge that would bring the fix back."""
+"""What a removal leaves to settle: the file of a patch, and knowledge that would bring the fix back."""
 
 from __future__ import annotations
 
@@ -9,10 +9,8 @@ from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
 from ecgen.decide.removed import was_removed
-from ecgen.easyconfig.expressions import parts_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.rewriting import rewrite
-from ecgen.easyconfig.templates import TEMPLATE, of_dependencies
 from ecgen.errors import EcgenError
 from ecgen.publish.history import is_committed, is_tracked
 from ecgen.text import listing
@@ -55,19 +53,6 @@ def _lists(easyconfig: Easyconfig, name: str) -> bool:
         return bool(sections_with(easyconfig, name))
     except EcgenError:
         return True  # it may
-
-
-def mind_the_templates(revision: Revision) -> None:
-    """EasyBuild fills in `%(pyver)s` and its like from a dependency."""
-    old, new = revision.draft.original, revision.easyconfig
-    lost = _templates_of(old) - _templates_of(new)
-    texts = (part for part in parts_of(new.values) if isinstance(part, str))
-    if used := sorted(lost.intersection(name for text in texts for name in TEMPLATE.findall(text))):
-        revision.warnings.append(f"no dependency is left to fill in {listing(f'%({name})s' for name in used)}")
-
-
-def _templates_of(easyconfig: Easyconfig) -> set[str]:
-    return set(of_dependencies([*easyconfig.dependencies(), *easyconfig.dependencies("builddependencies")]))
 
 
 def keep_out(revisions: Sequence[Revision], makes_commit: bool) -> None:

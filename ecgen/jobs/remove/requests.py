@@ -32,12 +32,27 @@ class Request(NamedTuple):
     hint: str  # for the case that it is not there
 
 
-def for_patches(revision: Revision, names: Sequence[str]) -> Iterator[Request]:
-    for name in dict.fromkeys(names):
-        owners = [part.name for part in revision.easyconfig.parts if part.has_patches and name in _patch_names(part)]
+def for_patches(revision: Revision, spellings: Sequence[str]) -> Iterator[Request]:
+    for name in dict.fromkeys(_listed_patch_name(revision, spelling) for spelling in spellings):
+        easyconfig = revision.easyconfig
+        owners = [part.name for part in easyconfig.parts if part.has_patches and name in _patch_names(part)]
         hint = f"; pass --extension {owners[0]}" if owners else did_you_mean(name, revision.patch_names)
-        listed_as = next((each for each in revision.patch_names if os.path.basename(each) == name), name)
-        yield Request(KnownPatch(listed_as), listed_as, hint)
+        if name not in revision.patch_names and name in (spec.name for spec in easyconfig.all_patches):
+            raise easyconfig.refusal(f"lists {name}, but not in `patches`. Make this change by hand", "patches")
+        yield Request(KnownPatch(name), name, hint)
+
+
+def _listed_patch_name(revision: Revision, spelling: str) -> str:
+    """The entry that a name, or the path of a file, stands for. Two entries may differ only in their folders."""
+    path, name = os.path.normpath(spelling), os.path.basename(spelling)
+    namesakes = [entry for entry in dict.fromkeys(revision.patch_names) if os.path.basename(entry) == name]
+    if endings := [entry for entry in namesakes if f"/{path}".endswith(f"/{os.path.normpath(entry)}")]:
+        return max(endings, key=len)
+    if not namesakes or path != name:
+        return spelling if namesakes else name
+    if len(namesakes) > 1:
+        raise revision.easyconfig.refusal(f"{name} is ambiguous: name one of {listing(namesakes)}", "patches")
+    return namesakes[0]
 
 
 def _patch_names(part: Easyconfig) -> list[str]:
@@ -82,13 +97,27 @@ def for_variables(revision: Revision, names: Sequence[str], step: Literal["test"
         yield Request(Variable(name, "", step), name, hint)
 
 
-def for_dependencies(revision: Revision, names: Sequence[str], build: bool) -> Iterator[Request]:
+def for_dependencies(revision: Revision, spellings: Sequence[str], build: bool) -> Iterator[Request]:
+    easyconfig = revision.easyconfig
     own, other = (FOR_BUILDING, FOR_RUNNING) if build else (FOR_RUNNING, FOR_BUILDING)
-    for name in names:
-        hint = did_you_mean(name, [each.name for each in revision.easyconfig.dependencies(own)])
-        if not listed(revision, name, own) and listed(revision, name, other):
+    for spelling in spellings:
+        name, _, version = spelling.strip().partition("/")
+        entries = [entry for entry in easyconfig.dependencies(own) if entry.name == name]
+        versions = list(dict.fromkeys(entry.version for entry in entries))
+        # A version may go on as in the name of a module.
+        meant = [old for old in versions if not version or f"{version}-".startswith(easyconfig.resolve(f"{old}-"))]
+        modules = listing(f"{name}/{old}" for old in versions)
+        if len(meant) > 1:
+            raise easyconfig.refusal(f"{spelling} is ambiguous: {own} has {modules}", own)
+        if meant:
+            yield Request(SetDependency(name, meant[0], build), name, "")
+            continue
+        hint = did_you_mean(name, [entry.name for entry in easyconfig.dependencies(own)])
+        if entries:
+            hint = f", only {modules}"
+        elif listed(revision, name, other):
             hint = "; pass --dependency" if build else "; pass --build-dependency"
-        yield Request(SetDependency(name, build=build), name, hint)
+        yield Request(SetDependency(name, version or None, build), spelling if entries else name, hint)
 
 
 def for_parameters(revision: Revision, names: Sequence[str]) -> Iterator[Request]:

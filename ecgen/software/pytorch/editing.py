@@ -12,6 +12,7 @@ from ecgen.errors import EcgenError
 from ecgen.files import sha256
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.writing import unified_diff
+from ecgen.resources import render
 from ecgen.suites import CaseId
 from ecgen.text import one_line, wrap
 
@@ -86,6 +87,11 @@ class EditedFile:
         lines = main.body.body
         block = main.body.with_changes(body=[*lines[:start], *_parsed(code, 0, comment), *lines[start:]])
         self.replace(at, main.with_changes(body=block))
+
+    def note_unless_met(self, case: CaseId, condition: str) -> None:
+        """Have the suite say so at its end if the fixture for a case of pytest's never met it."""
+        self.define(render("note-idle-patch.py.j2"))
+        self.append(f'_note_idle_patch({literal(pytest_id(case))}, "no case of this name ran")\n', condition)
 
     def _start_after_making(self, at: int) -> int | None:
         """Which statement of the main block starts the tests, if one before it makes some."""

@@ -62,13 +62,16 @@ def _skip_by_name(file: EditedFile, located: Located, reason: str, condition: st
     if located.is_unittest:
         code = f"_skip_one_test({literal(str(case.cls))}, {literal(case.case)}, {reason})\n"
     else:
-        name = fixture_name("skip", case)
-        code = render("skip-by-fixture.py.j2", fixture=name, case=literal(pytest_id(case)), reason=reason)
+        name, text = fixture_name("skip", case), literal(pytest_id(case))
+        code = render("skip-by-fixture.py.j2", fixture=name, case=text, reason=reason, is_in_doubt=located.doubt)
     if file.position_of(code.rpartition(reason)[0], condition) >= 0:
         return
     if located.is_unittest:
+        file.define(render("note-idle-patch.py.j2"))
         file.define(render("wrap-one-test.py.j2"))
         file.define(render("skip-one-test.py.j2"))
     else:
         file.need_import("pytest")
+        if not located.is_certain:
+            file.note_unless_met(case, condition)
     file.append(code, condition)

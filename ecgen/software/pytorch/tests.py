@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ecgen.errors import EcgenError
 from ecgen.patches.applying import PatchedSource
 from ecgen.software.base import Tests
 from ecgen.software.pytorch.cases import Cases
@@ -54,7 +55,7 @@ class PyTorchTests(Tests):
         located = self._cases.locate(case)
         if located.is_certain:
             return located.case, None
-        return located.case, f"{case} is not verified: {located.doubt}. A patch for a wrong id has no effect"
+        return located.case, f"{case} is not verified: {located.doubt}. If it is wrong, the suite will say so"
 
     def file_of(self, case: CaseId) -> str | None:
         return self._cases.file_of(case)
@@ -68,6 +69,15 @@ class PyTorchTests(Tests):
         from ecgen.software.pytorch.tolerances import tolerance_diff
 
         return tolerance_diff(self._source, self._cases.locate(case), atol, rtol, reason, arch)
+
+    def confirm_tolerance(self, case: CaseId, atol: float, rtol: float) -> str | None:
+        from ecgen.software.pytorch.comparisons import find_obstacle
+
+        obstacle = find_obstacle(self._cases.locate(case), atol, rtol)
+        if obstacle and obstacle.is_certain:
+            cause = f"this tolerance can do nothing for {case}: {obstacle.cause}"
+            raise EcgenError(f"{cause}; `ecgen patch open` lets you change the test", self._source.source.path)
+        return f"this tolerance may do nothing for {case}: {obstacle.cause}" if obstacle else None
 
     def runner(self) -> Runner:
         from ecgen.software.pytorch.running import PyTorchRunner

@@ -28,12 +28,15 @@ def tolerance_diff(source: PatchedSource, located: Located, atol: float, rtol: f
         opening = code.rpartition(tolerance)[0]
     if 0 <= file.position_of(code, condition) == file.position_of(opening, condition):
         return ""
-    file.define(render("tolerance-at-least.py.j2"))
+    file.define(render("note-idle-patch.py.j2"))
+    file.define(render("wider-tolerance.py.j2"))
     if located.is_unittest:
         file.define(render("wrap-one-test.py.j2"))
         file.define(render("widen-one-test.py.j2"))
     else:
         file.need_import("pytest")
+        if not located.is_certain:
+            file.note_unless_met(case, condition)
     file.append(f"{code}\n", condition, comment=reason[:500])
     return file.diff()
 

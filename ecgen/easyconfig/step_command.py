@@ -1,0 +1,185 @@
+"""The shell command of a step, such as `<pretestopts> <runtest> <testopts>`, and which variables reach its program."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping
+from functools import cached_property
+
+from ecgen.easyconfig.edits import Address
+from ecgen.easyconfig.shell import EXPORTS, ShellWord, SimpleCommand, split_commands
+
+_NO_USE_FOR_VARIABLES = ("", "cd", "pushd", "unset", "set", "ulimit", "umask", "mkdir", "echo", "true", *EXPORTS)
+# The only templates that a value may use. Any other % is text.
+_PATH_TEMPLATE = r"%\((?:builddir|installdir|start_dir)\)s"
+_RUNNER = re.compile(r"run_test\.(py|sh)")
+_PYTHON = re.compile(r"%\(python\)s|^(python[\d.]*|pytest)$")
+_HANDS_ON_VARIABLES = re.compile(r"eval|-[a-z]?c|-x|-g?env|--export")  # as in `bash -c 'A=1 b'` or `mpirun -x A=1 b`
+
+
+def spell(name: str, value: str, parameter: str) -> str:
+    """`NAME=VALUE` as it must be written in a parameter for the value to arrive as it is."""
+    pieces = re.split(f"({_PATH_TEMPLATE})", value)
+    # An empty pair of quotes keeps EasyBuild from reading a template into the text.
+    quoted = [shlex.quote(piece).replace("%(", "%''(") if piece else "" for piece in pieces[::2]]
+    # The easyblock formats runtest a second time.
+    pieces[::2] = [piece.replace("%", "%%") for piece in quoted] if parameter == "runtest" else quoted
+    return f"{name}={''.join(pieces)}"
+
+
+def reads_variable(text: str, name: str) -> bool:
+    return bool(re.search(rf"\$(?:\{{[#!]?|\(\([^)]{{0,200}}\b)?{name}\b", text))
+
+
+class StepCommand:
+    """Follows the command as the shell would, up to the program that builds or tests."""
+
+    def __init__(self, texts: Mapping[Address, str]) -> None:
+        self.texts = texts
+        self.text = " ".join(texts.values())
+        self.commands = split_commands(texts)
+        self.assignments: list[ShellWord] = []  # all but those that are for another program; also `A` in `export A`
+        self.settings: dict[str, ShellWord] = {}  # the assignment that counts, for each variable that surely arrives
+        self.lost: list[ShellWord] = []
+        self.program: ShellWord | None = None  # an inline variable goes just before this word
+
+        position = _find_program(self.commands)
+        main = self.commands[position]
+        self._follow_preparations(self.commands[:position], main.depth)
+        self._follow_program(main.words)
+        runs = [command for command in self.commands if _names(_RUNNER, command) and _names(_PYTHON, command)]
+        self.assignments += (word for run in runs if run is not main for word in _up_to_program(run.words) if word.name)
+        if len(runs) > 1 or not (_names(_RUNNER, main) or _names(_PYTHON, main)):
+            self.program = None  # only an export is sure to arrive
+        self.lost = [word for word in self.lost if self._is_wasted(word)]
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        return {name: word.value for name, word in self.settings.items()}
+
+    @property
+    def plain_environment(self) -> dict[str, str]:
+        """Those variables whose values `spell` can write again: nothing in them is left to the shell."""
+        words = {name: re.sub(f"'[^']*'|{_PATH_TEMPLATE}", "", word.text) for name, word in self.settings.items()}
+        return {
+            name: value
+            for name, value in self.environment.items()
+            if not re.search(r"[$`~]|%\(|^\w+\+=", words[name]) and value.isprintable()
+        }
+
+    @property
+    def uses_exclusions(self) -> bool:
+        return "%(excluded_tests)s" in self.text
+
+    def assignments_of(self, name: str) -> list[ShellWord]:
+        return [word for word in self.assignments if name in (word.name, word.text)]
+
+    def find_buried_assignment(self, name: str) -> ShellWord | None:
+        """A word that sets the variable in a way that cannot be edited, such as in the script of `bash -c`."""
+        assignment = re.compile(rf"(?<![\w./-]){name}\+?=")
+        for command in (command for command in self.commands if _program_of(command) not in _NO_USE_FOR_VARIABLES):
+            for previous, word in zip(command.words, command.words[1:]):
+                is_handed_on = _HANDS_ON_VARIABLES.fullmatch(previous.text) or word.text.startswith("--export=")
+                if is_handed_on and assignment.search(word.text):
+                    return word
+        return next((word for word in self.assignments_of(name) if not word.is_whole), None)
+
+    def reads_own_variable(self, name: str) -> bool:
+        """Whether a word reads the variable after the command has assigned it."""
+        words = [word for command in self.commands for word in command.words]
+        first = min(map(words.index, self.assignments_of(name)), default=len(words))
+        return any(reads_variable(word.text, name) for word in words[first + 1 :])
+
+    def _set(self, word: ShellWord) -> None:
+        if name := word.name:
+            if name in self.settings and not reads_variable(word.text, name) and not word.text.startswith(f"{name}+"):
+                self.lost.append(self.settings[name])
+            self.settings[name] = word
+
+    def _follow_preparations(self, commands: list[SimpleCommand], depth: int) -> None:
+        in_subshell = _find_subshells(commands)
+        is_subshell_used = any(_program_of(commands[position]) not in _NO_USE_FOR_VARIABLES for position in in_subshell)
+        for position, command in enumerate(commands):
+            program = _program_of(command)
+            if program not in _NO_USE_FOR_VARIABLES or (position in in_subshell and is_subshell_used):
+                continue
+            count = len(_leading_assignments(command.words))
+            leading, arguments = command.words[:count], command.words[count + 1 :]
+            declared = [word for word in arguments if program in EXPORTS and not word.text.startswith("-")]
+            self.assignments += leading + declared
+            self.lost += leading
+            if position in in_subshell:
+                self.lost += (word for word in declared if word.name)
+            elif command.depth > depth or command.before.text == "||":
+                for word in declared:
+                    self.settings.pop(word.name or "", None)  # which value arrives depends on the machine
+            elif program == "unset":
+                self.lost += (self.settings.pop(word.text) for word in arguments if word.text in self.settings)
+            elif program == "export" or any(word.text == "-x" for word in arguments):
+                for word in declared:
+                    self._set(next((other for other in reversed(self.lost) if other.name == word.text), word))
+
+    def _follow_program(self, words: list[ShellWord]) -> None:
+        prefix = _up_to_program(words)
+        self.program = words[len(prefix)] if len(prefix) < len(words) else None
+        for position, word in enumerate(prefix):
+            if word.name:
+                self.assignments.append(word)
+                self._set(word)
+            elif word.text == "-i":
+                self.settings.clear()
+            elif position and prefix[position - 1].text == "-u":
+                self.settings.pop(word.text, None)
+
+    def _is_wasted(self, word: ShellWord) -> bool:
+        name = str(word.name)
+        return self.environment.get(name) != word.value and not reads_variable(self.text, name)
+
+
+def _leading_assignments(words: list[ShellWord]) -> list[ShellWord]:
+    return words[: next((position for position, word in enumerate(words) if not word.name), len(words))]
+
+
+def _program_of(command: SimpleCommand) -> str:
+    return next((word.text for word in command.words if not word.name), "")
+
+
+def _up_to_program(words: list[ShellWord]) -> list[ShellWord]:
+    """The words before the program: its variables and, as in `timeout 9 env -u A B=1 python`, all that `env` takes."""
+    texts = [word.text for word in words]
+    python = next((position for position, text in enumerate(texts) if _PYTHON.search(text)), len(words))
+    calls = [position for position, text in enumerate(texts[:python]) if text in ("env", "/usr/bin/env")]
+    if not calls:
+        return _leading_assignments(words)
+    end = calls[-1] + 1
+    while end < len(words) and (words[end].name or texts[end].startswith("-") or texts[end - 1] == "-u"):
+        end += 1
+    return words[:end]
+
+
+def _names(pattern: re.Pattern[str], command: SimpleCommand) -> bool:
+    return any(pattern.search(word.text) and not word.name for word in command.words)
+
+
+def _find_program(commands: list[SimpleCommand]) -> int:
+    """The position of the command that the step is about: PyTorch's runner, or else Python, or else the last."""
+    positions = [position for position in reversed(range(len(commands))) if commands[position].words]
+    own = [position for position in positions if not commands[position].words[-1].parameter.startswith("pre")]
+    for pattern in (_RUNNER, _PYTHON):
+        for position in own:
+            if _names(pattern, commands[position]):
+                return position
+    return own[0] if own else len(commands) - 1
+
+
+def _find_subshells(commands: list[SimpleCommand]) -> set[int]:
+    """The positions of the commands in parentheses that these commands also close."""
+    opened: list[int] = []
+    positions: set[int] = set()
+    for position, command in enumerate(commands):
+        if command.after.text == "(":
+            opened.append(position + 1)
+        elif command.after.text == ")" and opened:
+            positions.update(range(opened.pop(), position + 1))
+    return positions

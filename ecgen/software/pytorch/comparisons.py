@@ -1,0 +1,89 @@
+"""Reads the comparisons in the code of a test, to tell whether a wider tolerance can do anything for it."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import re
+import unittest
+from typing import NamedTuple
+
+from ecgen.software.pytorch.cases import Located
+
+# What templates/wider-tolerance.py.j2 reaches.
+_REACHED = re.compile(
+    r"self\.assertEqual\w*|(?:.*\.)?(?:assert_close|gradcheck|gradgradcheck)"
+    r"|(?:np|numpy|torch)\.testing\.assert_allclose|(?:np|numpy)\.allclose"
+)
+_NOT_REACHED = re.compile(r".*(?:allclose|isclose|almost_?equal|approx)\w*|.*assert_array_equal|torch\.equal", re.I)
+_MAY_COMPARE = re.compile(r"assert|check|test|compar|verif|valid|run|same|close|trace", re.I)
+_SKIP = re.compile(r"(?:unittest\.|pytest\.mark\.)?skip(?:\(|$)")
+
+
+class Outlook(NamedTuple):
+    """Why a tolerance may do nothing."""
+
+    cause: str
+    is_certain: bool
+
+
+def find_obstacle(located: Located, atol: float, rtol: float) -> Outlook | None:
+    """None if the test is seen to make a comparison that the tolerance widens, and none that it cannot reach."""
+    node = located.function.node if located.function else None
+    if not isinstance(node, ast.FunctionDef):
+        return None  # the id itself is in doubt
+    if any(_SKIP.match(ast.unparse(decorator)) for decorator in node.decorator_list):
+        return Outlook("it is skipped", True)
+    calls = {
+        call: ast.unparse(call.func) for line in node.body for call in ast.walk(line) if isinstance(call, ast.Call)
+    }
+    is_exact = _has_unittests_assert_equal(located)
+    reached = [call for call, name in calls.items() if _REACHED.fullmatch(name) and not (is_exact and "self." in name)]
+    others = {call: name for call, name in calls.items() if call not in reached}
+    beyond = next((name for name in others.values() if _NOT_REACHED.fullmatch(name)), None)
+    helper = next((name for call, name in others.items() if _may_compare(call, name)), None)
+    widens = not all(_allows(call, "atol", atol) and _allows(call, "rtol", rtol) for call in reached)
+    is_certain = not widens and helper is None and located.is_certain
+    if beyond:
+        return Outlook(f"it compares with {beyond}, which a tolerance does not reach", is_certain)
+    if widens:
+        return None
+    if reached:
+        return Outlook("its own comparisons allow that much already", is_certain)
+    if helper:
+        return Outlook(f"it leaves any comparing to other code, such as {helper:.60}", False)
+    return Outlook("it makes no comparison that has a tolerance", is_certain)
+
+
+def _has_unittests_assert_equal(located: Located) -> bool:
+    """PyTorch's own TestCase gives assertEqual a tolerance, and that of unittest does not."""
+    if located.cls is None:
+        return False
+    home = located.cls.found.module
+    bases = [ast.unparse(base) for base in getattr(located.cls.found.node, "bases", [])]
+    is_imported = any(
+        node.module == "unittest" for node in home.bound.get("TestCase", []) if isinstance(node, ast.ImportFrom)
+    )
+    return bases == ["unittest.TestCase"] or (bases == ["TestCase"] and is_imported)
+
+
+def _may_compare(call: ast.Call, name: str) -> bool:
+    """Whether the call may lead to comparisons that are written elsewhere."""
+    owner, _, function = name.rpartition(".")
+    if _NOT_REACHED.fullmatch(name) and name.startswith(("torch.", "math.", "np.", "numpy.", "pytest.")):
+        return False
+    if owner == "self":
+        return not hasattr(unittest.TestCase, function)
+    if not owner:
+        return not hasattr(builtins, function) or function in ("eval", "exec", "map")
+    if function in ("allclose", "isclose"):
+        return False
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    gets_the_test = any(ast.unparse(argument) == "self" for argument in arguments)
+    return gets_the_test or owner.startswith(("self.", "super(")) or bool(_MAY_COMPARE.search(name))
+
+
+def _allows(call: ast.Call, part: str, wanted: float) -> bool:
+    values = [keyword.value for keyword in call.keywords if keyword.arg == part]
+    numbers = [value.value for value in values if isinstance(value, ast.Constant)]
+    return not wanted or any(isinstance(number, (int, float)) and number >= wanted for number in numbers)
