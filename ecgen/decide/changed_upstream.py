@@ -20,9 +20,8 @@ def changed_patches(revision: Revision) -> Iterator[Proposal]:
     for name in dict.fromkeys(revision.patch_names):
         checksums = revision.easyconfig.checksums_of(name)
         if checksums and re.fullmatch(PATCH_NAME, name):
-            yield _propose_content(revision, name, checksums) or Proposal(
-                ChangedPatch(name, b""), certainty=Certainty.MOOT
-            )
+            proposal = _propose_content(revision, name, checksums)
+            yield proposal or Proposal(ChangedPatch(name, b""), certainty=Certainty.MOOT)
 
 
 def _propose_content(revision: Revision, name: str, checksums: list[str]) -> Proposal | None:
@@ -40,19 +39,18 @@ def _propose_content(revision: Revision, name: str, checksums: list[str]) -> Pro
             return Proposal(ChangedPatch(name, taken), "Upstream has changed it in place", certainty=Certainty.SURE)
         return Proposal(ChangedPatch(name, taken), "Its file no longer has this checksum, so the build would stop")
 
-    if newest in checksums:
-        return None
-    rival = next((content for content in others if newest in (None, sha256(content))), None)
-    checksum = sha256(rival) if rival else newest
-    if checksum is None or checksum in checksums or _had_content(revision, name, checksum):
-        return None
-    if rival is None:
+    # The build would go on, but with a copy that upstream's may have left behind.
+    upstreams = next((content for content in others if sha256(content) == newest), next(iter(others), None))
+    if upstreams is not None and sha256(upstreams) not in checksums:
+        if _had_content(revision, name, sha256(upstreams)):
+            return None
+        reason = "The file on the robot path has other content than the copy beside this easyconfig"
+        return Proposal(ChangedPatch(name, upstreams), reason, certainty=Certainty.LAST_RESORT)
+    if newest and newest not in checksums and not _had_content(revision, name, newest):
         release = revision.workspace.knowledge.release_with(name, revision.easyconfig.version)
         where = f"EasyBuild {release}" if release else "the knowledge"
         revision.warnings.append(f"{name} has other content in {where}, and that file is not on the robot path")
-        return None
-    reason = "Upstream's file has other content than the copy beside this easyconfig"
-    return Proposal(ChangedPatch(name, rival), reason, certainty=Certainty.LAST_RESORT)
+    return None
 
 
 def _had_content(revision: Revision, name: str, checksum: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from ecgen.easyconfig.model import Easyconfig
@@ -16,6 +17,7 @@ from ecgen.text import plain_name
 from ecgen.workspace.environment import Environment
 from ecgen.workspace.revision import Revision
 
+_ABSENT = ""  # the version of a dependency that a build does without
 _MAX_TEXT = 5000  # of a description
 _SHORT_NAMES = {"python": "python|py", "cuda": "cuda|cu", "gcc": r"gcc|gcccore|g\+\+"}
 _NUMBER = r"v?(?P<number>[0-9]{1,9}(?:(?P<dot>[-_.])[0-9]{1,9}(?![a-wyz])(?:(?P=dot)[0-9]{1,9}(?![a-wyz])){0,3})?)"
@@ -24,7 +26,7 @@ _FILLER = r"(?:versions?|releases?|ver|solver|is|was|of|in|from|since|before|aft
 # `z3-4.13`, `Z3 version >= 4.13`, `Z3 4.13 and newer`; `version 4.13 of Z3`
 _AFTER_NAME = rf"(?P<before>(?:{_GAP}(?:{_FILLER}|[<>=~]=?)){{0,4}}){_GAP}{_NUMBER}(?P<after>\+| (?:and|or) \w+)?"
 _BEFORE_NAME = rf"(?<![\w.]){_NUMBER}(?P<before>)(?P<after>)(?:[-_ ](?:version|release))?[-_ ]of[-_ ](?:the )?"
-_VAGUE = r"\b(?:new|newer|old|older|recent|latest|this|that|updated)[-_ ](?:(?:versions?|releases?)[-_ ](?:of[-_ ])?)?"
+_VAGUE = r"(?<![a-z])(?:(?:new|newer|old|older|recent|latest)[-_ ]|[a-z]{1,9}[-_ ](?:version|release)s?[-_ ]of[-_ ])"
 
 Version = tuple[int, ...]
 
@@ -36,9 +38,13 @@ class Mention(NamedTuple):
     above: bool = False  # what is said of it holds for later versions too
     below: bool = False
 
+    def takes_alike(self, own: str, held: str | None) -> bool:
+        """A holder whose version is not known is taken to have the one that is named."""
+        return self.side_of(_parse(own)) == self.side_of(self.number if held is None else _parse(held))
+
     def side_of(self, version: Version) -> object:
-        """Two versions on the same side of what the text says are alike to the patch."""
-        if not self.number:
+        """-1, 0 or 1 for a version below, at or above the named one. Without a number, each has its own side."""
+        if not self.number or not version:
             return version
         start = (*version, 0, 0, 0, 0)[: len(self.number)]
         if len(self.number) == 1 and self.number[0] > 10 * version[0] > 0:  # py311, cu121
@@ -47,23 +53,60 @@ class Mention(NamedTuple):
         return side or self.above - self.below
 
 
-def find_other_version(name: str, holders: Sequence[Observation], revision: Revision) -> str | None:
-    """What speaks against the patch, if it names a version and none of its holders is on the target's side of that."""
-    subject = revision.software.subject_of(name).removesuffix(".patch")
-    text = f"{subject}\n{prose_of(revision.siblings.patch(name))[:_MAX_TEXT]}".lower()
-    if not re.search(f"[0-9]|{_VAGUE}", text):
+class NamedVersions:
+    """Holds the versions that patches name against those of one easyconfig and of its siblings."""
+
+    def __init__(self, revision: Revision) -> None:
+        self._revision = revision
+        self._by_holder: dict[Observation, dict[str, str]] = {}
+
+    def find_doubt(self, patch: str, holders: Sequence[Observation]) -> str | None:
+        """What speaks against the patch, if it names a version and no holder is on the target's side of that."""
+        subject = self._revision.software.subject_of(patch).removesuffix(".patch").lower()
+        description = prose_of(self._revision.siblings.patch(patch))[:_MAX_TEXT].lower()
+        text = subject + "\n" + re.sub(r"\S+://\S+", "", description)
+        if not re.search(f"[0-9]|{_VAGUE}", text):
+            return None
+        theirs = [self._versions_of(holder) for holder in holders]
+        for dependency in sorted(set(self._own).union(*theirs)):
+            own = self._own.get(dependency, _ABSENT)
+            in_name = list(_find_mentions(dependency, subject))
+            if any(mention.number and mention.side_of(_parse(own)) == 0 for mention in in_name):
+                continue  # it is named after this very version
+            held = [versions.get(dependency) for versions in theirs]
+            for mention in _find_mentions(dependency, text) if own else in_name:
+                if not any(mention.takes_alike(own, version) for version in held):
+                    ending = f"than {own}" if own else "and this has none"
+                    return f"It is for another version of {dependency} {ending}"
         return None
-    own = _versions_in(revision.easyconfig.target, revision.easyconfig, revision)
-    theirs = [_versions_in(holder.target, _read_holder(holder, revision), revision) for holder in holders]
-    for dependency in sorted(set(own).union(*theirs)):
-        held = [_parse(versions[dependency]) for versions in theirs if dependency in versions]
-        for mention in _find_mentions(dependency, text):
-            if dependency not in own:
-                return f"It is for a version of {dependency}, which this does not use"
-            sides = {mention.side_of(version) for version in held or [mention.number] if version}
-            if sides and mention.side_of(_parse(own[dependency])) not in sides:
-                return f"It is for another version of {dependency} than {own[dependency]}"
-    return None
+
+    @cached_property
+    def _own(self) -> dict[str, str]:
+        easyconfig = self._revision.easyconfig
+        return self._read_versions(easyconfig) | _versions_in(easyconfig.target)
+
+    def _versions_of(self, holder: Observation) -> dict[str, str]:
+        if holder not in self._by_holder:
+            versions: dict[str, str] = {}
+            # EasyBuild keeps an easyconfig where it keeps its patches.
+            if path := next(self._revision.finder.copies(holder.file), None):
+                with suppress(EcgenError):
+                    versions = self._read_versions(Easyconfig.read(path))
+            self._by_holder[holder] = versions | _versions_in(holder.target)
+        return self._by_holder[holder]
+
+    def _read_versions(self, easyconfig: Easyconfig) -> dict[str, str]:
+        """The version of each module that is loaded for a build, and of each Python package in those."""
+        environment = Environment(easyconfig, self._revision.workspace.generation(easyconfig, easyconfig.path.parent))
+        packages = {name: providers[0].version for name, providers in environment.packages.items()}
+        return packages | {plain_name(module.name): module.version for module in environment.modules}
+
+
+def _versions_in(target: Target) -> dict[str, str]:
+    versions = {"gcc": target.gcc, "python": target.python}
+    return {name: version for name, version in versions.items() if version} | {
+        "cuda": str(target.cuda) if target.has_cuda else _ABSENT
+    }
 
 
 def _find_mentions(dependency: str, text: str) -> Iterator[Mention]:
@@ -84,23 +127,3 @@ def _find_mentions(dependency: str, text: str) -> Iterator[Mention]:
 
 def _parse(version: str) -> Version:
     return tuple(map(int, re.findall("[0-9]{1,9}", version)))
-
-
-def _read_holder(holder: Observation, revision: Revision) -> Easyconfig | None:
-    """EasyBuild keeps an easyconfig where it keeps its patches."""
-    with suppress(EcgenError):
-        return next(map(Easyconfig.read, revision.finder.copies(holder.file)), None)
-    return None
-
-
-def _versions_in(target: Target, easyconfig: Easyconfig | None, revision: Revision) -> dict[str, str]:
-    """The version of each module that is loaded for a build, and of each Python package in those."""
-    versions = {"gcc": target.gcc, "python": target.python, "cuda": target.cuda}
-    if easyconfig:
-        with suppress(EcgenError):
-            environment = Environment(easyconfig, revision.workspace.generation(easyconfig, easyconfig.path.parent))
-            packages = {name: providers[0].version for name, providers in environment.packages.items()}
-            versions = {**packages, **{plain_name(module.name): module.version for module in environment.modules}} | {
-                name: version for name, version in versions.items() if version
-            }
-    return {name: version for name, version in versions.items() if version and _parse(version)}

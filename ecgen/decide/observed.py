@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ecgen.decide.catalogue import Reasons, labels_in, observed_fixes
-from ecgen.decide.named_versions import find_other_version
+from ecgen.decide.named_versions import NamedVersions
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.decide.votes import Vote, votes
 from ecgen.kb.conditions import holds
@@ -23,13 +23,14 @@ def observed_proposals(revision: Revision) -> Iterator[Proposal]:
     upstream = [siblings.upstream] if siblings.upstream else []
     for fix in (fix for seen in upstream for fix in observed_fixes(seen).values()):
         yield reasons.explain(fix, upstream).being(Certainty.SURE)
+    named_versions = NamedVersions(revision)
     released = labels_in(siblings.released)
     for vote in votes(target, siblings.nearest, settled=labels_in(upstream)):
         lackers = (*upstream, *vote.lackers)
         certainty = _certainty(vote, revision, reasons, is_released=vote.fix.label in released)
         proposal = reasons.explain(vote.fix, vote.holders)._replace(lackers=lackers, certainty=certainty)
         is_new_patch = proposal.is_sure and proposal.label.kind == "patch" and not vote.fix.is_in(revision)
-        doubt = find_other_version(proposal.label.value, vote.holders, revision) if is_new_patch else None
+        doubt = named_versions.find_doubt(proposal.label.value, vote.holders) if is_new_patch else None
         yield proposal.doubted(doubt) if doubt else proposal
 
 

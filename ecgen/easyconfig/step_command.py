@@ -86,10 +86,11 @@ class StepCommand:
         return next((word for word in self.assignments_of(name) if not word.is_whole), None)
 
     def reads_own_variable(self, name: str) -> bool:
-        """Whether a word reads the variable after the command has assigned it."""
+        """Whether a word reads the variable after the command has made it. `PATH=a:$PATH` only adds to one."""
         words = [word for command in self.commands for word in command.words]
         first = min(map(words.index, self.assignments_of(name)), default=len(words))
-        return any(reads_variable(word.text, name) for word in words[first + 1 :])
+        is_read = [reads_variable(word.text, name) for word in words[first:]]
+        return any(is_read) and not is_read[0]
 
     def _set(self, word: ShellWord) -> None:
         if name := word.name:
@@ -98,8 +99,9 @@ class StepCommand:
             self.settings[name] = word
 
     def _follow_preparations(self, commands: list[SimpleCommand], depth: int) -> None:
-        in_subshell = _find_subshells(commands)
+        in_subshell, conditional = _find_subshells(commands), _find_conditional(commands, depth)
         is_subshell_used = any(_program_of(commands[position]) not in _NO_USE_FOR_VARIABLES for position in in_subshell)
+        in_shell: dict[str, ShellWord] = {}  # assigned, but perhaps not exported
         for position, command in enumerate(commands):
             program = _program_of(command)
             if program not in _NO_USE_FOR_VARIABLES or (position in in_subshell and is_subshell_used):
@@ -109,16 +111,26 @@ class StepCommand:
             declared = [word for word in arguments if program in EXPORTS and not word.text.startswith("-")]
             self.assignments += leading + declared
             self.lost += leading
+            is_export = program == "export" or any(word.text == "-x" for word in arguments)
             if position in in_subshell:
                 self.lost += (word for word in declared if word.name)
-            elif command.depth > depth or command.before.text == "||":
-                for word in declared:
-                    self.settings.pop(word.name or "", None)  # which value arrives depends on the machine
             elif program == "unset":
                 self.lost += (self.settings.pop(word.text) for word in arguments if word.text in self.settings)
-            elif program == "export" or any(word.text == "-x" for word in arguments):
-                for word in declared:
-                    self._set(next((other for other in reversed(self.lost) if other.name == word.text), word))
+            else:
+                for word in declared if program else leading:
+                    self._assign(word, in_shell, is_export, is_sure=position not in conditional)
+
+    def _assign(self, word: ShellWord, in_shell: dict[str, ShellWord], is_export: bool, is_sure: bool) -> None:
+        """Follow `A=1`, `export A=1` or `export A` before the program."""
+        name = word.name or word.text
+        if not is_sure:
+            in_shell.pop(name, None)
+            self.settings.pop(name, None)
+            return
+        if word.name:
+            in_shell[name] = word
+        if name in in_shell and (is_export or name in self.settings) and self.settings.get(name) != in_shell[name]:
+            self._set(in_shell[name])
 
     def _follow_program(self, words: list[ShellWord]) -> None:
         prefix = _up_to_program(words)
@@ -182,4 +194,18 @@ def _find_subshells(commands: list[SimpleCommand]) -> set[int]:
             opened.append(position + 1)
         elif command.after.text == ")" and opened:
             positions.update(range(opened.pop(), position + 1))
+    return positions
+
+
+def _find_conditional(commands: list[SimpleCommand], depth: int) -> set[int]:
+    """The positions of the commands that may not have run when the program after them starts, at that depth."""
+    breaks = [position for position, command in enumerate(commands) if command.after.text not in ("&&", "(")]
+    last_break = max(breaks, default=-1)  # from there on, a failure keeps the program from starting too
+    positions: set[int] = set()
+    may_have_failed = False
+    for position, command in enumerate(commands):
+        may_have_failed = may_have_failed and command.before.text == "&&"
+        if command.depth > depth or command.before.text == "||" or (may_have_failed and position <= last_break):
+            positions.add(position)
+        may_have_failed = may_have_failed or _program_of(command) not in _NO_USE_FOR_VARIABLES or not command.words
     return positions

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from ecgen.fixes.new_patch import NewPatch
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
 from ecgen.jobs.editing.placing import read_all
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
+from ecgen.publish.writing import content_of
 from ecgen.results import EditResult
 from ecgen.software import KNOWN
 from ecgen.workspace.revision import Revision
@@ -58,12 +59,20 @@ def update(
             if not any(news):
                 break
         policy.check_ids()
-        renewed = {name: revision.finder.planned[name] for revision in revisions for name in revision.renewed}
-        if renewed:
+        if replaced := list(dict.fromkeys(_replaced_patches(revisions))):
             from ecgen.jobs.add.patches import with_other_users
 
-            revisions = with_other_users(revisions, [NewPatch(*patch) for patch in renewed.items()], "")
+            revisions = with_other_users(revisions, replaced, "")
         return deliver(revisions, delivery)
+
+
+def _replaced_patches(revisions: Sequence[Revision]) -> Iterator[NewPatch]:
+    """Those whose file beside an easyconfig gets other content."""
+    for revision in revisions:
+        for name in revision.renewed:
+            content = revision.finder.planned[name]
+            if content_of(revision.place.path.with_name(name)) not in (None, content):
+                yield NewPatch(name, content)
 
 
 def _read_logs(logs: Sequence[str]) -> list[Run]:

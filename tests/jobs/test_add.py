@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.easyconfig.names import KNOWN_PARAMETERS
+from ecgen.easyconfig.names import KNOWN_PARAMETERS, TYPES
 from tests.helpers import (
     BARE,
     FLAGSHIP,
@@ -233,13 +233,89 @@ def test_a_value_is_a_literal_or_else_a_string(ecgen, text, value):
     ("setting", "warning"),
     [
         ("max_failed_test=3", "did you mean max_failed_tests?"),
-        ("description=1.10", "quote it"),
-        ("skipsteps=[test]", "no Python literal"),
         ("versionsuffix=-x", "PyTorch-2.5.0-foss-2023a-x.eb"),
     ],
 )
 def test_a_parameter_that_looks_mistaken(ecgen, setting, warning):
     assert warning in " ".join(ecgen.one("add", easyconfig(), "--parameter", setting)["warnings"])
+
+
+SETTINGS = "flag = True\ncount = 3\nshare = 0.5\nlabel = 'a'\nanswer = 'true'\nitems = ('a',)\nlocal_v = '1'\n"
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        *((f"flag={word}", False) for word in ("false", "FALSE", "no", "Off", "0", " False ")),
+        ("sanity_pip_check=yes", True),
+        ("keep_symlinks=false", False),
+        ("runtest=false", False),
+        ("unheard_of=false", False),
+        ("answer=false", "false"),
+        ("label=no", "no"),
+        ("label='False'", "False"),
+        ("label=1.10", "1.10"),
+        ("start_dir=2024", "2024"),
+        ("start_dir=None", None),
+        ("tool_version=1.2", "1.2"),
+        ("count=010", 10),
+        ("maxparallel=1", 1),
+        ("share=0.10", 0.1),
+        ("configopts='-DA=1' '-DB=2'", "'-DA=1' '-DB=2'"),
+        ("configopts='-DA=1 -DB=2'", "-DA=1 -DB=2"),
+        ("configopts='a' # b", "'a' # b"),
+        ("configopts=['-DA=1', '-DB=2']", ["-DA=1", "-DB=2"]),
+        ("prebuildopts=(cd a && make)", "(cd a && make)"),
+        ("prebuildopts=[ -d a ] && ", "[ -d a ] && "),
+        ("unheard_of=7,8", "7,8"),
+        ("unheard_of=0x10", "0x10"),
+        ("unheard_of=1e-3", 0.001),
+        ("items=['b']", ["b"]),
+    ],
+)
+def test_a_value_gets_the_type_of_its_parameter(ecgen, setting, value):
+    path = easyconfig(SETTINGS)
+    ecgen("add", path, "--parameter", setting, *BARE)
+    written = {"SYSTEM": None}
+    exec(path.read_text(), written)
+    assert repr(written[setting.partition("=")[0]]) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("flag=maybe", "takes True or False"),
+        ("flag='false'", "takes True or False"),
+        ("flag=", "nothing is not that"),
+        ("count=1.5", "takes a whole number"),
+        ("max_failed_tests=None", "takes a whole number"),
+        ("label=false", "as a string"),
+        ("configopts=None", "as a string"),
+        ("start_dir=none", "as a string"),
+        ("label=['a']", "takes a string"),
+        ("items=a", "takes a list"),
+        ("cuda_compute_capabilities=8.0,9.0", "takes a list"),
+        ("cuda_compute_capabilities=[8.0]", "put a version in quotes"),
+        ("unheard_of=[('a', 1.10)]", "put a version in quotes"),
+        ("skipsteps=[test]", "no Python literal"),
+        ("toolchainopts={'pic': true}", "no Python literal"),
+        ("unheard_of=1.10", "does not know what type"),
+        ("unheard_of=off", "does not know what type"),
+        ("label=local_v", "is a name"),
+        ("source_tmpl=SOURCE_TAR_GZ", "is a name"),
+        ("dependencies=[]", "%(pyver)s, which no dependency"),
+    ],
+)
+def test_a_value_that_is_in_doubt_is_refused(ecgen, setting, cause):
+    path = easyconfig(SETTINGS + "installopts = '%(pyver)s'\n")
+    assert cause in ecgen.refuses("add", path, "--parameter", setting, *BARE)
+
+
+def test_each_of_easybuilds_defaults_has_a_type_that_its_parameter_takes():
+    from easybuild.framework.easyconfig.default import DEFAULT_CONFIG
+
+    defaults = {name: entry[0] for name, entry in DEFAULT_CONFIG.items() if name in TYPES and entry[0] is not None}
+    assert [name for name, default in defaults.items() if type(default) not in TYPES[name]] == []
 
 
 def test_all_of_easybuilds_parameters_are_known():
@@ -341,11 +417,15 @@ def test_a_dependency_that_is_typed_otherwise_than_its_module(ecgen, typed, mean
     assert ecgen.refuses("add", easyconfig(), "--dependency", typed).endswith(f"did you mean {meant}?")
 
 
-def test_false_in_small_letters_gets_a_warning(ecgen):
-    (warning,) = ecgen.one("add", easyconfig(), "--parameter", "keepsymlinks=false")["warnings"]
-    assert warning.endswith("Python's own word is False")
-
-
 def test_a_folder_of_folders_is_refused(ecgen):
     easyconfig(folder="tree/p/PyTorch")
     assert "only further down" in ecgen.refuses("add", "tree", "--exclude", "test_a")
+
+
+@pytest.mark.parametrize(
+    "fix", [["--skip-test", "test_a::A::test_b"], ["--tolerance", "test_a::A::test_b", "--atol", "1"]]
+)
+def test_a_patch_for_a_case_of_an_excluded_suite_is_refused(ecgen, fix):
+    suite = "class A(TestCase):\n    def test_b(self):\n        self.assertEqual(1.0, 1.1)\n"
+    source = source_tree({"test/test_a.py": suite})
+    assert "excludes all of test_a" in ecgen.refuses("add", easyconfig(excluding("test_a")), *fix, "--source", source)

@@ -20,7 +20,9 @@ from tests.helpers import (
     flagship,
     git,
     patch,
+    sha,
     shipped,
+    source_tree,
     text_of,
     values,
     write,
@@ -202,7 +204,80 @@ def test_a_patch_that_another_folder_lists(ecgen, entry, has_copy, is_user):
     assert shared.exists() == is_user
 
 
-def test_a_template_that_loses_its_dependency(ecgen):
-    path = easyconfig("modextrapaths = {'A': 'lib/python%(pyshortver)s'}")
-    warnings = ecgen.one("remove", path, "--dependency", "Python", *BARE)["warnings"]
-    assert warnings == ["no dependency is left to fill in %(pyshortver)s"]
+@pytest.mark.parametrize(
+    ("body", "arguments", "cause"),
+    [
+        ("modextrapaths = {'A': 'python%(pyshortver)s'}", "--dependency Python", "modextrapaths uses %(pyshortver)s"),
+        ("exts_list = [('a', '1', {'b': '%(py_maj_ver)s'})]", "--dependency Python", "uses %(py_maj_ver)s"),
+        ("configopts = '%(pyver)s'", "--parameter dependencies", "uses %(pyver)s"),
+        ("configopts = '-DA=${EBROOTPYTHON}'", "--dependency Python", "reads $EBROOTPYTHON"),
+        ("hiddendependencies = [('Python', '3.11.3')]", "--dependency Python", "hiddendependencies lists"),
+        ("pretestopts = 'export D=a && '\nruntest = 'cd $D && make'", "--env D", "runtest reads $D"),
+        ("pretestopts = 'D=a && '\nruntest = 'cd $D && make'", "--parameter pretestopts", "runtest reads $D"),
+        ("prebuildopts = 'export D=a && '\ncustom_opts = ['B=${D}']", "--build-env D", "custom_opts reads $D"),
+        ("versionsuffix = '-a'\nstart_dir = 'b' + versionsuffix", "--parameter versionsuffix", "still reads it"),
+        ("runtest = 'bash -c \"A=1 python run_test.py\"'", "--env A", "sets A within"),
+        ("runtest = 'mpirun -x A=1 python run_test.py'", "--env A", "sets A within"),
+        ("postinstallpatches = ['a.patch']", "--patch a.patch", "not in `patches`"),
+        ("patches = ['a/x.patch', 'b/x.patch']", "--patch x.patch", "ambiguous"),
+        ("builddependencies = [('a', '1'), ('a', '2')]", "--build-dependency a", "ambiguous"),
+    ],
+)
+def test_what_the_rest_needs_or_is_unclear_stays(ecgen, body, arguments, cause):
+    assert cause in ecgen.refuses("remove", easyconfig(body), *arguments.split(), *BARE)
+
+
+@pytest.mark.parametrize(
+    ("body", "arguments"),
+    [
+        ("builddependencies = [('Python', '3.11.3')]\nconfigopts = '%(pyver)s $EBROOTPYTHON'", "--dependency Python"),
+        ("configopts = '$EBROOTPYTHONMINBUNDLE'", "--dependency Python"),
+        ("builddependencies = [('zlib', '1.2.13')]\nconfigopts = '$EBROOTZLIB'", "--build-dependency zlib"),
+        ("pretestopts = 'export A=1 B=$A && '", "--env A --env B"),
+        ("pretestopts = 'export PATH=a:$PATH && echo $PATH && '", "--env PATH"),
+    ],
+)
+def test_what_something_else_defines_may_go(ecgen, body, arguments):
+    assert ecgen.one("remove", easyconfig(body), *arguments.split())["changes"]
+
+
+def test_a_dependency_of_another_version_stays(ecgen):
+    path = easyconfig("builddependencies = [('a', '1.1'), ('a', '1.10')]")
+    assert "only a/1.1, a/1.10" in ecgen.one("remove", path, "--build-dependency", "a/1", *BARE)["warnings"][0]
+    ecgen("remove", path, "--build-dependency", "a/1.1-GCC-12.3.0", *BARE)
+    assert parsed(path)["builddependencies"] == [("a", "1.10")]
+
+
+def test_a_patch_of_the_same_name_in_another_folder_stays(ecgen):
+    sums = f"checksums += ['{sha(patch())}', '{sha(patch('old/fix.patch', file='b.py'))}']"
+    path = easyconfig(f"patches = ['fix.patch', 'old/fix.patch']\n{sums}")
+    commit_all()
+    assert ecgen.one("remove", path, "--patch", "else/where.patch", *BARE)["changes"] == []
+    ecgen("remove", path, "--patch", "old/fix.patch", *BARE)
+    assert (parsed(path)["patches"], Path("fix.patch").exists()) == (["fix.patch"], True)
+
+
+@pytest.mark.parametrize("name", ["PyTorch", "Kit"])
+def test_a_patch_that_a_later_one_needs_stays(ecgen, monkeypatch, name):
+    path = easyconfig(patches=[patch("first.patch"), patch("second.patch", old="a = 2", new="a = 3")])
+    write(path, path.read_text().replace("'PyTorch'", repr(name)))
+    warnings = ecgen.one("remove", path, "--patch", "first.patch", "--dry-run", *BARE)["warnings"]
+    assert "--source tells" in " ".join(warnings)
+    source = source_tree({"test/test_a.py": "a = 1\n"})
+    shutil.make_archive(f"downloads/{name}/pytorch-v2.5.0", "gztar", base_dir=source)
+    monkeypatch.setenv("EASYBUILD_SOURCEPATH", str(Path("downloads").resolve()))
+    assert "second.patch would not apply" in ecgen.refuses("remove", path, "--patch", "first.patch", *BARE)
+    assert ecgen.one("remove", path, "--patch", "second.patch", "--dry-run", *BARE)["changes"]
+    assert len(ecgen.one("remove", path, "--patch", "first.patch", "--patch", "second.patch", *BARE)["changes"]) == 2
+
+
+@pytest.mark.parametrize("option", [[], ["--source", "src"]])
+def test_a_skip_whose_import_a_later_one_uses_stays(ecgen, option):
+    cases = "".join(f"    def test_{name}(self):\n" + "        pass\n" * 9 for name in "ab")
+    source = source_tree({"test/test_x.py": f"import os\n\nclass A(TestCase):\n{cases}"})
+    path = easyconfig()
+    for name in "ab":
+        ecgen("add", path, "--skip-test", f"test_x::A::test_{name}", "--source", source, *BARE)
+    assert "uses unittest" in ecgen.refuses(
+        "remove", path, "--patch", "PyTorch-2.5.0_skip-test_a.patch", *option, *BARE
+    )

@@ -292,3 +292,86 @@ def test_a_known_patch_that_does_not_fit_the_named_source_is_only_suggested(ecge
     result = ecgen.one("update", easyconfig(), "--source", source, "--knowledge", "site", *BARE)
     assert (values(result["changes"]), values(result["suggestions"])) == ([fits.name], [misfit.name])
     assert "does not apply to this source" in result["suggestions"][0]["reason"]
+
+
+CHANGED = "PyTorch-2.9.1_disable-slow-tests.patch"
+
+
+def test_a_patch_that_upstream_changed_in_place_gets_its_new_checksum(ecgen):
+    upstream = PYTORCH / "PyTorch-2.9.1-foss-2024a.eb"
+    path = write(upstream.name, upstream.read_text().replace(sha(PYTORCH / CHANGED), "7" * 64))
+    assert values(ecgen.one("update", path)["changes"], "changed-patch") == [CHANGED]
+    assert path.read_bytes() == upstream.read_bytes()
+    assert ecgen.one("update", path, "--accept", f"changed-patch:{CHANGED}")["changes"] == []
+
+
+def test_an_old_copy_beside_the_file_is_replaced_only_on_request_and_for_all_its_users(ecgen):
+    old, new = patch("site/fix.patch"), patch("robot/p/PyTorch/fix.patch", new="a = 3")
+    path, other = (easyconfig(patches=[old], folder="site", version=version) for version in ("2.5.0", "2.4.0"))
+    options = "--no-builtin-knowledge", "--robot-paths", "robot"
+    commit_all()
+    result = ecgen.one("update", path, "--accept", "all", *options)
+    assert (result["changes"], values(result["suggestions"])) == ([], ["fix.patch"])
+    ecgen("update", path, "--accept", "changed-patch:fix.patch", *options)
+    assert sha(old) == sha(new)
+    assert sha(new) in path.read_text() and sha(new) in other.read_text()
+
+
+def test_a_checkout_that_is_ahead_of_the_robot_path_hears_nothing(ecgen):
+    patch("robot/p/PyTorch/fix.patch"), patch("site/fix.patch")
+    commit_all()
+    path = easyconfig(patches=[patch("site/fix.patch", new="a = 3")], folder="site")
+    commit_all()
+    assert ecgen.one("update", path, "--no-builtin-knowledge", "--robot-paths", "robot")["suggestions"] == []
+
+
+def test_a_patch_that_was_edited_here_is_not_sealed_unasked(ecgen):
+    path = easyconfig(patches=[patch()])
+    patch(new="a = 3")
+    result = ecgen.one("update", path, *BARE)
+    assert (result["changes"], values(result["suggestions"])) == ([], ["fix.patch"])
+
+
+def test_a_change_upstream_whose_file_is_out_of_reach_is_told(ecgen):
+    path = easyconfig(version="2.9.1", patches=[patch(CHANGED)])
+    result = ecgen.one("update", path, "--robot-paths", "", "--check", "--only", f"changed-patch:{CHANGED}")
+    assert f"{CHANGED} has other content in EasyBuild" in " ".join(result["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("subject", "description", "own", "is_applied"),
+    [
+        ("output-for-z3-4.13.0", "", "4.15.1", False),
+        ("output-for-z3-4.13.0", "", "4.13.0", True),
+        ("output-for-z3-4.13", "", "4.13.4", True),
+        ("output_Z3_4_13", "", "4.15.1", False),
+        ("output-for-z3-4.13", "", None, False),
+        ("output", "As printed by Z3 (version 4.13.0).", "4.15.1", False),
+        ("output", "For z3-solver==4.13.0", "4.12.2", False),
+        ("output", "Version 4.13 of Z3 prints this.", "4.15.1", False),
+        ("output", "The old Z3 prints this.", "4.15.1", False),
+        ("output", "Needed with Z3 < 4.14", "4.15.1", False),
+        ("output", "Needed with Z3 < 4.14", "4.12.2", True),
+        ("output", "Needed with Z3 >= 4.13", "4.15.1", True),
+        ("output", "Needed with Z3 4.13 and newer", "4.12.2", False),
+        ("output", "Broken since Z3 4.8", "4.15.1", True),
+        ("output", "Mends a test of Z3. See https://example.org/z3-4.13", "4.15.1", True),
+        ("fix-for-gcc12", "", "4.13.0", False),
+        ("fix-for-py311", "", "4.13.0", True),
+        ("fix-float16", "Fails 3 times in 10.", "4.15.1", True),
+    ],
+)
+def test_a_siblings_patch_for_another_version_is_only_suggested(ecgen, subject, description, own, is_applied):
+    file = patch(f"PyTorch-2.5.0_{subject}.patch", description=f"{description}\n\n")
+    easyconfig("builddependencies = [('Z3', '4.13.0')]", patches=[file])
+    path = easyconfig(f"builddependencies = [('Z3', '{own}')]" if own else "", toolchain="foss/2024a")
+    result = ecgen.one("update", path, *BARE)
+    assert values(result["changes" if is_applied else "suggestions"]) == [file.name]
+
+
+def test_a_siblings_patch_for_a_package_in_a_bundle_is_only_suggested(ecgen):
+    file = patch("PyTorch-2.5.0_fix-for-numpy-1.25.patch")
+    easyconfig("builddependencies = [('SciPy-bundle', '2023.07')]", patches=[file])
+    path = easyconfig("builddependencies = [('SciPy-bundle', '2024.05')]", toolchain="foss/2024a")
+    (suggestion,) = ecgen.one("update", path, "--no-builtin-knowledge")["suggestions"]
+    assert "another version of numpy than 1.26.4" in suggestion["reason"]

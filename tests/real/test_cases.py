@@ -95,6 +95,46 @@ def test_a_tolerance_cures_each_kind_of_case_and_not_its_sibling(environment):
     assert (result.cases_run, are_integers) == (7, dict.fromkeys(siblings, False) | {"test_integers": True})
 
 
+OTHER_COMPARISONS = """import numpy as np
+import torch
+from numpy.testing import assert_allclose
+from torch.autograd import gradcheck
+from torch.testing._internal.common_utils import TestCase, run_tests
+
+
+class SlightlyOff(torch.autograd.Function):
+    forward = staticmethod(lambda context, x: x * 1)
+    backward = staticmethod(lambda context, gradient: gradient * 1.005)
+
+
+class TestWidened(TestCase):
+    def test_gradcheck(self):
+        gradcheck(SlightlyOff.apply, torch.ones(2, dtype=torch.float64, requires_grad=True))
+
+    def test_numpy(self):
+        np.testing.assert_allclose([1.005], [1.0])
+        assert_allclose(torch.tensor([1.005]), [1.0], 1e-9, err_msg="Off")
+        self.assertTrue(np.allclose(1.005, 1.0, atol=0))
+
+
+class TestWidenedNot(TestWidened):
+    pass
+
+
+if __name__ == "__main__":
+    run_tests()
+"""
+
+
+def test_a_tolerance_reaches_gradcheck_and_numpy(environment):
+    source = source_tree({"test/test_x.py": OTHER_COMPARISONS})
+    for name in ("test_gradcheck", "test_numpy"):
+        apply(source, reader(source).tolerance_diff(CaseId.parse(f"test_x::TestWidened::{name}"), 1e-2, 0, "Near"))
+    with open_bench(reader(source).runner(), environment) as bench:
+        result = bench.run_suite("test_x")
+    assert (result.cases_run, [case.cls for case in result.failures]) == (4, ["TestWidenedNot"] * 2)
+
+
 def test_upstreams_failure_of_matmul_gets_a_small_tolerance(environment):
     name = "TestEagerFusionOpInfoCPU::test_aot_autograd_exhaustive_matmul_cpu_float32"
     case, tests = CaseId.parse(f"functorch/test_aotdispatch::{name}"), reader(tree("2.6.0"))

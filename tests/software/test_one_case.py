@@ -181,7 +181,7 @@ def test_a_tolerance_reaches_its_case_and_the_last_one_counts(monkeypatch):
     failing = ["TestA::test_caller", "TestA::test_integers", "TestA::test_narrowed", "TestB::test_near"]
     failing += ["test_function[2]", "test_function[3]"]
     assert outcomes(source, "test_x") == dict.fromkeys(failing, "FAILED") | {"TestA::test_skipped": "SKIPPED"}
-    assert (source / "test/test_x.py").read_text().count("def _tolerance_at_least") == 1
+    assert (source / "test/test_x.py").read_text().count("def _wider_tolerance") == 1
 
 
 @pytest.mark.parametrize("tolerance", [(0, 0), (-1, 1), (float("nan"), 1), (1, float("inf"))])
@@ -195,3 +195,83 @@ def test_a_version_that_compares_in_another_way_is_refused():
     (source / "torch/testing/_comparison.py").unlink()
     with pytest.raises(EcgenError, match="no get_tolerances"):
         reader(source).tolerance_diff(case("TestA::test_near"), 1e-3, 0, "")
+
+
+def obstacle(body, base="TestCase", decorator=""):
+    source = suites(
+        test_x=f"import unittest\nclass A({base}):\n    {decorator}\n    def test_a(self):\n        {body}\n"
+    )
+    try:
+        return reader(source).confirm_tolerance(case("A::test_a"), 1e-3, 0)
+    except EcgenError as error:
+        return error.message
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        (
+            "self.assertTrue(torch.allclose(a.sum(), b))",
+            "can do nothing for test_x::A::test_a: it compares with torch.",
+        ),
+        ("self.assertAlmostEqual(a, b)", "can do nothing"),
+        ("np.testing.assert_array_almost_equal(a, b)", "can do nothing"),
+        ("assert abs(a - b) < 1e-9", "can do nothing for test_x::A::test_a: it makes no comparison"),
+        ("self.assertEqual(a, b, atol=0.1, rtol=0)", "can do nothing for test_x::A::test_a: its own comparisons allow"),
+        ("self.assertEqual(a, b); assert a.allclose(b)", "may do nothing"),
+        ("self.assertTrue(torch.allclose(model(a), b))", "may do nothing"),
+        ("self.common(a, b)", "may do nothing"),
+        ("helpers.go(self)", "may do nothing"),
+    ],
+)
+def test_a_tolerance_that_cannot_work_is_refused_and_a_doubt_is_told(body, said):
+    assert said in obstacle(body)
+
+
+@pytest.mark.parametrize(
+    "body", ["self.assertEqual(a, b, atol=1e-5, rtol=1)", "gradcheck(f, a)", "np.testing.assert_allclose(a, b)"]
+)
+def test_a_tolerance_that_reaches_a_comparison_is_taken_unless_the_case_is_skipped(body):
+    assert obstacle(body) is None
+    assert "it is skipped" in obstacle(body, decorator="@unittest.skip('Slow')")
+
+
+def test_the_assert_equal_of_unittest_has_no_tolerance():
+    assert "can do nothing" in obstacle("self.assertEqual(a, b)", base="unittest.TestCase")
+
+
+MADE = """import os, unittest
+
+import pytest
+from torch.testing._comparison import assert_close
+
+
+class TestA(unittest.TestCase):
+    def test_near(self):
+        assert_close(1.001, 1.0)
+
+    def test_wide(self):
+        assert_close(1.4, 1.0, rtol=0, atol=0.5)
+
+
+for name in os.environ.get("OPS", "add").split():
+    setattr(TestA, f"test_op_{name}", lambda self: 1 / 0)
+
+
+@pytest.mark.parametrize("n", os.environ.get("SIZES", "1 2").split())
+def test_function(n):
+    assert_close(1.001, 1.0)
+"""
+
+
+def test_a_patch_that_had_no_effect_says_so_when_the_suite_runs(monkeypatch):
+    install_torch(monkeypatch)
+    source = suites(test_x=MADE)
+    skip(source, *map(case, ["TestA::test_op_add", "TestA::test_op_ad", "test_function[1]", "test_function[7]"]))
+    for name in ("TestA::test_near", "TestA::test_wide", "TestA::test_op_mul", "test_function[2]", "test_function[8]"):
+        widen(source, name, 2e-3)
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "test_x.py"]
+    done = subprocess.run(command, cwd=source / "test", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    idle = ["TestA::test_op_ad", "TestA::test_op_mul", "TestA::test_wide", "test_function[7]", "test_function[8]"]
+    assert sorted(line.split()[3] for line in done.stderr.splitlines()) == idle

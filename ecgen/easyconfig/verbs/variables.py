@@ -56,9 +56,10 @@ class VariableVerbs(Verbs):
             self.apply(Insert(("custom_opts",), [option]))
 
     def _set_test_variable(self, name: str, value: str) -> None:
-        if self.now.test_command.program is None and len(self._assignments_of("test", name)) > 1:
-            self.remove_variable("test", name)  # each of several runs has its own
         command = self.now.test_command
+        if command.program is None and command.assignments_of(name) != [command.settings.get(name)]:
+            self.remove_variable("test", name)  # any of them might override the new one
+            command = self.now.test_command
         if word := command.settings.get(name):
             self.apply(Splice(word.address, word.start, word.end, spell(name, value, word.parameter)))
         elif word := command.program:

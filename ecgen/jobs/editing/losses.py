@@ -24,6 +24,7 @@ from ecgen.workspace.series import read_series
 
 # `def name`, `import name`, `from a import name, other` or `name = 1`, at the top level of a Python file.
 _DEFINITION = re.compile(r"(?:def|class) (\w+)|(?:from \S+ )?import (?:[\w.]+ as )?([\w, ]+)|(\w+) = ")
+_WAY_OUT = "Remove both, or first mend it with `ecgen patch open`"
 
 
 def refuse_losses(revision: Revision, new: Easyconfig) -> None:
@@ -103,10 +104,10 @@ def _lost_with_patches(revision: Revision, old: Easyconfig, new: Easyconfig) -> 
     for name, patch in neighbours.items():
         problem = trial and trial.results[name].problem
         if trial and problem and not trial.excuse(name) and not _failed_before(revision, old, name):
-            yield f"{name} would not apply without {names}: {problem}. Remove both, or mend it with `ecgen patch open`"
+            yield f"{name} would not apply without {names}: {problem}. {_WAY_OUT}"
         for path, word in _borrowed_names(patch, list(dropped.values()), list(kept.values())):
             if not (trial and _is_bound(word, trial.series.source.read(path))):
-                yield f"{name} uses {word} in {path}, which {names} brings. Remove both, or mend it with `ecgen patch open`"
+                yield f"{name} uses {word} in {path}, which {names} brings. {_WAY_OUT}"
         if not trial and any(patch.builds_on(other) for other in dropped.values()):
             revision.warnings.append(f"{name} expects lines that {names} adds; --source tells whether it still applies")
 

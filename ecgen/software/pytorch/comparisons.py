@@ -20,20 +20,20 @@ _MAY_COMPARE = re.compile(r"assert|check|test|compar|verif|valid|run|same|close|
 _SKIP = re.compile(r"(?:unittest\.|pytest\.mark\.)?skip(?:\(|$)")
 
 
-class Outlook(NamedTuple):
+class Obstacle(NamedTuple):
     """Why a tolerance may do nothing."""
 
     cause: str
     is_certain: bool
 
 
-def find_obstacle(located: Located, atol: float, rtol: float) -> Outlook | None:
+def find_obstacle(located: Located, atol: float, rtol: float) -> Obstacle | None:
     """None if the test is seen to make a comparison that the tolerance widens, and none that it cannot reach."""
     node = located.function.node if located.function else None
     if not isinstance(node, ast.FunctionDef):
         return None  # the id itself is in doubt
     if any(_SKIP.match(ast.unparse(decorator)) for decorator in node.decorator_list):
-        return Outlook("it is skipped", True)
+        return Obstacle("it is skipped", True)
     calls = {
         call: ast.unparse(call.func) for line in node.body for call in ast.walk(line) if isinstance(call, ast.Call)
     }
@@ -45,14 +45,14 @@ def find_obstacle(located: Located, atol: float, rtol: float) -> Outlook | None:
     widens = not all(_allows(call, "atol", atol) and _allows(call, "rtol", rtol) for call in reached)
     is_certain = not widens and helper is None and located.is_certain
     if beyond:
-        return Outlook(f"it compares with {beyond}, which a tolerance does not reach", is_certain)
+        return Obstacle(f"it compares with {beyond}, which a tolerance does not reach", is_certain)
     if widens:
         return None
     if reached:
-        return Outlook("its own comparisons allow that much already", is_certain)
+        return Obstacle("its own comparisons allow that much already", is_certain)
     if helper:
-        return Outlook(f"it leaves any comparing to other code, such as {helper:.60}", False)
-    return Outlook("it makes no comparison that has a tolerance", is_certain)
+        return Obstacle(f"it leaves any comparing to other code, such as {helper:.60}", False)
+    return Obstacle("it makes no comparison that has a tolerance", is_certain)
 
 
 def _has_unittests_assert_equal(located: Located) -> bool:
