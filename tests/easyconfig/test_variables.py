@@ -28,7 +28,7 @@ STATEMENTS = [
     *("if false\nthen\n  export A={}\nfi", "{{ export A={}; }}", "A={} printenv A", "(export A={} && printenv A)"),
     "export A={} || echo failed",
 ]
-PROGRAMS = ["python", "A={} python", "B={} A={} python", "env A={} python", "nice env -u C A={} B={} python"]
+PROGRAMS = ["python", "A={} python", "B={} A={} python", "env A=1 python", "nice env -u C A='a b' B=2 python"]
 
 
 def with_values(patterns):
