@@ -19,6 +19,7 @@ from ecgen.workspace.revision import Revision
 
 _ABSENT = ""  # the version of a dependency that a build does without
 _MAX_TEXT = 5000  # of a description
+_NO_STATEMENT = re.compile(r"(?m)^> .*|(?<!\S)[^\s/]*/[^\s/]*/\S*")  # quoted output, a path or a link
 _SHORT_NAMES = {"python": "python|py", "cuda": "cuda|cu", "gcc": r"gcc|gcccore|g\+\+"}
 _NUMBER = r"v?(?P<number>[0-9]{1,9}(?:(?P<dot>[-_.])[0-9]{1,9}(?![a-wyz])(?:(?P=dot)[0-9]{1,9}(?![a-wyz])){0,3})?)"
 _GAP = r"[-_\s(),/:'\"`]{0,3}"
@@ -38,9 +39,10 @@ class Mention(NamedTuple):
     above: bool = False  # what is said of it holds for later versions too
     below: bool = False
 
-    def takes_alike(self, own: str, held: str | None) -> bool:
-        """A holder whose version is not known is taken to have the one that is named."""
-        return self.side_of(_parse(own)) == self.side_of(self.number if held is None else _parse(held))
+    def sets_apart(self, own: str, held: Sequence[str | None]) -> bool:
+        """Whether all holders are on one side, and the target on another. An unknown one has the named version."""
+        sides = {self.side_of(self.number if version is None else _parse(version)) for version in held}
+        return len(sides) == 1 and self.side_of(_parse(own)) not in sides
 
     def side_of(self, version: Version) -> object:
         """-1, 0 or 1 for a version below, at or above the named one. Without a number, each has its own side."""
@@ -61,10 +63,10 @@ class NamedVersions:
         self._by_holder: dict[Observation, dict[str, str]] = {}
 
     def find_doubt(self, patch: str, holders: Sequence[Observation]) -> str | None:
-        """What speaks against the patch, if it names a version and no holder is on the target's side of that."""
+        """What speaks against the patch, if it names a version that sets its holders apart from the target."""
         subject = self._revision.software.subject_of(patch).removesuffix(".patch").lower()
         description = prose_of(self._revision.siblings.patch(patch))[:_MAX_TEXT].lower()
-        text = subject + "\n" + re.sub(r"\S+://\S+", "", description)
+        text = subject + "\n" + _NO_STATEMENT.sub("", description)
         if not re.search(f"[0-9]|{_VAGUE}", text):
             return None
         theirs = [self._versions_of(holder) for holder in holders]
@@ -75,7 +77,7 @@ class NamedVersions:
                 continue  # it is named after this very version
             held = [versions.get(dependency) for versions in theirs]
             for mention in _find_mentions(dependency, text) if own else in_name:
-                if not any(mention.takes_alike(own, version) for version in held):
+                if mention.sets_apart(own, held):
                     ending = f"than {own}" if own else "and this has none"
                     return f"It is for another version of {dependency} {ending}"
         return None

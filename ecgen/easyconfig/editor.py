@@ -70,8 +70,13 @@ class _Editor:
                 statements.delete(at, edit.is_clean)
         elif isinstance(edit, Replace):
             self._replace_parameter(parameter, edit)
-        elif not isinstance(edit, Splice) or not self._splice(parameter, edit):
+        elif not isinstance(edit, Splice):
             raise self._unsupported(edit)
+        elif not self._splice(parameter, edit):
+            # The old text may run over several literals, which only cutting can follow.
+            steps = edit._replace(start=edit.end), edit._replace(text="")
+            if not (edit.text and edit.start < edit.end and all(self._splice(parameter, step) for step in steps)):
+                raise self._unsupported(edit)
 
     def drop_unused_helpers(self) -> None:
         """Those that only the removed or replaced code has read."""

@@ -101,3 +101,10 @@ def test_the_variable_of_a_program_that_is_not_python_is_replaced():
 def test_a_variable_of_the_build(old, without, with_new):
     assert edited(old, lambda draft: draft.remove_variable("build", "A")) == without
     assert edited(old, lambda draft: draft.set_variable("build", "A", "2")) == with_new
+
+
+def test_a_value_that_runs_over_two_literals_is_replaced():
+    text = b"name = 'PyTorch'\nversion = '1'\nruntest = ('A=\"a '\n           'b\" python run_test.py')\n"
+    draft = Draft(Easyconfig.parse(Path("a.eb"), text))
+    draft.set_variable("test", "A", "2")
+    assert rewrite(draft.original, draft.edits).values["runtest"] == "A=2 python run_test.py"

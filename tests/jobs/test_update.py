@@ -356,6 +356,7 @@ def test_a_change_upstream_whose_file_is_out_of_reach_is_told(ecgen):
         ("output", "Needed with Z3 4.13 and newer", "4.12.2", False),
         ("output", "Broken since Z3 4.8", "4.15.1", True),
         ("output", "Mends a test of Z3. See https://example.org/z3-4.13", "4.15.1", True),
+        ("output", "It fails in /apps/Z3/4.13.0/lib with:\n> Z3 4.13.0: error", "4.15.1", True),
         ("fix-for-gcc12", "", "4.13.0", False),
         ("fix-for-py311", "", "4.13.0", True),
         ("fix-float16", "Fails 3 times in 10.", "4.15.1", True),
