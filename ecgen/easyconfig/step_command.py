@@ -175,7 +175,7 @@ def _names(pattern: re.Pattern[str], command: SimpleCommand) -> bool:
 
 
 def _find_program(commands: list[SimpleCommand]) -> int:
-    """The position of the command that the step is about: PyTorch's runner, or else Python, or else the last."""
+    """The position of the command that the step is about: the test runner, or else Python, or else the last."""
     positions = [position for position in reversed(range(len(commands))) if commands[position].words]
     own = [position for position in positions if not commands[position].words[-1].parameter.startswith("pre")]
     for pattern in (_RUNNER, _PYTHON):
