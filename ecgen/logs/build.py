@@ -53,6 +53,9 @@ class Build:
         self.has_steps = False  # EasyBuild has announced one
         self.likely_step: Step | None = None  # by the command or its output
         self.extension: str | None = None
+        self.is_preparing = False  # so it loads the dependencies
+        self.modules: dict[str, None] = {}
+        self.import_names: list[tuple[str, str]] = []
         self.command: str | None = None  # the latest
         self.running: tuple[str, str | None] | None = None  # the command that has not ended, and since when
         self.script: str | None = None  # the cmd.sh of the latest command
@@ -139,6 +142,8 @@ class Build:
             shell=self.shell,
             source_folder=self.source_folder,
             notes=self._notes(results, has_passed),
+            modules=tuple(self.modules),
+            import_names=tuple(self.import_names),
         )
 
     def _blame(self, message: list[Line]) -> tuple[str | None, list[Line]]:

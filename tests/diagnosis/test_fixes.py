@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from ecgen.logs.inputs import read_runs
 from tests.helpers import DATA, easyconfig, patch, write
 from tests.support import EASYCONFIGS, parsed
 
@@ -313,3 +314,18 @@ def test_bison_on_the_real_robot_path(ecgen):
 def test_the_command_that_shows_a_failure_again(ecgen, text, command):
     write("build.log", f"{text}\n")
     assert causes(ecgen)[0]["rerun"] == f"(cd test && SANDCASTLE=1 python {command})"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "== preparing...\n  >> loading modules for build dependencies:\n  >>  * CMake/3.26.3\n",
+        "{0} Starting prepare step\n{0} Result for existence check of CMake/3.26.3 module: True\n",
+        "{0} Starting prepare step\n{0} Running command in /b:\n\t/usr/libexec/lmod python load CMake/3.26.3\n",
+    ],
+)
+def test_the_modules_of_a_build_are_those_that_it_prepares(lines):
+    record = "== 2025-03-01 10:00:00,000 run.py:1 INFO"
+    before = "{0} Result for existence check of Other/1.0 module: True\n"
+    write("a.log", f"{before}{lines}== building...\n".format(record))
+    assert read_runs(["a.log"])[0].modules == ("CMake/3.26.3",)

@@ -63,7 +63,7 @@ STATUS = Reader(
         *(words for _, words, _ in _STEPS),
         *("This is Easy", "Init comp", "Template val", "processing", "resolving", "Starting", "Installing comp"),
         *("Skipping test", "[Rr]unning", "run_shell_cmd", "Using /", "Sanity check passed", "Collecting build"),
-        *("Build stats", "Closing log", "COMPLETED", "Results of"),
+        *("Build stats", "Closing log", "COMPLETED", "Results of", "Result for exist"),
     )
 )
 # For any line, since people paste them without what shows that they are EasyBuild's.
@@ -229,6 +229,22 @@ def names_its_log(log: Log, match: re.Match[str]) -> None:
         log.build.software = log.build.software or software[1]
 
 
+@STATUS.on("existence", r"Result for existence check of (\S{1,200}) module: True")
+@STATUS.on("* ", r"\* (\S{1,200}/\S{1,200})$")
+def dependency_is_loaded(log: Log, match: re.Match[str]) -> None:
+    if log.build.is_preparing:
+        log.build.modules[match[1]] = None
+
+
+def read_wheel(log: Log, end: re.Pattern[str]) -> None:
+    """Take the names that a wheel installs from the output of a verbose pip, and nothing else."""
+    following = log.search(end, log.end - 1)
+    output = log.page.text[log.end : following.start() if following else None]
+    if wheel := re.search(r"adding '(\w{1,200})-[^/']{1,200}\.dist-info/", output):
+        names = re.findall(r"adding '([A-Za-z]\w{0,200})(?:/__init__\.py|\.py|\.[\w.-]{0,80}so)'", output)
+        log.build.import_names += [(wheel[1], name) for name in dict.fromkeys(names) if name not in ("test", "tests")]
+
+
 # Steps
 
 
@@ -262,7 +278,7 @@ def _step_begins(log: Log, name: str) -> None:
     _console_begins(log)
     build.forget_output()
     build.step, build.has_steps = _STEP_BY_NAME.get(name), True
-    build.running, build.tool_failed = None, False
+    build.running, build.tool_failed, build.is_preparing = None, False, name == "prepare"
     if name in ("extensions", "postiter", "postproc", "sanitycheck"):  # a component has the earlier steps of its own
         build.extension = None
 
@@ -331,6 +347,8 @@ def command_begins(log: Log, match: re.Match[str]) -> None:
         build.last_stamp = stamp[1]
     if folder := re.search(r"state saved to (/\S+)\]", details):
         build.script = f"{folder[1]}/cmd.sh"
+    if build.is_preparing and " python load " in command:
+        build.modules |= dict.fromkeys(command.partition(" python load ")[2].split())
     if log.has_failed or (log.in_record and match["kind"] == "command"):
         return  # the modules tool, which also runs while EasyBuild cleans up after an error
     log.work_begins()

@@ -198,6 +198,8 @@ def _command_ends(log: Log, is_good: bool, has_printed: bool) -> None:
     elif easybuild.runs_the_suites(build.command or ""):
         log.is_muted = True  # but read, since the easyblock counts failures whatever the exit code
     else:
+        if "pip install" in (build.command or ""):
+            easybuild.read_wheel(log, _AFTER_THE_BODY)
         _pass_over(log, "")
 
 
