@@ -94,7 +94,7 @@ def _find_causes_of_step(run: Run, context: BuildContext) -> list[tuple[Cause, M
         return []
     if is_about_tests and run.outcome and any(failure.error for failure in run.failures):
         return []
-    explainer = StepExplainer(run, context)
+    explainer, has_failed = StepExplainer(run, context), run.outcome is Outcome.FAILED
     causes: dict[str, tuple[Cause, Match | None]] = {}
     for error in [*_find_sites_error(run, explainer), *locate_errors(run)]:
         curated, explanation = explainer.explain(error)
@@ -103,7 +103,7 @@ def _find_causes_of_step(run: Run, context: BuildContext) -> list[tuple[Cause, M
             counts = curated is not None or _is_behind_the_failures(cause, run)
         else:
             is_known = curated is not None or cause.kind is not CauseKind.UNKNOWN
-            counts = is_known or run.outcome is Outcome.FAILED or (error.is_certain and not run.running)
+            counts = is_known or (error.is_certain and not run.running) or (has_failed and not causes)
         if counts:
             causes.setdefault(cause.id, (cause, curated))
     # A site knows best, and a machine that gives out brings about other errors.
@@ -156,7 +156,7 @@ class _TestDiagnoser:
     def diagnose_all(self, step_errors: Sequence[Diagnosis]) -> list[Diagnosis]:
         """Diagnose the failures that show an error first, since they may explain the others."""
         all_signs = _mark_widespread(list(map(self._read_signs, self._run.failures)))
-        shown = [self._diagnose(signs) if signs.error else None for signs in all_signs]
+        shown = [self._diagnose(signs) if _shows_an_error(signs) else None for signs in all_signs]
         sweeping = _find_sweeping_fault([*step_errors, *filter(None, shown)])
         diagnoses = (known or self._diagnose_unseen(signs, sweeping) for known, signs in zip(shown, all_signs))
         return list(map(proofs.with_trial, diagnoses))
@@ -242,6 +242,11 @@ class _TestDiagnoser:
     @cached_property
     def _lines_by_text(self) -> dict[str, Line]:
         return {line.text.strip(): line for line in reversed(self._run.output)}
+
+
+def _shows_an_error(signs: Signs) -> bool:
+    """Tell whether there is more than the first line of a wrapper, such as `backend='inductor' raised:`."""
+    return bool(signs.error and (signs.explanation or signs.failure.details or not signs.error.endswith(":")))
 
 
 def _mark_widespread(all_signs: list[Signs]) -> list[Signs]:

@@ -133,10 +133,17 @@ def _names_a_test(symptom: Symptom) -> bool:
 
 
 def _match_clues(matcher: Matcher, clues: Iterable[str], surroundings: str) -> list[Match]:
-    """List the best match of each line that names a kind. A broken machine comes first, as it brings about the rest."""
+    """List the best match of each line. A broken machine comes first, as it brings about the rest."""
     matches = ((clue, matcher.find_best(strip_margin(clue), surroundings)) for clue in dict.fromkeys(clues))
-    known = (match._replace(line=clue) for clue, match in matches if match and match.kind is not CauseKind.UNKNOWN)
-    return sorted(known, key=lambda match: match.kind is not CauseKind.MACHINE)
+    known = (match._replace(line=clue) for clue, match in matches if match)
+    return sorted(known, key=lambda match: (match.kind is not CauseKind.MACHINE, match.kind is CauseKind.UNKNOWN))
+
+
+def _prefer_clue(own: Match | None, clues: Sequence[Match], is_vague: bool) -> Match | None:
+    """Let another line explain an error if it shows a broken machine, or names a kind for a vague error."""
+    if not clues or clues[0].kind is CauseKind.UNKNOWN or (own and own.kind is CauseKind.MACHINE):
+        return own
+    return clues[0] if is_vague or clues[0].kind is CauseKind.MACHINE else own
 
 
 class StepExplainer(_Explainer):
@@ -179,13 +186,11 @@ class StepExplainer(_Explainer):
         text = "\n".join([error.text, *clues])
         curated = self._sites.find_best(text, surroundings) or self._curated.find_best(text, surroundings)
         own = self._catalogue.find_best(error.text, surroundings)
-        deeper = next(iter(_match_clues(self._catalogue, clues, surroundings)), None)
-        if own is None and deeper is None and self._run.step is Step.SANITYCHECK:
+        is_vague = own is None or own.kind is CauseKind.UNKNOWN
+        explanation = _prefer_clue(own, _match_clues(self._catalogue, clues, surroundings), is_vague)
+        if explanation is None and self._run.step is Step.SANITYCHECK:
             return curated, self._blame_imported_package(error)
-        if deeper is None or (own and own.kind is CauseKind.MACHINE):
-            return curated, own
-        is_deeper = own is None or own.kind is CauseKind.UNKNOWN or deeper.kind is CauseKind.MACHINE
-        return curated, deeper if is_deeper else own
+        return curated, explanation
 
     def _blame_imported_package(self, error: StepError) -> Match | None:
         """Suspect the package at the end of a traceback, unless that is the one that the check is about."""
@@ -227,15 +232,18 @@ class TestExplainer(_Explainer):
         text, details = _drop_hoped_for_error(strip_margin(line)), [*rest, *failure.details]
         traceback = [line.text for line in failure.excerpt.lines] if failure.excerpt else []
         surroundings = "\n".join([text, *map(strip_margin, details), *traceback])
-        if text.startswith("AssertionError: Scalars are not"):  # as a test of several processes compares exit codes
-            text = next((detail for detail in details if " exit code " in detail), text)
+        # A test of several processes compares their exit codes as it would any numbers.
+        exit_codes = [detail for detail in details if " exit code " in detail]
+        if exit_codes and text.startswith("AssertionError: Scalars are not"):
+            printed = (detail for detail in details if detail not in exit_codes and not is_harmless(detail))
+            matches = _match_clues(self._catalogue, printed, surroundings)
+            return next(iter(matches), None) or self._catalogue.find_best(exit_codes[0], surroundings)
         own = self._catalogue.find_best(text, surroundings)
         if own and own.kind is not CauseKind.UNKNOWN:
             return own
         clues = (_drop_hoped_for_error(detail) for detail in details if not is_harmless(detail))
-        deeper = next(iter(_match_clues(self._catalogue, clues, surroundings)), None)
-        is_vague = text.endswith(":") or (own is not None and own.kind is CauseKind.UNKNOWN)
-        return deeper if deeper and (is_vague or deeper.kind is CauseKind.MACHINE) else own
+        is_vague = own is not None or text.endswith(":")
+        return _prefer_clue(own, _match_clues(self._catalogue, clues, surroundings), is_vague)
 
     def _select_for_suite(self, suite: str | None) -> tuple[Matcher, list[tuple[Entry, Symptom]]]:
         """Give a matcher for the errors that may be known of a suite, and the symptoms that name a test in it."""

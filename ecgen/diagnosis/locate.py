@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
+from functools import cached_property
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -36,23 +37,28 @@ class _Form(Enum):
 
 _ERRORS = (_Form.FINDING, _Form.DIAGNOSTIC, _Form.EXCEPTION, _Form.ERROR)
 
-# What pytest, a rank, a logger or a quoting person puts before a line.
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns))
+
+
+# What pytest, pip, a rank, a logger or a quoting person puts before a line.
 _MARGIN = re.compile(
-    r"(?:E {2,}|E$|>+ ?|# (?=error:)|╰─> |\[rank\d{1,5}\]: ?|\S{1,80}: \[ERROR\] +|E\d{4} [\d:. ]{8,40} \S{1,200}\] |\s+){0,8}"
+    r"(?:E {2,}|E$|>+ ?|╰─> |\[rank\d{1,5}\]: ?|\S{1,80}: \[ERROR\] +|E\d{4} [\d:. ]{8,40} \S{1,200}\] |\s+){0,8}"
 )
-_PROGRESS = re.compile(
-    r"""-- \s | checking \s (?!.{0,200}error:) | \[\s{0,2}\d{1,6}(?:/\d{1,6}|%)\] \s (?!.{0,300}error:)  # [ 12%] Building
-    | (?:copying|creating|adding|inflating:|byte-compiling|running|writing|installing|Compiling|patching) \s
-    | (?:libtool:\s(?!.{0,20}error)|\$\s|\+\s|\[INFO\]|\*{1,3}\s[a-zR]) | g?make(?:\[\d+\])?:\sEntering
-    | (?:\S{0,300}/)?(?:g\+\+|gcc|c\+\+|cc|nvcc|clang\+*|gfortran|mpi\w{2,5}|i[cf]\w{1,3}) \s+ -  # a command line
-    | Start\s+\d+: | \d+/\d+\sTest\s.*\sPassed | PASS: | ok\s | \[\s+(?:OK|RUN)\s+\]""",
-    re.VERBOSE,
+_PROGRESS = _any_of(
+    r"-- |checking (?!.{0,200}error:)",  # -- Looking for strerror - found
+    r"\[ {0,2}\d{1,6}(?:/\d{1,6}|%)\] |\[INFO\]|g?make(?:\[\d+\])?: Entering",  # [ 12%] Building C object a.o
+    r"(?:copying|creating|adding|inflating:|byte-compiling|running|writing|installing|Compiling|patching) ",
+    r"libtool: (?!.{0,20}error)|[$+] |\*{1,3} [a-zR]",  # ** byte-compile and prepare package for lazy loading
+    r"(?:\S{0,300}/)?(?:g\+\+|gcc|c\+\+|cc|nvcc|clang\+*|gfortran|mpi\w{2,5}|i[cf]\w{1,3}) +-",  # g++ -c a.cpp
+    r"Start +\d+: |\d+/\d+ Test .* Passed|PASS: |ok |\[ +(?:OK|RUN) +\]",  # 1/3 Test #1: sums ...   Passed
 )
-_REMARK = re.compile(
-    r"""\d{0,6}\s{0,8}\| | \+\+\+\s\| | \#(?!\s+(?:Failed\stest|error)) | File\s" | [\s^~=*_!-]*$  # source, frames and rules
-    | (?:raise|assert|with|if|except|return|def|self)[\s.] | (?:note|hint|help|cwd): | full\scommand | Executing\s\[
-    | (?:In\sfile\sincluded\s)?from\s\S+:\d+[:,]$ | Traceback\s\( | g?make(?:\[\d+\])?:\sLeaving | ==\s""",
-    re.VERBOSE,
+_REMARK = _any_of(
+    r"\d{0,6} {0,8}\||\+\+\+ \||#(?! +Failed test)|[\s^~=*_!-]*$",  # 12 | int a = ;
+    r'File "|Traceback \(|(?:raise|assert|with|if|except|return|def|self)[ .]',  # File "a.py", line 1, in <module>
+    r"(?:In file included )?from \S+:\d+[:,]$|(?:note|hint|help|cwd):",  # In file included from a.cpp:1:
+    r"full command|Executing \[|g?make(?:\[\d+\])?: Leaving|== ",
 )
 _WARNING = re.compile(r"[Ww]arning(?: ?:| #| at | \(dev\))|WARNING\b|NCCL INFO|: (?:note|remark)\b|^\[?W\d{0,4}[ \]]")
 # Good builds print these too.
@@ -62,46 +68,48 @@ _HARMLESS = re.compile(
     r"|from LD_PRELOAD cannot be preloaded|pip's dependency resolver does not|Failed to initialize NumPy"
     r"|Will not be emitting metrics|No CUDA runtime is found|configure: error: in \S{1,500}:$"
 )
-_STOP = re.compile(
-    r"""g?make(?:\[\d+\])?:\s\*\*\*\s\[ | ninja:\sbuild\sstopped | scons:\s\*\*\*\s\[ | Build\sfailed$
-    | error:\s(?:could\snot\scompile|[Cc]ommand\s.*(?:failed\swith|returned\snon-zero))  # Cargo, setuptools
-    | ERROR:\s(?:configuration|compilation|lazy\sloading|loading)\sfailed""",  # R
-    re.VERBOSE,
+_STOP = _any_of(
+    r"(?:g?make(?:\[\d+\])?|scons): \*\*\* \[",  # make[2]: *** [Makefile:76: a.o] Error 1
+    r"ninja: build stopped|Build failed$|error: could not compile",  # error: could not compile `libc` (lib)
+    r"error: [Cc]ommand .*(?:failed with|returned non-zero)",  # error: command '/usr/bin/gcc' failed with exit code 1
+    r"ERROR: (?:configuration|compilation|lazy loading|loading) failed",  # ERROR: compilation failed for package 'sf'
 )
-_ECHO = re.compile(
-    r"""(?:collect2|\S+):\serror:\s(?:ld\sreturned|linker\scommand\sfailed) | compilation\s(?:terminated|aborted)
-    | \S+:\s(?:all|some)\swarnings\sbeing | \d+\serrors?\s(?:generated|detected) | g?make.{0,8}:\s(?:\*\*\*\sWaiting|Target)
-    | error:\s(?:subprocess-exited|metadata-generation|legacy-install|failed-wheel|backend-unav|aborting\sdue|test\sfailed)
-    | ERROR:\s(?:Failed\s(?:building|cleaning|to\sbuild)|Could\snot\sbuild|Command\serrored|Exception:$|Not\sall\stests)
-    | [\u00d7│] | Failed\sto\sbuild\s | .{0,200}finished\swith\sstatus\s'error'$ | Error\scompiling\sCython\sfile:$  # pip
-    | [\w.]*(?:CalledProcessError|CompileError|LinkError|DistutilsExecError|SystemExit):\s(?![^\n]*died\swith)
-    | [\w.]*Error:\s(?:Error\scompiling\sobjects|Command\s.*returned\snon-zero)
-    | CMake\sError:\sCMAKE_\w+\snot\sset,\safter | CMake\sGenerate\sstep | Errors\swhile\srunning\sCTest | tar:\s(?:Child|Error\sis)
-    | The\sconfiguration\sfailed | BEGIN\sfailed | Execution\s(?:halted|of\s.*aborted) | FAILED:\s | \S+\sfailed!""",
-    re.VERBOSE,
+_ECHO = _any_of(
+    r"\S+: error: (?:ld returned|linker command failed)",  # collect2: error: ld returned 1 exit status
+    r"compilation (?:terminated|aborted)|\S+: (?:all|some) warnings being|\d+ errors? (?:generated|detected)",
+    r"g?make.{0,8}: (?:\*\*\* Waiting|Target)",  # make: *** Waiting for unfinished jobs....
+    r"error: (?:subprocess-exited|metadata-generation|legacy-install|failed-wheel|backend-unav|aborting|test failed)",
+    r"ERROR: (?:Failed (?:building|cleaning|to build)|Could not build|Command errored|Exception:$|Not all tests)",
+    r"[\u00d7│]|Failed to build |.{0,200}finished with status 'error'$|Error compiling Cython file:$",  # pip's frame
+    r"[\w.]*(?:CalledProcessError|CompileError|LinkError|DistutilsExecError|SystemExit): (?!.*died with)",
+    r"[\w.]*Error: (?:Error compiling objects|Command .*returned non-zero)",
+    r"CMake Error: CMAKE_\w+ not set, after|CMake Generate step|Errors while running CTest|tar: (?:Child|Error is)",
+    r"The configuration failed|BEGIN failed|Execution (?:halted|of .*aborted)|FAILED: |\S+ failed!",
 )
-_FINDING = re.compile(
-    r"""CMake\sError\b | \S+\s\S+\s(?:requires|has\srequirement)\s.*,\s(?:which\sis\snot|but\syou\shave)  # pip check
-    | (?:Sanity\scheck\sfailed:\s)?no\s(?:file|\(non-empty\)\sdirectory)\sfound""",
-    re.VERBOSE,
+_FINDING = _any_of(
+    r"CMake Error\b",  # CMake Error at CMakeLists.txt:3 (find_package):
+    r"\S+ \S+ (?:requires|has requirement) .*, (?:which is not|but you have)",  # a 1.0 requires b, which is not ...
+    r"(?:Sanity check failed: )?no (?:file|\(non-empty\) directory) found",  # no file found at 'bin/a' in /sw/a/1.0
 )
-_DIAGNOSTIC = re.compile(
-    r"""[\d)]:\s(?:fatal\s|catastrophic\s|internal\scompiler\s)?error\b | :\d+:\s(?:Error|ERROR|Failure$) # a.c:1:2: error
-    | (?:^|/)(?:ld(?:\.\w+)?|collect2|cc1\w*|f951|lto1|g\+\+|gcc|c\+\+|gfortran|clang\+*|ic[cx]|icp[cx]|ifort|ifx)
-      :\s(?:fatal\s|internal\scompiler\s)?(?:error|cannot|Fatal)
-    | undefined\sreference\sto\s | multiple\sdefinition\sof\s | relocation\s(?:truncated|R_) | DSO\smissing
-    | ^(?:Fatal\s)?Error:\s.*\(1\) | ^(?:nvcc|ptxas)\s.*(?:fatal|error)\s+: | ^error\[E\d | ^\S+\.(?:pyx|pxd|pxi|go):\d+:\d+:\s
-    | \*\*\*\s(?:No\srule|No\stargets|missing\sseparator) | :\d+:\S*FAIL:""",
-    re.VERBOSE,
+_DIAGNOSTIC = _any_of(
+    r"[\d)]: (?:fatal |catastrophic |internal compiler )?error\b",  # a.cpp:1:9: error: expected ';'
+    r":\d+: (?:Error|ERROR|Failure$)|:\d+:\S*FAIL:",  # meson.build:2:0: ERROR: Dependency "glib" not found
+    r"(?:^|/)(?:ld(?:\.\w+)?|collect2|cc1\w*|f951|lto1|g\+\+|gcc|c\+\+|gfortran|clang\+*|ic[cx]|icp[cx]|ifort|ifx)"
+    r": (?:fatal |internal compiler )?(?:error|cannot|Fatal)",  # /usr/bin/ld: cannot find -lgsl
+    r"undefined reference to |multiple definition of |relocation (?:truncated|R_)|DSO missing",
+    r"^(?:Fatal )?Error: .*\(1\)",  # Error: Symbol 'x' at (1) has no IMPLICIT type
+    r"^(?:nvcc|ptxas) .*(?:fatal|error) +:|^error\[E\d",  # error[E0308]: mismatched types
+    r"^\S+\.(?:pyx|pxd|pxi|go):\d+:\d+: ",  # a.pyx:2:11: undeclared name not builtin: long
+    r"\*\*\* (?:No rule|No targets|missing separator)",  # make: *** No rule to make target 'install'.  Stop.
 )
-_EXCEPTION = re.compile(r"(?:\w{1,60}\.){0,8}(?:[A-Z_]\w{0,80})?(?:\w(?:Error|Exception)|^Exception)(?::|$)")
-_ERROR = re.compile(
-    r"""(?:^|[\s\]:])(?:[Ee]rror|ERROR|[Ff]atal|FATAL)(?:\s{0,4}:|\s\#\d) | ^\[?(?:ERROR|FATAL|Error|error\sin)\b.*\w
-    | ^what\(\): | \w(?:Error|Exception):\s | ^(?:Fatal\sPython\serror|FAIL:|not\sok\s|Hunk\s\#\d+\sFAILED|=>>\sPBS)
-    | \sat\s\S+\sline\s\d+[.,] | \spanicked\sat\s | \*\*\*\s.*\sStop\.$ | error\swhile\sloading  # Perl, Rust, make, the loader
-    | :\s(?:command\snot\sfound|not\sfound$|No\ssuch\sfile|Permission\sdenied|[Ss]yntax\serror|unexpected\sEOF|No\sspace)
-    | (?:^|\d\s)(?:Killed|Segmentation\sfault|Illegal\sinstruction|Bus\serror|Aborted)\b | ^Lmod\shas\sdetected""",
-    re.VERBOSE,
+_EXCEPTION = re.compile(r"(?:\w{1,60}\.){0,8}(?:[A-Z_]\w{0,80}(?:Error|Exception)|Exception)(?::|$)")
+_ERROR = _any_of(
+    r"(?:^|[\s\]:])(?:[Ee]rror|ERROR|[Ff]atal|FATAL)(?: {0,4}:| #\d)",  # configure: error: no C compiler found
+    r"^\[?(?:ERROR|FATAL|Error|error in)\b.*\w|\w(?:Error|Exception): ",  # Error in library(sf) : there is no package
+    r"^(?:what\(\):|Fatal Python error|FAIL:|not ok |Hunk #\d+ FAILED|=>> PBS|Lmod has detected)",
+    r" at \S+ line \d+[.,]| panicked at |\*\*\* .* Stop\.$|error while loading",  # Died at a.pl line 1.
+    r": (?:command not found|not found$|No such file|Permission denied|[Ss]yntax error|unexpected EOF|No space)",
+    r"(?:^|\d )(?:Killed|Segmentation fault|Illegal instruction|Bus error|Aborted)\b",  # sh: line 1: 4711 Killed
 )
 _COMPLAINT = re.compile(
     r"(?<![\w/.-])(?:can ?not|can't|could ?not|couldn't|unable|fail(?:ed|ure|s)?|not (?:found|supported|available|set)"
@@ -109,26 +117,28 @@ _COMPLAINT = re.compile(
     r"|fatal|exhausted|exceeded|denied|usage)(?![\w/-]|\.\w)",
     re.IGNORECASE,
 )
+_DENIAL = re.compile(r"(?<![^\s(])(?:no|not|\w+n't|please|bad|wrong|needs?|(?:un)?expected|sorry)[ ,]", re.IGNORECASE)
 _BATCH_SYSTEM = re.compile(r"(?:\[\S+\] )?(?:slurmstepd|srun: error|=>> PBS)")
 
 # Below each of these stands the output of one thing that failed, up to the next or to what ends it.
-_SECTION = re.compile(
-    r"""FAILED:\s(?!Build\sdid) | \d+/\d+\sTest\s.*\*\*\*(?!Skipped)  # Ninja, CTest
-    | _{3,}\s.*\s_{3,}$ | (?:FAIL|ERROR):\s\w+\s\([\w.]+\)  # pytest, unittest
-    | (?:Sanity\scheck\sfailed:\s)?(?:failing\ssanity\scheck\sfor|sanity\scheck\scommand|command\s".*failed;)""",
-    re.VERBOSE,
+_SECTION = _any_of(
+    r"FAILED: (?!Build did)",  # FAILED: c10/util/Lanes.cpp.o
+    r"\d+/\d+ Test .*\*\*\*(?!Skipped)",  # 2/3 Test #2: sums ...***Failed    0.00 sec
+    r"_{3,} .* _{3,}$|(?:FAIL|ERROR): \w+ \([\w.]+\)",  # FAIL: test_sum (test_a.TestSums)
+    r'(?:Sanity check failed: )?(?:failing sanity check for|sanity check command|command ".*failed;)',
 )
-_END_OF_SECTION = re.compile(
-    r"\[\d+/\d+\] |ninja: build stopped|Start +\d+: |\d+/\d+ Test |\d+% tests passed|={3,} .* ={3,}$|-+ Captured |Ran \d+ test"
-    r"|extensions sanity check|no (?:file|\(non-empty\) directory) found"
+_END_OF_SECTION = _any_of(
+    r"\[\d+/\d+\] |ninja: build stopped",
+    r"Start +\d+: |\d+/\d+ Test |\d+% tests passed",
+    r"={3,} .* ={3,}$|-+ Captured |Ran \d+ test",
+    r"extensions sanity check|no (?:file|\(non-empty\) directory) found",
 )
 _INLINE_OUTPUT = re.compile(r"code -?\d+ \(output: (?=[^)])")
-_PARAGRAPH = re.compile(r"CMake (?:Error|(?:Deprecation )?Warning)\b|Error in .* :$|Lmod has detected")
+_PARAGRAPH = re.compile(r"CMake (?:Error|(?:Deprecation )?Warning)\b|Error in .* :$")
 # EasyBuild's words for a failure whose error is in the output.
-_VAGUE_MESSAGE = re.compile(
-    r"(?:interactive )?shell command |cmd [\"']|Errors detected during|(?:Too many failed )?tests?\b|.*\bfailed (?:tests|suites)"
-    r"|\d+ test (?:fail|err)|.*test (?:report|result|suite)|Installation of",
-    re.IGNORECASE,
+_VAGUE_MESSAGE = _any_of(
+    r"(?i:(?:interactive )?shell command )|cmd [\"']|Errors detected during|Installation of",
+    r"Tests? |\d+ test (?:fail|err)|.*\b(?:failed (?:tests|suites)|test (?:report|result|suite))",
 )
 
 
@@ -145,26 +155,25 @@ class StepError(NamedTuple):
 def locate_errors(run: Run) -> list[StepError]:
     """List the errors that stopped a build. The one that the others may follow from comes first."""
     output = _Text(run.output)
-    is_sure_to_have_one = run.outcome is Outcome.FAILED or len(run.output) <= _PASTE
-    errors = [error for error in output.find_errors() if error.is_certain or is_sure_to_have_one]
+    errors = output.find_errors()
     if run.message:
-        message = _Text(run.message)
-        is_vague = bool(_VAGUE_MESSAGE.match(message.texts[0]))
-        own = [message.make_error(0, is_certain=False)] if is_vague else message.find_errors_of_message()
-        if any(error.is_certain for error in own):
-            errors = own
-        elif not is_vague:  # the console cuts it short, and may have the rest above
-            errors = [error for error in errors if error.is_certain] or own
-        else:
-            errors = [_with_line(error, run.message[0]) for error in errors] or own
+        errors = _weigh_against_message(errors, output, _Text(run.message))
+    elif not errors and (run.outcome is Outcome.FAILED or len(run.output) <= _PASTE):
+        errors = output.find_last_words(takes_any=True)
     return errors + output.find_last_words_of_job()
 
 
-def _with_line(error: StepError, line: Line) -> StepError:
-    """Show which command failed, if nothing that it printed has the form of an error."""
-    if error.is_certain:
-        return error
-    return error._replace(excerpt=add_lines(error.excerpt, [line]))
+def _weigh_against_message(in_output: list[StepError], output: _Text, message: _Text) -> list[StepError]:
+    """Take EasyBuild's own message for the error, unless it says only that a command failed or is cut short."""
+    if not _VAGUE_MESSAGE.match(message.texts[0]):
+        in_message = message.find_errors_of_message()
+        return in_message if any(error.is_certain for error in in_message) else in_output or in_message
+    if in_output:
+        return in_output
+    if last_words := output.find_last_words():
+        return [last_words[0]._replace(excerpt=add_lines(last_words[0].excerpt, message.lines[:1]))]
+    silence = message.make_error(0, is_certain=False)
+    return [silence._replace(excerpt=add_lines(silence.excerpt, output.lines), clues=output.list_last_lines())]
 
 
 def error_at(lines: Sequence[Line], index: int) -> StepError:
@@ -262,16 +271,19 @@ class _Text:
     def _select(self, block: range, *forms: _Form) -> list[int]:
         return [index for index in block if self.forms[index] in forms]
 
-    def find_errors(self) -> Iterator[StepError]:
-        """Yield the errors of each thing that failed. If none shows one, yield the last words of the first."""
-        blocks = self._split_into_blocks()
-        has_error = False
-        for block in blocks:
-            for index in self._choose_errors(block):
-                has_error = True
-                yield self.make_error(index, block)
-        if not has_error and (last_words := self._choose_last_words(blocks[0])) is not None:
-            yield self.make_error(last_words, blocks[0], is_certain=False)
+    def find_errors(self) -> list[StepError]:
+        """List the errors of each thing that failed."""
+        return [self.make_error(index, block) for block in self._blocks for index in self._choose_errors(block)]
+
+    def find_last_words(self, takes_any: bool = False) -> list[StepError]:
+        """List the last complaint of the first thing that failed, if any. It stands in for an error."""
+        block = self._blocks[0]
+        index = self._choose_last_words(block)
+        chosen = [index] if index is not None else self._list_last_words(block)[-1:] if takes_any else []
+        return [self.make_error(index, block, is_certain=False) for index in chosen]
+
+    def list_last_lines(self) -> tuple[Line, ...]:
+        return tuple(self.lines[index] for index in self._list_last_words(self._blocks[0]))
 
     def find_errors_of_message(self) -> list[StepError]:
         """List the errors that EasyBuild's message quotes, as for failed checks, or else the message itself."""
@@ -280,8 +292,7 @@ class _Text:
         for section in self._find_sections():
             self._drop_command_of_check(section)
             certain = self._choose_errors(section)
-            last_words = self._choose_last_words(section)
-            for index in certain or [section.start if last_words is None else last_words]:
+            for index in certain or [self._choose_last_words(section) or section.start]:
                 errors[index] = self.make_error(index, section, is_certain=bool(certain))
         if errors:
             return [errors[index] for index in sorted(errors)]
@@ -315,8 +326,9 @@ class _Text:
             sections.append(range(start, next(ends, following)))
         return sections
 
-    def _split_into_blocks(self) -> list[range]:
-        """Give the output of each thing that failed: a section, or else the lines up to each stop."""
+    @cached_property
+    def _blocks(self) -> list[range]:
+        """The output of each thing that failed: a section, or else the lines up to each stop."""
         if sections := self._find_sections():
             for section in sections:
                 self.forms[section.start] = _Form.ECHO
@@ -357,7 +369,8 @@ class _Text:
         """Choose the first complaint among the last words, or else the line that says that something failed."""
         last_words = self._list_last_words(block)
         complaints = [index for index in last_words if _COMPLAINT.search(self.texts[index])]
-        return next(iter(complaints or self._select(block, _Form.STOP, _Form.ECHO) or last_words[-1:]), None)
+        denials = [index for index in last_words[-2:] if _DENIAL.search(self.texts[index])]
+        return next(iter(complaints or denials or self._select(block, _Form.STOP, _Form.ECHO)), None)
 
     def make_error(self, index: int, block: range | None = None, is_certain: bool = True) -> StepError:
         """Gather the lines of a block that belong to the error at `index`."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from ecgen.kb.conditions import version_holds
@@ -12,6 +12,11 @@ from ecgen.kb.schema import SCHEMA, SOFTWARE, Entry, Observation, Observed, Patc
 from ecgen.resources import shipped
 from ecgen.target import Target
 from ecgen.text import natural
+
+
+@cache
+def _load_shipped(folder: str, kinds: Kinds) -> list[Entry]:
+    return [stored.entry for path in entry_files(shipped("knowledge") / folder) for stored in load_entries(path, kinds)]
 
 
 class Knowledge:
@@ -43,17 +48,15 @@ class Knowledge:
     @cached_property
     def entries(self) -> list[Entry]:
         """A site's come first. They hide a shipped one of the same id, so that no new release can break a site."""
-        builtin = self._load_shipped(self.builtin / "curated") if self.builtin else []
-        return [*self.site_entries.values(), *builtin]
+        return [*self.site_entries.values(), *(self._list_shipped("curated") if self.builtin else ())]
 
     @cached_property
     def catalogue(self) -> list[Entry]:
         """What the messages of tools mean. It is there without the built-in knowledge too, and has no fixes."""
-        return self._load_shipped(shipped("knowledge") / "causes")
+        return self._list_shipped("causes")
 
-    def _load_shipped(self, folder: Path) -> list[Entry]:
-        entries = (stored.entry for path in entry_files(folder) for stored in load_entries(path, self.kinds))
-        return [entry for entry in entries if entry.id not in self.site_entries]
+    def _list_shipped(self, folder: str) -> list[Entry]:
+        return [entry for entry in _load_shipped(folder, self.kinds) if entry.id not in self.site_entries]
 
     def entries_for(self, version: str | None) -> list[Entry]:
         """List the entries about SOFTWARE that this version of it does not rule out."""

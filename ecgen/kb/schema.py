@@ -139,7 +139,7 @@ class Entry(Strict, frozen=True, eq=False):
         return [self.step] if isinstance(self.step, Step) else self.step or list(Step)
 
     def is_about(self, software: str) -> bool:
-        """Tell whether the entry holds for this software. Versions and fixes are of SOFTWARE unless it names another."""
+        """Tell whether the entry holds for this software. Versions and fixes are of SOFTWARE by default."""
         if self.software:
             return software.lower() in map(str.lower, as_list(self.software))
         return software == SOFTWARE or not (self.when.version or self.fixes)

@@ -125,8 +125,6 @@ class Build:
             message=message,
             command=command,
             extension=None if has_passed else self.extension,
-            framed_output=output
-            + [Line(n, "EasyBuild encountered an error: " * (not i) + t) for i, (n, t) in enumerate(message)],
             failed_tests=self.failed_tests,
             allowed_failures=self.allowed_failures,
             easyblock_verdict=self.easyblock_verdict,

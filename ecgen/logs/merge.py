@@ -142,7 +142,7 @@ def _complete(run: Run, other: Run) -> Run:
         host=Host._make(theirs if mine is None else mine for mine, theirs in zip(run.host, other.host)),
     )
     if whole.outcome is Outcome.SUCCESS:
-        return whole._replace(step=None, output=[], framed_output=[], message=[], running=None)
+        return whole._replace(step=None, output=[], message=[], running=None)
     return whole._replace(running=None) if whole.outcome else whole
 
 

@@ -114,7 +114,6 @@ class Run(NamedTuple):
     message: list[Line]  # EasyBuild's own final error, once and uncut, without prefix or trailer
     command: str | None  # that failed
     extension: str | None  # or component, that was being installed when it failed
-    framed_output: list[Line]  # only for logs/errors, and goes with it
     failed_tests: int | None  # as the easyblock counts
     allowed_failures: int | None  # max_failed_tests
     easyblock_verdict: Line | None  # its own sentence on why it failed the test step

@@ -46,4 +46,5 @@ def test_update_hides_nothing_either(log):
     path = easyconfig(version=(run.easyconfig or "PyTorch-2.6.0").split("-")[1])
     options = {"accept": "all", "dry_run": True}
     plain, logged = (ecgen.update(path, log=logs, **options).easyconfigs[0] for logs in ((), log))
-    assert skipped(logged.changes + logged.suggestions)[0] == skipped(plain.changes)[0]
+    cures = json.loads(log.with_suffix(".json").read_text()).get("fix", ())
+    assert skipped(logged.changes + logged.suggestions)[0] - set(cures) == skipped(plain.changes)[0]

@@ -35,7 +35,7 @@ def test_each_example_reaches_its_own_entry():
             match = matchers[key].find_best(symptom.example.partition("\n")[0], symptom.example)
             if match is None or match.entry is not entry:
                 hidden.append((entry.id, symptom.example[:60], match and match.entry.id))
-    assert hidden == []
+    assert not hidden, hidden
 
 
 def test_free_text_never_goes_into_a_command():
@@ -47,7 +47,7 @@ def test_free_text_never_goes_into_a_command():
 
 def test_only_a_missing_dependency_is_captured_under_the_names_that_fixes_are_found_by():
     for entry in CATALOGUE:
-        captures = re.search(r"[{<](program|header|library|module|package)\*?[}>]", str(entry.symptoms))
+        captures = re.search(r"(\{|P<)(program|header|library|module|package)\b", str(entry.symptoms))
         assert not captures or entry.kind == "dependency", entry.id
 
 

@@ -105,7 +105,6 @@ def _run(saved: results.Run) -> Run:
         software=saved.software,
         step=saved.step,
         output=errors,
-        framed_output=errors,
         failed_tests=saved.failed_tests,
         allowed_failures=saved.allowed_failures,
         ignores_failures=saved.ignores_failures,
