@@ -18,6 +18,7 @@ _IN_BRIEF = 6
 _FIXES = 2
 _LONGEST_ERROR = 300
 _LONGEST_LINE = 200
+_LONG_PATH = re.compile(r"(?<![\w./-])(?:/[\w.+-]{1,80}){4,30}(?=(?:/[\w.+-]{1,80}){4})")  # all but its last four parts
 _AROUND_ERROR = 3  # lines of an excerpt on each side, if the cause is known
 
 
@@ -123,6 +124,8 @@ def _height(block: Block) -> int:
 
 def _in_brief(number: int, cause: Cause, failures: Sequence[Failure]) -> str:
     counts = Counter(failure.trial.result for failure in failures if failure.trial)
+    if not cause.failures:
+        return f"{number}. [{cause.kind}] {_cut(cause.summary, 90)}"
     facts = [plural(cause.failures, "failure"), *(f"{count} {result}" for result, count in counts.items())]
     if cause.fixes and cause.fixes[0].proved:
         facts.append(f"{cause.fixes[0].kind} proved")
@@ -181,7 +184,7 @@ def _format_excerpt(cause: Cause, is_verbose: bool) -> list[str]:
         lines = lines[max(0, place - _AROUND_ERROR) : place + _AROUND_ERROR + 1]
     if len(lines) < 2:
         return []
-    texts = (printable(line.text.expandtabs().rstrip()) for line in lines)
+    texts = (printable(_LONG_PATH.sub("...", line.text).expandtabs().rstrip()) for line in lines)
     return [
         f"{'>' if line is cause.excerpt[place] else ' '}{line.line:>7} | {_shorten(text, _LONGEST_LINE)}"
         for line, text in zip(lines, texts)

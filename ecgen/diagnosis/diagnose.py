@@ -126,7 +126,9 @@ def _cause_of_step(error: StepError, curated: Match | None, explanation: Match |
     match, text, excerpt = curated or explanation, error.text, error.excerpt
     if clue := next((clue for clue in error.clues if match and clue.text == match.line), None):
         text, excerpt = strip_margin(clue.text), point_at(clue, excerpt)
-    if cause.kind is CauseKind.UNKNOWN and excerpt.error not in run.message:
+    # Each failed check has its own output, and EasyBuild's other errors may have no command behind them.
+    is_of_command = run.step is not Step.SANITYCHECK and (run.command or excerpt.error not in run.message)
+    if cause.kind is CauseKind.UNKNOWN and is_of_command:
         excerpt = add_lines(excerpt, run.output)
     steps = [known.entry.steps[0] for known in (curated, explanation) if known and len(known.entry.steps) == 1]
     step = steps[0] if steps and not (run.extension and run.step) else None

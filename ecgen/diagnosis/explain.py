@@ -6,7 +6,6 @@ import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from fnmatch import translate
 from functools import cache, lru_cache
-from typing import NamedTuple
 
 from ecgen.decide.catalogue import alternatives
 from ecgen.diagnosis.context import BuildContext
@@ -14,6 +13,7 @@ from ecgen.diagnosis.group import signature
 from ecgen.diagnosis.locate import StepError, is_harmless, strip_margin
 from ecgen.diagnosis.model import Fit, Match
 from ecgen.kb.conditions import holds
+from ecgen.kb.differences import COMPARISON, judge_difference
 from ecgen.kb.schema import Choice, Entry, Symptom, as_list
 from ecgen.kb.wording import find_error, list_whole_words, literal_text, split_words
 from ecgen.logs.model import Failure, Run
@@ -21,6 +21,7 @@ from ecgen.results import CauseKind, Step
 
 # EasyBuild's versions differ on which of these a download, a checksum or a dependency belongs to.
 _BEFORE_ANY_COMMAND = (Step.RESOLVE, Step.PARSE, Step.FETCH, Step.CHECKSUM, Step.PATCH)
+_NUMBER = re.compile(r"(?<![\d-])\d+")  # but not the exit code of a signal
 _SAME_SIGNAL = {"SIGIOT": "SIGABRT"}
 _PACKAGE = re.compile(r"(?:site|dist)-packages/(?P<name>[A-Za-z_]\w{0,60})(?P<rest>[/.].*)", re.ASCII)
 _RAISING_FOR_TESTS = ("hypothesis", "expecttest", "parameterized", "mock")
@@ -52,17 +53,9 @@ _RAISED_IN_DEPENDENCY = make_entry(
 )
 
 
-class _Listed(NamedTuple):
-    """A symptom of an entry."""
-
-    entry: Entry
-    symptom: Symptom
-    message: str  # in lower case. Looking for it first rules out most symptoms
-
-
-def _precedence(listed: _Listed) -> tuple[object, ...]:
-    """Sort more conditions first, then an entry that names a kind, then more literal text."""
-    entry, symptom, _ = listed
+def _precedence(listed: tuple[Entry, Symptom]) -> tuple[object, ...]:
+    """Sort more conditions first, then an entry that names a kind, then more literal text, then fewer steps."""
+    entry, symptom = listed
     conditions = len(entry.when.conditions) + bool(entry.software) + bool(symptom.near)
     return -conditions, entry.kind is CauseKind.UNKNOWN, -len(literal_text(symptom)), len(entry.steps)
 
@@ -72,21 +65,34 @@ class Matcher:
 
     def __init__(self, symptoms: Iterable[tuple[Entry, Symptom]], software: str) -> None:
         self._software = software
-        listed = (_Listed(entry, symptom, (symptom.message or "").lower()) for entry, symptom in symptoms)
-        self._listed = sorted(listed, key=_precedence)
-        # Each wording stands under its longest word, so that few are tried on a line and the rest are never compiled.
-        self._by_word: dict[str, list[int]] = {"": []}
-        for place, (_, symptom, _) in enumerate(self._listed):
-            word = max(list_whole_words(symptom.wording or ""), key=len, default="")
-            self._by_word.setdefault(word, []).append(place)
+        self._listed = sorted(symptoms, key=_precedence)
+        # A quick test rules out most symptoms, so that few are tried on a line, and most are never compiled.
+        self._by_word: dict[str, list[int]] = {}
+        self._by_message: list[tuple[str, int]] = []
+        self._by_pattern: list[tuple[re.Pattern[str], int]] = []
+        for place, (_, symptom) in enumerate(self._listed):
+            if words := list_whole_words(symptom.wording or ""):
+                self._by_word.setdefault(max(words, key=len), []).append(place)
+            elif symptom.message:
+                self._by_message.append((symptom.message.lower(), place))
+            elif symptom.difference:
+                self._by_pattern.append((COMPARISON, place))
+            else:
+                self._by_pattern.append((re.compile(symptom.pattern or "", re.IGNORECASE), place))
+
+    def _list_candidates(self, text: str) -> list[int]:
+        lowered = text.lower()
+        words = self._by_word.keys() & split_words(text) if self._by_word else ()
+        places = [place for word in words for place in self._by_word[word]]
+        places += [place for message, place in self._by_message if message in lowered]
+        places += [place for pattern, place in self._by_pattern if pattern.search(text)]
+        return sorted(places)
 
     def find_matches(self, text: str, surroundings: str) -> Iterator[Match]:
         """Yield the symptoms whose error is in `text`, the best first."""
-        lowered = text.lower()
-        words = self._by_word.keys() & {"", *(split_words(text) if len(self._by_word) > 1 else ())}
-        for place in sorted(place for word in words for place in self._by_word[word]):
-            entry, symptom, message = self._listed[place]
-            if message in lowered and (sighting := find_error(symptom, text, surroundings, self._software)):
+        for place in self._list_candidates(text):
+            entry, symptom = self._listed[place]
+            if sighting := find_error(symptom, text, surroundings, self._software):
                 start = text.rfind("\n", 0, sighting.offset) + 1
                 line = text[start:].partition("\n")[0] if start else None
                 yield Match(Fit.ERROR, entry, symptom, sighting.names, line)
@@ -219,7 +225,9 @@ class TestExplainer(_Explainer):
 
     def explain(self, error: str, failure: Failure) -> Match | None:
         """Say what the catalogue makes of a failure's error. That is worked out once for each signature."""
-        key = signature(error), failure.details, failure.where
+        details = "\n".join(failure.details)
+        difference = judge_difference(error, f"{error}\n{details}")
+        key = signature(error), difference, _NUMBER.sub("", f"{details}\n{failure.where}")
         if key not in self._explained:
             self._explained[key] = self._explain_error(error, failure)
         if self._explained[key] or failure.signal:

@@ -133,11 +133,12 @@ _END_OF_SECTION = _any_of(
     r"={3,} .* ={3,}$|-+ Captured |Ran \d+ test",
     r"extensions sanity check|no (?:file|\(non-empty\) directory) found",
 )
+_OPENING = re.compile("CMake (?:Error|Warning|Deprecation)")  # of another message
 _INLINE_OUTPUT = re.compile(r"code -?\d+ \(output: (?=[^)])")
 _PARAGRAPH = re.compile(r"CMake (?:Error|(?:Deprecation )?Warning)\b|Error in .* :$")
 # EasyBuild's words for a failure whose error is in the output.
 _VAGUE_MESSAGE = _any_of(
-    r"(?i:(?:interactive )?shell command )|cmd [\"']|Errors detected during|Installation of",
+    r"(?i:(?:interactive )?shell command )|cmd |Errors detected during|Installation of",
     r"Tests? |\d+ test (?:fail|err)|.*\b(?:failed (?:tests|suites)|test (?:report|result|suite))",
 )
 
@@ -167,7 +168,12 @@ def _weigh_against_message(in_output: list[StepError], output: _Text, message: _
     """Take EasyBuild's own message for the error, unless it says only that a command failed or is cut short."""
     if not _VAGUE_MESSAGE.match(message.texts[0]):
         in_message = message.find_errors_of_message()
-        return in_message if any(error.is_certain for error in in_message) else in_output or in_message
+        if not any(error.is_certain for error in in_message):
+            return in_output or in_message
+        if len(message.lines) > 1 or not in_output:
+            return in_message
+        # An easyblock may say in its own words that a command failed.
+        return [in_message[0]._replace(clues=(in_output[0].excerpt.error,))]
     if in_output:
         return in_output
     if last_words := output.find_last_words():
@@ -395,7 +401,8 @@ class _Text:
         """List what follows an error, up to the next of its form or to any progress."""
         ends = (_Form.PROGRESS, _Form.STOP, *([_Form.DIAGNOSTIC] if self.forms[index] is _Form.DIAGNOSTIC else []))
         after = range(index + 1, min(block.stop, index + 1 + _REACH))
-        return [below for below in takewhile(lambda below: self.forms[below] not in ends, after) if self.texts[below]]
+        own = takewhile(lambda below: not (self.forms[below] in ends or _OPENING.match(self.texts[below])), after)
+        return [below for below in own if self.texts[below]]
 
     def _list_clues(self, index: int, block: range, below: Sequence[int]) -> list[int]:
         burst = self._last_burst(range(block.start, min(block.stop, index + _REACH)))[-_REACH:]

@@ -9,12 +9,9 @@ from typing import NamedTuple
 
 from ecgen.kb.schema import Difference
 
-_COMPARISONS = (
-    "are not close",
-    "failed to compare as equal",
-    "Not equal to tolerance",
-    "not less than or equal to",
-    "exceeded the margin of error",
+COMPARISON = re.compile(
+    "are not close|failed to compare as equal|Not equal to tolerance|not less than or equal to"
+    "|exceeded the margin of error|AssertionError:$"
 )
 _NUMBER = r"(\d{1,30}(?:\.\d{0,30})?(?:e[-+]?\d{1,3})?|nan|inf)"
 _ABSOLUTE = (
@@ -43,9 +40,10 @@ class _Distance(NamedTuple):
 @lru_cache(maxsize=8)  # the entry of each size asks in turn
 def judge_difference(error: str, surroundings: str) -> Difference | None:
     """Give the size of the difference, if the error is of a comparison of numbers."""
-    message = surroundings if error == "AssertionError:" else error  # NumPy's starts on the next line
-    if not any(words in message for words in _COMPARISONS):
+    if not COMPARISON.search(error):
         return None
+    if error.endswith("AssertionError:") and "Not equal to tolerance" not in surroundings:
+        return None  # NumPy's message starts on the next line
     absolute = _read_distance(_ABSOLUTE, _ATOL, surroundings)
     relative = _read_distance(_RELATIVE, _RTOL, surroundings)
     if absolute is None:

@@ -35,7 +35,7 @@ def test_each_example_reaches_its_own_entry():
             match = matchers[key].find_best(symptom.example.partition("\n")[0], symptom.example)
             if match is None or match.entry is not entry:
                 hidden.append((entry.id, symptom.example[:60], match and match.entry.id))
-    assert not hidden, hidden
+    assert not hidden, "\n".join(map(str, hidden))
 
 
 def test_free_text_never_goes_into_a_command():
