@@ -110,10 +110,9 @@ def _home(path: Path) -> Path | None:
 
 
 def _may_be_one(one: FileRun, other: FileRun) -> bool:
-    if any(
-        mine.log_path and log_name(mine.log_path) == theirs.own_name for mine, theirs in ((one, other), (other, one))
-    ):
-        return True  # though only the console knows the name of a draft
+    names = {file.own_name or (file.log_path and log_name(file.log_path)) for file in (one, other)}
+    if len(names) == 1 and (one.own_name or other.own_name):
+        return True  # whatever they call the easyconfig, which may be a draft
     return all(mine is None or theirs is None or mine == theirs for mine, theirs in zip(_facts(one), _facts(other)))
 
 

@@ -247,6 +247,7 @@ _STARTS_A_LINE = re.compile(
 _MAY_GO_ON = re.compile(rf"\n(?<!\n\n)(?!  |test.* (?:\.\.\. ok\n|PASSED )|{_STARTS_A_LINE.pattern}).")
 _FRAME = re.compile(r'\s*File ".*", line \d+,? in \S')
 _DANGLING = ("FAILED", "s]", "CONSISTENTLY:", "FAIL:", "ERROR:", "RuntimeError:", "*", "+")
+_WIDEST_MAIL = 100
 _TERMINAL_WIDTHS = (60, 72, 76, 78, 79, 80, 100, 120, 132)
 
 
@@ -284,10 +285,11 @@ def _find_breaks(texts: list[str]) -> list[str]:
     gaps = []
     for text, size, is_broken, below in zip(texts, sizes, broken, texts[1:]):
         is_cut = size == width and (within_words or (is_terminal and _splits_a_long_name(text, below)))
-        if is_cut and below and not _STARTS_A_LINE.match(below):
+        if is_cut and below and below[:4] != text[:4] and not _STARTS_A_LINE.match(below):
             gaps.append("\n")
         else:
-            gaps.append(" " if is_broken else "")
+            # rich, with which EasyBuild prints, leaves the blank at which it breaks a line.
+            gaps.append(" " if is_broken and (width <= _WIDEST_MAIL or text.endswith((" ", ","))) else "")
     return gaps
 
 
@@ -297,14 +299,14 @@ def _splits_a_long_name(text: str, below: str) -> bool:
 
 def _is_broken(text: str, below: str, room: int) -> bool:
     """Tell whether `below` continues a line that had `room` columns to spare."""
-    words, text = below.lstrip(), text.rstrip()
+    words, text, ends_with_a_blank = below.lstrip(), text.rstrip(), text.endswith(" ")
     if words.startswith("(__main__."):
         return True
     if text.endswith(_DANGLING) and text.count(" ") < 2 and re.match(r"\S*(?:\.py::|test_)", below):
         return True
-    if not (words and text) or len(words.partition(" ")[0]) < room:
+    if not (words and text) or len(words.partition(" ")[0]) < room or words[:4] == text.lstrip()[:4]:
         return False
-    if text.endswith(","):
+    if text.endswith(",") or (ends_with_a_blank and not (below[0].isspace() or _STARTS_A_LINE.match(below))):
         return True
     is_indented = below[0] == "\t" or len(below) - len(words) > len(text) - len(text.lstrip()) + 1
     return not (is_indented or _STARTS_A_LINE.match(below) or _FRAME.match(text) or _is_complete(text, below))

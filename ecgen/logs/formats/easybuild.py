@@ -54,6 +54,12 @@ KNOWN_ERRORS = "|".join(_STEP_BY_ERROR.values())
 _BEFORE_AN_ERROR = r"(?:EasyBuild |FAILED: |[Bb]uild |Installation )"
 _PATH = rf"(?:\S{{0,500}}/)?(?P<name>{EASYCONFIG})"
 _MODULE = r"(?P<above>\S{0,200}/)?(?P<software>[^\s/]{1,100})/\.?(?P<version>[^\s/]{1,200}?)"
+#     exit code                 ->  8
+_COMMAND_FACT = re.compile(
+    r"\s*(full command|exit code|called from|working directory|output \([^)]*\)|error/warnings \S+"
+    r"|interactive shell script) +->"
+)
+_COMMAND_FACTS = re.compile(rf"(?:{_COMMAND_FACT.pattern}.*\n(?:(?!== |```|.* -> )\S.*\n){{0,20}})+")
 # The console breaks a long path at the end of each line.
 _LOG_PATH = re.compile(r"\s*(/(?:\S{1,500}\n){0,5}?\S{0,500}?\.\n?l\n?o\n?g(?:\.bz2)?)(?=,|\s)")
 
@@ -291,10 +297,9 @@ def failed_step(log: Log, match: re.Match[str]) -> None:
     log.build.step = _STEP_BY_NAME.get(match[1] or match[2])
 
 
-@READER.on("_step", r"easybuild/\S+\.py:\d+ in _?(\w+)_step\b|called from +-> +'(\w+)_step'")
+@READER.on("_step", r"easybuild/\S+\.py:\d+ in _?(\w+)_step\b")
 def raised_in(log: Log, match: re.Match[str]) -> None:
-    name = (match[1] or match[2]).replace("_", "")
-    log.build.likely_step = _STEP_BY_NAME.get(name) or log.build.likely_step
+    log.build.likely_step = _STEP_BY_NAME.get(match[1].replace("_", "")) or log.build.likely_step
 
 
 @STATUS.on("", rf"(?P<before>{_BEFORE_AN_ERROR}.{{0,600}}?)?(?:{KNOWN_ERRORS})")
@@ -347,19 +352,20 @@ def command_ends(log: Log, match: re.Match[str]) -> None:
 def command_is_blamed(log: Log, match: re.Match[str]) -> None:
     """EasyBuild 5 lists on the console what there is to know about it."""
     build = log.build
-
-    def read(line: str) -> bool:
-        name, arrow, value = map(str.strip, line.partition(" -> "))
-        if name == "full command":
-            note_command(log, value)
-            build.failed_command, build.running = build.command, None
-        if name == "interactive shell script" and _is_the_test_command(log, build.command or ""):
-            build.shell = value
-        if arrow:
-            log.leave_out(log.end)
-        return bool(arrow) or not line or line == match[0]
-
-    log.continuation = read
+    block = _COMMAND_FACTS.match(log.page.text, log.end)
+    if block is None:
+        return
+    log.leave_out(block.end())
+    log.end = block.end()
+    _, *parts = _COMMAND_FACT.split(block[0])
+    facts = {name: value.strip().replace("\n", "") for name, value in zip(parts[::2], parts[1::2])}
+    if caller := re.match(r"'_?(\w+)_step'", facts.get("called from", "")):
+        build.likely_step = _STEP_BY_NAME.get(caller[1].replace("_", "")) or build.likely_step
+    if command := facts.get("full command"):
+        note_command(log, command)
+        build.failed_command, build.running = build.command, None
+    if _is_the_test_command(log, build.command or ""):
+        build.shell = facts.get("interactive shell script") or build.shell
 
 
 @READER.on("run_test.py", r"^(?:\$ )?(\S{0,300}python\S{0,10} (?:test/)?run_test\.py.*)")

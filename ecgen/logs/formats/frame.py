@@ -66,7 +66,7 @@ _HARMLESS = re.compile(
 )
 _ECHO = re.compile(r"Parsing easyconfig file .* with rawcontent|(?:Raw contents|Contents of|Dumped) .*easyconfig")
 _FAILED_CHECK = re.compile(
-    r"(?:sanity check command (?P<command>.*?) (?:exited|failed) with (?:exit )?code -?\d+ \(output: "
+    r"(?:sanity check command (?P<command>.*?) (?:exited|failed) with (?:exit )?code -?\d+ \(output:\s*"
     r'|command "(?P<of_extension>[^\n]*)" failed; output:\n?)(?P<output>.*?)'
     r"(?=(?(command)\)?),? ?(?:\Z"
     r"|\n(?:(?:failing )?sanity check |extensions sanity|no (?:file|\(non-empty\) directory) found)))",

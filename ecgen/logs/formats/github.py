@@ -16,6 +16,7 @@ READER = Reader(
     words=("FAIL", "L(?<= - L)inux ", "Test report by", "Torch.*· Pull Request #"),
     awaited=[AwaitedWord(r" · | commented|gist\.github|-skip-test-step", lambda log: log.build.report)],
 )
+_FENCED = re.compile(r"\n```\n(?:.*\n)*?```\n")
 _FIELDS = {"hostname": "name", "cpu arch": "arch", "cpu model": "cpu", "cpu arch name": "cpu_target"}
 
 
@@ -33,8 +34,18 @@ def comment(log: Log, match: re.Match[str]) -> None:
 
 @READER.on("Test result", r"^#* ?Test result$")
 def gist(log: Log, match: re.Match[str]) -> None:
+    log.leave_out(log.end)
     if not (log.build.report and log.build.gist):  # else it is pasted below its comment
         _begin_report(log)
+
+
+@READER.on("#### ", r"^#### (?:Overview of tested|Time info|EasyBuild info|System info|List of loaded|(Environment))")
+def section_of_the_gist(log: Log, match: re.Match[str]) -> None:
+    """No command has printed any of these."""
+    log.keep_output()
+    log.is_muted = True
+    if match[1] and (variables := log.search(_FENCED, log.end - 1)) and variables.start() < log.end + 5:
+        log.end = variables.end()
 
 
 @READER.on("SUCCESS", r"^(?:.{0,10}Test report by \S{1,100} )?\**(SUCCESS)\**(?:$| Build succ)")
@@ -149,6 +160,8 @@ def gist_link(log: Log, match: re.Match[str]) -> None:
 @READER.on(" commented", r"^\**@?([\w-]{1,39})\** commented\b")
 def next_comment(log: Log, match: re.Match[str]) -> None:
     """Output in a comment of its own is most likely about the last failed build, of this author if there is one."""
+    log.leave_out(log.end)
+    log.is_muted = False
     failed = [build for build in log.builds if build.report and build.outcome is Outcome.FAILED]
     own = [build for build in log.builds if build.report and build.author == match[1]]
     own_failed = [build for build in failed if build.author == match[1]]
