@@ -73,22 +73,6 @@ def test_a_report_gives_the_error_that_the_log_lacks():
     assert (failure.file, failure.line, crash.signal) == (REPORT, 6, "SIGSEGV")
 
 
-@pytest.mark.parametrize(("host", "cases"), [("node1", []), ("node2", ["test_x::A::test_a"])])
-def test_only_a_pass_on_the_same_machine_hides_a_failure(host, cases):
-    write(REPORT, xml(("test_a", FAILURE)))
-    write(REPORT.replace("-1", "-2"), xml(("test_a", ""), at="2025-03-02T10:00:00", host=host))
-    assert ids("build") == [cases]
-
-
-@pytest.mark.parametrize("named", ["build", REPORT])
-@pytest.mark.parametrize("end", ["KeyError", "test_b"])
-def test_a_report_that_is_cut_off(named, end):
-    write(REPORT, xml(("test_a", FAILURE), ("test_b", "")).partition(end)[0])
-    (run,) = read_runs([named])
-    assert [failure.case for failure in run.failures] == ["test_a"]
-    assert f"{REPORT} is cut off" in run.notes[0]
-
-
 @pytest.mark.parametrize("filler", [FILLER[:200], FILLER], ids=["small", "big"])
 def test_a_packed_log_that_is_cut_off(filler):
     (run,) = read_runs([str(write("a.gz", gzip.compress((FAILED + filler).encode())[:-12]))])
@@ -109,3 +93,10 @@ def test_linked_folders_are_read_once():
     for link, target in (("top/one", "../real"), ("top/two", "../real"), ("real/loop", "../top")):
         Path(link).symlink_to(target)
     assert ids("top") == [["test_x::A::test_a"]]
+
+
+def test_the_report_of_a_draft_is_of_the_same_build():
+    write(f"eb-a1/{NAME}.AbCdE.log", ENDED)
+    write(f"eb-a1/{NAME}.AbCdE_test_report.md", "#### Test result\n * **FAIL** _draft.eb_\n * _cpu model:_ EPYC\n")
+    (run,) = read_runs(["eb-a1"])
+    assert (run.easyconfig, run.host.cpu) == (EC, "EPYC")

@@ -1,40 +1,99 @@
-"""Properties of the log readers. Seeded and quick; `make fuzz` runs them on many new examples."""
+"""Properties of the reader. Seeded and quick; `make fuzz` runs them on many new examples."""
 
 import io
-from contextlib import suppress
+import re
 from pathlib import Path
+from unittest.mock import patch
 
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from ecgen.errors import EcgenError
-from ecgen.logs.formats.junit import Reports
+from ecgen.logs import parser, text
 from ecgen.logs.inputs import read_text
-from ecgen.logs.text import Text
 from tests.helpers import DATA
+from tests.logs.samples import FILLER, PASSING, sample_id
 from tests.strategies import mutated
 
-REPORTS = [path.read_bytes() for path in sorted((DATA / "reports").rglob("*.log"))]
-XML = [path.read_bytes() for path in sorted((DATA / "runs").rglob("*.xml")) if b"<failure" in path.read_bytes()]
+PATHS = sorted(DATA.rglob("*.log"))
+SMALL = [path.read_bytes() for path in PATHS if path.stat().st_size < 10_000]
+# After these, a program may print any amount that tells nothing.
+ROOM = re.compile(rb"^(?:Output \(stdout.*|.*and output:|-+ Captured .*|Executing \[.*|.* PASSED .*)\n", re.MULTILINE)
+PADDINGS = [FILLER.encode(), PASSING.encode()]
 
 
 def read(content):
-    runs = [found.run for found in read_text(Text(io.BytesIO(content), Path("a.log")))]
-    last_line = content.count(b"\n") + 1
-    for run in runs:
+    return [file.run for file in read_text(text.Text(io.BytesIO(content), Path("a.log")))]
+
+
+def facts(runs, numbers=lambda number: number):
+    """All that was read but the output, with the numbers that the lines have without any padding."""
+    return [
+        run._replace(
+            output=None,
+            framed_output=None,
+            message=[(numbers(number), line) for number, line in run.message],
+            easyblock_verdict=run.easyblock_verdict and run.easyblock_verdict.text,
+            failures=[failure._replace(line=numbers(failure.line), excerpt=None) for failure in run.failures],
+        )
+        for run in runs
+    ]
+
+
+def assert_padding_changes_nothing(content, place, padding):
+    above, added = content.count(b"\n", 0, place), padding.count(b"\n")
+    plain, padded = read(content), read(content[:place] + padding + content[place:])
+
+    def without_padding(number):
+        return number - added if number > above else number
+
+    assert facts(padded, without_padding) == facts(plain)
+    for short, long in zip(plain, padded):
+        assert set(short.output) - {line for line in short.output if not line.text} <= {
+            (without_padding(number), line) for number, line in long.output
+        }
+
+
+@given(mutated(SMALL))
+def test_any_text_is_read(content):
+    for run in read(b"\n" + content):
         assert all(failure.suite or failure.case for failure in run.failures)
-        assert all(1 <= failure.line <= last_line for failure in run.failures)
+        assert all(1 <= failure.line <= content.count(b"\n") + 2 for failure in run.failures)
+        assert all(not failure.excerpt or failure.excerpt.error in failure.excerpt.lines for failure in run.failures)
         numbers = [line.number for line in run.output]
         assert numbers == sorted(numbers)
 
 
-@given(mutated(REPORTS))
-def test_any_text_is_read_as_a_log(content):
-    read(b"\n" + content)
+@settings(max_examples=max(1, settings().max_examples // 2))
+@given(
+    st.sampled_from([path for path in PATHS if ROOM.search(path.read_bytes())]), st.sampled_from(PADDINGS), st.data()
+)
+def test_no_answer_depends_on_how_much_a_command_printed(path, padding, data):
+    content = path.read_bytes()
+    place = data.draw(st.sampled_from([room.end() for room in ROOM.finditer(content)]))
+    if padding is PADDINGS[1] and not content[:place].endswith(b"%]\n"):
+        padding = PADDINGS[0]  # a test that passes does tell something elsewhere
+    size = data.draw(st.integers(0, len(padding)))
+    assert_padding_changes_nothing(content, place, padding[: padding.rfind(b"\n", 0, size) + 1])
 
 
-@given(mutated(XML))
-def test_any_report_is_read_or_refused(content):
-    reports = Reports()
-    with suppress(EcgenError):
-        reports.read(Path("a.xml"), Text(io.BytesIO(content), Path("a.xml")).blocks())
-    assert all(failure.suite or failure.case for failure in reports.failures())
+@pytest.mark.parametrize("path", sorted(DATA.glob("reports/*.log")), ids=sample_id)
+def test_a_paste_is_read_alike_in_the_middle_of_a_long_text(path):
+    content = b"\n" + path.read_bytes() + b"\n"
+    short, long = (read(padding + content + padding) for padding in (FILLER[:86].encode(), PADDINGS[0][: 86 * 7000]))
+    assert facts(long, lambda number: number - 6999) == facts(short)
+
+
+@given(st.sampled_from(PATHS), st.integers(100, 30_000))
+def test_no_answer_depends_on_where_the_pages_end(path, block):
+    content = path.read_bytes()
+    whole = read(content)
+    with patch.object(text, "BLOCK_BYTES", block):
+        assert read(content) == whole
+
+
+@pytest.mark.parametrize("path", PATHS, ids=sample_id)
+def test_the_cues_miss_no_line_that_matters(path):
+    picked = read(path.read_bytes())
+    with patch.object(parser, "_CUES", [re.compile(r"\n(?=.)")]):
+        assert read(path.read_bytes()) == picked

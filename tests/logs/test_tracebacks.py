@@ -120,3 +120,51 @@ def test_too_many_failures_are_mentioned(monkeypatch):
     run = run_of("".join(f"FAILED test_x.py::A::test_{number} - no\n" for number in range(5)) + "test_y failed!\n")
     assert list(map(str, run.failures)) == ["test_y", "test_x::A::test_0", "test_x::A::test_1"]
     assert "only that many are listed" in run.notes[0]
+
+
+EXPECTED = f"{FRAMES}KeyError: expected\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        (f"{BANNER}Unexpected success\n--- Captured stderr call ---\n{EXPECTED}{SUMMARY}", "Unexpected success"),
+        (f"{BANNER}{FRAMES}OSError: no\n--- Captured log call ---\n{CHAIN}{EXPECTED}{SUMMARY}", "OSError: no"),
+        (
+            f"test_x.py::A::test_a {EXPECTED}FAILED [0.1s] [ 5%]\nFAILED test_x.py::A::test_a - OSError: no",
+            "OSError: no",
+        ),
+        (f"test_x.py::A::test_a {EXPECTED}Command took >30min, returning 124", "Command took >30min, returning 124"),
+        (f"test_x.py::A::test_a {EXPECTED}Fatal Python error: Aborted\n", "Fatal Python error: Aborted"),
+        (f"test_x.py::A::test_a {EXPECTED}Got exit code -9 (SIGKILL)\n", None),
+    ],
+)
+def test_its_own_error_beats_what_a_test_printed(text, error):
+    (failure,) = run_of(text).failures
+    assert failure.error == error and "KeyError: expected" in failure.details
+
+
+def test_the_excerpt_is_the_end_of_the_traceback():
+    frames = "".join(f'  File "a.py", line {number}, in f\n    f()\n' for number in range(3000))
+    text = f"{BANNER}Traceback (most recent call last):\n{frames}OSError: no\nway\n--- Captured log call ---\nlater{SUMMARY}"
+    (failure,) = run_of(text).failures
+    assert failure.excerpt.error == (6003, "OSError: no")
+    assert failure.excerpt.lines == tuple(enumerate(text.split("\n"), 1))[5996:6004]
+
+
+@pytest.mark.parametrize("start", ["Running test_x ...\n", ""])
+def test_an_error_far_above_its_verdict(start):
+    (failure,) = run_of(f"{start}{FRAMES}ImportError: no\n{FILLER}test_x failed!\n").failures
+    assert (failure.error, failure.where) == ("ImportError: no", "/b/test/test_x.py:7")
+
+
+def test_a_runner_that_cannot_start():
+    run = run_of(
+        'Traceback (most recent call last):\n  File "/b/test/run_test.py", line 3, in <module>\nImportError: no'
+    )
+    assert (run.software, run.outcome, run.step, run.output[-1]) == (
+        "PyTorch",
+        "failed",
+        "test",
+        (3, "ImportError: no"),
+    )

@@ -16,7 +16,8 @@ READER = Reader(
     words=("FAIL", "L(?<= - L)inux ", "Test report by", "Torch.*· Pull Request #"),
     awaited=[AwaitedWord(r" · | commented|gist\.github|-skip-test-step", lambda log: log.build.report)],
 )
-_FENCED = re.compile(r"\n```\n(?:.*\n)*?```\n")
+_FENCED = r"(?:\n```(?:\n(?!```).*)*\n```)?"
+_SECTION = re.compile(rf"{_FENCED}(?:\n ?\* .*:{_FENCED}(?=\n)|\n ?\* .*)*")
 _FIELDS = {"hostname": "name", "cpu arch": "arch", "cpu model": "cpu", "cpu arch name": "cpu_target"}
 
 
@@ -42,10 +43,9 @@ def gist(log: Log, match: re.Match[str]) -> None:
 @READER.on("#### ", r"^#### (?:Overview of tested|Time info|EasyBuild info|System info|List of loaded|(Environment))")
 def section_of_the_gist(log: Log, match: re.Match[str]) -> None:
     """No command has printed any of these."""
-    log.keep_output()
-    log.is_muted = True
-    if match[1] and (variables := log.search(_FENCED, log.end - 1)) and variables.start() < log.end + 5:
-        log.end = variables.end()
+    if section := log.search(_SECTION, log.end - 1):
+        log.leave_out(section.end() + 1)
+        log.end = section.end() + 1 if match[1] else log.end  # the variables may hold any text
 
 
 @READER.on("SUCCESS", r"^(?:.{0,10}Test report by \S{1,100} )?\**(SUCCESS)\**(?:$| Build succ)")
@@ -161,7 +161,6 @@ def gist_link(log: Log, match: re.Match[str]) -> None:
 def next_comment(log: Log, match: re.Match[str]) -> None:
     """Output in a comment of its own is most likely about the last failed build, of this author if there is one."""
     log.leave_out(log.end)
-    log.is_muted = False
     failed = [build for build in log.builds if build.report and build.outcome is Outcome.FAILED]
     own = [build for build in log.builds if build.report and build.author == match[1]]
     own_failed = [build for build in failed if build.author == match[1]]

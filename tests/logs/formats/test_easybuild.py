@@ -8,11 +8,10 @@ import pytest
 from ecgen.errors import EcgenError
 from ecgen.logs import state
 from ecgen.logs.inputs import read_runs
-from tests.helpers import DATA
-from tests.logs.samples import EC, FILLER, own_log, printed, run_of, runs_of, stamped
+from tests.helpers import DATA, write
+from tests.logs.samples import EC, ERROR, FILLER, own_log, printed, run_of, runs_of, stamped
 
 SAMPLES = sorted([*(DATA / "builds").glob("*.log"), *(DATA / "reports" / "causes").glob("*.log")])
-ERROR = "ERROR EasyBuild encountered an error: "
 TESTS = ("INFO Starting test step", "INFO Running shell command in /a:", "\tcd test && python run_test.py --verbose")
 
 
@@ -168,3 +167,75 @@ def test_too_many_builds_are_refused(monkeypatch):
     monkeypatch.setattr(state, "MAX_BUILDS", 2)
     with pytest.raises(EcgenError, match=r"a\.log.*limit of 2 builds"):
         runs_of("".join(f"Test report by @a\n**FAILED**\ntest_{number} failed!\n" for number in range(4)))
+
+
+def test_several_builds_on_one_console():
+    build = "== processing EasyBuild easyconfig /a/{}.eb\n{}\n== {}: Installation ended {}successfully\n".format
+    text = build("zlib-1.3", "", "COMPLETED", "") + build("PyTorch-2.1.2-foss-2023a", "test_a failed!", "FAILED", "un")
+    text += (
+        build("PyTorch-2.1.2-foss-2023b", "", "COMPLETED", "")
+        + "== processing EasyBuild easyconfig /a/PyTorch-2.3.0-foss-2023b.eb\n"
+    )
+    runs = read_runs([str(write("a.log", text))])
+    assert [(run.target.toolchain.version, run.outcome, len(run.failures)) for run in runs] == [
+        ("2023a", "failed", 1),
+        ("2023b", "success", 0),
+        ("2023b", None, 0),
+    ]
+
+
+def test_the_template_values_give_the_target():
+    values = (
+        "arch='ppc64le', cudaver='11.7.0', name='PyTorch', toolchain_name='foss', "
+        "toolchain_version='2022a', version='1.13.1', versionsuffix='-CUDA-%(cudaver)s'"
+    )
+    (run,) = read_runs([str(write("a.log", f"== 2024 easyconfig.py:1 INFO Template values: {values}\n"))])
+    assert (run.easyconfig, run.host.arch, run.target.cuda) == (
+        "PyTorch-1.13.1-foss-2022a-CUDA-11.7.0.eb",
+        "POWER",
+        "11.7.0",
+    )
+
+
+def test_the_tests_of_other_software_are_not_pytorchs():
+    text = "== processing EasyBuild easyconfig /a/PyTorch-2.1.2-foss-2023a.eb\n"
+    text += "== COMPLETED: Installation ended successfully\n== processing EasyBuild easyconfig /a/torchvision-1.eb\n"
+    text += "FAILED test/test_a.py::A::test_b - no\n== FAILED: Installation ended unsuccessfully\n"
+    runs = read_runs([str(write("a.log", text))])
+    assert [(run.software, run.outcome) for run in runs] == [("PyTorch", "success"), ("torchvision", "failed")]
+    assert not any(run.failures or run.failed_dependency for run in runs)
+
+
+@pytest.mark.parametrize("draft", ["draft.eb", "PyTorch.eb", "PyTorch-2.1.2.eb", "old_torch-2.1.2-foss-2023a.eb"])
+@pytest.mark.parametrize("is_announced", [True, False])
+def test_a_drafts_name_makes_no_second_run(draft, is_announced):
+    start = (
+        f"INFO processing EasyBuild easyconfig /a/{draft}",
+        "INFO building and installing PyTorch/2.1.2-foss-2023a...",
+    )
+    ending = (
+        f"{ERROR}shell command 'make ...' failed with exit code 2 in build step for {draft}",
+        "INFO FAILED: Installation ended unsuccessfully (build directory: /b/PyTorch/2.1.2/foss-2023a): no",
+        f"{ERROR}Build of /a/{draft} failed (err: 'no')",
+    )
+    run = run_of(stamped(*start) * is_announced + own_log("INFO Starting build step", *ending))
+    assert (run.easyconfig, run.software, run.outcome) == (EC, "PyTorch", "failed")
+
+
+@pytest.mark.parametrize("line", ["== testing [skipped]", stamped("INFO Skipping test step (skip: None)")])
+def test_a_success_without_tests_is_told_apart(line):
+    ending = "\n== COMPLETED: Installation ended successfully\n"
+    assert run_of(own_log() + ending).passed_its_tests
+    assert not run_of(own_log() + line + ending).passed_its_tests
+
+
+@pytest.mark.parametrize(
+    ("lines", "extension"),
+    [
+        (["INFO installing extension a 1.0 (1/2)...", "INFO installing extension b 2 (2/2)..."], "b"),
+        (["INFO installing bundle component a v1 (1/2)...", "INFO Starting build step"], "a"),
+        (["INFO installing extension a 1.0 (1/1)...", "INFO Starting sanitycheck step"], None),
+    ],
+)
+def test_the_extension_that_was_being_installed(lines, extension):
+    assert run_of(own_log(*lines, ERROR + "no")).extension == extension
