@@ -247,7 +247,7 @@ _STARTS_A_LINE = re.compile(
 _MAY_GO_ON = re.compile(rf"\n(?<!\n\n)(?!  |test.* (?:\.\.\. ok\n|PASSED )|{_STARTS_A_LINE.pattern}).")
 _FRAME = re.compile(r'\s*File ".*", line \d+,? in \S')
 _DANGLING = ("FAILED", "s]", "CONSISTENTLY:", "FAIL:", "ERROR:", "RuntimeError:", "*", "+")
-_WIDEST_MAIL = 100
+_WIDEST_MAIL = 80
 _TERMINAL_WIDTHS = (60, 72, 76, 78, 79, 80, 100, 120, 132)
 
 
@@ -264,8 +264,8 @@ def _with_whole_escapes(texts: list[str], first_number: int) -> list[Line]:
 
 def _unwrap(paragraph: list[Line]) -> list[Line]:
     lines = paragraph[:1]
-    for gap, line in zip(_find_breaks([line.text for line in paragraph]), paragraph[1:]):
-        if gap:
+    for gap, previous, line in zip(_find_breaks([line.text for line in paragraph]), paragraph, paragraph[1:]):
+        if gap and line.number > previous.number:
             number, above = lines.pop()
             line = Line(number, above + line.text if gap == "\n" else f"{above.rstrip()} {line.text.lstrip()}")
         lines.append(line)
@@ -282,14 +282,14 @@ def _find_breaks(texts: list[str]) -> list[str]:
     exact = sum(size == width for size, is_broken in zip(sizes, broken) if is_broken)
     is_terminal = width in _TERMINAL_WIDTHS
     within_words = exact > sum(broken) - exact and (exact > 1 or is_terminal)
+    is_likely = width <= _WIDEST_MAIL or sum(broken) > 2  # the longest line of any paragraph looks full
     gaps = []
     for text, size, is_broken, below in zip(texts, sizes, broken, texts[1:]):
         is_cut = size == width and (within_words or (is_terminal and _splits_a_long_name(text, below)))
         if is_cut and below and below[:4] != text[:4] and not _STARTS_A_LINE.match(below):
             gaps.append("\n")
         else:
-            # rich, with which EasyBuild prints, leaves the blank at which it breaks a line.
-            gaps.append(" " if is_broken and (width <= _WIDEST_MAIL or text.endswith((" ", ","))) else "")
+            gaps.append(" " if is_broken and (is_likely or text.endswith((" ", ","))) else "")
     return gaps
 
 
@@ -306,6 +306,7 @@ def _is_broken(text: str, below: str, room: int) -> bool:
         return True
     if not (words and text) or len(words.partition(" ")[0]) < room or words[:4] == text.lstrip()[:4]:
         return False
+    # rich, with which EasyBuild prints, leaves the blank at which it breaks a line.
     if text.endswith(",") or (ends_with_a_blank and not (below[0].isspace() or _STARTS_A_LINE.match(below))):
         return True
     is_indented = below[0] == "\t" or len(below) - len(words) > len(text) - len(text.lstrip()) + 1

@@ -26,6 +26,7 @@ class Case:
     is_certain = False  # the runner says that it fails every time
     is_hearsay = False  # the line may be no more than what a test printed
     is_whole = True  # False if the text may stop within the name
+    has_died = False  # it crashed or timed out, and what it printed before has been read
     passed = False  # later on
 
     def __init__(self, suite: str | None, cls: str | None, name: str, block: str | None) -> None:

@@ -80,8 +80,9 @@ def test_no_answer_depends_on_how_much_a_command_printed(path, padding, data):
 @pytest.mark.parametrize("path", sorted(DATA.glob("reports/*.log")), ids=sample_id)
 def test_a_paste_is_read_alike_in_the_middle_of_a_long_text(path):
     content = b"\n" + path.read_bytes() + b"\n"
-    short, long = (read(padding + content + padding) for padding in (FILLER[:86].encode(), PADDINGS[0][: 86 * 7000]))
-    assert facts(long, lambda number: number - 6999) == facts(short)
+    line = PADDINGS[0].splitlines(keepends=True)[0]
+    short, long = (read(padding + content + padding) for padding in (line, line * 7001))
+    assert facts(long, lambda number: number - 7000) == facts(short)
 
 
 @given(st.sampled_from(PATHS), st.integers(100, 30_000))

@@ -57,7 +57,7 @@ def explain_from_below(log: Log, case: Case, start: int | None = None) -> None:
 
 def explain_death(log: Log, case: Case, end: int) -> None:
     """Read what a case printed before it crashed or timed out."""
-    page, start = log.page, log.case_output
+    page, start, case.has_died = log.page, log.case_output, True
     log.results.explain(case, read_death(page.text[start:end], lambda place: page.number(start + place)))
 
 
@@ -101,7 +101,7 @@ def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> Non
     cases = results.take_recent()
     if end - start < len("Killed") or results.ended_well or len(cases) > 1 or results.is_full:
         return
-    if cases and (cases[0].trace.source is Source.TRACEBACK or (cases[0].signal and cases[0].trace.error)):
+    if cases and (cases[0].trace.source is Source.TRACEBACK or cases[0].has_died):
         return
     text = log.page.text
     is_a_paste = not (cases or results.has_suites or log.is_own_log or log.is_muted or log.build.is_other_software)
