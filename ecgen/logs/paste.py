@@ -25,7 +25,7 @@ _MAX_REMEMBERED = 500  # paragraphs that a reply may quote
 
 # The first line of EasyBuild's log, or a line of it or of PyTorch's runner that is wider than any terminal.
 _VERBATIM = re.compile(
-    rf"\n(?:== {STAMP},\d+ \w+\.py:\d+ [A-Z]+ (?=This is EasyBuild.*\.\n|Init completed.* version \S+\n|.{{150}})"
+    rf"\n(?:== {STAMP},\d+ \w+\.py:\d+ [A-Z]+ (?=This is EasyBuild.*\. *\n|Init completed.* version \S+ *\n|.{{150}})"
     r"|Executing \['(?=.{120}))(?!.*(?:&quot;|&#|\\_))"
 )
 _VERBATIM_ENDS = re.compile(rf"{FENCE}(?<=\n{FENCE})")

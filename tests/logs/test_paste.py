@@ -29,6 +29,7 @@ def each_line(change):
 DRESSES = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "no final newline": str.rstrip,
+    "blanks at the ends": each_line("{}  ".format),
     "quoted": each_line("> {}".format),
     "quoted twice": each_line(">> {}".format),
     "fenced": "It fails here too, test_prose as well I think:\n```console\n{}```\nAny idea about test_other?\n".format,

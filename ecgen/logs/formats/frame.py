@@ -42,7 +42,7 @@ _WRAPPER = re.compile(
     r"|An error was raised during \w+ step:|Test failure ignored:|(?P<cut>build failed \(first 300 chars\):)))"
     r"[^\S\n]*".replace(" ", r"\s+")  # any blank may have become a line break
 )
-_TRAILER = r"\((?:at \S{1,300}:\d+ in [\w<>]{1,80}|took [\w <]{1,60})\)$(?:\nCallstack:(?:\n\s+\S+:\d+ in .*)*)?"
+_TRAILER = r"\((?:at \S{1,300}:\d+ in [\w<>]{1,80}|took [\w <]{1,60})\) *$(?:\nCallstack: *(?:\n\s+\S+:\d+ in .*)*)?"
 _MESSAGE_END = re.compile(
     rf"(?P<trailer>{_TRAILER})|\n(?=[ \t]*(?:(?P<record>{_RECORD})|== |{FENCE})|Callstack:)", re.MULTILINE
 )
@@ -53,7 +53,7 @@ _CUT_AT = 292  # of 300 characters. Pasting changes blanks, so the count is not 
 # EasyBuild 4 quotes the command, which may have several lines, and EasyBuild 5 has told it before.
 _EXITED = re.compile(
     r"cmd (?P<quote>[\"'])(?P<command>(?:.|\n(?!== ))*?)(?P=quote) exited with exit code (?P<code>-?\d+)"
-    r"(?P<rest> and output:\n?)"
+    r"(?P<rest> and output: *\n?)"
 )
 _ENDED = re.compile(
     r"(?:[Ii]nteractive )?(?:[Ss]hell )?[Cc]ommand (?:'.*' )?(?:(?P<good>completed successfully)|FAILED \(exit code)"
@@ -67,8 +67,8 @@ _HARMLESS = re.compile(
 _ECHO = re.compile(r"Parsing easyconfig file .* with rawcontent|(?:Raw contents|Contents of|Dumped) .*easyconfig")
 _FAILED_CHECK = re.compile(
     r"(?:sanity check command (?P<command>.*?) (?:exited|failed) with (?:exit )?code -?\d+ \(output:\s*"
-    r'|command "(?P<of_extension>[^\n]*)" failed; output:\n?)(?P<output>.*?)'
-    r"(?=(?(command)\)?),? ?(?:\Z"
+    r'|command "(?P<of_extension>[^\n]*)" failed; output: *\n?)(?P<output>.*?)'
+    r"(?=(?(command)\)?),? *(?:\Z"
     r"|\n(?:(?:failing )?sanity check |extensions sanity|no (?:file|\(non-empty\) directory) found)))",
     re.S,
 )

@@ -56,6 +56,7 @@ def test_a_command_that_failed(version, noise):
     run = run_of(text)
     assert (texts(run.output), texts(run.message), run.command) == (OUTPUT, [message], "make -j 8")
     assert (run.outcome, run.step, run.failures) == ("failed", "build", [])
+    assert run_of(text.replace("\n", "  \r\n")) == run
     lines = text.split("\n")
     assert all(line.text in lines[line.number - 1] for line in run.output + run.message)
 

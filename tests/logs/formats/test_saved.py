@@ -1,0 +1,40 @@
+"""What a release has saved opens whole in every later one."""
+
+import json
+
+import pytest
+
+from tests.helpers import BARE, DATA
+
+SAVED = DATA / "saved-1"
+CONCLUSIONS = {"causes", "to_pass", "notes", "cured", "failures", "verdict", "reason", "cause", "fixes", "rerun"}
+
+
+def facts(record):
+    return {key: value for key, value in record.items() if key not in CONCLUSIONS}
+
+
+def proofs(failure):
+    keys = "kind", "value", "proved", "proof", "atol", "rtol"
+    return [[fix.get(key) for key in keys] for fix in failure["fixes"] if fix["proved"] is not None]
+
+
+@pytest.mark.parametrize("name", ["rerun.json", "triage.json"])
+def test_the_facts_of_each_build_are_all_there(ecgen, name):
+    saved, opened = json.loads((SAVED / name).read_text()), ecgen.json("triage", SAVED / name, *BARE)
+    assert len(opened["runs"]) == len(saved["runs"])
+    for before, now in zip(saved["runs"], opened["runs"]):
+        assert facts(before).items() <= facts(now).items()
+        assert set(before["notes"]) <= set(now["notes"])
+        assert {(cause["error"], cause["line"]) for cause in before["causes"] if cause["error"]} <= {
+            (cause["error"], cause["line"]) for cause in now["causes"]
+        }
+
+
+def test_each_failure_keeps_its_trial_and_its_proofs(ecgen):
+    (saved,) = json.loads((SAVED / "rerun.json").read_text())["runs"]
+    (opened,) = ecgen.json("triage", SAVED / "rerun.json", *BARE)["runs"]
+    assert len(opened["failures"]) == len(saved["failures"]) == 4
+    for before, now in zip(saved["failures"], opened["failures"]):
+        assert facts(before).items() <= facts(now).items()
+        assert all(proof in proofs(now) for proof in proofs(before) if proof[0] != "env")  # that is a site's
