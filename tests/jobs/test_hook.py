@@ -344,3 +344,27 @@ def test_only_a_failed_test_command_is_run_again():
 def test_a_bad_question_gets_a_plain_refusal():
     done = subprocess.run([sys.executable, "-m", "ecgen", "hook-event"], input="{}", capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "") and "no question of a hooks file" in done.stderr
+
+
+def test_trials_that_pass_their_time_are_ended_and_reported(monkeypatch):
+    install_torch(monkeypatch)
+    write("src/test/test_a.py", "import time\n\n\ndef test_b():\n    time.sleep(100)\n")
+    write("build.log", "FAILED test_a.py::test_b - AssertionError: 1 != 2\ntest_a failed!\n")
+    installation = os.path.abspath("site")
+    build = {
+        "event": "rerun",
+        "settings": {"no_builtin_knowledge": True, "robot_paths": ""},
+        "name": "PyTorch",
+        "easyconfig": str(easyconfig()),
+        "log": "build.log",
+        "tmpdir": os.getcwd(),
+        "arch": "x86_64",
+        "step": "test",
+        "source": "src",
+        "seconds": 5,
+        "test_installation": installation,
+        "test_command": f"export PYTHONPATH={installation} && cd test && {sys.executable} run_test.py",
+    }
+    done = subprocess.run(["ecgen", "hook-event"], input=json.dumps(build), capture_output=True, text=True)
+    assert "Saved as" in json.loads(done.stdout)["report"]
+    assert json.loads(Path("build.log.rerun.json").read_text())["interrupted"]

@@ -90,8 +90,8 @@ def _triage(logs: list[str], build: Build, notes: list[str]) -> tuple[TriageResu
 
 @contextmanager
 def _interrupted_after(seconds: float) -> Iterator[None]:
-    """Interrupt the block as Ctrl-C would."""
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    """Send this process SIGTERM if the block takes longer, at which `rerun` returns what is done."""
+    signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGTERM))
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         yield
