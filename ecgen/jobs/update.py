@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from ecgen.decide.changed_upstream import changed_patches
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
 from ecgen.errors import plain_errors
+from ecgen.fixes.new_patch import NewPatch
 from ecgen.jobs.editing import Delivery, deliver, locked_easyconfigs
 from ecgen.jobs.editing.placing import read_all
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
+from ecgen.publish.writing import content_of
 from ecgen.results import EditResult
 from ecgen.software import KNOWN
 from ecgen.workspace.revision import Revision
@@ -56,7 +59,20 @@ def update(
             if not any(news):
                 break
         policy.check_ids()
+        if replaced := list(dict.fromkeys(_replaced_patches(revisions))):
+            from ecgen.jobs.add.patches import with_other_users
+
+            revisions = with_other_users(revisions, replaced, "")
         return deliver(revisions, delivery)
+
+
+def _replaced_patches(revisions: Sequence[Revision]) -> Iterator[NewPatch]:
+    """Those whose file beside an easyconfig gets other content."""
+    for revision in revisions:
+        for name in revision.renewed:
+            content = revision.finder.planned[name]
+            if content_of(revision.place.path.with_name(name)) not in (None, content):
+                yield NewPatch(name, content)
 
 
 def _read_logs(logs: Sequence[str]) -> list[Run]:
@@ -81,6 +97,6 @@ def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
         # First, so that a fix which this very update brings does not count as one that failed.
         builds = diagnose_for(revision, runs)
         known = with_any_proof(known_fixes(revision, policy.archs), builds)
-        policy.follow(chain(known, fixes_for(builds, revision, policy, runs)), revision)
+        policy.follow(chain(changed_patches(revision), known, fixes_for(builds, revision, policy, runs)), revision)
     else:
-        policy.follow(known_fixes(revision, policy.archs), revision)
+        policy.follow(chain(changed_patches(revision), known_fixes(revision, policy.archs)), revision)
