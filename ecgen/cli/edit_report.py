@@ -11,7 +11,7 @@ from ecgen.cli.terminal import print_diff, print_json, say
 from ecgen.publish.handoff import shown, with_globs
 from ecgen.publish.message import proof_of, verdict_counts
 from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, EditResult, PatchVerdict
-from ecgen.text import listing, one_line, plural
+from ecgen.text import listing, one_line, plural, shell_command
 
 _ROOM_FOR_HUNKS = 24  # lines
 _ROOM_FOR_VERDICTS = 6
@@ -61,12 +61,12 @@ def _print_how_to_accept(first: EditedEasyconfig, is_dry_run: bool) -> None:
         return
     path = shown(Path(first.path))
     if any(not it.kind.endswith("dependency") for it in first.suggestions):
-        say(f"To apply a suggestion, run {shlex.join(['ecgen', 'update', path])} with --accept ID or --accept all.")
+        say(f"To apply a suggestion, run {shell_command(['ecgen', 'update', path])} with --accept ID or --accept all.")
     for command, prefix in (("add", ""), ("remove", "dropped-")):
         flags = {f"{prefix}{kind}": f"--{kind}" for kind in ("dependency", "build-dependency")}
         options = [word for it in first.suggestions if it.kind in flags for word in (flags[it.kind], it.value)]
         if options:
-            say(f"To {command} those dependencies: {shlex.join(['ecgen', command, path, *options])}")
+            say(f"To {command} those dependencies: {shell_command(['ecgen', command, path, *options])}")
 
 
 def _print_hand_over(result: EditResult, is_dry_run: bool, no_branch: bool) -> None:
@@ -112,7 +112,7 @@ def _print_bumped(bumped: BumpedEasyconfig, is_dry_run: bool, is_verbose: bool, 
     if bumped.prerequisites:
         say("Make these first, in this order:")
         for step in bumped.prerequisites:
-            say("  " + one_line(step.command or f"# {step.file} has to be written anew"), "cyan")
+            say("  " + (step.command or one_line(f"# {step.file} has to be written anew")), "cyan")
         say()
 
 

@@ -9,6 +9,7 @@ import shlex
 from pathlib import Path
 
 from ecgen.publish.history import enclosing_checkout
+from ecgen.text import shell_command
 
 _PLAIN_PATCH = re.compile(r"[\w./+-]+\.patch", re.ASCII)
 
@@ -24,7 +25,7 @@ def shown(path: Path) -> str:
 def git_command(checkout: Path, *words: str) -> str:
     """A command of git's for that checkout, wherever the user is."""
     place = [] if enclosing_checkout(Path()) == checkout else ["-C", shown(checkout)]
-    return shlex.join(["git", *place, *words])
+    return shell_command(["git", *place, *words])
 
 
 def with_globs(command: str) -> str:

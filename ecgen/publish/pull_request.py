@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -29,7 +28,7 @@ from ecgen.publish.handoff import git_command, shown
 from ecgen.publish.history import repository_of
 from ecgen.publish.upstream import Upstream
 from ecgen.redaction import redact
-from ecgen.text import listing, one_line
+from ecgen.text import listing, one_line, shell_command
 
 if TYPE_CHECKING:
     from ecgen.publish.checkout import Published
@@ -101,7 +100,9 @@ class _PullRequest:
         if left_out := [path.name for path in self._changed if path.exists() and not self._is_sent(path)]:
             warnings.append(f"the eb commands leave out {listing(left_out)}, which no easyconfig in them lists")
         if earlier := [f":{target}" for target in self._deleted_upstream if target not in self._deleted_now]:
-            warnings.append(f"if the open pull request does not delete it yet, give --update-pr {shlex.join(earlier)}")
+            warnings.append(
+                f"if the open pull request does not delete it yet, give --update-pr {shell_command(earlier)}"
+            )
         return HandOver(commands, warnings)
 
     # The commands
@@ -113,13 +114,13 @@ class _PullRequest:
         words = [*words, *(f":{target}" for target in self._deleted_upstream)]
         if self._needs_message:
             words += ["--pr-commit-msg", self._message]
-        return [shlex.join(["eb", "--new-pr", *words])]
+        return [shell_command(["eb", "--new-pr", *words])]
 
     def _update_pr(self, words: Sequence[str]) -> str:
         """eb stops at a deletion that the pull request has already, so only those of this run are given."""
         deletions = [f":{target}" for target in self._deleted_now]
         message = _as_message(self._edit.subject)
-        return shlex.join(["eb", "--update-pr", "PR_NUMBER", *words, *deletions, "--pr-commit-msg", message])
+        return shell_command(["eb", "--update-pr", "PR_NUMBER", *words, *deletions, "--pr-commit-msg", message])
 
     def _send_branch(self, merge: list[str], warnings: list[str], unsendable: Sequence[str]) -> HandOver:
         """In a fork, the branch itself can go, if it holds the pull request and nothing else."""
@@ -133,7 +134,7 @@ class _PullRequest:
             return HandOver([], [*warnings, f"{cause}, and the branch lacks {listing(missing)}; commit that, and push"])
         push = git_command(repository.root, "push", "YOUR_FORK", published.branch)
         title = ["--pr-title", self._message] if self._needs_message else []
-        command = shlex.join(["eb", f"--new-pr-from-branch={published.branch}", *title])
+        command = shell_command(["eb", f"--new-pr-from-branch={published.branch}", *title])
         return HandOver([*merge, f"{push} && {command}"], [*warnings, f"{cause}, so the command pushes the branch"])
 
     def _catch_up(self) -> HandOver:

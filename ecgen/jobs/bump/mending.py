@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
-
 from ecgen.easyconfig.model import PatchSpec
 from ecgen.jobs.bump.releases import Release
 from ecgen.publish.handoff import shown
-from ecgen.text import slug
+from ecgen.text import shell_command, slug
 from ecgen.workspace.revision import Revision
 
 
@@ -27,4 +25,4 @@ def open_command(spec: PatchSpec, revision: Revision, release: Release) -> str:
             words += [option, shown(source.path)]
     if locator.given is not None:
         words += ["--robot-paths", locator.given]
-    return shlex.join(words)
+    return shell_command(words)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.model import Easyconfig
@@ -11,7 +10,7 @@ from ecgen.software.base import Software, Tests
 from ecgen.software.demands import Demand, Need
 from ecgen.software.pytorch.layout import PyTorchLayout
 from ecgen.suites import tidy_suite
-from ecgen.text import natural
+from ecgen.text import natural, shell_command
 
 if TYPE_CHECKING:
     from ecgen.kb.schema import PatchFacts
@@ -72,7 +71,7 @@ class PyTorch(Software):
             words = ["python", f"test/{suite}.py", f"{cls}.{case}"]
         else:
             words = ["python", f"test/{suite}.py", "-k", case]
-        return shlex.join([*variables, *words])
+        return shell_command([*variables, *words])
 
     def functions_behind(self, case: str) -> list[str]:
         cuts = [found.start() for found in re.finditer(r"[_\[]", case[:400])][1:]
