@@ -135,16 +135,18 @@ class Brackets:
         self.items.insert(at, item)
         self.gaps.insert(max(at, 1), SPACE)
 
-    def insert(self, at: int, item: cst.CSTNode, above: Sequence[str] = (), beside: str = "") -> None:
-        """Put an item on a line of its own. The comments of its neighbours stay with them."""
+    def insert(self, at: int, item: cst.CSTNode, above: Sequence[str] = (), beside: str = "", below: str = "") -> None:
+        """Put an item on a line of its own. The comments of its neighbours stay with them, but for those to `below`."""
         if not self.items and self.is_flat:
             self.unfold()
         indent, gap = self.indent, self.gaps[at]
         old = Lines.of(gap, indent)
-        before: Gap = old._replace(indent=indent, above=[comment_line(text, indent) for text in above]).gap
+        passed = text_of(old.above).index(below) + 1 if below and below in text_of(old.above) else 0
+        own = [*old.above[:passed], *(comment_line(text, indent) for text in above)]
+        before: Gap = old._replace(indent=indent, above=own).gap
         if at == 0 and not breaks(gap) and not above:
             before = gap
-        after: Gap = Lines(old.indent, above=old.above).commented(beside).gap
+        after: Gap = Lines(old.indent, above=old.above[passed:]).commented(beside).gap
         if at == len(self.items) and not breaks(gap) and not beside:
             after = gap
         self.items.insert(at, item)
@@ -163,6 +165,17 @@ class Brackets:
             gap = second
         del self.items[at]
         self.gaps[at : at + 2] = [gap]
+
+    def replace_with_comment(self, at: int, comment: str) -> None:
+        """Take an item out, and put a line with this comment below all those that the item had."""
+        if self.is_flat:
+            self.unfold()
+            self.has_trailing_comma = True
+        indent = self.indent
+        before, after = (Lines.of(gap, indent) for gap in self.gaps[at : at + 2])
+        left = _lines([*comments_in(self.code(at)), *after.trailing_comments, comment], indent)
+        del self.items[at]
+        self.gaps[at : at + 2] = [before._replace(indent=after.indent, above=[*before.above, *left, *after.above]).gap]
 
     def _gap_for_line(self, at: int, label: str, is_clean: bool) -> Gap:
         """What stands in place of an item that had its lines to itself."""

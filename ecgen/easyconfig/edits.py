@@ -16,6 +16,7 @@ class Insert(NamedTuple):
     comment: tuple[str, ...] = ()  # paragraphs that go above it
     label: str = ""  # the file that a bare checksum belongs to
     before: str | None = None  # the dict key that it goes in front of, if it is not to be the last
+    below: str = ""  # a comment between its neighbours that it goes right below
 
 
 class Remove(NamedTuple):
@@ -24,6 +25,7 @@ class Remove(NamedTuple):
     at: Address
     label: str = ""  # a comment that says only this goes too
     is_clean: bool = False  # leave no trace: the comments that are only about it go too
+    leaves: str = ""  # a comment that takes the place of a list item, below the item's own
 
 
 class Replace(NamedTuple):

@@ -19,7 +19,7 @@ def insert_item(brackets: Brackets, at: int, key: str | None, edit: Insert, styl
     """`key` is for a dict."""
     label = "" if key is None else f"{style.one_line(key)}: "
     line = label + style.one_line(edit.value)
-    has_comments = bool(edit.comment or edit.label)
+    has_comments = bool(edit.comment or edit.label or edit.below)
     if not has_comments and not (key is not None and edit.value == []) and _goes_inline(brackets, at, line):
         brackets.insert_inline(at, _element(line, key))
         return brackets.build()
@@ -38,11 +38,14 @@ def insert_item(brackets: Brackets, at: int, key: str | None, edit: Insert, styl
     beside = edit.label
     if beside and not _has_room_beside(brackets, at, f"{indent}{source},  # {beside}"):
         above, beside = [*above, beside], ""
-    brackets.insert(at, _element(source, key), above, beside)
+    brackets.insert(at, _element(source, key), above, beside, edit.below)
     return brackets.build()
 
 
 def remove_item(brackets: Brackets, at: int, edit: Remove) -> Bracketed:
+    if edit.leaves:
+        brackets.replace_with_comment(at, edit.leaves)
+        return brackets.build()
     is_unfolded = edit.is_clean and _was_unfolded(brackets, at, edit)
     brackets.remove(at, edit.label, edit.is_clean)
     if is_unfolded and not any(Lines.of(gap).has_comments for gap in brackets.gaps):

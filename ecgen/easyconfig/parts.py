@@ -133,6 +133,9 @@ class Part(Easyconfig):
             return line
         return self._node.lineno if self._node else self.whole_file.line_of(self.address.parameter)
 
+    def holds_line(self, line: int) -> bool:
+        return self._node is not None and self._node.lineno <= line <= (self._node.end_lineno or 0)
+
     @property
     def written_version(self) -> ast.expr | None:
         return next(iter(getattr(self._node, "elts", [])[1:]), None)
@@ -143,7 +146,7 @@ class Part(Easyconfig):
         parameter, position = self.address
         entries = self.whole_file.values[parameter]
         statements = self.whole_file.statements_of(parameter)
-        written = [node for statement in statements for node in _listed(statement)]
+        written = [node for statement in statements for node in listed_items(statement)]
         if len(written) == len(entries):
             return written[position]
         name = _fields(entries[position])[0]
@@ -207,7 +210,7 @@ def _unreadable(easyconfig: Easyconfig, parameter: str, value: object, complaint
     return easyconfig.refusal(f"{parameter} {complaint}", parameter)
 
 
-def _listed(statement: ast.stmt) -> list[ast.expr]:
+def listed_items(statement: ast.stmt) -> list[ast.expr]:
     """The items of the list that a statement assigns or adds."""
     if isinstance(statement, (ast.Assign, ast.AugAssign)) and isinstance(statement.value, (ast.List, ast.Tuple)):
         return statement.value.elts

@@ -1,5 +1,6 @@
 """A patch that the knowledge names, such as one of upstream's."""
 
+import os
 from collections.abc import Iterable
 from typing import Annotated, Optional
 
@@ -87,6 +88,10 @@ class KnownPatch(Fix, tag="patch", frozen=True):
         count = revision.patch_names.count(self.name)
         for _ in range(count):
             revision.draft.remove_patch(self.name)
+        conflict = None if count else revision.conflict_over(self.name)
+        if conflict and os.path.basename(conflict.patch) == self.name:
+            revision.settled.append(conflict)
+            return True
         return count > 0
 
     def for_trial(self, materials: Materials) -> Treatment:

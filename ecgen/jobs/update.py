@@ -71,8 +71,8 @@ def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
     name = revision.easyconfig.name
     if name != KNOWN.name:
         revision.warnings.append(f"left alone: it builds {name}, and the knowledge is about {KNOWN.name}")
-    elif revision.easyconfig.is_bundle:
-        cause = "it is a bundle that installs wheels, so there is no source to patch and no test to exclude"
+    elif not revision.software.has_knowledge:
+        cause = "it installs wheels or other binaries, so there is no source to patch and no test to exclude"
         revision.warnings.append(f"left alone: {cause}")
     elif runs:
         from ecgen.diagnosis.proofs import with_any_proof

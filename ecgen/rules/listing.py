@@ -16,6 +16,7 @@ from ecgen.rules import (
     exclusion_repeated,
     exclusions_unused,
     not_checked,
+    patch_conflict,
     patch_description,
     patch_elsewhere,
     patch_entry,
@@ -49,6 +50,7 @@ FILE_RULES = (
 )
 WHOLE_FILE_RULES = (
     bundle_files,
+    patch_conflict,
     test_missing,
     exclusion_joined,
     exclusion_blank,

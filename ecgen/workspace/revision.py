@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecgen.easyconfig.arch_blocks import ArchBlocks
+from ecgen.easyconfig.conflicts import ConflictComment, conflicts_of, patches_above
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.easyconfig.generation import Generation
@@ -65,9 +66,11 @@ class Revision:
         self.renewed: list[str] = []  # patches whose files get new content, as the user asked
         self.deleted: list[str] = []  # patches whose files go
         self.ignored: list[str] = []  # the ids for new `# ecgen: ignore` comments
+        self.settled: list[ConflictComment] = []  # those that go, since their patches are mended or given up
         self.prerequisites: list[Prerequisite] = []
         self.arch_blocks: ArchBlocks | None = None  # they are not in the draft, and go back into the result
         self.carried: Carried | None = None
+        self._mended: dict[str, ConflictComment] = {}
         self._applied: list[PatchSpec] | None = None
         self._series: Series | None = None
         self._tests: Tests | None = None
@@ -118,7 +121,9 @@ class Revision:
         source = self.workspace.sources.open(self.easyconfig, self.finder) if self.workspace.sources.named else None
         if source is None:
             return None
-        earlier = self.patch_names[: position_of(name, self.patch_names, self.siblings)]
+        conflict = self.conflict_over(name)
+        position = self.place_of(conflict) if conflict else position_of(name, self.patch_names, self.siblings)
+        earlier = self.patch_names[:position]
         patch = Patch.parse(content)
         return prepared_for(patch, earlier, self.easyconfig, self.finder, source).attempt(patch, level).problem
 
@@ -147,8 +152,29 @@ class Revision:
         if self.carried and self.carried.source:
             self.carried.source.apply(Patch.parse(content), level)
             is_on_top = True
+        if not is_on_top and (conflict := self.conflict_over(name)):
+            self.list_mended_patch(conflict, name, content, level)
+            return
         position = position_of(name, self.patch_names, self.siblings, is_on_top)
         self.draft.add_patch(name, sha256(content), position, level)
+
+    def conflict_over(self, name: str) -> ConflictComment | None:
+        """The comment that a bump has left for this patch, or else for the same patch of another version."""
+        subject_of = self.software.subject_of
+        conflicts = (comment for comment in conflicts_of(self.draft.original) if comment not in self.settled)
+        alike = (comment for comment in conflicts if subject_of(os.path.basename(comment.patch)) == subject_of(name))
+        return max(alike, key=lambda comment: os.path.basename(comment.patch) == name, default=None)
+
+    def place_of(self, conflict: ConflictComment) -> int:
+        """The position among the patches that the comment keeps."""
+        above = patches_above(self.draft.original, conflict)
+        above += (name for name, comment in self._mended.items() if comment.number < conflict.number)
+        return max((position for position, name in enumerate(self.patch_names, 1) if name in above), default=0)
+
+    def list_mended_patch(self, conflict: ConflictComment, name: str, content: bytes, level: int | None) -> None:
+        self.draft.add_patch(name, sha256(content), self.place_of(conflict), level, below=conflict.text)
+        self._mended[name] = conflict
+        self.settled.append(conflict)
 
     def free_name(self, subjects: Sequence[str], content: bytes) -> str:
         """A name for a new patch that neither replaces nor shadows another. The last subject gets a number."""

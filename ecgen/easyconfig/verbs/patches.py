@@ -20,7 +20,8 @@ _UNNAMED = "source"  # the label of a file whose name is not known
 class PatchVerbs(Verbs):
     """Edits `patches`, `checksums` and `checksums.json`."""
 
-    def add_patch(self, name: str, checksum: str, position: int, level: int | None = None) -> None:
+    def add_patch(self, name: str, checksum: str, position: int, level: int | None = None, below: str = "") -> None:
+        """`below` is a comment that marks its place."""
         now = self.now
         if now.is_bundle:
             cause = "is a bundle, whose easyblock rejects top-level patches"
@@ -33,14 +34,20 @@ class PatchVerbs(Verbs):
             self._align_checksums()
             self.insert_checksum(len(now.sources) + position, name, checksum)
         self._create("patches", [])
-        self.apply(Insert(("patches", position), name if level is None else (name, level)))
+        self.apply(Insert(("patches", position), name if level is None else (name, level), below=below))
 
-    def remove_patch(self, name: str) -> None:
-        """With its checksum. An entry of checksums.json stays, since other files may need it: see `forget_checksum`."""
+    def remove_patch(self, name: str, leaves: str = "") -> None:
+        """With its checksum. An entry of checksums.json stays, since other files may need it: see `forget_checksum`.
+
+        `leaves` is a comment that takes its place.
+        """
         position = self._position(name)
         if self.now.checksums:
             self._align_checksums()
-        self._take_out(("patches", position))
+        if leaves:
+            self.apply(Remove(("patches", position), leaves=leaves))
+        else:
+            self._take_out(("patches", position))
         if self.now.checksums:
             self._take_out(("checksums", len(self.now.sources) + position), label=name)
         if self._has_only_placeholders():

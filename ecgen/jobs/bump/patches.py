@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from ecgen.easyconfig.conflicts import conflict_comment
 from ecgen.easyconfig.model import PatchSpec
 from ecgen.files import sha256
 from ecgen.fixes.patch import KnownPatch
@@ -21,8 +22,6 @@ from ecgen.results import CarriedPatch, PatchVerdict
 from ecgen.software.base import Software
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.series import apply_series, attempt, read_series
-
-_DROPPED = (PatchVerdict.UPSTREAM, PatchVerdict.GONE, PatchVerdict.CONFLICT)
 
 
 class Carrier:
@@ -46,9 +45,11 @@ class Carrier:
             cause = ended.get(spec.name)
             verdict = None if cause else self._take_known_port(spec.name)
             verdict = verdict or self._judge(spec, cause)
-            if verdict.verdict in _DROPPED:
+            if verdict.verdict in (PatchVerdict.UPSTREAM, PatchVerdict.GONE):
                 self._revision.draft.remove_patch(spec.name)
-            if verdict.verdict is PatchVerdict.CONFLICT:
+            elif verdict.verdict is PatchVerdict.CONFLICT:
+                self._revision.draft.remove_patch(spec.name, leaves=conflict_comment(spec.name))
+                self._revision.excused.append(spec.name)
                 verdict = replace(verdict, command=open_command(spec, self._revision, self._release))
             verdicts.append(verdict)
         later = (spec.name for spec in new.all_patches[len(new.patches) :])

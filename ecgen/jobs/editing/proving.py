@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from ecgen.easyconfig.conflicts import without_conflicts
 from ecgen.easyconfig.finder import PatchFinder
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
 from ecgen.easyconfig.rewriting import rewrite
@@ -41,6 +42,7 @@ def prove(revision: Revision) -> Proven:
     new = rewrite(old, draft.edits)
     if all(change.kind.startswith("dropped-") for change in revision.changes):
         new = as_written_before(old, draft.edits, new, earlier_texts(place.path, _COMMITS_BACK))
+    new = without_conflicts(new, {comment.number for comment in revision.settled})
     new = ignoring(new, revision.ignored)
     whole = revision.arch_blocks.put_back(new) if revision.arch_blocks else new
     if draft.edits and whole.text == place.before:

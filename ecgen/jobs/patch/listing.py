@@ -24,7 +24,7 @@ class Saved(NamedTuple):
 
 
 def list_patch(saved: Saved, revision: Revision, is_opened: bool) -> None:
-    """In the place of the old one, or else after each patch that it may build on."""
+    """In the place of the old one or of its conflict, or else after each patch that it may build on."""
     name, old_name = saved.spec.name, saved.old_name
     if name == old_name:
         revision.finder.planned[name] = saved.content
@@ -33,7 +33,10 @@ def list_patch(saved: Saved, revision: Revision, is_opened: bool) -> None:
         revision.place_file(name, saved.content)
 
     if old_name not in revision.patch_names:
-        revision.list_patch(name, saved.content, saved.spec.level, is_on_top=True)
+        if conflict := revision.conflict_over(old_name or ""):
+            revision.list_mended_patch(conflict, name, saved.content, saved.spec.level)
+        else:
+            revision.list_patch(name, saved.content, saved.spec.level, is_on_top=True)
         revision.changes.append(Change.of("patch", name, saved.reason))
     elif name != old_name:
         revision.draft.swap_patch(str(old_name), name, sha256(saved.content), saved.spec.level)

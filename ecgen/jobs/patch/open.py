@@ -47,7 +47,7 @@ def open_patch(
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     revision = revision_of(workspace, find_easyconfigs(workspace, easyconfig), None, extension)
     wanted, content = _wanted(revision, patch) if patch is not None else (None, b"")
-    earlier = _before(wanted, revision.easyconfig.patches)
+    earlier = _before(wanted, revision)
     packed = _source_of(revision, Path(folder))
     old = _on_old_source(revision, wanted, content, path_of(old_source))
 
@@ -105,10 +105,13 @@ def _wanted(revision: Revision, argument: str) -> tuple[PatchSpec, bytes]:
     return as_others_list(spec, revision), content
 
 
-def _before(wanted: PatchSpec | None, series: Sequence[PatchSpec]) -> Sequence[PatchSpec]:
-    """A patch that is not listed goes on top of all the others."""
+def _before(wanted: PatchSpec | None, revision: Revision) -> Sequence[PatchSpec]:
+    """A patch that is not listed goes where a comment keeps its place, or else on top of all the others."""
+    series = revision.easyconfig.patches
     if wanted and wanted in series:
         return series[: series.index(wanted)]
+    if wanted and (conflict := revision.conflict_over(wanted.name)):
+        return series[: revision.place_of(conflict)]
     return series
 
 
