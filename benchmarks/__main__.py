@@ -10,6 +10,7 @@ from benchmarks import (
     bumps,
     check,
     commands,
+    cuda_pairs,
     ecosystem,
     followups,
     harness,
@@ -42,6 +43,7 @@ BENCHMARKS = {
     "tarball": bumps.tarball,
     "skips": skips.run,
     "toolchains": toolchains.dependencies,
+    "cuda-pairs": cuda_pairs.run,
     "toolchain-speed": toolchains.speed,
 }
 

@@ -104,6 +104,7 @@ def remove(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.option("--cuda", metavar="V|none", help="The new CUDA version, or none.")
 @extension
 @old_source
+@repeatable("--replace", "OLD=NEW", "The new commit, tag or date of a download that is pinned to one.")
 @_accept
 @click.option("--verbose", is_flag=True, help="Show every patch and change in full, with the hunks of conflicts.")
 @editing

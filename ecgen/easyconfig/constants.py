@@ -14,11 +14,13 @@ _STEMS = {
 _ARCHIVES = ("tar.gz", "tar.xz", "tar.bz2", "tgz", "txz", "tbz2", "tb2", "gtgz", "zip", "tar", "xz", "tar.Z")
 _WHEELS = {"WHL": "py2.py3", "PY2_WHL": "py2", "PY3_WHL": "py3"}
 
-# ARCH, HOME and OS_NAME depend on the machine, and no decision rests on a URL. All those stay unknown.
+# ARCH, HOME and OS_NAME depend on the machine, and stay unknown. So do the URLs that are the same for each version.
 CONSTANTS: dict[str, object] = {
     "SYSTEM": SYSTEM,
     "EXTERNAL_MODULE": "EXTERNAL_MODULE",
     "SHLIB_EXT": "so",
+    "GITHUB_RELEASE": "https://github.com/%(github_account)s/%(name)s/releases/download/v%(version)s",
+    "GITHUB_LOWER_RELEASE": "https://github.com/%(github_account)s/%(namelower)s/releases/download/v%(version)s",
     **{
         f"{prefix}_{ending.replace('.', '_').upper()}": f"{stem}.{ending}"
         for prefix, stem in _STEMS.items()

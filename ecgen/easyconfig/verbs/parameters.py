@@ -9,7 +9,7 @@ from typing import Any
 
 from ecgen.easyconfig.dependencies import BOTH_LISTS
 from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, Replace
-from ecgen.easyconfig.evaluate import read_by
+from ecgen.easyconfig.evaluate import read_by, written_by
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.verbs.base import Verbs
 from ecgen.easyconfig.verify import same
@@ -19,10 +19,12 @@ class ParameterVerbs(Verbs):
     """Sets and removes parameters."""
 
     def set(self, parameter: str, value: str) -> None:
-        """Set a string that others may follow, such as the version. An empty one is left out."""
+        """Set a string that others may follow, such as the version. An empty one is left out, unless it is read."""
         if parameter == "versionsuffix" and value != self.now.get(parameter, ""):
             self._pin_suffixes()
-        if not value and parameter in self.now.values:
+        readers = (statement for statement in self.original.tree.body if parameter in read_by(statement))
+        is_read = any(written_by(statement).isdisjoint((parameter, *BOTH_LISTS)) for statement in readers)
+        if not value and parameter in self.now.values and not is_read:
             self.apply(Remove((parameter,)))
         elif value != self.now.get(parameter, ""):
             edit = Replace if parameter in self.now.values else Insert

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from ecgen.easyconfig.checksums import MAX_JSON_BYTES
 from ecgen.easyconfig.edits import Address, Insert, Remove, RenameKey, Replace
@@ -109,15 +110,11 @@ class PatchVerbs(Verbs):
             at, sources = (*at, 0), sources[0]
         self.apply(Replace((*at, "filename") if isinstance(sources, dict) else at, name, is_alone=True))
 
-    def void_source_checksums(self, position: int, old_version: str) -> None:
-        """For a source whose name only eb knows, such as one for each architecture."""
-        if position >= len(self.now.checksums):
-            return
-        entry = self.now.checksums[position]
-        void = None
-        if isinstance(entry, dict):
-            void = {str(key).replace(old_version, self.now.version): None for key in entry}
-        self.apply(Replace(("checksums", position), void))
+    def void_source_checksums(self, position: int, names: Sequence[str]) -> None:
+        """For a source that has no one name, such as one for each architecture."""
+        if position < len(self.now.checksums):
+            is_by_name = bool(names) and isinstance(self.now.checksums[position], dict)
+            self.apply(Replace(("checksums", position), dict.fromkeys(names) if is_by_name else None))
 
     def _position(self, name: str) -> int:
         return [patch.name for patch in self.now.patches].index(name)

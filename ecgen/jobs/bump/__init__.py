@@ -6,6 +6,7 @@ It goes in stages, each edited and proven before the next reads it, because much
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,13 +19,16 @@ from ecgen.easyconfig.arch_blocks import ArchBlocks
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.part_edits import same_part
 from ecgen.easyconfig.rewriting import rewrite
+from ecgen.easyconfig.words import parse_replacements
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.jobs.bump.arch import carry_arch_blocks
 from ecgen.jobs.bump.demands import Follower
 from ecgen.jobs.bump.dependencies import Dependencies
 from ecgen.jobs.bump.doubts import questioned_patches
+from ecgen.jobs.bump.downloads import sections_of, with_downloads
 from ecgen.jobs.bump.fixes import drop_cuda_fixes, drop_ended_fixes, follow_suites
-from ecgen.jobs.bump.header import left_behind, with_header
+from ecgen.jobs.bump.header import with_header, with_old_patch_names
+from ecgen.jobs.bump.identity import refuse_other_source
 from ecgen.jobs.bump.patches import Carrier
 from ecgen.jobs.bump.peers import peer_proposals
 from ecgen.jobs.bump.prerequisites import list_prerequisites
@@ -60,6 +64,7 @@ def bump(
     cuda: str | None = None,
     extension: str | None = None,
     old_source: PathLike | None = None,
+    replace: Many = (),
     accept: Many = (),
     source: PathLike | None = None,
     dry_run: bool = False,
@@ -72,6 +77,7 @@ def bump(
 ) -> BumpResult:
     """Carry an easyconfig and its patches to a new version, toolchain or CUDA."""
     policy = Policy(accept=many(accept))
+    replacements = parse_replacements(many(replace))
     delivery = Delivery(dry_run, path_of(repo), branch, no_branch)
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     with locked_easyconfigs(workspace, easyconfig, delivery) as paths:
@@ -89,7 +95,7 @@ def bump(
         subject = old if extension is None else old.part(extension)
 
         new = with_header(subject, version, toolchain)
-        revision = _with_dependencies(workspace, subject, new, cuda, place, delivery.repo)
+        revision = _with_dependencies(workspace, subject, new, cuda, replacements, place, delivery.repo)
         revision.base, revision.arch_blocks = whole.text, blocks
         trees = _carry(revision, old, new_releases(revision, subject, path_of(old_source)))
         if revision.software.has_knowledge and place is None:
@@ -101,7 +107,13 @@ def bump(
 
 
 def _with_dependencies(
-    workspace: Workspace, subject: Easyconfig, new: Easyconfig, cuda: str | None, place: Place | None, repo: Path | None
+    workspace: Workspace,
+    subject: Easyconfig,
+    new: Easyconfig,
+    cuda: str | None,
+    replacements: Mapping[str, str],
+    place: Place | None,
+    repo: Path | None,
 ) -> Revision:
     """They settle the name of the new file, and so its revision can begin. `place` is that of an edit in place."""
     old = subject.whole_file
@@ -109,7 +121,7 @@ def _with_dependencies(
         advice = f"with --cuda, name a toolchain such as foss/{new.toolchain.version}"
         raise EcgenError(f"{new.toolchain} brings its own CUDA; {advice}", old.path)
     dependencies = Dependencies(workspace, old, new, None if cuda is None else parse_cuda(cuda))
-    new = rewrite(new, dependencies.plan())
+    new = with_old_patch_names(old, with_downloads(old, rewrite(new, dependencies.plan()), replacements))
     if new.text == old.text and subject is not old:
         raise EcgenError(f"has {subject.name} {subject.version} already", old.path)
     if place is None or new.file_name != old.file_name:
@@ -124,7 +136,8 @@ def _with_dependencies(
     if new.toolchain != old.toolchain:
         revision.changes.append(Change.of("toolchain", str(new.toolchain), f"Was {old.toolchain}"))
     revision.changes += dependencies.changes
-    revision.warnings += filter(None, [left_behind(subject, new), *dependencies.warnings])
+    revision.changes += (Change.of("source", now, f"Was {was}") for was, now in replacements.items() if was != now)
+    revision.warnings += dependencies.warnings
     return revision
 
 
@@ -153,10 +166,10 @@ def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> list
         with revision.within(release.new):
             missing += renew_sources(revision, release)
             carrier = _carry_fixes(revision, release, revision.carried)
-            if carrier.source and not release.mismatch:
+            if carrier.source:
                 trees.append(_Tree(release.new, carrier.source, carrier.old_source))
-            revision.warnings += filter(None, [release.mismatch, *leftovers(revision.easyconfig, release.old)])
-    tell_of_missing(revision, missing)
+            revision.warnings += leftovers(revision.easyconfig, release.old)
+    tell_of_missing(revision, missing, releases)
     revision.warnings += cuda_leftovers(revision.easyconfig, old)
     _tell_of_unverified(revision, revision.carried, has_source=any(release.source for release in releases))
     return trees
@@ -187,9 +200,11 @@ def _unchanged_source(revision: Revision) -> list[_Tree]:
     """A new toolchain has to meet the demands of the same source, if the user names that."""
     easyconfig, sources = revision.easyconfig, revision.workspace.sources
     source = sources.open(easyconfig, revision.finder) if sources.named else None
-    owner = owner_of(source, easyconfig) if source else None
-    if source is None or owner is None or source.mismatch(owner.version):
+    if source is None:
         return []
+    owner = owner_of(source, easyconfig) or easyconfig
+    [section] = (section for section in sections_of(easyconfig, easyconfig) if section.new is owner)
+    refuse_other_source(source, owner, section.main[0], revision.finder)
     return [_Tree(owner, apply_series(owner, revision.finder, source).source, None)]
 
 

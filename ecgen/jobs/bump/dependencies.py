@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -12,6 +11,7 @@ from ecgen.easyconfig.edits import Edit, Remove, Replace
 from ecgen.easyconfig.generation import SYSTEM, Choice
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.errors import EcgenError
+from ecgen.jobs.bump.cuda_forms import ANY_CUDA_SUFFIX, CUDA_SUFFIX, CudaForms, resolved
 from ecgen.jobs.bump.precedents import Precedents, libraries_of
 from ecgen.results import Change
 from ecgen.software import software_of
@@ -19,9 +19,6 @@ from ecgen.target import NO_CUDA, Target
 from ecgen.text import listing, plural
 from ecgen.workspace import Workspace
 from ecgen.workspace.environment import PARAMETERS
-
-_CUDA_SUFFIX = "-CUDA-%(cudaver)s"
-_ANY_CUDA_SUFFIX = re.compile(r"-CUDA-(?:%\(cudaver\)s|[0-9.]*[0-9])")
 
 
 class Dependencies:
@@ -34,6 +31,8 @@ class Dependencies:
         self._cuda = cuda or (old.target.cuda if new.toolchain.cuda == NO_CUDA else None)
         self._generation = workspace.generation(new, old.path.parent)
         self._precedents = Precedents(workspace, old, new.version)
+        self._forms = CudaForms(self._generation)
+        self._followers: set[str] = set()  # the dependencies that gain or lose CUDA along with the file
         self.changes: list[Change] = []
         self.warnings: list[str] = []
 
@@ -60,32 +59,71 @@ class Dependencies:
             if found.name in ("CUDA", "CUDAcore"):
                 if has_new_toolchain or has_new_cuda:
                     self._check_cuda(found)
-            elif follows_toolchain or (found.needs_cuda and (has_new_cuda or has_new_release)):
+            elif (
+                follows_toolchain
+                or found.name in self._followers
+                or (found.needs_cuda and (has_new_cuda or has_new_release))
+            ):
                 self._update(parameter, at, found)
+        self._tell_of_followers()
         return self._draft.edits
+
+    def _tell_of_followers(self) -> None:
+        """Those that have a new version too are among the changes already."""
+        now = self._draft.now
+        versions = {entry.name: entry.version for parameter in PARAMETERS for entry in now.dependencies(parameter)}
+        for name in sorted(self._followers):
+            reason = f"Its build {'with' if now.target.has_cuda else 'without'} CUDA"
+            change = Change.of("dependency", f"{name}/{now.resolve(str(versions[name]))}", reason)
+            if all(other.id != change.id for other in self.changes):
+                self.changes.append(change)
 
     def _set_cuda(self, cuda: str) -> None:
         draft, was = self._draft, self._draft.now.target.cuda
         suffix = draft.now.get("versionsuffix", "")
         if cuda == NO_CUDA:
-            for parameter in PARAMETERS:
-                found = list(enumerate(draft.now.dependencies(parameter)))
-                draft.apply(*(Remove((parameter, at)) for at, dependency in reversed(found) if dependency.needs_cuda))
-            draft.set("versionsuffix", _ANY_CUDA_SUFFIX.sub("", suffix))
+            self._remove_cuda()
+            draft.set("versionsuffix", ANY_CUDA_SUFFIX.sub("", suffix))
         elif was == NO_CUDA:
             self._add_cuda(cuda)
-            draft.set("versionsuffix", suffix if _CUDA_SUFFIX in suffix else suffix + _CUDA_SUFFIX)
+            draft.set("versionsuffix", suffix if CUDA_SUFFIX in suffix else suffix + CUDA_SUFFIX)
+            self._follow_into_cuda()
         else:
             for parameter in PARAMETERS:
                 for at, dependency in enumerate(draft.now.dependencies(parameter)):
                     if dependency.name in ("CUDA", "CUDAcore"):
                         draft.apply(Replace((parameter, at, 1), cuda))
                     elif f"-CUDA-{was}" in dependency.suffix:
-                        draft.apply(
-                            Replace((parameter, at, 2), dependency.suffix.replace(f"-CUDA-{was}", _CUDA_SUFFIX))
-                        )
-            draft.set("versionsuffix", suffix.replace(f"-CUDA-{was}", _CUDA_SUFFIX))
+                        draft.apply(Replace((parameter, at, 2), dependency.suffix.replace(f"-CUDA-{was}", CUDA_SUFFIX)))
+            draft.set("versionsuffix", suffix.replace(f"-CUDA-{was}", CUDA_SUFFIX))
         self.changes.append(Change.of("cuda", cuda, f"Was {self._old.target.cuda}"))
+
+    def _remove_cuda(self) -> None:
+        holder = self._draft.now
+        for parameter in PARAMETERS:
+            for position, dependency in reversed(list(enumerate(holder.dependencies(parameter)))):
+                if not dependency.needs_cuda:
+                    continue
+                suffix = self._forms.plain_suffix(dependency, holder)
+                if suffix is not None:
+                    self._set_suffix(parameter, dependency, suffix)
+                    continue
+                self._draft.apply(Remove((parameter, position)))
+                if dependency.name not in ("CUDA", "CUDAcore"):
+                    self.changes.append(Change.of("dropped-dependency", dependency.name, "It is only for CUDA"))
+
+    def _follow_into_cuda(self) -> None:
+        holder = self._draft.now
+        listed = [(parameter, entry) for parameter in PARAMETERS for entry in holder.dependencies(parameter)]
+        plain = [entry for _, entry in listed if not entry.needs_cuda and entry.version != "EXTERNAL_MODULE"]
+        suffixes = self._forms.cuda_suffixes(plain, holder)
+        for parameter, dependency in listed:
+            if dependency in suffixes:
+                self._set_suffix(parameter, dependency, suffixes[dependency])
+
+    def _set_suffix(self, parameter: str, dependency: Dependency, suffix: str) -> None:
+        self._draft.set_dependency(dependency._replace(suffix=suffix), parameter)
+        self._followers.add(dependency.name)
 
     def _add_cuda(self, cuda: str) -> None:
         now = self._draft.now
@@ -105,7 +143,7 @@ class Dependencies:
                 dependency = dependency._replace(version=own.version or dependency.version)
                 self._draft.apply(Remove(("dependencies", names.index(dependency.name))))
             self._draft.add_dependency(
-                position, dependency._replace(suffix=_ANY_CUDA_SUFFIX.sub(_CUDA_SUFFIX, dependency.suffix))
+                position, dependency._replace(suffix=ANY_CUDA_SUFFIX.sub(CUDA_SUFFIX, dependency.suffix))
             )
         if model:
             reason = "The CUDA build has them"
@@ -156,15 +194,26 @@ class Dependencies:
 
     def _merit(self, dependency: Dependency, version: str) -> tuple[int, ...]:
         now = self._draft.now
+        if dependency.name in self._followers:
+            is_same = version == dependency.version and now.toolchain == self._old.toolchain
+            return (version in self._loaded_versions(dependency.name), is_same)
         if dependency.needs_cuda:
             return self._precedents.best(dependency.name, version, now.target)[0]
         return (version.startswith(software_of(now).preferred_version(dependency.name)),)
+
+    def _loaded_versions(self, name: str) -> set[str | None]:
+        """Those of one dependency that the others load."""
+        now = self._draft.now
+        others = (resolved(entry, now) for entry in now.dependencies() if entry.name != name)
+        return {module.version for other in others for module in self._forms.loaded_by(other) if module.name == name}
 
     def _why(self, name: str, choice: Choice) -> str:
         now = self._draft.now
         preferred = software_of(now).preferred_version(name)
         if choice.version.startswith(preferred) and not any(other.startswith(preferred) for other in choice.others):
             return f"{now.name} needs it"
+        if name in self._followers and choice.version in self._loaded_versions(name):
+            return "another dependency loads it"
         if seen := self._precedents.best(name, choice.version, now.target)[1]:
             return f"{seen.file} has {libraries_of(seen)[name]}"
         if choice.users:

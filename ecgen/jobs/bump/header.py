@@ -10,7 +10,6 @@ from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Replace
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.order import is_helper
-from ecgen.easyconfig.part_edits import same_part
 from ecgen.easyconfig.parts import Part
 from ecgen.easyconfig.rewriting import rewrite
 from ecgen.errors import EcgenError
@@ -28,6 +27,10 @@ def with_header(subject: Easyconfig, version: str | None, toolchain: str | None)
         new = _with_toolchain(new, toolchain)
     if len(old.parts) != len(new.parts):
         raise old.refusal("the new version would change which extensions there are; make this by hand", "version")
+    return new
+
+
+def with_old_patch_names(old: Easyconfig, new: Easyconfig) -> Easyconfig:
     draft = Draft(new)
     for before, after in zip((old, *old.parts), (new, *new.parts)):
         with draft.within(after):
@@ -56,22 +59,44 @@ def _with_version(subject: Easyconfig, version: str) -> Easyconfig:
     whole = subject.whole_file
     if version == subject.version:
         return whole
+    is_own_entry = isinstance(subject, Part) and _plain_version(subject) == whole.version
+    if is_own_entry and _is_named_after(whole, subject) and version.partition("+")[0] != whole.version:
+        cause = f"{whole.name} {whole.version} would install {subject.name} {version}"
+        raise EcgenError(f"{cause}; without --extension, both get the new version in a new file", whole.path)
     if helper := _helper_with_version(subject):
         new = rewrite(whole, [Replace((helper,), version, is_followed=True)])
-        if subject is whole or new.file_name == whole.file_name:
+        if subject is whole:
+            return _with_own_entries(whole, new)
+        if new.file_name == whole.file_name:
             return new
     draft = Draft(subject)
     draft.apply(Replace(("version",), version, is_alone=subject is not whole))
     new = _rewritten(draft)
-    if subject is not whole:
-        return new
-    # The entry that a bundle is named after may spell the version out.
+    return _with_own_entries(whole, new) if subject is whole else new
+
+
+def _with_own_entries(old: Easyconfig, new: Easyconfig) -> Easyconfig:
+    """The entry that a bundle stands for may spell the version out, also as `2.9.1+cu128`."""
+    written = [part for part in new.parts if _plain_version(part) == old.version]
+    own = [part for part in written if _is_named_after(old, part)]
+    has_followed = any(_plain_version(before) != _plain_version(after) for before, after in zip(old.parts, new.parts))
+    if not own and not has_followed and "sources" not in new.values:
+        own = written[-1:]  # a bundle's own software comes after what it needs
     draft = Draft(new)
-    for part in new.parts:
-        if part.version == whole.version and plain_name(part.name) == plain_name(whole.name):
-            with draft.within(part):
-                draft.apply(Replace(("version",), version, is_alone=True))
+    for part in own:
+        with draft.within(part):
+            draft.apply(Replace(("version",), new.version + part.version.removeprefix(old.version), is_alone=True))
     return _rewritten(draft)
+
+
+def _plain_version(part: Part) -> str | None:
+    version = part.values["version"]
+    return version.partition("+")[0] if isinstance(version, str) else None
+
+
+def _is_named_after(bundle: Easyconfig, part: Easyconfig) -> bool:
+    """As PyTorch is after torch."""
+    return plain_name(part.name).removeprefix("py") == plain_name(bundle.name).removeprefix("py")
 
 
 def _helper_with_version(subject: Easyconfig) -> str | None:
@@ -95,14 +120,3 @@ def _with_toolchain(easyconfig: Easyconfig, spelling: str) -> Easyconfig:
             if was != now:
                 draft.apply(Replace(("toolchain", key), now))
     return _rewritten(draft)
-
-
-def left_behind(subject: Easyconfig, new: Easyconfig) -> str | None:
-    """What to say if an entry has left the version that it shared with its bundle."""
-    whole = subject.whole_file
-    if subject is whole or subject.version != whole.version or same_part(subject, new).version == new.version:
-        return None
-    return (
-        f"{whole.name} itself stays at {whole.version}, the version that it shared with {subject.name};"
-        " without --extension, both get the new one in a new file"
-    )

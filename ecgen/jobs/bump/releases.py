@@ -9,6 +9,8 @@ from typing import NamedTuple
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
 from ecgen.files import sha256_of_file
+from ecgen.jobs.bump.downloads import Section, sections_of
+from ecgen.jobs.bump.identity import refuse_other_source
 from ecgen.patches.source import Source
 from ecgen.software import software_of
 from ecgen.workspace.fitting import owner_of, release_of, stem_of
@@ -21,11 +23,18 @@ _UNPACKABLE = re.compile(r"(?i)\.(tar(\.(gz|bz2|xz|zst))?|t[gbx]z2?|zip|whl|crat
 class Release(NamedTuple):
     """The easyconfig or one of its parts, before and after, with the new source if that is at hand."""
 
-    old: Easyconfig
-    new: Easyconfig
+    section: Section
     file: Path | None = None
     source: Source | None = None  # None also for a file that is no archive, such as an installer
     old_source: Source | None = None
+
+    @property
+    def old(self) -> Easyconfig:
+        return self.section.old
+
+    @property
+    def new(self) -> Easyconfig:
+        return self.section.new
 
     @property
     def checksum(self) -> str | None:
@@ -41,34 +50,42 @@ class Release(NamedTuple):
         listed = next(iter(_names(self.new)), None) or ""
         return listed != self.file.name and stem_of(listed).removeprefix("v") == self.new.version
 
-    @property
-    def mismatch(self) -> str | None:
-        """What shows that the source is of another version."""
-        return _mismatch(self.source, self.new) if self.source else None
-
 
 def new_releases(revision: Revision, subject: Easyconfig, old_source: Path | None) -> list[Release]:
     """Those whose version or sources have changed."""
-    old, new = subject.whole_file, revision.easyconfig
-    pairs = zip((old, *old.parts), (new, *new.parts))
-    releases = [Release(before, after) for before, after in pairs if _has_changed(before, after)]
+    sections = sections_of(subject.whole_file, revision.easyconfig)
+    releases = [Release(section) for section in sections if _has_changed(section)]
     if not releases:
         return []
     main = _main(revision, subject, releases)
-    opened = [_with_source(revision, release, release is main) for release in releases]
-    if old_source:
-        at = releases.index(main)
-        earlier = Sources(revision.workspace.locator, old_source).open(main.old, revision.finder)
-        if earlier and (mismatch := _mismatch(earlier, main.old)):
-            revision.warnings.append(mismatch)
-        opened[at] = opened[at]._replace(old_source=earlier)
+    opened = []
+    for release in releases:
+        earlier = _old_source(revision, release, old_source) if release is main and old_source else None
+        opened.append(_with_source(revision, release, release is main)._replace(old_source=earlier))
+        _refuse_other_release(revision, opened[-1])
     return opened
 
 
-def _has_changed(old: Easyconfig, new: Easyconfig) -> bool:
-    if old.values.get("version") != new.values.get("version"):
-        return True
-    return old.values is not new.values and _names(old) != _names(new)
+def _has_changed(section: Section) -> bool:
+    return section.has_new_version or any(after.differs_from(before) for before, after in section.downloads)
+
+
+def _old_source(revision: Revision, release: Release, path: Path) -> Source | None:
+    source = Sources(revision.workspace.locator, path).open(release.old, revision.finder)
+    if source:
+        refuse_other_source(source, release.old, release.section.main[0], revision.finder, release.new.version)
+    return source
+
+
+def _refuse_other_release(revision: Revision, release: Release) -> None:
+    old, new, file = release.old, release.new, release.file
+    if file and release.section.has_new_version:
+        was = next(iter(_names(old)), None)
+        is_old = was in old.sources and release.checksum in old.checksums_of(str(was))
+        if is_old or (release.old_source and file.samefile(release.old_source.path)):
+            raise EcgenError(f"is the source of {old.name} {old.version}, not of {new.version}", file)
+    if release.source:
+        refuse_other_source(release.source, new, release.section.main[1], revision.finder, old.version)
 
 
 def _names(section: Easyconfig) -> list[str | None]:
@@ -141,13 +158,3 @@ def _is_unpackable(path: Path, section: Easyconfig) -> bool:
     """Anything is tried, unless the easyconfig too calls for a file of a kind that is no archive."""
     name = next(iter(_names(section)), None) or ""
     return path.is_dir() or bool(_UNPACKABLE.search(name)) or Path(name).suffix != path.suffix or not name
-
-
-def _mismatch(source: Source, section: Easyconfig) -> str | None:
-    if software_of(section).has_knowledge:
-        return source.mismatch(section.version)
-    stated = release_of(source)
-    is_as_listed = source.top_name == stem_of(next(iter(_names(section)), None) or "")
-    if not stated.version or stated.has_version(section.version) or is_as_listed:
-        return None
-    return f"the source {source.path} is of {stated}, not of {section.name} {section.version}"

@@ -6,11 +6,10 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import islice
 
-from ecgen.easyconfig.expressions import parts_of
 from ecgen.easyconfig.model import PATCH_PARAMETERS, Easyconfig
 from ecgen.easyconfig.parts import DEFAULTS, Part
+from ecgen.jobs.bump.downloads import mention_of, texts_in
 from ecgen.jobs.bump.releases import Release
 from ecgen.publish.handoff import shown
 from ecgen.results import Change
@@ -25,26 +24,25 @@ _PIN = re.compile(r"(?i)version|commit|_id|hash|sha|tag|rev|date")
 
 def renew_sources(revision: Revision, release: Release) -> list[str]:
     """No checksum outlives its file. Returns the files whose checksums are not known, and are marked as missing."""
-    old = release.old
-    if old.version != release.new.version and old.source_specs:
-        _follow_the_name(revision, release)
+    section = release.section
+    if section.has_new_version and section.has_main_source:
+        _follow_pypis_name(revision, release)
     if release.is_sdist_for_an_archive:
         revision.warnings.append(f"{release.file} is PyPI's, and not the archive of the repository that eb fetches")
     missing = []
-    for position, (was, now) in enumerate(zip(old.source_specs, revision.easyconfig.source_specs)):
-        is_main = position == 0 and old.version != release.new.version
-        if now.name == was.name and not is_main:
+    for position, (before, after) in enumerate(section.downloads):
+        is_main = position == 0 and section.has_main_source
+        if not after.differs_from(before) and not (is_main and section.has_new_version):
             continue
         name = revision.easyconfig.sources[position]
         if name is None:
-            revision.draft.void_source_checksums(position, old.version)
+            names = _names_for_checksums(release, position)
+            revision.draft.void_source_checksums(position, names)
             revision.excused_rules.append(checksum_missing.CODE)  # it knows a name for each architecture
-            missing.append(now.name or f"source {position + 1}")
+            missing += after.files or [f"source {position + 1}"]
             continue
-        checksum, origin = _checksum(revision, release, name, position == 0)
-        if was.name in old.sources and checksum in old.checksums_of(str(was.name)) and position == 0:
-            checksum = None  # the old tarball was given for the new one
-        revision.draft.set_source_checksum(position, name, checksum, was.name)
+        checksum, origin = _checksum(revision, release, name, is_main)
+        revision.draft.set_source_checksum(position, name, checksum, release.old.source_specs[position].name)
         if checksum:
             revision.changes.append(Change.of("checksum", name, f"From {origin}"))
         else:
@@ -55,39 +53,47 @@ def renew_sources(revision: Revision, release: Release) -> list[str]:
     return missing
 
 
-def tell_of_missing(revision: Revision, missing: list[str]) -> None:
-    if missing:
-        revision.excused += missing
-        command = shlex.join(["eb", "--inject-checksums", "sha256", "--force", shown(revision.place.path)])
-        revision.warnings.append(f"the checksum of {listing(missing)} is missing; fill it in with: {command}")
+def _names_for_checksums(release: Release, position: int) -> list[str]:
+    """Those of a source with one for each architecture. Where only its easyblock knows them, the old ones tell."""
+    old, files = release.old, release.section.downloads[position][1].files
+    if files and not any("%(" in file for file in files):
+        return list(files)
+    entry = old.checksums[position] if position < len(old.checksums) else None
+    return [str(name).replace(old.version, release.new.version) for name in entry] if isinstance(entry, dict) else []
 
 
-def _follow_the_name(revision: Revision, release: Release) -> None:
-    """Where the main source is not named by the version, or is now spelt otherwise."""
-    old, new = release.old, release.new
+def tell_of_missing(revision: Revision, missing: list[str], releases: list[Release]) -> None:
+    if not missing:
+        return
+    revision.excused += missing
+    old_files = {file for release in releases for before, _ in release.section.downloads for file in before.files}
+    words = ["eb", "--inject-checksums", "sha256", "--force"]
+    if old_files.intersection(missing):  # eb would take the old file from its source path
+        words.append("--force-download=sources")
+    command = shlex.join([*words, shown(revision.place.path)])
+    revision.warnings.append(f"the checksum of {listing(missing)} is missing; fill it in with: {command}")
+    for release in releases:
+        if release.section.has_main_source and not release.section.main[1].names:
+            doubt = f"what is downloaded for {release.new.name} cannot be determined"
+            revision.warnings.append(f"{doubt}; make sure that it is {release.new.version} before that command")
+
+
+def _follow_pypis_name(revision: Revision, release: Release) -> None:
+    new = release.new
     name = new.source_specs[0].name or ""
-    if name == old.source_specs[0].name and (spelt := _mention(old.version).sub("%(version)s", name)) != name:
-        revision.draft.rename_main_source(spelt)
-        name = new.resolve(spelt)
-    elif name == old.source_specs[0].name and not _is_fetched_by_version(new):
-        doubt = f"the source {name} does not follow the version, and may still be that of {old.version}"
-        revision.warnings.append(f"{doubt}; set its name or commit before its checksum")
     # PyPI has come to want small letters, underscores and .tar.gz, so its files change their names.
     given = release.file.name if release.file and release.file.is_file() else name
     is_sdist = release.source and release.source.is_file("PKG-INFO") and not release.is_sdist_for_an_archive
     is_plain = isinstance(new.source_entries[0], str) and "%" not in given
     if given != name and is_sdist and is_plain and plain_name(stem_of(given)) == plain_name(stem_of(name)):
-        revision.draft.rename_main_source(_mention(new.version).sub("%(version)s", given))
+        revision.draft.rename_main_source(mention_of(new.version).sub("%(version)s", given))
         revision.changes.append(Change.of("source", given, f"The file has this name, not {name}"))
-
-
-def _is_fetched_by_version(section: Easyconfig) -> bool:
-    places = [section.source_entries[0], section.values.get("source_urls")]
-    return any(section.version in section.resolve(text) for text in _texts(places))
 
 
 def _checksum(revision: Revision, release: Release, name: str, is_main: bool) -> tuple[str | None, str]:
     known = next((seen for seen in revision.siblings.all if name in seen.sources), None)
+    if name in release.old.sources:
+        known = None  # what is known of that name is of the old download
     checksum = release.checksum if is_main and _may_be(release, name) else None
     if checksum is None or release.file is None:
         return (known.sources[name], known.evidence) if known else (None, "")
@@ -101,13 +107,10 @@ def _checksum(revision: Revision, release: Release, name: str, is_main: bool) ->
 def _may_be(release: Release, name: str) -> bool:
     """Whether the file at hand can be the one that eb fetches under this name."""
     file, new = release.file, release.new
-    if file is None or release.mismatch or release.is_sdist_for_an_archive:
+    if file is None or release.is_sdist_for_an_archive:
         return False
     if file.name == posixpath.basename(name):
         return True
-    named = re.search(rf"(?i){re.escape(new.name)}[-_]v?([0-9]+(?:\.[0-9]+){{2}})", file.name)
-    if named and not new.version.startswith(named[1]):
-        return False
     # eb packs a git clone itself.
     return not new.source_specs[0].is_from_git and ending_of(file.name) in ("", ending_of(name))
 
@@ -124,17 +127,11 @@ def _doubt(release: Release, name: str) -> str | None:
     return None
 
 
-def _mention(version: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![0-9.]){re.escape(version)}(?![0-9]|\.[0-9])")
-
-
-def _texts(value: object) -> Iterator[str]:
-    return (part for part in islice(parts_of(value), 10_000) if isinstance(part, str))
-
-
 def _mentioning(section: Easyconfig, pattern: re.Pattern[str]) -> list[str]:
     values = section.own_options if isinstance(section, Part) else section.values
-    return [name for name, value in values.items() if name not in _HANDLED and any(map(pattern.search, _texts(value)))]
+    return [
+        name for name, value in values.items() if name not in _HANDLED and any(map(pattern.search, texts_in(value)))
+    ]
 
 
 def leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
@@ -146,14 +143,11 @@ def leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
     if extra := [name or "a source" for name in new.sources[1 : len(new.sources) - len(crates)]]:
         helpers = [name for name in new.values if name.startswith("local_") and _PIN.search(name)]
         setters = f", set by {listing(helpers)}" if helpers else ""
-        yield f"check against the new release: the extra sources {listing(extra)}{where}{setters}"
+        sources = f"the extra sources {listing(extra)}{where}{setters}"
+        yield f"check against the new release: {sources}; one that is pinned stays the old file without --replace"
     if crates:
         yield f"check against the new release: the crates{where}, which its Cargo.lock lists"
-    for before, after in zip(old.source_entries, new.source_entries):
-        is_cloned = isinstance(after, dict) and isinstance(after.get("git_config"), dict)
-        if is_cloned and after["git_config"].get("commit") and before == after:
-            yield f"check against the new release: the commit in git_config{where}"
-    if names := _mentioning(new, _mention(old.version)):
+    if names := _mentioning(new, mention_of(old.version)):
         yield f"the old version {old.version} is still in {listing(names)}{where}"
     if limits := [name for name in ("max_failed_tests", "custom_opts") if name in new.values]:
         yield f"check against the new release: {', '.join(limits)}"
