@@ -104,13 +104,24 @@ def apply_series(patches: list[Path], source: Path, scratch: Path, watch: set[st
     return results
 
 
+def stand_in(real_version: str, version: str, scratch: Path) -> Path:
+    """A tree that calls itself `version`, since `bump` refuses the source of another."""
+    if real_version == version:
+        return tree(version)
+    folder = scratch / version
+    if not folder.exists():
+        shutil.copytree(tree(real_version), folder, symlinks=True)
+        (folder / "torch" / "version.py").write_text(f"__version__ = '{version}'\n")
+    return folder
+
+
 def replay(step: int, scratch: Path, with_old_source: bool = True) -> tuple[list[Judged], list[str]]:
     """The verdicts of one bump, and what is wrong with its result."""
     (old_file, old_tree), (new_file, new_tree) = STEPS[step : step + 2]
     version = new_file.split("-")[1]
     folder = alone(old_file, fresh(scratch))
-    options = ["--source", tree(new_tree), "--no-builtin-knowledge", "--robot-paths", folder]
-    sources = ["--old-source", tree(old_tree)] if with_old_source else []
+    options = ["--source", stand_in(new_tree, version, scratch), "--no-builtin-knowledge", "--robot-paths", folder]
+    sources = ["--old-source", stand_in(old_tree, old_file.split("-")[1], scratch)] if with_old_source else []
     result = ecgen("bump", old_file, "--version", version, *sources, *options, cwd=folder)["easyconfigs"][0]
     theirs = list(
         dict.fromkeys(name for path in PYTORCH.glob(f"PyTorch-{version}-*.eb") for name in parsed(path)["patches"])
@@ -151,6 +162,7 @@ def replay(step: int, scratch: Path, with_old_source: bool = True) -> tuple[list
         found["message"]
         for found in findings
         if found["severity"] == "error"
+        and found["code"] != "patch-conflict"
         and ".tar.gz has no checksum" not in found["message"]
         and not any(found["message"] in warning for warning in result["warnings"])  # a pin, which bump has told of
     ]

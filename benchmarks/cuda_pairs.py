@@ -58,7 +58,7 @@ def make(old: Path, new: Path, following: set[str], robot: Path, scratch: Path) 
     start, before, theirs = shutil.copy(old, fresh(scratch)), dependencies_of(old), dependencies_of(new)
     hidden = new.rename(new.with_suffix(".hidden"))
     try:
-        cuda = str(theirs["CUDA"].version) if "CUDA" in theirs else "none"
+        cuda = next(iter(re.findall(r"-CUDA-([0-9.]*[0-9])", new.name)), "none")
         [result] = ecgen.bump(start, cuda=cuda, robot_paths=robot, no_branch=True).easyconfigs
     except ecgen.EcgenError as error:
         return Outcome("PyTorch" in following, f"{old.name}: {error.message}")
@@ -67,14 +67,16 @@ def make(old: Path, new: Path, following: set[str], robot: Path, scratch: Path) 
     ours = dependencies_of(Path(result.path))
     shared = sorted(ours.keys() & theirs.keys())
     other_form = [name for name in shared if ours[name].has_cuda != theirs[name].has_cuda]
-    wrong = [f"lost {name}" for name in before.keys() & theirs.keys() - ours.keys()]
+    wrong = [f"lost {name}" for name in before.keys() & theirs.keys() - ours.keys() - {"CUDA"}]
     wrong += [f"other form of {name}" for name in other_form if name in following]
     wrong += [f"{name} with CUDA" for name in ours if cuda == "none" and (ours[name].has_cuda or name == "CUDA")]
     wrong += [f"no {step.file}" for step in result.prerequisites]
     return Outcome(
         "PyTorch" in following,
         wrong=tuple(f"{new.name}: {fault}" for fault in wrong),
-        other_versions=tuple(name for name in shared if name in following and ours[name].version != theirs[name].version),
+        other_versions=tuple(
+            name for name in shared if name in following and ours[name].version != theirs[name].version
+        ),
         also_following=tuple(name for name in other_form if name not in following),
         lacking=tuple(sorted(theirs.keys() - ours.keys())),
     )
@@ -83,7 +85,9 @@ def make(old: Path, new: Path, following: set[str], robot: Path, scratch: Path) 
 def run(scratch: Path) -> None:
     robot = shutil.copytree(EASYCONFIGS, scratch / "robot", ignore=shutil.ignore_patterns("*.patch", "__pycache__"))
     outcomes = [
-        make(old, new, followers(*pair), robot, scratch) for pair in list(pairs(robot)) for old, new in (pair, pair[::-1])
+        make(old, new, followers(*pair), robot, scratch)
+        for pair in list(pairs(robot))
+        for old, new in (pair, pair[::-1])
     ]
     for label, has_pytorch in (("with PyTorch", True), ("without PyTorch", False)):
         group = [outcome for outcome in outcomes if outcome.has_pytorch == has_pytorch]

@@ -12,7 +12,7 @@ from ecgen.easyconfig.specs import PATCH_ENDINGS
 from ecgen.errors import EcgenError
 from ecgen.text import STRING_OR_COMMENT
 
-_LEFT_ALONE = ("name", "version", "toolchain", "description", *BOTH_LISTS)
+_LEFT_ALONE = ("name", "version", "toolchain", "homepage", "description", *BOTH_LISTS)
 _WORD = r"[A-Za-z0-9_.+/-]{1,200}"  # nothing that ends a string, or that formatting acts on
 
 
@@ -29,14 +29,18 @@ def parse_replacements(arguments: Iterable[str]) -> dict[str, str]:
     return replacements
 
 
+def has_word(easyconfig: Easyconfig, word: str) -> bool:
+    return with_words(easyconfig, {word: "_"}).text != easyconfig.text
+
+
 def with_words(easyconfig: Easyconfig, replacements: Mapping[str, str]) -> Easyconfig:
     """Only whole words change. Comments, the names of patches, and what names the module or its dependencies stay."""
     code = easyconfig.text.decode("latin-1")
     words = sorted((word for word in replacements if word in code), key=len, reverse=True)
     if not words:
         return easyconfig
-    # A word may follow the v of a tag, or the escape of a + in a URL.
-    start = r"(?:(?<![0-9A-Za-z])(?<![0-9]\.)|(?<=%2B)|(?<=[^0-9A-Za-z][vr])(?=[0-9]))"
+    # A word may follow the escape of a + in a URL, a template, or the v of a tag.
+    start = r"(?:(?<![0-9A-Za-z])(?<![0-9]\.)|(?<=%2B)|(?<=\)s)|(?<=[^0-9A-Za-z][vr])(?=[0-9]))"
     pattern = re.compile(rf"{start}(?:{'|'.join(map(re.escape, words))})(?![0-9A-Za-z]|\.[0-9])")
 
     def in_token(token: re.Match[str]) -> str:

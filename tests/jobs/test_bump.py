@@ -72,7 +72,7 @@ def test_a_variable_whose_entry_ends_is_dropped(ecgen):
 def test_values_tied_to_the_old_release_are_pointed_out(ecgen):
     result = ecgen.one("bump", shipped("PyTorch-2.9.1-foss-2025b.eb"), "--version", "2.10.0")
     assert any("six-1.11.0.tar.gz" in text and "local_disabled_tests_S3_ID" in text for text in result["warnings"])
-    assert parsed(Path(result["path"]))["checksums"][1] == {"PyTorch-2.10.0-disabled-tests.json": None}
+    assert parsed(Path(result["path"]))["checksums"][1] == parsed(Path(result["origin"]))["checksums"][1]
 
 
 @pytest.fixture(scope="module")
@@ -134,11 +134,11 @@ def test_refusals(ecgen, arguments, cause):
     assert cause in ecgen.refuses("bump", easyconfig(), *arguments)
 
 
-def test_the_tarball_of_another_release_gives_no_checksum(ecgen):
+def test_the_tarball_of_another_release_is_refused(ecgen):
     with tarfile.open("pytorch-v2.5.0.tar.gz", "w:gz") as archive:
         archive.add(source_tree({}, "2.5.0a0"), "pytorch")
-    result = ecgen.one("bump", easyconfig(), "--version", "2.5.1", "--source", "pytorch-v2.5.0.tar.gz", *BARE)
-    assert parsed(Path(result["path"]))["checksums"] == [{"pytorch-v2.5.1.tar.gz": None}]
+    message = ecgen.refuses("bump", easyconfig(), "--version", "2.5.1", "--source", "pytorch-v2.5.0.tar.gz", *BARE)
+    assert "not of PyTorch 2.5.1" in message
 
 
 @pytest.mark.parametrize(

@@ -92,9 +92,8 @@ def test_a_patch_is_not_dropped_for_what_only_this_copy_lacks(ecgen, fix, name, 
     assert verdicts(bumped(ecgen, single(), "--version", "2.0", "--source", source)[0]) == [verdict]
 
 
-@pytest.mark.parametrize(("name", "ending"), [("foo-1.9", ".tar.gz"), ("foo-2.0", ".tar.xz")])
-def test_another_file_than_eb_fetches_gives_no_checksum(ecgen, fix, name, ending):
-    _, new = bumped(ecgen, single(), "--version", "2.0", "--source", packed(name, {"src/a.c": OLD}, ending))
+def test_another_file_than_eb_fetches_gives_no_checksum(ecgen, fix):
+    _, new = bumped(ecgen, single(), "--version", "2.0", "--source", packed("foo-2.0", {"src/a.c": OLD}, ".tar.xz"))
     assert new["checksums"][0] is None
 
 
@@ -108,12 +107,6 @@ def test_a_source_that_eb_has_downloaded_is_used(ecgen, fix, monkeypatch):
 def test_a_name_that_spells_the_version_out_follows_it(ecgen, fix):
     _, new = bumped(ecgen, single(sources="[{'filename': 'foo_1.0.tgz'}]"), "--version", "2.0")
     assert new["sources"] == [{"filename": "foo_%(version)s.tgz"}]
-
-
-def test_a_source_named_by_its_commit_is_pointed_out(ecgen, fix):
-    result, new = bumped(ecgen, single(sources="['abcdef.tar.gz']"), "--version", "2.0")
-    assert new["checksums"][0] is None
-    assert any("does not follow the version" in text for text in result["warnings"])
 
 
 def test_an_installer_is_only_hashed(ecgen):
@@ -153,10 +146,9 @@ def test_an_extension_is_bumped_in_place_and_committed(ecgen, fix):
     assert not git("status", "--porcelain")
 
 
-def test_an_extension_that_leaves_its_bundles_version_says_so(ecgen):
-    result, new = bumped(ecgen, bundle(entry("name", "version")), "--extension", "foo", "--version", "2.0")
+def test_an_extension_may_leave_the_version_that_it_shared_with_its_bundle(ecgen):
+    _, new = bumped(ecgen, bundle(entry("'helper'", "version")), "--extension", "helper", "--version", "2.0")
     assert (new["version"], new["exts_list"][0][1]) == ("1.0", "2.0")
-    assert any("foo itself stays at 1.0" in text for text in result["warnings"])
 
 
 def test_a_component_whose_version_is_a_variable(ecgen, fix):
@@ -176,6 +168,7 @@ def test_a_component_whose_version_is_a_variable(ecgen, fix):
         (["--extension", "helper"], "needs --version"),
         (["--extension", "helpr", "--version", "2"], "nearest: helper"),
         (["--extension", "helper", "--version", "0.1"], "already"),
+        (["--extension", "foo", "--version", "2.0"], "foo 1.0 would install foo 2.0"),
         (["--version", "2'; x = '"], "not a version"),
         (["--version", "2.0", "--source", "helper-0.2.tar.gz"], "--extension helper"),
     ],

@@ -11,7 +11,7 @@ from ecgen.easyconfig.edits import Edit, Remove, Replace
 from ecgen.easyconfig.generation import SYSTEM, Choice
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.jobs.bump.cuda_forms import ANY_CUDA_SUFFIX, CUDA_SUFFIX, CudaForms, resolved
+from ecgen.jobs.bump.cuda_forms import ANY_CUDA_SUFFIX, CUDA_SUFFIX, CudaForms, cuda_of, resolved
 from ecgen.jobs.bump.precedents import Precedents, libraries_of
 from ecgen.results import Change
 from ecgen.software import software_of
@@ -28,7 +28,8 @@ class Dependencies:
         self._old = old
         self._draft = Draft(new)
         # Leaving fosscuda for foss keeps its CUDA, which then has to be a dependency.
-        self._cuda = cuda or (old.target.cuda if new.toolchain.cuda == NO_CUDA else None)
+        self._cuda = cuda or (cuda_of(old) if new.toolchain.cuda == NO_CUDA else None)
+        self._is_asked_for = cuda is not None
         self._generation = workspace.generation(new, old.path.parent)
         self._precedents = Precedents(workspace, old, new.version)
         self._forms = CudaForms(self._generation)
@@ -40,7 +41,9 @@ class Dependencies:
         now, old = self._draft.now, self._old
         has_new_toolchain = now.toolchain != old.toolchain
         leaves_cuda_toolchain = old.toolchain.cuda != NO_CUDA and now.toolchain.cuda == NO_CUDA
-        has_new_cuda = self._cuda is not None and (self._cuda != now.target.cuda or leaves_cuda_toolchain)
+        has_new_cuda = self._cuda is not None and (self._cuda != cuda_of(now) or leaves_cuda_toolchain)
+        if self._is_asked_for and now.file_name == old.file_name and "-CUDA-" not in now.file_name:
+            has_new_cuda = has_new_cuda or now.target.has_cuda  # it lists CUDA, but is not yet the variant for it
         is_unknown = now.toolchain != SYSTEM and not now.toolchain.gcc
         if has_new_toolchain and is_unknown and not self._generation.definition:
             cause = f"{now.toolchain} has no easyconfig on the robot path; --robot-paths names a newer checkout"
@@ -79,16 +82,18 @@ class Dependencies:
                 self.changes.append(change)
 
     def _set_cuda(self, cuda: str) -> None:
-        draft, was = self._draft, self._draft.now.target.cuda
+        draft, was = self._draft, cuda_of(self._draft.now)
         suffix = draft.now.get("versionsuffix", "")
         if cuda == NO_CUDA:
             self._remove_cuda()
             draft.set("versionsuffix", ANY_CUDA_SUFFIX.sub("", suffix))
-        elif was == NO_CUDA:
+        elif was in (NO_CUDA, cuda):
             self._add_cuda(cuda)
             draft.set("versionsuffix", suffix if CUDA_SUFFIX in suffix else suffix + CUDA_SUFFIX)
             self._follow_into_cuda()
         else:
+            if not draft.now.target.has_cuda:
+                draft.add_dependency(0, Dependency("CUDA", cuda, "", SYSTEM))
             for parameter in PARAMETERS:
                 for at, dependency in enumerate(draft.now.dependencies(parameter)):
                     if dependency.name in ("CUDA", "CUDAcore"):
@@ -96,7 +101,7 @@ class Dependencies:
                     elif f"-CUDA-{was}" in dependency.suffix:
                         draft.apply(Replace((parameter, at, 2), dependency.suffix.replace(f"-CUDA-{was}", CUDA_SUFFIX)))
             draft.set("versionsuffix", suffix.replace(f"-CUDA-{was}", CUDA_SUFFIX))
-        self.changes.append(Change.of("cuda", cuda, f"Was {self._old.target.cuda}"))
+        self.changes.append(Change.of("cuda", cuda, f"Was {cuda_of(self._old)}"))
 
     def _remove_cuda(self) -> None:
         holder = self._draft.now
@@ -120,6 +125,9 @@ class Dependencies:
         for parameter, dependency in listed:
             if dependency in suffixes:
                 self._set_suffix(parameter, dependency, suffixes[dependency])
+            elif self._forms.stays_plain(dependency):
+                cause = "the robot path has no build of it with this CUDA, or of another dependency that loads it"
+                self.warnings.append(f"{dependency.name} stays without CUDA: {cause}")
 
     def _set_suffix(self, parameter: str, dependency: Dependency, suffix: str) -> None:
         self._draft.set_dependency(dependency._replace(suffix=suffix), parameter)

@@ -16,7 +16,7 @@ from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.order import is_helper
 from ecgen.easyconfig.parts import Part
 from ecgen.easyconfig.rewriting import rewrite
-from ecgen.easyconfig.words import with_words
+from ecgen.easyconfig.words import has_word, with_words
 from ecgen.errors import EcgenError
 from ecgen.workspace.fitting import stem_of
 
@@ -29,8 +29,9 @@ _PIN_IN_URL = re.compile(
     rf"(?<=[/=])({_COMMIT}|[0-9a-f]{{8}}-[0-9a-f-]{{27}}|r?[0-9]{{4}}[-_.0-9]*)(?=[/&;?]|$)"
     r"|/(?:-/archive|archive/refs/tags|releases/download|raw|tags)/([^/]*[0-9][^/]*)"
 )
+_PIN_IN_HELPER = re.compile(r"(?=.*[0-9])[\w.+-]{3,200}")
 # cu128, cuda12, cuda-11.8
-_CUDA_TAG = re.compile(r"(?i)(?:(?<![a-z])|(?<=%2B))cu(?:da[-_]?)?(9|1[0-9])\.?[0-9]?(?![0-9])")
+_CUDA_TAG = re.compile(r"(?i)(?:(?<![a-z])|(?<=%2B))cu(?:da[-_]?)?(9|1[0-9])(?:\.?[0-9])?(?![0-9])")
 _CPU_WHEEL = re.compile(r"(?i)(?:\+|%2B|/whl/)cpu(?![a-z])")
 
 
@@ -127,8 +128,8 @@ def mention_of(version: str) -> re.Pattern[str]:
 
 def with_downloads(old: Easyconfig, new: Easyconfig, replacements: Mapping[str, str]) -> Easyconfig:
     """`new` has its version and dependencies. `replacements` are the user's, for what no version tells."""
-    for word in replacements:
-        if with_words(new, {word: "_"}).text == new.text:
+    for word, replacement in replacements.items():
+        if word != replacement and not has_word(new, word):
             raise EcgenError(f"has no {word} to replace in its downloads or options", old.path)
     new = with_words(new, {**_binary_tags(old, new), **replacements})
     new = _with_followed_versions(old, new)
@@ -196,8 +197,8 @@ def _with_followed_versions(old: Easyconfig, new: Easyconfig) -> Easyconfig:
 
 def _followed(text: str, old: Easyconfig, new: Easyconfig) -> str:
     spellings = {old.version: "%(version)s"} if len(old.version) > 2 or "://" not in text else {}
-    for separator in "_-":
-        if old.version.count(".") > 1 or ("." in old.version and "%(ver" not in text):
+    for separator in ("_", "-", ""):
+        if old.version.count(".") > 1 or (separator and "." in old.version and "%(ver" not in text):
             spellings[old.version.replace(".", separator)] = new.version.replace(".", separator)
     series = old.templates["version_major_minor"]
     if "://" in text and series not in (old.version, new.templates["version_major_minor"]):
@@ -241,12 +242,8 @@ def _pins(section: Section, old: Download, new: Download) -> list[str]:
     # The user has to name it as it is written, and a variable may hold more or less of it.
     values = section.new.whole_file.values
     helpers = [value for name, value in values.items() if is_helper(name) and isinstance(value, str)]
-    words = sorted((word for word in helpers if re.fullmatch(r"[\w.+-]*[0-9][\w.+-]*", word)), key=len, reverse=True)
-    return [next((word for word in words if word.startswith(pin) or _is_most_of(word, pin)), pin) for pin in pins]
-
-
-def _is_most_of(word: str, pin: str) -> bool:
-    return len(word) > 2 and word in pin
+    words = sorted((word for word in helpers if _PIN_IN_HELPER.fullmatch(word)), key=len, reverse=True)
+    return [next((word for word in words if word.startswith(pin) or word in pin), pin) for pin in pins]
 
 
 def _keep_old_name(draft: Draft, section: Section, position: int) -> bool:
@@ -267,7 +264,8 @@ def _keep_old_name(draft: Draft, section: Section, position: int) -> bool:
 def _still_pinned(section: Section, pin: str) -> EcgenError:
     option, same = (shlex.quote(f"{pin}={word}") for word in ("NEW", pin))
     cause = f"the download would still be that of {pin}, as in the old version"
-    return _refusal(section, f"{cause}; name what follows it with --replace {option}, or keep it with --replace {same}")
+    advice = f"name what follows it with --replace {option}" if has_word(section.new, pin) else "change it by hand"
+    return _refusal(section, f"{cause}; {advice}, or if it now gives the new version, pass --replace {same}")
 
 
 def _refusal(section: Section, message: str) -> EcgenError:

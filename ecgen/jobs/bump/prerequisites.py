@@ -11,6 +11,7 @@ from pathlib import Path
 from ecgen.easyconfig.generation import SYSTEM
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.errors import EcgenError
+from ecgen.jobs.bump.cuda_forms import CudaForms, resolved
 from ecgen.publish.handoff import shown
 from ecgen.results import Prerequisite
 from ecgen.target import Toolchain
@@ -43,7 +44,7 @@ def _dependencies(easyconfig: Easyconfig) -> Iterator[Dependency]:
     """With their templates filled in. One that depends on the machine, or is an external module, is left out."""
     for entry in (entry for parameter in reversed(PARAMETERS) for entry in easyconfig.dependencies(parameter)):
         if entry.version and entry.version != "EXTERNAL_MODULE":
-            yield entry._replace(version=easyconfig.resolve(entry.version), suffix=easyconfig.resolve(entry.suffix))
+            yield resolved(entry, easyconfig)
 
 
 class _Plan:
@@ -53,6 +54,8 @@ class _Plan:
         self._generation = revision.generation
         self._locator = revision.workspace.locator
         self._target = revision.easyconfig.target
+        self._new = revision.easyconfig
+        self._forms = CudaForms(revision.generation)
         self._seen: set[str] = set()
         self.steps: list[Prerequisite] = []
 
@@ -67,7 +70,7 @@ class _Plan:
         toolchain = dependency.toolchain or self._level_of(start.toolchain if start else None)
         file = f"{dependency.name}-{dependency.version}{toolchain.suffix}{dependency.suffix}.eb"
         if start and dependency.name != self._generation.toolchain.name:
-            for below in self._lacking_for(start):
+            for below in self._lacking_for(start, has_cuda="-CUDA-" in dependency.suffix):
                 self.add(below, file, takes_any_version=below.name not in _CUDA)
         command = self._command(start, dependency, toolchain) if start else None
         self.steps.append(Prerequisite(file, command, needed_by))
@@ -99,10 +102,10 @@ class _Plan:
         hierarchy = self._generation.hierarchy
         return next((each for each in hierarchy if toolchain and each.name == toolchain.name), hierarchy[0])
 
-    def _lacking_for(self, start: Easyconfig) -> Iterator[Dependency]:
+    def _lacking_for(self, start: Easyconfig, has_cuda: bool) -> Iterator[Dependency]:
         """What bump would find no version of."""
         generation, cuda = self._generation, self._target.cuda
-        for entry in _dependencies(start):
+        for entry in self._in_form(start, has_cuda):
             if entry.name in _CUDA:
                 if self._target.has_cuda and not generation.find(entry.name, str(cuda), "", SYSTEM):
                     yield Dependency(entry.name, cuda, "", SYSTEM)
@@ -116,6 +119,17 @@ class _Plan:
             if not is_kept and not any(generation.available(entry.name, each, entry.toolchain) for each in suffixes):
                 yield entry
 
+    def _in_form(self, start: Easyconfig, has_cuda: bool) -> list[Dependency]:
+        """Its dependencies, once it has gained or lost CUDA."""
+        entries = list(_dependencies(start))
+        if has_cuda == ("-CUDA-" in start.file_name):
+            return entries
+        if has_cuda:
+            gained = self._forms.cuda_suffixes([entry for entry in entries if not entry.needs_cuda], self._new)
+            return [entry._replace(suffix=self._new.resolve(gained.get(entry, entry.suffix))) for entry in entries]
+        suffixes = (self._forms.plain_suffix(entry, start) if entry.needs_cuda else entry.suffix for entry in entries)
+        return [entry._replace(suffix=suffix) for entry, suffix in zip(entries, suffixes) if suffix is not None]
+
     def _command(self, start: Easyconfig, wanted: Dependency, toolchain: Toolchain) -> str | None:
         options = []
         if start.version != wanted.version:
@@ -125,6 +139,8 @@ class _Plan:
         cuda = re.search(r"-CUDA-([0-9.]*[0-9])", wanted.suffix)
         if cuda and start.target.cuda != cuda[1]:
             options += ["--cuda", cuda[1]]
+        elif not cuda and "-CUDA-" in start.file_name:
+            options += ["--cuda", "none"]
         return shlex.join(["ecgen", "bump", self._spelt(start.path), *options]) if options else None
 
     def _spelt(self, path: Path) -> str:

@@ -116,14 +116,23 @@ class Porter:
         gone = listing(dict.fromkeys(str(result) for result in results if result.state is BlockState.GONE), 2)
         if states and BlockState.PLACED not in states:
             self._prove([result._replace(new=None) for result in results], "")
-            return _needless(gone, trial.unverified)
-        diff = self._diff(trial, results)
-        self._prove(results, diff)
-        if not diff:
-            return _needless(gone, trial.unverified)
-        unverified = (file for file in trial.files if file.state is FileState.UNVERIFIED)
-        diff += "".join(renamed_diff(file.diff, file.path) for file in unverified)
-        return Judgement(PatchVerdict.PORTED, trouble or (f"less {gone}, now gone" if gone else ""), diff=diff)
+            diff = ""
+        else:
+            diff = self._diff(trial, results)
+            self._prove(results, diff)
+        # What could not be tried may still be needed, whatever has become of the rest.
+        unverified = "".join(
+            renamed_diff(file.diff, file.path) for file in trial.files if file.state is FileState.UNVERIFIED
+        )
+        if not diff and not unverified:
+            return Judgement(PatchVerdict.GONE, f"{gone} no longer exists") if gone else _UPSTREAM
+        comments = (str(result) for result in results if result.state is BlockState.COMMENT and result.new is None)
+        remarks = [trouble, gone and f"less {gone}, now gone"]
+        remarks += [f"less a change to a comment or blank line of {place}" for place in dict.fromkeys(comments)][:2]
+        remarks += (
+            [] if diff else [f"only its changes to {listing(trial.unverified, 1)}, which this source lacks, remain"]
+        )
+        return Judgement(PatchVerdict.PORTED, "; ".join(filter(None, remarks)), diff=diff + unverified)
 
     def _check(self, result: BlockResult, states: set[BlockState]) -> None:
         """Raises Conflict for a block that a person has to look at."""
@@ -174,14 +183,6 @@ class Porter:
             before = self._tree.read(path) or b""
             after = port.changed.get(path, before) or b""
             prove_file([result for result in results if result.path == path], before, after, added)
-
-
-def _needless(gone: str, unverified: Sequence[str]) -> Judgement:
-    """The verdict on a patch that has nothing left to do in this source."""
-    judgement = Judgement(PatchVerdict.GONE, f"{gone} no longer exists") if gone else _UPSTREAM
-    if unverified:
-        return judgement._replace(detail=f"{judgement.detail}; not checked in {listing(unverified, 1)}, which it lacks")
-    return judgement
 
 
 def _obstacle(trial: PatchResult) -> str | None:
