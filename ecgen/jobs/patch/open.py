@@ -26,6 +26,7 @@ from ecgen.patches.source import Source, Unpacked, stays_inside
 from ecgen.publish.handoff import shown
 from ecgen.publish.working_tree import WorkingTree
 from ecgen.results import OpenResult
+from ecgen.text import listing
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.series import attempt, read_patch
 from ecgen.workspace.sources import Sources
@@ -46,27 +47,27 @@ def open_patch(
 ) -> OpenResult:
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     revision = revision_of(workspace, find_easyconfigs(workspace, easyconfig), None, extension)
+    if extension is None and revision.arch_blocks and (names := revision.arch_blocks.patch_names):
+        revision.warnings.append(f"not applied, as only some architectures have it: {listing(names)}")
     wanted, content = _wanted(revision, patch) if patch is not None else (None, b"")
     earlier = _before(wanted, revision)
     packed = _source_of(revision, Path(folder))
     old = _on_old_source(revision, wanted, content, path_of(old_source))
 
     with WorkingTree.created(Path(folder)) as tree:
-        with tree.importing() as history:
-            packed.extract(tree.root, history.store)
-            laying = Laying(tree, _unpacked(packed, tree, revision), revision)
-            with progress.display.get().counting("Committing the source", 1):
-                history.commit_all(f"{revision.easyconfig.name} {revision.easyconfig.version}", packed.top_name)
-            applied = laying.commit_each(earlier, history)
-        ids = tree.commits()
+        packed.extract(tree.root)
+        laying = Laying(tree, _unpacked(packed, tree, revision), revision)
+        with progress.display.get().counting("Committing the source", 1):
+            pristine = tree.commit_source(f"{revision.easyconfig.name} {revision.easyconfig.version}")
+        applied = laying.commit_each(earlier)
         opened = Opened(
             os.fsencode(revision.place.origin),
             extension,
             revision.easyconfig.version,
             None if robot_paths is None else _absolute(robot_paths),
             packed.top_name,
-            pristine=ids[0],
-            base=ids[-1],
+            pristine=pristine,
+            base=tree.head(),
         )
         if wanted:
             left = laying.leave_uncommitted(wanted, Patch.parse(content), old)
