@@ -32,7 +32,8 @@ def bumped(ecgen, conflicts, names=NAMES, layout="lines", is_extension=False, ne
     sums = LAYOUTS["lines"](map(repr, [OLD_SUM, *map(sha, patches)]), indent)
     body = f"sources = [SOURCE_TAR_GZ]\npatches = {listed}\nchecksums = {sums}\n"
     if is_extension:
-        body = f"exts_list = [\n    (name, version, {{\n{indent}'patches': {listed},\n{indent}'checksums': {sums},\n    }}),\n]\n"
+        options = f"{indent}'patches': {listed},\n{indent}'checksums': {sums},\n"
+        body = f"exts_list = [\n    (name, version, {{\n{options}    }}),\n]\n"
     path = recipe("foo", "1.0", body, "PythonBundle" if is_extension else "ConfigureMake")
     write(path, path.read_bytes().replace(b"\n", newline.encode()))
     source = packed("foo-2.0", {f"{name}.c": CHANGED if name in conflicts else OLD for name in names})
