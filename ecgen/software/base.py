@@ -59,6 +59,7 @@ class Software:
 
     has_knowledge = False  # the knowledge is about it, and ecgen knows its tests
     runner = "the test runner"
+    only_for_cuda: tuple[str, ...] = ()  # dependencies that exist without CUDA too, but are of no use to it then
 
     def __init__(self, name: str) -> None:
         self.name = name

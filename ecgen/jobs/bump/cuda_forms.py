@@ -13,7 +13,7 @@ from ecgen.easyconfig.folders import easyconfigs_below
 from ecgen.easyconfig.generation import Generation
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.software import KNOWN
+from ecgen.software import KNOWN, software_of
 from ecgen.text import natural
 
 CUDA_SUFFIX = "-CUDA-%(cudaver)s"
@@ -44,8 +44,7 @@ class CudaForms:
     def plain_suffix(self, dependency: Dependency, holder: Easyconfig) -> str | None:
         """The suffix for a build without CUDA. None for one of CUDA's own libraries, which that does without."""
         name, suffix = dependency.name, ANY_CUDA_SUFFIX.sub("", dependency.suffix)
-        # PyTorch generates kernels for the GPU with Triton.
-        if name in _PARTS_OF_CUDA or (holder.name, name) == ("PyTorch", "Triton"):
+        if name in (*_PARTS_OF_CUDA, *software_of(holder).only_for_cuda):
             return None
         if _NAMED_FOR_CUDA.search(name) and not self._exists(dependency._replace(suffix=suffix), holder):
             return None
@@ -149,6 +148,6 @@ class CudaForms:
 
 
 def _with_cuda(suffix: str) -> Iterator[str]:
-    """Upstream has both `-PyTorch-2.1.2-CUDA-12.1.1` and `-CUDA-12.1.1-contrib`."""
+    """Upstream has both `-ASE-3.26.0-CUDA-12.1.1` and `-CUDA-12.1.1-contrib`."""
     for position in (len(suffix), *(dash.start() for dash in re.finditer("-", suffix))):
         yield suffix[:position] + CUDA_SUFFIX + suffix[position:]

@@ -95,7 +95,7 @@ def _plain_version(part: Part) -> str | None:
 
 
 def _is_named_after(bundle: Easyconfig, part: Easyconfig) -> bool:
-    """As PyTorch is after torch."""
+    """Also as PyYAML would be after yaml."""
     return plain_name(part.name).removeprefix("py") == plain_name(bundle.name).removeprefix("py")
 
 

@@ -29,7 +29,7 @@ def renew_sources(revision: Revision, release: Release) -> list[str]:
         _follow_pypis_name(revision, release)
     if release.is_sdist_for_an_archive:
         revision.warnings.append(f"{release.file} is PyPI's, and not the archive of the repository that eb fetches")
-    missing = []
+    missing: list[str] = []
     for position, (before, after) in enumerate(section.downloads):
         is_main = position == 0 and section.has_main_source
         if not after.differs_from(before) and not (is_main and section.has_new_version):

@@ -26,6 +26,7 @@ class PyTorch(Software):
 
     has_knowledge = True
     runner = "run_test.py"
+    only_for_cuda = ("Triton",)
 
     def __init__(self) -> None:
         super().__init__("PyTorch")
