@@ -50,7 +50,7 @@ def open_patch(
     if extension is None and revision.arch_blocks and (names := revision.arch_blocks.patch_names):
         revision.warnings.append(f"not applied, as only some architectures have it: {listing(names)}")
     wanted, content = _wanted(revision, patch) if patch is not None else (None, b"")
-    earlier = _before(wanted, revision.easyconfig.patches)
+    earlier = _before(wanted, revision)
     packed = _source_of(revision, Path(folder))
     old = _on_old_source(revision, wanted, content, path_of(old_source))
 
@@ -106,10 +106,13 @@ def _wanted(revision: Revision, argument: str) -> tuple[PatchSpec, bytes]:
     return as_others_list(spec, revision), content
 
 
-def _before(wanted: PatchSpec | None, series: Sequence[PatchSpec]) -> Sequence[PatchSpec]:
-    """A patch that is not listed goes on top of all the others."""
+def _before(wanted: PatchSpec | None, revision: Revision) -> Sequence[PatchSpec]:
+    """A patch that is not listed goes where a comment keeps its place, or else on top of all the others."""
+    series = revision.easyconfig.patches
     if wanted and wanted in series:
         return series[: series.index(wanted)]
+    if wanted and (conflict := revision.conflict_over(wanted.name)):
+        return series[: revision.place_of(conflict)]
     return series
 
 
