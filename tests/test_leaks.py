@@ -11,7 +11,7 @@ from tests.software.fakes import install_torch
 
 SECRET = "Tr0ub4dor" + "NotReal" * 4
 LEAK = f"in /home/jdoe/a, cannot fetch https://jdoe:{SECRET}@example.org/a"
-SUITE = "import unittest\n\n\nclass A(unittest.TestCase):\n    def test_b(self):\n        self.assertEqual(a, b)\n"
+SUITE = "import unittest\n\n\nclass A(unittest.TestCase):\n    def test_b(self):\n        assert_close(a, b)\n"
 
 
 def assert_clean(text):
@@ -75,7 +75,7 @@ def test_the_reason_and_links_of_an_entry(ecgen, path):
 
 def test_a_saved_patch_that_is_named_after_its_reason(ecgen, path):
     ecgen("patch", "open", path, "work", "--source", "src", *BARE)
-    write("work/test/test_a.py", SUITE.replace("Equal", "Less"))
+    write("work/test/test_a.py", SUITE.replace("a, b", "b, a"))
     ecgen("patch", "save", "work", "--reason", f"MY_TOKEN={SECRET} {LEAK}", *BARE)
     assert "MY_TOKEN=REDACTED" in everything_in_git() and SECRET.lower() not in everything_in_git()
     assert_clean(everything_in_git())
