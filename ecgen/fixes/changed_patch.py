@@ -15,6 +15,7 @@ class ChangedPatch(Fix, frozen=True):
 
     name: str
     content: bytes
+    is_beside: bool = True  # otherwise the file is that of another folder, and only the checksum is edited here
 
     @property
     def label(self) -> Label:
@@ -24,13 +25,15 @@ class ChangedPatch(Fix, frozen=True):
         return sha256(self.content) in revision.easyconfig.checksums_of(self.name)
 
     def apply(self, revision: Revision, why: Change) -> bool:
+        revision.draft.replace_patch(self.name, self.name, sha256(self.content))
+        if not self.is_beside:
+            return True
         path = revision.place.path.with_name(self.name)
         if path.exists() and read_bytes(path, MAX_PATCH_BYTES) != self.content and not is_committed(path):
             cause = "exists with other content, and is never overwritten unless git has it"
             raise EcgenError(f"{cause}; copy the new patch over it, and add that", path)
         revision.finder.planned[self.name] = self.content
         revision.renewed.append(self.name)
-        revision.draft.replace_patch(self.name, self.name, sha256(self.content))
         return True
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:

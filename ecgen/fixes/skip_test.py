@@ -53,6 +53,8 @@ def tests_of(revision: Revision) -> Tests:
         cause = f"a skip or a tolerance for one case takes a patch, which needs {KNOWN.name}'s source"
         raise EcgenError(f"{cause}; pass --source with its folder or tarball", revision.place.origin)
     if mismatch := patched.source.mismatch(revision.easyconfig.version):
+        if not patched.source.is_of_series(revision.easyconfig.version):
+            raise EcgenError(f"{mismatch}, so a patch that is made from it may not apply", revision.place.origin)
         revision.warnings.append(mismatch)
     if missing := [name for name in revision.patch_names if revision.finder.read(name) is None]:
         revision.warnings.append(

@@ -14,14 +14,14 @@ from ecgen.publish.history import easyconfigs_naming
 
 def users_in(folder: Path, patch: str) -> Iterator[Easyconfig | EcgenError]:
     """Each file, extension or component of the folder that lists it, and an error for each file that may."""
-    return _users_among(sorted(folder.glob("*.eb")), patch)
+    return users_among(sorted(folder.glob("*.eb")), patch)
 
 
 def users_elsewhere(patch: Path) -> list[Path]:
     """The easyconfigs in other folders of its checkout that take this very file, or may."""
     others = [path for path in easyconfigs_naming(patch.parent, last_word(patch.name)) if path.parent != patch.parent]
     users, unread = set(), set()
-    for user in _users_among(others, patch.name):
+    for user in users_among(others, patch.name):
         if isinstance(user, EcgenError):
             unread.add(Path(str(user.path)))
         elif _takes(user, patch):
@@ -38,7 +38,7 @@ def _takes(user: Easyconfig, patch: Path) -> bool:
     return not own.exists() or own.resolve() == patch.resolve()
 
 
-def _users_among(paths: Iterable[Path], patch: str) -> Iterator[Easyconfig | EcgenError]:
+def users_among(paths: Iterable[Path], patch: str) -> Iterator[Easyconfig | EcgenError]:
     word = last_word(patch).encode()
     for path in paths:
         try:

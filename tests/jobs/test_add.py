@@ -429,3 +429,17 @@ def test_a_patch_for_a_case_of_an_excluded_suite_is_refused(ecgen, fix):
     suite = "class A(TestCase):\n    def test_b(self):\n        self.assertEqual(1.0, 1.1)\n"
     source = source_tree({"test/test_a.py": suite})
     assert "excludes all of test_a" in ecgen.refuses("add", easyconfig(excluding("test_a")), *fix, "--source", source)
+
+
+def test_a_skip_is_not_made_from_the_source_of_another_minor_version(ecgen):
+    source = source_tree({"test/test_a.py": "class A(TestCase):\n    def test_b(self): pass\n"}, version="2.4.0")
+    assert "2.4.0, not 2.5.0" in ecgen.refuses(
+        "add", easyconfig(), "--skip-test", "test_a::A::test_b", "--source", source
+    )
+
+
+def test_a_patch_is_not_replaced_under_a_file_that_cannot_be_read(ecgen):
+    path = easyconfig(patches=[patch()])
+    write("other.eb", "patches = ['fix.patch'")
+    commit_all()
+    assert "cannot be read" in ecgen.refuses("add", path, "--patch", patch("new/fix.patch", new="a = 3"))

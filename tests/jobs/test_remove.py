@@ -194,12 +194,13 @@ def test_update_brings_back_neither_upstreams_patch_nor_its_recipe(ecgen, has_gi
 def test_a_patch_that_another_folder_lists(ecgen, entry, has_copy, is_user):
     shared = patch("p/PyTorch/PyTorch-2.5.0_fix.patch")
     path = easyconfig(patches=[shared], folder=shared.parent)
-    other = write("k/Kit/Kit.eb", text_of(f"patches = [{entry}]"))
+    other = write("k/Kit/Kit.eb", text_of(f"patches = [{entry}]\nchecksums += ['{sha(shared)}']"))
     if has_copy:
         patch(other.with_name(shared.name))
     commit_all()
-    warnings = ecgen.one("add", path, "--patch", patch(shared.name, new="a = 3"))["warnings"]
-    assert any(str(other) in warning for warning in warnings) == is_user
+    ecgen("add", path, "--patch", patch(shared.name, new="a = 3"))
+    assert committed() == [*[str(other)] * is_user, str(path), str(shared)]
+    assert (sha(shared) in other.read_text()) == is_user
     ecgen("remove", path, "--patch", shared.name)
     assert shared.exists() == is_user
 

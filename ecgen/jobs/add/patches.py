@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from ecgen.decide.policy import Policy
@@ -15,10 +16,9 @@ from ecgen.fixes.changed_patch import ChangedPatch
 from ecgen.fixes.new_patch import NewPatch
 from ecgen.kb.schema import PATCH_NAME
 from ecgen.patches.patch import Patch
-from ecgen.publish.handoff import shown
-from ecgen.text import listing
+from ecgen.publish.writing import content_of
 from ecgen.workspace.revision import Place, Revision
-from ecgen.workspace.users import users_elsewhere, users_in
+from ecgen.workspace.users import users_among, users_elsewhere, users_in
 
 
 def read_patch(argument: str, revisions: Sequence[Revision]) -> NewPatch:
@@ -62,21 +62,29 @@ def with_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch],
                 raise EcgenError(cause, user.place.path)
             by_path[user.place.path] = revision
             proposal = for_patch(patch, revision)
+            if not any(patch.name in other.finder.planned for other in _in_same_folder(user, revisions)):
+                proposal = proposal._replace(fix=ChangedPatch(patch.name, patch.content, is_beside=False))
+                revision.excused.append(patch.name)  # its file gets the content only with this commit
             Policy().follow([proposal._replace(reason=reason or proposal.reason, certainty=Certainty.ASKED)], revision)
     return list(by_path.values())
 
 
 def _other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Revision]:
-    """The easyconfigs beside those that get the patch, which list it with another checksum."""
+    """The easyconfigs that take the same file as those that get the patch, and list it with another checksum."""
     takers = [revision for revision in revisions if patch.name in revision.finder.planned]
+    is_renewed = any(patch.name in revision.renewed for revision in takers)
     for folder, taker in {revision.place.path.parent: revision for revision in takers}.items():
-        is_renewed = any(patch.name in revision.renewed for revision in takers)
-        if is_renewed and (others := users_elsewhere(folder / patch.name)):
-            names = listing(map(shown, others))
-            taker.warnings.append(f"other folders list {patch.name} too; run `ecgen check --fix` on {names}")
-        for user in users_in(folder, patch.name):
+        file = folder / patch.name
+        far = users_among(users_elsewhere(file), patch.name) if is_renewed else ()
+        for user in chain(users_in(folder, patch.name), far):
             if isinstance(user, EcgenError):
+                if content_of(file) not in (None, patch.content):
+                    raise EcgenError(f"is not replaced, since a file that may list it cannot be read: {user}", file)
                 taker.warnings.append(f"not rehashed, if it lists {patch.name}: {user}")
             elif (checksums := user.checksums_of(patch.name)) and sha256(patch.content) not in checksums:
                 path = user.path.resolve()
                 yield Revision(taker.workspace, Place(path, path, user.text), user)
+
+
+def _in_same_folder(user: Revision, revisions: Sequence[Revision]) -> list[Revision]:
+    return [revision for revision in revisions if revision.place.path.parent == user.place.path.parent]
