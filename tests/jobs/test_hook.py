@@ -277,6 +277,14 @@ def test_an_easyconfig_that_cannot_be_edited_still_names_its_fixes():
     assert "patch fix.patch" in reply.comment and "not written in above" in reply.comment
 
 
+def test_a_package_that_is_only_copied_gets_just_the_sites_patches():
+    patch("site/fix.patch"), entry("", PATCH), entry("", exclusion_fix(), id="suite")
+    path = easyconfig("easyblock = 'Tarball'\n", version="2.1.2")
+    reply = ask("patch", path, settings={"no_builtin_knowledge": False})
+    assert ([handed["name"] for handed in reply.patches], reply.parameters) == (["fix.patch"], {})
+    assert not any("left out" in note for note in reply.notes)
+
+
 def test_without_a_fix_the_original_is_archived():
     assert ask("patch", easyconfig()).archived is None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from ecgen.jobs.bump.cuda_forms import CudaForms, resolved
 from ecgen.publish.handoff import shown
 from ecgen.results import Prerequisite
 from ecgen.target import Toolchain
-from ecgen.text import common_ends, listing, natural
+from ecgen.text import common_ends, listing, natural, shell_command
 from ecgen.workspace.environment import PARAMETERS
 from ecgen.workspace.revision import Revision
 
@@ -141,7 +140,7 @@ class _Plan:
             options += ["--cuda", cuda[1]]
         elif not cuda and "-CUDA-" in start.file_name:
             options += ["--cuda", "none"]
-        return shlex.join(["ecgen", "bump", self._spelt(start.path), *options]) if options else None
+        return shell_command(["ecgen", "bump", self._spelt(start.path), *options]) if options else None
 
     def _spelt(self, path: Path) -> str:
         return path.name if self._locator.is_installed(path) else shown(path)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator
 
 from ecgen.easyconfig.model import PATCH_PARAMETERS, Easyconfig
@@ -14,7 +13,7 @@ from ecgen.jobs.bump.releases import Release
 from ecgen.publish.handoff import shown
 from ecgen.results import Change
 from ecgen.rules import checksum_missing
-from ecgen.text import listing, plain_name
+from ecgen.text import listing, plain_name, shell_command
 from ecgen.workspace.fitting import ending_of, stem_of
 from ecgen.workspace.revision import Revision
 
@@ -70,7 +69,7 @@ def tell_of_missing(revision: Revision, missing: list[str], releases: list[Relea
     words = ["eb", "--inject-checksums", "sha256", "--force"]
     if old_files.intersection(missing):  # eb would take the old file from its source path
         words.append("--force-download=sources")
-    command = shlex.join([*words, shown(revision.place.path)])
+    command = shell_command([*words, shown(revision.place.path)])
     revision.warnings.append(f"the checksum of {listing(missing)} is missing; fill it in with: {command}")
     for release in releases:
         if release.section.has_main_source and not release.section.main[1].names:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 import posixpath
 import shutil
 import tempfile
@@ -38,12 +39,17 @@ _PATCH_KEYS = ("name", "level", "sourcepath", "copy", "opts")
 
 def sure_fixes(build: Build) -> Answer:
     written = build.as_written()
-    if not software_of(written).has_knowledge:
+    # A package that is only unpacked and copied has no use for upstream's fixes, but the site may have a patch for it.
+    is_compiled = software_of(written).has_knowledge
+    is_unpacked = not written.is_bundle and build.source and os.path.isdir(build.source)
+    site_entries = build.workspace().knowledge.site_entries
+    if not (is_compiled or (is_unpacked and site_entries)):
         return Answer()
     amendment = _Amendment(build, written)
     host = this_machine()._replace(arch=build.arch)
     for proposal in known_fixes(amendment.revision, [build.arch], host):
-        amendment.consider(proposal)
+        if is_compiled or (proposal.entry in site_entries and proposal.label.kind == "patch"):
+            amendment.consider(proposal)
     return amendment.answer()
 
 

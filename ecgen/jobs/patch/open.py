@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,7 +25,7 @@ from ecgen.patches.source import Source, Unpacked, stays_inside
 from ecgen.publish.handoff import shown
 from ecgen.publish.working_tree import WorkingTree
 from ecgen.results import OpenResult
-from ecgen.text import listing
+from ecgen.text import listing, shell_command
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.series import attempt, read_patch
 from ecgen.workspace.sources import Sources
@@ -155,5 +154,5 @@ def _absolute(robot_paths: Many) -> list[bytes]:
 
 
 def _save_command(root: Path, is_new: bool) -> str:
-    command = shlex.join(["ecgen", "patch", "save", shown(root)])
+    command = shell_command(["ecgen", "patch", "save", shown(root)])
     return f"{command} --name SLUG --reason TEXT" if is_new else command
