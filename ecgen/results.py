@@ -100,6 +100,14 @@ class TrialResult(Word):
         return cls.FAILS if failed == runs else cls.FLAKY
 
 
+class Reproduction(Word):
+    """Whether a test fails alone as it did in the build."""
+
+    SAME = "same"
+    OTHER = "other"
+    UNKNOWN = "unknown"  # the log does not show the build's error
+
+
 class Change(Struct, frozen=True):
     """A change that was made or is suggested, and why."""
 
@@ -112,7 +120,7 @@ class Change(Struct, frozen=True):
     found_in: tuple[str, ...] = ()  # the easyconfigs that have it
     not_in: tuple[str, ...] = ()  # their siblings that do without
     applies: Optional[bool] = None  # of a patch that triage tried on the source
-    proved: Optional[bool] = None  # whether it cured the test when `rerun` tried it
+    proved: Optional[bool] = None  # whether it ended the build's own error when `rerun` tried it
     proof: str = ""  # what the trials showed, or why there were none
     atol: Optional[_Tolerance] = None  # of a tolerance
     rtol: Optional[_Tolerance] = None
@@ -233,6 +241,7 @@ class Trial(Struct, frozen=True):
     runs: _Count
     failed: _Count
     note: str = ""  # why it was not run, or what else showed
+    reproduction: Optional[Reproduction] = None  # if it failed at all
 
 
 class Failure(Struct, frozen=True):
@@ -311,3 +320,6 @@ class RerunResult(TriageResult, frozen=True):
     """The answer of `rerun`."""
 
     interrupted: bool = False  # so some trials are missing
+    problem: Optional[str] = None  # the trouble of the machine that ended the trials, or kept them from being saved
+    saved_as: Optional[str] = None
+    earlier_saved_as: Optional[str] = None  # where the result is that `output` held, if it has trials that this lacks

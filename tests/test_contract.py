@@ -52,7 +52,8 @@ KEYS = {
     | {"easyconfigs patches": "name verdict new_name detail excerpt command"},
     "triage a.log": TRIAGED,
     "rerun a.log --source src": TRIAGED
-    | {"": "runs shared interrupted", "runs failures trial": "result runs failed note"},
+    | {"": "runs shared interrupted problem saved_as earlier_saved_as"}
+    | {"runs failures trial": "result runs failed note reproduction"},
     "hook": {"": "hooks"},
     "check bad.eb": {"": "findings fixed checked diff without_source", "findings": "path line code severity message"},
     "kb lint": {"": "findings fixed"},

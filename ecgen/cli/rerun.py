@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import click
+import msgspec
 
 import ecgen
 from ecgen.cli import triage_report
 from ecgen.cli.options import FILE_NAME, PATH, diagnosing
-from ecgen.cli.terminal import print_json
+from ecgen.cli.terminal import print_json, say
 from ecgen.errors import EcgenError
+from ecgen.results import RerunResult
+
+
+class _Troubled(RerunResult, frozen=True):
+    """Each answer with exit code 2 has an error. This one also has the trials that were done."""
+
+    error: object = None
 
 
 @click.command()
@@ -37,12 +46,23 @@ def rerun(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, *
     """
     if as_json and markdown:
         raise EcgenError("--json and --markdown cannot go together")
+    from ecgen.publish.writing import uninterrupted
+
     result = ecgen.rerun(logs, **options)
-    if as_json:
-        print_json(result)
-    elif markdown:
-        triage_report.as_markdown(result, verbose)
-    else:
-        saved = [str(options["output"])] if options["output"] else []
-        triage_report.as_text(result, verbose, saved, options)
+    with suppress(KeyboardInterrupt), uninterrupted():
+        if as_json and result.problem:
+            error = {"path": None, "line": None, "message": result.problem}
+            print_json(_Troubled(**msgspec.structs.asdict(result), error=error))
+        elif as_json:
+            print_json(result)
+        elif markdown:
+            triage_report.as_markdown(result, verbose)
+        else:
+            triage_report.as_text(result, verbose, [result.saved_as] if result.saved_as else [], options)
+    if result.earlier_saved_as:
+        earlier = f"the earlier one, with trials that this lacks, in {result.earlier_saved_as}"
+        say(f"ecgen: this result is in {result.saved_as}, and {earlier}", err=True)
+    if result.problem:
+        say(f"ecgen: {result.problem}", err=True)
+        return 2
     return 130 if result.interrupted else 0

@@ -243,5 +243,5 @@ def _with_proof(name: str, fixes: Sequence[Change], is_verbose: bool) -> str:
     if proved:
         return f"[proved] {name}" + (f" ({best.proof})" if is_verbose else "")
     if best.proof:
-        return f"[{'not tried' if best.proved is None else 'no cure'}] {name}: {_cut(best.proof, _LONGEST_ERROR)}"
+        return f"[{'not proved' if best.proved is None else 'no cure'}] {name}: {_cut(best.proof, _LONGEST_ERROR)}"
     return name

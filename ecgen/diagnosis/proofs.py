@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis.model import Diagnosed, Diagnosis, Remedy
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure
-from ecgen.results import TrialResult
+from ecgen.results import Change, Reproduction, Trial, TrialResult
 from ecgen.suites import CaseId
 
+FAILS_OTHERWISE = "it fails in another way than in the build"
 RUN_IT_ALONE = (
     "Run the case again alone. If it passes, it is flaky. If not, read its traceback before you skip that one case"
 )
@@ -54,17 +57,37 @@ def with_any_proof(proposals: Iterable[Proposal], builds: Sequence[Diagnosed]) -
 
 
 def _with_proof(proposal: Proposal, failure: Failure) -> Proposal:
-    for tried in failure.tried:
+    for tried in _weighed(failure):
         if (tried.kind, tried.value) == proposal.label[:2]:
             return proposal._replace(proved=tried.proved, proof=tried.proof)
     return proposal
 
 
 def _tolerance(failure: Failure) -> Proposal | None:
-    for tried in failure.tried:
+    for tried in _weighed(failure):
         if tried.kind == "tolerance" and failure.suite and failure.case:
             fix = Tolerance(CaseId(failure.suite, failure.cls, failure.case), tried.atol or 0.0, tried.rtol or 0.0)
-            # The values may have been edited, and the words must not say otherwise.
-            reason = tried.reason if tried.reason.startswith(f"{fix.summary}.") else fix.summary
-            return Proposal(fix, reason, proved=tried.proved, proof=tried.proof)
+            if tried.reason and not tried.reason.startswith(f"{fix.summary}."):
+                return Proposal(fix, fix.summary, proof="its values were edited after the trials")
+            return Proposal(fix, tried.reason or fix.summary, proved=tried.proved, proof=tried.proof)
+    return None
+
+
+def _weighed(failure: Failure) -> Iterator[Change]:
+    """The fixes that were tried, less each verdict that says nothing about this build's error."""
+    for fix in failure.tried:
+        doubt = _doubt(fix, failure.trial) if failure.trial and fix.proved is not None else None
+        yield replace(fix, proved=None, proof=f"{doubt}: {fix.proof}") if doubt else fix
+
+
+def _doubt(fix: Change, trial: Trial) -> str | None:
+    if trial.result is not TrialResult.FAILS:
+        return "it is flaky"
+    # Older saved results have only the note and the words of the proof to tell these two by.
+    if trial.reproduction is Reproduction.OTHER or FAILS_OTHERWISE in trial.note:
+        return FAILS_OTHERWISE
+    if fix.kind == "env" and fix.proof.endswith(("it is skipped", "it runs no tests")):
+        return "a skip is no cure"
+    if trial.reproduction is Reproduction.UNKNOWN and fix.proved:
+        return "the log has no error to compare with"
     return None

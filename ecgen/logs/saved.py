@@ -30,6 +30,7 @@ class _Refusal(msgspec.Struct):
 class _Heading(msgspec.Struct):
     schema: int = 1
     error: _Refusal = msgspec.field(default_factory=_Refusal)
+    problem: object = None  # of a `rerun` that has results all the same
 
 
 def is_saved(text: Text) -> bool:
@@ -69,7 +70,7 @@ def _decode(content: bytearray, path: Path) -> results.TriageResult:
     has_surrogates = b"\\udc" in content
     plain = content.replace(b"\\ud", b"\\u0") if has_surrogates else content
     heading = msgspec.json.decode(plain, type=_Heading)
-    if heading.error.message:
+    if heading.error.message and not heading.problem:
         raise EcgenError(f"holds no result, only this refusal of ecgen's: {heading.error.message}", path)
     if heading.schema != 1:
         raise EcgenError(f"has schema {heading.schema}, and this ecgen reads schema 1", path)
@@ -145,7 +146,7 @@ def _validate(saved: results.Failure) -> None:
     for fix in saved.fixes:
         if fix.proved is not None and not (trial and trial.result is TrialResult.FAILS):
             raise ValueError(f"{fix} has been tried, though no trial of {name} fails")
-        if fix.kind == "tolerance" and not (fix.proved and (fix.atol or fix.rtol)):
-            raise ValueError(f"the tolerance of {name} is not proved, or has neither atol nor rtol")
+        if fix.kind == "tolerance" and (fix.proved is False or not (fix.atol or fix.rtol)):
+            raise ValueError(f"the tolerance of {name} is no cure, or has neither atol nor rtol")
         if fix.kind == "tolerance" and not (saved.suite and saved.case and fix.value == name):
             raise ValueError(f"the tolerance of {name} is for another case")

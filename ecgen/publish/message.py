@@ -98,5 +98,5 @@ def _why(change: Change) -> str:
 
 
 def proof_of(change: Change) -> str:
-    heading = {True: "Proved by ecgen rerun", False: "Disproved by ecgen rerun", None: "Not tried by ecgen rerun"}
+    heading = {True: "Proved by ecgen rerun", False: "Disproved by ecgen rerun", None: "Not proved by ecgen rerun"}
     return f"{heading[change.proved]}: {change.proof}"

@@ -1,151 +1,178 @@
-"""The place where trials run."""
+"""Runs trials. Each has a fresh copy of the tests, so it depends on nothing but the source, the change and the case."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
+import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
-from ecgen.errors import EcgenError
+from ecgen.errors import TMPDIR_ADVICE, EcgenError, MachineError
+from ecgen.files import MB
 from ecgen.suites import CaseId
-from ecgen.trials import judging, plugin, process, scratch
+from ecgen.text import listing
+from ecgen.trials import outcome, plugin, process, scratch
 from ecgen.trials.environment import Environment
 from ecgen.trials.model import Ending, Stopped, SuiteTrial, Trial
+from ecgen.trials.outcome import Journal
 from ecgen.trials.runner import Runner
 
 TIMEOUT = 900.0
 MAX_CRASHES = 20  # in one suite, since each costs a new start
 _PLUGIN = "ecgen_trial"
 _NO_FILE = Trial(Ending.NOT_FOUND, "the suite is no file of the tests, so only the runner itself can run it")
+_NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|File too large|No usable temporary directory")
+# Programs keep their state where these say, or else in HOME, in TMPDIR or beside the tests.
+_PLACES_FOR_STATE = re.compile(r"XDG_\w+_HOME|TMP|TEMP|HYPOTHESIS_STORAGE_DIRECTORY|\w*_CACHE_(?:DIR|PATH)")
 
 
-@contextmanager
-def open_bench(runner: Runner, environment: Environment) -> Iterator[Bench]:
-    """A bench with the tests as they are. Leaving it removes all that the trials wrote."""
-    with _bench(runner, environment, (), Event()) as bench:
-        yield bench
-
-
-@contextmanager
-def _bench(runner: Runner, environment: Environment, patches: Sequence[bytes], stop: Event) -> Iterator[Bench]:
-    changes = runner.changes(patches, environment.site)
-    of_tests = {path: content for path, content in changes.items() if path.startswith(f"{runner.tests_folder}/")}
-    of_packages = {path: content for path, content in changes.items() if path not in of_tests}
-    with _folder() as folder:
+def open_bench(runner: Runner, environment: Environment) -> Bench:
+    """A bench with the tests as they are, and with a shield for the source if this machine allows one."""
+    source, temporary = runner.source.resolve(), Path(tempfile.gettempdir()).resolve()
+    if temporary.is_relative_to(source):
+        raise EcgenError("TMPDIR lies in the source, which the trials must not change; set it to another", temporary)
+    installed = (environment.site.resolve(), (environment.site / runner.package).resolve())
+    paths = {source, *filter(Path.exists, installed), *scratch.ways_out(source)}
+    shielded = sorted(path for path in paths if not temporary.is_relative_to(path))
+    with scratch.scratch_folder() as folder:
+        scratch.check_room(folder)
         try:
-            scratch.copy_tests(runner.source, runner.tests_folder, folder / "source", runner.reports_folder)
-            scratch.write_over(folder / "source", of_tests)
-            (folder / "site").mkdir()
-            scratch.overlay(environment.site, folder / "site", of_packages)
-            shutil.copyfile(plugin.__file__, folder / "site" / f"{_PLUGIN}.py")
-        except OSError as error:
-            raise EcgenError(f"cannot make a scratch copy of the tests: {error.strerror}", error.filename) from error
-        yield Bench(runner, environment, folder, patches, stop)
+            process.run(process.Command([sys.executable, "-Sc", ""], folder, os.environ, shielded), folder, TIMEOUT)
+        except MachineError:
+            too_big = [name for name in scratch.big_folders(source) if name != runner.tests_folder]
+            return Bench(runner, environment, shielded=(), too_big=too_big)
+    return Bench(runner, environment, shielded)
 
 
-@contextmanager
-def _folder() -> Iterator[Path]:
-    """Its name is short, since the path of a socket in it must be."""
-    folder = Path(tempfile.mkdtemp(prefix="ecgen-"))
-    try:
-        yield folder
-    finally:
-        try:
-            shutil.rmtree(folder, ignore_errors=True)
-        except KeyboardInterrupt:  # it takes a while, so Ctrl-C may well come now
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-
-
+@dataclass(frozen=True)
 class Bench:
-    """A scratch copy of the tests. Several threads may run trials on it."""
+    """A source, an environment, and a change to them. Several threads may run trials on it.
 
-    def __init__(
-        self, runner: Runner, environment: Environment, folder: Path, patches: Sequence[bytes], stop: Event
-    ) -> None:
-        self.runner = runner
-        self._environment = environment
-        self._folder = folder
-        self._patches = patches
-        self._stop = stop
+    Trouble of the machine raises MachineError, and is never the result of a trial.
+    """
 
-    @contextmanager
-    def patched(self, *patches: bytes) -> Iterator[Bench]:
+    runner: Runner
+    environment: Environment
+    shielded: Sequence[Path]  # empty if the machine allows no shield
+    too_big: Sequence[str] = ()  # the folders of the source that the trials then do without
+    patches: Sequence[bytes] = ()
+    files: Mapping[str, bytes | None] = field(default_factory=dict)  # as the patches leave them
+    variables: Mapping[str, str] = field(default_factory=dict)
+    _stop: Event = field(default_factory=Event)
+
+    @property
+    def caveat(self) -> str | None:
+        if self.shielded:
+            return None
+        less = f", less {listing(self.too_big)} (over {scratch.MOST_COPIED // MB} MB)" if self.too_big else ""
+        return f"This machine allows no mount namespace, so each trial had a copy of the source{less}"
+
+    def patched(self, *patches: bytes) -> Bench:
         """Another bench, with these patches on top. Raises NotTriable."""
-        with _bench(self.runner, self._environment, (*self._patches, *patches), self._stop) as bench:
-            yield bench
+        patches = (*self.patches, *patches)
+        return replace(self, patches=patches, files=self.runner.changes(patches, self.environment.site))
+
+    def with_variables(self, variables: Mapping[str, str]) -> Bench:
+        return replace(self, variables={**self.variables, **variables})
 
     def stop(self) -> None:
-        """End the trials of all threads, here and on the patched benches. Each raises Stopped."""
+        """End the trials of all threads, also on the benches that were made from this one. Each raises Stopped."""
         self._stop.set()
 
-    def run(self, case: CaseId, variables: Mapping[str, str] | None = None, timeout: float = TIMEOUT) -> Trial:
-        """One case, alone in a new process."""
+    def run(self, case: CaseId, timeout: float = TIMEOUT) -> Trial:
+        """Run one case, alone in a new process."""
         if self.runner.arguments(case.suite) is None:
             return _NO_FILE
         name = "::".join(filter(None, (case.cls, case.case)))
-        with _folder() as folder:
-            journal, ended = self._pytest(case.suite, name, [], variables or {}, timeout, folder)
-            return judging.judge_case(folder / "report.xml", journal, ended, timeout)
+        return outcome.judge_case(*self._run_pytest(case.suite, name, [], timeout), timeout)
 
-    def run_suite(self, suite: str, variables: Mapping[str, str] | None = None, timeout: float = TIMEOUT) -> SuiteTrial:
-        """All its cases, each within the timeout. After a crash or a hang, a new process goes on with the rest."""
+    def run_suite(self, suite: str, timeout: float = TIMEOUT) -> SuiteTrial:
+        """Run all its cases, each within the timeout. After a crash or a hang, a new process goes on with the rest."""
         if self.runner.arguments(suite) is None:
             return SuiteTrial({}, 0, _NO_FILE)
         failures: dict[CaseId, Trial] = {}
         done: list[str] = []
+        passes = 0
         for _ in range(MAX_CRASHES):
-            with _folder() as folder:
-                journal, ended = self._pytest(suite, None, done, variables or {}, timeout, folder)
+            try:
+                journal, ended = self._run_pytest(suite, None, done, timeout)
+            except Stopped as stopped:
+                raise Stopped(failures | stopped.failures) from None
             done += journal.noted("started")
-            failures |= {_case(suite, name): judging.failure(text) for name, text in journal.noted("failed").items()}
+            passes += len(journal.noted("passed"))
+            failures |= journal.failures(suite)
             if journal.running is None:
-                return SuiteTrial(failures, len(done), _problem(journal, ended, timeout))
-            failures[_case(suite, journal.running)] = judging.cut_short(ended, timeout)
+                return SuiteTrial(failures, len(done), outcome.judge_suite(journal, ended, timeout), passes)
+            failures[outcome.case_of(suite, journal.running)] = outcome.cut_short(ended, timeout)
             if len(journal.noted("started")) == len(journal.noted("picked")):
-                return SuiteTrial(failures, len(done))
+                return SuiteTrial(failures, len(done), None, passes)
         gave_up = Trial(Ending.CRASHED, f"{MAX_CRASHES} cases crashed or hung, and the rest were not run")
-        return SuiteTrial(failures, len(done), gave_up)
+        return SuiteTrial(failures, len(done), gave_up, passes)
 
-    def _pytest(
-        self, suite: str, only: str | None, done: list[str], extra: Mapping[str, str], timeout: float, folder: Path
-    ) -> tuple[judging.Journal, process.Exit]:
+    def _run_pytest(
+        self, suite: str, only: str | None, done: list[str], timeout: float
+    ) -> tuple[Journal, process.Exit]:
         if self._stop.is_set():
             raise Stopped
-        journal, orders = folder / "journal", folder / "orders"
-        journal.touch()
-        orders.write_text(json.dumps({"only": only, "done": done, "journal": str(journal)}))
-        variables = {**self.runner.variables(suite, self._environment.variables, folder), **extra}
+        with scratch.scratch_folder() as folder:
+            journal_file = folder / "journal"
+            try:
+                journal_file.touch()
+                (folder / "orders").write_text(json.dumps({"only": only, "done": done, "journal": str(journal_file)}))
+                self._lay_out(folder)
+                command = self._command(suite, folder)
+            except OSError as error:
+                raise MachineError(f"cannot copy the tests to TMPDIR, {folder.parent}: {error}") from error
+            try:
+                ended = process.run(command, folder, timeout, self._stop, None if only else journal_file)
+            except Stopped:
+                raise Stopped(Journal(journal_file).failures(suite)) from None
+            journal = Journal(journal_file)
+            if ended.status != 0 or journal.noted("failed") or not journal.noted("passed"):
+                self._check_machine(folder, journal, ended)
+        return journal, ended
+
+    def _lay_out(self, folder: Path) -> None:
+        source, tests = self.runner.source.resolve(), self.runner.tests_folder
+        of_tests = {path: content for path, content in self.files.items() if path.startswith(f"{tests}/")}
+        of_packages = {path: content for path, content in self.files.items() if path not in of_tests}
+        left_out = {source / tests / self.runner.reports_folder, *(source / name for name in self.too_big)}
+        scratch.copy_source(source, folder / "source", tests, left_out, bool(self.shielded))
+        scratch.write_over(folder / "source", of_tests)
+        scratch.overlay(self.environment.site, folder / "site", of_packages)
+        shutil.copyfile(plugin.__file__, folder / "site" / f"{_PLUGIN}.py")
+        for name in ("home", "tmp"):
+            (folder / name).mkdir()
+
+    def _command(self, suite: str, folder: Path) -> process.Command:
+        variables = dict(self.environment.variables)
+        variables |= dict.fromkeys(filter(_PLACES_FOR_STATE.fullmatch, variables), str(folder / "home"))
+        if "HOME" in variables:  # packages may be installed there
+            variables.setdefault("PYTHONUSERBASE", os.path.join(variables["HOME"], ".local"))
+        variables |= {"HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
+        variables = {**self.runner.variables(suite, variables, folder), **self.variables}
         variables |= {
-            "PYTHONPATH": os.pathsep.join(filter(None, (str(self._folder / "site"), variables.get("PYTHONPATH")))),
+            "PYTHONPATH": os.pathsep.join(filter(None, (str(folder / "site"), variables.get("PYTHONPATH")))),
             "PYTHONDONTWRITEBYTECODE": "1",
-            "TMPDIR": str(folder),
-            plugin.VARIABLE: str(orders),
+            plugin.VARIABLE: str(folder / "orders"),
         }
-        options = ["-p", _PLUGIN, "-p", "no:xdist", "--tb=native", "--color=no", f"--junitxml={folder / 'report.xml'}"]
-        command = [self._environment.python, *(self.runner.arguments(suite) or ()), *options]
-        tests = self._folder / "source" / self.runner.tests_folder
-        heartbeat = None if only else journal
-        ended = process.run(command, tests, variables, folder / "output", timeout, self._stop, heartbeat)
-        return judging.Journal(journal), ended
+        options = ["-p", _PLUGIN, "-p", "no:xdist", "--tb=native", "--color=no"]
+        words = [self.environment.python, *(self.runner.arguments(suite) or ()), *options]
+        return process.Command(words, folder / "source" / self.runner.tests_folder, variables, self.shielded)
 
-
-def _case(suite: str, name: str) -> CaseId:
-    function, bracket, parameters = name.partition("[")
-    cls, _, case = function.rpartition("::")
-    return CaseId(suite, cls or None, case + bracket + parameters)
-
-
-def _problem(journal: judging.Journal, ended: process.Exit, timeout: float) -> Trial | None:
-    """What went wrong before the first case of a suite, between two, or after the last."""
-    if problem := judging.before_any_case(journal, ended, timeout):
-        return problem
-    is_complete = len(journal.noted("finished")) == len(journal.noted("picked"))
-    if is_complete and ended.status is not None and not ended.signal:
-        return None
-    return judging.cut_short(ended, timeout)
+    def _check_machine(self, folder: Path, journal: Journal, ended: process.Exit) -> None:
+        """Raise MachineError if the machine may be why a trial did not pass."""
+        scratch.check_room(folder)
+        texts = [ended.output, *journal.noted("failed").values(), *journal.noted("not-imported").values()]
+        complaint = _NO_ROOM.search("\n".join(texts)) if ended.status != 0 else None
+        if complaint or ended.was_disk_full:
+            cause = complaint[0] if complaint else "No space left on device"
+            raise MachineError(f"a trial ran out of room, in {folder.parent} or elsewhere: {cause}. {TMPDIR_ADVICE}")
+        if not journal.noted("started") and ended.status not in (0, outcome.NO_TESTS):
+            self.environment.check(self.runner.package, self._stop)

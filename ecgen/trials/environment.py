@@ -7,16 +7,17 @@ import os
 import re
 import shlex
 import shutil
-import tempfile
 from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
+from threading import Event
 from typing import NamedTuple
 
-from ecgen.errors import EcgenError
+from ecgen.errors import EcgenError, MachineError
 from ecgen.files import MB, read_bytes
 from ecgen.text import one_line
 from ecgen.trials import process
+from ecgen.trials.scratch import check_room, scratch_folder
 
 _PROBE_SECONDS = 600  # a first import from a shared file system is slow
 _PROBE = """
@@ -54,29 +55,42 @@ class Environment(NamedTuple):
     @classmethod
     def of_python(cls, python: str | Path, package: str) -> Environment:
         """An interpreter, by its path or its name, with the variables of this process."""
-        found = shutil.which(python)
-        if found is None:
+        program = shutil.which(python)
+        if program is None:
             raise EcgenError("is not a program; pass a Python interpreter", python)
-        with tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
-            answer = Path(folder, "answer")
-            command = [os.path.abspath(found), "-B", "-c", _PROBE, package, str(answer)]
+        with scratch_folder() as folder:
+            answer = folder / "answer"
+            command = [os.path.abspath(program), "-B", "-c", _PROBE, package, str(answer)]
             return _probe(command, answer, f"cannot import {package} and pytest", python)
 
     @classmethod
     def of_shell(cls, script: Path, package: str) -> Environment:
         """EasyBuild's cmd.sh. Its env.sh lacks what the command itself sets, such as the temporary installation."""
         command = _Command.of(script)
-        with tempfile.TemporaryDirectory(prefix="ecgen-") as folder:
-            answer = Path(folder, "answer")
+        with scratch_folder() as folder:
+            answer = folder / "answer"
             probe = shlex.join(["-B", "-c", _PROBE, package, str(answer)])
-            lines = [_ADD_INSTALLATION, *command.settings, f"cd {shlex.quote(folder)}", f"{command.python} {probe}"]
+            lines = [
+                _ADD_INSTALLATION,
+                *command.settings,
+                f"cd {shlex.quote(str(folder))}",
+                f"{command.python} {probe}",
+            ]
             failure = (
                 f"cannot import {package} and pytest in this shell. If the build's temporary installation is gone "
                 "(EasyBuild before 5.4.1 removes it, unless `ecgen hook --rerun` is in use), "
                 "pass --python with one that has them"
             )
-            found = _probe(["bash", str(script.absolute()), "-c", "\n".join(lines)], answer, failure, script)
-        return found._replace(not_repeated=tuple(command.others))
+            environment = _probe(["bash", str(script.absolute()), "-c", "\n".join(lines)], answer, failure, script)
+        return environment._replace(not_repeated=tuple(command.others))
+
+    def check(self, package: str, stop: Event) -> None:
+        """Raise MachineError if it no longer works, as when the next build has cleared the installation."""
+        with scratch_folder() as folder:
+            words = [self.python, "-B", "-c", _PROBE, package, str(folder / "answer")]
+            ended = process.run(process.Command(words, folder, self.variables), folder, _PROBE_SECONDS, stop)
+        if ended.status != 0:
+            raise MachineError(f"{self.python} can no longer import {package} and pytest: {_complaint(ended)}")
 
 
 class _Command(NamedTuple):
@@ -134,8 +148,16 @@ def _probe(command: list[str], answer: Path, failure: str, origin: Path | str) -
     variables = dict(os.environ)
     if "PYTHONPATH" in variables:  # the trials run in another folder
         variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, variables["PYTHONPATH"].split(os.pathsep)))
-    ended = process.run(command, answer.parent, variables, answer.with_name("output"), _PROBE_SECONDS)
+    folder = answer.parent
+    check_room(folder)
+    ended = process.run(process.Command(command, folder, variables), folder, _PROBE_SECONDS)
+    if ended.status != 0:
+        check_room(folder)
     if not answer.exists():
-        raise EcgenError(f"{failure}: {one_line(ended.signal or ended.last_line or 'it gave no answer')}", origin)
+        raise EcgenError(f"{failure}: {_complaint(ended)}", origin)
     python, its_variables, site, version = json.loads(answer.read_text())
     return Environment(python, its_variables, Path(site), version)
+
+
+def _complaint(ended: process.Exit) -> str:
+    return one_line(ended.signal or ended.last_line or "it gave no answer")

@@ -15,6 +15,7 @@ class Ending(Word):
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"
+    FAILED_AS_EXPECTED = "failed-as-expected"
     CRASHED = "crashed"
     TIMED_OUT = "timed-out"
     NOT_FOUND = "not-found"
@@ -29,6 +30,8 @@ class Trial(NamedTuple):
     text: str = ""  # the traceback, or else the end of the output
     signal: str | None = None  # such as SIGSEGV, if that ended it
     is_hang: bool = False  # the time ran out, in the case or while its suite was imported
+    failed_subtests: frozenset[str] = frozenset()  # by their numbers
+    skipped_subtests: frozenset[str] = frozenset()
 
     @property
     def is_failure(self) -> bool:
@@ -42,6 +45,7 @@ class SuiteTrial(NamedTuple):
     failures: dict[CaseId, Trial]
     cases_run: int
     problem: Trial | None = None  # what went wrong outside any case, or why not all of them were run
+    cases_passed: int = 0
 
 
 class Difference(NamedTuple):
@@ -69,4 +73,8 @@ class DoesNotApply(NotTriable):
 
 
 class Stopped(Exception):
-    """The trial was ended by `Bench.stop`, and shows nothing."""
+    """The trial was ended by `Bench.stop`."""
+
+    def __init__(self, failures: dict[CaseId, Trial] | None = None) -> None:
+        super().__init__()
+        self.failures = failures or {}  # the cases of a whole suite that had failed by then

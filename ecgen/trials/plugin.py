@@ -1,4 +1,4 @@
-"""The plugin that pytest loads in a trial. It runs in the tests' own Python, which has no ecgen.
+"""The plugin that pytest loads in a trial. It runs in the tests' own Python, which has no ecgen and may be 3.8.
 
 It picks the cases, turns retries off, and keeps a journal that outlives a crash.
 """
@@ -7,16 +7,40 @@ from __future__ import annotations
 
 import json
 import os
+import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 VARIABLE = "ECGEN_TRIAL_ORDERS"
 _orders: dict[str, Any] = {}
+_subtest_numbers = count()
+_plain_subtest = unittest.TestCase.subTest
 
 
-def _note(event: str, node_id: str = "", text: str = "") -> None:
+def _note(event: str, name: str = "", text: str = "") -> None:
     if _orders and _orders["pid"] == os.getpid():  # not from a test's fork
         with open(_orders["journal"], "a") as journal:
-            journal.write(json.dumps([event, node_id.partition("::")[2], text]) + "\n")
+            journal.write(json.dumps([event, name, text]) + "\n")
+
+
+def _name(node_id: str) -> str:
+    return node_id.partition("::")[2]
+
+
+@contextmanager
+def _noted_subtest(case: unittest.TestCase, /, *message: Any, **parameters: Any) -> Iterator[None]:
+    """Each release of pytest and of pytest-subtests reports subtests in its own way, and some leave out passes."""
+    number = str(next(_subtest_numbers))
+    with _plain_subtest(case, *message, **parameters):
+        try:
+            yield
+        except BaseException as error:
+            is_skip = isinstance(error, unittest.SkipTest) or type(error).__name__ == "Skipped"
+            _note("subtest-skipped" if is_skip else "subtest-failed", number, str(error) if is_skip else "")
+            raise
+        _note("subtest-passed", number)
 
 
 def _is_wanted(name: str) -> bool:
@@ -28,15 +52,16 @@ def pytest_cmdline_main(config: Any) -> None:
     with open(os.environ[VARIABLE]) as orders:
         _orders.update(json.load(orders), pid=os.getpid())
     vars(config.option).update(reruns=0, maxfail=0, flake_finder_enable=False)
+    if _orders["only"]:
+        unittest.TestCase.subTest = _noted_subtest  # type: ignore[method-assign, assignment]
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     done = set(_orders["done"])
-    names = [item.nodeid.partition("::")[2] for item in items]
-    items[:] = [item for item, name in zip(items, names) if _is_wanted(name) and name not in done]
+    items[:] = [item for item in items if _is_wanted(_name(item.nodeid)) and _name(item.nodeid) not in done]
     for item in items:
         item.own_markers[:] = [mark for mark in item.own_markers if mark.name != "flaky"]
-        _note("picked", item.nodeid)
+        _note("picked", _name(item.nodeid))
     _note("collected")
 
 
@@ -46,13 +71,22 @@ def pytest_collectreport(report: Any) -> None:
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:
-    _note("started", nodeid)
+    _note("started", _name(nodeid))
 
 
 def pytest_runtest_logreport(report: Any) -> None:
+    name = _name(report.nodeid)
     if report.failed:
-        _note("failed", report.nodeid, report.longreprtext)
+        _note("failed", name, report.longreprtext)
+    elif hasattr(report, "context"):  # of a subtest
+        return
+    elif report.skipped and hasattr(report, "wasxfail"):
+        _note("failed-as-expected", name)
+    elif report.skipped:
+        _note("skipped", name, str(report.longrepr[2]))
+    elif report.when == "call":
+        _note("passed", name)
 
 
 def pytest_runtest_logfinish(nodeid: str) -> None:
-    _note("finished", nodeid)
+    _note("finished", _name(nodeid))

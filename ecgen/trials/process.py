@@ -1,24 +1,39 @@
-"""Runs one command, and leaves none of its processes behind."""
+"""Runs one command under the keeper, which leaves none of its processes behind."""
 
 from __future__ import annotations
 
+import json
 import os
+import re
 import signal
 import subprocess
+import sys
 import time
-import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
-from ecgen.errors import EcgenError
+from ecgen.errors import MachineError
+from ecgen.text import one_line
+from ecgen.trials import keeper
 from ecgen.trials.model import Stopped
+from ecgen.trials.scratch import is_full
 
-_MARK = "ECGEN_TRIAL"
 _POLL_SECONDS = 0.05
 _TAIL_BYTES = 16_000
+_INTERRUPTED = (-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP, 2)  # pytest exits with 2 after Ctrl-C
+_NOTICE_SECONDS = 1
+
+
+class Command(NamedTuple):
+    """What to start, and what it must not change."""
+
+    words: Sequence[str]
+    cwd: Path
+    variables: Mapping[str, str]
+    shielded: Sequence[Path] = ()
 
 
 class Exit(NamedTuple):
@@ -26,6 +41,7 @@ class Exit(NamedTuple):
 
     status: int | None  # None if it ran out of time
     output: str  # the end of it
+    was_disk_full: bool = False  # that of the scratch folder, at some moment
 
     @property
     def signal(self) -> str | None:
@@ -39,55 +55,58 @@ class Exit(NamedTuple):
 
 
 def run(
-    command: Sequence[str],
-    folder: Path,
-    variables: Mapping[str, str],
-    output: Path,
-    timeout: float,
-    stop: Event | None = None,
-    heartbeat: Path | None = None,
+    command: Command, scratch: Path, timeout: float, stop: Event | None = None, heartbeat: Path | None = None
 ) -> Exit:
-    """The time starts anew whenever the file `heartbeat` grows."""
-    mark = uuid.uuid4().hex
-    with output.open("w+b") as stream:
+    """Run it to its end. The time starts anew whenever the file `heartbeat` grows."""
+    stop, output = stop or Event(), scratch / "output"
+    orders = {
+        "command": command.words,
+        "cwd": command.cwd,
+        "variables": dict(command.variables),
+        "shielded": command.shielded,
+        "scratch": scratch,
+        "output": output,
+    }
+    with subprocess.Popen(
+        [sys.executable, "-S", keeper.__file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as kept:
+        assert kept.stdin
         try:
-            child = subprocess.Popen(
-                command,
-                cwd=folder,
-                env={**variables, _MARK: mark},
-                stdin=subprocess.DEVNULL,
-                stdout=stream,
-                stderr=stream,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise EcgenError.from_os(error, command[0]) from error
-        try:
-            status = _wait(child, timeout, stop or Event(), heartbeat)
+            with suppress(BrokenPipeError):
+                kept.stdin.write(f"{json.dumps(orders, default=str)}\n".encode())
+                kept.stdin.flush()
+            is_in_time, was_disk_full = _watch(kept, scratch, timeout, stop, heartbeat)
         finally:
-            _kill(child, mark)
-        stream.seek(max(0, output.stat().st_size - _TAIL_BYTES))
-        return Exit(status, stream.read().decode(errors="replace"))
+            answer = os.fsdecode(kept.communicate()[0])  # this closes its input, on which it ends the command
+    if not re.fullmatch(r"-?\d+", answer):
+        raise MachineError(f"{command.words[0]} cannot be run: {one_line(answer) or 'its parent process was killed'}")
+    # A batch system's signal may reach the command a moment before it reaches ecgen.
+    if int(answer) in _INTERRUPTED and stop.wait(_NOTICE_SECONDS):
+        raise Stopped
+    return Exit(int(answer) if is_in_time else None, _tail(output), was_disk_full)
 
 
-def _wait(child: subprocess.Popen[bytes], timeout: float, stop: Event, heartbeat: Path | None) -> int | None:
-    deadline, beats = time.monotonic() + timeout, 0
-    while child.poll() is None:
+def _watch(
+    kept: subprocess.Popen[bytes], scratch: Path, timeout: float, stop: Event, heartbeat: Path | None
+) -> tuple[bool, bool]:
+    """Wait, and tell whether it ended in time and whether the disk was full meanwhile."""
+    deadline, beats, was_disk_full = time.monotonic() + timeout, 0, False
+    while kept.poll() is None:
         if stop.wait(_POLL_SECONDS):
             raise Stopped
+        was_disk_full |= is_full(scratch)
         if heartbeat and heartbeat.stat().st_size > beats:
             deadline, beats = time.monotonic() + timeout, heartbeat.stat().st_size
         if time.monotonic() > deadline:
-            return None
-    return child.returncode
+            return False, was_disk_full
+    return True, was_disk_full
 
 
-def _kill(child: subprocess.Popen[bytes], mark: str) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGKILL)
-    child.wait()
-    # A worker may have a process group of its own. It still has the mark that it inherited.
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if f"{_MARK}={mark}".encode() in (process / "environ").read_bytes():
-                os.kill(int(process.name), signal.SIGKILL)
+def _tail(output: Path) -> str:
+    with output.open("rb") as stream:
+        stream.seek(max(0, output.stat().st_size - _TAIL_BYTES))
+        return stream.read().decode(errors="replace")

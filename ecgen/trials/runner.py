@@ -25,6 +25,10 @@ class Runner(ABC):
         """For Python, in the folder of the tests. pytest's options follow them. None if the suite is no file."""
 
     @abstractmethod
+    def default_variables(self, cores: int) -> dict[str, str]:
+        """What the easyblock sets unless the user has, for trials outside the environment of a build."""
+
+    @abstractmethod
     def variables(self, suite: str, inherited: Mapping[str, str], folder: Path) -> dict[str, str]:
         """The whole environment of a suite, with retries off. It may keep files in `folder`, which is new."""
 

@@ -1,39 +1,117 @@
-"""A copy of the tests, and a view of the installation, that a patch may change."""
+"""The folder of one trial: a copy of the tests, and a view of the installation, that the trial may change."""
 
 from __future__ import annotations
 
+import os
 import shutil
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 
+from ecgen.errors import temporary_files
+from ecgen.files import MB
+from ecgen.trials.keeper import remove_folder
 
-def copy_tests(source: Path, tests: str, copy: Path, reports: str) -> None:
-    """Tests write beside themselves, so theirs are real files. The other folders are links, for them to read."""
+MOST_COPIED = 100 * MB  # of a folder beside the tests, where the source cannot be shielded
+_BIG_FILE = 10 * MB  # such as a core dump among the tests
+_LEAST_ROOM = 64 * 1024
+_CACHES = ("__pycache__", ".pytest_cache")
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A new folder for the block. Its name is short, since the path of a socket in it must be."""
+    with temporary_files():
+        folder = Path(tempfile.mkdtemp(prefix="ecgen-")).resolve()
+    try:
+        yield folder
+    finally:
+        remove_folder(folder)
+
+
+def is_full(folder: Path) -> bool:
+    disk = os.statvfs(folder)
+    # A file system without a limit has a total of 0.
+    lacks_bytes = disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _LEAST_ROOM
+    return lacks_bytes or (disk.f_files > 0 and disk.f_favail == 0)
+
+
+def check_room(folder: Path) -> None:
+    """Raise MachineError if nothing more can be written there. Only a write shows that a quota is used up."""
+    with temporary_files():
+        (folder / "room").write_bytes(bytes(_LEAST_ROOM))
+
+
+def ways_out(folder: Path) -> Iterator[Path]:
+    """The other file systems below a folder, and all outside it that its links lead to."""
+    for entry in _entries_below(folder):
+        if entry.is_symlink():
+            target = Path(os.path.realpath(entry))
+            if (os.path.isfile(target) or os.path.isdir(target)) and not target.is_relative_to(folder):
+                yield target
+        elif entry.is_dir() and os.path.ismount(entry):
+            yield Path(entry)
+
+
+def big_folders(source: Path) -> list[str]:
+    """The names of those at the top that are too big to copy for each trial."""
+    names = []
+    for folder in _top_folders(source):
+        sizes = (entry.stat().st_size for entry in _entries_below(folder) if os.path.isfile(entry))
+        if any(total > MOST_COPIED for total in accumulate(sizes)):
+            names.append(folder.name)
+    return names
+
+
+def copy_source(source: Path, copy: Path, tests: str, left_out: Collection[Path], is_shielded: bool) -> None:
+    """Copy the tests, which write beside themselves. The rest is linked if it is shielded, and copied if not."""
     copy.mkdir()
-    for entry in source.absolute().iterdir():
-        if entry.is_file():
-            shutil.copyfile(entry, copy / entry.name)
-        elif entry.name != tests and not entry.name.startswith("."):
-            (copy / entry.name).symlink_to(entry)
-    _copy_folder(source / tests, copy / tests, {"__pycache__", ".pytest_cache", reports}, set())
+    for path in filter(Path.is_file, source.iterdir()):
+        _copy_file(path, copy / path.name, is_shielded)
+    for folder in _top_folders(source):
+        if is_shielded and folder.name != tests:
+            (copy / folder.name).symlink_to(folder)
+        elif folder not in left_out:
+            _copy_folder(folder, copy / folder.name, left_out, is_shielded, {source})
 
 
-def _copy_folder(folder: Path, copy: Path, left_out: set[str], above: set[Path]) -> None:
-    """Links are followed, or a test could write through one. The copy is writable where the source is not."""
+def _top_folders(source: Path) -> list[Path]:
+    return sorted(path for path in source.iterdir() if path.is_dir() and not path.name.startswith("."))
+
+
+def _entries_below(folder: Path | str) -> Iterator[os.DirEntry[str]]:
+    if not os.access(folder, os.R_OK | os.X_OK):
+        return
+    for entry in list(os.scandir(folder)):
+        yield entry
+        if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
+            yield from _entries_below(entry.path)
+
+
+def _copy_folder(folder: Path, copy: Path, left_out: Collection[Path], is_shielded: bool, above: set[Path]) -> None:
+    """Links are followed, so that a patch of the copy never goes through one."""
     copy.mkdir()
     above = above | {folder.resolve()}
-    for entry in folder.iterdir():
-        if entry.name in left_out:
-            continue
-        if entry.is_file():
-            shutil.copyfile(entry, copy / entry.name)
-            (copy / entry.name).chmod(entry.stat().st_mode | 0o200)
-        elif entry.is_dir() and entry.resolve() not in above:
-            _copy_folder(entry, copy / entry.name, left_out, above)
+    for path in folder.iterdir():
+        if path.is_file():
+            _copy_file(path, copy / path.name, is_shielded)
+        elif path.is_dir() and not (path.name in _CACHES or path in left_out or path.resolve() in above):
+            _copy_folder(path, copy / path.name, left_out, is_shielded, above)
+
+
+def _copy_file(path: Path, copy: Path, is_shielded: bool) -> None:
+    status = path.stat()
+    if is_shielded and status.st_size > _BIG_FILE:
+        copy.symlink_to(path)
+        return
+    shutil.copyfile(path, copy)
+    copy.chmod(status.st_mode | 0o200)  # writable even where the source is not
 
 
 def write_over(copy: Path, changes: Mapping[str, bytes | None]) -> None:
-    """None removes a file. No folder on the way may be a link."""
+    """Write these files, or remove those that are None. No folder on the way may be a link."""
     for path, content in changes.items():
         target = copy / path
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -45,9 +123,10 @@ def write_over(copy: Path, changes: Mapping[str, bytes | None]) -> None:
 
 def overlay(site: Path, view: Path, changes: Mapping[str, bytes | None]) -> None:
     """Make `view` hold the packages that these changes touch: links to the installation, but for the changed files."""
+    view.mkdir()
     folders = {folder for path in changes for folder in Path(path).parents} - {Path()}
     for folder in sorted(folders):
-        (view / folder).mkdir(parents=True)
+        (view / folder).mkdir()
         for entry in (site / folder).glob("*"):
             # The bytecode beside a changed file is that of the old one.
             if folder / entry.name not in folders and entry.name != "__pycache__":

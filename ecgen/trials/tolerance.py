@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from decimal import ROUND_CEILING, Context
 from typing import NamedTuple
 
@@ -39,7 +39,6 @@ def smallest_tolerance(
     case: CaseId,
     failed: Trial,
     patch_for: Callable[[Tolerance], bytes],
-    variables: Mapping[str, str] | None = None,
     timeout: float = TIMEOUT,
 ) -> Search:
     """Starts from a trial that failed. Each round tries the very patch that would be offered."""
@@ -58,8 +57,7 @@ def smallest_tolerance(
         if wider is None:
             return Search(None, differences, f"{difference} is beyond the cap of {CAP}")
         tolerance = wider
-        with bench.patched(patch_for(tolerance)) as patched:
-            trial = patched.run(case, variables, timeout)
+        trial = bench.patched(patch_for(tolerance)).run(case, timeout)
         if trial.ending is Ending.PASSED:
             return Search(tolerance, differences)
     return Search(None, differences, f"it still fails after {MAX_ROUNDS} rounds")

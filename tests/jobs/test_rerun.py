@@ -13,7 +13,7 @@ import pytest
 
 import ecgen as package
 from ecgen.jobs.rerun import sampling
-from ecgen.trials import judging
+from ecgen.trials import outcome
 from ecgen.trials.bench import Bench
 from ecgen.trials.model import Ending, Trial
 from ecgen.trials.process import Exit
@@ -39,7 +39,7 @@ class TestA(unittest.TestCase):
         os.kill(os.getpid(), signal.SIGSEGV)
 
     def test_flaky(self):
-        mark = pathlib.Path("mark")
+        mark = pathlib.Path(os.environ["MARK"])
         was_there = mark.exists()
         mark.touch()
         self.assertTrue(was_there, "not ready")
@@ -56,7 +56,8 @@ class TestA(unittest.TestCase):
         time.sleep(600)
 """
 BARE_SUITE = "def test_good(): pass\ndef test_bad(): raise KeyError('planted')\n"
-ERRORS = {"plain": "AssertionError: False is not true : not mended", "near": "AssertionError: Scalars are not close!"}
+ERRORS = {"plain": "AssertionError: False is not true : not mended"}
+ERRORS |= dict.fromkeys(("near", "far"), "AssertionError: Scalars are not close!")
 NEAR = "test_x::TestA::test_near"
 SITE = ("--knowledge", "site", *BARE)
 HERE = ("--source", "src", "--python", sys.executable)
@@ -88,9 +89,10 @@ def known(name, *fixes):
     write(f"site/{name}.toml", f'schema = 1\nid = "{name}"\nreason = "Known"\non_failure = true\n{symptom}{listed}')
 
 
-def test_each_kind_of_failure_is_told_apart_and_nothing_is_changed(ecgen, monkeypatch):
+def test_each_kind_of_failure_is_told_apart_and_nothing_is_changed(ecgen, monkeypatch, tmp_path_factory):
     log("crash", "flaky", "fine", "gpu", "gone", bare=["test_bare", "test_broken"])
     monkeypatch.setattr(tempfile, "tempdir", str(write("tmp/keep", "").parent.resolve()))
+    monkeypatch.setenv("MARK", str(tmp_path_factory.mktemp("outside") / "mark"))
     before = snapshot()
     found = by_name(ecgen.json("rerun", "build.log", *HERE, "--times", 2, *BARE))
     assert {name: tuple(it["trial"].values())[:3] for name, it in found.items()} == {
@@ -104,7 +106,7 @@ def test_each_kind_of_failure_is_told_apart_and_nothing_is_changed(ecgen, monkey
     }
     assert "no GPU" in found["test_gpu"]["trial"]["note"]
     assert "in another way than in the build" in found["test_crash"]["trial"]["note"]
-    assert (found["test_bad"]["error"], proofs(found["test_bad"])) == ("KeyError: 'planted'", [("skip-test", True)])
+    assert (found["test_bad"]["error"], proofs(found["test_bad"])) == ("KeyError: 'planted'", [("skip-test", None)])
     assert "No module named 'parameterized_'" in found["test_broken"]["error"]
     assert proofs(found["test_flaky"]) == [("skip-test", None)]
     assert snapshot() == before and os.listdir("tmp") == ["keep"]
@@ -113,8 +115,10 @@ def test_each_kind_of_failure_is_told_apart_and_nothing_is_changed(ecgen, monkey
 def test_a_case_that_hangs_is_not_run_again(ecgen, monkeypatch):
     hangs = []
     ended = Exit(None, "")
-    monkeypatch.setattr(Bench, "run", lambda *_, **__: hangs.append(1) or judging.cut_short(ended, 900))
-    trial = by_name(ecgen.json("rerun", log("hangs"), *HERE, "--times", 3, *BARE))["test_hangs"]["trial"]
+    monkeypatch.setattr(Bench, "run", lambda *_, **__: hangs.append(1) or outcome.cut_short(ended, 900))
+    trial = by_name(
+        ecgen.json("rerun", write("build.log", "FAILED test_x.py::TestA::test_hangs\n"), *HERE, "--times", 3, *BARE)
+    )["test_hangs"]["trial"]
     assert (trial["result"], trial["runs"], len(hangs)) == ("fails", 1, 2)  # once alone, and once with its skip
     assert "not run again" in trial["note"]
 

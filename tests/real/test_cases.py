@@ -88,8 +88,7 @@ def test_a_tolerance_cures_each_kind_of_case_and_not_its_sibling(environment):
     for name in (*cured, "TestPlain::test_own_n_1", "TestPlain::test_integers"):
         apply(source, reader(source).tolerance_diff(CaseId.parse(f"test_x::{name}"), 2e-4, 1e-4, "Near"))
     runner = reader(source).runner()
-    with open_bench(runner, environment) as bench:
-        result = bench.run_suite("test_x")
+    result = open_bench(runner, environment).run_suite("test_x")
     are_integers = {case.case: runner.difference(trial.text).is_of_integers for case, trial in result.failures.items()}
     siblings = ["test_precision_cpu_float64", "test_op_neg_cpu_float32", "test_own_n_2"]
     assert (result.cases_run, are_integers) == (7, dict.fromkeys(siblings, False) | {"test_integers": True})
@@ -98,11 +97,11 @@ def test_a_tolerance_cures_each_kind_of_case_and_not_its_sibling(environment):
 def test_upstreams_failure_of_matmul_gets_a_small_tolerance(environment):
     name = "TestEagerFusionOpInfoCPU::test_aot_autograd_exhaustive_matmul_cpu_float32"
     case, tests = CaseId.parse(f"functorch/test_aotdispatch::{name}"), reader(tree("2.6.0"))
-    with open_bench(tests.runner(), environment) as bench:
-        trial = bench.run(case)
-        if trial.ending is Ending.PASSED:
-            pytest.skip("it passes on this CPU")
-        search = smallest_tolerance(bench, case, trial, lambda it: tests.tolerance_diff(case, *it, "Near").encode())
+    bench = open_bench(tests.runner(), environment)
+    trial = bench.run(case)
+    if trial.ending is Ending.PASSED:
+        pytest.skip("it passes on this CPU")
+    search = smallest_tolerance(bench, case, trial, lambda it: tests.tolerance_diff(case, *it, "Near").encode())
     assert search.tolerance, search
     assert 0 < max(search.tolerance) <= 1e-4
 
@@ -115,7 +114,6 @@ def test_a_skip_and_a_patch_of_torch_are_tried_together(environment):
     mark = Path("imported").resolve()
     patch = f"--- a/torch/_tensor.py\n+++ b/torch/_tensor.py\n@@ -0,0 +1 @@\n+open({str(mark)!r}, 'w').close()\n"
     skip = tests.skip_diff([case], "Planted", "")
-    with open_bench(tests.runner(), environment) as bench, bench.patched(patch.encode(), skip.encode()) as patched:
-        trial = patched.run(case)
+    trial = open_bench(tests.runner(), environment).patched(patch.encode(), skip.encode()).run(case)
     assert (trial.ending, trial.message, mark.exists()) == (Ending.SKIPPED, "Planted", True)
     assert "imported" not in (environment.site / "torch/_tensor.py").read_text().partition("\n")[0]

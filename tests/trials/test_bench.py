@@ -44,10 +44,43 @@ class TestA(unittest.TestCase):
         assert_close(100.00021, 100.0)
         assert_close(0.00105, 0.001)
 """
+ENDINGS = """import atexit, os, signal, unittest
+
+class TestA(unittest.TestCase):
+    def test_exits_late(self):
+        atexit.register(os._exit, 3)
+
+    def test_skips_and_dies(self):
+        atexit.register(os.kill, os.getpid(), signal.SIGABRT)
+        self.skipTest("no GPU")
+
+    @unittest.expectedFailure
+    def test_expected(self):
+        self.fail()
+
+    def test_bytes(self):
+        assert b"a" != "a"
+
+    def parts(self, skipped=(), failing=()):
+        for number in range(2):
+            with self.subTest(number=number):
+                if number in skipped:
+                    self.skipTest("no part")
+                assert number not in failing, "a part"
+
+    def test_one_part_skipped(self):
+        self.parts(skipped=[0])
+
+    def test_all_parts_skipped(self):
+        self.parts(skipped=[0, 1])
+
+    def test_one_part_fails(self):
+        self.parts(skipped=[0], failing=[1])
+"""
 HANGS = """import os, subprocess, time
 
 def test_hangs():
-    children = [subprocess.Popen(["sleep", "600"], start_new_session=own) for own in (False, True)]
+    children = [subprocess.Popen(["/bin/sleep", "600"], start_new_session=own, env={}) for own in (False, True)]
     with open(os.environ["PIDS"], "w") as pids:
         print(os.getpid(), *(child.pid for child in children), file=pids)
     time.sleep(600)
@@ -57,12 +90,11 @@ def test_hangs():
 @pytest.fixture
 def bench(monkeypatch):
     install_torch(monkeypatch)
-    source = suites(test_x=SUITE, test_hang=HANGS, test_broken="import parameterized_\n")
+    source = suites(test_x=SUITE, test_end=ENDINGS, test_hang=HANGS, test_broken="import parameterized_\n")
     monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=Path.cwd()))
     before = snapshot()
     environment = Environment(sys.executable, dict(os.environ), Path("site").resolve())
-    with open_bench(reader(source).runner(), environment) as bench:
-        yield bench
+    yield open_bench(reader(source).runner(), environment)
     Path("pids").unlink(missing_ok=True)
     assert snapshot() == before
 
@@ -94,9 +126,16 @@ def is_gone(pid):
     [
         ("test_x::TestA::test_a_fails", Ending.FAILED, "AssertionError: None != 'yes'"),
         ("test_x::TestA::test_b_crashes", Ending.CRASHED, "killed by SIGKILL"),
-        ("test_x::TestA::test_c_exits", Ending.CRASHED, "exited with 0 and left no report"),
+        ("test_x::TestA::test_c_exits", Ending.CRASHED, "exited with 0 and no report"),
         ("test_x::test_d_skips", Ending.SKIPPED, "no GPU"),
         ("test_x::TestA::test_a", Ending.NOT_FOUND, "no such case"),
+        ("test_end::test_exits_late", Ending.CRASHED, "after the case, Python ended badly: exited with 3"),
+        ("test_end::test_skips_and_dies", Ending.CRASHED, "killed by SIGABRT"),
+        ("test_end::test_expected", Ending.FAILED_AS_EXPECTED, ""),
+        ("test_end::test_bytes", Ending.FAILED, "BytesWarning"),
+        ("test_end::test_one_part_skipped", Ending.PASSED, ""),
+        ("test_end::test_all_parts_skipped", Ending.SKIPPED, "no part"),
+        ("test_end::test_one_part_fails", Ending.FAILED, "a part"),
         ("doctests::test_a", Ending.NOT_FOUND, "no file"),
         ("test_broken::test_a", Ending.NOT_IMPORTED, "No module named 'parameterized_'"),
     ],
@@ -107,7 +146,7 @@ def test_how_a_case_ends(bench, name, ending, message):
 
 
 def test_a_variable_reaches_the_case(bench):
-    assert bench.run(case("test_a_fails"), {"CURE": "yes"}).ending is Ending.PASSED
+    assert bench.with_variables({"CURE": "yes"}).run(case("test_a_fails")).ending is Ending.PASSED
 
 
 def test_a_suite_goes_on_after_each_crash(bench):
@@ -120,7 +159,7 @@ def test_a_suite_goes_on_after_each_crash(bench):
 def test_stopping_ends_every_process_of_a_trial(bench):
     pids = Path("pids").resolve()
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(bench.run, CaseId("test_hang", None, "test_hangs"), {"PIDS": str(pids)})
+        running = pool.submit(bench.with_variables({"PIDS": str(pids)}).run, CaseId("test_hang", None, "test_hangs"))
         try:
             wait_for(lambda: pids.exists() and pids.read_text())
         finally:
@@ -130,21 +169,21 @@ def test_stopping_ends_every_process_of_a_trial(bench):
 
 
 def test_a_hang_ends_at_the_timeout(bench):
-    trial = bench.run(CaseId("test_hang", None, "test_hangs"), {"PIDS": os.devnull}, timeout=1)
+    trial = bench.with_variables({"PIDS": os.devnull}).run(CaseId("test_hang", None, "test_hangs"), timeout=1)
     assert trial.message == "no result after 1 s"
 
 
 def test_a_patch_of_the_package_is_laid_over_the_installation(bench):
-    with bench.patched(added("torch/__init__.py", "MENDED = True")) as patched:
-        assert patched.run(case("test_e_needs_a_patch")).ending is Ending.PASSED
+    patched = bench.patched(added("torch/__init__.py", "MENDED = True"))
+    assert patched.run(case("test_e_needs_a_patch")).ending is Ending.PASSED
 
 
 @pytest.mark.parametrize(
     "path", ["aten/Add.cpp", "torch/csrc/a.py", "tools/gen.py", "test/cpp/a.h", "test/run_test.py"]
 )
 def test_a_patch_that_takes_a_build_is_not_tried(bench, path):
-    with pytest.raises(NotTriable, match=path), bench.patched(added("test/new.py", "a") + added(path, "a")):
-        pass
+    with pytest.raises(NotTriable, match=path):
+        bench.patched(added("test/new.py", "a") + added(path, "a"))
 
 
 def test_the_tolerance_grows_until_the_case_passes(bench):
@@ -160,3 +199,12 @@ def test_which_cases_run_alone():
     alone.append("test_a::TestCPU::test_big_cpu_float16")
     ids = [*alone, "test_a::TestCPU::test_dumps_cpu"]
     assert [name for name in ids if reader(source).runner().must_run_alone(CaseId.parse(name))] == alone
+
+
+def test_python_gets_the_options_that_this_runner_gives_it():
+    source = suites(test_a="", test_own="")
+    write(source / "test/run_test.py", "executable = [sys.executable]\n")
+    assert "-bb" not in reader(source).runner().arguments("test_a")
+    runner = 'executable = [sys.executable, "-bb"]\nCUSTOM_HANDLERS = {"test_own": run_test_with_subprocess}\n'
+    write(source / "test/run_test.py", runner)
+    assert ["-bb" in reader(source).runner().arguments(suite) for suite in ("test_a", "test_own")] == [True, False]

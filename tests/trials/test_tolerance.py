@@ -1,7 +1,5 @@
 """When no tolerance is offered, and how one is rounded."""
 
-from contextlib import nullcontext
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -27,7 +25,7 @@ class Scripted:
         self._errors = iter(errors)
 
     def patched(self, patch):
-        return nullcontext(self)
+        return self
 
     def run(self, *arguments):
         return Trial(Ending.FAILED, "AssertionError", next(self._errors))

@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
-import json
 import math
-import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from ecgen.diagnosis import diagnose
 from ecgen.diagnosis.model import Diagnosed
 from ecgen.diagnosis.placing import with_suites
 from ecgen.diagnosis.report import report
-from ecgen.errors import EcgenError, plain_errors
+from ecgen.errors import EcgenError, MachineError, plain_errors
 from ecgen.jobs.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.jobs.rerun.findings import Findings
+from ecgen.jobs.rerun.output import check_output, save
 from ecgen.jobs.rerun.pool import Pool, default_jobs
-from ecgen.jobs.rerun.proving import Prover
-from ecgen.jobs.rerun.repeating import Repeater
+from ecgen.jobs.rerun.prover import Prover
+from ecgen.jobs.rerun.repeater import Repeater
 from ecgen.jobs.rerun.sampling import sampled
 from ecgen.jobs.rerun.testbed import Testbed
 from ecgen.jobs.triage import read_built, read_logs, shared_by
-from ecgen.logs.saved import is_saved
-from ecgen.logs.unpacking import Text
-from ecgen.publish.writing import replace
+from ecgen.publish.writing import uninterrupted
 from ecgen.results import RerunResult
+from ecgen.suites import CaseId
 from ecgen.trials.bench import TIMEOUT
 
 
@@ -48,7 +47,7 @@ def rerun(
     no_builtin_knowledge: bool = False,
     robot_paths: Many | None = None,
 ) -> RerunResult:
-    """Run the failed tests again, and try fixes on them. After Ctrl-C it returns what is done."""
+    """Run the failed tests again, and try fixes on them. After Ctrl-C or on a full disk it returns what is done."""
     paths = many(logs)
     if not paths:
         raise EcgenError("name at least one log")
@@ -58,7 +57,7 @@ def rerun(
         if value is not None and not 0 < value < math.inf:
             raise EcgenError(f"{option} must be a number above 0")
     if output is not None:
-        _check_output(Path(output))
+        check_output(Path(output))
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
     built = read_built(easyconfig, workspace) if easyconfig else None
     testbed = Testbed(Path(source), path_of(python), path_of(shell), built)
@@ -67,57 +66,52 @@ def rerun(
     def diagnosed() -> list[Diagnosed]:
         return diagnose(findings.runs(), workspace, built)
 
-    is_interrupted = False
-    if findings.is_anything_to_run():
+    is_interrupted, problem = False, None
+    try:
+        if findings.is_anything_to_run():
+            _investigate(findings, diagnosed, testbed, Repeater(testbed.bench(), times, timeout), jobs, sample)
+    except KeyboardInterrupt:
+        is_interrupted = True
+        findings.notes.append("It was interrupted, so some trials are missing")
+    except (MachineError, OSError) as error:
+        if not findings.repeats:
+            raise
+        is_interrupted, problem = True, str(error)
+        findings.notes.append(f"Some trials are missing: {problem}")
+    with suppress(KeyboardInterrupt), uninterrupted():  # a second Ctrl-C must not cost the result
+        builds = diagnosed()
+        result = RerunResult(tuple(map(report, builds)), shared_by(builds), is_interrupted, problem)
         try:
-            with testbed.bench() as bench:
-                findings.notes += testbed.notes
-                repeater = Repeater(bench, times, timeout)
-                pool = Pool(bench, jobs or default_jobs())
-                _investigate(findings, diagnosed, repeater, Prover(repeater, testbed), pool, sample)
-        except KeyboardInterrupt:
-            is_interrupted = True
-            findings.notes.append("It was interrupted, so some trials are missing")
-    builds = diagnosed()
-    result = RerunResult(tuple(map(report, builds)), shared_by(builds), is_interrupted)
-    if output is not None:
-        document = {"schema": result.schema, **msgspec.to_builtins(result)}
-        replace(Path(output).resolve(), f"{json.dumps(document, indent=2)}\n".encode())
+            with plain_errors():
+                result = result if output is None else save(result, Path(output))
+        except EcgenError as error:
+            result = replace(result, problem="; ".join(filter(None, (problem, str(error)))))
     return result
 
 
 def _investigate(
     findings: Findings,
     diagnosed: Callable[[], Sequence[Diagnosed]],
+    testbed: Testbed,
     repeater: Repeater,
-    prover: Prover,
-    pool: Pool,
+    jobs: int | None,
     sample: int | None,
 ) -> None:
     """What is quick comes first, so that an interruption loses the least. Each finding may change the diagnosis."""
+    findings.notes += testbed.notes
+    pool, prover = Pool(repeater.bench, jobs or default_jobs()), Prover(repeater, testbed, findings)
+
+    def repeat(test: CaseId) -> None:
+        for repeats in repeater.repeat(test):
+            findings.repeats[test] = repeats
 
     def settle_cases() -> Sequence[Diagnosed]:
-        cases = [it for it in sampled(diagnosed(), findings, sample) if it.case]
-        pool.run("Running each case alone", cases, lambda it: findings.note_repeats(it, repeater.of_case(it)))
+        cases = [test for test in sampled(diagnosed(), findings, sample) if test.case]
+        pool.run("Running each case alone", cases, repeat)
         while untried := prover.untried(builds := diagnosed()):
-            pool.run("Trying fixes", list(untried), lambda it: prover.try_all(it, untried[it], findings))
+            pool.run("Trying fixes", list(untried), lambda test: prover.try_all(test, untried[test]))
         return builds
 
-    if suites := [it for it in sampled(settle_cases(), findings, sample) if not it.case]:
-        pool.run("Running whole suites", suites, lambda it: findings.note_suite(it, *repeater.of_suite(it.suite)))
+    if suites := [test for test in sampled(settle_cases(), findings, sample) if not test.case]:
+        pool.run("Running whole suites", suites, repeat)
         settle_cases()
-
-
-def _check_output(path: Path) -> None:
-    """Before the trials, which may take hours."""
-    folder = path.resolve().parent
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise EcgenError("cannot be written: its folder is missing or read-only", path)
-    if not path.exists():
-        return
-    if path.is_file():
-        with path.open("rb") as stream:
-            text = Text(stream, Path())
-            if not text.head or is_saved(text):
-                return
-    raise EcgenError("exists and is no result of ecgen's, so it is not overwritten", path)

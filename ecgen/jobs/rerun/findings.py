@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from ecgen import results
+from ecgen.diagnosis.proofs import FAILS_OTHERWISE
 from ecgen.errors import EcgenError
-from ecgen.jobs.rerun.repeating import Repeats
-from ecgen.logs.errors import signature
+from ecgen.jobs.rerun.comparison import compare, with_error_of
+from ecgen.jobs.rerun.repeater import Repeats
 from ecgen.logs.model import Failure, Run
-from ecgen.logs.tracebacks import read_trace
-from ecgen.results import Change, TrialResult
+from ecgen.results import Change, Reproduction, TrialResult
 from ecgen.suites import CaseId
-from ecgen.trials.model import Ending, Trial
 
 
 def id_of(failure: Failure) -> CaseId:
@@ -28,7 +27,6 @@ class Findings:
     def __init__(self, runs: Sequence[Run], objection: Callable[[Run], str | None]) -> None:
         self._runs = runs
         self._objection = objection
-        self._suites: dict[CaseId, dict[CaseId, Trial]] = {}  # the cases that failed in each
         self.repeats: dict[CaseId, Repeats] = {}
         self.tried: dict[CaseId, list[Change]] = {}
         self.left_out: set[CaseId] = set()  # of the sample
@@ -49,72 +47,76 @@ class Findings:
         return test in self.repeats
 
     def has_run(self, test: CaseId) -> bool:
-        return test in self.repeats and self.repeats[test].trial.runs > 0
-
-    def note_repeats(self, test: CaseId, repeats: Repeats) -> None:
-        self.repeats[test] = repeats
-
-    def note_suite(self, suite: CaseId, repeats: Repeats, cases: dict[CaseId, Trial]) -> None:
-        self.repeats[suite], self._suites[suite] = repeats, cases
+        return test in self.repeats and self.repeats[test].runs > 0
 
     def remark(self, test: CaseId, note: str) -> None:
-        self.repeats[test] = self.repeats[test]._replace(trial=_with_note(self.repeats[test].trial, note))
+        self.repeats[test] = self.repeats[test].noting(note)
 
     def runs(self) -> list[Run]:
         return [self._revised(run) for run in self._runs]
 
     def _revised(self, run: Run) -> Run:
+        logged = list(map(_as_logged, run.failures))
         if objection := self._objection(run):
-            return run._replace(failures=[_not_run(failure, objection) for failure in run.failures])
-        failures = [self._with_trial(failure) for failure in self._with_found_cases(run.failures)]
-        return run._replace(failures=failures, notes=run.notes + self.notes, saved_notes=())
+            return run._replace(failures=[failure._replace(trial=_not_run(objection)) for failure in logged])
+        return run._replace(failures=list(self._with_trials(logged)), notes=run.notes + self.notes, saved_notes=())
 
-    def _with_found_cases(self, failures: Sequence[Failure]) -> Iterator[Failure]:
-        """They take the place of their suite, unless that also fails outside any case."""
-        named = set(map(id_of, failures))
-        for failure in failures:
-            found = self._suites.get(id_of(failure))
-            if not found or self.repeats[id_of(failure)].first_failure:
-                yield failure
-            for case, trial in (found or {}).items():
-                if case not in named:
-                    yield _explained(Failure(*case), trial)
+    def _with_trials(self, logged: Sequence[Failure]) -> Iterator[Failure]:
+        """The failed cases of a suite take its place, if it ran to its end and fails nowhere else."""
+        named = set(map(id_of, logged))
+        for failure in logged:
+            repeats = self.repeats.get(id_of(failure), Repeats())
+            if not repeats.failed_cases or repeats.trial.result is not TrialResult.PASSES:
+                yield self._with_trial(failure)
+            for case, trial in repeats.failed_cases.items():
+                if case in named:
+                    continue
+                discovered = with_error_of(trial, Failure(*case))
+                if compare(failure, trial) is Reproduction.SAME:
+                    yield self._with_trial(discovered)
+                else:
+                    yield self._with_unknown_error(discovered)
 
     def _with_trial(self, failure: Failure) -> Failure:
+        repeats = self.repeats.get(id_of(failure))
+        if not (repeats and repeats.failures):
+            return self._judged(failure, None)
+        comparisons = {compare(failure, trial) for trial in repeats.failures}
+        if Reproduction.SAME in comparisons:
+            return self._judged(failure, Reproduction.SAME)
+        if Reproduction.UNKNOWN in comparisons:
+            return self._with_unknown_error(failure)
+        first = repeats.failures[0]
+        note = f"{FAILS_OTHERWISE}: {with_error_of(first, failure).error or first.message}"
+        trial = replace(repeats.noting(note).trial, reproduction=Reproduction.OTHER)
+        return failure._replace(trial=trial)
+
+    def _with_unknown_error(self, failure: Failure) -> Failure:
+        """Where the log has no error, that of a trial is the best that there is to diagnose."""
+        failures = self.repeats.get(id_of(failure), Repeats()).failures
+        return self._judged(with_error_of(failures[0], failure) if failures else failure, Reproduction.UNKNOWN)
+
+    def _judged(self, failure: Failure, reproduction: Reproduction | None) -> Failure:
+        trial = replace(self._trial_of(failure), reproduction=reproduction)
+        return failure._replace(trial=trial, tried=tuple(self.tried.get(id_of(failure), ())))
+
+    def _trial_of(self, failure: Failure) -> results.Trial:
         test = id_of(failure)
         if not failure.suite:
-            return _not_run(failure, "the log does not tell its suite")
-        if test not in self.repeats and test in self.left_out:
-            return _not_run(failure, "it is not in the sample of its cause")
-        if test not in self.repeats:
-            return _not_run(failure, "the run ended before its trials did")
-        trial, seen = self.repeats[test]
-        now = _explained(Failure(*failure[:3]), seen) if seen else None
-        if now and not (failure.error or failure.signal or failure.timed_out):
-            failure = now
-        elif seen and now and not _fail_alike(failure, now):
-            trial = _with_note(trial, f"it fails in another way than in the build: {now.error or seen.message}")
-        return failure._replace(trial=trial, tried=tuple(self.tried.get(test, ())))
+            return _not_run("the log does not tell its suite")
+        if test in self.repeats:
+            return self.repeats[test].trial
+        if test in self.left_out:
+            return _not_run("it is not in the sample of its cause")
+        return _not_run("the run ended before its trials did")
 
 
-def _not_run(failure: Failure, why: str) -> Failure:
-    return failure._replace(trial=results.Trial(TrialResult.NOT_RUN, 0, 0, why), tried=())
+def _as_logged(failure: Failure) -> Failure:
+    """An earlier result may be the input. Its trials do not count, nor does an error that only they had."""
+    if failure.trial and failure.trial.reproduction is Reproduction.UNKNOWN:
+        return Failure(failure.suite, failure.cls, failure.case)
+    return failure._replace(trial=None, tried=())
 
 
-def _with_note(trial: results.Trial, note: str) -> results.Trial:
-    return replace(trial, note="; ".join(filter(None, (note, trial.note))))
-
-
-def _explained(failure: Failure, trial: Trial) -> Failure:
-    """With the error of a trial, which is read as that of a log would be."""
-    if trial.is_hang:
-        return failure._replace(timed_out=True)
-    trace = read_trace(trial.text, lambda _: 0, takes_last=trial.ending is not Ending.FAILED)
-    found = trace.explains(failure._replace(signal=trial.signal))
-    return found if found.error or found.signal else found._replace(error=trial.message)
-
-
-def _fail_alike(logged: Failure, now: Failure) -> bool:
-    if logged.signal or logged.timed_out:
-        return bool(now.signal or now.timed_out)
-    return signature(logged.error or "") == signature(now.error or "")
+def _not_run(why: str) -> results.Trial:
+    return results.Trial(TrialResult.NOT_RUN, 0, 0, why)

@@ -7,16 +7,20 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from ecgen import progress
+from ecgen.publish.writing import uninterrupted
 from ecgen.suites import CaseId
 from ecgen.trials.bench import Bench
 
 _MOST_JOBS = 4  # unless the user asks for more, since each test may use all cores and some GB
 
 
-def default_jobs() -> int:
+def usable_cores() -> int:
     """A batch job may use only some of its node's cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_JOBS)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def default_jobs() -> int:
+    return min(usable_cores(), _MOST_JOBS)
 
 
 class Pool:
@@ -36,11 +40,14 @@ class Pool:
             for group, jobs in ((together, self._jobs), (alone, 1)):
                 executor = ThreadPoolExecutor(jobs)
                 try:
-                    for future in as_completed([executor.submit(work, test) for test in group]):
+                    with uninterrupted():  # the executor does not wait for a thread that it was just starting
+                        futures = [executor.submit(work, test) for test in group]
+                    for future in as_completed(futures):
                         future.result()
                         advance()
                 except BaseException:
                     self._bench.stop()
                     raise
                 finally:
-                    executor.shutdown(cancel_futures=True)
+                    with uninterrupted():
+                        executor.shutdown(cancel_futures=True)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ecgen.errors import EcgenError
+from ecgen.jobs.rerun.pool import usable_cores
 from ecgen.logs.model import Run
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.patch import Patch
@@ -42,21 +41,19 @@ class Testbed:
             return self.source.source.mismatch(run.target.version)
         return None
 
-    @contextmanager
-    def bench(self) -> Iterator[Bench]:
+    def bench(self) -> Bench:
         environment = self._environment()
         self._note_on(environment)
-        with ExitStack() as stack:
-            bench = stack.enter_context(open_bench(self._runner, environment))
-            if missing := self._missing_patches(environment):
-                bench = stack.enter_context(bench.patched(*missing))
-            yield bench
+        bench = open_bench(self._runner, environment)
+        if bench.caveat:
+            self.notes.append(bench.caveat)
+        return bench.patched(*self._missing_patches(environment))
 
     def _environment(self) -> Environment:
         if self._shell:
             return Environment.of_shell(self._shell, self._runner.package)
         try:
-            found = Environment.of_python(self._python or "python", self._runner.package)
+            environment = Environment.of_python(self._python or "python", self._runner.package)
         except EcgenError as error:
             if self._python:
                 raise
@@ -65,7 +62,8 @@ class Testbed:
         plain = {name: value for name, value in stated.items() if not re.search(r"[$`]|%\(", value)}
         if len(plain) < len(stated):
             self.notes.append(f"The trials did without {listing(sorted(stated.keys() - plain))}, which only eb can set")
-        return found._replace(variables={**found.variables, **plain})
+        defaults = self._runner.default_variables(usable_cores())
+        return environment._replace(variables={**defaults, **environment.variables, **plain})
 
     def _note_on(self, environment: Environment) -> None:
         package, version = self._runner.package, re.match(r"[0-9.]*[0-9]|", environment.version)

@@ -32,12 +32,12 @@ def serial_suites(tree: PatchedSource) -> set[str]:
     return {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
 
 
-def suites_per_backend(tree: PatchedSource) -> set[str]:
-    """Those that the runner starts once for each backend of torch.distributed, which it names in variables."""
+def suites_handled_by(function: str, tree: PatchedSource) -> set[str]:
+    """The suites that the runner starts through this function of its own."""
     for name, handlers in _assignments(tree):
         if name == "CUSTOM_HANDLERS" and isinstance(handlers, ast.Dict):
             pairs = zip(handlers.keys, map(ast.unparse, handlers.values))
-            return _strings(ast.List([key for key, handler in pairs if key and handler == "test_distributed"]))
+            return _strings(ast.List([key for key, handler in pairs if key and handler == function]))
     return set()
 
 

@@ -11,7 +11,7 @@ from ecgen.errors import EcgenError
 from ecgen.patches.applying import PatchedSource
 from ecgen.patches.patch import Patch
 from ecgen.patches.source import Folder, Source
-from ecgen.software.pytorch.run_test import serial_suites, suite_names, suites_per_backend
+from ecgen.software.pytorch.run_test import serial_suites, suite_names, suites_handled_by
 from ecgen.suites import SUITE_NAME, CaseId
 from ecgen.trials.model import Difference, DoesNotApply, NotTriable
 from ecgen.trials.runner import Runner
@@ -25,6 +25,15 @@ _UNWANTED = (
     "PYTORCH_RETRY_TEST_CASES",
     "PYTORCH_OVERRIDE_FLAKY_SIGNAL",
     "PYTORCH_TEST_RERUN_DISABLED_TESTS",
+)
+# The easyblock unsets these, so that no test finds what an earlier one has compiled or loaded.
+_CACHES = (
+    "PYTORCH_KERNEL_CACHE_PATH",
+    "TORCH_HOME",
+    "TORCHINDUCTOR_CACHE_DIR",
+    "TRITON_CACHE_DIR",
+    "TRITON_DUMP_DIR",
+    "TRITON_OVERRIDE_DIR",
 )
 # Inductor's cases may use a GPU whatever their names, and they compile on all cores.
 _SHARED_HARDWARE = re.compile(r"(?i)^inductor/|distributed|multiprocess|cuda|gpu|nccl|cudnn|triton|xpu|(?<![a-z])mps")
@@ -54,12 +63,17 @@ class PyTorchRunner(Runner):
             return None
         # As a script, a suite also gets what its main block sets up. Older ones cannot hand that on to pytest.
         if self._has_main_module_option and re.search(rb"(?s)__main__.*\brun_tests\(", content):
-            return [f"{suite}.py", "--use-pytest"]
-        return ["-m", "pytest", f"{suite}.py"]
+            return [*self._python_options(suite), f"{suite}.py", "--use-pytest"]
+        return [*self._python_options(suite), "-m", "pytest", f"{suite}.py"]
+
+    def default_variables(self, cores: int) -> dict[str, str]:
+        # Rounding depends on the number of threads.
+        return {"MAX_JOBS": str(cores), "OMP_NUM_THREADS": str(max(4, cores // 4))}
 
     def variables(self, suite: str, inherited: Mapping[str, str], folder: Path) -> dict[str, str]:
-        variables = {name: value for name, value in inherited.items() if name not in _UNWANTED}
+        variables = {name: value for name, value in inherited.items() if name not in (*_UNWANTED, *_CACHES)}
         variables |= _AS_THE_EASYBLOCK
+        (folder / "cache").mkdir()
         variables |= {name: str(folder / "cache") for name in ("XDG_CACHE_HOME", "TRITON_HOME", "TORCH_EXTENSIONS_DIR")}
         if suite in self._per_backend:
             for name in ("barrier", "test_dir"):
@@ -90,11 +104,17 @@ class PyTorchRunner(Runner):
         return {path: patched.read(path) for path in changed}
 
     def difference(self, error: str) -> Difference | None:
-        found = _DIFFERENCE.search(error)
-        if found is None:
+        measured = _DIFFERENCE.search(error)
+        if measured is None:
             return None
-        absolute, atol, relative, rtol = (float(number or 0) for number in found.groups())
-        return Difference(absolute, relative, atol, rtol, is_of_integers=found[1].isdigit())
+        absolute, atol, relative, rtol = (float(number or 0) for number in measured.groups())
+        return Difference(absolute, relative, atol, rtol, is_of_integers=measured[1].isdigit())
+
+    def _python_options(self, suite: str) -> list[str]:
+        """Since 1.13 the runner passes -bb, which does not reach cases that each get a process of their own."""
+        runner = self._source.read("test/run_test.py")
+        is_older = runner is not None and b"sys.executable" in runner and b"-bb" not in runner
+        return [] if is_older or suite in self._in_subprocesses else ["-bb"]
 
     def _is_suite(self, name: str) -> bool:
         """The name comes from a log, and must not lead to any other script."""
@@ -112,7 +132,12 @@ class PyTorchRunner(Runner):
 
     @cached_property
     def _per_backend(self) -> set[str]:
-        return suites_per_backend(PatchedSource(self._source))
+        """The runner starts these once for each backend of torch.distributed, which it names in variables."""
+        return suites_handled_by("test_distributed", PatchedSource(self._source))
+
+    @cached_property
+    def _in_subprocesses(self) -> set[str]:
+        return self._per_backend | suites_handled_by("run_test_with_subprocess", PatchedSource(self._source))
 
 
 def _why_not_triable(path: str) -> str | None:
