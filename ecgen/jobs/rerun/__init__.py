@@ -83,7 +83,7 @@ def rerun(
         result = RerunResult(tuple(map(report, builds)), shared_by(builds), is_interrupted, problem)
         try:
             with plain_errors():
-                result = result if output is None else save(result, Path(output))
+                result = result if output is None else save(result, Path(output), paths)
         except EcgenError as error:
             result = replace(result, problem="; ".join(filter(None, (problem, str(error)))))
     return result

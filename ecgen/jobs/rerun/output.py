@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 from ecgen.errors import EcgenError
 from ecgen.logs.saved import is_saved
 from ecgen.logs.unpacking import Text
-from ecgen.publish import writing
+from ecgen.publish.writing import save_report
 from ecgen.results import Failure, RerunResult, Run, TriageResult
 
 
@@ -34,24 +33,23 @@ def check_output(path: Path) -> None:
     raise EcgenError("exists and is no result of ecgen's, so it is not overwritten", path)
 
 
-def save(result: RerunResult, path: Path) -> RerunResult:
+def save(result: RerunResult, path: Path, logs: Sequence[str]) -> RerunResult:
     """Write the result. If the file has trials that it lacks, one of the two gets another name."""
     content = path.read_bytes() if path.exists() else b""
     earlier = _runs_in(content)
     if earlier is not None and set(_findings(earlier)) <= set(_findings(result.runs)):
-        return _write(result, path)
+        return _write(result, path, logs)
     spare = next(name for name in _numbered(path) if not os.path.lexists(name))
     if result.interrupted or _has_run_less(result.runs, earlier or ()):
-        return _write(replace(result, earlier_saved_as=str(path)), spare)
-    writing.replace(spare, content)
-    shutil.copymode(path, spare)
-    return _write(replace(result, earlier_saved_as=str(spare)), path)
+        return _write(replace(result, earlier_saved_as=str(path)), spare, logs)
+    save_report(spare, content, [str(path)])
+    return _write(replace(result, earlier_saved_as=str(spare)), path, logs)
 
 
-def _write(result: RerunResult, path: Path) -> RerunResult:
+def _write(result: RerunResult, path: Path, logs: Sequence[str]) -> RerunResult:
     result = replace(result, saved_as=str(path))
     document = {"schema": result.schema, **msgspec.to_builtins(result)}
-    writing.replace(path.resolve(), f"{json.dumps(document, indent=2)}\n".encode())
+    save_report(path.resolve(), f"{json.dumps(document, indent=2)}\n".encode(), logs)
     return result
 
 
