@@ -90,9 +90,9 @@ def judge_case(journal: Journal, ended: Exit, timeout: float) -> Trial:
     (name,) = picked
     if name not in journal.noted("finished"):
         return cut_short(ended, timeout)
-    if name in journal.noted("failed"):
-        subtests = frozenset(journal.noted("subtest-failed"))
-        return _failure(journal.noted("failed")[name])._replace(signal=ended.signal, failed_subtests=subtests)
+    subtests = {} if name in journal.noted("failed-as-expected") else journal.noted("subtest-failed")
+    if errors := [*journal.noted("failed").values(), *subtests.values()]:
+        return _failure(errors[0])._replace(signal=ended.signal, failed_subtests=frozenset(subtests))
     if ended.status != 0:
         trial = cut_short(ended, timeout)
         return trial._replace(message=f"after the case, Python ended badly: {trial.message}")

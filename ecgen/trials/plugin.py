@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import traceback
 import unittest
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,14 +32,16 @@ def _name(node_id: str) -> str:
 
 @contextmanager
 def _noted_subtest(case: unittest.TestCase, /, *message: Any, **parameters: Any) -> Iterator[None]:
-    """Each release of pytest and of pytest-subtests reports subtests in its own way, and some leave out passes."""
+    """Each release of pytest and of pytest-subtests reports subtests in its own way. 0.13 hides a failure after a skip."""
     number = str(next(_subtest_numbers))
     with _plain_subtest(case, *message, **parameters):
         try:
             yield
         except BaseException as error:
-            is_skip = isinstance(error, unittest.SkipTest) or type(error).__name__ == "Skipped"
-            _note("subtest-skipped" if is_skip else "subtest-failed", number, str(error) if is_skip else "")
+            if isinstance(error, unittest.SkipTest) or type(error).__name__ in ("Skipped", "XFailed"):
+                _note("subtest-skipped", number, str(error))
+            else:
+                _note("subtest-failed", number, traceback.format_exc())
             raise
         _note("subtest-passed", number)
 

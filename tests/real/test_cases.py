@@ -117,3 +117,13 @@ def test_a_skip_and_a_patch_of_torch_are_tried_together(environment):
     trial = open_bench(tests.runner(), environment).patched(patch.encode(), skip.encode()).run(case)
     assert (trial.ending, trial.message, mark.exists()) == (Ending.SKIPPED, "Planted", True)
     assert "imported" not in (environment.site / "torch/_tensor.py").read_text().partition("\n")[0]
+
+
+def test_a_subtest_that_fails_after_a_skipped_one_is_not_missed(environment):
+    """pytest-subtests 0.13.1 reports this case as passed."""
+    body = "for n in range(3):\n   with self.subTest(n=n):\n    self.assertLess(n or self.skipTest('no'), 2)"
+    source = source_tree(
+        {"test/test_x.py": f"import unittest\nclass T(unittest.TestCase):\n def test_a(self):\n  {body}\n"}
+    )
+    trial = open_bench(reader(source).runner(), environment).run(CaseId("test_x", "T", "test_a"))
+    assert (trial.ending, trial.message) == (Ending.FAILED, "AssertionError: 2 not less than 2")
