@@ -32,7 +32,7 @@ def _name(node_id: str) -> str:
 
 @contextmanager
 def _noted_subtest(case: unittest.TestCase, /, *message: Any, **parameters: Any) -> Iterator[None]:
-    """Each release of pytest and of pytest-subtests reports subtests in its own way. 0.13 hides a failure after a skip."""
+    """Note how each subtest ends. pytest-subtests reports no pass, and its 0.13 hides a failure after a skip."""
     number = str(next(_subtest_numbers))
     with _plain_subtest(case, *message, **parameters):
         try:
