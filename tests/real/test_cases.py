@@ -129,8 +129,7 @@ def test_a_tolerance_reaches_gradcheck_and_numpy(environment):
     source = source_tree({"test/test_x.py": OTHER_COMPARISONS})
     for name in ("test_gradcheck", "test_numpy"):
         apply(source, reader(source).tolerance_diff(CaseId.parse(f"test_x::TestWidened::{name}"), 1e-2, 0, "Near"))
-    with open_bench(reader(source).runner(), environment) as bench:
-        result = bench.run_suite("test_x")
+    result = open_bench(reader(source).runner(), environment).run_suite("test_x")
     assert (result.cases_run, [case.cls for case in result.failures]) == (4, ["TestWidenedNot"] * 2)
 
 
