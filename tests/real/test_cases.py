@@ -88,8 +88,7 @@ def test_a_tolerance_cures_each_kind_of_case_and_not_its_sibling(environment):
     for name in (*cured, "TestPlain::test_own_n_1", "TestPlain::test_integers"):
         apply(source, reader(source).tolerance_diff(CaseId.parse(f"test_x::{name}"), 2e-4, 1e-4, "Near"))
     runner = reader(source).runner()
-    with open_bench(runner, environment) as bench:
-        result = bench.run_suite("test_x")
+    result = open_bench(runner, environment).run_suite("test_x")
     are_integers = {case.case: runner.difference(trial.text).is_of_integers for case, trial in result.failures.items()}
     siblings = ["test_precision_cpu_float64", "test_op_neg_cpu_float32", "test_own_n_2"]
     assert (result.cases_run, are_integers) == (7, dict.fromkeys(siblings, False) | {"test_integers": True})
@@ -130,19 +129,18 @@ def test_a_tolerance_reaches_gradcheck_and_numpy(environment):
     source = source_tree({"test/test_x.py": OTHER_COMPARISONS})
     for name in ("test_gradcheck", "test_numpy"):
         apply(source, reader(source).tolerance_diff(CaseId.parse(f"test_x::TestWidened::{name}"), 1e-2, 0, "Near"))
-    with open_bench(reader(source).runner(), environment) as bench:
-        result = bench.run_suite("test_x")
+    result = open_bench(reader(source).runner(), environment).run_suite("test_x")
     assert (result.cases_run, [case.cls for case in result.failures]) == (4, ["TestWidenedNot"] * 2)
 
 
 def test_upstreams_failure_of_matmul_gets_a_small_tolerance(environment):
     name = "TestEagerFusionOpInfoCPU::test_aot_autograd_exhaustive_matmul_cpu_float32"
     case, tests = CaseId.parse(f"functorch/test_aotdispatch::{name}"), reader(tree("2.6.0"))
-    with open_bench(tests.runner(), environment) as bench:
-        trial = bench.run(case)
-        if trial.ending is Ending.PASSED:
-            pytest.skip("it passes on this CPU")
-        search = smallest_tolerance(bench, case, trial, lambda it: tests.tolerance_diff(case, *it, "Near").encode())
+    bench = open_bench(tests.runner(), environment)
+    trial = bench.run(case)
+    if trial.ending is Ending.PASSED:
+        pytest.skip("it passes on this CPU")
+    search = smallest_tolerance(bench, case, trial, lambda it: tests.tolerance_diff(case, *it, "Near").encode())
     assert search.tolerance, search
     assert 0 < max(search.tolerance) <= 1e-4
 
@@ -155,7 +153,16 @@ def test_a_skip_and_a_patch_of_torch_are_tried_together(environment):
     mark = Path("imported").resolve()
     patch = f"--- a/torch/_tensor.py\n+++ b/torch/_tensor.py\n@@ -0,0 +1 @@\n+open({str(mark)!r}, 'w').close()\n"
     skip = tests.skip_diff([case], "Planted", "")
-    with open_bench(tests.runner(), environment) as bench, bench.patched(patch.encode(), skip.encode()) as patched:
-        trial = patched.run(case)
+    trial = open_bench(tests.runner(), environment).patched(patch.encode(), skip.encode()).run(case)
     assert (trial.ending, trial.message, mark.exists()) == (Ending.SKIPPED, "Planted", True)
     assert "imported" not in (environment.site / "torch/_tensor.py").read_text().partition("\n")[0]
+
+
+def test_a_subtest_that_fails_after_a_skipped_one_is_not_missed(environment):
+    """pytest-subtests 0.13.1 reports this case as passed."""
+    body = "for n in range(3):\n   with self.subTest(n=n):\n    self.assertLess(n or self.skipTest('no'), 2)"
+    source = source_tree(
+        {"test/test_x.py": f"import unittest\nclass T(unittest.TestCase):\n def test_a(self):\n  {body}\n"}
+    )
+    trial = open_bench(reader(source).runner(), environment).run(CaseId("test_x", "T", "test_a"))
+    assert (trial.ending, trial.message) == (Ending.FAILED, "AssertionError: 2 not less than 2")
