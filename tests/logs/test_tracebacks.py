@@ -146,7 +146,8 @@ def test_its_own_error_beats_what_a_test_printed(text, error):
 
 def test_the_excerpt_is_the_end_of_the_traceback():
     frames = "".join(f'  File "a.py", line {number}, in f\n    f()\n' for number in range(3000))
-    text = f"{BANNER}Traceback (most recent call last):\n{frames}OSError: no\nway\n--- Captured log call ---\nlater{SUMMARY}"
+    text = f"{BANNER}Traceback (most recent call last):\n{frames}OSError: no\nway\n"
+    text += f"--- Captured log call ---\nlater{SUMMARY}"
     (failure,) = run_of(text).failures
     assert failure.excerpt.error == (6003, "OSError: no")
     assert failure.excerpt.lines == tuple(enumerate(text.split("\n"), 1))[5996:6004]

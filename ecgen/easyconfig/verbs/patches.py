@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from ecgen.easyconfig.checksums import MAX_JSON_BYTES
 from ecgen.easyconfig.edits import Address, Insert, Remove, RenameKey, Replace
@@ -20,7 +21,8 @@ _UNNAMED = "source"  # the label of a file whose name is not known
 class PatchVerbs(Verbs):
     """Edits `patches`, `checksums` and `checksums.json`."""
 
-    def add_patch(self, name: str, checksum: str, position: int, level: int | None = None) -> None:
+    def add_patch(self, name: str, checksum: str, position: int, level: int | None = None, below: str = "") -> None:
+        """`below` is a comment that marks its place."""
         now = self.now
         if now.is_bundle:
             cause = "is a bundle, whose easyblock rejects top-level patches"
@@ -33,14 +35,20 @@ class PatchVerbs(Verbs):
             self._align_checksums()
             self.insert_checksum(len(now.sources) + position, name, checksum)
         self._create("patches", [])
-        self.apply(Insert(("patches", position), name if level is None else (name, level)))
+        self.apply(Insert(("patches", position), name if level is None else (name, level), below=below))
 
-    def remove_patch(self, name: str) -> None:
-        """With its checksum. An entry of checksums.json stays, since other files may need it: see `forget_checksum`."""
+    def remove_patch(self, name: str, leaves: str = "") -> None:
+        """With its checksum. An entry of checksums.json stays, since other files may need it: see `forget_checksum`.
+
+        `leaves` is a comment that takes its place.
+        """
         position = self._position(name)
         if self.now.checksums:
             self._align_checksums()
-        self._take_out(("patches", position))
+        if leaves:
+            self.apply(Remove(("patches", position), leaves=leaves))
+        else:
+            self._take_out(("patches", position))
         if self.now.checksums:
             self._take_out(("checksums", len(self.now.sources) + position), label=name)
         if self._has_only_placeholders():
@@ -102,15 +110,11 @@ class PatchVerbs(Verbs):
             at, sources = (*at, 0), sources[0]
         self.apply(Replace((*at, "filename") if isinstance(sources, dict) else at, name, is_alone=True))
 
-    def void_source_checksums(self, position: int, old_version: str) -> None:
-        """For a source whose name only eb knows, such as one for each architecture."""
-        if position >= len(self.now.checksums):
-            return
-        entry = self.now.checksums[position]
-        void = None
-        if isinstance(entry, dict):
-            void = {str(key).replace(old_version, self.now.version): None for key in entry}
-        self.apply(Replace(("checksums", position), void))
+    def void_source_checksums(self, position: int, names: Sequence[str]) -> None:
+        """For a source that has no one name, such as one for each architecture."""
+        if position < len(self.now.checksums):
+            is_by_name = bool(names) and isinstance(self.now.checksums[position], dict)
+            self.apply(Replace(("checksums", position), dict.fromkeys(names) if is_by_name else None))
 
     def _position(self, name: str) -> int:
         return [patch.name for patch in self.now.patches].index(name)

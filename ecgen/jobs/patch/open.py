@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,7 +25,7 @@ from ecgen.patches.source import Source, Unpacked, stays_inside
 from ecgen.publish.handoff import shown
 from ecgen.publish.working_tree import WorkingTree
 from ecgen.results import OpenResult
-from ecgen.text import listing
+from ecgen.text import listing, shell_command
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.series import attempt, read_patch
 from ecgen.workspace.sources import Sources
@@ -50,7 +49,7 @@ def open_patch(
     if extension is None and revision.arch_blocks and (names := revision.arch_blocks.patch_names):
         revision.warnings.append(f"not applied, as only some architectures have it: {listing(names)}")
     wanted, content = _wanted(revision, patch) if patch is not None else (None, b"")
-    earlier = _before(wanted, revision.easyconfig.patches)
+    earlier = _before(wanted, revision)
     packed = _source_of(revision, Path(folder))
     old = _on_old_source(revision, wanted, content, path_of(old_source))
 
@@ -106,10 +105,13 @@ def _wanted(revision: Revision, argument: str) -> tuple[PatchSpec, bytes]:
     return as_others_list(spec, revision), content
 
 
-def _before(wanted: PatchSpec | None, series: Sequence[PatchSpec]) -> Sequence[PatchSpec]:
-    """A patch that is not listed goes on top of all the others."""
+def _before(wanted: PatchSpec | None, revision: Revision) -> Sequence[PatchSpec]:
+    """A patch that is not listed goes where a comment keeps its place, or else on top of all the others."""
+    series = revision.easyconfig.patches
     if wanted and wanted in series:
         return series[: series.index(wanted)]
+    if wanted and (conflict := revision.conflict_over(wanted.name)):
+        return series[: revision.place_of(conflict)]
     return series
 
 
@@ -152,5 +154,5 @@ def _absolute(robot_paths: Many) -> list[bytes]:
 
 
 def _save_command(root: Path, is_new: bool) -> str:
-    command = shlex.join(["ecgen", "patch", "save", shown(root)])
+    command = shell_command(["ecgen", "patch", "save", shown(root)])
     return f"{command} --name SLUG --reason TEXT" if is_new else command

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.model import Easyconfig
@@ -11,7 +10,7 @@ from ecgen.software.base import Software, Tests
 from ecgen.software.demands import Demand, Need
 from ecgen.software.pytorch.layout import PyTorchLayout
 from ecgen.suites import tidy_suite
-from ecgen.text import natural
+from ecgen.text import natural, shell_command
 
 if TYPE_CHECKING:
     from ecgen.kb.schema import PatchFacts
@@ -31,6 +30,7 @@ class PyTorch(Software):
 
     has_knowledge = True
     runner = "run_test.py"
+    only_for_cuda = ("Triton",)
 
     def __init__(self) -> None:
         super().__init__("PyTorch")
@@ -99,4 +99,4 @@ class PyTorch(Software):
 
 def _as_the_easyblock(arguments: list[str], variables: list[str]) -> str:
     """Run Python in test/, since in the folder above it a child process would import the source's torch."""
-    return f"(cd test && {shlex.join(['SANDCASTLE=1', *variables, 'python', *arguments])})"
+    return f"(cd test && {shell_command(['SANDCASTLE=1', *variables, 'python', *arguments])})"

@@ -105,9 +105,11 @@ def test_the_message_on_a_console_or_in_a_paste(ending):
 
 def test_the_console_of_easybuild_5_as_rich_wraps_it():
     run = run_of(
-        "== testing...\n  >> running shell command:\n\tcd test && python run_test.py\n\t[started at: 2025-03-01 12:00:00]\n"
+        "== testing...\n  >> running shell command:\n\tcd test && python run_test.py\n"
+        "\t[started at: 2025-03-01 12:00:00]\n"
         "\nERROR: Shell command failed!\n    full command              ->  cd test && python \nrun_test.py\n"
-        "    exit code                 ->  2\n    interactive shell script  ->  \n/t/run-shell-cmd-output/cd-1/\ncmd.sh\n"
+        "    exit code                 ->  2\n"
+        "    interactive shell script  ->  \n/t/run-shell-cmd-output/cd-1/\ncmd.sh\n"
         f"\n{CONSOLE_ENDS}no (took 1 secs)\n== Summary:\n   * [FAILED]  PyTorch/2.1.2-foss-2023a\n"
     )
     assert (run.command, run.shell) == ("cd test && python run_test.py", "/t/run-shell-cmd-output/cd-1/cmd.sh")
