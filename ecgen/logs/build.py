@@ -148,15 +148,14 @@ class Build:
 
     def _blame(self, message: list[Line]) -> tuple[str | None, list[Line]]:
         """Give the command that failed, and the output in which to look for the error."""
-        has_errors = not self.results.has_suites
-        loose = _trimmed(self.loose_output.lines(has_errors))
+        loose = _trimmed(self.loose_output.lines())
         blames_a_command = bool(message and _BLAMES_A_COMMAND.search(message[0].text))
         if self.has_gone_on and not (blames_a_command or (self.tests_began and self.step is Step.TEST)):
             return None, loose  # EasyBuild also runs commands that may fail
         if self.failed_output:
             # A batch system writes into the midst of any output.
             from_outside = [line for line in loose if re.match(BATCH_SYSTEM, line.text)]
-            return self.failed_command, _trimmed(self.failed_output.lines(has_errors)) + from_outside
+            return self.failed_command, _trimmed(self.failed_output.lines()) + from_outside
         if self.preamble and not loose and (blames_a_command or not message):
             return self.failed_command, _trimmed(self.preamble.lines())
         return self.failed_command, loose
@@ -202,7 +201,7 @@ class Build:
     def _notes(self, results: Results, has_passed: bool) -> list[str]:
         if results.is_full:
             return [f"More than {MAX_CASES:,} tests failed, and only that many are listed"]
-        if not (has_passed or (self.failed_output or self.loose_output).errors_left):
+        if not (has_passed or results.has_failures or (self.failed_output or self.loose_output).errors_left):
             return [f"Between the start and the end of a long output, only the first {MAX_ERRORS} errors were read"]
         return []
 

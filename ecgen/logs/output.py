@@ -19,6 +19,7 @@ _ERRORS = [
         r"rror(?<![\w=/-]error)(?:s? ?[:#\[]| [\d(]| at | in | while |\n)",
         r"E(?:RROR\b|D\b(?<=FAILED))",
         r"\*\*\* ",
+        r"`(?:(?<=reference to `)|(?<=definition of `))",
     )
 ]
 
@@ -33,28 +34,27 @@ class Output:
         self._size = 0  # of those
         self._searched = self._taken = END  # places in them, up to which that has been done
 
-    def add(self, pieces: Iterable[Piece], has_errors: bool = True) -> None:
-        """Add to the text. `has_errors` is False for that of test suites, whose errors come with their failures."""
+    def add(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:
             self._pieces.append(piece)
             self._size += len(piece.text)
         if self._size > 6 * END:
-            self._thin_out(has_errors)
+            self._thin_out()
 
-    def lines(self, has_errors: bool = True) -> list[Line]:
+    def lines(self) -> list[Line]:
         if self._kept or self._size > 2 * END:
-            self._thin_out(has_errors)
+            self._thin_out()
         page = Page(self._pieces)
         start = max(self._taken, self._searched) if self._kept else 0
         return list(map(_shortened, self._kept + page.lines(start, len(page.text))))
 
-    def _thin_out(self, has_errors: bool) -> None:
+    def _thin_out(self) -> None:
         page = Page(self._pieces)
         if not self._kept:
             self._searched = self._taken = page.line_end(END)
             self._kept = page.lines(0, self._taken)
         tail = max(self._searched, page.line_start(max(0, len(page.text) - END)))
-        for place in self._find_errors(page, tail) if has_errors else ():
+        for place in self._find_errors(page, tail):
             end = page.line_end(place, _BELOW)
             self._kept += map(_shortened, page.lines(max(self._taken, page.line_start(place, _ABOVE)), end))
             self._taken = end

@@ -99,6 +99,7 @@ class _Repairer:
     def __init__(self) -> None:
         self._number = 1
         self._is_verbatim = False
+        self._in_fence = False  # only then does a fence end what is verbatim
         self._earlier: deque[str] = deque(maxlen=_MAX_REMEMBERED)
 
     def repair(self, part: str) -> Iterator[Piece]:
@@ -106,13 +107,14 @@ class _Repairer:
         start = 1
         while start < len(text):
             if self._is_verbatim:
-                change = _VERBATIM_ENDS.search(text, start) if "`" in text else None
+                change = _VERBATIM_ENDS.search(text, start) if self._in_fence else None
                 end = change.start() if change else len(text)
                 yield from self._repair_lines(text[start - 1 : end], _SIGNS_OF_A_TERMINAL, _undress_verbatim)
             else:
                 change = _VERBATIM.search(text, start - 1)
                 end = change.start() + 1 if change else len(text)
                 yield from self._repair_paste(text[start - 1 : end])
+                self._in_fence ^= "`" in text and text.count(FENCE, start, end) % 2 == 1
             self._is_verbatim ^= bool(change)
             start = end
         self._number -= not part.endswith("\n")

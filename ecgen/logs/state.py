@@ -36,7 +36,8 @@ class Log:
         self.subject = Target()  # what the title of a thread says
         self.is_for_pytorch = False  # by the command line, or by the builds that were skipped
         self.mentioned: set[str] = set()  # PyTorch's easyconfigs, wherever they stand
-        self.is_own_log = False  # EasyBuild has opened its log, and not closed it
+        self.is_own_log = False  # EasyBuild has opened its log, and not closed it, and it is no paste
+        self.in_fence = False  # of Markdown
         self.in_record = False  # the line is one of that log, and not of the console
         self.in_summary = False  # below a heading of the easyblock's
         self.in_own_list = False  # below one of somebody's own
@@ -44,6 +45,7 @@ class Log:
         self._blocks = blocks
         self._next_block = next(blocks, None)
         self.page = Page([Piece(0, "\n")])  # so every line follows a line break
+        self._searched: dict[re.Pattern[str], tuple[int, int]] = {}  # where each has no match, so none is sought twice
         # Places in the page.
         self.start = self.end = 1  # of the line
         self.suite_output = 1  # where the output of the current suite starts
@@ -79,17 +81,20 @@ class Log:
         for name in ("start", "end", "suite_output", "case_output", "message_end", "cut", "kept"):
             place = getattr(self, name)
             setattr(self, name, place - shift if place >= start else 1)
+        self._searched.clear()
         self.read_on()
 
     def search(self, regex: re.Pattern[str], start: int) -> re.Match[str] | None:
         """Find the next match, reading on as far as one record can go."""
-        place = start
+        first, last = self._searched.get(regex, (0, 0))
+        place = last if first <= start < last else start
         while True:
             match = regex.search(self.page.text, place, start + MAX_RECORD)
             size = len(self.page.text)
+            place = match.start() if match else max(place, min(size, start + MAX_RECORD) - MARGIN)
+            self._searched[regex] = start, place
             if not self.has_more or size > start + MAX_RECORD or (match and match.end() < size - MARGIN):
                 return match
-            place = match.start() if match else max(start, size - MARGIN)
             self.read_on()
 
     @property
@@ -114,7 +119,7 @@ class Log:
         """Give the text above this line to the output that it belongs in."""
         if self.kept < self.start and not self.is_muted:
             output = self.sink or self.build.loose_output
-            output.add(self.page.pieces(self.kept, self.start), has_errors=not self.results.has_suites)
+            output.add(self.page.pieces(self.kept, self.start))
         self.kept = max(self.kept, self.start)
 
     def leave_out(self, end: int) -> None:

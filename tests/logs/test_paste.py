@@ -77,7 +77,7 @@ LOOKALIKES = [
     "a.cpp:3:1: note: in instantiation of 'f<p>' with &copy; here",
     ">       assert one == two",
 ]
-AS_IN_A_PASTE = ["> quoted", "| a | b |", "a &amp; <b>b</b>", "1: a\\_b", "`make test`"]
+AS_IN_A_PASTE = ["```sh", "> quoted", "| a | b |", "a &amp; <b>b</b>", "1: a\\_b", "`make test`"]
 
 
 def test_what_only_looks_pasted_is_left_alone():

@@ -137,7 +137,7 @@ def module_begins(log: Log, match: re.Match[str]) -> None:
 def log_opens(log: Log, match: re.Match[str]) -> None:
     if log.build.has_ended:
         log.new_build()
-    log.is_own_log = log.in_record
+    log.is_own_log = log.in_record and not log.in_fence
     log.build.host_in_log = log.build.host_in_log._replace(name=match[1])
 
 
@@ -146,7 +146,7 @@ def log_begins(log: Log, match: re.Match[str]) -> None:
     stamp = log.build.last_stamp
     if log.build.has_ended or not log.build.software:  # else it may be a component of a bundle
         _begins(log, match[1], None)
-    log.is_own_log = log.in_record
+    log.is_own_log = log.in_record and not log.in_fence
     log.build.started = log.build.started or stamp
 
 

@@ -24,10 +24,11 @@ _OWN_LINE = re.compile(
     r"|(?:ERROR:? |WARNING |INFO )?(?=EasyBuild (?:crashed with|encountered) an|FAILED: Installation|build failed \("
     rf"|(?:Build|Installation) of \S+\.eb failed|Shell command failed!)|ERROR: (?={easybuild.KNOWN_ERRORS}))"
 )
-_NEXT_RECORD = rf"[ \t]*(?:{_RECORD}|== (?:FAILED|COMPLETED): Installation|{FENCE}|{BATCH_SYSTEM})"
+_NEXT_RECORD = rf"[ \t]*(?:{_RECORD}|== (?:FAILED|COMPLETED): Installation|{BATCH_SYSTEM})"
 _REST_OF_A_RECORD = re.compile(rf".*\n{_RECORD}")  # that a terminal has wrapped
 _OF_A_BATCH_SYSTEM = re.compile(BATCH_SYSTEM)
 _AFTER_THE_BODY = re.compile(rf"\n{_NEXT_RECORD}")
+_AFTER_A_PASTED_BODY = re.compile(rf"\n(?:{_NEXT_RECORD}|{FENCE})")
 _AFTER_THE_DEBUGGING = re.compile(rf"\n(?!{_RECORD}DEBUG){_NEXT_RECORD}")
 _NEWS = (*easybuild.STATUS.starts, "cmd ", "Output of ", "Parsing easyc", "parse_log", "FAILED", "Detected")
 _AFTER_THE_CHATTER = re.compile(
@@ -66,7 +67,8 @@ _HARMLESS = re.compile(
 )
 _ECHO = re.compile(r"Parsing easyconfig file .* with rawcontent|(?:Raw contents|Contents of|Dumped) .*easyconfig")
 _FAILED_CHECK = re.compile(
-    r"(?:sanity check command (?P<command>.*?) (?:exited|failed) with (?:exit )?code -?\d+ \(output:\s*"
+    r"(?:sanity check command (?P<command>(?:(?!sanity check c).)*?) (?:exited|failed) with (?:exit )?code"
+    r" -?\d+ \(output:\s*"
     r'|command "(?P<of_extension>[^\n]*)" failed; output: *\n?)(?P<output>.*?)'
     r"(?=(?(command)\)?),? *(?:\Z"
     r"|\n(?:(?:failing )?sanity check |extensions sanity|no (?:file|\(non-empty\) directory) found)))",
@@ -89,8 +91,12 @@ def read_line(log: Log) -> str:
     log.build.has_easybuild_lines = True
     log.build.last_stamp = own["stamp"] or log.build.last_stamp
     said = text[own.end() : end].strip()
-    if own["level"] == "DEBUG" or _ECHO.match(said) or _HARMLESS.match(text, _unwrap(log, own.end())[0]):
-        _pass_over(log, said, is_debugging=own["level"] == "DEBUG")
+    if _ECHO.match(said):
+        log.is_muted, log.skipped_until = True, _AFTER_THE_BODY if log.is_own_log else _AFTER_A_PASTED_BODY
+        easybuild.read_echo(log, log.skipped_until)
+        return ""
+    if own["level"] == "DEBUG" or _HARMLESS.match(text, _unwrap(log, own.end())[0]):
+        _pass_over(log, _AFTER_THE_DEBUGGING)
         return ""
     is_known = easybuild.read_status(log, said)
     has_body = _read_body(log, own.end(), is_error="ERROR" in own[0])
@@ -98,12 +104,13 @@ def read_line(log: Log) -> str:
         log.is_muted = log.is_own_log or bool(log.in_record and _REST_OF_A_RECORD.match(text, log.end))
         if own["level"] == "INFO":
             log.skipped_until = _AFTER_THE_CHATTER
-    return log.page.text[own.end() : log.cut if log.start < log.cut < log.end else end].strip()
+    return text[own.end() : log.cut].strip() if log.start < log.cut < end else said
 
 
 def _read_other_line(log: Log, line: str) -> str:
     build = log.build
-    if line == FENCE and not (log.sink and log.is_own_log):
+    if line == FENCE and not log.is_own_log:
+        log.in_fence = not log.in_fence
         _end_body(log, ends_suite=False)
         log.leave_out(log.end)
         return ""
@@ -130,14 +137,10 @@ def _end_body(log: Log, ends_suite: bool = True) -> None:
     log.sink, log.is_muted = None, False
 
 
-def _pass_over(log: Log, said: str, is_debugging: bool = False) -> None:
-    """Leave out a record's body. In a paste, somebody may have put failed tests below it."""
+def _pass_over(log: Log, until: re.Pattern[str] = _AFTER_THE_BODY) -> None:
+    """Leave out a record's body. In a paste it is still read, since somebody may have put failed tests below it."""
     log.is_muted = True
-    if _ECHO.match(said):
-        easybuild.read_echo(log, _AFTER_THE_BODY)
-        log.skipped_until = _AFTER_THE_BODY
-    elif log.is_own_log:
-        log.skipped_until = _AFTER_THE_DEBUGGING if is_debugging else _AFTER_THE_BODY
+    log.skipped_until = until if log.is_own_log else None
 
 
 def _unwrap(log: Log, start: int) -> tuple[int, set[str]]:
@@ -157,7 +160,7 @@ def _read_body(log: Log, start: int, is_error: bool) -> bool:
     is_error = is_error or bool(wrappers)
     if is_error and not is_ignored:
         log.conclude(Outcome.FAILED, is_final="FAILED: Installation" in text[log.start : start])
-    if text.startswith("Shell command failed!", start):
+    if text.startswith("Shell command failed!", start):  # the message follows later
         return True
     if "cut" not in wrappers and (exited := _EXITED.match(text, start, start + 4 * MARGIN)):
         _read_exit(log, exited, is_error, is_repeat="repeat" in wrappers)
@@ -176,7 +179,7 @@ def _read_body(log: Log, start: int, is_error: bool) -> bool:
 def _read_exit(log: Log, exited: re.Match[str], is_error: bool, is_repeat: bool) -> None:
     build = log.build
     if is_repeat and build.failed_output:
-        _pass_over(log, "")
+        _pass_over(log)
         return
     easybuild.note_command(log, exited["command"])
     if is_error:
@@ -190,7 +193,9 @@ def _command_ends(log: Log, is_good: bool, has_printed: bool) -> None:
     build = log.build
     build.running = None
     log.suite_output = log.end
-    printed, build.loose_output = build.loose_output, Output() if has_printed or not is_good else build.loose_output
+    printed = build.loose_output
+    if has_printed or not is_good:
+        build.loose_output = Output()
     if not is_good:
         build.failed_output = printed if has_printed else Output()
         build.failed_command, build.has_gone_on = build.command, False
@@ -200,7 +205,7 @@ def _command_ends(log: Log, is_good: bool, has_printed: bool) -> None:
     else:
         if "pip install" in (build.command or ""):
             easybuild.read_wheel(log, _AFTER_THE_BODY)
-        _pass_over(log, "")
+        _pass_over(log)
 
 
 def _read_message(log: Log, start: int, wrappers: set[str]) -> None:

@@ -38,7 +38,7 @@ FRAMES = {
 }
 NOISE = {
     "none": [],
-    "echo": ["INFO Parsing easyconfig file /a.eb with rawcontent: name = 'a'\ntest_x failed!\nerror: harmless"],
+    "echo": ["INFO Parsing easyconfig file /a.eb with rawcontent: name = 'a'\n```\ntest_x failed!\nerror: harmless"],
     "debugging": ["DEBUG Output: FAILED test_x.py::A::test_a - no\nerror: harmless", "DEBUG test_y failed!"],
     "chatter": ["INFO Writing a module:\nerror: harmless"],
     "checksums.json": [f"{CRASHED}Couldn't find file checksums.json anywhere, and downloading it is disabled{PLACE}"],
@@ -94,7 +94,7 @@ def test_a_failed_sanity_check_has_the_output_of_the_checks_that_failed():
     "ending",
     [
         f"{CONSOLE_ENDS}No way\nto go (took 2 secs)\nERROR: Installation of {EC} failed: No way\nto go",
-        "== FAILED: Installation ended unsuccessfully (build directory: /a): build failed (first 300\nchars): No way\nto go",
+        f"{CONSOLE_ENDS[:-2]} (build directory: /a): build failed (first 300\nchars): No way\nto go",
         f"ERROR: Build of /a/{EC} failed (err: 'build failed (first 300 chars): No way\\nto go')",
         f"```\n{CRASHED}No way\nto go\n```\nWhat now?",
     ],

@@ -10,8 +10,13 @@ SAVED = DATA / "saved-1"
 CONCLUSIONS = {"causes", "to_pass", "notes", "cured", "failures", "verdict", "reason", "cause", "fixes", "rerun"}
 
 
-def facts(record):
-    return {key: value for key, value in record.items() if key not in CONCLUSIONS}
+def assert_facts_are_kept(before, now):
+    """Keys may have been added."""
+    for key in before.keys() - CONCLUSIONS:
+        if isinstance(before[key], dict):
+            assert_facts_are_kept(before[key], now[key])
+        else:
+            assert (key, now[key]) == (key, before[key])
 
 
 def proofs(failure):
@@ -24,7 +29,7 @@ def test_the_facts_of_each_build_are_all_there(ecgen, name):
     saved, opened = json.loads((SAVED / name).read_text()), ecgen.json("triage", SAVED / name, *BARE)
     assert len(opened["runs"]) == len(saved["runs"])
     for before, now in zip(saved["runs"], opened["runs"]):
-        assert facts(before).items() <= facts(now).items()
+        assert_facts_are_kept(before, now)
         assert set(before["notes"]) <= set(now["notes"])
         assert {(cause["error"], cause["line"]) for cause in before["causes"] if cause["error"]} <= {
             (cause["error"], cause["line"]) for cause in now["causes"]
@@ -36,5 +41,5 @@ def test_each_failure_keeps_its_trial_and_its_proofs(ecgen):
     (opened,) = ecgen.json("triage", SAVED / "rerun.json", *BARE)["runs"]
     assert len(opened["failures"]) == len(saved["failures"]) == 4
     for before, now in zip(saved["failures"], opened["failures"]):
-        assert facts(before).items() <= facts(now).items()
+        assert_facts_are_kept(before, now)
         assert all(proof in proofs(now) for proof in proofs(before) if proof[0] != "env")  # that is a site's
