@@ -20,8 +20,9 @@ def assert_facts_are_kept(before, now):
 
 
 def proofs(failure):
-    keys = "kind", "value", "proved", "proof", "atol", "rtol"
-    return [[fix.get(key) for key in keys] for fix in failure["fixes"] if fix["proved"] is not None]
+    """A doubt about a proof may have been put before it."""
+    keys = "kind", "value", "atol", "rtol"
+    return [[*map(fix.get, keys), fix["proof"].rpartition(": ")[2]] for fix in failure["fixes"] if fix["proof"]]
 
 
 @pytest.mark.parametrize("name", ["rerun.json", "triage.json"])
@@ -43,3 +44,4 @@ def test_each_failure_keeps_its_trial_and_its_proofs(ecgen):
     for before, now in zip(saved["failures"], opened["failures"]):
         assert_facts_are_kept(before, now)
         assert all(proof in proofs(now) for proof in proofs(before) if proof[0] != "env")  # that is a site's
+    assert [fix["proved"] for fix in opened["failures"][2]["fixes"]] == [True, True]
