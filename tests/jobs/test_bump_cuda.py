@@ -85,6 +85,16 @@ def test_a_dependency_stays_plain_where_another_loads_it_so(ecgen):
     assert listed(bump(ecgen, "12.4.0", ("vision", "4.0"), ("viewer", "1.0"))["path"])["vision"] == ("4.0", False)
 
 
+def test_an_option_that_may_switch_cuda_off_is_pointed_out(ecgen):
+    result = bump(ecgen, "12.4.0", body="configopts = '-DWITH_CUDA=OFF'\n")
+    assert any("switch it off: configopts" in warning for warning in result["warnings"])
+
+
+def test_no_template_outlives_cuda(ecgen):
+    path = recipe("foo", "1.0", needing(CUDA) + "configopts = '-DLIB=lib/%(cudamajver)s'\n", suffix="-CUDA-12.4.0")
+    assert "configopts would still name" in ecgen.refuses("bump", path, "--cuda", "none", *BARE)
+
+
 def test_a_suffix_that_other_code_reads_stays_defined(ecgen):
     result = bump(ecgen, "none", CUDA, body="modaltsoftname = 'foo' + versionsuffix\n")
     assert parsed(Path(result["path"]))["modaltsoftname"] == "foo"

@@ -113,4 +113,4 @@ def test_the_walkthrough_runs_as_it_is_written():
 def test_the_knowledge_does_not_put_a_misplaced_patch_back(ecgen):
     path = shipped("PyTorch-2.6.0-foss-2024a.eb")
     result = ecgen.one("bump", path, "--version", "2.7.1", "--cuda", "12.6.0", "--source", tree("2.7.1"))
-    assert "singular-grad" not in Path(result["path"]).read_text()
+    assert "singular-grad" not in str(parsed(Path(result["path"]))["patches"])

@@ -32,6 +32,7 @@ _PIN_IN_URL = re.compile(
 _PIN_IN_HELPER = re.compile(r"(?=.*[0-9])[\w.+-]{3,200}")
 # cu128, cuda12, cuda-11.8
 _CUDA_TAG = re.compile(r"(?i)(?:(?<![a-z])|(?<=%2B))cu(?:da[-_]?)?(9|1[0-9])(?:\.?[0-9])?(?![0-9])")
+_CUDA_TEMPLATE = re.compile(r"%\(cuda\w*ver\)s")
 _CPU_WHEEL = re.compile(r"(?i)(?:\+|%2B|/whl/)cpu(?![a-z])")
 
 
@@ -133,6 +134,8 @@ def with_downloads(old: Easyconfig, new: Easyconfig, replacements: Mapping[str, 
             raise EcgenError(f"has no {word} to replace in its downloads or options", old.path)
     new = with_words(new, {**_binary_tags(old, new), **replacements})
     new = _with_followed_versions(old, new)
+    if old.target.has_cuda and not new.target.has_cuda:
+        _refuse_cuda_templates(old, new)
 
     draft, sections = Draft(new), sections_of(old, new)
     confirmed = [word for word, replacement in replacements.items() if word == replacement]
@@ -165,6 +168,15 @@ def _binary_tags(old: Easyconfig, new: Easyconfig) -> dict[str, str]:
     return {was: now for was, now in tags.items() if was != now}
 
 
+def _refuse_cuda_templates(old: Easyconfig, new: Easyconfig) -> None:
+    """Without CUDA, eb cannot fill them in."""
+    for reading in readings(new):
+        for name, value in reading.values.items():
+            if not is_helper(name) and any(map(_CUDA_TEMPLATE.search, texts_in(value))):
+                advice = "take that out of a copy of this file, or start from an easyconfig without CUDA"
+                raise old.refusal(f"{name} would still name the version of CUDA; {advice}", name)
+
+
 def _refuse_other_cuda(section: Section, download: Download, confirmed: Sequence[str]) -> None:
     """A binary for another major version, or for none, may not exist, and needs other libraries if it does."""
     before, after = section.old.target, section.new.target
@@ -174,8 +186,6 @@ def _refuse_other_cuda(section: Section, download: Download, confirmed: Sequence
     for text in (*download.names, *download.urls):
         tags = [tag[0] for tag in _CUDA_TAG.finditer(text) if before.has_cuda and tag[1] != major]
         tags += ["cpu"] if not before.has_cuda and _CPU_WHEEL.search(text) else []
-        if "%(cuda" in text and not after.has_cuda:
-            raise _refusal(section, f"{text} names the version of CUDA; start from an easyconfig without CUDA")
         if tag := next((tag for tag in tags if not any(tag in word for word in confirmed)), None):
             advice = f"start from an easyconfig for that, or name the new download with --replace {tag}=NEW"
             raise _refusal(section, f"{text} is not for --cuda {after.cuda}; {advice}")

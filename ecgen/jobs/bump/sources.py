@@ -159,3 +159,6 @@ def cuda_leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
     names = _mentioning(new, re.compile(r"(?i)cuda|nvrtc|cupti"))
     if old.target.has_cuda and not new.target.has_cuda and names:
         yield f"still about CUDA: {listing(names, 5)}"
+    names = [name for name in names if name.endswith("opts")]
+    if new.target.has_cuda and not old.target.has_cuda and names:
+        yield f"written for a build without CUDA, and may switch it off: {listing(names, 5)}"
