@@ -10,6 +10,7 @@ from benchmarks import (
     bumps,
     check,
     commands,
+    cuda_pairs,
     ecosystem,
     followups,
     harness,
@@ -44,6 +45,7 @@ BENCHMARKS = {
     "tarball": bumps.tarball,
     "skips": skips.run,
     "toolchains": toolchains.dependencies,
+    "cuda-pairs": cuda_pairs.run,
     "toolchain-speed": toolchains.speed,
 }
 

@@ -96,7 +96,7 @@ def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
     elif has_knowledge:
         policy.follow(known, revision)
     elif revision.easyconfig.name == KNOWN.name:
-        cause = "it is a bundle that installs wheels, so there is no source to patch and no test to exclude"
+        cause = "it installs wheels or other binaries, so there is no source to patch and no test to exclude"
         revision.warnings.append(f"left alone: {cause}")
     else:
         cause = f"it builds {revision.easyconfig.name}, and the knowledge is about {KNOWN.name}"

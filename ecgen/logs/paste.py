@@ -25,7 +25,7 @@ _MAX_REMEMBERED = 500  # paragraphs that a reply may quote
 
 # The first line of EasyBuild's log, or a line of it or of PyTorch's runner that is wider than any terminal.
 _VERBATIM = re.compile(
-    rf"\n(?:== {STAMP},\d+ \w+\.py:\d+ [A-Z]+ (?=This is EasyBuild.*\.\n|Init completed.* version \S+\n|.{{150}})"
+    rf"\n(?:== {STAMP},\d+ \w+\.py:\d+ [A-Z]+ (?=This is EasyBuild.*\. *\n|Init completed.* version \S+ *\n|.{{150}})"
     r"|Executing \['(?=.{120}))(?!.*(?:&quot;|&#|\\_))"
 )
 _VERBATIM_ENDS = re.compile(rf"{FENCE}(?<=\n{FENCE})")
@@ -99,6 +99,7 @@ class _Repairer:
     def __init__(self) -> None:
         self._number = 1
         self._is_verbatim = False
+        self._in_fence = False  # only then does a fence end what is verbatim
         self._earlier: deque[str] = deque(maxlen=_MAX_REMEMBERED)
 
     def repair(self, part: str) -> Iterator[Piece]:
@@ -106,13 +107,14 @@ class _Repairer:
         start = 1
         while start < len(text):
             if self._is_verbatim:
-                change = _VERBATIM_ENDS.search(text, start) if "`" in text else None
+                change = _VERBATIM_ENDS.search(text, start) if self._in_fence else None
                 end = change.start() if change else len(text)
                 yield from self._repair_lines(text[start - 1 : end], _SIGNS_OF_A_TERMINAL, _undress_verbatim)
             else:
                 change = _VERBATIM.search(text, start - 1)
                 end = change.start() + 1 if change else len(text)
                 yield from self._repair_paste(text[start - 1 : end])
+                self._in_fence ^= "`" in text and text.count(FENCE, start, end) % 2 == 1
             self._is_verbatim ^= bool(change)
             start = end
         self._number -= not part.endswith("\n")
@@ -247,6 +249,7 @@ _STARTS_A_LINE = re.compile(
 _MAY_GO_ON = re.compile(rf"\n(?<!\n\n)(?!  |test.* (?:\.\.\. ok\n|PASSED )|{_STARTS_A_LINE.pattern}).")
 _FRAME = re.compile(r'\s*File ".*", line \d+,? in \S')
 _DANGLING = ("FAILED", "s]", "CONSISTENTLY:", "FAIL:", "ERROR:", "RuntimeError:", "*", "+")
+_WIDEST_MAIL = 80
 _TERMINAL_WIDTHS = (60, 72, 76, 78, 79, 80, 100, 120, 132)
 
 
@@ -263,8 +266,8 @@ def _with_whole_escapes(texts: list[str], first_number: int) -> list[Line]:
 
 def _unwrap(paragraph: list[Line]) -> list[Line]:
     lines = paragraph[:1]
-    for gap, line in zip(_find_breaks([line.text for line in paragraph]), paragraph[1:]):
-        if gap:
+    for gap, previous, line in zip(_find_breaks([line.text for line in paragraph]), paragraph, paragraph[1:]):
+        if gap and line.number > previous.number:
             number, above = lines.pop()
             line = Line(number, above + line.text if gap == "\n" else f"{above.rstrip()} {line.text.lstrip()}")
         lines.append(line)
@@ -281,13 +284,14 @@ def _find_breaks(texts: list[str]) -> list[str]:
     exact = sum(size == width for size, is_broken in zip(sizes, broken) if is_broken)
     is_terminal = width in _TERMINAL_WIDTHS
     within_words = exact > sum(broken) - exact and (exact > 1 or is_terminal)
+    is_likely = width <= _WIDEST_MAIL or sum(broken) > 2  # the longest line of any paragraph looks full
     gaps = []
     for text, size, is_broken, below in zip(texts, sizes, broken, texts[1:]):
         is_cut = size == width and (within_words or (is_terminal and _splits_a_long_name(text, below)))
-        if is_cut and below and not _STARTS_A_LINE.match(below):
+        if is_cut and below and below[:4] != text[:4] and not _STARTS_A_LINE.match(below):
             gaps.append("\n")
         else:
-            gaps.append(" " if is_broken else "")
+            gaps.append(" " if is_broken and (is_likely or text.endswith((" ", ","))) else "")
     return gaps
 
 
@@ -297,14 +301,15 @@ def _splits_a_long_name(text: str, below: str) -> bool:
 
 def _is_broken(text: str, below: str, room: int) -> bool:
     """Tell whether `below` continues a line that had `room` columns to spare."""
-    words, text = below.lstrip(), text.rstrip()
+    words, text, ends_with_a_blank = below.lstrip(), text.rstrip(), text.endswith(" ")
     if words.startswith("(__main__."):
         return True
     if text.endswith(_DANGLING) and text.count(" ") < 2 and re.match(r"\S*(?:\.py::|test_)", below):
         return True
-    if not (words and text) or len(words.partition(" ")[0]) < room:
+    if not (words and text) or len(words.partition(" ")[0]) < room or words[:4] == text.lstrip()[:4]:
         return False
-    if text.endswith(","):
+    # rich, with which EasyBuild prints, leaves the blank at which it breaks a line.
+    if text.endswith(",") or (ends_with_a_blank and not (below[0].isspace() or _STARTS_A_LINE.match(below))):
         return True
     is_indented = below[0] == "\t" or len(below) - len(words) > len(text) - len(text.lstrip()) + 1
     return not (is_indented or _STARTS_A_LINE.match(below) or _FRAME.match(text) or _is_complete(text, below))

@@ -16,6 +16,8 @@ READER = Reader(
     words=("FAIL", "L(?<= - L)inux ", "Test report by", "Torch.*· Pull Request #"),
     awaited=[AwaitedWord(r" · | commented|gist\.github|-skip-test-step", lambda log: log.build.report)],
 )
+_FENCED = r"(?:\n```(?:\n(?!```).*)*\n```)?"
+_SECTION = re.compile(rf"{_FENCED}(?:\n ?\* .*:{_FENCED}(?=\n)|\n ?\* .*)*")
 _FIELDS = {"hostname": "name", "cpu arch": "arch", "cpu model": "cpu", "cpu arch name": "cpu_target"}
 
 
@@ -33,8 +35,17 @@ def comment(log: Log, match: re.Match[str]) -> None:
 
 @READER.on("Test result", r"^#* ?Test result$")
 def gist(log: Log, match: re.Match[str]) -> None:
+    log.leave_out(log.end)
     if not (log.build.report and log.build.gist):  # else it is pasted below its comment
         _begin_report(log)
+
+
+@READER.on("#### ", r"^#### (?:Overview of tested|Time info|EasyBuild info|System info|List of loaded|(Environment))")
+def section_of_the_gist(log: Log, match: re.Match[str]) -> None:
+    """No command has printed any of these."""
+    if section := log.search(_SECTION, log.end - 1):
+        log.leave_out(section.end() + 1)
+        log.end = section.end() + 1 if match[1] else log.end  # the variables may hold any text
 
 
 @READER.on("SUCCESS", r"^(?:.{0,10}Test report by \S{1,100} )?\**(SUCCESS)\**(?:$| Build succ)")
@@ -149,6 +160,7 @@ def gist_link(log: Log, match: re.Match[str]) -> None:
 @READER.on(" commented", r"^\**@?([\w-]{1,39})\** commented\b")
 def next_comment(log: Log, match: re.Match[str]) -> None:
     """Output in a comment of its own is most likely about the last failed build, of this author if there is one."""
+    log.leave_out(log.end)
     failed = [build for build in log.builds if build.report and build.outcome is Outcome.FAILED]
     own = [build for build in log.builds if build.report and build.author == match[1]]
     own_failed = [build for build in failed if build.author == match[1]]
