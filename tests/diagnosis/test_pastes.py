@@ -84,7 +84,7 @@ def test_a_traceback_without_a_heading_names_its_case_if_that_is_just_one(text, 
             f"{FAILED}`/usr/bin/python3 -m pip check` failed:\na 1 requires b, which is not installed.\n",
             "sanitycheck",
             "setting",
-            1,
+            2,
         ),
         (
             f"{FAILED}Sanity check failed: a ({TRACEBACK.format('a.py', 'f')}ImportError: a.so: file too short\n",
