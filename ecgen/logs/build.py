@@ -45,7 +45,7 @@ class Build:
         self.is_settled = False  # a report has given the outcome, and no log line changes it
         self.has_ended = False
         self.has_easybuild_lines = False
-        self.tool_failed = False  # make or ninja has given up
+        self.tool_failed = False  # a command has, such as make or ninja
         self.is_sane = False  # it passed the sanity check
         self.failed_dependency: str | None = None
 

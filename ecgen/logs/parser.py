@@ -11,13 +11,14 @@ from ecgen.logs.formats import easyblock, easybuild, frame, github, paths, pytes
 from ecgen.logs.formats.excerpts import find_errors_to_keep, suite_output_ends
 from ecgen.logs.paste import as_printed
 from ecgen.logs.state import MARGIN, AwaitedWord, Log, Pattern
-from ecgen.logs.text import Text
+from ecgen.logs.text import Piece, Text
 
 # Those that say which build a line is about come first, and a case comes before the verdict on its suite.
 _READERS = [module.READER for module in (frame, github, easybuild, paths, unittest, pytest, run_test, easyblock)]
 _MAX_HINTS = 200  # lines that are read for one word
-# pytest's list of all that it is about to run, and a comment as in an easyconfig.
-_TELLS_NOTHING = re.compile(r"Running \d+ items in this shard|(?:['\"][^#]{0,200},\s*)?# (?!\{|Test result)")
+# pytest's list of all that it is about to run is half of a log.
+_LIST = re.compile(r"shard: (?<= items in this shard: ).*")
+_COMMENT = re.compile(r"(?:['\"][^#]{0,200},\s*)?# (?!\{|Test result)")  # as in an easyconfig
 
 
 def _by_initial(cues: Iterable[str]) -> list[str]:
@@ -57,7 +58,10 @@ class _Watch:
 
 
 def read_log(text: Text) -> Log:
-    log = Log(text.path, as_printed(text.blocks()))
+    blocks = (
+        [Piece(number, _LIST.sub("shard", lines)) for number, lines in block] for block in as_printed(text.blocks())
+    )
+    log = Log(text.path, blocks)
     watches = [_Watch(word) for reader in _READERS for word in reader.awaited]
     log.read_on()
     while log.has_more:
@@ -114,7 +118,7 @@ def _read_line(log: Log) -> None:
     if (continuation := log.continuation) and not continuation(line) and log.continuation is continuation:
         log.continuation = None
         log.in_summary = log.in_own_list = False
-    if not line or _TELLS_NOTHING.match(line):
+    if not line or _COMMENT.match(line):
         return
     for needle, pattern in _patterns_for(line[0]):
         if needle in line and (match := pattern.regex.search(line)):

@@ -358,7 +358,7 @@ def command_begins(log: Log, match: re.Match[str]) -> None:
         return  # the modules tool, which also runs while EasyBuild cleans up after an error
     log.work_begins()
     note_command(log, command)
-    log.build.has_gone_on = bool(log.build.failed_output)
+    log.build.has_gone_on, log.build.tool_failed = bool(log.build.failed_output), False
 
 
 @STATUS.on("command completed", r"command completed: exit ")

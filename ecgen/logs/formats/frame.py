@@ -11,7 +11,7 @@ from ecgen.logs.output import Output
 from ecgen.logs.paste import FENCE
 from ecgen.logs.state import MARGIN, Log, Reader
 from ecgen.logs.text import Piece
-from ecgen.results import Outcome
+from ecgen.results import Outcome, Step
 
 READER = Reader(starts=("== ", ">> ", FENCE, "WARNING", "INFO ", "EasyBuild ", *BATCH_SYSTEMS))
 _LEVEL = "DEBUG|INFO|WARNING|ERROR|CRITICAL"
@@ -200,6 +200,9 @@ def _command_ends(log: Log, is_good: bool, has_printed: bool) -> None:
         build.failed_output = printed if has_printed else Output()
         build.failed_command, build.has_gone_on = build.command, False
         log.sink = None if has_printed else build.failed_output
+        has_tests = not build.is_other_software and (build.step is Step.TEST or not build.has_steps)
+        if log.is_own_log and not has_tests:
+            build.tool_failed, log.skipped_until = True, _AFTER_THE_BODY  # it is only kept
     elif easybuild.runs_the_suites(build.command or ""):
         log.is_muted = True  # but read, since the easyblock counts failures whatever the exit code
     else:

@@ -16,9 +16,9 @@ from ecgen.logs.names import CASE, NODE, is_easybuilds_own, node_of, plain_suite
 from ecgen.logs.state import AwaitedWord, Log, Reader
 
 READER = Reader(
-    starts=("__* ", "===(?!=*\n)", "--* Captured "),
+    starts=("__* ", r"===(?!=*\n)", "--* Captured "),
     words=("FAIL", "ERROR", "Fatal Python", r"::(?<=\.py::)(?![^ ]{0,500} (?:<- [^ ]* )?(?:PASSED|SKIPPED|XFAIL))"),
-    awaited=[AwaitedWord(r"PASSED|SKIPPED|XPASS|RERUN", lambda log: log.results.awaits_a_pass)],
+    awaited=[AwaitedWord("ED(?:(?<=PASSED)|(?<=SKIPPED))", lambda log: log.results.awaits_a_pass)],
 )
 # What follows the captured output of a failure. A session of pytest's within that output is part of it.
 _AFTER_CAPTURE = re.compile(

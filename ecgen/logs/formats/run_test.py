@@ -17,7 +17,8 @@ READER = Reader(
     ),
     words=("FAIL", FAILED, "ful(?<= was successful)"),
     awaited=[
-        AwaitedWord(r"Got exit code -|Command took >", lambda log: log.results.started or log.results.talking),
+        AwaitedWord("Got exit code -", lambda log: log.results.started or log.results.talking),
+        AwaitedWord("Command took >", lambda log: log.results.started or log.results.talking),
         AwaitedWord(r"n_test\.py", lambda log: not log.results.has_suites, is_a_hint=True),
     ],
 )

@@ -11,7 +11,7 @@ from ecgen.logs.state import AwaitedWord, Log, Reader
 READER = Reader(
     starts=(r"test(?!.*(?:\.\.\. ok|%\])\n)[\w.-]* ?\((?!.*\.\.\. (?:skip|expected failure))", "OK", "UNEXPECTED"),
     words=("FAIL", "ERROR", "ft(?<=num_retries_left)"),
-    awaited=[AwaitedWord(r"ok\n(?<=[ \n]ok\n)", lambda log: log.results.awaits_a_pass)],
+    awaited=[AwaitedWord(r"k\n(?<=[ \n]ok\n)", lambda log: log.results.awaits_a_pass)],
 )
 _TEST = rf"(?P<case>{CASE}) ?\((?P<owner>[\w*][\w.*-]{{0,700}})\)"
 _DIES = re.compile(
