@@ -26,7 +26,7 @@ def _consultants_lines(lines: list[str]) -> list[int]:
     from buildlog_consultant.common import find_build_failure_description
 
     match, _ = find_build_failure_description([f"{line}\n" for line in lines])
-    return match.linenos if match else []
+    return getattr(match, "linenos", [match.lineno]) if match else []  # those of its Rust part have only one
 
 
 def _judge(label: dict[str, Any], log: Path) -> dict[str, bool]:

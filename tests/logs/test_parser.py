@@ -31,7 +31,6 @@ def facts(runs, numbers=lambda number: number):
     return [
         run._replace(
             output=None,
-            framed_output=None,
             message=[(numbers(number), line) for number, line in run.message],
             easyblock_verdict=run.easyblock_verdict and run.easyblock_verdict.text,
             failures=[failure._replace(line=numbers(failure.line), excerpt=None) for failure in run.failures],
