@@ -11,6 +11,7 @@ import re
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import groupby
 
 from ecgen.files import MB
@@ -175,7 +176,12 @@ class _Repairer:
         return piece
 
     def _is_an_echo(self, line: str) -> bool:
-        return not line or any(f"{line}\n" in text or f"{line} \n" in text for text in reversed(self._earlier))
+        return not line or any(line in _lines_of(text) for text in reversed(self._earlier))
+
+
+@lru_cache(_MAX_REMEMBERED)
+def _lines_of(text: str) -> frozenset[str]:
+    return frozenset(map(str.strip, text.split("\n")))
 
 
 def _find_signs(text: str, signs: dict[str, re.Pattern[str]]) -> list[int]:

@@ -97,6 +97,11 @@ class Log:
                 return match
             self.read_on()
 
+    def text_until(self, regex: re.Pattern[str]) -> str:
+        """Give the text from the next line up to the next match."""
+        following = self.search(regex, self.end - 1)
+        return self.page.text[self.end : following.start() if following else None]
+
     @property
     def number(self) -> int:
         return self.page.number(self.start)

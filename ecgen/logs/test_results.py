@@ -123,7 +123,7 @@ class Suites:
         self.suites[suite] = signal or self.suites.get(suite)
 
     def cannot_be_counted(self, suite: str) -> None:
-        """By the easyblock."""
+        """Note that the easyblock could not count the failures of a suite."""
         if suite in self.suites:  # else there were too many
             self.uncounted[suite] = None
 

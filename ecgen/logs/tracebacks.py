@@ -81,7 +81,7 @@ class Trace(NamedTuple):
     excerpt: Excerpt | None = None
 
     def joined(self, other: Trace) -> Trace:
-        """The better of two accounts of one failure, with what the other adds. Of two equals the first counts."""
+        """Give the better of two accounts of one failure, with what the other adds. Of equals the first counts."""
         if self is NO_TRACE or other is NO_TRACE:
             return other if self is NO_TRACE else self
         is_better = (bool(other.error), other.source) > (bool(self.error), self.source)
@@ -93,7 +93,7 @@ class Trace(NamedTuple):
         return Trace(best.source, best.error, best.line, where, details, command, suite, best.excerpt)
 
     def explains(self, failure: Failure) -> Failure:
-        """That failure, with this error."""
+        """Give that failure with this error."""
         details = tuple(detail for detail in self.details if detail != self.error)
         text = "\n".join((self.error or "", *details))
         timed_out = ("im" in text or "took" in text) and bool(_TIMED_OUT.search(text))
@@ -112,7 +112,7 @@ NO_TRACE = Trace()
 
 
 def may_tell(text: str) -> bool:
-    """Whether some output may have an error in it."""
+    """Tell whether some output may have an error in it."""
     return "Traceback" in text or "Error" in text or any(map(text.__contains__, _TELLING))
 
 
@@ -169,7 +169,7 @@ def _excerpt(text: str, start: int, number_at: Callable[[int], int], lines_below
 
 
 def suite_in(text: str) -> str | None:
-    """The first test file that a traceback passes through."""
+    """Give the first test file that a traceback passes through."""
     match = _TEST_FILE.search(text)
     if not (match or "/test/" in text):
         match = _BARE_TEST_FILE.search(text)
@@ -186,7 +186,7 @@ def _exceptions(text: str, end: int) -> list[re.Match[str]]:
 
 
 def _is_exception(text: str, match: re.Match[str]) -> bool:
-    """By its name, or by standing where a traceback ends."""
+    """Tell an exception by its name, or by its standing where a traceback ends."""
     if match["type"].endswith("Error") or _KNOWN_TYPE.fullmatch(match["type"]):
         is_code = match["line"] == match["type"] and match["margin"].startswith("    ") and "E" not in match["margin"]
         return not is_code
@@ -211,7 +211,7 @@ def _end_of_chain(text: str, raised: list[re.Match[str]]) -> re.Match[str]:
 
 
 def _below(text: str, start: int) -> tuple[list[str], str]:
-    """The first lines of the rest of an exception's message, and the other output below it."""
+    """Give the first lines of the rest of an exception's message, and the other output below it."""
     match = _MESSAGE_END.search(text, start)
     end = match.start() if match else len(text)
     lines = [line.strip().removeprefix("E ").strip() for line in text[start:end].split("\n", 4 * _MESSAGE_LINES)]
@@ -251,8 +251,8 @@ def _without_exception(text: str, number_at: Callable[[int], int]) -> Trace:
     trace = Trace(where=where, command=hint and hint[1].strip(), suite=frame and suite_in(text))
     details = tuple(dict.fromkeys(line for _, line in telling))
     if captured := _CAPTURED.search(text):  # pytest's own words are above that, such as "Unexpected success"
-        own = re.compile(r"\S.*").search(text, 0, captured.start())
-        telling = [(own.start(), own[0][:_MAX_ERROR])] if own else []
+        own = text[: captured.start()].strip()
+        telling = [(text.index(own), own[:_MAX_ERROR])] if own and "\n" not in own else []
     # The last words of a process come before an exception that it has printed, and so survived.
     telling.sort(key=lambda pair: not pair[1].startswith(("what():", "Command took")))
     errors = [(place, line) for place, line in telling if captured or not _PRINTED.match(line)]
@@ -266,7 +266,7 @@ def _without_exception(text: str, number_at: Callable[[int], int]) -> Trace:
 
 
 def _telling_lines(text: str) -> list[tuple[int, str]]:
-    """The first few lines that look like an error, each with its place."""
+    """Give the first few lines that look like an error, each with its place."""
     if len(text) < len("Killed"):
         return []
     lines = dict(line for word in _TELLING if word in text for line in islice(_lines_with(text, word), MAX_DETAILS))

@@ -69,6 +69,10 @@ def test_a_report_that_a_reply_quotes_is_one_build():
     assert found_in(write("a.log", text + "\n" + DRESSES["quoted"](text) + "\nWhy?\n"))["reports"] == 1
 
 
+def test_a_quote_of_something_else_is_read():
+    assert found_in(write("a.log", "a/test_x failed!\n\n> test_x failed!\n"))["suites"] == ["a/test_x", "test_x"]
+
+
 LOOKALIKES = [
     "/usr/bin/ld: b.o: multiple definition of `test_count'; a.o: first defined here",
     "error: could not compile `test-log` (lib) due to previous error",

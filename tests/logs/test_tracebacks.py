@@ -103,6 +103,7 @@ def test_a_traceback_names_the_suite(file, suite):
     [
         "test_a (__main__.A) ... expected\nOSError: no\nok\ntest_x failed! Received signal: SIGSEGV",
         f"{HEADING}{FRAMES}test_x failed!",
+        f"{BANNER}{FRAMES}--- Captured log call ---\nKeyError: expected{SUMMARY}",
         "FAILED test_x.py::A::test_a\n\nI once saw this too:\n\nERROR: Installation of a.eb",
     ],
 )

@@ -60,6 +60,7 @@ _COMMAND_FACT = re.compile(
     r"|interactive shell script) +->"
 )
 _COMMAND_FACTS = re.compile(rf"(?:{_COMMAND_FACT.pattern}.*\n(?:(?!== |```|.* -> )\S.*\n){{0,20}})+")
+_NOT_INDENTED = re.compile(r"\n(?!\t|    )")
 # The console breaks a long path at the end of each line.
 _LOG_PATH = re.compile(r"\s*(/(?:\S{1,500}\n){0,5}?\S{0,500}?\.\n?l\n?o\n?g(?:\.bz2)?)(?=,|\s)")
 
@@ -183,8 +184,7 @@ def template_values(log: Log, match: re.Match[str]) -> None:
 
 def read_echo(log: Log, end: re.Pattern[str]) -> None:
     """Take the limit from an easyconfig that the log repeats, and nothing else."""
-    following = log.search(end, log.end - 1)
-    echo = log.page.text[log.end : following.start() if following else None]
+    echo = log.text_until(end)
     if (limit := re.search(r"(?m)^max_failed_tests = (\d{1,9})\b", echo)) and log.build.allowed_failures is None:
         log.build.allowed_failures = int(limit[1])
 
@@ -210,12 +210,11 @@ def command_line(log: Log, match: re.Match[str]) -> None:
 @STATUS.on("build directory", r"FAILED: .{0,50}\(build directory: \S*/([\w+-]+)/(\d[\w.-]*)/([A-Za-z]+-[\w.-]+)\)")
 def build_directory(log: Log, match: re.Match[str]) -> None:
     build, easyconfig = log.build, "{}-{}-{}.eb".format(*match.groups()).replace("-system-system", "")
-    is_announced = (build.file_name or build.started) and not build.marks.get("verdict of easybuild")
-    if match[1] == PYTORCH and not is_announced:
+    is_known = (build.file_name or build.started) and (log.in_record or not build.has_ended)
+    if match[1] == PYTORCH and not is_known:
         log.is_about(easyconfig)
     elif not build.easyconfig and build.software in (None, match[1]):
         build.is_of(easyconfig)
-    log.build.marks["verdict of easybuild"] = easyconfig
 
 
 @STATUS.on("Results ", r"Results .{0,20}can be found in the log file\S*")
@@ -236,7 +235,7 @@ def names_its_log(log: Log, match: re.Match[str]) -> None:
 
 
 @STATUS.on("existence", r"Result for existence check of (\S{1,200}) module: True")
-@STATUS.on("* ", r"\* (\S{1,200}/\S{1,200})$")
+@STATUS.on("* ", r" ?\* (\S{1,200}/\S{1,200})$")
 def dependency_is_loaded(log: Log, match: re.Match[str]) -> None:
     if log.build.is_preparing:
         log.build.modules[match[1]] = None
@@ -244,8 +243,7 @@ def dependency_is_loaded(log: Log, match: re.Match[str]) -> None:
 
 def read_wheel(log: Log, end: re.Pattern[str]) -> None:
     """Take the names that a wheel installs from the output of a verbose pip, and nothing else."""
-    following = log.search(end, log.end - 1)
-    output = log.page.text[log.end : following.start() if following else None]
+    output = log.text_until(end)
     if wheel := re.search(r"adding '(\w{1,200})-[^/']{1,200}\.dist-info/", output):
         names = re.findall(r"adding '([A-Za-z]\w{0,200})(?:/__init__\.py|\.py|\.[\w.-]{0,80}so)'", output)
         log.build.import_names += [(wheel[1], name) for name in dict.fromkeys(names) if name not in ("test", "tests")]
@@ -336,7 +334,7 @@ def known_error(log: Log, match: re.Match[str]) -> None:
 @STATUS.on("Script to start", r"run_shell_cmd: Script to start debug shell")
 def script_follows(log: Log, match: re.Match[str]) -> None:
     log.is_muted = True
-    saved = re.compile(r"will be saved to (/\S+/cmd\.sh)").search(log.page.text, log.start, log.page.line_end(log.end))
+    saved = re.search(r"will be saved to (/\S+/cmd\.sh)", log.page.text[log.start : log.page.line_end(log.end)])
     log.build.script = saved and saved[1]
 
 
@@ -344,9 +342,8 @@ def script_follows(log: Log, match: re.Match[str]) -> None:
 def command_begins(log: Log, match: re.Match[str]) -> None:
     """The command follows on this line or the next, and on the console amid its time and folders."""
     build = log.build
-    lines = re.compile(r"(?:(?:\t| {4}).*\n)*").match(log.page.text, log.end)
-    details = lines[0] if lines and not match[2] else ""
-    log.leave_out(log.end + len(details))
+    details = "" if match[2] else log.text_until(_NOT_INDENTED)
+    log.leave_out(log.end + len(details) + bool(details))
     command = re.sub(r"^'(.*)'(?: in \S+)?$", r"\1", match[2]) or re.sub(r"(?m)^\s*\[.*\]$", "", details)
     if stamp := re.search(rf"\[started at: ({STAMP})", details):
         build.last_stamp = stamp[1]
@@ -374,7 +371,6 @@ def command_is_blamed(log: Log, match: re.Match[str]) -> None:
     if block is None:
         return
     log.leave_out(block.end())
-    log.end = block.end()
     _, *parts = _COMMAND_FACT.split(block[0])
     facts = {name: value.strip().replace("\n", "") for name, value in zip(parts[::2], parts[1::2])}
     if caller := re.match(r"'_?(\w+)_step'", facts.get("called from", "")):
@@ -507,8 +503,8 @@ def log_ends(log: Log, match: re.Match[str]) -> None:
     build.software = build.software or match[1]
     if build.software != match[1]:
         return
-    if build.is_sane and not build.outcome:
-        log.conclude(Outcome.SUCCESS)
+    if (build.is_sane or build.message) and not build.outcome:
+        log.conclude(Outcome.SUCCESS if build.is_sane else Outcome.FAILED)
     build.has_ended = build.outcome is not None and not build.report
     build.running, log.is_own_log = None, False
 

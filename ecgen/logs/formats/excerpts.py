@@ -185,7 +185,7 @@ def _frame_of_a_case(log: Log, start: int, end: int) -> re.Match[str] | None:
 
 
 def _explain_only_case(log: Log, case: Case, trace: Trace) -> None:
-    """A traceback without a heading, unless the summary has named another error."""
+    """Give a case a traceback without a heading, unless the summary has named another error."""
     named = case.trace.error if case.trace.source is Source.SUMMARY else None
     if (trace.error or "").startswith((named or "").removesuffix("...")):
         log.results.explain(case, trace)

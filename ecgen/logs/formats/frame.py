@@ -98,7 +98,7 @@ def read_line(log: Log) -> str:
     if own["level"] == "DEBUG" or _HARMLESS.match(text, _unwrap(log, own.end())[0]):
         _pass_over(log, _AFTER_THE_DEBUGGING)
         return ""
-    is_known = easybuild.read_status(log, said)
+    is_known = easybuild.read_status(log, text[own.end() : end].rstrip())  # the steps of an extension are indented
     has_body = _read_body(log, own.end(), is_error="ERROR" in own[0])
     if not (is_known or has_body):
         log.is_muted = log.is_own_log or bool(log.in_record and _REST_OF_A_RECORD.match(text, log.end))

@@ -11,7 +11,7 @@ READER = Reader(
     awaited=[
         AwaitedWord(r"PyTorch[/-]\d", lambda log: _lacks_a_name(log), is_a_hint=True),
         AwaitedWord(
-            r"x(?<=linux)(?:/\w+/|-(?:gnu|x86|aarch|ppc|riscv))", lambda log: not log.build.host_in_log.arch, True
+            r"x(?<=linux)[/-](?:gnu|x86|aarch|ppc|riscv)", lambda log: not log.build.host_in_log.arch, is_a_hint=True
         ),
     ]
 )

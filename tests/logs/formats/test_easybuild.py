@@ -233,9 +233,17 @@ def test_a_success_without_tests_is_told_apart(line):
     ("lines", "extension"),
     [
         (["INFO installing extension a 1.0 (1/2)...", "INFO installing extension b 2 (2/2)..."], "b"),
+        (["INFO installing extension a 1.0 (1/1)...", "INFO \tbuilding...", "INFO \ttesting [skipped]"], "a"),
         (["INFO installing bundle component a v1 (1/2)...", "INFO Starting build step"], "a"),
         (["INFO installing extension a 1.0 (1/1)...", "INFO Starting sanitycheck step"], None),
     ],
 )
 def test_the_extension_that_was_being_installed(lines, extension):
-    assert run_of(own_log(*lines, ERROR + "no")).extension == extension
+    run = run_of(own_log(*lines, ERROR + "no"))
+    assert (run.extension, run.skips_tests) == (extension, False)
+
+
+def test_a_command_that_cleans_up_does_not_undo_the_error():
+    closing = "INFO Closing log for application name PyTorch version 2.1.2"
+    run = run_of(own_log("INFO Starting build step", ERROR + "no", "INFO Running shell command 'rm a' in /a", closing))
+    assert (run.outcome, run.message[0].text) == ("failed", "no")
