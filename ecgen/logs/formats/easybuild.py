@@ -51,7 +51,7 @@ _STEP_BY_ERROR = {
     Step.SANITYCHECK: r"Sanity check failed",
 }
 KNOWN_ERRORS = "|".join(_STEP_BY_ERROR.values())
-_BEFORE_AN_ERROR = r"(?:EasyBuild |FAILED: |[Bb]uild |Installation )"
+_BEFORE_AN_ERROR = r"(?:EasyBuild |FAILED: |[Bb]uild |Installation |[\w.]{0,40}EasyBuildError)"
 _PATH = rf"(?:\S{{0,500}}/)?(?P<name>{EASYCONFIG})"
 _MODULE = r"(?P<above>\S{0,200}/)?(?P<software>[^\s/]{1,100})/\.?(?P<version>[^\s/]{1,200}?)"
 #     exit code                 ->  8
@@ -316,12 +316,11 @@ def raised_in(log: Log, match: re.Match[str]) -> None:
     log.build.likely_step = _STEP_BY_NAME.get(match[1].replace("_", "")) or log.build.likely_step
 
 
-@STATUS.on("", rf"(?P<before>{_BEFORE_AN_ERROR}.{{0,600}}?)?(?:{KNOWN_ERRORS})")
-@READER.on("EasyBuildError", rf"^(?P<before>[\w.]*EasyBuildError.{{0,600}}?)(?:{KNOWN_ERRORS})")
-@READER.on("", rf"^(?P<before>)(?:{KNOWN_ERRORS})")
+@READER.on("", rf"^(?P<before>{_BEFORE_AN_ERROR}.{{0,600}}?)?(?:{KNOWN_ERRORS})")
 def known_error(log: Log, match: re.Match[str]) -> None:
     build = log.build
-    is_own = log.start < log.kept or match["before"] or not (build.has_steps or build.tests_began)
+    is_pasted_alone = log.start >= log.kept and not (build.has_steps or build.tests_began)
+    is_own = log.start < log.message_end or match["before"] or is_pasted_alone
     if is_own and not (log.is_muted or log.sink):
         error = match[0][len(match["before"] or "") :]
         build.step = next(step for step, regex in _STEP_BY_ERROR.items() if re.match(regex, error))
