@@ -284,6 +284,8 @@ def _find_breaks(texts: list[str]) -> list[str]:
     """Tell for each line but the last whether it was broken: at a blank (" "), at the edge ("\\n") or not ("")."""
     sizes = [len(text.expandtabs()) for text in texts]
     width = max(sizes)
+    if width not in _TERMINAL_WIDTHS and sizes.count(width) == 1:  # a mail program leaves a long word whole
+        width = max((size for size, text in zip(sizes, texts) if " " in text.strip()), default=width)
     if not 40 <= width <= 200:
         return [""] * len(texts)
     broken = [_is_broken(text, below, width - size) for text, size, below in zip(texts, sizes, texts[1:])]

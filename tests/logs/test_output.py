@@ -1,15 +1,6 @@
 """A long output keeps its start, its errors and its end."""
 
-from unittest.mock import patch
-
-from hypothesis import given
-from hypothesis import strategies as st
-
-from ecgen.logs import output
-from ecgen.logs.text import Piece
 from tests.logs.samples import FILLER, FILLER_LINES, printed, run_of, texts
-
-LINES = st.lists(st.sampled_from(["g++ -Werror -c a.cpp\n", "a.c:1:2: error: no\n", "\n", "x" * 40 + "\n"]))
 
 
 def test_an_error_in_the_middle_is_kept_with_the_lines_around_it():
@@ -28,17 +19,3 @@ def test_errors_beyond_the_limit_are_mentioned():
 def test_a_long_line_keeps_both_ends():
     (line,) = texts(run_of(f"g++ {'-Ia ' * 9000}a.c:1:2: error: no").output)
     assert line.startswith("g++ ") and line.endswith("error: no") and len(line) < 2100
-
-
-@given(LINES, st.integers(1, 50))
-def test_the_portions_do_not_matter(lines, size):
-    lines *= 12
-    with patch.multiple(output, END=200, _ABOVE=2, _BELOW=3, MAX_ERRORS=5):
-        whole, in_portions = output.Output(), output.Output()
-        whole.add([Piece(1, "".join(lines))])
-        for start in range(0, len(lines), size):
-            in_portions.add([Piece(start + 1, "".join(lines[start : start + size]))])
-        kept = whole.lines()
-        assert in_portions.lines() == kept
-    assert all(lines[number - 1] == f"{text}\n" for number, text in kept)
-    assert not lines or kept[-1].number == len(lines)

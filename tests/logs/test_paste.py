@@ -69,6 +69,13 @@ def test_a_report_that_a_reply_quotes_is_one_build():
     assert found_in(write("a.log", text + "\n" + DRESSES["quoted"](text) + "\nWhy?\n"))["reports"] == 1
 
 
+def test_a_mail_leaves_a_long_path_whole():
+    error = f"OSError: /{'a' * 90}/b.so: cannot enable executable stack as shared object requires: Invalid"
+    error += " argument, and so on"
+    wrapped = DRESSES["wrapped at words"](f"FAIL: test_a (__main__.A)\n{error}")
+    assert run_of(wrapped).failures[0].error == error
+
+
 def test_a_quote_of_something_else_is_read():
     assert found_in(write("a.log", "a/test_x failed!\n\n> test_x failed!\n"))["suites"] == ["a/test_x", "test_x"]
 

@@ -1,8 +1,12 @@
 """Each failure has its own error, wherever in a log it stands."""
 
+import json
+
 import pytest
 
 from ecgen.logs import test_results
+from ecgen.logs.inputs import read_runs
+from tests.helpers import DATA
 from tests.logs.samples import FILLER, run_of
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "/b/test/{}.py", line 7, in test_a\n    f(x)\n'.format
@@ -170,3 +174,14 @@ def test_a_runner_that_cannot_start():
         "test",
         (3, "ImportError: no"),
     )
+
+
+@pytest.mark.parametrize("path", sorted((DATA / "failures").glob("*.log")), ids=lambda path: path.stem)
+def test_real_failures_of_pytorch(path):
+    *test, error = json.loads(path.with_suffix(".json").read_text()).values()
+    (run,) = read_runs([str(path)])
+    assert (run.outcome, run.step) == ("failed", "test")
+    if any(test):
+        assert [(*failure.id, failure.error) for failure in run.failures] == [(*test, error)]
+    else:
+        assert (run.failures, run.output[-1].text) == ([], error)

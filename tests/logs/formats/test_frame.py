@@ -42,7 +42,7 @@ NOISE = {
     "debugging": ["DEBUG Output: FAILED test_x.py::A::test_a - no\nerror: harmless", "DEBUG test_y failed!"],
     "chatter": ["INFO Writing a module:\nerror: harmless"],
     "checksums.json": [f"{CRASHED}Couldn't find file checksums.json anywhere, and downloading it is disabled{PLACE}"],
-    "a fallback": ["INFO Failed to obtain class for a easyblock (not available?)"],
+    "a warning": ["WARNING Use of 2 unknown easyconfig parameters detected : a, b"],
     "a probe": [RUNNING, "WARNING Shell command FAILED (exit code 1)\nerror: harmless", RUNNING],
     "a success": [RUNNING, "INFO Shell command completed successfully\nOutput (stdout + stderr):\ntest_x failed!"],
     "lookalikes": ["WARNING Found 1 errors in command output (output: error: harmless\n\ttest_x failed!)"],

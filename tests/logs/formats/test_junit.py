@@ -1,22 +1,14 @@
 """The XML reports are counted as the easyblock counts them."""
 
-import io
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given
 
-from ecgen.errors import EcgenError
-from ecgen.logs.formats.junit import Reports
 from ecgen.logs.inputs import read_runs
-from ecgen.logs.text import Text
-from tests.helpers import DATA, write
+from tests.helpers import write
 from tests.logs.samples import xml
 from tests.logs.test_merge import FAILURE, REPORT, ids
-from tests.strategies import mutated
 
-XML = [path.read_bytes() for path in sorted((DATA / "runs").rglob("*.xml")) if b"<failure" in path.read_bytes()]
 STATES = {"failed": FAILURE, "passed": "", "skipped": "<skipped/>", "xfailed": '<skipped type="pytest.xfail"/>'}
 
 
@@ -58,11 +50,3 @@ def test_a_report_that_is_cut_off(named, end):
     (run,) = read_runs([named])
     assert [failure.case for failure in run.failures] == ["test_a"]
     assert f"{REPORT} is cut off" in run.notes[0]
-
-
-@given(mutated(XML))
-def test_any_report_is_read_or_refused(content):
-    reports = Reports()
-    with suppress(EcgenError):
-        reports.read(Path("a.xml"), Text(io.BytesIO(content), Path("a.xml")).blocks())
-    assert all(failure.suite or failure.case for failure in reports.failures())

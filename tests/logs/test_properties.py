@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -9,7 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ecgen.logs import parser, text
+from ecgen.errors import EcgenError
+from ecgen.logs import output, parser, text
+from ecgen.logs.formats.junit import Reports
 from ecgen.logs.inputs import read_text
 from tests.helpers import DATA
 from tests.logs.samples import FILLER, PASSING, sample_id
@@ -19,6 +22,8 @@ PATHS = sorted(DATA.rglob("*.log"))
 SMALL = [path.read_bytes() for path in PATHS if path.stat().st_size < 10_000]
 # After these, a program may print any amount that tells nothing.
 ROOM = re.compile(rb"^(?:Output \(stdout.*|.*and output:|-+ Captured .*|Executing \[.*|.* PASSED .*)\n", re.MULTILINE)
+LINES = st.lists(st.sampled_from(["g++ -Werror -c a.cpp\n", "a.c:1:2: error: no\n", "\n", "x" * 40 + "\n"]))
+XML = [path.read_bytes() for path in sorted((DATA / "runs").rglob("*.xml")) if b"<failure" in path.read_bytes()]
 PADDINGS = [FILLER.encode(), PASSING.encode()]
 
 
@@ -98,3 +103,25 @@ def test_the_cues_miss_no_line_that_matters(path):
     picked = read(path.read_bytes())
     with patch.object(parser, "_CUES", [re.compile(r"\n(?=.)")]):
         assert read(path.read_bytes()) == picked
+
+
+@given(LINES, st.integers(1, 50))
+def test_an_output_is_the_same_in_any_portions(lines, size):
+    lines *= 12
+    with patch.multiple(output, END=200, _ABOVE=2, _BELOW=3, MAX_ERRORS=5):
+        whole, in_portions = output.Output(), output.Output()
+        whole.add([text.Piece(1, "".join(lines))])
+        for start in range(0, len(lines), size):
+            in_portions.add([text.Piece(start + 1, "".join(lines[start : start + size]))])
+        kept = whole.lines()
+        assert in_portions.lines() == kept
+    assert all(lines[number - 1] == f"{line}\n" for number, line in kept)
+    assert not lines or kept[-1].number == len(lines)
+
+
+@given(mutated(XML))
+def test_any_report_is_read_or_refused(content):
+    reports = Reports()
+    with suppress(EcgenError):
+        reports.read(Path("a.xml"), text.Text(io.BytesIO(content), Path("a.xml")).blocks())
+    assert all(failure.suite or failure.case for failure in reports.failures())
