@@ -94,7 +94,7 @@ def _find_causes_of_step(run: Run, context: BuildContext) -> list[tuple[Cause, M
         return []
     if is_about_tests and run.outcome and any(failure.error for failure in run.failures):
         return []
-    explainer, has_failed = StepExplainer(run, context), run.outcome is Outcome.FAILED
+    explainer = StepExplainer(run, context)
     causes: dict[str, tuple[Cause, Match | None]] = {}
     for error in [*_find_sites_error(run, explainer), *locate_errors(run)]:
         curated, explanation = explainer.explain(error)
@@ -103,7 +103,9 @@ def _find_causes_of_step(run: Run, context: BuildContext) -> list[tuple[Cause, M
             counts = curated is not None or _is_behind_the_failures(cause, run)
         else:
             is_known = curated is not None or cause.kind is not CauseKind.UNKNOWN
-            counts = is_known or (error.is_certain and not run.running) or (has_failed and not causes)
+            # Mere last words stand in for an error only if they are those of a command that failed.
+            is_last_resort = bool(run.message or run.command) and run.outcome is Outcome.FAILED and not causes
+            counts = is_known or (error.is_certain and not run.running) or is_last_resort
         if counts:
             causes.setdefault(cause.id, (cause, curated))
     # A site knows best, and a machine that gives out brings about other errors.
