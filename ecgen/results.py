@@ -322,6 +322,8 @@ class Run(Struct, frozen=True):
     uncounted: tuple[str, ...] = ()  # suites that fail the build because the easyblock cannot count their failures
     accept: tuple[str, ...] = ()  # the ids with which `update --accept` makes the best of its fixes
     skips_tests: bool = False  # its test step was left out, as by --skip-test-step
+    command: Optional[str] = None  # that failed
+    extension: Optional[str] = None  # or component, that was being installed then
 
 
 class TriageResult(Result, frozen=True):

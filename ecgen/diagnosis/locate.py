@@ -155,6 +155,8 @@ class StepError(NamedTuple):
 
 def locate_errors(run: Run) -> list[StepError]:
     """List the errors that stopped a build. The one that the others may follow from comes first."""
+    if run.saved_errors:
+        return [error_at(lines, lines.index(line))._replace(text=text) for text, (lines, line) in run.saved_errors]
     output = _Text(run.output)
     errors = output.find_errors()
     if run.message:

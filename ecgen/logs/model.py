@@ -129,6 +129,7 @@ class Run(NamedTuple):
     shell: str | None  # the cmd.sh of the test command
     source_folder: str | None  # the unpacked source
     notes: list[str]  # what was cut off, not read or dropped
+    saved_errors: tuple[tuple[str, Excerpt], ...] = ()  # of the step, as the result that it was read from has them
     saved_notes: tuple[str, ...] = ()  # all that the result which it was read from had to say
     modules: tuple[str, ...] = ()  # the dependencies that were loaded for the build, such as zlib/1.3-GCCcore-13.2.0
     import_names: tuple[tuple[str, str], ...] = ()  # a package and each name at the top of its wheel

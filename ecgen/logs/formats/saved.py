@@ -13,7 +13,7 @@ from ecgen import results
 from ecgen.errors import EcgenError
 from ecgen.files import MB
 from ecgen.logs.build import blank_run
-from ecgen.logs.model import PYTORCH, Failure, Line, Run
+from ecgen.logs.model import MAX_EXCERPT_LINES, PYTORCH, Excerpt, Failure, Line, Run
 from ecgen.logs.text import Text
 from ecgen.results import TrialResult
 from ecgen.target import Host, Target, find_arch
@@ -94,7 +94,8 @@ def _run(saved: results.Run) -> Run:
         raise ValueError(f"{saved.version!r} is no version")
     target = Target.from_file_name(saved.easyconfig or "", PYTORCH)
     causes = {cause.id: cause for cause in saved.causes}
-    errors = [Line(cause.line, cause.error) for cause in saved.causes if cause.line and cause.error]
+    excerpts = {cause.id: excerpt for cause in saved.causes if (excerpt := _excerpt(cause))}
+    of_the_step = [cause for cause in saved.causes if not cause.failures]
     gpus = saved.gpus if saved.gpus or saved.gpu_count == 0 else None
     return blank_run(_expand_home(saved.log))._replace(
         easyconfig=saved.easyconfig,
@@ -105,7 +106,10 @@ def _run(saved: results.Run) -> Run:
         uncounted=list(saved.uncounted),
         software=saved.software,
         step=saved.step,
-        output=errors,
+        output=sorted({line for excerpt in excerpts.values() for line in excerpt.lines}),
+        command=saved.command,
+        extension=saved.extension,
+        saved_errors=tuple((cause.error or "", excerpts[cause.id]) for cause in of_the_step if cause.id in excerpts),
         failed_tests=saved.failed_tests,
         allowed_failures=saved.allowed_failures,
         ignores_failures=saved.ignores_failures,
@@ -123,6 +127,17 @@ def _expand_home(path: str) -> str:
     return os.path.expanduser(path) if path.startswith("~/") else path
 
 
+def _excerpt(cause: results.Cause) -> Excerpt | None:
+    """The first release saved only the error itself."""
+    if not (cause.line and cause.error):
+        return None
+    lines = tuple(Line(line.line, line.text) for line in cause.excerpt[:MAX_EXCERPT_LINES])
+    same_number = [line for line in lines if line.number == cause.line]  # a paste may have had several in one
+    if not same_number:
+        return Excerpt((Line(cause.line, cause.error),), Line(cause.line, cause.error))
+    return Excerpt(lines, next((line for line in same_number if cause.error[:50] in line.text), same_number[0]))
+
+
 def _failure(saved: results.Failure, cause: results.Cause | None) -> Failure:
     _validate(saved)
     is_shown = cause is not None and saved.error is not None and cause.error == saved.error
@@ -133,6 +148,7 @@ def _failure(saved: results.Failure, cause: results.Cause | None) -> Failure:
         signal=saved.signal,
         error=saved.error,
         line=cause.line if cause and is_shown else None,
+        excerpt=_excerpt(cause) if cause and is_shown else None,
         where=saved.where,
         details=saved.details,
         command=saved.rerun,

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.helpers import BARE, DATA
+from tests.helpers import BARE, DATA, write
 
 SAVED = DATA / "saved-1"
 CONCLUSIONS = {"causes", "to_pass", "notes", "cured", "failures", "verdict", "reason", "cause", "fixes", "rerun"}
@@ -45,3 +45,14 @@ def test_each_failure_keeps_its_trial_and_its_proofs(ecgen):
         assert_facts_are_kept(before, now)
         assert all(proof in proofs(now) for proof in proofs(before) if proof[0] != "env")  # that is a site's
     assert [fix["proved"] for fix in opened["failures"][2]["fixes"]] == [True, True]
+
+
+@pytest.mark.parametrize("log", sorted((DATA / "builds").glob("*.log")), ids=lambda path: path.stem)
+def test_a_result_gives_the_causes_that_its_log_gave(ecgen, log):
+    saved = ecgen.json("triage", log, *BARE)
+    opened = ecgen.json("triage", write("saved.json", json.dumps(saved)), *BARE)
+    before, now = (
+        [(cause["kind"], cause["error"], cause["line"]) for run in result["runs"] for cause in run["causes"]]
+        for result in (saved, opened)
+    )
+    assert now == before
