@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ecgen.diagnosis.model import Diagnosed
 from ecgen.easyconfig.dependencies import BOTH_LISTS
+from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.order import is_helper
 from ecgen.easyconfig.verify import same
@@ -222,7 +223,12 @@ def _compare_parameters(old: Easyconfig, new: Easyconfig, step: Step | None) -> 
     word = "source" if step is Step.FETCH else str(step)[:5]
     changed.sort(key=lambda name: name != "easyblock" and word not in name)
     for name in changed[:_PARAMETERS_IN_FULL]:
-        yield f"sets {name} = {shorten(repr(new.values[name]), 120)}" if name in new.values else f"has no {name}"
+        if name not in new.values:
+            yield f"has no {name}"
+        elif any(isinstance(part, Unknown) for part in parts_of(new.values[name])):
+            yield f"differs in {name}"
+        else:
+            yield f"sets {name} = {shorten(repr(new.values[name]), 120)}"
     yield from _name_those_not_in("differs in", changed[_PARAMETERS_IN_FULL:], [])
 
 

@@ -7,14 +7,14 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, Union
+from typing import Any, NamedTuple, Union
 
 import msgspec
 
 from ecgen.errors import EcgenError
 from ecgen.files import MB, files_below, read_bytes, refuse_folder
 from ecgen.kb.conditions import compile_test
-from ecgen.kb.schema import SCHEMA, SOFTWARE, Choice, Entry, Observed, StoredFix, Symptom
+from ecgen.kb.schema import SCHEMA, SOFTWARE, Choice, Entry, EntryFile, Observed, StoredFix, Symptom
 from ecgen.suites import tidy_suite
 
 if sys.version_info >= (3, 11):
@@ -39,6 +39,17 @@ _TYPESET = {
 Kinds = tuple[type[StoredFix], ...]  # of fix
 
 
+class StoredEntry(NamedTuple):
+    """An entry, and where it stands."""
+
+    entry: Entry
+    path: Path
+    prefix: str  # of its keys, such as `entries[2].`
+
+    def fault(self, key: str, cause: str) -> EcgenError:
+        return key_error(self.path, self.prefix + key, cause)
+
+
 def entry_files(folder: Path) -> list[Path]:
     return _visible(folder, "*.toml")
 
@@ -57,13 +68,30 @@ def _entry_with(kinds: Kinds) -> Any:
     return msgspec.defstruct("Entry", [("fixes", fixes, [])], bases=(Entry,))
 
 
-def load_entry(path: Path, kinds: Kinds) -> Entry:
+def load_entries(path: Path, kinds: Kinds) -> list[StoredEntry]:
+    """Read a file that is one entry, or that has several under `[[entries]]`."""
+    document = _parse_toml(path)
+    if isinstance(document.get("schema"), int) and document["schema"] > SCHEMA:
+        raise key_error(path, "schema", f"format {document['schema']} needs a newer ecgen")
+    if "entries" not in document:
+        return [_convert_entry(document, kinds, path, "")]
+    try:
+        tables = msgspec.convert(document, EntryFile).entries
+    except msgspec.ValidationError as error:
+        raise _invalid(path, error) from error
+    return [
+        _convert_entry({"schema": SCHEMA, **table}, kinds, path, f"entries[{index}].")
+        for index, table in enumerate(tables)
+    ]
+
+
+def _parse_toml(path: Path) -> dict[str, Any]:
     content = read_bytes(path, MAX_ENTRY_BYTES)
     # tomllib takes quadratic time and memory over a dotted key.
     if re.search(rb"(?m)^[^=#\n.]*(?:\.[^=#\n.]*){200}", content):
         raise EcgenError("is nested too deeply", path)
     try:
-        document = tomllib.loads(content.decode("utf-8-sig").translate(_PLAIN_BLANKS))
+        return tomllib.loads(content.decode("utf-8-sig").translate(_PLAIN_BLANKS))
     except UnicodeDecodeError as error:
         raise EcgenError("is not UTF-8, as TOML must be", path, content.count(b"\n", 0, error.start) + 1) from error
     except ValueError as error:
@@ -71,19 +99,21 @@ def load_entry(path: Path, kinds: Kinds) -> Entry:
         raise EcgenError(f"is not valid TOML: {error}", path, int(line[1]) if line else None) from error
     except RecursionError as error:
         raise EcgenError("is nested too deeply", path) from error
-    if isinstance(document.get("schema"), int) and document["schema"] > SCHEMA:
-        raise key_error(path, "schema", f"format {document['schema']} needs a newer ecgen")
+
+
+def _convert_entry(table: dict[str, Any], kinds: Kinds, path: Path, prefix: str) -> StoredEntry:
     try:
-        entry: Entry = msgspec.convert(document, _entry_with(kinds))
+        stored = StoredEntry(msgspec.convert(table, _entry_with(kinds)), path, prefix)
     except msgspec.ValidationError as error:
-        raise _invalid(path, error) from error
-    for key, choices in entry.when.conditions.items():
+        raise _invalid(path, error, prefix) from error
+    for key, choices in stored.entry.when.conditions.items():
         for choice in choices:
             try:
                 compile_test(key, choice)
             except ValueError as error:
-                raise key_error(path, f"when.{key}", str(error)) from error
-    return msgspec.structs.replace(entry, symptoms=list(map(_tidy_symptom, entry.symptoms)))
+                raise stored.fault(f"when.{key}", str(error)) from error
+    symptoms = list(map(_tidy_symptom, stored.entry.symptoms))
+    return stored._replace(entry=msgspec.structs.replace(stored.entry, symptoms=symptoms))
 
 
 def _tidy_symptom(symptom: Symptom) -> Symptom:
@@ -93,12 +123,14 @@ def _tidy_symptom(symptom: Symptom) -> Symptom:
     if message and not pattern and any(sign in message for sign in _TYPESET):
         pattern = "".join(_TYPESET.get(char) or re.escape(char) for char in message)
         message = None
-    return Symptom(
+    return msgspec.structs.replace(
+        symptom,
         suite=_tidy_each(symptom.suite, tidy_suite),
         case=_tidy_each(symptom.case, str.strip),
         message=message,
         signal=symptom.signal and "SIG" + symptom.signal.strip().upper().removeprefix("SIG"),
         pattern=pattern,
+        wording=symptom.wording and (symptom.wording.strip() or symptom.wording),
     )
 
 
@@ -120,15 +152,20 @@ def load_observed(path: Path) -> Observed:
 def key_error(path: Path, key: str, cause: str) -> EcgenError:
     name = re.escape(re.sub(r"\[[^]]*\]", "", key).rpartition(".")[2])
     lines = path.read_bytes().decode(errors="replace").splitlines()
-    line = next((number for number, text in enumerate(lines, 1) if re.match(rf'\W*{name}"?\s*[=:\]]', text)), None)
+    numbered = list(enumerate(lines, 1))
+    for table, index in re.findall(r"(\w+)\[(\d+)\]", key):
+        headers = [place for place, (_, text) in enumerate(numbered) if text.strip().endswith(f"{table}]]")]
+        if int(index) < len(headers):
+            numbered = numbered[headers[int(index)] :]
+    line = next((number for number, text in numbered if re.match(rf'\W*(?:\w+\.)?{name}"?\s*[=:\]]', text)), None)
     return EcgenError(f"{key}: {cause}", path, line)
 
 
-def _invalid(path: Path, error: msgspec.ValidationError) -> EcgenError:
+def _invalid(path: Path, error: msgspec.ValidationError, prefix: str = "") -> EcgenError:
     cause, _, place = str(error).partition(" - at ")
     key = place.rpartition("`$")[2].strip("`.")
     if found := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", cause, re.S):
         key = f"{key}.{found[2]}".lstrip(".")
         cause = "unknown key" if "unknown" in found[1] else "this key is required"
     cause = re.sub(r"Expected `str` matching regex .*", "is not a valid value for this key", cause)
-    return key_error(path, key or "the file", cause[0].lower() + cause[1:])
+    return key_error(path, (prefix + key).rstrip(".") or "the file", cause[0].lower() + cause[1:])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ecgen.logs.errors import is_telling, signature
+from ecgen.diagnosis.group import is_telling, signature
 from ecgen.logs.model import Failure
 from ecgen.logs.tracebacks import read_trace
 from ecgen.results import Reproduction
