@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from ecgen.fixes.base import Fix, Label
@@ -21,6 +21,36 @@ class Certainty(Enum):
     MOOT = auto()  # nothing to do, but its id is no typing error
 
 
+class Basis(IntEnum):
+    """What links a fix to a failure. The narrowest and best attested come first."""
+
+    ENTRY_FOR_ERROR = auto()
+    PATCH_NAMED_AFTER_TEST = auto()
+    ENTRY_FOR_CASE = auto()
+    PATCH_NAMING_TEST = auto()
+    ROBOT_PATH = auto()
+    PATCH_QUOTING_ERROR = auto()
+    PATCH_TOUCHING_TEST = auto()
+    PATCH_OF_OTHER_VERSION = auto()
+    ENTRY_FOR_SUITE = auto()
+    SIBLING_EXCLUSION = auto()
+    PATCH_WITH_WORD = auto()
+    TRIAL = auto()  # a tolerance that `rerun` has found
+    LAST_RESORT = auto()
+
+    @property
+    def is_entry(self) -> bool:
+        return self in (Basis.ENTRY_FOR_ERROR, Basis.ENTRY_FOR_CASE, Basis.ENTRY_FOR_SUITE)
+
+
+class Rank(NamedTuple):
+    """The place of a proposal among those for one failure. Those of equal rank are made together."""
+
+    basis: Basis = Basis.LAST_RESORT
+    order: tuple[object, ...] = ()  # among the entries or patches of that basis
+    alternative: int = 0  # among the fixes of one entry
+
+
 class Proposal(NamedTuple):
     """A fix, its reason and evidence, and how sure it is."""
 
@@ -35,6 +65,7 @@ class Proposal(NamedTuple):
     applies: bool | None = None  # to the source, if a patch was tried on one
     proved: bool | None = None  # by `rerun`
     proof: str = ""
+    rank: Rank = Rank()
 
     @property
     def label(self) -> Label:

@@ -70,7 +70,7 @@ class Earlier:
         cured = []
         for build in self._builds:
             if build.step and build.run.step and _got_past(run, build.run.step):
-                cured.append(f"the {build.run.step} step: {build.step.cause.summary}")
+                cured.append(f"the {build.run.step} step: {build.step.summary}")
         now = _Failures([run])
         # A run that failed with no word on any test may not have run one.
         ran_all = _got_past(run, Step.TEST) or (run.outcome is Outcome.FAILED and bool(run.failures))

@@ -190,15 +190,15 @@ class BuildContext:
             return open_revision(self.workspace.locator.find(run.easyconfig), self.workspace)
         return None
 
-    def sketch(self, run: Run) -> Revision | None:
+    def sketch(self, run: Run) -> Revision:
         """Give the easyconfig that was built, or as much of it as the log tells, which must include the toolchain."""
-        if self.built or (not run.modules and (named := self.find_named(run))):
-            return self.built or named
+        if named := self.built or (None if run.modules else self.find_named(run)):
+            return named
         name, toolchain = self.software.name, self.target.toolchain
         file_name = run.easyconfig or f"{name}-{self.target.version}{toolchain.suffix if toolchain else ''}.eb"
         version, _, rest = file_name.removeprefix(f"{name}-").removesuffix(".eb").partition("-")
         if toolchain is None and (rest or not run.easyconfig):
-            return None
+            raise EcgenError("does not give the toolchain", run.origin)
         if toolchain is None or toolchain.name in ("CUDA", "Java", "Python"):  # a suffix
             toolchain = SYSTEM
         versions = {"Python": self.target.python, "CUDA": self.target.has_cuda and self.target.cuda}

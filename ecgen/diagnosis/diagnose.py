@@ -14,7 +14,7 @@ from ecgen.diagnosis.explain import StepExplainer, TestExplainer, make_entry
 from ecgen.diagnosis.fixes import FixFinder
 from ecgen.diagnosis.group import find_widespread, is_telling, signature
 from ecgen.diagnosis.locate import StepError, add_lines, error_at, locate_errors, point_at, strip_margin
-from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, Diagnosis, Fit, Match, Signs, breaks_the_build
+from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, Fit, Match, breaks_the_build
 from ecgen.files import sha256
 from ecgen.kb.conditions import holds, version_holds
 from ecgen.kb.schema import Entry
@@ -155,40 +155,62 @@ class _TestDiagnoser:
         self._finder = finder
         self._explainer = TestExplainer(run, context)
 
-    def diagnose_all(self, step_errors: Sequence[Diagnosis]) -> list[Diagnosis]:
+    def diagnose_all(self, step_errors: Sequence[Cause]) -> list[Cause]:
         """Diagnose the failures that show an error first, since they may explain the others."""
-        all_signs = _mark_widespread(list(map(self._read_signs, self._run.failures)))
-        shown = [self._diagnose(signs) if _shows_an_error(signs) else None for signs in all_signs]
+        causes = self._mark_widespread(list(map(self._explain, self._run.failures)))
+        shown = [self._diagnose(cause) if _shows_an_error(cause) else None for cause in causes]
         sweeping = _find_sweeping_fault([*step_errors, *filter(None, shown)])
-        diagnoses = (known or self._diagnose_unseen(signs, sweeping) for known, signs in zip(shown, all_signs))
-        return list(map(proofs.with_trial, diagnoses))
+        diagnosed = (known or self._diagnose_unseen(cause, sweeping) for known, cause in zip(shown, causes))
+        return list(map(proofs.with_trial, diagnosed))
 
-    def _read_signs(self, failure: Failure) -> Signs:
+    def _explain(self, failure: Failure, is_widespread: bool = False) -> Cause:
+        """Give the cause that a failure's error has by itself, before any knowledge of its test."""
         error = failure.error
         if failure.signal and (not error or failure.signal == "SIGKILL"):
             error = f"Received signal: {failure.signal}"
         elif failure.timed_out and not error:
             error = "The test timed out"
         if not error:
-            return Signs(failure, None)
-        return Signs(failure, error, signature(error), self._explainer.explain(error, failure), is_telling(error))
+            return _NO_ERROR._replace(failures=(failure,))
+        unknown = _UNKNOWN_OF_A_TEST if failure.case else _UNKNOWN_OF_A_SUITE
+        explanation = self._explainer.explain(error, failure)
+        cause = _make_cause(None, explanation, _UNKNOWN_BUT_WIDESPREAD if is_widespread else unknown, signature(error))
+        return cause._replace(error=error, explanation=explanation, is_widespread=is_widespread, failures=(failure,))
 
-    def _diagnose_unseen(self, signs: Signs, sweeping: Diagnosis | None) -> Diagnosis:
+    def _mark_widespread(self, causes: list[Cause]) -> list[Cause]:
+        """Mark the failures whose error unrelated tests share, unless it is known to be the fault of each."""
+        marks = [signature(cause.error or "") for cause in causes]
+        widespread = find_widespread(
+            (mark, cause.failure)
+            for mark, cause in zip(marks, causes)
+            if is_telling(cause.error or "") or (cause.failure.signal and not cause.failure.case)
+        )
+        return [
+            self._explain(cause.failure, True) if mark in widespread and cause.kind is not CauseKind.TEST else cause
+            for mark, cause in zip(marks, causes)
+        ]
+
+    def _diagnose_unseen(self, cause: Cause, sweeping: Cause | None) -> Cause:
         """Diagnose a failure that shows no error. In a broken build it is not put down to its test or suite."""
         if sweeping is None:
-            return self._diagnose(signs)
-        reason = f"The log shows no error of its own, but the build is broken. {sweeping.cause.told}"
-        return sweeping._replace(failure=signs.failure, reason=reason)
+            return self._diagnose(cause)
+        reason = f"The log shows no error of its own, but the build is broken. {sweeping.told}"
+        return sweeping._replace(failures=cause.failures, reason=reason)
 
-    def _diagnose(self, signs: Signs) -> Diagnosis:
-        matches, perhaps = self._weigh_curated(signs)
-        return self._finder.for_failure(signs, self._find_cause(signs, next(iter(matches), None)), matches, perhaps)
+    def _diagnose(self, own: Cause) -> Cause:
+        matches, perhaps = self._weigh_curated(own)
+        cause = own
+        if matches:
+            cause = _cause_of_curated(matches[0], own.explanation)._replace(
+                error=own.error, explanation=own.explanation, is_widespread=own.is_widespread, failures=own.failures
+            )
+        return self._finder.for_failure(self._locate(cause, next(iter(matches), None)), matches, perhaps)
 
-    def _weigh_curated(self, signs: Signs) -> tuple[list[Match], list[Entry]]:
+    def _weigh_curated(self, own: Cause) -> tuple[list[Match], list[Entry]]:
         """Give the entries that fit, best first, and those that fit but for what the log does not tell."""
         matches, perhaps, target = [], [], self._context.target
-        for match in self._explainer.find_curated(signs.failure):
-            if self._is_about_something_else(match, signs):
+        for match in self._explainer.find_curated(own.failure):
+            if self._is_about_something_else(match, own):
                 continue
             # A suite alone says little. Any of a thousand cases may have failed.
             entry = match.entry
@@ -199,36 +221,31 @@ class _TestDiagnoser:
                 perhaps.append(entry)
         return sorted(matches, key=self._finder.rank), perhaps
 
-    def _is_about_something_else(self, match: Match, signs: Signs) -> bool:
+    def _is_about_something_else(self, match: Match, own: Cause) -> bool:
         """Tell whether the error shows that an entry about this test or suite has another failure in mind."""
         entry = match.entry
         if match.fit is Fit.ERROR:
             return False
         if match.symptom.signal:
-            return signs.is_widespread
-        if signs.is_crash and entry.tolerated:
+            return own.is_widespread
+        if own.failure.is_crash and entry.tolerated:
             return True
-        if breaks_the_build(signs.kind) and signs.kind is not entry.kind:
+        if breaks_the_build(own.kind) and own.kind is not entry.kind:
             return True
         if match.fit is Fit.CASE:
-            return signs.is_widespread
-        if signs.is_widespread or (signs.kind is CauseKind.BUG and entry.kind is CauseKind.TEST):
+            return own.is_widespread
+        if own.is_widespread or (own.kind is CauseKind.BUG and entry.kind is CauseKind.TEST):
             return True
         # A site knows its own suites. Others' word on a suite yields to an error that can be acted on.
         is_shipped = entry.id not in self._context.knowledge.site_entries
-        return is_shipped and (signs.is_telling or (signs.kind is not CauseKind.UNKNOWN and not entry.tolerated))
+        return is_shipped and (
+            is_telling(own.error or "") or (own.kind is not CauseKind.UNKNOWN and not entry.tolerated)
+        )
 
-    def _find_cause(self, signs: Signs, curated: Match | None) -> Cause:
-        failure = signs.failure
-        if signs.error is None and curated is None:
-            return _NO_ERROR._replace(line=failure.line, log=failure.file)
-        unknown = _UNKNOWN_OF_A_TEST if failure.case else _UNKNOWN_OF_A_SUITE
-        if signs.is_widespread:
-            unknown = _UNKNOWN_BUT_WIDESPREAD
-        cause = _make_cause(curated, signs.explanation, unknown, signs.signature)
-        error, line, excerpt = signs.error, failure.line, failure.excerpt
-        # The cause may show in what the test printed, and not in the exception that follows from it.
-        match = curated or signs.explanation
+    def _locate(self, cause: Cause, curated: Match | None) -> Cause:
+        """Point at the line that shows the cause, which the test may have printed before the exception that follows."""
+        failure, match = cause.failure, curated or cause.explanation
+        error, line, excerpt = cause.error, failure.line, failure.excerpt if cause.id != NO_ERROR else None
         if match and match.line and (breaks_the_build(cause.kind) or not curated):
             error = match.line.strip()
             printed = self._find_line(error, excerpt)
@@ -246,31 +263,15 @@ class _TestDiagnoser:
         return {line.text.strip(): line for line in reversed(self._run.output)}
 
 
-def _shows_an_error(signs: Signs) -> bool:
+def _shows_an_error(cause: Cause) -> bool:
     """Tell whether there is more than the first line of a wrapper, such as `backend='inductor' raised:`."""
-    return bool(signs.error and (signs.explanation or signs.failure.details or not signs.error.endswith(":")))
+    return bool(cause.error and (cause.explanation or cause.failure.details or not cause.error.endswith(":")))
 
 
-def _mark_widespread(all_signs: list[Signs]) -> list[Signs]:
-    """Mark the failures whose error unrelated tests share, unless it is known to be the fault of each."""
-    telling = (signs for signs in all_signs if signs.is_telling or (signs.failure.signal and not signs.failure.case))
-    widespread = find_widespread((signs.signature, signs.failure) for signs in telling)
-    return [
-        signs._replace(is_widespread=True)
-        if signs.signature in widespread and signs.kind is not CauseKind.TEST
-        else signs
-        for signs in all_signs
-    ]
-
-
-def _find_sweeping_fault(diagnoses: Sequence[Diagnosis]) -> Diagnosis | None:
+def _find_sweeping_fault(causes: Sequence[Cause]) -> Cause | None:
     """Find the fault of the build that hits the most suites."""
-    broken = [
-        diagnosis
-        for diagnosis in diagnoses
-        if breaks_the_build(diagnosis.cause.kind) and diagnosis.verdict is not Verdict.RESOURCES
-    ]
+    broken = [cause for cause in causes if breaks_the_build(cause.kind) and cause.verdict is not Verdict.RESOURCES]
     suites: dict[str, set[str | None]] = {}
-    for diagnosis in broken:
-        suites.setdefault(diagnosis.cause.id, set()).add(diagnosis.failure and diagnosis.failure.suite)
-    return max(broken, key=lambda diagnosis: len(suites[diagnosis.cause.id]), default=None)
+    for cause in broken:
+        suites.setdefault(cause.id, set()).add(cause.failure.suite if cause.failures else None)
+    return max(broken, key=lambda cause: len(suites[cause.id]), default=None)

@@ -4,32 +4,42 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from functools import cached_property
+from contextlib import suppress
+from functools import cache, cached_property, partial
 
-from ecgen.decide.proposal import Proposal
+from packaging.specifiers import SpecifierSet
+
+from ecgen.decide.proposal import Basis, Proposal, Rank
 from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.model import Cause
-from ecgen.easyconfig.dependencies import FOR_BUILDING, FOR_RUNNING
+from ecgen.easyconfig.dependencies import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.in_part import InPart
 from ecgen.fixes.parameter import SetModulename
 from ecgen.logs.model import Run
-from ecgen.results import Step
+from ecgen.results import CauseKind, Step
 from ecgen.text import plain_name
 from ecgen.workspace.dependencies import Offers
 from ecgen.workspace.environment import Environment, Module
 from ecgen.workspace.revision import Revision
-from ecgen.workspace.suppliers import Missing, Sort, find_modulenames, sign_of
+from ecgen.workspace.suppliers import Missing, Sort, Suppliers, find_modulenames, read_easyconfigs, sign_of
 
 _SORTS = {"program": Sort.PROGRAM, "header": Sort.HEADER, "library": Sort.LIBRARY, "module": Sort.PYTHON_MODULE}
 _PACKAGE_MANAGERS = {
     Sort.PERL_MODULE: r"@INC|\.pm\b|\w::\w|prerequisite",
-    Sort.R_PACKAGE: r"no package called|not available for package|required by '|could not be loaded",
-    Sort.PYTHON_PACKAGE: r"not installed|(?i:distribution|requirement|metadata)",
+    Sort.R_PACKAGE: r"no package called|not available for package",
+    Sort.PYTHON_PACKAGE: r"which is not installed|the requirement|distribution|metadata|Python package",
 }
 # bash: line 1: kit: command not found
 _TYPED_IN_THE_EASYCONFIG = re.compile(r"(?:^|[\s/])(?:ba)?sh: ")
+# kit 1.0 has requirement numba>=0.58, but you have numba 0.57.
+_DEMAND_OF_PIP = re.compile(
+    r"(?:requirement|requires) (?P<name>[\w.-]+)(?P<version>[<>=!~][^\s;]*\w)[^,]*, but you have"
+)
+# CMake 3.27 or higher is required
+_DEMAND_OF_A_TOOL = re.compile(r"\b(?P<name>\w{1,40}) (?:version )?(?P<version>\d[\d.]*) or (?:higher|newer|later)")
 # failing sanity check for 'PyYAML' extension: command "python -c "import pyyaml"" failed; output:
 _FAILED_IMPORT = re.compile(
     r"""(?:for '(?P<extension>[^'\s]+)' extension: )?command "\S*python\S* (?:-s )?-c "import (?P<module>[\w.]+)"" """
@@ -50,57 +60,70 @@ def missing_of(cause: Cause) -> Missing | None:
 
 
 class DependencyFinder:
-    """Looks on the robot path for what one run lacks. `revision` is its easyconfig, as far as that is known."""
+    """Looks on the robot path for what one run lacks."""
 
-    def __init__(self, run: Run, revision: Revision, is_exact: bool) -> None:
+    def __init__(self, run: Run, context: BuildContext) -> None:
         self._run = run
-        self._revision = revision
-        self._is_exact = is_exact
-        self._easyconfig = revision.easyconfig
-        self._generation = revision.generation
-        self._suppliers = revision.workspace.suppliers(self._generation)
+        self._context = context
+        self._advise = cache(self._advise_on_missing)  # thousands of tests may lack one thing
 
-    def advise(self, missing: Missing, error: str) -> Proposal | str | None:
+    def repair(self, cause: Cause) -> tuple[Cause, list[Proposal]]:
+        """Offer the dependency that cures the cause, or else correct the advice to add one."""
+        if cause.kind is not CauseKind.DEPENDENCY or (cause.entry and cause.entry.fixes):
+            return cause, []
+        missing, error = missing_of(cause), cause.error or ""
+        advice: Proposal | str | None = None
+        is_own_program = self._run.step is Step.SANITYCHECK and _TYPED_IN_THE_EASYCONFIG.search(error)
+        with suppress(EcgenError):  # such as where the log does not give the toolchain
+            if missing is None:
+                advice = self._offer_other_version(error)
+            elif not is_own_program:
+                advice = self._advise(missing)
+        if isinstance(advice, Proposal):
+            return cause, [advice._replace(rank=Rank(Basis.ROBOT_PATH))]
+        return cause._replace(advice=advice or cause.advice), []
+
+    @cached_property
+    def _revision(self) -> Revision:
+        return self._context.sketch(self._run)
+
+    @cached_property
+    def _suppliers(self) -> Suppliers:
+        return self._context.workspace.suppliers(self._revision.generation)
+
+    @cached_property
+    def _loaded(self) -> list[Module]:
+        """The dependencies at any depth, and the modules of the toolchain."""
+        generation = self._revision.generation
+        holders = [self._revision.easyconfig, *read_easyconfigs(filter(None, [generation.definition]))]
+        return [module for holder in holders for module in Environment(holder, generation).modules]
+
+    def _advise_on_missing(self, missing: Missing) -> Proposal | str | None:
         """Give the dependency to add, or else the advice that says why adding one is no cure, or else nothing."""
-        if owner := self._find_owner(missing):
-            return f"No dependency lacks: {missing} is a part of {owner} itself. See how that is built and installed"
-        if (
-            self._run.step is Step.SANITYCHECK
-            and missing.sort is Sort.PROGRAM
-            and _TYPED_IN_THE_EASYCONFIG.search(error)
-        ):
-            return None  # a sanity check runs the software's own programs
         if missing.sort is Sort.PYTHON_MODULE and any("pip-build-env-" in line.text for line in self._run.output):
             return "pip builds in isolation here, where no dependency is seen. Run it with --no-build-isolation"
+        if owner := self._find_owner(missing):
+            return f"No dependency lacks: {missing} is a part of {owner} itself. See how that is built and installed"
         signs = self._suppliers.find(missing)
         names = {plain_name(easyconfig.name) for easyconfig in signs}
         if not missing.sort.language:  # the library zstd is not the Python package
             names.add(plain_name(missing.stem))
-        loaded = [module for module in self._loaded if plain_name(module.name) in names]
-        if loaded:
+        if loaded := [module for module in self._loaded if plain_name(module.name) in names]:
             return self._advise_on_loaded(missing, min(loaded, key=lambda module: module.parameter != FOR_RUNNING))
         ranked = [easyconfig for easyconfig in self._suppliers.rank(signs) if self._can_depend_on(easyconfig)]
         return self._offer(missing, ranked) if ranked else None
 
     def _find_owner(self, missing: Missing) -> str | None:
         """Name the software or the extension of this very build that should have brought it."""
-        own_names = filter(None, (self._run.extension, self._easyconfig.name))
-        own = plain_name(missing.stem.partition(".")[0])
-        if name := next((name for name in own_names if plain_name(name) == own), None):
-            return name
+        for name in filter(None, (self._run.extension, self._context.software.name)):
+            if plain_name(name) == plain_name(missing.stem.partition(".")[0]):
+                return name
         # An extension that is listed too late is no reason for a dependency either.
-        return self._easyconfig.name if sign_of(self._easyconfig, missing) else None
-
-    @cached_property
-    def _loaded(self) -> list[Module]:
-        """The dependencies at any depth, and the modules of the toolchain."""
-        definition = self._generation.definition
-        holders = [self._easyconfig, *([Easyconfig.read(definition)] if definition else [])]
-        return [module for holder in holders for module in Environment(holder, self._generation).modules]
+        return self._context.software.name if sign_of(self._revision.easyconfig, missing) else None
 
     def _advise_on_loaded(self, missing: Missing, module: Module) -> Proposal | str:
         is_for_building = self._run.step is Step.SANITYCHECK and module.parameter == FOR_BUILDING
-        if is_for_building and self._is_exact:
+        if is_for_building and self._revision.place.before:  # a log does not tell the two lists apart
             reason = f"Installs {missing}, and is loaded only for the build"
             return Proposal(SetDependency(module.name, module.version or None), reason)
         loaded = f"{module.name} installs {missing}, and is a dependency already"
@@ -112,15 +135,31 @@ class DependencyFinder:
             return f"{loaded}. See that the command keeps the search path, and runs the same {missing.sort.language}"
         return f"{loaded}. Tell the build where it is, or use a version that the software accepts"
 
+    def _offer_other_version(self, error: str) -> Proposal | None:
+        """Offer the version that an error demands of a listed dependency, if the toolchain has one."""
+        demand = _DEMAND_OF_PIP.search(error) or _DEMAND_OF_A_TOOL.search(error)
+        if demand is None:
+            return None
+        is_tool, wanted = demand.re is _DEMAND_OF_A_TOOL, plain_name(demand["name"])
+        specifier = f">={demand['version']}" if is_tool else demand["version"]
+        # The compiler of Rust is rustc.
+        listed = (entry for parameter in BOTH_LISTS for entry in self._revision.easyconfig.dependencies(parameter))
+        entry = next((entry for entry in listed if wanted in (plain_name(entry.name), f"{entry.name.lower()}c")), None)
+        offer = entry and Offers(self._revision, entry.name, entry).meeting(partial(_is_accepted, specifier))
+        if not (entry and offer) or offer.dependency.version == entry.version:
+            return None
+        fix = SetDependency(entry.name, offer.dependency.version, is_tool)
+        return Proposal(fix, f"The build demands {specifier}, and has {entry.version}", (offer.file,))
+
     def _can_depend_on(self, supplier: Easyconfig) -> bool:
         """Rule out one that needs this very software, or that is built for another Python."""
         below = {
             module.name: module.version
-            for module in Environment(supplier, self._generation).modules
+            for module in Environment(supplier, self._revision.generation).modules
             if module.parameter == FOR_RUNNING
         }
-        pythons = {below.get("Python"), self._easyconfig.target.python} - {None, ""}
-        is_own = self._easyconfig.name in (supplier.name, *below)
+        pythons = {below.get("Python"), self._revision.easyconfig.target.python} - {None, ""}
+        is_own = self._context.software.name in (supplier.name, *below)
         return not is_own and len({str(version).partition(".")[0] for version in pythons}) < 2
 
     def _offer(self, missing: Missing, ranked: list[Easyconfig]) -> Proposal | None:
@@ -142,7 +181,13 @@ class DependencyFinder:
         return missing.sort is Sort.PYTHON_MODULE or self._run.step is Step.TEST
 
 
-def find_modulename_fixes(run: Run, cause: Cause, context: BuildContext) -> list[Proposal]:
+def _is_accepted(specifier: str, version: str) -> bool:
+    with suppress(ValueError):  # not all versions follow Python's rules
+        return SpecifierSet(specifier).contains(version)
+    return False
+
+
+def find_modulename_fixes(cause: Cause, run: Run, context: BuildContext) -> list[Proposal]:
     """Offer another name for each package that EasyBuild's own check could not import."""
     if "No module named" not in (cause.error or ""):
         return []
@@ -154,7 +199,7 @@ def find_modulename_fixes(run: Run, cause: Cause, context: BuildContext) -> list
             continue
         modulename, reason = known
         fix = SetModulename(modulename)
-        proposals.append(Proposal(InPart(fix, extension) if extension else fix, reason))
+        proposals.append(Proposal(InPart(fix, extension) if extension else fix, reason, rank=Rank(Basis.ROBOT_PATH)))
     return proposals
 
 

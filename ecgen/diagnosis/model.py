@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from enum import IntEnum, auto
 from functools import cached_property
+from itertools import groupby
 from sys import intern
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from ecgen.decide.catalogue import Alternative
-from ecgen.decide.proposal import Proposal
+from ecgen.decide.proposal import Basis, Proposal
 from ecgen.fixes.base import Label, Reach
 from ecgen.kb.schema import Entry, Symptom
 from ecgen.logs.model import Excerpt, Failure, Run
@@ -45,6 +46,20 @@ class Cause(NamedTuple):
     entry: Entry | None = None  # that explains it
     # What the entry's wording captured. What is missing is a program, header, library, module or package.
     names: Mapping[str, str] = MappingProxyType({})
+    explanation: Match | None = None  # in the catalogue, also if `entry` is another
+    is_widespread: bool = False  # unrelated tests of several suites have the error
+    failures: tuple[Failure, ...] = ()
+    verdict: Verdict = Verdict.NEW
+    reason: str = ""  # for the verdict
+    proposals: tuple[Proposal, ...] = ()
+
+    @property
+    def failure(self) -> Failure:
+        """The failure of a cause that is not yet merged with those of other tests."""
+        return self.failures[0]
+
+    def judged(self, verdict: Verdict, reason: str, proposals: Iterable[Proposal] = ()) -> Cause:
+        return self._replace(verdict=verdict, reason=reason, proposals=tuple(proposals))
 
     @property
     def told(self) -> str:
@@ -78,80 +93,24 @@ class Match(NamedTuple):
         return self.fit is not Fit.ERROR and self.symptom.names_error
 
 
-class Signs(NamedTuple):
-    """What a failure's error says by itself, before any knowledge of its test."""
-
-    failure: Failure
-    error: str | None  # its exception, or else how it died
-    signature: str = ""
-    explanation: Match | None = None  # in the catalogue
-    is_telling: bool = False
-    is_widespread: bool = False  # unrelated tests of several suites have it
-
-    @property
-    def kind(self) -> CauseKind:
-        return self.explanation.kind if self.explanation else CauseKind.UNKNOWN
-
-    @property
-    def is_crash(self) -> bool:
-        return bool(self.failure.signal or self.failure.timed_out)
-
-
-class Basis(IntEnum):
-    """What links a remedy to a failure. The narrowest and best attested come first."""
-
-    ENTRY_FOR_ERROR = auto()
-    PATCH_NAMED_AFTER_TEST = auto()
-    ENTRY_FOR_CASE = auto()
-    PATCH_NAMING_TEST = auto()
-    PATCH_QUOTING_ERROR = auto()
-    ROBOT_PATH = auto()
-    PATCH_TOUCHING_TEST = auto()
-    PATCH_OF_OTHER_VERSION = auto()
-    ENTRY_FOR_SUITE = auto()
-    SIBLING_EXCLUSION = auto()
-    PATCH_WITH_WORD = auto()
-
-
-class Remedy(NamedTuple):
-    """One thing that the knowledge has for a failure."""
-
-    basis: Basis
-    alternatives: list[Alternative]  # none for advice, and for what is tolerated
-    is_sure: bool
-    entry: Entry | None = None
-    rank: tuple[object, ...] = ()  # among those of the same basis
-
-
-class Diagnosis(NamedTuple):
-    """What is known of one failure or, without one, of a failed step."""
-
-    failure: Failure | None
-    cause: Cause
-    verdict: Verdict
-    reason: str = ""
-    remedies: tuple[Remedy, ...] = ()
-    last_resort: Proposal | None = None  # the skip to suggest if no known fix is sure
-    tolerance: Proposal | None = None  # that `rerun` has found
-
-    @property
-    def proposals(self) -> list[Proposal]:
-        known = [proposal for remedy in self.remedies for group in remedy.alternatives for proposal in group]
-        return best_first(filter(None, [*known, self.tolerance, self.last_resort]))
+def group_by_source(proposals: Iterable[Proposal]) -> list[list[Alternative]]:
+    """Give, for each entry or patch in turn, the alternatives that it offers."""
+    sources = groupby(proposals, key=lambda proposal: proposal.rank[:2])
+    return [[list(parts) for _, parts in groupby(source, key=lambda part: part.rank)] for _, source in sources]
 
 
 def best_first(proposals: Iterable[Proposal]) -> list[Proposal]:
-    """Each once. What is proved comes first, what does not apply last, and a whole suite just before that."""
+    """List each once. What is proved comes first, what does not apply last, and a whole suite just before that."""
     distinct: dict[Label, Proposal] = {}
-    for proposal in sorted(proposals, key=lambda it: it.standing):
+    for proposal in sorted(proposals, key=lambda fix: (fix.standing, max(fix.rank.basis, Basis.PATCH_WITH_WORD))):
         distinct.setdefault(proposal.label, proposal)
-    return sorted(distinct.values(), key=lambda it: (it.standing, it.applies is False, it.fix.reach is Reach.SUITE))
+    return sorted(distinct.values(), key=lambda fix: (fix.standing, fix.applies is False, fix.fix.reach is Reach.SUITE))
 
 
 class Diagnosed:
-    """One build, with the diagnosis of each error of its failed step and of each failure."""
+    """One build, with the cause of each error of its failed step and of each failed test."""
 
-    def __init__(self, run: Run, context: BuildContext, errors: list[Diagnosis], failures: list[Diagnosis]) -> None:
+    def __init__(self, run: Run, context: BuildContext, errors: list[Cause], failures: list[Cause]) -> None:
         self.run = run
         self.context = context
         self.errors = errors  # of the failed step, the first being the one that the others may follow from
@@ -159,19 +118,17 @@ class Diagnosed:
         self.failures = failures
 
     @cached_property
-    def causes(self) -> list[list[Diagnosis]]:
-        """The diagnoses that share each cause, the most important first. The first of each shows the error."""
+    def causes(self) -> list[Cause]:
+        """The different causes, each with all its failures and proposals, the most important first."""
         if self.run.outcome is Outcome.SUCCESS:
             return []
-        groups: dict[str, list[Diagnosis]] = {}
-        for diagnosis in [*self.errors, *self.failures]:
-            groups.setdefault(diagnosis.cause.id, []).append(diagnosis)
-        for group in groups.values():
-            group.sort(key=lambda it: it.failure is not None and not it.failure.error)
-        return sorted(groups.values(), key=self._importance, reverse=True)
+        groups: dict[str, list[Cause]] = {}
+        for cause in [*self.errors, *self.failures]:
+            groups.setdefault(cause.id, []).append(cause)
+        return list(map(_merge, sorted(groups.values(), key=self._importance, reverse=True)))
 
     def blocks(self, failure: Failure) -> bool:
-        """Whether it fails the build whatever max_failed_tests is."""
+        """Tell whether a failure fails the build whatever max_failed_tests is."""
         if self.run.uncounted_are_allowed:
             return False
         if failure.suite in self.run.uncounted:
@@ -179,11 +136,19 @@ class Diagnosed:
         # Where the easyblock has counted, its own list holds.
         return bool(failure.signal) and self.run.failed_tests is None
 
-    def _importance(self, group: list[Diagnosis]) -> tuple[object, ...]:
-        cause, failures = group[0].cause, [it.failure for it in group if it.failure]
-        if group[0].failure is None and (self.run.step is not Step.TEST or not self.failures):
+    def _importance(self, group: list[Cause]) -> tuple[object, ...]:
+        first, failures = group[0], [failure for cause in group for failure in cause.failures]
+        if not first.failures and (self.run.step is not Step.TEST or not self.failures):
             return (True,)  # the errors of a step keep their order
-        is_open = any(it.verdict is not Verdict.TOLERATED for it in group)
+        is_open = any(cause.verdict is not Verdict.TOLERATED for cause in group)
         suites = {failure.suite for failure in failures}
         blocks = any(map(self.blocks, failures))
-        return False, is_open, breaks_the_build(cause.kind), cause.id != NO_ERROR, blocks, len(suites), len(failures)
+        return False, is_open, breaks_the_build(first.kind), first.id != NO_ERROR, blocks, len(suites), len(failures)
+
+
+def _merge(group: list[Cause]) -> Cause:
+    """Make one cause of those with one id. It is shown by the first that has an error."""
+    group = sorted(group, key=lambda cause: bool(cause.failures) and not cause.failure.error)
+    failures = tuple(failure for cause in group for failure in cause.failures)
+    proposals = best_first(proposal for cause in group for proposal in cause.proposals)
+    return group[0]._replace(failures=failures, proposals=tuple(proposals))

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ecgen.decide.proposal import Proposal
-from ecgen.diagnosis.model import Diagnosed, Diagnosis, Remedy
+from ecgen.decide.proposal import Basis, Proposal, Rank
+from ecgen.diagnosis.model import Cause, Diagnosed
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure
 from ecgen.results import Change, Reproduction, Trial, TrialResult
@@ -25,31 +25,27 @@ _AFTER_RUNNING = {
 }
 
 
-def with_proofs(remedies: Sequence[Remedy], failure: Failure) -> list[Remedy]:
-    """Those that are proved come first, and those that are disproved last."""
-    if not failure.tried:
-        return list(remedies)
-    judged = []
-    for remedy in remedies:
-        groups = [[_with_proof(proposal, failure) for proposal in group] for group in remedy.alternatives]
-        judged.append(remedy._replace(alternatives=sorted(groups, key=lambda group: group[0].standing)))
-    return sorted(judged, key=lambda remedy: remedy.alternatives[0][0].standing if remedy.alternatives else 1)
+def with_proofs(proposals: Iterable[Proposal], failure: Failure) -> list[Proposal]:
+    """Give each what the trials showed. Those that are proved come first, and those that are disproved last."""
+    return sorted((_with_proof(proposal, failure) for proposal in proposals), key=lambda proposal: proposal.standing)
 
 
-def with_trial(diagnosis: Diagnosis) -> Diagnosis:
-    failure, cause = diagnosis.failure, diagnosis.cause
-    if failure is None or failure.trial is None:
-        return diagnosis
+def with_trial(cause: Cause) -> Cause:
+    failure = cause.failure
+    if failure.trial is None:
+        return cause
     if cause.advice == RUN_IT_ALONE:
         cause = cause._replace(advice=_AFTER_RUNNING.get(failure.trial.result, cause.advice))
-    last_resort = diagnosis.last_resort and _with_proof(diagnosis.last_resort, failure)
-    return diagnosis._replace(cause=cause, last_resort=last_resort, tolerance=_tolerance(failure))
+    proposals = [_with_proof(proposal, failure) for proposal in cause.proposals]
+    if tolerance := _tolerance(failure):
+        proposals.append(tolerance._replace(rank=Rank(Basis.TRIAL)))
+    return cause._replace(proposals=tuple(proposals))
 
 
 def with_any_proof(proposals: Iterable[Proposal], builds: Sequence[Diagnosed]) -> Iterator[Proposal]:
     """A fix that the easyconfig gets whatever has failed has its proof told as well."""
-    diagnoses = [it for build in builds for it in build.failures if it.failure and it.failure.tried]
-    proofs = {it.label: it.proof for diagnosis in diagnoses for it in diagnosis.proposals if it.proved}
+    offered = (proposal for build in builds for cause in build.failures for proposal in cause.proposals)
+    proofs = {proposal.label: proposal.proof for proposal in offered if proposal.proved}
     for proposal in proposals:
         if proposal.label in proofs:
             proposal = proposal._replace(proved=True, proof=proofs[proposal.label])

@@ -9,17 +9,16 @@ from msgspec.structs import replace
 
 from ecgen.decide.catalogue import best_of, is_in
 from ecgen.decide.policy import Policy
-from ecgen.decide.proposal import Certainty, Proposal
+from ecgen.decide.proposal import Basis, Certainty, Proposal
 from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import only_archs
 from ecgen.diagnosis.context import applies
-from ecgen.diagnosis.fixes import skip_reason
-from ecgen.diagnosis.model import NO_ERROR, Diagnosed, Diagnosis, Remedy
+from ecgen.diagnosis.fixes import describe_failure
+from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, group_by_source
 from ecgen.diagnosis.report import note_on_newer, notes_on
 from ecgen.errors import EcgenError
 from ecgen.fixes.exclusion import Exclusion
-from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, tests_of
-from ecgen.fixes.skip_test import skip_reason as reason_of_patch
+from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, skip_reason, tests_of
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Outcome, Verdict
@@ -66,84 +65,91 @@ def fixes_for(
     builds: Sequence[Diagnosed], revision: Revision, policy: Policy, runs: Sequence[Run]
 ) -> Iterator[Proposal]:
     skips: dict[tuple[str, str], dict[CaseId, Proposal]] = {}
-    unsettled: dict[str, list[Diagnosis]] = {}
+    unsettled: dict[str, list[Cause]] = {}
     archs = only_archs([build.run for build in builds])
+    has_success = any(run.passed_its_tests for run in runs)
     for build in builds:
-        for diagnosis in [*build.errors, *build.failures]:
-            is_settled = yield from _known(diagnosis.remedies, revision)
-            if diagnosis.tolerance:
-                is_settled = yield from _tolerance(diagnosis, is_settled, revision, policy)
-            elif not (is_settled or diagnosis.remedies or diagnosis.last_resort):
-                unsettled.setdefault(f"{diagnosis.verdict} {diagnosis.cause.id}", []).append(diagnosis)
-            for proposal in _giving_up(diagnosis, build, is_settled, archs, runs):
+        for cause in [*build.errors, *build.failures]:
+            is_settled = yield from _propose_known(cause, revision)
+            if tolerance := _find_proposal(cause, Basis.TRIAL):
+                is_settled = yield from _propose_tolerance(tolerance, cause, is_settled, revision, policy)
+            if not cause.proposals:
+                unsettled.setdefault(f"{cause.verdict} {cause.id}", []).append(cause)
+            for proposal in _propose_giving_up(cause, build, is_settled, archs, has_success) if cause.failures else ():
                 for arch in [proposal.label.arch] if proposal.label.arch else policy.archs or [""]:
                     fix = replace(proposal.fix, arch=arch)
                     if isinstance(fix, SkipTest):
                         skips.setdefault((fix.case.suite, arch), {})[fix.case] = proposal._replace(fix=fix)
                     else:
                         yield _checked_exclusion(proposal._replace(fix=fix), revision, policy)
-    revision.warnings += map(_no_edit, unsettled.values())
+    revision.warnings += map(_describe_unsettled, unsettled.values())
     for (suite, arch), cases in skips.items():
         if not revision.easyconfig.excludes(suite, arch):
-            yield from skip_patches(cases, arch, revision, policy)
+            yield from _skip_patches(cases, arch, revision, policy)
         yield from (proposal.being(Certainty.MOOT) for proposal in cases.values())
 
 
-def _no_edit(alike: Sequence[Diagnosis]) -> str:
-    what = listing(str(it.failure) for it in alike if it.failure) or "the build"
-    return f"{what} ({alike[0].verdict}): {alike[0].reason or alike[0].cause.told}"
+def _find_proposal(cause: Cause, basis: Basis) -> Proposal | None:
+    return next((proposal for proposal in cause.proposals if proposal.rank.basis is basis), None)
 
 
-def _giving_up(
-    diagnosis: Diagnosis, build: Diagnosed, is_settled: bool, archs: dict[str | None, str], runs: Sequence[Run]
+def _describe_unsettled(alike: Sequence[Cause]) -> str:
+    what = listing(str(failure) for cause in alike for failure in cause.failures) or "the build"
+    return f"{what} ({alike[0].verdict}): {alike[0].reason or alike[0].told}"
+
+
+def _propose_giving_up(
+    cause: Cause, build: Diagnosed, is_settled: bool, archs: dict[str | None, str], has_success: bool
 ) -> Iterator[Proposal]:
-    """The skip and the exclusion of a failure. What the diagnosis does not offer, the user may still ask for."""
-    failure = diagnosis.failure
-    if failure is None or failure.suite is None or not re.fullmatch(SUITE_NAME, failure.suite):
+    """Yield the skip and the exclusion of a failure. What the diagnosis does not offer, the user may still ask for."""
+    failure = cause.failure
+    if failure.suite is None or not re.fullmatch(SUITE_NAME, failure.suite):
         return
-    offered = None if is_settled else diagnosis.last_resort
+    offered = None if is_settled else _find_proposal(cause, Basis.LAST_RESORT)
     arch = offered.label.arch if offered else archs.get(failure.suite, "")
-    reason = skip_reason(failure, arch)
+    reason = describe_failure(failure, arch)
     if offered:
         yield offered.being(Certainty.ON_REQUEST) if offered.proved is False else offered
     elif failure.case:
-        yield Proposal(
-            SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch), reason, (), Certainty.ON_REQUEST
-        )
+        skip = SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch)
+        yield Proposal(skip, reason, (), Certainty.ON_REQUEST)
     # Beside a build that passed, the runner's bare word on a suite is all that there is to go by.
-    is_bare = diagnosis.verdict is Verdict.NEW and diagnosis.cause.id == NO_ERROR and build.run.failed_tests is None
-    is_compared = is_bare and not failure.case and any(run.passed_its_tests for run in runs)
+    is_bare = cause.verdict is Verdict.NEW and cause.id == NO_ERROR and build.run.failed_tests is None
+    certainty = Certainty.LAST_RESORT if is_bare and has_success and not failure.case else Certainty.ON_REQUEST
     suite = build.context.software.exclusion_name(failure.suite, build.context.target.version)
-    yield Proposal(Exclusion(suite, arch), reason, (), Certainty.LAST_RESORT if is_compared else Certainty.ON_REQUEST)
+    yield Proposal(Exclusion(suite, arch), reason, (), certainty)
 
 
-def _known(remedies: Sequence[Remedy], revision: Revision) -> Generator[Proposal, None, bool]:
-    """Proposes them in turn. True once one is in the easyconfig."""
-    for remedy in remedies:
-        yield from (proposal.being(Certainty.MOOT) for group in remedy.alternatives for proposal in group)
-        disproved = [group[0] for group in remedy.alternatives if group[0].proved is False]
-        revision.warnings += [f"{it.change} is no cure: {it.proof}" for it in disproved]
-        choices = [group for group in remedy.alternatives if group[0] not in disproved]
-        choices = [group for group in choices if _fits(group[0], revision) is not False]
-        if not choices:
+def _propose_known(cause: Cause, revision: Revision) -> Generator[Proposal, None, bool]:
+    """Propose the fixes in turn, and tell whether one is in the easyconfig by then. The rest can still be named."""
+    is_settled = False
+    for choices in group_by_source(fix for fix in cause.proposals if fix.rank.basis < Basis.TRIAL):
+        yield from (proposal.being(Certainty.MOOT) for choice in choices for proposal in choice)
+        if is_settled:
+            yield from (proposal.being(Certainty.ON_REQUEST) for proposal in best_of(choices, revision))
             continue
-        best = best_of(choices, revision)
+        disproved = [choice[0] for choice in choices if choice[0].proved is False]
+        revision.warnings += [f"{proposal.change} is no cure: {proposal.proof}" for proposal in disproved]
+        fitting = [
+            choice for choice in choices if choice[0] not in disproved and _fits(choice[0], revision) is not False
+        ]
+        if not fitting:
+            continue
+        best = best_of(fitting, revision)
         for proposal in best:
-            yield proposal.sure_if(bool(proposal.proved or (remedy.is_sure and _fits(proposal, revision))))
-        if is_in(best, revision):
-            return True
-    return False
+            yield proposal.sure_if(bool(proposal.proved or (proposal.is_sure and _fits(proposal, revision))))
+        is_settled = is_in(best, revision)
+    return is_settled
 
 
-def _tolerance(
-    diagnosis: Diagnosis, is_settled: bool, revision: Revision, policy: Policy
+def _propose_tolerance(
+    proposal: Proposal, cause: Cause, is_settled: bool, revision: Revision, policy: Policy
 ) -> Generator[Proposal, None, bool]:
-    """It is never sure, so it becomes a patch only when it is accepted. True if the failure has a fix by then."""
-    proposal = diagnosis.tolerance
-    assert proposal and isinstance(proposal.fix, Tolerance)
+    """Propose it, as a patch once it is accepted, and tell whether the failure has a fix by then."""
     fix = proposal.fix
+    assert isinstance(fix, Tolerance)
     if is_settled:
-        is_proved = any(it.proved and it.fix.is_in(revision) for it in diagnosis.proposals)
+        is_proved = any(other.proved and other.fix.is_in(revision) for other in cause.proposals)
         proposal = proposal.being(Certainty.ON_REQUEST if is_proved else Certainty.LAST_RESORT)
     if not (policy.wants(proposal, revision) and policy.accepts(proposal)):
         yield proposal
@@ -178,10 +184,13 @@ def _checked_exclusion(proposal: Proposal, revision: Revision, policy: Policy) -
     return proposal
 
 
-def skip_patches(cases: dict[CaseId, Proposal], arch: str, revision: Revision, policy: Policy) -> Iterator[Proposal]:
-    """One patch for the cases of a suite that --accept names, and one for the rest."""
-    cases = {case: it for case, it in cases.items() if not policy.rejects(it, revision)}
-    cases = {case: it for case, it in cases.items() if it.certainty is not Certainty.ON_REQUEST or policy.names(it)}
+def _skip_patches(cases: dict[CaseId, Proposal], arch: str, revision: Revision, policy: Policy) -> Iterator[Proposal]:
+    """Make one patch for the cases of a suite that --accept names, and one for the rest."""
+    cases = {
+        case: skip
+        for case, skip in cases.items()
+        if not policy.rejects(skip, revision) and (skip.certainty is not Certainty.ON_REQUEST or policy.names(skip))
+    }
     if not cases:
         return
     named = {_in_full(revision, case): proposal for case, proposal in cases.items() if policy.names(proposal)}
@@ -214,24 +223,25 @@ def _skip_patch(
     reason = reasons.pop() if len(reasons) == 1 else fails_on(arch)
     links = tuple(dict.fromkeys(link for proposal in cases.values() for link in proposal.links))
     if patch := skip_patch(revision, list(cases), reason, links, arch):
-        proposal = Proposal(patch, reason_of_patch(patch, reason), links, certainty)
-        if all(it.proved for it in cases.values()):
-            proposal = proposal._replace(proved=True, proof="; ".join(it.proof for it in cases.values()))
+        proposal = Proposal(patch, skip_reason(patch, reason), links, certainty)
+        if all(skip.proved for skip in cases.values()):
+            proposal = proposal._replace(proved=True, proof="; ".join(skip.proof for skip in cases.values()))
         yield proposal
 
 
 def with_suites(run: Run, tests: Tests) -> Run:
+    """Give each case its suite. The easyblock lists the two apart, and the source tells which go together."""
     if all(failure.suite for failure in run.failures):
         return run
     suites = list(dict.fromkeys(failure.suite for failure in run.failures if failure.suite))
     failures = [placed for failure in run.failures for placed in _place_in_suites(failure, suites, tests)]
     # A suite whose cases are known now needs no failure of its own, unless it also crashed.
     named = {failure.suite for failure in failures if failure.case} - set(run.uncounted)
-    return run._replace(failures=[it for it in failures if it.case or it.signal or it.suite not in named])
+    return run._replace(failures=[test for test in failures if test.case or test.signal or test.suite not in named])
 
 
 def _place_in_suites(failure: Failure, suites: list[str], tests: Tests) -> list[Failure]:
-    """Once for each failed suite that has the case."""
+    """List the failure once for each failed suite that has the case."""
     if failure.suite or not failure.case:
         return [failure]
     having = [suite for suite in suites if tests.file_of(CaseId(suite, failure.cls, failure.case))]

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 
 from ecgen import results
+from ecgen.decide.proposal import Basis, Proposal
 from ecgen.diagnosis.compare import Earlier, describe_newer
-from ecgen.diagnosis.model import Diagnosed, Diagnosis, best_first, breaks_the_build
+from ecgen.diagnosis.model import Cause, Diagnosed, best_first, breaks_the_build
 from ecgen.errors import EcgenError
-from ecgen.fixes.base import Reach
-from ecgen.logs.model import Failure, Run, Running
-from ecgen.results import CauseKind, Outcome, Step
+from ecgen.logs.model import Run, Running
+from ecgen.results import CauseKind, Outcome, Step, Verdict
 from ecgen.text import listing, plural
 
 _FULL_LOG = "EasyBuild's full log"
@@ -21,9 +22,9 @@ _MORE = "EasyBuild's full log, or test/test-reports in the build folder, would t
 
 def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
     run, needed = build.run, to_pass(build)
-    told = build.step.cause.step if build.step else None
+    own_step = build.step.step if build.step else None
     notes = tuple(notes_on(build))
-    causes = tuple(_cause(group, build) for group in build.causes)
+    causes = tuple(_cause(cause, build) for cause in build.causes)
     return results.Run(
         easyconfig=run.easyconfig,
         host=run.host.name,
@@ -33,13 +34,13 @@ def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
         gpus=run.host.gpus or (),
         gpu_count=run.host.gpu_count,
         outcome=run.outcome,
-        step=None if run.outcome is Outcome.SUCCESS else told or run.step,
+        step=None if run.outcome is Outcome.SUCCESS else own_step or run.step,
         failed_tests=run.failed_tests,
         allowed_failures=allowed_failures(build),
         notes=notes,
         causes=causes,
         to_pass=None if needed is None else tuple(needed),
-        failures=tuple(_failure(it.failure, it, build, earlier) for it in build.failures if it.failure),
+        failures=tuple(_failure(cause, build, earlier) for cause in build.failures),
         cured=tuple(earlier.cured(run)) if earlier else None,
         log=run.origin,
         gist=run.gist,
@@ -54,11 +55,7 @@ def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
     )
 
 
-def _cause(group: list[Diagnosis], build: Diagnosed) -> results.Cause:
-    cause = group[0].cause
-    known = [proposal for it in group for remedy in it.remedies for each in remedy.alternatives for proposal in each]
-    made = [it.tolerance for it in group] + [it.last_resort for it in group]
-    proposals = best_first([*known, *filter(None, made)])
+def _cause(cause: Cause, build: Diagnosed) -> results.Cause:
     return results.Cause(
         id=cause.id,
         kind=cause.kind,
@@ -67,45 +64,40 @@ def _cause(group: list[Diagnosis], build: Diagnosed) -> results.Cause:
         log=cause.log,
         summary=cause.summary,
         advice=cause.advice,
-        failures=sum(it.failure is not None for it in group),
+        failures=len(cause.failures),
         evidence=cause.evidence,
-        fixes=tuple(proposal.change for proposal in proposals),
-        rerun=_command_for(group, build),
+        fixes=tuple(proposal.change for proposal in cause.proposals),
+        rerun=_command_for(cause, build),
         excerpt=tuple(results.ExcerptLine(*line) for line in cause.excerpt.lines) if cause.excerpt else (),
     )
 
 
-def _command_for(group: list[Diagnosis], build: Diagnosed) -> str | None:
-    """Give the command for the first test of a cause, or that of the runner if no test got to run."""
-    software, failure = build.context.software, next((it.failure for it in group if it.failure), None)
-    if failure:
-        return software.test_command(failure.suite, failure.cls, failure.case, failure.command)
-    is_in_runner = any(
-        f'{software.runner}", line' in line.text and "<module>" in line.text for line in build.run.output
-    )
-    is_at_start = not (
-        build.run.failures or build.run.passed_suites or any(" in main" in line.text for line in build.run.output)
-    )
-    return software.runner_command() if is_in_runner and is_at_start else None
+def _command_for(cause: Cause, build: Diagnosed) -> str | None:
+    """Give the command for the first test of a cause, or that of the runner if that fails on its own imports."""
+    software = build.context.software
+    if cause.failures:
+        return software.test_command(*cause.failure.id, cause.failure.command)
+    functions = (re.search(rf'{software.runner}", line \d+, in (\S+)', line.text) for line in build.run.output)
+    return software.runner_command() if {function[1] for function in functions if function} == {"<module>"} else None
 
 
-def _failure(failure: Failure, diagnosis: Diagnosis, build: Diagnosed, earlier: Earlier | None) -> results.Failure:
-    fixes = tuple(proposal.change for proposal in diagnosis.proposals)
-    evidence = fixes[0].evidence if diagnosis.remedies else diagnosis.cause.evidence
+def _failure(cause: Cause, build: Diagnosed, earlier: Earlier | None) -> results.Failure:
+    failure, fixes = cause.failure, tuple(proposal.change for proposal in best_first(cause.proposals))
+    evidence = fixes[0].evidence if cause.verdict is Verdict.KNOWN else cause.evidence
     return results.Failure(
         suite=failure.suite,
         class_=failure.cls,
         case=failure.case,
         signal=failure.signal,
-        verdict=diagnosis.verdict,
+        verdict=cause.verdict,
         fixes=fixes,
-        reason=diagnosis.reason or None,
+        reason=cause.reason or None,
         evidence=evidence,
         error=failure.error,
         details=failure.details,
         where=failure.where,
-        cause=diagnosis.cause.id if build.run.outcome is not Outcome.SUCCESS else None,
-        rerun=build.context.software.test_command(failure.suite, failure.cls, failure.case, failure.command),
+        cause=cause.id if build.run.outcome is not Outcome.SUCCESS else None,
+        rerun=_command_for(cause, build),
         is_new=earlier.is_new(failure) if earlier else None,
         timed_out=failure.timed_out,
         trial=failure.trial,
@@ -138,27 +130,25 @@ def notes_on(build: Diagnosed) -> list[str]:
 
 def note_on_newer(build: Diagnosed) -> str | None:
     """Where a step failed, upstream may have been through the same."""
-    if build.step is None or build.step.cause.kind is CauseKind.MACHINE or build.run.failures:
+    if build.step is None or build.step.kind is CauseKind.MACHINE or build.run.failures:
         return None
     with suppress(EcgenError):
         sketch = build.context.sketch(build.run)
-        return describe_newer(sketch, build.run.step, sketch is build.context.built) if sketch else None
+        return describe_newer(sketch, build.run.step, sketch is build.context.built)
     return None
 
 
 def _ids_to_accept(build: Diagnosed) -> tuple[str, ...]:
-    """List the best fix of each failure that the easyconfig lacks. Unproved skips count only if there is no cure."""
-    diagnoses = [it for group in build.causes for it in group] or build.failures
-    usable = ([it for it in diagnosis.proposals if False not in (it.proved, it.applies)] for diagnosis in diagnoses)
-    best = []
-    for diagnosis, proposals in zip(diagnoses, usable):
-        groups = (group for remedy in diagnosis.remedies for group in remedy.alternatives)
-        best += next((group for group in groups if group[0] in proposals[:1]), proposals[:1])
+    """List the best fix of each cause that the easyconfig lacks. Unproved skips count only if there is no cure."""
+    best: list[Proposal] = []
+    for cause in [*build.errors, *build.failures]:
+        usable = [fix for fix in best_first(cause.proposals) if False not in (fix.proved, fix.applies)]
+        best += (fix for fix in usable if fix.rank == usable[0].rank)
     with suppress(EcgenError):
         if best and (named := build.context.find_named(build.run)):
-            best = [it for it in best if it.fix.suits(named) and not it.fix.is_in(named)]
-    cures = [it for it in best if it.proved or it.entry or it.fix.reach < Reach.CASE]
-    return tuple(dict.fromkeys(it.change.id for it in cures or best))
+            best = [proposal for proposal in best if proposal.fix.suits(named) and not proposal.fix.is_in(named)]
+    cures = [proposal for proposal in best if proposal.proved or proposal.rank.basis is not Basis.LAST_RESORT]
+    return tuple(dict.fromkeys(proposal.change.id for proposal in cures or best))
 
 
 def _on_failures(build: Diagnosed) -> Iterator[str]:
@@ -177,7 +167,7 @@ def _on_failures(build: Diagnosed) -> Iterator[str]:
         yield f"The count is within the limit{against}"
     elif count:
         yield f"The easyblock counted {plural(count, 'failure')}, and this text does not give max_failed_tests"
-    if blocking := dict.fromkeys(it.suite for it in run.failures if it.suite and build.blocks(it)):
+    if blocking := dict.fromkeys(test.suite for test in run.failures if test.suite and build.blocks(test)):
         yield f"{listing(blocking)} crashed or could not be counted. That fails a build whatever max_failed_tests is"
     elif run.easyblock_verdict and not is_over:
         yield f"The easyblock failed the build with: {run.easyblock_verdict.text.strip()[:200]}"
@@ -222,21 +212,22 @@ def to_pass(build: Diagnosed) -> list[str] | None:
     if run.outcome is not Outcome.FAILED or not build.causes:
         return None
     if not run.failures or run.step not in (None, Step.TEST):
-        return [build.causes[0][0].cause.id] if build.step else None
+        return [build.causes[0].id] if build.step else None
     count, limit = run.failed_tests, allowed_failures(build)
     if count is None or limit is None:
         return None
-    needed = [group for group in build.causes if any(it.failure and build.blocks(it.failure) for it in group)]
-    left = count - sum(_counted(group, run) for group in needed)
-    blocking = {group[0].cause.id for group in needed}
-    rest = [group for group in build.causes if group[0].cause.id not in blocking]
-    for group in sorted(rest, key=lambda it: (_counted(it, run), breaks_the_build(it[0].cause.kind)), reverse=True):
+    needed = [cause for cause in build.causes if any(map(build.blocks, cause.failures))]
+    left = count - sum(_count_failures(cause, run) for cause in needed)
+    rest = [cause for cause in build.causes if not any(map(build.blocks, cause.failures))]
+    for cause in sorted(
+        rest, key=lambda cause: (_count_failures(cause, run), breaks_the_build(cause.kind)), reverse=True
+    ):
         if left > limit:
-            needed.append(group)
-            left -= _counted(group, run)
+            needed.append(cause)
+            left -= _count_failures(cause, run)
     # Failures that are counted but not named may have any cause.
-    return [group[0].cause.id for group in needed] if needed and left <= limit else None
+    return [cause.id for cause in needed] if needed and left <= limit else None
 
 
-def _counted(group: list[Diagnosis], run: Run) -> int:
-    return sum(1 for it in group if it.failure and it.failure.suite not in run.uncounted)
+def _count_failures(cause: Cause, run: Run) -> int:
+    return sum(failure.suite not in run.uncounted for failure in cause.failures)

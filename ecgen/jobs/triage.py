@@ -64,4 +64,4 @@ def _tells_of_its_host(build: Diagnosed) -> bool:
     """A build that never got to its tests, or broke for another reason, says nothing about its CPU or GPU."""
     if not build.causes:
         return build.run.step in (None, Step.TEST) and not build.run.failed_dependency
-    return bool(build.run.failures) and not breaks_the_build(build.causes[0][0].cause.kind)
+    return bool(build.run.failures) and not breaks_the_build(build.causes[0].kind)

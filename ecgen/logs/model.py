@@ -83,6 +83,10 @@ class Failure(NamedTuple):
     excerpt: Excerpt | None = None  # the end of its own traceback
 
     @property
+    def is_crash(self) -> bool:
+        return bool(self.signal or self.timed_out)
+
+    @property
     def id(self) -> TestId:
         return TestId(self.suite, self.cls, self.case)
 

@@ -10,7 +10,8 @@ from threading import Lock
 
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis.context import BuildContext
-from ecgen.diagnosis.model import SKIPPABLE, Diagnosed, Diagnosis
+from ecgen.diagnosis.fixes import may_skip
+from ecgen.diagnosis.model import Cause, Diagnosed, best_first
 from ecgen.easyconfig.locate import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
@@ -56,36 +57,36 @@ class Prover:
         """The fixes that are still to be tried. A skip may only show here once the known fixes have failed."""
         untried: dict[CaseId, Candidates] = {}
         for build in builds:
-            for diagnosis in build.failures:
-                failure = diagnosis.failure
-                if not (failure and failure.trial and failure.trial.result is TrialResult.FAILS):
+            for cause in build.failures:
+                failure = cause.failure
+                if not (failure.trial and failure.trial.result is TrialResult.FAILS):
                     continue
                 if failure.trial.reproduction is Reproduction.OTHER:
                     continue
                 had = {(fix.kind, fix.value) for fix in failure.tried}
-                proposals = [proposal for proposal in diagnosis.proposals if proposal.label[:2] not in had]
-                proposals += self._tolerance_to_find(id_of(failure), diagnosis)
+                proposals = [proposal for proposal in best_first(cause.proposals) if proposal.label[:2] not in had]
+                proposals += self._tolerance_to_find(id_of(failure), cause)
                 if proposals:
                     proposals.sort(key=lambda proposal: proposal.fix.reach)
                     untried.setdefault(id_of(failure), [(proposal, build.context) for proposal in proposals])
         return untried
 
-    def _tolerance_to_find(self, test: CaseId, diagnosis: Diagnosis) -> Iterator[Proposal]:
+    def _tolerance_to_find(self, test: CaseId, cause: Cause) -> Iterator[Proposal]:
         """A tolerance gives up a little of a test, so it is for the causes that a skip is for."""
-        if test.case and test not in self._had_tolerance and diagnosis.cause.kind in SKIPPABLE:
+        if test.case and test not in self._had_tolerance and may_skip(cause):
             yield Proposal(Tolerance(test))
 
     def try_all(self, test: CaseId, candidates: Candidates) -> None:
         tried = self._findings.tried.setdefault(test, [])
-        for proposal, setting in candidates:
+        for proposal, context in candidates:
             if self._findings.repeats[test].trial.result is not TrialResult.FAILS:
                 return
             if proposal.fix.reach is not Reach.TOLERANCE:
-                tried.append(self._try_fix(test, proposal, setting).change)
-            elif tolerance := self._find_tolerance(test, setting):
+                tried.append(self._try_fix(test, proposal, context).change)
+            elif tolerance := self._find_tolerance(test, context):
                 tried.append(tolerance.change)
 
-    def _find_tolerance(self, test: CaseId, setting: BuildContext) -> Proposal | None:
+    def _find_tolerance(self, test: CaseId, context: BuildContext) -> Proposal | None:
         self._had_tolerance.add(test)
         bench, _, timeout = self._repeater
         remark = partial(self._findings.remark, test)
@@ -94,7 +95,7 @@ class Prover:
             return None
         try:
             search = smallest_tolerance(
-                bench, test, failed, lambda wider: self._treatment(Tolerance(test, *wider), setting).patch, timeout
+                bench, test, failed, lambda wider: self._treatment(Tolerance(test, *wider), context).patch, timeout
             )
         except EcgenError as error:
             remark(f"no tolerance is offered: {error.message}")
@@ -104,17 +105,17 @@ class Prover:
             return None
         fix = Tolerance(test, *search.tolerance)
         reason = f"{fix.summary}. Measured: {'; then '.join(map(str, search.differences))}"
-        proposal = self._try_fix(test, Proposal(fix, reason), setting, passes=1)
+        proposal = self._try_fix(test, Proposal(fix, reason), context, passes=1)
         if not proposal.proved:
             remark(f"no tolerance is offered, since one that passed once did not hold: {proposal.proof}")
             return None
         return proposal
 
-    def _try_fix(self, test: CaseId, proposal: Proposal, setting: BuildContext, passes: int = 0) -> Proposal:
+    def _try_fix(self, test: CaseId, proposal: Proposal, context: BuildContext, passes: int = 0) -> Proposal:
         """The proposal with its proof. `passes` are those that the fix has had already."""
         bench, runs = self._repeater.bench, self._findings.repeats[test].runs
         try:
-            treatment = self._treatment(proposal.fix, setting)
+            treatment = self._treatment(proposal.fix, context)
             bench = bench.patched(treatment.patch) if treatment.patch else bench
         except DoesNotApply as error:
             return proposal._replace(proved=False, proof=error.message)
@@ -131,9 +132,9 @@ class Prover:
             return proposal._replace(proved=None, proof=f"{proof}, but then it did not fail without the fix either")
         return proposal._replace(proved=None if effect is _Effect.UNKNOWN else effect is not _Effect.FAILS, proof=proof)
 
-    def _treatment(self, fix: Fix, setting: BuildContext) -> Treatment:
+    def _treatment(self, fix: Fix, context: BuildContext) -> Treatment:
         with self._lock:
-            return fix.for_trial(Materials(self._testbed.source, self._testbed.tests, partial(_read_patch, setting)))
+            return fix.for_trial(Materials(self._testbed.source, self._testbed.tests, partial(_read_patch, context)))
 
     def _on_case(self, bench: Bench, case: CaseId, passes: int) -> tuple[_Effect, str]:
         _, times, timeout = self._repeater
@@ -174,8 +175,8 @@ class Prover:
         return bool(control.failures)
 
 
-def _read_patch(setting: BuildContext, name: str, checksum: str | None) -> bytes | None:
+def _read_patch(context: BuildContext, name: str, checksum: str | None) -> bytes | None:
     """The first copy that is the patch which the knowledge means."""
-    checksums = {checksum, *(holder.patches[name] for holder in setting.holders.get(name, ()))}
-    copies = (read_bytes(path, MAX_PATCH_BYTES) for path in setting.finder.copies(name))
+    checksums = {checksum, *(holder.patches[name] for holder in context.holders.get(name, ()))}
+    copies = (read_bytes(path, MAX_PATCH_BYTES) for path in context.finder.copies(name))
     return next((content for content in copies if checksum is None or sha256(content) in checksums), None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, zip_longest
+from itertools import zip_longest
 
 from ecgen.diagnosis.model import Diagnosed
 from ecgen.jobs.rerun.findings import Findings, id_of
@@ -31,10 +31,10 @@ def sampled(builds: Sequence[Diagnosed], findings: Findings, size: int | None) -
 def _by_cause(builds: Sequence[Diagnosed]) -> dict[str, dict[CaseId, None]]:
     causes: dict[str, dict[CaseId, None]] = {}
     for build in builds:
-        groups = build.causes or [build.failures]  # a build that passed has no causes
-        for diagnosis in chain.from_iterable(groups):
-            if diagnosis.failure and diagnosis.failure.suite:
-                causes.setdefault(diagnosis.cause.id, {})[id_of(diagnosis.failure)] = None
+        for cause in build.causes or build.failures:  # a build that passed has no causes
+            for failure in cause.failures:
+                if failure.suite:
+                    causes.setdefault(cause.id, {})[id_of(failure)] = None
     return causes
 
 
