@@ -44,7 +44,7 @@ _DEMAND_OF_A_TOOL = re.compile(r"\b(?P<name>\w{1,40}) (?:version )?(?P<version>\
 _FAILED_IMPORT = re.compile(
     r"""(?:for '(?P<extension>[^'\s]+)' extension: )?command "\S*python\S* (?:-s )?-c "import (?P<module>[\w.]+)"" """
     r"""failed; output:\s+Traceback[^\n]*\s+File "<string>"[^\n]*\s+(?:import \S+\s+)?"""
-    r"""(?:ModuleNotFound|Import)Error: No module named"""
+    r"""(?:ModuleNotFound|Import)Error: (?P<error>No module named '?[\w.]+'?)"""
 )
 
 
@@ -189,12 +189,11 @@ def _is_accepted(specifier: str, version: str) -> bool:
 
 def find_modulename_fixes(cause: Cause, run: Run, context: BuildContext) -> list[Proposal]:
     """Offer another name for each package that EasyBuild's own check could not import."""
-    if "No module named" not in (cause.error or ""):
-        return []
     text = "\n".join(line.text for line in run.message)
     proposals = []
-    for extension, failed in dict(_FAILED_IMPORT.findall(text)).items():
-        known = _find_modulename(extension or context.software.name, run, context)
+    for extension, failed, error in dict.fromkeys(_FAILED_IMPORT.findall(text)):
+        is_shown = error in (cause.error or "")
+        known = _find_modulename(extension or context.software.name, run, context) if is_shown else None
         if known is None or known[0] == failed:
             continue
         modulename, reason = known

@@ -23,7 +23,7 @@ def cause_of(workspace):
     def diagnose(error, details=(), where=None):
         failure = Failure("test_a", "A", "test_b", error=error, details=tuple(details), where=where)
         (build,) = diagnose_runs([run_of("test_a failed!\n")._replace(failures=[failure])], workspace)
-        return build.failures[0].cause
+        return build.failures[0]
 
     return diagnose
 
