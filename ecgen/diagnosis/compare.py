@@ -185,7 +185,9 @@ def describe_newer(revision: Revision, step: Step | None, is_exact: bool) -> str
         if is_exact:
             differences += [*_compare_contents(own, other), *_compare_parameters(own, other, step)]
         if other.path.name != own.path.name:
-            differences += _name_those_not_in("applies", [] if is_exact else [patch.name for patch in other.patches], [])
+            differences += _name_those_not_in(
+                "applies", [] if is_exact else [patch.name for patch in other.patches], []
+            )
             otherwise = "builds it in the same way" if is_exact else "may do better; --easyconfig compares the two"
             return f"Upstream's newer {other.path.name} {'; '.join(differences) or otherwise}"
         if differences:
