@@ -70,7 +70,7 @@ class Earlier:
         cured = []
         for build in self._builds:
             if build.step and build.run.step and _got_past(run, build.run.step):
-                cured.append(f"the {build.run.step} step: {build.step.cause.summary}")
+                cured.append(f"the {build.run.step} step: {build.step.summary}")
         now = _Failures([run])
         # A run that failed with no word on any test may not have run one.
         ran_all = _got_past(run, Step.TEST) or (run.outcome is Outcome.FAILED and bool(run.failures))
@@ -185,6 +185,9 @@ def describe_newer(revision: Revision, step: Step | None, is_exact: bool) -> str
         if is_exact:
             differences += [*_compare_contents(own, other), *_compare_parameters(own, other, step)]
         if other.path.name != own.path.name:
+            differences += _name_those_not_in(
+                "applies", [] if is_exact else [patch.name for patch in other.patches], []
+            )
             otherwise = "builds it in the same way" if is_exact else "may do better; --easyconfig compares the two"
             return f"Upstream's newer {other.path.name} {'; '.join(differences) or otherwise}"
         if differences:
