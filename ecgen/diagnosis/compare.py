@@ -18,6 +18,7 @@ from ecgen.easyconfig.order import is_helper
 from ecgen.easyconfig.verify import same
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Outcome, Step
+from ecgen.software import KNOWN
 from ecgen.software.base import Software
 from ecgen.target import Host, Target, find_arch
 from ecgen.text import listing, natural
@@ -172,6 +173,16 @@ def on_host(run: Run, host: Host) -> Run:
         return run._replace(notes=[*run.notes, "--this-machine is not used: the log is of another machine"])
     told = {field: value for field, value in logged._asdict().items() if value is not None}
     return run._replace(host=host._replace(**told))
+
+
+def name_other_build(run: Run, revision: Revision) -> str | None:
+    """Say what a run is of, if that is not this easyconfig's software and version."""
+    name, version = revision.easyconfig.name, revision.easyconfig.version
+    software = run.software or name
+    logged = run.target.version or Target.from_file_name(run.easyconfig or "", software).version
+    if software != name or (run.failures and not revision.software.has_knowledge):
+        return f"{run.software or KNOWN.name}, not {revision.easyconfig.file_name}"
+    return None if logged in (None, version) else f"{name} {logged}, not {version}"
 
 
 def describe_newer(revision: Revision, step: Step | None, is_exact: bool) -> str | None:

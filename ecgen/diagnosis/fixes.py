@@ -70,7 +70,9 @@ class FixFinder:
         cause, repairs = self._dependencies.repair(cause)
         repairs += find_modulename_fixes(cause, self._run, self._context)
         patches = list(self._patches.for_step(cause, self._run, has_fix=bool(repairs)))
-        proposals = self._drop_present(self._arrange([*self._of_entries([match] if match else []), *repairs, *patches]))
+        proposals = self._drop_present(
+            self._arrange(cause, [*self._of_entries([match] if match else []), *repairs, *patches])
+        )
         if match is None:
             cause = _with_quoting_patch(cause, proposals)
         return cause.judged(Verdict.KNOWN if proposals else Verdict.ADVICE, cause.told, proposals)
@@ -83,7 +85,7 @@ class FixFinder:
         if matches and matches[0].fit is Fit.ERROR:
             matches = matches[:1]  # it settles the cause, and others about the same test then mislead
         cause, repairs = self._dependencies.repair(cause)
-        proposals = self._arrange([*self._of_entries(matches), *repairs, *self._of_upstream(cause)])
+        proposals = self._arrange(cause, [*self._of_entries(matches), *repairs, *self._of_upstream(cause)])
         proposals = with_proofs(proposals, failure)
         advice = matches[0] if matches and not matches[0].entry.fixes else None
         if built and (reason := self._find_fix_in_vain(failure, proposals, advice, built)):
@@ -151,7 +153,7 @@ class FixFinder:
         if not may_skip(cause):
             return [patch for patch in patches if not self._patches.gives_up_a_test(patch)]
         is_explained = cause.explanation and cause.explanation.kind is not CauseKind.UNKNOWN
-        is_blank = not is_explained and not is_telling(failure.error or "")
+        is_blank = cause.kind in SKIPPABLE and not is_explained and not is_telling(failure.error or "")
         return [*patches, *(self._of_siblings(failure) if is_blank else ())]
 
     def _of_siblings(self, failure: Failure) -> Iterator[Proposal]:
@@ -164,8 +166,10 @@ class FixFinder:
                 proposal = proposal._replace(rank=Rank(Basis.SIBLING_EXCLUSION, (arch,)))
                 yield proposal.sure_if(context.upstream in holders or not failure.case)
 
-    def _arrange(self, proposals: Iterable[Proposal]) -> list[Proposal]:
+    def _arrange(self, cause: Cause, proposals: Iterable[Proposal]) -> list[Proposal]:
         """Put them in order, and try each patch on the source if there is one."""
+        if cause.kind is CauseKind.EASYCONFIG:  # no test is given up for that, whatever an entry says
+            proposals = (proposal for proposal in proposals if proposal.fix.reach is Reach.NOTHING)
         return sorted(map(self._context.tried, proposals), key=lambda proposal: proposal.rank)
 
     def _drop_present(self, proposals: list[Proposal]) -> list[Proposal]:

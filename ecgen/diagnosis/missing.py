@@ -78,7 +78,7 @@ class DependencyFinder:
             if missing is None:
                 advice = self._offer_other_version(error)
             elif not is_own_program:
-                advice = self._advise(missing)
+                advice = self._advise(missing) or self._advise_on_own_import(missing, cause)
         if isinstance(advice, Proposal):
             return cause, [advice._replace(rank=Rank(Basis.ROBOT_PATH))]
         return cause._replace(advice=advice or cause.advice), []
@@ -134,6 +134,17 @@ class DependencyFinder:
         if missing.sort.language:
             return f"{loaded}. See that the command keeps the search path, and runs the same {missing.sort.language}"
         return f"{loaded}. Tell the build where it is, or use a version that the software accepts"
+
+    def _advise_on_own_import(self, missing: Missing, cause: Cause) -> str | None:
+        """Doubt a module that no easyconfig installs, if the software's own package imports it."""
+        name, lines = self._context.software.name, cause.excerpt.lines if cause.excerpt else ()
+        frames = [line.text.lower() for line in lines if line.text.lstrip().startswith('File "')]
+        if missing.sort is not Sort.PYTHON_MODULE or not frames or f"site-packages/{name.lower()}/" not in frames[-1]:
+            return None
+        return (
+            f"No easyconfig installs {missing}. If it is a file of {name} that is imported as in Python 2, patch the "
+            "import. Otherwise its package has to be an extension or a dependency"
+        )
 
     def _offer_other_version(self, error: str) -> Proposal | None:
         """Offer the version that an error demands of a listed dependency, if the toolchain has one."""

@@ -11,7 +11,7 @@ from ecgen.decide.catalogue import best_of, is_in
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Basis, Certainty, Proposal
 from ecgen.diagnosis import diagnose_runs
-from ecgen.diagnosis.compare import only_archs
+from ecgen.diagnosis.compare import name_other_build, only_archs
 from ecgen.diagnosis.context import applies
 from ecgen.diagnosis.fixes import describe_failure
 from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, group_by_source
@@ -22,10 +22,8 @@ from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, skip_reason, t
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Outcome, Verdict
-from ecgen.software import KNOWN
 from ecgen.software.base import Tests
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
-from ecgen.target import Target
 from ecgen.text import did_you_mean, listing
 from ecgen.workspace.revision import Revision
 
@@ -35,7 +33,7 @@ def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
     own_runs = []
     for run in runs:
         revision.warnings += run.notes
-        if not (other := _name_other_build(run, revision)):
+        if not (other := name_other_build(run, revision)):
             own_runs.append(_placed(run, revision))
         elif run.outcome is not Outcome.SUCCESS:
             revision.warnings.append(f"{run.origin} has a build of {other}, which is not used")
@@ -44,16 +42,6 @@ def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
         revision.warnings += [note for build in builds for note in notes_on(build)][:1]
     revision.warnings += filter(None, map(note_on_newer, builds))
     return builds
-
-
-def _name_other_build(run: Run, revision: Revision) -> str | None:
-    """Say what a run is of, if that is not this easyconfig's software and version."""
-    name, version = revision.easyconfig.name, revision.easyconfig.version
-    software = run.software or name
-    logged = run.target.version or Target.from_file_name(run.easyconfig or "", software).version
-    if software != name or (run.failures and not revision.software.has_knowledge):
-        return f"{run.software or KNOWN.name}, not {revision.easyconfig.file_name}"
-    return None if logged in (None, version) else f"{name} {logged}, not {version}"
 
 
 def _placed(run: Run, revision: Revision) -> Run:

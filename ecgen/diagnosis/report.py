@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from ecgen import results
 from ecgen.decide.proposal import Basis, Proposal
-from ecgen.diagnosis.compare import Earlier, describe_newer
+from ecgen.diagnosis.compare import Earlier, describe_newer, name_other_build
 from ecgen.diagnosis.model import Cause, Diagnosed, best_first, breaks_the_build
 from ecgen.errors import EcgenError
 from ecgen.logs.model import Run, Running
@@ -148,9 +148,11 @@ def _ids_to_accept(build: Diagnosed) -> tuple[str, ...]:
         best += (fix for fix in usable if fix.rank == usable[0].rank)
     with suppress(EcgenError):
         if best and (named := build.context.find_named(build.run)):
+            if name_other_build(build.run, named):
+                return ()
             best = [proposal for proposal in best if proposal.fix.suits(named) and not proposal.fix.is_in(named)]
     cures = [proposal for proposal in best if proposal.proved or proposal.rank.basis is not Basis.LAST_RESORT]
-    return tuple(dict.fromkeys(proposal.change.id for proposal in cures or best))
+    return tuple(dict.fromkeys(proposal.entry or proposal.label.id for proposal in cures or best))
 
 
 def _on_failures(build: Diagnosed) -> Iterator[str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import Earlier, on_host, shared_trait
 from ecgen.diagnosis.compare import this_machine as this_host
@@ -37,7 +39,10 @@ def triage(
     built = read_built(easyconfig, workspace) if easyconfig else None
     builds = diagnose_runs(read_logs(paths, this_machine), workspace, built)
     earlier = Earlier(diagnose_runs(read_runs(earlier_paths), workspace)) if earlier_paths else None
-    return TriageResult(tuple(report(build, earlier) for build in builds), shared_by(builds))
+    reports = [report(build, earlier) for build in builds]
+    if built:  # a thread may have builds of other easyconfigs, whose fixes are not for this one
+        reports = [run if build.context.built else replace(run, accept=()) for run, build in zip(reports, builds)]
+    return TriageResult(tuple(reports), shared_by(builds))
 
 
 def read_logs(paths: list[str], this_machine: bool) -> list[Run]:

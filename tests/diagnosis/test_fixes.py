@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ecgen.logs.inputs import read_runs
-from tests.helpers import DATA, easyconfig, patch, write
+from tests.helpers import DATA, easyconfig, exclusion_fix, patch, write
 from tests.support import EASYCONFIGS, parsed
 
 ROBOT = ("--robot-paths", "robot", "--no-builtin-knowledge")
@@ -200,6 +200,38 @@ def test_a_program_that_a_sanity_check_calls_is_the_softwares_own(ecgen):
     assert offered(ecgen) == ["dependency:Grinder/2.4"]
 
 
+def test_a_module_that_nobody_installs_may_be_a_file_of_the_software(ecgen):
+    failed_check(failed_import("kit", "records").replace("/sw/", "/sw/site-packages/"))
+    assert "as in Python 2" in causes(ecgen)[0]["advice"]
+
+
+@pytest.mark.parametrize(
+    ("error", "fixes"),
+    [
+        ("kit 1.0 has requirement pymill<3,>=1.5, but you have pymill 1.0.", ["dependency:PyMill/2.0"]),
+        ("kit 1.0 has requirement pymill>=4, but you have pymill 1.0.", []),
+        (
+            "CMake Error at a:1 (cmake_minimum_required):\n  CMake 3.27 or higher is required.",
+            ["build-dependency:CMake/3.28"],
+        ),
+    ],
+)
+def test_another_version_that_the_build_demands(ecgen, error, fixes):
+    for name, version in (("PyMill", "2.0"), ("PyMill", "3.0"), ("CMake", "3.26"), ("CMake", "3.28")):
+        software(name, version=version)
+    failed_command(error, modules=["CMake/3.26-foss-2023a", "PyMill/1.0-foss-2023a"])
+    path = kit("builddependencies = [('CMake', '3.26')]\ndependencies = [('PyMill', '1.0')]")
+    assert offered(ecgen) == offered(ecgen, "--easyconfig", path) == fixes
+
+
+def test_no_test_is_given_up_for_a_fault_of_the_easyconfig(ecgen):
+    entry = 'schema = 1\nid = "x"\nreason = "R"\nkind = "easyconfig"\nskippable = true\non_failure = true\n'
+    write("site/x.toml", f'{entry}[[symptoms]]\nmessage = "flux"\n{exclusion_fix("test_a")}')
+    write("build.log", "FAILED test_a.py::A::test_b - ValueError: no flux\n")
+    (cause,) = causes(ecgen, "--knowledge", "site")
+    assert (cause["kind"], cause["fixes"]) == ("easyconfig", [])
+
+
 def test_a_module_that_pytorchs_tests_lack_is_needed_for_the_build(ecgen):
     write("build.log", "FAILED test_a.py::A::test_b - ModuleNotFoundError: No module named 'mill'\n")
     assert offered(ecgen, "--easyconfig", easyconfig()) == ["build-dependency:PyMill/1.0"]
@@ -278,6 +310,7 @@ def test_a_log_of_other_software_is_not_used(ecgen):
     for path in (software("Other", folder="."), software("Kit", version="2.0", folder=".")):
         result = ecgen.one("update", path, "--log", "build.log", "--accept", "all", *ROBOT)
         assert result["changes"] == [] and "which is not used" in result["warnings"][0]
+        assert next_update(ecgen, "--easyconfig", path, *ROBOT) == []
 
 
 def test_the_command_for_a_skip_says_that_it_gives_up(ecgen):
