@@ -32,14 +32,17 @@ def _consultants_lines(lines: list[str]) -> list[int]:
 def _judge(label: dict[str, Any], log: Path) -> dict[str, bool]:
     marked = {number for first, last in label["lines"] for number in range(first, last + 1)}
     lines = log.read_bytes().decode(errors="replace").removesuffix("\n").split("\n")
-    cause = next((cause for build in ecgen.triage(log).runs for cause in build.causes), None)
+    causes = [cause for build in ecgen.triage(log).runs for cause in build.causes]
+    cause = next(iter(causes), None)
+    fixes = {fix.id.partition("/")[0] for offering in causes for fix in offering.fixes}  # in any version
     kind = cause.kind if cause else "unknown"
     return {
         "the line is right": cause is not None and cause.line in marked,
         "the excerpt has the line": cause is not None and any(line.line in marked for line in cause.excerpt),
         "the kind is right": kind in label["kinds"],
         "the kind is wrong": kind not in (*label["kinds"], "unknown"),
-        "a fix is offered": cause is not None and bool(cause.fixes),
+        "a fix is offered": bool(fixes),
+        "a fix is offered that the label does not have": not fixes <= set(label.get("fixes", ())),
         f"tail -n {_TAIL} has the line": max(marked) > len(lines) - _TAIL,
         "buildlog-consultant has the line": not marked.isdisjoint(_consultants_lines(lines)),
     }

@@ -37,7 +37,7 @@ def diagnose_runs(runs: Sequence[Run], workspace: Workspace, built: Revision | N
 
 def _is_of(run: Run, built: Revision, targets: set[Target]) -> bool:
     """A thread may hold builds of other versions and of other software too."""
-    if run.software not in (None, built.easyconfig.name):
+    if run.software and run.software.lower() != built.easyconfig.name.lower():  # a draft may be named in lower case
         return False
     version = built.easyconfig.version
     return run.target.version in (None, version) or all(target.version != version for target in targets)

@@ -180,7 +180,7 @@ def name_other_build(run: Run, revision: Revision) -> str | None:
     name, version = revision.easyconfig.name, revision.easyconfig.version
     software = run.software or name
     logged = run.target.version or Target.from_file_name(run.easyconfig or "", software).version
-    if software != name or (run.failures and not revision.software.has_knowledge):
+    if software.lower() != name.lower() or (run.failures and not revision.software.has_knowledge):
         return f"{run.software or KNOWN.name}, not {revision.easyconfig.file_name}"
     return None if logged in (None, version) else f"{name} {logged}, not {version}"
 

@@ -64,7 +64,7 @@ _SAYS_NOTHING = re.compile(
 )
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1 << 16)  # each stage goes through all the failures
 def signature(error: str) -> str:
     """Give the error less its numbers, addresses, paths, temporary names, tests, operators and data types."""
     line = strip_margin(error.strip().partition("\n")[0])[: 2 * _LONGEST]
