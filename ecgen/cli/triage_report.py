@@ -37,10 +37,10 @@ def as_text(result: TriageResult, is_verbose: bool, logs: Sequence[str], options
                 say(line)
             for detail in block.details:
                 _print_detail(detail)
-        for at, line in enumerate(section.rest):
-            say(("" if at else "\n") + one_line(line))
-    for at, command in enumerate(_next_commands(result, logs, options)):
-        say(("" if at else "\nNext:\n") + f"  {command}", "cyan")
+        for position, line in enumerate(section.rest):
+            say(("" if position else "\n") + one_line(line))
+    for position, command in enumerate(_next_commands(result, logs, options)):
+        say(("" if position else "\nNext:\n") + f"  {command}", "cyan")
 
 
 def _print_detail(detail: Detail) -> None:
@@ -128,7 +128,7 @@ def _prose(text: str) -> str:
     if re.fullmatch(r"https://[\w./#?=&%~+-]+", text, re.ASCII):
         return text
     pieces = re.split(r"(?<!`)`([^`]+)`(?!`)", text)
-    return "".join(_code(piece) if at % 2 else _with_its_blanks(piece) for at, piece in enumerate(pieces))
+    return "".join(_code(piece) if position % 2 else _with_its_blanks(piece) for position, piece in enumerate(pieces))
 
 
 def _with_its_blanks(text: str) -> str:
@@ -146,7 +146,7 @@ def render_markdown(result: TriageResult, is_verbose: bool = False) -> str:
     view = view_of(result, is_verbose)
     has_hosts = len(result.runs) > 1 or bool(result.runs[0].host)
     failures = [failure for run in result.runs for failure in run.failures]
-    names = list(dict.fromkeys("::".join(filter(None, (it.suite, it.class_, it.case))) for it in failures))
+    names = list(dict.fromkeys("::".join(filter(None, (test.suite, test.class_, test.case))) for test in failures))
     values = {"view": view, "has_hosts": has_hosts, "names": names, "most": _NAMES_IN_MARKDOWN}
     return _fit_comment(render("triage.md.j2", **values, text=markdown, code=_code, prose=_prose).strip())
 

@@ -38,7 +38,7 @@ class _Failures:
     """The failures of some runs, by as much of their id as the logs give."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        self.all = list({failure[:3]: failure for run in runs for failure in run.failures}.values())
+        self.all = list({failure.id: failure for run in runs for failure in run.failures}.values())
         self._suites = {failure.suite for failure in self.all}
         self._without_case = {failure.suite for failure in self.all if not failure.case}
         self._by_case: dict[str | None, list[Failure]] = {}
@@ -46,12 +46,11 @@ class _Failures:
             self._by_case.setdefault(failure.case, []).append(failure)
 
     def has(self, failure: Failure) -> bool | None:
-        """None if its suite is among them, but with no word on which case."""
+        """Tell whether a failure is among them. None if its suite is, but with no word on which case."""
         if not failure.case:
             return failure.suite in self._suites
-        for other in self._by_case.get(failure.case, ()):
-            if all(None in pair or pair[0] == pair[1] for pair in zip(failure[:2], other[:2])):
-                return True
+        if any(failure.id.matches(other.id) for other in self._by_case.get(failure.case, ())):
+            return True
         return None if failure.suite in self._without_case else False
 
 
@@ -67,7 +66,7 @@ class Earlier:
         return None if had is None else not had
 
     def cured(self, run: Run) -> list[str]:
-        """Only what this build shows to be cured. A test that it did not get to is not."""
+        """List only what this build shows to be cured. A test that it did not get to is not."""
         cured = []
         for build in self._builds:
             if build.step and build.run.step and _got_past(run, build.run.step):
@@ -135,15 +134,15 @@ def shared_trait(runs: Sequence[Run]) -> str | None:
 
 
 def _traits(run: Run) -> list[str]:
-    """Broadest first."""
+    """List what sets the host apart, the broadest first."""
     host = run.host
     gpus = map(_model, host.gpus or ())
     return [trait for trait in (host.arch, host.cpu_target or host.cpu, *gpus) if trait]
 
 
 def _model(gpu: str) -> str:
-    found = _GPU_MODEL.search(gpu)
-    return found[0] if found else gpu
+    model = _GPU_MODEL.search(gpu)
+    return model[0] if model else gpu
 
 
 def this_machine() -> Host:
@@ -171,8 +170,8 @@ def on_host(run: Run, host: Host) -> Run:
     logged = run.host
     if logged.name not in (None, host.name) or logged.arch not in (None, host.arch):
         return run._replace(notes=[*run.notes, "--this-machine is not used: the log is of another machine"])
-    told = {field: value for field, value in logged._asdict().items() if value is not None}
-    return run._replace(host=host._replace(**told))
+    stated = {field: value for field, value in logged._asdict().items() if value is not None}
+    return run._replace(host=host._replace(**stated))
 
 
 def name_other_build(run: Run, revision: Revision) -> str | None:

@@ -47,7 +47,7 @@ _SYSTEM_TEXT = re.compile(
 
 
 def _words(text: str) -> Words:
-    """Less the paths and numbers, which differ from build to build."""
+    """Split a text into words, less the paths and numbers, which differ from build to build."""
     return tuple(re.findall(r"[a-z_][a-z0-9_]+", _VARYING.sub(" ", text[:2000]).lower()))
 
 
@@ -83,7 +83,7 @@ class Quotes:
         lines = description.splitlines()
         self._texts[name] = description
         words = self._descriptions[name] = tuple(word for line in lines for word in _words(line))
-        for key in set(zip(*(words[at:] for at in range(_KEY)))):
+        for key in set(zip(*(words[start:] for start in range(_KEY)))):
             self._by_words.setdefault(key, []).append(name)
         for line in lines:
             error = line.lstrip("> \t")
@@ -91,29 +91,29 @@ class Quotes:
                 self._by_quote.setdefault(quote[:_KEY], []).append((quote, name))
 
     def patches_quoting(self, error: str) -> list[str]:
-        """Those whose description has the error, or has a whole error that this one wraps."""
+        """List the patches whose description has the error, or has a whole error that this one wraps."""
         words = _words(error)
-        if self._by_words.keys().isdisjoint(zip(*(words[at:] for at in range(_KEY)))):
+        if self._by_words.keys().isdisjoint(zip(*(words[start:] for start in range(_KEY)))):
             return []
         message = _message(error)
-        found = self._having(message, words)
+        names = self._having(message, words)
         about = subjects(error)
         if not (about or _is_particular(message)):
             about = [error.strip()]
         # The same words about another library or header are another error.
-        return [name for name in found if all(it in self._texts[name] for it in about)]
+        return [name for name in names if all(subject in self._texts[name] for subject in about)]
 
     def _look_up(self, message: Words, words: Words) -> list[str]:
         candidates = self._by_words.get(message[:_KEY], ())
-        found = [name for name in candidates if _contains(self._descriptions[name], message)]
-        for at in range(len(words)):
-            quotes = self._by_quote.get(words[at : at + _KEY], ())
-            found += [name for quote, name in quotes if words[at : at + len(quote)] == quote]
-        return list(dict.fromkeys(found))
+        names = [name for name in candidates if _contains(self._descriptions[name], message)]
+        for start in range(len(words)):
+            quotes = self._by_quote.get(words[start : start + _KEY], ())
+            names += [name for quote, name in quotes if words[start : start + len(quote)] == quote]
+        return list(dict.fromkeys(names))
 
 
 class BuildContext:
-    """One for all the runs of a target. `built` is their easyconfig, if the user named it."""
+    """What all the runs of a target share. `built` is their easyconfig, if the user named it."""
 
     def __init__(self, workspace: Workspace, software: str, target: Target, built: Revision | None) -> None:
         self.workspace = workspace
@@ -142,23 +142,25 @@ class BuildContext:
     def holders(self) -> dict[str, list[Observation]]:
         """The easyconfigs that list each patch, of the newest version first."""
         versions = self.knowledge.versions if self.software.has_knowledge else []
-        observations = [seen for version in reversed(versions) for seen in self.knowledge.observed(version).easyconfigs]
-        observations += [seen for seen in self.siblings if seen.release is None]
+        observations = [
+            holder for version in reversed(versions) for holder in self.knowledge.observed(version).easyconfigs
+        ]
+        observations += [holder for holder in self.siblings if holder.release is None]
         holders: dict[str, list[Observation]] = {}
-        for seen in dict.fromkeys(observations):
-            for name in seen.patches:
-                holders.setdefault(name, []).append(seen)
+        for holder in dict.fromkeys(observations):
+            for name in holder.patches:
+                holders.setdefault(name, []).append(holder)
         return holders
 
     def facts(self, name: str) -> PatchFacts:
-        for seen in self.holders.get(name, ()):
-            if known := self.knowledge.observed(seen.version).patches.get(name):
+        for holder in self.holders.get(name, ()):
+            if known := self.knowledge.observed(holder.version).patches.get(name):
                 return known
         return patch_facts(self.finder.read(name) or b"")
 
     @cached_property
     def _folders(self) -> list[Path]:
-        """Beside the easyconfig or, without one, in the checkout that the user is in."""
+        """The folders of patches: beside the easyconfig or, without one, in the checkout that the user is in."""
         if self.built:
             return [self.built.place.path.parent, self.built.place.origin.parent, *self.knowledge.sites]
         checkout = find_checkout(Path())
@@ -196,8 +198,9 @@ class BuildContext:
             return named
         name, toolchain = self.software.name, self.target.toolchain
         file_name = run.easyconfig or f"{name}-{self.target.version}{toolchain.suffix if toolchain else ''}.eb"
-        version, _, rest = file_name.removeprefix(f"{name}-").removesuffix(".eb").partition("-")
-        if toolchain is None and (rest or not run.easyconfig):
+        version, _, rest = file_name[len(name) + 1 :].removesuffix(".eb").partition("-")
+        is_of_system = run.easyconfig and file_name.startswith(f"{name}-") and not rest
+        if toolchain is None and not is_of_system:
             raise EcgenError("does not give the toolchain", run.origin)
         if toolchain is None or toolchain.name in ("CUDA", "Java", "Python"):  # a suffix
             toolchain = SYSTEM
@@ -217,7 +220,7 @@ class BuildContext:
         return PatchedSource(self.workspace.sources.open_named(self.software.layout))
 
     def tried(self, proposal: Proposal) -> Proposal:
-        """With a source, it says of a patch whether it applies there, to what it meant."""
+        """With a source, say of a patch whether it applies there, to what it meant."""
         name = proposal.label.value
         if self._source is None or not name.endswith(".patch") or proposal.label.scope:
             return proposal
@@ -233,7 +236,7 @@ def open_revision(path: Path, workspace: Workspace) -> Revision:
 
 
 def applies(content: bytes | None, name: str, source: PatchedSource) -> bool | None:
-    """None if that cannot be tried."""
+    """Tell whether a patch applies to what it meant. None if that cannot be tried."""
     if content is None:
         return None
     result = source.attempt(Patch.parse(content))

@@ -54,8 +54,8 @@ def update(
             revisions = [Revision(workspace, place, easyconfig) for place, easyconfig in files]
             for revision in revisions:
                 _revise(revision, policy, runs)
-            changed = [it for it in revisions if it.changes and len(files) > 1]
-            news = [workspace.folders.assume(it.place.path, it.easyconfig) for it in changed]
+            changed = [revision for revision in revisions if revision.changes and len(files) > 1]
+            news = [workspace.folders.assume(revision.place.path, revision.easyconfig) for revision in changed]
             if not any(news):
                 break
         policy.check_ids()
