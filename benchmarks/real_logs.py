@@ -25,7 +25,7 @@ _AT_MOST = {"the kind is wrong": 0.03}
 def _consultants_lines(lines: list[str]) -> list[int]:
     from buildlog_consultant.common import find_build_failure_description
 
-    match, _ = find_build_failure_description([f"{line}\n" for line in lines])
+    match, _ = find_build_failure_description([f"{line[:1000]}\n" for line in lines])  # it panics on very long ones
     return getattr(match, "linenos", [match.lineno]) if match else []  # those of its Rust part have only one
 
 

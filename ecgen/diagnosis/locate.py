@@ -405,7 +405,7 @@ class _Text:
         return [below for below in own if self.texts[below]]
 
     def _list_clues(self, index: int, block: range, below: Sequence[int]) -> list[int]:
-        burst = self._last_burst(range(block.start, min(block.stop, index + _REACH)))[-_REACH:]
+        burst = self._last_burst(range(max(block.start, index - 5 * _REACH), min(block.stop, index + _REACH)))
         if self.forms[index] is _Form.FINDING:
             return [clue for clue in burst if clue < index and self.forms[clue] is not _Form.FINDING]
         if self.forms[index] is _Form.DIAGNOSTIC:  # later errors in the code follow from the first
