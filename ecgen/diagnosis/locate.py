@@ -155,6 +155,11 @@ class StepError(NamedTuple):
 
 def locate_errors(run: Run) -> list[StepError]:
     """List the errors that stopped a build. The one that the others may follow from comes first."""
+    if run.saved_errors:
+        return [
+            StepError(excerpt, text, (), "\n".join([text, *(line.text.strip() for line in excerpt.lines)]), True)
+            for text, excerpt in run.saved_errors
+        ]
     output = _Text(run.output)
     errors = output.find_errors()
     if run.message:

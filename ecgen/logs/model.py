@@ -134,6 +134,7 @@ class Run(NamedTuple):
     source_folder: str | None  # the unpacked source
     notes: list[str]  # what was cut off, not read or dropped
     saved_notes: tuple[str, ...] = ()  # all that the result which it was read from had to say
+    saved_errors: tuple[tuple[str, Excerpt], ...] = ()  # of the failed step, as that result had located them
     modules: tuple[str, ...] = ()  # the dependencies that were loaded for the build, such as zlib/1.3-GCCcore-13.2.0
     import_names: tuple[tuple[str, str], ...] = ()  # a package and each name at the top of its wheel
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import ecgen
-from tests.helpers import DATA, easyconfig
+from tests.helpers import DATA, easyconfig, write
 
 SAMPLES = sorted([*(DATA / "reports" / "causes").glob("*.log"), *(DATA / "builds").glob("*.log")])
 
@@ -38,6 +38,14 @@ def test_triage(log):
     whole, cases = skipped([fix for each in run.causes for fix in each.fixes])
     banned = answer.get("must_not_skip", ())
     assert not (whole | cases if banned == "*" else whole & set(banned))
+
+
+@pytest.mark.parametrize("name", ["compile", "meson-missing-program", "pytest-three-errors", "ext-import-name"])
+def test_a_saved_result_gives_the_same_causes(ecgen, name):
+    (log,) = (path for path in SAMPLES if path.stem == name)
+    saved = write("saved.json", ecgen("triage", log, "--json").out)
+    first, second = (ecgen.json("triage", path)["runs"][0]["causes"] for path in (log, saved))
+    assert first == second
 
 
 @pytest.mark.parametrize("log", SAMPLES, ids=lambda path: path.stem)

@@ -13,7 +13,7 @@ from ecgen import results
 from ecgen.errors import EcgenError
 from ecgen.files import MB
 from ecgen.logs.build import blank_run
-from ecgen.logs.model import PYTORCH, Failure, Line, Run
+from ecgen.logs.model import MAX_EXCERPT_LINES, PYTORCH, Excerpt, Failure, Line, Run
 from ecgen.logs.text import Text
 from ecgen.results import TrialResult
 from ecgen.target import Host, Target, find_arch
@@ -94,7 +94,9 @@ def _run(saved: results.Run) -> Run:
         raise ValueError(f"{saved.version!r} is no version")
     target = Target.from_file_name(saved.easyconfig or "", PYTORCH)
     causes = {cause.id: cause for cause in saved.causes}
-    errors = [Line(cause.line, cause.error) for cause in saved.causes if cause.line and cause.error]
+    of_tests = {failure.cause for failure in saved.failures if failure.error or failure.signal or failure.timed_out}
+    of_step = (cause for cause in saved.causes if cause.id not in of_tests)
+    errors = tuple((cause.error, excerpt) for cause in of_step if cause.error and (excerpt := _excerpt_of(cause)))
     gpus = saved.gpus if saved.gpus or saved.gpu_count == 0 else None
     return blank_run(_expand_home(saved.log))._replace(
         easyconfig=saved.easyconfig,
@@ -105,7 +107,8 @@ def _run(saved: results.Run) -> Run:
         uncounted=list(saved.uncounted),
         software=saved.software,
         step=saved.step,
-        output=errors,
+        output=[Line(cause.line, cause.error) for cause in saved.causes if cause.line and cause.error],
+        saved_errors=errors,
         failed_tests=saved.failed_tests,
         allowed_failures=saved.allowed_failures,
         ignores_failures=saved.ignores_failures,
@@ -116,6 +119,18 @@ def _run(saved: results.Run) -> Run:
         source_folder=saved.source and _expand_home(saved.source),
         saved_notes=saved.notes,
     )
+
+
+def _excerpt_of(cause: results.Cause) -> Excerpt | None:
+    """Give the excerpt of a cause, or just its error if it was saved without one."""
+    if not (cause.line and cause.error):
+        return None
+    lines = tuple(Line(line.line, line.text) for line in cause.excerpt[:MAX_EXCERPT_LINES])
+    error = next((line for line in lines if line.number == cause.line), None)
+    if error is None:
+        error = Line(cause.line, cause.error)
+        lines = (error,)
+    return Excerpt(lines, error)
 
 
 def _expand_home(path: str) -> str:
@@ -138,6 +153,7 @@ def _failure(saved: results.Failure, cause: results.Cause | None) -> Failure:
         command=saved.rerun,
         timed_out=saved.timed_out,
         file=cause.log if cause else None,
+        excerpt=_excerpt_of(cause) if cause and is_shown else None,
         trial=saved.trial,
         tried=tuple(fix for fix in saved.fixes if fix.proof or fix.proved is not None),
     )
