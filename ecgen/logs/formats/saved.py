@@ -94,9 +94,8 @@ def _run(saved: results.Run) -> Run:
         raise ValueError(f"{saved.version!r} is no version")
     target = Target.from_file_name(saved.easyconfig or "", PYTORCH)
     causes = {cause.id: cause for cause in saved.causes}
-    of_tests = {failure.cause for failure in saved.failures if failure.error or failure.signal or failure.timed_out}
-    of_step = (cause for cause in saved.causes if cause.id not in of_tests)
-    errors = tuple((cause.error, excerpt) for cause in of_step if cause.error and (excerpt := _excerpt_of(cause)))
+    excerpts = {cause.id: excerpt for cause in saved.causes if (excerpt := _excerpt(cause))}
+    of_the_step = [cause for cause in saved.causes if not cause.failures]
     gpus = saved.gpus if saved.gpus or saved.gpu_count == 0 else None
     return blank_run(_expand_home(saved.log))._replace(
         easyconfig=saved.easyconfig,
@@ -107,8 +106,10 @@ def _run(saved: results.Run) -> Run:
         uncounted=list(saved.uncounted),
         software=saved.software,
         step=saved.step,
-        output=[Line(cause.line, cause.error) for cause in saved.causes if cause.line and cause.error],
-        saved_errors=errors,
+        output=sorted({line for excerpt in excerpts.values() for line in excerpt.lines}),
+        command=saved.command,
+        extension=saved.extension,
+        saved_errors=tuple((cause.error or "", excerpts[cause.id]) for cause in of_the_step if cause.id in excerpts),
         failed_tests=saved.failed_tests,
         allowed_failures=saved.allowed_failures,
         ignores_failures=saved.ignores_failures,
@@ -121,21 +122,20 @@ def _run(saved: results.Run) -> Run:
     )
 
 
-def _excerpt_of(cause: results.Cause) -> Excerpt | None:
-    """Give the excerpt of a cause, or just its error if it was saved without one."""
-    if not (cause.line and cause.error):
-        return None
-    lines = tuple(Line(line.line, line.text) for line in cause.excerpt[:MAX_EXCERPT_LINES])
-    error = next((line for line in lines if line.number == cause.line), None)
-    if error is None:
-        error = Line(cause.line, cause.error)
-        lines = (error,)
-    return Excerpt(lines, error)
-
-
 def _expand_home(path: str) -> str:
     """The hook's reports have `~` for the home folder."""
     return os.path.expanduser(path) if path.startswith("~/") else path
+
+
+def _excerpt(cause: results.Cause) -> Excerpt | None:
+    """The first release saved only the error itself."""
+    if not (cause.line and cause.error):
+        return None
+    lines = tuple(Line(line.line, line.text) for line in cause.excerpt[:MAX_EXCERPT_LINES])
+    same_number = [line for line in lines if line.number == cause.line]  # a paste may have had several in one
+    if not same_number:
+        return Excerpt((Line(cause.line, cause.error),), Line(cause.line, cause.error))
+    return Excerpt(lines, next((line for line in same_number if cause.error[:50] in line.text), same_number[0]))
 
 
 def _failure(saved: results.Failure, cause: results.Cause | None) -> Failure:
@@ -148,12 +148,12 @@ def _failure(saved: results.Failure, cause: results.Cause | None) -> Failure:
         signal=saved.signal,
         error=saved.error,
         line=cause.line if cause and is_shown else None,
+        excerpt=_excerpt(cause) if cause and is_shown else None,
         where=saved.where,
         details=saved.details,
         command=saved.rerun,
         timed_out=saved.timed_out,
         file=cause.log if cause else None,
-        excerpt=_excerpt_of(cause) if cause and is_shown else None,
         trial=saved.trial,
         tried=tuple(fix for fix in saved.fixes if fix.proof or fix.proved is not None),
     )
