@@ -17,6 +17,7 @@ _REACH = 40  # lines that are searched for those, and for the rest of a tracebac
 _LAST_WORDS = 6  # lines before a tool gives up, in which it says why
 _INTERLEAVED = 4  # lines of progress that other jobs may print into the output of the one that fails
 _LONGEST_PARAGRAPH = 12
+_MOST_ERRORS = 500  # of which most are the same
 _PASTE = 60  # lines. Somebody has picked out so short a text for its error
 _KEPT = 700  # characters at each end of a long line
 
@@ -285,7 +286,8 @@ class _Text:
         blocks = self._blocks
         if len(blocks) > 1 and self._is_aftermath(blocks[-1]):
             blocks = blocks[:-1]
-        return [self.make_error(index, block) for block in blocks for index in self._choose_errors(block)]
+        errors = (self.make_error(index, block) for block in blocks for index in self._choose_errors(block))
+        return list(islice(errors, _MOST_ERRORS))
 
     def _is_aftermath(self, last: range) -> bool:
         """Tell whether the lines after the last stop only pass on a failure that has said why."""
