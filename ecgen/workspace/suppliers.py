@@ -235,7 +235,7 @@ def _installs_package(section: Easyconfig, missing: Missing) -> bool:
 
 
 def _has_bindings(easyconfig: Easyconfig, missing: Missing) -> bool:
-    """Tell whether software that has another easyblock, such as PyTorch or Z3, is also this Python package."""
+    """Tell whether software that has another easyblock, such as Z3, is also this Python package."""
     if missing.sort.language != "Python" or "Python" not in (entry.name for entry in easyconfig.dependencies()):
         return False
     name, paths = _squashed(easyconfig.name), _sanity_paths(easyconfig)
