@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from fnmatch import translate
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from ecgen.decide.catalogue import alternatives
 from ecgen.diagnosis.context import BuildContext
@@ -109,7 +109,7 @@ class _Explainer:
         self._context = context
         self._name = run.extension or context.software.name
 
-    def _select(self, entries: Iterable[Entry], verdicts: Sequence[bool | None] = (True, None)) -> list[Entry]:
+    def _select_entries(self, entries: Iterable[Entry], verdicts: Sequence[bool | None] = (True, None)) -> list[Entry]:
         software, target = self._context.software.name, self._context.target
         about = (entry for entry in entries if entry.is_about(software) or entry.is_about(self._name))
         return [entry for entry in about if holds(entry.when, target, self._run.host) in verdicts]
@@ -158,15 +158,18 @@ class StepExplainer(_Explainer):
     def __init__(self, run: Run, context: BuildContext) -> None:
         super().__init__(run, context)
         knowledge = context.knowledge
-        curated = list(filter(self._holds_in_step, self._select(knowledge.entries)))
+        curated = list(filter(self._holds_in_step, self._select_entries(knowledge.entries)))
         sites = [entry for entry in curated if entry.id in knowledge.site_entries]
         self.has_site_entries = bool(sites)
         self._sites = self._make_matcher(sites)
         self._curated = self._make_matcher(entry for entry in curated if entry.id not in knowledge.site_entries)
-        self._catalogue = self._make_matcher(filter(self._holds_in_step, self._select(knowledge.catalogue, [True])))
-        self._frame = "\n".join([*(line.text for line in run.message[:1]), run.command or ""])
+        self._catalogue = self._make_matcher(
+            filter(self._holds_in_step, self._select_entries(knowledge.catalogue, [True]))
+        )
+        self._command = "\n".join([*(line.text for line in run.message[:1]), run.command or ""])
 
     def _holds_in_step(self, entry: Entry) -> bool:
+        """Tell whether an entry is for the failed step. Where that is in doubt, one that names a kind may be."""
         step = self._run.step
         if not entry.step or step in entry.steps:
             return True
@@ -175,11 +178,12 @@ class StepExplainer(_Explainer):
         # An extension goes through all its steps within one, and a paste may not tell the step at all.
         is_open = step is None or bool(self._run.extension and Step.TEST not in entry.steps)
         is_early = step in _BEFORE_ANY_COMMAND and entry.steps[0] in _BEFORE_ANY_COMMAND
-        return (is_open or is_early) and entry.kind is not CauseKind.UNKNOWN and self._may_be(entry.steps)
+        if not (is_open or is_early) or entry.kind is CauseKind.UNKNOWN:
+            return False
+        return entry.steps != [Step.SANITYCHECK] or self._speaks_of_sanity_check
 
-    def _may_be(self, steps: Sequence[Step]) -> bool:
-        if steps != [Step.SANITYCHECK]:
-            return True
+    @cached_property
+    def _speaks_of_sanity_check(self) -> bool:
         return any("sanity check" in line.text.lower() for line in [*self._run.message, *self._run.output])
 
     def is_known_to_site(self, line: str) -> bool:
@@ -187,7 +191,7 @@ class StepExplainer(_Explainer):
 
     def explain(self, error: StepError) -> tuple[Match | None, Match | None]:
         """Give the entry of the site or the curated one that has the error, and what the catalogue makes of it."""
-        surroundings = f"{error.surroundings}\n{self._frame}"
+        surroundings = f"{error.surroundings}\n{self._command}"
         clues = [clue.text for clue in error.clues]
         text = "\n".join([error.text, *clues])
         curated = self._sites.find_best(text, surroundings) or self._curated.find_best(text, surroundings)
@@ -210,10 +214,10 @@ class TestExplainer(_Explainer):
 
     def __init__(self, run: Run, context: BuildContext) -> None:
         super().__init__(run, context)
-        catalogue = self._select(context.knowledge.catalogue, [True])
+        catalogue = self._select_entries(context.knowledge.catalogue, [True])
         self._catalogue = self._make_matcher(entry for entry in catalogue if Step.TEST in entry.steps)
         self._explained: dict[tuple[object, ...], Match | None] = {}
-        entries = (entry for entry in self._select(context.knowledge.entries) if Step.TEST in entry.steps)
+        entries = (entry for entry in self._select_entries(context.knowledge.entries) if Step.TEST in entry.steps)
         self._symptoms = [(entry, symptom) for entry in entries for symptom in self._symptoms_of(entry)]
         self._suites = _compile_names(*(name for _, symptom in self._symptoms for name in as_list(symptom.suite)))
         self._for_suite = lru_cache(maxsize=256)(self._select_for_suite)

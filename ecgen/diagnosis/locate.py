@@ -17,6 +17,7 @@ _REACH = 40  # lines that are searched for those, and for the rest of a tracebac
 _LAST_WORDS = 6  # lines before a tool gives up, in which it says why
 _INTERLEAVED = 4  # lines of progress that other jobs may print into the output of the one that fails
 _LONGEST_PARAGRAPH = 12
+_MOST_ERRORS = 500  # of which most are the same
 _PASTE = 60  # lines. Somebody has picked out so short a text for its error
 _KEPT = 700  # characters at each end of a long line
 
@@ -262,9 +263,10 @@ class _Text:
             return index == 0 or not _is_marked_by_pytest(self.lines[index - 1])
         frames = (above for above in range(index - 1, max(-1, index - 4), -1) if self.texts[above].startswith('File "'))
         frame = next(frames, None)
-        is_outdented = frame is not None and _indentation(self.lines[index]) < _indentation(self.lines[frame])
-        is_outdented = is_outdented and self.forms[index] is _Form.OTHER
-        return is_outdented and _Form.EXCEPTION not in self.forms[frame:index] and ": " in self.texts[index]
+        if frame is None or self.forms[index] is not _Form.OTHER or _Form.EXCEPTION in self.forms[frame:index]:
+            return False
+        is_outdented = _indentation(self.lines[index]) < _indentation(self.lines[frame])
+        return is_outdented and bool(re.match(r"[\w.]+(?:: |$)", self.texts[index]))
 
     def _rest_of_paragraph(self, index: int, most: int = _LONGEST_PARAGRAPH) -> list[int]:
         below = range(index + 1, min(index + 1 + most, len(self.lines)))
@@ -281,14 +283,27 @@ class _Text:
 
     def find_errors(self) -> list[StepError]:
         """List the errors of each thing that failed."""
-        return [self.make_error(index, block) for block in self._blocks for index in self._choose_errors(block)]
+        blocks = self._blocks
+        if len(blocks) > 1 and self._is_aftermath(blocks[-1]):
+            blocks = blocks[:-1]
+        errors = (self.make_error(index, block) for block in blocks for index in self._choose_errors(block))
+        return list(islice(errors, _MOST_ERRORS))
+
+    def _is_aftermath(self, last: range) -> bool:
+        """Tell whether the lines after the last stop only pass on a failure that has said why."""
+        first = self._blocks[0]
+        if self.forms[last.start - 1] is not _Form.STOP or len(self._select(last, _Form.PROGRESS)) > _INTERLEAVED:
+            return False
+        has_said_why = self._choose_errors(first) or self._list_complaints(first)
+        return bool(has_said_why) and not self._select(last, _Form.DIAGNOSTIC, _Form.FINDING)
 
     def find_last_words(self, takes_any: bool = False) -> list[StepError]:
         """List the last complaint of the first thing that failed, if any. It stands in for an error."""
         block = self._blocks[0]
         index = self._choose_last_words(block)
-        chosen = [index] if index is not None else self._list_last_words(block)[-1:] if takes_any else []
-        return [self.make_error(index, block, is_certain=False) for index in chosen]
+        if index is None and takes_any:
+            index = max(self._list_last_words(block), default=None)
+        return [] if index is None else [self.make_error(index, block, is_certain=False)]
 
     def list_last_lines(self) -> tuple[Line, ...]:
         return tuple(self.lines[index] for index in self._list_last_words(self._blocks[0]))
@@ -336,7 +351,7 @@ class _Text:
 
     @cached_property
     def _blocks(self) -> list[range]:
-        """The output of each thing that failed: a section, or else the lines up to each stop."""
+        """Split the text into the output of each thing that failed: a section, or else the lines up to each stop."""
         if sections := self._find_sections():
             for section in sections:
                 self.forms[section.start] = _Form.ECHO
@@ -344,7 +359,7 @@ class _Text:
         ends = [stop + 1 for stop in self._select(range(len(self.lines)), _Form.STOP)]
         return [range(start, end) for start, end in zip([0, *ends], [*ends, len(self.lines)])]
 
-    def _last_burst(self, block: range) -> list[int]:
+    def _list_last_burst(self, block: range) -> list[int]:
         """List the last errors of a block that no progress parts. The build has survived the earlier ones."""
         burst: list[int] = []
         progress = 0
@@ -360,7 +375,7 @@ class _Text:
         return burst[::-1]
 
     def _choose_errors(self, block: range) -> list[int]:
-        burst = self._last_burst(block)
+        burst = self._list_last_burst(block)
         by_form = {form: [index for index in burst if self.forms[index] is form] for form in _ERRORS}
         if by_form[_Form.DIAGNOSTIC]:
             return by_form[_Form.DIAGNOSTIC][:1]
@@ -373,12 +388,14 @@ class _Text:
         said = takewhile(lambda index: self.forms[index] is not _Form.PROGRESS, reversed(block))
         return list(islice((index for index in said if self.forms[index] is _Form.OTHER), _LAST_WORDS))[::-1]
 
-    def _choose_last_words(self, block: range) -> int | None:
-        """Choose the first complaint among the last words, or else the line that says that something failed."""
+    def _list_complaints(self, block: range) -> list[int]:
         last_words = self._list_last_words(block)
         complaints = [index for index in last_words if _COMPLAINT.search(self.texts[index])]
-        denials = [index for index in last_words[-2:] if _DENIAL.search(self.texts[index])]
-        return next(iter(complaints or denials or self._select(block, _Form.STOP, _Form.ECHO)), None)
+        return complaints or [index for index in last_words[-2:] if _DENIAL.search(self.texts[index])]
+
+    def _choose_last_words(self, block: range) -> int | None:
+        """Choose the first complaint among the last words, or else the line that says that something failed."""
+        return next(iter(self._list_complaints(block) or self._select(block, _Form.STOP, _Form.ECHO)), None)
 
     def make_error(self, index: int, block: range | None = None, is_certain: bool = True) -> StepError:
         """Gather the lines of a block that belong to the error at `index`."""
@@ -407,7 +424,7 @@ class _Text:
         return [below for below in own if self.texts[below]]
 
     def _list_clues(self, index: int, block: range, below: Sequence[int]) -> list[int]:
-        burst = self._last_burst(range(block.start, min(block.stop, index + _REACH)))[-_REACH:]
+        burst = self._list_last_burst(range(max(block.start, index - 5 * _REACH), min(block.stop, index + _REACH)))
         if self.forms[index] is _Form.FINDING:
             return [clue for clue in burst if clue < index and self.forms[clue] is not _Form.FINDING]
         if self.forms[index] is _Form.DIAGNOSTIC:  # later errors in the code follow from the first

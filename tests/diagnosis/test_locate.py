@@ -88,6 +88,15 @@ def test_the_error_is_found_by_its_form_and_place(before, error, after):
     assert errors_in(before, error, after)[0] == error
 
 
+@pytest.mark.parametrize("error", [COMPILE_ERROR, "the moon cannot be seen"])
+def test_what_passes_a_failure_on_is_no_error_of_its_own(error):
+    assert errors_in(error, STOP, f"{TRACEBACK}RuntimeError: make went wrong") == [error]
+
+
+def test_an_error_after_a_stop_counts_if_the_build_went_on():
+    assert errors_in(COMPILE_ERROR, STOP, COMMANDS, f"{TRACEBACK}KeyError: 1") == [COMPILE_ERROR, "KeyError: 1"]
+
+
 def test_a_paragraph_is_one_error():
     paragraph = "CMake Error at a.cmake:1 (message):\n  The moon\n\n    a.c:1:1: error: is wrong"
     assert errors_in(paragraph, "Call Stack (most recent call first):") == [
