@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import ecgen
 from benchmarks.harness import fresh, report
 from benchmarks.releases import unpacked
-from ecgen.easyconfig.order import is_helper
+from ecgen.easyconfig.parameter_names import is_helper
 from tests.support import EASYCONFIGS, SOURCE_BUILDS, parsed
 
 RELEASES = ("4.7.2", "4.8.2", "4.9.0", "4.9.4", "5.0.0", "5.1.2", "5.2.1", "5.3.0", "5.4.0")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.harness import report
 from ecgen.errors import EcgenError
-from ecgen.patches.applying import PatchedSource
+from ecgen.patches.apply import PatchedSource
 from ecgen.patches.source import Folder
 from ecgen.software import KNOWN
 from ecgen.software.base import Tests

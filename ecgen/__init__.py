@@ -43,13 +43,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from ecgen.jobs.add import add
-    from ecgen.jobs.bump import bump
-    from ecgen.jobs.check import check
-    from ecgen.jobs.remove import remove
-    from ecgen.jobs.rerun import rerun
-    from ecgen.jobs.triage import triage
-    from ecgen.jobs.update import update
+    from ecgen.commands.add import add
+    from ecgen.commands.bump import bump
+    from ecgen.commands.check import check
+    from ecgen.commands.remove import remove
+    from ecgen.commands.rerun import rerun
+    from ecgen.commands.triage import triage
+    from ecgen.commands.update import update
     from ecgen.results import (
         BumpedEasyconfig,
         BumpResult,
@@ -83,9 +83,9 @@ else:
             raise AttributeError(f"module 'ecgen' has no attribute {name!r}")
         if name[0].isupper():
             return getattr(import_module("ecgen.results"), name)
-        from ecgen.jobs.arguments import with_checked_arguments
+        from ecgen.commands.arguments import with_checked_arguments
 
-        function = globals()[name] = with_checked_arguments(getattr(import_module(f"ecgen.jobs.{name}"), name))
+        function = globals()[name] = with_checked_arguments(getattr(import_module(f"ecgen.commands.{name}"), name))
         return function
 
     def __dir__() -> list[str]:

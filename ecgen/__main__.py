@@ -27,7 +27,7 @@ def run() -> None:
 def _second_process(arguments: list[str]) -> AbstractContextManager[None]:
     command = arguments[0] if arguments else None
     if command in _EDITING:
-        return second_process.started("ecgen.easyconfig.editor")  # importing libcst takes as long as all the rest
+        return second_process.started("ecgen.easyconfig.cst.editor")  # importing libcst takes as long as all the rest
     if command == "triage":
         return second_process.started()  # it has work only if a log is big
     return nullcontext()

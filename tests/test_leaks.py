@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.publish.writing import save_report
+from ecgen.publish.atomic import save_report
 from tests.helpers import BARE, RUNTEST, commit_all, easyconfig, git, source_tree, write
 from tests.software.fakes import install_torch
 

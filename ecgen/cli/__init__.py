@@ -11,11 +11,29 @@ from collections.abc import Sequence
 import click
 
 from ecgen import __version__, progress
-from ecgen.cli import check, edit, hook, kb, patch, rerun, triage
-from ecgen.cli.groups import ByJob
+from ecgen.cli import check, edit, hook, kb, patch, triage
 from ecgen.cli.terminal import ProgressBars, print_json, say
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.results import Result
+
+JOBS = {
+    "My build failed": ("triage", "rerun"),
+    "Fix an easyconfig": ("update", "add", "remove", "check"),
+    "Move to a new version": ("bump",),
+    "Mend a patch": ("patch",),
+    "Run it at a site": ("hook", "kb"),
+}
+
+
+class ByJob(click.Group):
+    """A group whose help has a heading for each job."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(len(name) for names in JOBS.values() for name in names)
+        for job, names in JOBS.items():
+            rows = [(name.ljust(width), self.commands[name].get_short_help_str(limit=100)) for name in names]
+            with formatter.section(job):
+                formatter.write_dl(rows)
 
 
 class _Refusal(Result, frozen=True):
@@ -40,7 +58,7 @@ def ecgen() -> None:
 
 for command in (
     triage.triage,
-    rerun.rerun,
+    triage.rerun,
     edit.update,
     edit.add,
     edit.remove,

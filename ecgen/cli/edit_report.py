@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ecgen.cli.terminal import print_diff, print_json, say
-from ecgen.publish.handoff import shown, with_globs
-from ecgen.publish.message import proof_of, verdict_counts
+from ecgen.publish.message import proof_of, shown, verdict_counts, with_globs
 from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, EditResult, PatchVerdict
 from ecgen.text import listing, one_line, plural, shell_command
 

@@ -31,7 +31,7 @@ def hook(as_json: bool, **options: Any) -> None:
       eb --hooks=hooks.py PyTorch-2.6.0-foss-2024a.eb
       ecgen hook --apply --chain /apps/site_hooks.py --reports /apps/reports > /apps/hooks.py
     """
-    from ecgen.jobs.hook import hook
+    from ecgen.commands.hook import hook
 
     result = hook(**options)
     if as_json:
@@ -43,9 +43,8 @@ def hook(as_json: bool, **options: Any) -> None:
 @click.command("hook-event", hidden=True)
 def hook_event() -> None:
     """Answer a hooks file, which describes the build on standard input."""
-    from ecgen.jobs.hook.answering import answer
-    from ecgen.jobs.hook.protocol import Build
-    from ecgen.jobs.hook.reporting import Views
+    from ecgen.commands.hook.events import Views, answer
+    from ecgen.commands.hook.protocol import Build
 
     print_json(answer(Build.parse(sys.stdin.buffer.read()), Views(render_text, triage_report.render_markdown)))
 

@@ -15,7 +15,7 @@ from ecgen.cli.terminal import print_json, print_table, say
 from ecgen.text import listing, one_line, plural
 
 if TYPE_CHECKING:
-    from ecgen.jobs.kb.query import Answer
+    from ecgen.commands.kb import Answer
 
 
 @click.group(no_args_is_help=False)
@@ -43,7 +43,7 @@ def query(as_json: bool, **options: Any) -> None:
       ecgen kb query --pytorch 2.1.2 --toolchain foss/2023a --cuda none
       ecgen kb query --test test_native_mha
     """
-    from ecgen.jobs import kb
+    from ecgen.commands import kb
 
     result = kb.look_up(**options)
     if as_json:
@@ -85,7 +85,7 @@ def show(wanted: str, as_json: bool, **options: Any) -> None:
     Example:
       ecgen kb show inductor-opinfo-unexpected-success
     """
-    from ecgen.jobs import kb
+    from ecgen.commands import kb
 
     result = kb.show(wanted, **options)
     if as_json:
@@ -121,7 +121,7 @@ def import_(folders: tuple[Path, ...], output: Path, as_json: bool, **options: A
     Example:
       ecgen kb import easybuild_easyconfigs-5.4.1 --output knowledge/observed
     """
-    from ecgen.jobs import kb
+    from ecgen.commands import kb
 
     result = kb.import_(folders, output, **options)
     if as_json:
@@ -139,6 +139,6 @@ def lint(as_json: bool, **options: Any) -> int:
     Example:
       ecgen kb lint --knowledge site-knowledge
     """
-    from ecgen.jobs import kb
+    from ecgen.commands import kb
 
     return report(kb.lint(**options), "the knowledge", as_json)

@@ -10,7 +10,7 @@ import click
 from ecgen.cli.edit_report import report
 from ecgen.cli.options import FILE_NAME, PATH, common, delivery, extension, old_source, source
 from ecgen.cli.terminal import print_json, say
-from ecgen.publish.handoff import shown
+from ecgen.publish.message import shown
 from ecgen.results import OpenResult
 from ecgen.text import one_line, plural
 
@@ -44,7 +44,7 @@ def open_(easyconfig: str, folder: Path, as_json: bool, **options: Any) -> None:
       ecgen patch open PyTorch-2.6.0-foss-2024a.eb work --source pytorch-v2.6.0.tar.gz
       ecgen patch open PyTorch-2.7.1-foss-2024a.eb work --patch PyTorch-2.6.0_show-test-duration.patch
     """
-    from ecgen.jobs.patch.open import open_patch
+    from ecgen.commands.patch.open import open_patch
 
     result = open_patch(easyconfig, folder, **options)
     if as_json:
@@ -80,6 +80,6 @@ def save(folder: Path, as_json: bool, **options: Any) -> None:
       ecgen patch save work
       ecgen patch save work --name fix-test_ops-on-arm --reason 'Arm rounds the other way'
     """
-    from ecgen.jobs.patch.save import save_patch
+    from ecgen.commands.patch.save import save_patch
 
     report(save_patch(folder, **options), options, as_json)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ecgen.decide.proposal import Certainty, Proposal
-from ecgen.easyconfig.finder import MAX_PATCH_BYTES
+from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.files import read_bytes, sha256
 from ecgen.fixes.changed_patch import ChangedPatch
 from ecgen.kb.schema import PATCH_NAME

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.kb.schema import Observation
-from ecgen.patches.prose import prose_of
+from ecgen.patches.diff import prose_of
 from ecgen.target import Target
 from ecgen.text import plain_name
-from ecgen.workspace.environment import Environment
+from ecgen.workspace.requirements import Environment
 from ecgen.workspace.revision import Revision
 
 _ABSENT = ""  # the version of a dependency that a build does without

@@ -4,13 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ecgen.decide.catalogue import alternatives
 from ecgen.decide.proposal import Certainty, Proposal
-from ecgen.decide.removed import was_removed
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Label
 from ecgen.target import parse_arch
 from ecgen.text import did_you_mean
 from ecgen.workspace.revision import Revision
+
+
+def was_removed(proposal: Proposal, revision: Revision) -> bool:
+    """Also if that was another fix of its entry, since this one would only stand in for it."""
+    if not revision.removed_code:
+        return False
+    fixes = [proposal.fix]
+    version = revision.easyconfig.version
+    for entry in revision.workspace.knowledge.entries_for(version):
+        if entry.id == proposal.entry:
+            others = (group for group in alternatives(entry, version) if proposal.fix not in (it.fix for it in group))
+            fixes += (other.fix for group in others for other in group)
+    return any(fix.was_in(revision.removed_code, revision) for fix in fixes)
 
 
 class Policy:

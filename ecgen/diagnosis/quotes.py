@@ -9,11 +9,11 @@ from errno import errorcode
 from functools import lru_cache
 from pathlib import Path
 
-from ecgen.easyconfig.locate import MAX_PATCH_BYTES
+from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
 from ecgen.logs.errors import is_telling, subjects
-from ecgen.patches.patch import decode
+from ecgen.patches.diff import decode
 
 Words = tuple[str, ...]
 

@@ -8,17 +8,17 @@ from pathlib import Path
 from ecgen.decide.catalogue import Reasons
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis.quotes import Quotes
-from ecgen.easyconfig.locate import PatchFinder, folders_of, usual_folder
+from ecgen.easyconfig.search_paths import PatchFinder, folders_of, usual_folder
 from ecgen.kb.schema import Observation, PatchFacts
-from ecgen.patches.applying import PatchedSource
-from ecgen.patches.patch import Patch
+from ecgen.patches.apply import PatchedSource
+from ecgen.patches.diff import Patch
 from ecgen.patches.placement import misplacement
 from ecgen.publish.history import find_checkout
 from ecgen.software import KNOWN
 from ecgen.software.base import Software
 from ecgen.target import Target
 from ecgen.workspace import Workspace
-from ecgen.workspace.observing import patch_facts
+from ecgen.workspace.observations import patch_facts
 from ecgen.workspace.revision import Revision
 
 

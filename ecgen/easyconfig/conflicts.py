@@ -6,8 +6,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.parts import Part, listed_items
+from ecgen.easyconfig.model import Easyconfig, Part, listed_items
 from ecgen.text import MAX_COLUMNS, STRING_OR_COMMENT, one_line
 
 _COMMENT = re.compile(r"#[ \t]*ecgen:[ \t]*conflict[ \t]+(\S.*)")

@@ -2,11 +2,527 @@
 
 from __future__ import annotations
 
-from ecgen.easyconfig.verbs.dependencies import DependencyVerbs
-from ecgen.easyconfig.verbs.exclusions import ExclusionVerbs
-from ecgen.easyconfig.verbs.parameters import ParameterVerbs
-from ecgen.easyconfig.verbs.patches import PatchVerbs
-from ecgen.easyconfig.verbs.variables import VariableVerbs
+import ast
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from difflib import SequenceMatcher
+from typing import Any
+
+from ecgen.easyconfig.constants import SYSTEM
+from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, RenameKey, Replace, Splice, Split
+from ecgen.easyconfig.entries import BOTH_LISTS, MAX_JSON_BYTES
+from ecgen.easyconfig.evaluate import read_by, written_by
+from ecgen.easyconfig.expressions import Unknown, parts_of
+from ecgen.easyconfig.model import CHECKSUMS_JSON, PATCH_PARAMETERS, Dependency, Easyconfig, Part
+from ecgen.easyconfig.part_edits import defaults_of, in_whole_file, same_part
+from ecgen.easyconfig.shell import ShellWord, cut_word
+from ecgen.easyconfig.step_command import StepCommand, spell
+from ecgen.easyconfig.verify import edited_values, same
+from ecgen.files import read_bytes
+from ecgen.text import common_ends, plural
+
+
+class Verbs:
+    """Collects the edits of an easyconfig, or of one of its extensions or components."""
+
+    def __init__(self, easyconfig: Easyconfig) -> None:
+        self.original = easyconfig
+        self.now = easyconfig  # has the values so far, but the text and lines of the original
+        self.edits: list[Edit] = []  # with addresses in the whole file, also for a part
+        self._json_changes: dict[str, str | None] = {}  # for checksums.json; None takes an entry out
+
+    def apply(self, *edits: Edit) -> None:
+        """Make edits whose addresses start at a parameter, or at an option of the part."""
+        for edit in edits:
+            steps = in_whole_file(self.now, edit) if isinstance(self.now, Part) else [edit]
+            whole = self.now.whole_file
+            self.now = same_part(self.original, whole.with_values(edited_values(whole.values, steps)))
+            self.edits += steps
+
+    @contextmanager
+    def within(self, section: Easyconfig) -> Iterator[None]:
+        """Turn to one part of the original for a while."""
+        original, start = self.original, self.now
+        count = len(self.edits)
+        self.original = section
+        self.now = same_part(section, start.whole_file) if count else section
+        try:
+            yield
+        finally:
+            self.original = original
+            self.now = same_part(original, self.now.whole_file) if len(self.edits) > count else start
+
+    def _create(self, parameter: str, empty: object) -> None:
+        if parameter not in self.now.values:
+            self.apply(Insert((parameter,), empty))
+
+    def _take_out(self, at: Address, label: str = "") -> None:
+        """Remove an item without a trace, and then each list or dict that this leaves empty."""
+        self.apply(Remove(at, label, is_clean=True))
+        container: Any = self.now.values
+        for key in at[:-1]:
+            container = container[key]
+        if len(at) > 1 and not self._is_needed(at[:-1], container):
+            self._take_out(at[:-1])
+
+    def _is_needed(self, at: Address, value: object) -> bool:
+        """Whether leaving the value out would mean something else. A part falls back on the defaults of its list."""
+        defaults = defaults_of(self.now) if isinstance(self.now, Part) and len(at) == 1 else {}
+        if at[0] in defaults:
+            return not same(value, defaults[at[0]])
+        return bool(value)
+
+
+_SORTED_SHARE = 0.8  # of the neighbours in a list must be in order for it to count as sorted
+
+
+class DependencyVerbs(Verbs):
+    """Edits either list of dependencies."""
+
+    def set_dependency(self, dependency: Dependency, parameter: str = "dependencies") -> None:
+        """Add it, or give the one that is there this version, suffix and toolchain."""
+        listed = self.now.dependencies(parameter)
+        positions = [at for at, other in enumerate(listed) if other.name == dependency.name]
+        if len(positions) > 1:
+            raise self.now.refusal(f"{parameter} lists {dependency.name} more than once", parameter)
+        if positions:
+            self._change_dependency(parameter, positions[0], dependency)
+        else:
+            self.add_dependency(_position(listed, dependency), dependency, parameter)
+
+    def add_dependency(self, position: int, dependency: Dependency, parameter: str = "dependencies") -> None:
+        self._create(parameter, [])
+        self.apply(Insert((parameter, position), _entry(dependency)))
+
+    def remove_dependency(self, name: str, parameter: str = "dependencies", version: str | None = None) -> bool:
+        """Take out each entry of that name, and of that version if one is given. False if there is none."""
+        count = len(self.edits)
+        for position, other in reversed(list(enumerate(self.now.dependencies(parameter)))):
+            if other.name == name and version in (None, other.version):
+                self._take_out((parameter, position))
+        return len(self.edits) > count
+
+    def _change_dependency(self, parameter: str, position: int, new: Dependency) -> None:
+        """Field by field, so that those that stay keep their spelling."""
+        old, entry = self.now.dependencies(parameter)[position], _entry(new)
+        if old.version is None:
+            raise self.now.refusal(f"the version of {new.name} depends on the machine; change it by hand", parameter)
+        if old._replace(suffix=self.now.resolve(old.suffix)) == new._replace(suffix=self.now.resolve(new.suffix)):
+            return
+        length = len(self.now.values[parameter][position])
+        for field in range(1, len(entry)):
+            if field >= length:
+                self.apply(Insert((parameter, position, field), entry[field]))
+            elif old[field] != new[field]:
+                self.apply(Replace((parameter, position, field), entry[field], is_alone=True))
+        if old[2:] != new[2:]:
+            for field in reversed(range(len(entry), length)):
+                self.apply(Remove((parameter, position, field), is_clean=True))
+
+
+def _entry(dependency: Dependency) -> tuple[object, ...]:
+    name, version, suffix, toolchain = dependency
+    if toolchain:
+        return name, version, suffix, SYSTEM if toolchain.name == "system" else tuple(toolchain)
+    return (name, version, suffix) if suffix else (name, version)
+
+
+def _position(listed: Sequence[Dependency], new: Dependency) -> int:
+    """With the other CUDA libraries, or in its place in a sorted list, or last."""
+    with_cuda = [at for at, other in enumerate(listed) if other.needs_cuda]
+    if new.needs_cuda and with_cuda:
+        return with_cuda[-1] + 1
+    names = [other.name.lower() for other in listed]
+    in_order = sum(one <= other for one, other in zip(names, names[1:]))
+    if len(names) < 4 or in_order < _SORTED_SHARE * (len(names) - 1):
+        return len(names)
+    is_less = [name <= new.name.lower() for name in names]
+
+    def misfit(at: int) -> tuple[int, int]:
+        kinship = common_ends(new.name.lower(), names[at - 1])[0] if at else 0
+        return is_less[:at].count(False) + is_less[at:].count(True), -kinship
+
+    return min(range(len(names), -1, -1), key=misfit)
+
+
+class ExclusionVerbs(Verbs):
+    """Edits `excluded_tests`."""
+
+    def exclude(self, suite: str, arch: str, comment: tuple[str, ...]) -> None:
+        self._create("excluded_tests", {})
+        if arch not in self.now.exclusions:
+            self.apply(Insert(("excluded_tests", arch), []))
+        self.apply(Insert(("excluded_tests", arch, len(self.now.exclusions[arch])), suite, comment))
+
+    def remove_exclusion(self, suite: str, arch: str) -> None:
+        """Every mention of the suite under that key, also where one string names several."""
+        names = self.now.exclusions.get(arch, [])
+        for position, name in reversed(list(enumerate(names))):
+            others = [word for word in name.split() if word != suite]
+            if not others and suite in name:
+                self._take_out(("excluded_tests", arch, position))
+            elif others != name.split():
+                self.apply(Replace(("excluded_tests", arch, position), " ".join(others), is_alone=True))
+
+    def replace_exclusion(self, arch: str, old: str, new: Sequence[str]) -> None:
+        """Put other names, or none, in place of the last mention of `old`. Its comments stay."""
+        names = self.now.exclusions[arch]
+        at = ("excluded_tests", arch)
+        position = len(names) - 1 - names[::-1].index(old)
+        self.apply(Replace((*at, position), new[0]) if new else Remove((*at, position)))
+        self.apply(*(Insert((*at, position + offset), name) for offset, name in enumerate(new) if offset))
+
+    def split_exclusion(self, arch: str, joined: str, pieces: Sequence[str]) -> None:
+        self.apply(Split(("excluded_tests", arch, self.now.exclusions[arch].index(joined)), tuple(pieces)))
+
+    def move_exclusions(self, old: str, new: str) -> None:
+        """From one architecture key to another."""
+        if new not in self.now.exclusions:
+            self.apply(RenameKey(("excluded_tests", old), new))
+            return
+        for suite in self.now.exclusions[old]:
+            self.exclude(suite, new, ())
+        self.apply(Remove(("excluded_tests", old)))
+
+
+class ParameterVerbs(Verbs):
+    """Sets and removes parameters."""
+
+    def set(self, parameter: str, value: str) -> None:
+        """Set a string that others may follow, such as the version. An empty one is left out, unless it is read."""
+        if parameter == "versionsuffix" and value != self.now.get(parameter, ""):
+            self._pin_suffixes()
+        readers = (statement for statement in self.original.tree.body if parameter in read_by(statement))
+        is_read = any(written_by(statement).isdisjoint((parameter, *BOTH_LISTS)) for statement in readers)
+        if not value and parameter in self.now.values and not is_read:
+            self.apply(Remove((parameter,)))
+        elif value != self.now.get(parameter, ""):
+            edit = Replace if parameter in self.now.values else Insert
+            self.apply(edit((parameter,), value))
+
+    def set_parameter(self, parameter: str, value: object) -> None:
+        """Set it to a literal, and change nothing else. Items that a list or dict keeps also keep their lines."""
+        parameter = self.now.key_of(parameter)
+        if parameter == "versionsuffix":
+            self._pin_suffixes()
+        if parameter in self.now.values:
+            self.apply(*_differences((parameter,), self.now.values[parameter], value, self._as_written(parameter)))
+        else:
+            self.apply(Insert((parameter,), value))
+
+    def remove_parameter(self, parameter: str) -> None:
+        parameter = self.now.key_of(parameter)
+        if parameter == "versionsuffix":
+            self._pin_suffixes()
+        self._take_out((parameter,))
+
+    def _pin_suffixes(self) -> None:
+        """Write out the suffix of each dependency that shares the file's own, so that it stays the same module."""
+        own = self.now.values.get("versionsuffix")
+        for parameter in BOTH_LISTS:
+            if not any("versionsuffix" in read_by(statement) for statement in self.original.statements_of(parameter)):
+                continue
+            for position, dependency in enumerate(self.now.dependencies(parameter)):
+                if own and own in dependency.suffix:
+                    self.apply(Replace((parameter, position, 2), dependency.suffix, is_alone=True))
+
+    def _as_written(self, parameter: str) -> ast.expr | None:
+        """The one expression that gives the parameter its present value."""
+        statements = self.original.statements_of(parameter)
+        is_unchanged = self.now.values[parameter] is self.original.values.get(parameter)
+        if is_unchanged and len(statements) == 1 and isinstance(statements[0], ast.Assign):
+            return statements[0].value
+        return None
+
+
+def _differences(at: Address, old: Any, new: Any, node: ast.expr | None) -> list[Edit]:
+    """The fewest edits that turn `old`, written as `node`, into `new`."""
+    if same(old, new):
+        return []
+    if type(old) is not type(new):
+        node = None
+    if isinstance(node, ast.List) and isinstance(new, list) and len(node.elts) == len(old):
+        old_keys, new_keys = list(map(_identity, old)), list(map(_identity, new))
+        if {*old_keys} & {*new_keys} and not any(isinstance(item, ast.Starred) for item in node.elts):
+            return list(_list_differences(at, old, new, node))
+    if isinstance(node, ast.Dict) and isinstance(new, dict) and len(node.keys) == len(old) and all(node.keys):
+        shared = [key for key in old if key in new]
+        has_names = all(isinstance(key, str) for key in (*old, *new))
+        if shared and has_names and shared == [key for key in new if key in old]:
+            return list(_dict_differences(at, old, new, node))
+    return [Replace(at, new, is_alone=True)]
+
+
+def _identity(item: Any) -> str:
+    """What makes two items of a list the same one. A tuple goes by its name."""
+    if isinstance(item, tuple) and item:
+        item = item[0]
+    return "" if any(isinstance(part, Unknown) for part in parts_of(item)) else repr(item)
+
+
+def _list_differences(at: Address, old: list[Any], new: list[Any], node: ast.List) -> Iterator[Edit]:
+    matcher = SequenceMatcher(None, list(map(_identity, old)), list(map(_identity, new)), autojunk=False)
+    for kind, start, end, new_start, new_end in reversed(matcher.get_opcodes()):
+        if kind == "equal":
+            for position, item in zip(range(start, end), new[new_start:new_end]):
+                yield from _differences((*at, position), old[position], item, node.elts[position])
+            continue
+        yield from (Remove((*at, position), is_clean=True) for position in reversed(range(start, end)))
+        yield from (Insert((*at, position), item) for position, item in enumerate(new[new_start:new_end], start))
+
+
+def _dict_differences(at: Address, old: dict[str, Any], new: dict[str, Any], node: ast.Dict) -> Iterator[Edit]:
+    for key, written in zip(old, node.values):
+        if key in new:
+            yield from _differences((*at, key), old[key], new[key], written)
+        else:
+            yield Remove((*at, key), is_clean=True)
+    following = None
+    for key in reversed(new):
+        if key not in old:
+            yield Insert((*at, key), new[key], before=following)
+        following = key
+
+
+_UNNAMED = "source"  # the label of a file whose name is not known
+
+
+class PatchVerbs(Verbs):
+    """Edits `patches`, `checksums` and `checksums.json`."""
+
+    def add_patch(self, name: str, checksum: str, position: int, level: int | None = None, below: str = "") -> None:
+        """`below` is a comment that marks its place."""
+        now = self.now
+        if now.is_bundle:
+            cause = "is a bundle, whose easyblock rejects top-level patches"
+            raise now.refusal(f"{cause}; name its component or extension with --extension", "easyblock")
+        if isinstance(now, Part) and now.is_extension and not now.sources:
+            raise now.refusal(f"{now.label} has no source to patch", "nosource")
+        if self._keeps_checksums_in_json():
+            self._json_changes[name] = checksum
+        else:
+            self._align_checksums()
+            self.insert_checksum(len(now.sources) + position, name, checksum)
+        self._create("patches", [])
+        self.apply(Insert(("patches", position), name if level is None else (name, level), below=below))
+
+    def remove_patch(self, name: str, leaves: str = "") -> None:
+        """With its checksum. An entry of checksums.json stays, since other files may need it: see `forget_checksum`.
+
+        `leaves` is a comment that takes its place.
+        """
+        position = self._position(name)
+        if self.now.checksums:
+            self._align_checksums()
+        if leaves:
+            self.apply(Remove(("patches", position), leaves=leaves))
+        else:
+            self._take_out(("patches", position))
+        if self.now.checksums:
+            self._take_out(("checksums", len(self.now.sources) + position), label=name)
+        if self._has_only_placeholders():
+            self.apply(Remove(("checksums",), is_clean=True))
+
+    def _has_only_placeholders(self) -> bool:
+        """Whether `checksums` holds nothing but what `_align_checksums` wrote."""
+        checksums = self.now.checksums
+        if not checksums or any(checksum is not None for checksum in checksums):
+            return False
+        return not self.original.checksums or bool(re.search(rb"(?m)^\s*None,  # ", self.original.text))
+
+    def replace_patch(self, name: str, new_name: str, checksum: str) -> None:
+        position = self._position(name)
+        self.set_source_checksum(len(self.now.sources) + position, new_name, checksum, name)
+        if new_name != name:
+            self.spell_out_patch(position, new_name)
+
+    def swap_patch(self, name: str, new_name: str, checksum: str, level: int | None) -> None:
+        """For another file, which has no use for the level, folder or options of the old."""
+        position = self._position(name)
+        self.set_source_checksum(len(self.now.sources) + position, new_name, checksum, name)
+        self.apply(Replace(("patches", position), new_name if level is None else (new_name, level), is_alone=True))
+
+    def spell_out_patch(self, position: int, name: str, parameter: str = "patches") -> None:
+        """Write the name of a patch without templates, and leave its level or folder as it is."""
+        entry = self.now.values[parameter][position]
+        if isinstance(entry, str):
+            self.apply(Replace((parameter, position), name))
+        else:
+            self.apply(Replace((parameter, position, "name" if isinstance(entry, dict) else 0), name))
+
+    def keep_patch_names(self, old: Easyconfig) -> None:
+        """Where the name of a patch has followed the version or toolchain, write out the one that it had."""
+        if old.values.keys().isdisjoint(PATCH_PARAMETERS):
+            return
+        seen: Counter[str] = Counter()
+        for at, (was, now) in enumerate(zip(old.all_patches, self.now.all_patches), len(self.now.sources)):
+            position = seen[now.parameter]
+            seen[now.parameter] += 1
+            if was.name == now.name:
+                continue
+            self.spell_out_patch(position, was.name, now.parameter)
+            entry = self.now.checksums[at] if at < len(self.now.checksums) else None
+            for key in entry if isinstance(entry, dict) else ():
+                if self.now.resolve(key) == now.name:
+                    self.apply(RenameKey(("checksums", at, key), was.name))
+
+    def rename_main_source(self, name: str) -> None:
+        """An extension that lists no source gets a `source_tmpl`."""
+        sources = self.now.values.get("sources")
+        if not sources and self.now.is_extension:
+            self.apply(Replace(("source_tmpl",), name, is_alone=True))
+            return
+        if not sources:
+            raise self.now.refusal("the name of the source does not follow the version; mend it first", "version")
+        at: Address = ("sources",)
+        while isinstance(sources, (list, tuple)):
+            at, sources = (*at, 0), sources[0]
+        self.apply(Replace((*at, "filename") if isinstance(sources, dict) else at, name, is_alone=True))
+
+    def void_source_checksums(self, position: int, names: Sequence[str]) -> None:
+        """For a source that has no one name, such as one for each architecture."""
+        if position < len(self.now.checksums):
+            is_by_name = bool(names) and isinstance(self.now.checksums[position], dict)
+            self.apply(Replace(("checksums", position), dict.fromkeys(names) if is_by_name else None))
+
+    def _position(self, name: str) -> int:
+        return [patch.name for patch in self.now.patches].index(name)
+
+    def _align_checksums(self) -> None:
+        """Checksums go by position, so there must be one for each file before another can find its place."""
+        files, count = self.now.checksummed_files, len(self.now.checksums)
+        if count and count != len(files):
+            cause = f"has {plural(count, 'checksum')} for {plural(len(files), 'file')}, so their places are unclear"
+            raise self.now.refusal(f"{cause}; `ecgen check` shows which is at fault", "checksums")
+        for position in range(count, len(files)):
+            self.insert_checksum(position, files[position] or _UNNAMED, None)
+
+    def set_source_checksum(self, position: int, name: str, checksum: str | None, old_name: str | None) -> None:
+        if not self._keeps_checksums_in_json():
+            self._align_checksums()
+            self.replace_checksum(position, name, checksum, old_name)
+        elif checksum:
+            self._json_changes[name] = checksum
+
+    def insert_checksum(self, position: int, name: str | None, checksum: str | None) -> None:
+        self._create("checksums", [])
+        checksums = self.now.checksums
+        # Follow the nearest entry, among the patches if there are any.
+        order = sorted(range(len(checksums)), key=lambda at: (at < len(self.now.sources), abs(at - position + 0.4)))
+        nearest: object = next((checksums[at] for at in order if checksums[at] is not None), {})
+        if name and checksum and isinstance(nearest, dict):
+            self.apply(Insert(("checksums", position), {name: checksum}))
+        else:
+            self.apply(Insert(("checksums", position), checksum, label=name or ""))
+
+    def replace_checksum(self, position: int, name: str, checksum: str | None, old_name: str | None = None) -> None:
+        entry = self.now.checksums[position]
+        if not isinstance(entry, dict):
+            self.apply(Replace(("checksums", position), checksum, (old_name, name) if old_name else None))
+        elif list(entry) == [name] and isinstance(entry[name], str) and checksum:
+            self.apply(Replace(("checksums", position, name), checksum))
+        else:
+            self.apply(Replace(("checksums", position), {name: checksum}))
+
+    def _keeps_checksums_in_json(self) -> bool:
+        return not self.now.checksums and self.now.json_checksums is not None
+
+    def forget_checksum(self, name: str) -> None:
+        """Take a file out of checksums.json."""
+        if name in self._json_changes or name in (self.original.json_checksums or {}):
+            self._json_changes[name] = None
+
+    @property
+    def side_files(self) -> dict[str, bytes]:
+        """The new checksums.json, if it changes, with the indentation and order that it has."""
+        if not self._json_changes:
+            return {}
+        old = self.original.json_checksums or {}
+        new = {**old, **self._json_changes}
+        kept = {name: value for name, value in new.items() if value is not None or name not in self._json_changes}
+        old_text = read_bytes(self.original.path.with_name(CHECKSUMS_JSON), MAX_JSON_BYTES)
+        indent = re.search(rb'\n([ \t]+)"', old_text)
+        text = json.dumps(kept, indent=indent[1].decode() if indent else 2, sort_keys=list(old) == sorted(old))
+        newline = "\r\n" if b"\r\n" in old_text else "\n"
+        return {CHECKSUMS_JSON: text.replace("\n", newline).encode() + old_text[len(old_text.rstrip()) :]}
+
+
+class VariableVerbs(Verbs):
+    """Edits the variables of the step `build` or `test`."""
+
+    def set_variable(self, step: str, name: str, value: str) -> None:
+        self._refuse_buried_assignment(self.now.command(step), name)
+        if step == "build":
+            self._set_build_variable(name, value)
+        else:
+            self._set_test_variable(name, value)
+        if self.now.environment(step).get(name) != value:
+            parameter = "buildcmd" if step == "build" else "runtest"
+            raise self.now.refusal(f"has no place where {name} would reach the {step} step", parameter)
+
+    def remove_variable(self, step: str, name: str) -> bool:
+        """Take out every assignment of it, be it inline, exported or without effect. False if there is none."""
+        for command in self.now.whole_commands(step):
+            self._refuse_buried_assignment(command, name)
+        if not any(word.name for _, word in self._assignments_of(step, name)):
+            return False
+        while assignments := self._assignments_of(step, name):
+            self._cut(*assignments[0])
+        return True
+
+    def _assignments_of(self, step: str, name: str) -> list[tuple[StepCommand, ShellWord]]:
+        return [(command, word) for command in self.now.whole_commands(step) for word in command.assignments_of(name)]
+
+    def _refuse_buried_assignment(self, command: StepCommand, name: str) -> None:
+        if word := command.find_buried_assignment(name):
+            cause = f"{word.parameter} sets {name} within {word.text:.100}. Make this change by hand"
+            raise self.now.refusal(cause, word.parameter)
+
+    def _set_build_variable(self, name: str, value: str) -> None:
+        """The easyblock puts its own value last, unless an item of `custom_opts` begins with the name."""
+        option = spell(name, value, "custom_opts")
+        command = self.now.command("build")
+        words = command.assignments_of(name)
+        kept = next((word for word in words if word.parameter == "custom_opts" and word.start == 0), None)
+        if surplus := [word for word in words if word != kept]:
+            self._cut(command, surplus[0])
+            self._set_build_variable(name, value)
+        elif kept:
+            self._splice(command, Splice(kept.address, kept.start, kept.end, option))
+        elif "custom_opts" in self.now.values:
+            self.apply(Insert(("custom_opts", len(self.now.values["custom_opts"])), option))
+        else:
+            self.apply(Insert(("custom_opts",), [option]))
+
+    def _set_test_variable(self, name: str, value: str) -> None:
+        command = self.now.test_command
+        if command.program is None and command.assignments_of(name) != [command.settings.get(name)]:
+            self.remove_variable("test", name)  # any of them might override the new one
+            command = self.now.test_command
+        if word := command.settings.get(name):
+            self.apply(Splice(word.address, word.start, word.end, spell(name, value, word.parameter)))
+        elif word := command.program:
+            self.apply(Splice(word.address, word.start, word.start, spell(name, value, word.parameter) + " "))
+        else:
+            export = f"export {spell(name, value, 'pretestopts')} && "
+            is_set = "pretestopts" in self.now.values
+            self.apply(Splice(("pretestopts",), 0, 0, export) if is_set else Insert(("pretestopts",), export))
+
+    def _cut(self, command: StepCommand, word: ShellWord) -> None:
+        self._splice(command, cut_word(word, command.commands, command.texts[word.address]))
+
+    def _splice(self, command: StepCommand, edit: Splice) -> None:
+        old = command.texts[edit.at]
+        new = old[: edit.start] + edit.text + old[edit.end :]
+        if not new.strip():
+            self._take_out(edit.at)
+        elif len(edit.at) > 1:
+            self.apply(Replace(edit.at, new, is_alone=True))
+        else:
+            self.apply(edit)
 
 
 class Draft(PatchVerbs, ExclusionVerbs, VariableVerbs, DependencyVerbs, ParameterVerbs):

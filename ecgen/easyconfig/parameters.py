@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ecgen.easyconfig.evaluate import written_by
 from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
-from ecgen.easyconfig.synonyms import SECOND_NAMES, first_name
+from ecgen.easyconfig.parameter_names import SECOND_NAMES, first_name
 from ecgen.errors import EcgenError
 
 T = TypeVar("T")

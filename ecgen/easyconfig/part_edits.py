@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ecgen.easyconfig.edits import Edit, Insert, Remove, Replace
-from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.parts import DEFAULTS, Part
-from ecgen.easyconfig.synonyms import by_first_names
+from ecgen.easyconfig.model import DEFAULTS, Easyconfig, Part
+from ecgen.easyconfig.parameter_names import by_first_names
 from ecgen.errors import EcgenError
 
 _FIELDS = {"name": 0, "version": 1}

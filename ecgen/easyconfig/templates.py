@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from ecgen.easyconfig.dependencies import Dependency
+from ecgen.easyconfig.entries import Dependency
 
 TEMPLATE = re.compile(r"%\((\w+)\)s")
 _MAX_TEXT, _MAX_VALUE = 10_000, 1000

@@ -9,9 +9,7 @@ from collections.abc import Mapping
 
 from ecgen.easyconfig.constants import CONSTANTS
 from ecgen.easyconfig.expressions import Unknown
-from ecgen.easyconfig.names import TYPES
-from ecgen.easyconfig.order import is_helper
-from ecgen.easyconfig.synonyms import first_name
+from ecgen.easyconfig.parameter_names import TYPES, first_name, is_helper
 from ecgen.text import STRING_OR_COMMENT
 
 _NONE = type(None)

@@ -11,8 +11,7 @@ from ecgen.easyconfig.edits import Edit, Insert, Remove, RenameKey, Replace, Spl
 from ecgen.easyconfig.evaluate import read_by, written_by
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.order import is_helper
-from ecgen.easyconfig.synonyms import first_name
+from ecgen.easyconfig.parameter_names import first_name, is_helper
 from ecgen.errors import EcgenError
 from ecgen.text import STRING_OR_COMMENT
 

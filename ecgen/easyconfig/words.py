@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from ecgen.easyconfig.dependencies import BOTH_LISTS
+from ecgen.easyconfig.entries import BOTH_LISTS, PATCH_ENDINGS
 from ecgen.easyconfig.evaluate import written_by
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.specs import PATCH_ENDINGS
 from ecgen.errors import EcgenError
 from ecgen.text import STRING_OR_COMMENT
 

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import ClassVar, NamedTuple
 
 from ecgen.kb.schema import Observation, StoredFix, Symptom
-from ecgen.patches.applying import PatchedSource
+from ecgen.patches.apply import PatchedSource
 from ecgen.results import Change
 from ecgen.software import KNOWN
 from ecgen.software.base import Tests

@@ -1,6 +1,6 @@
 """New content for a patch that the easyconfig lists."""
 
-from ecgen.easyconfig.finder import MAX_PATCH_BYTES
+from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.fixes.base import Fix, Label

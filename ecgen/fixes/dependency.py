@@ -5,7 +5,7 @@ from typing import Annotated, Optional
 
 from msgspec import Meta
 
-from ecgen.easyconfig.dependencies import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING, Dependency
+from ecgen.easyconfig.entries import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING, Dependency
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label
 from ecgen.kb.schema import Claim

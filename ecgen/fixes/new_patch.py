@@ -8,7 +8,7 @@ from ecgen.files import sha256
 from ecgen.fixes.base import Fix, Label
 from ecgen.fixes.patch import KnownPatch
 from ecgen.kb.schema import Symptom
-from ecgen.patches.patch import Patch
+from ecgen.patches.diff import Patch
 from ecgen.results import Change
 from ecgen.suites import CaseId
 from ecgen.workspace.revision import Revision
@@ -59,7 +59,7 @@ class NewPatch(Fix, frozen=True):
 
 def described(revision: Revision, paragraphs: Sequence[str], diff: str) -> bytes:
     """A whole patch, with its description and its author."""
-    from ecgen.patches.writing import write_patch
+    from ecgen.patches.diff import write_patch
     from ecgen.publish.history import author
 
     return write_patch(paragraphs, author(revision.place.path.parent), diff)

@@ -6,7 +6,7 @@ import re
 from typing import Any, Optional
 
 from ecgen.easyconfig.expressions import Unknown, parts_of
-from ecgen.easyconfig.names import REQUIRED
+from ecgen.easyconfig.parameter_names import REQUIRED
 from ecgen.easyconfig.typed_values import read_literal
 from ecgen.easyconfig.verify import same
 from ecgen.errors import EcgenError

@@ -6,16 +6,16 @@ from typing import Annotated, Optional
 
 from msgspec import Meta
 
-from ecgen.easyconfig.finder import MAX_PATCH_BYTES
+from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.fixes.base import Fix, Label, Materials, Treatment
 from ecgen.kb.schema import Claim, Observation, PatchName, Sha256
-from ecgen.patches.patch import Patch
+from ecgen.patches.diff import Patch
 from ecgen.results import Change, PatchVerdict
 from ecgen.trials.model import NotTriable
-from ecgen.workspace.ordering import position_of
 from ecgen.workspace.revision import Revision
+from ecgen.workspace.siblings import position_of
 
 _STAYS = (PatchVerdict.KEPT, PatchVerdict.PORTED, PatchVerdict.UNVERIFIED)
 

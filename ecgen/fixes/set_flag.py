@@ -11,8 +11,8 @@ from msgspec import Meta, structs
 from ecgen.fixes.base import Fix, Label, Materials, Treatment
 from ecgen.fixes.new_patch import described
 from ecgen.kb.schema import Line, Name, PatchName
-from ecgen.patches.patch import encode
-from ecgen.patches.syntax import parse_python
+from ecgen.patches.diff import encode
+from ecgen.patches.outline import parse_python
 from ecgen.resources import render
 from ecgen.results import Change
 from ecgen.software import KNOWN
@@ -83,7 +83,7 @@ class SetFlag(Fix, tag="set-flag", frozen=True):
         return render("set-flag.diff.j2", path=self.file, line=self.line, flag=self.flag, was=self.was, value=self.to)
 
     def _diff_of(self, content: bytes) -> Optional[str]:
-        from ecgen.patches.writing import unified_diff
+        from ecgen.patches.diff import unified_diff
 
         module = parse_python(content)
         assignments = [node for node in module.body if isinstance(node, ast.Assign)] if module else []

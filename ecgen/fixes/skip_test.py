@@ -6,7 +6,7 @@ from typing import ClassVar, Optional
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label, Materials, Reach, Treatment
 from ecgen.fixes.new_patch import NewPatch, described
-from ecgen.patches.patch import encode
+from ecgen.patches.diff import encode
 from ecgen.results import Change
 from ecgen.software import KNOWN
 from ecgen.software.base import Tests

@@ -10,7 +10,7 @@ from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label, Materials, Reach, Treatment
 from ecgen.fixes.new_patch import NewPatch, described
 from ecgen.fixes.skip_test import tests_of
-from ecgen.patches.patch import encode
+from ecgen.patches.diff import encode
 from ecgen.results import Change
 from ecgen.suites import CaseId
 from ecgen.text import slug

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, chain
 from typing import NamedTuple
 
-from ecgen.patches.patch import Block, decode
+from ecgen.patches.diff import Block, decode
 
 _WORD = re.compile(r"\w+|[{}]")
 _REACH = 150  # words of context on each side

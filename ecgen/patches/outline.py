@@ -5,12 +5,14 @@ It goes by indentation, which is quick on files of 20,000 lines, and works on th
 
 from __future__ import annotations
 
+import ast
 import re
+import warnings
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from ecgen.patches.patch import Block, Hunk
+from ecgen.patches.diff import Block, Hunk
 from ecgen.results import Word
 from ecgen.text import STRING_OR_COMMENT
 
@@ -196,3 +198,13 @@ def heading_scope(hunk: Hunk, block: Block) -> Scope | None:
     scope = Outline([hunk.heading]).opened_by(0)
     # diff cuts long headings short
     return scope if scope and not hunk.heading.endswith(scope.name) else None
+
+
+@lru_cache(maxsize=2)  # a port and its second reader parse the same file
+def parse_python(content: bytes | None) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return None if content is None else ast.parse(content)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None

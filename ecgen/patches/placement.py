@@ -8,11 +8,10 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
-from ecgen.patches.applying import PatchResult
+from ecgen.patches.apply import FileResult, FileState, HunkResult, PatchResult
 from ecgen.patches.context import words_in, words_of
-from ecgen.patches.hunks import FileResult, FileState, HunkResult
+from ecgen.patches.diff import Block, Hunk, decode, encode
 from ecgen.patches.outline import Kind, Outline, Scope, Scopes, describe, heading_scope, hunk_scope, routines
-from ecgen.patches.patch import Block, Hunk, decode, encode
 
 _WIDE = 100  # lines of context that are taken from the old source
 # Shares of the context, as `Words.fit` gives them.

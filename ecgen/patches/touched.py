@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ecgen.files import sha256
+from ecgen.patches.diff import Patch, encode
 from ecgen.patches.outline import Kind, hunk_scope
-from ecgen.patches.patch import Patch, encode
 
 _TEST_NAME = re.compile(r"(?<![A-Za-z0-9])test_\w{1,200}\b(?!\.py|/)", re.ASCII)
 

@@ -14,24 +14,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ecgen.easyconfig.architectures import listed_patches, readings
-from ecgen.easyconfig.dependencies import BOTH_LISTS
-from ecgen.easyconfig.finder import PatchFinder
-from ecgen.easyconfig.folders import tree_of, usual_folder
-from ecgen.easyconfig.generation import SYSTEM, Generation
-from ecgen.easyconfig.locate import Locator
+from ecgen.easyconfig.arch import listed_patches, readings
+from ecgen.easyconfig.entries import BOTH_LISTS, last_word
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Dependency, Easyconfig
-from ecgen.easyconfig.specs import last_word
+from ecgen.easyconfig.robot import SYSTEM, Generation
+from ecgen.easyconfig.search_paths import Locator, PatchFinder, tree_of, usual_folder
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.kb.knowledge import Knowledge
-from ecgen.publish.handoff import git_command, shown
 from ecgen.publish.history import repository_of
+from ecgen.publish.message import git_command, shown
 from ecgen.publish.upstream import Upstream
 from ecgen.redaction import redact
 from ecgen.text import listing, one_line, shell_command
 
 if TYPE_CHECKING:
-    from ecgen.publish.checkout import Published
+    from ecgen.publish.commit import Published
 
 _MAX_MESSAGE = 150  # characters
 

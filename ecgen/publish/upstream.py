@@ -11,8 +11,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ecgen.easyconfig.folders import EASYCONFIGS
-from ecgen.easyconfig.locate import Locator
+from ecgen.easyconfig.search_paths import EASYCONFIGS, Locator
 from ecgen.kb.knowledge import Knowledge
 from ecgen.publish.history import enclosing_checkout, repository_of
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ecgen.easyconfig.checksums import CHECKSUMS_JSON, Checksum, ChecksumEntry
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Replace
+from ecgen.easyconfig.entries import CHECKSUMS_JSON, Checksum, ChecksumEntry
 from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "checksum-wrong"

@@ -9,7 +9,7 @@ from ecgen.rules.inputs import BuildInputs, Fault
 from ecgen.software.demands import Need
 
 if TYPE_CHECKING:
-    from ecgen.workspace.pins import Breach
+    from ecgen.workspace.requirements import Breach
 
 CODE = "dependency-pin"
 
@@ -17,8 +17,7 @@ CODE = "dependency-pin"
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     if inputs.trial is None:
         return
-    from ecgen.workspace.environment import generation_of
-    from ecgen.workspace.pins import Pins
+    from ecgen.workspace.requirements import Pins, generation_of
 
     easyconfig = inputs.easyconfig
     generation = generation_of(easyconfig, inputs.finder.locator, [easyconfig.path.parent])

@@ -5,25 +5,128 @@ from __future__ import annotations
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ecgen.easyconfig.checksums import CHECKSUMS_JSON, ChecksumEntry, parse_json
-from ecgen.easyconfig.finder import PatchFinder
-from ecgen.easyconfig.folders import EASYCONFIGS, tree_of
+from ecgen.easyconfig.entries import CHECKSUMS_JSON, ChecksumEntry, parse_json
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
+from ecgen.easyconfig.search_paths import EASYCONFIGS, PatchFinder, tree_of
 from ecgen.files import sha256
+from ecgen.patches.apply import FileState
+from ecgen.patches.source import Source
 from ecgen.results import Finding
-from ecgen.rules.pairing import Pairing
-from ecgen.rules.trial import PatchTrial
 from ecgen.software import software_of
+from ecgen.workspace.series import apply_series
 
 if TYPE_CHECKING:
     from ecgen.easyconfig.draft import Draft
-    from ecgen.easyconfig.parts import Part
+    from ecgen.easyconfig.model import Part
     from ecgen.patches.source import Source
+
+
+class Pairing:
+    """Pairs by name, then by hash, then by position. `position` counts the files, and `at` the entries."""
+
+    def __init__(self, easyconfig: Easyconfig, hashes: Mapping[str, str]) -> None:
+        self._easyconfig = easyconfig
+        self.files = easyconfig.checksummed_files
+        self.keys = [name and posixpath.basename(name) for name in self.files]  # as a dict must name them
+        self.entries = [ChecksumEntry(value, easyconfig.resolve) for value in easyconfig.checksums]
+        self.entry_of: dict[int, int] = {}  # by the position of the file
+        self._free = dict.fromkeys(range(len(self.entries)))
+        self._pair_by([entry.names for entry in self.entries], self.keys)
+        if hashes:
+            sums = [[str(checksum.value) for checksum in entry.checksums()] for entry in self.entries]
+            self._pair_by(sums, [hashes.get(name or "") for name in self.files])
+        self._pair_the_rest()
+
+    def _pair(self, position: int, at: int) -> None:
+        self.entry_of[position] = at
+        del self._free[at]
+
+    def _pair_by(self, marks_of_entries: list[list[str]], marks_of_files: Sequence[str | None]) -> None:
+        having: dict[str | None, list[int]] = {}
+        for at, marks in enumerate(marks_of_entries):
+            for mark in marks:
+                having.setdefault(mark, []).append(at)
+        for position, wanted in enumerate(marks_of_files):
+            free = [at for at in having.get(wanted, ()) if at in self._free]
+            if free and position not in self.entry_of:
+                self._pair(position, position if position in free else free[0])
+
+    def _pair_the_rest(self) -> None:
+        """By position, counted from the nearest pair above."""
+        above: int | None = -1
+        for position in range(len(self.files)):
+            if position not in self.entry_of and above is not None and above + 1 in self._free:
+                self._pair(position, above + 1)
+            above = self.entry_of.get(position)
+        if len(self.files) == len(self.entries):
+            unpaired = [position for position in range(len(self.files)) if position not in self.entry_of]
+            for position, at in zip(unpaired, self.surplus):
+                self._pair(position, at)
+
+    @property
+    def surplus(self) -> list[int]:
+        return list(self._free)
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.entry_of) == len(self.files) == len(self.entries)
+
+    def line_of(self, at: int, key: str | None = None) -> int | None:
+        entry = self.entries[at]
+        texts = entry.names + [str(checksum.value) for checksum in entry.checksums()]
+        return self._easyconfig.line_of("checksums", key if key in texts else next(iter(texts), None))
+
+
+class PatchTrial:
+    """How each patch fared, and whether that says how it fares in the build."""
+
+    def __init__(self, easyconfig: Easyconfig, finder: PatchFinder, source: Source) -> None:
+        self._easyconfig = easyconfig
+        self.series = apply_series(easyconfig, finder, source)
+        self.results = self.series.results
+
+    def excuse(self, name: str) -> str | None:
+        """Why a patch that fails here may apply in the build."""
+        names = [patch.name for patch in self._easyconfig.patches]
+        earlier = self._easyconfig.patches[: names.index(name)]
+        failed = [file for file in self.results[name].files if file.state in (FileState.ABSENT, FileState.FAILED)]
+        failed_names = {posixpath.basename(file.path) for file in failed}
+        for patch in earlier:
+            if patch.is_copied and posixpath.basename(patch.name) in failed_names:
+                return f"it changes {patch.name}, which is copied into the source"
+            if not patch.is_copied and self._was_not_tried(patch):
+                return f"it fails, but may need {patch.name}, which was not tried"
+        is_one_of_several = len(self._easyconfig.sources) > 1 and not software_of(self._easyconfig).has_knowledge
+        if is_one_of_several and failed and all(file.state is FileState.ABSENT for file in failed):
+            return f"{failed[0].path} is not in this source, but may be in one of the others"
+        return None
+
+    def may_lack_change(self, path: str) -> bool:
+        """Whether a patch that was not applied here may change the file in the build."""
+        for patch in self._easyconfig.patches:
+            result = self.results.get(patch.name)
+            if result is None and (not patch.is_copied or posixpath.basename(patch.name) == path):
+                return True
+            if result and (result.doubt or (result.problem and path in result.paths)):
+                return True
+        return False
+
+    def _was_not_tried(self, patch: PatchSpec) -> bool:
+        """A `.patch` that is plainly missing does not count: the build stops there too."""
+        if patch.name in self.results:
+            return self.results[patch.name].doubt is not None
+        return patch.is_url or "%(" in patch.name or not patch.name.endswith(".patch")
+
+    def missing_folder(self, path: str) -> str | None:
+        """The topmost folder on the way to a file that the source lacks."""
+        parts = path.split("/")
+        folders = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
+        return next((folder for folder in folders if not self.series.source.source.has_folder(folder)), None)
 
 
 class Fault(NamedTuple):
@@ -157,7 +260,7 @@ class BuildInputs:
     @cached_property
     def owner_of_source(self) -> Easyconfig | None:
         """The easyconfig or the part that the source is of."""
-        from ecgen.workspace.fitting import owner_of
+        from ecgen.workspace.sources import owner_of
 
         if self.source is None:
             return None

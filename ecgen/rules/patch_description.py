@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from ecgen.easyconfig.finder import MAX_PATCH_BYTES
 from ecgen.easyconfig.model import PatchSpec
+from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.files import read_bytes
 from ecgen.rules.inputs import BuildInputs, Fault
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 from ecgen.easyconfig.model import PatchSpec
 from ecgen.patches.source import Source
-from ecgen.rules.inputs import BuildInputs, Fault
-from ecgen.rules.trial import PatchTrial
+from ecgen.rules.inputs import BuildInputs, Fault, PatchTrial
 from ecgen.text import listing
-from ecgen.workspace.fitting import release_of
+from ecgen.workspace.sources import release_of
 
 CODE = "source-unverified"
 

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.patches.layout import Layout
+from ecgen.patches.source import Layout
 from ecgen.text import slug
 
 if TYPE_CHECKING:
     from ecgen.kb.schema import PatchFacts
-    from ecgen.patches.applying import PatchedSource
+    from ecgen.patches.apply import PatchedSource
     from ecgen.software.demands import Demand
     from ecgen.suites import CaseId
-    from ecgen.trials.runner import Runner
+    from ecgen.trials.model import Runner
 
 
 class Tests:

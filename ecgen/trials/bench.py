@@ -19,9 +19,8 @@ from ecgen.suites import CaseId
 from ecgen.text import listing
 from ecgen.trials import outcome, plugin, process, scratch
 from ecgen.trials.environment import Environment
-from ecgen.trials.model import Ending, Stopped, SuiteTrial, Trial
+from ecgen.trials.model import Ending, Runner, Stopped, SuiteTrial, Trial
 from ecgen.trials.outcome import Journal
-from ecgen.trials.runner import Runner
 
 TIMEOUT = 900.0
 MAX_CRASHES = 20  # in one suite, since each costs a new start

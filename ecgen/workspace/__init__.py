@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ecgen.easyconfig.finder import PatchFinder
-from ecgen.easyconfig.generation import Generation
-from ecgen.easyconfig.locate import Locator
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.robot import Generation
+from ecgen.easyconfig.search_paths import Locator, PatchFinder
 from ecgen.kb.knowledge import Knowledge
-from ecgen.workspace.environment import generation_of
-from ecgen.workspace.folders import Folders
+from ecgen.workspace.observations import Folders
+from ecgen.workspace.requirements import generation_of
 from ecgen.workspace.sources import Sources
 
 

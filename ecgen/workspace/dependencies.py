@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ecgen.easyconfig.generation import SYSTEM
 from ecgen.easyconfig.model import Dependency
+from ecgen.easyconfig.robot import SYSTEM
 from ecgen.workspace.revision import Revision
 
 _USUAL_SUFFIXES = ("-CUDA-%(cudaver)s", "", "-Python-%(pyver)s", "-Java-%(javaver)s")

@@ -9,24 +9,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.easyconfig.arch_blocks import ArchBlocks
+from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.conflicts import ConflictComment, conflicts_of, patches_above
 from ecgen.easyconfig.draft import Draft
-from ecgen.easyconfig.finder import MAX_PATCH_BYTES
-from ecgen.easyconfig.generation import Generation
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
+from ecgen.easyconfig.robot import Generation
+from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
-from ecgen.patches.applying import PatchedSource
-from ecgen.patches.patch import Patch
+from ecgen.patches.apply import PatchedSource
+from ecgen.patches.diff import Patch
 from ecgen.publish.history import removed_lines
 from ecgen.results import CarriedPatch, Change, Prerequisite
 from ecgen.software import software_of
 from ecgen.software.base import Tests
 from ecgen.workspace import Workspace
-from ecgen.workspace.ordering import position_of
 from ecgen.workspace.series import Series, apply_series, prepared_for
-from ecgen.workspace.siblings import Siblings
+from ecgen.workspace.siblings import Siblings, position_of
 
 
 class Place(NamedTuple):

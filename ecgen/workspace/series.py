@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NamedTuple
 
-from ecgen.easyconfig.finder import MAX_PATCH_BYTES, PatchFinder
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
+from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES, PatchFinder
 from ecgen.errors import EcgenError
 from ecgen.files import MB
-from ecgen.patches.applying import PatchedSource, PatchResult
-from ecgen.patches.patch import Patch, decode, header_names
+from ecgen.patches.apply import PatchedSource, PatchResult
+from ecgen.patches.diff import Patch, decode, header_names
 from ecgen.patches.source import Source
 
 _UNPACKERS = {".patch.gz": "gzip", ".patch.bz2": "bz2", ".patch.xz": "lzma"}

@@ -68,7 +68,7 @@ def test_a_usage_error_is_json_too(ecgen):
 
 def test_a_bug_is_a_message_and_no_traceback(ecgen, monkeypatch):
     monkeypatch.delenv("ECGEN_DEBUG")
-    monkeypatch.setattr("ecgen.jobs.check._check_all", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("ecgen.commands.check._check_all", lambda *_, **__: 1 / 0)
     assert "internal error, ZeroDivisionError" in ecgen("check", easyconfig(), status=2).err
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from hypothesis import given
 
 import ecgen
-from ecgen.cli.triage_view import view_of
+from ecgen.cli.triage_report import view_of
 from tests.helpers import DATA
 from tests.strategies import mutated
 

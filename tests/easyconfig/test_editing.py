@@ -8,11 +8,11 @@ import pytest
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Insert
 from ecgen.easyconfig.model import Dependency, Easyconfig
-from ecgen.easyconfig.rewriting import rewrite
+from ecgen.easyconfig.rewrite import rewrite
 from ecgen.easyconfig.verify import verify
 from ecgen.errors import EcgenError
 from ecgen.target import Toolchain
-from ecgen.workspace.ordering import sorted_position
+from ecgen.workspace.siblings import sorted_position
 from tests.easyconfig import trials
 from tests.support import SOURCE_BUILDS, style_errors
 

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.easyconfig.finder import PatchFinder
-from ecgen.easyconfig.locate import Locator
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.search_paths import Locator, PatchFinder
 from tests.helpers import patch, sha, write
 from tests.rules.easybuild_judge import complaints
 from tests.rules.samples import PLACES, SUM, listing

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.expressions import Unknown, parts_of
-from ecgen.easyconfig.locate import Locator, PatchFinder
 from ecgen.easyconfig.model import Dependency, Easyconfig
-from ecgen.easyconfig.rewriting import rewrite
+from ecgen.easyconfig.rewrite import rewrite
+from ecgen.easyconfig.search_paths import Locator, PatchFinder
 from ecgen.errors import EcgenError
 from ecgen.rules import faults
 from ecgen.rules.inputs import BuildInputs
-from ecgen.workspace.observing import observe
+from ecgen.workspace.observations import observe
 from tests.helpers import excluding, text_of
 from tests.strategies import mutated
 

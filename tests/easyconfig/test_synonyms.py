@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.synonyms import FIRST_NAMES, SECOND_NAMES
+from ecgen.easyconfig.parameter_names import FIRST_NAMES, SECOND_NAMES
 from tests.helpers import BARE, RUNTEST, text_of, write
 from tests.support import parsed
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.rewriting import rewrite
+from ecgen.easyconfig.rewrite import rewrite
 
 VALUES = [
     *("1", "'a b; c'", '"a && b"', "`echo a b`", "$(echo a $(echo b) c)", '"$(echo "a b)")"', "${NONE:-a b}"),

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.model import Dependency, Easyconfig
-from ecgen.easyconfig.rewriting import rewrite
-from ecgen.easyconfig.synonyms import by_first_names
+from ecgen.easyconfig.parameter_names import by_first_names
+from ecgen.easyconfig.rewrite import rewrite
 from ecgen.errors import EcgenError
 from tests.support import EASYCONFIGS, parsed, style_errors
 

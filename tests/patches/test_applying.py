@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.patches.applying import PatchedSource
-from ecgen.patches.layout import Layout
-from ecgen.patches.patch import Patch, encode
-from ecgen.patches.source import Folder, is_inside
+from ecgen.patches.apply import PatchedSource
+from ecgen.patches.diff import Patch, encode
+from ecgen.patches.source import Folder, Layout, is_inside
 from ecgen.software import KNOWN
 from tests.helpers import write
 from tests.support import EASYCONFIGS

@@ -4,13 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.patches.applying import PatchedSource
-from ecgen.patches.layout import Layout
-from ecgen.patches.patch import Patch
-from ecgen.patches.porting import Porter, blocks
-from ecgen.patches.porting.lines import Rewrite
-from ecgen.patches.source import Folder
-from ecgen.patches.writing import unified_diff
+from ecgen.patches.apply import PatchedSource
+from ecgen.patches.diff import Patch, unified_diff
+from ecgen.patches.port import Porter, blocks
+from ecgen.patches.port.tokens import Rewrite
+from ecgen.patches.source import Folder, Layout
 from tests.helpers import write
 
 C = """#include <stdio.h>

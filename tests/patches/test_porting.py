@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.publish.handoff import with_globs
+from ecgen.publish.message import with_globs
 from tests.helpers import (
     BARE,
     apply_patches,

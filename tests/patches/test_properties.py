@@ -10,17 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ecgen.errors import EcgenError
-from ecgen.patches.applying import PatchedSource
+from ecgen.patches.apply import PatchedSource, try_hunks
 from ecgen.patches.archive import members_of
-from ecgen.patches.hunks import try_hunks
-from ecgen.patches.patch import Patch, encode
-from ecgen.patches.porting import Porter
-from ecgen.patches.prose import ignored_change, prose_of
+from ecgen.patches.diff import Patch, encode, ignored_change, prose_of, unified_diff
+from ecgen.patches.outline import parse_python
+from ecgen.patches.port import Porter
 from ecgen.patches.source import Folder
-from ecgen.patches.syntax import parse_python
-from ecgen.patches.writing import unified_diff
 from ecgen.software import KNOWN
-from ecgen.workspace.observing import patch_facts
+from ecgen.workspace.observations import patch_facts
 from tests.helpers import write
 from tests.patches.test_porting import OLD, SKIP, TOLERANCE
 from tests.strategies import mutated

@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 
 from ecgen.errors import EcgenError
-from ecgen.patches import tarball
-from ecgen.patches.layout import Layout
-from ecgen.patches.source import Folder
-from ecgen.patches.tarball import Tarball
+from ecgen.patches import archive
+from ecgen.patches.archive import Tarball
+from ecgen.patches.source import Folder, Layout
 from ecgen.software import KNOWN
 from tests.helpers import sha, write
 
@@ -46,8 +45,8 @@ def test_each_kind_of_archive(kind, has_top):
 
 
 def test_one_pass_serves_all_that_was_expected(monkeypatch):
-    passes, members_of = [], tarball.members_of
-    monkeypatch.setattr(tarball, "members_of", lambda path: passes.append(path) or members_of(path))
+    passes, members_of = [], archive.members_of
+    monkeypatch.setattr(archive, "members_of", lambda path: passes.append(path) or members_of(path))
     source = Tarball(packed(), KNOWN.layout)
     source.expect(["b/third_party/x/b.c"])
     assert (contents(source), source.sha256, len(passes)) == (FILES, sha(source.path), 1)

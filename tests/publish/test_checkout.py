@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from ecgen.errors import EcgenError
-from ecgen.publish.checkout import commit
+from ecgen.publish.atomic import Write, content_of
+from ecgen.publish.commit import commit
 from ecgen.publish.history import easyconfigs_naming, is_committed, removed_lines
-from ecgen.publish.writing import Write, content_of
 from tests.conftest import snapshot
 from tests.helpers import FLAGSHIP, INDUCTOR, RUNTEST, commit_all, committed, easyconfig, flagship, git, patch, write
 from tests.support import GIT_IDENTITY, PYTORCH, parsed

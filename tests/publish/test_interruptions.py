@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ecgen.cli import main
-from ecgen.jobs import update
+from ecgen.commands import update
 from ecgen.publish.journal import journal_path
 from tests.conftest import snapshot
 from tests.helpers import FLAGSHIP, INDUCTOR, commit_all, committed, easyconfig, flagship, git, patch, write

@@ -13,14 +13,11 @@ from hypothesis import Phase, event, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-import ecgen.publish.branches
-import ecgen.publish.verifying  # noqa: F401 (loaded once, for all the child processes)
 from ecgen.errors import EcgenError
-from ecgen.publish.checkout import commit
+from ecgen.publish.atomic import Write, content_of, written
+from ecgen.publish.commit import commit
 from ecgen.publish.history import is_committed
-from ecgen.publish.journal import journal_path
-from ecgen.publish.locking import exclusive
-from ecgen.publish.writing import Write, content_of, written
+from ecgen.publish.journal import exclusive, journal_path
 from tests.conftest import FUZZ_EXAMPLES
 from tests.helpers import git, write
 from tests.publish.killing import signalled_at

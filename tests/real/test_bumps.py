@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from ecgen.patches.applying import PatchedSource
-from ecgen.patches.patch import Patch, encode
-from ecgen.patches.porting import Porter
+from ecgen.patches.apply import PatchedSource
+from ecgen.patches.diff import Patch, encode
+from ecgen.patches.port import Porter
 from ecgen.patches.source import Folder
 from ecgen.software import KNOWN
 from tests.support import PYTORCH, parsed, tree

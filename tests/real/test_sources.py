@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.patches.applying import PatchedSource
+from ecgen.patches.apply import PatchedSource
 from ecgen.patches.source import Folder
 from ecgen.software import KNOWN
-from ecgen.software.pytorch.run_test import suite_names
+from ecgen.software.pytorch.runner import suite_names
 from tests.helpers import apply_patches, easyconfig, flagship, shipped, values, write
 from tests.support import PYTORCH, ROOT, parsed, tree
 

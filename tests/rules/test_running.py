@@ -73,5 +73,5 @@ def test_passing_over_plain_files_hides_nothing(ecgen, monkeypatch):
         chosen = {name: chance.choices(values, k=chance.choice([0, 1, 1, 1, 2])) for name, values in options.items()}
         listing(chance.choice(PLACES), version=f"1.{number}", **chosen)
     quick = ecgen.json("check", ".", status=1)
-    monkeypatch.setattr("ecgen.rules.running._is_plain", lambda _: False)
+    monkeypatch.setattr("ecgen.rules.runner._is_plain", lambda _: False)
     assert ecgen.json("check", ".", status=1) == quick

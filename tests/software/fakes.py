@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from ecgen.patches.applying import PatchedSource
+from ecgen.patches.apply import PatchedSource
 from ecgen.patches.source import Folder
 from ecgen.software import KNOWN
 from tests.helpers import apply_patches, source_tree, write

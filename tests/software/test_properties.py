@@ -5,7 +5,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ecgen.patches.applying import PatchedSource
+from ecgen.patches.apply import PatchedSource
 from ecgen.patches.source import Unpacked
 from ecgen.software import KNOWN
 from tests.strategies import mutated

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ecgen.software.demands.model import Demand, Need, line_at, text_of
 
 if TYPE_CHECKING:
-    from ecgen.patches.applying import PatchedSource
+    from ecgen.patches.apply import PatchedSource
 
 CMAKE_LISTS = "CMakeLists.txt"
 _NUMBER = r"\"?([0-9]+(?:\.[0-9]+)*)"

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ecgen.patches.applying import PatchedSource
+    from ecgen.patches.apply import PatchedSource
 
 
 class Need(Enum):

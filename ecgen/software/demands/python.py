@@ -19,7 +19,7 @@ else:
     import tomli as tomllib
 
 if TYPE_CHECKING:
-    from ecgen.patches.applying import PatchedSource
+    from ecgen.patches.apply import PatchedSource
 
 PYPROJECT, SETUP_PY, SETUP_CFG, PKG_INFO = "pyproject.toml", "setup.py", "setup.cfg", "PKG-INFO"
 

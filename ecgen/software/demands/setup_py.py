@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ecgen.patches.syntax import parse_python
+from ecgen.patches.outline import parse_python
 
 _MAX_STEPS = 10  # from one variable to the next
 _GROWING = ("append", "extend")

@@ -14,7 +14,7 @@ from ecgen.text import natural, shell_command
 
 if TYPE_CHECKING:
     from ecgen.kb.schema import PatchFacts
-    from ecgen.patches.applying import PatchedSource
+    from ecgen.patches.apply import PatchedSource
 
 # What PyTorch's generators append to the name of a test function.
 _GENERATED = re.compile(r"(?:^|_)(?:cpu|cuda|meta|xpu|mps|lazy|dynamic_shapes|True|False)(?:_|$)|^\[")

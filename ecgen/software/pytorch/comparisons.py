@@ -8,7 +8,7 @@ import re
 import unittest
 from typing import NamedTuple
 
-from ecgen.software.pytorch.cases import Located
+from ecgen.software.pytorch.find_case import Located
 
 # What templates/wider-tolerance.py.j2 reaches.
 _REACHED = re.compile(

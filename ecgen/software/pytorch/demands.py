@@ -10,7 +10,7 @@ from ecgen.software.demands.cmake import CMAKE_LISTS, fatal_below
 from ecgen.software.demands.model import Demand, Need, line_at, requirement, requirements_in, text_of
 
 if TYPE_CHECKING:
-    from ecgen.patches.applying import PatchedSource
+    from ecgen.patches.apply import PatchedSource
 
 _NCCL_VERSION = "third_party/nccl/nccl/makefiles/version.mk"
 _RUNNER = "test/run_test.py"

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 
 from ecgen.errors import EcgenError
-from ecgen.patches.layout import Layout
-from ecgen.patches.source import Source
+from ecgen.patches.source import Layout, Source
 
 
 class PyTorchLayout(Layout):

@@ -9,15 +9,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ecgen.errors import EcgenError
-from ecgen.patches.applying import PatchedSource
+from ecgen.patches.apply import PatchedSource
 from ecgen.redaction import is_private, redact
 from ecgen.software.base import Tests
-from ecgen.software.pytorch.cases import Cases
-from ecgen.software.pytorch.run_test import suite_names
+from ecgen.software.pytorch.find_case import Cases
+from ecgen.software.pytorch.runner import suite_names
 from ecgen.suites import CaseId
 
 if TYPE_CHECKING:
-    from ecgen.trials.runner import Runner
+    from ecgen.trials.model import Runner
 
 
 class PyTorchTests(Tests):
@@ -66,12 +66,12 @@ class PyTorchTests(Tests):
         return self._cases.file_of(case)
 
     def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str) -> str:
-        from ecgen.software.pytorch.skipping import skip_diff
+        from ecgen.software.pytorch.test_edits import skip_diff
 
         return skip_diff(self._source, [self._cases.locate(case) for case in cases], reason, arch)
 
     def tolerance_diff(self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "") -> str:
-        from ecgen.software.pytorch.tolerances import tolerance_diff
+        from ecgen.software.pytorch.test_edits import tolerance_diff
 
         return tolerance_diff(self._source, self._cases.locate(case), atol, rtol, reason, arch)
 
@@ -85,7 +85,7 @@ class PyTorchTests(Tests):
         return f"this tolerance may do nothing for {case}: {obstacle.cause}" if obstacle else None
 
     def runner(self) -> Runner:
-        from ecgen.software.pytorch.running import PyTorchRunner
+        from ecgen.software.pytorch.runner import PyTorchRunner
 
         return PyTorchRunner(self._source.source)
 

@@ -1,0 +1,153 @@
+"""Which dependencies exist with and without CUDA, and so have to follow the file, as the robot path shows."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from ecgen.easyconfig.entries import BOTH_LISTS
+from ecgen.easyconfig.model import Dependency, Easyconfig
+from ecgen.easyconfig.robot import Generation
+from ecgen.easyconfig.search_paths import easyconfigs_below
+from ecgen.errors import EcgenError
+from ecgen.software import KNOWN, software_of
+from ecgen.text import natural
+
+CUDA_SUFFIX = "-CUDA-%(cudaver)s"
+ANY_CUDA_SUFFIX = re.compile(r"-CUDA-(?:%\(cuda_?ver\)s|[0-9.]*[0-9])")
+_PARTS_OF_CUDA = ("CUDA", "CUDAcore", "cuDNN", "NCCL", "magma")
+_NAMED_FOR_CUDA = re.compile(r"(?i:cuda|^nv)|^[cC]u[A-Z]|^(?:CCCL|CUTLASS|GDRCopy|TensorRT)$")  # cuSPARSELt, NVSHMEM
+
+
+def cuda_of(easyconfig: Easyconfig) -> str | None:
+    """A few files get their CUDA through a dependency, and name it only in their suffix."""
+    spelt = re.search(r"-CUDA-([0-9.]*[0-9])", easyconfig.get("versionsuffix", ""))
+    return spelt[1] if spelt and not easyconfig.target.has_cuda else easyconfig.target.cuda
+
+
+def resolved(dependency: Dependency, holder: Easyconfig) -> Dependency:
+    """With the templates filled in of the easyconfig that lists it."""
+    version = dependency.version and holder.resolve(dependency.version)
+    return dependency._replace(version=version, suffix=holder.resolve(dependency.suffix))
+
+
+class CudaForms:
+    """The forms that dependencies have in one generation."""
+
+    def __init__(self, generation: Generation) -> None:
+        self._generation = generation
+        self._loaded: dict[Dependency, set[Dependency]] = {}
+
+    def plain_suffix(self, dependency: Dependency, holder: Easyconfig) -> str | None:
+        """The suffix for a build without CUDA. None for one of CUDA's own libraries, which that does without."""
+        name, suffix = dependency.name, ANY_CUDA_SUFFIX.sub("", dependency.suffix)
+        if name in (*_PARTS_OF_CUDA, *software_of(holder).only_for_cuda):
+            return None
+        if _NAMED_FOR_CUDA.search(name) and not self._exists(dependency._replace(suffix=suffix), holder):
+            return None
+        return suffix
+
+    def cuda_suffixes(self, dependencies: Sequence[Dependency], holder: Easyconfig) -> dict[Dependency, str]:
+        """The new suffix of each that follows `holder`, which has gained CUDA. Some may have no easyconfig yet."""
+        suffixes = {}
+        for dependency in dependencies:
+            forms = (dependency._replace(suffix=suffix) for suffix in _with_cuda(dependency.suffix))
+            if form := next((form for form in forms if self._exists(form, holder)), None):
+                suffixes[dependency] = form.suffix
+        has_other_use = bool(suffixes)
+        for dependency in (dependency for dependency in dependencies if dependency not in suffixes):
+            # Builds with CUDA do with a plain OpenCV at times, but not if it is all that could use the GPU.
+            share = self._share_with_cuda(dependency.name)
+            if share == 1 or (share > 0.5 and not has_other_use):
+                suffixes[dependency] = self._suffix_to_make(dependency)
+        return self._without_clashes(dependencies, suffixes, holder)
+
+    def _without_clashes(
+        self, dependencies: Sequence[Dependency], suffixes: dict[Dependency, str], holder: Easyconfig
+    ) -> dict[Dependency, str]:
+        """Two forms of one module cannot be loaded together, so one side has to give way."""
+        with_cuda = {
+            dependency: self._names_loaded(resolved(dependency._replace(suffix=suffix), holder), has_cuda=True)
+            for dependency, suffix in suffixes.items()
+        }
+        needed = {name for name in {KNOWN.name}.union(*with_cuda.values()) if self._share_with_cuda(name) == 1}
+        settled, staying = dict(suffixes), set[str]()
+        for dependency in (dependency for dependency in dependencies if dependency not in suffixes):
+            plain = self._names_loaded(resolved(dependency, holder), has_cuda=False)
+            if plain & needed:
+                settled[dependency] = self._suffix_to_make(dependency)
+            else:
+                staying |= plain
+        for dependency, names in with_cuda.items():
+            if names & staying and not names & needed:
+                del settled[dependency]
+        return settled
+
+    def _suffix_to_make(self, dependency: Dependency) -> str:
+        """With CUDA where the easyconfigs of other generations have it, or else last."""
+        names = [ANY_CUDA_SUFFIX.sub(CUDA_SUFFIX, path.stem) for path in self._generation.files_of(dependency.name)]
+        suffixes = list(_with_cuda(dependency.suffix))
+        return next((suffix for suffix in suffixes if any(name.endswith(suffix) for name in names)), suffixes[0])
+
+    def _names_loaded(self, dependency: Dependency, has_cuda: bool) -> set[str]:
+        """Of it and the modules that it loads, those in one form, less CUDA's own libraries."""
+        modules = (module for module in (dependency, *self.loaded_by(dependency)) if module.needs_cuda == has_cuda)
+        return {module.name for module in modules if module.name not in _PARTS_OF_CUDA and "CUDA" not in module.name}
+
+    def _exists(self, dependency: Dependency, holder: Easyconfig) -> bool:
+        suffix = holder.resolve(dependency.suffix)
+        return bool(self._generation.available(dependency.name, suffix, dependency.toolchain))
+
+    def loaded_by(self, dependency: Dependency) -> set[Dependency]:
+        """At any depth. If its version has no easyconfig, the newest stands in."""
+        if dependency not in self._loaded:
+            loaded = self._loaded[dependency] = set()
+            for below in self._listed_by(dependency):
+                loaded |= {below, *self.loaded_by(below)}
+        return self._loaded[dependency]
+
+    def _listed_by(self, dependency: Dependency) -> list[Dependency]:
+        name, version, suffix, toolchain = dependency
+        versions = self._generation.available(name, suffix, toolchain)
+        if version not in versions:
+            version = max(versions, key=natural, default=version)
+        path = self._generation.find(name, str(version), suffix, toolchain)
+        if path is None:
+            return []
+        try:
+            easyconfig = Easyconfig.read(path)
+            return [resolved(below, easyconfig) for below in easyconfig.dependencies()]
+        except EcgenError:
+            return []
+
+    def _share_with_cuda(self, name: str) -> float:
+        """Of the builds with CUDA that list it, in any generation, the share that take its form with CUDA."""
+        if name == KNOWN.name:
+            return 1
+        if not any(ANY_CUDA_SUFFIX.search(path.name) for path in self._generation.files_of(name)):
+            return 0  # most have no such form, and this spares reading all those builds
+        return self._uses[name, True] / max(self._uses[name, True] + self._uses[name, False], 1)
+
+    def stays_plain(self, dependency: Dependency) -> bool:
+        """Whether it is listed without CUDA, though most builds with CUDA take its other form."""
+        return not dependency.needs_cuda and self._share_with_cuda(dependency.name) > 0.5
+
+    @cached_property
+    def _uses(self) -> Counter[tuple[str, bool]]:
+        """How many builds with CUDA list each dependency, with CUDA and without."""
+        uses: Counter[tuple[str, bool]] = Counter()
+        paths = {path.name: path for root in self._generation.roots for path in easyconfigs_below(root)}
+        for path in (path for name, path in paths.items() if ANY_CUDA_SUFFIX.search(name)):
+            with suppress(EcgenError):
+                lists = map(Easyconfig.read(path).dependencies, BOTH_LISTS)
+                uses.update((listed.name, listed.needs_cuda) for entries in lists for listed in entries)
+        return uses
+
+
+def _with_cuda(suffix: str) -> Iterator[str]:
+    """Upstream has both `-ASE-3.26.0-CUDA-12.1.1` and `-CUDA-12.1.1-contrib`."""
+    for position in (len(suffix), *(dash.start() for dash in re.finditer("-", suffix))):
+        yield suffix[:position] + CUDA_SUFFIX + suffix[position:]

@@ -1,0 +1,207 @@
+"""The easyconfigs that have to be made before the new one can be built, in order, each with its command."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ecgen.commands.bump.cuda_forms import CUDA_SUFFIX, CudaForms, resolved
+from ecgen.easyconfig.arch import ArchBlocks
+from ecgen.easyconfig.model import Dependency, Easyconfig, PatchSpec
+from ecgen.easyconfig.robot import SYSTEM
+from ecgen.errors import EcgenError
+from ecgen.publish.message import shown
+from ecgen.results import CarriedPatch, Change, PatchVerdict, Prerequisite
+from ecgen.target import Toolchain
+from ecgen.text import common_ends, listing, natural, shell_command
+from ecgen.workspace.requirements import PARAMETERS
+from ecgen.workspace.revision import Revision
+
+_CUDA = ("CUDA", "CUDAcore")
+
+
+def list_prerequisites(revision: Revision, old: Easyconfig, wanted: Sequence[Dependency]) -> None:
+    """`wanted` are the versions that the source demands, and that no easyconfig has."""
+    new, plan = revision.easyconfig, _Plan(revision)
+    lacking = []
+    if new.toolchain not in (old.toolchain, SYSTEM) and not revision.generation.definition:
+        lacking.append(Dependency(new.toolchain.name, new.toolchain.version, "", SYSTEM))
+    # What has not changed is as much there as it was before.
+    before = [it for it in _dependencies(old) if new.toolchain == old.toolchain or it.toolchain == SYSTEM]
+    changed = (it for it in _dependencies(new) if it not in before and it.name not in (each.name for each in wanted))
+    lacking += (it for it in changed if not revision.generation.find(it.name, str(it.version), it.suffix, it.toolchain))
+    for dependency in (*lacking, *wanted):
+        plan.add(dependency, new.file_name)
+    revision.prerequisites = plan.steps
+    if lacking:
+        names = listing((f"{it.name}-{it.version}{it.suffix}" for it in lacking), 30)
+        revision.warnings.append(f"no easyconfig yet for {new.toolchain}, so the version is not updated: {names}")
+
+
+def _dependencies(easyconfig: Easyconfig) -> Iterator[Dependency]:
+    """With their templates filled in. One that depends on the machine, or is an external module, is left out."""
+    for entry in (entry for parameter in reversed(PARAMETERS) for entry in easyconfig.dependencies(parameter)):
+        if entry.version and entry.version != "EXTERNAL_MODULE":
+            yield resolved(entry, easyconfig)
+
+
+class _Plan:
+    """Follows the dependencies of what is lacking, depth first."""
+
+    def __init__(self, revision: Revision) -> None:
+        self._generation = revision.generation
+        self._locator = revision.workspace.locator
+        self._target = revision.easyconfig.target
+        self._new = revision.easyconfig
+        self._forms = CudaForms(revision.generation)
+        self._seen: set[str] = set()
+        self.steps: list[Prerequisite] = []
+
+    def add(self, dependency: Dependency, needed_by: str, takes_any_version: bool = False) -> None:
+        if dependency.name in self._seen:
+            return
+        self._seen.add(dependency.name)
+        goal = dependency._replace(version=None) if takes_any_version else dependency
+        start = max(self._existing(dependency.name), key=lambda it: self._likeness(it, goal), default=None)
+        if start and takes_any_version:
+            dependency = dependency._replace(version=start.version)
+        toolchain = dependency.toolchain or self._level_of(start.toolchain if start else None)
+        file = f"{dependency.name}-{dependency.version}{toolchain.suffix}{dependency.suffix}.eb"
+        if start and dependency.name != self._generation.toolchain.name:
+            for below in self._lacking_for(start, has_cuda="-CUDA-" in dependency.suffix):
+                self.add(below, file, takes_any_version=below.name not in _CUDA)
+        command = self._command(start, dependency, toolchain) if start else None
+        self.steps.append(Prerequisite(file, command, needed_by))
+
+    def _existing(self, name: str) -> Iterator[Easyconfig]:
+        for path in self._generation.files_of(name):
+            with suppress(EcgenError):  # one that cannot be read cannot be bumped
+                easyconfig = Easyconfig.read(path)
+                easyconfig.dependencies("builddependencies")
+                if easyconfig.name == name and easyconfig.target.version:
+                    yield easyconfig
+
+    def _likeness(self, start: Easyconfig, wanted: Dependency) -> tuple[object, ...]:
+        suffix = start.resolve(start.get("versionsuffix", ""))
+        gcc, goal = natural(start.toolchain.gcc or ""), natural(self._target.gcc or "")
+        return (
+            _kind_of(suffix) == _kind_of(wanted.suffix),
+            (start.toolchain == SYSTEM) == (wanted.toolchain == SYSTEM),
+            common_ends(start.version.split("."), str(wanted.version).split("."))[0],
+            start.toolchain.name in (each.name for each in self._generation.hierarchy),
+            gcc <= goal,
+            gcc,
+            natural(start.version),
+            natural(suffix),
+        )
+
+    def _level_of(self, toolchain: Toolchain | None) -> Toolchain:
+        """The one of the new generation that stands where this one stood."""
+        hierarchy = self._generation.hierarchy
+        return next((each for each in hierarchy if toolchain and each.name == toolchain.name), hierarchy[0])
+
+    def _lacking_for(self, start: Easyconfig, has_cuda: bool) -> Iterator[Dependency]:
+        """What bump would find no version of."""
+        generation, cuda = self._generation, self._target.cuda
+        for entry in self._in_form(start, has_cuda):
+            if entry.name in _CUDA:
+                if self._target.has_cuda and not generation.find(entry.name, str(cuda), "", SYSTEM):
+                    yield Dependency(entry.name, cuda, "", SYSTEM)
+                continue
+            suffix = re.sub(r"-CUDA-[0-9.]*[0-9]", f"-CUDA-{cuda}", entry.suffix) if self._target.has_cuda else None
+            entry = entry._replace(suffix=suffix or entry.suffix)
+            if entry.toolchain not in (None, SYSTEM):
+                entry = entry._replace(toolchain=self._level_of(entry.toolchain))
+            is_kept = start.toolchain == SYSTEM and not entry.needs_cuda
+            suffixes = {entry.suffix, re.sub(r"-Python-[0-9.]*[0-9]", "", entry.suffix)}
+            if not is_kept and not any(generation.available(entry.name, each, entry.toolchain) for each in suffixes):
+                yield entry
+
+    def _in_form(self, start: Easyconfig, has_cuda: bool) -> list[Dependency]:
+        """Its dependencies, once it has gained or lost CUDA."""
+        entries = list(_dependencies(start))
+        if has_cuda == ("-CUDA-" in start.file_name):
+            return entries
+        if has_cuda:
+            gained = self._forms.cuda_suffixes([entry for entry in entries if not entry.needs_cuda], self._new)
+            return [entry._replace(suffix=self._new.resolve(gained.get(entry, entry.suffix))) for entry in entries]
+        suffixes = (self._forms.plain_suffix(entry, start) if entry.needs_cuda else entry.suffix for entry in entries)
+        return [entry._replace(suffix=suffix) for entry, suffix in zip(entries, suffixes) if suffix is not None]
+
+    def _command(self, start: Easyconfig, wanted: Dependency, toolchain: Toolchain) -> str | None:
+        options = []
+        if start.version != wanted.version:
+            options += ["--version", str(wanted.version)]
+        if start.toolchain != toolchain:
+            options += ["--toolchain", "system" if toolchain == SYSTEM else str(toolchain)]
+        cuda = re.search(r"-CUDA-([0-9.]*[0-9])", wanted.suffix)
+        if cuda and start.target.cuda != cuda[1]:
+            options += ["--cuda", cuda[1]]
+        elif not cuda and "-CUDA-" in start.file_name:
+            options += ["--cuda", "none"]
+        return shell_command(["ecgen", "bump", self._spelt(start.path), *options]) if options else None
+
+    def _spelt(self, path: Path) -> str:
+        return path.name if self._locator.is_installed(path) else shown(path)
+
+
+def _kind_of(suffix: str) -> str:
+    return re.sub(r"-[0-9][0-9.]*", "", suffix)
+
+
+def carry_arch_blocks(revision: Revision, blocks: ArchBlocks) -> list[Dependency]:
+    """Returns the dependencies that have no easyconfig yet."""
+    archs: dict[PatchSpec | Dependency, list[str]] = {}
+    for arch, entry in blocks.additions():
+        archs.setdefault(entry, []).append(arch)
+    lacking = []
+    for entry, its_archs in archs.items():
+        if isinstance(entry, PatchSpec):
+            _carry_patch(revision, blocks, entry, listing(its_archs))
+        else:
+            lacking += _update(revision, blocks, entry, listing(its_archs))
+    return lacking
+
+
+def _carry_patch(revision: Revision, blocks: ArchBlocks, patch: PatchSpec, archs: str) -> None:
+    assert revision.carried is not None
+    if revision.easyconfig.version == blocks.rest.version:
+        revision.carried.patches.append(CarriedPatch(patch.name, PatchVerdict.KEPT))
+        return
+    revision.carried.patches.append(CarriedPatch(patch.name, PatchVerdict.UNVERIFIED, detail=f"only {archs} has it"))
+    revision.warnings.append(f"{patch.name}, for {archs}, is kept untried; `ecgen check --source` tries it")
+
+
+def _update(revision: Revision, blocks: ArchBlocks, dependency: Dependency, archs: str) -> list[Dependency]:
+    """Returns the dependency if it has no easyconfig."""
+    old, new, name = blocks.rest, revision.easyconfig, dependency.name
+    has_new_cuda = new.target.cuda != old.target.cuda
+    if has_new_cuda and _needs_other_suffix(revision, old, dependency):
+        cause = f"{name}, a dependency for {archs}, has to follow --cuda, and ecgen does not edit that in an `if ARCH`"
+        raise EcgenError(f"{cause}; take it out of a copy of this file, bump that, and put it back", old.path)
+    follows_toolchain = new.toolchain != old.toolchain and dependency.toolchain != SYSTEM
+    if not follows_toolchain and not (dependency.needs_cuda and has_new_cuda):
+        return []
+    suffix = new.resolve(dependency.suffix)
+    choice = revision.generation.choose(dependency, suffix, dependency.toolchain, new.name, lambda _: ())
+    if choice is None and dependency.toolchain in (None, SYSTEM):
+        revision.warnings.append(f"no easyconfig yet for {new.toolchain}: {name}-{dependency.version}, for {archs}")
+        return [dependency._replace(suffix=suffix)]
+    if choice and dependency.toolchain in (None, SYSTEM, *revision.generation.hierarchy):
+        if choice.version == dependency.version:
+            return []
+        if blocks.set_version(dependency, choice.version):
+            reason = f"Was {dependency.version}; for {archs}"
+            revision.changes.append(Change.of("dependency", f"{name}/{choice.version}", reason, (choice.file,)))
+            return []
+    cause = f"{name}, a dependency for {archs}, names its toolchain or computes its version"
+    raise EcgenError(f"{cause}; write it as ({name!r}, 'VERSION') in a copy of this file, and bump that", old.path)
+
+
+def _needs_other_suffix(revision: Revision, old: Easyconfig, dependency: Dependency) -> bool:
+    new = revision.easyconfig
+    if dependency.needs_cuda:
+        return not new.target.has_cuda or CUDA_SUFFIX not in dependency.suffix
+    return not old.target.has_cuda and bool(CudaForms(revision.generation).cuda_suffixes([dependency], new))

@@ -1,0 +1,311 @@
+"""What gets a new release in a bump, be it the easyconfig or an extension or component, and where its source is."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ecgen.commands.bump.downloads import Section, mention_of, sections_of, texts_in
+from ecgen.commands.bump.identity import refuse_other_source
+from ecgen.easyconfig.model import DEFAULTS, PATCH_PARAMETERS, Easyconfig, Part, PatchSpec
+from ecgen.errors import EcgenError
+from ecgen.files import sha256_of_file
+from ecgen.patches.source import Source
+from ecgen.publish.message import shown
+from ecgen.results import Change
+from ecgen.rules import checksum_missing
+from ecgen.software import software_of
+from ecgen.text import listing, plain_name, shell_command
+from ecgen.workspace.revision import Revision
+from ecgen.workspace.sources import Sources, ending_of, owner_of, release_of, stem_of
+
+_UNPACKABLE = re.compile(r"(?i)\.(tar(\.(gz|bz2|xz|zst))?|t[gbx]z2?|zip|whl|crate)$")
+
+
+class Release(NamedTuple):
+    """The easyconfig or one of its parts, before and after, with the new source if that is at hand."""
+
+    section: Section
+    file: Path | None = None
+    source: Source | None = None  # None also for a file that is no archive, such as an installer
+    old_source: Source | None = None
+
+    @property
+    def old(self) -> Easyconfig:
+        return self.section.old
+
+    @property
+    def new(self) -> Easyconfig:
+        return self.section.new
+
+    @property
+    def checksum(self) -> str | None:
+        if self.source:
+            return self.source.sha256
+        return sha256_of_file(self.file) if self.file else None
+
+    @property
+    def is_sdist_for_an_archive(self) -> bool:
+        """Whether PyPI's file was given, where eb fetches the archive of a tag, which often holds more."""
+        if self.source is None or self.file is None or not self.source.is_file("PKG-INFO"):
+            return False
+        listed = next(iter(_names(self.new)), None) or ""
+        return listed != self.file.name and stem_of(listed).removeprefix("v") == self.new.version
+
+
+def new_releases(revision: Revision, subject: Easyconfig, old_source: Path | None) -> list[Release]:
+    """Those whose version or sources have changed."""
+    sections = sections_of(subject.whole_file, revision.easyconfig)
+    releases = [Release(section) for section in sections if _has_changed(section)]
+    if not releases:
+        return []
+    main = _main(revision, subject, releases)
+    opened = []
+    for release in releases:
+        earlier = _old_source(revision, release, old_source) if release is main and old_source else None
+        opened.append(_with_source(revision, release, release is main)._replace(old_source=earlier))
+        _refuse_other_release(revision, opened[-1])
+    return opened
+
+
+def _has_changed(section: Section) -> bool:
+    return section.has_new_version or any(after.differs_from(before) for before, after in section.downloads)
+
+
+def _old_source(revision: Revision, release: Release, path: Path) -> Source | None:
+    source = Sources(revision.workspace.locator, path).open(release.old, revision.finder)
+    if source:
+        refuse_other_source(source, release.old, release.section.main[0], revision.finder, release.new.version)
+    return source
+
+
+def _refuse_other_release(revision: Revision, release: Release) -> None:
+    old, new, file = release.old, release.new, release.file
+    if file and release.section.has_new_version:
+        was = next(iter(_names(old)), None)
+        is_old = was in old.sources and release.checksum in old.checksums_of(str(was))
+        if is_old or (release.old_source and file.samefile(release.old_source.path)):
+            raise EcgenError(f"is the source of {old.name} {old.version}, not of {new.version}", file)
+    if release.source:
+        refuse_other_source(release.source, new, release.section.main[1], revision.finder, old.version)
+
+
+def _names(section: Easyconfig) -> list[str | None]:
+    try:
+        return [spec.name for spec in section.source_specs]
+    except EcgenError:
+        return []  # the rules say that it cannot be read
+
+
+def _main(revision: Revision, subject: Easyconfig, releases: list[Release]) -> Release:
+    """The one that --source and --old-source are of."""
+    new, named = revision.easyconfig, revision.workspace.sources.named
+    if subject is not subject.whole_file:
+        return next((release for release in releases if release.old is subject), releases[0])
+    candidates = [release for release in releases if _names(release.new)] or releases
+    # A bundle's own software comes last, after what it needs.
+    likeliest = candidates[0] if candidates[0].new is new else candidates[-1]
+    if named is None or not new.parts or not _is_unpackable(named, likeliest.new):
+        return likeliest
+    source = revision.workspace.sources.open(new, revision.finder)
+    assert source is not None
+    owner, stated = owner_of(source, new), release_of(source)
+    for release in releases:
+        if release.new is owner or (stated.is_named(release.new.name) and _names(release.new)):
+            return release
+    for part in new.parts:
+        if stated.is_named(part.name):
+            cause = f"is the source of the {part.label}, which keeps its version; --extension {part.name} bumps that"
+            raise EcgenError(cause, named)
+    if not _names(likeliest.new):
+        raise EcgenError(f"is of no use: {new.name} has no source of its own; name an entry with --extension", named)
+    return likeliest
+
+
+def _with_source(revision: Revision, release: Release, is_main: bool) -> Release:
+    workspace, new = revision.workspace, release.new
+    named = workspace.sources.named if is_main else None
+    if software_of(new).has_knowledge and is_main:
+        source = workspace.sources.open(new, revision.finder)
+        return release._replace(file=source.path, source=source) if source else release
+    path = named or _downloaded(revision, release)
+    if path is None:
+        return release
+    if not _is_unpackable(path, new):
+        if named:
+            workspace.sources = Sources(workspace.locator, None)  # the rules can read nothing from it
+        return release._replace(file=path)
+    sources = workspace.sources if named else Sources(workspace.locator, path)
+    try:
+        source = sources.open(new, revision.finder)
+        if source:
+            source.files_in("")
+    except EcgenError as error:
+        if named:
+            raise
+        revision.warnings.append(f"not used as the source: {error}")
+        return release
+    return release._replace(file=path, source=source)
+
+
+def _downloaded(revision: Revision, release: Release) -> Path | None:
+    """Where eb would find it. A file that keeps its name may still be the old one."""
+    name = next(iter(_names(release.new)), None)
+    if name is None or name in _names(release.old):
+        return None
+    return next(revision.finder.copies(PatchSpec(name, of_extension=release.new.is_extension)), None)
+
+
+def _is_unpackable(path: Path, section: Easyconfig) -> bool:
+    """Anything is tried, unless the easyconfig too calls for a file of a kind that is no archive."""
+    name = next(iter(_names(section)), None) or ""
+    return path.is_dir() or bool(_UNPACKABLE.search(name)) or Path(name).suffix != path.suffix or not name
+
+
+_HANDLED = ("version", "checksums", "dependencies", "builddependencies", "crates", *PATCH_PARAMETERS, *DEFAULTS)
+_PIN = re.compile(r"(?i)version|commit|_id|hash|sha|tag|rev|date")
+
+
+def renew_sources(revision: Revision, release: Release) -> list[str]:
+    """No checksum outlives its file. Returns the files whose checksums are not known, and are marked as missing."""
+    section = release.section
+    if section.has_new_version and section.has_main_source:
+        _follow_pypis_name(revision, release)
+    if release.is_sdist_for_an_archive:
+        revision.warnings.append(f"{release.file} is PyPI's, and not the archive of the repository that eb fetches")
+    missing: list[str] = []
+    for position, (before, after) in enumerate(section.downloads):
+        is_main = position == 0 and section.has_main_source
+        if not after.differs_from(before) and not (is_main and section.has_new_version):
+            continue
+        name = revision.easyconfig.sources[position]
+        if name is None:
+            names = _names_for_checksums(release, position)
+            revision.draft.void_source_checksums(position, names)
+            revision.excused_rules.append(checksum_missing.CODE)  # it knows a name for each architecture
+            missing += after.files or [f"source {position + 1}"]
+            continue
+        checksum, origin = _checksum(revision, release, name, is_main)
+        revision.draft.set_source_checksum(position, name, checksum, release.old.source_specs[position].name)
+        if checksum:
+            revision.changes.append(Change.of("checksum", name, f"From {origin}"))
+        else:
+            missing.append(name)
+    shipped = revision.siblings.upstream
+    if shipped and (lacking := [name for name in shipped.sources if name not in revision.easyconfig.sources]):
+        revision.warnings.append(f"{shipped.evidence} has further sources, which are not added: {listing(lacking)}")
+    return missing
+
+
+def _names_for_checksums(release: Release, position: int) -> list[str]:
+    """Those of a source with one for each architecture. Where only its easyblock knows them, the old ones tell."""
+    old, files = release.old, release.section.downloads[position][1].files
+    if files and not any("%(" in file for file in files):
+        return list(files)
+    entry = old.checksums[position] if position < len(old.checksums) else None
+    return [str(name).replace(old.version, release.new.version) for name in entry] if isinstance(entry, dict) else []
+
+
+def tell_of_missing(revision: Revision, missing: list[str], releases: list[Release]) -> None:
+    if not missing:
+        return
+    revision.excused += missing
+    old_files = {file for release in releases for before, _ in release.section.downloads for file in before.files}
+    words = ["eb", "--inject-checksums", "sha256", "--force"]
+    if old_files.intersection(missing):  # eb would take the old file from its source path
+        words.append("--force-download=sources")
+    command = shell_command([*words, shown(revision.place.path)])
+    revision.warnings.append(f"the checksum of {listing(missing)} is missing; fill it in with: {command}")
+    for release in releases:
+        if release.section.has_main_source and not release.section.main[1].names:
+            doubt = f"what is downloaded for {release.new.name} cannot be determined"
+            revision.warnings.append(f"{doubt}; make sure that it is {release.new.version} before that command")
+
+
+def _follow_pypis_name(revision: Revision, release: Release) -> None:
+    new = release.new
+    name = new.source_specs[0].name or ""
+    # PyPI has come to want small letters, underscores and .tar.gz, so its files change their names.
+    given = release.file.name if release.file and release.file.is_file() else name
+    is_sdist = release.source and release.source.is_file("PKG-INFO") and not release.is_sdist_for_an_archive
+    is_plain = isinstance(new.source_entries[0], str) and "%" not in given
+    if given != name and is_sdist and is_plain and plain_name(stem_of(given)) == plain_name(stem_of(name)):
+        revision.draft.rename_main_source(mention_of(new.version).sub("%(version)s", given))
+        revision.changes.append(Change.of("source", given, f"The file has this name, not {name}"))
+
+
+def _checksum(revision: Revision, release: Release, name: str, is_main: bool) -> tuple[str | None, str]:
+    known = next((seen for seen in revision.siblings.all if name in seen.sources), None)
+    if name in release.old.sources:
+        known = None  # what is known of that name is of the old download
+    checksum = release.checksum if is_main and _may_be(release, name) else None
+    if checksum is None or release.file is None:
+        return (known.sources[name], known.evidence) if known else (None, "")
+    if known and known.sources[name] != checksum:
+        revision.warnings.append(f"the checksum is that of {release.file}, which is not the {name} of {known.evidence}")
+    elif not known and (doubt := _doubt(release, name)):
+        revision.warnings.append(f"the checksum is that of {release.file}, {doubt}")
+    return checksum, release.file.name
+
+
+def _may_be(release: Release, name: str) -> bool:
+    """Whether the file at hand can be the one that eb fetches under this name."""
+    file, new = release.file, release.new
+    if file is None or release.is_sdist_for_an_archive:
+        return False
+    if file.name == posixpath.basename(name):
+        return True
+    # eb packs a git clone itself.
+    return not new.source_specs[0].is_from_git and ending_of(file.name) in ("", ending_of(name))
+
+
+def _doubt(release: Release, name: str) -> str | None:
+    """A release often has several archives, such as PyPI's and GitHub's."""
+    was = release.old.sources[0]
+    listed = release.old.checksums_of(was) if was else []
+    earlier = release.old_source and release.old_source.sha256
+    if earlier and listed:
+        return None if earlier in listed else f"but --old-source is not the {was} that eb fetched; is this one?"
+    if release.file and release.file.name != posixpath.basename(name):
+        return f"which must be the very file that eb fetches as {name}"
+    return None
+
+
+def _mentioning(section: Easyconfig, pattern: re.Pattern[str]) -> list[str]:
+    values = section.own_options if isinstance(section, Part) else section.values
+    return [
+        name for name, value in values.items() if name not in _HANDLED and any(map(pattern.search, texts_in(value)))
+    ]
+
+
+def leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
+    """Of the easyconfig, or of one part."""
+    if new.version == old.version:
+        return
+    where = f" of {new.name}" if isinstance(new, Part) else ""
+    crates = new.get("crates", list[object]())
+    if extra := [name or "a source" for name in new.sources[1 : len(new.sources) - len(crates)]]:
+        helpers = [name for name in new.values if name.startswith("local_") and _PIN.search(name)]
+        setters = f", set by {listing(helpers)}" if helpers else ""
+        sources = f"the extra sources {listing(extra)}{where}{setters}"
+        yield f"check against the new release: {sources}; one that is pinned stays the old file without --replace"
+    if crates:
+        yield f"check against the new release: the crates{where}, which its Cargo.lock lists"
+    if names := _mentioning(new, mention_of(old.version)):
+        yield f"the old version {old.version} is still in {listing(names)}{where}"
+    if limits := [name for name in ("max_failed_tests", "custom_opts") if name in new.values]:
+        yield f"check against the new release: {', '.join(limits)}"
+    if staying := [after.name for before, after in zip(old.parts, new.parts) if before.version == after.version != ""]:
+        yield f"these keep their versions, which --extension changes: {listing(staying)}"
+
+
+def cuda_leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
+    names = _mentioning(new, re.compile(r"(?i)cuda|nvrtc|cupti"))
+    if old.target.has_cuda and not new.target.has_cuda and names:
+        yield f"still about CUDA: {listing(names, 5)}"
+    names = [name for name in names if name.endswith("opts")]
+    if new.target.has_cuda and not old.target.has_cuda and names:
+        yield f"written for a build without CUDA, and may switch it off: {listing(names, 5)}"

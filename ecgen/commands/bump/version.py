@@ -1,0 +1,121 @@
+"""The new version and toolchain, with the patches still under their old names."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from ecgen.easyconfig.constants import SYSTEM
+from ecgen.easyconfig.draft import Draft
+from ecgen.easyconfig.edits import Replace
+from ecgen.easyconfig.model import Easyconfig, Part
+from ecgen.easyconfig.parameter_names import is_helper
+from ecgen.easyconfig.rewrite import rewrite
+from ecgen.errors import EcgenError
+from ecgen.software import software_of
+from ecgen.target import Toolchain, parse_version
+from ecgen.text import plain_name
+
+
+def with_header(subject: Easyconfig, version: str | None, toolchain: str | None) -> Easyconfig:
+    """The whole new file. `subject` is what gets the version: the easyconfig, or a part of it."""
+    old = new = subject.whole_file
+    if version is not None:
+        new = _with_version(subject, _version_for(subject, version))
+    if toolchain is not None:
+        new = _with_toolchain(new, toolchain)
+    if len(old.parts) != len(new.parts):
+        raise old.refusal("the new version would change which extensions there are; make this by hand", "version")
+    return new
+
+
+def with_old_patch_names(old: Easyconfig, new: Easyconfig) -> Easyconfig:
+    draft = Draft(new)
+    for before, after in zip((old, *old.parts), (new, *new.parts)):
+        with draft.within(after):
+            draft.keep_patch_names(before)
+    return _rewritten(draft)
+
+
+def _rewritten(draft: Draft) -> Easyconfig:
+    whole = draft.original.whole_file
+    return rewrite(whole, draft.edits) if draft.edits else whole
+
+
+def _version_for(subject: Easyconfig, spelling: str) -> str:
+    """Other software has versions such as 1.1.1w or r2024-1."""
+    if software_of(subject).has_knowledge:
+        return parse_version(spelling)
+    version = re.sub(rf"(?i)^{re.escape(subject.name)}[-/]", "", spelling.strip())
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,100}", version) or ".." in version:
+        raise EcgenError(f"{spelling!r} is not a version such as {subject.version or '2.1.2'}")
+    if re.match("[vV][0-9]", version) and subject.version[:1].isdigit():
+        return version[1:]  # the name of a tag
+    return version
+
+
+def _with_version(subject: Easyconfig, version: str) -> Easyconfig:
+    whole = subject.whole_file
+    if version == subject.version:
+        return whole
+    is_own_entry = isinstance(subject, Part) and _plain_version(subject) == whole.version
+    if is_own_entry and _is_named_after(whole, subject) and version.partition("+")[0] != whole.version:
+        cause = f"{whole.name} {whole.version} would install {subject.name} {version}"
+        raise EcgenError(f"{cause}; without --extension, both get the new version in a new file", whole.path)
+    if helper := _helper_with_version(subject):
+        new = rewrite(whole, [Replace((helper,), version, is_followed=True)])
+        if subject is whole:
+            return _with_own_entries(whole, new)
+        if new.file_name == whole.file_name:
+            return new
+    draft = Draft(subject)
+    draft.apply(Replace(("version",), version, is_alone=subject is not whole))
+    new = _rewritten(draft)
+    return _with_own_entries(whole, new) if subject is whole else new
+
+
+def _with_own_entries(old: Easyconfig, new: Easyconfig) -> Easyconfig:
+    """The entry that a bundle stands for may spell the version out, also as `2.9.1+cu128`."""
+    written = [part for part in new.parts if _plain_version(part) == old.version]
+    own = [part for part in written if _is_named_after(old, part)]
+    has_followed = any(_plain_version(before) != _plain_version(after) for before, after in zip(old.parts, new.parts))
+    if not own and not has_followed and "sources" not in new.values:
+        own = written[-1:]  # a bundle's own software comes after what it needs
+    draft = Draft(new)
+    for part in own:
+        with draft.within(part):
+            draft.apply(Replace(("version",), new.version + part.version.removeprefix(old.version), is_alone=True))
+    return _rewritten(draft)
+
+
+def _plain_version(part: Part) -> str | None:
+    version = part.values["version"]
+    return version.partition("+")[0] if isinstance(version, str) else None
+
+
+def _is_named_after(bundle: Easyconfig, part: Easyconfig) -> bool:
+    """Also as PyYAML would be after yaml."""
+    return plain_name(part.name).removeprefix("py") == plain_name(bundle.name).removeprefix("py")
+
+
+def _helper_with_version(subject: Easyconfig) -> str | None:
+    """The variable that is given as the version, so that the URL or a folder can use it too."""
+    if isinstance(subject, Part):
+        written = subject.written_version
+    else:
+        written = getattr(subject.statements_of("version")[-1], "value", None)
+    return written.id if isinstance(written, ast.Name) and is_helper(written.id) else None
+
+
+def _with_toolchain(easyconfig: Easyconfig, spelling: str) -> Easyconfig:
+    draft, old = Draft(easyconfig), easyconfig.toolchain
+    if spelling.strip().lower() in ("system", "system/system"):
+        if old.name != "system":
+            draft.apply(Replace(("toolchain",), SYSTEM))
+    elif old.name == "system":
+        draft.apply(Replace(("toolchain",), Toolchain.parse(spelling)._asdict()))
+    else:
+        for key, was, now in zip(Toolchain._fields, old, Toolchain.parse(spelling)):
+            if was != now:
+                draft.apply(Replace(("toolchain", key), now))
+    return _rewritten(draft)

@@ -1,0 +1,286 @@
+"""`ecgen check`: the findings of each easyconfig, and with --fix the repair of what has one right answer."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ecgen.commands.destination import result_folder
+from ecgen.commands.options import Many, PathLike, many, open_workspace
+from ecgen.commands.parallel import on_all_cores
+from ecgen.easyconfig.draft import Draft
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.rewrite import rewrite
+from ecgen.easyconfig.search_paths import Locator, PatchFinder, each_once, easyconfigs_below
+from ecgen.errors import EcgenError, plain_errors
+from ecgen.publish.atomic import Write, content_of, written
+from ecgen.publish.journal import exclusive
+from ecgen.results import CheckResult, Finding, Severity
+from ecgen.rules import UNREADABLE, checksum_wrong, faults, not_checked, source_unverified
+from ecgen.rules.inputs import BuildInputs, Fault, Found
+from ecgen.text import diff_of, listing
+from ecgen.workspace.sources import Sources
+
+_MOST_NAMED = 10  # files in one finding
+
+
+class Checked(NamedTuple):
+    """What was found in one easyconfig."""
+
+    path: Path
+    findings: list[Finding]
+    has_source: bool = False
+    can_mend: bool = False
+
+
+class Checker:
+    """Runs the rules with just what eb would have: a patch in a folder of knowledge is not found."""
+
+    def __init__(self, locator: Locator, source: Path | None, is_only_file: bool) -> None:
+        self.locator = locator
+        self.sources = Sources(locator, source)
+        self.is_only_file = is_only_file  # then a file that cannot be read is bad input
+
+    def finder(self, easyconfig: Easyconfig) -> PatchFinder:
+        beside = [easyconfig.path.parent]
+        if easyconfig.path.is_symlink():
+            beside.append(easyconfig.path.resolve().parent)
+        return PatchFinder(self.locator, easyconfig.name, beside)
+
+    def announce(self, paths: Sequence[Path]) -> None:
+        """Tell the source what all of the files will need of it."""
+        for path in paths:
+            with suppress(EcgenError):  # it comes up again in the check
+                easyconfig = Easyconfig.read(path)
+                self.sources.announce(easyconfig, self.finder(easyconfig))
+
+    def check_each(self, paths: Sequence[Path]) -> list[Checked]:
+        return [self._check_or_report(path) for path in paths]
+
+    def _check_or_report(self, path: Path) -> Checked:
+        try:
+            return self.check(Easyconfig.read(path))
+        except (EcgenError, OSError) as problem:
+            error = EcgenError.from_os(problem) if isinstance(problem, OSError) else problem
+            if self.is_only_file or error.path == str(self.sources.named):
+                raise
+            return Checked(path, [unreadable(error, path)])
+
+    def check(self, easyconfig: Easyconfig) -> Checked:
+        finder = self.finder(easyconfig)
+        source = self.sources.open(easyconfig, finder)
+        found = list(faults(BuildInputs(easyconfig, finder, source)))
+        findings = _said_once(found)
+        if error := self.sources.unusable.get(easyconfig.path):
+            message = f"patches and suites are not verified: {error.path} {error.message}"
+            line = easyconfig.line_of("sources")
+            findings.append(Finding(str(easyconfig.path), line, source_unverified.CODE, Severity.WARNING, message))
+        findings.sort(key=lambda finding: finding.line or 0)
+        return Checked(easyconfig.path, findings, source is not None, any(fault.repair for _, fault in found))
+
+
+def unreadable(error: EcgenError, path: Path | str) -> Finding:
+    return Finding(error.path or str(path), error.line, UNREADABLE, Severity.ERROR, error.message)
+
+
+def _said_once(found: Iterable[Found]) -> list[Finding]:
+    """One finding for all the files that have a cause in common, such as a missing folder."""
+    groups: dict[object, list[Found]] = {}
+    for number, each in enumerate(found):
+        groups.setdefault(each.fault.shared_cause or number, []).append(each)
+    findings = []
+    for group in groups.values():
+        finding, fault = group[0]
+        files = list(dict.fromkeys(each.fault.file for each in group))
+        if len(files) > 1:
+            finding = replace(finding, message=f"{listing(files, _MOST_NAMED)} {fault.shared_cause}")
+        findings.append(finding)
+    return findings
+
+
+@plain_errors()
+def check(
+    easyconfigs: Many,
+    *,
+    fix: bool = False,
+    source: PathLike | None = None,
+    dry_run: bool = False,
+    knowledge: Many = (),
+    no_builtin_knowledge: bool = False,
+    robot_paths: Many | None = None,
+) -> CheckResult:
+    """Find the mistakes that would cost a build, in files and below folders. `fix` repairs them, with no branch."""
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
+    paths, findings = _find(many(easyconfigs), workspace.locator)
+    checker = Checker(workspace.locator, workspace.sources.named, is_only_file=len(paths) == 1)
+    checked = {each.path: each for each in _check_all(checker, paths)}
+    without_source = sum(not each.has_source for each in checked.values())
+    fixed, diff = list[Finding](), ""
+    if fix:
+        # MOVED
+
+        for mended in mend_in_place(checker, checked, dry_run):
+            checked[mended.path] = Checked(mended.path, mended.remaining)
+            fixed += mended.fixed
+            if mended.fixed:
+                diff += diff_of(str(mended.path), mended.before, mended.after)
+    findings += (finding for each in checked.values() for finding in each.findings)
+    if dry_run:
+        findings, fixed = findings + fixed, []  # they are still there
+    # A file that several easyconfigs share, such as checksums.json, is at fault once.
+    return CheckResult(tuple(dict.fromkeys(findings)), tuple(fixed), len(paths), diff, without_source)
+
+
+def _find(arguments: Sequence[str], locator: Locator) -> tuple[list[Path], list[Finding]]:
+    """The easyconfigs, and a finding for each folder that cannot be listed."""
+    paths = []
+    errors: list[OSError] = []
+    for argument in arguments:
+        if not os.path.isdir(argument):
+            paths.append(locator.find(argument))
+        elif below := list(easyconfigs_below(Path(argument), errors.append)):
+            paths += below
+        elif os.access(argument, os.R_OK):
+            raise EcgenError("holds no easyconfig", argument)
+        else:
+            raise EcgenError("may not be read", argument)
+    if not paths:
+        raise EcgenError("name at least one easyconfig")
+    return each_once(paths), [unreadable(EcgenError.from_os(error), error.filename) for error in errors]
+
+
+def _check_all(checker: Checker, paths: Sequence[Path]) -> list[Checked]:
+    checker.locator.patch_paths  # noqa: B018 (a fault in eb's settings stops the run, and is no file's finding)
+    if checker.sources.named:
+        # One process, so that the source is read once.
+        checker.announce(paths)
+        return on_all_cores("Checking", checker.check_each, paths, max_workers=1)
+    return on_all_cores("Checking", partial(_check_batch, checker.locator, checker.is_only_file), paths)
+
+
+def _check_batch(locator: Locator, is_only_file: bool, paths: Sequence[Path]) -> list[Checked]:
+    """With a checker of its own, so that the sources which it opens do not pile up."""
+    return Checker(locator, None, is_only_file).check_each(paths)
+
+
+_MAX_TRIES = 3  # of one rule on one part: a repair can bring back a fault of an earlier rule
+
+
+class Mended(NamedTuple):
+    """One easyconfig, before and after its repairs."""
+
+    path: Path
+    remaining: list[Finding]
+    fixed: Sequence[Finding] = ()
+    before: bytes = b""
+    after: bytes = b""
+
+
+def mend_in_place(checker: Checker, checked: Mapping[Path, Checked], dry_run: bool) -> list[Mended]:
+    """All the files change, or none."""
+    paths = [path for path, each in checked.items() if each.can_mend]
+    with exclusive([] if dry_run else [path.resolve().parent for path in paths]):
+        results = []
+        rehashed: dict[Path, set[str]] = {}  # the names of patches, by folder
+        for path in paths:
+            old = Easyconfig.read(path)
+            new, fixed, _ = _mend(checker, old, lambda _: True)
+            findings = [finding for finding, _ in fixed]
+            results.append(Mended(path, checker.check(new).findings, findings, old.text, new.text))
+            if not checker.locator.is_installed(path):
+                patches = (fault.file for finding, fault in fixed if finding.code == checksum_wrong.CODE)
+                rehashed.setdefault(path.parent, set()).update(patches)
+        results += _mend_siblings(checker, rehashed, list(checked))
+        writes = [_write(mended, checker.locator) for mended in results if mended.fixed]
+        with written([] if dry_run else writes):
+            return results
+
+
+def _mend(
+    checker: Checker, easyconfig: Easyconfig, is_wanted: Callable[[Found], bool]
+) -> tuple[Easyconfig, list[Found], list[Found]]:
+    """The new file, what was mended and what remains. One rule at a time: a repair shifts what the next one sees."""
+    finder = checker.finder(easyconfig)
+
+    def find(state: Easyconfig) -> list[Found]:
+        return list(filter(is_wanted, faults(BuildInputs(state, finder))))
+
+    fixed: list[Found] = []
+    tries: Counter[object] = Counter()
+    found = find(easyconfig)
+    while mendable := [each for each in found if each.fault.repair and tries[_batch_of(each)] < _MAX_TRIES]:
+        key = _batch_of(mendable[0])
+        batch = [each for each in mendable if _batch_of(each) == key]
+        try:
+            easyconfig = _repaired(easyconfig, [fault for _, fault in batch])
+        except EcgenError:
+            tries[key] = _MAX_TRIES  # it stays a finding, for a person
+            continue
+        tries[key] += 1
+        fixed += batch
+        found = find(easyconfig)
+    return easyconfig, fixed, found
+
+
+def _batch_of(found: Found) -> object:
+    part = found.fault.part
+    return found.finding.code, part and part.address
+
+
+def _repaired(easyconfig: Easyconfig, batch: Sequence[Fault]) -> Easyconfig:
+    draft = Draft(_section_of(easyconfig, batch[0]))
+    for fault in batch:
+        if fault.repair:
+            fault.repair(draft)
+    return rewrite(easyconfig, draft.edits)
+
+
+def _section_of(easyconfig: Easyconfig, fault: Fault) -> Easyconfig:
+    """The fault's own part may have been read for one architecture."""
+    if fault.part is None:
+        return easyconfig
+    for part in easyconfig.parts:
+        if (part.address, part.name) == (fault.part.address, fault.part.name):
+            return part
+    raise EcgenError(f"the place of {fault.part.label} depends on the architecture", easyconfig.path)
+
+
+def _mend_siblings(checker: Checker, rehashed: Mapping[Path, set[str]], done: Sequence[Path]) -> Iterator[Mended]:
+    """In the files that were not asked for, nothing else is changed or reported."""
+    folders = {folder: patches for folder, patches in rehashed.items() if patches}
+    seen = set(map(os.path.realpath, done)) if folders else set()
+    for folder, patches in folders.items():
+        for path in sorted(folder.glob("[!.]*.eb")):
+            if os.path.realpath(path) not in seen and not checker.locator.is_installed(path):
+                seen.add(os.path.realpath(path))
+                yield _mend_sibling(checker, path, patches)
+
+
+def _mend_sibling(checker: Checker, path: Path, patches: set[str]) -> Mended:
+    def is_wanted(found: Found) -> bool:
+        return found.finding.code == checksum_wrong.CODE and found.fault.file in patches
+
+    try:
+        old = Easyconfig.read(path)
+        new, fixed, remaining = _mend(checker, old, is_wanted)
+    except EcgenError as error:
+        message = f"may list {', '.join(sorted(patches))} too, and is not mended: {error.message}"
+        return Mended(path, [Finding(str(path), error.line, not_checked.CODE, Severity.WARNING, message)])
+    return Mended(path, [finding for finding, _ in remaining], [finding for finding, _ in fixed], old.text, new.text)
+
+
+def _write(mended: Mended, locator: Locator) -> Write:
+    path = mended.path.resolve()
+    if not locator.is_installed(path):
+        return Write(path, mended.before, mended.after)
+    copy = result_folder(Easyconfig.parse(path, mended.after), locator, None) / path.name
+    if content_of(copy) not in (None, mended.after):
+        raise EcgenError("is in the way of the mended copy of the installed file", copy)
+    return Write(copy, content_of(copy), mended.after)

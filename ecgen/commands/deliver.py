@@ -1,0 +1,278 @@
+"""The road that every edit takes after it is decided: edit, verify, publish. All files change, or none."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ecgen.commands.destination import origin_trailers
+from ecgen.commands.losses import refuse_losses
+from ecgen.commands.options import Many, find_easyconfigs
+from ecgen.easyconfig.arch import listed_patches
+from ecgen.easyconfig.conflicts import without_conflicts
+from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
+from ecgen.easyconfig.part_edits import same_part
+from ecgen.easyconfig.rewrite import as_written_before, ignoring, rewrite
+from ecgen.easyconfig.search_paths import PatchFinder
+from ecgen.errors import EcgenError
+from ecgen.publish.atomic import Write, content_of, written
+from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is_tracked
+from ecgen.publish.journal import exclusive
+from ecgen.publish.message import branch_name, commit_message, shown, subject, way_back
+from ecgen.publish.pull_request import Edit, hand_over
+from ecgen.results import BumpedEasyconfig, EditedEasyconfig, EditResult
+from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
+from ecgen.rules.inputs import BuildInputs, Found
+from ecgen.text import diff_of, listing
+from ecgen.workspace import Workspace
+from ecgen.workspace.revision import Revision
+
+# Errors, but no reason to refuse: a site's own patch needs no description, and a pin may be lifted by the next edit.
+_ONLY_WARN = (patch_description.CODE, dependency_pin.CODE)
+_COMMITS_BACK = 5  # in which a removal looks for the layout from before the addition
+
+
+class Proven(NamedTuple):
+    """What is reported of one easyconfig, and what is written for it."""
+
+    report: EditedEasyconfig
+    writes: list[Write]  # none if nothing changes
+
+
+def prove(revision: Revision, may_commit: bool) -> Proven:
+    place, draft = revision.place, revision.draft
+    if not revision.changes:
+        return Proven(_report(revision, None), [])
+    old = Easyconfig.parse(place.origin, draft.original.text)
+    new = rewrite(old, draft.edits)
+    if all(change.kind.startswith("dropped-") for change in revision.changes):
+        new = as_written_before(old, draft.edits, new, earlier_texts(place.path, _COMMITS_BACK))
+    new = without_conflicts(new, {comment.number for comment in revision.settled})
+    new = ignoring(new, revision.ignored)
+    whole = revision.arch_blocks.put_back(new) if revision.arch_blocks else new
+    if draft.edits and whole.text == place.before:
+        return Proven(_report(revision, None), [])
+    finder = revision.workspace.finder(new, place.path.parent, place.origin.parent)
+    finder.planned = revision.finder.planned | draft.side_files
+    if not revision.carried:
+        refuse_losses(revision, same_part(draft.original, new))
+    _run_rules(revision, old, new, finder)
+    _mind_the_copy(revision)
+    own_patches = _own_patches(revision, whole, finder, may_commit)
+    writes = [*_writes_beside(revision, own_patches | finder.planned), Write(place.path, place.before, whole.text)]
+    return Proven(_report(revision, whole.text), writes)
+
+
+def _writes_beside(revision: Revision, files: dict[str, bytes]) -> Iterator[Write]:
+    """Of patches and checksums.json."""
+    folder = revision.place.path.parent
+    for name, content in files.items():
+        before = content_of(folder / name)
+        if before not in (None, content) and name not in (CHECKSUMS_JSON, *revision.renewed):
+            raise EcgenError("exists with other content, and is never overwritten", folder / name)
+        yield Write(folder / name, before, content)
+    for name in revision.deleted:
+        yield Write(folder / name, content_of(folder / name), None)
+
+
+def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
+    """`text` is the new one, if there is any."""
+    place, suggestions = revision.place, tuple(revision.suggestions)
+    unused = (f"not used as a sibling: {error}" for error in revision.siblings.unreadable)
+    warnings = tuple(dict.fromkeys((*revision.warnings, *_unfound(revision), *unused)))
+    path, origin = str(place.path), str(place.origin)
+    if text is None:
+        return EditedEasyconfig(origin if place.before is None else path, (), suggestions, warnings, origin, "")
+    changes = tuple(revision.changes)
+    if revision.carried is None:
+        diff = diff_of(shown(place.path), place.before or revision.base, text)
+        return EditedEasyconfig(path, changes, suggestions, warnings, origin, diff)
+    diff = diff_of(shown(place.path), place.before or revision.base, text)
+    patches, first = tuple(revision.carried.patches), tuple(revision.prerequisites)
+    return BumpedEasyconfig(path, changes, suggestions, warnings, origin, diff, patches, first)
+
+
+def _unfound(revision: Revision) -> Iterator[str]:
+    """One warning for all the patches that come from the same place."""
+    for release in dict.fromkeys(revision.unfound.values()):
+        names = [name for name in revision.unfound if revision.unfound[name] == release]
+        fact, them = "is listed with its known checksum, but its file was not found", "it"
+        if len(names) > 1:
+            fact, them = "are listed with their known checksums, but their files were not found", "them"
+        where = f"EasyBuild {release} ships {them}" if release else f"put {them} beside the easyconfig"
+        yield f"{listing(names)} {fact}; {where}"
+
+
+def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: PatchFinder) -> None:
+    """A new error is a refusal, and a new warning is passed on."""
+    sources = revision.workspace.sources
+    source = sources.open(new, finder) if sources.named else None
+    if CHECKSUMS_JSON in finder.planned:
+        new.json_checksums = json.loads(finder.planned[CHECKSUMS_JSON])
+    found = [each for each in faults(BuildInputs(new, finder, source)) if not _is_told(each, revision)]
+    if not found:
+        return
+    old_source = None if revision.carried else source  # all that the source of a bump says is news
+    before = set(map(_identity, faults(BuildInputs(old, finder, old_source))))
+    for each in found:
+        if _identity(each) in before and not _is_worth_repeating(each, old, new):
+            continue
+        if each.fault.is_error and each.finding.code not in _ONLY_WARN:
+            raise EcgenError(f"the change is refused: {each.fault.message}", revision.place.origin)
+        revision.warnings.append(each.fault.message)
+
+
+def _is_told(found: Found, revision: Revision) -> bool:
+    """By a warning, or by the verdicts of a bump."""
+    code = found.finding.code
+    if revision.carried and code == source_unverified.CODE:
+        return True
+    return code in revision.excused_rules or found.fault.file in revision.excused
+
+
+def _identity(found: Found) -> tuple[str, str]:
+    return found.finding.code, found.fault.file or found.fault.message
+
+
+def _is_worth_repeating(found: Found, old: Easyconfig, new: Easyconfig) -> bool:
+    """An old fault is if it spoils the change, or is about the source as a whole."""
+    if found.finding.code == exclusions_unused.CODE:
+        return old.exclusions != new.exclusions
+    return found.finding.code == source_unverified.CODE and not found.fault.file
+
+
+def _mind_the_copy(revision: Revision) -> None:
+    """Where the result goes, there may be another state of the same file."""
+    place, base = revision.place, revision.base
+    if place.before not in (None, base):
+        if not is_committed(place.path):
+            raise EcgenError(f"differs from {place.origin} and is not committed; edit this file instead", place.path)
+        revision.warnings.append(
+            f"this replaces another version of the file, which is committed in {place.path.parent}"
+        )
+    elif place.path != place.origin and not revision.carried and base != content_of(place.origin):
+        revision.warnings.append(f"this builds on the copy in {place.path.parent}, which differs from {place.origin}")
+
+
+def _own_patches(revision: Revision, new: Easyconfig, finder: PatchFinder, may_commit: bool) -> dict[str, bytes]:
+    """The patches that an easyconfig which is new to its folder, or to git, cannot do without."""
+    place = revision.place
+    if (place.path == place.origin and not (may_commit and find_checkout(place.path))) or is_tracked(place.path):
+        return {}
+    elsewhere = PatchFinder(revision.workspace.locator, new.name, [])
+    files = {}
+    patches, _ = listed_patches(new)  # `check` tells of what cannot be read
+    for name in (patch.name for patch in patches if "/" not in patch.name):
+        path, content = place.path.with_name(name), finder.read(name)
+        is_shipped = any(copy.resolve() != path for copy in elsewhere.copies(name))
+        if content is not None and not is_shipped and not is_tracked(path):
+            files[name] = content
+    return files
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """How the user wants the result."""
+
+    dry_run: bool = False
+    repo: Path | None = None
+    branch: str | None = None
+    no_branch: bool = False
+
+    def __post_init__(self) -> None:
+        if self.branch is not None and (self.no_branch or not self.branch):
+            raise EcgenError("--branch needs a name, and cannot go with --no-branch")
+
+
+@contextmanager
+def locked_easyconfigs(workspace: Workspace, arguments: Many, delivery: Delivery) -> Iterator[list[Path]]:
+    """The files that the arguments mean. Other runs are kept out of where the results go."""
+    paths = find_easyconfigs(workspace, arguments, delivery.repo)
+    with exclusive(_folders_to_lock(paths, workspace, delivery)):
+        yield paths
+
+
+def _folders_to_lock(paths: Sequence[Path], workspace: Workspace, delivery: Delivery) -> list[Path]:
+    if delivery.dry_run:
+        return []
+    if delivery.repo:
+        return [delivery.repo]
+    return [Path() if workspace.locator.is_installed(path) else path.resolve().parent for path in paths]
+
+
+def deliver(
+    revisions: Sequence[Revision], delivery: Delivery, lessons: Mapping[Path, bytes] | None = None
+) -> EditResult:
+    """`lessons` are new files for the site's knowledge, which are written but not committed."""
+    proven = [prove(revision, may_commit=not delivery.no_branch) for revision in revisions]
+    reports = tuple(each.report for each in proven)
+    changed = [each.report for each in proven if each.writes]
+    writes = _distinct([write for each in proven for write in each.writes])
+    learnt = tuple(map(str, lessons or ()))
+    if delivery.dry_run:
+        return EditResult(reports, learnt=learnt)
+
+    learning = [Write(path.resolve(), content_of(path), content) for path, content in (lessons or {}).items()]
+    pending = [write for write in _distinct(writes + learning) if write.before != write.after]
+    pending.sort(key=lambda write: write.path.suffix == ".eb")  # so that none ever lists a patch that is not there
+    if not changed:
+        with written(pending):
+            return EditResult(reports, learnt=learnt)
+
+    title = subject(changed, [name for name in revisions[0].finder.planned if name.endswith(".patch")])
+    root = _checkout_for([Path(report.path) for report in changed], delivery)
+    places = [revision.place for revision, each in zip(revisions, proven) if each.writes]
+    edit = Edit([write.path for write in writes], [place.origin for place in places], title)
+    locator, knowledge = revisions[0].workspace.locator, revisions[0].workspace.knowledge
+    if root is None:
+        with written(pending):
+            commands, warnings = hand_over(edit, None, locator, knowledge)
+        return EditResult(_with_warnings(reports, changed[-1], warnings), next=tuple(commands), learnt=learnt)
+
+    from ecgen.publish.commit import commit
+
+    done = commit(
+        root,
+        writes=pending,
+        files=edit.files,
+        branch=delivery.branch or branch_name(changed),
+        is_named=bool(delivery.branch),
+        message=commit_message(title, changed) + origin_trailers(places),
+        edited=[revision.place.path.with_name(name) for revision in revisions for name in revision.renewed],
+    )
+    commands, warnings = hand_over(edit, done, locator, knowledge)
+    warnings = [*done.warnings, *way_back(root, done.left, done.branch), *warnings]
+    return EditResult(_with_warnings(reports, changed[-1], warnings), done.branch, done.commit, tuple(commands), learnt)
+
+
+def _with_warnings(
+    reports: Sequence[EditedEasyconfig], one: EditedEasyconfig, warnings: Sequence[str]
+) -> tuple[EditedEasyconfig, ...]:
+    return tuple(replace(one, warnings=(*one.warnings, *warnings)) if each is one else each for each in reports)
+
+
+def _distinct(writes: Sequence[Write]) -> list[Write]:
+    """Siblings share their patches."""
+    by_path: dict[Path, Write] = {}
+    for write in writes:
+        if by_path.setdefault(write.path, write).after != write.after:
+            raise EcgenError("would be written twice with different content; edit one easyconfig at a time", write.path)
+    return list(by_path.values())
+
+
+def _checkout_for(paths: Sequence[Path], delivery: Delivery) -> Path | None:
+    if delivery.no_branch:
+        return None
+    if delivery.repo:
+        return delivery.repo.resolve()
+    roots = {find_checkout(path.parent) for path in paths}
+    if len(roots) > 1:
+        cause = "these files are not all in one checkout; edit them one checkout at a time, or pass --no-branch"
+        raise EcgenError(cause, paths[0])
+    return roots.pop()

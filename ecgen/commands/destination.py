@@ -1,0 +1,139 @@
+"""Decides which file is read for each argument, and where its result goes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ecgen.commands.options import Many, many
+from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
+from ecgen.easyconfig.search_paths import Locator, usual_folder
+from ecgen.errors import EcgenError
+from ecgen.files import read_bytes, sha256
+from ecgen.publish.history import is_committed, is_hidden, last_trailer
+from ecgen.workspace import Workspace
+from ecgen.workspace.revision import Place, Revision
+
+_MADE_FROM = "Made-from: "
+
+
+def result_folder(easyconfig: Easyconfig, locator: Locator, repo: Path | None) -> Path:
+    if repo:
+        folder = usual_folder(repo.resolve(), easyconfig.name).resolve()
+        if "/" in easyconfig.name or not folder.is_relative_to(repo.resolve()):
+            raise easyconfig.refusal(f"the name {easyconfig.name!r} leads out of {repo}", "name")
+    else:
+        folder = Path.cwd() if locator.is_installed(easyconfig.path) else easyconfig.path.parent
+    if locator.is_installed(folder / easyconfig.path.name):
+        cause = "belongs to an installed EasyBuild, which is never edited; run this in another folder, or pass --repo"
+        raise EcgenError(cause, easyconfig.path)
+    return folder
+
+
+def read_all(paths: Sequence[Path], locator: Locator, repo: Path | None) -> list[tuple[Place, Easyconfig]]:
+    placed: dict[Path, tuple[Place, Easyconfig]] = {}
+    for path in paths:
+        easyconfig = Easyconfig.read(path.resolve())  # a link stays a link, and the file behind it is edited
+        result = (result_folder(easyconfig, locator, repo) / easyconfig.path.name).resolve()
+        if result in placed:
+            raise EcgenError(f"and {placed[result][0].origin} would both be written to {result}", path)
+        if repo and is_hidden(result):
+            raise EcgenError("is committed, but left out of this sparse checkout; `git sparse-checkout add` it", result)
+        before = None
+        if result == easyconfig.path:
+            before = easyconfig.text
+        elif os.path.lexists(result):
+            before = read_bytes(result, MAX_BYTES)
+        place = Place(easyconfig.path, result, before)
+        if before is not None and before != easyconfig.text and _builds_on(result, before, easyconfig, locator):
+            easyconfig = Easyconfig.parse(result, before)
+        placed[result] = place, easyconfig
+    return list(placed.values())
+
+
+def _builds_on(copy: Path, text: bytes, origin: Easyconfig, locator: Locator) -> bool:
+    """Whether the copy at the result's place is a later state of the easyconfig, and not one to replace."""
+    if locator.is_installed(origin.path):
+        return True
+    made_from = last_trailer(copy, f"{_MADE_FROM}{copy.name} ")
+    if made_from == sha256(origin.text):
+        return True
+    if made_from and not _contains(origin.text, text):
+        raise EcgenError(
+            f"was made from an earlier state of {origin.path}, and has edits that this lacks. To keep them, name this"
+            " file instead; to drop them, delete it and commit that",
+            copy,
+        )
+    if not _contains(text, origin.text):
+        return False
+    if not is_committed(copy):  # as a run with --no-branch leaves it
+        return copy.stat().st_mtime >= origin.path.stat().st_mtime
+    raise EcgenError(
+        f"has all of {origin.path} and more, which either was added here or deleted there. To keep it, name this file"
+        " instead; to drop it, delete it here too and commit that",
+        copy,
+    )
+
+
+def _contains(text: bytes, part: bytes) -> bool:
+    """Whether deletions alone turn the text into the part."""
+    rest = iter(text)
+    return all(byte in rest for byte in part)
+
+
+def origin_trailers(places: Iterable[Place]) -> str:
+    """The end of a commit message, by which a later run knows what its copies were made from."""
+    lines = [
+        f"{_MADE_FROM}{path.name} {sha256(read_bytes(origin, MAX_BYTES))}\n"
+        for origin, path, _ in places
+        if origin != path and origin.name == path.name
+    ]
+    return "\n\n" + "".join(lines) if lines else ""
+
+
+class NamedEasyconfigs(NamedTuple):
+    """All that are reported on, and how each was come by."""
+
+    revisions: list[Revision]
+    in_folder: list[Revision]  # those that were named only by their folder
+    without_extension: list[Revision]  # those of a folder that do not have the extension
+
+    @property
+    def editable(self) -> list[Revision]:
+        return [revision for revision in self.revisions if revision not in self.without_extension]
+
+
+def named_revisions(
+    workspace: Workspace, arguments: Many, paths: Sequence[Path], repo: Path | None, extension: str | None
+) -> NamedEasyconfigs:
+    """`paths` are the files that the arguments stand for."""
+    one_by_one = {workspace.locator.find(each, repo).resolve() for each in many(arguments) if not os.path.isdir(each)}
+    named = NamedEasyconfigs([], [], [])
+    for place, easyconfig in read_all(paths, workspace.locator, repo):
+        is_in_folder = place.origin not in one_by_one
+        if extension and is_in_folder and not _has_part(easyconfig, extension):
+            revision = Revision(workspace, place, easyconfig)
+            revision.warnings.append(f"left alone: it has no extension or component {extension}")
+            named.without_extension.append(revision)
+        else:
+            revision = Revision(workspace, place, easyconfig if extension is None else easyconfig.part(extension))
+            if is_in_folder:
+                named.in_folder.append(revision)
+        named.revisions.append(revision)
+    if not named.editable:
+        raise EcgenError(f"no easyconfig there has an extension or component {extension}", paths[0].parent)
+    return named
+
+
+def _has_part(easyconfig: Easyconfig, name: str) -> bool:
+    names = (spelling for part in easyconfig.parts for spelling in (part.name, f"{part.name}/{part.version}"))
+    return name in names or bool(easyconfig.unread_parts)
+
+
+def mind_the_file_name(revision: Revision) -> None:
+    """EasyBuild finds an easyconfig by a name that holds its version and suffix."""
+    name = revision.easyconfig.file_name
+    if name != revision.draft.original.file_name:
+        revision.warnings.append(f"the file must now be called {name}; `ecgen bump` makes such a file from the old one")

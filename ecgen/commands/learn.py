@@ -1,0 +1,64 @@
+"""`--learn`: writes a maintainer's fix down as an entry of the site's knowledge."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import msgspec
+
+from ecgen.decide.proposal import Proposal
+from ecgen.errors import EcgenError
+from ecgen.files import sha256
+from ecgen.fixes.base import Fix, Label
+from ecgen.kb.schema import SCHEMA, Entry, When
+from ecgen.publish.atomic import content_of
+from ecgen.redaction import is_private, redact, redact_fields
+from ecgen.software import KNOWN
+from ecgen.text import slug
+from ecgen.workspace.revision import Revision
+
+
+def lessons(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
+    """The new files, or none if the site knows the fix. It holds for this version, and for CUDA if seen so."""
+    import tomli_w
+
+    if not revision.software.has_knowledge:
+        cause = f"--learn is for {KNOWN.name}'s easyconfigs; the knowledge holds no other"
+        raise EcgenError(cause, revision.place.origin)
+    knowledge, target, label = revision.workspace.knowledge, revision.easyconfig.target, proposal.label
+    if is_private(label.value):
+        cause = f"--learn would share a secret or a home folder in {label.kind} {redact(label.value)}"
+        raise EcgenError(f"{cause}; add this fix without --learn", revision.place.origin)
+    fix, files = proposal.fix.stored(revision)
+    when = When(version=f"=={target.version}", cuda="any" if target.has_cuda else None, arch=label.arch or None)
+    if any(entry.when == when and fix in entry.fixes for entry in knowledge.site_entries.values()):
+        return {}
+
+    name, folder = _entry_id(fix, label, when, revision), knowledge.sites[0]
+    # The entry is of use in other folders only with its patch.
+    for file, content in files.items():
+        if content_of(folder / file) not in (None, content):
+            raise EcgenError("exists with other content, and is never overwritten", folder / file)
+    symptoms, evidence = proposal.fix.symptoms(), redact_fields(list(proposal.links))
+    entry = Entry(SCHEMA, name, redact(proposal.reason), evidence, when=when, symptoms=symptoms, fixes=[fix])
+    files = {f"{name}.toml": tomli_w.dumps(msgspec.to_builtins(entry)).encode(), **files}
+    return {folder / file: content for file, content in files.items()}
+
+
+def _entry_id(fix: Fix, label: Label, when: When, revision: Revision) -> str:
+    """A free one. But a new value takes the place of the one that was learnt, which it would contradict."""
+    knowledge, version = revision.workspace.knowledge, revision.easyconfig.version
+    what = label.value.removesuffix(".patch").removeprefix(f"{KNOWN.name}-{version}_")
+    claim = fix.claim()
+    if claim and not claim.is_absolute:
+        what = f"{claim.scope}-{claim.name}"
+    words = (version, label.kind, what[:90], label.arch, "cuda" if when.cuda else "")
+    name = slug("-".join(words).replace("+", "-"))
+
+    has_file, earlier = (knowledge.sites[0] / f"{name}.toml").exists(), knowledge.site_entries.get(name)
+    if not has_file and all(entry.id != name for entry in knowledge.entries):
+        return name
+    is_earlier_lesson = has_file and earlier and earlier.when == when and len(earlier.fixes) == 1
+    if is_earlier_lesson and claim and not claim.is_absolute:
+        return name
+    return f"{name}-{sha256(repr(fix).encode())[:8]}"

@@ -1,0 +1,194 @@
+"""`ecgen rerun`: the failed tests again, each alone, and then with each fix that may cure them."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from itertools import chain, zip_longest
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ecgen import progress
+from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
+from ecgen.commands.rerun.attempts import Findings, Prover, Repeater, id_of
+from ecgen.commands.rerun.output import check_output, save
+from ecgen.commands.rerun.testbed import Testbed, usable_cores
+from ecgen.commands.triage import read_built, read_logs, shared_by
+from ecgen.diagnosis import diagnose
+from ecgen.diagnosis.model import Diagnosed
+from ecgen.diagnosis.placing import with_suites
+from ecgen.diagnosis.report import report
+from ecgen.errors import EcgenError, MachineError, plain_errors
+from ecgen.publish.atomic import uninterrupted
+from ecgen.results import RerunResult
+from ecgen.suites import CaseId
+from ecgen.trials.bench import TIMEOUT, Bench
+
+ALL_UP_TO = 50  # failures
+OF_EACH_CAUSE = 5
+
+
+def sampled(builds: Sequence[Diagnosed], findings: Findings, size: int | None) -> list[CaseId]:
+    """Those that are still to run. The causes take turns, and so do the suites within each."""
+    causes = _by_cause([build for build in builds if findings.can_run(build.run)])
+    if size is None and sum(map(len, causes.values())) > ALL_UP_TO:
+        size = OF_EACH_CAUSE
+    samples = []
+    for tests in causes.values():
+        waiting = _spread(test for test in tests if not findings.has_had(test))
+        room = len(waiting) if size is None else max(0, size - sum(map(findings.has_run, tests)))
+        samples.append(waiting[:room])
+        findings.left_out |= set(waiting[room:])
+        findings.left_out -= set(waiting[:room])
+    return list(dict.fromkeys(_in_turns(samples)))
+
+
+def _by_cause(builds: Sequence[Diagnosed]) -> dict[str, dict[CaseId, None]]:
+    causes: dict[str, dict[CaseId, None]] = {}
+    for build in builds:
+        groups = build.causes or [build.failures]  # a build that passed has no causes
+        for diagnosis in chain.from_iterable(groups):
+            if diagnosis.failure and diagnosis.failure.suite:
+                causes.setdefault(diagnosis.cause.id, {})[id_of(diagnosis.failure)] = None
+    return causes
+
+
+def _spread(tests: Iterable[CaseId]) -> list[CaseId]:
+    """A whole suite takes long, so those come last."""
+    suites: dict[str, list[CaseId]] = {}
+    for test in tests:
+        suites.setdefault(test.suite, []).append(test)
+    return sorted(_in_turns(suites.values()), key=lambda test: not test.case)
+
+
+def _in_turns(groups: Iterable[list[CaseId]]) -> list[CaseId]:
+    return [test for turn in zip_longest(*groups) for test in turn if test]
+
+
+_MOST_JOBS = 4  # unless the user asks for more, since each test may use all cores and some GB
+
+
+def default_jobs() -> int:
+    return min(usable_cores(), _MOST_JOBS)
+
+
+class Pool:
+    """The trials of one test never overlap."""
+
+    def __init__(self, bench: Bench, jobs: int) -> None:
+        self._bench = bench
+        self._jobs = jobs
+
+    def run(self, description: str, tests: Sequence[CaseId], work: Callable[[CaseId], None]) -> None:
+        if not tests:
+            return
+        # Any case of a whole suite may be one that must.
+        alone = [test for test in tests if not test.case or self._bench.runner.must_run_alone(test)]
+        together = [test for test in tests if test not in alone]
+        with progress.display.get().counting(description, len(tests)) as advance:
+            for group, jobs in ((together, self._jobs), (alone, 1)):
+                executor = ThreadPoolExecutor(jobs)
+                try:
+                    with uninterrupted():  # the executor does not wait for a thread that it was just starting
+                        futures = [executor.submit(work, test) for test in group]
+                    for future in as_completed(futures):
+                        future.result()
+                        advance()
+                except BaseException:
+                    self._bench.stop()
+                    raise
+                finally:
+                    with uninterrupted():
+                        executor.shutdown(cancel_futures=True)
+
+
+@plain_errors()
+def rerun(
+    logs: Many,
+    *,
+    source: PathLike,
+    python: PathLike | None = None,
+    shell: PathLike | None = None,
+    easyconfig: PathLike | None = None,
+    this_machine: bool = False,
+    times: int = 3,
+    timeout: float = TIMEOUT,
+    jobs: int | None = None,
+    sample: int | None = None,
+    output: PathLike | None = None,
+    knowledge: Many = (),
+    no_builtin_knowledge: bool = False,
+    robot_paths: Many | None = None,
+) -> RerunResult:
+    """Run the failed tests again, and try fixes on them. After Ctrl-C or on a full disk it returns what is done."""
+    paths = many(logs)
+    if not paths:
+        raise EcgenError("name at least one log")
+    if python is not None and shell is not None:
+        raise EcgenError("--python and --shell cannot go together")
+    for option, value in (("--times", times), ("--timeout", timeout), ("--jobs", jobs), ("--sample", sample)):
+        if value is not None and not 0 < value < math.inf:
+            raise EcgenError(f"{option} must be a number above 0")
+    if output is not None:
+        check_output(Path(output))
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
+    built = read_built(easyconfig, workspace) if easyconfig else None
+    testbed = Testbed(Path(source), path_of(python), path_of(shell), built)
+    findings = Findings([with_suites(run, testbed.tests) for run in read_logs(paths, this_machine)], testbed.objection)
+
+    def diagnosed() -> list[Diagnosed]:
+        return diagnose(findings.runs(), workspace, built)
+
+    is_interrupted, problem = False, None
+    try:
+        if findings.is_anything_to_run():
+            _investigate(findings, diagnosed, testbed, Repeater(testbed.bench(), times, timeout), jobs, sample)
+    except KeyboardInterrupt:
+        is_interrupted = True
+        findings.notes.append("It was interrupted, so some trials are missing")
+    except (MachineError, OSError) as error:
+        if not findings.repeats:
+            raise
+        is_interrupted, problem = True, str(error)
+        findings.notes.append(f"Some trials are missing: {problem}")
+    with suppress(KeyboardInterrupt), uninterrupted():  # a second Ctrl-C must not cost the result
+        builds = diagnosed()
+        result = RerunResult(tuple(map(report, builds)), shared_by(builds), is_interrupted, problem)
+        try:
+            with plain_errors():
+                result = result if output is None else save(result, Path(output), paths)
+        except EcgenError as error:
+            result = replace(result, problem="; ".join(filter(None, (problem, str(error)))))
+    return result
+
+
+def _investigate(
+    findings: Findings,
+    diagnosed: Callable[[], Sequence[Diagnosed]],
+    testbed: Testbed,
+    repeater: Repeater,
+    jobs: int | None,
+    sample: int | None,
+) -> None:
+    """What is quick comes first, so that an interruption loses the least. Each finding may change the diagnosis."""
+    findings.notes += testbed.notes
+    pool, prover = Pool(repeater.bench, jobs or default_jobs()), Prover(repeater, testbed, findings)
+
+    def repeat(test: CaseId) -> None:
+        for repeats in repeater.repeat(test):
+            findings.repeats[test] = repeats
+
+    def settle_cases() -> Sequence[Diagnosed]:
+        cases = [test for test in sampled(diagnosed(), findings, sample) if test.case]
+        pool.run("Running each case alone", cases, repeat)
+        while untried := prover.untried(builds := diagnosed()):
+            pool.run("Trying fixes", list(untried), lambda test: prover.try_all(test, untried[test]))
+        return builds
+
+    if suites := [test for test in sampled(settle_cases(), findings, sample) if not test.case]:
+        pool.run("Running whole suites", suites, repeat)
+        settle_cases()

@@ -1,0 +1,73 @@
+"""`ecgen triage`: why a build failed, and what to do."""
+
+from __future__ import annotations
+
+from ecgen import second_process
+from ecgen.commands.options import Many, PathLike, find_easyconfigs, many, open_workspace
+from ecgen.diagnosis import diagnose
+from ecgen.diagnosis.hosts import shared_trait
+from ecgen.diagnosis.model import Diagnosed, breaks_the_build
+from ecgen.diagnosis.report import report
+from ecgen.diagnosis.since import Earlier
+from ecgen.diagnosis.this_machine import on_host
+from ecgen.diagnosis.this_machine import this_machine as this_host
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.errors import EcgenError, plain_errors
+from ecgen.logs.model import Run
+from ecgen.logs.reading import read_runs
+from ecgen.results import Step, TriageResult
+from ecgen.workspace import Workspace
+from ecgen.workspace.revision import Place, Revision
+
+
+@plain_errors()
+def triage(
+    logs: Many,
+    *,
+    easyconfig: PathLike | None = None,
+    source: PathLike | None = None,
+    since: Many = (),
+    this_machine: bool = False,
+    knowledge: Many = (),
+    no_builtin_knowledge: bool = False,
+    robot_paths: Many | None = None,
+) -> TriageResult:
+    """Say why a build failed, at any step, and what to do."""
+    paths, earlier_paths = many(logs), many(since)
+    if not paths:
+        raise EcgenError("name at least one log")
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
+    built = read_built(easyconfig, workspace) if easyconfig else None
+    builds = diagnose(read_logs(paths, this_machine), workspace, built)
+    earlier = Earlier(diagnose(read_runs(earlier_paths), workspace)) if earlier_paths else None
+    second_process.end()  # the result takes the most memory
+    shared = shared_by(builds)
+    return TriageResult(tuple(report(build, earlier, is_last_use=True) for build in builds), shared)
+
+
+def read_logs(paths: list[str], this_machine: bool) -> list[Run]:
+    runs = read_runs(paths)
+    if not this_machine:
+        return runs
+    host = this_host()
+    return [on_host(run, host) for run in runs]
+
+
+def shared_by(builds: list[Diagnosed]) -> str | None:
+    return shared_trait([build.run for build in builds if _tells_of_its_host(build)])
+
+
+def read_built(argument: PathLike, workspace: Workspace) -> Revision:
+    """The easyconfig that --easyconfig names."""
+    paths = find_easyconfigs(workspace, argument)
+    if len(paths) > 1:
+        raise EcgenError("--easyconfig takes one easyconfig", str(argument))
+    easyconfig = Easyconfig.read(paths[0].resolve())
+    return Revision(workspace, Place(easyconfig.path, easyconfig.path, easyconfig.text), easyconfig)
+
+
+def _tells_of_its_host(build: Diagnosed) -> bool:
+    """A build that never got to its tests, or broke for another reason, says nothing about its CPU or GPU."""
+    if not build.causes:
+        return build.run.step in (None, Step.TEST) and not build.run.failed_dependency
+    return bool(build.run.failures) and not breaks_the_build(build.causes[0][0].cause.kind)

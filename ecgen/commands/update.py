@@ -1,0 +1,102 @@
+"""`ecgen update`: every known fix that an easyconfig lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
+from ecgen.commands.destination import read_all
+from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
+from ecgen.decide.changed_upstream import changed_patches
+from ecgen.decide.known import known_fixes
+from ecgen.decide.policy import Policy
+from ecgen.errors import plain_errors
+from ecgen.fixes.new_patch import NewPatch
+from ecgen.publish.atomic import content_of
+from ecgen.results import EditResult
+from ecgen.software import KNOWN
+from ecgen.workspace.revision import Revision
+
+if TYPE_CHECKING:
+    from ecgen.logs.model import Run
+
+
+@plain_errors()
+def update(
+    easyconfigs: Many,
+    *,
+    log: Many = (),
+    arch: Many = (),
+    only: Many = (),
+    skip: Many = (),
+    accept: Many = (),
+    check: bool = False,
+    source: PathLike | None = None,
+    dry_run: bool = False,
+    repo: PathLike | None = None,
+    branch: str | None = None,
+    no_branch: bool = False,
+    knowledge: Many = (),
+    no_builtin_knowledge: bool = False,
+    robot_paths: Many | None = None,
+) -> EditResult:
+    """Give easyconfigs the known fixes that they lack, and with `log` those for a failed build."""
+    policy = Policy(many(only), many(skip), many(accept), many(arch))
+    delivery = Delivery(dry_run or check, path_of(repo), branch, no_branch)
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
+    with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
+        files = read_all(paths, workspace.locator, delivery.repo)
+        runs = _read_logs(many(log))
+        # What one file gains may settle a fix for its sibling. Going again leaves nothing for a second run.
+        for _ in files:
+            revisions = [Revision(workspace, place, easyconfig) for place, easyconfig in files]
+            for revision in revisions:
+                _revise(revision, policy, runs)
+            changed = [it for it in revisions if it.changes and len(files) > 1]
+            news = [workspace.folders.assume(it.place.path, it.easyconfig) for it in changed]
+            if not any(news):
+                break
+        policy.check_ids()
+        if replaced := list(dict.fromkeys(_replaced_patches(revisions))):
+            from ecgen.commands.add import with_other_users
+
+            revisions = with_other_users(revisions, replaced, "")
+        return deliver(revisions, delivery)
+
+
+def _replaced_patches(revisions: Sequence[Revision]) -> Iterator[NewPatch]:
+    """Those whose file beside an easyconfig gets other content."""
+    for revision in revisions:
+        for name in revision.renewed:
+            content = revision.finder.planned[name]
+            if content_of(revision.place.path.with_name(name)) not in (None, content):
+                yield NewPatch(name, content)
+
+
+def _read_logs(logs: Sequence[str]) -> list[Run]:
+    if not logs:
+        return []
+    from ecgen.logs.reading import read_runs
+
+    return read_runs(logs)
+
+
+def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
+    name = revision.easyconfig.name
+    if name != KNOWN.name:
+        revision.warnings.append(f"left alone: it builds {name}, and the knowledge is about {KNOWN.name}")
+    elif not revision.software.has_knowledge:
+        cause = "it installs wheels or other binaries, so there is no source to patch and no test to exclude"
+        revision.warnings.append(f"left alone: {cause}")
+    elif runs:
+        from ecgen.diagnosis.proofs import with_any_proof
+        from ecgen.diagnosis.proposals import diagnose_for, fixes_for
+
+        # First, so that a fix which this very update brings does not count as one that failed.
+        builds = diagnose_for(revision, runs)
+        known = with_any_proof(known_fixes(revision, policy.archs), builds)
+        policy.follow(chain(changed_patches(revision), known, fixes_for(builds, revision, policy, runs)), revision)
+    else:
+        policy.follow(chain(changed_patches(revision), known_fixes(revision, policy.archs)), revision)

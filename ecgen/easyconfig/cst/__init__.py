@@ -1,0 +1,1 @@
+"""Edits the concrete syntax tree of an easyconfig with libcst, and keeps its layout."""

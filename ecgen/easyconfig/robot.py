@@ -1,0 +1,156 @@
+"""What the robot path has for one toolchain: its subtoolchains, and the versions of each dependency in them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ecgen.easyconfig.model import MAX_BYTES, Dependency, Easyconfig
+from ecgen.easyconfig.search_paths import easyconfigs_below, folders_of, letter_of
+from ecgen.errors import EcgenError
+from ecgen.files import read_bytes
+from ecgen.target import Toolchain
+from ecgen.text import natural, plain_name
+
+SYSTEM = Toolchain("system", "system")
+# Subtoolchains that share the version of their toolchain. Its easyconfig names the compilers, but not these.
+_BELOW = {
+    "foss": ("gompi", "gfbf", "golf"),
+    "fosscuda": ("gompic", "golfc", "gcccuda"),
+    "intel": ("iimpi", "iimkl"),
+    "intelcuda": ("iimpic", "iimklc", "iccifortcuda"),
+    "iomkl": ("iompi", "iimkl"),
+    "gomkl": ("gompi", "gmkl"),
+    "lfoss": ("lompi", "lfbf"),
+}
+_COMPILERS = ("GCC", "GCCcore", "intel-compilers", "iccifort", "llvm-compilers")
+
+
+class Choice(NamedTuple):
+    """The version that is taken of a dependency."""
+
+    version: str
+    file: str
+    others: list[str]  # the versions not chosen
+    users: int  # how many easyconfigs of the generation depend on this version
+
+
+class Generation:
+    """A toolchain with those below it, on some robot paths."""
+
+    def __init__(self, toolchain: Toolchain, roots: Sequence[Path]) -> None:
+        self.toolchain = toolchain
+        self.roots = roots
+
+    def files_of(self, name: str) -> Iterator[Path]:
+        """Of any generation. Some are of other software whose name begins alike."""
+        for folder in (folder for root in self.roots for folder in folders_of(root, name) if folder.is_dir()):
+            for file in sorted(os.listdir(folder)):
+                if file.startswith(name + "-") and file.endswith(".eb"):
+                    yield folder / file
+
+    @cached_property
+    def definition(self) -> Path | None:
+        name = f"{self.toolchain.name}-{self.toolchain.version}.eb"
+        return next((path for path in self.files_of(self.toolchain.name) if path.name == name), None)
+
+    @cached_property
+    def hierarchy(self) -> list[Toolchain]:
+        """The toolchain, then those below it."""
+        name, version = self.toolchain
+        found = [self.toolchain, *(Toolchain(below, version) for below in _BELOW.get(name, ()))]
+        gcc = self.toolchain.gcc
+        for dependency in Easyconfig.read(self.definition).dependencies() if self.definition else ():
+            if dependency.name in _COMPILERS and dependency.version:
+                found.append(Toolchain(dependency.name, dependency.version))
+                gcc = dependency.version if dependency.name.startswith("GCC") else gcc
+        return list(dict.fromkeys(found + [Toolchain(compiler, gcc) for compiler in ("GCC", "GCCcore") if gcc]))
+
+    def _endings(self, suffix: str, toolchain: Toolchain | None) -> list[str]:
+        """What may follow the version in the name of a dependency's easyconfig."""
+        toolchains = [toolchain] if toolchain else self.hierarchy
+        return [f"{each.suffix}{suffix}.eb" for each in toolchains]
+
+    def available(self, name: str, suffix: str, toolchain: Toolchain | None) -> dict[str, str]:
+        """The file for each version of a dependency. `suffix` has its templates filled in."""
+        endings = self._endings(suffix, toolchain)
+        versions: dict[str, str] = {}
+        for path in self.files_of(name):
+            for ending in (ending for ending in endings if path.name.endswith(ending)):
+                version = path.name[len(name) + 1 : -len(ending)]
+                # Not protobuf-python for protobuf, nor a build with a toolchain for one without.
+                if re.fullmatch(r"v?[0-9][^-]*(?:-[0-9][^-]*)*", version):
+                    versions.setdefault(version, path.name)
+        return versions
+
+    def find(self, name: str, version: str, suffix: str, toolchain: Toolchain | None) -> Path | None:
+        """The easyconfig of one dependency. `suffix` has its templates filled in."""
+        files = [f"{name}-{version}{ending}" for ending in self._endings(suffix, toolchain)]
+        paths = (folder / file for root in self.roots for folder in folders_of(root, name) for file in files)
+        return next(filter(os.path.isfile, paths), None)
+
+    def choose(
+        self,
+        dependency: Dependency,
+        suffix: str,
+        toolchain: Toolchain | None,
+        but_for: str,
+        merit: Callable[[str], tuple[int, ...]],
+    ) -> Choice | None:
+        """Of several versions: that of most merit, then what most of the generation use, then the newest."""
+        versions = self.available(dependency.name, suffix, toolchain)
+        if not versions:
+            return None
+        merits = [merit(version) for version in versions]
+        is_tie = merits.count(max(merits)) > 1  # only then is it worth reading the whole generation
+        users = self.users(dependency.name, but_for) if is_tie else Counter()
+        best = max(
+            versions,
+            key=lambda version: (
+                merit(version),
+                users[version],
+                toolchain == SYSTEM and version == dependency.version,
+                natural(version),
+            ),
+        )
+        return Choice(best, versions[best], sorted(set(versions) - {best}, key=natural), users[best])
+
+    def names_like(self, package: str) -> list[str]:
+        """How the software on the robot path is spelt that has the name of a Python package."""
+        wanted = plain_name(package)
+        folders = (folder for root in self.roots for folder in (root / letter_of(wanted), root) if folder.is_dir())
+        entries = (entry for folder in folders for entry in os.listdir(folder))
+        pattern = re.compile(rf"{re.escape(wanted)}($|-[0-9].*-eb$)")
+        return sorted({entry[: len(wanted)] for entry in entries if pattern.match(plain_name(entry))})
+
+    def files_with_extension(self, package: str) -> list[Path]:
+        """Those of this generation whose text lists it in `exts_list`."""
+        spellings = "[-_.]".join(map(re.escape, plain_name(package).split("-")))
+        entry = re.compile(rb"""(?i)\(['"]%s['"], *['"]""" % spellings.encode())
+        return [path for path, text in self._members.items() if entry.search(text.partition(b"\nexts_list")[2])]
+
+    def users(self, name: str, but_for: str) -> Counter[str]:
+        mention = re.compile(rb"""\(['"]%s['"], *['"]([^'"]+)['"]""" % re.escape(name.encode()))
+        texts = (
+            text
+            for path, text in self._members.items()
+            if not path.name.startswith(but_for + "-") or not path.name[len(but_for) + 1].isdigit()
+        )
+        return Counter(found[1].decode(errors="replace") for text in texts if (found := mention.search(text)))
+
+    @cached_property
+    def _members(self) -> dict[Path, bytes]:
+        """The text of each easyconfig of the generation. Searching it is far quicker than evaluating it."""
+        marker = re.compile("|".join(re.escape(toolchain.suffix) + r"(?:-|\.eb$)" for toolchain in self.hierarchy))
+        texts: dict[str, tuple[Path, bytes]] = {}
+        for path in (path for root in self.roots for path in easyconfigs_below(root)):
+            if path.name not in texts and marker.search(path.name):
+                with suppress(EcgenError):
+                    texts[path.name] = path, read_bytes(path, MAX_BYTES)
+        return dict(texts.values())

@@ -1,0 +1,250 @@
+"""Finds easyconfigs where `eb` would, without importing EasyBuild."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import shutil
+import site
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ecgen.easyconfig.eb_config import Settings, with_default
+from ecgen.easyconfig.entries import PatchSpec
+from ecgen.errors import EcgenError
+from ecgen.files import MB, files_below, read_bytes
+from ecgen.text import did_you_mean
+
+if TYPE_CHECKING:
+    from ecgen.easyconfig.model import Easyconfig
+
+EASYCONFIGS = Path("easybuild", "easyconfigs")
+
+
+def letter_of(software: str) -> str:
+    letter = software[:1].lower()
+    return letter if "a" <= letter <= "z" else "0"
+
+
+def usual_folder(checkout: Path, software: str) -> Path:
+    return checkout / EASYCONFIGS / letter_of(software) / software
+
+
+def folders_of(root: Path, software: str) -> list[Path]:
+    """Where a robot or source path keeps the files of some software."""
+    return [root / letter_of(software) / software, root / software, root]
+
+
+def tree_of(folder: Path, software: str) -> Path | None:
+    """The top of the tree, if the folder is laid out as `z/zlib` is."""
+    folder = Path(os.path.abspath(folder))
+    if folder.parts[-2:] == (letter_of(software), software):
+        return folder.parent.parent
+    return None
+
+
+def easyconfigs_below(root: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
+    """At any depth and through links, in the order of their names. Hidden and archived ones are left out."""
+    return files_below(root, "*.eb", on_error, but_for=["__archive__"])
+
+
+MAX_PATCH_BYTES = 32 * MB
+
+
+class PatchFinder:
+    """The patches within reach of one easyconfig."""
+
+    def __init__(self, locator: Locator, software: str, beside: Sequence[Path]) -> None:
+        self.locator = locator
+        self.planned: dict[str, bytes] = {}  # not yet written
+        self._software = software
+        self._beside = beside
+        self._listed: dict[str, PatchSpec] = {}
+        self._folders: dict[object, list[Path]] = {}
+        self._contents: dict[PatchSpec, bytes | None] = {}
+
+    @classmethod
+    def of(cls, easyconfig: Easyconfig, locator: Locator, beside: Sequence[Path]) -> PatchFinder:
+        """One that knows by a bare name how the easyconfig, or the part, lists a patch."""
+        finder = cls(locator, easyconfig.whole_file.name, beside)
+        with suppress(EcgenError):  # whoever needs the patches refuses
+            finder._listed = {patch.name: patch for patch in easyconfig.all_patches}
+        return finder
+
+    def _spec(self, patch: str | PatchSpec) -> PatchSpec:
+        if isinstance(patch, PatchSpec):
+            return patch
+        return self._listed.get(patch, PatchSpec(patch))
+
+    def folders(self, patch: PatchSpec) -> list[Path]:
+        """Where to look, the folder that wins first."""
+        key = patch.location, patch.is_url, patch.of_extension
+        if key not in self._folders:
+            self._folders[key] = list(dict.fromkeys(self._search_order(patch)))
+        return self._folders[key]
+
+    def _search_order(self, patch: PatchSpec) -> Iterator[Path]:
+        software = patch.location or self._software
+        for root in self._roots(patch):
+            # EasyBuild tries all three, and takes the last that has the file.
+            for folder in reversed(folders_of(root, software)):
+                if patch.of_extension:
+                    yield from (folder / "extensions", folder / "packages")
+                yield folder
+
+    def _roots(self, patch: PatchSpec) -> Iterator[Path]:
+        if patch.is_url:
+            yield from self.locator.source_paths[:1]
+            return
+        if patch.location:
+            # Upstream's CI looks in the easyconfig's own tree, as eb does once that is on the robot path.
+            yield from filter(None, (tree_of(folder, self._software) for folder in self._beside))
+        else:
+            yield from self._beside
+        yield from self.locator.patch_paths
+
+    def copies(self, patch: str | PatchSpec) -> Iterator[Path]:
+        """Each file of that name, the one that EasyBuild takes first."""
+        spec = self._spec(patch)
+        name = posixpath.basename(spec.name) if spec.is_url else spec.name
+        for folder in self.folders(spec):
+            if os.path.isfile(os.path.join(folder, name)):  # making a Path takes longer than asking the file system
+                yield folder / name
+
+    def read(self, patch: str | PatchSpec) -> bytes | None:
+        """The file that EasyBuild would take."""
+        spec = self._spec(patch)
+        if spec.name in self.planned:
+            return self.planned[spec.name]
+        if spec not in self._contents:
+            self._contents[spec] = next((read_bytes(path, MAX_PATCH_BYTES) for path in self.copies(spec)), None)
+        return self._contents[spec]
+
+
+__all__ = ["MAX_PATCH_BYTES", "Locator", "PatchFinder", "folders_of", "usual_folder"]
+
+
+class Locator:
+    """EasyBuild's search paths. Robot paths that are given replace all others, the installed easyconfigs too."""
+
+    def __init__(self, robot_paths: str | None = None) -> None:
+        self.given = robot_paths
+
+    @cached_property
+    def installed(self) -> list[Path]:
+        """The easyconfigs that came with an EasyBuild installation."""
+        prefixes = []
+        if eb := shutil.which("eb"):
+            prefixes += [Path(eb).parent.parent, Path(eb).resolve().parent.parent]
+        if root := os.environ.get("EBROOTEASYBUILD"):
+            prefixes.append(Path(root))
+        prefixes += [Path(sys.prefix), Path(site.getuserbase())]
+        return _distinct(tree.resolve() for tree in _trees_in(prefixes))
+
+    def is_installed(self, path: Path) -> bool:
+        """Whether the file belongs to an installation, be it one that is not on the PATH."""
+        for folder in path.resolve().parents:
+            if folder.parts[-2:] == EASYCONFIGS.parts:
+                prefix = folder.parent.parent
+                is_checkout = (prefix / ".git").exists()
+                return not is_checkout and (folder in self.installed or (prefix / "bin" / "eb").exists())
+        return False
+
+    def released(self, software: str, name: str) -> list[Path]:
+        """The files of that name that came with an installation."""
+        paths = (folder / name for tree in self.installed for folder in folders_of(tree, software))
+        return list(filter(os.path.isfile, paths))
+
+    @cached_property
+    def _default_robot_paths(self) -> list[Path]:
+        """eb looks along Python's own search path, which begins with the working folder."""
+        python_path = [".", *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        return _distinct([*_trees_in(map(Path, python_path)), *self.installed])
+
+    @cached_property
+    def _settings(self) -> Settings:
+        return Settings(self._default_robot_paths)
+
+    @cached_property
+    def robot_paths(self) -> list[Path]:
+        if self.given is None:
+            return _distinct(self._settings.robot_paths)
+        if not self.given:
+            return []
+        # The shell leaves a ~ after a colon or an equals sign as it is.
+        typed = os.pathsep.join(map(os.path.expanduser, self.given.split(os.pathsep)))
+        return _distinct(with_default(typed.replace("%(DEFAULT_ROBOT_PATHS)s", ""), self._default_robot_paths))
+
+    @cached_property
+    def source_paths(self) -> list[Path]:
+        return self._settings.source_paths
+
+    @cached_property
+    def _trees(self) -> list[Path]:
+        """The robot paths, then those that eb falls back on for patches whatever its settings say."""
+        if self.given is None:
+            return _distinct(self.robot_paths + self._default_robot_paths)
+        return self.robot_paths
+
+    @cached_property
+    def patch_paths(self) -> list[Path]:
+        return _distinct(self._trees + self.source_paths)
+
+    def easyconfigs(self, arguments: Sequence[str], software: str, repo: Path | None = None) -> list[Path]:
+        """The files that paths, folders and bare file names stand for, each once. A checkout means its `software`."""
+        paths = []
+        for argument in arguments:
+            if os.path.isdir(argument):
+                paths += _in_folder(Path(argument), software)
+            else:
+                paths.append(self.find(argument, repo))
+        return each_once(paths)
+
+    def find(self, argument: str, repo: Path | None = None) -> Path:
+        """The file at a path, or for a bare name the one in the checkout or on the robot path."""
+        path = Path(argument)
+        if os.path.exists(path):
+            return path
+        if path.name != argument:
+            raise EcgenError("no such file", path)
+        roots = [repo / EASYCONFIGS, *self._trees] if repo else self._trees
+        pieces = argument.split("-")
+        names = ["-".join(pieces[:count]) for count in range(1, len(pieces))]
+        folders = [folder for root in roots for name in names or [argument] for folder in folders_of(root, name)]
+        for folder in folders:
+            if os.path.isfile(folder / argument):
+                return folder / argument
+        for root in roots:
+            if deeper := next((found for found in easyconfigs_below(root) if found.name == argument), None):
+                return deeper
+        near = {found.name for folder in (Path(), *folders) if os.path.isdir(folder) for found in folder.glob("*.eb")}
+        raise EcgenError("no such file, here or on the robot path" + did_you_mean(argument, near), path)
+
+
+def each_once(paths: Iterable[Path]) -> list[Path]:
+    """Without a second way to the same file."""
+    first: dict[str, Path] = {}
+    for path in paths:
+        first.setdefault(os.path.realpath(path), path)
+    return list(first.values())
+
+
+def _in_folder(folder: Path, software: str) -> list[Path]:
+    found = sorted(folder.glob("*.eb")) or sorted(usual_folder(folder, software).glob("*.eb"))
+    if not found and any(easyconfigs_below(folder)):
+        raise EcgenError("holds easyconfigs only further down; name the folder of one software", folder)
+    if not found:
+        raise EcgenError("holds no easyconfig", folder)
+    return found
+
+
+def _trees_in(prefixes: Iterable[Path]) -> list[Path]:
+    return [Path(os.path.abspath(prefix / EASYCONFIGS)) for prefix in prefixes if os.path.isdir(prefix / EASYCONFIGS)]
+
+
+def _distinct(paths: Iterable[Path]) -> list[Path]:
+    return list(dict.fromkeys(paths))

@@ -1,0 +1,181 @@
+"""Applies the blocks of a patch that have a sure place, and puts the others between conflict markers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from ecgen.patches.apply import PatchedSource
+from ecgen.patches.context import Fit, Words, words_in, words_of
+from ecgen.patches.diff import Block, Hunk, decode, encode
+from ecgen.patches.outline import describe
+from ecgen.patches.port.blocks import BlockResult, BlockState, Conflict
+from ecgen.patches.port.tokens import carriage_return
+from ecgen.patches.port.verify import false_claims
+from ecgen.text import one_line
+
+_LEAD = 2  # lines above the block
+_LINES = 10
+_FAINT = 0.12  # with less of the context, a place is shown only if it has nearly the old lines
+_NEARLY = 0.8
+
+
+def excerpt(result: BlockResult, content: bytes | None) -> str:
+    hunk, block = result.change.hunk, result.change.block
+    first = max(0, _index_in(hunk, block) - _LEAD)
+    shown = hunk.lines[first : first + _LINES] + ["..."] * (len(hunk.lines) > first + _LINES)
+    return "\n".join([f"@@ {result.path}, line {hunk.start + 1}", *shown, "now:", *_now(result, content)])
+
+
+def _index_in(hunk: Hunk, block: Block) -> int:
+    """Of the block's first line, among those of the hunk."""
+    old_lines = 0
+    for at, line in enumerate(hunk.lines):
+        if old_lines >= block.offset:
+            return at
+        old_lines += line[0] != "+"
+    return 0
+
+
+def _now(result: BlockResult, content: bytes | None) -> list[str]:
+    if content is None:
+        return ["no such file"]
+    words = words_in(content)
+    at = likeliest_line(result, words)
+    if at is None:
+        return ["nothing in the file is like these lines"]
+    start = max(0, at - _LEAD)
+    return [
+        f"{number:>5} {line}".rstrip() for number, line in enumerate(words.lines[start : start + _LINES], start + 1)
+    ]
+
+
+def likeliest_line(result: BlockResult, words: Words) -> int | None:
+    """Within the definition that the result names, if it does. A place that it claims has been doubted."""
+    block, within = result.change.block, result.lines
+    if result.new is not None:
+        within = None
+    if within is not None and len(within) <= _LINES - _LEAD:
+        return within.start
+
+    best = max(words.places(block, within), key=lambda fit: 2 * fit.share + _likeness(block, words, fit), default=None)
+    if best and (best.share >= _FAINT or _likeness(block, words, best) >= _NEARLY):
+        return best.lines.start
+    return None if result.lines is None else result.lines.start
+
+
+def _likeness(block: Block, words: Words, fit: Fit) -> float:
+    """Of the old lines and those that are there. It counts less than the context, as the right ones have changed."""
+    removed = words_of(block.removed)[:200]
+    there = words_of(words.lines[fit.lines.start : fit.lines.stop])[:200]
+    return SequenceMatcher(None, removed, there, autojunk=False).ratio() if removed else fit.share
+
+
+_ALIKE = 0.3  # of the words
+
+
+class Marked(NamedTuple):
+    """The files that a patch changes, and what was left out of them."""
+
+    contents: dict[str, bytes]
+    left_out: list[str]
+
+
+class _Splice(NamedTuple):
+    """Some lines of a file, and what goes in their place."""
+
+    lines: range
+    new: list[str]
+
+
+def with_markers(results: Sequence[BlockResult], tree: PatchedSource) -> Marked:
+    marked = Marked({}, [])
+    added = "\n".join(line for result in results for line in result.change.block.added)
+    for path in dict.fromkeys(result.path for result in results):
+        before = tree.read(path) or b""
+        of_file = [result for result in results if result.path == path]
+        sure = {id(result) for result in _sure_results(of_file, before, added)}
+        splices: list[_Splice] = []
+        unsure = []
+        for result in of_file:
+            if result.state is BlockState.GONE:
+                marked.left_out.append(f"{result} no longer exists")
+            elif id(result) not in sure:
+                unsure.append(result)
+            elif result.state is BlockState.PRESENT:
+                marked.left_out.append(f"the source has the change to {result}")
+            else:
+                splices.append(_Splice(result.span, result.new or []))
+        for result in unsure:
+            splices.append(_markers(result, before, splices))
+        if splices:
+            marked.contents[path] = _spliced(before, splices)
+    return marked
+
+
+def _sure_results(results: Sequence[BlockResult], before: bytes, added: str) -> list[BlockResult]:
+    """Pick the blocks that have a place of their own, which the second reader of ports agrees with."""
+    claims: list[BlockResult] = []
+    splices: list[_Splice] = []
+    for result in results:
+        if result.state is BlockState.PRESENT:
+            claims.append(result)
+        elif result.state is not BlockState.CONFLICT and result.new is not None and not _overlaps(result.span, splices):
+            claims.append(result)
+            splices.append(_Splice(result.span, result.new))
+    try:
+        doubted = {id(conflict.result) for conflict in false_claims(claims, before, _spliced(before, splices), added)}
+    except Conflict:
+        return []
+    return [result for result in claims if id(result) not in doubted]
+
+
+def _overlaps(lines: range, splices: Sequence[_Splice]) -> bool:
+    return any(lines.start < other.lines.stop and other.lines.start < lines.stop for other in splices)
+
+
+def _markers(result: BlockResult, before: bytes, taken: Sequence[_Splice]) -> _Splice:
+    """As git's diff3 style, at the place most like the block. They take in no line that is edited already."""
+    block, words = result.change.block, words_in(before)
+    end = len(words.lines) - (words.lines[-1] == "")
+    start = likeliest_line(result, words)
+    start = end if start is None else min(start, end)
+    for other in sorted(taken, key=lambda splice: splice.lines.start):
+        if start in other.lines:
+            start = other.lines.stop
+    later = [other.lines.start for other in taken if other.lines.start >= start]
+    stop = min(start + len(block.removed), end, *later)
+    if not _is_alike(block.removed, words.lines[start:stop]):
+        stop = start  # or choosing the patch's side would delete lines that have nothing to do with it
+
+    lines = ["<<<<<<< the source" if before else "<<<<<<< the source has no such file", *words.lines[start:stop]]
+    if block.removed:
+        lines += ["||||||| what the patch expects", *block.removed]
+    lines += ["=======", *block.added, f">>>>>>> the patch{_meant_for(result)}"]
+    return _Splice(range(start, stop), lines)
+
+
+def _is_alike(expected: Sequence[str], found: Sequence[str]) -> bool:
+    return SequenceMatcher(None, words_of(expected)[:500], words_of(found)[:500], autojunk=False).ratio() >= _ALIKE
+
+
+def _meant_for(result: BlockResult) -> str:
+    """The place may be wrong, so the last marker tells where the block used to be."""
+    place = f", for {describe(result.change.scopes)}" if result.change.scopes else ""
+    if following := next((line for line in result.change.block.after[:3] if re.search(r"\w", line)), None):
+        place += f", above `{one_line(following)[:80]}`"
+    return place
+
+
+def _spliced(before: bytes, splices: Sequence[_Splice]) -> bytes:
+    old = decode(before).split("\n")
+    ending = carriage_return(before)
+    lines: list[str] = []
+    done = 0
+    for splice in sorted(splices, key=lambda splice: (splice.lines.start, splice.lines.stop)):
+        lines += old[done : splice.lines.start]
+        lines += (line.removesuffix(ending) + ending for line in splice.new)
+        done = splice.lines.stop
+    return encode("\n".join(lines + old[done:]))

@@ -1,0 +1,227 @@
+"""Gives a patch its verdict on a new source, and makes its edits anew where it no longer fits."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ecgen.patches.apply import FileResult, FileState, PatchedSource, PatchResult, is_reversal
+from ecgen.patches.diff import NO_FILE, Block, Hunk, Patch, encode, renamed_diff, unified_diff
+from ecgen.patches.placement import misplacement
+from ecgen.patches.port.assemble import Assembler
+from ecgen.patches.port.blocks import BlockResult, BlockState, Conflict, block_results
+from ecgen.patches.port.conflicts import excerpt
+from ecgen.patches.port.definitions import Locator
+from ecgen.patches.port.verify import prove_file, trace_of
+from ecgen.results import PatchVerdict
+from ecgen.text import listing
+
+_COMMENT = re.compile(r"\s*(#(?!\s*define)|//|/?\*|!)")
+
+
+class Versions:
+    """The old and the new version of a package."""
+
+    def __init__(self, name: str, old: str, new: str) -> None:
+        self.old = old
+        self._new = new
+        number = rf"{re.escape(old)}(?![0-9]|\.[0-9])"
+        own = rf"(?:(?:{re.escape(name).replace('-', '.')}|fallback|package|project|pkg)_)?_*version_*"
+        self._setting = re.compile(rf"""(?i)((?:^|[(,{{]|define)\s*['"]?{own}['"]?(?:\s*[=:]\s*|\s+)['"]?v?){number}""")
+        self._mention = re.compile(
+            rf"(?i)(?:version\w*['\"]?\s*[=:]?\s*|{re.escape(name)}[-_/]|\.so\.)['\"]?v?{number}"
+        )
+
+    def renewed(self, hunk: Hunk) -> Hunk:
+        """With the new version wherever the hunk plainly sets the package's own."""
+        written = {f"+{line}" for block in hunk.blocks for line in block.added if self._is_written(line, block)}
+        return hunk._replace(lines=["+" + self._renewed(line[1:]) if line in written else line for line in hunk.lines])
+
+    def is_mentioned(self, block: Block) -> bool:
+        """Whether the block writes the old version in a way that only a person can judge."""
+        return any(self._is_written(line, block) and self._mention.search(line) for line in block.added)
+
+    def _renewed(self, line: str) -> str:
+        if re.search(r"(?i)minimum|require|cmake_policy", line):
+            return line
+        return self._setting.sub(lambda found: found[1] + self._new, line)
+
+    def _is_written(self, line: str, block: Block) -> bool:
+        is_new = line.strip() not in map(str.strip, block.removed)
+        return self.old in line and is_new and not _COMMENT.match(line)
+
+
+_SIDE_STATES = {BlockState.IMPORT, BlockState.COMMENT}
+
+
+class Judgement(NamedTuple):
+    """The verdict on a patch, and why."""
+
+    verdict: PatchVerdict
+    detail: str = ""
+    excerpt: str = ""  # of a conflict
+    diff: str = ""  # of a port; at level 1, from the top of the source
+
+
+_UPSTREAM = Judgement(PatchVerdict.UPSTREAM, "the source has this change")
+
+
+class Porter:
+    """Judges patches on one new source. Given both versions, it renews the version number that a patch writes."""
+
+    def __init__(self, tree: PatchedSource, old_version: str | None = None, new_version: str | None = None) -> None:
+        self._tree = tree
+        self._locator = Locator(tree)
+        self._versions = None
+        if old_version and new_version and old_version != new_version:
+            self._versions = Versions(tree.source.layout.name, old_version, new_version)
+
+    def judge(self, name: str, trial: PatchResult, old: PatchResult | None) -> Judgement:
+        """`old` is how the patch went on the source that it was last used on."""
+        if trial.doubt:
+            return Judgement(PatchVerdict.UNVERIFIED, trial.doubt)
+        trouble = self._writes_version(trial.patch) or (None if trial.problem else misplacement(trial, name, old))
+        if not trial.problem and not trouble:
+            return self._judge_fitting(name, trial, old)
+        if obstacle := _obstacle(trial):
+            return Judgement(PatchVerdict.CONFLICT, f"{trouble or trial.problem}; {obstacle}")
+        try:
+            return self._port(trial, self._results(name, trial, old), trouble)
+        except Conflict as conflict:
+            shown = excerpt(conflict.result, self._tree.read(conflict.result.path))
+            return Judgement(PatchVerdict.CONFLICT, "; ".join(filter(None, [trouble, str(conflict)])), shown)
+
+    def blocks(self, name: str, trial: PatchResult, old: PatchResult | None) -> list[BlockResult] | None:
+        """What becomes of each block on its own. None if the blocks are not all that there is to the patch."""
+        if _obstacle(trial):
+            return None
+        results = self._results(name, trial, old)
+        states = {result.state for result in results} - _SIDE_STATES
+        for at, result in enumerate(results):
+            try:
+                self._check(result, states)
+            except Conflict as conflict:
+                results[at] = conflict.result._replace(state=BlockState.CONFLICT)
+        return results
+
+    def _judge_fitting(self, name: str, trial: PatchResult, old: PatchResult | None) -> Judgement:
+        """With fuzz, a patch may apply although the source has its change."""
+        if trial.unverified:
+            return Judgement(PatchVerdict.UNVERIFIED, f"this source lacks {listing(trial.unverified, 1)}")
+        results = self._results(name, trial, old) if trial.has_fuzz and not _obstacle(trial) else []
+        if {result.state for result in results} - _SIDE_STATES == {BlockState.PRESENT}:
+            try:
+                self._prove([result._replace(new=None) for result in results], "")
+            except Conflict:
+                return Judgement(PatchVerdict.KEPT)
+            return _UPSTREAM
+        return Judgement(PatchVerdict.KEPT)
+
+    def _writes_version(self, patch: Patch) -> str | None:
+        versions = self._versions
+        for hunk in (hunk for diff in patch.files for hunk in diff.hunks):
+            if versions and (versions.renewed(hunk) != hunk or any(map(versions.is_mentioned, hunk.blocks))):
+                return f"it writes the old version {versions.old}"
+        return None
+
+    def _results(self, name: str, trial: PatchResult, old: PatchResult | None) -> list[BlockResult]:
+        words, results = f"{name} {trial.patch.description}", list[BlockResult]()
+        for file, old_file in trial.files_beside(old):
+            if file.state is not FileState.UNVERIFIED:
+                results += block_results(self._renewed(file), old_file, words, self._locator)
+        return results
+
+    def _renewed(self, file: FileResult) -> FileResult:
+        if self._versions is None:
+            return file
+        hunks = [self._versions.renewed(hunk) for hunk in file.diff.hunks]
+        return file._replace(diff=file.diff._replace(hunks=hunks))
+
+    def _port(self, trial: PatchResult, results: list[BlockResult], trouble: str | None) -> Judgement:
+        if not results:
+            return Judgement(PatchVerdict.CONFLICT, trial.problem or trouble or "")
+        states = {result.state for result in results} - _SIDE_STATES
+        for result in results:
+            self._check(result, states)
+        gone = listing(dict.fromkeys(str(result) for result in results if result.state is BlockState.GONE), 2)
+        if states and BlockState.PLACED not in states:
+            self._prove([result._replace(new=None) for result in results], "")
+            diff = ""
+        else:
+            diff = self._diff(trial, results)
+            self._prove(results, diff)
+        # What could not be tried may still be needed, whatever has become of the rest.
+        unverified = "".join(
+            renamed_diff(file.diff, file.path) for file in trial.files if file.state is FileState.UNVERIFIED
+        )
+        if not diff and not unverified:
+            return Judgement(PatchVerdict.GONE, f"{gone} no longer exists") if gone else _UPSTREAM
+        comments = (str(result) for result in results if result.state is BlockState.COMMENT and result.new is None)
+        remarks = [trouble, gone and f"less {gone}, now gone"]
+        remarks += [f"less a change to a comment or blank line of {place}" for place in dict.fromkeys(comments)][:2]
+        remarks += (
+            [] if diff else [f"only its changes to {listing(trial.unverified, 1)}, which this source lacks, remain"]
+        )
+        return Judgement(PatchVerdict.PORTED, "; ".join(filter(None, remarks)), diff=diff + unverified)
+
+    def _check(self, result: BlockResult, states: set[BlockState]) -> None:
+        """Raises Conflict for a block that a person has to look at."""
+        block = result.change.block
+        if result.state is BlockState.CONFLICT:
+            raise Conflict(result, f"{result} has changed" if result.change.hunk.old else f"{result} exists now")
+        if result.state is BlockState.GONE:
+            self._check_gone(result, is_needed=BlockState.PLACED in states)
+        if result.state is BlockState.COMMENT and result.new is None and not states:
+            raise Conflict(result, f"{result} has changed")
+        if self._versions and self._versions.is_mentioned(block):
+            raise Conflict(result, "whether the new one belongs there is not certain")
+        # The lines to be deleted may by now be those that the patch itself once added.
+        if BlockState.PRESENT in states and result.state is BlockState.PLACED and not "".join(block.added).strip():
+            raise Conflict(result, "the source has a part of this change")
+
+    def _check_gone(self, result: BlockResult, is_needed: bool) -> None:
+        if trace := trace_of(result.change, result.path, self._locator):
+            raise Conflict(result._replace(path=trace.path, lines=trace.lines), f"{result} may now be {trace}")
+        # A test that is gone needs no fix. Other code may be what the rest of the patch relied on.
+        scopes = result.change.scopes
+        is_test = any(scope.is_test for scope in scopes) or (not scopes and re.search(r"(^|/)tests?/", result.path))
+        if is_needed and not is_test:
+            raise Conflict(result, f"{result} is gone")
+
+    def _diff(self, trial: PatchResult, results: Sequence[BlockResult]) -> str:
+        assembler = Assembler(self._tree, results)
+        deleted = {file.path for file in trial.files if file.diff.new_path == NO_FILE}
+        paths = {result.path for result in results if result.new is not None or self._tree.is_file(result.path)}
+        diff = ""
+        # eb guesses the level from the first name that exists at any, so new files come last.
+        for path in sorted(paths, key=lambda path: (not self._tree.is_file(path), path)):
+            after = assembler.content(path)
+            if path in deleted and after.strip():
+                culprit = next(result for result in results if result.path == path)
+                raise Conflict(culprit, f"{path}, which it deletes, has changed")
+            diff += unified_diff(path, self._tree.read(path) or b"", None if path in deleted else after)
+        return diff
+
+    def _prove(self, results: Sequence[BlockResult], diff: str) -> None:
+        """The second reader gets the files as GNU patch makes them from the written diff."""
+        port = self._tree.attempt(Patch.parse(encode(diff)), level=1)
+        if port.problem or port.doubt or port.has_fuzz:
+            raise Conflict(results[0], f"its port does not apply cleanly: {port.problem or port.doubt or 'fuzz'}")
+        code = (result.change.block.added for result in results if result.state not in _SIDE_STATES)
+        added = "\n".join(line for lines in code for line in lines)
+        for path in dict.fromkeys(result.path for result in results):
+            before = self._tree.read(path) or b""
+            after = port.changed.get(path, before) or b""
+            prove_file([result for result in results if result.path == path], before, after, added)
+
+
+def _obstacle(trial: PatchResult) -> str | None:
+    """Why the blocks are not all that there is to the patch, or cannot be taken one by one."""
+    if not trial.patch.is_plain:
+        return "only a patch that is well-formed unified hunks and nothing else is ported"
+    if is_reversal(trial.options):
+        return "a patch that is applied in reverse is not ported"
+    if len(set(trial.paths)) < len(trial.paths):
+        return "a patch that changes a file twice is not ported"
+    return None

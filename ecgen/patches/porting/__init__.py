@@ -1,5 +1,0 @@
-"""Judges a patch on a new source, and refreshes it where it no longer fits."""
-
-from ecgen.patches.porting.porter import Judgement, Porter
-
-__all__ = ["Judgement", "Porter"]

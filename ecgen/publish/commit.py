@@ -1,0 +1,213 @@
+"""Commits ecgen's own files on a branch, or leaves the checkout as it was."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ecgen.errors import EcgenError
+from ecgen.publish.atomic import Write, content_of, folders_made, uninterrupted, written
+from ecgen.publish.history import enclosing_checkout, git_folder, require_git
+from ecgen.publish.journal import Journal, check_no_lock, is_patch, locked, unstage
+from ecgen.publish.repository import Repository
+
+if TYPE_CHECKING:
+    from ecgen.publish.repository import IndexEntry, Repository, Status
+
+_NO_BRANCH = "or pass --no-branch to edit the files only"
+# The signs of an operation that is under way. With a reftable, those that are refs are no files.
+_FILES_UNDER_WAY = {
+    "MERGE_HEAD": "a merge",
+    "SQUASH_MSG": "a squash merge",
+    "rebase-apply/applying": "`git am`",
+    "rebase-merge": "a rebase",
+    "rebase-apply": "a rebase",
+    "sequencer": "a cherry-pick or revert",
+    "BISECT_LOG": "a bisection",
+}
+_REFS_UNDER_WAY = {"CHERRY_PICK_HEAD": "a cherry-pick", "REVERT_HEAD": "a revert"}
+
+
+class Published(NamedTuple):
+    """A commit that was made, and its branch."""
+
+    branch: str
+    commit: str
+    start: str | None  # the commit that the branch began at, if it did not begin the history
+    warnings: Sequence[str] = ()  # what hooks did to the commit
+    left: str | None = None  # the user's own branch that ecgen left for a new one
+
+
+def commit(
+    root: Path,
+    writes: Sequence[Write],
+    files: Sequence[Path],
+    branch: str,
+    is_named: bool,
+    message: str,
+    edited: Sequence[Path] = (),
+) -> Published:
+    """Make the writes and commit `files`, on `branch` unless it is not named and the one checked out is for this work.
+
+    `edited` are those of the files whose uncommitted edits the user has asked to have committed.
+    """
+    require_git(root)
+    from ecgen.publish import branches
+
+    by_path = {write.path: write for write in writes}
+    committed = [by_path.get(path) or Write(path, content := content_of(path), content) for path in files]
+    with _opened(root) as repository:
+        head, entries = repository.status(files), repository.entries(files)
+        _check_state(repository)
+        _check_files(committed, head, entries, edited)
+        target = branches.choose(repository, head, branch, is_named, files)
+        journal = Journal(root, target.name, head.commit, writes, entries)
+        with uninterrupted(), branches.checked_out(repository, target, head), journal.kept(), written(writes):
+            warnings = _commit(repository, committed, message, journal)
+            tip = str(repository.head())
+        return Published(target.name, tip, target.start, warnings, target.left)
+
+
+@contextmanager
+def _opened(root: Path) -> Iterator[Repository]:
+    """The checkout at that folder. If there is none it is created, and taken away again if nothing is committed."""
+    from ecgen.publish.repository import Repository, initialise
+
+    if os.environ.get("GIT_INDEX_FILE"):
+        raise EcgenError(f"GIT_INDEX_FILE is set, and leads git elsewhere; unset it, {_NO_BRANCH}", root)
+    with ExitStack() as stack:
+        if not root.exists():
+            stack.enter_context(folders_made([root]))
+            stack.enter_context(locked(root))
+        is_new = enclosing_checkout(root) != root
+        if is_new:
+            if os.path.lexists(root / ".git"):
+                raise EcgenError("is not a git checkout, but has a .git of some other kind", root)
+            initialise(root)
+        repository = Repository(root)
+        try:
+            yield repository
+        except BaseException:
+            with suppress(EcgenError):
+                if is_new and not repository.run("for-each-ref") and not repository.run("ls-files"):
+                    shutil.rmtree(root / ".git", ignore_errors=True)
+            raise
+
+
+def _check_state(repository: Repository) -> None:
+    root = repository.root
+    check_no_lock(root)
+    operations = [operation for name, operation in _FILES_UNDER_WAY.items() if (git_folder(root) / name).exists()]
+    operations += [operation for name, operation in _REFS_UNDER_WAY.items() if repository.find(name)]
+    if operations:
+        raise EcgenError(f"{operations[0]} is under way; finish it, {_NO_BRANCH}", root)
+
+
+def _check_files(
+    writes: Sequence[Write], head: Status, entries: dict[Path, IndexEntry], edited: Sequence[Path]
+) -> None:
+    for path, _, after in writes:
+        change = head.changes.get(path)
+        if path in entries and not entries[path].is_watched:
+            way_on = "undo that with `git sparse-checkout add` or `git update-index`"
+            raise EcgenError(f"is marked skip-worktree or assume-unchanged; {way_on}, {_NO_BRANCH}", path)
+        if change == "!" and not is_patch(path):
+            raise EcgenError(f"is ignored by git; `git add --force` it, {_NO_BRANCH}", path)
+        is_new_to_git = change in ("?", "!", "A.", ".A")
+        if is_new_to_git and after is None:
+            raise EcgenError("is not committed, so git could not bring it back; delete it yourself", path)
+        if change and not is_new_to_git and path not in edited and not (change == ".D" and is_patch(path)):
+            raise EcgenError(f"has uncommitted edits; commit them, {_NO_BRANCH}", path)
+
+
+def _commit(repository: Repository, writes: Sequence[Write], message: str, journal: Journal) -> list[str]:
+    """Commit the files and verify the commit, or put the branch and the index back. Returns the warnings."""
+    # MOVED
+
+    start, entries, own = journal.start, journal.entries, None
+    try:
+        if untracked := [write.path for write in writes if write.path not in entries]:
+            repository.run("add", "--force", paths=untracked)
+        own = _own_commit(repository, writes, message, start)
+        return verify(repository, writes, start, own)
+    except BaseException:
+        # Given the old value, git moves the branch only if ecgen's commit is still its tip.
+        if own and start:
+            repository.attempt("update-ref", "-m", "ecgen: take back its commit", "HEAD", start, own)
+        elif own:
+            repository.attempt("update-ref", "-d", "HEAD", own)
+        if repository.head() == start:
+            unstage(repository, writes, entries)
+        raise
+
+
+def _own_commit(repository: Repository, writes: Sequence[Write], message: str, start: str | None) -> str | None:
+    """Make the commit. Its id is unknown if git was cut short after making it, in a post-commit hook."""
+    # MOVED
+
+    try:
+        return repository.commit((write.path for write in writes), message)
+    except EcgenError as error:
+        tip = repository.head()
+        if tip and tip != start and not altered(repository, tip, writes):
+            return None
+        if "Please tell me who you are" in error.message:  # GitPython has git speak English
+            cause = f"git has no identity to commit with; set user.name and user.email, {_NO_BRANCH}"
+            raise EcgenError(cause, repository.root) from error
+        raise
+
+
+_WAY_ON = (
+    "Exempt patches from your hooks and filters, and from line-end conversion with `*.patch -text` in .gitattributes"
+)
+_SPOILT = f"was changed on its way into the commit, so its checksum would not hold. {_WAY_ON}"
+_CONVERTED = f"would be changed by git on a later checkout, so its checksum would not hold. {_WAY_ON}"
+
+
+def verify(repository: Repository, writes: Sequence[Write], start: str | None, own: str | None) -> list[str]:
+    """Refuse a commit that spoils a patch, if it is ecgen's `own` to take back. Warn of any other change."""
+    tip = repository.head()
+    if tip is None:
+        raise EcgenError("the commit cannot be read back", repository.root)
+    is_own = own is not None and tip == repository.find(own)
+    paths = {write.path for write in writes}
+    edited = altered(repository, tip, writes)
+    added = [path for path in repository.changes(start, tip) if path not in paths]
+    spoilt = dict.fromkeys(filter(is_patch, edited), _SPOILT)
+    spoilt |= {path: _SPOILT for path in added if path.suffix in (".patch", ".diff")}
+    spoilt |= dict.fromkeys(_converted(repository, [write for write in writes if write.path not in edited]), _CONVERTED)
+    if spoilt and is_own:
+        path, cause = next(iter(spoilt.items()))
+        raise EcgenError(f"{cause}; or pass --no-branch to edit the files only", path)
+    if edited and is_own:
+        repository.attempt("reset", "--quiet", paths=edited)  # git has left ecgen's version in the index
+    outdated = [path for path, _, after in writes if path not in edited and content_of(path) != after]
+    return [
+        *(f"{path.name} {cause}" for path, cause in spoilt.items()),
+        *(f"a hook or filter changed {path.name} in the commit" for path in edited if path not in spoilt),
+        *(f"a hook added {repository.name(path)} to the commit" for path in added if path not in spoilt),
+        *(f"a hook changed {path.name}, and that change is not committed" for path in outdated),
+    ]
+
+
+def _converted(repository: Repository, writes: Sequence[Write]) -> list[Path]:
+    """The patches that a checkout would give other bytes."""
+    patches = {path: after for path, _, after in writes if after and is_patch(path) and not path.is_symlink()}
+    return [path for path, content in repository.on_checkout(list(patches)).items() if content != patches[path]]
+
+
+def altered(repository: Repository, commit: str, writes: Sequence[Write]) -> list[Path]:
+    """The files that the commit does not have as they were written. Line ends matter only in a patch."""
+    committed = repository.contents(commit, [write.path for write in writes])
+    paths = []
+    for path, _, after in writes:
+        content = committed.get(path)
+        if content and after and not is_patch(path):
+            content, after = content.replace(b"\r\n", b"\n"), after.replace(b"\r\n", b"\n")
+        if content != after and not path.is_symlink():
+            paths.append(path)
+    return paths

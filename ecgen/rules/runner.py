@@ -1,0 +1,171 @@
+"""Runs the rules on an easyconfig: for each architecture that it depends on, and for each of its parts."""
+
+from __future__ import annotations
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from types import ModuleType
+
+from ecgen.easyconfig.arch import readings
+from ecgen.easyconfig.entries import SHA256
+from ecgen.easyconfig.expressions import NotDetermined
+from ecgen.easyconfig.model import PATCH_PARAMETERS, Easyconfig, Part
+from ecgen.errors import EcgenError
+from ecgen.results import Finding, Severity
+from ecgen.rules import (
+    arch_ignored,
+    arch_repeated,
+    bundle_files,
+    checksum_missing,
+    checksum_name,
+    checksum_surplus,
+    checksum_wrong,
+    dependency_pin,
+    exclusion_blank,
+    exclusion_joined,
+    exclusion_prefix,
+    exclusion_py,
+    exclusion_repeated,
+    exclusions_unused,
+    not_checked,
+    patch_conflict,
+    patch_description,
+    patch_elsewhere,
+    patch_entry,
+    patch_fails,
+    patch_misplaced,
+    patch_missing,
+    patch_repeated,
+    runtest_percent,
+    source_unverified,
+    suite_unknown,
+    test_missing,
+    variable_lost,
+)
+from ecgen.rules.inputs import BuildInputs, Fault, Found
+
+# These hold for each extension and component too.
+FILE_RULES = (
+    patch_entry,
+    patch_missing,
+    patch_elsewhere,
+    patch_repeated,
+    patch_description,
+    checksum_surplus,
+    checksum_missing,
+    checksum_name,
+    checksum_wrong,
+    not_checked,
+    source_unverified,
+    patch_fails,
+    patch_misplaced,
+    dependency_pin,
+)
+WHOLE_FILE_RULES = (
+    bundle_files,
+    patch_conflict,
+    test_missing,
+    exclusion_joined,
+    exclusion_blank,
+    exclusion_py,
+    arch_ignored,
+    exclusion_repeated,
+    arch_repeated,
+    exclusions_unused,
+    runtest_percent,
+    variable_lost,
+    suite_unknown,
+    exclusion_prefix,
+)
+RULES = FILE_RULES + WHOLE_FILE_RULES
+
+
+UNREADABLE = "unreadable"
+_Coded = tuple[str, Fault]  # with the code of its rule
+
+
+def faults(inputs: BuildInputs) -> Iterator[Found]:
+    """All that the rules find, each once."""
+    for code, fault in _on_each_architecture(inputs):
+        severity = Severity.ERROR if fault.is_error else Severity.WARNING
+        yield Found(Finding(str(inputs.easyconfig.path), fault.line, code, severity, fault.message), fault)
+
+
+def _on_each_architecture(inputs: BuildInputs) -> Iterator[_Coded]:
+    all_readings = readings(inputs.easyconfig)
+    found: dict[object, tuple[_Coded, list[str]]] = {}
+    for reading in all_readings:
+        seen: Counter[object] = Counter()
+        for code, fault in _in_file(BuildInputs(reading, inputs.finder, inputs.source)):
+            said = (code, fault.line, fault.message)
+            seen[said] += 1
+            _, archs = found.setdefault((said, seen[said]), ((code, fault), []))
+            archs.append(reading.arch or "")
+    for (code, fault), archs in found.values():
+        if len(archs) < len(all_readings):
+            # What mends it for some architectures might spoil it for the others.
+            note = f" (on {', '.join(archs)})"
+            shared_cause = fault.shared_cause and fault.shared_cause + note
+            yield code, fault._replace(message=fault.message + note, shared_cause=shared_cause, repair=None)
+        else:
+            yield code, fault
+
+
+def _in_file(inputs: BuildInputs) -> Iterator[_Coded]:
+    easyconfig = inputs.easyconfig
+    if isinstance(easyconfig, Part):
+        yield from _in_part(inputs, easyconfig)
+        return
+    if inputs.source or not _is_plain(easyconfig):
+        yield from _run(FILE_RULES, inputs)
+    yield from _run(WHOLE_FILE_RULES, inputs)
+    for error in easyconfig.unread_parts:
+        yield _unread(error, "an extension or component")
+    for part in easyconfig.parts:
+        if not _is_plain(part) or part is inputs.owner_of_source:
+            yield from _in_part(inputs.of_part(part), part)
+
+
+def _is_plain(section: Easyconfig) -> bool:
+    """No patch, and one SHA-256 for each source. Most are so, and the rules for files would find nothing."""
+    checksums = section.values.get("checksums", [])
+    if not isinstance(checksums, list) or not section.values.keys().isdisjoint(PATCH_PARAMETERS):
+        return False
+    with suppress(EcgenError):  # the rules meet it again
+        sums = (_only_sum(section, position, entry) for position, entry in enumerate(checksums))
+        is_sha256 = (isinstance(checksum, str) and SHA256.fullmatch(checksum) for checksum in sums)
+        return len(checksums) == len(section.source_entries) and all(is_sha256)
+    return False
+
+
+def _only_sum(section: Easyconfig, position: int, entry: object) -> object:
+    if isinstance(entry, dict) and len(entry) == 1 and (source := section.sources[position]):
+        return entry.get(posixpath.basename(source))
+    return entry
+
+
+def _in_part(inputs: BuildInputs, part: Part) -> Iterator[_Coded]:
+    try:
+        found = list(_run(FILE_RULES, inputs))
+    except EcgenError as error:
+        if error.path != str(part.path):
+            raise  # the source, a patch or checksums.json
+        yield _unread(error, part.label)
+        return
+    # Checksums among the defaults are those of other entries too.
+    can_mend = "checksums" not in part.values or isinstance(part.own_options.get("checksums"), (list, tuple))
+    for code, fault in found:
+        repair = fault.repair if can_mend else None
+        yield code, fault._replace(message=f"{part.label}: {fault.message}", repair=repair, part=part)
+
+
+def _run(rules: Sequence[ModuleType], inputs: BuildInputs) -> Iterator[_Coded]:
+    return ((rule.CODE, fault) for rule in rules for fault in rule.check(inputs))
+
+
+def _unread(error: EcgenError, what: str) -> _Coded:
+    if isinstance(error, NotDetermined):
+        return not_checked.CODE, Fault(error.line, f"{what} is not checked: {error.message}")
+    return UNREADABLE, Fault(error.line, f"{what} cannot be read: {error.message}", is_error=True)
