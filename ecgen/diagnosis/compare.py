@@ -11,10 +11,10 @@ from textwrap import shorten
 from typing import NamedTuple
 
 from ecgen.diagnosis.model import Diagnosed
-from ecgen.easyconfig.dependencies import BOTH_LISTS
+from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.order import is_helper
+from ecgen.easyconfig.parameter_names import is_helper
 from ecgen.easyconfig.verify import same
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Outcome, Step

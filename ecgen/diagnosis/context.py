@@ -13,23 +13,23 @@ from pathlib import Path
 from ecgen.decide.catalogue import Reasons
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis.group import is_telling, subjects
-from ecgen.easyconfig.generation import SYSTEM
-from ecgen.easyconfig.locate import MAX_PATCH_BYTES, PatchFinder, folders_of, usual_folder
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.robot import SYSTEM
+from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES, PatchFinder, folders_of, usual_folder
 from ecgen.errors import EcgenError
 from ecgen.files import files_below, read_bytes
 from ecgen.fixes.new_patch import NewPatch
 from ecgen.kb.schema import PATCH_NAME, Observation, PatchFacts
 from ecgen.logs.model import Run
-from ecgen.patches.applying import PatchedSource
-from ecgen.patches.patch import Patch, decode
+from ecgen.patches.apply import PatchedSource
+from ecgen.patches.diff import Patch, decode
 from ecgen.patches.placement import misplacement
 from ecgen.publish.history import find_checkout
 from ecgen.software import KNOWN
 from ecgen.software.base import Software
 from ecgen.target import Target
 from ecgen.workspace import Workspace
-from ecgen.workspace.observing import patch_facts
+from ecgen.workspace.observations import patch_facts
 from ecgen.workspace.revision import Place, Revision
 
 Words = tuple[str, ...]

@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from ecgen.decide.proposal import Basis, Proposal, Rank
 from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.model import Cause
-from ecgen.easyconfig.dependencies import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING
+from ecgen.easyconfig.entries import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import SetDependency
@@ -22,7 +22,7 @@ from ecgen.logs.model import Run
 from ecgen.results import CauseKind, Step
 from ecgen.text import plain_name
 from ecgen.workspace.dependencies import Offers
-from ecgen.workspace.environment import Environment, Module
+from ecgen.workspace.requirements import Environment, Module
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.suppliers import Missing, Sort, Suppliers, find_modulenames, read_easyconfigs, sign_of
 

@@ -11,7 +11,7 @@ from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.group import is_telling
 from ecgen.diagnosis.missing import missing_of
 from ecgen.diagnosis.model import Cause
-from ecgen.easyconfig.finder import MAX_PATCH_BYTES
+from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.files import read_bytes
 from ecgen.fixes.in_part import InPart
 from ecgen.fixes.new_patch import NewPatch

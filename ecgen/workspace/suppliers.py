@@ -11,15 +11,15 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ecgen.easyconfig.dependencies import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING
+from ecgen.easyconfig.entries import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING
 from ecgen.easyconfig.expressions import parts_of
-from ecgen.easyconfig.folders import easyconfigs_below
-from ecgen.easyconfig.generation import SYSTEM, Generation
 from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
+from ecgen.easyconfig.robot import SYSTEM, Generation
+from ecgen.easyconfig.search_paths import easyconfigs_below
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
 from ecgen.text import plain_name
-from ecgen.workspace.environment import builds_python
+from ecgen.workspace.requirements import builds_python
 
 _DEPENDENCIES = re.compile(rb"(?ms)^((?:build)?dependencies) \+?= \[(.*?)\]")
 _LISTED_NAME = re.compile(rb"""(?m)^[^#\n]*?\(['"]([\w.+-]+)['"],""")

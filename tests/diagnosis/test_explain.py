@@ -2,8 +2,8 @@
 
 import pytest
 
+from ecgen.commands.options import open_workspace
 from ecgen.diagnosis import diagnose_runs, explain
-from ecgen.jobs.options import open_workspace
 from ecgen.logs.model import Failure
 from tests.diagnosis.builds import causes_of, entry_id, failed_command, failed_step, triage
 from tests.helpers import write

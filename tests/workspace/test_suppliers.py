@@ -2,7 +2,7 @@
 
 import pytest
 
-from ecgen.easyconfig.generation import Generation
+from ecgen.easyconfig.robot import Generation
 from ecgen.target import Toolchain
 from ecgen.workspace.suppliers import Missing, Sort, Suppliers
 from tests.support import EASYCONFIGS
