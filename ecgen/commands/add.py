@@ -40,7 +40,7 @@ from ecgen.suites import CaseId, parse_suite
 from ecgen.target import parse_arch
 from ecgen.text import listing
 from ecgen.workspace.patch_users import users_among, users_elsewhere, users_in
-from ecgen.workspace.revision import Place, Revision
+from ecgen.workspace.revision import Destination, Revision
 
 
 def read_patch(argument: str, revisions: Sequence[Revision]) -> NewPatch:
@@ -105,7 +105,7 @@ def _other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Rev
                 taker.warnings.append(f"not rehashed, if it lists {patch.name}: {user}")
             elif (checksums := user.checksums_of(patch.name)) and sha256(patch.content) not in checksums:
                 path = user.path.resolve()
-                yield Revision(taker.workspace, Place(path, path, user.text), user)
+                yield Revision(taker.workspace, Destination(path, path, user.text), user)
 
 
 def _in_same_folder(user: Revision, revisions: Sequence[Revision]) -> list[Revision]:

@@ -14,7 +14,7 @@ from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.publish.history import is_committed, is_hidden, last_trailer
 from ecgen.workspace import Workspace
-from ecgen.workspace.revision import Place, Revision
+from ecgen.workspace.revision import Destination, Revision
 
 _MADE_FROM = "Made-from: "
 
@@ -32,8 +32,8 @@ def result_folder(easyconfig: Easyconfig, locator: Locator, repo: Path | None) -
     return folder
 
 
-def read_all(paths: Sequence[Path], locator: Locator, repo: Path | None) -> list[tuple[Place, Easyconfig]]:
-    placed: dict[Path, tuple[Place, Easyconfig]] = {}
+def read_all(paths: Sequence[Path], locator: Locator, repo: Path | None) -> list[tuple[Destination, Easyconfig]]:
+    placed: dict[Path, tuple[Destination, Easyconfig]] = {}
     for path in paths:
         easyconfig = Easyconfig.read(path.resolve())  # a link stays a link, and the file behind it is edited
         result = (result_folder(easyconfig, locator, repo) / easyconfig.path.name).resolve()
@@ -46,7 +46,7 @@ def read_all(paths: Sequence[Path], locator: Locator, repo: Path | None) -> list
             before = easyconfig.text
         elif os.path.lexists(result):
             before = read_bytes(result, MAX_BYTES)
-        place = Place(easyconfig.path, result, before)
+        place = Destination(easyconfig.path, result, before)
         if before is not None and before != easyconfig.text and _builds_on(result, before, easyconfig, locator):
             easyconfig = Easyconfig.parse(result, before)
         placed[result] = place, easyconfig
@@ -83,7 +83,7 @@ def _contains(text: bytes, part: bytes) -> bool:
     return all(byte in rest for byte in part)
 
 
-def origin_trailers(places: Iterable[Place]) -> str:
+def origin_trailers(places: Iterable[Destination]) -> str:
     """The end of a commit message, by which a later run knows what its copies were made from."""
     lines = [
         f"{_MADE_FROM}{path.name} {sha256(read_bytes(origin, MAX_BYTES))}\n"

@@ -17,7 +17,7 @@ from ecgen.logs.model import Run
 from ecgen.logs.reading import read_runs
 from ecgen.results import Step, TriageResult
 from ecgen.workspace import Workspace
-from ecgen.workspace.revision import Place, Revision
+from ecgen.workspace.revision import Destination, Revision
 
 
 @plain_errors()
@@ -63,7 +63,7 @@ def read_built(argument: PathLike, workspace: Workspace) -> Revision:
     if len(paths) > 1:
         raise EcgenError("--easyconfig takes one easyconfig", str(argument))
     easyconfig = Easyconfig.read(paths[0].resolve())
-    return Revision(workspace, Place(easyconfig.path, easyconfig.path, easyconfig.text), easyconfig)
+    return Revision(workspace, Destination(easyconfig.path, easyconfig.path, easyconfig.text), easyconfig)
 
 
 def _tells_of_its_host(build: Diagnosed) -> bool:

@@ -41,7 +41,7 @@ class Choice(NamedTuple):
     users: int  # how many easyconfigs of the generation depend on this version
 
 
-class Generation:
+class RobotIndex:
     """A toolchain with those below it, on some robot paths."""
 
     def __init__(self, toolchain: Toolchain, roots: Sequence[Path]) -> None:

@@ -46,7 +46,7 @@ class Materials(NamedTuple):
     read_patch: Callable[[str, str | None], bytes | None]  # by its name and checksum
 
 
-class Treatment(NamedTuple):
+class TrialChange(NamedTuple):
     """A fix in the form that a trial takes."""
 
     patch: bytes = b""
@@ -74,7 +74,7 @@ class Fix(StoredFix, frozen=True):
         """False if it is not there, or has to be taken out by hand, as any kind that `ecgen remove` cannot name."""
         return False
 
-    def for_trial(self, materials: Materials) -> Treatment:
+    def for_trial(self, materials: Materials) -> TrialChange:
         raise NotTriable("only a new build can show what it does")
 
     def described(self, change: Change) -> Change:

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Optional, Union
 
 from msgspec import Meta
 
-from ecgen.fixes.base import Fix, Label, Materials, Reach, Treatment, need_own_easyblock
+from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange, need_own_easyblock
 from ecgen.kb.schema import Observation, Suite, Symptom, as_list
 from ecgen.results import Change
 from ecgen.trials.model import NotTriable
@@ -54,7 +54,7 @@ class Exclusion(Fix, frozen=True):
         revision.draft.remove_exclusion(self.suite, self.arch)
         return is_listed
 
-    def for_trial(self, materials: Materials) -> Treatment:
+    def for_trial(self, materials: Materials) -> TrialChange:
         raise NotTriable("it leaves no test to run")
 
     def suits(self, revision: Revision) -> bool:

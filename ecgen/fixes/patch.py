@@ -9,7 +9,7 @@ from msgspec import Meta
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
-from ecgen.fixes.base import Fix, Label, Materials, Treatment
+from ecgen.fixes.base import Fix, Label, Materials, TrialChange
 from ecgen.kb.schema import Claim, Observation, PatchName, Sha256
 from ecgen.patches.diff import Patch
 from ecgen.results import Change, PatchVerdict
@@ -94,11 +94,11 @@ class KnownPatch(Fix, tag="patch", frozen=True):
             return True
         return count > 0
 
-    def for_trial(self, materials: Materials) -> Treatment:
+    def for_trial(self, materials: Materials) -> TrialChange:
         content = materials.read_patch(self.name, self.sha256)
         if content is None:
             raise NotTriable("its file is not on the robot path")
-        return Treatment(content)
+        return TrialChange(content)
 
     def is_at_hand(self, revision: Revision) -> bool:
         return self.content(revision) is not None

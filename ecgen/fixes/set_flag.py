@@ -8,7 +8,7 @@ from typing import Annotated, Optional
 
 from msgspec import Meta, structs
 
-from ecgen.fixes.base import Fix, Label, Materials, Treatment
+from ecgen.fixes.base import Fix, Label, Materials, TrialChange
 from ecgen.fixes.new_patch import described
 from ecgen.kb.schema import Line, Name, PatchName
 from ecgen.patches.diff import encode
@@ -63,11 +63,11 @@ class SetFlag(Fix, tag="set-flag", frozen=True):
         revision.add_patch(why.value, described(revision, [why.reason, *why.evidence], diff), is_on_top=True)
         return True
 
-    def for_trial(self, materials: Materials) -> Treatment:
+    def for_trial(self, materials: Materials) -> TrialChange:
         diff = self._diff_of(materials.source.read(self.file) or b"")
         if diff is None:
             raise NotTriable(f"{self.file} does not set {self.flag}, or has this value already")
-        return Treatment(encode(diff))
+        return TrialChange(encode(diff))
 
     def is_at_hand(self, revision: Revision) -> bool:
         return self._diff(revision) is not None

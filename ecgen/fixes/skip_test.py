@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Optional
 
 from ecgen.errors import EcgenError
-from ecgen.fixes.base import Fix, Label, Materials, Reach, Treatment
+from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange
 from ecgen.fixes.new_patch import NewPatch, described
 from ecgen.patches.diff import encode
 from ecgen.results import Change
@@ -36,8 +36,8 @@ class SkipTest(Fix, frozen=True):
         patch = skip_patch(revision, [confirmed(revision, self.case)], why.reason, why.evidence, self.arch)
         return patch is not None and patch.apply(revision, why)
 
-    def for_trial(self, materials: Materials) -> Treatment:
-        return Treatment(encode(materials.tests.skip_diff([self.case], fails_on(""), "")))
+    def for_trial(self, materials: Materials) -> TrialChange:
+        return TrialChange(encode(materials.tests.skip_diff([self.case], fails_on(""), "")))
 
     def is_at_hand(self, revision: Revision) -> bool:
         return revision.patched_source() is not None

@@ -7,7 +7,7 @@ from typing import ClassVar, Optional
 from msgspec.structs import replace
 
 from ecgen.errors import EcgenError
-from ecgen.fixes.base import Fix, Label, Materials, Reach, Treatment
+from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange
 from ecgen.fixes.new_patch import NewPatch, described
 from ecgen.fixes.skip_test import tests_of
 from ecgen.patches.diff import encode
@@ -62,8 +62,8 @@ class Tolerance(Fix, frozen=True):
     def is_at_hand(self, revision: Revision) -> bool:
         return revision.patched_source() is not None
 
-    def for_trial(self, materials: Materials) -> Treatment:
-        return Treatment(encode(materials.tests.tolerance_diff(self.case, self.atol, self.rtol, self.summary)))
+    def for_trial(self, materials: Materials) -> TrialChange:
+        return TrialChange(encode(materials.tests.tolerance_diff(self.case, self.atol, self.rtol, self.summary)))
 
     def patch(self, revision: Revision, reason: str) -> Optional[NewPatch]:
         """None if the case has this tolerance already."""

@@ -6,7 +6,7 @@ from typing import Literal, Optional
 
 from ecgen.easyconfig.shell import VARIABLE_NAME
 from ecgen.errors import EcgenError
-from ecgen.fixes.base import Fix, Label, Materials, Treatment, need_own_easyblock
+from ecgen.fixes.base import Fix, Label, Materials, TrialChange, need_own_easyblock
 from ecgen.kb.schema import Choice, Claim, Line, Name, Observation, as_list
 from ecgen.results import Change
 from ecgen.workspace.revision import Revision
@@ -53,10 +53,10 @@ class Variable(Fix, tag="env", frozen=True):
     def remove(self, revision: Revision) -> bool:
         return revision.draft.remove_variable(self.step, self.name)
 
-    def for_trial(self, materials: Materials) -> Treatment:
+    def for_trial(self, materials: Materials) -> TrialChange:
         if self.step != "test" or "%(" in self.value:
             return super().for_trial(materials)
-        return Treatment(variables=((self.name, self.value),))
+        return TrialChange(variables=((self.name, self.value),))
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:
         return self.present_value(revision) is None and bool(re.search(rf"\b{self.name}=", removed_code))

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ecgen.easyconfig.arch import listed_patches, readings
 from ecgen.easyconfig.entries import BOTH_LISTS, last_word
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Dependency, Easyconfig
-from ecgen.easyconfig.robot import SYSTEM, Generation
+from ecgen.easyconfig.robot import SYSTEM, RobotIndex
 from ecgen.easyconfig.search_paths import Locator, PatchFinder, tree_of, usual_folder
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.kb.knowledge import Knowledge
@@ -201,7 +201,7 @@ class _PullRequest:
         own_root = tree_of(easyconfig.path.parent, easyconfig.name) or easyconfig.path.parent
         paths: dict[Path, Path] = {}
         with suppress(EcgenError):  # `check` tells of what cannot be read
-            generation = Generation(easyconfig.toolchain, [own_root, *self._locator.robot_paths])
+            generation = RobotIndex(easyconfig.toolchain, [own_root, *self._locator.robot_paths])
             for name, version, suffix, toolchain in _dependencies_of(easyconfig):
                 path = generation.find(name, easyconfig.resolve(version or ""), easyconfig.resolve(suffix), toolchain)
                 if path and path.is_relative_to(own_root):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.robot import Generation
+from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import Locator, PatchFinder
 from ecgen.kb.knowledge import Knowledge
 from ecgen.workspace.observations import Folders
@@ -21,9 +21,9 @@ class Workspace:
         self.locator = locator
         self.sources = Sources(locator, source)
         self.folders = Folders()
-        self._generations: dict[tuple[object, ...], Generation] = {}
+        self._generations: dict[tuple[object, ...], RobotIndex] = {}
 
-    def generation(self, easyconfig: Easyconfig, *beside: Path) -> Generation:
+    def generation(self, easyconfig: Easyconfig, *beside: Path) -> RobotIndex:
         """Each is read once, since that means going through the whole robot path."""
         found = generation_of(easyconfig, self.locator, beside)
         return self._generations.setdefault((found.toolchain, *found.roots), found)

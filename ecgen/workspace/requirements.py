@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
 from ecgen.easyconfig.model import Dependency, Easyconfig
-from ecgen.easyconfig.robot import Generation
+from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import Locator, tree_of
 from ecgen.errors import EcgenError
 from ecgen.patches.apply import PatchedSource
@@ -24,11 +24,11 @@ PARAMETERS = ("dependencies", "builddependencies")
 _NAMESAKES = ("protobuf", "flatbuffers", "brotli", "lz4", "zstd", "snappy", "graphviz", "blosc", "blosc2", "xxhash")
 
 
-def generation_of(easyconfig: Easyconfig, locator: Locator, beside: Sequence[Path]) -> Generation:
+def generation_of(easyconfig: Easyconfig, locator: Locator, beside: Sequence[Path]) -> RobotIndex:
     """A checkout may be newer than the robot path, so the one that the file lies in counts too."""
     whole = easyconfig.whole_file
     roots = [*locator.robot_paths, *filter(None, (tree_of(folder, whole.name) for folder in beside))]
-    return Generation(whole.toolchain, list(dict.fromkeys(roots or beside)))
+    return RobotIndex(whole.toolchain, list(dict.fromkeys(roots or beside)))
 
 
 def builds_python(section: Easyconfig) -> bool:
@@ -80,7 +80,7 @@ class Provider(NamedTuple):
 class Environment:
     """All that one easyconfig depends on, at any depth."""
 
-    def __init__(self, easyconfig: Easyconfig, generation: Generation) -> None:
+    def __init__(self, easyconfig: Easyconfig, generation: RobotIndex) -> None:
         self._easyconfig = easyconfig.whole_file
         self._generation = generation
 
@@ -218,7 +218,7 @@ def _is_edited(section: Easyconfig, demand: Demand) -> bool:
 class Pins:
     """The demands of one source on one easyconfig, or on one part of it."""
 
-    def __init__(self, section: Easyconfig, source: PatchedSource, generation: Generation) -> None:
+    def __init__(self, section: Easyconfig, source: PatchedSource, generation: RobotIndex) -> None:
         self._section = section
         self.environment = Environment(section, generation)
         python = next((tool.version for tool in self.environment.tool("Python")), None)

@@ -13,7 +13,7 @@ from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.conflicts import ConflictComment, conflicts_of, patches_above
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
-from ecgen.easyconfig.robot import Generation
+from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
@@ -28,7 +28,7 @@ from ecgen.workspace.series import Series, apply_series, prepared_for
 from ecgen.workspace.siblings import Siblings, position_of
 
 
-class Place(NamedTuple):
+class Destination(NamedTuple):
     """Where an easyconfig is read from, and where the result goes."""
 
     origin: Path
@@ -36,7 +36,7 @@ class Place(NamedTuple):
     before: bytes | None  # what lay at `path` when it was read
 
 
-class Carried(NamedTuple):
+class BumpedPatches(NamedTuple):
     """What a bump has made of the old patches, and the new source with those that remain."""
 
     patches: list[CarriedPatch]
@@ -46,7 +46,7 @@ class Carried(NamedTuple):
 class Revision:
     """The draft of one easyconfig, the files that go beside it, and the account of what was done."""
 
-    def __init__(self, workspace: Workspace, place: Place, easyconfig: Easyconfig) -> None:
+    def __init__(self, workspace: Workspace, place: Destination, easyconfig: Easyconfig) -> None:
         self.workspace = workspace
         self.place = place
         self.software = software_of(easyconfig)
@@ -68,7 +68,7 @@ class Revision:
         self.settled: list[ConflictComment] = []  # those that go, since their patches are mended or given up
         self.prerequisites: list[Prerequisite] = []
         self.arch_blocks: ArchBlocks | None = None  # they are not in the draft, and go back into the result
-        self.carried: Carried | None = None
+        self.carried: BumpedPatches | None = None
         self._mended: dict[str, ConflictComment] = {}
         self._applied: list[PatchSpec] | None = None
         self._series: Series | None = None
@@ -94,7 +94,7 @@ class Revision:
             self.software = software
 
     @property
-    def generation(self) -> Generation:
+    def generation(self) -> RobotIndex:
         """What the robot path has for its toolchain."""
         return self.workspace.generation(self.easyconfig, self.place.path.parent, self.place.origin.parent)
 

@@ -15,9 +15,15 @@ from msgspec.structs import asdict
 from ecgen.commands.bump.dependencies import Dependencies, peer_proposals
 from ecgen.commands.bump.downloads import sections_of, with_downloads
 from ecgen.commands.bump.identity import refuse_other_source
-from ecgen.commands.bump.patches import Carrier, drop_cuda_fixes, drop_ended_fixes, follow_suites, questioned_patches
+from ecgen.commands.bump.patches import (
+    PatchCarrier,
+    drop_cuda_fixes,
+    drop_ended_fixes,
+    follow_suites,
+    questioned_patches,
+)
 from ecgen.commands.bump.prerequisites import carry_arch_blocks, list_prerequisites
-from ecgen.commands.bump.requirements import Follower
+from ecgen.commands.bump.requirements import RequirementResolver
 from ecgen.commands.bump.sources import Release, cuda_leftovers, leftovers, new_releases, renew_sources, tell_of_missing
 from ecgen.commands.bump.version import with_header, with_old_patch_names
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
@@ -37,7 +43,7 @@ from ecgen.results import BumpResult, CarriedPatch, Change, PatchVerdict
 from ecgen.target import NO_CUDA, parse_cuda
 from ecgen.text import listing
 from ecgen.workspace import Workspace
-from ecgen.workspace.revision import Carried, Place, Revision
+from ecgen.workspace.revision import BumpedPatches, Destination, Revision
 from ecgen.workspace.series import apply_series
 from ecgen.workspace.sources import owner_of
 
@@ -107,7 +113,7 @@ def _with_dependencies(
     new: Easyconfig,
     cuda: str | None,
     replacements: Mapping[str, str],
-    place: Place | None,
+    place: Destination | None,
     repo: Path | None,
 ) -> Revision:
     """They settle the name of the new file, and so its revision can begin. `place` is that of an edit in place."""
@@ -136,7 +142,7 @@ def _with_dependencies(
     return revision
 
 
-def _new_place(workspace: Workspace, old: Easyconfig, new: Easyconfig, repo: Path | None) -> Place:
+def _new_place(workspace: Workspace, old: Easyconfig, new: Easyconfig, repo: Path | None) -> Destination:
     if new.file_name == old.file_name:
         raise EcgenError("is that version, toolchain and CUDA already", old.path)
     if "%(" in new.file_name or "/" in new.file_name:
@@ -145,14 +151,14 @@ def _new_place(workspace: Workspace, old: Easyconfig, new: Easyconfig, repo: Pat
     path = result_folder(old, workspace.locator, repo) / new.file_name
     if os.path.lexists(path):
         raise EcgenError("exists already, and is never overwritten; `ecgen update` brings it up to date", path)
-    return Place(old.path, path, None)
+    return Destination(old.path, path, None)
 
 
 def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> list[_Tree]:
     """The sources, patches and other fixes of all that has a new release."""
     if revision.software.has_knowledge and old.target.has_cuda and not revision.easyconfig.target.has_cuda:
         drop_cuda_fixes(revision)
-    revision.carried, missing, trees = Carried([]), [], []
+    revision.carried, missing, trees = BumpedPatches([]), [], []
     if not releases:
         sections = (revision.easyconfig, *revision.easyconfig.parts)
         patches = (patch for section in sections for patch in section.patches)
@@ -170,7 +176,7 @@ def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> list
     return trees
 
 
-def _tell_of_unverified(revision: Revision, carried: Carried, has_source: bool) -> None:
+def _tell_of_unverified(revision: Revision, carried: BumpedPatches, has_source: bool) -> None:
     unverified = [patch for patch in carried.patches if patch.verdict is PatchVerdict.UNVERIFIED]
     if not unverified:
         return
@@ -180,10 +186,10 @@ def _tell_of_unverified(revision: Revision, carried: Carried, has_source: bool) 
     revision.warnings.append(f"unverified, and kept: {listing(names, 1)}; {cause}")
 
 
-def _carry_fixes(revision: Revision, release: Release, carried: Carried) -> Carrier:
+def _carry_fixes(revision: Revision, release: Release, carried: BumpedPatches) -> PatchCarrier:
     has_knowledge = revision.software.has_knowledge and release.new is release.new.whole_file
     ended = drop_ended_fixes(revision, release.old) if has_knowledge else {}
-    carrier = Carrier(revision, release)
+    carrier = PatchCarrier(revision, release)
     carried.patches.extend(carrier.carry(ended))
     if has_knowledge:
         revision.carried = carried._replace(source=carrier.source)
@@ -208,7 +214,7 @@ def _follow_demands(revision: Revision, old: Easyconfig, trees: list[_Tree], pol
     proposals: list[Proposal] = []
     wanted, is_read = [], bool(trees)
     for section, source, old_source in trees:
-        follower = Follower(revision, same_part(section, revision.easyconfig), source, old_source)
+        follower = RequirementResolver(revision, same_part(section, revision.easyconfig), source, old_source)
         proposals += follower.proposals()
         wanted += follower.wanted
         is_read = is_read and follower.has_requirements

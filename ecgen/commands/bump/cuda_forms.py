@@ -10,7 +10,7 @@ from functools import cached_property
 
 from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.model import Dependency, Easyconfig
-from ecgen.easyconfig.robot import Generation
+from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import easyconfigs_below
 from ecgen.errors import EcgenError
 from ecgen.software import KNOWN, software_of
@@ -37,7 +37,7 @@ def resolved(dependency: Dependency, holder: Easyconfig) -> Dependency:
 class CudaForms:
     """The forms that dependencies have in one generation."""
 
-    def __init__(self, generation: Generation) -> None:
+    def __init__(self, generation: RobotIndex) -> None:
         self._generation = generation
         self._loaded: dict[Dependency, set[Dependency]] = {}
 

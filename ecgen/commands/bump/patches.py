@@ -163,7 +163,7 @@ def follow_suites(revision: Revision, source: PatchedSource | None, old_source: 
                 revision.changes.append(Change.of("renamed-exclusion", now, f"Was {was}", arch=arch))
 
 
-class Carrier:
+class PatchCarrier:
     """Carries the patches of one release. Then `source` is the new source with those that remain."""
 
     def __init__(self, revision: Revision, release: Release) -> None:

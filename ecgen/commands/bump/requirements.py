@@ -66,7 +66,7 @@ def _is_package(found: Found, revision: Revision) -> bool:
 _SETTLED = ("Python", "CUDA", "CUDAcore")  # they come with the toolchain, or are in the name of the file
 
 
-class Follower:
+class RequirementResolver:
     """The demands of one source. `section` is the easyconfig, or the part, that builds it."""
 
     def __init__(

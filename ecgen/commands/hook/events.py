@@ -43,7 +43,7 @@ from ecgen.rules.inputs import BuildInputs
 from ecgen.software import KNOWN, software_of
 from ecgen.suites import SUITE_NAME
 from ecgen.text import listing, one_line
-from ecgen.workspace.revision import Place, Revision
+from ecgen.workspace.revision import Destination, Revision
 from ecgen.workspace.series import apply_series
 
 # eb has acted on these by the time that the source is unpacked.
@@ -78,7 +78,7 @@ class _Amendment:
     def __init__(self, build: Build, written: Easyconfig) -> None:
         self._build = build
         self._policy = Policy(archs=[build.arch])
-        workspace, place = build.workspace(), Place(written.path, written.path, written.text)
+        workspace, place = build.workspace(), Destination(written.path, written.path, written.text)
         self._as_written = Revision(workspace, place, written)
         fetched = [patch for patch in build.patches if not patch.get("postinstall")]
         contents = {patch["name"]: read_bytes(Path(patch["path"]), MAX_PATCH_BYTES) for patch in fetched}

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ecgen import progress
 from ecgen.commands.options import Many, PathLike, find_easyconfigs, many, open_workspace, path_of
-from ecgen.commands.patch.session import Opened, as_others_list, conflicts_in, revision_of
+from ecgen.commands.patch.session import PatchSession, as_others_list, conflicts_in, revision_of
 from ecgen.easyconfig.model import PatchSpec
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError, plain_errors
@@ -32,14 +32,14 @@ from ecgen.workspace.sources import Sources
 
 
 class Uncommitted(NamedTuple):
-    """What `Opened` has to know of the patch that is open."""
+    """What `PatchSession` has to know of the patch that is open."""
 
     unseen: dict[str, bytes]
     touched: tuple[str, ...]
     marked: tuple[str, ...]
 
 
-class Laying:
+class PatchApplier:
     """Each patch is tried on copies first. What is not done is told in the warnings of the revision."""
 
     def __init__(self, tree: WorkingTree, source: Source, revision: Revision) -> None:
@@ -195,11 +195,11 @@ def open_patch(
 
     with WorkingTree.created(Path(folder)) as tree:
         packed.extract(tree.root)
-        laying = Laying(tree, _unpacked(packed, tree, revision), revision)
+        laying = PatchApplier(tree, _unpacked(packed, tree, revision), revision)
         with progress.display.get().counting("Committing the source", 1):
             pristine = tree.commit_source(f"{revision.easyconfig.name} {revision.easyconfig.version}")
         applied = laying.commit_each(earlier)
-        opened = Opened(
+        opened = PatchSession(
             os.fsencode(revision.place.origin),
             extension,
             revision.easyconfig.version,

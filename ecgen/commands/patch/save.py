@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.options import Many, PathLike, open_workspace, path_of, reason_of
 from ecgen.commands.patch.litter import refuse_mixed_work, stage_work
-from ecgen.commands.patch.session import LastSave, Opened, Users, leftover, revision_of, users_of
+from ecgen.commands.patch.session import LastSave, PatchSession, Users, leftover, revision_of, users_of
 from ecgen.commands.remove import release_patch
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError, plain_errors
@@ -105,7 +105,7 @@ def _patches_by_arch(revision: Revision) -> list[list[PatchSpec]]:
 class Edits:
     """All that differs from the base of the working tree, be it committed, staged or neither."""
 
-    def __init__(self, tree: WorkingTree, opened: Opened, easyconfig: Easyconfig) -> None:
+    def __init__(self, tree: WorkingTree, opened: PatchSession, easyconfig: Easyconfig) -> None:
         self._tree = tree
         self._opened = opened
         self._easyconfig = easyconfig
@@ -231,7 +231,7 @@ def save_patch(
     robot_paths: Many | None = None,
 ) -> EditResult:
     root = _root_of(Path(folder))
-    opened, tree = Opened.read(root), WorkingTree(root)
+    opened, tree = PatchSession.read(root), WorkingTree(root)
     if robot_paths is None and opened.robot_paths is not None:
         robot_paths = list(map(os.fsdecode, opened.robot_paths))
     delivery = Delivery(dry_run, path_of(repo), branch, no_branch)
@@ -264,13 +264,13 @@ def save_patch(
         return deliver(revisions, delivery)
 
 
-def _is_own_name(name: str, opened: Opened, revision: Revision) -> bool:
+def _is_own_name(name: str, opened: PatchSession, revision: Revision) -> bool:
     """Whether `--name` means the patch of this folder, as when the same command is given again."""
     subject = _subject(opened, revision, name, "")
     return subject == opened.subject or revision.software.patch_name(opened.version, subject) == opened.name
 
 
-def _note_save(saved: Saved, name: str | None, opened: Opened, revision: Revision, root: Path) -> None:
+def _note_save(saved: Saved, name: str | None, opened: PatchSession, revision: Revision, root: Path) -> None:
     """Let the folder be edited and saved again."""
     subject = opened.subject if name is None else _subject(opened, revision, name, "")
     is_own = opened.has_own_description or not prose_of(Patch.parse(opened.content))
@@ -282,10 +282,10 @@ def _root_of(folder: Path) -> Path:
     if not folder.is_dir():
         raise EcgenError("no such folder", folder)
     root = enclosing_checkout(folder)
-    return root if root and Opened.is_in(root) else folder
+    return root if root and PatchSession.is_in(root) else folder
 
 
-def _refuse_if_outdated(opened: Opened, revision: Revision, root: Path) -> None:
+def _refuse_if_outdated(opened: PatchSession, revision: Revision, root: Path) -> None:
     place = revision.place
     if place.path.is_relative_to(root):
         raise EcgenError("the result would go into the source; run this in another folder, or pass --repo", root)
@@ -297,11 +297,11 @@ def _refuse_if_outdated(opened: Opened, revision: Revision, root: Path) -> None:
         raise EcgenError(f"has changed since it was opened in {root}, and that change would be lost", path)
 
 
-def _listed(opened: Opened, revision: Revision) -> PatchSpec | None:
+def _listed(opened: PatchSession, revision: Revision) -> PatchSpec | None:
     return next((spec for spec in revision.easyconfig.patches if spec.name == opened.name), None)
 
 
-def _is_as_listed(edits: Edits, opened: Opened, revision: Revision) -> bool:
+def _is_as_listed(edits: Edits, opened: PatchSession, revision: Revision) -> bool:
     """Then a new diff would only change line numbers, and a checksum in every easyconfig."""
     spec = _listed(opened, revision)
     if spec is None or revision.finder.read(spec) != opened.content:
@@ -312,7 +312,7 @@ def _is_as_listed(edits: Edits, opened: Opened, revision: Revision) -> bool:
 
 
 def _patch_of(
-    edits: Edits, opened: Opened, revision: Revision, name: str | None, reason: str
+    edits: Edits, opened: PatchSession, revision: Revision, name: str | None, reason: str
 ) -> tuple[Saved, list[Revision]]:
     """Also returns the other easyconfigs that get it."""
     users = Users([], [], [])
@@ -348,13 +348,13 @@ def _patch_of(
     return Saved(spec, content, opened.name, why), users.beside
 
 
-def _refuse_to_replace_another(path: Path, opened: Opened) -> None:
+def _refuse_to_replace_another(path: Path, opened: PatchSession) -> None:
     """The patch may have been opened from another folder, under the name of a file that is here."""
     if content_of(path) not in (None, opened.content) and not is_committed(path):
         raise EcgenError("is not the patch that was opened, and git does not have it; --name saves a new one", path)
 
 
-def _subject(opened: Opened, revision: Revision, name: str | None, reason: str) -> str:
+def _subject(opened: PatchSession, revision: Revision, name: str | None, reason: str) -> str:
     """The part of a new patch's name that says what it does."""
     if name is None and opened.name:
         name = re.sub(r"\.(patch|diff)\b.*", "", os.path.basename(opened.name))

@@ -20,7 +20,7 @@ from ecgen.publish.history import easyconfigs_naming
 from ecgen.results import Marker
 from ecgen.workspace import Workspace
 from ecgen.workspace.patch_users import users_elsewhere, users_in
-from ecgen.workspace.revision import Place, Revision
+from ecgen.workspace.revision import Destination, Revision
 
 # msgspec evaluates these annotations, on Python 3.9 too, so they use Optional.
 
@@ -35,7 +35,7 @@ class LastSave(msgspec.Struct, frozen=True):
     has_own_description: bool
 
 
-class Opened(msgspec.Struct, frozen=True):
+class PatchSession(msgspec.Struct, frozen=True):
     """Paths are bytes, since JSON cannot hold every name that a file can have."""
 
     easyconfig: bytes
@@ -64,7 +64,7 @@ class Opened(msgspec.Struct, frozen=True):
         return _path(root).is_file()
 
     @classmethod
-    def read(cls, root: Path) -> "Opened":
+    def read(cls, root: Path) -> "PatchSession":
         path = _path(root)
         if not cls.is_in(root):
             raise EcgenError("is not a folder that `ecgen patch open` made", root)
@@ -73,7 +73,7 @@ class Opened(msgspec.Struct, frozen=True):
         except (msgspec.MsgspecError, UnicodeError) as error:
             raise EcgenError(f"is damaged ({error}); open the patch again in a new folder", path) from error
 
-    def after_last_save(self) -> "Opened":
+    def after_last_save(self) -> "PatchSession":
         """Return the state that the last save has brought about, if its patch was written."""
         save = self.last_save
         if save is None:
@@ -158,7 +158,7 @@ def users_of(name: str, revision: Revision) -> Users:
         elif is_own_file:
             continue
         elif path.parent == revision.place.path.parent:
-            users.beside.append(Revision(revision.workspace, Place(path, path, user.text), user))
+            users.beside.append(Revision(revision.workspace, Destination(path, path, user.text), user))
         else:
             users.elsewhere.append(path.name)
     users.of_old_text.extend(_released_with(name, revision))

@@ -21,7 +21,7 @@ from ecgen.diagnosis.setting import Setting
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
-from ecgen.fixes.base import Fix, Materials, Reach, Treatment
+from ecgen.fixes.base import Fix, Materials, Reach, TrialChange
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Change, Reproduction, TrialResult
@@ -324,7 +324,7 @@ class Prover:
             return proposal._replace(proved=None, proof=f"{proof}, but then it did not fail without the fix either")
         return proposal._replace(proved=None if effect is _Effect.UNKNOWN else effect is not _Effect.FAILS, proof=proof)
 
-    def _treatment(self, fix: Fix, setting: Setting) -> Treatment:
+    def _treatment(self, fix: Fix, setting: Setting) -> TrialChange:
         with self._lock:
             return fix.for_trial(Materials(self._testbed.source, self._testbed.tests, partial(_read_patch, setting)))
 
