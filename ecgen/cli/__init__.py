@@ -16,7 +16,7 @@ from ecgen.cli.terminal import ProgressBars, print_json, say
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.results import Result
 
-JOBS = {
+COMMANDS_BY_TASK = {
     "My build failed": ("triage", "rerun"),
     "Fix an easyconfig": ("update", "add", "remove", "check"),
     "Move to a new version": ("bump",),
@@ -25,14 +25,14 @@ JOBS = {
 }
 
 
-class ByJob(click.Group):
-    """A group whose help has a heading for each job."""
+class _GroupWithHeadings(click.Group):
+    """A group whose help has a heading for each task."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(len(name) for names in JOBS.values() for name in names)
-        for job, names in JOBS.items():
+        width = max(len(name) for names in COMMANDS_BY_TASK.values() for name in names)
+        for task, names in COMMANDS_BY_TASK.items():
             rows = [(name.ljust(width), self.commands[name].get_short_help_str(limit=100)) for name in names]
-            with formatter.section(job):
+            with formatter.section(task):
                 formatter.write_dl(rows)
 
 
@@ -42,7 +42,7 @@ class _Refusal(Result, frozen=True):
     error: dict[str, object]
 
 
-@click.group(cls=ByJob, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_GroupWithHeadings, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="ecgen", message="%(prog)s %(version)s")
 def ecgen() -> None:
     """Say why an EasyBuild build failed, and put the fix on a git branch. ecgen knows PyTorch best.

@@ -59,7 +59,7 @@ def check(easyconfigs: tuple[str, ...], style: str, as_json: bool, **options: An
 
 
 def report(result: CheckResult, what: str, as_json: bool, style: Format = Format.TEXT) -> int:
-    """Returns the exit code."""
+    """Print the findings, and return the exit code."""
     errors = sum(finding.severity is Severity.ERROR for finding in result.findings)
     if as_json:
         print_json(result)
@@ -69,7 +69,7 @@ def report(result: CheckResult, what: str, as_json: bool, style: Format = Format
     else:
         _print_text(result)
     counts = f"{plural(errors, 'error')}, {plural(len(result.findings) - errors, 'warning')}"
-    say(f"Checked {what}: {counts}{_not_tried(result)}")
+    say(f"Checked {what}: {counts}{_describe_untried(result)}")
     return int(errors > 0)
 
 
@@ -91,19 +91,19 @@ def _print_annotations(result: CheckResult) -> None:
 
 
 def _annotation(level: str, finding: Finding, message: str) -> str:
-    properties = {"file": _in_repository(finding.path), "line": finding.line, "title": finding.code}
+    properties = {"file": _path_in_repository(finding.path), "line": finding.line, "title": finding.code}
     listed = ",".join(f"{name}={str(value).translate(_IN_PROPERTY)}" for name, value in properties.items() if value)
     return f"::{level} {listed}::{message.translate(_IN_MESSAGE)}"
 
 
-def _in_repository(path: str) -> str:
+def _path_in_repository(path: str) -> str:
     """GitHub shows an annotation beside the line only if the path counts from the top of the repository."""
     top = Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd())
     absolute = Path(os.path.abspath(path))
     return str(absolute.relative_to(top)) if absolute.is_relative_to(top) else path
 
 
-def _not_tried(result: CheckResult) -> str:
+def _describe_untried(result: CheckResult) -> str:
     if not result.without_source:
         return ""
     where = "" if result.without_source == result.checked else f" in {result.without_source} of them"

@@ -36,7 +36,7 @@ def update(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """
     result = ecgen.update(easyconfigs, **options)
     report(result, options, as_json)
-    return int(options["check"] and any(each.changes for each in result.easyconfigs))
+    return int(options["check"] and any(edited.changes for edited in result.easyconfigs))
 
 
 @click.command()

@@ -27,43 +27,51 @@ def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_ver
         print_json(result)
         return
     is_dry_run = options["dry_run"] or options.get("check", False)
-    quiet = []
-    for each in result.easyconfigs:
-        if isinstance(each, BumpedEasyconfig):
-            _print_bumped(each, is_dry_run, is_verbose, is_committed=bool(result.commit))
-        elif each.changes or each.suggestions or not all(text.startswith("left ") for text in each.warnings):
-            _print_edited(each)
-        elif each.warnings:
-            say(one_line(f"{shown(Path(each.origin))}: {'; '.join(each.warnings)}"), "yellow")
+    unchanged = []
+    for edited in result.easyconfigs:
+        if isinstance(edited, BumpedEasyconfig):
+            _print_bumped(edited, is_dry_run, is_verbose, is_committed=bool(result.commit))
+        elif edited.changes or edited.suggestions or not all(text.startswith("left ") for text in edited.warnings):
+            _print_edited(edited)
+        elif edited.warnings:
+            say(one_line(f"{shown(Path(edited.origin))}: {'; '.join(edited.warnings)}"), "yellow")
         else:
-            quiet.append(each)
-    if quiet:
-        which = shown(Path(quiet[0].origin)) if len(quiet) == 1 else plural(len(quiet), "easyconfig")
+            unchanged.append(edited)
+    if unchanged:
+        which = shown(Path(unchanged[0].origin)) if len(unchanged) == 1 else plural(len(unchanged), "easyconfig")
         say(f"{which}: nothing to change")
-    if any(each.suggestions for each in result.easyconfigs):
+    if any(edited.suggestions for edited in result.easyconfigs):
         _print_how_to_accept(result.easyconfigs[0], is_dry_run)
     for path in result.learnt:
         say(f"{'Would learn' if is_dry_run else 'Learnt'}: {shown(Path(path))}")
-    if any(each.changes for each in result.easyconfigs):
+    if any(edited.changes for edited in result.easyconfigs):
         _print_hand_over(result, is_dry_run, options["no_branch"])
-    bumped = (each for each in result.easyconfigs if isinstance(each, BumpedEasyconfig) and not is_dry_run)
-    if commands := [patch.command for each in bumped for patch in each.patches if patch.command]:
+    if not is_dry_run:
+        _print_how_to_mend(result)
+
+
+def _print_how_to_mend(result: EditResult) -> None:
+    bumps = [edited for edited in result.easyconfigs if isinstance(edited, BumpedEasyconfig)]
+    commands = [patch.command for bumped in bumps for patch in bumped.patches if patch.command]
+    if commands:
         say("To mend a conflict in your editor:" if len(commands) == 1 else "To mend the conflicts, one after another:")
-        for command in commands:
-            say(f"  {command}", "cyan")
+    for command in commands:
+        say(f"  {command}", "cyan")
 
 
 def _print_how_to_accept(first: EditedEasyconfig, is_dry_run: bool) -> None:
-    """A bump cannot be run again, and `update` does not read what the source demands."""
+    """Say how to take the suggestions. A bump cannot be run again, and `update` does not read the source."""
     if is_dry_run or not isinstance(first, BumpedEasyconfig):
         say("To apply a suggestion, run the same command with --accept ID or --accept all.")
         return
     path = shown(Path(first.path))
-    if any(not it.kind.endswith("dependency") for it in first.suggestions):
+    if any(not change.kind.endswith("dependency") for change in first.suggestions):
         say(f"To apply a suggestion, run {shell_command(['ecgen', 'update', path])} with --accept ID or --accept all.")
     for command, prefix in (("add", ""), ("remove", "dropped-")):
-        flags = {f"{prefix}{kind}": f"--{kind}" for kind in ("dependency", "build-dependency")}
-        options = [word for it in first.suggestions if it.kind in flags for word in (flags[it.kind], it.value)]
+        options = []
+        for change in first.suggestions:
+            if change.kind in (f"{prefix}dependency", f"{prefix}build-dependency"):
+                options += [f"--{change.kind.removeprefix(prefix)}", change.value]
         if options:
             say(f"To {command} those dependencies: {shell_command(['ecgen', command, path, *options])}")
 
@@ -99,7 +107,7 @@ def _print_bumped(bumped: BumpedEasyconfig, is_dry_run: bool, is_verbose: bool, 
     is_long = sum(len(patch.excerpt.splitlines()) for patch in conflicts) > _ROOM_FOR_HUNKS
     # Hunks that could be seen nowhere else are printed however long they are.
     hides_hunks = is_long and not is_verbose and (is_dry_run or is_committed)
-    for patch in bumped.patches if is_verbose else _worth_a_line(bumped.patches):
+    for patch in bumped.patches if is_verbose else _patches_to_name(bumped.patches):
         detail = f": {one_line(patch.detail)}" if patch.detail else ""
         say(f"  {patch.verdict} {patch.name}{detail}", "red" if patch in conflicts else None)
         for line in () if hides_hunks else patch.excerpt.splitlines():
@@ -115,45 +123,51 @@ def _print_bumped(bumped: BumpedEasyconfig, is_dry_run: bool, is_verbose: bool, 
         say()
 
 
-def _worth_a_line(patches: Sequence[CarriedPatch]) -> list[CarriedPatch]:
-    """All that are ported or dropped, if they are few. Else the conflicts."""
-    changed = [it for it in patches if it.verdict not in (PatchVerdict.KEPT, PatchVerdict.UNVERIFIED)]
-    return [it for it in changed if it.verdict is PatchVerdict.CONFLICT or len(changed) <= _ROOM_FOR_VERDICTS]
+def _patches_to_name(patches: Sequence[CarriedPatch]) -> list[CarriedPatch]:
+    """Pick all the patches that are ported or dropped if they are few, and else the conflicts."""
+    changed = [patch for patch in patches if patch.verdict not in (PatchVerdict.KEPT, PatchVerdict.UNVERIFIED)]
+    if len(changed) <= _ROOM_FOR_VERDICTS:
+        return changed
+    return [patch for patch in changed if patch.verdict is PatchVerdict.CONFLICT]
 
 
 def _print_changes(edited: EditedEasyconfig, is_brief: bool) -> None:
     for sign, changes, colour in (("+", edited.changes, "green"), ("?", edited.suggestions, "cyan")):
-        for line in _by_kind(changes, by_id=sign == "?") if is_brief else map(_line, changes):
+        for line in _summarise_by_kind(changes, by_id=sign == "?") if is_brief else map(_describe_with_proof, changes):
             say(f"  {sign} {line}", colour)
     for warning in edited.warnings:
         say(f"  ! {one_line(warning)}", "yellow")
     say()
 
 
-def _by_kind(changes: Sequence[Change], by_id: bool) -> list[str]:
+def _summarise_by_kind(changes: Sequence[Change], by_id: bool) -> list[str]:
     lines: list[str] = []
     for kind in dict.fromkeys(change.kind for change in changes):
         same = [change for change in changes if change.kind == kind]
         names = [change.id if by_id else change.value for change in same]
         if len(same) == 1 or (by_id and kind.endswith("dependency")):  # those are worth little without their evidence
-            lines += map(_line, same)
+            lines += map(_describe_with_proof, same)
         else:
             lines.append(f"{kind} ({len(same)}): {listing(names, 2)}")
     return lines
 
 
-def _line(change: Change) -> str:
-    return _reasoned(change) + ("" if change.proved is None else f"\n    {one_line(proof_of(change))}")
+def _describe_with_proof(change: Change) -> str:
+    return _describe(change) + ("" if change.proved is None else f"\n    {one_line(proof_of(change))}")
 
 
-def _reasoned(change: Change) -> str:
-    """A reason that comes from no entry is worth little without the siblings that decided."""
+def _describe(change: Change) -> str:
+    """Describe a change by its reason, with the siblings that decided if it comes from no entry."""
     if change.id != f"{change.kind}:{change.value}":
         return one_line(f"{change}: {change.reason} [{shlex.quote(change.id)}]")
     label = shlex.quote(change.id) + (f" on {change.arch}" if change.arch else "")
-    sides = [f"{side} {_short(files)}" for side, files in (("in", change.found_in), ("not in", change.not_in)) if files]
+    sides = [
+        f"{side} {_abbreviate_files(files)}"
+        for side, files in (("in", change.found_in), ("not in", change.not_in))
+        if files
+    ]
     return one_line(f"{label}: {change.reason}" + (f" [{'; '.join(sides)}]" if sides else ""))
 
 
-def _short(files: Sequence[str]) -> str:
+def _abbreviate_files(files: Sequence[str]) -> str:
     return listing((file.partition("-")[2].removesuffix(".eb") for file in files), 2)

@@ -105,8 +105,8 @@ def show(wanted: str, as_json: bool, **options: Any) -> None:
             "evidence": answer.evidence,
         }
         for name, values in fields.items():
-            for at, value in enumerate(values):
-                say(f"  {'' if at else name:<9}{one_line(value)}")
+            for position, value in enumerate(values):
+                say(f"  {'' if position else name:<9}{one_line(value)}")
 
 
 @kb.command("import")

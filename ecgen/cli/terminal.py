@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,14 +15,13 @@ import msgspec
 
 from ecgen.files import MB
 from ecgen.progress import Progress
-from ecgen.results import Cause, Result, Run
+from ecgen.results import Result
 from ecgen.text import one_line, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _PROGRESS_FROM = 1 * MB
-_BATCH = 100  # items of a long list that become JSON at once
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -38,56 +36,8 @@ def say(text: str = "", colour: str | None = None, bold: bool = False, err: bool
 
 
 def print_json(result: Result) -> None:
-    for piece in _json_pieces({"schema": result.schema, **_members(result)}, "\n"):
-        if not piece.isascii() or "\x7f" in piece:
-            piece = re.sub(r"[^\n -~]+", lambda found: json.dumps(found[0])[1:-1], piece)
-        sys.stdout.write(piece)
-    click.echo()
-
-
-def _members(value: msgspec.Struct) -> dict[str, object]:
-    return {field.encode_name: getattr(value, field.name) for field in msgspec.structs.fields(value)}
-
-
-def _json_pieces(value: object, margin: str) -> Iterator[str]:
-    """In pieces, since the JSON of 50,000 failures would take more memory than reading their log."""
-    inner = margin + "  "
-    if isinstance(value, msgspec.Struct) and _may_be_big(value):
-        value = _members(value)
-    if isinstance(value, dict) and value:
-        for at, (key, member) in enumerate(value.items()):
-            yield f'{"," if at else "{"}{inner}"{key}": '
-            yield from _json_pieces(member, inner)
-        yield margin + "}"
-    elif isinstance(value, tuple) and value:
-        for at in range(0, len(value), _BATCH):
-            yield "," if at else "["
-            yield from _json_items(value[at : at + _BATCH], margin)
-        yield margin + "]"
-    else:
-        yield _json(value).replace("\n", margin)
-
-
-def _json_items(items: tuple[object, ...], margin: str) -> Iterator[str]:
-    """Some items of a list, without the brackets."""
-    if not any(map(_may_be_big, items)):
-        yield _json(items).removeprefix("[").removesuffix("\n]").replace("\n", margin)
-        return
-    inner = margin + "  "
-    for at, item in enumerate(items):
-        yield f",{inner}" if at else inner
-        yield from _json_pieces(item, inner)
-
-
-def _may_be_big(value: object) -> bool:
-    return isinstance(value, Run) or (isinstance(value, Cause) and len(value.fixes) > _BATCH)
-
-
-def _json(value: object) -> str:
-    try:
-        return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
-    except UnicodeEncodeError:  # a file name that is not UTF-8
-        return json.dumps(msgspec.to_builtins(value), indent=2)
+    document = {"schema": result.schema} | msgspec.to_builtins(result)
+    click.echo(json.dumps(document, indent=2))  # as ASCII, which holds any file name and no escape sequence
 
 
 def print_diff(diff: str) -> None:

@@ -24,11 +24,76 @@ from ecgen.publish.atomic import Write, content_of, written
 from ecgen.publish.journal import exclusive
 from ecgen.results import CheckResult, Finding, Severity
 from ecgen.rules import UNREADABLE, checksum_wrong, faults, not_checked, source_unverified
-from ecgen.rules.inputs import BuildInputs, Fault, Found
+from ecgen.rules.inputs import BuildInputs, Fault, ReportedFault
 from ecgen.text import diff_of, listing
 from ecgen.workspace.sources import Sources
 
 _MOST_NAMED = 10  # files in one finding
+
+_MAX_TRIES = 3  # of one rule on one part: a repair can bring back a fault of an earlier rule
+
+
+@plain_errors()
+def check(
+    easyconfigs: Many,
+    *,
+    fix: bool = False,
+    source: PathLike | None = None,
+    dry_run: bool = False,
+    knowledge: Many = (),
+    no_builtin_knowledge: bool = False,
+    robot_paths: Many | None = None,
+) -> CheckResult:
+    """Find the mistakes that would cost a build, in files and below folders. `fix` repairs them, with no branch."""
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
+    paths, findings = _find_easyconfigs(many(easyconfigs), workspace.locator)
+    checker = Checker(workspace.locator, workspace.sources.named, is_only_file=len(paths) == 1)
+    checked = {outcome.path: outcome for outcome in _check_all(checker, paths)}
+    without_source = sum(not outcome.has_source for outcome in checked.values())
+    fixed, diff = list[Finding](), ""
+    if fix:
+        for mended in _mend_in_place(checker, checked, dry_run):
+            checked[mended.path] = Checked(mended.path, mended.remaining)
+            fixed += mended.fixed
+            if mended.fixed:
+                diff += diff_of(str(mended.path), mended.before, mended.after)
+    findings += (finding for outcome in checked.values() for finding in outcome.findings)
+    if dry_run:
+        findings, fixed = findings + fixed, []  # they are still there
+    # A file that several easyconfigs share, such as checksums.json, is at fault once.
+    return CheckResult(tuple(dict.fromkeys(findings)), tuple(fixed), len(paths), diff, without_source)
+
+
+def _find_easyconfigs(arguments: Sequence[str], locator: Locator) -> tuple[list[Path], list[Finding]]:
+    """Return the easyconfigs, and a finding for each folder that cannot be listed."""
+    paths = []
+    errors: list[OSError] = []
+    for argument in arguments:
+        if not os.path.isdir(argument):
+            paths.append(locator.find(argument))
+        elif below := list(easyconfigs_below(Path(argument), errors.append)):
+            paths += below
+        elif os.access(argument, os.R_OK):
+            raise EcgenError("holds no easyconfig", argument)
+        else:
+            raise EcgenError("may not be read", argument)
+    if not paths:
+        raise EcgenError("name at least one easyconfig")
+    return each_once(paths), [_report_unreadable(EcgenError.from_os(error), error.filename) for error in errors]
+
+
+def _check_all(checker: Checker, paths: Sequence[Path]) -> list[Checked]:
+    checker.locator.patch_paths  # noqa: B018 (a fault in eb's settings stops the run, and is no file's finding)
+    if checker.sources.named:
+        # One process, so that the source is read once.
+        checker.announce(paths)
+        return on_all_cores("Checking", checker.check_each, paths, max_workers=1)
+    return on_all_cores("Checking", partial(_check_batch, checker.locator, checker.is_only_file), paths)
+
+
+def _check_batch(locator: Locator, is_only_file: bool, paths: Sequence[Path]) -> list[Checked]:
+    """Check some files with a checker of their own, so that the sources which it opens do not pile up."""
+    return Checker(locator, None, is_only_file).check_each(paths)
 
 
 class Checked(NamedTuple):
@@ -71,106 +136,38 @@ class Checker:
             error = EcgenError.from_os(problem) if isinstance(problem, OSError) else problem
             if self.is_only_file or error.path == str(self.sources.named):
                 raise
-            return Checked(path, [unreadable(error, path)])
+            return Checked(path, [_report_unreadable(error, path)])
 
     def check(self, easyconfig: Easyconfig) -> Checked:
         finder = self.finder(easyconfig)
         source = self.sources.open(easyconfig, finder)
-        found = list(faults(BuildInputs(easyconfig, finder, source)))
-        findings = _said_once(found)
+        reports = list(faults(BuildInputs(easyconfig, finder, source)))
+        findings = _merge_shared_causes(reports)
         if error := self.sources.unusable.get(easyconfig.path):
             message = f"patches and suites are not verified: {error.path} {error.message}"
             line = easyconfig.line_of("sources")
             findings.append(Finding(str(easyconfig.path), line, source_unverified.CODE, Severity.WARNING, message))
         findings.sort(key=lambda finding: finding.line or 0)
-        return Checked(easyconfig.path, findings, source is not None, any(fault.repair for _, fault in found))
+        return Checked(easyconfig.path, findings, source is not None, any(fault.repair for _, fault in reports))
 
 
-def unreadable(error: EcgenError, path: Path | str) -> Finding:
+def _report_unreadable(error: EcgenError, path: Path | str) -> Finding:
     return Finding(error.path or str(path), error.line, UNREADABLE, Severity.ERROR, error.message)
 
 
-def _said_once(found: Iterable[Found]) -> list[Finding]:
-    """One finding for all the files that have a cause in common, such as a missing folder."""
-    groups: dict[object, list[Found]] = {}
-    for number, each in enumerate(found):
-        groups.setdefault(each.fault.shared_cause or number, []).append(each)
+def _merge_shared_causes(reports: Iterable[ReportedFault]) -> list[Finding]:
+    """Make one finding for all the files that have a cause in common, such as a missing folder."""
+    groups: dict[object, list[ReportedFault]] = {}
+    for number, report in enumerate(reports):
+        groups.setdefault(report.fault.shared_cause or number, []).append(report)
     findings = []
     for group in groups.values():
         finding, fault = group[0]
-        files = list(dict.fromkeys(each.fault.file for each in group))
+        files = list(dict.fromkeys(report.fault.file for report in group))
         if len(files) > 1:
             finding = replace(finding, message=f"{listing(files, _MOST_NAMED)} {fault.shared_cause}")
         findings.append(finding)
     return findings
-
-
-@plain_errors()
-def check(
-    easyconfigs: Many,
-    *,
-    fix: bool = False,
-    source: PathLike | None = None,
-    dry_run: bool = False,
-    knowledge: Many = (),
-    no_builtin_knowledge: bool = False,
-    robot_paths: Many | None = None,
-) -> CheckResult:
-    """Find the mistakes that would cost a build, in files and below folders. `fix` repairs them, with no branch."""
-    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
-    paths, findings = _find(many(easyconfigs), workspace.locator)
-    checker = Checker(workspace.locator, workspace.sources.named, is_only_file=len(paths) == 1)
-    checked = {each.path: each for each in _check_all(checker, paths)}
-    without_source = sum(not each.has_source for each in checked.values())
-    fixed, diff = list[Finding](), ""
-    if fix:
-        # MOVED
-
-        for mended in mend_in_place(checker, checked, dry_run):
-            checked[mended.path] = Checked(mended.path, mended.remaining)
-            fixed += mended.fixed
-            if mended.fixed:
-                diff += diff_of(str(mended.path), mended.before, mended.after)
-    findings += (finding for each in checked.values() for finding in each.findings)
-    if dry_run:
-        findings, fixed = findings + fixed, []  # they are still there
-    # A file that several easyconfigs share, such as checksums.json, is at fault once.
-    return CheckResult(tuple(dict.fromkeys(findings)), tuple(fixed), len(paths), diff, without_source)
-
-
-def _find(arguments: Sequence[str], locator: Locator) -> tuple[list[Path], list[Finding]]:
-    """The easyconfigs, and a finding for each folder that cannot be listed."""
-    paths = []
-    errors: list[OSError] = []
-    for argument in arguments:
-        if not os.path.isdir(argument):
-            paths.append(locator.find(argument))
-        elif below := list(easyconfigs_below(Path(argument), errors.append)):
-            paths += below
-        elif os.access(argument, os.R_OK):
-            raise EcgenError("holds no easyconfig", argument)
-        else:
-            raise EcgenError("may not be read", argument)
-    if not paths:
-        raise EcgenError("name at least one easyconfig")
-    return each_once(paths), [unreadable(EcgenError.from_os(error), error.filename) for error in errors]
-
-
-def _check_all(checker: Checker, paths: Sequence[Path]) -> list[Checked]:
-    checker.locator.patch_paths  # noqa: B018 (a fault in eb's settings stops the run, and is no file's finding)
-    if checker.sources.named:
-        # One process, so that the source is read once.
-        checker.announce(paths)
-        return on_all_cores("Checking", checker.check_each, paths, max_workers=1)
-    return on_all_cores("Checking", partial(_check_batch, checker.locator, checker.is_only_file), paths)
-
-
-def _check_batch(locator: Locator, is_only_file: bool, paths: Sequence[Path]) -> list[Checked]:
-    """With a checker of its own, so that the sources which it opens do not pile up."""
-    return Checker(locator, None, is_only_file).check_each(paths)
-
-
-_MAX_TRIES = 3  # of one rule on one part: a repair can bring back a fault of an earlier rule
 
 
 class Mended(NamedTuple):
@@ -183,9 +180,9 @@ class Mended(NamedTuple):
     after: bytes = b""
 
 
-def mend_in_place(checker: Checker, checked: Mapping[Path, Checked], dry_run: bool) -> list[Mended]:
-    """All the files change, or none."""
-    paths = [path for path, each in checked.items() if each.can_mend]
+def _mend_in_place(checker: Checker, checked: Mapping[Path, Checked], dry_run: bool) -> list[Mended]:
+    """Repair the files that can be, and their siblings. All of them change, or none."""
+    paths = [path for path, outcome in checked.items() if outcome.can_mend]
     with exclusive([] if dry_run else [path.resolve().parent for path in paths]):
         results = []
         rehashed: dict[Path, set[str]] = {}  # the names of patches, by folder
@@ -198,43 +195,43 @@ def mend_in_place(checker: Checker, checked: Mapping[Path, Checked], dry_run: bo
                 patches = (fault.file for finding, fault in fixed if finding.code == checksum_wrong.CODE)
                 rehashed.setdefault(path.parent, set()).update(patches)
         results += _mend_siblings(checker, rehashed, list(checked))
-        writes = [_write(mended, checker.locator) for mended in results if mended.fixed]
+        writes = [_plan_write(mended, checker.locator) for mended in results if mended.fixed]
         with written([] if dry_run else writes):
             return results
 
 
 def _mend(
-    checker: Checker, easyconfig: Easyconfig, is_wanted: Callable[[Found], bool]
-) -> tuple[Easyconfig, list[Found], list[Found]]:
-    """The new file, what was mended and what remains. One rule at a time: a repair shifts what the next one sees."""
+    checker: Checker, easyconfig: Easyconfig, is_wanted: Callable[[ReportedFault], bool]
+) -> tuple[Easyconfig, list[ReportedFault], list[ReportedFault]]:
+    """Return the new file, what was mended and what remains. A repair shifts what the next rule sees."""
     finder = checker.finder(easyconfig)
 
-    def find(state: Easyconfig) -> list[Found]:
+    def find(state: Easyconfig) -> list[ReportedFault]:
         return list(filter(is_wanted, faults(BuildInputs(state, finder))))
 
-    fixed: list[Found] = []
+    fixed: list[ReportedFault] = []
     tries: Counter[object] = Counter()
-    found = find(easyconfig)
-    while mendable := [each for each in found if each.fault.repair and tries[_batch_of(each)] < _MAX_TRIES]:
+    reports = find(easyconfig)
+    while mendable := [report for report in reports if report.fault.repair and tries[_batch_of(report)] < _MAX_TRIES]:
         key = _batch_of(mendable[0])
-        batch = [each for each in mendable if _batch_of(each) == key]
+        batch = [report for report in mendable if _batch_of(report) == key]
         try:
-            easyconfig = _repaired(easyconfig, [fault for _, fault in batch])
+            easyconfig = _apply_repairs(easyconfig, [fault for _, fault in batch])
         except EcgenError:
             tries[key] = _MAX_TRIES  # it stays a finding, for a person
             continue
         tries[key] += 1
         fixed += batch
-        found = find(easyconfig)
-    return easyconfig, fixed, found
+        reports = find(easyconfig)
+    return easyconfig, fixed, reports
 
 
-def _batch_of(found: Found) -> object:
-    part = found.fault.part
-    return found.finding.code, part and part.address
+def _batch_of(report: ReportedFault) -> object:
+    part = report.fault.part
+    return report.finding.code, part and part.address
 
 
-def _repaired(easyconfig: Easyconfig, batch: Sequence[Fault]) -> Easyconfig:
+def _apply_repairs(easyconfig: Easyconfig, batch: Sequence[Fault]) -> Easyconfig:
     draft = Draft(_section_of(easyconfig, batch[0]))
     for fault in batch:
         if fault.repair:
@@ -243,7 +240,7 @@ def _repaired(easyconfig: Easyconfig, batch: Sequence[Fault]) -> Easyconfig:
 
 
 def _section_of(easyconfig: Easyconfig, fault: Fault) -> Easyconfig:
-    """The fault's own part may have been read for one architecture."""
+    """Find the part of a fault again, since that may have been read for one architecture."""
     if fault.part is None:
         return easyconfig
     for part in easyconfig.parts:
@@ -253,19 +250,19 @@ def _section_of(easyconfig: Easyconfig, fault: Fault) -> Easyconfig:
 
 
 def _mend_siblings(checker: Checker, rehashed: Mapping[Path, set[str]], done: Sequence[Path]) -> Iterator[Mended]:
-    """In the files that were not asked for, nothing else is changed or reported."""
+    """Renew the checksums of those patches, and nothing else, in the files that were not asked for."""
     folders = {folder: patches for folder, patches in rehashed.items() if patches}
-    seen = set(map(os.path.realpath, done)) if folders else set()
+    visited = set(map(os.path.realpath, done)) if folders else set()
     for folder, patches in folders.items():
         for path in sorted(folder.glob("[!.]*.eb")):
-            if os.path.realpath(path) not in seen and not checker.locator.is_installed(path):
-                seen.add(os.path.realpath(path))
+            if os.path.realpath(path) not in visited and not checker.locator.is_installed(path):
+                visited.add(os.path.realpath(path))
                 yield _mend_sibling(checker, path, patches)
 
 
 def _mend_sibling(checker: Checker, path: Path, patches: set[str]) -> Mended:
-    def is_wanted(found: Found) -> bool:
-        return found.finding.code == checksum_wrong.CODE and found.fault.file in patches
+    def is_wanted(report: ReportedFault) -> bool:
+        return report.finding.code == checksum_wrong.CODE and report.fault.file in patches
 
     try:
         old = Easyconfig.read(path)
@@ -276,7 +273,7 @@ def _mend_sibling(checker: Checker, path: Path, patches: set[str]) -> Mended:
     return Mended(path, [finding for finding, _ in remaining], [finding for finding, _ in fixed], old.text, new.text)
 
 
-def _write(mended: Mended, locator: Locator) -> Write:
+def _plan_write(mended: Mended, locator: Locator) -> Write:
     path = mended.path.resolve()
     if not locator.is_installed(path):
         return Write(path, mended.before, mended.after)

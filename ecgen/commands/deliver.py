@@ -28,7 +28,7 @@ from ecgen.publish.message import branch_name, commit_message, shown, subject, w
 from ecgen.publish.pull_request import Edit, hand_over
 from ecgen.results import BumpedEasyconfig, EditedEasyconfig, EditResult
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
-from ecgen.rules.inputs import BuildInputs, Found
+from ecgen.rules.inputs import BuildInputs, ReportedFault
 from ecgen.text import diff_of, listing
 from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Revision
@@ -128,7 +128,7 @@ def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: Pat
         revision.warnings.append(each.fault.message)
 
 
-def _is_told(found: Found, revision: Revision) -> bool:
+def _is_told(found: ReportedFault, revision: Revision) -> bool:
     """By a warning, or by the verdicts of a bump."""
     code = found.finding.code
     if revision.carried and code == source_unverified.CODE:
@@ -136,11 +136,11 @@ def _is_told(found: Found, revision: Revision) -> bool:
     return code in revision.excused_rules or found.fault.file in revision.excused
 
 
-def _identity(found: Found) -> tuple[str, str]:
+def _identity(found: ReportedFault) -> tuple[str, str]:
     return found.finding.code, found.fault.file or found.fault.message
 
 
-def _is_worth_repeating(found: Found, old: Easyconfig, new: Easyconfig) -> bool:
+def _is_worth_repeating(found: ReportedFault, old: Easyconfig, new: Easyconfig) -> bool:
     """An old fault is if it spoils the change, or is about the source as a whole."""
     if found.finding.code == exclusions_unused.CODE:
         return old.exclusions != new.exclusions

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import gc
+import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -23,11 +24,11 @@ MAX_WORKERS = 16  # which keeps the memory under 300 MB
 def on_all_cores(
     description: str, work: Callable[[Sequence[Path]], list[T]], paths: Sequence[Path], max_workers: int = MAX_WORKERS
 ) -> list[T]:
-    """`work` gives one result for each file of a batch. They come back in the order of the files."""
+    """Have `work` give a result for each file of each batch, and return them in the order of the files."""
     if len(paths) <= BATCH:
         return work(paths)
     batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
-    workers = min(max_workers, _cores(), len(paths) // FILES_FOR_A_WORKER)
+    workers = min(max_workers, usable_cores(), len(paths) // FILES_FOR_A_WORKER)
     results = []
     with ExitStack() as stack:
         done: Iterator[list[T]] = map(work, batches)
@@ -40,17 +41,15 @@ def on_all_cores(
     return results
 
 
-def _cores() -> int:
-    """Those that this process may use, which under a batch system are not all."""
+def usable_cores() -> int:
+    """Count the cores that this process may use, which under a batch system are not all."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def _can_fork() -> bool:
-    """Only a fork does not import the caller's script again. It is not safe beside other threads."""
-    import multiprocessing
-
+    """Whether a fork is safe. Any other way to start a worker would import the caller's script again."""
     return threading.active_count() == 1 and not multiprocessing.current_process().daemon
 
 
@@ -58,23 +57,17 @@ def _can_fork() -> bool:
 def _forked(
     work: Callable[[Sequence[Path]], list[T]], batches: Sequence[Sequence[Path]], workers: int
 ) -> Iterator[Iterator[list[T]]]:
-    import multiprocessing
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker)
-    gc.freeze()  # or each worker's collector would touch, and so copy, all that it shares with this process
     try:
         yield pool.map(work, batches)
     except BrokenProcessPool as error:
         raise EcgenError("a worker process was killed, perhaps for want of memory") from error
     finally:
-        gc.unfreeze()
         pool.shutdown(cancel_futures=True)
 
 
 def _start_worker() -> None:
     """A worker is silent, leaves Ctrl-C to its parent, and does not outlive it."""
-    gc.set_threshold(2000, 10, 10)  # the command puts collection off, which many workers at once cannot afford
     progress.display.set(progress.Progress())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -83,8 +76,6 @@ def _start_worker() -> None:
 
 
 def _end_with_parent() -> None:
-    import multiprocessing
-
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
-from ecgen import second_process
 from ecgen.easyconfig.edits import Edit
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.part_edits import same_part
@@ -18,19 +16,10 @@ from ecgen.text import MAX_COLUMNS
 
 def rewrite(easyconfig: Easyconfig, edits: Sequence[Edit]) -> Easyconfig:
     """For an extension or component, the result is that part of the new text."""
-    whole = easyconfig.whole_file
-    text = second_process.ask(_parsed_and_edited, whole.path, whole.text, list(edits))()
-    if text is None:
-        from ecgen.easyconfig.cst.editor import edited_text
-
-        text = edited_text(whole, edits)
-    return same_part(easyconfig, verify(whole, edits, text))
-
-
-def _parsed_and_edited(path: Path, text: bytes, edits: Sequence[Edit]) -> bytes:
     from ecgen.easyconfig.cst.editor import edited_text
 
-    return edited_text(Easyconfig.parse(path, text), edits)
+    whole = easyconfig.whole_file
+    return same_part(easyconfig, verify(whole, edits, edited_text(whole, edits)))
 
 
 def as_written_before(old: Easyconfig, edits: Sequence[Edit], new: Easyconfig, texts: Iterable[bytes]) -> Easyconfig:

@@ -14,8 +14,8 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
     for statement in inputs.easyconfig.statements_of("excluded_tests"):
         value = getattr(statement, "value", None)
         keys = [key for key in value.keys if isinstance(key, ast.Constant)] if isinstance(value, ast.Dict) else []
-        seen = set()
+        earlier_keys = set()
         for key in keys:
-            if key.value in seen:
+            if key.value in earlier_keys:
                 yield Fault(key.lineno, f"the key {key.value!r} is repeated, so its first list has no effect")
-            seen.add(key.value)
+            earlier_keys.add(key.value)

@@ -19,22 +19,22 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
     # Where a patch is listed twice, the slip is in `patches`.
     can_insert = not pairing.surplus and len(inputs.patch_files) == len(inputs.easyconfig.all_patches)
     for position, key in enumerate(pairing.keys):
-        at = pairing.entry_of.get(position)
-        if at is not None and pairing.entries[at].checksums(key):
+        slot = pairing.entry_of.get(position)
+        if slot is not None and pairing.entries[slot].checksums(key):
             continue
         name = pairing.files[position]
         is_in_json = inputs.entry_in_json(name).value is not None
         checksum = None if is_in_json else inputs.sure_hash(name)
-        if at is None:
+        if slot is None:
             can_insert = can_insert and checksum is not None  # past a gap that stays, every position would be off
-        if is_in_json or (at is not None and _is_from_git(inputs, position)):
+        if is_in_json or (slot is not None and _is_from_git(inputs, position)):
             continue
         repair = None
-        if key and checksum and at is None and can_insert:
+        if key and checksum and slot is None and can_insert:
             repair = partial(Draft.insert_checksum, position=position, name=key, checksum=checksum)
-        elif key and checksum and at is not None and pairing.is_complete and not pairing.entries[at].checksums():
-            repair = partial(Draft.replace_checksum, position=at, name=key, checksum=checksum)
-        yield _fault(inputs, position)._replace(repair=repair)
+        elif key and checksum and slot is not None and pairing.is_complete and not pairing.entries[slot].checksums():
+            repair = partial(Draft.replace_checksum, position=slot, name=key, checksum=checksum)
+        yield _report_missing(inputs, position)._replace(repair=repair)
 
 
 def _is_from_git(inputs: BuildInputs, position: int) -> bool:
@@ -43,7 +43,7 @@ def _is_from_git(inputs: BuildInputs, position: int) -> bool:
     return position < len(sources) and sources[position].is_from_git
 
 
-def _fault(inputs: BuildInputs, position: int) -> Fault:
+def _report_missing(inputs: BuildInputs, position: int) -> Fault:
     name = inputs.pairing.files[position]
     message = f"{name or f'source {position + 1}'} has no checksum"
     if name in inputs.hashes:

@@ -13,30 +13,30 @@ CODE = "checksum-name"
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     pairing = inputs.pairing
-    for position, at in sorted(pairing.entry_of.items()):
-        name, key, names = pairing.files[position], pairing.keys[position], pairing.entries[at].names
+    for position, slot in sorted(pairing.entry_of.items()):
+        name, key, names = pairing.files[position], pairing.keys[position], pairing.entries[slot].names
         if name is None or key is None or "%(" in key + "".join(names):
             continue
         if names and key not in names:
             message = f"the checksum of {key} is listed under the name {names[0]}"
-        elif at != position and pairing.is_complete:
-            message = f"the checksum of {key} is number {at + 1} in checksums, but must be number {position + 1}"
+        elif slot != position and pairing.is_complete:
+            message = f"the checksum of {key} is number {slot + 1} in checksums, but must be number {position + 1}"
         else:
             continue
         repair = None
         if _can_rewrite(inputs, position) and _can_reorder(inputs):
             repair = partial(Draft.replace_checksum, position=position, name=key, checksum=inputs.hashes[name])
-        yield Fault(pairing.line_of(at), message, is_error=True, repair=repair, file=name)
+        yield Fault(pairing.line_of(slot), message, is_error=True, repair=repair, file=name)
 
 
 def _can_reorder(inputs: BuildInputs) -> bool:
     pairing = inputs.pairing
-    moved = (position for position, at in pairing.entry_of.items() if position != at)
+    moved = (position for position, slot in pairing.entry_of.items() if position != slot)
     return pairing.is_complete and all(_can_rewrite(inputs, position) for position in moved)
 
 
 def _can_rewrite(inputs: BuildInputs, position: int) -> bool:
-    """Not a source's checksum, which may be that of another version, nor one of several: those would be lost."""
+    """Whether nothing is lost by hashing anew, as it would be for a source or one of several checksums."""
     pairing = inputs.pairing
     entry = pairing.entries[pairing.entry_of[position]]
     return inputs.sure_hash(pairing.files[position]) is not None and len(entry.checksums()) <= 1

@@ -16,27 +16,27 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
     pairing = inputs.pairing
     # The build ignores those at the end, and upstream's CI counts them only on its own machines.
     is_counted = inputs.easyconfig.arch in (None, "x86_64")
-    if not is_counted and all(at >= len(pairing.files) for at in pairing.surplus):
+    if not is_counted and all(slot >= len(pairing.files) for slot in pairing.surplus):
         return
-    for at in reversed(pairing.surplus):  # so that mending one does not move the next
-        entry = pairing.entries[at]
+    for slot in reversed(pairing.surplus):  # so that mending one does not move the next
+        entry = pairing.entries[slot]
         texts = [f"for {name}" for name in entry.names] + [checksum.value for checksum in entry.checksums()]
         message = f"the checksum {next(iter(texts), None)} is surplus: no source or patch is left for it"
-        repair = partial(_remove, at=at) if _is_sure(inputs, at) else None
-        yield Fault(pairing.line_of(at), message, is_error=True, repair=repair)
+        repair = partial(_remove_checksum, slot=slot) if _is_safe_to_remove(inputs, slot) else None
+        yield Fault(pairing.line_of(slot), message, is_error=True, repair=repair)
 
 
-def _is_sure(inputs: BuildInputs, at: int) -> bool:
+def _is_safe_to_remove(inputs: BuildInputs, slot: int) -> bool:
     pairing = inputs.pairing
     # While a file lacks its own checksum or is not found, the fault may be a lost comma in `patches`.
     if len(pairing.entry_of) < len(pairing.files) or len(inputs.hashes) < len(inputs.easyconfig.all_patches):
         return False
-    if names := pairing.entries[at].names:
+    if names := pairing.entries[slot].names:
         # A source's checksum cannot be computed again, and an easyblock may add sources of its own.
         return all(name in pairing.keys or name.endswith(".patch") for name in names)
     # A bare one among the sources may be the right one, and its neighbour the surplus.
-    return at > len(inputs.easyconfig.sources)
+    return slot > len(inputs.easyconfig.sources)
 
 
-def _remove(draft: Draft, at: int) -> None:
-    draft.apply(Remove(("checksums", at)))
+def _remove_checksum(draft: Draft, slot: int) -> None:
+    draft.apply(Remove(("checksums", slot)))

@@ -16,18 +16,18 @@ CODE = "checksum-wrong"
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     pairing = inputs.pairing
     for position, name in enumerate(pairing.files):
-        at, key = pairing.entry_of.get(position), pairing.keys[position]
+        slot, key = pairing.entry_of.get(position), pairing.keys[position]
         what = name or f"source {position + 1}"
-        if at is not None and pairing.entries[at].value is not None:
-            if flaw := _flaw(inputs, pairing.entries[at], position):
-                message, repair = f"the checksum of {what} {flaw}", _repair(inputs, position, at)
-                yield Fault(pairing.line_of(at, key), message, is_error=True, repair=repair, file=name or "")
-        elif flaw := _flaw(inputs, inputs.entry_in_json(name), position):
+        if slot is not None and pairing.entries[slot].value is not None:
+            if flaw := _find_flaw(inputs, pairing.entries[slot], position):
+                message, repair = f"the checksum of {what} {flaw}", _plan_repair(inputs, position, slot)
+                yield Fault(pairing.line_of(slot, key), message, is_error=True, repair=repair, file=name or "")
+        elif flaw := _find_flaw(inputs, inputs.entry_in_json(name), position):
             message = f"the checksum of {what} in {CHECKSUMS_JSON} {flaw}"
             yield Fault(inputs.easyconfig.line_of("patches", name), message, is_error=True, file=name or "")
 
 
-def _flaw(inputs: BuildInputs, entry: ChecksumEntry, position: int) -> str | None:
+def _find_flaw(inputs: BuildInputs, entry: ChecksumEntry, position: int) -> str | None:
     name, key = inputs.pairing.files[position] or "", inputs.pairing.keys[position]
     checksums = entry.checksums(key)
     if not checksums:
@@ -41,18 +41,18 @@ def _flaw(inputs: BuildInputs, entry: ChecksumEntry, position: int) -> str | Non
     return None
 
 
-def _repair(inputs: BuildInputs, position: int, at: int) -> Callable[[Draft], None] | None:
-    """Only the one hash changes. Of several for a file, it is not known which is out of date."""
-    entry, key = inputs.pairing.entries[at], inputs.pairing.keys[position]
+def _plan_repair(inputs: BuildInputs, position: int, slot: int) -> Callable[[Draft], None] | None:
+    """Plan to change the one hash of a patch. Of several for a file, it is not known which is out of date."""
+    entry, key = inputs.pairing.entries[slot], inputs.pairing.keys[position]
     actual = inputs.sure_hash(inputs.pairing.files[position])
     old, *others = entry.checksums(key)
-    if actual is None or others or at != position or (entry.names and key not in entry.names):
+    if actual is None or others or slot != position or (entry.names and key not in entry.names):
         return None
-    return partial(_rehash, at=at, old=old, actual=actual)
+    return partial(_rehash, slot=slot, old=old, actual=actual)
 
 
-def _rehash(draft: Draft, at: int, old: Checksum, actual: str) -> None:
+def _rehash(draft: Draft, slot: int, old: Checksum, actual: str) -> None:
     way = old.way
     if old.is_typed and old.type != "sha256":
         way = way[:-1]  # the type goes too
-    draft.apply(Replace(("checksums", at, *way), actual))
+    draft.apply(Replace(("checksums", slot, *way), actual))

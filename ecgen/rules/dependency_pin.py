@@ -15,16 +15,16 @@ CODE = "dependency-pin"
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
-    if inputs.trial is None:
+    if inputs.applied is None:
         return
     from ecgen.workspace.requirements import Pins, generation_of
 
     easyconfig = inputs.easyconfig
     generation = generation_of(easyconfig, inputs.finder.locator, [easyconfig.path.parent])
-    pins = Pins(easyconfig, inputs.trial.series.source, generation)
+    pins = Pins(easyconfig, inputs.applied.series.source, generation)
     for breach in pins.breaches():
         if breach.demand.need is not Need.BUILD:
-            is_sure = breach.is_sure and not inputs.trial.may_lack_change(breach.demand.file)
+            is_sure = breach.is_sure and not inputs.applied.may_lack_change(breach.demand.file)
             yield Fault(_line(inputs, breach), str(breach), is_error=is_sure)
     for demand in pins.demands:
         if demand.need is Need.UNREAD:

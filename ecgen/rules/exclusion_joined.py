@@ -19,18 +19,18 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
     lines = easyconfig.text.splitlines(keepends=True)
     excluded = list(inputs.exclusions)
     for node in easyconfig.literals_of("excluded_tests"):
-        pieces = _pieces(node, lines)
+        pieces = _split_literal(node, lines)
         # A long name may be split on purpose, but then not into two whole names.
         if len(pieces) < 2 or not all(map(_WHOLE_NAME.fullmatch, pieces)):
             continue
         message = f"a comma is lost after {pieces[0]!r}, which makes the name {node.value!r}"
-        for arch in dict.fromkeys(found.arch for found in excluded if found.name == node.value):
+        for arch in dict.fromkeys(exclusion.arch for exclusion in excluded if exclusion.name == node.value):
             repair = partial(Draft.split_exclusion, arch=arch, joined=str(node.value), pieces=pieces)
             yield Fault(node.lineno, message, is_error=True, repair=repair)
 
 
-def _pieces(node: ast.Constant, lines: list[bytes]) -> list[str]:
-    """The literals that one string is written as."""
+def _split_literal(node: ast.Constant, lines: list[bytes]) -> list[str]:
+    """Return the literals that one string is written as."""
     own = lines[node.lineno - 1 : node.end_lineno]
     own[-1] = own[-1][: node.end_col_offset]
     code = b"".join(own)[node.col_offset :].decode(errors="replace")

@@ -13,14 +13,14 @@ CODE = "exclusion-repeated"
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     for_all = {name.strip() for name in inputs.easyconfig.exclusions.get("", ())}
-    seen = set()
+    earlier = set()
     for excluded in inputs.exclusions:
         suite = excluded.name.strip()
-        if (excluded.arch, suite) in seen:
+        if (excluded.arch, suite) in earlier:
             repair = partial(Draft.replace_exclusion, arch=excluded.arch, old=excluded.name, new=[])
             yield Fault(inputs.line_of(excluded), f"{suite} is excluded twice", repair=repair)
         elif excluded.arch and suite in for_all:
             yield Fault(
                 inputs.line_of(excluded), f"{suite} is excluded twice: on {excluded.arch}, and on all architectures"
             )
-        seen.add((excluded.arch, suite))
+        earlier.add((excluded.arch, suite))

@@ -5,84 +5,26 @@ from __future__ import annotations
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.entries import CHECKSUMS_JSON, ChecksumEntry, parse_json
-from ecgen.easyconfig.model import Easyconfig, PatchSpec
+from ecgen.easyconfig.model import Easyconfig, Part, PatchSpec
 from ecgen.easyconfig.search_paths import EASYCONFIGS, PatchFinder, tree_of
 from ecgen.files import sha256
 from ecgen.patches.apply import FileState
 from ecgen.patches.source import Source
 from ecgen.results import Finding
+from ecgen.rules.pairing import Pairing
 from ecgen.software import software_of
 from ecgen.workspace.series import apply_series
-
-if TYPE_CHECKING:
-    from ecgen.easyconfig.draft import Draft
-    from ecgen.easyconfig.model import Part
-    from ecgen.patches.source import Source
+from ecgen.workspace.sources import owner_of
 
 
-class Pairing:
-    """Pairs by name, then by hash, then by position. `position` counts the files, and `at` the entries."""
-
-    def __init__(self, easyconfig: Easyconfig, hashes: Mapping[str, str]) -> None:
-        self._easyconfig = easyconfig
-        self.files = easyconfig.checksummed_files
-        self.keys = [name and posixpath.basename(name) for name in self.files]  # as a dict must name them
-        self.entries = [ChecksumEntry(value, easyconfig.resolve) for value in easyconfig.checksums]
-        self.entry_of: dict[int, int] = {}  # by the position of the file
-        self._free = dict.fromkeys(range(len(self.entries)))
-        self._pair_by([entry.names for entry in self.entries], self.keys)
-        if hashes:
-            sums = [[str(checksum.value) for checksum in entry.checksums()] for entry in self.entries]
-            self._pair_by(sums, [hashes.get(name or "") for name in self.files])
-        self._pair_the_rest()
-
-    def _pair(self, position: int, at: int) -> None:
-        self.entry_of[position] = at
-        del self._free[at]
-
-    def _pair_by(self, marks_of_entries: list[list[str]], marks_of_files: Sequence[str | None]) -> None:
-        having: dict[str | None, list[int]] = {}
-        for at, marks in enumerate(marks_of_entries):
-            for mark in marks:
-                having.setdefault(mark, []).append(at)
-        for position, wanted in enumerate(marks_of_files):
-            free = [at for at in having.get(wanted, ()) if at in self._free]
-            if free and position not in self.entry_of:
-                self._pair(position, position if position in free else free[0])
-
-    def _pair_the_rest(self) -> None:
-        """By position, counted from the nearest pair above."""
-        above: int | None = -1
-        for position in range(len(self.files)):
-            if position not in self.entry_of and above is not None and above + 1 in self._free:
-                self._pair(position, above + 1)
-            above = self.entry_of.get(position)
-        if len(self.files) == len(self.entries):
-            unpaired = [position for position in range(len(self.files)) if position not in self.entry_of]
-            for position, at in zip(unpaired, self.surplus):
-                self._pair(position, at)
-
-    @property
-    def surplus(self) -> list[int]:
-        return list(self._free)
-
-    @property
-    def is_complete(self) -> bool:
-        return len(self.entry_of) == len(self.files) == len(self.entries)
-
-    def line_of(self, at: int, key: str | None = None) -> int | None:
-        entry = self.entries[at]
-        texts = entry.names + [str(checksum.value) for checksum in entry.checksums()]
-        return self._easyconfig.line_of("checksums", key if key in texts else next(iter(texts), None))
-
-
-class PatchTrial:
+class AppliedSeries:
     """How each patch fared, and whether that says how it fares in the build."""
 
     def __init__(self, easyconfig: Easyconfig, finder: PatchFinder, source: Source) -> None:
@@ -91,7 +33,7 @@ class PatchTrial:
         self.results = self.series.results
 
     def excuse(self, name: str) -> str | None:
-        """Why a patch that fails here may apply in the build."""
+        """Say why a patch that fails here may apply in the build."""
         names = [patch.name for patch in self._easyconfig.patches]
         earlier = self._easyconfig.patches[: names.index(name)]
         failed = [file for file in self.results[name].files if file.state in (FileState.ABSENT, FileState.FAILED)]
@@ -123,7 +65,7 @@ class PatchTrial:
         return patch.is_url or "%(" in patch.name or not patch.name.endswith(".patch")
 
     def missing_folder(self, path: str) -> str | None:
-        """The topmost folder on the way to a file that the source lacks."""
+        """Return the topmost folder on the way to a file that the source lacks."""
         parts = path.split("/")
         folders = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
         return next((folder for folder in folders if not self.series.source.source.has_folder(folder)), None)
@@ -141,7 +83,7 @@ class Fault(NamedTuple):
     part: Part | None = None  # the extension or component at fault
 
 
-class Found(NamedTuple):
+class ReportedFault(NamedTuple):
     """A fault, and how it is reported."""
 
     finding: Finding
@@ -175,12 +117,12 @@ class BuildInputs:
 
     @cached_property
     def patches(self) -> list[PatchSpec]:
-        """All but those whose name an unknown template decides."""
+        """The patches, but for those whose name an unknown template decides."""
         return [patch for patch in self.easyconfig.all_patches if "%(" not in patch.name + (patch.location or "")]
 
     @cached_property
     def patch_files(self) -> dict[str, bytes | None]:
-        """None for one that is not found."""
+        """The content of each patch, or None if it is not found."""
         return {patch.name: self.finder.read(patch) for patch in self.patches}
 
     @cached_property
@@ -188,13 +130,13 @@ class BuildInputs:
         return {name: sha256(content) for name, content in self.patch_files.items() if content is not None}
 
     def is_downloaded(self, patch: PatchSpec) -> bool:
-        """Whether it is meant to come from elsewhere. Upstream's CI wants only a `.patch` in the repository."""
+        """Whether a patch is meant to come from elsewhere. Upstream's CI wants only a `.patch` in the repository."""
         if self.patch_files[patch.name] is not None:
             return False
         return patch.is_url or (not patch.name.endswith(".patch") and self.sets("source_urls", "download_instructions"))
 
     def sets(self, *parameters: str) -> bool:
-        """Whether one of them is set, be it for the whole file."""
+        """Whether one of the parameters is set, be it for the whole file."""
         values = self.easyconfig.values | self.easyconfig.whole_file.values
         return any(parameter in values for parameter in parameters)
 
@@ -224,7 +166,7 @@ class BuildInputs:
         return Pairing(self.easyconfig, self.hashes)
 
     def entry_in_json(self, name: str | None) -> ChecksumEntry:
-        """What EasyBuild falls back on for a file that `checksums` has nothing for."""
+        """Return what EasyBuild falls back on for a file that `checksums` has nothing for."""
         if name and self.easyconfig.is_extension:
             name = posixpath.basename(name)
         return ChecksumEntry((self._whole or self)._json_checksums.get(name or ""))
@@ -237,7 +179,7 @@ class BuildInputs:
         return parse_json(content, next(self.finder.copies(CHECKSUMS_JSON), Path(CHECKSUMS_JSON)))
 
     def sure_hash(self, name: str | None) -> str | None:
-        """The hash that --fix may write for a patch. A stray's may be that of an older file of the same name."""
+        """Return the hash that --fix may write for a patch. A stray's may be that of an older file of the same name."""
         if name not in self.hashes or name in self.strays:
             return None
         return self.hashes[name]
@@ -246,11 +188,11 @@ class BuildInputs:
 
     @property
     def exclusions(self) -> Iterator[Excluded]:
-        seen: Counter[str] = Counter()
+        repeats: Counter[str] = Counter()
         for arch, names in self.easyconfig.exclusions.items():
             for name in names:
-                yield Excluded(arch, name, seen[name])
-                seen[name] += 1
+                yield Excluded(arch, name, repeats[name])
+                repeats[name] += 1
 
     def line_of(self, excluded: Excluded) -> int | None:
         return self.easyconfig.line_of("excluded_tests", excluded.name, excluded.occurrence)
@@ -260,8 +202,6 @@ class BuildInputs:
     @cached_property
     def owner_of_source(self) -> Easyconfig | None:
         """The easyconfig or the part that the source is of."""
-        from ecgen.workspace.sources import owner_of
-
         if self.source is None:
             return None
         if self.easyconfig.whole_file is not self.easyconfig:
@@ -269,17 +209,17 @@ class BuildInputs:
         return owner_of(self.source, self.easyconfig)
 
     @cached_property
-    def trial(self) -> PatchTrial | None:
+    def applied(self) -> AppliedSeries | None:
         """The patches on the source, if there is one of this version."""
         if self.source is None or self.owner_of_source is not self.easyconfig:
             return None
         if not self.source.is_of_series(self.easyconfig.version):
             return None
-        return PatchTrial(self.easyconfig, self.finder, self.source)
+        return AppliedSeries(self.easyconfig, self.finder, self.source)
 
     @cached_property
     def suites(self) -> set[str] | None:
         """The names that the test runner takes, if a source tells."""
-        if self.trial is None:
+        if self.applied is None:
             return None
-        return self.software.tests(self.trial.series.source, self.easyconfig.version).suite_names()
+        return self.software.tests(self.applied.series.source, self.easyconfig.version).suite_names()

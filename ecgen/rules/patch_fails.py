@@ -10,8 +10,8 @@ CODE = "patch-fails"
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
-    if inputs.trial is None:
+    if inputs.applied is None:
         return
-    for name, result in inputs.trial.results.items():
-        if result.problem and not inputs.trial.excuse(name):
+    for name, result in inputs.applied.results.items():
+        if result.problem and not inputs.applied.excuse(name):
             yield inputs.patch_fault(name, f"{name} does not apply: {result.problem}", is_error=True)

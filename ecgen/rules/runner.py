@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from types import ModuleType
 
 from ecgen.easyconfig.arch import readings
-from ecgen.easyconfig.entries import SHA256
 from ecgen.easyconfig.expressions import NotDetermined
-from ecgen.easyconfig.model import PATCH_PARAMETERS, Easyconfig, Part
+from ecgen.easyconfig.model import Part
 from ecgen.errors import EcgenError
 from ecgen.results import Finding, Severity
 from ecgen.rules import (
@@ -44,7 +41,7 @@ from ecgen.rules import (
     test_missing,
     variable_lost,
 )
-from ecgen.rules.inputs import BuildInputs, Fault, Found
+from ecgen.rules.inputs import BuildInputs, Fault, ReportedFault
 
 # These hold for each extension and component too.
 FILE_RULES = (
@@ -86,24 +83,24 @@ UNREADABLE = "unreadable"
 _Coded = tuple[str, Fault]  # with the code of its rule
 
 
-def faults(inputs: BuildInputs) -> Iterator[Found]:
-    """All that the rules find, each once."""
-    for code, fault in _on_each_architecture(inputs):
+def faults(inputs: BuildInputs) -> Iterator[ReportedFault]:
+    """Yield each fault that the rules find, once."""
+    for code, fault in _check_each_architecture(inputs):
         severity = Severity.ERROR if fault.is_error else Severity.WARNING
-        yield Found(Finding(str(inputs.easyconfig.path), fault.line, code, severity, fault.message), fault)
+        yield ReportedFault(Finding(str(inputs.easyconfig.path), fault.line, code, severity, fault.message), fault)
 
 
-def _on_each_architecture(inputs: BuildInputs) -> Iterator[_Coded]:
+def _check_each_architecture(inputs: BuildInputs) -> Iterator[_Coded]:
     all_readings = readings(inputs.easyconfig)
-    found: dict[object, tuple[_Coded, list[str]]] = {}
+    distinct: dict[object, tuple[_Coded, list[str]]] = {}
     for reading in all_readings:
-        seen: Counter[object] = Counter()
-        for code, fault in _in_file(BuildInputs(reading, inputs.finder, inputs.source)):
-            said = (code, fault.line, fault.message)
-            seen[said] += 1
-            _, archs = found.setdefault((said, seen[said]), ((code, fault), []))
+        repeats: Counter[object] = Counter()
+        for code, fault in _check_file(BuildInputs(reading, inputs.finder, inputs.source)):
+            key = (code, fault.line, fault.message)
+            repeats[key] += 1
+            _, archs = distinct.setdefault((key, repeats[key]), ((code, fault), []))
             archs.append(reading.arch or "")
-    for (code, fault), archs in found.values():
+    for (code, fault), archs in distinct.values():
         if len(archs) < len(all_readings):
             # What mends it for some architectures might spoil it for the others.
             note = f" (on {', '.join(archs)})"
@@ -113,50 +110,30 @@ def _on_each_architecture(inputs: BuildInputs) -> Iterator[_Coded]:
             yield code, fault
 
 
-def _in_file(inputs: BuildInputs) -> Iterator[_Coded]:
+def _check_file(inputs: BuildInputs) -> Iterator[_Coded]:
     easyconfig = inputs.easyconfig
     if isinstance(easyconfig, Part):
-        yield from _in_part(inputs, easyconfig)
+        yield from _check_part(inputs, easyconfig)
         return
-    if inputs.source or not _is_plain(easyconfig):
-        yield from _run(FILE_RULES, inputs)
+    yield from _run(FILE_RULES, inputs)
     yield from _run(WHOLE_FILE_RULES, inputs)
     for error in easyconfig.unread_parts:
-        yield _unread(error, "an extension or component")
+        yield _report_unread(error, "an extension or component")
     for part in easyconfig.parts:
-        if not _is_plain(part) or part is inputs.owner_of_source:
-            yield from _in_part(inputs.of_part(part), part)
+        yield from _check_part(inputs.of_part(part), part)
 
 
-def _is_plain(section: Easyconfig) -> bool:
-    """No patch, and one SHA-256 for each source. Most are so, and the rules for files would find nothing."""
-    checksums = section.values.get("checksums", [])
-    if not isinstance(checksums, list) or not section.values.keys().isdisjoint(PATCH_PARAMETERS):
-        return False
-    with suppress(EcgenError):  # the rules meet it again
-        sums = (_only_sum(section, position, entry) for position, entry in enumerate(checksums))
-        is_sha256 = (isinstance(checksum, str) and SHA256.fullmatch(checksum) for checksum in sums)
-        return len(checksums) == len(section.source_entries) and all(is_sha256)
-    return False
-
-
-def _only_sum(section: Easyconfig, position: int, entry: object) -> object:
-    if isinstance(entry, dict) and len(entry) == 1 and (source := section.sources[position]):
-        return entry.get(posixpath.basename(source))
-    return entry
-
-
-def _in_part(inputs: BuildInputs, part: Part) -> Iterator[_Coded]:
+def _check_part(inputs: BuildInputs, part: Part) -> Iterator[_Coded]:
     try:
-        found = list(_run(FILE_RULES, inputs))
+        part_faults = list(_run(FILE_RULES, inputs))
     except EcgenError as error:
         if error.path != str(part.path):
             raise  # the source, a patch or checksums.json
-        yield _unread(error, part.label)
+        yield _report_unread(error, part.label)
         return
     # Checksums among the defaults are those of other entries too.
     can_mend = "checksums" not in part.values or isinstance(part.own_options.get("checksums"), (list, tuple))
-    for code, fault in found:
+    for code, fault in part_faults:
         repair = fault.repair if can_mend else None
         yield code, fault._replace(message=f"{part.label}: {fault.message}", repair=repair, part=part)
 
@@ -165,7 +142,7 @@ def _run(rules: Sequence[ModuleType], inputs: BuildInputs) -> Iterator[_Coded]:
     return ((rule.CODE, fault) for rule in rules for fault in rule.check(inputs))
 
 
-def _unread(error: EcgenError, what: str) -> _Coded:
+def _report_unread(error: EcgenError, what: str) -> _Coded:
     if isinstance(error, NotDetermined):
         return not_checked.CODE, Fault(error.line, f"{what} is not checked: {error.message}")
     return UNREADABLE, Fault(error.line, f"{what} cannot be read: {error.message}", is_error=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ecgen.easyconfig.model import PatchSpec
 from ecgen.patches.source import Source
-from ecgen.rules.inputs import BuildInputs, Fault, PatchTrial
+from ecgen.rules.inputs import AppliedSeries, BuildInputs, Fault
 from ecgen.text import listing
 from ecgen.workspace.sources import release_of
 
@@ -18,25 +18,25 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
     if source is None:
         return
     if inputs.owner_of_source is None:
-        yield Fault(easyconfig.line_of("version"), _fits_none(inputs, source))
+        yield Fault(easyconfig.line_of("version"), _describe_foreign_source(inputs, source))
         return
-    yield from _other_sources(inputs)
+    yield from _report_other_sources(inputs)
     if inputs.owner_of_source is not easyconfig:
         return
     if mismatch := source.mismatch(easyconfig.version):
-        consequence = "" if inputs.trial else ", so patches and suites are not verified"
+        consequence = "" if inputs.applied else ", so patches and suites are not verified"
         yield Fault(easyconfig.line_of("version"), mismatch + consequence)
-    if inputs.trial is None:
+    if inputs.applied is None:
         return
     if inputs.suites is None and any(easyconfig.exclusions.values()):
         message = "the exclusions are not verified: this source has no list of suites"
         yield Fault(easyconfig.line_of("excluded_tests"), message)
     for patch in inputs.patches:
         if patch.name in inputs.hashes and not patch.is_copied:
-            yield from _unverified(inputs, inputs.trial, patch)
+            yield from _report_unverified_patch(inputs, inputs.applied, patch)
 
 
-def _fits_none(inputs: BuildInputs, source: Source) -> str:
+def _describe_foreign_source(inputs: BuildInputs, source: Source) -> str:
     easyconfig = inputs.easyconfig
     release = release_of(source)
     wanted = f"{easyconfig.name} {easyconfig.version}"
@@ -50,8 +50,8 @@ def _fits_none(inputs: BuildInputs, source: Source) -> str:
     return f"the source {source.path} is of {release}, not of {wanted}, so no patch is verified"
 
 
-def _other_sources(inputs: BuildInputs) -> Iterator[Fault]:
-    """Said once for a file, since only one source can be given."""
+def _report_other_sources(inputs: BuildInputs) -> Iterator[Fault]:
+    """Name the parts that have other sources in one fault, since only one source can be given."""
     easyconfig, owner = inputs.easyconfig, inputs.owner_of_source
     others = [section for section in (easyconfig, *easyconfig.parts) if section is not owner and section.has_patches]
     if owner and others:
@@ -60,18 +60,18 @@ def _other_sources(inputs: BuildInputs) -> Iterator[Fault]:
         yield Fault(others[0].line_of("patches"), message)
 
 
-def _unverified(inputs: BuildInputs, trial: PatchTrial, patch: PatchSpec) -> Iterator[Fault]:
-    result = trial.results.get(patch.name)
+def _report_unverified_patch(inputs: BuildInputs, applied: AppliedSeries, patch: PatchSpec) -> Iterator[Fault]:
+    result = applied.results.get(patch.name)
     shared_cause = ""
     if patch in inputs.easyconfig.post_install_patches:
         cause = "it is applied to the installation"
     elif result is None:
         cause = "it is applied only at some sites"
     elif result.problem:
-        cause = trial.excuse(patch.name) or ""
+        cause = applied.excuse(patch.name) or ""
     elif result.unverified:
         cause = f"this source lacks {listing(result.unverified, 1)}"
-        if folder := trial.missing_folder(result.unverified[0]):
+        if folder := applied.missing_folder(result.unverified[0]):
             shared_cause = f"are not verified: this source lacks {folder}/"
     else:
         cause = result.doubt or ""
