@@ -36,8 +36,9 @@ def say(text: str = "", colour: str | None = None, bold: bool = False, err: bool
 
 
 def print_json(result: Result) -> None:
-    document = {"schema": result.schema} | msgspec.to_builtins(result)
-    click.echo(json.dumps(document, indent=2))  # as ASCII, which holds any file name and no escape sequence
+    """Print the result as ASCII, which holds any file name and no escape sequence."""
+    json.dump({"schema": result.schema} | msgspec.to_builtins(result), sys.stdout, indent=2)
+    click.echo()
 
 
 def print_diff(diff: str) -> None:

@@ -15,7 +15,7 @@ from ecgen.easyconfig.step_command import StepCommand, reads_variable
 from ecgen.errors import EcgenError
 from ecgen.patches.diff import Patch
 from ecgen.patches.outline import parse_python
-from ecgen.rules.inputs import PatchTrial
+from ecgen.rules.inputs import AppliedSeries
 from ecgen.text import listing
 from ecgen.workspace.requirements import Environment
 from ecgen.workspace.revision import Revision
@@ -100,15 +100,15 @@ def _lost_with_patches(revision: Revision, old: Easyconfig, new: Easyconfig) -> 
     if not neighbours:
         return
     names = listing(dropped)
-    trial = _try_series(revision, new)
+    applied = _try_series(revision, new)
     for name, patch in neighbours.items():
-        problem = trial and trial.results[name].problem
-        if trial and problem and not trial.excuse(name) and not _failed_before(revision, old, name):
+        problem = applied and applied.results[name].problem
+        if applied and problem and not applied.excuse(name) and not _failed_before(revision, old, name):
             yield f"{name} would not apply without {names}: {problem}. {_WAY_OUT}"
         for path, word in _borrowed_names(patch, list(dropped.values()), list(kept.values())):
-            if not (trial and _is_bound(word, trial.series.source.read(path))):
+            if not (applied and _is_bound(word, applied.series.source.read(path))):
                 yield f"{name} uses {word} in {path}, which {names} brings. {_WAY_OUT}"
-        if not trial and any(patch.builds_on(other) for other in dropped.values()):
+        if not applied and any(patch.builds_on(other) for other in dropped.values()):
             revision.warnings.append(f"{name} expects lines that {names} adds; --source tells whether it still applies")
 
 
@@ -117,16 +117,16 @@ def _file_names(patch: Patch) -> set[str]:
     return {diff.likely_path.rpartition("/")[2] for diff in patch.files}
 
 
-def _try_series(revision: Revision, easyconfig: Easyconfig) -> PatchTrial | None:
+def _try_series(revision: Revision, easyconfig: Easyconfig) -> AppliedSeries | None:
     source = revision.workspace.sources.open(easyconfig, revision.finder, of_any_software=True)
     if source and owner_of(source, easyconfig.whole_file) is easyconfig and source.is_of_series(easyconfig.version):
-        return PatchTrial(easyconfig, revision.finder, source)
+        return AppliedSeries(easyconfig, revision.finder, source)
     return None
 
 
 def _failed_before(revision: Revision, old: Easyconfig, name: str) -> bool:
-    trial = _try_series(revision, old)
-    return bool(trial and trial.results[name].problem)
+    applied = _try_series(revision, old)
+    return bool(applied and applied.results[name].problem)
 
 
 def _borrowed_names(patch: Patch, dropped: Sequence[Patch], kept: Sequence[Patch]) -> Iterator[tuple[str, str]]:

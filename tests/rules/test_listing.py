@@ -32,7 +32,7 @@ def test_every_rule_has_its_row_in_the_docs():
         "inputs",
         "listing",
         "pairing",
-        "running",
+        "runner",
         "trial",
     }
     assert {rule.CODE for rule in RULES} == {name.replace("_", "-") for name in modules}
