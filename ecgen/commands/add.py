@@ -18,7 +18,7 @@ from ecgen.decide.known import ABOUT_GPUS
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.easyconfig.entries import BOTH_LISTS
-from ecgen.easyconfig.parameter_names import is_helper, likely_meant
+from ecgen.easyconfig.parameter_names import find_similar_parameter, is_helper
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES, letter_of
 from ecgen.easyconfig.typed_values import read_value
 from ecgen.errors import EcgenError, plain_errors
@@ -272,7 +272,7 @@ def for_parameter(name: str, text: str, revision: Revision) -> Proposal:
     if is_helper(name):
         cause = f"{name} is a variable of the file's own; name the parameter that gets its value"
         raise EcgenError(cause, revision.place.origin)
-    if meant := likely_meant(name, values):
+    if meant := find_similar_parameter(name, values):
         revision.warnings.append(f"{name} is no parameter that ecgen knows; did you mean {meant}?")
     try:
         parameter = SetParameter(name, read_value(name, text, values))

@@ -18,7 +18,7 @@ from ecgen.commands.parallel import on_all_cores
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.rewrite import rewrite
-from ecgen.easyconfig.search_paths import Locator, PatchFinder, each_once, easyconfigs_below
+from ecgen.easyconfig.search_paths import Locator, PatchFinder, distinct_files, easyconfigs_below
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.publish.atomic import Write, content_of, written
 from ecgen.publish.journal import exclusive
@@ -153,7 +153,7 @@ def _find(arguments: Sequence[str], locator: Locator) -> tuple[list[Path], list[
             raise EcgenError("may not be read", argument)
     if not paths:
         raise EcgenError("name at least one easyconfig")
-    return each_once(paths), [unreadable(EcgenError.from_os(error), error.filename) for error in errors]
+    return distinct_files(paths), [unreadable(EcgenError.from_os(error), error.filename) for error in errors]
 
 
 def _check_all(checker: Checker, paths: Sequence[Path]) -> list[Checked]:

@@ -16,9 +16,8 @@ from ecgen.commands.losses import refuse_losses
 from ecgen.commands.options import Many, find_easyconfigs
 from ecgen.easyconfig.arch import listed_patches
 from ecgen.easyconfig.conflicts import without_conflicts
-from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
-from ecgen.easyconfig.part_edits import same_part
-from ecgen.easyconfig.rewrite import as_written_before, ignoring, rewrite
+from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig, same_part
+from ecgen.easyconfig.rewrite import add_ignore_comments, restore_earlier_layout, rewrite
 from ecgen.easyconfig.search_paths import PatchFinder
 from ecgen.errors import EcgenError
 from ecgen.publish.atomic import Write, content_of, written
@@ -52,9 +51,9 @@ def prove(revision: Revision, may_commit: bool) -> Proven:
     old = Easyconfig.parse(place.origin, draft.original.text)
     new = rewrite(old, draft.edits)
     if all(change.kind.startswith("dropped-") for change in revision.changes):
-        new = as_written_before(old, draft.edits, new, earlier_texts(place.path, _COMMITS_BACK))
+        new = restore_earlier_layout(old, draft.edits, new, earlier_texts(place.path, _COMMITS_BACK))
     new = without_conflicts(new, {comment.number for comment in revision.settled})
-    new = ignoring(new, revision.ignored)
+    new = add_ignore_comments(new, revision.ignored)
     whole = revision.arch_blocks.put_back(new) if revision.arch_blocks else new
     if draft.edits and whole.text == place.before:
         return Proven(_report(revision, None), [])

@@ -27,7 +27,7 @@ def readings(easyconfig: Easyconfig) -> list[Easyconfig]:
     """The file as each architecture sees it. For most files that is just the file."""
     if easyconfig.arch or easyconfig.whole_file is not easyconfig or not _depends_on_arch(easyconfig):
         return [easyconfig]
-    found = [read_for(easyconfig, arch) for arch in ARCHS]
+    found = [read_for_arch(easyconfig, arch) for arch in ARCHS]
     return [reading for reading in found if _is_offered(reading)] or found[:1]
 
 
@@ -50,7 +50,7 @@ def _depends_on_arch(easyconfig: Easyconfig) -> bool:
     return bool(is_mentioned) and "ARCH" in read_by(easyconfig.tree)
 
 
-def read_for(easyconfig: Easyconfig, arch: str) -> Easyconfig:
+def read_for_arch(easyconfig: Easyconfig, arch: str) -> Easyconfig:
     reading = easyconfig.with_values(evaluate(easyconfig.tree.body, easyconfig.path, arch))
     reading.arch = arch
     return reading

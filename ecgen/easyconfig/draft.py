@@ -8,24 +8,37 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from difflib import SequenceMatcher
 from typing import Any
 
-from ecgen.easyconfig.constants import SYSTEM
-from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, RenameKey, Replace, Splice, Split
+from ecgen.easyconfig.edits import (
+    Address,
+    Edit,
+    Insert,
+    Remove,
+    RenameKey,
+    Replace,
+    Splice,
+    Split,
+    edited_values,
+    edits_between,
+    is_same_value,
+)
 from ecgen.easyconfig.entries import BOTH_LISTS, MAX_JSON_BYTES
 from ecgen.easyconfig.evaluate import read_by, written_by
-from ecgen.easyconfig.expressions import Unknown, parts_of
-from ecgen.easyconfig.model import CHECKSUMS_JSON, PATCH_PARAMETERS, Dependency, Easyconfig, Part
-from ecgen.easyconfig.part_edits import defaults_of, in_whole_file, same_part
-from ecgen.easyconfig.shell import ShellWord, cut_word
-from ecgen.easyconfig.step_command import StepCommand, spell
-from ecgen.easyconfig.verify import edited_values, same
+from ecgen.easyconfig.model import CHECKSUMS_JSON, DEFAULTS, PATCH_PARAMETERS, Dependency, Easyconfig, Part, same_part
+from ecgen.easyconfig.step_command import ShellWord, StepCommand, spell
+from ecgen.easyconfig.templates import SYSTEM
+from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
 from ecgen.text import common_ends, plural
 
+_SORTED_SHARE = 0.8  # of the neighbours in a list must be in order for it to count as sorted
+_UNNAMED = "source"  # the label of a file whose name is not known
+_FIELDS = {"name": 0, "version": 1}
+_OPTIONS = 2  # the place of the options in an entry
 
-class Verbs:
+
+class Draft:
     """Collects the edits of an easyconfig, or of one of its extensions or components."""
 
     def __init__(self, easyconfig: Easyconfig) -> None:
@@ -37,7 +50,7 @@ class Verbs:
     def apply(self, *edits: Edit) -> None:
         """Make edits whose addresses start at a parameter, or at an option of the part."""
         for edit in edits:
-            steps = in_whole_file(self.now, edit) if isinstance(self.now, Part) else [edit]
+            steps = _in_whole_file(self.now, edit) if isinstance(self.now, Part) else [edit]
             whole = self.now.whole_file
             self.now = same_part(self.original, whole.with_values(edited_values(whole.values, steps)))
             self.edits += steps
@@ -70,17 +83,60 @@ class Verbs:
 
     def _is_needed(self, at: Address, value: object) -> bool:
         """Whether leaving the value out would mean something else. A part falls back on the defaults of its list."""
-        defaults = defaults_of(self.now) if isinstance(self.now, Part) and len(at) == 1 else {}
+        defaults = self.now.defaults if isinstance(self.now, Part) and len(at) == 1 else {}
         if at[0] in defaults:
-            return not same(value, defaults[at[0]])
+            return not is_same_value(value, defaults[at[0]])
         return bool(value)
 
+    # Parameters
 
-_SORTED_SHARE = 0.8  # of the neighbours in a list must be in order for it to count as sorted
+    def set(self, parameter: str, value: str) -> None:
+        """Set a string that others may follow, such as the version. An empty one is left out, unless it is read."""
+        if parameter == "versionsuffix" and value != self.now.get(parameter, ""):
+            self._pin_suffixes()
+        readers = (statement for statement in self.original.tree.body if parameter in read_by(statement))
+        is_read = any(written_by(statement).isdisjoint((parameter, *BOTH_LISTS)) for statement in readers)
+        if not value and parameter in self.now.values and not is_read:
+            self.apply(Remove((parameter,)))
+        elif value != self.now.get(parameter, ""):
+            edit = Replace if parameter in self.now.values else Insert
+            self.apply(edit((parameter,), value))
 
+    def set_parameter(self, parameter: str, value: object) -> None:
+        """Set it to a literal, and change nothing else. Items that a list or dict keeps also keep their lines."""
+        parameter = self.now.key_of(parameter)
+        if parameter == "versionsuffix":
+            self._pin_suffixes()
+        if parameter in self.now.values:
+            self.apply(*edits_between((parameter,), self.now.values[parameter], value, self._as_written(parameter)))
+        else:
+            self.apply(Insert((parameter,), value))
 
-class DependencyVerbs(Verbs):
-    """Edits either list of dependencies."""
+    def remove_parameter(self, parameter: str) -> None:
+        parameter = self.now.key_of(parameter)
+        if parameter == "versionsuffix":
+            self._pin_suffixes()
+        self._take_out((parameter,))
+
+    def _pin_suffixes(self) -> None:
+        """Write out the suffix of each dependency that shares the file's own, so that it stays the same module."""
+        own = self.now.values.get("versionsuffix")
+        for parameter in BOTH_LISTS:
+            if not any("versionsuffix" in read_by(statement) for statement in self.original.statements_of(parameter)):
+                continue
+            for position, dependency in enumerate(self.now.dependencies(parameter)):
+                if own and own in dependency.suffix:
+                    self.apply(Replace((parameter, position, 2), dependency.suffix, is_alone=True))
+
+    def _as_written(self, parameter: str) -> ast.expr | None:
+        """The one expression that gives the parameter its present value."""
+        statements = self.original.statements_of(parameter)
+        is_unchanged = self.now.values[parameter] is self.original.values.get(parameter)
+        if is_unchanged and len(statements) == 1 and isinstance(statements[0], ast.Assign):
+            return statements[0].value
+        return None
+
+    # Dependencies
 
     def set_dependency(self, dependency: Dependency, parameter: str = "dependencies") -> None:
         """Add it, or give the one that is there this version, suffix and toolchain."""
@@ -122,176 +178,7 @@ class DependencyVerbs(Verbs):
             for field in reversed(range(len(entry), length)):
                 self.apply(Remove((parameter, position, field), is_clean=True))
 
-
-def _entry(dependency: Dependency) -> tuple[object, ...]:
-    name, version, suffix, toolchain = dependency
-    if toolchain:
-        return name, version, suffix, SYSTEM if toolchain.name == "system" else tuple(toolchain)
-    return (name, version, suffix) if suffix else (name, version)
-
-
-def _position(listed: Sequence[Dependency], new: Dependency) -> int:
-    """With the other CUDA libraries, or in its place in a sorted list, or last."""
-    with_cuda = [at for at, other in enumerate(listed) if other.needs_cuda]
-    if new.needs_cuda and with_cuda:
-        return with_cuda[-1] + 1
-    names = [other.name.lower() for other in listed]
-    in_order = sum(one <= other for one, other in zip(names, names[1:]))
-    if len(names) < 4 or in_order < _SORTED_SHARE * (len(names) - 1):
-        return len(names)
-    is_less = [name <= new.name.lower() for name in names]
-
-    def misfit(at: int) -> tuple[int, int]:
-        kinship = common_ends(new.name.lower(), names[at - 1])[0] if at else 0
-        return is_less[:at].count(False) + is_less[at:].count(True), -kinship
-
-    return min(range(len(names), -1, -1), key=misfit)
-
-
-class ExclusionVerbs(Verbs):
-    """Edits `excluded_tests`."""
-
-    def exclude(self, suite: str, arch: str, comment: tuple[str, ...]) -> None:
-        self._create("excluded_tests", {})
-        if arch not in self.now.exclusions:
-            self.apply(Insert(("excluded_tests", arch), []))
-        self.apply(Insert(("excluded_tests", arch, len(self.now.exclusions[arch])), suite, comment))
-
-    def remove_exclusion(self, suite: str, arch: str) -> None:
-        """Every mention of the suite under that key, also where one string names several."""
-        names = self.now.exclusions.get(arch, [])
-        for position, name in reversed(list(enumerate(names))):
-            others = [word for word in name.split() if word != suite]
-            if not others and suite in name:
-                self._take_out(("excluded_tests", arch, position))
-            elif others != name.split():
-                self.apply(Replace(("excluded_tests", arch, position), " ".join(others), is_alone=True))
-
-    def replace_exclusion(self, arch: str, old: str, new: Sequence[str]) -> None:
-        """Put other names, or none, in place of the last mention of `old`. Its comments stay."""
-        names = self.now.exclusions[arch]
-        at = ("excluded_tests", arch)
-        position = len(names) - 1 - names[::-1].index(old)
-        self.apply(Replace((*at, position), new[0]) if new else Remove((*at, position)))
-        self.apply(*(Insert((*at, position + offset), name) for offset, name in enumerate(new) if offset))
-
-    def split_exclusion(self, arch: str, joined: str, pieces: Sequence[str]) -> None:
-        self.apply(Split(("excluded_tests", arch, self.now.exclusions[arch].index(joined)), tuple(pieces)))
-
-    def move_exclusions(self, old: str, new: str) -> None:
-        """From one architecture key to another."""
-        if new not in self.now.exclusions:
-            self.apply(RenameKey(("excluded_tests", old), new))
-            return
-        for suite in self.now.exclusions[old]:
-            self.exclude(suite, new, ())
-        self.apply(Remove(("excluded_tests", old)))
-
-
-class ParameterVerbs(Verbs):
-    """Sets and removes parameters."""
-
-    def set(self, parameter: str, value: str) -> None:
-        """Set a string that others may follow, such as the version. An empty one is left out, unless it is read."""
-        if parameter == "versionsuffix" and value != self.now.get(parameter, ""):
-            self._pin_suffixes()
-        readers = (statement for statement in self.original.tree.body if parameter in read_by(statement))
-        is_read = any(written_by(statement).isdisjoint((parameter, *BOTH_LISTS)) for statement in readers)
-        if not value and parameter in self.now.values and not is_read:
-            self.apply(Remove((parameter,)))
-        elif value != self.now.get(parameter, ""):
-            edit = Replace if parameter in self.now.values else Insert
-            self.apply(edit((parameter,), value))
-
-    def set_parameter(self, parameter: str, value: object) -> None:
-        """Set it to a literal, and change nothing else. Items that a list or dict keeps also keep their lines."""
-        parameter = self.now.key_of(parameter)
-        if parameter == "versionsuffix":
-            self._pin_suffixes()
-        if parameter in self.now.values:
-            self.apply(*_differences((parameter,), self.now.values[parameter], value, self._as_written(parameter)))
-        else:
-            self.apply(Insert((parameter,), value))
-
-    def remove_parameter(self, parameter: str) -> None:
-        parameter = self.now.key_of(parameter)
-        if parameter == "versionsuffix":
-            self._pin_suffixes()
-        self._take_out((parameter,))
-
-    def _pin_suffixes(self) -> None:
-        """Write out the suffix of each dependency that shares the file's own, so that it stays the same module."""
-        own = self.now.values.get("versionsuffix")
-        for parameter in BOTH_LISTS:
-            if not any("versionsuffix" in read_by(statement) for statement in self.original.statements_of(parameter)):
-                continue
-            for position, dependency in enumerate(self.now.dependencies(parameter)):
-                if own and own in dependency.suffix:
-                    self.apply(Replace((parameter, position, 2), dependency.suffix, is_alone=True))
-
-    def _as_written(self, parameter: str) -> ast.expr | None:
-        """The one expression that gives the parameter its present value."""
-        statements = self.original.statements_of(parameter)
-        is_unchanged = self.now.values[parameter] is self.original.values.get(parameter)
-        if is_unchanged and len(statements) == 1 and isinstance(statements[0], ast.Assign):
-            return statements[0].value
-        return None
-
-
-def _differences(at: Address, old: Any, new: Any, node: ast.expr | None) -> list[Edit]:
-    """The fewest edits that turn `old`, written as `node`, into `new`."""
-    if same(old, new):
-        return []
-    if type(old) is not type(new):
-        node = None
-    if isinstance(node, ast.List) and isinstance(new, list) and len(node.elts) == len(old):
-        old_keys, new_keys = list(map(_identity, old)), list(map(_identity, new))
-        if {*old_keys} & {*new_keys} and not any(isinstance(item, ast.Starred) for item in node.elts):
-            return list(_list_differences(at, old, new, node))
-    if isinstance(node, ast.Dict) and isinstance(new, dict) and len(node.keys) == len(old) and all(node.keys):
-        shared = [key for key in old if key in new]
-        has_names = all(isinstance(key, str) for key in (*old, *new))
-        if shared and has_names and shared == [key for key in new if key in old]:
-            return list(_dict_differences(at, old, new, node))
-    return [Replace(at, new, is_alone=True)]
-
-
-def _identity(item: Any) -> str:
-    """What makes two items of a list the same one. A tuple goes by its name."""
-    if isinstance(item, tuple) and item:
-        item = item[0]
-    return "" if any(isinstance(part, Unknown) for part in parts_of(item)) else repr(item)
-
-
-def _list_differences(at: Address, old: list[Any], new: list[Any], node: ast.List) -> Iterator[Edit]:
-    matcher = SequenceMatcher(None, list(map(_identity, old)), list(map(_identity, new)), autojunk=False)
-    for kind, start, end, new_start, new_end in reversed(matcher.get_opcodes()):
-        if kind == "equal":
-            for position, item in zip(range(start, end), new[new_start:new_end]):
-                yield from _differences((*at, position), old[position], item, node.elts[position])
-            continue
-        yield from (Remove((*at, position), is_clean=True) for position in reversed(range(start, end)))
-        yield from (Insert((*at, position), item) for position, item in enumerate(new[new_start:new_end], start))
-
-
-def _dict_differences(at: Address, old: dict[str, Any], new: dict[str, Any], node: ast.Dict) -> Iterator[Edit]:
-    for key, written in zip(old, node.values):
-        if key in new:
-            yield from _differences((*at, key), old[key], new[key], written)
-        else:
-            yield Remove((*at, key), is_clean=True)
-    following = None
-    for key in reversed(new):
-        if key not in old:
-            yield Insert((*at, key), new[key], before=following)
-        following = key
-
-
-_UNNAMED = "source"  # the label of a file whose name is not known
-
-
-class PatchVerbs(Verbs):
-    """Edits `patches`, `checksums` and `checksums.json`."""
+    # Sources, patches and their checksums
 
     def add_patch(self, name: str, checksum: str, position: int, level: int | None = None, below: str = "") -> None:
         """`below` is a comment that marks its place."""
@@ -449,9 +336,45 @@ class PatchVerbs(Verbs):
         newline = "\r\n" if b"\r\n" in old_text else "\n"
         return {CHECKSUMS_JSON: text.replace("\n", newline).encode() + old_text[len(old_text.rstrip()) :]}
 
+    # Excluded tests
 
-class VariableVerbs(Verbs):
-    """Edits the variables of the step `build` or `test`."""
+    def exclude(self, suite: str, arch: str, comment: tuple[str, ...]) -> None:
+        self._create("excluded_tests", {})
+        if arch not in self.now.exclusions:
+            self.apply(Insert(("excluded_tests", arch), []))
+        self.apply(Insert(("excluded_tests", arch, len(self.now.exclusions[arch])), suite, comment))
+
+    def remove_exclusion(self, suite: str, arch: str) -> None:
+        """Every mention of the suite under that key, also where one string names several."""
+        names = self.now.exclusions.get(arch, [])
+        for position, name in reversed(list(enumerate(names))):
+            others = [word for word in name.split() if word != suite]
+            if not others and suite in name:
+                self._take_out(("excluded_tests", arch, position))
+            elif others != name.split():
+                self.apply(Replace(("excluded_tests", arch, position), " ".join(others), is_alone=True))
+
+    def replace_exclusion(self, arch: str, old: str, new: Sequence[str]) -> None:
+        """Put other names, or none, in place of the last mention of `old`. Its comments stay."""
+        names = self.now.exclusions[arch]
+        at = ("excluded_tests", arch)
+        position = len(names) - 1 - names[::-1].index(old)
+        self.apply(Replace((*at, position), new[0]) if new else Remove((*at, position)))
+        self.apply(*(Insert((*at, position + offset), name) for offset, name in enumerate(new) if offset))
+
+    def split_exclusion(self, arch: str, joined: str, pieces: Sequence[str]) -> None:
+        self.apply(Split(("excluded_tests", arch, self.now.exclusions[arch].index(joined)), tuple(pieces)))
+
+    def move_exclusions(self, old: str, new: str) -> None:
+        """From one architecture key to another."""
+        if new not in self.now.exclusions:
+            self.apply(RenameKey(("excluded_tests", old), new))
+            return
+        for suite in self.now.exclusions[old]:
+            self.exclude(suite, new, ())
+        self.apply(Remove(("excluded_tests", old)))
+
+    # Variables of the step `build` or `test`
 
     def set_variable(self, step: str, name: str, value: str) -> None:
         self._refuse_buried_assignment(self.now.command(step), name)
@@ -512,7 +435,7 @@ class VariableVerbs(Verbs):
             self.apply(Splice(("pretestopts",), 0, 0, export) if is_set else Insert(("pretestopts",), export))
 
     def _cut(self, command: StepCommand, word: ShellWord) -> None:
-        self._splice(command, cut_word(word, command.commands, command.texts[word.address]))
+        self._splice(command, command.cut_word(word))
 
     def _splice(self, command: StepCommand, edit: Splice) -> None:
         old = command.texts[edit.at]
@@ -525,5 +448,70 @@ class VariableVerbs(Verbs):
             self.apply(edit)
 
 
-class Draft(PatchVerbs, ExclusionVerbs, VariableVerbs, DependencyVerbs, ParameterVerbs):
-    """The planned edits of an easyconfig, or of one extension or component. `rewrite` carries them out."""
+def _entry(dependency: Dependency) -> tuple[object, ...]:
+    name, version, suffix, toolchain = dependency
+    if toolchain:
+        return name, version, suffix, SYSTEM if toolchain.name == "system" else tuple(toolchain)
+    return (name, version, suffix) if suffix else (name, version)
+
+
+def _position(listed: Sequence[Dependency], new: Dependency) -> int:
+    """With the other CUDA libraries, or in its place in a sorted list, or last."""
+    with_cuda = [at for at, other in enumerate(listed) if other.needs_cuda]
+    if new.needs_cuda and with_cuda:
+        return with_cuda[-1] + 1
+    names = [other.name.lower() for other in listed]
+    in_order = sum(one <= other for one, other in zip(names, names[1:]))
+    if len(names) < 4 or in_order < _SORTED_SHARE * (len(names) - 1):
+        return len(names)
+    is_less = [name <= new.name.lower() for name in names]
+
+    def misfit(at: int) -> tuple[int, int]:
+        kinship = common_ends(new.name.lower(), names[at - 1])[0] if at else 0
+        return is_less[:at].count(False) + is_less[at:].count(True), -kinship
+
+    return min(range(len(names), -1, -1), key=misfit)
+
+
+def _in_whole_file(part: Part, edit: Edit) -> list[Edit]:
+    """The same edit with addresses in the whole file. Only this entry changes, never the defaults that all share."""
+    option = part.as_spelt(str(edit.at[0]))
+    entry = part.whole_file.values[part.address.parameter][part.address.position]
+    if isinstance(entry, str) or len(entry) < _OPTIONS:
+        raise EcgenError(f"{part.label} is only named, with no version; list it in full first", part.path)
+    if option in _FIELDS:
+        return [edit._replace(at=(*part.address, _FIELDS[option], *edit.at[1:]))]
+
+    options = (*part.address, _OPTIONS)
+    moved = edit._replace(at=(*options, option, *edit.at[1:]))
+    if isinstance(edit, Remove) and len(edit.at) == 1:
+        return _removal(part, option, moved)
+    if option in part.own_options:
+        return [moved]
+
+    steps: list[Edit] = [Insert(options, {})] if len(entry) == _OPTIONS else []
+    before = _next_option(list(part.own_options), option)
+    if isinstance(edit, (Insert, Replace)) and len(edit.at) == 1:
+        return [*steps, Insert(moved.at, edit.value, before=before)]
+    inherited = part.whole(option, part.values[option])
+    return [*steps, Insert((*options, option), inherited, before=before), moved]
+
+
+def _removal(part: Part, option: str, edit: Edit) -> list[Edit]:
+    defaults = DEFAULTS[part.address.parameter]
+    if option not in part.own_options:
+        raise part.refusal(f"{part.label} has {option} from {defaults}, which the others share", option)
+    if len(part.own_options) > 1:
+        return [edit]
+    return [edit, Remove(edit.at[:-1], is_clean=True)]
+
+
+def _next_option(options: list[str], new: str) -> str | None:
+    """The option that a new one goes in front of. Upstream ends with patches and checksums, or else begins so."""
+    if new == "patches" and "checksums" in options:
+        return "checksums"
+    if new == "checksums" and "patches" in options[:-1]:
+        return options[options.index("patches") + 1]
+    if new == "checksums" or options[-1:] != ["checksums"]:
+        return None
+    return "patches" if options[-2:-1] == ["patches"] else "checksums"

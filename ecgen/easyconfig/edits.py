@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Union
+import ast
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple, Union
+
+from ecgen.easyconfig.expressions import Unknown, parts_of
 
 # The way to a value: a parameter, then keys and positions, as in ("excluded_tests", "POWER", 0).
 Address = tuple[Union[str, int], ...]
@@ -62,3 +67,105 @@ class Splice(NamedTuple):
 
 
 Edit = Union[Insert, Remove, Replace, RenameKey, Split, Splice]
+
+
+def edited_values(values: dict[str, Any], edits: Sequence[Edit]) -> dict[str, Any]:
+    """What the edits mean, on plain values."""
+    for edit in edits:
+        values = _edited_copy(values, edit.at, edit)
+    return values
+
+
+def _edited_copy(container: Any, way: tuple[Any, ...], edit: Edit) -> Any:
+    key = way[0]
+    items: Any = dict(container) if isinstance(container, dict) else list(container)
+    if len(way) > 1:
+        items[key] = _edited_copy(items[key], way[1:], edit)
+    elif isinstance(edit, Insert) and isinstance(items, list):
+        items.insert(key, edit.value)
+    elif isinstance(edit, Insert) and edit.before is not None:
+        pairs = list(items.items())
+        pairs.insert(list(items).index(edit.before), (key, edit.value))
+        items = dict(pairs)
+    elif isinstance(edit, (Insert, Replace)):
+        items[key] = edit.value
+    elif isinstance(edit, Remove):
+        del items[key]
+    elif isinstance(edit, Split):
+        items[key : key + 1] = edit.pieces
+    elif isinstance(edit, RenameKey):
+        items = {edit.key if old == key else old: value for old, value in items.items()}
+    else:
+        items[key] = items[key][: edit.start] + edit.text + items[key][edit.end :]
+    return tuple(items) if isinstance(container, tuple) else items
+
+
+def takes_comments(edit: Edit) -> bool:
+    """Whether the edit takes code away with the comments that are about it."""
+    if isinstance(edit, Remove):
+        return edit.is_clean
+    if isinstance(edit, Replace):
+        return edit.is_alone
+    return isinstance(edit, Splice) and not edit.text
+
+
+def is_same_value(one: Any, other: Any) -> bool:
+    """Equal in type and order too, so that 1 is not True."""
+    if type(one) is not type(other):
+        return False
+    if isinstance(one, Unknown):
+        return one.error.cause == other.error.cause  # type: ignore[no-any-return]
+    if isinstance(one, dict):
+        return is_same_value(list(one.items()), list(other.items()))
+    if isinstance(one, (list, tuple)):
+        return len(one) == len(other) and all(map(is_same_value, one, other))
+    return bool(one == other)
+
+
+def edits_between(at: Address, old: Any, new: Any, node: ast.expr | None) -> list[Edit]:
+    """The fewest edits that turn `old`, written as `node`, into `new`."""
+    if is_same_value(old, new):
+        return []
+    if type(old) is not type(new):
+        node = None
+    if isinstance(node, ast.List) and isinstance(new, list) and len(node.elts) == len(old):
+        old_keys, new_keys = list(map(_identity, old)), list(map(_identity, new))
+        if {*old_keys} & {*new_keys} and not any(isinstance(item, ast.Starred) for item in node.elts):
+            return list(_list_differences(at, old, new, node))
+    if isinstance(node, ast.Dict) and isinstance(new, dict) and len(node.keys) == len(old) and all(node.keys):
+        shared = [key for key in old if key in new]
+        has_names = all(isinstance(key, str) for key in (*old, *new))
+        if shared and has_names and shared == [key for key in new if key in old]:
+            return list(_dict_differences(at, old, new, node))
+    return [Replace(at, new, is_alone=True)]
+
+
+def _identity(item: Any) -> str:
+    """What makes two items of a list the same one. A tuple goes by its name."""
+    if isinstance(item, tuple) and item:
+        item = item[0]
+    return "" if any(isinstance(part, Unknown) for part in parts_of(item)) else repr(item)
+
+
+def _list_differences(at: Address, old: list[Any], new: list[Any], node: ast.List) -> Iterator[Edit]:
+    matcher = SequenceMatcher(None, list(map(_identity, old)), list(map(_identity, new)), autojunk=False)
+    for kind, start, end, new_start, new_end in reversed(matcher.get_opcodes()):
+        if kind == "equal":
+            for position, item in zip(range(start, end), new[new_start:new_end]):
+                yield from edits_between((*at, position), old[position], item, node.elts[position])
+            continue
+        yield from (Remove((*at, position), is_clean=True) for position in reversed(range(start, end)))
+        yield from (Insert((*at, position), item) for position, item in enumerate(new[new_start:new_end], start))
+
+
+def _dict_differences(at: Address, old: dict[str, Any], new: dict[str, Any], node: ast.Dict) -> Iterator[Edit]:
+    for key, written in zip(old, node.values):
+        if key in new:
+            yield from edits_between((*at, key), old[key], new[key], written)
+        else:
+            yield Remove((*at, key), is_clean=True)
+    following = None
+    for key in reversed(new):
+        if key not in old:
+            yield Insert((*at, key), new[key], before=following)
+        following = key

@@ -10,9 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.expressions import parts_of
-from ecgen.easyconfig.parameters import Parameters
 from ecgen.errors import EcgenError
 from ecgen.files import MB
 from ecgen.target import Toolchain
@@ -51,7 +49,7 @@ def last_word(patch: str) -> str:
     return re.split(r"[-_0-9]", patch)[-1]
 
 
-def source_spec(file: Parameters, entry: Any) -> SourceSpec:
+def source_spec(entry: Any, resolve: Callable[[str], str]) -> SourceSpec:
     is_from_git = isinstance(entry, dict) and "git_config" in entry
     if isinstance(entry, dict):
         entry = entry.get("filename")
@@ -59,7 +57,7 @@ def source_spec(file: Parameters, entry: Any) -> SourceSpec:
         entry = entry[0]
     if not isinstance(entry, str):
         return SourceSpec(None, is_from_git)
-    return SourceSpec(file.resolve(entry), is_from_git)
+    return SourceSpec(resolve(entry), is_from_git)
 
 
 def crate_source(entry: Any) -> object:
@@ -72,14 +70,15 @@ def crate_source(entry: Any) -> object:
     return "-".join(entry) + ".tar.gz"
 
 
-def patch_spec(file: Parameters, parameter: str, entry: Any, of_extension: bool) -> PatchSpec:
+def patch_spec(entry: Any, resolve: Callable[[str], str], parameter: str, of_extension: bool) -> PatchSpec | None:
+    """Read an entry of a list of patches. Return None if it names no file."""
     fields = _patch_fields(entry)
     name, level = fields.get("name"), fields.get("level")
     if not isinstance(name, str) or not isinstance(level, (int, type(None))):
-        raise file.refusal(f"{parameter} has an entry that names no file: {entry!r:.80}", parameter)
+        return None
 
     def text(key: str) -> str:
-        return file.resolve(str(fields.get(key) or ""))
+        return resolve(str(fields.get(key) or ""))
 
     return PatchSpec(
         name=text("name"),
@@ -135,26 +134,9 @@ class Dependency(NamedTuple):
         return self.name in ("CUDA", "CUDAcore", "cuDNN", "NCCL", "magma") or "CUDA" in self.suffix
 
 
-def read_dependencies(file: Parameters, parameter: str) -> list[Dependency]:
-    return [_dependency(file, parameter, entry) for entry in file.get(parameter, list[Any]())]
-
-
-def _dependency(file: Parameters, parameter: str, entry: Any) -> Dependency:
-    if not isinstance(file.determined(parameter, entry), (tuple, list)) or len(entry) < 2:
-        raise file.refusal(f"each of {parameter} must be a tuple of a name and a version", parameter)
-    name, version, suffix, toolchain = [*list(entry), None, None][:4]
-    if not isinstance(file.determined(parameter, name), str):
-        raise file.refusal(f"each of {parameter} must begin with a name", parameter)
-    if not isinstance(version, str):
-        version = None
-    if not isinstance(suffix, str):
-        suffix = ""
-    return Dependency(str(name), version, suffix, _toolchain(toolchain))
-
-
-def _toolchain(value: object) -> Toolchain | None:
+def read_toolchain(value: object) -> Toolchain | None:
     if value is True:
-        value = SYSTEM
+        return Toolchain("system", "system")
     if isinstance(value, dict):
         value = (value.get("name"), value.get("version"))
     if isinstance(value, (tuple, list)) and len(value) == 2 and all(isinstance(part, str) for part in value):

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ecgen.easyconfig.constants import CONSTANTS, SYSTEM
 from ecgen.easyconfig.expressions import MAX_STEPS, CannotEvaluate, Expressions, OutOfSteps, Unknown
+from ecgen.easyconfig.templates import CONSTANTS, SYSTEM
 from ecgen.errors import EcgenError
 from ecgen.text import STRING_OR_COMMENT
 

@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ecgen.easyconfig import templates
 from ecgen.easyconfig.edits import Address
@@ -23,13 +24,12 @@ from ecgen.easyconfig.entries import (
     crate_source,
     parse_json,
     patch_spec,
-    read_dependencies,
+    read_toolchain,
     source_spec,
 )
-from ecgen.easyconfig.evaluate import evaluate, parse
-from ecgen.easyconfig.expressions import Unknown
-from ecgen.easyconfig.parameter_names import by_first_names, first_name
-from ecgen.easyconfig.parameters import Parameters
+from ecgen.easyconfig.evaluate import evaluate, parse, written_by
+from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
+from ecgen.easyconfig.parameter_names import SECOND_NAMES, by_first_names, first_name
 from ecgen.easyconfig.step_command import StepCommand
 from ecgen.errors import EcgenError
 from ecgen.files import MB, read_bytes
@@ -37,6 +37,8 @@ from ecgen.target import Target, Toolchain
 from ecgen.text import did_you_mean
 
 __all__ = ["CHECKSUMS_JSON", "MAX_BYTES", "PATCH_PARAMETERS", "Dependency", "Easyconfig", "PatchSpec"]
+
+T = TypeVar("T")
 
 MAX_BYTES = 1 * MB
 _BUNDLE_EASYBLOCKS = re.compile(r".*(Bundle|Toolchain)|BuildEnv|System(Compiler.*|MPI)|EB_OpenSSL_wrapper")
@@ -46,11 +48,17 @@ PATCH_PARAMETERS = ("patches", _CTYPES_PATCH, "postinstallpatches")
 _TEXT_TEMPLATES = ("versionprefix", "versionsuffix", "github_account", "bitbucket_account")
 
 
-class Easyconfig(Parameters):
+class Easyconfig:
     """One .eb file. What cannot be determined is refused only when it is asked for."""
 
     arch: str | None = None  # the value of ARCH, in a file that is read for one architecture
     is_extension = False
+
+    def __init__(self, path: Path, text: bytes, tree: ast.Module, values: dict[str, Any]) -> None:
+        self.path = path
+        self.text = text
+        self.tree = tree
+        self.values = values
 
     @classmethod
     def parse(cls, path: Path, text: bytes) -> Easyconfig:
@@ -63,6 +71,69 @@ class Easyconfig(Parameters):
 
     def with_values(self, values: dict[str, Any]) -> Easyconfig:
         return Easyconfig(self.path, self.text, self.tree, by_first_names(values))
+
+    # Values of the expected type, or a refusal that names the line
+
+    def refusal(self, message: str, parameter: str) -> EcgenError:
+        return EcgenError(message, self.path, self.line_of(parameter))
+
+    def determined(self, parameter: str, value: Any) -> Any:
+        """The value, unless it is unknown."""
+        if isinstance(value, Unknown):
+            raise value.refusal(parameter, self.path)
+        return value
+
+    def get(self, parameter: str, default: T) -> T:
+        """A parameter of the same type as `default`, where a tuple passes for a list. Its items may be unknown."""
+        value = self.determined(parameter, self.values.get(parameter, default))
+        if isinstance(value, tuple) and isinstance(default, list):
+            value = list(value)
+        if not isinstance(value, type(default)):
+            raise self.refusal(f"{parameter} must be a {type(default).__name__}, not {type(value).__name__}", parameter)
+        return value
+
+    def whole(self, parameter: str, default: T) -> T:
+        """Like `get`, with every item known."""
+        if parameter not in self.values:
+            return default
+        value = self.get(parameter, default)
+        for count, part in enumerate(parts_of(value)):
+            self.determined(parameter, part)
+            if count > MAX_SIZE:
+                raise self.refusal(f"{parameter} passes the limit of {MAX_SIZE:,} items", parameter)
+        return value
+
+    def key_of(self, name: str) -> str:
+        """In `values`, for a parameter as the user has typed it. A new one keeps that name."""
+        return first_name(name) if first_name(name) in self.values else name
+
+    def as_spelt(self, parameter: str) -> str:
+        """The one of its two names that the file sets it by."""
+        if parameter not in SECOND_NAMES or SECOND_NAMES[parameter].encode() not in self.text:
+            return parameter
+        return max(filter(self._statements_that_set, (parameter, SECOND_NAMES[parameter])), default=parameter)
+
+    def statements_of(self, parameter: str) -> list[ast.stmt]:
+        if parameter not in self.values:
+            return []
+        return self._statements_that_set(self.as_spelt(parameter))
+
+    def _statements_that_set(self, name: str) -> list[ast.stmt]:
+        return [statement for statement in self.tree.body if name in _written(statement)]
+
+    def literals_of(self, parameter: str) -> Iterator[ast.Constant]:
+        """The strings written in a parameter, in the order of the file."""
+        nodes = (node for statement in self.statements_of(parameter) for node in ast.walk(statement))
+        strings = [node for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+        return iter(sorted(strings, key=lambda node: (node.lineno, node.col_offset)))
+
+    def line_of(self, parameter: str, text: str | None = None, occurrence: int = 0) -> int | None:
+        """The line of a string in a parameter, or else of the parameter."""
+        if text is not None:
+            hits = (node for node in self.literals_of(parameter) if text in (node.value, self.resolve(str(node.value))))
+            if hit := next(islice(hits, occurrence, None), None):
+                return hit.lineno
+        return next((statement.lineno for statement in self.statements_of(parameter)), None)
 
     # What is built
 
@@ -107,7 +178,19 @@ class Easyconfig(Parameters):
         return self.resolve(f"{self.name}-{prefix}{self.version}{self.toolchain.suffix}{suffix}.eb")
 
     def dependencies(self, parameter: str = "dependencies") -> list[Dependency]:
-        return read_dependencies(self, parameter)
+        return [self._read_dependency(parameter, entry) for entry in self.get(parameter, list[Any]())]
+
+    def _read_dependency(self, parameter: str, entry: Any) -> Dependency:
+        if not isinstance(self.determined(parameter, entry), (tuple, list)) or len(entry) < 2:
+            raise self.refusal(f"each of {parameter} must be a tuple of a name and a version", parameter)
+        name, version, suffix, toolchain = [*entry, None, None][:4]
+        if not isinstance(self.determined(parameter, name), str):
+            raise self.refusal(f"each of {parameter} must begin with a name", parameter)
+        if not isinstance(version, str):
+            version = None
+        if not isinstance(suffix, str):
+            suffix = ""
+        return Dependency(str(name), version, suffix, read_toolchain(toolchain))
 
     # Templates
 
@@ -147,8 +230,6 @@ class Easyconfig(Parameters):
 
     @cached_property
     def _entries(self) -> list[Part | EcgenError]:
-        # MOVED
-
         return list(read_parts(self))
 
     @property
@@ -162,8 +243,6 @@ class Easyconfig(Parameters):
 
     def part(self, name: str) -> Part:
         """The extension or component of that name. NAME/VERSION tells two of one name apart."""
-        # MOVED
-
         return find_part(self, name)
 
     # Sources, patches and their checksums
@@ -176,7 +255,7 @@ class Easyconfig(Parameters):
 
     @cached_property
     def source_specs(self) -> list[SourceSpec]:
-        return [source_spec(self, entry) for entry in self.source_entries]
+        return [source_spec(entry, self.resolve) for entry in self.source_entries]
 
     def _listed_sources(self, parameter: str) -> list[Any]:
         if isinstance(self.values.get(parameter), dict):
@@ -188,12 +267,18 @@ class Easyconfig(Parameters):
         """The name of each source, or None if it is not known in full."""
         return [spec.name if spec.name and "%(" not in spec.name else None for spec in self.source_specs]
 
-    def _patch_specs(self, parameter: str) -> list[PatchSpec]:
-        return [patch_spec(self, parameter, entry, self.is_extension) for entry in self.whole(parameter, list[Any]())]
+    def _read_patches(self, parameter: str) -> list[PatchSpec]:
+        return [self._read_patch(parameter, entry, self.is_extension) for entry in self.whole(parameter, list[Any]())]
+
+    def _read_patch(self, parameter: str, entry: Any, of_extension: bool = False) -> PatchSpec:
+        patch = patch_spec(entry, self.resolve, parameter, of_extension)
+        if patch is None:
+            raise self.refusal(f"{parameter} has an entry that names no file: {entry!r:.80}", parameter)
+        return patch
 
     @cached_property
     def patches(self) -> list[PatchSpec]:
-        return self._patch_specs("patches")
+        return self._read_patches("patches")
 
     @property
     def has_patches(self) -> bool:
@@ -203,13 +288,13 @@ class Easyconfig(Parameters):
 
     @cached_property
     def post_install_patches(self) -> list[PatchSpec]:
-        return self._patch_specs("postinstallpatches")
+        return self._read_patches("postinstallpatches")
 
     @cached_property
     def all_patches(self) -> list[PatchSpec]:
         """Every patch that has a checksum, in the order of those."""
         entry = self.determined(_CTYPES_PATCH, self.values.get(_CTYPES_PATCH))
-        optional = [patch_spec(self, _CTYPES_PATCH, entry, False)] if entry else []
+        optional = [self._read_patch(_CTYPES_PATCH, entry)] if entry else []
         return self.patches + optional + self.post_install_patches
 
     @cached_property
@@ -330,6 +415,11 @@ class Part(Easyconfig):
         return f"{'extension' if self.is_extension else 'component'} {self.name}"
 
     @property
+    def defaults(self) -> dict[str, Any]:
+        """The options that all entries of its list share."""
+        return by_first_names(self.whole_file.get(DEFAULTS[self.address.parameter], {}))
+
+    @property
     def version(self) -> str:
         """Empty for an extension that is only named, such as one that comes with R."""
         return self.get("version", "")
@@ -436,6 +526,16 @@ class Part(Easyconfig):
         return next((node for node in named if isinstance(node.elts[2], ast.Dict)), None)
 
 
+def same_part(old: Easyconfig, whole_file: Easyconfig) -> Easyconfig:
+    """What stands in the place of `old` in an edited file: a part, or else the whole."""
+    if not isinstance(old, Part):
+        return whole_file
+    for part in whole_file.parts:
+        if part.address == old.address:
+            return part
+    raise whole_file.unread_parts[0]
+
+
 def find_part(easyconfig: Easyconfig, name: str) -> Part:
     parts = easyconfig.parts
     found = [part for part in parts if name == part.name]
@@ -496,3 +596,9 @@ def listed_items(statement: ast.stmt) -> list[ast.expr]:
     if isinstance(statement, (ast.Assign, ast.AugAssign)) and isinstance(statement.value, (ast.List, ast.Tuple)):
         return statement.value.elts
     return []
+
+
+def _written(statement: ast.stmt) -> set[str]:
+    if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
+        return {target.id for target in statement.targets if isinstance(target, ast.Name)}
+    return written_by(statement)

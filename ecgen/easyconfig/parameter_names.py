@@ -158,7 +158,7 @@ _OF_ANY_TYPE = ("block", "exts_formatter", "license_server_port", "ulimit")
 KNOWN_PARAMETERS = frozenset([*ORDERED, *FIRST_NAMES, *SECOND_NAMES, *TYPES, *_OF_ANY_TYPE])
 
 
-def likely_meant(name: str, own: Iterable[str]) -> str | None:
+def find_similar_parameter(name: str, own: Iterable[str]) -> str | None:
     """The parameter that an unknown name is close to. `own` are those that the file sets."""
     known = KNOWN_PARAMETERS.union(own)
     if name in known:

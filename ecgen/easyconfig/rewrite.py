@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ecgen import second_process
-from ecgen.easyconfig.edits import Edit
-from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.part_edits import same_part
-from ecgen.easyconfig.verify import comments_of, same, statements_of, verify
+from ecgen.easyconfig.edits import Edit, is_same_value
+from ecgen.easyconfig.model import Easyconfig, same_part
+from ecgen.easyconfig.verify import comments_of, statements_of, verify
 from ecgen.errors import EcgenError
 from ecgen.text import MAX_COLUMNS
 
@@ -33,7 +32,9 @@ def _parsed_and_edited(path: Path, text: bytes, edits: Sequence[Edit]) -> bytes:
     return edited_text(Easyconfig.parse(path, text), edits)
 
 
-def as_written_before(old: Easyconfig, edits: Sequence[Edit], new: Easyconfig, texts: Iterable[bytes]) -> Easyconfig:
+def restore_earlier_layout(
+    old: Easyconfig, edits: Sequence[Edit], new: Easyconfig, texts: Iterable[bytes]
+) -> Easyconfig:
     """The first earlier text that says what `new` does and only lays out the edited code otherwise, or else `new`."""
     edited = {str(edit.at[0]) for edit in edits}
     untouched = _code_of(old) & _code_of(new)
@@ -45,7 +46,7 @@ def as_written_before(old: Easyconfig, edits: Sequence[Edit], new: Easyconfig, t
         comments = comments_of(text)
         has_our_comments = not comments_of(new.text) - comments and not comments - comments_of(old.text)
         is_alike = has_our_comments and not untouched - _code_of(earlier)
-        if is_alike and same(_meaning(earlier, edited), _meaning(new, edited)):
+        if is_alike and is_same_value(_meaning(earlier, edited), _meaning(new, edited)):
             return earlier
     return new
 
@@ -68,11 +69,11 @@ def _without_empty(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_without_empty, value))
     if isinstance(value, tuple):
-        return tuple(item for item in map(_without_empty, value) if not same(item, {}))
+        return tuple(item for item in map(_without_empty, value) if not is_same_value(item, {}))
     return value
 
 
-def ignoring(easyconfig: Easyconfig, ids: Sequence[str]) -> Easyconfig:
+def add_ignore_comments(easyconfig: Easyconfig, ids: Sequence[str]) -> Easyconfig:
     """With the comment `# ecgen: ignore ID` at the end, for each."""
     if not ids:
         return easyconfig

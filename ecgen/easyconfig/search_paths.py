@@ -202,7 +202,7 @@ class Locator:
                 paths += _in_folder(Path(argument), software)
             else:
                 paths.append(self.find(argument, repo))
-        return each_once(paths)
+        return distinct_files(paths)
 
     def find(self, argument: str, repo: Path | None = None) -> Path:
         """The file at a path, or for a bare name the one in the checkout or on the robot path."""
@@ -225,7 +225,7 @@ class Locator:
         raise EcgenError("no such file, here or on the robot path" + did_you_mean(argument, near), path)
 
 
-def each_once(paths: Iterable[Path]) -> list[Path]:
+def distinct_files(paths: Iterable[Path]) -> list[Path]:
     """Without a second way to the same file."""
     first: dict[str, Path] = {}
     for path in paths:

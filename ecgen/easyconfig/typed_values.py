@@ -7,9 +7,9 @@ import re
 import warnings
 from collections.abc import Mapping
 
-from ecgen.easyconfig.constants import CONSTANTS
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.parameter_names import TYPES, first_name, is_helper
+from ecgen.easyconfig.templates import CONSTANTS
 from ecgen.text import STRING_OR_COMMENT
 
 _NONE = type(None)

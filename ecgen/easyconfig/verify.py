@@ -5,46 +5,20 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
-from ecgen.easyconfig.edits import Edit, Insert, Remove, RenameKey, Replace, Splice, Split
+from ecgen.easyconfig.edits import (
+    Edit,
+    Remove,
+    Replace,
+    edited_values,
+    is_same_value,
+    takes_comments,
+)
 from ecgen.easyconfig.evaluate import read_by, written_by
-from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.parameter_names import first_name, is_helper
 from ecgen.errors import EcgenError
 from ecgen.text import STRING_OR_COMMENT
-
-
-def edited_values(values: dict[str, Any], edits: Sequence[Edit]) -> dict[str, Any]:
-    """What the edits mean, on plain values."""
-    for edit in edits:
-        values = _edited_copy(values, edit.at, edit)
-    return values
-
-
-def _edited_copy(container: Any, way: tuple[Any, ...], edit: Edit) -> Any:
-    key = way[0]
-    items: Any = dict(container) if isinstance(container, dict) else list(container)
-    if len(way) > 1:
-        items[key] = _edited_copy(items[key], way[1:], edit)
-    elif isinstance(edit, Insert) and isinstance(items, list):
-        items.insert(key, edit.value)
-    elif isinstance(edit, Insert) and edit.before is not None:
-        pairs = list(items.items())
-        pairs.insert(list(items).index(edit.before), (key, edit.value))
-        items = dict(pairs)
-    elif isinstance(edit, (Insert, Replace)):
-        items[key] = edit.value
-    elif isinstance(edit, Remove):
-        del items[key]
-    elif isinstance(edit, Split):
-        items[key : key + 1] = edit.pieces
-    elif isinstance(edit, RenameKey):
-        items = {edit.key if old == key else old: value for old, value in items.items()}
-    else:
-        items[key] = items[key][: edit.start] + edit.text + items[key][edit.end :]
-    return tuple(items) if isinstance(container, tuple) else items
 
 
 def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
@@ -56,7 +30,7 @@ def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
     planned = {str(edit.at[0]) for edit in edits}
     expected = old.with_values(edited_values(old.values, edits)).values
     for name in sorted(map(first_name, planned)):
-        if (name in expected) != (name in new.values) or not same(expected.get(name), new.values.get(name)):
+        if (name in expected) != (name in new.values) or not is_same_value(expected.get(name), new.values.get(name)):
             raise _failure(old, f"{name} would not get the planned value", name)
     followed = {str(edit.at[0]) for edit in edits if isinstance(edit, Replace) and edit.is_followed}
     _verify_the_rest(old, new, set(map(old.as_spelt, planned)), followed)
@@ -100,15 +74,6 @@ def _verify_comments(old: Easyconfig, new: Easyconfig, edits: Sequence[Edit]) ->
             raise _failure(old, f"the comment {comment.decode(errors='replace')!r} would be lost")
 
 
-def takes_comments(edit: Edit) -> bool:
-    """Whether the edit takes code away with the comments that are about it."""
-    if isinstance(edit, Remove):
-        return edit.is_clean
-    if isinstance(edit, Replace):
-        return edit.is_alone
-    return isinstance(edit, Splice) and not edit.text
-
-
 def _comments_by_lost_code(before: list[tuple[bytes, bytes]], after: list[tuple[bytes, bytes]]) -> Counter[bytes]:
     """Those beside a line of code that is gone, or in an unbroken run of comments that touches one."""
     gone = Counter(code for code, _ in before if code) - Counter(code for code, _ in after)
@@ -142,19 +107,6 @@ def statements_of(easyconfig: Easyconfig) -> list[tuple[bytes, ast.stmt]]:
         (b"".join(lines[statement.lineno - 1 : statement.end_lineno]).rstrip(b"\r\n"), statement)
         for statement in easyconfig.tree.body
     ]
-
-
-def same(one: Any, other: Any) -> bool:
-    """Equal in type and order too, so that 1 is not True."""
-    if type(one) is not type(other):
-        return False
-    if isinstance(one, Unknown):
-        return one.error.cause == other.error.cause  # type: ignore[no-any-return]
-    if isinstance(one, dict):
-        return same(list(one.items()), list(other.items()))
-    if isinstance(one, (list, tuple)):
-        return len(one) == len(other) and all(map(same, one, other))
-    return bool(one == other)
 
 
 def _failure(old: Easyconfig, cause: str, parameter: str = "") -> EcgenError:

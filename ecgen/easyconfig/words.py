@@ -29,10 +29,10 @@ def parse_replacements(arguments: Iterable[str]) -> dict[str, str]:
 
 
 def has_word(easyconfig: Easyconfig, word: str) -> bool:
-    return with_words(easyconfig, {word: "_"}).text != easyconfig.text
+    return replace_words(easyconfig, {word: "_"}).text != easyconfig.text
 
 
-def with_words(easyconfig: Easyconfig, replacements: Mapping[str, str]) -> Easyconfig:
+def replace_words(easyconfig: Easyconfig, replacements: Mapping[str, str]) -> Easyconfig:
     """Only whole words change. Comments, the names of patches, and what names the module or its dependencies stay."""
     code = easyconfig.text.decode("latin-1")
     words = sorted((word for word in replacements if word in code), key=len, reverse=True)

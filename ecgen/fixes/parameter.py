@@ -5,10 +5,10 @@ import math
 import re
 from typing import Any, Optional
 
+from ecgen.easyconfig.edits import is_same_value
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.parameter_names import REQUIRED
 from ecgen.easyconfig.typed_values import read_literal
-from ecgen.easyconfig.verify import same
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label
 from ecgen.kb.schema import Claim, Name
@@ -34,7 +34,7 @@ def _spelt(name: str, value: object) -> str:
     """As it would be typed after --parameter."""
     if any(isinstance(part, Unknown) for part in parts_of(value)):
         return name
-    return f"{name}={value}" if same(read_literal(str(value)), value) else f"{name}={value!r}"
+    return f"{name}={value}" if is_same_value(read_literal(str(value)), value) else f"{name}={value!r}"
 
 
 def split_setting(spelling: str) -> tuple[str, str]:
@@ -66,7 +66,7 @@ class SetParameter(Fix, tag="parameter", frozen=True):
 
     def is_in(self, revision: Revision) -> bool:
         values, key = revision.easyconfig.values, revision.easyconfig.key_of(self.name)
-        return key in values and same(values[key], self.value)
+        return key in values and is_same_value(values[key], self.value)
 
     def apply(self, revision: Revision, why: Change) -> bool:
         revision.draft.set_parameter(self.name, self.value)
@@ -85,7 +85,7 @@ class SetParameter(Fix, tag="parameter", frozen=True):
 
     def overrides(self, revision: Revision) -> Optional[tuple[str, str]]:
         values, key = revision.easyconfig.values, revision.easyconfig.key_of(self.name)
-        if key not in values or same(values[key], self.replaces):
+        if key not in values or is_same_value(values[key], self.replaces):
             return None
         return _spelt(self.name, values[key]), self.label.value.partition("=")[2]
 
@@ -94,7 +94,7 @@ class SetParameter(Fix, tag="parameter", frozen=True):
         if not _is_made_of(self.value, _IN_TOML) or not has_names:
             raise EcgenError(f"{self.name} cannot be learnt: TOML has no tuples, no None, and only strings as keys")
         old = revision.draft.original.values.get(revision.draft.original.key_of(self.name))
-        is_replaced = _is_made_of(old, _IN_TOML) and not same(old, self.value)
+        is_replaced = _is_made_of(old, _IN_TOML) and not is_same_value(old, self.value)
         return SetParameter(self.name, self.value, old if is_replaced else None), {}
 
     def claim(self) -> Claim:

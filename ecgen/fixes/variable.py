@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, Optional
 
-from ecgen.easyconfig.shell import VARIABLE_NAME
+from ecgen.easyconfig.step_command import VARIABLE_NAME
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label, Materials, TrialChange, need_own_easyblock
 from ecgen.kb.schema import Choice, Claim, Line, Name, Observation, as_list

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from ecgen.easyconfig.constants import CONSTANTS
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.parameter_names import by_first_names
 from ecgen.easyconfig.search_paths import letter_of
 from ecgen.easyconfig.step_command import StepCommand
+from ecgen.easyconfig.templates import CONSTANTS
 from ecgen.errors import EcgenError
 from ecgen.target import Target, Toolchain
 from tests.easyconfig.trials import all_easyconfigs

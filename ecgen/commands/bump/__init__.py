@@ -33,8 +33,7 @@ from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
 from ecgen.easyconfig.arch import ArchBlocks
-from ecgen.easyconfig.model import Dependency, Easyconfig
-from ecgen.easyconfig.part_edits import same_part
+from ecgen.easyconfig.model import Dependency, Easyconfig, same_part
 from ecgen.easyconfig.rewrite import rewrite
 from ecgen.easyconfig.words import parse_replacements
 from ecgen.errors import EcgenError, plain_errors

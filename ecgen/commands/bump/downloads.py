@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ecgen.easyconfig.arch import read_for, readings
+from ecgen.easyconfig.arch import read_for_arch, readings
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Address, Replace
 from ecgen.easyconfig.expressions import parts_of
 from ecgen.easyconfig.model import Easyconfig, Part
 from ecgen.easyconfig.parameter_names import is_helper
 from ecgen.easyconfig.rewrite import rewrite
-from ecgen.easyconfig.words import has_word, with_words
+from ecgen.easyconfig.words import has_word, replace_words
 from ecgen.errors import EcgenError
 from ecgen.workspace.sources import stem_of
 
@@ -79,7 +79,7 @@ def sections_of(old: Easyconfig, new: Easyconfig) -> list[Section]:
 
 
 def _downloads_by_section(easyconfig: Easyconfig, archs: Sequence[str]) -> Iterator[list[Download]]:
-    views = [read_for(easyconfig, arch) for arch in archs] or [easyconfig]
+    views = [read_for_arch(easyconfig, arch) for arch in archs] or [easyconfig]
     parts = [{part.address: part for part in view.parts} for view in views]
     yield _merged(views)
     for part in easyconfig.parts:
@@ -131,7 +131,7 @@ def with_downloads(old: Easyconfig, new: Easyconfig, replacements: Mapping[str, 
     for word, replacement in replacements.items():
         if word != replacement and not has_word(new, word):
             raise EcgenError(f"has no {word} to replace in its downloads or options", old.path)
-    new = with_words(new, {**_binary_tags(old, new), **replacements})
+    new = replace_words(new, {**_binary_tags(old, new), **replacements})
     new = _with_followed_versions(old, new)
     if old.target.has_cuda and not new.target.has_cuda:
         _refuse_cuda_templates(old, new)

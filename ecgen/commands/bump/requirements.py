@@ -7,8 +7,7 @@ from contextlib import suppress
 
 from ecgen.commands.bump.dependencies import libraries_of
 from ecgen.decide.proposal import Certainty, Proposal
-from ecgen.easyconfig.model import Dependency, Easyconfig
-from ecgen.easyconfig.part_edits import same_part
+from ecgen.easyconfig.model import Dependency, Easyconfig, same_part
 from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import DropDependency, SetDependency
 from ecgen.patches.apply import PatchedSource

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import re
 
-from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Replace
 from ecgen.easyconfig.model import Easyconfig, Part
 from ecgen.easyconfig.parameter_names import is_helper
 from ecgen.easyconfig.rewrite import rewrite
+from ecgen.easyconfig.templates import SYSTEM
 from ecgen.errors import EcgenError
 from ecgen.software import software_of
 from ecgen.target import Toolchain, parse_version

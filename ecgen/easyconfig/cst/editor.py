@@ -15,11 +15,10 @@ from ecgen.easyconfig.cst.item_layout import insert_item, remove_item
 from ecgen.easyconfig.cst.literals import Style
 from ecgen.easyconfig.cst.statements import Statements
 from ecgen.easyconfig.cst.strings import spliced, without
-from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, RenameKey, Replace, Splice, Split
+from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, RenameKey, Replace, Splice, Split, takes_comments
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.parameter_names import is_helper
-from ecgen.easyconfig.verify import takes_comments
 from ecgen.errors import EcgenError
 from ecgen.text import common_ends
 

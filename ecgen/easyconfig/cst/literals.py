@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ecgen.easyconfig.constants import SYSTEM
 from ecgen.easyconfig.cst.containers import Spot
 from ecgen.easyconfig.cst.strings import literal, pieces
+from ecgen.easyconfig.templates import SYSTEM
 from ecgen.text import MAX_COLUMNS
 
 _BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")"), dict: ("{", "}")}
