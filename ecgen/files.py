@@ -30,17 +30,29 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def sha256_of_file(path: Path) -> str:
+    """Return the SHA-256 of a file of any size."""
+    digest = hashlib.sha256()
+    try:
+        with open(path, "rb") as file:
+            for chunk in iter(lambda: file.read(MB), b""):
+                digest.update(chunk)
+    except OSError as error:
+        raise EcgenError.from_os(error, path) from error
+    return digest.hexdigest()
+
+
 def files_below(
     root: Path, pattern: str, on_error: Callable[[OSError], None] | None = None, but_for: Container[str] = ()
 ) -> Iterator[Path]:
-    """At any depth and through links, in the order of their names. What is hidden is left out, as are some folders."""
-    seen = set()
+    """Yield the matching files at any depth and through links, by name. Skip what is hidden, and `but_for`."""
+    visited = set()
     for folder, subfolders, files in os.walk(root, onerror=on_error, followlinks=True):
         status = os.stat(folder)
-        if (status.st_dev, status.st_ino) in seen:
+        if (status.st_dev, status.st_ino) in visited:
             subfolders.clear()
             continue
-        seen.add((status.st_dev, status.st_ino))
+        visited.add((status.st_dev, status.st_ino))
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in but_for)
         for name in sorted(name for name in files if not name.startswith(".")):
             if fnmatchcase(name, pattern):
@@ -50,18 +62,6 @@ def files_below(
 
 
 def refuse_folder(error: OSError) -> None:
-    """For `files_below`, where a folder that cannot be listed must not pass for an empty one."""
+    """Refuse a folder that `files_below` cannot list, so that it does not pass for an empty one."""
     if not isinstance(error, FileNotFoundError):
         raise EcgenError(f"cannot be read: {error.strerror}", error.filename) from error
-
-
-def sha256_of_file(path: Path) -> str:
-    """Of any size."""
-    digest = hashlib.sha256()
-    try:
-        with open(path, "rb") as file:
-            for chunk in iter(lambda: file.read(MB), b""):
-                digest.update(chunk)
-    except OSError as error:
-        raise EcgenError.from_os(error, path) from error
-    return digest.hexdigest()

@@ -10,7 +10,7 @@ from typing import IO
 
 
 class Progress:
-    """Shows nothing."""
+    """The display that shows nothing."""
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[IO[bytes]]:
@@ -20,7 +20,7 @@ class Progress:
 
     @contextmanager
     def counting(self, description: str, total: int) -> Iterator[Callable[[], None]]:
-        """Gives a function to call whenever one of `total` items is done."""
+        """Yield a function to call whenever one of `total` items is done."""
         yield lambda: None
 
 

@@ -9,13 +9,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
 
 T = TypeVar("T")
 MARK = "REDACTED"  # it means nothing in Markdown, a shell, a patch or a file name
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.ASCII)
+
 
 # Secrets that their form gives away
 
@@ -56,14 +61,14 @@ _FORMS = (
     r"(?P<kept>/t/(?=[a-z]{2}-[0-9a-f]{8}-)|hooks\.slack\.com/services/\w{1,20}/\w{1,20}/)[\w-]+",
 )
 # One line of a private key, since the lines of an error are kept apart. pytest puts an E before it.
-_KEY_LINE = (
+_KEY_LINE = _compile(
     r"(?m)^(?:[ \tE]{0,20}[ \t])?(?=[^a-z\n]{0,20}[a-z])(?=[^0-9\n]{0,70}[0-9])(?=[^A-Z\n]{0,20}[A-Z])"
     r"(?:[A-Za-z0-9+/=]{64}|[A-Za-z0-9+/=]{70})$"
 )
 
 # Secrets that their name gives away
 
-_NAMED = (
+_NAMED = _compile(
     r"\btest\w{0,200}\[[^\]\s]{0,300}\]"  # the parameters of a test are part of its name
     r"|(?<![\w.-])(?P<name>[\w.-]+)(?P<link>"
     r"(?::[A-Z]{4,8})?=(?!=)"  # NAME=, -DNAME:STRING=
@@ -77,27 +82,29 @@ _SECRET_WORDS = (
     r"|(?<![a-z])(?:auth|authorization|cookie|jwt)|(?:api|access|account|app|auth|client|deploy|encryption|licen[cs]e"
     r"|master|private|secret|session|signing|ssh|subscription)_?keys?"
 )
-_SECRET_NAME = rf"(?:{_SECRET_WORDS})_?[0-9]*$|^pwd$"
-_SECRET_VARIABLE = rf"(?:{_SECRET_WORDS}|token)(?![a-z])|.(?:_key|_pwd|_pat|_pw|(?:_|ssh)pass)$"  # in capitals
-_HARMLESS_NAME = (
+_SECRET_NAME = _compile(rf"(?:{_SECRET_WORDS})_?[0-9]*$|^pwd$")
+_SECRET_VARIABLE = _compile(
+    rf"(?:{_SECRET_WORDS}|token)(?![a-z])|.(?:_key|_pwd|_pat|_pw|(?:_|ssh)pass)$"
+)  # in capitals
+_HARMLESS_NAME = _compile(
     r"(?:^|_)(?:[be]os|pad|unk|sep|cls|mask|next|last|start|end|per|no)_token$"  # of a language model
     r"|_(?:file|path|dir|url|ids?|name|type|len|length|size|limit|sock)$|^_*no_"
     r"|(?:cache|dispatch|gpg|primary|pub|public|sort)_key$"
 )
 _OPENING_QUOTE = r"""[bru]?\\?['"]"""
 # A variable of the shell, a placeholder, a switch or a sign
-_NO_SECRET = rf"""(?x) (?: {_OPENING_QUOTE} | (?!{_OPENING_QUOTE}) ) (?:
+_NO_SECRET = _compile(rf"""(?x) (?: {_OPENING_QUOTE} | (?!{_OPENING_QUOTE}) ) (?:
     \$[{{(A-Z_] | %\( | %s\b | <[\w .-]{{1,100}}> | \{{\w*\}} | \{{\{{
     | (?i: [0-9]{{1,3}} | true | false | none | null | yes | no | on | off | {MARK} | [^\w\s]{{0,3}} )
       (?: [\s'"`,;&)\]}}] | \.*$ | \.+\s )
-)"""
-_CODE = r"[a-z_][a-z_.]{0,100}[(\[]|(?:self|args)\.|(?:token|password|secret|auth)\b[,)]"
-_SENTENCE = r"[A-Za-z][a-z]{0,11},? [a-z]+"
-_VALUE = r"""(?x)
+)""")
+_CODE = _compile(r"[a-z_][a-z_.]{0,100}[(\[]|(?:self|args)\.|(?:token|password|secret|auth)\b[,)]")
+_SENTENCE = _compile(r"[A-Za-z][a-z]{0,11},? [a-z]+")
+_VALUE = _compile(r"""(?x)
     [bru]?(?P<quote>\\?['"]) (?P<quoted> (?:(?!(?P=quote))(?:\\.|.))+ )
     | \( (?P<pair> [^)\n]+ )
     | (?: (?i:bearer|basic|token|digest|negotiate) [ ]+ )? (?P<bare> (?: (?!</) [^\s'"`] )* [^\s'"`,;.)\]}<] )
-"""
+""")
 
 # /home/name, /gpfs/home2/name, /Users/name, ../../home/users/name. The path of a URL is none.
 _PATH_BEGINS = (
@@ -109,38 +116,28 @@ _ANY_HOME = (
     r"|~[a-z][\w.-]*(?=/)|_home_[a-z0-9.-]+"  # the last is in the name of EasyBuild's lock
 )
 
-# Whatever a pattern finds has one of these, in lower case. Most texts have none, and are spared the patterns.
-_CLUES = (
-    r":/|:\\|@|%3a|-u|/t/|key|pass|pw|_pat|token|secret|auth|cookie|cred|jwt|bearer|login|sig|slack"
-    r"|gh._|gl.{2,3}-|hf_|api_org|npm_|xox|xapp|akia|asia|aiza|ya29|sk-|k_live|k_test|pypi-|nvapi|wandb|eyj"
-)
-
 
 def redact(text: str) -> str:
     """Put a mark in the place of each secret, and `~` in that of each home folder."""
-    text = redact_secrets(text)
-    own = os.environ.get("HOME", "").rstrip("/")
-    if (own and own in text) or _compiled(r"home|/[Uu]ser|/u/|~").search(text):
-        return _home_folders(own).sub("~", text)
-    return text
+    return _home_pattern().sub("~", redact_secrets(text))
 
 
 def redact_secrets(text: str) -> str:
     """Put a mark in the place of each secret, and leave paths as they are, so that a command with them still works."""
-    if _compiled(_CLUES).search(text.lower()):
-        for form in _FORMS:
-            text = _compiled(form).sub(rf"\g<kept>{MARK}", text)
-        text = _compiled("|".join(_TOKENS)).sub(MARK, _redact_named_values(text))
-    return _compiled(_KEY_LINE).sub(MARK, text) if len(text) >= 64 else text
+    for form in _FORMS:
+        text = _compile(form).sub(rf"\g<kept>{MARK}", text)
+    text = _redact_named_values(text)
+    text = _compile("|".join(_TOKENS)).sub(MARK, text)
+    return _KEY_LINE.sub(MARK, text)
 
 
 def redact_fields(result: T, redact_text: Callable[[str], str] = redact) -> T:
     """Copy a result, with every text in it redacted."""
-    once = lru_cache(maxsize=4096)(redact_text)
+    redact_once = lru_cache(maxsize=4096)(redact_text)  # thousands of failures may share one error
 
     def copy(value: Any) -> Any:
         if type(value) is str:
-            return once(value)
+            return redact_once(value)
         if isinstance(value, (tuple, list)):
             return type(value)(map(copy, value))
         if isinstance(value, msgspec.Struct):
@@ -155,22 +152,16 @@ def is_private(text: str) -> bool:
     return MARK in text or redact(text) != text
 
 
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """Compile on first use, since most runs of ecgen publish nothing."""
-    return re.compile(pattern, re.ASCII)
-
-
-@cache
-def _home_folders(own: str) -> re.Pattern[str]:
+def _home_pattern() -> re.Pattern[str]:
+    own = os.environ.get("HOME", "").rstrip("/")
     is_personal = own.startswith("/") and own not in ("/tmp", "/var/tmp")  # as containers set it
     folders = rf"{re.escape(own)}(?![\w-])|{_ANY_HOME}" if is_personal else _ANY_HOME
-    return _compiled(_PATH_BEGINS + f"(?:{folders})")
+    return _compile(_PATH_BEGINS + f"(?:{folders})")
 
 
 def _redact_named_values(text: str) -> str:
     pieces, done = [], 0
-    for named in _compiled(_NAMED).finditer(text):
+    for named in _NAMED.finditer(text):
         if named.start() < done or not named["name"] or not _names_a_secret(named):
             continue
         if span := _find_secret_value(named):
@@ -193,25 +184,25 @@ def _names_a_secret(named: re.Match[str]) -> bool:
         return False  # /etc/passwd: No such file
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name[-100:]).lower()
     pattern = _SECRET_VARIABLE if is_variable else _SECRET_NAME
-    return bool(_compiled(pattern).search(words)) and not _compiled(_HARMLESS_NAME).search(words)
+    return bool(pattern.search(words)) and not _HARMLESS_NAME.search(words)
 
 
 def _find_secret_value(named: re.Match[str]) -> tuple[int, int] | None:
     """Find the span of the value, unless it is a switch, a placeholder, code or the next word of a sentence."""
     text, start, name, link = named.string, named.end(), named["name"], named["link"]
-    if _compiled(_NO_SECRET).match(text, start):
+    if _NO_SECRET.match(text, start):
         return None
     if name.lower() == "pwd" and text.startswith("/", start):
         return None
-    if name.islower() and not name.startswith("-") and _compiled(_CODE).match(text, start):
+    if name.islower() and not name.startswith("-") and _CODE.match(text, start):
         return None
     is_header = "-" in name or name.isupper() or name.lower() == "authorization"
-    if link.startswith(": ") and not is_header and _compiled(_SENTENCE).match(text, start):
+    if link.startswith(": ") and not is_header and _SENTENCE.match(text, start):
         return None
     pattern = _VALUE
     if link == " set to " or (name.lower().endswith("cookie") and link.startswith(":")):
-        pattern = r"(?P<line>.+)"  # the old value follows, or more cookies
+        pattern = _compile(r"(?P<line>.+)")  # the old value follows, or more cookies
     elif text.endswith(("?", "&"), 0, named.start()):
-        pattern = r"(?P<query>[^\s&'\")]+)"
-    value = _compiled(pattern).match(text, start)
+        pattern = _compile(r"(?P<query>[^\s&'\")]+)")
+    value = pattern.match(text, start)
     return value.span(value.lastgroup) if value and value.lastgroup else None

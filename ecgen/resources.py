@@ -13,9 +13,13 @@ if TYPE_CHECKING:
 
 
 def shipped(folder: str) -> Path:
-    """A wheel has the folder inside the package, a checkout beside it."""
+    """Return a folder that ships with ecgen. A wheel has it inside the package, a checkout beside it."""
     package = Path(__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
 
 
 @cache
@@ -31,7 +35,3 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(one_line=one_line, wrap=wrap)
     return environment
-
-
-def render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)

@@ -12,7 +12,7 @@ SUITE_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]*(?:/[A-Za-z0-9_][A-Za-z0-9_-]*)*"
 
 
 def tidy_suite(spelling: str) -> str:
-    """The suite that a path such as `test/test_nn.py` means."""
+    """Return the suite that a path such as `test/test_nn.py` means."""
     return spelling.strip().removeprefix("./").removeprefix("test/").removesuffix(".py")
 
 
@@ -25,7 +25,7 @@ def parse_suite(spelling: str) -> str:
 
 
 def dropped_with(exclusion: str, suites: set[str]) -> list[str]:
-    """The other suites that an exclusion drops, since `-x` matches by prefix."""
+    """Return the other suites that an exclusion drops, since `-x` matches by prefix."""
     return sorted(suite for suite in suites if suite.startswith(exclusion) and suite != exclusion)
 
 
@@ -38,10 +38,10 @@ class CaseId(NamedTuple):
 
     @classmethod
     def parse(cls, spelling: str) -> CaseId:
-        found = re.fullmatch(r"([^:]+)::(?:([A-Za-z_]\w*)?(?:::|\.))?(test[\w.-]*(?:\[.*\])?)", spelling.strip())
-        if not found:
+        match = re.fullmatch(r"([^:]+)::(?:([A-Za-z_]\w*)?(?:::|\.))?(test[\w.-]*(?:\[.*\])?)", spelling.strip())
+        if not match:
             raise EcgenError(f"{spelling!r} is not a test id of the form SUITE::CLASS::CASE")
-        return cls(parse_suite(found[1]), found[2], found[3])
+        return cls(parse_suite(match[1]), match[2], match[3])
 
     def __str__(self) -> str:
         return "::".join(part for part in self if part)

@@ -58,7 +58,7 @@ _CUDA_TOOLCHAINS = ("fosscuda", "intelcuda", "gcccuda", "gompic", "goolfc", "iim
 
 
 def find_arch(spelling: str) -> str | None:
-    """The key of `excluded_tests` that a spelling such as `ppc64le` means."""
+    """Return the key of `excluded_tests` that a spelling such as `ppc64le` means."""
     return _ARCH_SPELLINGS.get(spelling.strip().lower())
 
 
@@ -70,17 +70,17 @@ def parse_arch(spelling: str) -> str:
 
 
 def cpu_family(cpu_target: str) -> str | None:
-    """The architecture of a CPU such as `zen3`."""
-    from archspec.cpu import TARGETS
+    """Return the architecture of a CPU such as `zen3`."""
+    from archspec.cpu import TARGETS  # slow to import
 
     return find_arch(TARGETS[cpu_target].family.name) if cpu_target in TARGETS else None
 
 
 def parse_version(spelling: str) -> str:
-    found = re.fullmatch(r"(?i:v|[a-z]+[-/])?([0-9]{1,6}(?:\.[0-9]{1,6})*(?:(?:a|b|rc)[0-9]{1,6})?)", spelling.strip())
-    if not found:
+    match = re.fullmatch(r"(?i:v|[a-z]+[-/])?([0-9]{1,6}(?:\.[0-9]{1,6})*(?:(?:a|b|rc)[0-9]{1,6})?)", spelling.strip())
+    if not match:
         raise EcgenError(f"{spelling!r} is not a version such as 2.1.2")
-    return found[1]
+    return match[1]
 
 
 def parse_cuda(spelling: str) -> str:
@@ -88,29 +88,29 @@ def parse_cuda(spelling: str) -> str:
 
 
 class Toolchain(NamedTuple):
-    """Such as foss/2023a."""
+    """A toolchain of EasyBuild, such as foss/2023a."""
 
     name: str
     version: str
 
     @classmethod
     def parse(cls, spelling: str) -> Toolchain:
-        found = re.fullmatch(r"([A-Za-z][A-Za-z0-9-]*?)[-/, ]([0-9][A-Za-z0-9.-]*)", spelling.strip())
-        if not found:
+        match = re.fullmatch(r"([A-Za-z][A-Za-z0-9-]*?)[-/, ]([0-9][A-Za-z0-9.-]*)", spelling.strip())
+        if not match:
             raise EcgenError(f"{spelling!r} is not a toolchain such as foss/2023a")
-        return cls(found[1], found[2])
+        return cls(match[1], match[2])
 
     def __str__(self) -> str:
         return f"{self.name}/{self.version}"
 
     @property
     def suffix(self) -> str:
-        """Its part in the name of an easyconfig."""
+        """The toolchain's part in the name of an easyconfig."""
         return "" if self.name == "system" else f"-{self.name}-{self.version}"
 
     @property
     def generation(self) -> tuple[tuple[int, str], ...]:
-        """Orders toolchains as EasyBuild does, where 2023a is 2023.01 and 2023b is 2023.07."""
+        """A key that orders toolchains as EasyBuild does, where 2023a is 2023.01 and 2023b is 2023.07."""
         return natural(re.sub(r"(?<=[0-9]{4})[ab]$", lambda half: ".01" if half[0] == "a" else ".07", self.version))
 
     @property
@@ -124,7 +124,7 @@ class Toolchain(NamedTuple):
 
 
 class Target(NamedTuple):
-    """None is a part that is not known. A build without CUDA has `NO_CUDA`."""
+    """What is built. None is a part that is not known, and a build without CUDA has `NO_CUDA`."""
 
     version: str | None = None
     toolchain: Toolchain | None = None
@@ -134,12 +134,12 @@ class Target(NamedTuple):
 
     @classmethod
     def from_file_name(cls, name: str, software: str) -> Target:
-        found = re.match(rf"{re.escape(software)}-([0-9][^-]*)-([A-Za-z]+)-([0-9][0-9a-z.]*?)(?=-|\.eb$)", name)
-        if not found:
+        match = re.match(rf"{re.escape(software)}-([0-9][^-]*)-([A-Za-z]+)-([0-9][0-9a-z.]*?)(?=-|\.eb$)", name)
+        if not match:
             return cls()
-        toolchain = Toolchain(found[2], found[3])
+        toolchain = Toolchain(match[2], match[3])
         suffixes = dict(re.findall(r"-(CUDA|Python)-([0-9]+(?:\.[0-9]+)*)", name))
-        return cls(found[1], toolchain, toolchain.gcc, suffixes.get("Python"), suffixes.get("CUDA", toolchain.cuda))
+        return cls(match[1], toolchain, toolchain.gcc, suffixes.get("Python"), suffixes.get("CUDA", toolchain.cuda))
 
     @property
     def has_cuda(self) -> bool:

@@ -1,4 +1,4 @@
-"""Keeps foreign text harmless wherever it is written: terminal, comment, Markdown, file or branch name."""
+"""Small helpers for text. Some keep foreign text harmless in a terminal, comment, Markdown, file or branch name."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from difflib import get_close_matches, unified_diff
 from itertools import takewhile
 
 MAX_COLUMNS = 120  # upstream's limit for easyconfigs, comments included
@@ -42,23 +43,23 @@ def _spell_bytes(word: str) -> str:
 
 
 def wrap(text: str, width: int) -> list[str]:
-    """Lines of at most `width`. A link stays whole, which pycodestyle allows."""
+    """Break a text into lines of at most `width`. A link stays whole, which pycodestyle allows."""
     return textwrap.wrap(one_line(text), width, break_long_words="://" not in text, break_on_hyphens=False)
 
 
 def markdown(text: str) -> str:
-    """Text for a GitHub comment that neither formats, links, mentions nor leaves its table cell."""
+    """Escape text for a GitHub comment, so that it neither formats, links, mentions nor leaves its table cell."""
     escaped = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
-    return re.sub(r"[&<>@#]", lambda found: f"&#{ord(found[0])};", escaped)
+    return re.sub(r"[&<>@#]", lambda match: f"&#{ord(match[0])};", escaped)
 
 
 def slug(text: str) -> str:
-    """A piece of a file or branch name."""
+    """Turn text into a piece of a file or branch name."""
     return re.sub(r"\.{2,}", ".", re.sub(r"[^A-Za-z0-9_.+]+", "-", text)).strip("-.")
 
 
 def plain_name(name: str) -> str:
-    """The name of a package, as PyPI compares them."""
+    """Return the name of a package as PyPI compares them."""
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
@@ -77,12 +78,12 @@ def listing(names: Iterable[str], most: int = 3) -> str:
 
 
 def natural(text: str) -> tuple[tuple[int, str], ...]:
-    """A sort key that reads digits as numbers, for versions that follow no standard."""
+    """Return a sort key that reads digits as numbers, for versions that follow no standard."""
     return tuple((int(part), "") if part.isdigit() else (-1, part) for part in re.findall(r"[0-9]{1,18}|[a-z]+", text))
 
 
 def common_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
-    """How many items two sequences share at their start, and how many more at their end."""
+    """Count the items that two sequences share at their start, and how many more at their end."""
     head = _common_start(one, other)
     return head, _common_start(one[head:][::-1], other[head:][::-1])
 
@@ -92,15 +93,11 @@ def _common_start(one: Sequence[str], other: Sequence[str]) -> int:
 
 
 def diff_of(name: str, before: bytes, after: bytes) -> str:
-    """A short diff for a person to read."""
-    from difflib import unified_diff
-
+    """Return a short diff for a person to read."""
     old, new = (text.decode("utf-8-sig", "replace").splitlines() for text in (before, after))
     return "".join(f"{line}\n" for line in unified_diff(old, new, name, name, n=2, lineterm=""))
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
     nearest = get_close_matches(word, sorted(known), n=3, cutoff=0.5)
     return f" (nearest: {', '.join(nearest)})" if nearest else ""

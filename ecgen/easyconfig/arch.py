@@ -1,7 +1,4 @@
-"""Sets aside each `if ARCH ...:` that adds patches or dependencies, so that the rest of the file can be edited.
-
-The blocks go back as they were written. Each architecture must then read the edited lists, and its old additions.
-"""
+"""Reads an easyconfig as each architecture sees it, and edits one that has `if ARCH ...:` blocks."""
 
 from __future__ import annotations
 
@@ -13,26 +10,27 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ecgen.easyconfig.entries import ChecksumEntry
+from ecgen.easyconfig.entries import BOTH_LISTS, ChecksumEntry
 from ecgen.easyconfig.evaluate import evaluate, read_by, written_by
 from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
 from ecgen.easyconfig.model import Dependency, Easyconfig, PatchSpec
 from ecgen.errors import EcgenError
 
 # The values of ARCH. The keys of `excluded_tests` are spelled otherwise.
-ARCHS = ("x86_64", "aarch64", "ppc64le", "riscv64")
+_ARCH_VALUES = ("x86_64", "aarch64", "ppc64le", "riscv64")
+_LISTS = ("patches", "checksums", *BOTH_LISTS)
 
 
 def readings(easyconfig: Easyconfig) -> list[Easyconfig]:
-    """The file as each architecture sees it. For most files that is just the file."""
+    """Return the file as each architecture sees it. For most files that is just the file."""
     if easyconfig.arch or easyconfig.whole_file is not easyconfig or not _depends_on_arch(easyconfig):
         return [easyconfig]
-    found = [read_for_arch(easyconfig, arch) for arch in ARCHS]
-    return [reading for reading in found if _is_offered(reading)] or found[:1]
+    all_readings = [read_for_arch(easyconfig, arch) for arch in _ARCH_VALUES]
+    return [reading for reading in all_readings if _is_offered(reading)] or all_readings[:1]
 
 
 def listed_patches(easyconfig: Easyconfig) -> tuple[list[PatchSpec], list[EcgenError]]:
-    """The patches of a file and its parts on any architecture, and an error for each list that cannot be read."""
+    """Return the patches of a file and its parts on any architecture, and an error for each unreadable list."""
     patches, errors = [], []
     for reading in readings(easyconfig):
         for section in (reading, *reading.parts):
@@ -43,44 +41,10 @@ def listed_patches(easyconfig: Easyconfig) -> tuple[list[PatchSpec], list[EcgenE
     return list(dict.fromkeys(patches)), errors
 
 
-def _depends_on_arch(easyconfig: Easyconfig) -> bool:
-    if b"%(arch)s" in easyconfig.text:
-        return True
-    is_mentioned = b"ARCH" in easyconfig.text and re.search(rb"\bARCH\b", easyconfig.text)
-    return bool(is_mentioned) and "ARCH" in read_by(easyconfig.tree)
-
-
 def read_for_arch(easyconfig: Easyconfig, arch: str) -> Easyconfig:
     reading = easyconfig.with_values(evaluate(easyconfig.tree.body, easyconfig.path, arch))
     reading.arch = arch
     return reading
-
-
-def _is_offered(reading: Easyconfig) -> bool:
-    """Binaries exist for some architectures only. The file then has no key or no checksum for the others."""
-    values = islice(parts_of(reading.values), MAX_SIZE)
-    if any(isinstance(value, Unknown) and value.error.cause == f"KeyError: {reading.arch!r}" for value in values):
-        return False
-    if re.search(f"['\"]{reading.arch}['\"]".encode(), reading.text):
-        return True
-    return all(_names_its_sources(section) for section in (reading, *reading.parts))
-
-
-def _names_its_sources(section: Easyconfig) -> bool:
-    """False if a source is missing from a dict of checksums for several files."""
-    checksums = section.values.get("checksums")
-    if isinstance(checksums, list) and all(isinstance(checksum, str) for checksum in checksums):
-        return True
-    with suppress(EcgenError):  # the rules report what cannot be read
-        for source, listed in zip(section.sources, section.checksums):
-            names = ChecksumEntry(listed, section.resolve).names
-            if source and names and posixpath.basename(source) not in names:
-                return False
-    return True
-
-
-_DEPENDENCIES = ("dependencies", "builddependencies")
-_LISTS = ("patches", "checksums", *_DEPENDENCIES)
 
 
 class Addition(NamedTuple):
@@ -91,7 +55,11 @@ class Addition(NamedTuple):
 
 
 class ArchBlocks:
-    """`rest` is the easyconfig with a placeholder of as many lines for each block. Most files have none."""
+    """Sets aside each `if ARCH ...:` that adds patches or dependencies, so that the rest of the file can be edited.
+
+    `rest` is the easyconfig with a placeholder of as many lines for each block. The blocks go back as they were
+    written. Each architecture must then read the edited lists, and its old additions.
+    """
 
     def __init__(self, easyconfig: Easyconfig) -> None:
         self._whole = self.rest = easyconfig
@@ -105,7 +73,7 @@ class ArchBlocks:
         for number, block in reversed(list(enumerate(self._statements))):
             lines[block.lineno - 1 : block.end_lineno] = [self._placeholder(number) + self._newline]
         rest = Easyconfig.parse(easyconfig.path, b"".join(lines))
-        if _additions(easyconfig, rest) is None:
+        if _find_additions(easyconfig, rest) is None:
             self._statements = []  # whoever needs those lists refuses
         else:
             self.rest = rest
@@ -116,23 +84,25 @@ class ArchBlocks:
     def additions(self) -> Iterator[Addition]:
         for reading in readings(self._whole) if self._statements else ():
             entries: list[PatchSpec | Dependency] = [*reading.patches[len(self.rest.patches) :]]
-            for parameter in _DEPENDENCIES:
+            for parameter in BOTH_LISTS:
                 entries += reading.dependencies(parameter)[len(self.rest.dependencies(parameter)) :]
             yield from (Addition(str(reading.arch), entry) for entry in entries)
 
     @property
     def patch_names(self) -> list[str]:
-        return list(dict.fromkeys(it.entry.name for it in self.additions() if isinstance(it.entry, PatchSpec)))
+        names = (entry.name for _, entry in self.additions() if isinstance(entry, PatchSpec))
+        return list(dict.fromkeys(names))
 
     def set_version(self, dependency: Dependency, version: str) -> bool:
-        """False if the version is not written out beside the name."""
+        """Plan a new version for a dependency in a block. False if the old is not written out beside the name."""
         key = (dependency.name, str(dependency.version))
-        if not any(_entry(*key).search(code) for code in self._codes):
+        if not any(_version_pattern(*key).search(code) for code in self._codes):
             return False
         self._versions[key] = version
         return True
 
     def put_back(self, edited: Easyconfig) -> Easyconfig:
+        """Return the edited rest with the blocks in their places, or refuse if what they add would change."""
         if not self._statements:
             return edited
         text = edited.text
@@ -142,7 +112,7 @@ class ArchBlocks:
             emptied = [name for name in emptied if name not in written_by(block)]
             text = text.replace(self._placeholder(number), b"".join(starts) + self._code(number))
         new = Easyconfig.parse(edited.path, text)
-        if b"local_arch_block_" in text or _additions(new, edited) != self._expected():
+        if b"local_arch_block_" in text or _find_additions(new, edited) != self._expected_additions():
             cause = "what this block adds would change with the rest. Make this change by hand"
             raise self._whole.refusal(f"cannot be edited safely: {cause}", min(written_by(self._statements[0])))
         return new
@@ -150,15 +120,41 @@ class ArchBlocks:
     def _code(self, number: int) -> bytes:
         code = self._codes[number].rstrip(b"\r\n")
         for key, version in self._versions.items():
-            code = _entry(*key).sub(rb"\g<1>" + version.encode(), code)
+            code = _version_pattern(*key).sub(rb"\g<1>" + version.encode(), code)
         return code
 
-    def _expected(self) -> dict[tuple[str, str], list[Any]]:
-        expected = _additions(self._whole, self.rest) or {}
+    def _expected_additions(self) -> dict[tuple[str, str], list[Any]]:
+        expected = _find_additions(self._whole, self.rest) or {}
         for (_, parameter), entries in expected.items():
-            if parameter in _DEPENDENCIES:
-                entries[:] = [(it[0], self._versions.get(it[:2], it[1]), *it[2:]) for it in entries]
+            if parameter in BOTH_LISTS:
+                entries[:] = [(entry[0], self._versions.get(entry[:2], entry[1]), *entry[2:]) for entry in entries]
         return expected
+
+
+def _depends_on_arch(easyconfig: Easyconfig) -> bool:
+    if b"%(arch)s" in easyconfig.text:
+        return True
+    return b"ARCH" in easyconfig.text and "ARCH" in read_by(easyconfig.tree)
+
+
+def _is_offered(reading: Easyconfig) -> bool:
+    """Whether the file has a key and a checksum for the architecture. Binaries exist only for some."""
+    values = islice(parts_of(reading.values), MAX_SIZE)
+    if any(isinstance(value, Unknown) and value.error.cause == f"KeyError: {reading.arch!r}" for value in values):
+        return False
+    if re.search(f"['\"]{reading.arch}['\"]".encode(), reading.text):
+        return True
+    return all(_has_checksum_for_each_source(section) for section in (reading, *reading.parts))
+
+
+def _has_checksum_for_each_source(section: Easyconfig) -> bool:
+    """Whether no source is missing from a dict of checksums for several files."""
+    with suppress(EcgenError):  # the rules report what cannot be read
+        for source, listed in zip(section.sources, section.checksums):
+            names = ChecksumEntry(listed, section.resolve).names
+            if source and names and posixpath.basename(source) not in names:
+                return False
+    return True
 
 
 def _is_arch_block(statement: ast.stmt) -> bool:
@@ -166,16 +162,16 @@ def _is_arch_block(statement: ast.stmt) -> bool:
     return is_about_arch and not written_by(statement).isdisjoint(_LISTS) and "sources" not in written_by(statement)
 
 
-def _entry(name: str, version: str) -> re.Pattern[bytes]:
+def _version_pattern(name: str, version: str) -> re.Pattern[bytes]:
     return re.compile(rf"""(\(\s*['"]{re.escape(name)}['"],\s*['"]){re.escape(version)}(?=['"])""".encode())
 
 
-def _additions(whole: Easyconfig, rest: Easyconfig) -> dict[tuple[str, str], list[Any]] | None:
-    """What each architecture has at the end of each list. None if it differs from the rest in any other way."""
+def _find_additions(whole: Easyconfig, rest: Easyconfig) -> dict[tuple[str, str], list[Any]] | None:
+    """Return what each architecture appends to each list, or None if it differs from the rest in another way."""
     additions = {}
     for reading in readings(whole):
         for parameter in _LISTS:
-            own, common = _entries(reading, parameter), _entries(rest, parameter)
+            own, common = _list_entries(reading, parameter), _list_entries(rest, parameter)
             if own[: len(common)] != common:
                 return None
             if added := own[len(common) :]:
@@ -183,8 +179,8 @@ def _additions(whole: Easyconfig, rest: Easyconfig) -> dict[tuple[str, str], lis
     return additions
 
 
-def _entries(easyconfig: Easyconfig, parameter: str) -> list[Any]:
-    """The name of a patch counts with its templates filled in, since it must stay that of its file."""
+def _list_entries(easyconfig: Easyconfig, parameter: str) -> list[Any]:
+    """Return a list to compare. A patch counts with its templates filled in, since its name must stay."""
     if parameter == "patches":
         return list(easyconfig.patches)
     if parameter == "checksums":

@@ -14,7 +14,7 @@ _DEEPEST_INDENT = 16  # of the patches of an extension
 
 
 class ConflictComment(NamedTuple):
-    """One such comment."""
+    """One comment that names a patch in conflict."""
 
     patch: str
     text: str
@@ -28,7 +28,7 @@ def conflict_comment(patch: str) -> str:
 
 
 def conflict_comments(easyconfig: Easyconfig) -> list[ConflictComment]:
-    """All of the file, in its order."""
+    """Return the conflict comments of the whole file, in its order."""
     if b"ecgen:" not in easyconfig.text:
         return []
     code = easyconfig.text.decode(errors="replace")
@@ -42,7 +42,7 @@ def conflict_comments(easyconfig: Easyconfig) -> list[ConflictComment]:
 
 
 def conflicts_of(section: Easyconfig) -> list[ConflictComment]:
-    """The comments that are about the patches of the easyconfig itself, or of one part."""
+    """Return the comments that are about the patches of the easyconfig itself, or of one part."""
     comments = conflict_comments(section)
     if isinstance(section, Part):
         return [comment for comment in comments if section.holds_line(comment.line)]
@@ -50,7 +50,7 @@ def conflicts_of(section: Easyconfig) -> list[ConflictComment]:
 
 
 def patches_above(section: Easyconfig, comment: ConflictComment) -> list[str]:
-    """The patches that are applied before the one in conflict. All of them, if the list is computed."""
+    """Return the patches that are applied before the one in conflict, or all if the list is computed."""
     names = [patch.name for patch in section.patches]
     items = [item for statement in section.statements_of("patches") for item in listed_items(statement)]
     if len(items) != len(names):
@@ -59,7 +59,7 @@ def patches_above(section: Easyconfig, comment: ConflictComment) -> list[str]:
 
 
 def without_conflicts(easyconfig: Easyconfig, numbers: Collection[int]) -> Easyconfig:
-    """The file less the comments of these numbers."""
+    """Return the file less the conflict comments of these numbers."""
     if not numbers:
         return easyconfig
     lines = easyconfig.text.split(b"\n")

@@ -39,7 +39,7 @@ _OPTIONS = 2  # the place of the options in an entry
 
 
 class Draft:
-    """Collects the edits of an easyconfig, or of one of its extensions or components."""
+    """The planned edits of an easyconfig, or of one extension or component. `rewrite` carries them out."""
 
     def __init__(self, easyconfig: Easyconfig) -> None:
         self.original = easyconfig
@@ -50,14 +50,14 @@ class Draft:
     def apply(self, *edits: Edit) -> None:
         """Make edits whose addresses start at a parameter, or at an option of the part."""
         for edit in edits:
-            steps = _in_whole_file(self.now, edit) if isinstance(self.now, Part) else [edit]
+            steps = _edits_in_whole_file(self.now, edit) if isinstance(self.now, Part) else [edit]
             whole = self.now.whole_file
             self.now = same_part(self.original, whole.with_values(edited_values(whole.values, steps)))
             self.edits += steps
 
     @contextmanager
     def within(self, section: Easyconfig) -> Iterator[None]:
-        """Turn to one part of the original for a while."""
+        """Direct the edits in the block to one part of the original."""
         original, start = self.original, self.now
         count = len(self.edits)
         self.original = section
@@ -68,24 +68,24 @@ class Draft:
             self.original = original
             self.now = same_part(original, self.now.whole_file) if len(self.edits) > count else start
 
-    def _create(self, parameter: str, empty: object) -> None:
+    def _ensure_parameter(self, parameter: str, empty: object) -> None:
         if parameter not in self.now.values:
             self.apply(Insert((parameter,), empty))
 
-    def _take_out(self, at: Address, label: str = "") -> None:
+    def _remove_cleanly(self, address: Address, label: str = "") -> None:
         """Remove an item without a trace, and then each list or dict that this leaves empty."""
-        self.apply(Remove(at, label, is_clean=True))
+        self.apply(Remove(address, label, is_clean=True))
         container: Any = self.now.values
-        for key in at[:-1]:
+        for key in address[:-1]:
             container = container[key]
-        if len(at) > 1 and not self._is_needed(at[:-1], container):
-            self._take_out(at[:-1])
+        if len(address) > 1 and not self._is_needed(address[:-1], container):
+            self._remove_cleanly(address[:-1])
 
-    def _is_needed(self, at: Address, value: object) -> bool:
+    def _is_needed(self, address: Address, value: object) -> bool:
         """Whether leaving the value out would mean something else. A part falls back on the defaults of its list."""
-        defaults = self.now.defaults if isinstance(self.now, Part) and len(at) == 1 else {}
-        if at[0] in defaults:
-            return not is_same_value(value, defaults[at[0]])
+        defaults = self.now.defaults if isinstance(self.now, Part) and len(address) == 1 else {}
+        if address[0] in defaults:
+            return not is_same_value(value, defaults[address[0]])
         return bool(value)
 
     # Parameters
@@ -103,12 +103,12 @@ class Draft:
             self.apply(edit((parameter,), value))
 
     def set_parameter(self, parameter: str, value: object) -> None:
-        """Set it to a literal, and change nothing else. Items that a list or dict keeps also keep their lines."""
+        """Set a parameter to a literal. Items that a list or dict keeps also keep their lines."""
         parameter = self.now.key_of(parameter)
         if parameter == "versionsuffix":
             self._pin_suffixes()
         if parameter in self.now.values:
-            self.apply(*edits_between((parameter,), self.now.values[parameter], value, self._as_written(parameter)))
+            self.apply(*edits_between((parameter,), self.now.values[parameter], value, self._written_value(parameter)))
         else:
             self.apply(Insert((parameter,), value))
 
@@ -116,7 +116,7 @@ class Draft:
         parameter = self.now.key_of(parameter)
         if parameter == "versionsuffix":
             self._pin_suffixes()
-        self._take_out((parameter,))
+        self._remove_cleanly((parameter,))
 
     def _pin_suffixes(self) -> None:
         """Write out the suffix of each dependency that shares the file's own, so that it stays the same module."""
@@ -128,8 +128,8 @@ class Draft:
                 if own and own in dependency.suffix:
                     self.apply(Replace((parameter, position, 2), dependency.suffix, is_alone=True))
 
-    def _as_written(self, parameter: str) -> ast.expr | None:
-        """The one expression that gives the parameter its present value."""
+    def _written_value(self, parameter: str) -> ast.expr | None:
+        """Return the one expression that gives the parameter its present value."""
         statements = self.original.statements_of(parameter)
         is_unchanged = self.now.values[parameter] is self.original.values.get(parameter)
         if is_unchanged and len(statements) == 1 and isinstance(statements[0], ast.Assign):
@@ -139,31 +139,31 @@ class Draft:
     # Dependencies
 
     def set_dependency(self, dependency: Dependency, parameter: str = "dependencies") -> None:
-        """Add it, or give the one that is there this version, suffix and toolchain."""
+        """Add a dependency, or give the one that is there this version, suffix and toolchain."""
         listed = self.now.dependencies(parameter)
-        positions = [at for at, other in enumerate(listed) if other.name == dependency.name]
+        positions = [index for index, other in enumerate(listed) if other.name == dependency.name]
         if len(positions) > 1:
             raise self.now.refusal(f"{parameter} lists {dependency.name} more than once", parameter)
         if positions:
             self._change_dependency(parameter, positions[0], dependency)
         else:
-            self.add_dependency(_position(listed, dependency), dependency, parameter)
+            self.add_dependency(_place_dependency(listed, dependency), dependency, parameter)
 
     def add_dependency(self, position: int, dependency: Dependency, parameter: str = "dependencies") -> None:
-        self._create(parameter, [])
-        self.apply(Insert((parameter, position), _entry(dependency)))
+        self._ensure_parameter(parameter, [])
+        self.apply(Insert((parameter, position), _dependency_entry(dependency)))
 
     def remove_dependency(self, name: str, parameter: str = "dependencies", version: str | None = None) -> bool:
         """Take out each entry of that name, and of that version if one is given. False if there is none."""
         count = len(self.edits)
         for position, other in reversed(list(enumerate(self.now.dependencies(parameter)))):
             if other.name == name and version in (None, other.version):
-                self._take_out((parameter, position))
+                self._remove_cleanly((parameter, position))
         return len(self.edits) > count
 
     def _change_dependency(self, parameter: str, position: int, new: Dependency) -> None:
-        """Field by field, so that those that stay keep their spelling."""
-        old, entry = self.now.dependencies(parameter)[position], _entry(new)
+        """Change an entry field by field, so that the fields that stay keep their spelling."""
+        old, entry = self.now.dependencies(parameter)[position], _dependency_entry(new)
         if old.version is None:
             raise self.now.refusal(f"the version of {new.name} depends on the machine; change it by hand", parameter)
         if old._replace(suffix=self.now.resolve(old.suffix)) == new._replace(suffix=self.now.resolve(new.suffix)):
@@ -181,7 +181,7 @@ class Draft:
     # Sources, patches and their checksums
 
     def add_patch(self, name: str, checksum: str, position: int, level: int | None = None, below: str = "") -> None:
-        """`below` is a comment that marks its place."""
+        """List a patch and its checksum. `below` is a comment that marks its place."""
         now = self.now
         if now.is_bundle:
             cause = "is a bundle, whose easyblock rejects top-level patches"
@@ -193,23 +193,23 @@ class Draft:
         else:
             self._align_checksums()
             self.insert_checksum(len(now.sources) + position, name, checksum)
-        self._create("patches", [])
+        self._ensure_parameter("patches", [])
         self.apply(Insert(("patches", position), name if level is None else (name, level), below=below))
 
     def remove_patch(self, name: str, leaves: str = "") -> None:
-        """With its checksum. An entry of checksums.json stays, since other files may need it: see `forget_checksum`.
+        """Remove a patch and its checksum, but not from checksums.json, where other files may need it.
 
         `leaves` is a comment that takes its place.
         """
-        position = self._position(name)
+        position = self._patch_position(name)
         if self.now.checksums:
             self._align_checksums()
         if leaves:
             self.apply(Remove(("patches", position), leaves=leaves))
         else:
-            self._take_out(("patches", position))
+            self._remove_cleanly(("patches", position))
         if self.now.checksums:
-            self._take_out(("checksums", len(self.now.sources) + position), label=name)
+            self._remove_cleanly(("checksums", len(self.now.sources) + position), label=name)
         if self._has_only_placeholders():
             self.apply(Remove(("checksums",), is_clean=True))
 
@@ -221,18 +221,19 @@ class Draft:
         return not self.original.checksums or bool(re.search(rb"(?m)^\s*None,  # ", self.original.text))
 
     def replace_patch(self, name: str, new_name: str, checksum: str) -> None:
-        position = self._position(name)
+        """Give a patch a new name and checksum, and keep its level, folder and options."""
+        position = self._patch_position(name)
         self.set_source_checksum(len(self.now.sources) + position, new_name, checksum, name)
         if new_name != name:
-            self.spell_out_patch(position, new_name)
+            self._spell_out_patch(position, new_name)
 
     def swap_patch(self, name: str, new_name: str, checksum: str, level: int | None) -> None:
-        """For another file, which has no use for the level, folder or options of the old."""
-        position = self._position(name)
+        """Put another file in a patch's place, without the level, folder or options of the old."""
+        position = self._patch_position(name)
         self.set_source_checksum(len(self.now.sources) + position, new_name, checksum, name)
         self.apply(Replace(("patches", position), new_name if level is None else (new_name, level), is_alone=True))
 
-    def spell_out_patch(self, position: int, name: str, parameter: str = "patches") -> None:
+    def _spell_out_patch(self, position: int, name: str, parameter: str = "patches") -> None:
         """Write the name of a patch without templates, and leave its level or folder as it is."""
         entry = self.now.values[parameter][position]
         if isinstance(entry, str):
@@ -244,38 +245,38 @@ class Draft:
         """Where the name of a patch has followed the version or toolchain, write out the one that it had."""
         if old.values.keys().isdisjoint(PATCH_PARAMETERS):
             return
-        seen: Counter[str] = Counter()
-        for at, (was, now) in enumerate(zip(old.all_patches, self.now.all_patches), len(self.now.sources)):
-            position = seen[now.parameter]
-            seen[now.parameter] += 1
-            if was.name == now.name:
+        counts: Counter[str] = Counter()
+        for index, (old_patch, patch) in enumerate(zip(old.all_patches, self.now.all_patches), len(self.now.sources)):
+            position = counts[patch.parameter]
+            counts[patch.parameter] += 1
+            if old_patch.name == patch.name:
                 continue
-            self.spell_out_patch(position, was.name, now.parameter)
-            entry = self.now.checksums[at] if at < len(self.now.checksums) else None
+            self._spell_out_patch(position, old_patch.name, patch.parameter)
+            entry = self.now.checksums[index] if index < len(self.now.checksums) else None
             for key in entry if isinstance(entry, dict) else ():
-                if self.now.resolve(key) == now.name:
-                    self.apply(RenameKey(("checksums", at, key), was.name))
+                if self.now.resolve(key) == patch.name:
+                    self.apply(RenameKey(("checksums", index, key), old_patch.name))
 
     def rename_main_source(self, name: str) -> None:
-        """An extension that lists no source gets a `source_tmpl`."""
+        """Rename the first source. An extension that lists none gets a `source_tmpl`."""
         sources = self.now.values.get("sources")
         if not sources and self.now.is_extension:
             self.apply(Replace(("source_tmpl",), name, is_alone=True))
             return
         if not sources:
             raise self.now.refusal("the name of the source does not follow the version; mend it first", "version")
-        at: Address = ("sources",)
+        address: Address = ("sources",)
         while isinstance(sources, (list, tuple)):
-            at, sources = (*at, 0), sources[0]
-        self.apply(Replace((*at, "filename") if isinstance(sources, dict) else at, name, is_alone=True))
+            address, sources = (*address, 0), sources[0]
+        self.apply(Replace((*address, "filename") if isinstance(sources, dict) else address, name, is_alone=True))
 
     def void_source_checksums(self, position: int, names: Sequence[str]) -> None:
-        """For a source that has no one name, such as one for each architecture."""
+        """Blank the checksums of a source that has no one name, such as one for each architecture."""
         if position < len(self.now.checksums):
             is_by_name = bool(names) and isinstance(self.now.checksums[position], dict)
             self.apply(Replace(("checksums", position), dict.fromkeys(names) if is_by_name else None))
 
-    def _position(self, name: str) -> int:
+    def _patch_position(self, name: str) -> int:
         return [patch.name for patch in self.now.patches].index(name)
 
     def _align_checksums(self) -> None:
@@ -295,11 +296,12 @@ class Draft:
             self._json_changes[name] = checksum
 
     def insert_checksum(self, position: int, name: str | None, checksum: str | None) -> None:
-        self._create("checksums", [])
+        self._ensure_parameter("checksums", [])
         checksums = self.now.checksums
-        # Follow the nearest entry, among the patches if there are any.
-        order = sorted(range(len(checksums)), key=lambda at: (at < len(self.now.sources), abs(at - position + 0.4)))
-        nearest: object = next((checksums[at] for at in order if checksums[at] is not None), {})
+        # Follow the nearest entry, among the patches if there are any. Of two neighbours, the earlier wins.
+        source_count = len(self.now.sources)
+        order = sorted(range(len(checksums)), key=lambda index: (index < source_count, abs(index - position + 0.4)))
+        nearest: object = next((checksums[index] for index in order if checksums[index] is not None), {})
         if name and checksum and isinstance(nearest, dict):
             self.apply(Insert(("checksums", position), {name: checksum}))
         else:
@@ -339,34 +341,35 @@ class Draft:
     # Excluded tests
 
     def exclude(self, suite: str, arch: str, comment: tuple[str, ...]) -> None:
-        self._create("excluded_tests", {})
+        self._ensure_parameter("excluded_tests", {})
         if arch not in self.now.exclusions:
             self.apply(Insert(("excluded_tests", arch), []))
         self.apply(Insert(("excluded_tests", arch, len(self.now.exclusions[arch])), suite, comment))
 
     def remove_exclusion(self, suite: str, arch: str) -> None:
-        """Every mention of the suite under that key, also where one string names several."""
+        """Remove every mention of the suite under that key, also where one string names several."""
         names = self.now.exclusions.get(arch, [])
         for position, name in reversed(list(enumerate(names))):
             others = [word for word in name.split() if word != suite]
             if not others and suite in name:
-                self._take_out(("excluded_tests", arch, position))
+                self._remove_cleanly(("excluded_tests", arch, position))
             elif others != name.split():
                 self.apply(Replace(("excluded_tests", arch, position), " ".join(others), is_alone=True))
 
     def replace_exclusion(self, arch: str, old: str, new: Sequence[str]) -> None:
         """Put other names, or none, in place of the last mention of `old`. Its comments stay."""
         names = self.now.exclusions[arch]
-        at = ("excluded_tests", arch)
+        address = ("excluded_tests", arch)
         position = len(names) - 1 - names[::-1].index(old)
-        self.apply(Replace((*at, position), new[0]) if new else Remove((*at, position)))
-        self.apply(*(Insert((*at, position + offset), name) for offset, name in enumerate(new) if offset))
+        self.apply(Replace((*address, position), new[0]) if new else Remove((*address, position)))
+        for offset, name in enumerate(new[1:], 1):
+            self.apply(Insert((*address, position + offset), name))
 
     def split_exclusion(self, arch: str, joined: str, pieces: Sequence[str]) -> None:
         self.apply(Split(("excluded_tests", arch, self.now.exclusions[arch].index(joined)), tuple(pieces)))
 
     def move_exclusions(self, old: str, new: str) -> None:
-        """From one architecture key to another."""
+        """Move the suites from one architecture key to another."""
         if new not in self.now.exclusions:
             self.apply(RenameKey(("excluded_tests", old), new))
             return
@@ -387,13 +390,13 @@ class Draft:
             raise self.now.refusal(f"has no place where {name} would reach the {step} step", parameter)
 
     def remove_variable(self, step: str, name: str) -> bool:
-        """Take out every assignment of it, be it inline, exported or without effect. False if there is none."""
+        """Take out every assignment of a variable, be it inline, exported or idle. False if there is none."""
         for command in self.now.whole_commands(step):
             self._refuse_buried_assignment(command, name)
         if not any(word.name for _, word in self._assignments_of(step, name)):
             return False
         while assignments := self._assignments_of(step, name):
-            self._cut(*assignments[0])
+            self._cut_assignment(*assignments[0])
         return True
 
     def _assignments_of(self, step: str, name: str) -> list[tuple[StepCommand, ShellWord]]:
@@ -405,13 +408,13 @@ class Draft:
             raise self.now.refusal(cause, word.parameter)
 
     def _set_build_variable(self, name: str, value: str) -> None:
-        """The easyblock puts its own value last, unless an item of `custom_opts` begins with the name."""
+        """Set a variable at the start of an item of `custom_opts`, or the easyblock would override it."""
         option = spell(name, value, "custom_opts")
         command = self.now.command("build")
         words = command.assignments_of(name)
         kept = next((word for word in words if word.parameter == "custom_opts" and word.start == 0), None)
         if surplus := [word for word in words if word != kept]:
-            self._cut(command, surplus[0])
+            self._cut_assignment(command, surplus[0])
             self._set_build_variable(name, value)
         elif kept:
             self._splice(command, Splice(kept.address, kept.start, kept.end, option))
@@ -434,30 +437,30 @@ class Draft:
             is_set = "pretestopts" in self.now.values
             self.apply(Splice(("pretestopts",), 0, 0, export) if is_set else Insert(("pretestopts",), export))
 
-    def _cut(self, command: StepCommand, word: ShellWord) -> None:
+    def _cut_assignment(self, command: StepCommand, word: ShellWord) -> None:
         self._splice(command, command.cut_word(word))
 
     def _splice(self, command: StepCommand, edit: Splice) -> None:
-        old = command.texts[edit.at]
+        old = command.texts[edit.address]
         new = old[: edit.start] + edit.text + old[edit.end :]
         if not new.strip():
-            self._take_out(edit.at)
-        elif len(edit.at) > 1:
-            self.apply(Replace(edit.at, new, is_alone=True))
+            self._remove_cleanly(edit.address)
+        elif len(edit.address) > 1:
+            self.apply(Replace(edit.address, new, is_alone=True))
         else:
             self.apply(edit)
 
 
-def _entry(dependency: Dependency) -> tuple[object, ...]:
+def _dependency_entry(dependency: Dependency) -> tuple[object, ...]:
     name, version, suffix, toolchain = dependency
     if toolchain:
         return name, version, suffix, SYSTEM if toolchain.name == "system" else tuple(toolchain)
     return (name, version, suffix) if suffix else (name, version)
 
 
-def _position(listed: Sequence[Dependency], new: Dependency) -> int:
-    """With the other CUDA libraries, or in its place in a sorted list, or last."""
-    with_cuda = [at for at, other in enumerate(listed) if other.needs_cuda]
+def _place_dependency(listed: Sequence[Dependency], new: Dependency) -> int:
+    """Return the position with the other CUDA libraries, or in order in a sorted list, or else the last."""
+    with_cuda = [index for index, other in enumerate(listed) if other.needs_cuda]
     if new.needs_cuda and with_cuda:
         return with_cuda[-1] + 1
     names = [other.name.lower() for other in listed]
@@ -466,48 +469,48 @@ def _position(listed: Sequence[Dependency], new: Dependency) -> int:
         return len(names)
     is_less = [name <= new.name.lower() for name in names]
 
-    def misfit(at: int) -> tuple[int, int]:
-        kinship = common_ends(new.name.lower(), names[at - 1])[0] if at else 0
-        return is_less[:at].count(False) + is_less[at:].count(True), -kinship
+    def count_misplaced(index: int) -> tuple[int, int]:
+        kinship = common_ends(new.name.lower(), names[index - 1])[0] if index else 0
+        return is_less[:index].count(False) + is_less[index:].count(True), -kinship
 
-    return min(range(len(names), -1, -1), key=misfit)
+    return min(range(len(names), -1, -1), key=count_misplaced)
 
 
-def _in_whole_file(part: Part, edit: Edit) -> list[Edit]:
-    """The same edit with addresses in the whole file. Only this entry changes, never the defaults that all share."""
-    option = part.as_spelt(str(edit.at[0]))
+def _edits_in_whole_file(part: Part, edit: Edit) -> list[Edit]:
+    """Translate an edit of a part to the whole file. Only its entry changes, never the defaults that all share."""
+    option = part.as_spelt(str(edit.address[0]))
     entry = part.whole_file.values[part.address.parameter][part.address.position]
     if isinstance(entry, str) or len(entry) < _OPTIONS:
         raise EcgenError(f"{part.label} is only named, with no version; list it in full first", part.path)
     if option in _FIELDS:
-        return [edit._replace(at=(*part.address, _FIELDS[option], *edit.at[1:]))]
+        return [edit._replace(address=(*part.address, _FIELDS[option], *edit.address[1:]))]
 
     options = (*part.address, _OPTIONS)
-    moved = edit._replace(at=(*options, option, *edit.at[1:]))
-    if isinstance(edit, Remove) and len(edit.at) == 1:
-        return _removal(part, option, moved)
+    moved = edit._replace(address=(*options, option, *edit.address[1:]))
+    if isinstance(edit, Remove) and len(edit.address) == 1:
+        return _remove_option(part, option, moved)
     if option in part.own_options:
         return [moved]
 
     steps: list[Edit] = [Insert(options, {})] if len(entry) == _OPTIONS else []
     before = _next_option(list(part.own_options), option)
-    if isinstance(edit, (Insert, Replace)) and len(edit.at) == 1:
-        return [*steps, Insert(moved.at, edit.value, before=before)]
+    if isinstance(edit, (Insert, Replace)) and len(edit.address) == 1:
+        return [*steps, Insert(moved.address, edit.value, before=before)]
     inherited = part.whole(option, part.values[option])
     return [*steps, Insert((*options, option), inherited, before=before), moved]
 
 
-def _removal(part: Part, option: str, edit: Edit) -> list[Edit]:
+def _remove_option(part: Part, option: str, edit: Edit) -> list[Edit]:
     defaults = DEFAULTS[part.address.parameter]
     if option not in part.own_options:
         raise part.refusal(f"{part.label} has {option} from {defaults}, which the others share", option)
     if len(part.own_options) > 1:
         return [edit]
-    return [edit, Remove(edit.at[:-1], is_clean=True)]
+    return [edit, Remove(edit.address[:-1], is_clean=True)]
 
 
 def _next_option(options: list[str], new: str) -> str | None:
-    """The option that a new one goes in front of. Upstream ends with patches and checksums, or else begins so."""
+    """Return the option that a new one goes before. Upstream ends with patches and checksums, or begins so."""
     if new == "patches" and "checksums" in options:
         return "checksums"
     if new == "checksums" and "patches" in options[:-1]:

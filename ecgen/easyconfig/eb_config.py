@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+import configparser
 import getpass
 import os
+import pwd
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ecgen.errors import EcgenError
-
-if TYPE_CHECKING:
-    from configparser import ConfigParser
 
 _SYSTEM_FOLDER, _OLD_SYSTEM_FOLDER = "/etc/xdg", "/etc"
 # eb takes any of its general options from any of these, the last one first.
@@ -32,15 +30,15 @@ class Settings:
     @property
     def robot_paths(self) -> list[Path]:
         robot = self._get("robot")
-        first = _paths(robot.split(os.pathsep)) if robot else []
+        first = _absolute_paths(robot.split(os.pathsep)) if robot else []
         return first + with_default(self._get("robot-paths") or "", self._default_robot_paths)
 
     @property
     def source_paths(self) -> list[Path]:
         if sourcepath := self._get("sourcepath"):
-            return _paths(sourcepath.split(os.pathsep))
+            return _absolute_paths(sourcepath.split(os.pathsep))
         prefix = self._get("prefix") or os.path.expanduser("~/.local/easybuild")
-        return _paths([os.path.join(prefix, "sources")])
+        return _absolute_paths([os.path.join(prefix, "sources")])
 
     def _get(self, option: str) -> str | None:
         variable = "EASYBUILD_" + option.upper().replace("-", "_")
@@ -48,8 +46,6 @@ class Settings:
             return os.environ[variable]
         if not self._files:
             return None
-        import configparser
-
         for section in reversed(_SECTIONS):
             try:
                 if self._parser.has_option(section, option):
@@ -61,7 +57,7 @@ class Settings:
 
     @cached_property
     def _files(self) -> list[str]:
-        """A later one overrides an earlier one."""
+        """The configuration files, of which a later one overrides an earlier one."""
         files = _find_system_files()
         home = os.environ.get("XDG_CONFIG_HOME", os.path.expanduser("~/.config"))
         files.append(os.path.join(home, "easybuild", "config.cfg"))
@@ -73,9 +69,7 @@ class Settings:
         return [file for file in files if file not in ignored and os.path.isfile(file)]
 
     @cached_property
-    def _parser(self) -> ConfigParser:
-        import configparser
-
+    def _parser(self) -> configparser.ConfigParser:
         parser = configparser.ConfigParser(strict=False)
         parser.optionxform = str  # type: ignore[assignment, method-assign]  # names keep their case
         parser.read_dict({"DEFAULT": {name: value.replace("%", "%%") for name, value in self._constants.items()}})
@@ -92,43 +86,41 @@ class Settings:
             "DEFAULT_REPOSITORYPATH": os.path.expanduser("~/.local/easybuild/ebfiles_repo"),
             "DEFAULT_ROBOT_PATHS": os.pathsep.join(map(str, self._default_robot_paths)),
             "HOME": os.path.expanduser("~"),
-            "USER": _user(),
+            "USER": _user_name(),
         }
 
 
+def with_default(setting: str, default: Sequence[Path]) -> list[Path]:
+    """Split a list of paths, in which the first empty one stands for the default."""
+    listed = setting.split(os.pathsep)
+    if "" not in listed:
+        return _absolute_paths(listed)
+    gap = listed.index("")
+    return [*_absolute_paths(listed[:gap]), *default, *_absolute_paths(listed[gap + 1 :])]
+
+
 def _find_system_files() -> list[str]:
-    """EasyBuild 4 looks in /etc and lets the last folder win. EasyBuild 5 looks in /etc/xdg and lets the first win."""
+    # EasyBuild 4 looks in /etc and lets the last folder win. EasyBuild 5 looks in /etc/xdg and lets the first win.
     version = os.environ.get("EBVERSIONEASYBUILD", "")  # known only if eb comes from a module
     is_old = version.startswith("4.")
     if "XDG_CONFIG_DIRS" in os.environ:
         folders = os.environ["XDG_CONFIG_DIRS"].split(os.pathsep)
-        return [file for folder in (folders if is_old else reversed(folders)) for file in _files_in(folder)]
+        return [file for folder in (folders if is_old else reversed(folders)) for file in _config_files_in(folder)]
     if version:
-        return _files_in(_OLD_SYSTEM_FOLDER if is_old else _SYSTEM_FOLDER)
-    return _files_in(_SYSTEM_FOLDER) or _files_in(_OLD_SYSTEM_FOLDER)
+        return _config_files_in(_OLD_SYSTEM_FOLDER if is_old else _SYSTEM_FOLDER)
+    return _config_files_in(_SYSTEM_FOLDER) or _config_files_in(_OLD_SYSTEM_FOLDER)
 
 
-def _files_in(folder: str) -> list[str]:
+def _config_files_in(folder: str) -> list[str]:
     return sorted(map(str, Path(folder).glob("easybuild.d/[!.]*.cfg")))
 
 
-def with_default(setting: str, default: Sequence[Path]) -> list[Path]:
-    """A list of paths, in which the first empty one stands for the default."""
-    listed = setting.split(os.pathsep)
-    if "" not in listed:
-        return _paths(listed)
-    at = listed.index("")
-    return [*_paths(listed[:at]), *default, *_paths(listed[at + 1 :])]
-
-
-def _paths(texts: Sequence[str]) -> list[Path]:
+def _absolute_paths(texts: Sequence[str]) -> list[Path]:
     return [Path(os.path.abspath(text)) for text in texts]
 
 
-def _user() -> str:
-    """The password file comes before the environment, which is not getpass's order."""
-    import pwd
-
+def _user_name() -> str:
+    """Return the user's name as eb does, from the password file first. getpass asks the environment first."""
     with suppress(KeyError):
         return pwd.getpwuid(os.geteuid()).pw_name
     with suppress(KeyError, OSError):

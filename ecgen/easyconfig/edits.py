@@ -1,4 +1,4 @@
-"""The few edits of plain values that every change of an easyconfig comes down to."""
+"""The few edits of plain values that every change of an easyconfig comes down to, and what they mean."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ Address = tuple[Union[str, int], ...]
 
 
 class Insert(NamedTuple):
-    """A new parameter, dict key or list item."""
+    """Adds a parameter, dict key or list item."""
 
-    at: Address
+    address: Address
     value: object
     comment: tuple[str, ...] = ()  # paragraphs that go above it
     label: str = ""  # the file that a bare checksum belongs to
@@ -27,7 +27,7 @@ class Insert(NamedTuple):
 class Remove(NamedTuple):
     """Takes out a parameter, dict key or list item. One with comments of its own stays among them, commented out."""
 
-    at: Address
+    address: Address
     label: str = ""  # a comment that says only this goes too
     is_clean: bool = False  # leave no trace: the comments that are only about it go too
     leaves: str = ""  # a comment that takes the place of a list item, below the item's own
@@ -36,7 +36,7 @@ class Remove(NamedTuple):
 class Replace(NamedTuple):
     """Gives another value. One that comes from a helper variable is changed there."""
 
-    at: Address
+    address: Address
     value: object
     relabel: tuple[str, str] | None = None  # the old and the new file name, for the comment on a bare checksum
     is_alone: bool = False  # a helper variable that something else reads too keeps its value
@@ -46,21 +46,21 @@ class Replace(NamedTuple):
 class RenameKey(NamedTuple):
     """Gives a dict key another name, in its place."""
 
-    at: Address
+    address: Address
     key: str
 
 
 class Split(NamedTuple):
     """Makes an item of each of the strings that Python joins into one."""
 
-    at: Address
+    address: Address
     pieces: tuple[str, ...]
 
 
 class Splice(NamedTuple):
     """Puts `text` in place of the characters `start:end` of a string parameter."""
 
-    at: Address
+    address: Address
     start: int
     end: int
     text: str
@@ -70,17 +70,17 @@ Edit = Union[Insert, Remove, Replace, RenameKey, Split, Splice]
 
 
 def edited_values(values: dict[str, Any], edits: Sequence[Edit]) -> dict[str, Any]:
-    """What the edits mean, on plain values."""
+    """Return a copy of the values with the edits made."""
     for edit in edits:
-        values = _edited_copy(values, edit.at, edit)
+        values = _copy_with_edit(values, edit.address, edit)
     return values
 
 
-def _edited_copy(container: Any, way: tuple[Any, ...], edit: Edit) -> Any:
+def _copy_with_edit(container: Any, way: tuple[Any, ...], edit: Edit) -> Any:
     key = way[0]
     items: Any = dict(container) if isinstance(container, dict) else list(container)
     if len(way) > 1:
-        items[key] = _edited_copy(items[key], way[1:], edit)
+        items[key] = _copy_with_edit(items[key], way[1:], edit)
     elif isinstance(edit, Insert) and isinstance(items, list):
         items.insert(key, edit.value)
     elif isinstance(edit, Insert) and edit.before is not None:
@@ -110,7 +110,7 @@ def takes_comments(edit: Edit) -> bool:
 
 
 def is_same_value(one: Any, other: Any) -> bool:
-    """Equal in type and order too, so that 1 is not True."""
+    """Whether two values are equal in type and order too, so that 1 is not True."""
     if type(one) is not type(other):
         return False
     if isinstance(one, Unknown):
@@ -122,50 +122,50 @@ def is_same_value(one: Any, other: Any) -> bool:
     return bool(one == other)
 
 
-def edits_between(at: Address, old: Any, new: Any, node: ast.expr | None) -> list[Edit]:
-    """The fewest edits that turn `old`, written as `node`, into `new`."""
+def edits_between(address: Address, old: Any, new: Any, node: ast.expr | None) -> list[Edit]:
+    """Return the fewest edits that turn `old`, written as `node`, into `new`."""
     if is_same_value(old, new):
         return []
     if type(old) is not type(new):
         node = None
     if isinstance(node, ast.List) and isinstance(new, list) and len(node.elts) == len(old):
-        old_keys, new_keys = list(map(_identity, old)), list(map(_identity, new))
+        old_keys, new_keys = list(map(_item_key, old)), list(map(_item_key, new))
         if {*old_keys} & {*new_keys} and not any(isinstance(item, ast.Starred) for item in node.elts):
-            return list(_list_differences(at, old, new, node))
+            return list(_list_differences(address, old, new, node))
     if isinstance(node, ast.Dict) and isinstance(new, dict) and len(node.keys) == len(old) and all(node.keys):
         shared = [key for key in old if key in new]
         has_names = all(isinstance(key, str) for key in (*old, *new))
         if shared and has_names and shared == [key for key in new if key in old]:
-            return list(_dict_differences(at, old, new, node))
-    return [Replace(at, new, is_alone=True)]
+            return list(_dict_differences(address, old, new, node))
+    return [Replace(address, new, is_alone=True)]
 
 
-def _identity(item: Any) -> str:
-    """What makes two items of a list the same one. A tuple goes by its name."""
+def _item_key(item: Any) -> str:
+    """Return what makes two items of a list the same one. A tuple goes by its name."""
     if isinstance(item, tuple) and item:
         item = item[0]
     return "" if any(isinstance(part, Unknown) for part in parts_of(item)) else repr(item)
 
 
-def _list_differences(at: Address, old: list[Any], new: list[Any], node: ast.List) -> Iterator[Edit]:
-    matcher = SequenceMatcher(None, list(map(_identity, old)), list(map(_identity, new)), autojunk=False)
+def _list_differences(address: Address, old: list[Any], new: list[Any], node: ast.List) -> Iterator[Edit]:
+    matcher = SequenceMatcher(None, list(map(_item_key, old)), list(map(_item_key, new)), autojunk=False)
     for kind, start, end, new_start, new_end in reversed(matcher.get_opcodes()):
         if kind == "equal":
             for position, item in zip(range(start, end), new[new_start:new_end]):
-                yield from edits_between((*at, position), old[position], item, node.elts[position])
+                yield from edits_between((*address, position), old[position], item, node.elts[position])
             continue
-        yield from (Remove((*at, position), is_clean=True) for position in reversed(range(start, end)))
-        yield from (Insert((*at, position), item) for position, item in enumerate(new[new_start:new_end], start))
+        yield from (Remove((*address, position), is_clean=True) for position in reversed(range(start, end)))
+        yield from (Insert((*address, position), item) for position, item in enumerate(new[new_start:new_end], start))
 
 
-def _dict_differences(at: Address, old: dict[str, Any], new: dict[str, Any], node: ast.Dict) -> Iterator[Edit]:
+def _dict_differences(address: Address, old: dict[str, Any], new: dict[str, Any], node: ast.Dict) -> Iterator[Edit]:
     for key, written in zip(old, node.values):
         if key in new:
-            yield from edits_between((*at, key), old[key], new[key], written)
+            yield from edits_between((*address, key), old[key], new[key], written)
         else:
-            yield Remove((*at, key), is_clean=True)
+            yield Remove((*address, key), is_clean=True)
     following = None
     for key in reversed(new):
         if key not in old:
-            yield Insert((*at, key), new[key], before=following)
+            yield Insert((*address, key), new[key], before=following)
         following = key

@@ -1,4 +1,4 @@
-"""The entries of `sources`, `crates` and `patches`, in all the forms that EasyBuild takes."""
+"""The entries of `sources`, `crates`, `patches`, `dependencies` and `checksums`, in all forms that EasyBuild takes."""
 
 from __future__ import annotations
 
@@ -17,6 +17,13 @@ from ecgen.target import Toolchain
 
 PATCH_ENDINGS = (".patch", ".patch.bz2", ".patch.gz", ".patch.xz")
 _PATCH_KEYS = ("name", "copy", "level", "sourcepath", "alt_location", "opts")
+FOR_RUNNING, FOR_BUILDING = BOTH_LISTS = ("dependencies", "builddependencies")
+CHECKSUMS_JSON = "checksums.json"
+MAX_JSON_BYTES = 16 * MB
+SHA256 = re.compile("[0-9a-f]{64}")
+_CHECKSUM_TYPES = ("adler32", "crc32", "md5", "sha1", "sha256", "sha512", "size")
+_MAX_DEPTH = 5  # more than EasyBuild allows
+_TYPE_OF_LENGTH = {32: "md5", 64: "sha256"}
 
 
 class SourceSpec(NamedTuple):
@@ -45,7 +52,7 @@ class PatchSpec(NamedTuple):
 
 
 def last_word(patch: str) -> str:
-    """The end of a patch's name, which an easyconfig spells out. Templates stand for the name and the version."""
+    """Return the end of a patch's name, which an easyconfig spells out even if templates give the rest."""
     return re.split(r"[-_0-9]", patch)[-1]
 
 
@@ -61,7 +68,7 @@ def source_spec(entry: Any, resolve: Callable[[str], str]) -> SourceSpec:
 
 
 def crate_source(entry: Any) -> object:
-    """The entry of `sources` that the Cargo easyblock makes of a crate. None if it is not known."""
+    """Return the entry of `sources` that the Cargo easyblock makes of a crate, or None if it is not known."""
     if not isinstance(entry, (tuple, list)) or not all(isinstance(field, str) for field in entry):
         return None
     if len(entry) == 4:
@@ -89,7 +96,7 @@ def patch_spec(entry: Any, resolve: Callable[[str], str], parameter: str, of_ext
         location=text("alt_location") or None,
         parameter=parameter,
         of_extension=of_extension,
-        flaw=_flaw(entry, text("name")),
+        flaw=_find_patch_flaw(entry, text("name")),
     )
 
 
@@ -104,7 +111,7 @@ def _patch_fields(entry: Any) -> dict[Any, Any]:
     return {"name": name, "sourcepath" if str(name).endswith(".patch") else "copy": second}
 
 
-def _flaw(entry: Any, name: str) -> str | None:
+def _find_patch_flaw(entry: Any, name: str) -> str | None:
     if isinstance(entry, (tuple, list)):
         return None if type(entry[1]) in (int, str) else f"{entry[1]!r:.40} is neither a level nor a folder"
     keys = entry if isinstance(entry, dict) else {}
@@ -116,9 +123,6 @@ def _flaw(entry: Any, name: str) -> str | None:
     if not name.endswith((*PATCH_ENDINGS, ")s")):
         return "its name must end in .patch, unless a level or a folder to copy it to is given"
     return None
-
-
-FOR_RUNNING, FOR_BUILDING = BOTH_LISTS = ("dependencies", "builddependencies")
 
 
 class Dependency(NamedTuple):
@@ -144,16 +148,8 @@ def read_toolchain(value: object) -> Toolchain | None:
     return None
 
 
-CHECKSUMS_JSON = "checksums.json"
-MAX_JSON_BYTES = 16 * MB
-SHA256 = re.compile("[0-9a-f]{64}")
-_TYPES = ("adler32", "crc32", "md5", "sha1", "sha256", "sha512", "size")
-_MAX_DEPTH = 5  # more than EasyBuild allows
-_TYPE_OF_LENGTH = {32: "md5", 64: "sha256"}
-
-
 class Checksum(NamedTuple):
-    """One value in an entry."""
+    """One value in an entry of `checksums`."""
 
     type: str | None  # None if it cannot be told
     value: object
@@ -183,7 +179,7 @@ class ChecksumEntry:
         self.names = [resolve(str(key)) for part in parts_of(value) if isinstance(part, dict) for key in part]
 
     def checksums(self, name: str | None = None) -> list[Checksum]:
-        """Those under the name if the entry has that, or else all."""
+        """Return the checksums under that file name if the entry has it, or else all."""
         return list(self._walk(self.value, name if name in self.names else None, ()))
 
     def accepts(self, name: str, content: bytes) -> bool:
@@ -200,7 +196,7 @@ class ChecksumEntry:
     def _walk(self, value: Any, name: str | None, way: tuple[Any, ...]) -> Iterator[Checksum]:
         if len(way) > _MAX_DEPTH:
             yield Checksum(None, "...", way)
-        elif checksum := _single(value, way):
+        elif checksum := _read_single_checksum(value, way):
             yield checksum
         elif value is not None:
             for key, inner in self._children(value, name):
@@ -209,7 +205,7 @@ class ChecksumEntry:
     def _accepts(self, value: Any, name: str | None, content: bytes, is_in_list: bool = False) -> bool:
         if value is None:
             return True
-        if checksum := _single(value, ()):
+        if checksum := _read_single_checksum(value, ()):
             return checksum.is_of(content)
         # EasyBuild's parser turns a list in a list into alternatives.
         needs_all = isinstance(value, list) and not is_in_list
@@ -217,11 +213,11 @@ class ChecksumEntry:
         return all(verdicts) if needs_all else any(verdicts)
 
 
-def _single(value: Any, way: tuple[Any, ...]) -> Checksum | None:
-    """None for a collection of checksums, and for None."""
+def _read_single_checksum(value: Any, way: tuple[Any, ...]) -> Checksum | None:
+    """Return the checksum that a value is. A collection of checksums is none, and nor is None."""
     if isinstance(value, str):
         return Checksum(_TYPE_OF_LENGTH.get(len(value)), value, way)
-    if isinstance(value, (tuple, list)) and len(value) == 2 and value[0] in _TYPES:
+    if isinstance(value, (tuple, list)) and len(value) == 2 and value[0] in _CHECKSUM_TYPES:
         return Checksum(value[0], value[1], (*way, 1), is_typed=True)
     if value is None or isinstance(value, (tuple, list, dict)):
         return None
@@ -229,7 +225,7 @@ def _single(value: Any, way: tuple[Any, ...]) -> Checksum | None:
 
 
 def parse_json(text: bytes, path: Path) -> dict[str, Any]:
-    """The entries of a `checksums.json`, by file name."""
+    """Return the entries of a `checksums.json`, by file name."""
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:

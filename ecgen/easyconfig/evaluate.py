@@ -13,7 +13,7 @@ from ecgen.easyconfig.templates import CONSTANTS, SYSTEM
 from ecgen.errors import EcgenError
 from ecgen.text import STRING_OR_COMMENT
 
-MAX_OPERATORS = 20_000
+_MAX_OPERATORS = 20_000
 _MUTATORS = (
     *("append", "clear", "extend", "insert", "pop", "popitem"),
     *("remove", "reverse", "setdefault", "sort", "update"),
@@ -25,10 +25,10 @@ def parse(text: bytes | str, path: Path) -> ast.Module:
     if text[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise EcgenError("is saved as UTF-16, which EasyBuild cannot read; save it as UTF-8", path)
     # Python 3.9 crashes on a long enough chain such as 1+1+1+...
-    if len(text) > 2 * MAX_OPERATORS:
+    if len(text) > 2 * _MAX_OPERATORS:
         code = STRING_OR_COMMENT.sub("", text.decode("latin-1") if isinstance(text, bytes) else text)
-        if sum(map(code.count, "+-*/%@&|^<>.([")) > MAX_OPERATORS:
-            raise EcgenError(f"has more than the limit of {MAX_OPERATORS:,} operators and brackets", path)
+        if sum(map(code.count, "+-*/%@&|^<>.([")) > _MAX_OPERATORS:
+            raise EcgenError(f"has more than the limit of {_MAX_OPERATORS:,} operators and brackets", path)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # many real files have escapes such as '\$'
@@ -42,14 +42,14 @@ def parse(text: bytes | str, path: Path) -> ast.Module:
 
 
 def evaluate(statements: Iterable[ast.stmt], path: Path, arch: str | None = None) -> dict[str, Any]:
-    """Every name that the statements set. A value is an `Unknown`, or holds some, where it cannot be determined."""
+    """Return every name that the statements set. What cannot be determined is an `Unknown`."""
     start = CONSTANTS | {"SYSTEM": dict(SYSTEM)}  # a file may change its own
     if arch:
         start["ARCH"] = arch
     expressions = Expressions(dict(start))
     for statement in statements:
         try:
-            _follow(statement, expressions)
+            _follow_statement(statement, expressions)
         except OutOfSteps:
             raise EcgenError(f"takes more than the limit of {MAX_STEPS:,} steps", path, statement.lineno) from None
         except RecursionError:
@@ -60,25 +60,25 @@ def evaluate(statements: Iterable[ast.stmt], path: Path, arch: str | None = None
 
 
 def written_by(statement: ast.AST) -> set[str]:
-    """The names that a statement may set or change."""
-    return {name for name, _ in _effects(statement)}
+    """Return the names that a statement may set or change."""
+    return {name for name, _ in _written_names(statement)}
 
 
 def read_by(statement: ast.AST) -> set[str]:
     return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
 
 
-def _follow(statement: ast.stmt, expressions: Expressions) -> None:
+def _follow_statement(statement: ast.stmt, expressions: Expressions) -> None:
     try:
-        _execute(statement, expressions)
+        _execute_statement(statement, expressions)
     except CannotEvaluate as error:
         error.line = error.line or statement.lineno
-        _forget(statement, expressions, error)
+        _mark_unknown(statement, expressions, error)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        _forget(statement, expressions, CannotEvaluate(f"{type(error).__name__}: {error}", statement.lineno))
+        _mark_unknown(statement, expressions, CannotEvaluate(f"{type(error).__name__}: {error}", statement.lineno))
 
 
-def _execute(statement: ast.stmt, expressions: Expressions) -> None:
+def _execute_statement(statement: ast.stmt, expressions: Expressions) -> None:
     expressions.spend(1)
     if isinstance(statement, ast.Assign):
         value = expressions.value(statement.value)
@@ -87,22 +87,22 @@ def _execute(statement: ast.stmt, expressions: Expressions) -> None:
         for target in statement.targets:
             expressions.bind(target, value)
     elif isinstance(statement, ast.AugAssign):
-        _augment(statement, expressions)
+        _execute_augmented_assignment(statement, expressions)
     elif isinstance(statement, ast.If):
         for inner in statement.body if expressions.value(statement.test) else statement.orelse:
-            _follow(inner, expressions)
-    elif isinstance(statement, ast.For) and not statement.orelse and not _jumps(statement, expressions):
+            _follow_statement(inner, expressions)
+    elif isinstance(statement, ast.For) and not statement.orelse and not _has_jump(statement, expressions):
         for item in expressions.value(statement.iter):
             expressions.bind(statement.target, item)
             for inner in statement.body:
-                _follow(inner, expressions)
+                _follow_statement(inner, expressions)
     elif isinstance(statement, ast.Expr):
         expressions.value(statement.value)
     elif not isinstance(statement, ast.Pass):
         raise CannotEvaluate(f"ecgen does not follow {type(statement).__name__} statements")
 
 
-def _augment(statement: ast.AugAssign, expressions: Expressions) -> None:
+def _execute_augmented_assignment(statement: ast.AugAssign, expressions: Expressions) -> None:
     left, right = expressions.value(statement.target), expressions.value(statement.value)
     if not isinstance(left, list):
         expressions.bind(statement.target, expressions.calculate(statement.op, left, right))
@@ -113,13 +113,13 @@ def _augment(statement: ast.AugAssign, expressions: Expressions) -> None:
     expressions.bind(statement.target, left)
 
 
-def _jumps(loop: ast.For, expressions: Expressions) -> bool:
+def _has_jump(loop: ast.For, expressions: Expressions) -> bool:
     nodes = list(ast.walk(loop))
     expressions.spend(len(nodes))
     return any(isinstance(node, (ast.Break, ast.Continue)) for node in nodes)
 
 
-def _forget(statement: ast.stmt, expressions: Expressions, error: CannotEvaluate) -> None:
+def _mark_unknown(statement: ast.stmt, expressions: Expressions, error: CannotEvaluate) -> None:
     """Mark as unknown all that the statement may have touched, under whatever name."""
     names = expressions.names
     for node in ast.walk(statement):
@@ -127,12 +127,12 @@ def _forget(statement: ast.stmt, expressions: Expressions, error: CannotEvaluate
         if _is_back_door(node):
             raise CannotEvaluate("may set any parameter in a way that ecgen cannot follow", statement.lineno)
     unknown = Unknown(error, expressions.read_by(statement))
-    effects = list(_effects(statement))
+    effects = list(_written_names(statement))
     changed = [names.get(name) for name, in_place in effects if in_place]
     if changed and not isinstance(statement, (ast.AugAssign, ast.Expr, ast.If)):
         changed += unknown.holds  # a loop variable or an argument may be another name for any of them
-    if reached := _containers(changed, expressions):
-        effects += [(name, True) for name, value in names.items() if reached & _containers([value], expressions)]
+    if reached := _container_ids(changed, expressions):
+        effects += [(name, True) for name, value in names.items() if reached & _container_ids([value], expressions)]
     names.update(dict.fromkeys((name for name, _ in effects), unknown))
 
 
@@ -142,24 +142,24 @@ def _is_back_door(node: ast.AST) -> bool:
     return isinstance(node, ast.alias) and node.name == "*"
 
 
-def _containers(values: list[object], expressions: Expressions) -> set[int]:
+def _container_ids(values: list[object], expressions: Expressions) -> set[int]:
     """The identities of the lists and dicts in and among the values."""
-    seen: dict[int, object] = {}
+    visited: dict[int, object] = {}
     stack = list(values)
     while stack:
         part = stack.pop()
         expressions.spend(0.2)
-        if isinstance(part, (list, tuple, dict, Unknown)) and id(part) not in seen:
-            seen[id(part)] = part
+        if isinstance(part, (list, tuple, dict, Unknown)) and id(part) not in visited:
+            visited[id(part)] = part
             if isinstance(part, Unknown):
                 stack.extend(part.holds)
             else:
                 stack.extend(part.values() if isinstance(part, dict) else part)
-    return {key for key, part in seen.items() if isinstance(part, (list, dict))}
+    return {key for key, part in visited.items() if isinstance(part, (list, dict))}
 
 
-def _effects(statement: ast.AST) -> Iterator[tuple[str, bool]]:
-    """Each name that may be written, and whether its value is changed in place."""
+def _written_names(statement: ast.AST) -> Iterator[tuple[str, bool]]:
+    """Yield each name that may be written, and whether its value is changed in place."""
     local = {
         id(name)
         for node in ast.walk(statement)

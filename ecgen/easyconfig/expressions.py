@@ -13,7 +13,7 @@ from ecgen.errors import EcgenError
 
 MAX_SIZE = 1_000_000  # characters and items in one value
 MAX_STEPS = 1_000_000  # for a whole file; building 100 characters or items counts as one
-MAX_INTEGER = 10**18
+_MAX_INTEGER = 10**18
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -86,12 +86,8 @@ class Unknown:
     __eq__ = __hash__ = __bool__ = __str__ = __repr__ = __format__ = __iter__ = fail
 
 
-def known(value: Any) -> Any:
-    return value.fail() if isinstance(value, Unknown) else value
-
-
 def parts_of(value: object) -> Iterator[object]:
-    """The value and all that is in it, at any depth. Endless if it contains itself."""
+    """Yield the value and all that is in it, at any depth. This is endless if it contains itself."""
     stack = [value]
     while stack:
         part = stack.pop()
@@ -102,13 +98,8 @@ def parts_of(value: object) -> Iterator[object]:
             stack.extend((*part, *part.values()))
 
 
-def _may_change_a_value(node: ast.AST) -> bool:
-    """Any call but that of a string's method."""
-    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) not in _METHODS[str]
-
-
 class Expressions:
-    """Evaluates expressions over `names`, and counts the steps."""
+    """Evaluates expressions over `names`, and counts the steps. A node such as `ast.BinOp` goes to `_binop`."""
 
     def __init__(self, names: dict[str, Any]) -> None:
         self.names = names
@@ -122,7 +113,8 @@ class Expressions:
         try:
             if handler is None:
                 raise CannotEvaluate(f"ecgen does not evaluate {type(node).__name__} expressions")
-            return known(handler(node))
+            value = handler(node)
+            return value.fail() if isinstance(value, Unknown) else value
         except CannotEvaluate as error:
             error.line = error.line or node.lineno
             raise
@@ -135,7 +127,7 @@ class Expressions:
             raise OutOfSteps
 
     def weigh(self, value: object) -> int:
-        """The size of a value as if written out. A list can hold another a million times at little cost."""
+        """Return the size of a value as if written out. A list can hold another a million times at little cost."""
         size = count = 0
         try:
             for part in parts_of(value):
@@ -155,7 +147,7 @@ class Expressions:
         if isinstance(target, ast.Name):
             self.names[target.id] = value
         elif isinstance(target, ast.Subscript):
-            self.value(target.value)[self._key(target.slice)] = value
+            self.value(target.value)[self._weighed_value(target.slice)] = value
         elif isinstance(target, (ast.Tuple, ast.List)) and len(value) == len(target.elts):
             for inner, item in zip(target.elts, value):
                 self.bind(inner, item)
@@ -175,18 +167,18 @@ class Expressions:
         if type(op) not in _ARITHMETIC:
             raise CannotEvaluate(f"ecgen does not evaluate the operator {type(op).__name__}")
         result = _ARITHMETIC[type(op)](left, right)
-        if isinstance(result, int) and abs(result) > MAX_INTEGER:
-            raise CannotEvaluate(f"it would pass the limit of {MAX_INTEGER:,} for numbers")
+        if isinstance(result, int) and abs(result) > _MAX_INTEGER:
+            raise CannotEvaluate(f"it would pass the limit of {_MAX_INTEGER:,} for numbers")
         self.weigh(result)
         return result
 
-    def _key(self, node: ast.expr) -> Any:
+    def _weighed_value(self, node: ast.expr) -> Any:
         key = self.value(node)
         if not isinstance(key, str):
             self.weigh(key)
         return key
 
-    def _item(self, node: ast.expr) -> Any:
+    def _value_or_unknown(self, node: ast.expr) -> Any:
         try:
             return self.value(node)
         except CannotEvaluate as error:
@@ -209,10 +201,10 @@ class Expressions:
             if isinstance(element, ast.Constant):  # most are, and a whole repository has millions
                 items.append(element.value)
             elif isinstance(element, ast.Starred):
-                items += self._key(element.value)
+                items += self._weighed_value(element.value)
                 self.allow(len(items))
             else:
-                items.append(self._item(element))
+                items.append(self._value_or_unknown(element))
         return items
 
     def _tuple(self, node: ast.Tuple) -> tuple[Any, ...]:
@@ -222,10 +214,10 @@ class Expressions:
         items: dict[Any, Any] = {}
         for key, value in zip(node.keys, node.values):
             if key is None:
-                items.update(self._key(value))
+                items.update(self._weighed_value(value))
             else:
-                name = self._key(key)
-                items[name] = self._item(value)
+                name = self._weighed_value(key)
+                items[name] = self._value_or_unknown(value)
         return items
 
     def _binop(self, node: ast.BinOp) -> Any:
@@ -242,7 +234,7 @@ class Expressions:
         return result
 
     def _compare(self, node: ast.Compare) -> bool:
-        left = self._key(node.left)
+        left = self._weighed_value(node.left)
         for op, comparator in zip(node.ops, node.comparators):
             right = self.value(comparator)
             self.weigh(right)
@@ -255,7 +247,7 @@ class Expressions:
         return self.value(node.body if self.value(node.test) else node.orelse)
 
     def _subscript(self, node: ast.Subscript) -> Any:
-        return self._weighed(self.value(node.value)[self._key(node.slice)])
+        return self._weighed(self.value(node.value)[self._weighed_value(node.slice)])
 
     def _slice(self, node: ast.Slice) -> slice:
         return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
@@ -271,12 +263,16 @@ class Expressions:
         return format(_CONVERSIONS[node.conversion](value) if node.conversion > 0 else value, spec)
 
     def _listcomp(self, node: ast.ListComp | ast.GeneratorExp) -> list[Any]:
-        return self._comprehend(node.generators, lambda: self._item(node.elt))
+        return self._comprehend(node.generators, lambda: self._value_or_unknown(node.elt))
 
     _generatorexp = _listcomp
 
     def _dictcomp(self, node: ast.DictComp) -> dict[Any, Any]:
-        return dict(self._comprehend(node.generators, lambda: (self._key(node.key), self._item(node.value))))
+        return dict(
+            self._comprehend(
+                node.generators, lambda: (self._weighed_value(node.key), self._value_or_unknown(node.value))
+            )
+        )
 
     def _comprehend(self, clauses: list[ast.comprehension], make: Callable[[], Any]) -> list[Any]:
         if not clauses:
@@ -302,7 +298,7 @@ class Expressions:
             keywords.update({keyword.arg: value} if keyword.arg else value)
         size = self.weigh([args, keywords])
         if isinstance(node.func, ast.Attribute):
-            function = self._method(self.value(node.func.value), node.func.attr, size)
+            function = self._find_method(self.value(node.func.value), node.func.attr, size)
         elif isinstance(node.func, ast.Name) and node.func.id in _FUNCTIONS and node.func.id not in self.names:
             function = _FUNCTIONS[node.func.id]
         else:
@@ -311,7 +307,7 @@ class Expressions:
         is_view = hasattr(result, "__iter__") and not isinstance(result, (str, bytes, list, tuple, dict))
         return self._weighed(list(result)) if is_view else result
 
-    def _method(self, owner: Any, name: str, argument_size: int) -> Any:
+    def _find_method(self, owner: Any, name: str, argument_size: int) -> Any:
         if name not in _METHODS.get(type(owner), ()):
             raise CannotEvaluate(f"ecgen does not call {type(owner).__name__}.{name}")
         size = self.weigh(owner)
@@ -324,3 +320,8 @@ class Expressions:
     def _weighed(self, value: Any) -> Any:
         self.weigh(value)
         return value
+
+
+def _may_change_a_value(node: ast.AST) -> bool:
+    """Whether the node is a call, other than of a string's method."""
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) not in _METHODS[str]

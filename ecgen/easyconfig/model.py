@@ -1,4 +1,4 @@
-"""An easyconfig as read: its parameters in EasyBuild's terms."""
+"""An easyconfig as read, and its extensions and components: their parameters in EasyBuild's terms."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ from ecgen.files import MB, read_bytes
 from ecgen.target import Target, Toolchain
 from ecgen.text import did_you_mean
 
-__all__ = ["CHECKSUMS_JSON", "MAX_BYTES", "PATCH_PARAMETERS", "Dependency", "Easyconfig", "PatchSpec"]
+__all__ = ["CHECKSUMS_JSON", "Dependency", "Easyconfig", "PatchSpec"]
 
 T = TypeVar("T")
 
@@ -46,6 +46,8 @@ _BUNDLE_SOFTWARE = ("Clang-AOMP", "gnupg-bundle")
 _CTYPES_PATCH = "patch_ctypes_ld_library_path"  # Python's easyblock appends it to `patches` at some sites
 PATCH_PARAMETERS = ("patches", _CTYPES_PATCH, "postinstallpatches")
 _TEXT_TEMPLATES = ("versionprefix", "versionsuffix", "github_account", "bitbucket_account")
+DEFAULTS = {"exts_list": "exts_default_options", "components": "default_component_specs"}
+_DEFAULT_SOURCE = "%(name)s-%(version)s.tar.gz"
 
 
 class Easyconfig:
@@ -78,13 +80,13 @@ class Easyconfig:
         return EcgenError(message, self.path, self.line_of(parameter))
 
     def determined(self, parameter: str, value: Any) -> Any:
-        """The value, unless it is unknown."""
+        """Return the value, or refuse if it is unknown."""
         if isinstance(value, Unknown):
             raise value.refusal(parameter, self.path)
         return value
 
     def get(self, parameter: str, default: T) -> T:
-        """A parameter of the same type as `default`, where a tuple passes for a list. Its items may be unknown."""
+        """Return a parameter of the type of `default`, where a tuple passes for a list. Its items may be unknown."""
         value = self.determined(parameter, self.values.get(parameter, default))
         if isinstance(value, tuple) and isinstance(default, list):
             value = list(value)
@@ -93,9 +95,7 @@ class Easyconfig:
         return value
 
     def whole(self, parameter: str, default: T) -> T:
-        """Like `get`, with every item known."""
-        if parameter not in self.values:
-            return default
+        """Return a parameter as `get` does, and refuse if any item is unknown."""
         value = self.get(parameter, default)
         for count, part in enumerate(parts_of(value)):
             self.determined(parameter, part)
@@ -104,11 +104,11 @@ class Easyconfig:
         return value
 
     def key_of(self, name: str) -> str:
-        """In `values`, for a parameter as the user has typed it. A new one keeps that name."""
+        """Return the key in `values` for a name that the user typed. A new parameter keeps that name."""
         return first_name(name) if first_name(name) in self.values else name
 
     def as_spelt(self, parameter: str) -> str:
-        """The one of its two names that the file sets it by."""
+        """Return the one of a parameter's two names that the file sets it by."""
         if parameter not in SECOND_NAMES or SECOND_NAMES[parameter].encode() not in self.text:
             return parameter
         return max(filter(self._statements_that_set, (parameter, SECOND_NAMES[parameter])), default=parameter)
@@ -119,13 +119,13 @@ class Easyconfig:
         return self._statements_that_set(self.as_spelt(parameter))
 
     def _statements_that_set(self, name: str) -> list[ast.stmt]:
-        return [statement for statement in self.tree.body if name in _written(statement)]
+        return [statement for statement in self.tree.body if name in _assigned_names(statement)]
 
-    def literals_of(self, parameter: str) -> Iterator[ast.Constant]:
+    def literals_of(self, parameter: str) -> list[ast.Constant]:
         """The strings written in a parameter, in the order of the file."""
         nodes = (node for statement in self.statements_of(parameter) for node in ast.walk(statement))
         strings = [node for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-        return iter(sorted(strings, key=lambda node: (node.lineno, node.col_offset)))
+        return sorted(strings, key=lambda node: (node.lineno, node.col_offset))
 
     def line_of(self, parameter: str, text: str | None = None, occurrence: int = 0) -> int | None:
         """The line of a string in a parameter, or else of the parameter."""
@@ -137,18 +137,18 @@ class Easyconfig:
 
     # What is built
 
-    def _required(self, parameter: str) -> str:
+    def _require_text(self, parameter: str) -> str:
         if not self.get(parameter, ""):
             raise EcgenError(f"is not an easyconfig: it sets no {parameter}", self.path)
         return self.get(parameter, "")
 
     @property
     def name(self) -> str:
-        return self._required("name")
+        return self._require_text("name")
 
     @property
     def version(self) -> str:
-        return self._required("version")
+        return self._require_text("version")
 
     @property
     def toolchain(self) -> Toolchain:
@@ -196,7 +196,7 @@ class Easyconfig:
 
     @cached_property
     def templates(self) -> dict[str, str]:
-        """What cannot be determined is left out. `resolve` leaves it in the text, and those who need it refuse."""
+        """The values of the templates that can be determined. `resolve` leaves the others in the text."""
         values = {name: "" for name in ("versionprefix", "versionsuffix") if name not in self.values}
         values |= self.own_templates
         if self.arch:
@@ -210,40 +210,49 @@ class Easyconfig:
 
     @cached_property
     def own_templates(self) -> dict[str, str]:
-        """Those that an extension or component sets anew."""
+        """The templates that an extension or component sets anew."""
         texts = {name: self.values[name] for name in _TEXT_TEMPLATES if isinstance(self.values.get(name), str)}
         return templates.of_software(self.name, self.version) | texts
 
     def resolve(self, text: str) -> str:
-        if "%(" in text:
-            text = templates.fill_in(text, self.own_templates)  # mostly that is all, and saves reading the dependencies
-        if "%(" in text:
-            text = templates.fill_in(text, self.templates)
-        return text
+        """Fill in the templates that the file itself determines."""
+        return templates.fill_in(text, self.templates) if "%(" in text else text
 
     # Extensions and components
 
     @property
     def whole_file(self) -> Easyconfig:
-        """Itself, or for a part the easyconfig that lists it. EasyBuild looks for patches under that one's name."""
+        """The easyconfig that lists a part, or else this one. EasyBuild looks for patches under its name."""
         return self
 
     @cached_property
-    def _entries(self) -> list[Part | EcgenError]:
-        return list(read_parts(self))
+    def _parts_and_errors(self) -> list[Part | EcgenError]:
+        return list(_read_parts(self))
 
     @property
     def parts(self) -> list[Part]:
         """The extensions, then the components. Those that cannot be read are in `unread_parts`."""
-        return [entry for entry in self._entries if not isinstance(entry, EcgenError)]
+        return [entry for entry in self._parts_and_errors if not isinstance(entry, EcgenError)]
 
     @property
     def unread_parts(self) -> list[EcgenError]:
-        return [entry for entry in self._entries if isinstance(entry, EcgenError)]
+        return [entry for entry in self._parts_and_errors if isinstance(entry, EcgenError)]
 
     def part(self, name: str) -> Part:
-        """The extension or component of that name. NAME/VERSION tells two of one name apart."""
-        return find_part(self, name)
+        """Return the extension or component of that name. NAME/VERSION tells two of one name apart."""
+        parts = self.parts
+        matches = [part for part in parts if name == part.name]
+        if "/" in name and not matches:
+            matches = [part for part in parts if name == f"{part.name}/{part.version}"]
+        if len(matches) > 1:
+            places = " and ".join(f"{part.name}/{part.version} on line {part.line_of('name')}" for part in matches)
+            raise EcgenError(f"{name} is ambiguous: there are {places}", self.path)
+        if matches:
+            return matches[0]
+        if self.unread_parts:
+            raise self.unread_parts[0]
+        near = did_you_mean(name, {part.name for part in parts})
+        raise EcgenError(f"has no extension or component {name}{near}", self.path)
 
     # Sources, patches and their checksums
 
@@ -282,7 +291,7 @@ class Easyconfig:
 
     @property
     def has_patches(self) -> bool:
-        """Also if they cannot be determined."""
+        """Whether it lists patches, even such as cannot be determined."""
         patches = self.values.get("patches", [])
         return not isinstance(patches, (list, tuple)) or bool(patches)
 
@@ -313,8 +322,8 @@ class Easyconfig:
 
     def checksums_of(self, name: str) -> list[str]:
         """The SHA-256 sums that the file may have, as EasyBuild would look them up."""
-        at, key = self.checksummed_files.index(name), posixpath.basename(name)
-        entry = ChecksumEntry(self.checksums[at] if at < len(self.checksums) else None, self.resolve)
+        position, key = self.checksummed_files.index(name), posixpath.basename(name)
+        entry = ChecksumEntry(self.checksums[position] if position < len(self.checksums) else None, self.resolve)
         if entry.value is None or (entry.names and key not in entry.names):
             entry = ChecksumEntry((self.json_checksums or {}).get(name))
         return [str(checksum.value) for checksum in entry.checksums(key) if checksum.is_sha256]
@@ -338,22 +347,24 @@ class Easyconfig:
     def test_command(self) -> StepCommand:
         runtest = self.determined("runtest", self.values.get("runtest"))
         own: dict[Address, str] = {("runtest",): runtest if isinstance(runtest, str) else ""}
-        return StepCommand(self._texts("pretestopts") | own | self._texts("testopts"))
+        return StepCommand(self._shell_text("pretestopts") | own | self._shell_text("testopts"))
 
     @cached_property
     def _build_command(self) -> StepCommand:
-        """From `custom_opts` on, since what the easyblock sets there overrides all that comes before."""
+        """The build command from `custom_opts` on, where the easyblock overrides all that comes before."""
         return StepCommand(self._custom_options | self._build_program)
 
     def whole_commands(self, step: str) -> list[StepCommand]:
         """The whole commands of the step `test` or `build`. Installing may build too, and gets `custom_opts`."""
         if step == "test":
             return [self.test_command]
-        build = self._texts("prebuildopts") | self._custom_options | self._build_program
-        install = self._texts("preinstallopts") | self._custom_options | {("install_cmd",): "%(python)s -m pip install"}
+        build = self._shell_text("prebuildopts") | self._custom_options | self._build_program
+        install = (
+            self._shell_text("preinstallopts") | self._custom_options | {("install_cmd",): "%(python)s -m pip install"}
+        )
         return [StepCommand(build), StepCommand(install)]
 
-    def _texts(self, parameter: str) -> dict[Address, str]:
+    def _shell_text(self, parameter: str) -> dict[Address, str]:
         return {(parameter,): self.get(parameter, "")}
 
     @property
@@ -378,10 +389,6 @@ class Easyconfig:
         """The changes that comments of the form `# ecgen: ignore ID` rule out."""
         comments = re.findall(r"#[ \t]*ecgen:[ \t]*ignore[ \t]+(.+)", self.text.decode(errors="replace"))
         return {word.rstrip(",") for comment in comments for word in comment.split()}
-
-
-DEFAULTS = {"exts_list": "exts_default_options", "components": "default_component_specs"}
-DEFAULT_SOURCE = "%(name)s-%(version)s.tar.gz"
 
 
 class Slot(NamedTuple):
@@ -411,7 +418,7 @@ class Part(Easyconfig):
 
     @property
     def label(self) -> str:
-        """Such as `extension numpy`."""
+        """The name for a message, such as `extension numpy`."""
         return f"{'extension' if self.is_extension else 'component'} {self.name}"
 
     @property
@@ -421,7 +428,7 @@ class Part(Easyconfig):
 
     @property
     def version(self) -> str:
-        """Empty for an extension that is only named, such as one that comes with R."""
+        """The version, which is empty for an extension that is only named, such as one that comes with R."""
         return self.get("version", "")
 
     @property
@@ -434,8 +441,7 @@ class Part(Easyconfig):
 
     @cached_property
     def target(self) -> Target:
-        whole = self.whole_file.target
-        return Target(self.version, whole.toolchain, whole.gcc, whole.python, whole.cuda)
+        return self.whole_file.target._replace(version=self.version)
 
     @property
     def file_name(self) -> str:
@@ -457,7 +463,7 @@ class Part(Easyconfig):
         sources = self.values.get("sources")
         if not isinstance(sources, Unknown) and not sources:
             ignores_template = self.whole_file.get("easyblock", "") == "JuliaBundle"  # it sets `sources` itself
-            sources = DEFAULT_SOURCE if ignores_template else self.values.get("source_tmpl", DEFAULT_SOURCE)
+            sources = _DEFAULT_SOURCE if ignores_template else self.values.get("source_tmpl", _DEFAULT_SOURCE)
         return list(sources) if isinstance(sources, (list, tuple)) else [sources]
 
     @property
@@ -469,7 +475,7 @@ class Part(Easyconfig):
 
     @cached_property
     def checksums(self) -> list[Any]:
-        """An extension may also give one dict for all of its files."""
+        """The checksums as a list, also where an extension gives one dict for all of its files."""
         if not self.is_extension or not isinstance(self.values.get("checksums"), dict):
             return self.whole("checksums", list[Any]())
         by_name = {self.resolve(str(name)): value for name, value in self.whole("checksums", dict[Any, Any]()).items()}
@@ -520,75 +526,20 @@ class Part(Easyconfig):
         written = [node for statement in statements for node in listed_items(statement)]
         if len(written) == len(entries):
             return written[position]
-        name = _fields(entries[position])[0]
+        name = _part_fields(entries[position])[0]
         tuples = (node for node in ast.walk(self.tree) if isinstance(node, ast.Tuple) and len(node.elts) == 3)
         named = (node for node in tuples if getattr(node.elts[0], "value", None) == name)
         return next((node for node in named if isinstance(node.elts[2], ast.Dict)), None)
 
 
 def same_part(old: Easyconfig, whole_file: Easyconfig) -> Easyconfig:
-    """What stands in the place of `old` in an edited file: a part, or else the whole."""
+    """Return what stands in the place of `old` in an edited file: a part, or else the whole."""
     if not isinstance(old, Part):
         return whole_file
     for part in whole_file.parts:
         if part.address == old.address:
             return part
     raise whole_file.unread_parts[0]
-
-
-def find_part(easyconfig: Easyconfig, name: str) -> Part:
-    parts = easyconfig.parts
-    found = [part for part in parts if name == part.name]
-    if "/" in name and not found:
-        found = [part for part in parts if name == f"{part.name}/{part.version}"]
-    if len(found) > 1:
-        places = " and ".join(f"{part.name}/{part.version} on line {part.line_of('name')}" for part in found)
-        raise EcgenError(f"{name} is ambiguous: there are {places}", easyconfig.path)
-    if found:
-        return found[0]
-    if easyconfig.unread_parts:
-        raise easyconfig.unread_parts[0]
-    near = did_you_mean(name, {part.name for part in parts})
-    raise EcgenError(f"has no extension or component {name}{near}", easyconfig.path)
-
-
-def read_parts(easyconfig: Easyconfig) -> Iterator[Part | EcgenError]:
-    """Each entry of both lists, or why it cannot be read."""
-    for parameter in DEFAULTS:
-        entries = easyconfig.values.get(parameter, ())
-        if not isinstance(entries, (list, tuple)):
-            yield _unreadable(easyconfig, parameter, entries, "must be a list")
-            continue
-        for position, entry in enumerate(entries):
-            try:
-                yield _read_part(easyconfig, Slot(parameter, position), entry)
-            except EcgenError as error:
-                yield error
-
-
-def _read_part(easyconfig: Easyconfig, address: Slot, entry: object) -> Part:
-    name, version, options, *surplus = _fields(entry)
-    for field, kind in ((name, str), (version, (str, Unknown, type(None))), (options, dict)):
-        if surplus or not isinstance(field, kind) or name == "":
-            shape = f"must hold tuples of a name, a version and options, which entry {address.position + 1} is not"
-            raise _unreadable(easyconfig, address.parameter, field, shape)
-    if isinstance(version, str):
-        version = easyconfig.resolve(version)
-    defaults: dict[str, Any] = easyconfig.get(DEFAULTS[address.parameter], {})
-    identity = {"name": easyconfig.resolve(name), "version": "" if version is None else version}
-    return Part(easyconfig, address, options, by_first_names(defaults) | by_first_names(options) | identity)
-
-
-def _fields(entry: object) -> list[Any]:
-    """The name, version and options of an entry, which may leave out the last two."""
-    given = list(entry) if isinstance(entry, (tuple, list)) else [entry]
-    return given + [None, None, {}][len(given) :]
-
-
-def _unreadable(easyconfig: Easyconfig, parameter: str, value: object, complaint: str) -> EcgenError:
-    if isinstance(value, Unknown):
-        return value.refusal(parameter, easyconfig.path)
-    return easyconfig.refusal(f"{parameter} {complaint}", parameter)
 
 
 def listed_items(statement: ast.stmt) -> list[ast.expr]:
@@ -598,7 +549,46 @@ def listed_items(statement: ast.stmt) -> list[ast.expr]:
     return []
 
 
-def _written(statement: ast.stmt) -> set[str]:
+def _read_parts(easyconfig: Easyconfig) -> Iterator[Part | EcgenError]:
+    """Yield each extension and component, or why it cannot be read."""
+    for parameter in DEFAULTS:
+        entries = easyconfig.values.get(parameter, ())
+        if not isinstance(entries, (list, tuple)):
+            yield _part_error(easyconfig, parameter, entries, "must be a list")
+            continue
+        for position, entry in enumerate(entries):
+            try:
+                yield _read_part(easyconfig, Slot(parameter, position), entry)
+            except EcgenError as error:
+                yield error
+
+
+def _read_part(easyconfig: Easyconfig, address: Slot, entry: object) -> Part:
+    name, version, options, *surplus = _part_fields(entry)
+    for field, kind in ((name, str), (version, (str, Unknown, type(None))), (options, dict)):
+        if surplus or not isinstance(field, kind) or name == "":
+            shape = f"must hold tuples of a name, a version and options, which entry {address.position + 1} is not"
+            raise _part_error(easyconfig, address.parameter, field, shape)
+    if isinstance(version, str):
+        version = easyconfig.resolve(version)
+    defaults: dict[str, Any] = easyconfig.get(DEFAULTS[address.parameter], {})
+    identity = {"name": easyconfig.resolve(name), "version": "" if version is None else version}
+    return Part(easyconfig, address, options, by_first_names(defaults) | by_first_names(options) | identity)
+
+
+def _part_fields(entry: object) -> list[Any]:
+    """The name, version and options of an entry, which may leave out the last two."""
+    given = list(entry) if isinstance(entry, (tuple, list)) else [entry]
+    return given + [None, None, {}][len(given) :]
+
+
+def _part_error(easyconfig: Easyconfig, parameter: str, value: object, complaint: str) -> EcgenError:
+    if isinstance(value, Unknown):
+        return value.refusal(parameter, easyconfig.path)
+    return easyconfig.refusal(f"{parameter} {complaint}", parameter)
+
+
+def _assigned_names(statement: ast.stmt) -> set[str]:
     if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
         return {target.id for target in statement.targets if isinstance(target, ast.Name)}
     return written_by(statement)

@@ -1,4 +1,4 @@
-"""The names of parameters, to tell a typing error by, and the types that they take."""
+"""What EasyBuild's parameters are called, the order in which they stand, and the types that they take."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
+# EasyBuild 5 gave these parameters a second name. Each pair is SECOND=FIRST.
 _PAIRS = """
 build_deps=builddependencies build_in_install_dir=buildininstalldir build_opts=buildopts build_stats=buildstats
 clean_up_old_build=cleanupoldbuild clean_up_old_install=cleanupoldinstall configure_opts=configopts deps=dependencies
@@ -26,19 +27,6 @@ toolchain_opts=toolchainopts unpack_opts=unpack_options version_prefix=versionpr
 """
 FIRST_NAMES = dict(pair.split("=") for pair in _PAIRS.split())
 SECOND_NAMES = {first: second for second, first in FIRST_NAMES.items()}
-
-
-def first_name(parameter: str) -> str:
-    return FIRST_NAMES.get(parameter, parameter)
-
-
-def by_first_names(values: dict[str, Any]) -> dict[str, Any]:
-    """If a file sets both names, EasyBuild keeps the one that sorts last."""
-    if FIRST_NAMES.keys().isdisjoint(values):
-        return values
-    winners = {first_name(name): name for name in sorted(values, key=str)}
-    return {first_name(name): value for name, value in values.items() if winners[first_name(name)] == name}
-
 
 _OTHERS = "*"  # those of one easyblock
 
@@ -89,22 +77,7 @@ _GROUPS = (
     "moduleclass",
 )
 _GROUP_OF = {parameter: group for group in _GROUPS for parameter in group.split()}
-ORDERED = [parameter for parameter in _GROUP_OF if parameter != _OTHERS]
 _RANKS = {parameter: rank for rank, parameter in enumerate(_GROUP_OF)}
-
-
-def rank(parameter: str) -> int:
-    return _RANKS.get(parameter, _RANKS[_OTHERS])
-
-
-def stand_together(one: str, other: str) -> bool:
-    return one in _GROUP_OF and _GROUP_OF[one] == _GROUP_OF.get(other)
-
-
-def is_helper(name: str) -> bool:
-    """Whether it is a variable of the file's own, which EasyBuild does not read."""
-    return name.startswith(("local_", "_")) or len(name) == 1
-
 
 REQUIRED = ("name", "version", "homepage", "description", "toolchain")
 
@@ -155,11 +128,35 @@ _NAMES_BY_TYPES: dict[tuple[type, ...], str] = {
 }
 TYPES = {name: types for types, names in _NAMES_BY_TYPES.items() for name in names.split()}
 _OF_ANY_TYPE = ("block", "exts_formatter", "license_server_port", "ulimit")
-KNOWN_PARAMETERS = frozenset([*ORDERED, *FIRST_NAMES, *SECOND_NAMES, *TYPES, *_OF_ANY_TYPE])
+KNOWN_PARAMETERS = frozenset([*_GROUP_OF, *FIRST_NAMES, *SECOND_NAMES, *TYPES, *_OF_ANY_TYPE]) - {_OTHERS}
+
+
+def first_name(parameter: str) -> str:
+    return FIRST_NAMES.get(parameter, parameter)
+
+
+def by_first_names(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the values under their first names. Of two names, EasyBuild keeps the one that sorts last."""
+    winners = {first_name(name): name for name in sorted(values, key=str)}
+    return {first_name(name): value for name, value in values.items() if winners[first_name(name)] == name}
+
+
+def rank(parameter: str) -> int:
+    """Return the place of a parameter in the usual order of an easyconfig."""
+    return _RANKS.get(parameter, _RANKS[_OTHERS])
+
+
+def stand_together(one: str, other: str) -> bool:
+    return one in _GROUP_OF and _GROUP_OF[one] == _GROUP_OF.get(other)
+
+
+def is_helper(name: str) -> bool:
+    """Whether a name is a variable of the file's own, which EasyBuild does not read."""
+    return name.startswith(("local_", "_")) or len(name) == 1
 
 
 def find_similar_parameter(name: str, own: Iterable[str]) -> str | None:
-    """The parameter that an unknown name is close to. `own` are those that the file sets."""
+    """Return the parameter that an unknown name is close to. `own` are those that the file sets."""
     known = KNOWN_PARAMETERS.union(own)
     if name in known:
         return None

@@ -49,8 +49,9 @@ class RobotIndex:
         self.roots = roots
 
     def files_of(self, name: str) -> Iterator[Path]:
-        """Of any generation. Some are of other software whose name begins alike."""
-        for folder in (folder for root in self.roots for folder in folders_of(root, name) if folder.is_dir()):
+        """Yield the easyconfigs of some software in any generation, and of software whose name begins alike."""
+        folders = (folder for root in self.roots for folder in folders_of(root, name))
+        for folder in filter(Path.is_dir, folders):
             for file in sorted(os.listdir(folder)):
                 if file.startswith(name + "-") and file.endswith(".eb"):
                     yield folder / file
@@ -64,25 +65,25 @@ class RobotIndex:
     def hierarchy(self) -> list[Toolchain]:
         """The toolchain, then those below it."""
         name, version = self.toolchain
-        found = [self.toolchain, *(Toolchain(below, version) for below in _BELOW.get(name, ()))]
+        toolchains = [self.toolchain, *(Toolchain(below, version) for below in _BELOW.get(name, ()))]
         gcc = self.toolchain.gcc
         for dependency in Easyconfig.read(self.definition).dependencies() if self.definition else ():
             if dependency.name in _COMPILERS and dependency.version:
-                found.append(Toolchain(dependency.name, dependency.version))
+                toolchains.append(Toolchain(dependency.name, dependency.version))
                 gcc = dependency.version if dependency.name.startswith("GCC") else gcc
-        return list(dict.fromkeys(found + [Toolchain(compiler, gcc) for compiler in ("GCC", "GCCcore") if gcc]))
+        return list(dict.fromkeys(toolchains + [Toolchain(compiler, gcc) for compiler in ("GCC", "GCCcore") if gcc]))
 
     def _endings(self, suffix: str, toolchain: Toolchain | None) -> list[str]:
         """What may follow the version in the name of a dependency's easyconfig."""
         toolchains = [toolchain] if toolchain else self.hierarchy
-        return [f"{each.suffix}{suffix}.eb" for each in toolchains]
+        return [f"{candidate.suffix}{suffix}.eb" for candidate in toolchains]
 
     def available(self, name: str, suffix: str, toolchain: Toolchain | None) -> dict[str, str]:
-        """The file for each version of a dependency. `suffix` has its templates filled in."""
+        """Return the file for each version of a dependency. `suffix` has its templates filled in."""
         endings = self._endings(suffix, toolchain)
         versions: dict[str, str] = {}
         for path in self.files_of(name):
-            for ending in (ending for ending in endings if path.name.endswith(ending)):
+            for ending in filter(path.name.endswith, endings):
                 version = path.name[len(name) + 1 : -len(ending)]
                 # Not protobuf-python for protobuf, nor a build with a toolchain for one without.
                 if re.fullmatch(r"v?[0-9][^-]*(?:-[0-9][^-]*)*", version):
@@ -90,7 +91,7 @@ class RobotIndex:
         return versions
 
     def find(self, name: str, version: str, suffix: str, toolchain: Toolchain | None) -> Path | None:
-        """The easyconfig of one dependency. `suffix` has its templates filled in."""
+        """Return the easyconfig of one dependency. `suffix` has its templates filled in."""
         files = [f"{name}-{version}{ending}" for ending in self._endings(suffix, toolchain)]
         paths = (folder / file for root in self.roots for folder in folders_of(root, name) for file in files)
         return next(filter(os.path.isfile, paths), None)
@@ -103,26 +104,23 @@ class RobotIndex:
         but_for: str,
         merit: Callable[[str], tuple[int, ...]],
     ) -> Choice | None:
-        """Of several versions: that of most merit, then what most of the generation use, then the newest."""
+        """Choose the version of most merit, then the one that most of the generation use, then the newest."""
         versions = self.available(dependency.name, suffix, toolchain)
         if not versions:
             return None
         merits = [merit(version) for version in versions]
         is_tie = merits.count(max(merits)) > 1  # only then is it worth reading the whole generation
         users = self.users(dependency.name, but_for) if is_tie else Counter()
-        best = max(
-            versions,
-            key=lambda version: (
-                merit(version),
-                users[version],
-                toolchain == SYSTEM and version == dependency.version,
-                natural(version),
-            ),
-        )
+
+        def preference(version: str) -> tuple[object, ...]:
+            is_unchanged = toolchain == SYSTEM and version == dependency.version
+            return merit(version), users[version], is_unchanged, natural(version)
+
+        best = max(versions, key=preference)
         return Choice(best, versions[best], sorted(set(versions) - {best}, key=natural), users[best])
 
     def names_like(self, package: str) -> list[str]:
-        """How the software on the robot path is spelt that has the name of a Python package."""
+        """Return how the robot path spells the software that has the name of a Python package."""
         wanted = plain_name(package)
         folders = (folder for root in self.roots for folder in (root / letter_of(wanted), root) if folder.is_dir())
         entries = (entry for folder in folders for entry in os.listdir(folder))
@@ -130,19 +128,21 @@ class RobotIndex:
         return sorted({entry[: len(wanted)] for entry in entries if pattern.match(plain_name(entry))})
 
     def files_with_extension(self, package: str) -> list[Path]:
-        """Those of this generation whose text lists it in `exts_list`."""
+        """Return the easyconfigs of this generation whose text lists the package in `exts_list`."""
         spellings = "[-_.]".join(map(re.escape, plain_name(package).split("-")))
         entry = re.compile(rb"""(?i)\(['"]%s['"], *['"]""" % spellings.encode())
         return [path for path, text in self._members.items() if entry.search(text.partition(b"\nexts_list")[2])]
 
     def users(self, name: str, but_for: str) -> Counter[str]:
+        """Count the easyconfigs of the generation that use each version, less those of the software `but_for`."""
         mention = re.compile(rb"""\(['"]%s['"], *['"]([^'"]+)['"]""" % re.escape(name.encode()))
-        texts = (
-            text
-            for path, text in self._members.items()
-            if not path.name.startswith(but_for + "-") or not path.name[len(but_for) + 1].isdigit()
-        )
-        return Counter(found[1].decode(errors="replace") for text in texts if (found := mention.search(text)))
+        left_out = re.compile(rf"{re.escape(but_for)}-\d")
+        counts: Counter[str] = Counter()
+        for path, text in self._members.items():
+            match = mention.search(text)
+            if match and not left_out.match(path.name):
+                counts[match[1].decode(errors="replace")] += 1
+        return counts
 
     @cached_property
     def _members(self) -> dict[Path, bytes]:

@@ -1,4 +1,4 @@
-"""Finds easyconfigs where `eb` would, without importing EasyBuild."""
+"""Finds easyconfigs and patches where `eb` would, without importing EasyBuild."""
 
 from __future__ import annotations
 
@@ -11,121 +11,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.eb_config import Settings, with_default
 from ecgen.easyconfig.entries import PatchSpec
+from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.files import MB, files_below, read_bytes
 from ecgen.text import did_you_mean
 
-if TYPE_CHECKING:
-    from ecgen.easyconfig.model import Easyconfig
-
 EASYCONFIGS = Path("easybuild", "easyconfigs")
-
-
-def letter_of(software: str) -> str:
-    letter = software[:1].lower()
-    return letter if "a" <= letter <= "z" else "0"
-
-
-def usual_folder(checkout: Path, software: str) -> Path:
-    return checkout / EASYCONFIGS / letter_of(software) / software
-
-
-def folders_of(root: Path, software: str) -> list[Path]:
-    """Where a robot or source path keeps the files of some software."""
-    return [root / letter_of(software) / software, root / software, root]
-
-
-def tree_of(folder: Path, software: str) -> Path | None:
-    """The top of the tree, if the folder is laid out as `z/zlib` is."""
-    folder = Path(os.path.abspath(folder))
-    if folder.parts[-2:] == (letter_of(software), software):
-        return folder.parent.parent
-    return None
-
-
-def easyconfigs_below(root: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
-    """At any depth and through links, in the order of their names. Hidden and archived ones are left out."""
-    return files_below(root, "*.eb", on_error, but_for=["__archive__"])
-
-
 MAX_PATCH_BYTES = 32 * MB
-
-
-class PatchFinder:
-    """The patches within reach of one easyconfig."""
-
-    def __init__(self, locator: Locator, software: str, beside: Sequence[Path]) -> None:
-        self.locator = locator
-        self.planned: dict[str, bytes] = {}  # not yet written
-        self._software = software
-        self._beside = beside
-        self._listed: dict[str, PatchSpec] = {}
-        self._folders: dict[object, list[Path]] = {}
-        self._contents: dict[PatchSpec, bytes | None] = {}
-
-    @classmethod
-    def of(cls, easyconfig: Easyconfig, locator: Locator, beside: Sequence[Path]) -> PatchFinder:
-        """One that knows by a bare name how the easyconfig, or the part, lists a patch."""
-        finder = cls(locator, easyconfig.whole_file.name, beside)
-        with suppress(EcgenError):  # whoever needs the patches refuses
-            finder._listed = {patch.name: patch for patch in easyconfig.all_patches}
-        return finder
-
-    def _spec(self, patch: str | PatchSpec) -> PatchSpec:
-        if isinstance(patch, PatchSpec):
-            return patch
-        return self._listed.get(patch, PatchSpec(patch))
-
-    def folders(self, patch: PatchSpec) -> list[Path]:
-        """Where to look, the folder that wins first."""
-        key = patch.location, patch.is_url, patch.of_extension
-        if key not in self._folders:
-            self._folders[key] = list(dict.fromkeys(self._search_order(patch)))
-        return self._folders[key]
-
-    def _search_order(self, patch: PatchSpec) -> Iterator[Path]:
-        software = patch.location or self._software
-        for root in self._roots(patch):
-            # EasyBuild tries all three, and takes the last that has the file.
-            for folder in reversed(folders_of(root, software)):
-                if patch.of_extension:
-                    yield from (folder / "extensions", folder / "packages")
-                yield folder
-
-    def _roots(self, patch: PatchSpec) -> Iterator[Path]:
-        if patch.is_url:
-            yield from self.locator.source_paths[:1]
-            return
-        if patch.location:
-            # Upstream's CI looks in the easyconfig's own tree, as eb does once that is on the robot path.
-            yield from filter(None, (tree_of(folder, self._software) for folder in self._beside))
-        else:
-            yield from self._beside
-        yield from self.locator.patch_paths
-
-    def copies(self, patch: str | PatchSpec) -> Iterator[Path]:
-        """Each file of that name, the one that EasyBuild takes first."""
-        spec = self._spec(patch)
-        name = posixpath.basename(spec.name) if spec.is_url else spec.name
-        for folder in self.folders(spec):
-            if os.path.isfile(os.path.join(folder, name)):  # making a Path takes longer than asking the file system
-                yield folder / name
-
-    def read(self, patch: str | PatchSpec) -> bytes | None:
-        """The file that EasyBuild would take."""
-        spec = self._spec(patch)
-        if spec.name in self.planned:
-            return self.planned[spec.name]
-        if spec not in self._contents:
-            self._contents[spec] = next((read_bytes(path, MAX_PATCH_BYTES) for path in self.copies(spec)), None)
-        return self._contents[spec]
-
-
-__all__ = ["MAX_PATCH_BYTES", "Locator", "PatchFinder", "folders_of", "usual_folder"]
 
 
 class Locator:
@@ -161,7 +56,7 @@ class Locator:
 
     @cached_property
     def _default_robot_paths(self) -> list[Path]:
-        """eb looks along Python's own search path, which begins with the working folder."""
+        """The trees along Python's own search path, which begins with the working folder, as eb finds them."""
         python_path = [".", *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
         return _distinct([*_trees_in(map(Path, python_path)), *self.installed])
 
@@ -199,7 +94,7 @@ class Locator:
         paths = []
         for argument in arguments:
             if os.path.isdir(argument):
-                paths += _in_folder(Path(argument), software)
+                paths += _easyconfigs_in(Path(argument), software)
             else:
                 paths.append(self.find(argument, repo))
         return distinct_files(paths)
@@ -219,27 +114,119 @@ class Locator:
             if os.path.isfile(folder / argument):
                 return folder / argument
         for root in roots:
-            if deeper := next((found for found in easyconfigs_below(root) if found.name == argument), None):
-                return deeper
-        near = {found.name for folder in (Path(), *folders) if os.path.isdir(folder) for found in folder.glob("*.eb")}
+            for deeper in easyconfigs_below(root):
+                if deeper.name == argument:
+                    return deeper
+        near = {file.name for folder in (Path(), *folders) if os.path.isdir(folder) for file in folder.glob("*.eb")}
         raise EcgenError("no such file, here or on the robot path" + did_you_mean(argument, near), path)
 
 
+class PatchFinder:
+    """The patches within reach of one easyconfig."""
+
+    def __init__(self, locator: Locator, software: str, beside: Sequence[Path]) -> None:
+        self.locator = locator
+        self.planned: dict[str, bytes] = {}  # not yet written
+        self._software = software
+        self._beside = beside
+        self._listed: dict[str, PatchSpec] = {}
+
+    @classmethod
+    def of(cls, easyconfig: Easyconfig, locator: Locator, beside: Sequence[Path]) -> PatchFinder:
+        """Make a finder that knows by a bare name how the easyconfig, or the part, lists a patch."""
+        finder = cls(locator, easyconfig.whole_file.name, beside)
+        with suppress(EcgenError):  # whoever needs the patches refuses
+            finder._listed = {patch.name: patch for patch in easyconfig.all_patches}
+        return finder
+
+    def _spec(self, patch: str | PatchSpec) -> PatchSpec:
+        if isinstance(patch, PatchSpec):
+            return patch
+        return self._listed.get(patch, PatchSpec(patch))
+
+    def folders(self, patch: PatchSpec) -> list[Path]:
+        """Return the folders to look in, the one that wins first."""
+        return _distinct(self._search_order(patch))
+
+    def _search_order(self, patch: PatchSpec) -> Iterator[Path]:
+        software = patch.location or self._software
+        for root in self._roots(patch):
+            # EasyBuild tries all three, and takes the last that has the file.
+            for folder in reversed(folders_of(root, software)):
+                if patch.of_extension:
+                    yield from (folder / "extensions", folder / "packages")
+                yield folder
+
+    def _roots(self, patch: PatchSpec) -> Iterator[Path]:
+        if patch.is_url:
+            yield from self.locator.source_paths[:1]
+            return
+        if patch.location:
+            # Upstream's CI looks in the easyconfig's own tree, as eb does once that is on the robot path.
+            yield from filter(None, (tree_of(folder, self._software) for folder in self._beside))
+        else:
+            yield from self._beside
+        yield from self.locator.patch_paths
+
+    def copies(self, patch: str | PatchSpec) -> Iterator[Path]:
+        """Yield each file of that name, beginning with the one that EasyBuild takes."""
+        spec = self._spec(patch)
+        name = posixpath.basename(spec.name) if spec.is_url else spec.name
+        for folder in self.folders(spec):
+            if os.path.isfile(folder / name):
+                yield folder / name
+
+    def read(self, patch: str | PatchSpec) -> bytes | None:
+        """Return the content of the file that EasyBuild would take."""
+        spec = self._spec(patch)
+        if spec.name in self.planned:
+            return self.planned[spec.name]
+        path = next(self.copies(spec), None)
+        return read_bytes(path, MAX_PATCH_BYTES) if path else None
+
+
+def letter_of(software: str) -> str:
+    letter = software[:1].lower()
+    return letter if "a" <= letter <= "z" else "0"
+
+
+def usual_folder(checkout: Path, software: str) -> Path:
+    return checkout / EASYCONFIGS / letter_of(software) / software
+
+
+def folders_of(root: Path, software: str) -> list[Path]:
+    """Return the folders in which a robot or source path keeps the files of some software."""
+    return [root / letter_of(software) / software, root / software, root]
+
+
+def tree_of(folder: Path, software: str) -> Path | None:
+    """Return the top of the tree, if the folder is laid out as `z/zlib` is."""
+    folder = Path(os.path.abspath(folder))
+    if folder.parts[-2:] == (letter_of(software), software):
+        return folder.parent.parent
+    return None
+
+
+def easyconfigs_below(root: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
+    """Yield the easyconfigs at any depth, in the order of their names, less hidden and archived ones."""
+    return files_below(root, "*.eb", on_error, but_for=["__archive__"])
+
+
 def distinct_files(paths: Iterable[Path]) -> list[Path]:
-    """Without a second way to the same file."""
+    """Return the paths less those that lead to an earlier one's file."""
     first: dict[str, Path] = {}
     for path in paths:
         first.setdefault(os.path.realpath(path), path)
     return list(first.values())
 
 
-def _in_folder(folder: Path, software: str) -> list[Path]:
-    found = sorted(folder.glob("*.eb")) or sorted(usual_folder(folder, software).glob("*.eb"))
-    if not found and any(easyconfigs_below(folder)):
+def _easyconfigs_in(folder: Path, software: str) -> list[Path]:
+    paths = sorted(folder.glob("*.eb")) or sorted(usual_folder(folder, software).glob("*.eb"))
+    if not paths and any(easyconfigs_below(folder)):
         raise EcgenError("holds easyconfigs only further down; name the folder of one software", folder)
-    if not found:
+    if not paths:
         raise EcgenError("holds no easyconfig", folder)
-    return found
+    return paths
 
 
 def _trees_in(prefixes: Iterable[Path]) -> list[Path]:

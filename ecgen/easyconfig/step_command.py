@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from ecgen.easyconfig.edits import Address, Splice
@@ -70,27 +71,13 @@ class ShellWord(NamedTuple):
 _NO_OPERATOR = ShellWord((), 0, "")
 
 
-class SimpleCommand(NamedTuple):
+class _SimpleCommand(NamedTuple):
     """The words between two operators. A keyword such as `then` counts as an operator."""
 
     words: list[ShellWord]
     before: ShellWord
     after: ShellWord
     depth: int  # how many conditions and loops it is in
-
-
-def spell(name: str, value: str, parameter: str) -> str:
-    """`NAME=VALUE` as it must be written in a parameter for the value to arrive as it is."""
-    pieces = re.split(f"({_PATH_TEMPLATE})", value)
-    # An empty pair of quotes keeps EasyBuild from reading a template into the text.
-    quoted = [shlex.quote(piece).replace("%(", "%''(") if piece else "" for piece in pieces[::2]]
-    # The easyblock formats runtest a second time.
-    pieces[::2] = [piece.replace("%", "%%") for piece in quoted] if parameter == "runtest" else quoted
-    return f"{name}={''.join(pieces)}"
-
-
-def reads_variable(text: str, name: str) -> bool:
-    return bool(re.search(rf"\$(?:\{{[#!]?|\(\([^)]{{0,200}}\b)?{name}\b", text))
 
 
 class StepCommand:
@@ -109,9 +96,9 @@ class StepCommand:
         main = self.commands[position]
         self._follow_preparations(self.commands[:position], main.depth)
         self._follow_program(main.words)
-        runs = [command for command in self.commands if _names(_RUNNER, command) and _names(_PYTHON, command)]
+        runs = [command for command in self.commands if _has_word(_RUNNER, command) and _has_word(_PYTHON, command)]
         self.assignments += (word for run in runs if run is not main for word in _up_to_program(run.words) if word.name)
-        if len(runs) > 1 or not (_names(_RUNNER, main) or _names(_PYTHON, main)):
+        if len(runs) > 1 or not (_has_word(_RUNNER, main) or _has_word(_PYTHON, main)):
             self.program = None  # only an export is sure to arrive
         self.lost = [word for word in self.lost if self._is_wasted(word)]
 
@@ -121,7 +108,7 @@ class StepCommand:
 
     @property
     def plain_environment(self) -> dict[str, str]:
-        """Those variables whose values `spell` can write again: nothing in them is left to the shell."""
+        """The variables whose values `spell` can write again, since nothing in them is left to the shell."""
         words = {name: re.sub(f"'[^']*'|{_PATH_TEMPLATE}", "", word.text) for name, word in self.settings.items()}
         return {
             name: value
@@ -139,7 +126,7 @@ class StepCommand:
     def find_buried_assignment(self, name: str) -> ShellWord | None:
         """A word that sets the variable in a way that cannot be edited, such as in the script of `bash -c`."""
         assignment = re.compile(rf"(?<![\w./-]){name}\+?=")
-        for command in (command for command in self.commands if _program_of(command) not in _NO_USE_FOR_VARIABLES):
+        for command in filter(_uses_variables, self.commands):
             for previous, word in zip(command.words, command.words[1:]):
                 is_handed_on = _HANDS_ON_VARIABLES.fullmatch(previous.text) or word.text.startswith("--export=")
                 if is_handed_on and assignment.search(word.text):
@@ -154,7 +141,7 @@ class StepCommand:
         return any(is_read) and not is_read[0]
 
     def cut_word(self, word: ShellWord) -> Splice:
-        """The edit of `text` that takes an assignment out, and leaves the other commands to run as they did."""
+        """Return the edit that takes an assignment out, and leaves the other commands to run as they did."""
         commands, text = self.commands, self.texts[word.address]
         position = next(position for position, command in enumerate(commands) if word in command.words)
         words, before, after, _ = commands[position]
@@ -174,19 +161,19 @@ class StepCommand:
             return Splice(word.address, len(text[: before.start].rstrip(" ")), word.end, "")
         return Splice(word.address, start, word.end, "true")
 
-    def _set(self, word: ShellWord) -> None:
+    def _record_setting(self, word: ShellWord) -> None:
         if name := word.name:
             if name in self.settings and not reads_variable(word.text, name) and not word.text.startswith(f"{name}+"):
                 self.lost.append(self.settings[name])
             self.settings[name] = word
 
-    def _follow_preparations(self, commands: list[SimpleCommand], depth: int) -> None:
+    def _follow_preparations(self, commands: list[_SimpleCommand], depth: int) -> None:
         in_subshell, conditional = _find_subshells(commands), _find_conditional(commands, depth)
-        is_subshell_used = any(_program_of(commands[position]) not in _NO_USE_FOR_VARIABLES for position in in_subshell)
+        is_subshell_used = any(_uses_variables(commands[position]) for position in in_subshell)
         in_shell: dict[str, ShellWord] = {}  # assigned, but perhaps not exported
         for position, command in enumerate(commands):
             program = _program_of(command)
-            if program not in _NO_USE_FOR_VARIABLES or (position in in_subshell and is_subshell_used):
+            if _uses_variables(command) or (position in in_subshell and is_subshell_used):
                 continue
             count = len(_leading_assignments(command.words))
             leading, arguments = command.words[:count], command.words[count + 1 :]
@@ -200,9 +187,11 @@ class StepCommand:
                 self.lost += (self.settings.pop(word.text) for word in arguments if word.text in self.settings)
             else:
                 for word in declared if program else leading:
-                    self._assign(word, in_shell, is_export, is_sure=position not in conditional)
+                    self._follow_assignment(word, in_shell, is_export, is_sure=position not in conditional)
 
-    def _assign(self, word: ShellWord, in_shell: dict[str, ShellWord], is_export: bool, is_sure: bool) -> None:
+    def _follow_assignment(
+        self, word: ShellWord, in_shell: dict[str, ShellWord], is_export: bool, is_sure: bool
+    ) -> None:
         """Follow `A=1`, `export A=1` or `export A` before the program."""
         name = word.name or word.text
         if not is_sure:
@@ -212,7 +201,7 @@ class StepCommand:
         if word.name:
             in_shell[name] = word
         if name in in_shell and (is_export or name in self.settings) and self.settings.get(name) != in_shell[name]:
-            self._set(in_shell[name])
+            self._record_setting(in_shell[name])
 
     def _follow_program(self, words: list[ShellWord]) -> None:
         prefix = _up_to_program(words)
@@ -220,7 +209,7 @@ class StepCommand:
         for position, word in enumerate(prefix):
             if word.name:
                 self.assignments.append(word)
-                self._set(word)
+                self._record_setting(word)
             elif word.text == "-i":
                 self.settings.clear()
             elif position and prefix[position - 1].text == "-u":
@@ -231,12 +220,30 @@ class StepCommand:
         return self.environment.get(name) != word.value and not reads_variable(self.text, name)
 
 
+def spell(name: str, value: str, parameter: str) -> str:
+    """Return `NAME=VALUE` as it must be written in a parameter for the value to arrive as it is."""
+    pieces = re.split(f"({_PATH_TEMPLATE})", value)
+    # An empty pair of quotes keeps EasyBuild from reading a template into the text.
+    quoted = [shlex.quote(piece).replace("%(", "%''(") if piece else "" for piece in pieces[::2]]
+    # The easyblock formats runtest a second time.
+    pieces[::2] = [piece.replace("%", "%%") for piece in quoted] if parameter == "runtest" else quoted
+    return f"{name}={''.join(pieces)}"
+
+
+def reads_variable(text: str, name: str) -> bool:
+    return bool(re.search(rf"\$(?:\{{[#!]?|\(\([^)]{{0,200}}\b)?{name}\b", text))
+
+
 def _leading_assignments(words: list[ShellWord]) -> list[ShellWord]:
-    return words[: next((position for position, word in enumerate(words) if not word.name), len(words))]
+    return list(takewhile(lambda word: word.name, words))
 
 
-def _program_of(command: SimpleCommand) -> str:
+def _program_of(command: _SimpleCommand) -> str:
     return next((word.text for word in command.words if not word.name), "")
+
+
+def _uses_variables(command: _SimpleCommand) -> bool:
+    return _program_of(command) not in _NO_USE_FOR_VARIABLES
 
 
 def _up_to_program(words: list[ShellWord]) -> list[ShellWord]:
@@ -252,22 +259,22 @@ def _up_to_program(words: list[ShellWord]) -> list[ShellWord]:
     return words[:end]
 
 
-def _names(pattern: re.Pattern[str], command: SimpleCommand) -> bool:
+def _has_word(pattern: re.Pattern[str], command: _SimpleCommand) -> bool:
     return any(pattern.search(word.text) and not word.name for word in command.words)
 
 
-def _find_program(commands: list[SimpleCommand]) -> int:
+def _find_program(commands: list[_SimpleCommand]) -> int:
     """The position of the command that the step is about: the test runner, or else Python, or else the last."""
     positions = [position for position in reversed(range(len(commands))) if commands[position].words]
     own = [position for position in positions if not commands[position].words[-1].parameter.startswith("pre")]
     for pattern in (_RUNNER, _PYTHON):
         for position in own:
-            if _names(pattern, commands[position]):
+            if _has_word(pattern, commands[position]):
                 return position
     return own[0] if own else len(commands) - 1
 
 
-def _find_subshells(commands: list[SimpleCommand]) -> set[int]:
+def _find_subshells(commands: list[_SimpleCommand]) -> set[int]:
     """The positions of the commands in parentheses that these commands also close."""
     opened: list[int] = []
     positions: set[int] = set()
@@ -279,7 +286,7 @@ def _find_subshells(commands: list[SimpleCommand]) -> set[int]:
     return positions
 
 
-def _find_conditional(commands: list[SimpleCommand], depth: int) -> set[int]:
+def _find_conditional(commands: list[_SimpleCommand], depth: int) -> set[int]:
     """The positions of the commands that may not have run when the program after them starts, at that depth."""
     breaks = [position for position, command in enumerate(commands) if command.after.text not in ("&&", "(")]
     last_break = max(breaks, default=-1)  # from there on, a failure keeps the program from starting too
@@ -289,30 +296,31 @@ def _find_conditional(commands: list[SimpleCommand], depth: int) -> set[int]:
         may_have_failed = may_have_failed and command.before.text == "&&"
         if command.depth > depth or command.before.text == "||" or (may_have_failed and position <= last_break):
             positions.add(position)
-        may_have_failed = may_have_failed or _program_of(command) not in _NO_USE_FOR_VARIABLES or not command.words
+        may_have_failed = may_have_failed or _uses_variables(command) or not command.words
     return positions
 
 
 # Splitting the text as bash would
 
 
-def _split_commands(texts: Mapping[Address, str]) -> list[SimpleCommand]:
+def _split_commands(texts: Mapping[Address, str]) -> list[_SimpleCommand]:
     """The simple commands of the line that these strings make, with a blank between each two."""
-    commands: list[SimpleCommand] = []
+    commands: list[_SimpleCommand] = []
     words: list[ShellWord] = []
     before, depth = _NO_OPERATOR, 0
-    for token in (token for address, text in texts.items() for token in _tokens(address, text)):
+    tokens = (token for address, text in texts.items() for token in _split_tokens(address, text))
+    for token in tokens:
         if token.text == "\n" and not words and before.text in ("&&", "||", "|", *_BEGIN_A_LIST):
             continue
         if _OPERATOR.fullmatch(token.text) or (not words and token.text in _KEYWORDS):
-            commands.append(SimpleCommand(words, before, token, depth))
+            commands.append(_SimpleCommand(words, before, token, depth))
             words, before, depth = [], token, depth + _DEPTH_AFTER.get(token.text, 0)
         else:
             words.append(token)
-    return [*commands, SimpleCommand(words, before, _NO_OPERATOR, depth)]
+    return [*commands, _SimpleCommand(words, before, _NO_OPERATOR, depth)]
 
 
-def _tokens(address: Address, text: str) -> Iterator[ShellWord]:
+def _split_tokens(address: Address, text: str) -> Iterator[ShellWord]:
     start = _end_of(_BLANKS, text, 0)
     while start < len(text):
         operator = _OPERATOR.match(text, start)
@@ -327,7 +335,7 @@ def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 
 def _read_word(address: Address, text: str, start: int) -> ShellWord:
-    """A blank or an operator ends a word only outside of quotes and substitutions."""
+    """Read one word, which a blank or an operator ends only outside of quotes and substitutions."""
     closers: list[str] = []
     end = start
     while end < len(text) and (closers or not (text[end].isspace() or _OPERATOR.match(text, end))):

@@ -86,7 +86,7 @@ def of_dependencies(dependencies: Iterable[Dependency]) -> dict[str, str]:
 
 
 def fill_in(text: str, values: Mapping[str, str]) -> str:
-    """A template that is not among the values stays as it is."""
+    """Fill in the templates of a text. One that is not among the values stays as it is."""
 
     def value_of(template: re.Match[str]) -> str:
         return values.get(_SPELLINGS.get(template[1], template[1]), template[0])[:_MAX_VALUE]

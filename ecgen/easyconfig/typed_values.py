@@ -13,9 +13,8 @@ from ecgen.easyconfig.templates import CONSTANTS
 from ecgen.text import STRING_OR_COMMENT
 
 _NONE = type(None)
-_BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "n", "off", "0"), False
-)
+_TRUE = ("true", "yes", "y", "on", "1")
+_FALSE = ("false", "no", "n", "off", "0")
 _NOTHING = ("none", "null", "nil")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,18}\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?")
@@ -32,7 +31,7 @@ _DESCRIPTIONS = {
 
 
 def read_literal(text: str) -> object:
-    """The Python literal that the text is, or else the text itself."""
+    """Return the Python literal that the text is, or else the text itself."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # such as for the escape in '\$'
@@ -42,7 +41,7 @@ def read_literal(text: str) -> object:
 
 
 def read_value(name: str, text: str, values: Mapping[str, object]) -> object:
-    """The value that was meant. A ValueError says why that is in doubt. `values` are those that the file sets."""
+    """Return the value that was meant, or raise a ValueError that says why not. `values` are the file's own."""
     old = values.get(first_name(name))
     types, typed = _types_of(first_name(name), old), text.strip()
     if typed in CONSTANTS or (typed in values and is_helper(typed) and len(typed) > 1):
@@ -56,20 +55,20 @@ def read_value(name: str, text: str, values: Mapping[str, object]) -> object:
         return int(word)
     if float in types and _NUMBER.fullmatch(word):
         return float(word)
-    if bool in types and word in _BOOLEANS:
-        return _BOOLEANS[word]
+    if bool in types and word in _TRUE + _FALSE:
+        return word in _TRUE
     if _NONE in types and (typed == "None" or (word in _NOTHING and str not in types)):
         return None
     if str not in types:
-        raise _wrong_type(name, typed, types)
+        raise _wrong_type_error(name, typed, types)
     is_pythons_word = word in ("true", "false") or (word == "none" and _NONE in types) or typed == "None"
     if is_pythons_word and str(old).lower() not in ("true", "false"):
-        raise ValueError(f'{name} takes {_described(types)}; if you mean this word as a string, type "{typed!r}"')
+        raise ValueError(f'{name} takes {_describe_types(types)}; if you mean this word as a string, type "{typed!r}"')
     return text
 
 
 def _types_of(name: str, old: object) -> tuple[type, ...]:
-    """Those that EasyBuild takes, or else that of the old value. None at all if nothing tells."""
+    """Return the types that EasyBuild takes, or else that of the old value, or none if nothing tells."""
     own = list if isinstance(old, tuple) else type(old)
     if name in TYPES:
         # An extension may give its one source as a string, and its checksums as a dict.
@@ -80,7 +79,7 @@ def _types_of(name: str, old: object) -> tuple[type, ...]:
 
 
 def _is_written_as_python(typed: str) -> bool:
-    """One string in quotes, or something in brackets. `'a' 'b'` and `(cd a && make)` are text for the shell."""
+    """Whether it is one quoted string, or in brackets. `'a' 'b'` and `(cd a && make)` are text for the shell."""
     if typed[:1] + typed[-1:] == "()":
         return isinstance(read_literal(typed), tuple)
     if typed[:1] + typed[-1:] in ("[]", "{}"):
@@ -95,7 +94,7 @@ def _read_python(name: str, typed: str, types: tuple[type, ...]) -> object:
             f"the value of {name} is no Python literal; quote each string in it, or all of it for a string"
         )
     if types and (list if isinstance(value, tuple) else type(value)) not in types:
-        raise _wrong_type(name, typed, types)
+        raise _wrong_type_error(name, typed, types)
     # EasyBuild's own lists and dicts hold no fractions, so one there is a version.
     for number in re.findall(r"[0-9]+\.[0-9]+", STRING_OR_COMMENT.sub("", typed)):
         if first_name(name) in TYPES or _LOSES_ZEROS.fullmatch(number):
@@ -104,29 +103,28 @@ def _read_python(name: str, typed: str, types: tuple[type, ...]) -> object:
 
 
 def _guess_value(name: str, text: str) -> object:
-    """For a parameter of some easyblock, which the file does not set yet."""
+    """Guess the value for a parameter of some easyblock, which the file does not set yet."""
     typed = text.strip()
     word = typed.lower()
     if word in ("true", "false"):
-        return _BOOLEANS[word]
+        return word in _TRUE
     if typed == "None":
         return None
     is_number = _NUMBER.fullmatch(word)
     if is_number and "." in word and re.search("ver(sion)?s?$|release", name):
         return typed
     if word in (*_NOTHING, "yes", "no", "on", "off") or (is_number and _LOSES_ZEROS.fullmatch(word)):
-        forms = (
-            f"""type "{typed!r}" for a string, or else {read_literal(typed) if is_number else "True, False or None"}"""
-        )
+        literal = read_literal(typed) if is_number else "True, False or None"
+        forms = f'type "{typed!r}" for a string, or else {literal}'
         raise ValueError(f"ecgen does not know what type {name} takes; {forms}")
     if is_number:
         return int(word) if _INTEGER.fullmatch(word) else float(word)
     return text
 
 
-def _described(types: tuple[type, ...]) -> str:
+def _describe_types(types: tuple[type, ...]) -> str:
     return " or ".join(dict.fromkeys(_DESCRIPTIONS.get(kind, kind.__name__) for kind in types))
 
 
-def _wrong_type(name: str, typed: str, types: tuple[type, ...]) -> ValueError:
-    return ValueError(f"{name} takes {_described(types)}, and {typed or 'nothing':.100} is not that")
+def _wrong_type_error(name: str, typed: str, types: tuple[type, ...]) -> ValueError:
+    return ValueError(f"{name} takes {_describe_types(types)}, and {typed or 'nothing':.100} is not that")

@@ -33,7 +33,7 @@ def has_word(easyconfig: Easyconfig, word: str) -> bool:
 
 
 def replace_words(easyconfig: Easyconfig, replacements: Mapping[str, str]) -> Easyconfig:
-    """Only whole words change. Comments, the names of patches, and what names the module or its dependencies stay."""
+    """Replace whole words, but not in comments, names of patches, or what names the module or its dependencies."""
     code = easyconfig.text.decode("latin-1")
     words = sorted((word for word in replacements if word in code), key=len, reverse=True)
     if not words:
@@ -42,7 +42,7 @@ def replace_words(easyconfig: Easyconfig, replacements: Mapping[str, str]) -> Ea
     start = r"(?:(?<![0-9A-Za-z])(?<![0-9]\.)|(?<=%2B)|(?<=\)s)|(?<=[^0-9A-Za-z][vr])(?=[0-9]))"
     pattern = re.compile(rf"{start}(?:{'|'.join(map(re.escape, words))})(?![0-9A-Za-z]|\.[0-9])")
 
-    def in_token(token: re.Match[str]) -> str:
+    def replace_in_token(token: re.Match[str]) -> str:
         if token[0].startswith("#") or token[0].rstrip("'\"").endswith(PATCH_ENDINGS):
             return token[0]
         return pattern.sub(lambda word: replacements[word[0]], token[0])
@@ -51,5 +51,5 @@ def replace_words(easyconfig: Easyconfig, replacements: Mapping[str, str]) -> Ea
     for statement in easyconfig.tree.body:
         if written_by(statement).isdisjoint(_LEFT_ALONE):
             span = slice(statement.lineno - 1, statement.end_lineno)
-            lines[span] = STRING_OR_COMMENT.sub(in_token, "\n".join(lines[span])).split("\n")
+            lines[span] = STRING_OR_COMMENT.sub(replace_in_token, "\n".join(lines[span])).split("\n")
     return Easyconfig.parse(easyconfig.path, "\n".join(lines).encode("latin-1"))

@@ -9,12 +9,13 @@ import libcst as cst
 
 from ecgen.text import STRING_OR_COMMENT
 
+# Matches: # 'test_nn',  # flaky
 _COMMENTED_OUT = re.compile(r"""# *(?:(?:'[^' ]+'|"[^" ]+"|[({]['"].*[)}]), *(?:#.*)?|[a-z_]+ \+?= ['"\[({\dTFN].*)""")
 _HEADING = re.compile(r"\b(?:following|below)\b", re.I)
 
 
 def is_directive(comment: str) -> bool:
-    """Such as `# ecgen: ignore ID`, which holds wherever it stands."""
+    """Whether a comment is one such as `# ecgen: ignore ID`, which holds wherever it stands."""
     return "ecgen:" in comment
 
 
@@ -28,7 +29,7 @@ def text_of(lines: Iterable[cst.EmptyLine]) -> list[str]:
 
 
 def own_count(above: Sequence[str], later_names: Iterable[str] = ()) -> int:
-    """How many of the lines above something, counted from below, are about it and not about what follows it."""
+    """Count the lines above something, from below, that are about it and not about what follows it."""
     own: list[str] = []
     for comment in reversed(above):
         if not comment or is_directive(comment) or _COMMENTED_OUT.fullmatch(comment):

@@ -14,7 +14,7 @@ from ecgen.easyconfig.cst.containers import Bracketed, Brackets, Spot, code_of
 from ecgen.easyconfig.cst.item_layout import insert_item, remove_item
 from ecgen.easyconfig.cst.literals import Style
 from ecgen.easyconfig.cst.statements import Statements
-from ecgen.easyconfig.cst.strings import spliced, without
+from ecgen.easyconfig.cst.strings import removal_candidates, splice_candidates
 from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, RenameKey, Replace, Splice, Split, takes_comments
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
@@ -22,11 +22,11 @@ from ecgen.easyconfig.parameter_names import is_helper
 from ecgen.errors import EcgenError
 from ecgen.text import common_ends
 
-MAX_DEPTH = 50  # libcst's parser recurses in native code, where too deep is a crash
+_MAX_DEPTH = 50  # libcst's parser recurses in native code, where too deep is a crash
 
 
 def edited_text(whole: Easyconfig, edits: Sequence[Edit]) -> bytes:
-    _limit_depth(whole)
+    _refuse_deep_nesting(whole)
     try:
         editor = _Editor(whole)
         for edit in edits:
@@ -38,13 +38,13 @@ def edited_text(whole: Easyconfig, edits: Sequence[Edit]) -> bytes:
         raise EcgenError(f"cannot be edited: {str(error).splitlines()[0]}", whole.path) from error
 
 
-def _limit_depth(easyconfig: Easyconfig) -> None:
+def _refuse_deep_nesting(easyconfig: Easyconfig) -> None:
     level: list[ast.AST] = [easyconfig.tree]
-    for _ in range(MAX_DEPTH):
+    for _ in range(_MAX_DEPTH):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
         raise EcgenError(
-            f"is nested deeper than the limit of {MAX_DEPTH}", easyconfig.path, getattr(level[0], "lineno", None)
+            f"is nested deeper than the limit of {_MAX_DEPTH}", easyconfig.path, getattr(level[0], "lineno", None)
         )
 
 
@@ -57,50 +57,50 @@ class _Editor:
         self.statements = Statements(easyconfig)
 
     def apply(self, edit: Edit) -> None:
-        parameter = self._easyconfig.as_spelt(str(edit.at[0]))
-        way, statements = edit.at[1:], self.statements
+        parameter = self._easyconfig.as_spelt(str(edit.address[0]))
+        way, statements = edit.address[1:], self.statements
         if way:
             self._edit_variable(parameter, len(statements), way, edit)
         elif isinstance(edit, Insert):
             statements.create(parameter, self._style.source(edit.value, Spot("", len(f"{parameter} = "), 0)))
         elif isinstance(edit, Remove):
-            for at in reversed(self._assignments(parameter, len(statements))):
-                statements.delete(at, edit.is_clean)
+            for index in reversed(self._assignments(parameter, len(statements))):
+                statements.delete(index, edit.is_clean)
         elif isinstance(edit, Replace):
             self._replace_parameter(parameter, edit)
         elif not isinstance(edit, Splice):
-            raise self._unsupported(edit)
+            raise self._unsupported_error(edit)
         elif not self._splice(parameter, edit):
             # The old text may run over several literals, which only cutting can follow.
             steps = edit._replace(start=edit.end), edit._replace(text="")
             if not (edit.text and edit.start < edit.end and all(self._splice(parameter, step) for step in steps)):
-                raise self._unsupported(edit)
+                raise self._unsupported_error(edit)
 
     def drop_unused_helpers(self) -> None:
-        """Those that only the removed or replaced code has read."""
+        """Delete the helper variables that only the removed or replaced code has read."""
         candidates = set(self._helper_reads)
         while candidates and (unused := candidates - self.statements.helpers_in_use()):
             candidates -= unused
-            for at in reversed(range(len(self.statements))):
-                if self.statements.name(at) in unused:
-                    self.statements.delete(at, is_clean=True)
+            for index in reversed(range(len(self.statements))):
+                if self.statements.name(index) in unused:
+                    self.statements.delete(index, is_clean=True)
 
     @cached_property
     def _helper_reads(self) -> Counter[str]:
         names = (node for node in ast.walk(self._easyconfig.tree) if isinstance(node, ast.Name))
         return Counter(node.id for node in names if isinstance(node.ctx, ast.Load) and is_helper(node.id))
 
-    def _unsupported(self, edit: Edit) -> EcgenError:
-        parameter = str(edit.at[0])
+    def _unsupported_error(self, edit: Edit) -> EcgenError:
+        parameter = str(edit.address[0])
         cause = f"{parameter} is not written out as plain values where the edit belongs. Make this change by hand"
         return self._easyconfig.refusal(cause, parameter)
 
     def _assignments(self, name: str, before: int) -> list[int]:
-        found = self.statements.assignments(name, before)
-        if not found:
+        indexes = self.statements.assignments(name, before)
+        if not indexes:
             cause = f"{name} is not set by a plain top-level assignment. Make this change by hand"
             raise self._easyconfig.refusal(cause, name)
-        return found
+        return indexes
 
     # Whole parameters
 
@@ -109,13 +109,13 @@ class _Editor:
         is_simple = not additions and isinstance(self.statements.value(first), (cst.SimpleString, cst.Name))
         if edit.is_alone and not is_simple and self._reword(parameter, edit.value):
             return
-        for at in reversed(additions):
-            self.statements.delete(at, edit.is_alone)
+        for index in reversed(additions):
+            self.statements.delete(index, edit.is_alone)
         self._edit_statement(first, (), edit)
 
     def _reword(self, parameter: str, new: object) -> bool:
         """Change only the words that differ in a string that is put together, if they are in one literal."""
-        old = self.statements.outcome(parameter, self.statements.feeding(parameter))
+        old = self.statements.evaluate_parameter(parameter, self.statements.find_contributors(parameter))
         if not isinstance(old, str) or not isinstance(new, str):
             return False
         words = re.findall(r"\S+|\s+", old)
@@ -126,20 +126,24 @@ class _Editor:
 
     def _splice(self, parameter: str, edit: Splice, is_alone: bool = False) -> bool:
         statements = self.statements
-        feeding = statements.feeding(parameter)
-        value = statements.outcome(parameter, feeding)
+        contributors = statements.find_contributors(parameter)
+        value = statements.evaluate_parameter(parameter, contributors)
         if not isinstance(value, str):
             return False
         _, start, end, text = edit
         wanted = value[:start] + text + value[end:]
-        for at in reversed(feeding):
-            line, name = statements.line(at), statements.name(at) or ""
+        for index in reversed(contributors):
+            line, name = statements.line(index), statements.name(index) or ""
             if not line or (is_alone and name != parameter and self._helper_reads[name] != 1):
                 continue
-            for code in spliced(line, value, start, end, text) if text else without(line, value, start, end):
-                if statements.outcome(parameter, feeding, {at: code}) == wanted:
-                    statements.set_code(at, code)
-                    statements.delete_if_idle(at)
+            if text:
+                candidates = splice_candidates(line, value, start, end, text)
+            else:
+                candidates = removal_candidates(line, value, start, end)
+            for code in candidates:
+                if statements.evaluate_parameter(parameter, contributors, {index: code}) == wanted:
+                    statements.set_code(index, code)
+                    statements.delete_if_idle(index)
                     return True
         return False
 
@@ -147,75 +151,83 @@ class _Editor:
 
     def _edit_variable(self, name: str, before: int, way: Address, edit: Edit) -> None:
         """Edit a list or dict that may be put together with +=."""
-        *earlier, at = self._assignments(name, before)
+        *earlier, index = self._assignments(name, before)
         for other in earlier:
             if (onward := self._way_past(self.statements.value(other), other, way, edit)) is None:
-                at = other
+                index = other
                 break
             way = onward
-        self._edit_statement(at, way, edit)
+        self._edit_statement(index, way, edit)
         if isinstance(edit, Remove) and edit.is_clean:
-            self.statements.delete_if_idle(at)
+            self.statements.delete_if_idle(index)
 
-    def _edit_statement(self, at: int, way: Address, edit: Edit) -> None:
-        edited = self._edit(self.statements.value(at), at, self.statements.spot(at), way, edit)
-        self.statements.set_value(at, edited)
+    def _edit_statement(self, index: int, way: Address, edit: Edit) -> None:
+        edited = self._edit_expression(self.statements.value(index), index, self.statements.spot(index), way, edit)
+        self.statements.set_value(index, edited)
 
-    def _way_past(self, term: cst.BaseExpression, at: int, way: Address, edit: Edit) -> Address | None:
+    def _way_past(self, term: cst.BaseExpression, index: int, way: Address, edit: Edit) -> Address | None:
         """The way into what is added to a term. None if it leads into the term itself."""
         key = way[0]
         if isinstance(key, str):
             return None
-        value = term.elements if isinstance(term, cst.List) and _is_plain(term) else self.statements.evaluate(term, at)
+        value = (
+            term.elements if isinstance(term, cst.List) and _is_plain(term) else self.statements.evaluate(term, index)
+        )
         if not isinstance(value, (list, tuple)):
-            raise self._unsupported(edit)
+            raise self._unsupported_error(edit)
         last = term.right if isinstance(term, cst.BinaryOperation) else term
         is_appended = key == len(value) and isinstance(edit, Insert) and len(way) == 1 and _is_plain(last)
         return None if key < len(value) or is_appended else (key - len(value), *way[1:])
 
-    def _edit(self, node: cst.BaseExpression, at: int, spot: Spot, way: Address, edit: Edit) -> cst.BaseExpression:
-        """The node, which stands in statement `at`, with the edit made at the end of the way."""
+    def _edit_expression(
+        self, node: cst.BaseExpression, index: int, spot: Spot, way: Address, edit: Edit
+    ) -> cst.BaseExpression:
+        """The node, which stands in statement `index`, with the edit made at the end of the way."""
         if not way and isinstance(edit, Replace):
-            return self._replaced(node, at, spot, edit)
+            return self._replace_expression(node, index, spot, edit)
         if not way:
-            raise self._unsupported(edit)
+            raise self._unsupported_error(edit)
         if isinstance(node, cst.Name):
-            self._edit_variable(node.value, at, way, edit)
+            self._edit_variable(node.value, index, way, edit)
             return node
         if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Add):
             opening, plus = "(" * len(node.lpar), code_of(node.operator)
-            if (onward := self._way_past(node.left, at, way, edit)) is None:
+            if (onward := self._way_past(node.left, index, way, edit)) is None:
                 left = spot.within(opening, plus + code_of(node.right))
-                return node.with_changes(left=self._edit(node.left, at, left, way, edit))
+                return node.with_changes(left=self._edit_expression(node.left, index, left, way, edit))
             right = spot.within(opening + code_of(node.left) + plus, ")" * len(node.rpar))
-            return node.with_changes(right=self._edit(node.right, at, right, onward, edit))
+            return node.with_changes(right=self._edit_expression(node.right, index, right, onward, edit))
         if not isinstance(node, (cst.List, cst.Tuple, cst.Dict)) or not _is_plain(node):
-            raise self._unsupported(edit)
-        return self._edit_brackets(Brackets(node, spot, self._style.step), at, way, edit)
+            raise self._unsupported_error(edit)
+        return self._edit_brackets(Brackets(node, spot, self._style.step), index, way, edit)
 
-    def _replaced(self, node: cst.BaseExpression, at: int, spot: Spot, edit: Replace) -> cst.BaseExpression:
+    def _replace_expression(
+        self, node: cst.BaseExpression, index: int, spot: Spot, edit: Replace
+    ) -> cst.BaseExpression:
         is_from_helper = isinstance(node, cst.Name) and is_helper(node.value)
         if is_from_helper and (not edit.is_alone or self._helper_reads[code_of(node)] == 1):
-            self._edit_statement(self._assignments(code_of(node), at)[-1], (), edit)
+            self._edit_statement(self._assignments(code_of(node), index)[-1], (), edit)
             return node
-        if len(edit.at) > 1 and isinstance(edit.value, str) and " " not in edit.value:
+        if len(edit.address) > 1 and isinstance(edit.value, str) and " " not in edit.value:
             return cst.parse_expression(self._style.like(code_of(node)).one_line(edit.value))  # a checksum stays whole
         source = self._style.like(code_of(node)).source(edit.value, spot)
         return cst.ensure_type(cst.parse_expression(f"[{source}]"), cst.List).elements[0].value
 
-    def _edit_brackets(self, brackets: Brackets, at: int, way: Address, edit: Edit) -> Bracketed:
+    def _edit_brackets(self, brackets: Brackets, index: int, way: Address, edit: Edit) -> Bracketed:
         key, onward = way[0], way[1:]
         is_insertion = isinstance(edit, Insert) and not onward
         if isinstance(key, int) and key >= len(brackets.items) + is_insertion:
-            raise self._unsupported(edit)  # the item comes from a later statement, such as a loop
+            raise self._unsupported_error(edit)  # the item comes from a later statement, such as a loop
         if isinstance(edit, Insert) and is_insertion:
             style = self._style_in(brackets)
             if isinstance(key, int):
                 return insert_item(brackets, key, None, edit, style)
-            position = len(brackets.items) if edit.before is None else self._position(brackets, edit.before, at, edit)
+            position = (
+                len(brackets.items) if edit.before is None else self._key_position(brackets, edit.before, index, edit)
+            )
             return insert_item(brackets, position, key, edit, style)
 
-        position = key if isinstance(key, int) else self._position(brackets, key, at, edit)
+        position = key if isinstance(key, int) else self._key_position(brackets, key, index, edit)
         item = brackets.items[position]
         if isinstance(edit, Remove) and not onward:
             return remove_item(brackets, position, edit)
@@ -225,22 +237,24 @@ class _Editor:
             name = self._style.like(code_of(item)).one_line(edit.key)
             brackets.items[position] = item.with_changes(key=cst.SimpleString(name))
         else:
-            value = self._edit(item.value, at, brackets.spot_of(position), onward, edit)
+            value = self._edit_expression(item.value, index, brackets.spot_of(position), onward, edit)
             brackets.items[position] = item.with_changes(value=value)
             if isinstance(edit, Replace) and edit.relabel and not onward:
                 brackets.relabel(position, *edit.relabel)
         return brackets.build()
 
-    def _position(self, brackets: Brackets, key: str, at: int, edit: Edit) -> int:
+    def _key_position(self, brackets: Brackets, key: str, index: int, edit: Edit) -> int:
         for position in reversed(range(len(brackets.items))):  # of two equal keys, the last counts
             node = brackets.items[position].key
-            value = node.evaluated_value if isinstance(node, cst.SimpleString) else self.statements.evaluate(node, at)
+            value = (
+                node.evaluated_value if isinstance(node, cst.SimpleString) else self.statements.evaluate(node, index)
+            )
             if not isinstance(value, Unknown) and value == key:
                 return position
-        raise self._unsupported(edit)
+        raise self._unsupported_error(edit)
 
     def _style_in(self, brackets: Brackets) -> Style:
-        """That of the items which are there."""
+        """Return the style of the items that are in the brackets."""
         if not brackets.items:
             return self._style
         style = self._style.like(brackets.code(0))

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from ecgen.easyconfig.cst.containers import Spot
-from ecgen.easyconfig.cst.strings import literal, pieces
+from ecgen.easyconfig.cst.strings import cut_body, literal
 from ecgen.easyconfig.templates import SYSTEM
 from ecgen.text import MAX_COLUMNS
 
@@ -27,9 +27,9 @@ class Style(NamedTuple):
         return cls(quote[1].decode() if quote else "'", indent[1].decode() if indent else "    ")
 
     def like(self, code: str) -> Style:
-        """With the quotes of this code, if it has any."""
-        found = re.search(r"['\"]", code)
-        return self._replace(quote=found[0]) if found else self
+        """Return this style with the quotes of some code, if that has any."""
+        quote = re.search(r"['\"]", code)
+        return self._replace(quote=quote[0]) if quote else self
 
     def one_line(self, value: object) -> str:
         if isinstance(value, str):
@@ -45,7 +45,7 @@ class Style(NamedTuple):
         return repr(value)
 
     def source(self, value: object, spot: Spot) -> str:
-        """On as many lines as it needs at that spot."""
+        """Write a value on as many lines as it needs at that spot."""
         line = self.one_line(value)
         if spot.fits(line) and not _is_tall(value):
             return line
@@ -75,7 +75,7 @@ class Style(NamedTuple):
         quote, body = written[0], written[1:-1]
         opening, closing = ("", "") if spot.begins_line else ("(", ")")
         room = MAX_COLUMNS - spot.column - len(opening + quote + quote + closing) - min(spot.rest, 20)
-        run = [quote + piece + quote for piece in pieces(body, room)]
+        run = [quote + piece + quote for piece in cut_body(body, room)]
         if len(run) < 2:
             return written
         return opening + f"\n{spot.aligned}{' ' * len(opening)}".join(run) + closing

@@ -34,67 +34,70 @@ class Statements:
     def bytes(self) -> bytes:
         return self._module.with_changes(body=self._body).bytes
 
-    def line(self, at: int) -> cst.SimpleStatementLine | None:
-        statement = self._body[at]
+    def line(self, index: int) -> cst.SimpleStatementLine | None:
+        statement = self._body[index]
         return statement if isinstance(statement, cst.SimpleStatementLine) and len(statement.body) == 1 else None
 
-    def _assignment(self, at: int) -> Any:
-        line = self.line(at)
+    def _assignment(self, index: int) -> Any:
+        line = self.line(index)
         return line.body[0] if line else None
 
-    def name(self, at: int) -> str | None:
-        node = self._assignment(at)
+    def name(self, index: int) -> str | None:
+        node = self._assignment(index)
         target = node.target if isinstance(node, cst.AugAssign) else None
         if isinstance(node, cst.Assign) and len(node.targets) == 1:
             target = node.targets[0].target
         return target.value if isinstance(target, cst.Name) else None
 
-    def _code(self, at: int) -> str:
-        return code_of(self._body[at].with_changes(leading_lines=()))
+    def _code(self, index: int) -> str:
+        return code_of(self._body[index].with_changes(leading_lines=()))
 
     def assignments(self, name: str, before: int) -> list[int]:
         """The last `name = ...` before a statement, and each `name += ...` since."""
-        found: list[int] = []
-        for at in range(before):
-            if self.name(at) == name:
-                found = [*found, at] if isinstance(self._assignment(at), cst.AugAssign) else [at]
-        return found
+        indexes: list[int] = []
+        for index in range(before):
+            if self.name(index) != name:
+                continue
+            if not isinstance(self._assignment(index), cst.AugAssign):
+                indexes.clear()
+            indexes.append(index)
+        return indexes
 
-    def value(self, at: int) -> cst.BaseExpression:
-        return cast(cst.BaseExpression, self._assignment(at).value)
+    def value(self, index: int) -> cst.BaseExpression:
+        return cast(cst.BaseExpression, self._assignment(index).value)
 
-    def spot(self, at: int) -> Spot:
+    def spot(self, index: int) -> Spot:
         """Where the value of an assignment stands."""
-        line: Any = self.line(at)
-        head = code_of(self._assignment(at).with_changes(value=cst.Name("_"))).removesuffix("_")
+        line: Any = self.line(index)
+        head = code_of(self._assignment(index).with_changes(value=cst.Name("_"))).removesuffix("_")
         return Spot("", 0, 0).within(head, code_of(line.trailing_whitespace))
 
-    def set_value(self, at: int, value: cst.BaseExpression) -> None:
-        self._body[at] = self._body[at].with_changes(body=[self._assignment(at).with_changes(value=value)])
+    def set_value(self, index: int, value: cst.BaseExpression) -> None:
+        self._body[index] = self._body[index].with_changes(body=[self._assignment(index).with_changes(value=value)])
 
-    def set_code(self, at: int, code: str) -> None:
-        self._body[at] = cst.parse_statement(code).with_changes(leading_lines=self._body[at].leading_lines)
+    def set_code(self, index: int, code: str) -> None:
+        self._body[index] = cst.parse_statement(code).with_changes(leading_lines=self._body[index].leading_lines)
 
     def create(self, parameter: str, source: str) -> None:
         """Add an assignment beside the parameters of its group, or else as a paragraph where it belongs."""
         new = cst.parse_statement(f"{parameter} = {source}\n")
-        names = [self.name(at) or "_" for at in range(len(self))]
-        mates = [at for at, name in enumerate(names) if stand_together(parameter, name)]
-        if earlier := [at for at in mates if rank(names[at]) < rank(parameter)]:
+        names = [self.name(index) or "_" for index in range(len(self))]
+        mates = [index for index, name in enumerate(names) if stand_together(parameter, name)]
+        if earlier := [index for index in mates if rank(names[index]) < rank(parameter)]:
             self._body.insert(earlier[-1] + 1, new)
             return
         if mates:
             # The blank line above the group stays on top. A comment stays with the parameter that it is about.
-            at, lines = mates[0], self._above(mates[0])
+            index, lines = mates[0], self._lines_above(mates[0])
             blanks = next((count for count, line in enumerate(lines) if line.comment), len(lines))
-            self._set_above(at, lines[blanks:])
-            self._body.insert(at, new.with_changes(leading_lines=lines[:blanks]))
+            self._set_lines_above(index, lines[blanks:])
+            self._body.insert(index, new.with_changes(leading_lines=lines[:blanks]))
             return
-        at = self._place_for(parameter, names)
-        is_paragraph = self._begins_paragraph(at)
-        self._body.insert(at, new)
+        index = self._place_for(parameter, names)
+        is_paragraph = self._begins_paragraph(index)
+        self._body.insert(index, new)
         if is_paragraph and len(self) > 1:
-            self._set_above(max(at, 1), [cst.EmptyLine(), *self._above(max(at, 1))])
+            self._set_lines_above(max(index, 1), [cst.EmptyLine(), *self._lines_above(max(index, 1))])
 
     def _place_for(self, parameter: str, names: list[str]) -> int:
         """The first place, between paragraphs if possible, with the fewest parameters on their wrong side."""
@@ -102,77 +105,77 @@ class Statements:
         misplaced = [sum(order < 0 for order in orders)]
         for order in orders:
             misplaced.append(misplaced[-1] + (order > 0) - (order < 0))
-        return min(range(len(self) + 1), key=lambda at: (misplaced[at], not self._begins_paragraph(at)))
+        return min(range(len(self) + 1), key=lambda index: (misplaced[index], not self._begins_paragraph(index)))
 
-    def _begins_paragraph(self, at: int) -> bool:
-        return at in (0, len(self)) or text_of(self._above(at))[:1] == [""]
+    def _begins_paragraph(self, index: int) -> bool:
+        return index in (0, len(self)) or text_of(self._lines_above(index))[:1] == [""]
 
-    def _above(self, at: int) -> list[cst.EmptyLine]:
+    def _lines_above(self, index: int) -> list[cst.EmptyLine]:
         """The comments and blank lines before a statement, or before the end of the file."""
-        return list(self._body[at].leading_lines if at < len(self) else self._module.footer)
+        return list(self._body[index].leading_lines if index < len(self) else self._module.footer)
 
-    def _set_above(self, at: int, lines: list[cst.EmptyLine]) -> None:
-        if at < len(self):
-            self._body[at] = self._body[at].with_changes(leading_lines=lines)
+    def _set_lines_above(self, index: int, lines: list[cst.EmptyLine]) -> None:
+        if index < len(self):
+            self._body[index] = self._body[index].with_changes(leading_lines=lines)
         else:
             self._module = self._module.with_changes(footer=lines)
 
-    def delete(self, at: int, is_clean: bool) -> None:
+    def delete(self, index: int, is_clean: bool) -> None:
         """Take a statement out. `is_clean` takes the comments that are only about it too."""
-        lines = self._above(at)
-        kept = comments_in(self._code(at))
+        lines = self._lines_above(index)
+        kept = comments_in(self._code(index))
         if is_clean:
-            del lines[len(lines) - self._own_comments(at) :]
-            is_emptied = not getattr(self.value(at), "elements", True)
-            inner = comments_in(code_of(self.value(at))) if is_emptied else []
+            del lines[len(lines) - self._count_own_comments(index) :]
+            is_emptied = not getattr(self.value(index), "elements", True)
+            inner = comments_in(code_of(self.value(index))) if is_emptied else []
             kept = [text for text in kept if is_directive(text) or text in inner]
         lines += [cst.EmptyLine(comment=cst.Comment(text)) for text in kept]
-        ends_paragraph = self._begins_paragraph(at + 1)
-        del self._body[at]
+        ends_paragraph = self._begins_paragraph(index + 1)
+        del self._body[index]
         while ends_paragraph and lines and not lines[-1].comment:
             lines.pop()
-        following = self._above(at)
-        if at == 0 and ends_paragraph and not lines:
+        following = self._lines_above(index)
+        if index == 0 and ends_paragraph and not lines:
             following = following[1:]
-        self._set_above(at, [*lines, *following])
+        self._set_lines_above(index, [*lines, *following])
 
-    def delete_if_idle(self, at: int) -> None:
+    def delete_if_idle(self, index: int) -> None:
         """Take out a `+=` that adds nothing any more."""
-        is_addition = isinstance(self._assignment(at), cst.AugAssign)
-        if is_addition and "".join(code_of(self.value(at)).split()) in ("[]", "''", '""'):
-            self.delete(at, is_clean=True)
+        is_addition = isinstance(self._assignment(index), cst.AugAssign)
+        if is_addition and "".join(code_of(self.value(index)).split()) in ("[]", "''", '""'):
+            self.delete(index, is_clean=True)
 
-    def _own_comments(self, at: int) -> int:
+    def _count_own_comments(self, index: int) -> int:
         """How many lines above a statement are only about it. Those above a paragraph must name it for that."""
-        above, name = text_of(self._above(at)), self.name(at) or ""
-        if at + 1 == len(self) or self._above(at + 1):
+        above, name = text_of(self._lines_above(index)), self.name(index) or ""
+        if index + 1 == len(self) or self._lines_above(index + 1):
             return own_count(above)
-        count = own_count(above, [self.name(at + 1) or ""])
+        count = own_count(above, [self.name(index + 1) or ""])
         is_named = name.removesuffix("es") in " ".join(above[len(above) - count :]).lower()
         return count if is_named else 0
 
     def helpers_in_use(self) -> set[str]:
         return set(filter(is_helper, read_by(parse(self.bytes, self._path))))
 
-    def evaluate(self, node: cst.BaseExpression, at: int) -> Any:
-        """The value that an expression has in a statement."""
-        code = "".join(map(self._code, range(at))) + f"_ = ({code_of(node)})\n"
+    def evaluate(self, node: cst.BaseExpression, index: int) -> Any:
+        """Return the value that an expression has in a statement."""
+        code = "".join(map(self._code, range(index))) + f"_ = ({code_of(node)})\n"
         return evaluate(parse(code, self._path).body, self._path)["_"]
 
-    def feeding(self, parameter: str) -> list[int]:
-        """The statements that the value of a parameter comes from."""
-        needed, found = {parameter}, []
-        for at in reversed(range(len(self))):
-            if self.name(at) in (None, *needed):
-                tree = parse(self._code(at), self._path)
+    def find_contributors(self, parameter: str) -> list[int]:
+        """Return the statements that the value of a parameter comes from."""
+        needed, indexes = {parameter}, []
+        for index in reversed(range(len(self))):
+            if self.name(index) in (None, *needed):
+                tree = parse(self._code(index), self._path)
                 if written_by(tree) & needed:
                     needed |= read_by(tree)
-                    found.append(at)
-        return found[::-1]
+                    indexes.append(index)
+        return indexes[::-1]
 
-    def outcome(self, parameter: str, feeding: list[int], instead: dict[int, str] | None = None) -> Any:
-        """The value that the parameter gets from those statements, some of them with other code. None if unknown."""
-        code = "".join((instead or {}).get(at) or self._code(at) for at in feeding)
+    def evaluate_parameter(self, parameter: str, indexes: list[int], instead: dict[int, str] | None = None) -> Any:
+        """Return a parameter's value from those statements, some of them with other code. None if unknown."""
+        code = "".join((instead or {}).get(index) or self._code(index) for index in indexes)
         try:
             value = evaluate(parse(code, self._path).body, self._path).get(parameter)
         except EcgenError:

@@ -15,12 +15,11 @@ from ecgen.text import MAX_COLUMNS, STRING_OR_COMMENT
 _HOLE = "ecgen_literal_goes_here"
 _UNCUT = r"\{+[^}]{0,60}\}+|\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|.)|."
 _COMMENT_LINES = re.compile(r"(?m)(?:^[ \t]*#.*\n)*[ \t]*\Z")
-
-
-def escape(text: str, quote: str) -> str:
-    """The text as it is written between two such quotes."""
-    escaped = text.replace("\\", "\\\\").replace(quote[0], "\\" + quote[0])
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in escaped)
+_MOST_LITERALS = 30  # in a statement, for all runs of them to be tried
+_LITERAL_LINE = re.compile(rf"\s+[fr]?(?:{STRING_OR_COMMENT.pattern})\s*(?:#.*)?\n")
+_EMPTY = r"""(?<![\w'"\\])(?:''|"")(?!['"])"""
+_EMPTY_TERM = re.compile(rf"""{_EMPTY}\s*(?:\+\s*|\\\n\s*|(?=f?['"]))|(?:\s*\+|\s*\\\n|(?<=['"]))\s*{_EMPTY}""")
+_IN_PARENTHESES = re.compile(r"(\w+ *\+?= *)\((.*)\)( *(?:#.*)?\n)")
 
 
 def literal(text: str, quote: str) -> str:
@@ -28,42 +27,75 @@ def literal(text: str, quote: str) -> str:
     other = '"' if quote == "'" else "'"
     if quote in text and other not in text:
         quote = other
-    return quote + escape(text, quote) + quote
+    return quote + _escape(text, quote) + quote
 
 
-def spliced(line: cst.SimpleStatementLine, value: str, start: int, end: int, text: str) -> Iterator[str]:
-    """The statement's code, for each way in which it might come to put `text` in place of `value[start:end]`.
+def cut_body(body: str, room: int) -> list[str]:
+    """Cut the body of a literal, after blanks where possible, and never inside an escape or a field."""
+    room = max(room, 20)
+    run: list[str] = []
+    for word in re.findall(r"(?:\{[^}]*\}|\\.|[^ ])+ *| +", body, re.S):
+        parts = [word] if len(word) <= room else re.findall(_UNCUT, word, re.S)
+        for part in parts:
+            if run and len(run[-1] + part) <= room:
+                run[-1] += part
+            else:
+                run.append(part)
+    return run
+
+
+def splice_candidates(line: cst.SimpleStatementLine, value: str, start: int, end: int, text: str) -> Iterator[str]:
+    """Yield the statement's code for each way in which it might put `text` in place of `value[start:end]`.
 
     Which literal gives those characters, and whether it is formatted on the way, shows only in the result.
     So the caller evaluates each, and keeps the one that is right.
     """
     line = line.with_changes(leading_lines=())
-    for node in _literals(line):
+    for node in _find_literals(line):
         code, quote = code_of(node.with_changes(lpar=(), rpar=())), node.quote
         first, last = len(node.prefix + quote), len(code) - len(quote)
         for doubled in ("", "%", "{}", "%{}"):
             old, new, following = (
-                "".join(char * 2 if char in doubled else char for char in escape(part, quote))
+                "".join(char * 2 if char in doubled else char for char in _escape(part, quote))
                 for part in (value[start:end], text, value[end : end + 1])
             )
-            for at in range(first, last + 1):
-                stop = at + len(old)
-                if code.startswith(old, at) and stop <= last and (stop == last or code.startswith(following, stop)):
-                    body = (code[first:at] + new, code[stop:last])
-                    is_new_first_word = not old and text.endswith(" ") and not code[first:at].strip()
-                    yield _written(line, node, body, is_new_first_word, may_wrap=bool(text))
+            for offset in range(first, last + 1):
+                stop = offset + len(old)
+                if code.startswith(old, offset) and stop <= last and (stop == last or code.startswith(following, stop)):
+                    body = (code[first:offset] + new, code[stop:last])
+                    is_new_first_word = not old and text.endswith(" ") and not code[first:offset].strip()
+                    yield _write_body(line, node, body, is_new_first_word, may_wrap=bool(text))
 
 
-def _literals(node: cst.CSTNode) -> Iterator[cst.SimpleString | cst.FormattedString]:
-    """Last first, so that new text joins the word after it."""
+def removal_candidates(line: cst.SimpleStatementLine, value: str, start: int, end: int) -> Iterator[str]:
+    """Yield the statement's code for each way in which it might lose `value[start:end]`, the tidiest first.
+
+    As with `splice_candidates`, the caller evaluates each, and keeps the first that is right.
+    """
+    code = code_of(line.with_changes(leading_lines=()))
+    yield from _unwrap_candidates(code, value, start, end)
+    yield from _line_removal_candidates(code, value[start:end])
+    starts = [start, start - 1] if value[start - 1 : start] == value[end - 1] else [start]  # either blank may go
+    for whole in (code, *_join_literals(code)):
+        for first in starts:
+            for shorter in splice_candidates(_parse_line(whole), value, first, first + end - start, ""):
+                if _longest_line(shorter) > max(MAX_COLUMNS, _longest_line(code)):
+                    continue
+                if not _EMPTY_TERM.search(code):
+                    yield _EMPTY_TERM.sub("", shorter, count=1)
+                yield shorter
+
+
+def _find_literals(node: cst.CSTNode) -> Iterator[cst.SimpleString | cst.FormattedString]:
+    """Yield the string literals, the last first, so that new text joins the word after it."""
     if isinstance(node, (cst.SimpleString, cst.FormattedString)):
         yield node
     else:
         for child in reversed(node.children):
-            yield from _literals(child)
+            yield from _find_literals(child)
 
 
-def _written(
+def _write_body(
     line: cst.SimpleStatementLine,
     node: cst.SimpleString | cst.FormattedString,
     body: tuple[str, str],
@@ -91,76 +123,36 @@ def _written(
     start = head.rsplit("\n", 1)[-1]
     indent = start if not start.strip() else " " * (len(start) if continued else start.rfind("(") + 1)
     room = MAX_COLUMNS - len(start + opening + quote) - (2 if continued else 0)
-    run = [*pieces(body[0], room), *pieces(body[1], room - len(tail.split("\n")[0]))]
+    run = [*cut_body(body[0], room), *cut_body(body[1], room - len(tail.split("\n")[0]))]
     glue = (" \\\n" if continued else "\n") + indent
     return head + glue.join(opening + piece + quote for piece in run) + tail
 
 
 def _with_own_line(head: str, node: cst.SimpleString | cst.FormattedString, body: tuple[str, str]) -> str:
-    """A run of strings with one variable on each line gets another line, above the comments of the next."""
+    """Give a run of strings with one variable on each line another line, above the comments of the next."""
     word, rest = (body[0][:-1], " " + body[1]) if body[0].startswith(" ") else body
     opening, indent = node.prefix + node.quote, head.rpartition("\n")[2]
     room = MAX_COLUMNS - len(indent + opening + node.quote)
-    lines = "".join(f"{indent}{opening}{piece}{node.quote}\n" for piece in pieces(word, room))
+    lines = "".join(f"{indent}{opening}{piece}{node.quote}\n" for piece in cut_body(word, room))
     with_lines = _COMMENT_LINES.sub(lambda comments: lines + comments[0], head, count=1)
     return with_lines + opening + rest + node.quote
 
 
-def pieces(body: str, room: int) -> list[str]:
-    """Cut the body of a literal, after blanks where possible, and never inside an escape or a field."""
-    room = max(room, 20)
-    found: list[str] = []
-    for word in re.findall(r"(?:\{[^}]*\}|\\.|[^ ])+ *| +", body, re.S):
-        parts = [word] if len(word) <= room else re.findall(_UNCUT, word, re.S)
-        for part in parts:
-            if found and len(found[-1] + part) <= room:
-                found[-1] += part
-            else:
-                found.append(part)
-    return found
-
-
-_MOST_LITERALS = 30  # in a statement, for all runs of them to be tried
-_LITERAL_LINE = re.compile(rf"\s+[fr]?(?:{STRING_OR_COMMENT.pattern})\s*(?:#.*)?\n")
-_EMPTY = r"""(?<![\w'"\\])(?:''|"")(?!['"])"""
-_EMPTY_TERM = re.compile(rf"""{_EMPTY}\s*(?:\+\s*|\\\n\s*|(?=f?['"]))|(?:\s*\+|\s*\\\n|(?<=['"]))\s*{_EMPTY}""")
-_IN_PARENTHESES = re.compile(r"(\w+ *\+?= *)\((.*)\)( *(?:#.*)?\n)")
-
-
-def without(line: cst.SimpleStatementLine, value: str, start: int, end: int) -> Iterator[str]:
-    """The statement's code, for each way in which it might lose `value[start:end]`. The tidiest come first.
-
-    As with `spliced`, the caller evaluates each, and keeps the first that is right.
-    """
-    code = code_of(line.with_changes(leading_lines=()))
-    yield from _as_before_wrapping(code, value, start, end)
-    yield from _without_lines(code, value[start:end])
-    starts = [start, start - 1] if value[start - 1 : start] == value[end - 1] else [start]  # either blank may go
-    for whole in (code, *_joined(code)):
-        for first in starts:
-            for shorter in spliced(_parsed(whole), value, first, first + end - start, ""):
-                if _longest(shorter) > max(MAX_COLUMNS, _longest(code)):
-                    continue
-                if not _EMPTY_TERM.search(code):
-                    yield _EMPTY_TERM.sub("", shorter, count=1)
-                yield shorter
-
-
-def _as_before_wrapping(code: str, value: str, start: int, end: int) -> Iterator[str]:
+def _unwrap_candidates(code: str, value: str, start: int, end: int) -> Iterator[str]:
     """The statements with fewer lines that would become this very code if the text were put in."""
     rest = value[:start] + value[end:]
-    for joined in _joined(code):
+    for joined in _join_literals(code):
         if value[start:end].partition("=")[0] not in joined:
             continue
         bare = _IN_PARENTHESES.fullmatch(joined)
         for whole in ["".join(bare.groups()), joined] if bare else [joined]:
-            for shorter in spliced(_parsed(whole), value, start, end, ""):
-                is_short = _longest(shorter) <= max(MAX_COLUMNS, _longest(code))
-                if is_short and code in spliced(_parsed(shorter), rest, start, start, value[start:end]):
+            for shorter in splice_candidates(_parse_line(whole), value, start, end, ""):
+                is_short = _longest_line(shorter) <= max(MAX_COLUMNS, _longest_line(code))
+                if is_short and code in splice_candidates(_parse_line(shorter), rest, start, start, value[start:end]):
                     yield shorter
 
 
-def _joined(code: str) -> Iterator[str]:
+def _join_literals(code: str) -> Iterator[str]:
     """The code with one literal in place of several that stand side by side, for each such run, longest first."""
     tokens = list(STRING_OR_COMMENT.finditer(code))[:_MOST_LITERALS]
     for first, last in sorted(combinations(range(len(tokens)), 2), key=lambda ends: ends[0] - ends[1]):
@@ -173,7 +165,7 @@ def _joined(code: str) -> Iterator[str]:
             yield code[: run[0].start()] + quote + body + quote + code[run[-1].end() :]
 
 
-def _without_lines(code: str, text: str) -> Iterator[str]:
+def _line_removal_candidates(code: str, text: str) -> Iterator[str]:
     """The code less the lines that hold only the text, and less the comment above them."""
     lines = code.splitlines(keepends=True)
     name = text.partition("=")[0].strip()
@@ -188,9 +180,15 @@ def _without_lines(code: str, text: str) -> Iterator[str]:
             yield "".join(lines[: first - own_count(above, later_names)] + lines[last + 1 :])
 
 
-def _parsed(code: str) -> cst.SimpleStatementLine:
+def _escape(text: str, quote: str) -> str:
+    """The text as it is written between two such quotes."""
+    escaped = text.replace("\\", "\\\\").replace(quote[0], "\\" + quote[0])
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in escaped)
+
+
+def _parse_line(code: str) -> cst.SimpleStatementLine:
     return cst.ensure_type(cst.parse_statement(code), cst.SimpleStatementLine)
 
 
-def _longest(code: str) -> int:
+def _longest_line(code: str) -> int:
     return max(map(len, code.split("\n")))
