@@ -74,19 +74,19 @@ def for_patch(patch: NewPatch, revision: Revision) -> Proposal:
 
 def with_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch], reason: str) -> list[Revision]:
     """A patch whose content is new breaks each easyconfig that still has its old checksum."""
-    by_path = {revision.place.path: revision for revision in revisions}
+    by_path = {revision.destination.path: revision for revision in revisions}
     for patch in patches:
         for user in _other_users(patch, revisions):
-            earlier = by_path.get(user.place.path)
+            earlier = by_path.get(user.destination.path)
             revision = earlier if earlier and patch.name in earlier.patch_names else user
             if earlier and earlier is not revision and earlier.changes:
                 cause = f"lists {patch.name} in more than one place; `ecgen check --fix` renews the checksums"
-                raise EcgenError(cause, user.place.path)
-            by_path[user.place.path] = revision
+                raise EcgenError(cause, user.destination.path)
+            by_path[user.destination.path] = revision
             proposal = for_patch(patch, revision)
             if not any(patch.name in other.finder.planned for other in _in_same_folder(user, revisions)):
                 proposal = proposal._replace(fix=ChangedPatch(patch.name, patch.content, is_beside=False))
-                revision.excused.append(patch.name)  # its file gets the content only with this commit
+                revision.awaited_patches.append(patch.name)
             Policy().follow([proposal._replace(reason=reason or proposal.reason, certainty=Certainty.ASKED)], revision)
     return list(by_path.values())
 
@@ -94,8 +94,8 @@ def with_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch],
 def _other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Revision]:
     """The easyconfigs that take the same file as those that get the patch, and list it with another checksum."""
     takers = [revision for revision in revisions if patch.name in revision.finder.planned]
-    is_renewed = any(patch.name in revision.renewed for revision in takers)
-    for folder, taker in {revision.place.path.parent: revision for revision in takers}.items():
+    is_renewed = any(patch.name in revision.renewed_patches for revision in takers)
+    for folder, taker in {revision.destination.path.parent: revision for revision in takers}.items():
         file = folder / patch.name
         far = users_among(users_elsewhere(file), patch.name) if is_renewed else ()
         for user in chain(users_in(folder, patch.name), far):
@@ -109,7 +109,7 @@ def _other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Rev
 
 
 def _in_same_folder(user: Revision, revisions: Sequence[Revision]) -> list[Revision]:
-    return [revision for revision in revisions if revision.place.path.parent == user.place.path.parent]
+    return [revision for revision in revisions if revision.destination.path.parent == user.destination.path.parent]
 
 
 _NAME_AND_VERSION = re.compile(r"(.+?)[-_]v?([0-9]+(?:\.[0-9]+)+[a-z0-9]*?|[0-9]{4,})(?:[-_]|\.patch$)")
@@ -221,7 +221,7 @@ def for_skips(revision: Revision, cases: Sequence[CaseId], archs: Sequence[str],
 def _refuse_excluded(revision: Revision, suite: str, arch: str) -> None:
     if revision.easyconfig.excludes(suite, arch):
         cause = f"excludes all of {suite}, so a patch for one case would do nothing"
-        raise EcgenError(f"{cause}; first run `ecgen remove --exclude {suite}`", revision.place.origin)
+        raise EcgenError(f"{cause}; first run `ecgen remove --exclude {suite}`", revision.destination.origin)
 
 
 def for_variable(variable: Variable, revision: Revision) -> Proposal:
@@ -235,15 +235,17 @@ def for_variable(variable: Variable, revision: Revision) -> Proposal:
 def for_dependency(asked: SetDependency, revision: Revision) -> Proposal:
     """With the version that the robot path has."""
     if asked.name == revision.easyconfig.name:
-        raise EcgenError(f"builds {asked.name}, so it cannot depend on it", revision.place.origin)
+        raise EcgenError(f"builds {asked.name}, so it cannot depend on it", revision.destination.origin)
     present, found = asked.present(revision), asked.offer(revision)
     reason = "Needed for the build" if asked.build else "Needed to run"
     if present:
         reason = f"Was {present.version}"
     if found is None and not present and (meant := _meant(asked, revision)):
-        raise EcgenError(f"{asked.absence(revision)}; did you mean {meant}?", revision.place.origin)
+        raise EcgenError(f"{asked.absence(revision)}; did you mean {meant}?", revision.destination.origin)
     if found is None and asked.version is None:
-        raise EcgenError(f"{asked.absence(revision)}; name a version, as in {asked.name}/1.0", revision.place.origin)
+        raise EcgenError(
+            f"{asked.absence(revision)}; name a version, as in {asked.name}/1.0", revision.destination.origin
+        )
     if found is None:
         return Proposal(asked, reason)
     if found.others:
@@ -271,13 +273,13 @@ def for_parameter(name: str, text: str, revision: Revision) -> Proposal:
     values = revision.easyconfig.values
     if is_helper(name):
         cause = f"{name} is a variable of the file's own; name the parameter that gets its value"
-        raise EcgenError(cause, revision.place.origin)
+        raise EcgenError(cause, revision.destination.origin)
     if meant := likely_meant(name, values):
         revision.warnings.append(f"{name} is no parameter that ecgen knows; did you mean {meant}?")
     try:
         parameter = SetParameter(name, read_value(name, text, values))
     except ValueError as error:
-        raise EcgenError(str(error), revision.place.origin) from error
+        raise EcgenError(str(error), revision.destination.origin) from error
     replaced = parameter.overrides(revision)
     return Proposal(parameter, f"Was {replaced[0]:.100}" if replaced else "Set by the maintainer")
 

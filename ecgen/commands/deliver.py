@@ -26,7 +26,7 @@ from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is
 from ecgen.publish.journal import exclusive
 from ecgen.publish.message import branch_name, commit_message, shown, subject, way_back
 from ecgen.publish.pull_request import Edit, hand_over
-from ecgen.results import BumpedEasyconfig, EditedEasyconfig, EditResult
+from ecgen.results import EditedEasyconfig, EditResult
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
 from ecgen.rules.inputs import BuildInputs, Found
 from ecgen.text import diff_of, listing
@@ -46,21 +46,21 @@ class Proven(NamedTuple):
 
 
 def prove(revision: Revision, may_commit: bool) -> Proven:
-    place, draft = revision.place, revision.draft
+    place, draft = revision.destination, revision.draft
     if not revision.changes:
         return Proven(_report(revision, None), [])
     old = Easyconfig.parse(place.origin, draft.original.text)
     new = rewrite(old, draft.edits)
     if all(change.kind.startswith("dropped-") for change in revision.changes):
         new = as_written_before(old, draft.edits, new, earlier_texts(place.path, _COMMITS_BACK))
-    new = without_conflicts(new, {comment.number for comment in revision.settled})
-    new = ignoring(new, revision.ignored)
+    new = without_conflicts(new, {comment.number for comment in revision.settled_conflicts})
+    new = ignoring(new, revision.new_ignores)
     whole = revision.arch_blocks.put_back(new) if revision.arch_blocks else new
     if draft.edits and whole.text == place.before:
         return Proven(_report(revision, None), [])
     finder = revision.workspace.finder(new, place.path.parent, place.origin.parent)
     finder.planned = revision.finder.planned | draft.side_files
-    if not revision.carried:
+    if not revision.is_bump:
         refuse_losses(revision, same_part(draft.original, new))
     _run_rules(revision, old, new, finder)
     _mind_the_copy(revision)
@@ -71,37 +71,34 @@ def prove(revision: Revision, may_commit: bool) -> Proven:
 
 def _writes_beside(revision: Revision, files: dict[str, bytes]) -> Iterator[Write]:
     """Of patches and checksums.json."""
-    folder = revision.place.path.parent
+    folder = revision.destination.path.parent
     for name, content in files.items():
         before = content_of(folder / name)
-        if before not in (None, content) and name not in (CHECKSUMS_JSON, *revision.renewed):
+        if before not in (None, content) and name not in (CHECKSUMS_JSON, *revision.renewed_patches):
             raise EcgenError("exists with other content, and is never overwritten", folder / name)
         yield Write(folder / name, before, content)
-    for name in revision.deleted:
+    for name in revision.deleted_patches:
         yield Write(folder / name, content_of(folder / name), None)
 
 
 def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
     """`text` is the new one, if there is any."""
-    place, suggestions = revision.place, tuple(revision.suggestions)
+    place, suggestions = revision.destination, tuple(revision.suggestions)
     unused = (f"not used as a sibling: {error}" for error in revision.siblings.unreadable)
     warnings = tuple(dict.fromkeys((*revision.warnings, *_unfound(revision), *unused)))
     path, origin = str(place.path), str(place.origin)
     if text is None:
         return EditedEasyconfig(origin if place.before is None else path, (), suggestions, warnings, origin, "")
-    changes = tuple(revision.changes)
-    if revision.carried is None:
-        diff = diff_of(shown(place.path), place.before or revision.base, text)
-        return EditedEasyconfig(path, changes, suggestions, warnings, origin, diff)
-    diff = diff_of(shown(place.path), place.before or revision.base, text)
-    patches, first = tuple(revision.carried.patches), tuple(revision.prerequisites)
-    return BumpedEasyconfig(path, changes, suggestions, warnings, origin, diff, patches, first)
+    diff = diff_of(shown(place.path), place.before or revision.initial_text, text)
+    return revision.complete_report(
+        EditedEasyconfig(path, tuple(revision.changes), suggestions, warnings, origin, diff)
+    )
 
 
 def _unfound(revision: Revision) -> Iterator[str]:
     """One warning for all the patches that come from the same place."""
-    for release in dict.fromkeys(revision.unfound.values()):
-        names = [name for name in revision.unfound if revision.unfound[name] == release]
+    for release in dict.fromkeys(revision.missing_patches.values()):
+        names = [name for name in revision.missing_patches if revision.missing_patches[name] == release]
         fact, them = "is listed with its known checksum, but its file was not found", "it"
         if len(names) > 1:
             fact, them = "are listed with their known checksums, but their files were not found", "them"
@@ -115,25 +112,21 @@ def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: Pat
     source = sources.open(new, finder) if sources.named else None
     if CHECKSUMS_JSON in finder.planned:
         new.json_checksums = json.loads(finder.planned[CHECKSUMS_JSON])
-    found = [each for each in faults(BuildInputs(new, finder, source)) if not _is_told(each, revision)]
+    found = [
+        each
+        for each in faults(BuildInputs(new, finder, source))
+        if not revision.has_explained(each.finding.code, each.fault.file)
+    ]
     if not found:
         return
-    old_source = None if revision.carried else source  # all that the source of a bump says is news
+    old_source = None if revision.is_bump else source  # all that the source of a bump says is news
     before = set(map(_identity, faults(BuildInputs(old, finder, old_source))))
     for each in found:
         if _identity(each) in before and not _is_worth_repeating(each, old, new):
             continue
         if each.fault.is_error and each.finding.code not in _ONLY_WARN:
-            raise EcgenError(f"the change is refused: {each.fault.message}", revision.place.origin)
+            raise EcgenError(f"the change is refused: {each.fault.message}", revision.destination.origin)
         revision.warnings.append(each.fault.message)
-
-
-def _is_told(found: Found, revision: Revision) -> bool:
-    """By a warning, or by the verdicts of a bump."""
-    code = found.finding.code
-    if revision.carried and code == source_unverified.CODE:
-        return True
-    return code in revision.excused_rules or found.fault.file in revision.excused
 
 
 def _identity(found: Found) -> tuple[str, str]:
@@ -149,20 +142,20 @@ def _is_worth_repeating(found: Found, old: Easyconfig, new: Easyconfig) -> bool:
 
 def _mind_the_copy(revision: Revision) -> None:
     """Where the result goes, there may be another state of the same file."""
-    place, base = revision.place, revision.base
+    place, base = revision.destination, revision.initial_text
     if place.before not in (None, base):
         if not is_committed(place.path):
             raise EcgenError(f"differs from {place.origin} and is not committed; edit this file instead", place.path)
         revision.warnings.append(
             f"this replaces another version of the file, which is committed in {place.path.parent}"
         )
-    elif place.path != place.origin and not revision.carried and base != content_of(place.origin):
+    elif place.path != place.origin and not revision.is_bump and base != content_of(place.origin):
         revision.warnings.append(f"this builds on the copy in {place.path.parent}, which differs from {place.origin}")
 
 
 def _own_patches(revision: Revision, new: Easyconfig, finder: PatchFinder, may_commit: bool) -> dict[str, bytes]:
     """The patches that an easyconfig which is new to its folder, or to git, cannot do without."""
-    place = revision.place
+    place = revision.destination
     if (place.path == place.origin and not (may_commit and find_checkout(place.path))) or is_tracked(place.path):
         return {}
     elsewhere = PatchFinder(revision.workspace.locator, new.name, [])
@@ -227,7 +220,7 @@ def deliver(
 
     title = subject(changed, [name for name in revisions[0].finder.planned if name.endswith(".patch")])
     root = _checkout_for([Path(report.path) for report in changed], delivery)
-    places = [revision.place for revision, each in zip(revisions, proven) if each.writes]
+    places = [revision.destination for revision, each in zip(revisions, proven) if each.writes]
     edit = Edit([write.path for write in writes], [place.origin for place in places], title)
     locator, knowledge = revisions[0].workspace.locator, revisions[0].workspace.knowledge
     if root is None:
@@ -244,7 +237,9 @@ def deliver(
         branch=delivery.branch or branch_name(changed),
         is_named=bool(delivery.branch),
         message=commit_message(title, changed) + origin_trailers(places),
-        edited=[revision.place.path.with_name(name) for revision in revisions for name in revision.renewed],
+        edited=[
+            revision.destination.path.with_name(name) for revision in revisions for name in revision.renewed_patches
+        ],
     )
     commands, warnings = hand_over(edit, done, locator, knowledge)
     warnings = [*done.warnings, *way_back(root, done.left, done.branch), *warnings]

@@ -24,11 +24,11 @@ def lessons(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
 
     if not revision.software.has_knowledge:
         cause = f"--learn is for {KNOWN.name}'s easyconfigs; the knowledge holds no other"
-        raise EcgenError(cause, revision.place.origin)
+        raise EcgenError(cause, revision.destination.origin)
     knowledge, target, label = revision.workspace.knowledge, revision.easyconfig.target, proposal.label
     if is_private(label.value):
         cause = f"--learn would share a secret or a home folder in {label.kind} {redact(label.value)}"
-        raise EcgenError(f"{cause}; add this fix without --learn", revision.place.origin)
+        raise EcgenError(f"{cause}; add this fix without --learn", revision.destination.origin)
     fix, files = proposal.fix.stored(revision)
     when = When(version=f"=={target.version}", cuda="any" if target.has_cuda else None, arch=label.arch or None)
     if any(entry.when == when and fix in entry.fixes for entry in knowledge.site_entries.values()):

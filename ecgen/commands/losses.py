@@ -31,7 +31,7 @@ def refuse_losses(revision: Revision, new: Easyconfig) -> None:
     """`new` is the edited easyconfig, or the edited part, as it was read back."""
     old = revision.draft.original
     for cause in _find_losses(revision, old, new):
-        raise EcgenError(f"the change is refused: {cause}", revision.place.origin)
+        raise EcgenError(f"the change is refused: {cause}", revision.destination.origin)
 
 
 def _find_losses(revision: Revision, old: Easyconfig, new: Easyconfig) -> Iterator[str]:

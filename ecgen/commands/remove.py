@@ -141,8 +141,8 @@ def for_parameters(revision: Revision, names: Sequence[str]) -> Iterator[Request
 def release_patch(name: str, revisions: Sequence[Revision]) -> None:
     """Have its file deleted if git has it, and no easyconfig lists it any more."""
     losers = [it for it in revisions if any(change.id == f"dropped-patch:{name}" for change in it.changes)]
-    for folder in dict.fromkeys(revision.place.path.parent for revision in losers):
-        beside = [revision for revision in losers if revision.place.path.parent == folder]
+    for folder in dict.fromkeys(revision.destination.path.parent for revision in losers):
+        beside = [revision for revision in losers if revision.destination.path.parent == folder]
         path, warnings = folder / name, beside[0].warnings
         if users := sorted(set(_users(name, beside[0], revisions))):
             if path.exists():
@@ -151,15 +151,15 @@ def release_patch(name: str, revisions: Sequence[Revision]) -> None:
         for revision in beside:
             revision.draft.forget_checksum(name)
         if is_committed(path):
-            beside[0].deleted.append(name)
+            beside[0].deleted_patches.append(name)
         elif path.exists():
             warnings.append(f"nothing lists {name} any more; its file stays, since git could not bring it back")
 
 
 def _users(name: str, loser: Revision, revisions: Sequence[Revision]) -> Iterator[str]:
     """The easyconfigs that list the patch once the edits are made, or that may."""
-    folder = loser.place.path.parent
-    revised = {revision.place.path: revision.easyconfig.whole_file for revision in revisions}
+    folder = loser.destination.path.parent
+    revised = {revision.destination.path: revision.easyconfig.whole_file for revision in revisions}
     yield from (path.name for path, easyconfig in revised.items() if _lists(easyconfig, name))
     for user in users_in(folder, name):
         path = folder / str(user.path)
@@ -180,11 +180,11 @@ def keep_out(revisions: Sequence[Revision], makes_commit: bool) -> None:
     changed = [revision for revision in revisions if revision.changes and _gets_updates(revision)]
     lacked = {revision: list(_due(_afresh(revision, revision.draft.original))) for revision in changed}
     for revision in changed:
-        revision.workspace.folders.assume(revision.place.path, revision.easyconfig)
+        revision.workspace.folders.assume(revision.destination.path, revision.easyconfig)
     for revision in changed:
         after = _afresh(revision, revision.easyconfig)
         due = [it for it in _due(after) if it.label not in {earlier.label for earlier in lacked[revision]}]
-        if due and makes_commit and is_tracked(revision.place.path):
+        if due and makes_commit and is_tracked(revision.destination.path):
             after.removed_code += "\n" + _lost_code(revision)
             due = [proposal for proposal in due if not was_removed(proposal, after)]
         for proposal in due:
@@ -199,7 +199,7 @@ def _gets_updates(revision: Revision) -> bool:
 
 
 def _afresh(revision: Revision, easyconfig: Easyconfig) -> Revision:
-    return Revision(revision.workspace, revision.place, easyconfig)
+    return Revision(revision.workspace, revision.destination, easyconfig)
 
 
 def _due(revision: Revision) -> Iterator[Proposal]:
@@ -217,12 +217,12 @@ def _lost_code(revision: Revision) -> str:
 
 
 def _ignore(change_id: str, revision: Revision) -> None:
-    if change_id in revision.ignored:
+    if change_id in revision.new_ignores:
         return
     if change_id.split() != [change_id]:
         revision.warnings.append(f"`ecgen update` would bring back {change_id}, unless you pass --skip")
         return
-    revision.ignored.append(change_id)
+    revision.new_ignores.append(change_id)
     revision.warnings.append(f"`ecgen update` would bring back {change_id}, so a comment now tells it not to")
 
 

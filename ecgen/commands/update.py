@@ -55,7 +55,7 @@ def update(
             for revision in revisions:
                 _revise(revision, policy, runs)
             changed = [it for it in revisions if it.changes and len(files) > 1]
-            news = [workspace.folders.assume(it.place.path, it.easyconfig) for it in changed]
+            news = [workspace.folders.assume(it.destination.path, it.easyconfig) for it in changed]
             if not any(news):
                 break
         policy.check_ids()
@@ -69,9 +69,9 @@ def update(
 def _replaced_patches(revisions: Sequence[Revision]) -> Iterator[NewPatch]:
     """Those whose file beside an easyconfig gets other content."""
     for revision in revisions:
-        for name in revision.renewed:
+        for name in revision.renewed_patches:
             content = revision.finder.planned[name]
-            if content_of(revision.place.path.with_name(name)) not in (None, content):
+            if content_of(revision.destination.path.with_name(name)) not in (None, content):
                 yield NewPatch(name, content)
 
 

@@ -28,7 +28,7 @@ def _propose_content(revision: Revision, name: str, checksums: list[str]) -> Pro
     copies = {path: read_bytes(path, MAX_PATCH_BYTES) for path in revision.finder.copies(name)}
     released = revision.workspace.knowledge.observed(revision.easyconfig.version).patches.get(name)
     newest = released.sha256 if released else None
-    own_folders = (revision.place.path.parent, revision.place.origin.parent)
+    own_folders = (revision.destination.path.parent, revision.destination.origin.parent)
     others = [content for path, content in copies.items() if path.parent.resolve() not in own_folders]
     taken = next(iter(copies.values()), None)  # by the build
 
@@ -55,4 +55,4 @@ def _propose_content(revision: Revision, name: str, checksums: list[str]) -> Pro
 
 def _had_content(revision: Revision, name: str, checksum: str) -> bool:
     """Whether the checkout has moved on from that content, and so is the newer of the two."""
-    return checksum in map(sha256, earlier_texts(revision.place.path.with_name(name), _COMMITS_BACK))
+    return checksum in map(sha256, earlier_texts(revision.destination.path.with_name(name), _COMMITS_BACK))

@@ -26,7 +26,7 @@ def diagnose(runs: Sequence[Run], workspace: Workspace, built: Revision | None =
         own = built if built and _is_of(run, built, targets) else None
         if own:
             software, target = own.easyconfig.name, own.easyconfig.target
-            run = run._replace(easyconfig=run.easyconfig or Path(own.place.origin).name)
+            run = run._replace(easyconfig=run.easyconfig or Path(own.destination.origin).name)
         elif software == KNOWN.name and not target.version and len(targets) == 1:
             (target,) = targets  # a paste among logs of one target
         key = software, target, own is not None

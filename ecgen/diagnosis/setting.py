@@ -69,7 +69,7 @@ class Setting:
     def _folders(self) -> list[Path]:
         """Beside the easyconfig or, without one, in the checkout that the user is in."""
         if self.built:
-            return [self.built.place.path.parent, self.built.place.origin.parent, *self.knowledge.sites]
+            return [self.built.destination.path.parent, self.built.destination.origin.parent, *self.knowledge.sites]
         checkout = find_checkout(Path())
         usual = [usual_folder(checkout, self.software.name)] if checkout else []
         return [Path(), *usual, *self.knowledge.sites]

@@ -28,12 +28,12 @@ class ChangedPatch(Fix, frozen=True):
         revision.draft.replace_patch(self.name, self.name, sha256(self.content))
         if not self.is_beside:
             return True
-        path = revision.place.path.with_name(self.name)
+        path = revision.destination.path.with_name(self.name)
         if path.exists() and read_bytes(path, MAX_PATCH_BYTES) != self.content and not is_committed(path):
             cause = "exists with other content, and is never overwritten unless git has it"
             raise EcgenError(f"{cause}; copy the new patch over it, and add that", path)
         revision.finder.planned[self.name] = self.content
-        revision.renewed.append(self.name)
+        revision.renewed_patches.append(self.name)
         return True
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:

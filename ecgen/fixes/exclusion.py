@@ -61,10 +61,7 @@ class Exclusion(Fix, frozen=True):
         return revision.software.has_own_easyblock(revision.easyconfig)
 
     def doubt(self, revision: Revision) -> Optional[str]:
-        if not (revision.carried and revision.carried.source):
-            return None
-        suites = revision.software.tests(revision.carried.source, revision.easyconfig.version).suite_names()
-        return "The source has no such suite" if suites and self.suite not in suites else None
+        return "The source has no such suite" if revision.lacks_suite(self.suite) else None
 
     def symptoms(self) -> list[Symptom]:
         return [Symptom(suite=self.suite)]

@@ -37,7 +37,7 @@ class NewPatch(Fix, frozen=True):
     def apply(self, revision: Revision, why: Change) -> bool:
         source = revision.patched_source() if self.cases else None
         if source and (problem := source.attempt(Patch.parse(self.content)).problem):
-            raise EcgenError(f"the generated {self.name} does not apply: {problem}", revision.place.origin)
+            raise EcgenError(f"the generated {self.name} does not apply: {problem}", revision.destination.origin)
         revision.place_file(self.name, self.content)
         if self.name in revision.patch_names:
             return True  # only its file was missing
@@ -62,4 +62,4 @@ def described(revision: Revision, paragraphs: Sequence[str], diff: str) -> bytes
     from ecgen.patches.diff import write_patch
     from ecgen.publish.history import author
 
-    return write_patch(paragraphs, author(revision.place.path.parent), diff)
+    return write_patch(paragraphs, author(revision.destination.path.parent), diff)

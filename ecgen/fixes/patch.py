@@ -11,13 +11,10 @@ from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.fixes.base import Fix, Label, Materials, TrialChange
 from ecgen.kb.schema import Claim, Observation, PatchName, Sha256
-from ecgen.patches.diff import Patch
-from ecgen.results import Change, PatchVerdict
+from ecgen.results import Change
 from ecgen.trials.model import NotTriable
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.siblings import position_of
-
-_STAYS = (PatchVerdict.KEPT, PatchVerdict.PORTED, PatchVerdict.UNVERIFIED)
 
 
 class KnownPatch(Fix, tag="patch", frozen=True):
@@ -78,8 +75,7 @@ class KnownPatch(Fix, tag="patch", frozen=True):
             revision.warnings.append(f"{self.name} is left out: neither its file nor its checksum was found")
             return False
         release = revision.workspace.knowledge.release_with(self.name, revision.easyconfig.version)
-        revision.unfound[self.name] = release
-        revision.excused.append(self.name)
+        revision.missing_patches[self.name] = release
         position = position_of(self.name, revision.patch_names, revision.siblings)
         revision.draft.add_patch(self.name, self.sha256, position, self.level)
         return True
@@ -90,7 +86,7 @@ class KnownPatch(Fix, tag="patch", frozen=True):
             revision.draft.remove_patch(self.name)
         conflict = None if count else revision.conflict_over(self.name)
         if conflict and os.path.basename(conflict.patch) == self.name:
-            revision.settled.append(conflict)
+            revision.settled_conflicts.append(conflict)
             return True
         return count > 0
 
@@ -105,20 +101,7 @@ class KnownPatch(Fix, tag="patch", frozen=True):
 
     def doubt(self, revision: Revision) -> Optional[str]:
         # What the source has shown outweighs what was observed.
-        return self._misfit(revision) or self._rival(revision)
-
-    def _misfit(self, revision: Revision) -> Optional[str]:
-        carried = revision.carried
-        if carried is None:
-            content = self.content(revision)
-            problem = content and revision.problem_with(self.name, content, self.level)
-            return f"It does not apply to this source: {problem}" if problem else None
-        if any(old.name == self.name and old.verdict not in _STAYS for old in carried.patches):
-            return "It does not fit this source"
-        if carried.source is None:
-            return None
-        problem = carried.source.attempt(Patch.parse(self.content(revision) or b""), self.level).problem
-        return f"It does not apply after the others: {problem}" if problem else None
+        return revision.find_misfit(self.name, self.content(revision), self.level) or self._rival(revision)
 
     def _rival(self, revision: Revision) -> Optional[str]:
         siblings, companions = revision.siblings, self._companions(revision)

@@ -47,14 +47,14 @@ def tests_of(revision: Revision) -> Tests:
     """The tests in the patched source, with a warning if that may not be what the build sees."""
     if not revision.software.has_knowledge:
         cause = f"does not build {KNOWN.name} from source, so it has no {KNOWN.name} test to change"
-        raise EcgenError(cause, revision.place.origin)
+        raise EcgenError(cause, revision.destination.origin)
     patched, tests = revision.patched_source(), revision.tests()
     if patched is None or tests is None:
         cause = f"a skip or a tolerance for one case takes a patch, which needs {KNOWN.name}'s source"
-        raise EcgenError(f"{cause}; pass --source with its folder or tarball", revision.place.origin)
+        raise EcgenError(f"{cause}; pass --source with its folder or tarball", revision.destination.origin)
     if mismatch := patched.source.mismatch(revision.easyconfig.version):
         if not patched.source.is_of_series(revision.easyconfig.version):
-            raise EcgenError(f"{mismatch}, so a patch that is made from it may not apply", revision.place.origin)
+            raise EcgenError(f"{mismatch}, so a patch that is made from it may not apply", revision.destination.origin)
         revision.warnings.append(mismatch)
     if missing := [name for name in revision.patch_names if revision.finder.read(name) is None]:
         revision.warnings.append(

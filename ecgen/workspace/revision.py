@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +19,7 @@ from ecgen.files import read_bytes, sha256
 from ecgen.patches.apply import PatchedSource
 from ecgen.patches.diff import Patch
 from ecgen.publish.history import removed_lines
-from ecgen.results import CarriedPatch, Change, Prerequisite
+from ecgen.results import Change, EditedEasyconfig
 from ecgen.software import software_of
 from ecgen.software.base import Tests
 from ecgen.workspace import Workspace
@@ -35,40 +34,39 @@ class Destination(NamedTuple):
     path: Path
     before: bytes | None  # what lay at `path` when it was read
 
-
-class BumpedPatches(NamedTuple):
-    """What a bump has made of the old patches, and the new source with those that remain."""
-
-    patches: list[CarriedPatch]
-    source: PatchedSource | None = None
+    @property
+    def folders(self) -> tuple[Path, Path]:
+        """The folders in which the easyconfig's own patches and neighbours are looked for."""
+        return self.path.parent, self.origin.parent
 
 
 class Revision:
     """The draft of one easyconfig, the files that go beside it, and the account of what was done."""
 
-    def __init__(self, workspace: Workspace, place: Destination, easyconfig: Easyconfig) -> None:
+    is_bump = False  # a bump makes another easyconfig, so it is not held to what the old one had
+
+    def __init__(self, workspace: Workspace, destination: Destination, easyconfig: Easyconfig) -> None:
         self.workspace = workspace
-        self.place = place
+        self.destination = destination
         self.software = software_of(easyconfig)
         self.draft = Draft(easyconfig)
-        self.base = easyconfig.text  # what the job began with, which for a bump is the text before its first stage
-        self.finder = workspace.finder(easyconfig, place.path.parent, place.origin.parent)
+        self.initial_text = easyconfig.text  # of the whole file, as the job read it
+        self.arch_blocks: ArchBlocks | None = None  # they are not in the draft, and go back into the result
+        self.finder = workspace.finder(easyconfig, *destination.folders)
         # The file that a bump starts from has another name, and is a sibling like any other.
-        own_paths = [place.path, place.origin.with_name(place.path.name)]
+        own_paths = [destination.path, destination.origin.with_name(destination.path.name)]
         self.siblings = Siblings(easyconfig, workspace, self.finder, own_paths)
+
         self.changes: list[Change] = []
         self.suggestions: list[Change] = []
         self.warnings: list[str] = []
-        self.excused: list[str] = []  # files whose faults the warnings already tell of
-        self.excused_rules: list[str] = []  # likewise, by their codes
-        self.unfound: dict[str, str | None] = {}  # patches listed without their files, and the release that has each
-        self.renewed: list[str] = []  # patches whose files get new content, as the user asked
-        self.deleted: list[str] = []  # patches whose files go
-        self.ignored: list[str] = []  # the ids for new `# ecgen: ignore` comments
-        self.settled: list[ConflictComment] = []  # those that go, since their patches are mended or given up
-        self.prerequisites: list[Prerequisite] = []
-        self.arch_blocks: ArchBlocks | None = None  # they are not in the draft, and go back into the result
-        self.carried: BumpedPatches | None = None
+        self.missing_patches: dict[str, str | None] = {}  # listed without their files, and the release that has each
+        self.renewed_patches: list[str] = []  # their files get new content, as the user asked
+        self.awaited_patches: list[str] = []  # their files get new content from another revision
+        self.deleted_patches: list[str] = []  # their files go
+        self.new_ignores: list[str] = []  # the ids for new `# ecgen: ignore` comments
+        self.settled_conflicts: list[ConflictComment] = []  # they go, since their patches are mended or given up
+
         self._mended: dict[str, ConflictComment] = {}
         self._applied: list[PatchSpec] | None = None
         self._series: Series | None = None
@@ -76,81 +74,83 @@ class Revision:
 
     @property
     def easyconfig(self) -> Easyconfig:
-        """With the changes so far."""
+        """The easyconfig with the changes so far."""
         return self.draft.now
 
     @property
     def patch_names(self) -> list[str]:
         return [patch.name for patch in self.easyconfig.patches]
 
-    @contextmanager
-    def within(self, section: Easyconfig) -> Iterator[None]:
-        """Turn to one part of the easyconfig for a while."""
-        software, self.software = self.software, software_of(section)
-        try:
-            with self.draft.within(section):
-                yield
-        finally:
-            self.software = software
-
     @property
     def generation(self) -> RobotIndex:
         """What the robot path has for its toolchain."""
-        return self.workspace.generation(self.easyconfig, self.place.path.parent, self.place.origin.parent)
+        return self.workspace.generation(self.easyconfig, *self.destination.folders)
 
     @cached_property
     def removed_code(self) -> str:
         """All that commits took out of the file."""
-        return self.code_in(removed_lines(self.place.path))
+        return self.code_in(removed_lines(self.destination.path))
 
     def code_in(self, lines: Iterable[str]) -> str:
-        """Lines of the file without their comments, and with their templates filled in."""
+        """Return lines of the file without their comments, and with their templates filled in."""
         return "\n".join(self.easyconfig.resolve(line.partition("#")[0]) for line in lines)
 
     def patched_source(self) -> PatchedSource | None:
-        """The source as the build would see it, with the changes so far."""
+        """Return the source as the build would see it, with the changes so far."""
         if self._applied != self.easyconfig.patches:
             source = self.workspace.sources.open(self.easyconfig, self.finder)
             self._series = apply_series(self.easyconfig, self.finder, source) if source else None
             self._applied, self._tests = self.easyconfig.patches, None
         return self._series.source if self._series else None
 
-    def problem_with(self, name: str, content: bytes, level: int | None) -> str | None:
-        """Why a further patch would not apply to the source that the user named."""
-        source = self.workspace.sources.open(self.easyconfig, self.finder) if self.workspace.sources.named else None
+    def find_misfit(self, name: str, content: bytes | None, level: int | None) -> str | None:
+        """Return why a further patch would not apply to the source that the user named."""
+        if not content or not self.workspace.sources.named:
+            return None
+        source = self.workspace.sources.open(self.easyconfig, self.finder)
         if source is None:
             return None
         conflict = self.conflict_over(name)
-        position = self.place_of(conflict) if conflict else position_of(name, self.patch_names, self.siblings)
-        earlier = self.patch_names[:position]
+        position = self.position_kept_by(conflict) if conflict else position_of(name, self.patch_names, self.siblings)
         patch = Patch.parse(content)
-        return prepared_for(patch, earlier, self.easyconfig, self.finder, source).attempt(patch, level).problem
+        patched = prepared_for(patch, self.patch_names[:position], self.easyconfig, self.finder, source)
+        problem = patched.attempt(patch, level).problem
+        return f"It does not apply to this source: {problem}" if problem else None
+
+    def lacks_suite(self, suite: str) -> bool:
+        """Whether the job has learnt from a source that the suite is gone."""
+        return False
+
+    def has_explained(self, code: str, file: str | None) -> bool:
+        """Whether the job accounts for what the rule with this code finds about the file."""
+        return file in self.missing_patches or file in self.awaited_patches
+
+    def complete_report(self, report: EditedEasyconfig) -> EditedEasyconfig:
+        """Return the report of a changed easyconfig, with what only this kind of job has to add."""
+        return report
 
     def tests(self) -> Tests | None:
-        """The tests in that source."""
+        """Return the tests in the patched source."""
         if (patched := self.patched_source()) and self._tests is None:
             self._tests = self.software.tests(patched, self.easyconfig.version)
         return self._tests
 
     def place_file(self, name: str, content: bytes) -> None:
         """Have the file written beside the easyconfig."""
-        path = self.place.path.with_name(name)
-        there = read_bytes(path, MAX_PATCH_BYTES) if os.path.lexists(path) else self.finder.planned.get(name)
-        if there not in (None, content):
+        path = self.destination.path.with_name(name)
+        existing = read_bytes(path, MAX_PATCH_BYTES) if os.path.lexists(path) else self.finder.planned.get(name)
+        if existing not in (None, content):
             raise EcgenError(
                 "exists with other content, and is never overwritten; rename or remove one of the two", path
             )
         self.finder.planned[name] = content
 
     def add_patch(self, name: str, content: bytes, level: int | None = None, is_on_top: bool = False) -> None:
-        """`is_on_top` is for a patch that was made from the patched source."""
+        """List the patch, and have its file written. `is_on_top` is for a patch that was made from the patched source."""
         self.place_file(name, content)
         self.list_patch(name, content, level, is_on_top)
 
     def list_patch(self, name: str, content: bytes, level: int | None, is_on_top: bool) -> None:
-        if self.carried and self.carried.source:
-            self.carried.source.apply(Patch.parse(content), level)
-            is_on_top = True
         if not is_on_top and (conflict := self.conflict_over(name)):
             self.list_mended_patch(conflict, name, content, level)
             return
@@ -158,29 +158,29 @@ class Revision:
         self.draft.add_patch(name, sha256(content), position, level)
 
     def conflict_over(self, name: str) -> ConflictComment | None:
-        """The comment that a bump has left for this patch, or else for the same patch of another version."""
+        """Return the comment that a bump has left for this patch, or else for the same patch of another version."""
         subject_of = self.software.subject_of
-        conflicts = (comment for comment in conflicts_of(self.draft.original) if comment not in self.settled)
+        conflicts = (comment for comment in conflicts_of(self.draft.original) if comment not in self.settled_conflicts)
         alike = (comment for comment in conflicts if subject_of(os.path.basename(comment.patch)) == subject_of(name))
         return max(alike, key=lambda comment: os.path.basename(comment.patch) == name, default=None)
 
-    def place_of(self, conflict: ConflictComment) -> int:
-        """The position among the patches that the comment keeps."""
+    def position_kept_by(self, conflict: ConflictComment) -> int:
+        """Return the position among the patches that the comment keeps."""
         above = patches_above(self.draft.original, conflict)
         above += (name for name, comment in self._mended.items() if comment.number < conflict.number)
         return max((position for position, name in enumerate(self.patch_names, 1) if name in above), default=0)
 
     def list_mended_patch(self, conflict: ConflictComment, name: str, content: bytes, level: int | None) -> None:
-        self.draft.add_patch(name, sha256(content), self.place_of(conflict), level, below=conflict.text)
+        self.draft.add_patch(name, sha256(content), self.position_kept_by(conflict), level, below=conflict.text)
         self._mended[name] = conflict
-        self.settled.append(conflict)
+        self.settled_conflicts.append(conflict)
 
     def free_name(self, subjects: Sequence[str], content: bytes) -> str:
-        """A name for a new patch that neither replaces nor shadows another. The last subject gets a number."""
+        """Return a patch name that neither replaces nor shadows another. The last subject may get a number."""
         numbered = (f"{subjects[-1]}-{number}" for number in range(2, 1000))
         for subject in (*subjects, *numbered):
             name = self.software.patch_name(self.easyconfig.version, subject)
-            is_upstreams = any(seen.patches[name] != sha256(content) for seen in self.siblings.with_patch(name))
+            is_upstreams = any(other.patches[name] != sha256(content) for other in self.siblings.with_patch(name))
             if name not in self.patch_names and self.finder.read(name) in (None, content) and not is_upstreams:
                 return name
-        raise EcgenError(f"has no free name for a patch such as {name}", self.place.path)
+        raise EcgenError(f"has no free name for a patch such as {name}", self.destination.path)

@@ -24,6 +24,7 @@ from ecgen.commands.bump.patches import (
 )
 from ecgen.commands.bump.prerequisites import carry_arch_blocks, list_prerequisites
 from ecgen.commands.bump.requirements import RequirementResolver
+from ecgen.commands.bump.revision import BumpRevision
 from ecgen.commands.bump.sources import Release, cuda_leftovers, leftovers, new_releases, renew_sources, tell_of_missing
 from ecgen.commands.bump.version import with_header, with_old_patch_names
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
@@ -43,7 +44,7 @@ from ecgen.results import BumpResult, CarriedPatch, Change, PatchVerdict
 from ecgen.target import NO_CUDA, parse_cuda
 from ecgen.text import listing
 from ecgen.workspace import Workspace
-from ecgen.workspace.revision import BumpedPatches, Destination, Revision
+from ecgen.workspace.revision import Destination
 from ecgen.workspace.series import apply_series
 from ecgen.workspace.sources import owner_of
 
@@ -97,7 +98,7 @@ def bump(
 
         new = with_header(subject, version, toolchain)
         revision = _with_dependencies(workspace, subject, new, cuda, replacements, place, delivery.repo)
-        revision.base, revision.arch_blocks = whole.text, blocks
+        revision.initial_text, revision.arch_blocks = whole.text, blocks
         trees = _carry(revision, old, new_releases(revision, subject, path_of(old_source)))
         if revision.software.has_knowledge and place is None:
             policy.follow(known_fixes(revision, ()), revision)
@@ -115,7 +116,7 @@ def _with_dependencies(
     replacements: Mapping[str, str],
     place: Destination | None,
     repo: Path | None,
-) -> Revision:
+) -> BumpRevision:
     """They settle the name of the new file, and so its revision can begin. `place` is that of an edit in place."""
     old = subject.whole_file
     if new.toolchain.cuda != NO_CUDA and cuda:
@@ -128,7 +129,7 @@ def _with_dependencies(
     if place is None or new.file_name != old.file_name:
         place = _new_place(workspace, old, new, repo)
 
-    revision = Revision(workspace, place, Easyconfig.parse(place.path, new.text))
+    revision = BumpRevision(workspace, place, Easyconfig.parse(place.path, new.text))
     if new.version != old.version:
         revision.changes.append(Change.of("version", new.version, f"Was {old.version}"))
     for before, after in zip(old.parts, new.parts):
@@ -154,50 +155,50 @@ def _new_place(workspace: Workspace, old: Easyconfig, new: Easyconfig, repo: Pat
     return Destination(old.path, path, None)
 
 
-def _carry(revision: Revision, old: Easyconfig, releases: list[Release]) -> list[_Tree]:
+def _carry(revision: BumpRevision, old: Easyconfig, releases: list[Release]) -> list[_Tree]:
     """The sources, patches and other fixes of all that has a new release."""
     if revision.software.has_knowledge and old.target.has_cuda and not revision.easyconfig.target.has_cuda:
         drop_cuda_fixes(revision)
-    revision.carried, missing, trees = BumpedPatches([]), [], []
+    missing, trees = [], []
     if not releases:
         sections = (revision.easyconfig, *revision.easyconfig.parts)
         patches = (patch for section in sections for patch in section.patches)
-        revision.carried.patches.extend(CarriedPatch(patch.name, PatchVerdict.KEPT) for patch in patches)
+        revision.carried_patches.extend(CarriedPatch(patch.name, PatchVerdict.KEPT) for patch in patches)
     for release in releases:
         with revision.within(release.new):
             missing += renew_sources(revision, release)
-            carrier = _carry_fixes(revision, release, revision.carried)
+            carrier = _carry_fixes(revision, release)
             if carrier.source:
                 trees.append(_Tree(release.new, carrier.source, carrier.old_source))
             revision.warnings += leftovers(revision.easyconfig, release.old)
     tell_of_missing(revision, missing, releases)
     revision.warnings += cuda_leftovers(revision.easyconfig, old)
-    _tell_of_unverified(revision, revision.carried, has_source=any(release.source for release in releases))
+    _tell_of_unverified(revision, has_source=any(release.source for release in releases))
     return trees
 
 
-def _tell_of_unverified(revision: Revision, carried: BumpedPatches, has_source: bool) -> None:
-    unverified = [patch for patch in carried.patches if patch.verdict is PatchVerdict.UNVERIFIED]
+def _tell_of_unverified(revision: BumpRevision, has_source: bool) -> None:
+    unverified = [patch for patch in revision.carried_patches if patch.verdict is PatchVerdict.UNVERIFIED]
     if not unverified:
         return
     names = [patch.name for patch in unverified]
-    revision.excused += names
+    revision.excused_files += names
     cause = unverified[0].detail if has_source else "pass --source with the new tarball to try them"
     revision.warnings.append(f"unverified, and kept: {listing(names, 1)}; {cause}")
 
 
-def _carry_fixes(revision: Revision, release: Release, carried: BumpedPatches) -> PatchCarrier:
+def _carry_fixes(revision: BumpRevision, release: Release) -> PatchCarrier:
     has_knowledge = revision.software.has_knowledge and release.new is release.new.whole_file
     ended = drop_ended_fixes(revision, release.old) if has_knowledge else {}
     carrier = PatchCarrier(revision, release)
-    carried.patches.extend(carrier.carry(ended))
+    revision.carried_patches.extend(carrier.carry(ended))
     if has_knowledge:
-        revision.carried = carried._replace(source=carrier.source)
+        revision.new_source = carrier.source
         follow_suites(revision, carrier.source, carrier.old_source)
     return carrier
 
 
-def _unchanged_source(revision: Revision) -> list[_Tree]:
+def _unchanged_source(revision: BumpRevision) -> list[_Tree]:
     """A new toolchain has to meet the demands of the same source, if the user names that."""
     easyconfig, sources = revision.easyconfig, revision.workspace.sources
     source = sources.open(easyconfig, revision.finder) if sources.named else None
@@ -209,7 +210,7 @@ def _unchanged_source(revision: Revision) -> list[_Tree]:
     return [_Tree(owner, apply_series(owner, revision.finder, source).source, None)]
 
 
-def _follow_demands(revision: Revision, old: Easyconfig, trees: list[_Tree], policy: Policy) -> list[Dependency]:
+def _follow_demands(revision: BumpRevision, old: Easyconfig, trees: list[_Tree], policy: Policy) -> list[Dependency]:
     """Last, since a known patch may lift a pin. Returns the versions that are demanded, and have no easyconfig."""
     proposals: list[Proposal] = []
     wanted, is_read = [], bool(trees)

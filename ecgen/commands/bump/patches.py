@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
+from ecgen.commands.bump.revision import BumpRevision
 from ecgen.commands.bump.sources import Release
 from ecgen.decide.catalogue import Reasons, labels_in, observed_fixes
 from ecgen.decide.known import known_fixes
@@ -27,17 +28,16 @@ from ecgen.target import Host
 from ecgen.text import shell_command, slug
 from ecgen.workspace.observations import observe
 from ecgen.workspace.requirements import PARAMETERS
-from ecgen.workspace.revision import Revision
 from ecgen.workspace.series import apply_series, attempt, read_series
 
 
-def open_command(spec: PatchSpec, revision: Revision, release: Release) -> str:
+def open_command(spec: PatchSpec, revision: BumpRevision, release: Release) -> str:
     """The new easyconfig no longer lists the patch, so it goes by its path unless its name is enough."""
     path = next(revision.finder.copies(spec))
     locator = revision.workspace.locator
-    is_in_reach = path.parent == revision.place.path.parent or locator.is_installed(path)
+    is_in_reach = path.parent == revision.destination.path.parent or locator.is_installed(path)
     folder = slug(f"mend-{revision.software.subject_of(path.name)}")[:60]
-    words = ["ecgen", "patch", "open", shown(revision.place.path), folder]
+    words = ["ecgen", "patch", "open", shown(revision.destination.path), folder]
     words += ["--patch", path.name if is_in_reach else shown(path)]
     if release.new is not release.new.whole_file:
         namesakes = [part for part in release.new.whole_file.parts if part.name == release.new.name]
@@ -50,14 +50,14 @@ def open_command(spec: PatchSpec, revision: Revision, release: Release) -> str:
     return shell_command(words)
 
 
-def questioned_patches(revision: Revision, old: Easyconfig) -> Iterator[str]:
+def questioned_patches(revision: BumpRevision, old: Easyconfig) -> Iterator[str]:
     """It still applies, so nothing else would tell."""
     new = revision.easyconfig
     before, after = _versions(old), _versions(new)
     changed = {name: was for name, was in before.items() if after.get(name, was) != was}
     if not changed:
         return
-    carried = {it.new_name or it.name for it in revision.carried.patches} if revision.carried else set()
+    carried = {it.new_name or it.name for it in revision.carried_patches}
     for section in (new, *new.parts):
         for spec in (spec for spec in section.patches if spec.name in carried and not spec.is_copied):
             description = Patch.parse(revision.finder.read(spec) or b"").description[:2000]
@@ -73,7 +73,7 @@ def _versions(easyconfig: Easyconfig) -> dict[str, str]:
     return versions | ({"GCC": easyconfig.toolchain.gcc} if easyconfig.toolchain.gcc else {})
 
 
-def _is_released_with(revision: Revision, patch: str) -> bool:
+def _is_released_with(revision: BumpRevision, patch: str) -> bool:
     released = revision.siblings.upstream
     return released is not None and patch in released.patches
 
@@ -94,7 +94,7 @@ def _fits(named: str, version: str) -> bool:
     return f"{version}.".startswith(f"{named}.")
 
 
-def drop_ended_fixes(revision: Revision, old: Easyconfig) -> dict[str, str]:
+def drop_ended_fixes(revision: BumpRevision, old: Easyconfig) -> dict[str, str]:
     """Those whose entries end before the new version. Patches get a verdict, so they are only returned, with why."""
     knowledge, new = revision.workspace.knowledge, revision.easyconfig
     before, after = Reasons(knowledge, old.target), Reasons(knowledge, new.target)
@@ -113,7 +113,7 @@ def drop_ended_fixes(revision: Revision, old: Easyconfig) -> dict[str, str]:
     return patches
 
 
-def drop_cuda_fixes(revision: Revision) -> None:
+def drop_cuda_fixes(revision: BumpRevision) -> None:
     """Those that other CUDA builds have, where the builds without CUDA do without them or an entry says so."""
     siblings, target = revision.siblings.all, revision.easyconfig.target
     reasons = Reasons(revision.workspace.knowledge, target)
@@ -129,7 +129,7 @@ def drop_cuda_fixes(revision: Revision) -> None:
             _drop(revision, fix, "Only the builds with CUDA have it")
 
 
-def _drop(revision: Revision, fix: Fix, cause: str) -> None:
+def _drop(revision: BumpRevision, fix: Fix, cause: str) -> None:
     label = fix.label
     if fix.remove(revision):
         revision.changes.append(Change.of(f"dropped-{label.kind}", label.value, cause, arch=label.arch))
@@ -137,7 +137,7 @@ def _drop(revision: Revision, fix: Fix, cause: str) -> None:
         revision.warnings.append(f"{label.value} is no longer needed: {cause}")
 
 
-def follow_suites(revision: Revision, source: PatchedSource | None, old_source: PatchedSource | None) -> None:
+def follow_suites(revision: BumpRevision, source: PatchedSource | None, old_source: PatchedSource | None) -> None:
     """An exclusion that the runner does not know would stop all the tests."""
     excluded = [(arch, name) for arch, names in revision.easyconfig.exclusions.items() for name in names]
     if not excluded:
@@ -166,7 +166,7 @@ def follow_suites(revision: Revision, source: PatchedSource | None, old_source: 
 class PatchCarrier:
     """Carries the patches of one release. Then `source` is the new source with those that remain."""
 
-    def __init__(self, revision: Revision, release: Release) -> None:
+    def __init__(self, revision: BumpRevision, release: Release) -> None:
         self._revision = revision
         self._release = release
         self._files = {spec.name: patch for spec, patch in read_series(release.new, revision.finder)}
@@ -188,7 +188,7 @@ class PatchCarrier:
                 self._revision.draft.remove_patch(spec.name)
             elif verdict.verdict is PatchVerdict.CONFLICT:
                 self._revision.draft.remove_patch(spec.name, leaves=conflict_comment(spec.name))
-                self._revision.excused.append(spec.name)
+                self._revision.excused_files.append(spec.name)
                 verdict = replace(verdict, command=open_command(spec, self._revision, self._release))
             verdicts.append(verdict)
         later = (spec.name for spec in new.all_patches[len(new.patches) :])

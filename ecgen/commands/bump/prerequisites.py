@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ecgen.commands.bump.cuda_forms import CUDA_SUFFIX, CudaForms, resolved
+from ecgen.commands.bump.revision import BumpRevision
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.model import Dependency, Easyconfig, PatchSpec
 from ecgen.easyconfig.robot import SYSTEM
@@ -17,12 +18,11 @@ from ecgen.results import CarriedPatch, Change, PatchVerdict, Prerequisite
 from ecgen.target import Toolchain
 from ecgen.text import common_ends, listing, natural, shell_command
 from ecgen.workspace.requirements import PARAMETERS
-from ecgen.workspace.revision import Revision
 
 _CUDA = ("CUDA", "CUDAcore")
 
 
-def list_prerequisites(revision: Revision, old: Easyconfig, wanted: Sequence[Dependency]) -> None:
+def list_prerequisites(revision: BumpRevision, old: Easyconfig, wanted: Sequence[Dependency]) -> None:
     """`wanted` are the versions that the source demands, and that no easyconfig has."""
     new, plan = revision.easyconfig, _Plan(revision)
     lacking = []
@@ -50,7 +50,7 @@ def _dependencies(easyconfig: Easyconfig) -> Iterator[Dependency]:
 class _Plan:
     """Follows the dependencies of what is lacking, depth first."""
 
-    def __init__(self, revision: Revision) -> None:
+    def __init__(self, revision: BumpRevision) -> None:
         self._generation = revision.generation
         self._locator = revision.workspace.locator
         self._target = revision.easyconfig.target
@@ -151,7 +151,7 @@ def _kind_of(suffix: str) -> str:
     return re.sub(r"-[0-9][0-9.]*", "", suffix)
 
 
-def carry_arch_blocks(revision: Revision, blocks: ArchBlocks) -> list[Dependency]:
+def carry_arch_blocks(revision: BumpRevision, blocks: ArchBlocks) -> list[Dependency]:
     """Returns the dependencies that have no easyconfig yet."""
     archs: dict[PatchSpec | Dependency, list[str]] = {}
     for arch, entry in blocks.additions():
@@ -165,16 +165,15 @@ def carry_arch_blocks(revision: Revision, blocks: ArchBlocks) -> list[Dependency
     return lacking
 
 
-def _carry_patch(revision: Revision, blocks: ArchBlocks, patch: PatchSpec, archs: str) -> None:
-    assert revision.carried is not None
+def _carry_patch(revision: BumpRevision, blocks: ArchBlocks, patch: PatchSpec, archs: str) -> None:
     if revision.easyconfig.version == blocks.rest.version:
-        revision.carried.patches.append(CarriedPatch(patch.name, PatchVerdict.KEPT))
+        revision.carried_patches.append(CarriedPatch(patch.name, PatchVerdict.KEPT))
         return
-    revision.carried.patches.append(CarriedPatch(patch.name, PatchVerdict.UNVERIFIED, detail=f"only {archs} has it"))
+    revision.carried_patches.append(CarriedPatch(patch.name, PatchVerdict.UNVERIFIED, detail=f"only {archs} has it"))
     revision.warnings.append(f"{patch.name}, for {archs}, is kept untried; `ecgen check --source` tries it")
 
 
-def _update(revision: Revision, blocks: ArchBlocks, dependency: Dependency, archs: str) -> list[Dependency]:
+def _update(revision: BumpRevision, blocks: ArchBlocks, dependency: Dependency, archs: str) -> list[Dependency]:
     """Returns the dependency if it has no easyconfig."""
     old, new, name = blocks.rest, revision.easyconfig, dependency.name
     has_new_cuda = new.target.cuda != old.target.cuda
@@ -200,7 +199,7 @@ def _update(revision: Revision, blocks: ArchBlocks, dependency: Dependency, arch
     raise EcgenError(f"{cause}; write it as ({name!r}, 'VERSION') in a copy of this file, and bump that", old.path)
 
 
-def _needs_other_suffix(revision: Revision, old: Easyconfig, dependency: Dependency) -> bool:
+def _needs_other_suffix(revision: BumpRevision, old: Easyconfig, dependency: Dependency) -> bool:
     new = revision.easyconfig
     if dependency.needs_cuda:
         return not new.target.has_cuda or CUDA_SUFFIX not in dependency.suffix

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from ecgen.commands.bump.dependencies import libraries_of
+from ecgen.commands.bump.revision import BumpRevision
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.part_edits import same_part
@@ -19,12 +20,11 @@ from ecgen.software.demands import Demand, Need
 from ecgen.text import listing, plain_name
 from ecgen.workspace.dependencies import Found, Offers
 from ecgen.workspace.requirements import PARAMETERS, Breach, Pins, Provider, builds_python, demands_of
-from ecgen.workspace.revision import Revision
 
 _COMMON = 5  # so many easyconfigs must use a bundle for it to count as a build tool
 
 
-def offer_of(demand: Demand, revision: Revision, may_be_bundle: bool) -> SetDependency | None:
+def offer_of(demand: Demand, revision: BumpRevision, may_be_bundle: bool) -> SetDependency | None:
     """An easyconfig of that name, or else a bundle that holds it."""
     is_imported = demand.need is Need.OPTIONAL and demand.file.endswith(".py")
     is_for_build = demand.need is not Need.RUN and not is_imported
@@ -39,7 +39,7 @@ def offer_of(demand: Demand, revision: Revision, may_be_bundle: bool) -> SetDepe
     return None
 
 
-def _bundles_with(demand: Demand, revision: Revision) -> Iterator[tuple[int, str, str]]:
+def _bundles_with(demand: Demand, revision: BumpRevision) -> Iterator[tuple[int, str, str]]:
     """How many easyconfigs use each, then its name and version. R has packages of the same names."""
     generation = revision.generation
     for path in generation.files_with_extension(demand.name):
@@ -53,7 +53,7 @@ def _bundles_with(demand: Demand, revision: Revision) -> Iterator[tuple[int, str
                 yield users, bundle.name, bundle.version
 
 
-def _is_package(found: Found, revision: Revision) -> bool:
+def _is_package(found: Found, revision: BumpRevision) -> bool:
     """Whether it is for Python, unlike the server Redis, and is not itself built on this software."""
     own, entry = revision.easyconfig, found.dependency
     path = revision.generation.find(entry.name, str(entry.version), own.resolve(entry.suffix), entry.toolchain)
@@ -70,7 +70,7 @@ class RequirementResolver:
     """The demands of one source. `section` is the easyconfig, or the part, that builds it."""
 
     def __init__(
-        self, revision: Revision, section: Easyconfig, source: PatchedSource, old_source: PatchedSource | None
+        self, revision: BumpRevision, section: Easyconfig, source: PatchedSource, old_source: PatchedSource | None
     ) -> None:
         self._revision = revision
         self._section = section

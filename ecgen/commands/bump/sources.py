@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ecgen.commands.bump.downloads import Section, mention_of, sections_of, texts_in
 from ecgen.commands.bump.identity import refuse_other_source
+from ecgen.commands.bump.revision import BumpRevision
 from ecgen.easyconfig.model import DEFAULTS, PATCH_PARAMETERS, Easyconfig, Part, PatchSpec
 from ecgen.errors import EcgenError
 from ecgen.files import sha256_of_file
@@ -19,7 +20,6 @@ from ecgen.results import Change
 from ecgen.rules import checksum_missing
 from ecgen.software import software_of
 from ecgen.text import listing, plain_name, shell_command
-from ecgen.workspace.revision import Revision
 from ecgen.workspace.sources import Sources, ending_of, owner_of, release_of, stem_of
 
 _UNPACKABLE = re.compile(r"(?i)\.(tar(\.(gz|bz2|xz|zst))?|t[gbx]z2?|zip|whl|crate)$")
@@ -56,7 +56,7 @@ class Release(NamedTuple):
         return listed != self.file.name and stem_of(listed).removeprefix("v") == self.new.version
 
 
-def new_releases(revision: Revision, subject: Easyconfig, old_source: Path | None) -> list[Release]:
+def new_releases(revision: BumpRevision, subject: Easyconfig, old_source: Path | None) -> list[Release]:
     """Those whose version or sources have changed."""
     sections = sections_of(subject.whole_file, revision.easyconfig)
     releases = [Release(section) for section in sections if _has_changed(section)]
@@ -75,14 +75,14 @@ def _has_changed(section: Section) -> bool:
     return section.has_new_version or any(after.differs_from(before) for before, after in section.downloads)
 
 
-def _old_source(revision: Revision, release: Release, path: Path) -> Source | None:
+def _old_source(revision: BumpRevision, release: Release, path: Path) -> Source | None:
     source = Sources(revision.workspace.locator, path).open(release.old, revision.finder)
     if source:
         refuse_other_source(source, release.old, release.section.main[0], revision.finder, release.new.version)
     return source
 
 
-def _refuse_other_release(revision: Revision, release: Release) -> None:
+def _refuse_other_release(revision: BumpRevision, release: Release) -> None:
     old, new, file = release.old, release.new, release.file
     if file and release.section.has_new_version:
         was = next(iter(_names(old)), None)
@@ -100,7 +100,7 @@ def _names(section: Easyconfig) -> list[str | None]:
         return []  # the rules say that it cannot be read
 
 
-def _main(revision: Revision, subject: Easyconfig, releases: list[Release]) -> Release:
+def _main(revision: BumpRevision, subject: Easyconfig, releases: list[Release]) -> Release:
     """The one that --source and --old-source are of."""
     new, named = revision.easyconfig, revision.workspace.sources.named
     if subject is not subject.whole_file:
@@ -125,7 +125,7 @@ def _main(revision: Revision, subject: Easyconfig, releases: list[Release]) -> R
     return likeliest
 
 
-def _with_source(revision: Revision, release: Release, is_main: bool) -> Release:
+def _with_source(revision: BumpRevision, release: Release, is_main: bool) -> Release:
     workspace, new = revision.workspace, release.new
     named = workspace.sources.named if is_main else None
     if software_of(new).has_knowledge and is_main:
@@ -151,7 +151,7 @@ def _with_source(revision: Revision, release: Release, is_main: bool) -> Release
     return release._replace(file=path, source=source)
 
 
-def _downloaded(revision: Revision, release: Release) -> Path | None:
+def _downloaded(revision: BumpRevision, release: Release) -> Path | None:
     """Where eb would find it. A file that keeps its name may still be the old one."""
     name = next(iter(_names(release.new)), None)
     if name is None or name in _names(release.old):
@@ -169,7 +169,7 @@ _HANDLED = ("version", "checksums", "dependencies", "builddependencies", "crates
 _PIN = re.compile(r"(?i)version|commit|_id|hash|sha|tag|rev|date")
 
 
-def renew_sources(revision: Revision, release: Release) -> list[str]:
+def renew_sources(revision: BumpRevision, release: Release) -> list[str]:
     """No checksum outlives its file. Returns the files whose checksums are not known, and are marked as missing."""
     section = release.section
     if section.has_new_version and section.has_main_source:
@@ -209,15 +209,15 @@ def _names_for_checksums(release: Release, position: int) -> list[str]:
     return [str(name).replace(old.version, release.new.version) for name in entry] if isinstance(entry, dict) else []
 
 
-def tell_of_missing(revision: Revision, missing: list[str], releases: list[Release]) -> None:
+def tell_of_missing(revision: BumpRevision, missing: list[str], releases: list[Release]) -> None:
     if not missing:
         return
-    revision.excused += missing
+    revision.excused_files += missing
     old_files = {file for release in releases for before, _ in release.section.downloads for file in before.files}
     words = ["eb", "--inject-checksums", "sha256", "--force"]
     if old_files.intersection(missing):  # eb would take the old file from its source path
         words.append("--force-download=sources")
-    command = shell_command([*words, shown(revision.place.path)])
+    command = shell_command([*words, shown(revision.destination.path)])
     revision.warnings.append(f"the checksum of {listing(missing)} is missing; fill it in with: {command}")
     for release in releases:
         if release.section.has_main_source and not release.section.main[1].names:
@@ -225,7 +225,7 @@ def tell_of_missing(revision: Revision, missing: list[str], releases: list[Relea
             revision.warnings.append(f"{doubt}; make sure that it is {release.new.version} before that command")
 
 
-def _follow_pypis_name(revision: Revision, release: Release) -> None:
+def _follow_pypis_name(revision: BumpRevision, release: Release) -> None:
     new = release.new
     name = new.source_specs[0].name or ""
     # PyPI has come to want small letters, underscores and .tar.gz, so its files change their names.
@@ -237,7 +237,7 @@ def _follow_pypis_name(revision: Revision, release: Release) -> None:
         revision.changes.append(Change.of("source", given, f"The file has this name, not {name}"))
 
 
-def _checksum(revision: Revision, release: Release, name: str, is_main: bool) -> tuple[str | None, str]:
+def _checksum(revision: BumpRevision, release: Release, name: str, is_main: bool) -> tuple[str | None, str]:
     known = next((seen for seen in revision.siblings.all if name in seen.sources), None)
     if name in release.old.sources:
         known = None  # what is known of that name is of the old download

@@ -98,7 +98,7 @@ class PatchApplier:
         unseen = {path: encode(diff.text) for diff, path in zip(trial.patch.files, trial.paths) if path in lacking}
         if lacking and (len(unseen) != sum(path in lacking for path in trial.paths) or not trial.patch.is_plain):
             cause = f"the source lacks {listing(sorted(lacking))}, so that part of the patch would be lost"
-            raise EcgenError(f"{cause}; name a whole source", self._revision.place.origin)
+            raise EcgenError(f"{cause}; name a whole source", self._revision.destination.origin)
         return unseen
 
     def _fit(self, name: str, trial: PatchResult, old: PatchResult | None) -> set[str]:
@@ -142,7 +142,7 @@ class PatchApplier:
         return self._touched(trial)
 
     def _refusal(self, name: str, cause: str) -> EcgenError:
-        return EcgenError(f"{name} cannot be opened: {cause}", self._revision.place.origin)
+        return EcgenError(f"{name} cannot be opened: {cause}", self._revision.destination.origin)
 
     def _attempt(self, listed: PatchSpec, patch: Patch) -> PatchResult:
         trial = self._source.as_meant(attempt(self._source, patch, listed, self._revision.easyconfig))
@@ -200,7 +200,7 @@ def open_patch(
             pristine = tree.commit_source(f"{revision.easyconfig.name} {revision.easyconfig.version}")
         applied = laying.commit_each(earlier)
         opened = PatchSession(
-            os.fsencode(revision.place.origin),
+            os.fsencode(revision.destination.origin),
             extension,
             revision.easyconfig.version,
             None if robot_paths is None else _absolute(robot_paths),
@@ -217,7 +217,7 @@ def open_patch(
 
     return OpenResult(
         str(tree.root),
-        str(revision.place.origin),
+        str(revision.destination.origin),
         opened.name,
         applied=tuple(applied),
         conflicts=tuple(conflicts_in(tree.root, opened.marked)),
@@ -251,7 +251,7 @@ def _before(wanted: PatchSpec | None, revision: Revision) -> Sequence[PatchSpec]
     if wanted and wanted in series:
         return series[: series.index(wanted)]
     if wanted and (conflict := revision.conflict_over(wanted.name)):
-        return series[: revision.place_of(conflict)]
+        return series[: revision.position_kept_by(conflict)]
     return series
 
 
@@ -259,7 +259,7 @@ def _source_of(revision: Revision, folder: Path) -> Source:
     source = revision.workspace.sources.to_extract(revision.easyconfig)
     if source is None:
         cause = "its source is not in EasyBuild's source path; name it with --source, or get it with `eb --fetch`"
-        raise EcgenError(cause, revision.place.origin)
+        raise EcgenError(cause, revision.destination.origin)
     if stays_inside(folder, source.path):
         raise EcgenError(f"is within the source {source.path}", folder)
     return source

@@ -47,7 +47,7 @@ def list_patch(saved: Saved, revision: Revision, is_opened: bool) -> None:
     name, old_name = saved.spec.name, saved.old_name
     if name == old_name:
         revision.finder.planned[name] = saved.content
-        revision.renewed.append(name)
+        revision.renewed_patches.append(name)
     else:
         revision.place_file(name, saved.content)
 
@@ -68,7 +68,7 @@ def list_patch(saved: Saved, revision: Revision, is_opened: bool) -> None:
 
 def refuse_broken_series(saved: Saved, revision: Revision, pristine: Source) -> None:
     """Refuse unless each patch that applied before still does, on each architecture."""
-    place, name = revision.place, saved.spec.name
+    place, name = revision.destination, saved.spec.name
     old = revision.draft.original
     old_finder = revision.workspace.finder(old, place.path.parent, place.origin.parent)
     for arch_patches in _patches_by_arch(revision):
@@ -274,7 +274,7 @@ def _note_save(saved: Saved, name: str | None, opened: PatchSession, revision: R
     """Let the folder be edited and saved again."""
     subject = opened.subject if name is None else _subject(opened, revision, name, "")
     is_own = opened.has_own_description or not prose_of(Patch.parse(opened.content))
-    save = LastSave(os.fsencode(revision.place.path), saved.spec.name, saved.content, subject, is_own)
+    save = LastSave(os.fsencode(revision.destination.path), saved.spec.name, saved.content, subject, is_own)
     replace(opened, last_save=save).write(root)
 
 
@@ -286,7 +286,7 @@ def _root_of(folder: Path) -> Path:
 
 
 def _refuse_if_outdated(opened: PatchSession, revision: Revision, root: Path) -> None:
-    place = revision.place
+    place = revision.destination
     if place.path.is_relative_to(root):
         raise EcgenError("the result would go into the source; run this in another folder, or pass --repo", root)
     if revision.easyconfig.version != opened.version:
@@ -341,7 +341,7 @@ def _patch_of(
         spec = spec._replace(name=revision.free_name([_subject(opened, revision, name, reason)], content))
     else:
         spec = spec._replace(name=str(opened.name))
-        _refuse_to_replace_another(revision.place.path.with_name(spec.name), opened)
+        _refuse_to_replace_another(revision.destination.path.with_name(spec.name), opened)
     if users.elsewhere and not is_new:
         cause = f"{listing(users.elsewhere)}, in another folder, still has the old checksum of {opened.name}"
         revision.warnings.append(f"{cause}; `ecgen add --patch` renews it")

@@ -101,7 +101,7 @@ def revision_of(
     [(place, easyconfig)] = read_all(paths, workspace.locator, repo)
     blocks = ArchBlocks(easyconfig)
     revision = Revision(workspace, place, blocks.rest if extension is None else blocks.rest.part(extension))
-    revision.base, revision.arch_blocks = easyconfig.text, blocks
+    revision.initial_text, revision.arch_blocks = easyconfig.text, blocks
     return revision
 
 
@@ -146,10 +146,10 @@ class Users(NamedTuple):
 
 def users_of(name: str, revision: Revision) -> Users:
     users, own = Users([], [], []), revision.easyconfig
-    takers = users_elsewhere(revision.place.path.with_name(name))
+    takers = users_elsewhere(revision.destination.path.with_name(name))
     for user in _listing(name, revision):
         path = Path(str(user.path)).resolve()
-        is_own_file = path.name == revision.place.path.name
+        is_own_file = path.name == revision.destination.path.name
         if isinstance(user, EcgenError):
             if not is_own_file:
                 users.of_old_text.append(f"{path.name} (which may list it, and cannot be read)")
@@ -157,7 +157,7 @@ def users_of(name: str, revision: Revision) -> Users:
             users.of_old_text.append(path.name)
         elif is_own_file:
             continue
-        elif path.parent == revision.place.path.parent:
+        elif path.parent == revision.destination.path.parent:
             users.beside.append(Revision(revision.workspace, Destination(path, path, user.text), user))
         else:
             users.elsewhere.append(path.name)
@@ -182,7 +182,7 @@ def _listing(name: str, revision: Revision) -> Iterator[Easyconfig | EcgenError]
 
 
 def _folders(name: str, revision: Revision) -> list[Path]:
-    place, software = revision.place, revision.easyconfig.whole_file.name
+    place, software = revision.destination, revision.easyconfig.whole_file.name
     folders = [place.path.parent, place.origin.parent]
     folders += (path.parent for path in easyconfigs_naming(place.path.parent, name))
     folders += (folder for root in revision.workspace.locator.robot_paths for folder in folders_of(root, software))
