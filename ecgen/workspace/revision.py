@@ -146,7 +146,7 @@ class Revision:
         self.finder.planned[name] = content
 
     def add_patch(self, name: str, content: bytes, level: int | None = None, is_on_top: bool = False) -> None:
-        """List the patch, and have its file written. `is_on_top` is for a patch that was made from the patched source."""
+        """List the patch, and have its file written. `is_on_top` is for one made from the patched source."""
         self.place_file(name, content)
         self.list_patch(name, content, level, is_on_top)
 
