@@ -16,9 +16,8 @@ from ecgen.commands.losses import refuse_losses
 from ecgen.commands.options import Many, find_easyconfigs
 from ecgen.easyconfig.arch import listed_patches
 from ecgen.easyconfig.conflicts import without_conflicts
-from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig
-from ecgen.easyconfig.part_edits import same_part
-from ecgen.easyconfig.rewrite import as_written_before, ignoring, rewrite
+from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig, same_part
+from ecgen.easyconfig.rewrite import add_ignore_comments, restore_earlier_layout, rewrite
 from ecgen.easyconfig.search_paths import PatchFinder
 from ecgen.errors import EcgenError
 from ecgen.publish.atomic import Write, content_of, written
@@ -28,7 +27,7 @@ from ecgen.publish.message import branch_name, commit_message, shown, subject, w
 from ecgen.publish.pull_request import Edit, hand_over
 from ecgen.results import EditedEasyconfig, EditResult
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
-from ecgen.rules.inputs import BuildInputs, Found
+from ecgen.rules.inputs import BuildInputs, ReportedFault
 from ecgen.text import diff_of, listing
 from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Revision
@@ -52,9 +51,9 @@ def prove(revision: Revision, may_commit: bool) -> Proven:
     old = Easyconfig.parse(place.origin, draft.original.text)
     new = rewrite(old, draft.edits)
     if all(change.kind.startswith("dropped-") for change in revision.changes):
-        new = as_written_before(old, draft.edits, new, earlier_texts(place.path, _COMMITS_BACK))
+        new = restore_earlier_layout(old, draft.edits, new, earlier_texts(place.path, _COMMITS_BACK))
     new = without_conflicts(new, {comment.number for comment in revision.settled_conflicts})
-    new = ignoring(new, revision.new_ignores)
+    new = add_ignore_comments(new, revision.new_ignores)
     whole = revision.arch_blocks.put_back(new) if revision.arch_blocks else new
     if draft.edits and whole.text == place.before:
         return Proven(_report(revision, None), [])
@@ -129,11 +128,11 @@ def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: Pat
         revision.warnings.append(each.fault.message)
 
 
-def _identity(found: Found) -> tuple[str, str]:
+def _identity(found: ReportedFault) -> tuple[str, str]:
     return found.finding.code, found.fault.file or found.fault.message
 
 
-def _is_worth_repeating(found: Found, old: Easyconfig, new: Easyconfig) -> bool:
+def _is_worth_repeating(found: ReportedFault, old: Easyconfig, new: Easyconfig) -> bool:
     """An old fault is if it spoils the change, or is about the source as a whole."""
     if found.finding.code == exclusions_unused.CODE:
         return old.exclusions != new.exclusions
