@@ -149,6 +149,9 @@ def _is_offered(reading: Easyconfig) -> bool:
 
 def _has_checksum_for_each_source(section: Easyconfig) -> bool:
     """Whether no source is missing from a dict of checksums for several files."""
+    checksums = section.values.get("checksums")
+    if isinstance(checksums, list) and all(isinstance(checksum, str) for checksum in checksums):
+        return True  # as for the thousand extensions of a bundle for R, whose sources take seconds to work out
     with suppress(EcgenError):  # the rules report what cannot be read
         for source, listed in zip(section.sources, section.checksums):
             names = ChecksumEntry(listed, section.resolve).names

@@ -216,7 +216,11 @@ class Easyconfig:
 
     def resolve(self, text: str) -> str:
         """Fill in the templates that the file itself determines."""
-        return templates.fill_in(text, self.templates) if "%(" in text else text
+        if "%(" in text:
+            text = templates.fill_in(text, self.own_templates)  # mostly that is all, and saves reading the dependencies
+        if "%(" in text:
+            text = templates.fill_in(text, self.templates)
+        return text
 
     # Extensions and components
 

@@ -15,7 +15,7 @@ from ecgen.text import MAX_COLUMNS
 
 def rewrite(easyconfig: Easyconfig, edits: Sequence[Edit]) -> Easyconfig:
     """For an extension or component, the result is that part of the new text."""
-    from ecgen.easyconfig.cst.editor import edited_text
+    from ecgen.easyconfig.cst.editor import edited_text  # libcst is slow to import
 
     whole = easyconfig.whole_file
     return same_part(easyconfig, verify(whole, edits, edited_text(whole, edits)))
