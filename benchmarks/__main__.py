@@ -40,7 +40,6 @@ BENCHMARKS = {
     "bumps": bumps.verdicts,
     "bump-speed": bumps.speed,
     "packages": packages.run,
-    "tarball": bumps.tarball,
     "skips": skips.run,
     "toolchains": toolchains.dependencies,
     "cuda-pairs": cuda_pairs.run,

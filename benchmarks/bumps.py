@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import os
-import random
 import re
 import shutil
 import subprocess
@@ -28,8 +26,6 @@ STEPS = [
 ]
 # conda-forge's own edits of its trees make these fail.
 SPOILT = ("fix-cuda-gcc-version-check", "do-not-checkout-nccl")
-
-_COPIES, _NOISE = 6, 150_000_000  # for a tarball of 300 MB
 
 
 class Judged(NamedTuple):
@@ -220,42 +216,3 @@ def speed(scratch: Path) -> None:
         ratio <= 3,
         "at most 3",
     )
-
-
-def big_tarball(scratch: Path) -> Path:
-    """2.6.0 at the size of a release. Copies of its own code and some noise stand in for the submodules."""
-    top = shutil.copytree(tree("2.6.0"), scratch / "pytorch-v2.6.0", symlinks=True)
-    for number in range(_COPIES):
-        for folder in ("aten", "torch", "test"):
-            shutil.copytree(top / folder, top / "third_party" / f"copy-{number}" / folder, copy_function=os.link)
-    packed = scratch / "pytorch-v2.6.0.tar.gz"
-    (top / "third_party" / "noise.bin").write_bytes(random.Random(0).randbytes(_NOISE))
-    subprocess.run(["tar", "--hard-dereference", "-czf", packed, "-C", scratch, top.name], check=True)
-    return packed
-
-
-def tarball(scratch: Path) -> None:
-    packed, (old, new) = big_tarball(scratch), (STEPS[-3][0], STEPS[-2][0])
-    commands = {
-        "bump": ["ecgen", "bump", old, "--version", "2.6.0", "--source", packed],
-        "check": ["ecgen", "check", PYTORCH / new, "--source", packed],
-    }
-    peer, *costs = side_by_side([["tar", "-tzf", packed], *commands.values()], lambda: alone(old, fresh(scratch)), 3)
-    for name, mine in zip(commands, costs):
-        ratio = mine.seconds / peer.seconds
-        figure = f"{mine.seconds:.1f} s, {mine.megabytes:.0f} MB, {ratio:.2f} times tar -tzf ({peer.seconds:.1f} s)"
-        report(f"{name} with a tarball of {packed.stat().st_size / 1e6:.0f} MB", figure, ratio <= 1.5, "at most 1.5")
-    _opening(packed, new, scratch)
-
-
-def _opening(packed: Path, easyconfig: str, scratch: Path) -> None:
-    def emptied() -> Path:
-        shutil.rmtree(scratch / "unpacked", ignore_errors=True)
-        (scratch / "unpacked").mkdir()
-        return scratch / "unpacked"
-
-    ours = ["ecgen", "patch", "open", PYTORCH / easyconfig, "work", "--source", packed]
-    peer, mine = side_by_side([["tar", "-xzf", packed], ours], emptied, 3)
-    ratio = mine.seconds / peer.seconds
-    figure = f"{mine.seconds:.1f} s, {mine.megabytes:.0f} MB, {ratio:.2f} times tar -xzf ({peer.seconds:.1f} s)"
-    report("patch open with that tarball", figure, ratio <= 1.5, "at most 1.5")

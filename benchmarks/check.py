@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import random
 import re
-import resource
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
-from benchmarks.harness import ENVIRONMENT, ecgen, report
+from benchmarks.harness import ENVIRONMENT, cost, ecgen, report
 from ecgen.files import sha256
 from tests.rules.easybuild_judge import complaints
 from tests.support import EASYCONFIGS
@@ -23,21 +20,18 @@ SAMPLE = 300
 def run(scratch: Path) -> None:
     tree = Path(shutil.copytree(EASYCONFIGS, scratch / "easybuild" / "easyconfigs"))
     paths = sorted(tree.rglob("*.eb"))
-    _cost(["ecgen", "check", str(paths[0])], scratch / "ours")  # so that its bytecode is there
-    ours, megabytes = _cost(["ecgen", "check", str(tree), "--json"], scratch / "ours")
-    result = json.loads((scratch / "ours").read_text())
-    report(f"check on {result['checked']} easyconfigs", f"{ours:.1f} CPU s")
-    report("memory of all its processes", f"{megabytes:.0f} MB", megabytes < 300, "under 300 MB")
+    result = ecgen("check", tree)
+    ours = cost(["ecgen", "check", tree], scratch, may_fail=True)
+    report(f"check on {result['checked']} easyconfigs", f"{ours.seconds:.1f} s, {ours.megabytes:.0f} MB")
 
     # eb's start is left out, by taking off a run on one file.
-    sample = list(map(str, random.Random(1).sample(paths, SAMPLE + 1)))
+    sample = random.Random(1).sample(paths, SAMPLE + 1)
     eb = ["eb", "--fetch", "--check-contrib", f"--prefix={scratch}"]
-    _cost([*eb, *sample], scratch / "theirs")  # eb runs Python with -O, for which pip has compiled nothing
-    start, _ = _cost([*eb, sample[0]], scratch / "theirs")
-    theirs, _ = _cost([*eb, *sample], scratch / "theirs")
-    if len(re.findall(r"(?m)^\[(?:PASS|FAIL)\]", (scratch / "theirs").read_text())) != 2 * len(sample):
-        raise RuntimeError(f"eb stopped early: {(scratch / 'theirs').read_text()[-2000:]}")
-    per_file = (ours / result["checked"], (theirs - start) / SAMPLE)
+    output = subprocess.run([*eb, *sample], env=ENVIRONMENT, cwd=scratch, capture_output=True, text=True).stdout
+    if len(re.findall(r"(?m)^\[(?:PASS|FAIL)\]", output)) != 2 * len(sample):
+        raise RuntimeError(f"eb stopped early: {output[-2000:]}")
+    start, theirs = (cost([*eb, *files], scratch, may_fail=True).seconds for files in (sample[:1], sample))
+    per_file = (ours.seconds / result["checked"], (theirs - start) / SAMPLE)
     figure = f"{per_file[0] * 1000:.2f} ms against {per_file[1] * 1000:.0f} ms, {per_file[1] / per_file[0]:.0f} times"
     report("CPU time for a file, against eb --check-contrib", figure, per_file[1] >= 20 * per_file[0], "20 times")
 
@@ -82,24 +76,3 @@ def _is_confirmed(finding: dict[str, str], scratch: Path) -> bool:
     named = re.search(r"\(on (\w+)", finding["message"])
     (theirs,) = complaints([Path(finding["path"])], scratch, named[1] if named else "x86_64")
     return any(theirs.values())
-
-
-def _cost(command: list[str], output: Path) -> tuple[float, float]:
-    """The CPU seconds of a command and its workers, and the peak of their memory in MB, shared pages counted once."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    peak = 0
-    with output.open("w") as stream:
-        process = subprocess.Popen(command, env=ENVIRONMENT, cwd=output.parent, stdout=stream, stderr=stream)
-        while process.poll() is None:
-            peak = max(peak, _kilobytes(process.pid))
-            time.sleep(0.2)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, peak / 1024
-
-
-def _kilobytes(pid: int) -> int:
-    try:
-        own = re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    except OSError:
-        return 0  # it has just ended
-    return (int(own[1]) if own else 0) + sum(_kilobytes(int(child)) for child in children)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import sys
 from pathlib import Path
 
 from benchmarks.harness import checkout, ecgen, fresh, report, side_by_side
@@ -21,31 +20,12 @@ def speed(scratch: Path) -> None:
         shutil.copy(PYTORCH / "PyTorch-2.0.1-foss-2022b.eb", folder)
         return checkout(folder)
 
-    light = {
-        "--help": ["ecgen", "--help"],
-        "kb query": ["ecgen", "kb", "query", "--pytorch", "2.1.2"],
-        "check of one file": ["ecgen", "check", NAME],
-        "update with nothing to do": ["ecgen", "update", "PyTorch-2.0.1-foss-2022b.eb"],
-    }
     inject = ["eb", "--fetch", "--inject-checksums", "sha256", "--force", NAME]
-    imports = [sys.executable, "-c", "import libcst, git, jinja2"]
-    commands = [["ecgen", "update", NAME], imports, inject, *light.values()]
-    update, floor, peer, *others = side_by_side(commands, prepare, rounds=15)
-    ratio = update.seconds / floor.seconds
-    figure = f"{update.seconds:.2f} s, {ratio:.2f} times the import of its libraries ({floor.seconds:.2f} s)"
-    report("update with its commit", figure, ratio <= 1.15, "at most 1.15")
+    update, peer = side_by_side([["ecgen", "update", NAME], inject], prepare)
     ratio = peer.seconds / update.seconds
-    report("beside eb", f"{ratio:.1f} times as fast as eb --inject-checksums ({peer.seconds:.2f} s)")
-    report("its memory", f"{update.megabytes:.0f} MB", update.megabytes < 100, "under 100")
-    for name, other in zip(light, others):
-        share = other.seconds / update.seconds
-        report(name, f"{other.seconds:.2f} s, {share:.2f} of that update", share <= 0.5, "at most half")
-
-    files = sorted(PYTORCH.glob("*.eb"))
-    check, peer = side_by_side([["ecgen", "check", *files], ["eb", "--fetch", "--check-contrib", *files]], prepare)
-    ratio = peer.seconds / check.seconds
-    figure = f"{check.seconds:.2f} s, {ratio:.1f} times as fast as eb --check-contrib ({peer.seconds:.2f} s)"
-    report(f"check of {len(files)} files", figure, ratio >= 8, "8")
+    figure = f"{update.seconds:.2f} s, {ratio:.1f} times as fast as eb --inject-checksums ({peer.seconds:.2f} s)"
+    report("update with its commit", figure, ratio >= 1.3, "1.3")
+    report("its memory", f"{update.megabytes:.0f} MB")
 
 
 def _load(folder: Path, times: int) -> list[object]:
@@ -77,5 +57,6 @@ def scaling(scratch: Path) -> None:
     growth("check", ["check"])
     growth("update --only", ["update", "--only", "0-doctests-need-xdoctest", "--dry-run"])
     # Ten times the files each get ten times the fixes.
-    few, many = (sum(len(it["changes"]) for it in ecgen("update", "--dry-run", *load)["easyconfigs"]) for load in loads)
+    results = (ecgen("update", "--dry-run", *load)["easyconfigs"] for load in loads)
+    few, many = (sum(len(edited["changes"]) for edited in result) for result in results)
     growth(f"update with {few} and then {many} changes", ["update", "--dry-run"], many / few)

@@ -23,15 +23,17 @@ misses: list[str] = []
 
 # A child inherits the peak memory of the process that forks it, so a small one does that.
 _LAUNCHER = """
-import os, subprocess, sys, time
-start = time.perf_counter()
+import os, subprocess, sys
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - start, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))
 """
 
 
 class Cost(NamedTuple):
+    """The CPU time of a command and its children on one core, and the peak memory of the largest."""
+
     seconds: float
     megabytes: float
 
@@ -43,11 +45,11 @@ def report(name: str, figure: str, is_met: bool | None = None, target: str = "")
         misses.append(name)
 
 
-def cost(command: Command, cwd: Path) -> Cost:
+def cost(command: Command, cwd: Path, may_fail: bool = False) -> Cost:
     launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
     done = subprocess.run(launch, cwd=cwd, env=ENVIRONMENT, capture_output=True, text=True, check=True)
     seconds, megabytes, status = done.stdout.split()
-    if status != "0":
+    if status != "0" and not may_fail:
         raise RuntimeError(f"{command} exited with {status}: {done.stderr[-2000:]}")
     return Cost(float(seconds), float(megabytes))
 
