@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
-from ecgen.commands.destination import NamedEasyconfigs, mind_the_file_name, named_revisions
+from ecgen.commands.destination import NamedEasyconfigs, named_revisions, warn_of_new_file_name
 from ecgen.commands.learn import lessons
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
 from ecgen.decide.catalogue import Reasons
@@ -358,7 +358,7 @@ def add(
                 if learn:
                     learnt |= lessons(_as_asked(proposal, dependencies), revision)
             if dependencies or parameters:
-                mind_the_file_name(revision)
+                warn_of_new_file_name(revision)
         return deliver(with_other_users(named.revisions, patches, why), delivery, learnt)
 
 

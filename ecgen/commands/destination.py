@@ -32,7 +32,9 @@ def result_folder(easyconfig: Easyconfig, locator: Locator, repo: Path | None) -
     return folder
 
 
-def read_all(paths: Sequence[Path], locator: Locator, repo: Path | None) -> list[tuple[Destination, Easyconfig]]:
+def read_easyconfigs(
+    paths: Sequence[Path], locator: Locator, repo: Path | None
+) -> list[tuple[Destination, Easyconfig]]:
     placed: dict[Path, tuple[Destination, Easyconfig]] = {}
     for path in paths:
         easyconfig = Easyconfig.read(path.resolve())  # a link stays a link, and the file behind it is edited
@@ -111,7 +113,7 @@ def named_revisions(
     """`paths` are the files that the arguments stand for."""
     one_by_one = {workspace.locator.find(each, repo).resolve() for each in many(arguments) if not os.path.isdir(each)}
     named = NamedEasyconfigs([], [], [])
-    for place, easyconfig in read_all(paths, workspace.locator, repo):
+    for place, easyconfig in read_easyconfigs(paths, workspace.locator, repo):
         is_in_folder = place.origin not in one_by_one
         if extension and is_in_folder and not _has_part(easyconfig, extension):
             revision = Revision(workspace, place, easyconfig)
@@ -132,7 +134,7 @@ def _has_part(easyconfig: Easyconfig, name: str) -> bool:
     return name in names or bool(easyconfig.unread_parts)
 
 
-def mind_the_file_name(revision: Revision) -> None:
+def warn_of_new_file_name(revision: Revision) -> None:
     """EasyBuild finds an easyconfig by a name that holds its version and suffix."""
     name = revision.easyconfig.file_name
     if name != revision.draft.original.file_name:

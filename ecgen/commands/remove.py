@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
-from ecgen.commands.destination import mind_the_file_name, named_revisions
+from ecgen.commands.destination import named_revisions, warn_of_new_file_name
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy, was_removed
@@ -283,7 +283,7 @@ def remove(
             )
             absent += [(revision, request) for request in requests if not _take_out(request, revision, why)]
             if parameters or for_running:
-                mind_the_file_name(revision)
+                warn_of_new_file_name(revision)
 
         removed = {change.value for revision in named.revisions for change in revision.changes}
         for revision, request in absent:

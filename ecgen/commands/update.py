@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
-from ecgen.commands.destination import read_all
+from ecgen.commands.destination import read_easyconfigs
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.decide.changed_upstream import changed_patches
 from ecgen.decide.known import known_fixes
@@ -47,7 +47,7 @@ def update(
     delivery = Delivery(dry_run or check, path_of(repo), branch, no_branch)
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
-        files = read_all(paths, workspace.locator, delivery.repo)
+        files = read_easyconfigs(paths, workspace.locator, delivery.repo)
         runs = _read_logs(many(log))
         # What one file gains may settle a fix for its sibling. Going again leaves nothing for a second run.
         for _ in files:

@@ -11,7 +11,7 @@ from ecgen.fixes.base import Fix, Label
 from ecgen.kb.schema import Claim
 from ecgen.results import Change
 from ecgen.text import listing
-from ecgen.workspace.dependencies import Found, Offers
+from ecgen.workspace.offers import Offer, Offers
 from ecgen.workspace.revision import Revision
 
 _WORD = r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,100}"
@@ -49,7 +49,7 @@ class SetDependency(Fix, tag="dependency", frozen=True):
     def present(self, revision: Revision) -> Optional[Dependency]:
         return listed(revision, self.name, self._parameter(revision))
 
-    def offer(self, revision: Revision) -> Optional[Found]:
+    def offer(self, revision: Revision) -> Optional[Offer]:
         """Its easyconfig on the robot path."""
         offers = Offers(revision, self.name, self.present(revision) or listed(revision, self.name, FOR_BUILDING))
         return offers.of_version(self.version) if self.version else offers.best()

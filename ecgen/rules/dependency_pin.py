@@ -1,4 +1,4 @@
-"""A dependency that breaks what the patched source demands."""
+"""A dependency that breaks what the patched source requires."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ecgen.rules.inputs import BuildInputs, Fault
-from ecgen.software.demands import Need
+from ecgen.software.requirements import Need
 
 if TYPE_CHECKING:
     from ecgen.workspace.requirements import Breach
@@ -23,12 +23,12 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
     generation = generation_of(easyconfig, inputs.finder.locator, [easyconfig.path.parent])
     pins = Pins(easyconfig, inputs.applied.series.source, generation)
     for breach in pins.breaches():
-        if breach.demand.need is not Need.BUILD:
-            is_sure = breach.is_sure and not inputs.applied.may_lack_change(breach.demand.file)
+        if breach.requirement.need is not Need.BUILD:
+            is_sure = breach.is_sure and not inputs.applied.may_lack_change(breach.requirement.file)
             yield Fault(_line(inputs, breach), str(breach), is_error=is_sure)
-    for demand in pins.demands:
-        if demand.need is Need.UNREAD:
-            yield Fault(easyconfig.whole_file.line_of("dependencies"), str(demand))
+    for requirement in pins.requirements:
+        if requirement.need is Need.UNREAD:
+            yield Fault(easyconfig.whole_file.line_of("dependencies"), str(requirement))
 
 
 def _line(inputs: BuildInputs, breach: Breach) -> int | None:

@@ -13,7 +13,7 @@ from ecgen.text import slug
 if TYPE_CHECKING:
     from ecgen.kb.schema import PatchFacts
     from ecgen.patches.apply import PatchedSource
-    from ecgen.software.demands import Demand
+    from ecgen.software.requirements import Requirement
     from ecgen.suites import CaseId
     from ecgen.trials.model import Runner
 
@@ -85,15 +85,15 @@ class Software:
         """How the version of a dependency must begin, where the easyblock is particular."""
         return ""
 
-    def demands(self, source: PatchedSource, cuda: str | None) -> list[Demand]:
+    def requirements(self, source: PatchedSource, cuda: str | None) -> list[Requirement]:
         """What the source says of its dependencies. `cuda` is the version of CUDA, if the build has one."""
-        from ecgen.software.demands.cmake import least_cmake
-        from ecgen.software.demands.python import Package
+        from ecgen.software.requirements.cmake import least_cmake
+        from ecgen.software.requirements.python import Package
 
-        return [*Package(source).demands(), *least_cmake(source)]
+        return [*Package(source).requirements(), *least_cmake(source)]
 
-    def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Demand]:
-        """Those that it has begun to use without demanding them."""
+    def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Requirement]:
+        """Those that it has begun to use without requiring them."""
         return []
 
     def tests(self, source: PatchedSource, version: str) -> Tests:

@@ -16,7 +16,7 @@ from ecgen.easyconfig.search_paths import Locator, tree_of
 from ecgen.errors import EcgenError
 from ecgen.patches.apply import PatchedSource
 from ecgen.software import software_of
-from ecgen.software.demands import Demand, Need
+from ecgen.software.requirements import Need, Requirement
 from ecgen.text import plain_name
 
 PARAMETERS = ("dependencies", "builddependencies")
@@ -165,27 +165,27 @@ _CAN_BE_BREACHED = (Need.RUN, Need.BUILD, Need.TEST, Need.TOOL)
 
 
 class Breach(NamedTuple):
-    """A demand that is not met."""
+    """A requirement that is not met."""
 
-    demand: Demand
+    requirement: Requirement
     provider: Provider | None  # None if nothing brings it
     is_sure: bool  # the build would fail
 
     def __str__(self) -> str:
         if self.provider is None:
-            return f"{self.demand.where} wants {self.demand}, which no dependency brings"
-        return f"{self.demand.where} wants {self.demand}, not {self.provider}"
+            return f"{self.requirement.where} wants {self.requirement}, which no dependency brings"
+        return f"{self.requirement.where} wants {self.requirement}, not {self.provider}"
 
 
-def demands_of(section: Easyconfig, source: PatchedSource, python: str | None) -> list[Demand]:
+def requirements_of(section: Easyconfig, source: PatchedSource, python: str | None) -> list[Requirement]:
     """Those that bear on the way in which this easyconfig, or part, builds the source."""
     software, target = software_of(section), section.target
-    demands = software.demands(source, target.cuda if target.has_cuda else None)
+    requirements = software.requirements(source, target.cuda if target.has_cuda else None)
     if not software.has_knowledge and _starts_below(section, source):
         return []
     if not software.has_knowledge and not builds_python(section):
-        demands = [it for it in demands if it.need is Need.TOOL and it.name != "Python"]
-    return list(dict.fromkeys(it for it in demands if it.holds_for(python) and not _is_edited(section, it)))
+        requirements = [it for it in requirements if it.need is Need.TOOL and it.name != "Python"]
+    return list(dict.fromkeys(it for it in requirements if it.holds_for(python) and not _is_edited(section, it)))
 
 
 def _starts_below(section: Easyconfig, source: PatchedSource) -> bool:
@@ -209,49 +209,49 @@ def _editing_commands(section: Easyconfig) -> str:
     return " ".join(it if isinstance(it, str) else "?" for it in editing)
 
 
-def _is_edited(section: Easyconfig, demand: Demand) -> bool:
+def _is_edited(section: Easyconfig, requirement: Requirement) -> bool:
     """Maintainers often lift a pin with sed."""
     commands = _editing_commands(section).replace("%(python)s", "")
-    return plain_name(demand.name) in plain_name(commands) and demand.need not in (Need.UNUSED, Need.UNREAD)
+    return plain_name(requirement.name) in plain_name(commands) and requirement.need not in (Need.UNUSED, Need.UNREAD)
 
 
 class Pins:
-    """The demands of one source on one easyconfig, or on one part of it."""
+    """The requirements of one source on one easyconfig, or on one part of it."""
 
     def __init__(self, section: Easyconfig, source: PatchedSource, generation: RobotIndex) -> None:
         self._section = section
         self.environment = Environment(section, generation)
         python = next((tool.version for tool in self.environment.tool("Python")), None)
-        self.demands = demands_of(section, source, python)
+        self.requirements = requirements_of(section, source, python)
 
     def breaches(self) -> Iterator[Breach]:
         seen = set()
-        for demand in self.demands:
-            breach = self._breach(demand) if demand.need in _CAN_BE_BREACHED else None
-            if breach and (key := (plain_name(demand.name), demand.specifier)) not in seen:
+        for requirement in self.requirements:
+            breach = self._breach(requirement) if requirement.need in _CAN_BE_BREACHED else None
+            if breach and (key := (plain_name(requirement.name), requirement.specifier)) not in seen:
                 seen.add(key)
                 yield breach
 
-    def _breach(self, demand: Demand) -> Breach | None:
-        environment, is_tool = self.environment, demand.need is Need.TOOL
-        providers = environment.tool(demand.name) if is_tool else environment.package(demand.name)
+    def _breach(self, requirement: Requirement) -> Breach | None:
+        environment, is_tool = self.environment, requirement.need is Need.TOOL
+        providers = environment.tool(requirement.name) if is_tool else environment.package(requirement.name)
         if not providers:
             is_known = not is_tool and not environment.unknown and environment.tool("Python")
-            return Breach(demand, None, False) if is_known else None
+            return Breach(requirement, None, False) if is_known else None
         culprit = next((provider for provider in providers if provider.is_sure), None)
-        if culprit is None or any(demand.accepts(provider.version) is not False for provider in providers):
+        if culprit is None or any(requirement.accepts(provider.version) is not False for provider in providers):
             return None
         is_in_sight = is_tool or culprit.is_listed or culprit.module is None or not environment.unknown
-        return Breach(demand, culprit, is_in_sight and self._binds(demand, culprit))
+        return Breach(requirement, culprit, is_in_sight and self._binds(requirement, culprit))
 
-    def _binds(self, demand: Demand, culprit: Provider) -> bool:
+    def _binds(self, requirement: Requirement, culprit: Provider) -> bool:
         """Whether anything in the build would stop at it."""
         section, values = self._section, _values(self._section)
-        if not demand.is_sure or demand.need is Need.BUILD or _editing_commands(section):
+        if not requirement.is_sure or requirement.need is Need.BUILD or _editing_commands(section):
             return False
-        if demand.name == "Python":
+        if requirement.name == "Python":
             return "ignore-requires-python" not in str(values.get("installopts", ""))
-        if demand.need is Need.TOOL:
+        if requirement.need is Need.TOOL:
             is_cmake_build = "CMake" in str(section.values.get("easyblock", values.get("default_easyblock", "")))
             return is_cmake_build or software_of(section).has_knowledge
         is_loaded = culprit.module is None or culprit.module.parameter == "dependencies"

@@ -1,4 +1,4 @@
-"""`ecgen bump` follows what the new source demands, and says what has to be made first."""
+"""`ecgen bump` follows what the new source requires, and says what has to be made first."""
 
 import shlex
 from pathlib import Path

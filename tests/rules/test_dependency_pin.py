@@ -1,4 +1,4 @@
-"""What a source demands, against the dependencies."""
+"""What a source requires, against the dependencies."""
 
 import pytest
 

@@ -25,9 +25,9 @@ SAMPLES = {
 
 
 @given(st.sampled_from(sorted(SAMPLES)), st.data())
-def test_any_text_gives_demands_that_name_a_line_of_it(file, data):
+def test_any_text_gives_requirements_that_name_a_line_of_it(file, data):
     content = data.draw(mutated([SAMPLES[file]]))
     source = PatchedSource(Unpacked(Path(), KNOWN.layout, "kit", {file: content}))
-    for demand in KNOWN.demands(source, "12.6.0"):
-        assert demand.file == file and 1 <= demand.line <= len(content.splitlines()) + 1
-        assert demand.accepts("1.2") in (True, False, None) and demand.holds_for("3.11.5") in (True, False)
+    for requirement in KNOWN.requirements(source, "12.6.0"):
+        assert requirement.file == file and 1 <= requirement.line <= len(content.splitlines()) + 1
+        assert requirement.accepts("1.2") in (True, False, None) and requirement.holds_for("3.11.5") in (True, False)

@@ -28,7 +28,7 @@ from ecgen.commands.bump.revision import BumpRevision
 from ecgen.commands.bump.sources import Release, cuda_leftovers, leftovers, new_releases, renew_sources, tell_of_missing
 from ecgen.commands.bump.version import with_header, with_old_patch_names
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
-from ecgen.commands.destination import read_all, result_folder
+from ecgen.commands.destination import read_easyconfigs, result_folder
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
@@ -90,7 +90,7 @@ def bump(
             raise EcgenError("say where to: --version, --toolchain or --cuda", paths[0])
         place, whole = None, Easyconfig.read(paths[0].resolve())
         if extension is not None and (toolchain, cuda) == (None, None):
-            [(place, whole)] = read_all(paths, workspace.locator, delivery.repo)
+            [(place, whole)] = read_easyconfigs(paths, workspace.locator, delivery.repo)
         blocks = ArchBlocks(whole)
         old = blocks.rest
         subject = old if extension is None else old.part(extension)

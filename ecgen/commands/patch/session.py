@@ -9,7 +9,7 @@ from typing import NamedTuple, Optional
 import msgspec
 from msgspec.structs import asdict, replace
 
-from ecgen.commands.destination import read_all
+from ecgen.commands.destination import read_easyconfigs
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.easyconfig.search_paths import folders_of
@@ -98,7 +98,7 @@ def revision_of(
 ) -> Revision:
     if len(paths) > 1:
         raise EcgenError("holds several easyconfigs; name one", paths[0].parent)
-    [(place, easyconfig)] = read_all(paths, workspace.locator, repo)
+    [(place, easyconfig)] = read_easyconfigs(paths, workspace.locator, repo)
     blocks = ArchBlocks(easyconfig)
     revision = Revision(workspace, place, blocks.rest if extension is None else blocks.rest.part(extension))
     revision.initial_text, revision.arch_blocks = easyconfig.text, blocks

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.software.base import Software, Tests
-from ecgen.software.demands import Demand, Need
 from ecgen.software.pytorch.layout import PyTorchLayout
+from ecgen.software.requirements import Need, Requirement
 from ecgen.suites import tidy_suite
 from ecgen.text import natural, shell_command
 
@@ -37,15 +37,15 @@ class PyTorch(Software):
     def preferred_version(self, dependency: str) -> str:
         return "3." if dependency == "CMake" else ""  # the easyblock stops at any other CMake
 
-    def demands(self, source: PatchedSource, cuda: str | None) -> list[Demand]:
-        from ecgen.software.pytorch.demands import own_demands
+    def requirements(self, source: PatchedSource, cuda: str | None) -> list[Requirement]:
+        from ecgen.software.pytorch.requirements import own_requirements
 
         # Its pyproject.toml is for pip's own environment, and lists tools such as cmake and ninja as packages.
-        general = (it for it in super().demands(source, cuda) if it.need is not Need.BUILD or it.specifier)
-        return [*general, *own_demands(source, cuda)]
+        general = (it for it in super().requirements(source, cuda) if it.need is not Need.BUILD or it.specifier)
+        return [*general, *own_requirements(source, cuda)]
 
-    def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Demand]:
-        from ecgen.software.pytorch.demands import new_packages
+    def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Requirement]:
+        from ecgen.software.pytorch.requirements import new_packages
 
         return list(new_packages(source, old_source))
 

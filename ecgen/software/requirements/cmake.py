@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ecgen.software.demands.model import Demand, Need, line_at, text_of
+from ecgen.software.requirements import Need, Requirement, line_at, text_of
 
 if TYPE_CHECKING:
     from ecgen.patches.apply import PatchedSource
@@ -21,18 +21,18 @@ def code_of(source: PatchedSource, file: str) -> str:
     return re.sub(comment, lambda found: "\n" * found[0].count("\n"), text_of(source, file))
 
 
-def least_cmake(source: PatchedSource) -> Iterator[Demand]:
+def least_cmake(source: PatchedSource) -> Iterator[Requirement]:
     """One that stands within an `if` is for some builds only."""
     code = code_of(source, CMAKE_LISTS)
     for found in re.finditer(rf"(?i)\bcmake_minimum_required\s*\(\s*VERSION\s+{_NUMBER}", code):
         blocks = re.findall(r"(?im)^[ \t]*(end)?(?:if|function|macro)[ \t]*\(", code[: found.start()])
         if 2 * sum(map(bool, blocks)) == len(blocks):
-            yield Demand(Need.TOOL, "CMake", f">={found[1]}", CMAKE_LISTS, line_at(code, found.start()))
+            yield Requirement(Need.TOOL, "CMake", f">={found[1]}", CMAKE_LISTS, line_at(code, found.start()))
             return
 
 
-def fatal_below(source: PatchedSource, file: str, variable: str, module: str) -> Iterator[Demand]:
+def fatal_below(source: PatchedSource, file: str, variable: str, module: str) -> Iterator[Requirement]:
     """Each `if(VARIABLE VERSION_LESS X)` that does nothing but stop the build."""
     code = code_of(source, file)
     for found in re.finditer(rf'if\s*\(\s*{variable} VERSION_LESS {_NUMBER}"?\s*\)\s*message\(\s*FATAL_ERROR', code):
-        yield Demand(Need.TOOL, module, f">={found[1]}", file, line_at(code, found.start()))
+        yield Requirement(Need.TOOL, module, f">={found[1]}", file, line_at(code, found.start()))

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ecgen.software.demands.model import Demand, Need, line_at, requirement, requirements_in, text_of, unread
-from ecgen.software.demands.setup_py import SetupScript
+from ecgen.software.requirements import Need, Requirement, line_at, parse_requirement, requirements_in, text_of, unread
+from ecgen.software.requirements.setup_py import SetupScript
 from ecgen.text import plain_name
 
 if sys.version_info >= (3, 11):
@@ -49,16 +49,16 @@ class Package:
         if not self._script.is_valid:
             self._invalid.append(SETUP_PY)
 
-    def demands(self) -> list[Demand]:
+    def requirements(self) -> list[Requirement]:
         invalid = (unread(file, 1, "begins a file that cannot be parsed") for file in self._invalid)
         return [*self._to_run(), *filter(None, [self._python()]), *self._to_build(), *invalid]
 
-    def _to_build(self) -> Iterator[Demand]:
+    def _to_build(self) -> Iterator[Requirement]:
         """Only the lower bounds. The rest is there to make wheels that run anywhere, as are all bounds on numpy."""
-        for demand in self._listed(Need.BUILD, "build-system", "requires"):
-            bounds = [] if demand.name.lower() == "numpy" else re.findall(r"[>~]=([^,]+)", demand.specifier)
-            if demand.name.lower() != "oldest-supported-numpy":
-                yield demand._replace(specifier=",".join(f">={bound}" for bound in bounds))
+        for requirement in self._listed(Need.BUILD, "build-system", "requires"):
+            bounds = [] if requirement.name.lower() == "numpy" else re.findall(r"[>~]=([^,]+)", requirement.specifier)
+            if requirement.name.lower() != "oldest-supported-numpy":
+                yield requirement._replace(specifier=",".join(f">={bound}" for bound in bounds))
 
     def _setting(self, *keys: str) -> Any:
         value: Any = self._toml
@@ -74,33 +74,33 @@ class Package:
         quoted = re.compile(rf"""(?m)^[^#\n]*?['"]{re.escape(text.split('"')[0])}['"\\]""").search(toml, start)
         return line_at(toml, quoted.end() - 1 if quoted and text else start)
 
-    def _listed(self, need: Need, table: str, key: str) -> Iterator[Demand]:
+    def _listed(self, need: Need, table: str, key: str) -> Iterator[Requirement]:
         texts = self._setting(table, key)
         for text in map(str, texts if isinstance(texts, list) else ()):
-            yield from requirement(need, text, PYPROJECT, self._line_of(table, key, text))
+            yield from parse_requirement(need, text, PYPROJECT, self._line_of(table, key, text))
 
     def _is_settled(self, key: str) -> bool:
         """Whether [project] has the last word on it."""
         dynamic = self._setting("project", "dynamic")
         return isinstance(self._setting("project"), dict) and not (isinstance(dynamic, list) and key in dynamic)
 
-    def _to_run(self) -> list[Demand]:
+    def _to_run(self) -> list[Requirement]:
         if self._is_settled("dependencies") and self._setting("project", "dependencies") is not None:
             return list(self._listed(Need.RUN, "project", "dependencies"))
         if files := self._setting("tool", "setuptools", "dynamic", "dependencies", "file"):
             names = map(str, files if isinstance(files, list) else [files])
-            return [demand for name in names for demand in requirements_in(Need.RUN, self._source, name)]
+            return [requirement for name in names for requirement in requirements_in(Need.RUN, self._source, name)]
         # Old releases of setuptools take it from setup.py even then, and new ones do not.
         is_sure = self._uses_setuptools and not self._is_settled("dependencies")
         argument = self._script.argument("install_requires")
         texts = argument.texts if argument else []
         found = [
-            demand._replace(is_sure=is_sure and text.is_sure)
+            requirement._replace(is_sure=is_sure and text.is_sure)
             for text in texts
-            for demand in requirement(Need.RUN, text.value, SETUP_PY, text.line)
+            for requirement in parse_requirement(Need.RUN, text.value, SETUP_PY, text.line)
         ]
         if argument is None:
-            found = [demand._replace(is_sure=is_sure) for demand in self._from_cfg()]
+            found = [requirement._replace(is_sure=is_sure) for requirement in self._from_cfg()]
         if argument and argument.is_empty:
             return []
         found = found or list(self._from_metadata())
@@ -114,7 +114,7 @@ class Package:
         found = re.search(rf"(?m)^{key}\s*[=:]", self._cfg_text)
         return self._cfg.get("options", key, fallback=""), found.start() if found else 0
 
-    def _from_cfg(self) -> Iterator[Demand]:
+    def _from_cfg(self) -> Iterator[Requirement]:
         value, offset = self._option("install_requires")
         if value.startswith("file:"):
             for name in value.removeprefix("file:").split(","):
@@ -123,7 +123,7 @@ class Package:
         # As setuptools: on a single line, a semicolon parts two requirements.
         for line in filter(None, value.split("\n" if "\n" in value else ";")):
             offset = self._cfg_text.find(line, offset)
-            yield from requirement(Need.RUN, line, SETUP_CFG, line_at(self._cfg_text, offset))
+            yield from parse_requirement(Need.RUN, line, SETUP_CFG, line_at(self._cfg_text, offset))
 
     @cached_property
     def _egg_info(self) -> str | None:
@@ -146,31 +146,33 @@ class Package:
             if text.startswith(f"{field}:"):
                 yield text.partition(":")[2].strip(), line
 
-    def _from_metadata(self) -> Iterator[Demand]:
+    def _from_metadata(self) -> Iterator[Requirement]:
         """It was written on the author's machine, and knows of no patch."""
         lines = [(text, PKG_INFO, line) for text, line in self._metadata("Requires-Dist")]
         if not lines and self._egg_info:
             file = f"{self._egg_info}/requires.txt"
             unconditional = re.split(r"(?m)^\[", text_of(self._source, file), maxsplit=1)[0]
             lines = [(text, file, line) for line, text in enumerate(unconditional.split("\n"), 1)]
-        for demand in (demand for each in lines for demand in requirement(Need.RUN, *each)):
-            if plain_name(demand.name) not in self._patched_text:
-                yield demand._replace(is_sure=False)
+        for requirement in (requirement for each in lines for requirement in parse_requirement(Need.RUN, *each)):
+            if plain_name(requirement.name) not in self._patched_text:
+                yield requirement._replace(is_sure=False)
 
-    def _python(self) -> Demand | None:
-        def demand(specifier: object, file: str, line: int, is_sure: bool) -> Demand:
-            return Demand(Need.TOOL, "Python", str(specifier).replace(" ", ""), file, line, is_sure=is_sure)
+    def _python(self) -> Requirement | None:
+        def requirement(specifier: object, file: str, line: int, is_sure: bool) -> Requirement:
+            return Requirement(Need.TOOL, "Python", str(specifier).replace(" ", ""), file, line, is_sure=is_sure)
 
         if specifier := self._setting("project", "requires-python"):
-            return demand(specifier, PYPROJECT, self._line_of("project", "requires-python"), True)
+            return requirement(specifier, PYPROJECT, self._line_of("project", "requires-python"), True)
         is_sure = self._uses_setuptools and not self._is_settled("requires-python")
         argument = self._script.argument("python_requires")
         if argument and len(argument.texts) == 1:
             [text] = argument.texts
-            return demand(text.value, SETUP_PY, text.line, is_sure and text.is_sure)
+            return requirement(text.value, SETUP_PY, text.line, is_sure and text.is_sure)
         specifier, offset = self._option("python_requires")
         if specifier and not argument:
-            return demand(specifier, SETUP_CFG, line_at(self._cfg_text, offset), is_sure)
+            return requirement(specifier, SETUP_CFG, line_at(self._cfg_text, offset), is_sure)
         if "python" in self._patched_text:
             return None
-        return next((demand(text, PKG_INFO, line, False) for text, line in self._metadata("Requires-Python")), None)
+        return next(
+            (requirement(text, PKG_INFO, line, False) for text, line in self._metadata("Requires-Python")), None
+        )

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ecgen.software.demands.cmake import CMAKE_LISTS, fatal_below
-from ecgen.software.demands.model import Demand, Need, line_at, requirement, requirements_in, text_of
+from ecgen.software.requirements import Need, Requirement, line_at, parse_requirement, requirements_in, text_of
+from ecgen.software.requirements.cmake import CMAKE_LISTS, fatal_below
 
 if TYPE_CHECKING:
     from ecgen.patches.apply import PatchedSource
@@ -21,15 +21,15 @@ _LATE_IMPORT = re.compile(rb'try_import\("(\w+)"\)')
 _LIBRARIES = {"cudnn": "cuDNN", "cusparselt": "cuSPARSELt", "nccl": "NCCL", "nvshmem": "NVSHMEM"}
 
 
-def own_demands(source: PatchedSource, cuda: str | None) -> Iterator[Demand]:
+def own_requirements(source: PatchedSource, cuda: str | None) -> Iterator[Requirement]:
     """`cuda` is None for a build without."""
     script = text_of(source, "setup.py")
     if found := re.search(r"(?m)^python_min_version = \(([0-9]+), ([0-9]+)", script):
-        yield Demand(Need.TOOL, "Python", f">={found[1]}.{found[2]}", "setup.py", line_at(script, found.start()))
+        yield Requirement(Need.TOOL, "Python", f">={found[1]}.{found[2]}", "setup.py", line_at(script, found.start()))
     yield from _for_the_runner(source)
     options = text_of(source, CMAKE_LISTS)
     if "USE_CUDA" in options and "USE_FFMPEG" not in options:
-        yield Demand(Need.UNUSED, "FFmpeg", "", CMAKE_LISTS, 1)
+        yield Requirement(Need.UNUSED, "FFmpeg", "", CMAKE_LISTS, 1)
     if cuda:
         yield from fatal_below(source, "cmake/public/cuda.cmake", "CUDA_VERSION", "CUDA")
         yield from fatal_below(source, "cmake/public/cuda.cmake", "CUDNN_VERSION", "cuDNN")
@@ -38,24 +38,24 @@ def own_demands(source: PatchedSource, cuda: str | None) -> Iterator[Demand]:
         yield from {pin.name: pin for pin in reversed(pins)}.values()
 
 
-def _for_the_runner(source: PatchedSource) -> Iterator[Demand]:
+def _for_the_runner(source: PatchedSource) -> Iterator[Requirement]:
     runner = text_of(source, _RUNNER)
     listed = re.search(r"def check_pip_packages\([^\n]*\n\s+packages = \[([^\]]*)\]", runner)
     if listed is None:
         return
     is_called = re.search(r"(?m)^ +check_pip_packages\(\)", runner)
     for name in re.finditer(r"(?m)^[^#\n]*?[\"']([\w.-]+)[\"']", listed[1]) if is_called else ():
-        yield from requirement(Need.TEST, name[1], _RUNNER, line_at(runner, listed.start(1) + name.start(1)))
+        yield from parse_requirement(Need.TEST, name[1], _RUNNER, line_at(runner, listed.start(1) + name.start(1)))
     if "pytest-shard" not in listed[1]:
-        yield Demand(Need.UNUSED, "pytest-shard", "", _RUNNER, line_at(runner, listed.start()))
+        yield Requirement(Need.UNUSED, "pytest-shard", "", _RUNNER, line_at(runner, listed.start()))
 
 
-def _pin(name: str, version: str, file: str, line: int) -> Demand:
+def _pin(name: str, version: str, file: str, line: int) -> Requirement:
     """EasyBuild's version of a library may have one more number."""
-    return Demand(Need.PIN, name, f"=={version}.*", file, line)
+    return Requirement(Need.PIN, name, f"=={version}.*", file, line)
 
 
-def _pin_files(source: PatchedSource, cuda: str) -> Iterator[Demand]:
+def _pin_files(source: PatchedSource, cuda: str) -> Iterator[Requirement]:
     major, minor = [*cuda.split("."), ""][:2]
     nccl = [f".ci/docker/ci_commit_pins/nccl{ending}.txt" for ending in (f"-cu{major}{minor}", f"-cu{major}", "")]
     for name, file in (("Triton", ".ci/docker/triton_version.txt"), *(("NCCL", file) for file in nccl)):
@@ -63,7 +63,7 @@ def _pin_files(source: PatchedSource, cuda: str) -> Iterator[Demand]:
             yield _pin(name, found[1], file, 1)
 
 
-def _wheel_pins(source: PatchedSource, cuda: str) -> Iterator[Demand]:
+def _wheel_pins(source: PatchedSource, cuda: str) -> Iterator[Requirement]:
     """What the wheels for this CUDA depend on, or else those for the nearest of its major version."""
     text = text_of(source, _WHEELS)
     major, minor = [*cuda.split("."), "0"][:2]
@@ -75,32 +75,34 @@ def _wheel_pins(source: PatchedSource, cuda: str) -> Iterator[Demand]:
         yield _pin(_LIBRARIES[found[1]], found[2], _WHEELS, line_at(text, block.start(2) + found.start()))
 
 
-def _bundled_nccl(source: PatchedSource) -> Iterator[Demand]:
+def _bundled_nccl(source: PatchedSource) -> Iterator[Requirement]:
     text = text_of(source, _NCCL_VERSION)
     numbers = re.findall(r"(?m)^NCCL_(?:MAJOR|MINOR|PATCH) *:= *([0-9]+)", text)
     if len(numbers) == 3:
         yield _pin("NCCL", ".".join(numbers), _NCCL_VERSION, line_at(text, text.find("NCCL_MAJOR")))
 
 
-def new_packages(source: PatchedSource, old_source: PatchedSource) -> Iterator[Demand]:
+def new_packages(source: PatchedSource, old_source: PatchedSource) -> Iterator[Requirement]:
     """What torch/ imports or its CI installs, and did not in the old release."""
     imported = _imports(old_source)
-    yield from (demand for name, demand in _imports(source).items() if imported and name not in imported)
-    if installed := {demand.name for demand in _for_ci(old_source)}:
-        yield from (demand._replace(specifier="") for demand in _for_ci(source) if demand.name not in installed)
+    yield from (requirement for name, requirement in _imports(source).items() if imported and name not in imported)
+    if installed := {requirement.name for requirement in _for_ci(old_source)}:
+        yield from (
+            requirement._replace(specifier="") for requirement in _for_ci(source) if requirement.name not in installed
+        )
 
 
-def _for_ci(source: PatchedSource) -> list[Demand]:
-    return [demand for file in _CI_REQUIREMENTS for demand in requirements_in(Need.OPTIONAL, source, file)]
+def _for_ci(source: PatchedSource) -> list[Requirement]:
+    return [requirement for file in _CI_REQUIREMENTS for requirement in requirements_in(Need.OPTIONAL, source, file)]
 
 
-def _imports(source: PatchedSource) -> dict[str, Demand]:
+def _imports(source: PatchedSource) -> dict[str, Requirement]:
     """The first place of each. Those of Python itself have no easyconfig, so they come to nothing."""
-    found: dict[str, Demand] = {}
+    found: dict[str, Requirement] = {}
     for file in (file for file in source.files_in("torch") if file.endswith(".py")):
         content = b"\n" + (source.read(file) or b"")
         for statement in (*_IMPORT.finditer(content), *_LATE_IMPORT.finditer(content)):
             name = next(filter(None, statement.groups())).decode()
             if name not in found:
-                found[name] = Demand(Need.OPTIONAL, name, "", file, content.count(b"\n", 0, statement.end()))
+                found[name] = Requirement(Need.OPTIONAL, name, "", file, content.count(b"\n", 0, statement.end()))
     return found

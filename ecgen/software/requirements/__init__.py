@@ -25,7 +25,7 @@ class Need(Enum):
     UNREAD = auto()  # a file whose requirements are not known; the name says why
 
 
-class Demand(NamedTuple):
+class Requirement(NamedTuple):
     """Such as `sympy==1.13.1`, on line 1102 of setup.py."""
 
     need: Need
@@ -85,25 +85,25 @@ class Demand(NamedTuple):
             return False
 
 
-def unread(file: str, line: int, cause: str) -> Demand:
-    return Demand(Need.UNREAD, cause, "", file, line)
+def unread(file: str, line: int, cause: str) -> Requirement:
+    return Requirement(Need.UNREAD, cause, "", file, line)
 
 
-def requirement(need: Need, text: str, file: str, line: int) -> Iterator[Demand]:
+def parse_requirement(need: Need, text: str, file: str, line: int) -> Iterator[Requirement]:
     """Nothing for text that is no requirement, such as a comment or an option of pip."""
-    from packaging.requirements import InvalidRequirement, Requirement
+    import packaging.requirements
 
     try:
-        parsed = Requirement(re.sub(r"(^|\s)#.*", "", text[:1000]).strip())
-    except (InvalidRequirement, RecursionError):
+        parsed = packaging.requirements.Requirement(re.sub(r"(^|\s)#.*", "", text[:1000]).strip())
+    except (packaging.requirements.InvalidRequirement, RecursionError):
         return
-    yield Demand(need, parsed.name, str(parsed.specifier), file, line, str(parsed.marker or ""))
+    yield Requirement(need, parsed.name, str(parsed.specifier), file, line, str(parsed.marker or ""))
 
 
-def requirements_in(need: Need, source: PatchedSource, file: str) -> Iterator[Demand]:
+def requirements_in(need: Need, source: PatchedSource, file: str) -> Iterator[Requirement]:
     """Of a file with one on each line."""
     for line, text in enumerate(text_of(source, file).split("\n"), 1):
-        yield from requirement(need, re.split(r"\s--hash|\\\s*$", text[:1000])[0], file, line)
+        yield from parse_requirement(need, re.split(r"\s--hash|\\\s*$", text[:1000])[0], file, line)
 
 
 def text_of(source: PatchedSource, file: str) -> str:

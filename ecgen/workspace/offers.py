@@ -12,7 +12,7 @@ from ecgen.workspace.revision import Revision
 _USUAL_SUFFIXES = ("-CUDA-%(cudaver)s", "", "-Python-%(pyver)s", "-Java-%(javaver)s")
 
 
-class Found(NamedTuple):
+class Offer(NamedTuple):
     """A dependency that has an easyconfig."""
 
     dependency: Dependency
@@ -33,7 +33,7 @@ class Offers:
     def _merit(self, version: str) -> tuple[int, ...]:
         return (version.startswith(self._preferred),)
 
-    def meeting(self, accepts: Callable[[str], bool | None]) -> Found | None:
+    def meeting(self, accepts: Callable[[str], bool | None]) -> Offer | None:
         """Of the versions that are accepted, the one that most of the generation use."""
 
         def merit(version: str) -> tuple[int, ...]:
@@ -42,24 +42,24 @@ class Offers:
         for form, suffix in self._forms():
             choice = self._generation.choose(form, suffix, form.toolchain, self._easyconfig.name, merit)
             if choice and accepts(choice.version):
-                return Found(form._replace(version=choice.version), choice.file, [])
+                return Offer(form._replace(version=choice.version), choice.file, [])
         return None
 
-    def best(self) -> Found | None:
+    def best(self) -> Offer | None:
         """The listed version if it is there, or else the one that most of the generation use."""
         if self._listed and self._listed.version and (found := self.of_version(self._listed.version)):
             return found
         for form, suffix in self._forms():
             if choice := self._generation.choose(form, suffix, form.toolchain, self._easyconfig.name, self._merit):
-                return Found(form._replace(version=choice.version), choice.file, choice.others)
+                return Offer(form._replace(version=choice.version), choice.file, choice.others)
         return None
 
-    def of_version(self, version: str) -> Found | None:
+    def of_version(self, version: str) -> Offer | None:
         """The version may go on as in the name of a module, with the toolchain and the suffix."""
         for form, suffix in self._forms():
             for each, file in self._generation.available(self._name, suffix, form.toolchain).items():
                 if version in (each, each + suffix, file.removeprefix(f"{self._name}-").removesuffix(".eb")):
-                    return Found(form._replace(version=each), file, [])
+                    return Offer(form._replace(version=each), file, [])
         return None
 
     def _forms(self) -> Iterator[tuple[Dependency, str]]:
