@@ -1,6 +1,5 @@
 """The rules run for each architecture, and for each extension and component."""
 
-
 import pytest
 
 from tests.helpers import patch, sha
@@ -61,5 +60,3 @@ def test_checksums_among_the_defaults_are_not_mended(ecgen):
     defaults = {"source_tmpl": "all.tgz", "checksums": [SUM, SUM]}
     path = kit(f"exts_default_options = {defaults}\nexts_list = [('a', '1', {{'patches': ['{patch()}']}})]", "Bundle")
     assert codes(ecgen, path, "--fix") == ["error checksum-wrong"]
-
-
