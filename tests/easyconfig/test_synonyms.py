@@ -34,7 +34,7 @@ def test_they_are_easybuilds():
         "add --env A=2 --env B=3 --exclude test_a",
         "add --parameter maxparallel=4",
         "add --parameter max_parallel=4",
-        "add --extension kit --parameter preinstallopts=false",
+        "add --extension kit --parameter preinstallopts=ls",
         "remove --dependency Python --build-dependency CMake --env A --parameter max_parallel",
         "remove --extension kit --parameter pre_install_opts",
         "update",
