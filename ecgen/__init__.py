@@ -83,7 +83,7 @@ else:
             raise AttributeError(f"module 'ecgen' has no attribute {name!r}")
         if name[0].isupper():
             return getattr(import_module("ecgen.results"), name)
-        from ecgen.commands.arguments import with_checked_arguments
+        from ecgen.commands.options import with_checked_arguments
 
         function = globals()[name] = with_checked_arguments(getattr(import_module(f"ecgen.commands.{name}"), name))
         return function

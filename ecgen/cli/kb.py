@@ -45,7 +45,7 @@ def query(as_json: bool, **options: Any) -> None:
     """
     from ecgen.commands import kb
 
-    result = kb.look_up(**options)
+    result = kb.query(**options)
     if as_json:
         print_json(result)
     elif answers := result.entries:

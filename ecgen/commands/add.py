@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import NamedEasyconfigs, named_revisions, warn_of_new_file_name
-from ecgen.commands.learn import lessons
+from ecgen.commands.learn import make_entry_files
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
 from ecgen.decide.catalogue import Reasons
 from ecgen.decide.known import ABOUT_GPUS
@@ -23,13 +23,11 @@ from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES, letter_of
 from ecgen.easyconfig.typed_values import read_value
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.files import read_bytes, sha256
-from ecgen.fixes.base import Fix
-from ecgen.fixes.changed_patch import ChangedPatch
 from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.exclusion import Exclusion
-from ecgen.fixes.new_patch import NewPatch
 from ecgen.fixes.parameter import SetParameter, split_setting
-from ecgen.fixes.skip_test import confirmed, fails_on, skip_patch, skip_reason, tests_of
+from ecgen.fixes.patch import ChangedPatch, NewPatch
+from ecgen.fixes.skip_test import confirm_case, fails_on, skip_patch, skip_reason, tests_of
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.fixes.variable import Variable
 from ecgen.kb.schema import PATCH_NAME
@@ -42,246 +40,9 @@ from ecgen.text import listing
 from ecgen.workspace.patch_users import users_among, users_elsewhere, users_in
 from ecgen.workspace.revision import Destination, Revision
 
-
-def read_patch(argument: str, revisions: Sequence[Revision]) -> NewPatch:
-    """A bare name is looked up as EasyBuild would."""
-    path = Path(argument)
-    if path.name == argument and not path.exists():
-        path = next((copy for revision in revisions for copy in revision.finder.copies(argument)), path)
-    content = read_bytes(path, MAX_PATCH_BYTES)
-    diffs = Patch.parse(content).files
-    if not re.fullmatch(PATCH_NAME, path.name):
-        cause = "EasyBuild needs a name that ends in .patch, with no blanks or shell characters; rename it"
-        raise EcgenError(cause, path)
-    if not any(diff.hunks for diff in diffs):
-        raise EcgenError("is not a patch: it holds no unified diff", path)
-    # EasyBuild finds the level from a file that exists.
-    level = int(diffs[0].path.startswith("b/")) if all(diff.creates for diff in diffs) else None
-    return NewPatch(path.name, content, level)
-
-
-def for_patch(patch: NewPatch, revision: Revision) -> Proposal:
-    """What the patch means for this easyconfig, with the reason to give if there is no better."""
-    if patch.name in revision.patch_names:
-        checksums = revision.easyconfig.checksums_of(patch.name)
-        if not checksums:
-            revision.warnings.append(f"{patch.name} is listed, but without a checksum; `ecgen check --fix` adds that")
-        elif sha256(patch.content) not in checksums:
-            return Proposal(ChangedPatch(patch.name, patch.content), "Its content has changed")
-    files = dict.fromkeys(diff.likely_path for diff in Patch.parse(patch.content).files[:3])
-    return Proposal(patch, f"Changes {', '.join(files)}")
-
-
-def with_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch], reason: str) -> list[Revision]:
-    """A patch whose content is new breaks each easyconfig that still has its old checksum."""
-    by_path = {revision.destination.path: revision for revision in revisions}
-    for patch in patches:
-        for user in _other_users(patch, revisions):
-            earlier = by_path.get(user.destination.path)
-            revision = earlier if earlier and patch.name in earlier.patch_names else user
-            if earlier and earlier is not revision and earlier.changes:
-                cause = f"lists {patch.name} in more than one place; `ecgen check --fix` renews the checksums"
-                raise EcgenError(cause, user.destination.path)
-            by_path[user.destination.path] = revision
-            proposal = for_patch(patch, revision)
-            if not any(patch.name in other.finder.planned for other in _in_same_folder(user, revisions)):
-                proposal = proposal._replace(fix=ChangedPatch(patch.name, patch.content, is_beside=False))
-                revision.awaited_patches.append(patch.name)
-            Policy().follow([proposal._replace(reason=reason or proposal.reason, certainty=Certainty.ASKED)], revision)
-    return list(by_path.values())
-
-
-def _other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Revision]:
-    """The easyconfigs that take the same file as those that get the patch, and list it with another checksum."""
-    takers = [revision for revision in revisions if patch.name in revision.finder.planned]
-    is_renewed = any(patch.name in revision.renewed_patches for revision in takers)
-    for folder, taker in {revision.destination.path.parent: revision for revision in takers}.items():
-        file = folder / patch.name
-        far = users_among(users_elsewhere(file), patch.name) if is_renewed else ()
-        for user in chain(users_in(folder, patch.name), far):
-            if isinstance(user, EcgenError):
-                if content_of(file) not in (None, patch.content):
-                    raise EcgenError(f"is not replaced, since a file that may list it cannot be read: {user}", file)
-                taker.warnings.append(f"not rehashed, if it lists {patch.name}: {user}")
-            elif (checksums := user.checksums_of(patch.name)) and sha256(patch.content) not in checksums:
-                path = user.path.resolve()
-                yield Revision(taker.workspace, Destination(path, path, user.text), user)
-
-
-def _in_same_folder(user: Revision, revisions: Sequence[Revision]) -> list[Revision]:
-    return [revision for revision in revisions if revision.destination.path.parent == user.destination.path.parent]
-
-
+# PyTorch-2.1.2_fix-test.patch
 _NAME_AND_VERSION = re.compile(r"(.+?)[-_]v?([0-9]+(?:\.[0-9]+)+[a-z0-9]*?|[0-9]{4,})(?:[-_]|\.patch$)")
-_CUDA_FILE = re.compile(r"(?i)\.cuh?$|(?:^|[/_])(?:cuda|cudnn|nccl)")
-
-
-class Audience:
-    """Goes by the software, the version, CUDA and, if the user gave one, the source."""
-
-    def __init__(self, name: str, content: bytes, revisions: Sequence[Revision]) -> None:
-        self._name = name
-        self._patch = Patch.parse(content)
-        users = [revision.easyconfig for revision in revisions if name in revision.patch_names]
-        observed = [seen for revision in revisions for seen in revision.siblings.with_patch(name)]
-        self._software = {user.name for user in users} | self._named_software(revisions)
-        self._versions = {user.version for user in users} | {seen.version for seen in observed}
-        self._versions |= self._named_versions(revisions)
-        targets = [user.target for user in users] + [seen.target for seen in observed]
-        is_used_without_cuda = not all(target.has_cuda for target in targets)
-        self._needs_cuda = self._is_about_cuda(revisions) and not is_used_without_cuda
-
-    def objection(self, revision: Revision) -> str | None:
-        """Why it is not for this one."""
-        easyconfig = revision.easyconfig
-        if self._name in revision.patch_names:
-            return None
-        if self._software and easyconfig.name not in self._software:
-            return f"it is for {listing(sorted(self._software))}, and this builds {easyconfig.name}"
-        if easyconfig.is_bundle:
-            return "this is a bundle, which has no source of its own to patch"
-        if objection := self._other_version(revision):
-            return objection
-        if self._needs_cuda and not easyconfig.target.has_cuda:
-            return "it is for CUDA, which this does not use"
-        patched = revision.patched_source() if revision.workspace.sources.named else None
-        if patched and (problem := patched.attempt(self._patch).problem):
-            return f"it does not apply after the other patches: {problem}"
-        return None
-
-    def _other_version(self, revision: Revision) -> str | None:
-        """A given source that tells its version outweighs the name of the patch."""
-        sources, version = revision.workspace.sources, revision.easyconfig.version
-        source = sources.open(revision.easyconfig, revision.finder) if sources.named else None
-        if source and source.version:
-            return source.mismatch(version)
-        if self._versions and version not in self._versions:
-            return f"it is for version {listing(sorted(self._versions))}, and this is {version}"
-        return None
-
-    def _named_software(self, revisions: Sequence[Revision]) -> set[str]:
-        """The longest name that the patch begins with, be it only an extension's."""
-        names = {revision.easyconfig.name for revision in revisions}
-        fitting = [name for name in names if re.match(rf"{re.escape(name)}[-_.]", self._name, re.I)]
-        return {max(fitting, key=len)} if fitting else set()
-
-    def _named_versions(self, revisions: Sequence[Revision]) -> set[str]:
-        """The version in its name, or if no easyconfig has that, the others of its series."""
-        found = _NAME_AND_VERSION.match(self._name)
-        if not found or not self._named_software(revisions):
-            return set()
-        named = found[2]
-        versions = {it.easyconfig.version for it in revisions if it.easyconfig.name in self._software}
-        if named in versions:
-            return {named}
-        return {version for version in versions if version.split(".")[:2] == named.split(".")[:2]} or {named}
-
-    def _is_about_cuda(self, revisions: Sequence[Revision]) -> bool:
-        subject = revisions[0].software.subject_of(self._name)
-        if any(ABOUT_GPUS.search(name) for name in self._software):
-            return False  # the software has such a word in its name, and so have its files
-        return bool(ABOUT_GPUS.search(subject)) or all(_CUDA_FILE.search(it.likely_path) for it in self._patch.files)
-
-
-def for_exclusions(revision: Revision, spellings: Sequence[str], archs: Sequence[str]) -> Iterator[Proposal]:
-    software = revision.software
-    for arch in archs:
-        for spelling in spellings:
-            suite = software.exclusion_name(parse_suite(spelling), revision.easyconfig.version)
-            if suite != spelling:
-                revision.warnings.append(f"{spelling!r} is taken as {suite}, the name that {software.runner} knows")
-            yield Proposal(Exclusion(suite, arch), fails_on(arch))
-
-
-def for_tolerances(
-    revision: Revision, tolerances: Sequence[Tolerance], archs: Sequence[str], reason: str
-) -> Iterator[Proposal]:
-    for tolerance in tolerances:
-        case = confirmed(revision, tolerance.case)
-        if doubt := tests_of(revision).confirm_tolerance(case, tolerance.atol, tolerance.rtol):
-            revision.warnings.append(doubt)
-        for arch in archs:
-            _refuse_excluded(revision, case.suite, arch)
-            fix = replace(tolerance, case=case, arch=arch)
-            why = f"{fix.summary}. {reason or fails_on(arch)}"
-            if patch := fix.patch(revision, why):
-                yield Proposal(patch, why)
-
-
-def for_skips(revision: Revision, cases: Sequence[CaseId], archs: Sequence[str], reason: str) -> Iterator[Proposal]:
-    for suite in dict.fromkeys(case.suite for case in cases):
-        ids = [confirmed(revision, case) for case in cases if case.suite == suite]
-        for arch in archs:
-            _refuse_excluded(revision, suite, arch)
-            why = reason or fails_on(arch)
-            if patch := skip_patch(revision, ids, why, (), arch):
-                yield Proposal(patch, skip_reason(patch, why))
-
-
-def _refuse_excluded(revision: Revision, suite: str, arch: str) -> None:
-    if revision.easyconfig.excludes(suite, arch):
-        cause = f"excludes all of {suite}, so a patch for one case would do nothing"
-        raise EcgenError(f"{cause}; first run `ecgen remove --exclude {suite}`", revision.destination.origin)
-
-
-def for_variable(variable: Variable, revision: Revision) -> Proposal:
-    old = variable.present_value(revision)
-    if old not in (None, variable.value):
-        revision.warnings.append(f"{variable.name} was {old}, and is now {variable.value} as you asked")
-        variable = Variable(variable.name, variable.value, variable.step, replaces=old or None)
-    return Proposal(variable, f"Set for the {variable.step} step")
-
-
-def for_dependency(asked: SetDependency, revision: Revision) -> Proposal:
-    """With the version that the robot path has."""
-    if asked.name == revision.easyconfig.name:
-        raise EcgenError(f"builds {asked.name}, so it cannot depend on it", revision.destination.origin)
-    present, found = asked.present(revision), asked.offer(revision)
-    reason = "Needed for the build" if asked.build else "Needed to run"
-    if present:
-        reason = f"Was {present.version}"
-    if found is None and not present and (meant := _meant(asked, revision)):
-        raise EcgenError(f"{asked.absence(revision)}; did you mean {meant}?", revision.destination.origin)
-    if found is None and asked.version is None:
-        raise EcgenError(
-            f"{asked.absence(revision)}; name a version, as in {asked.name}/1.0", revision.destination.origin
-        )
-    if found is None:
-        return Proposal(asked, reason)
-    if found.others:
-        revision.warnings.append(f"{asked.name} {found.dependency.version} is preferred to {listing(found.others)}")
-    pinned = SetDependency(asked.name, asked.version or found.dependency.version, asked.build)
-    return Proposal(pinned, reason, (found.file,))
-
-
-def _meant(asked: SetDependency, revision: Revision) -> str | None:
-    """The dependency that was typed in other capitals, or with a hyphen before its version."""
-    letters = (root / letter_of(asked.name) for root in revision.workspace.locator.robot_paths)
-    known = {folder.name for letter in letters for folder in letter.glob("*")}
-    known |= {each.name for kind in BOTH_LISTS for each in revision.easyconfig.dependencies(kind)}
-    if asked.name in known:
-        return None
-    for name in sorted(known, key=lambda name: (-len(name), name)):
-        if asked.version is None and (found := re.fullmatch(rf"(?i){re.escape(name)}-([0-9].*)", asked.name)):
-            return f"{name}/{found[1]}"
-        if name.lower() == asked.name.lower():
-            return name
-    return None
-
-
-def for_parameter(name: str, text: str, revision: Revision) -> Proposal:
-    values = revision.easyconfig.values
-    if is_helper(name):
-        cause = f"{name} is a variable of the file's own; name the parameter that gets its value"
-        raise EcgenError(cause, revision.destination.origin)
-    if meant := find_similar_parameter(name, values):
-        revision.warnings.append(f"{name} is no parameter that ecgen knows; did you mean {meant}?")
-    try:
-        parameter = SetParameter(name, read_value(name, text, values))
-    except ValueError as error:
-        raise EcgenError(str(error), revision.destination.origin) from error
-    replaced = parameter.overrides(revision)
-    return Proposal(parameter, f"Was {replaced[0]:.100}" if replaced else "Set by the maintainer")
+_CUDA_FILE = re.compile(r"(?i)\.cuh?$|(?:^|[/_])(?:cuda|cudnn|nccl)")  # aten/src/ATen/cuda/Blas.cpp
 
 
 @plain_errors()
@@ -337,47 +98,284 @@ def add(
         raise EcgenError("--learn needs --knowledge DIR, the folder of your site's knowledge")
     with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
         named = named_revisions(workspace, easyconfigs, paths, delivery.repo, extension)
-        patches = [read_patch(file, named.editable) for file in files]
-        wanted = _patches_for_each(named, patches)
+        patches = [_read_patch(file, named.editable) for file in files]
+        wanted = _assign_patches(named, patches)
         learnt: dict[Path, bytes] = {}
         for revision in named.editable:
             for proposal in chain(
-                (for_patch(each, revision) for each in wanted[revision]),
-                (for_parameter(name, text, revision) for name, text in parameters),
-                (for_dependency(each, revision) for each in dependencies),
-                for_exclusions(revision, suites, archs),
-                (for_variable(each, revision) for each in variables),
-                for_tolerances(revision, tolerances, archs, why),
-                for_skips(revision, cases, archs, why),
+                (_propose_patch(new_patch, revision) for new_patch in wanted[revision]),
+                (_propose_parameter(name, text, revision) for name, text in parameters),
+                (_propose_dependency(asked, revision) for asked in dependencies),
+                _propose_exclusions(revision, suites, archs),
+                (_propose_variable(variable, revision) for variable in variables),
+                _propose_tolerances(revision, tolerances, archs, why),
+                _propose_skips(revision, cases, archs, why),
             ):
                 if revision in named.in_folder and not proposal.fix.suits(revision):
                     revision.warnings.append(f"left out {proposal.change}: this easyconfig has no place for it")
                     continue
-                proposal = _explained(proposal, revision, why)
+                proposal = _choose_reason(proposal, revision, why)
                 Policy().follow([proposal.being(Certainty.ASKED)], revision)
                 if learn:
-                    learnt |= lessons(_as_asked(proposal, dependencies), revision)
+                    learnt |= make_entry_files(_unpin_dependency(proposal, dependencies), revision)
             if dependencies or parameters:
                 warn_of_new_file_name(revision)
-        return deliver(with_other_users(named.revisions, patches, why), delivery, learnt)
+        return deliver(rehash_other_users(named.revisions, patches, why), delivery, learnt)
 
 
-def _patches_for_each(named: NamedEasyconfigs, patches: Sequence[NewPatch]) -> dict[Revision, list[NewPatch]]:
-    """A file that is named itself gets them all, and one of a folder those that are for it."""
+def _read_patch(argument: str, revisions: Sequence[Revision]) -> NewPatch:
+    """Read the patch that --patch names. A bare name is looked up as EasyBuild would."""
+    path = Path(argument)
+    if path.name == argument and not path.exists():
+        path = next((copy for revision in revisions for copy in revision.finder.copies(argument)), path)
+    content = read_bytes(path, MAX_PATCH_BYTES)
+    diffs = Patch.parse(content).files
+    if not re.fullmatch(PATCH_NAME, path.name):
+        cause = "EasyBuild needs a name that ends in .patch, with no blanks or shell characters; rename it"
+        raise EcgenError(cause, path)
+    if not any(diff.hunks for diff in diffs):
+        raise EcgenError("is not a patch: it holds no unified diff", path)
+    # EasyBuild finds the level from a file that exists.
+    level = int(diffs[0].path.startswith("b/")) if all(diff.creates for diff in diffs) else None
+    return NewPatch(path.name, content, level)
+
+
+def _assign_patches(named: NamedEasyconfigs, patches: Sequence[NewPatch]) -> dict[Revision, list[NewPatch]]:
+    """Give all patches to a file that is named itself, and to one of a folder those that are for it."""
     wanted = {revision: list(patches) for revision in named.editable}
     if not named.in_folder:
         return wanted
     for patch in patches:
-        audience = Audience(patch.name, patch.content, named.editable)
+        audience = _Audience(patch, named.editable)
         for revision in named.in_folder:
-            if objection := audience.objection(revision):
+            if objection := audience.find_objection(revision):
                 revision.warnings.append(f"left out {patch.name}: {objection}")
                 wanted[revision].remove(patch)
     return wanted
 
 
-def _explained(proposal: Proposal, revision: Revision, reason: str) -> Proposal:
-    """With the maintainer's reason, or else that of the curated entry which has this fix, or else its own."""
+class _Audience:
+    """The easyconfigs of a folder that a patch is for, by their software, version and CUDA, and any given source."""
+
+    def __init__(self, patch: NewPatch, revisions: Sequence[Revision]) -> None:
+        self._name = patch.name
+        self._patch = Patch.parse(patch.content)
+        users = [revision.easyconfig for revision in revisions if patch.name in revision.patch_names]
+        siblings = [sibling for revision in revisions for sibling in revision.siblings.with_patch(patch.name)]
+        self._software = {user.name for user in users} | self._named_software(revisions)
+        self._versions = {user.version for user in users} | {sibling.version for sibling in siblings}
+        self._versions |= self._named_versions(revisions)
+        targets = [user.target for user in users] + [sibling.target for sibling in siblings]
+        is_used_without_cuda = not all(target.has_cuda for target in targets)
+        self._needs_cuda = self._is_about_cuda(revisions) and not is_used_without_cuda
+
+    def find_objection(self, revision: Revision) -> str | None:
+        """Return why the patch is not for this easyconfig."""
+        easyconfig = revision.easyconfig
+        if self._name in revision.patch_names:
+            return None
+        if self._software and easyconfig.name not in self._software:
+            return f"it is for {listing(sorted(self._software))}, and this builds {easyconfig.name}"
+        if easyconfig.is_bundle:
+            return "this is a bundle, which has no source of its own to patch"
+        if objection := self._find_version_mismatch(revision):
+            return objection
+        if self._needs_cuda and not easyconfig.target.has_cuda:
+            return "it is for CUDA, which this does not use"
+        patched = revision.patched_source() if revision.workspace.sources.named else None
+        if patched and (problem := patched.attempt(self._patch).problem):
+            return f"it does not apply after the other patches: {problem}"
+        return None
+
+    def _find_version_mismatch(self, revision: Revision) -> str | None:
+        """Return why the version does not fit. A given source that tells its own outweighs the name of the patch."""
+        sources, version = revision.workspace.sources, revision.easyconfig.version
+        source = sources.open(revision.easyconfig, revision.finder) if sources.named else None
+        if source and source.version:
+            return source.mismatch(version)
+        if self._versions and version not in self._versions:
+            return f"it is for version {listing(sorted(self._versions))}, and this is {version}"
+        return None
+
+    def _named_software(self, revisions: Sequence[Revision]) -> set[str]:
+        """Return the longest name that the patch begins with, be it only an extension's."""
+        names = {revision.easyconfig.name for revision in revisions}
+        fitting = [name for name in names if re.match(rf"{re.escape(name)}[-_.]", self._name, re.I)]
+        return {max(fitting, key=len)} if fitting else set()
+
+    def _named_versions(self, revisions: Sequence[Revision]) -> set[str]:
+        """Return the version in its name, or if no easyconfig has that, the others of its series."""
+        match = _NAME_AND_VERSION.match(self._name)
+        if not match or not self._named_software(revisions):
+            return set()
+        named = match[2]
+        versions = {other.easyconfig.version for other in revisions if other.easyconfig.name in self._software}
+        if named in versions:
+            return {named}
+        return {version for version in versions if version.split(".")[:2] == named.split(".")[:2]} or {named}
+
+    def _is_about_cuda(self, revisions: Sequence[Revision]) -> bool:
+        subject = revisions[0].software.subject_of(self._name)
+        if any(ABOUT_GPUS.search(name) for name in self._software):
+            return False  # the software has such a word in its name, and so have its files
+        if ABOUT_GPUS.search(subject):
+            return True
+        return all(_CUDA_FILE.search(diff.likely_path) for diff in self._patch.files)
+
+
+def _propose_patch(patch: NewPatch, revision: Revision) -> Proposal:
+    """Return what the patch means for this easyconfig, with the reason to give if there is no better."""
+    if patch.name in revision.patch_names:
+        checksums = revision.easyconfig.checksums_of(patch.name)
+        if not checksums:
+            revision.warnings.append(f"{patch.name} is listed, but without a checksum; `ecgen check --fix` adds that")
+        elif sha256(patch.content) not in checksums:
+            return Proposal(ChangedPatch(patch.name, patch.content), "Its content has changed")
+    files = dict.fromkeys(diff.likely_path for diff in Patch.parse(patch.content).files[:3])
+    return Proposal(patch, f"Changes {', '.join(files)}")
+
+
+def rehash_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch], reason: str) -> list[Revision]:
+    """Return the revisions, and one for each other easyconfig whose checksum a patch's new content would break."""
+    by_path = {revision.destination.path: revision for revision in revisions}
+    for patch in patches:
+        folders = {taker.destination.path.parent for taker in revisions if patch.name in taker.finder.planned}
+        for user in _find_other_users(patch, revisions):
+            earlier = by_path.get(user.destination.path)
+            revision = earlier if earlier and patch.name in earlier.patch_names else user
+            if earlier and earlier is not revision and earlier.changes:
+                cause = f"lists {patch.name} in more than one place; `ecgen check --fix` renews the checksums"
+                raise EcgenError(cause, user.destination.path)
+            by_path[user.destination.path] = revision
+            proposal = _propose_patch(patch, revision)
+            if user.destination.path.parent not in folders:
+                proposal = proposal._replace(fix=ChangedPatch(patch.name, patch.content, is_beside=False))
+                revision.awaited_patches.append(patch.name)
+            Policy().follow([proposal._replace(reason=reason or proposal.reason, certainty=Certainty.ASKED)], revision)
+    return list(by_path.values())
+
+
+def _find_other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Revision]:
+    """Yield the easyconfigs that take the same file as those that get the patch, but with another checksum."""
+    takers = [revision for revision in revisions if patch.name in revision.finder.planned]
+    is_renewed = any(patch.name in revision.renewed_patches for revision in takers)
+    for folder, taker in {revision.destination.path.parent: revision for revision in takers}.items():
+        file = folder / patch.name
+        far = users_among(users_elsewhere(file), patch.name) if is_renewed else ()
+        for user in chain(users_in(folder, patch.name), far):
+            if isinstance(user, EcgenError):
+                if content_of(file) not in (None, patch.content):
+                    raise EcgenError(f"is not replaced, since a file that may list it cannot be read: {user}", file)
+                taker.warnings.append(f"not rehashed, if it lists {patch.name}: {user}")
+            elif (checksums := user.checksums_of(patch.name)) and sha256(patch.content) not in checksums:
+                path = user.path.resolve()
+                yield Revision(taker.workspace, Destination(path, path, user.text), user)
+
+
+def _propose_exclusions(revision: Revision, spellings: Sequence[str], archs: Sequence[str]) -> Iterator[Proposal]:
+    software = revision.software
+    for arch in archs:
+        for spelling in spellings:
+            suite = software.exclusion_name(parse_suite(spelling), revision.easyconfig.version)
+            if suite != spelling:
+                revision.warnings.append(f"{spelling!r} is taken as {suite}, the name that {software.runner} knows")
+            yield Proposal(Exclusion(suite, arch), fails_on(arch))
+
+
+def _propose_tolerances(
+    revision: Revision, tolerances: Sequence[Tolerance], archs: Sequence[str], reason: str
+) -> Iterator[Proposal]:
+    for tolerance in tolerances:
+        case = confirm_case(revision, tolerance.case)
+        if doubt := tests_of(revision).confirm_tolerance(case, tolerance.atol, tolerance.rtol):
+            revision.warnings.append(doubt)
+        for arch in archs:
+            _refuse_excluded(revision, case.suite, arch)
+            fix = replace(tolerance, case=case, arch=arch)
+            why = f"{fix.summary}. {reason or fails_on(arch)}"
+            if patch := fix.patch(revision, why):
+                yield Proposal(patch, why)
+
+
+def _propose_skips(
+    revision: Revision, cases: Sequence[CaseId], archs: Sequence[str], reason: str
+) -> Iterator[Proposal]:
+    for suite in dict.fromkeys(case.suite for case in cases):
+        ids = [confirm_case(revision, case) for case in cases if case.suite == suite]
+        for arch in archs:
+            _refuse_excluded(revision, suite, arch)
+            why = reason or fails_on(arch)
+            if patch := skip_patch(revision, ids, why, (), arch):
+                yield Proposal(patch, skip_reason(patch, why))
+
+
+def _refuse_excluded(revision: Revision, suite: str, arch: str) -> None:
+    if revision.easyconfig.excludes(suite, arch):
+        cause = f"excludes all of {suite}, so a patch for one case would do nothing"
+        raise EcgenError(f"{cause}; first run `ecgen remove --exclude {suite}`", revision.destination.origin)
+
+
+def _propose_variable(variable: Variable, revision: Revision) -> Proposal:
+    old = variable.present_value(revision)
+    if old not in (None, variable.value):
+        revision.warnings.append(f"{variable.name} was {old}, and is now {variable.value} as you asked")
+        variable = Variable(variable.name, variable.value, variable.step, replaces=old or None)
+    return Proposal(variable, f"Set for the {variable.step} step")
+
+
+def _propose_dependency(asked: SetDependency, revision: Revision) -> Proposal:
+    """Propose the dependency with the version that the robot path has."""
+    origin = revision.destination.origin
+    if asked.name == revision.easyconfig.name:
+        raise EcgenError(f"builds {asked.name}, so it cannot depend on it", origin)
+    reason = "Needed for the build" if asked.build else "Needed to run"
+    if entry := asked.find_entry(revision):
+        reason = f"Was {entry.version}"
+    if offer := asked.find_offer(revision):
+        if offer.others:
+            revision.warnings.append(f"{asked.name} {offer.dependency.version} is preferred to {listing(offer.others)}")
+        pinned = SetDependency(asked.name, asked.version or offer.dependency.version, asked.build)
+        return Proposal(pinned, reason, (offer.file,))
+    absence = asked.describe_absence(revision)
+    if not entry and (meant := _find_similar_dependency(asked, revision)):
+        raise EcgenError(f"{absence}; did you mean {meant}?", origin)
+    if asked.version is None:
+        raise EcgenError(f"{absence}; name a version, as in {asked.name}/1.0", origin)
+    return Proposal(asked, reason)
+
+
+def _find_similar_dependency(asked: SetDependency, revision: Revision) -> str | None:
+    """Return the dependency that was typed in other capitals, or with a hyphen before its version."""
+    letters = (root / letter_of(asked.name) for root in revision.workspace.locator.robot_paths)
+    known = {folder.name for letter in letters for folder in letter.glob("*")}
+    known |= {entry.name for kind in BOTH_LISTS for entry in revision.easyconfig.dependencies(kind)}
+    if asked.name in known:
+        return None
+    for name in sorted(known, key=lambda name: (-len(name), name)):
+        if asked.version is None and (match := re.fullmatch(rf"(?i){re.escape(name)}-([0-9].*)", asked.name)):
+            return f"{name}/{match[1]}"
+        if name.lower() == asked.name.lower():
+            return name
+    return None
+
+
+def _propose_parameter(name: str, text: str, revision: Revision) -> Proposal:
+    values = revision.easyconfig.values
+    if is_helper(name):
+        cause = f"{name} is a variable of the file's own; name the parameter that gets its value"
+        raise EcgenError(cause, revision.destination.origin)
+    if meant := find_similar_parameter(name, values):
+        revision.warnings.append(f"{name} is no parameter that ecgen knows; did you mean {meant}?")
+    try:
+        parameter = SetParameter(name, read_value(name, text, values))
+    except ValueError as error:
+        raise EcgenError(str(error), revision.destination.origin) from error
+    replaced = parameter.overrides(revision)
+    return Proposal(parameter, f"Was {replaced[0]:.100}" if replaced else "Set by the maintainer")
+
+
+def _choose_reason(proposal: Proposal, revision: Revision, reason: str) -> Proposal:
+    """Return the proposal with the maintainer's reason, or else that of the curated entry that has this fix."""
     fix = proposal.fix
     if isinstance(fix, NewPatch) and fix.cases:
         return proposal  # it was written with the reason
@@ -387,9 +385,9 @@ def _explained(proposal: Proposal, revision: Revision, reason: str) -> Proposal:
     return Proposal(fix, entry.reason, tuple(entry.evidence)) if entry else proposal
 
 
-def _as_asked(proposal: Proposal, dependencies: Sequence[SetDependency]) -> Proposal:
-    """A dependency that was named with no version is learnt so, since each toolchain has its own."""
-    fix: Fix = proposal.fix
+def _unpin_dependency(proposal: Proposal, dependencies: Sequence[SetDependency]) -> Proposal:
+    """Return the proposal without a version that the user did not name, since each toolchain has its own."""
+    fix = proposal.fix
     if isinstance(fix, SetDependency) and (unpinned := SetDependency(fix.name, build=fix.build)) in dependencies:
         return proposal._replace(fix=unpinned, links=())
     return proposal

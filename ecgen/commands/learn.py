@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import msgspec
+import tomli_w
 
 from ecgen.decide.proposal import Proposal
 from ecgen.errors import EcgenError
@@ -18,10 +19,8 @@ from ecgen.text import slug
 from ecgen.workspace.revision import Revision
 
 
-def lessons(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
-    """The new files, or none if the site knows the fix. It holds for this version, and for CUDA if seen so."""
-    import tomli_w
-
+def make_entry_files(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
+    """Return the files of an entry for this version, and for CUDA if that is used; none if the site knows the fix."""
     if not revision.software.has_knowledge:
         cause = f"--learn is for {KNOWN.name}'s easyconfigs; the knowledge holds no other"
         raise EcgenError(cause, revision.destination.origin)
@@ -34,7 +33,7 @@ def lessons(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
     if any(entry.when == when and fix in entry.fixes for entry in knowledge.site_entries.values()):
         return {}
 
-    name, folder = _entry_id(fix, label, when, revision), knowledge.sites[0]
+    name, folder = _choose_entry_id(fix, label, when, revision), knowledge.sites[0]
     # The entry is of use in other folders only with its patch.
     for file, content in files.items():
         if content_of(folder / file) not in (None, content):
@@ -45,8 +44,8 @@ def lessons(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
     return {folder / file: content for file, content in files.items()}
 
 
-def _entry_id(fix: Fix, label: Label, when: When, revision: Revision) -> str:
-    """A free one. But a new value takes the place of the one that was learnt, which it would contradict."""
+def _choose_entry_id(fix: Fix, label: Label, when: When, revision: Revision) -> str:
+    """Return a free id, or that of the entry with an earlier value, which the new one would contradict."""
     knowledge, version = revision.workspace.knowledge, revision.easyconfig.version
     what = label.value.removesuffix(".patch").removeprefix(f"{KNOWN.name}-{version}_")
     claim = fix.claim()

@@ -21,7 +21,7 @@ from ecgen.easyconfig.parameter_names import is_helper
 from ecgen.easyconfig.rewrite import rewrite
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.fixes.base import Fix
-from ecgen.fixes.dependency import SetDependency, listed
+from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.parameter import SetParameter
 from ecgen.fixes.patch import KnownPatch
@@ -35,195 +35,12 @@ from ecgen.workspace.patch_users import sections_with, users_elsewhere, users_in
 from ecgen.workspace.revision import Revision
 
 
-class Request(NamedTuple):
+class _Request(NamedTuple):
     """One thing to take out of one easyconfig."""
 
     fix: Fix
     name: str
     hint: str  # for the case that it is not there
-
-
-def for_patches(revision: Revision, spellings: Sequence[str]) -> Iterator[Request]:
-    for name in dict.fromkeys(_listed_patch_name(revision, spelling) for spelling in spellings):
-        easyconfig = revision.easyconfig
-        owners = [part.name for part in easyconfig.parts if part.has_patches and name in _patch_names(part)]
-        hint = f"; pass --extension {owners[0]}" if owners else did_you_mean(name, revision.patch_names)
-        if name not in revision.patch_names and name in (spec.name for spec in easyconfig.all_patches):
-            raise easyconfig.refusal(f"lists {name}, but not in `patches`. Make this change by hand", "patches")
-        yield Request(KnownPatch(name), name, hint)
-
-
-def _listed_patch_name(revision: Revision, spelling: str) -> str:
-    """The entry that a name, or the path of a file, stands for. Two entries may differ only in their folders."""
-    path, name = os.path.normpath(spelling), os.path.basename(spelling)
-    namesakes = [entry for entry in dict.fromkeys(revision.patch_names) if os.path.basename(entry) == name]
-    if endings := [entry for entry in namesakes if f"/{path}".endswith(f"/{os.path.normpath(entry)}")]:
-        return max(endings, key=len)
-    if not namesakes or path != name:
-        return spelling if namesakes else name
-    if len(namesakes) > 1:
-        raise revision.easyconfig.refusal(f"{name} is ambiguous: name one of {listing(namesakes)}", "patches")
-    return namesakes[0]
-
-
-def _patch_names(part: Easyconfig) -> list[str]:
-    try:
-        return [spec.name for spec in part.patches]
-    except EcgenError:
-        return []  # it is only for a hint
-
-
-def for_exclusions(revision: Revision, spellings: Sequence[str], archs: Sequence[str]) -> Iterator[Request]:
-    for spelling in spellings:
-        exclusions = revision.easyconfig.exclusions
-        words = {key: " ".join(names).split() for key, names in exclusions.items()}
-        known = set(chain(*words.values()))
-        suite = spelling.strip()
-        if suite not in known:
-            suite = revision.software.exclusion_name(tidy_suite(suite), revision.easyconfig.version)
-        keys = [key for key in exclusions if suite in words[key]]
-        chosen = _keys_meant(keys, archs)
-        where = listing(key or "every machine" for key in keys if key not in chosen)
-        if chosen and where:
-            revision.warnings.append(f"{suite} is still excluded on {where}")
-        yield from (Request(Exclusion(suite, key), suite, "") for key in chosen)
-        if not chosen:
-            hint = f" on {listing(archs)}, only on {where}" if where else did_you_mean(suite, known)
-            yield Request(Exclusion(suite, archs[0] if archs else ""), suite, hint)
-
-
-def _keys_meant(keys: Sequence[str], archs: Sequence[str]) -> list[str]:
-    """With no --arch, what `add` would have written, or else wherever the suite is."""
-    if archs:
-        return [key for key in keys if key and find_arch(key) in archs]
-    return [""] if "" in keys else list(keys)
-
-
-def for_variables(revision: Revision, names: Sequence[str], step: Literal["test", "build"]) -> Iterator[Request]:
-    for name in names:
-        other_step, option = ("build", "--build-env") if step == "test" else ("test", "--env")
-        hint = did_you_mean(name, revision.easyconfig.environment(step))
-        if name in revision.easyconfig.environment(other_step):
-            hint = f" for the {step} step; pass {option}"
-        yield Request(Variable(name, "", step), name, hint)
-
-
-def for_dependencies(revision: Revision, spellings: Sequence[str], build: bool) -> Iterator[Request]:
-    easyconfig = revision.easyconfig
-    own, other = (FOR_BUILDING, FOR_RUNNING) if build else (FOR_RUNNING, FOR_BUILDING)
-    for spelling in spellings:
-        name, _, version = spelling.strip().partition("/")
-        entries = [entry for entry in easyconfig.dependencies(own) if entry.name == name]
-        versions = list(dict.fromkeys(entry.version for entry in entries))
-        # A version may go on as in the name of a module.
-        meant = [old for old in versions if not version or f"{version}-".startswith(easyconfig.resolve(f"{old}-"))]
-        modules = listing(f"{name}/{old}" for old in versions)
-        if len(meant) > 1:
-            raise easyconfig.refusal(f"{spelling} is ambiguous: {own} has {modules}", own)
-        if meant:
-            yield Request(SetDependency(name, meant[0], build), name, "")
-            continue
-        hint = did_you_mean(name, [entry.name for entry in easyconfig.dependencies(own)])
-        if entries:
-            hint = f", only {modules}"
-        elif listed(revision, name, other):
-            hint = "; pass --dependency" if build else "; pass --build-dependency"
-        yield Request(SetDependency(name, version or None, build), spelling if entries else name, hint)
-
-
-def for_parameters(revision: Revision, names: Sequence[str]) -> Iterator[Request]:
-    for name in names:
-        if not name.isidentifier() or keyword.iskeyword(name) or is_helper(name):
-            raise EcgenError(f"{name!r} is not the name of a parameter")
-        yield Request(SetParameter(name, None), name, did_you_mean(name, revision.easyconfig.values))
-
-
-def release_patch(name: str, revisions: Sequence[Revision]) -> None:
-    """Have its file deleted if git has it, and no easyconfig lists it any more."""
-    losers = [it for it in revisions if any(change.id == f"dropped-patch:{name}" for change in it.changes)]
-    for folder in dict.fromkeys(revision.destination.path.parent for revision in losers):
-        beside = [revision for revision in losers if revision.destination.path.parent == folder]
-        path, warnings = folder / name, beside[0].warnings
-        if users := sorted(set(_users(name, beside[0], revisions))):
-            if path.exists():
-                warnings.append(f"the file {name} stays, for {listing(users)}")
-            continue
-        for revision in beside:
-            revision.draft.forget_checksum(name)
-        if is_committed(path):
-            beside[0].deleted_patches.append(name)
-        elif path.exists():
-            warnings.append(f"nothing lists {name} any more; its file stays, since git could not bring it back")
-
-
-def _users(name: str, loser: Revision, revisions: Sequence[Revision]) -> Iterator[str]:
-    """The easyconfigs that list the patch once the edits are made, or that may."""
-    folder = loser.destination.path.parent
-    revised = {revision.destination.path: revision.easyconfig.whole_file for revision in revisions}
-    yield from (path.name for path, easyconfig in revised.items() if _lists(easyconfig, name))
-    for user in users_in(folder, name):
-        path = folder / str(user.path)
-        if path.resolve() not in revised:
-            yield path.name
-    yield from (path.name for path in users_elsewhere(folder / name) if path not in revised)
-
-
-def _lists(easyconfig: Easyconfig, name: str) -> bool:
-    try:
-        return bool(sections_with(easyconfig, name))
-    except EcgenError:
-        return True  # it may
-
-
-def keep_out(revisions: Sequence[Revision], makes_commit: bool) -> None:
-    """Rule out with a comment what `update` would now add, unless the history will tell that it was removed."""
-    changed = [revision for revision in revisions if revision.changes and _gets_updates(revision)]
-    lacked = {revision: list(_due(_afresh(revision, revision.draft.original))) for revision in changed}
-    for revision in changed:
-        revision.workspace.folders.assume(revision.destination.path, revision.easyconfig)
-    for revision in changed:
-        after = _afresh(revision, revision.easyconfig)
-        due = [it for it in _due(after) if it.label not in {earlier.label for earlier in lacked[revision]}]
-        if due and makes_commit and is_tracked(revision.destination.path):
-            after.removed_code += "\n" + _lost_code(revision)
-            due = [proposal for proposal in due if not was_removed(proposal, after)]
-        for proposal in due:
-            # The id of an entry would also rule out those of its fixes that the file lacked all along.
-            is_shared = any(earlier.entry == proposal.entry for earlier in lacked[revision])
-            _ignore(proposal.label.id if is_shared else proposal.change.id, revision)
-
-
-def _gets_updates(revision: Revision) -> bool:
-    easyconfig = revision.easyconfig
-    return revision.software.has_knowledge and not easyconfig.is_bundle and easyconfig.whole_file is easyconfig
-
-
-def _afresh(revision: Revision, easyconfig: Easyconfig) -> Revision:
-    return Revision(revision.workspace, revision.destination, easyconfig)
-
-
-def _due(revision: Revision) -> Iterator[Proposal]:
-    """What `update` is sure of, and the easyconfig lacks."""
-    for proposal in known_fixes(revision, []):
-        if proposal.is_sure and Policy().wants(proposal, revision) and not proposal.fix.is_in(revision):
-            yield proposal
-
-
-def _lost_code(revision: Revision) -> str:
-    """What the commit will show as removed."""
-    old = revision.draft.original
-    before, after = (each.text.decode(errors="replace") for each in (old, rewrite(old, revision.draft.edits)))
-    return revision.code_in(Counter(before.splitlines()) - Counter(after.splitlines()))
-
-
-def _ignore(change_id: str, revision: Revision) -> None:
-    if change_id in revision.new_ignores:
-        return
-    if change_id.split() != [change_id]:
-        revision.warnings.append(f"`ecgen update` would bring back {change_id}, unless you pass --skip")
-        return
-    revision.new_ignores.append(change_id)
-    revision.warnings.append(f"`ecgen update` would bring back {change_id}, so a comment now tells it not to")
 
 
 @plain_errors()
@@ -252,9 +69,8 @@ def remove(
     """Take out what you name, with its checksum and the comments that are only about it."""
     easyconfigs, suites = many(easyconfigs), many(exclude)
     patches = many(patch)
-    # What was typed for `add` may be typed again.
-    test_variables, build_variables, parameters = map(_names, (env, build_env, parameter))
-    for_running, for_building = _names(dependency), _names(build_dependency)
+    test_variables, build_variables, parameters = map(_parse_names, (env, build_env, parameter))
+    for_running, for_building = _parse_names(dependency), _parse_names(build_dependency)
     archs = list(dict.fromkeys(map(parse_arch, many(arch))))
     on_every_machine = [*patches, *test_variables, *build_variables, *parameters, *for_running, *for_building]
     if not (suites or on_every_machine):
@@ -270,18 +86,18 @@ def remove(
     why = reason_of(reason) or "No longer needed"
     with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
         named = named_revisions(workspace, easyconfigs, paths, delivery.repo, extension)
-        absent: list[tuple[Revision, Request]] = []
+        absent: list[tuple[Revision, _Request]] = []
         for revision in named.editable:
             requests = chain(
-                for_patches(revision, patches),
-                for_exclusions(revision, suites, archs),
-                for_variables(revision, test_variables, "test"),
-                for_variables(revision, build_variables, "build"),
-                for_dependencies(revision, for_running, build=False),
-                for_dependencies(revision, for_building, build=True),
-                for_parameters(revision, parameters),
+                _request_patches(revision, patches),
+                _request_exclusions(revision, suites, archs),
+                _request_variables(revision, test_variables, "test"),
+                _request_variables(revision, build_variables, "build"),
+                _request_dependencies(revision, for_running, build=False),
+                _request_dependencies(revision, for_building, build=True),
+                _request_parameters(revision, parameters),
             )
-            absent += [(revision, request) for request in requests if not _take_out(request, revision, why)]
+            absent += [(revision, request) for request in requests if not _remove_fix(request, revision, why)]
             if parameters or for_running:
                 warn_of_new_file_name(revision)
 
@@ -293,20 +109,205 @@ def remove(
         for name in dict.fromkeys(change.value for change in changes if change.kind == "dropped-patch"):
             if "/" not in name:
                 release_patch(name, named.revisions)
-        keep_out(named.editable, makes_commit=not no_branch)
+        _block_comebacks(named.editable, makes_commit=not no_branch)
         return deliver(named.revisions, delivery)
 
 
-def _names(arguments: Many) -> list[str]:
+def _parse_names(arguments: Many) -> list[str]:
+    """Return the names without any `=VALUE`, so that what was typed for `add` may be typed again."""
     names = [argument.partition("=")[0].strip() for argument in many(arguments)]
     if "" in names:
         raise EcgenError(f"{many(arguments)[names.index('')]!r} names nothing to remove")
     return list(dict.fromkeys(names))
 
 
-def _take_out(request: Request, revision: Revision, reason: str) -> bool:
+def _remove_fix(request: _Request, revision: Revision, reason: str) -> bool:
     label = request.fix.label
     is_removed = request.fix.remove(revision)
     if is_removed:
         revision.changes.append(Change.of(f"dropped-{label.kind}", request.name, reason, arch=label.arch))
     return is_removed
+
+
+def _request_patches(revision: Revision, spellings: Sequence[str]) -> Iterator[_Request]:
+    for name in dict.fromkeys(_find_listed_patch(revision, spelling) for spelling in spellings):
+        easyconfig = revision.easyconfig
+        owners = [part.name for part in easyconfig.parts if part.has_patches and name in _patch_names(part)]
+        hint = f"; pass --extension {owners[0]}" if owners else did_you_mean(name, revision.patch_names)
+        if name not in revision.patch_names and name in (spec.name for spec in easyconfig.all_patches):
+            raise easyconfig.refusal(f"lists {name}, but not in `patches`. Make this change by hand", "patches")
+        yield _Request(KnownPatch(name), name, hint)
+
+
+def _find_listed_patch(revision: Revision, spelling: str) -> str:
+    """Return the entry that a name or a file's path stands for. Two entries may differ only in their folders."""
+    path, name = os.path.normpath(spelling), os.path.basename(spelling)
+    namesakes = [entry for entry in dict.fromkeys(revision.patch_names) if os.path.basename(entry) == name]
+    if endings := [entry for entry in namesakes if f"/{path}".endswith(f"/{os.path.normpath(entry)}")]:
+        return max(endings, key=len)
+    if not namesakes or path != name:
+        return spelling if namesakes else name
+    if len(namesakes) > 1:
+        raise revision.easyconfig.refusal(f"{name} is ambiguous: name one of {listing(namesakes)}", "patches")
+    return namesakes[0]
+
+
+def _patch_names(part: Easyconfig) -> list[str]:
+    try:
+        return [spec.name for spec in part.patches]
+    except EcgenError:
+        return []  # it is only for a hint
+
+
+def _request_exclusions(revision: Revision, spellings: Sequence[str], archs: Sequence[str]) -> Iterator[_Request]:
+    for spelling in spellings:
+        exclusions = revision.easyconfig.exclusions
+        words = {key: " ".join(names).split() for key, names in exclusions.items()}
+        known = set(chain(*words.values()))
+        suite = spelling.strip()
+        if suite not in known:
+            suite = revision.software.exclusion_name(tidy_suite(suite), revision.easyconfig.version)
+        keys = [key for key in exclusions if suite in words[key]]
+        chosen = _choose_arch_keys(keys, archs)
+        where = listing(key or "every machine" for key in keys if key not in chosen)
+        if chosen and where:
+            revision.warnings.append(f"{suite} is still excluded on {where}")
+        yield from (_Request(Exclusion(suite, key), suite, "") for key in chosen)
+        if not chosen:
+            hint = f" on {listing(archs)}, only on {where}" if where else did_you_mean(suite, known)
+            yield _Request(Exclusion(suite, archs[0] if archs else ""), suite, hint)
+
+
+def _choose_arch_keys(keys: Sequence[str], archs: Sequence[str]) -> list[str]:
+    """Return the keys of --arch; without it, the one that `add` would have written, or else all."""
+    if archs:
+        return [key for key in keys if key and find_arch(key) in archs]
+    return [""] if "" in keys else list(keys)
+
+
+def _request_variables(revision: Revision, names: Sequence[str], step: Literal["test", "build"]) -> Iterator[_Request]:
+    for name in names:
+        other_step, option = ("build", "--build-env") if step == "test" else ("test", "--env")
+        hint = did_you_mean(name, revision.easyconfig.environment(step))
+        if name in revision.easyconfig.environment(other_step):
+            hint = f" for the {step} step; pass {option}"
+        yield _Request(Variable(name, "", step), name, hint)
+
+
+def _request_dependencies(revision: Revision, spellings: Sequence[str], build: bool) -> Iterator[_Request]:
+    easyconfig = revision.easyconfig
+    own, other = (FOR_BUILDING, FOR_RUNNING) if build else (FOR_RUNNING, FOR_BUILDING)
+    for spelling in spellings:
+        name, _, version = spelling.strip().partition("/")
+        entries = [entry for entry in easyconfig.dependencies(own) if entry.name == name]
+        versions = list(dict.fromkeys(entry.version for entry in entries))
+        # A version may go on as in the name of a module.
+        meant = [old for old in versions if not version or f"{version}-".startswith(easyconfig.resolve(f"{old}-"))]
+        modules = listing(f"{name}/{old}" for old in versions)
+        if len(meant) > 1:
+            raise easyconfig.refusal(f"{spelling} is ambiguous: {own} has {modules}", own)
+        if meant:
+            yield _Request(SetDependency(name, meant[0], build), name, "")
+            continue
+        hint = did_you_mean(name, [entry.name for entry in easyconfig.dependencies(own)])
+        if entries:
+            hint = f", only {modules}"
+        elif any(entry.name == name for entry in easyconfig.dependencies(other)):
+            hint = "; pass --dependency" if build else "; pass --build-dependency"
+        yield _Request(SetDependency(name, version or None, build), spelling if entries else name, hint)
+
+
+def _request_parameters(revision: Revision, names: Sequence[str]) -> Iterator[_Request]:
+    for name in names:
+        if not name.isidentifier() or keyword.iskeyword(name) or is_helper(name):
+            raise EcgenError(f"{name!r} is not the name of a parameter")
+        yield _Request(SetParameter(name, None), name, did_you_mean(name, revision.easyconfig.values))
+
+
+def release_patch(name: str, revisions: Sequence[Revision]) -> None:
+    """Have the file of a patch deleted if git has it, and no easyconfig lists it any more."""
+    losers = [loser for loser in revisions if any(change.id == f"dropped-patch:{name}" for change in loser.changes)]
+    for folder in dict.fromkeys(revision.destination.path.parent for revision in losers):
+        beside = [revision for revision in losers if revision.destination.path.parent == folder]
+        path, warnings = folder / name, beside[0].warnings
+        if users := sorted(set(_find_users(name, beside[0], revisions))):
+            if path.exists():
+                warnings.append(f"the file {name} stays, for {listing(users)}")
+            continue
+        for revision in beside:
+            revision.draft.forget_checksum(name)
+        if is_committed(path):
+            beside[0].deleted_patches.append(name)
+        elif path.exists():
+            warnings.append(f"nothing lists {name} any more; its file stays, since git could not bring it back")
+
+
+def _find_users(name: str, loser: Revision, revisions: Sequence[Revision]) -> Iterator[str]:
+    """Yield the easyconfigs that list the patch once the edits are made, or that may."""
+    folder = loser.destination.path.parent
+    revised = {revision.destination.path: revision.easyconfig.whole_file for revision in revisions}
+    yield from (path.name for path, easyconfig in revised.items() if _may_list_patch(easyconfig, name))
+    for user in users_in(folder, name):
+        path = folder / str(user.path)
+        if path.resolve() not in revised:
+            yield path.name
+    yield from (path.name for path in users_elsewhere(folder / name) if path not in revised)
+
+
+def _may_list_patch(easyconfig: Easyconfig, name: str) -> bool:
+    try:
+        return bool(sections_with(easyconfig, name))
+    except EcgenError:
+        return True  # it may
+
+
+def _block_comebacks(revisions: Sequence[Revision], makes_commit: bool) -> None:
+    """Rule out with a comment what `update` would now add, unless the history will tell that it was removed."""
+    changed = [revision for revision in revisions if revision.changes and _gets_updates(revision)]
+    lacked = {}
+    for revision in changed:
+        before = Revision(revision.workspace, revision.destination, revision.draft.original)
+        lacked[revision] = list(_find_due_fixes(before))
+    for revision in changed:
+        revision.workspace.folders.assume(revision.destination.path, revision.easyconfig)
+    for revision in changed:
+        after = Revision(revision.workspace, revision.destination, revision.easyconfig)
+        lacked_labels = {earlier.label for earlier in lacked[revision]}
+        due = [proposal for proposal in _find_due_fixes(after) if proposal.label not in lacked_labels]
+        if due and makes_commit and is_tracked(revision.destination.path):
+            after.removed_code += "\n" + _lost_code(revision)
+            due = [proposal for proposal in due if not was_removed(proposal, after)]
+        for proposal in due:
+            # The id of an entry would also rule out those of its fixes that the file lacked all along.
+            is_shared = any(earlier.entry == proposal.entry for earlier in lacked[revision])
+            _add_ignore_comment(proposal.label.id if is_shared else proposal.change.id, revision)
+
+
+def _gets_updates(revision: Revision) -> bool:
+    easyconfig = revision.easyconfig
+    return revision.software.has_knowledge and not easyconfig.is_bundle and easyconfig.whole_file is easyconfig
+
+
+def _find_due_fixes(revision: Revision) -> Iterator[Proposal]:
+    """Yield what `update` is sure of, and the easyconfig lacks."""
+    for proposal in known_fixes(revision, []):
+        if proposal.is_sure and Policy().wants(proposal, revision) and not proposal.fix.is_in(revision):
+            yield proposal
+
+
+def _lost_code(revision: Revision) -> str:
+    """Return what the commit will show as removed."""
+    old = revision.draft.original
+    before = old.text.decode(errors="replace")
+    after = rewrite(old, revision.draft.edits).text.decode(errors="replace")
+    return revision.code_in(Counter(before.splitlines()) - Counter(after.splitlines()))
+
+
+def _add_ignore_comment(change_id: str, revision: Revision) -> None:
+    if change_id in revision.new_ignores:
+        return
+    if change_id.split() != [change_id]:
+        revision.warnings.append(f"`ecgen update` would bring back {change_id}, unless you pass --skip")
+        return
+    revision.new_ignores.append(change_id)
+    revision.warnings.append(f"`ecgen update` would bring back {change_id}, so a comment now tells it not to")

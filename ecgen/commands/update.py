@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from ecgen.commands.add import rehash_other_users
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
@@ -13,7 +14,7 @@ from ecgen.decide.changed_upstream import changed_patches
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
 from ecgen.errors import plain_errors
-from ecgen.fixes.new_patch import NewPatch
+from ecgen.fixes.patch import NewPatch
 from ecgen.publish.atomic import content_of
 from ecgen.results import EditResult
 from ecgen.software import KNOWN
@@ -51,23 +52,20 @@ def update(
         runs = _read_logs(many(log))
         # What one file gains may settle a fix for its sibling. Going again leaves nothing for a second run.
         for _ in files:
-            revisions = [Revision(workspace, place, easyconfig) for place, easyconfig in files]
+            revisions = [Revision(workspace, destination, easyconfig) for destination, easyconfig in files]
             for revision in revisions:
                 _revise(revision, policy, runs)
-            changed = [it for it in revisions if it.changes and len(files) > 1]
-            news = [workspace.folders.assume(it.destination.path, it.easyconfig) for it in changed]
+            changed = [revision for revision in revisions if revision.changes and len(files) > 1]
+            news = [workspace.folders.assume(edited.destination.path, edited.easyconfig) for edited in changed]
             if not any(news):
                 break
         policy.check_ids()
-        if replaced := list(dict.fromkeys(_replaced_patches(revisions))):
-            from ecgen.commands.add import with_other_users
-
-            revisions = with_other_users(revisions, replaced, "")
-        return deliver(revisions, delivery)
+        replaced = list(dict.fromkeys(_find_replaced_patches(revisions)))
+        return deliver(rehash_other_users(revisions, replaced, reason=""), delivery)
 
 
-def _replaced_patches(revisions: Sequence[Revision]) -> Iterator[NewPatch]:
-    """Those whose file beside an easyconfig gets other content."""
+def _find_replaced_patches(revisions: Sequence[Revision]) -> Iterator[NewPatch]:
+    """Yield the patches whose file beside an easyconfig gets other content."""
     for revision in revisions:
         for name in revision.renewed_patches:
             content = revision.finder.planned[name]

@@ -19,9 +19,8 @@ from ecgen.workspace.revision import Revision
 Alternative = list[Proposal]  # one fix of an entry, which may have several suites or architectures
 
 
-@lru_cache(maxsize=20_000)
 def alternatives(entry: Entry, version: str | None) -> list[Alternative]:
-    """The fixes of an entry, best first."""
+    """Return the fixes of an entry, best first."""
     groups = [cast(Fix, fix).parts(architectures(entry.when), version) for fix in entry.fixes]
     return [[Proposal(fix, entry.reason, tuple(entry.evidence), entry=entry.id) for fix in group] for group in groups]
 
@@ -31,7 +30,7 @@ def is_in(alternative: Alternative, revision: Revision) -> bool:
 
 
 def best_of(choices: Sequence[Alternative], revision: Revision) -> Alternative:
-    """Nothing if the easyconfig has any of them. Else the first that is at hand, or else the first."""
+    """Return nothing if the easyconfig has any of them; else the first that is at hand, or else the first."""
     if any(is_in(alternative, revision) for alternative in choices):
         return []
     possible = [alternative for alternative in choices if alternative[0].fix.suits(revision)]
@@ -42,13 +41,13 @@ def best_of(choices: Sequence[Alternative], revision: Revision) -> Alternative:
 
 
 @lru_cache(maxsize=2_000)  # each easyconfig of a folder asks about each of its siblings
-def observed_fixes(seen: Observation) -> Mapping[Label, Fix]:
-    """Every fix of an easyconfig, in its order."""
-    return {fix.label: fix for kind in fixes.KINDS for fix in kind.observed_in(seen)}
+def observed_fixes(observation: Observation) -> Mapping[Label, Fix]:
+    """Return every fix of an easyconfig, in its order."""
+    return {fix.label: fix for kind in fixes.KINDS for fix in kind.observed_in(observation)}
 
 
 def labels_in(observations: Iterable[Observation]) -> set[Label]:
-    return {label for seen in observations for label in observed_fixes(seen)}
+    return {label for observation in observations for label in observed_fixes(observation)}
 
 
 class Reasons:
@@ -68,7 +67,7 @@ class Reasons:
                     self._entries.setdefault(proposal.label, []).append(entry)
 
     def entry_for(self, fix: Fix) -> Entry | None:
-        """Any of this version will do, for upstream often copies a fix to builds that never needed it."""
+        """Return the entry with the fix. Any of this version will do: upstream often copies a fix to other builds."""
         entries = self._entries.get(fix.label, ())
         return min(entries, key=lambda entry: holds(entry.when, self._target, Host()) is False, default=None)
 

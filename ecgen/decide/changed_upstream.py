@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.files import read_bytes, sha256
-from ecgen.fixes.changed_patch import ChangedPatch
+from ecgen.fixes.patch import ChangedPatch
 from ecgen.kb.schema import PATCH_NAME
 from ecgen.publish.history import earlier_texts
 from ecgen.workspace.revision import Revision
@@ -30,7 +30,7 @@ def _propose_content(revision: Revision, name: str, checksums: list[str]) -> Pro
     newest = released.sha256 if released else None
     own_folders = (revision.destination.path.parent, revision.destination.origin.parent)
     others = [content for path, content in copies.items() if path.parent.resolve() not in own_folders]
-    taken = next(iter(copies.values()), None)  # by the build
+    taken = next(iter(copies.values()), None)  # the copy that the build takes
 
     if taken is not None and sha256(taken) not in checksums:
         # It may also be an edit of the site's own, or the older file of an older EasyBuild.

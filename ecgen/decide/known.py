@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -16,126 +15,127 @@ from ecgen.kb.conditions import holds
 from ecgen.kb.schema import Entry, Observation, as_list
 from ecgen.target import Host, Target, parse_arch
 from ecgen.workspace.revision import Revision
-from ecgen.workspace.siblings import Standing, standing
+from ecgen.workspace.siblings import standing
 
+ABOUT_GPUS = re.compile(r"(?i)(?<!without[-_])(?<!no[-_])(cuda|cudnn|nccl|gpu|nvrtc|cutlass)")  # fix-nccl-timeout
+_CUDA_VERSION = re.compile(r"(?i)cuda[-_]?[0-9]")  # fix-build-with-CUDA-12
 _LIMITS = ("older", "newer", "cuda")
 
 
-class Vote(NamedTuple):
-    """Who has a fix, and who does without."""
+class _Vote(NamedTuple):
+    """Which siblings have a fix, and which do without."""
 
     fix: Fix
     holders: list[Observation]  # nearest first
     lackers: list[Observation]
-    applies: bool  # the siblings settle that the target needs it
 
 
-def votes(target: Target, nearest: Sequence[Observation], settled: Iterable[Label]) -> Iterator[Vote]:
-    """A vote on each other fix that any sibling has, in the order of the nearest."""
-    done = set(settled)
-    fixes_of = {sibling: observed_fixes(sibling) for sibling in nearest}
-    standings = {sibling: standing(sibling.target) for sibling in nearest}
-    for fixes in fixes_of.values():
-        for label in (label for label in fixes if label not in done):
-            done.add(label)
-            holders = [sibling for sibling in nearest if label in fixes_of[sibling]]
-            lackers = [sibling for sibling in nearest if label not in fixes_of[sibling]]
-            having, lacking = (tuple(standings[it] for it in side) for side in (holders, lackers))
-            yield Vote(fixes[label], holders, lackers, _applies(standing(target), having, lacking))
+def known_fixes(revision: Revision, archs: Sequence[str], host: Host | None = None) -> Iterator[Proposal]:
+    """Yield the known fixes in upstream's order.
 
-
-@lru_cache(maxsize=1024)  # most fixes split the siblings in the same few ways
-def _applies(own: Standing, having: tuple[Standing, ...], lacking: tuple[Standing, ...]) -> bool:
-    """Whether the simplest explanation of who has the fix, and who lacks it, takes in the target too.
-
-    A fix may be for newer toolchains only, for older ones only, or for CUDA only. Each such limit is assumed
-    only if it takes that to explain a sibling without the fix.
+    `archs` are those that the user cares for, if not all. `host` is the only machine, if there is just one.
     """
-    if not lacking:
-        return True
-    oldest, newest = min(other.age for other in having), max(other.age for other in having)
-    needs_cuda = all(other.has_cuda for other in having)
+    version = revision.easyconfig.version
+    everything = list(_propose_observed(revision))
+    observed = {proposal.label: proposal for proposal in everything if proposal.certainty is not Certainty.ON_REQUEST}
+    turns = dict(observed)
+    for entry in revision.workspace.knowledge.entries_for(version):
+        if not entry.on_failure:
+            _overlay_entry(entry, revision, host or _assume_host(entry, archs), observed, turns)
+            if host and _is_for_other_hosts(entry, revision.easyconfig.target, host):
+                for label in [label for label, proposal in turns.items() if proposal.entry == entry.id]:
+                    del turns[label]
+                    observed.pop(label, None)
+        for alternative in alternatives(entry, version):
+            yield from (proposal.being(Certainty.MOOT) for proposal in alternative)
+    yield from turns.values()
+    for proposal in everything:
+        yield proposal if proposal.certainty is Certainty.ON_REQUEST else proposal.being(Certainty.MOOT)
 
-    def beyond(other: Standing) -> set[str]:
-        passed = (other.age < oldest, other.age > newest, needs_cuda and not other.has_cuda)
-        return {limit for limit, is_passed in zip(_LIMITS, passed) if is_passed}
-
-    explicable = [limits for limits in map(beyond, lacking) if limits]
-    if len(lacking) - len(explicable) >= len(having):
-        return False  # as many of their like do without it
-    choices = [set(chosen) for size in range(4) for chosen in combinations(_LIMITS, size)]
-    enough = [chosen for chosen in choices if all(chosen & limits for limits in explicable)]
-    assumed = {limit for chosen in enough if len(chosen) == len(enough[0]) for limit in chosen}
-    if len(having) == 1 and assumed - {"cuda"}:
-        assumed |= {"older", "newer"}  # one file is too little to tell in which direction the fix reaches
-    return not assumed & beyond(own)
+    exclusions = [proposal.change for proposal in turns.values() if proposal.fix.reach is Reach.SUITE]
+    has_excluded = any(change in revision.changes for change in exclusions)
+    if has_excluded and not revision.siblings.all and not revision.workspace.sources.named:
+        unknown = f"no easyconfig of {revision.software.name} {version} is known"
+        revision.warnings.append(f"{unknown}, so confirm the suite names with `ecgen check --source`")
 
 
-ABOUT_GPUS = re.compile(r"(?i)(?<!without[-_])(?<!no[-_])(cuda|cudnn|nccl|gpu|nvrtc|cutlass)")
-_CUDA_VERSION = re.compile(r"(?i)cuda[-_]?[0-9]")
-
-
-def observed_proposals(revision: Revision) -> Iterator[Proposal]:
+def _propose_observed(revision: Revision) -> Iterator[Proposal]:
+    """Yield the fixes of upstream's easyconfig for this very target, and then those of the other siblings."""
     siblings, target = revision.siblings, revision.easyconfig.target
     reasons = Reasons(revision.workspace.knowledge, target, siblings.facts)
     upstream = [siblings.upstream] if siblings.upstream else []
-    for fix in (fix for seen in upstream for fix in observed_fixes(seen).values()):
-        yield reasons.explain(fix, upstream).being(Certainty.SURE)
+    for observation in upstream:
+        for fix in observed_fixes(observation).values():
+            yield reasons.explain(fix, upstream).being(Certainty.SURE)
     named_versions = NamedVersions(revision)
     released = labels_in(siblings.released)
-    for vote in votes(target, siblings.nearest, settled=labels_in(upstream)):
-        lackers = (*upstream, *vote.lackers)
-        certainty = _certainty(vote, revision, reasons, is_released=vote.fix.label in released)
-        proposal = reasons.explain(vote.fix, vote.holders)._replace(lackers=lackers, certainty=certainty)
+    for vote in _collect_votes(siblings.nearest, settled=labels_in(upstream)):
+        certainty = _judge_vote(vote, revision, reasons, is_released=vote.fix.label in released)
+        proposal = reasons.explain(vote.fix, vote.holders)
+        proposal = proposal._replace(lackers=(*upstream, *vote.lackers), certainty=certainty)
         is_new_patch = proposal.is_sure and proposal.label.kind == "patch" and not vote.fix.is_in(revision)
-        doubt = named_versions.find_doubt(proposal.label.value, vote.holders) if is_new_patch else None
-        yield proposal.doubted(doubt) if doubt else proposal
+        if is_new_patch and (doubt := named_versions.find_doubt(proposal.label.value, vote.holders)):
+            proposal = proposal.doubted(doubt)
+        yield proposal
 
 
-def _certainty(vote: Vote, revision: Revision, reasons: Reasons, is_released: bool) -> Certainty:
+def _collect_votes(nearest: Sequence[Observation], settled: set[Label]) -> Iterator[_Vote]:
+    """Yield a vote on each fix that a sibling has and that is not settled, in the order of the nearest."""
+    done = set(settled)
+    fixes_of = {sibling: observed_fixes(sibling) for sibling in nearest}
+    for fixes in fixes_of.values():
+        for label, fix in fixes.items():
+            if label in done:
+                continue
+            done.add(label)
+            holders = [sibling for sibling in nearest if label in fixes_of[sibling]]
+            lackers = [sibling for sibling in nearest if label not in fixes_of[sibling]]
+            yield _Vote(fix, holders, lackers)
+
+
+def _judge_vote(vote: _Vote, revision: Revision, reasons: Reasons, is_released: bool) -> Certainty:
     target, name = revision.easyconfig.target, vote.fix.label.value
     is_from_cuda_only = not target.has_cuda and all(holder.target.has_cuda for holder in vote.holders)
     entry = reasons.entry_for(vote.fix)
     is_ruled_out = entry is not None and holds(entry.when, target, Host()) is False
     fits = not is_ruled_out and not (is_from_cuda_only and _CUDA_VERSION.search(name))
     if revision.siblings.upstream is None:
-        return Certainty.SURE if vote.applies and fits else Certainty.GUESS
+        return Certainty.SURE if fits and _reaches_target(vote, target) else Certainty.GUESS
     # Where upstream does without the fix, it is worth a word only if it is news, or the siblings speak for it.
     is_news = not is_released and not (is_from_cuda_only and ABOUT_GPUS.search(name))
-    if fits and (is_news or (vote.applies and not is_from_cuda_only)):
+    if fits and (is_news or (not is_from_cuda_only and _reaches_target(vote, target))):
         return Certainty.GUESS
     return Certainty.ON_REQUEST
 
 
-def known_fixes(revision: Revision, archs: Sequence[str], host: Host | None = None) -> Iterator[Proposal]:
-    """In upstream's order. `archs` are those that the user cares for, if not all; `host` is the only machine, if so."""
-    version = revision.easyconfig.version
-    everything = list(observed_proposals(revision))
-    of_note = [it for it in everything if it.certainty is not Certainty.ON_REQUEST]
-    observed = {it.label: it for it in of_note}
-    turns = dict(observed)
-    for entry in revision.workspace.knowledge.entries_for(version):
-        if not entry.on_failure:
-            _lay_over(entry, revision, host or _machine(entry, archs), observed, turns)
-            if host:
-                _rule_out(entry, revision, host, observed, turns)
-        yield from (it.being(Certainty.MOOT) for group in alternatives(entry, version) for it in group)
-    yield from turns.values()
-    for proposal in everything:
-        yield proposal if proposal.certainty is Certainty.ON_REQUEST else proposal.being(Certainty.MOOT)
+def _reaches_target(vote: _Vote, target: Target) -> bool:
+    """Whether the simplest explanation of who has the fix, and who lacks it, takes in the target too.
 
-    excludes = any(it.fix.reach is Reach.SUITE and it.change in revision.changes for it in turns.values())
-    if excludes and not revision.siblings.all and not revision.workspace.sources.named:
-        unknown = f"no easyconfig of {revision.software.name} {version} is known"
-        revision.warnings.append(f"{unknown}, so confirm the suite names with `ecgen check --source`")
+    A fix may be for newer toolchains only, for older ones only, or for CUDA only. Each such limit is assumed
+    only if it takes that to explain a sibling without the fix.
+    """
+    ages = [standing(holder.target).age for holder in vote.holders]
+    oldest, newest = min(ages), max(ages)
+    needs_cuda = all(holder.target.has_cuda for holder in vote.holders)
+
+    def limits_passed_by(other: Target) -> set[str]:
+        age = standing(other).age
+        passed = (age < oldest, age > newest, needs_cuda and not other.has_cuda)
+        return {limit for limit, is_passed in zip(_LIMITS, passed) if is_passed}
+
+    explicable = [limits for lacker in vote.lackers if (limits := limits_passed_by(lacker.target))]
+    if len(vote.lackers) - len(explicable) >= len(vote.holders):
+        return False  # as many of their like do without it
+    choices = [set(chosen) for size in range(4) for chosen in combinations(_LIMITS, size)]
+    enough = [chosen for chosen in choices if all(chosen & limits for limits in explicable)]
+    assumed = {limit for chosen in enough if len(chosen) == len(enough[0]) for limit in chosen}
+    if len(vote.holders) == 1 and assumed - {"cuda"}:
+        assumed |= {"older", "newer"}  # one file is too little to tell in which direction the fix reaches
+    return not assumed & limits_passed_by(target)
 
 
-def _lay_over(
-    entry: Entry,
-    revision: Revision,
-    host: Host,
-    observed: dict[Label, Proposal],
-    turns: dict[Label, Proposal],
+def _overlay_entry(
+    entry: Entry, revision: Revision, host: Host, observed: dict[Label, Proposal], turns: dict[Label, Proposal]
 ) -> None:
     """Put the entry's best fix in the place of all that it stands for."""
     target = revision.easyconfig.target
@@ -154,10 +154,12 @@ def _lay_over(
     is_free = is_free or bool(entry.when.cpu_target or entry.when.gpu or entry.when.gpu_count)
     for proposal in best:
         turn = stand_in or proposal.label
-        if seen := observed.get(turn):
-            proposal = proposal._replace(links=proposal.links + seen.links, holders=seen.holders, lackers=seen.lackers)
+        if precedent := observed.get(turn):
+            proposal = proposal._replace(
+                links=proposal.links + precedent.links, holders=precedent.holders, lackers=precedent.lackers
+            )
         if applies:
-            turns[turn] = proposal.sure_if(is_free or bool(seen and seen.is_sure))
+            turns[turn] = proposal.sure_if(is_free or bool(precedent and precedent.is_sure))
         else:
             # An entry for one CPU or GPU is as good as its observation.
             turns[turn] = proposal.sure_if(turn in turns and turns[turn].is_sure)
@@ -165,19 +167,13 @@ def _lay_over(
         del turns[label], observed[label]
 
 
-def _rule_out(
-    entry: Entry, revision: Revision, host: Host, observed: dict[Label, Proposal], turns: dict[Label, Proposal]
-) -> None:
-    """Drop what was observed, if the entry says that it is for other machines."""
-    target = revision.easyconfig.target
-    if holds(entry.when, target, host) is False and holds(entry.when, target, Host()) is None:
-        for label in [label for label, proposal in turns.items() if proposal.entry == entry.id]:
-            del turns[label]
-            observed.pop(label, None)
+def _is_for_other_hosts(entry: Entry, target: Target, host: Host) -> bool:
+    return holds(entry.when, target, host) is False and holds(entry.when, target, Host()) is None
 
 
-def _machine(entry: Entry, archs: Sequence[str]) -> Host:
-    """An easyconfig serves every machine, so an architecture holds unless --arch leaves it out."""
-    own = [parse_arch(arch) for arch in as_list(entry.when.arch)]
-    fitting = [arch for arch in own if arch in archs or not archs]
-    return Host(arch=next(iter([*fitting, *archs]), None))
+def _assume_host(entry: Entry, archs: Sequence[str]) -> Host:
+    """Return the entry's own architecture, since an easyconfig serves every machine, unless --arch leaves it out."""
+    for arch in map(parse_arch, as_list(entry.when.arch)):
+        if arch in archs or not archs:
+            return Host(arch=arch)
+    return Host(arch=archs[0] if archs else None)

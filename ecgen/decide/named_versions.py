@@ -29,30 +29,7 @@ _AFTER_NAME = rf"(?P<before>(?:{_GAP}(?:{_FILLER}|[<>=~]=?)){{0,4}}){_GAP}{_NUMB
 _BEFORE_NAME = rf"(?<![\w.]){_NUMBER}(?P<before>)(?P<after>)(?:[-_ ](?:version|release))?[-_ ]of[-_ ](?:the )?"
 _VAGUE = r"(?<![a-z])(?:(?:new|newer|old|older|recent|latest)[-_ ]|[a-z]{1,9}[-_ ](?:version|release)s?[-_ ]of[-_ ])"
 
-Version = tuple[int, ...]
-
-
-class Mention(NamedTuple):
-    """A version of a dependency, as a text names it."""
-
-    number: Version  # empty for words such as "the new Z3"
-    above: bool = False  # what is said of it holds for later versions too
-    below: bool = False
-
-    def sets_apart(self, own: str, held: Sequence[str | None]) -> bool:
-        """Whether all holders are on one side, and the target on another. An unknown one has the named version."""
-        sides = {self.side_of(self.number if version is None else _parse(version)) for version in held}
-        return len(sides) == 1 and self.side_of(_parse(own)) not in sides
-
-    def side_of(self, version: Version) -> object:
-        """-1, 0 or 1 for a version below, at or above the named one. Without a number, each has its own side."""
-        if not self.number or not version:
-            return version
-        start = (*version, 0, 0, 0, 0)[: len(self.number)]
-        if len(self.number) == 1 and self.number[0] > 10 * version[0] > 0:  # py311, cu121
-            start = (int("".join(map(str, version))[: len(str(self.number[0]))]),)
-        side = (start > self.number) - (start < self.number)
-        return side or self.above - self.below
+_Version = tuple[int, ...]
 
 
 class NamedVersions:
@@ -63,7 +40,7 @@ class NamedVersions:
         self._by_holder: dict[Observation, dict[str, str]] = {}
 
     def find_doubt(self, patch: str, holders: Sequence[Observation]) -> str | None:
-        """What speaks against the patch, if it names a version that sets its holders apart from the target."""
+        """Return a doubt if the patch names a version that sets its holders apart from the target."""
         subject = self._revision.software.subject_of(patch).removesuffix(".patch").lower()
         description = prose_of(self._revision.siblings.patch(patch))[:_MAX_TEXT].lower()
         text = subject + "\n" + _NO_STATEMENT.sub("", description)
@@ -73,7 +50,7 @@ class NamedVersions:
         for dependency in sorted(set(self._own).union(*theirs)):
             own = self._own.get(dependency, _ABSENT)
             in_name = list(_find_mentions(dependency, subject))
-            if any(mention.number and mention.side_of(_parse(own)) == 0 for mention in in_name):
+            if any(mention.number and mention.side_of(_parse_version(own)) == 0 for mention in in_name):
                 continue  # it is named after this very version
             held = [versions.get(dependency) for versions in theirs]
             for mention in _find_mentions(dependency, text) if own else in_name:
@@ -98,20 +75,45 @@ class NamedVersions:
         return self._by_holder[holder]
 
     def _read_versions(self, easyconfig: Easyconfig) -> dict[str, str]:
-        """The version of each module that is loaded for a build, and of each Python package in those."""
+        """Return the version of each module that is loaded for a build, and of each Python package in those."""
         environment = Environment(easyconfig, self._revision.workspace.generation(easyconfig, easyconfig.path.parent))
         packages = {name: providers[0].version for name, providers in environment.packages.items()}
         return packages | {plain_name(module.name): module.version for module in environment.modules}
 
 
+class _Mention(NamedTuple):
+    """A version of a dependency, as a text names it."""
+
+    number: _Version  # empty for words such as "the new Z3"
+    above: bool = False  # what is said of it holds for later versions too
+    below: bool = False
+
+    def sets_apart(self, own: str, held: Sequence[str | None]) -> bool:
+        """Whether all holders are on one side, and the target on another. An unknown one has the named version."""
+        sides = {self.side_of(self.number if version is None else _parse_version(version)) for version in held}
+        return len(sides) == 1 and self.side_of(_parse_version(own)) not in sides
+
+    def side_of(self, version: _Version) -> object:
+        """Return -1, 0 or 1 for a version below, at or above this. Without a number, each has its own side."""
+        if not self.number or not version:
+            return version
+        start = (*version, 0, 0, 0, 0)[: len(self.number)]
+        if len(self.number) == 1 and self.number[0] > 10 * version[0] > 0:  # py311, cu121
+            start = (int("".join(map(str, version))[: len(str(self.number[0]))]),)
+        side = (start > self.number) - (start < self.number)
+        return side or self.above - self.below
+
+
 def _versions_in(target: Target) -> dict[str, str]:
-    versions = {"gcc": target.gcc, "python": target.python}
-    return {name: version for name, version in versions.items() if version} | {
-        "cuda": str(target.cuda) if target.has_cuda else _ABSENT
-    }
+    versions = {"cuda": str(target.cuda) if target.has_cuda else _ABSENT}
+    if target.gcc:
+        versions["gcc"] = target.gcc
+    if target.python:
+        versions["python"] = target.python
+    return versions
 
 
-def _find_mentions(dependency: str, text: str) -> Iterator[Mention]:
+def _find_mentions(dependency: str, text: str) -> Iterator[_Mention]:
     if dependency.partition("-")[0] not in text and dependency not in _SHORT_NAMES:
         return
     spelling = _SHORT_NAMES.get(dependency) or "[-_. ]?".join(map(re.escape, dependency.split("-")))
@@ -122,10 +124,10 @@ def _find_mentions(dependency: str, text: str) -> Iterator[Mention]:
             # "Before 4.13" and "since 4.13" draw the same line, and so do "up to" and "after".
             below = bool(re.search(r"<=|>(?!=)|until|up.to|after|newer.than|(?:and|or) (?:older|earlier|below)", words))
             above = bool(re.search(r"[<>+]|since|from|before|prior|than|newer|later|above|higher|up\b", words))
-            yield Mention(_parse(match["number"]), above and not below, below)
+            yield _Mention(_parse_version(match["number"]), above and not below, below)
     if re.search(rf"{_VAGUE}{name}(?![a-z])(?!{_AFTER_NAME})", text):
-        yield Mention(())
+        yield _Mention(())
 
 
-def _parse(version: str) -> Version:
+def _parse_version(version: str) -> _Version:
     return tuple(map(int, re.findall("[0-9]{1,9}", version)))

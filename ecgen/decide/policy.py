@@ -13,19 +13,6 @@ from ecgen.text import did_you_mean
 from ecgen.workspace.revision import Revision
 
 
-def was_removed(proposal: Proposal, revision: Revision) -> bool:
-    """Also if that was another fix of its entry, since this one would only stand in for it."""
-    if not revision.removed_code:
-        return False
-    fixes = [proposal.fix]
-    version = revision.easyconfig.version
-    for entry in revision.workspace.knowledge.entries_for(version):
-        if entry.id == proposal.entry:
-            others = (group for group in alternatives(entry, version) if proposal.fix not in (it.fix for it in group))
-            fixes += (other.fix for group in others for other in group)
-    return any(fix.was_in(revision.removed_code, revision) for fix in fixes)
-
-
 class Policy:
     """Sure things are applied and guesses are suggested, unless --only, --skip, --accept or --arch say otherwise."""
 
@@ -34,23 +21,23 @@ class Policy:
     ) -> None:
         self._only, self._skip, self._accept = set(only), set(skip), set(accept)
         self.archs = list(dict.fromkeys(map(parse_arch, archs)))
-        self._met = {"all"}
+        self._known_ids = {"all"}
 
     def follow(self, proposals: Iterable[Proposal], revision: Revision) -> None:
         """Decide on each in turn, so that a source sees what became of its earlier ones."""
         if self._only or self._skip or self._accept:
-            self._met.update(entry.id for entry in revision.workspace.knowledge.entries)
-            self._met.update(f"patch:{name}" for name in revision.patch_names)
+            self._known_ids.update(entry.id for entry in revision.workspace.knowledge.entries)
+            self._known_ids.update(f"patch:{name}" for name in revision.patch_names)
         suggested: dict[Label, Proposal] = {}
         for proposal in proposals:
-            self._met |= proposal.ids
+            self._known_ids |= proposal.ids
             if suggestion := self._decide(proposal, revision):
                 suggested.setdefault(suggestion.label, suggestion)
-        ranked = sorted(suggested.values(), key=lambda it: it.standing)
-        revision.suggestions += [it.change for it in ranked if not it.fix.is_in(revision)]
+        ranked = sorted(suggested.values(), key=lambda proposal: proposal.standing)
+        revision.suggestions += [proposal.change for proposal in ranked if not proposal.fix.is_in(revision)]
 
     def _decide(self, proposal: Proposal, revision: Revision) -> Proposal | None:
-        """Applies it, leaves it, or returns it as a suggestion."""
+        """Apply the proposal, leave it, or return it as a suggestion."""
         fix = proposal.fix
         if not self.wants(proposal, revision) or fix.is_in(revision):
             return None
@@ -76,6 +63,7 @@ class Policy:
         return proposal
 
     def wants(self, proposal: Proposal, revision: Revision) -> bool:
+        """Whether the options leave it to be applied or suggested."""
         if proposal.certainty is Certainty.ASKED:
             return True
         if proposal.certainty is Certainty.MOOT or self.rejects(proposal, revision):
@@ -97,11 +85,27 @@ class Policy:
         return self.names(proposal) or ("all" in self._accept and proposal.certainty is not Certainty.LAST_RESORT)
 
     def check_ids(self) -> None:
-        """A mistyped id would silently apply too much, or too little."""
+        """Refuse an id that no proposal had, since a mistyped one would silently apply too much or too little."""
         for option, ids in (("--only", self._only), ("--skip", self._skip), ("--accept", self._accept)):
-            for unknown in sorted(ids - self._met):
-                hint = did_you_mean(unknown, self._met)
+            for unknown in sorted(ids - self._known_ids):
+                hint = did_you_mean(unknown, self._known_ids)
                 raise EcgenError(f"{option} {unknown}: no change or suggestion has this id{hint}")
+
+
+def was_removed(proposal: Proposal, revision: Revision) -> bool:
+    """Whether a commit took out the fix, or another one of its entry, for which it would only stand in."""
+    if not revision.removed_code:
+        return False
+    fixes = [proposal.fix]
+    version = revision.easyconfig.version
+    for entry in revision.workspace.knowledge.entries_for(version):
+        if entry.id != proposal.entry:
+            continue
+        for alternative in alternatives(entry, version):
+            others = [other.fix for other in alternative]
+            if proposal.fix not in others:
+                fixes += others
+    return any(fix.was_in(revision.removed_code, revision) for fix in fixes)
 
 
 def _apply(proposal: Proposal, revision: Revision) -> bool:

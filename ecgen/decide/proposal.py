@@ -42,7 +42,7 @@ class Proposal(NamedTuple):
 
     @property
     def ids(self) -> set[str]:
-        """One from a curated entry answers to `KIND:VALUE` too."""
+        """The ids that options may name it by: that of its curated entry, and `KIND:VALUE`."""
         return {self.entry or self.label.id, self.label.id}
 
     @property
@@ -51,13 +51,13 @@ class Proposal(NamedTuple):
 
     @property
     def change(self) -> Change:
-        """As it is reported."""
+        """The proposal as it is reported."""
         label = self.label
-        having = [seen.evidence for seen in self.holders]
-        lacking = [f"but not in {seen.file}" for seen in self.lackers]
+        having = [holder.evidence for holder in self.holders]
+        lacking = [f"but not in {lacker.file}" for lacker in self.lackers]
         evidence = tuple(dict.fromkeys((*self.links, *having, *lacking)))
-        found_in = tuple(dict.fromkeys(seen.file for seen in self.holders))
-        not_in = tuple(dict.fromkeys(seen.file for seen in self.lackers))
+        found_in = tuple(dict.fromkeys(holder.file for holder in self.holders))
+        not_in = tuple(dict.fromkeys(lacker.file for lacker in self.lackers))
         change = Change(
             self.entry or label.id,
             label.kind,
@@ -75,7 +75,7 @@ class Proposal(NamedTuple):
 
     @property
     def standing(self) -> int:
-        """Sorts what is proved first, and what is disproved last."""
+        """The key that sorts what is proved first, and what is disproved last."""
         return (True, None, False).index(self.proved)
 
     def being(self, certainty: Certainty) -> Proposal:

@@ -54,7 +54,7 @@ class TrialChange(NamedTuple):
 
 
 class Fix(StoredFix, frozen=True):
-    """A kind gives its label, `is_in` and `apply`. Its fields are its keys in the knowledge."""
+    """One edit of an easyconfig. Each kind has `label`, `is_in` and `apply`; its fields are its keys in entries."""
 
     reach: ClassVar[Reach] = Reach.NOTHING
 
@@ -67,18 +67,18 @@ class Fix(StoredFix, frozen=True):
         raise NotImplementedError
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        """False, with a warning, if it has to be left out."""
+        """Make the edit. Return False, with a warning, if it has to be left out."""
         raise NotImplementedError
 
     def remove(self, revision: Revision) -> bool:
-        """False if it is not there, or has to be taken out by hand, as any kind that `ecgen remove` cannot name."""
+        """Undo the edit. Return False if it is not there, or is of a kind that `ecgen remove` cannot name."""
         return False
 
     def for_trial(self, materials: Materials) -> TrialChange:
         raise NotTriable("only a new build can show what it does")
 
     def described(self, change: Change) -> Change:
-        """With what the label does not tell."""
+        """Return the change with what the label does not tell."""
         return change
 
     # What the policy asks before it applies a fix
@@ -92,7 +92,7 @@ class Fix(StoredFix, frozen=True):
         return True
 
     def doubt(self, revision: Revision) -> str | None:
-        """What speaks against it here, though the knowledge is sure of it."""
+        """Return what speaks against it here, though the knowledge is sure of it."""
         return None
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:
@@ -101,29 +101,29 @@ class Fix(StoredFix, frozen=True):
         return word in removed_code and bool(re.search(rf"(?<![\w/.-]){re.escape(word)}(?![\w/.-])", removed_code))
 
     def overrides(self, revision: Revision) -> tuple[str, str] | None:
-        """The maintainer's own setting that it would replace, and the new value."""
+        """Return the maintainer's own setting that it would replace, and the new value."""
         return None
 
     # In the knowledge
 
     @classmethod
-    def observed_in(cls, seen: Observation) -> Iterable[Fix]:
+    def observed_in(cls, observation: Observation) -> Iterable[Fix]:
         return ()
 
     def parts(self, archs: Sequence[str], version: str | None) -> Sequence[Fix]:
-        """The single fixes that this one of an entry stands for."""
+        """Return the single fixes that this one of an entry stands for."""
         return [self]
 
     def symptoms(self) -> list[Symptom]:
-        """The failures that it is evidently for."""
+        """Return the failures that it is evidently for."""
         return []
 
     def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
-        """The form in which a site's knowledge keeps it, and the files that go with that."""
+        """Return the form in which a site's knowledge keeps it, and the files that go with that."""
         return self, {}
 
 
-def need_own_easyblock(revision: Revision, what: str) -> None:
+def require_own_easyblock(revision: Revision, what: str) -> None:
     if not revision.software.has_own_easyblock(revision.easyconfig):
         cause = f"does not use the {KNOWN.name} easyblock, and no other knows {what}"
         raise revision.easyconfig.refusal(cause, "easyblock")

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Optional, Union
 
 from msgspec import Meta
 
-from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange, need_own_easyblock
+from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange, require_own_easyblock
 from ecgen.kb.schema import Observation, Suite, Symptom, as_list
 from ecgen.results import Change
 from ecgen.trials.model import NotTriable
@@ -18,8 +18,8 @@ class Exclusions(Fix, tag="exclusion", frozen=True):
     suite: Union[Suite, Annotated[list[Suite], Meta(min_length=1)]]
 
     @classmethod
-    def observed_in(cls, seen: Observation) -> Iterable[Fix]:
-        return [Exclusion(suite, arch) for arch, suites in seen.exclusions.items() for suite in suites]
+    def observed_in(cls, observation: Observation) -> Iterable[Fix]:
+        return [Exclusion(suite, arch) for arch, suites in observation.exclusions.items() for suite in suites]
 
     def parts(self, archs: Sequence[str], version: Optional[str]) -> Sequence[Fix]:
         return [Exclusion(suite, arch) for arch in archs for suite in as_list(self.suite)]
@@ -41,10 +41,10 @@ class Exclusion(Fix, frozen=True):
         return revision.easyconfig.excludes(self.suite, self.arch)
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        need_own_easyblock(revision, "excluded_tests")
-        comment = _comment(why)
+        require_own_easyblock(revision, "excluded_tests")
+        comment = _comment_for(why)
         earlier = [change for change in revision.changes if change.kind == why.kind]
-        if earlier and earlier[-1].arch == self.arch and _comment(earlier[-1]) == comment:
+        if earlier and earlier[-1].arch == self.arch and _comment_for(earlier[-1]) == comment:
             comment = ()  # one comment heads them both
         revision.draft.exclude(self.suite, self.arch, comment)
         return True
@@ -70,6 +70,6 @@ class Exclusion(Fix, frozen=True):
         return Exclusions(self.suite), {}
 
 
-def _comment(why: Change) -> tuple[str, ...]:
+def _comment_for(why: Change) -> tuple[str, ...]:
     links = [text for text in why.evidence if "://" in text]
     return why.reason, *links[:2]

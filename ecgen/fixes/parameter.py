@@ -20,25 +20,8 @@ _IN_TOML = (str, int, float, list, dict)
 _IN_EASYCONFIGS = (*_IN_TOML, tuple, type(None))
 
 
-def _is_set(name: str, revision: Revision) -> bool:
-    return revision.easyconfig.key_of(name) in revision.easyconfig.values
-
-
-def _is_made_of(value: object, types: tuple[type, ...]) -> bool:
-    parts = list(parts_of(value))
-    is_finite = all(math.isfinite(part) for part in parts if isinstance(part, float))
-    return is_finite and all(isinstance(part, types) for part in parts)
-
-
-def _spelt(name: str, value: object) -> str:
-    """As it would be typed after --parameter."""
-    if any(isinstance(part, Unknown) for part in parts_of(value)):
-        return name
-    return f"{name}={value}" if is_same_value(read_literal(str(value)), value) else f"{name}={value!r}"
-
-
 def split_setting(spelling: str) -> tuple[str, str]:
-    """The name and the text of the value in what follows --parameter."""
+    """Return the name and the text of the value in what follows --parameter."""
     setting = re.fullmatch(r"\s*([A-Za-z_][A-Za-z0-9_]*)(?: += *|=)(.*)", spelling, re.S)
     if not setting:
         raise EcgenError(f"{spelling!r} is not of the form NAME=VALUE")
@@ -48,7 +31,7 @@ def split_setting(spelling: str) -> tuple[str, str]:
 
 
 class SetParameter(Fix, tag="parameter", frozen=True):
-    """`replaces` is the value that causes the problem. Any other is the maintainer's own choice."""
+    """Sets a parameter. `replaces` is the value that causes the problem; any other is the maintainer's own choice."""
 
     name: Name
     value: Any
@@ -62,7 +45,7 @@ class SetParameter(Fix, tag="parameter", frozen=True):
 
     @property
     def label(self) -> Label:
-        return Label("parameter", _spelt(self.name, self.value))
+        return Label("parameter", _spell_setting(self.name, self.value))
 
     def is_in(self, revision: Revision) -> bool:
         values, key = revision.easyconfig.values, revision.easyconfig.key_of(self.name)
@@ -87,7 +70,7 @@ class SetParameter(Fix, tag="parameter", frozen=True):
         values, key = revision.easyconfig.values, revision.easyconfig.key_of(self.name)
         if key not in values or is_same_value(values[key], self.replaces):
             return None
-        return _spelt(self.name, values[key]), self.label.value.partition("=")[2]
+        return _spell_setting(self.name, values[key]), self.label.value.partition("=")[2]
 
     def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
         has_names = all(isinstance(key, str) for part in parts_of(self.value) if isinstance(part, dict) for key in part)
@@ -122,3 +105,20 @@ class DropParameter(Fix, tag="drop-parameter", frozen=True):
 
     def was_in(self, removed_code: str, revision: Revision) -> bool:
         return False
+
+
+def _is_set(name: str, revision: Revision) -> bool:
+    return revision.easyconfig.key_of(name) in revision.easyconfig.values
+
+
+def _is_made_of(value: object, types: tuple[type, ...]) -> bool:
+    parts = list(parts_of(value))
+    is_finite = all(math.isfinite(part) for part in parts if isinstance(part, float))
+    return is_finite and all(isinstance(part, types) for part in parts)
+
+
+def _spell_setting(name: str, value: object) -> str:
+    """Return the setting as it would be typed after --parameter."""
+    if any(isinstance(part, Unknown) for part in parts_of(value)):
+        return name
+    return f"{name}={value}" if is_same_value(read_literal(str(value)), value) else f"{name}={value!r}"

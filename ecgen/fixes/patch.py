@@ -1,7 +1,7 @@
-"""A patch that the knowledge names, such as one of upstream's."""
+"""The fixes that are a patch file: a known one, a new one, or new content for a listed one."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Optional
 
 from msgspec import Meta
@@ -10,31 +10,36 @@ from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.fixes.base import Fix, Label, Materials, TrialChange
-from ecgen.kb.schema import Claim, Observation, PatchName, Sha256
+from ecgen.kb.schema import Claim, Observation, PatchName, Sha256, Symptom
+from ecgen.patches.diff import Patch, write_patch
+from ecgen.publish.history import author, is_committed
 from ecgen.results import Change
+from ecgen.suites import CaseId
 from ecgen.trials.model import NotTriable
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.siblings import position_of
 
 
 class KnownPatch(Fix, tag="patch", frozen=True):
-    """Its file is looked up as EasyBuild would."""
+    """A patch that the knowledge names, such as one of upstream's. Its file is looked up as EasyBuild would."""
 
     name: PatchName
     sha256: Optional[Sha256] = None
     level: Optional[Annotated[int, Meta(ge=0, le=20)]] = None
 
     @classmethod
-    def observed_in(cls, seen: Observation) -> Iterable[Fix]:
-        return [cls(name, checksum, seen.patch_levels.get(name)) for name, checksum in seen.patches.items()]
+    def observed_in(cls, observation: Observation) -> Iterable[Fix]:
+        for name, checksum in observation.patches.items():
+            yield cls(name, checksum, observation.patch_levels.get(name))
 
     @property
     def label(self) -> Label:
         return Label("patch", self.name)
 
     def content(self, revision: Revision) -> Optional[bytes]:
-        """The first copy that is the patch which the knowledge means."""
-        checksums = {self.sha256, *(seen.patches[self.name] for seen in revision.siblings.with_patch(self.name))}
+        """Return the first copy that is the patch which the knowledge means."""
+        observed = {sibling.patches[self.name] for sibling in revision.siblings.with_patch(self.name)}
+        checksums = {self.sha256, *observed}
         for path in revision.finder.copies(self.name):
             content = read_bytes(path, MAX_PATCH_BYTES)
             if self.sha256 is None or sha256(content) in checksums:
@@ -42,10 +47,10 @@ class KnownPatch(Fix, tag="patch", frozen=True):
         return None
 
     def is_in(self, revision: Revision) -> bool:
-        return self.name in revision.patch_names or self.twin(revision) is not None
+        return self.name in revision.patch_names or self.find_twin(revision) is not None
 
-    def twin(self, revision: Revision, counts_ports: bool = True) -> Optional[str]:
-        """The listed patch that is the same fix: it has the same bytes, makes the same edits, or is a port of it."""
+    def find_twin(self, revision: Revision, counts_ports: bool = True) -> Optional[str]:
+        """Return the listed patch that has the same bytes, makes the same edits, or is a port of it."""
         siblings, subject_of = revision.siblings, revision.software.subject_of
         companions = self._companions(revision)
         for name in revision.patch_names:
@@ -61,8 +66,8 @@ class KnownPatch(Fix, tag="patch", frozen=True):
         return None
 
     def _companions(self, revision: Revision) -> set[str]:
-        """The patches that it has been seen together with."""
-        return {name for seen in revision.siblings.with_patch(self.name) for name in seen.patches}
+        """Return the patches that a sibling lists together with it."""
+        return {name for sibling in revision.siblings.with_patch(self.name) for name in sibling.patches}
 
     def apply(self, revision: Revision, why: Change) -> bool:
         content = self.content(revision)
@@ -101,9 +106,9 @@ class KnownPatch(Fix, tag="patch", frozen=True):
 
     def doubt(self, revision: Revision) -> Optional[str]:
         # What the source has shown outweighs what was observed.
-        return revision.find_misfit(self.name, self.content(revision), self.level) or self._rival(revision)
+        return revision.find_misfit(self.name, self.content(revision), self.level) or self._find_rival(revision)
 
-    def _rival(self, revision: Revision) -> Optional[str]:
+    def _find_rival(self, revision: Revision) -> Optional[str]:
         siblings, companions = revision.siblings, self._companions(revision)
         for other in revision.patch_names:
             is_suspect = other not in companions and siblings.overlap(self.name, other)
@@ -113,3 +118,85 @@ class KnownPatch(Fix, tag="patch", frozen=True):
 
     def claim(self) -> Optional[Claim]:
         return Claim(self.name, "sha256", self.sha256, is_absolute=True) if self.sha256 else None
+
+
+class NewPatch(Fix, frozen=True):
+    """A patch whose text is at hand: the user gave it, or ecgen wrote it."""
+
+    name: str
+    content: bytes
+    level: Optional[int] = None
+    cases: tuple[CaseId, ...] = ()  # those that it was made for, from the patched source
+    arch: str = ""  # the only one that it acts on
+
+    @property
+    def label(self) -> Label:
+        return Label("patch", self.name, self.arch)
+
+    @property
+    def _as_known(self) -> KnownPatch:
+        return KnownPatch(self.name, sha256(self.content), self.level)
+
+    def is_in(self, revision: Revision) -> bool:
+        return self.name in revision.patch_names and revision.finder.read(self.name) is not None
+
+    def apply(self, revision: Revision, why: Change) -> bool:
+        source = revision.patched_source() if self.cases else None
+        if source and (problem := source.attempt(Patch.parse(self.content)).problem):
+            raise EcgenError(f"the generated {self.name} does not apply: {problem}", revision.destination.origin)
+        revision.place_file(self.name, self.content)
+        if self.name in revision.patch_names:
+            return True  # only its file was missing
+        if not self.cases and (twin := self._as_known.find_twin(revision, counts_ports=False)):
+            del revision.finder.planned[self.name]
+            revision.warnings.append(f"{self.name} is not added: {twin} makes the same change")
+            return False
+        revision.add_patch(self.name, self.content, self.level, is_on_top=bool(self.cases))
+        return True
+
+    def symptoms(self) -> list[Symptom]:
+        if not self.cases:
+            return []
+        return [Symptom(self.cases[0].suite, [case.case for case in self.cases])]
+
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        return self._as_known, {self.name: self.content}
+
+
+class ChangedPatch(Fix, frozen=True):
+    """New content for a patch that the easyconfig lists. Its file gets the content, and its checksum follows."""
+
+    name: str
+    content: bytes
+    is_beside: bool = True  # otherwise the file is that of another folder, and only the checksum is edited here
+
+    @property
+    def label(self) -> Label:
+        return Label("changed-patch", self.name)
+
+    def is_in(self, revision: Revision) -> bool:
+        return sha256(self.content) in revision.easyconfig.checksums_of(self.name)
+
+    def apply(self, revision: Revision, why: Change) -> bool:
+        revision.draft.replace_patch(self.name, self.name, sha256(self.content))
+        if not self.is_beside:
+            return True
+        path = revision.destination.path.with_name(self.name)
+        if path.exists() and read_bytes(path, MAX_PATCH_BYTES) != self.content and not is_committed(path):
+            cause = "exists with other content, and is never overwritten unless git has it"
+            raise EcgenError(f"{cause}; copy the new patch over it, and add that", path)
+        revision.finder.planned[self.name] = self.content
+        revision.renewed_patches.append(self.name)
+        return True
+
+    def was_in(self, removed_code: str, revision: Revision) -> bool:
+        return sha256(self.content) in removed_code
+
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        level = next(patch.level for patch in revision.easyconfig.patches if patch.name == self.name)
+        return KnownPatch(self.name, sha256(self.content), level), {self.name: self.content}
+
+
+def compose_patch(revision: Revision, paragraphs: Sequence[str], diff: str) -> bytes:
+    """Return a whole patch, with its description and its author."""
+    return write_patch(paragraphs, author(revision.destination.path.parent), diff)

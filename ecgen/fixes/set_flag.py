@@ -9,9 +9,9 @@ from typing import Annotated, Optional
 from msgspec import Meta, structs
 
 from ecgen.fixes.base import Fix, Label, Materials, TrialChange
-from ecgen.fixes.new_patch import described
+from ecgen.fixes.patch import compose_patch
 from ecgen.kb.schema import Line, Name, PatchName
-from ecgen.patches.diff import encode
+from ecgen.patches.diff import encode, unified_diff
 from ecgen.patches.outline import parse_python
 from ecgen.resources import render
 from ecgen.results import Change
@@ -22,7 +22,7 @@ from ecgen.workspace.revision import Revision
 
 
 class SetFlag(Fix, tag="set-flag", frozen=True):
-    """With `was`, the old expression, the patch can be written without a source."""
+    """Patches the value of a flag. With `was`, the old expression, the patch can be written without a source."""
 
     file: Annotated[str, Meta(pattern=rf"\A{SUITE_NAME}\.py\Z")]
     flag: Name
@@ -55,36 +55,34 @@ class SetFlag(Fix, tag="set-flag", frozen=True):
         return any(setting.fullmatch(line) for diff in diffs for hunk in diff.hunks for line in hunk.lines)
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        diff = self._diff(revision)
+        diff = self._make_diff(revision)
         if diff is None:
             needs = f"a --source in which {self.file} sets {self.flag}"
             revision.warnings.append(f"{why.id} is left out: its patch needs {needs}")
             return False
-        revision.add_patch(why.value, described(revision, [why.reason, *why.evidence], diff), is_on_top=True)
+        revision.add_patch(why.value, compose_patch(revision, [why.reason, *why.evidence], diff), is_on_top=True)
         return True
 
     def for_trial(self, materials: Materials) -> TrialChange:
-        diff = self._diff_of(materials.source.read(self.file) or b"")
+        diff = self._diff_against(materials.source.read(self.file) or b"")
         if diff is None:
             raise NotTriable(f"{self.file} does not set {self.flag}, or has this value already")
         return TrialChange(encode(diff))
 
     def is_at_hand(self, revision: Revision) -> bool:
-        return self._diff(revision) is not None
+        return self._make_diff(revision) is not None
 
-    def _diff(self, revision: Revision) -> Optional[str]:
+    def _make_diff(self, revision: Revision) -> Optional[str]:
         patched = revision.patched_source()
-        is_usable = patched and patched.source.is_of_series(revision.easyconfig.version)
-        if patched and is_usable and not patched.source.lacks_part(self.file):
-            return self._diff_of(patched.read(self.file) or b"")
+        version = revision.easyconfig.version
+        if patched and patched.source.is_of_series(version) and not patched.source.lacks_part(self.file):
+            return self._diff_against(patched.read(self.file) or b"")
         if self.was is None:
             return None
         # A hunk without context. GNU patch finds the line even if it has moved.
         return render("set-flag.diff.j2", path=self.file, line=self.line, flag=self.flag, was=self.was, value=self.to)
 
-    def _diff_of(self, content: bytes) -> Optional[str]:
-        from ecgen.patches.diff import unified_diff
-
+    def _diff_against(self, content: bytes) -> Optional[str]:
         module = parse_python(content)
         assignments = [node for node in module.body if isinstance(node, ast.Assign)] if module else []
         assignments = [node for node in assignments if ast.unparse(node.targets[0]) == self.flag]

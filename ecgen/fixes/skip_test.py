@@ -5,7 +5,7 @@ from typing import ClassVar, Optional
 
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange
-from ecgen.fixes.new_patch import NewPatch, described
+from ecgen.fixes.patch import NewPatch, compose_patch
 from ecgen.patches.diff import encode
 from ecgen.results import Change
 from ecgen.software import KNOWN
@@ -33,7 +33,7 @@ class SkipTest(Fix, frozen=True):
     def apply(self, revision: Revision, why: Change) -> bool:
         if not self.is_at_hand(revision):
             return False
-        patch = skip_patch(revision, [confirmed(revision, self.case)], why.reason, why.evidence, self.arch)
+        patch = skip_patch(revision, [confirm_case(revision, self.case)], why.reason, why.evidence, self.arch)
         return patch is not None and patch.apply(revision, why)
 
     def for_trial(self, materials: Materials) -> TrialChange:
@@ -44,7 +44,7 @@ class SkipTest(Fix, frozen=True):
 
 
 def tests_of(revision: Revision) -> Tests:
-    """The tests in the patched source, with a warning if that may not be what the build sees."""
+    """Return the tests in the patched source, with a warning if that may not be what the build sees."""
     if not revision.software.has_knowledge:
         cause = f"does not build {KNOWN.name} from source, so it has no {KNOWN.name} test to change"
         raise EcgenError(cause, revision.destination.origin)
@@ -63,8 +63,8 @@ def tests_of(revision: Revision) -> Tests:
     return tests
 
 
-def confirmed(revision: Revision, case: CaseId) -> CaseId:
-    """The id in full. One that cannot exist is refused."""
+def confirm_case(revision: Revision, case: CaseId) -> CaseId:
+    """Return the id in full, or refuse one that cannot exist."""
     case, doubt = tests_of(revision).confirm(case)
     if doubt:
         revision.warnings.append(doubt)
@@ -74,7 +74,7 @@ def confirmed(revision: Revision, case: CaseId) -> CaseId:
 def skip_patch(
     revision: Revision, cases: Sequence[CaseId], reason: str, evidence: Sequence[str], arch: str
 ) -> Optional[NewPatch]:
-    """For confirmed cases of one suite. None if there is nothing left to skip."""
+    """Return the patch that skips confirmed cases of one suite, or None if there is nothing left to skip."""
     diff = tests_of(revision).skip_diff(cases, reason, arch) if cases else ""
     if not diff:
         return None
@@ -84,7 +84,7 @@ def skip_patch(
     subject = f"skip-{slug(subject)[:64]}"
     if arch:
         heading, subject = f"{heading} on {arch}", f"{subject}-on-{arch}"
-    content = described(revision, [f"{heading}:", *map(str, cases), reason, *evidence], diff)
+    content = compose_patch(revision, [f"{heading}:", *map(str, cases), reason, *evidence], diff)
     return NewPatch(revision.free_name([subject], content), content, cases=tuple(cases), arch=arch)
 
 
@@ -93,5 +93,5 @@ def skip_reason(patch: NewPatch, reason: str) -> str:
 
 
 def fails_on(arch: str) -> str:
-    """The reason where no better one is known."""
+    """Return the reason to give where no better one is known."""
     return f"Fails on {arch}" if arch else "Fails"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange
-from ecgen.fixes.new_patch import NewPatch, described
+from ecgen.fixes.patch import NewPatch, compose_patch
 from ecgen.fixes.skip_test import tests_of
 from ecgen.patches.diff import encode
 from ecgen.results import Change
@@ -53,7 +53,7 @@ class Tolerance(Fix, frozen=True):
             return True
         # The source is slow to open, and only a patch of ecgen's can have it.
         is_likely = any(self._subject in name for name in revision.patch_names)
-        return is_likely and self.is_at_hand(revision) and not self._diff(revision, "")
+        return is_likely and self.is_at_hand(revision) and not self._make_diff(revision, "")
 
     def apply(self, revision: Revision, why: Change) -> bool:
         patch = self.patch(revision, why.reason)
@@ -66,12 +66,14 @@ class Tolerance(Fix, frozen=True):
         return TrialChange(encode(materials.tests.tolerance_diff(self.case, self.atol, self.rtol, self.summary)))
 
     def patch(self, revision: Revision, reason: str) -> Optional[NewPatch]:
-        """None if the case has this tolerance already."""
-        diff = self._diff(revision, reason)
+        """Return its patch, or None if the case has this tolerance already."""
+        diff = self._make_diff(revision, reason)
         if not diff:
             return None
         where = f" on {self.arch}" if self.arch else ""
-        content = described(revision, [f"Increase the tolerance of this test{where}:", str(self.case), reason], diff)
+        content = compose_patch(
+            revision, [f"Increase the tolerance of this test{where}:", str(self.case), reason], diff
+        )
         name = revision.free_name([slug(self._subject + where)], content)
         return NewPatch(name, content, cases=(self.case,), arch=self.arch)
 
@@ -79,5 +81,5 @@ class Tolerance(Fix, frozen=True):
     def _subject(self) -> str:
         return f"increase-tolerance-{slug(slug(self.case.case)[:64])}"
 
-    def _diff(self, revision: Revision, reason: str) -> str:
+    def _make_diff(self, revision: Revision, reason: str) -> str:
         return tests_of(revision).tolerance_diff(self.case, self.atol, self.rtol, reason, self.arch)

@@ -6,14 +6,14 @@ from typing import Literal, Optional
 
 from ecgen.easyconfig.step_command import VARIABLE_NAME
 from ecgen.errors import EcgenError
-from ecgen.fixes.base import Fix, Label, Materials, TrialChange, need_own_easyblock
+from ecgen.fixes.base import Fix, Label, Materials, TrialChange, require_own_easyblock
 from ecgen.kb.schema import Choice, Claim, Line, Name, Observation, as_list
 from ecgen.results import Change
 from ecgen.workspace.revision import Revision
 
 
 class Variable(Fix, tag="env", frozen=True):
-    """`replaces` has the values that cause the problem. Any other is the maintainer's own choice."""
+    """Sets a variable. `replaces` has the values that cause the problem; any other is the maintainer's own choice."""
 
     name: Name
     value: Line
@@ -22,18 +22,18 @@ class Variable(Fix, tag="env", frozen=True):
 
     @classmethod
     def parse(cls, spelling: str, step: Literal["test", "build"]) -> "Variable":
-        found = re.fullmatch(f"({VARIABLE_NAME})=(.*)", spelling, re.S)
-        if not found:
+        match = re.fullmatch(f"({VARIABLE_NAME})=(.*)", spelling, re.S)
+        if not match:
             raise EcgenError(f"{spelling!r} is not of the form NAME=VALUE")
-        if not found[2].isprintable():
+        if not match[2].isprintable():
             cause = "has a line break or another control character, which a command line cannot hold"
-            raise EcgenError(f"the value of {found[1]} {cause}")
-        return cls(found[1], found[2], step)
+            raise EcgenError(f"the value of {match[1]} {cause}")
+        return cls(match[1], match[2], step)
 
     @classmethod
-    def observed_in(cls, seen: Observation) -> Iterable[Fix]:
-        yield from (cls(name, value, "test") for name, value in seen.environment.items())
-        yield from (cls(name, value, "build") for name, value in seen.build_environment.items())
+    def observed_in(cls, observation: Observation) -> Iterable[Fix]:
+        yield from (cls(name, value, "test") for name, value in observation.environment.items())
+        yield from (cls(name, value, "build") for name, value in observation.build_environment.items())
 
     @property
     def label(self) -> Label:
@@ -46,7 +46,7 @@ class Variable(Fix, tag="env", frozen=True):
         return revision.easyconfig.command(self.step).plain_environment.get(self.name) == self.value
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        need_own_easyblock(revision, "where a variable goes")
+        require_own_easyblock(revision, "where a variable goes")
         revision.draft.set_variable(self.step, self.name, self.value)
         return True
 

@@ -18,7 +18,7 @@ from ecgen.commands.remove import release_patch
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.files import sha256
-from ecgen.fixes.new_patch import described
+from ecgen.fixes.patch import compose_patch
 from ecgen.kb.schema import PATCH_NAME
 from ecgen.patches.apply import PatchedSource, PatchResult, is_reversal
 from ecgen.patches.diff import NO_FILE, Patch, decode, encode, prose_of, renamed_diff, with_diff
@@ -330,11 +330,11 @@ def _patch_of(
         others = listing(dict.fromkeys(users.of_old_text), 2)
         revision.warnings.append(f"{opened.name} stays as it is, for {others}")
     elif reason and opened.has_own_description:
-        content = described(revision, [reason], diff)
+        content = compose_patch(revision, [reason], diff)
     elif prose_of(old) or (opened.name and not reason):
         content = with_diff(old, diff)
     else:
-        content = described(revision, [why], diff)
+        content = compose_patch(revision, [why], diff)
     edits.refuse_unless_made_by(content, spec)
 
     if is_new:
