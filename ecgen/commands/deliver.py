@@ -37,137 +37,6 @@ _ONLY_WARN = (patch_description.CODE, dependency_pin.CODE)
 _COMMITS_BACK = 5  # in which a removal looks for the layout from before the addition
 
 
-class Proven(NamedTuple):
-    """What is reported of one easyconfig, and what is written for it."""
-
-    report: EditedEasyconfig
-    writes: list[Write]  # none if nothing changes
-
-
-def prove(revision: Revision, may_commit: bool) -> Proven:
-    place, draft = revision.destination, revision.draft
-    if not revision.changes:
-        return Proven(_report(revision, None), [])
-    old = Easyconfig.parse(place.origin, draft.original.text)
-    new = rewrite(old, draft.edits)
-    if all(change.kind.startswith("dropped-") for change in revision.changes):
-        new = restore_earlier_layout(old, draft.edits, new, earlier_texts(place.path, _COMMITS_BACK))
-    new = without_conflicts(new, {comment.number for comment in revision.settled_conflicts})
-    new = add_ignore_comments(new, revision.new_ignores)
-    whole = revision.arch_blocks.put_back(new) if revision.arch_blocks else new
-    if draft.edits and whole.text == place.before:
-        return Proven(_report(revision, None), [])
-    finder = revision.workspace.finder(new, place.path.parent, place.origin.parent)
-    finder.planned = revision.finder.planned | draft.side_files
-    if not revision.is_bump:
-        refuse_losses(revision, same_part(draft.original, new))
-    _run_rules(revision, old, new, finder)
-    _mind_the_copy(revision)
-    own_patches = _own_patches(revision, whole, finder, may_commit)
-    writes = [*_writes_beside(revision, own_patches | finder.planned), Write(place.path, place.before, whole.text)]
-    return Proven(_report(revision, whole.text), writes)
-
-
-def _writes_beside(revision: Revision, files: dict[str, bytes]) -> Iterator[Write]:
-    """Of patches and checksums.json."""
-    folder = revision.destination.path.parent
-    for name, content in files.items():
-        before = content_of(folder / name)
-        if before not in (None, content) and name not in (CHECKSUMS_JSON, *revision.renewed_patches):
-            raise EcgenError("exists with other content, and is never overwritten", folder / name)
-        yield Write(folder / name, before, content)
-    for name in revision.deleted_patches:
-        yield Write(folder / name, content_of(folder / name), None)
-
-
-def _report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
-    """`text` is the new one, if there is any."""
-    place, suggestions = revision.destination, tuple(revision.suggestions)
-    unused = (f"not used as a sibling: {error}" for error in revision.siblings.unreadable)
-    warnings = tuple(dict.fromkeys((*revision.warnings, *_unfound(revision), *unused)))
-    path, origin = str(place.path), str(place.origin)
-    if text is None:
-        return EditedEasyconfig(origin if place.before is None else path, (), suggestions, warnings, origin, "")
-    diff = diff_of(shown(place.path), place.before or revision.initial_text, text)
-    return revision.complete_report(
-        EditedEasyconfig(path, tuple(revision.changes), suggestions, warnings, origin, diff)
-    )
-
-
-def _unfound(revision: Revision) -> Iterator[str]:
-    """One warning for all the patches that come from the same place."""
-    for release in dict.fromkeys(revision.missing_patches.values()):
-        names = [name for name in revision.missing_patches if revision.missing_patches[name] == release]
-        fact, them = "is listed with its known checksum, but its file was not found", "it"
-        if len(names) > 1:
-            fact, them = "are listed with their known checksums, but their files were not found", "them"
-        where = f"EasyBuild {release} ships {them}" if release else f"put {them} beside the easyconfig"
-        yield f"{listing(names)} {fact}; {where}"
-
-
-def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: PatchFinder) -> None:
-    """A new error is a refusal, and a new warning is passed on."""
-    sources = revision.workspace.sources
-    source = sources.open(new, finder) if sources.named else None
-    if CHECKSUMS_JSON in finder.planned:
-        new.json_checksums = json.loads(finder.planned[CHECKSUMS_JSON])
-    found = [
-        each
-        for each in faults(BuildInputs(new, finder, source))
-        if not revision.has_explained(each.finding.code, each.fault.file)
-    ]
-    if not found:
-        return
-    old_source = None if revision.is_bump else source  # all that the source of a bump says is news
-    before = set(map(_identity, faults(BuildInputs(old, finder, old_source))))
-    for each in found:
-        if _identity(each) in before and not _is_worth_repeating(each, old, new):
-            continue
-        if each.fault.is_error and each.finding.code not in _ONLY_WARN:
-            raise EcgenError(f"the change is refused: {each.fault.message}", revision.destination.origin)
-        revision.warnings.append(each.fault.message)
-
-
-def _identity(found: ReportedFault) -> tuple[str, str]:
-    return found.finding.code, found.fault.file or found.fault.message
-
-
-def _is_worth_repeating(found: ReportedFault, old: Easyconfig, new: Easyconfig) -> bool:
-    """An old fault is if it spoils the change, or is about the source as a whole."""
-    if found.finding.code == exclusions_unused.CODE:
-        return old.exclusions != new.exclusions
-    return found.finding.code == source_unverified.CODE and not found.fault.file
-
-
-def _mind_the_copy(revision: Revision) -> None:
-    """Where the result goes, there may be another state of the same file."""
-    place, base = revision.destination, revision.initial_text
-    if place.before not in (None, base):
-        if not is_committed(place.path):
-            raise EcgenError(f"differs from {place.origin} and is not committed; edit this file instead", place.path)
-        revision.warnings.append(
-            f"this replaces another version of the file, which is committed in {place.path.parent}"
-        )
-    elif place.path != place.origin and not revision.is_bump and base != content_of(place.origin):
-        revision.warnings.append(f"this builds on the copy in {place.path.parent}, which differs from {place.origin}")
-
-
-def _own_patches(revision: Revision, new: Easyconfig, finder: PatchFinder, may_commit: bool) -> dict[str, bytes]:
-    """The patches that an easyconfig which is new to its folder, or to git, cannot do without."""
-    place = revision.destination
-    if (place.path == place.origin and not (may_commit and find_checkout(place.path))) or is_tracked(place.path):
-        return {}
-    elsewhere = PatchFinder(revision.workspace.locator, new.name, [])
-    files = {}
-    patches, _ = listed_patches(new)  # `check` tells of what cannot be read
-    for name in (patch.name for patch in patches if "/" not in patch.name):
-        path, content = place.path.with_name(name), finder.read(name)
-        is_shipped = any(copy.resolve() != path for copy in elsewhere.copies(name))
-        if content is not None and not is_shipped and not is_tracked(path):
-            files[name] = content
-    return files
-
-
 @dataclass(frozen=True)
 class Delivery:
     """How the user wants the result."""
@@ -184,7 +53,7 @@ class Delivery:
 
 @contextmanager
 def locked_easyconfigs(workspace: Workspace, arguments: Many, delivery: Delivery) -> Iterator[list[Path]]:
-    """The files that the arguments mean. Other runs are kept out of where the results go."""
+    """Yield the files that the arguments mean, while other runs are kept out of where the results go."""
     paths = find_easyconfigs(workspace, arguments, delivery.repo)
     with exclusive(_folders_to_lock(paths, workspace, delivery)):
         yield paths
@@ -201,17 +70,17 @@ def _folders_to_lock(paths: Sequence[Path], workspace: Workspace, delivery: Deli
 def deliver(
     revisions: Sequence[Revision], delivery: Delivery, lessons: Mapping[Path, bytes] | None = None
 ) -> EditResult:
-    """`lessons` are new files for the site's knowledge, which are written but not committed."""
-    proven = [prove(revision, may_commit=not delivery.no_branch) for revision in revisions]
-    reports = tuple(each.report for each in proven)
-    changed = [each.report for each in proven if each.writes]
-    writes = _distinct([write for each in proven for write in each.writes])
+    """Verify, write and commit the revisions. `lessons` are files of the site's knowledge, which are not committed."""
+    outcomes = [_prove_revision(revision, may_commit=not delivery.no_branch) for revision in revisions]
+    reports = tuple(outcome.report for outcome in outcomes)
+    changed = [outcome.report for outcome in outcomes if outcome.writes]
+    writes = _distinct_writes([write for outcome in outcomes for write in outcome.writes])
     learnt = tuple(map(str, lessons or ()))
     if delivery.dry_run:
         return EditResult(reports, learnt=learnt)
 
     learning = [Write(path.resolve(), content_of(path), content) for path, content in (lessons or {}).items()]
-    pending = [write for write in _distinct(writes + learning) if write.before != write.after]
+    pending = [write for write in _distinct_writes(writes + learning) if write.before != write.after]
     pending.sort(key=lambda write: write.path.suffix == ".eb")  # so that none ever lists a patch that is not there
     if not changed:
         with written(pending):
@@ -219,8 +88,8 @@ def deliver(
 
     title = subject(changed, [name for name in revisions[0].finder.planned if name.endswith(".patch")])
     root = _checkout_for([Path(report.path) for report in changed], delivery)
-    places = [revision.destination for revision, each in zip(revisions, proven) if each.writes]
-    edit = Edit([write.path for write in writes], [place.origin for place in places], title)
+    destinations = [revision.destination for revision, outcome in zip(revisions, outcomes) if outcome.writes]
+    edit = Edit([write.path for write in writes], [destination.origin for destination in destinations], title)
     locator, knowledge = revisions[0].workspace.locator, revisions[0].workspace.knowledge
     if root is None:
         with written(pending):
@@ -235,7 +104,7 @@ def deliver(
         files=edit.files,
         branch=delivery.branch or branch_name(changed),
         is_named=bool(delivery.branch),
-        message=commit_message(title, changed) + origin_trailers(places),
+        message=commit_message(title, changed) + origin_trailers(destinations),
         edited=[
             revision.destination.path.with_name(name) for revision in revisions for name in revision.renewed_patches
         ],
@@ -246,13 +115,15 @@ def deliver(
 
 
 def _with_warnings(
-    reports: Sequence[EditedEasyconfig], one: EditedEasyconfig, warnings: Sequence[str]
+    reports: Sequence[EditedEasyconfig], target: EditedEasyconfig, warnings: Sequence[str]
 ) -> tuple[EditedEasyconfig, ...]:
-    return tuple(replace(one, warnings=(*one.warnings, *warnings)) if each is one else each for each in reports)
+    return tuple(
+        replace(target, warnings=(*target.warnings, *warnings)) if report is target else report for report in reports
+    )
 
 
-def _distinct(writes: Sequence[Write]) -> list[Write]:
-    """Siblings share their patches."""
+def _distinct_writes(writes: Sequence[Write]) -> list[Write]:
+    """Return one write for each file, since siblings share their patches."""
     by_path: dict[Path, Write] = {}
     for write in writes:
         if by_path.setdefault(write.path, write).after != write.after:
@@ -270,3 +141,144 @@ def _checkout_for(paths: Sequence[Path], delivery: Delivery) -> Path | None:
         cause = "these files are not all in one checkout; edit them one checkout at a time, or pass --no-branch"
         raise EcgenError(cause, paths[0])
     return roots.pop()
+
+
+class _Outcome(NamedTuple):
+    """What is reported of one easyconfig, and what is written for it."""
+
+    report: EditedEasyconfig
+    writes: list[Write]  # none if nothing changes
+
+
+def _prove_revision(revision: Revision, may_commit: bool) -> _Outcome:
+    """Make the edits and verify the result. Nothing is written yet."""
+    destination, draft = revision.destination, revision.draft
+    if not revision.changes:
+        return _Outcome(_make_report(revision, None), [])
+    old = Easyconfig.parse(destination.origin, draft.original.text)
+    new = rewrite(old, draft.edits)
+    if all(change.kind.startswith("dropped-") for change in revision.changes):
+        new = restore_earlier_layout(old, draft.edits, new, earlier_texts(destination.path, _COMMITS_BACK))
+    new = without_conflicts(new, {comment.number for comment in revision.settled_conflicts})
+    new = add_ignore_comments(new, revision.new_ignores)
+    whole = revision.arch_blocks.put_back(new) if revision.arch_blocks else new
+    if draft.edits and whole.text == destination.before:
+        return _Outcome(_make_report(revision, None), [])
+    finder = revision.workspace.finder(new, *destination.folders)
+    finder.planned = revision.finder.planned | draft.side_files
+    if not revision.is_bump:
+        refuse_losses(revision, same_part(draft.original, new))
+    _run_rules(revision, old, new, finder)
+    _check_existing_copy(revision)
+    own_patches = _find_own_patches(revision, whole, finder, may_commit)
+    writes = [
+        *_writes_beside(revision, own_patches | finder.planned),
+        Write(destination.path, destination.before, whole.text),
+    ]
+    return _Outcome(_make_report(revision, whole.text), writes)
+
+
+def _writes_beside(revision: Revision, files: dict[str, bytes]) -> Iterator[Write]:
+    """Yield the writes of patches and of checksums.json."""
+    folder = revision.destination.path.parent
+    for name, content in files.items():
+        before = content_of(folder / name)
+        if before not in (None, content) and name not in (CHECKSUMS_JSON, *revision.renewed_patches):
+            raise EcgenError("exists with other content, and is never overwritten", folder / name)
+        yield Write(folder / name, before, content)
+    for name in revision.deleted_patches:
+        yield Write(folder / name, content_of(folder / name), None)
+
+
+def _make_report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
+    """Return the account of a revision. `text` is the new one, if there is any."""
+    destination, suggestions = revision.destination, tuple(revision.suggestions)
+    unused = (f"not used as a sibling: {error}" for error in revision.siblings.unreadable)
+    warnings = tuple(dict.fromkeys((*revision.warnings, *_describe_missing_patches(revision), *unused)))
+    path, origin = str(destination.path), str(destination.origin)
+    if text is None:
+        return EditedEasyconfig(origin if destination.before is None else path, (), suggestions, warnings, origin, "")
+    diff = diff_of(shown(destination.path), destination.before or revision.initial_text, text)
+    return revision.complete_report(
+        EditedEasyconfig(path, tuple(revision.changes), suggestions, warnings, origin, diff)
+    )
+
+
+def _describe_missing_patches(revision: Revision) -> Iterator[str]:
+    """Yield one warning for all the missing patches that come from the same place."""
+    for release in dict.fromkeys(revision.missing_patches.values()):
+        names = [name for name in revision.missing_patches if revision.missing_patches[name] == release]
+        fact, them = "is listed with its known checksum, but its file was not found", "it"
+        if len(names) > 1:
+            fact, them = "are listed with their known checksums, but their files were not found", "them"
+        where = f"EasyBuild {release} ships {them}" if release else f"put {them} beside the easyconfig"
+        yield f"{listing(names)} {fact}; {where}"
+
+
+def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: PatchFinder) -> None:
+    """Refuse an edit that brings a new error, and pass new warnings on."""
+    sources = revision.workspace.sources
+    source = sources.open(new, finder) if sources.named else None
+    if CHECKSUMS_JSON in finder.planned:
+        new.json_checksums = json.loads(finder.planned[CHECKSUMS_JSON])
+    reported_faults = [
+        reported
+        for reported in faults(BuildInputs(new, finder, source))
+        if not revision.has_explained(reported.finding.code, reported.fault.file)
+    ]
+    if not reported_faults:
+        return
+    old_source = None if revision.is_bump else source  # all that the source of a bump says is news
+    before = set(map(_identity, faults(BuildInputs(old, finder, old_source))))
+    for reported in reported_faults:
+        if _identity(reported) in before and not _is_worth_repeating(reported, old, new):
+            continue
+        if reported.fault.is_error and reported.finding.code not in _ONLY_WARN:
+            raise EcgenError(f"the change is refused: {reported.fault.message}", revision.destination.origin)
+        revision.warnings.append(reported.fault.message)
+
+
+def _identity(reported: ReportedFault) -> tuple[str, str]:
+    return reported.finding.code, reported.fault.file or reported.fault.message
+
+
+def _is_worth_repeating(reported: ReportedFault, old: Easyconfig, new: Easyconfig) -> bool:
+    """Whether an old fault spoils the change, or is about the source as a whole."""
+    if reported.finding.code == exclusions_unused.CODE:
+        return old.exclusions != new.exclusions
+    return reported.finding.code == source_unverified.CODE and not reported.fault.file
+
+
+def _check_existing_copy(revision: Revision) -> None:
+    """Refuse or warn if another state of the same file lies where the result goes."""
+    destination, base = revision.destination, revision.initial_text
+    if destination.before not in (None, base):
+        if not is_committed(destination.path):
+            raise EcgenError(
+                f"differs from {destination.origin} and is not committed; edit this file instead", destination.path
+            )
+        revision.warnings.append(
+            f"this replaces another version of the file, which is committed in {destination.path.parent}"
+        )
+    elif destination.path != destination.origin and not revision.is_bump and base != content_of(destination.origin):
+        revision.warnings.append(
+            f"this builds on the copy in {destination.path.parent}, which differs from {destination.origin}"
+        )
+
+
+def _find_own_patches(revision: Revision, new: Easyconfig, finder: PatchFinder, may_commit: bool) -> dict[str, bytes]:
+    """Return the patches that an easyconfig which is new to its folder, or to git, cannot do without."""
+    destination = revision.destination
+    if (destination.path == destination.origin and not (may_commit and find_checkout(destination.path))) or is_tracked(
+        destination.path
+    ):
+        return {}
+    elsewhere = PatchFinder(revision.workspace.locator, new.name, [])
+    files = {}
+    patches, _ = listed_patches(new)  # `check` tells of what cannot be read
+    for name in (patch.name for patch in patches if "/" not in patch.name):
+        path, content = destination.path.with_name(name), finder.read(name)
+        is_shipped = any(copy.resolve() != path for copy in elsewhere.copies(name))
+        if content is not None and not is_shipped and not is_tracked(path):
+            files[name] = content
+    return files

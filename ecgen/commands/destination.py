@@ -35,12 +35,12 @@ def result_folder(easyconfig: Easyconfig, locator: Locator, repo: Path | None) -
 def read_easyconfigs(
     paths: Sequence[Path], locator: Locator, repo: Path | None
 ) -> list[tuple[Destination, Easyconfig]]:
-    placed: dict[Path, tuple[Destination, Easyconfig]] = {}
+    by_result: dict[Path, tuple[Destination, Easyconfig]] = {}
     for path in paths:
         easyconfig = Easyconfig.read(path.resolve())  # a link stays a link, and the file behind it is edited
         result = (result_folder(easyconfig, locator, repo) / easyconfig.path.name).resolve()
-        if result in placed:
-            raise EcgenError(f"and {placed[result][0].origin} would both be written to {result}", path)
+        if result in by_result:
+            raise EcgenError(f"and {by_result[result][0].origin} would both be written to {result}", path)
         if repo and is_hidden(result):
             raise EcgenError("is committed, but left out of this sparse checkout; `git sparse-checkout add` it", result)
         before = None
@@ -48,11 +48,11 @@ def read_easyconfigs(
             before = easyconfig.text
         elif os.path.lexists(result):
             before = read_bytes(result, MAX_BYTES)
-        place = Destination(easyconfig.path, result, before)
+        destination = Destination(easyconfig.path, result, before)
         if before is not None and before != easyconfig.text and _builds_on(result, before, easyconfig, locator):
             easyconfig = Easyconfig.parse(result, before)
-        placed[result] = place, easyconfig
-    return list(placed.values())
+        by_result[result] = destination, easyconfig
+    return list(by_result.values())
 
 
 def _builds_on(copy: Path, text: bytes, origin: Easyconfig, locator: Locator) -> bool:
@@ -85,18 +85,18 @@ def _contains(text: bytes, part: bytes) -> bool:
     return all(byte in rest for byte in part)
 
 
-def origin_trailers(places: Iterable[Destination]) -> str:
-    """The end of a commit message, by which a later run knows what its copies were made from."""
+def origin_trailers(destinations: Iterable[Destination]) -> str:
+    """Return the end of a commit message, by which a later run knows what its copies were made from."""
     lines = [
         f"{_MADE_FROM}{path.name} {sha256(read_bytes(origin, MAX_BYTES))}\n"
-        for origin, path, _ in places
+        for origin, path, _ in destinations
         if origin != path and origin.name == path.name
     ]
     return "\n\n" + "".join(lines) if lines else ""
 
 
 class NamedEasyconfigs(NamedTuple):
-    """All that are reported on, and how each was come by."""
+    """The easyconfigs that a command reports on, and how the user named each."""
 
     revisions: list[Revision]
     in_folder: list[Revision]  # those that were named only by their folder
@@ -110,17 +110,19 @@ class NamedEasyconfigs(NamedTuple):
 def named_revisions(
     workspace: Workspace, arguments: Many, paths: Sequence[Path], repo: Path | None, extension: str | None
 ) -> NamedEasyconfigs:
-    """`paths` are the files that the arguments stand for."""
-    one_by_one = {workspace.locator.find(each, repo).resolve() for each in many(arguments) if not os.path.isdir(each)}
+    """Begin a revision of each of `paths`, the files that the arguments stand for."""
+    one_by_one = {
+        workspace.locator.find(argument, repo).resolve() for argument in many(arguments) if not os.path.isdir(argument)
+    }
     named = NamedEasyconfigs([], [], [])
-    for place, easyconfig in read_easyconfigs(paths, workspace.locator, repo):
-        is_in_folder = place.origin not in one_by_one
+    for destination, easyconfig in read_easyconfigs(paths, workspace.locator, repo):
+        is_in_folder = destination.origin not in one_by_one
         if extension and is_in_folder and not _has_part(easyconfig, extension):
-            revision = Revision(workspace, place, easyconfig)
+            revision = Revision(workspace, destination, easyconfig)
             revision.warnings.append(f"left alone: it has no extension or component {extension}")
             named.without_extension.append(revision)
         else:
-            revision = Revision(workspace, place, easyconfig if extension is None else easyconfig.part(extension))
+            revision = Revision(workspace, destination, easyconfig if extension is None else easyconfig.part(extension))
             if is_in_folder:
                 named.in_folder.append(revision)
         named.revisions.append(revision)
@@ -135,7 +137,7 @@ def _has_part(easyconfig: Easyconfig, name: str) -> bool:
 
 
 def warn_of_new_file_name(revision: Revision) -> None:
-    """EasyBuild finds an easyconfig by a name that holds its version and suffix."""
+    """Warn if the edits change the name by which EasyBuild finds the easyconfig."""
     name = revision.easyconfig.file_name
     if name != revision.draft.original.file_name:
         revision.warnings.append(f"the file must now be called {name}; `ecgen bump` makes such a file from the old one")

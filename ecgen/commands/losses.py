@@ -15,6 +15,7 @@ from ecgen.easyconfig.step_command import StepCommand, reads_variable
 from ecgen.errors import EcgenError
 from ecgen.patches.diff import Patch
 from ecgen.patches.outline import parse_python
+from ecgen.patches.port.imports import bound_in
 from ecgen.rules.inputs import AppliedSeries
 from ecgen.text import listing
 from ecgen.workspace.requirements import Environment
@@ -28,7 +29,7 @@ _WAY_OUT = "Remove both, or first mend it with `ecgen patch open`"
 
 
 def refuse_losses(revision: Revision, new: Easyconfig) -> None:
-    """`new` is the edited easyconfig, or the edited part, as it was read back."""
+    """Refuse an edit that takes away what is still needed. `new` is the easyconfig, or part, as it was read back."""
     old = revision.draft.original
     for cause in _find_losses(revision, old, new):
         raise EcgenError(f"the change is refused: {cause}", revision.destination.origin)
@@ -76,7 +77,7 @@ def _lost_with_dependencies(revision: Revision, old: Easyconfig, new: Easyconfig
 
 
 def _all_dependencies(easyconfig: Easyconfig) -> list[Dependency]:
-    """With those of `multi_deps`, and the CUDA of a toolchain such as fosscuda."""
+    """Return the dependencies, with those of `multi_deps` and the CUDA of a toolchain such as fosscuda."""
     listed = [entry for parameter in BOTH_LISTS for entry in easyconfig.dependencies(parameter)]
     listed += (Dependency(name, "0.0") for name in easyconfig.get("multi_deps", dict[str, object]()))
     if cuda := easyconfig.toolchain.cuda:
@@ -85,7 +86,7 @@ def _all_dependencies(easyconfig: Easyconfig) -> list[Dependency]:
 
 
 def _texts_of(easyconfig: Easyconfig) -> Iterator[tuple[str, str]]:
-    """Each string that EasyBuild reads, with its parameter."""
+    """Yield each string that EasyBuild reads, with its parameter."""
     for parameter, value in easyconfig.values.items():
         if not is_helper(parameter):
             yield from ((parameter, part) for part in parts_of(value) if isinstance(part, str))
@@ -113,7 +114,7 @@ def _lost_with_patches(revision: Revision, old: Easyconfig, new: Easyconfig) -> 
 
 
 def _file_names(patch: Patch) -> set[str]:
-    """Without their folders, since two patches may start from different ones."""
+    """Return the names of its files without their folders, since two patches may start from different ones."""
     return {diff.likely_path.rpartition("/")[2] for diff in patch.files}
 
 
@@ -130,7 +131,7 @@ def _failed_before(revision: Revision, old: Easyconfig, name: str) -> bool:
 
 
 def _borrowed_names(patch: Patch, dropped: Sequence[Patch], kept: Sequence[Patch]) -> Iterator[tuple[str, str]]:
-    """Each Python file and name that the patch uses and only a dropped one defines. GNU patch would not notice."""
+    """Yield each Python file and name that the patch uses and only a dropped one defines. GNU patch would miss it."""
     for path in (diff.likely_path for diff in patch.files if diff.likely_path.endswith(".py")):
         used = {word for line in _lines([patch], path, "+") for word in re.findall(r"(?<![\w.])\w+(?=[.(\[,)])", line)}
         still_defined = _defined_names(_lines(dropped, path, "-")) | _defined_names(_lines(kept, path, "+"))
@@ -148,7 +149,5 @@ def _defined_names(lines: Sequence[str]) -> set[str]:
 
 
 def _is_bound(name: str, content: bytes | None) -> bool:
-    from ecgen.patches.port.imports import bound_in
-
     module = parse_python(content)
     return module is not None and name in bound_in(module)

@@ -24,9 +24,9 @@ class Workspace:
         self._generations: dict[tuple[object, ...], RobotIndex] = {}
 
     def generation(self, easyconfig: Easyconfig, *beside: Path) -> RobotIndex:
-        """Each is read once, since that means going through the whole robot path."""
-        found = generation_of(easyconfig, self.locator, beside)
-        return self._generations.setdefault((found.toolchain, *found.roots), found)
+        """Return what the robot path has for the easyconfig's toolchain. Each generation is read once."""
+        index = generation_of(easyconfig, self.locator, beside)
+        return self._generations.setdefault((index.toolchain, *index.roots), index)
 
     def finder(self, easyconfig: Easyconfig, *beside: Path) -> PatchFinder:
         return PatchFinder.of(easyconfig, self.locator, [*beside, easyconfig.path.parent, *self.knowledge.sites])

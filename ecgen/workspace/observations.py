@@ -19,7 +19,7 @@ from ecgen.target import find_arch
 
 
 def observe(easyconfig: Easyconfig, release: str | None = None) -> Observation:
-    """Only what can be carried to another easyconfig as it is."""
+    """Return what can be carried from this easyconfig to another as it is."""
     target = easyconfig.target
     patches = [
         patch
@@ -37,7 +37,7 @@ def observe(easyconfig: Easyconfig, release: str | None = None) -> Observation:
         sources={name: sums[0] for name in easyconfig.sources if name and (sums := easyconfig.checksums_of(name))},
         patches={patch.name: next(iter(easyconfig.checksums_of(patch.name)), None) for patch in patches},
         patch_levels={patch.name: patch.level for patch in patches if patch.level is not None},
-        exclusions=_exclusions(easyconfig),
+        exclusions=_tidy_exclusions(easyconfig),
         environment=easyconfig.test_command.plain_environment,
         build_environment={
             name: value
@@ -45,15 +45,15 @@ def observe(easyconfig: Easyconfig, release: str | None = None) -> Observation:
             if re.fullmatch(r"[\w./=,+-]*", value)
         },
         cuda_dependencies=[
-            (found.name, found.version, found.suffix, found.toolchain is not None and found.toolchain.name == "system")
-            for found in easyconfig.dependencies()
-            if found.needs_cuda and found.version
+            (entry.name, entry.version, entry.suffix, entry.toolchain is not None and entry.toolchain.name == "system")
+            for entry in easyconfig.dependencies()
+            if entry.needs_cuda and entry.version
         ],
     )
 
 
-def _exclusions(easyconfig: Easyconfig) -> dict[str, list[str]]:
-    """With keys and names as they should have been spelt."""
+def _tidy_exclusions(easyconfig: Easyconfig) -> dict[str, list[str]]:
+    """Return the exclusions with their keys and names as they should have been spelt."""
     exclusions: dict[str, list[str]] = {}
     for key, names in easyconfig.exclusions.items():
         arch = find_arch(key) if key else ""
@@ -76,43 +76,47 @@ class Folders:
     def __init__(self) -> None:
         self._texts: dict[Path, dict[Path, bytes]] = {}
         self._candidates: dict[tuple[Path, str], list[Path]] = {}
-        self._seen: dict[Path, Observation | EcgenError | None] = {}
+        self._observations: dict[Path, Observation | EcgenError | None] = {}
 
     def of_version(self, folder: Path, version: str) -> dict[Path, Observation | EcgenError]:
-        """With an error for each that may be of the version, but cannot be read."""
+        """Observe the easyconfigs of a version, with an error for each that may be of it but cannot be read."""
         if folder not in self._texts:
-            texts = {path: _text(path) for path in sorted(folder.glob("*.eb"))}
+            texts = {path: _read_or_skip(path) for path in sorted(folder.glob("*.eb"))}
             self._texts[folder] = {path: text for path, text in texts.items() if KNOWN.name.encode() in text}
         texts = self._texts[folder]
         if (folder, version) not in self._candidates:
             marker = re.compile(rb"(?m)^version *= *(?:[^'\" ]|['\"]%s['\"])" % re.escape(version.encode()))
             self._candidates[folder, version] = [path for path in texts if marker.search(texts[path])]
-        found = {path: self._observe(path, texts[path]) for path in self._candidates[folder, version]}
-        return {path: seen for path, seen in found.items() if seen and _may_be_of(seen, version)}
+        observations = {path: self._observe(path, texts[path]) for path in self._candidates[folder, version]}
+        return {
+            path: observation
+            for path, observation in observations.items()
+            if observation and _may_be_of(observation, version)
+        }
 
     def _observe(self, path: Path, text: bytes) -> Observation | EcgenError | None:
-        if path not in self._seen:
+        if path not in self._observations:
             try:
                 easyconfig = Easyconfig.parse(path, text)
-                self._seen[path] = observe(easyconfig) if software_of(easyconfig).has_knowledge else None
+                self._observations[path] = observe(easyconfig) if software_of(easyconfig).has_knowledge else None
             except EcgenError as error:
-                self._seen[path] = error
-        return self._seen[path]
+                self._observations[path] = error
+        return self._observations[path]
 
     def assume(self, path: Path, easyconfig: Easyconfig) -> bool:
-        """Take a planned state for that of the file. True if this is news."""
-        before, now = self._seen.get(path), observe(easyconfig)
+        """Take a planned state for that of the file, and return whether this is news."""
+        before, now = self._observations.get(path), observe(easyconfig)
         if isinstance(before, Observation) and astuple(before) == astuple(now):
             return False
-        self._seen[path] = now
+        self._observations[path] = now
         return before is not None
 
 
-def _may_be_of(seen: Observation | EcgenError, version: str) -> bool:
-    return isinstance(seen, EcgenError) or seen.version == version
+def _may_be_of(observation: Observation | EcgenError, version: str) -> bool:
+    return isinstance(observation, EcgenError) or observation.version == version
 
 
-def _text(path: Path) -> bytes:
+def _read_or_skip(path: Path) -> bytes:
     try:
         return read_bytes(path, MAX_BYTES)
     except EcgenError:

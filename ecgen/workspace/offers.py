@@ -34,7 +34,7 @@ class Offers:
         return (version.startswith(self._preferred),)
 
     def meeting(self, accepts: Callable[[str], bool | None]) -> Offer | None:
-        """Of the versions that are accepted, the one that most of the generation use."""
+        """Return the accepted version that most of the generation use."""
 
         def merit(version: str) -> tuple[int, ...]:
             return (bool(accepts(version)), *self._merit(version))
@@ -46,24 +46,24 @@ class Offers:
         return None
 
     def best(self) -> Offer | None:
-        """The listed version if it is there, or else the one that most of the generation use."""
-        if self._listed and self._listed.version and (found := self.of_version(self._listed.version)):
-            return found
+        """Return the listed version if it is there, or else the one that most of the generation use."""
+        if self._listed and self._listed.version and (offer := self.of_version(self._listed.version)):
+            return offer
         for form, suffix in self._forms():
             if choice := self._generation.choose(form, suffix, form.toolchain, self._easyconfig.name, self._merit):
                 return Offer(form._replace(version=choice.version), choice.file, choice.others)
         return None
 
     def of_version(self, version: str) -> Offer | None:
-        """The version may go on as in the name of a module, with the toolchain and the suffix."""
+        """Return the offer of a version, which may go on with the toolchain and suffix as in the name of a module."""
         for form, suffix in self._forms():
-            for each, file in self._generation.available(self._name, suffix, form.toolchain).items():
-                if version in (each, each + suffix, file.removeprefix(f"{self._name}-").removesuffix(".eb")):
-                    return Offer(form._replace(version=each), file, [])
+            for available, file in self._generation.available(self._name, suffix, form.toolchain).items():
+                if version in (available, available + suffix, file.removeprefix(f"{self._name}-").removesuffix(".eb")):
+                    return Offer(form._replace(version=available), file, [])
         return None
 
     def _forms(self) -> Iterator[tuple[Dependency, str]]:
-        """Each way in which it may be built, the likeliest first, with its suffix filled in."""
+        """Yield each way in which it may be built, the likeliest first, with its suffix filled in."""
         easyconfig = self._easyconfig
         versions = {dependency.name: dependency.version for dependency in easyconfig.dependencies()}
         suffixes = [*_USUAL_SUFFIXES, *(dependency.suffix for dependency in easyconfig.dependencies())]

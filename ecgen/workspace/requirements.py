@@ -1,4 +1,4 @@
-"""The modules that are loaded for a build, and the Python packages in them, as the robot path tells."""
+"""The modules and Python packages that are loaded for a build, and the requirements of a source that they break."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.robot import RobotIndex
@@ -19,13 +20,15 @@ from ecgen.software import software_of
 from ecgen.software.requirements import Need, Requirement
 from ecgen.text import plain_name
 
-PARAMETERS = ("dependencies", "builddependencies")
 # Libraries and tools whose Python package of the same name is another thing, with other versions.
 _NAMESAKES = ("protobuf", "flatbuffers", "brotli", "lz4", "zstd", "snappy", "graphviz", "blosc", "blosc2", "xxhash")
+_COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds", "buildcmd")
+_EDITS = re.compile(r"\b(sed|perl|awk|grep|patch|cp|mv|rm|cd)\s|>")  # sed -i '/numpy/d' setup.py &&
+_CAN_BE_BREACHED = (Need.RUN, Need.BUILD, Need.TEST, Need.TOOL)
 
 
 def generation_of(easyconfig: Easyconfig, locator: Locator, beside: Sequence[Path]) -> RobotIndex:
-    """A checkout may be newer than the robot path, so the one that the file lies in counts too."""
+    """Index the robot path for the easyconfig's toolchain. The checkout that it lies in counts too."""
     whole = easyconfig.whole_file
     roots = [*locator.robot_paths, *filter(None, (tree_of(folder, whole.name) for folder in beside))]
     return RobotIndex(whole.toolchain, list(dict.fromkeys(roots or beside)))
@@ -86,20 +89,22 @@ class Environment:
 
     @cached_property
     def modules(self) -> list[Module]:
-        """Those for running first. Of one name, the listed one or else the nearest."""
-        found: dict[str, Module] = {}
+        """The loaded modules, those for running first. Of one name, the listed one or else the nearest."""
+        by_name: dict[str, Module] = {}
         own = self._easyconfig
-        for parameter in PARAMETERS:
+        for parameter in BOTH_LISTS:
             queue = [(own, entry, entry) for entry in own.dependencies(parameter)]
             for holder, entry, via in queue:
-                if entry.name in found:
+                if entry.name in by_name:
                     continue
-                easyconfig, below = self._read(holder, entry)
-                found[entry.name] = Module(entry.name, holder.resolve(entry.version or ""), via, parameter, easyconfig)
-                queue += [(easyconfig, each, via) for each in below if easyconfig]
-        return list(found.values())
+                easyconfig, below = self._read_module(holder, entry)
+                by_name[entry.name] = Module(
+                    entry.name, holder.resolve(entry.version or ""), via, parameter, easyconfig
+                )
+                queue += [(easyconfig, dependency, via) for dependency in below if easyconfig]
+        return list(by_name.values())
 
-    def _read(self, holder: Easyconfig, entry: Dependency) -> tuple[Easyconfig | None, list[Dependency]]:
+    def _read_module(self, holder: Easyconfig, entry: Dependency) -> tuple[Easyconfig | None, list[Dependency]]:
         version, suffix = holder.resolve(entry.version or ""), holder.resolve(entry.suffix)
         path = self._generation.find(entry.name, version, suffix, entry.toolchain)
         try:
@@ -111,20 +116,22 @@ class Environment:
     @property
     def unknown(self) -> list[str]:
         """The modules that may hold anything."""
-        return [it.name for it in self.modules if it.easyconfig is None or it.easyconfig.unread_parts]
+        return [module.name for module in self.modules if module.easyconfig is None or module.easyconfig.unread_parts]
 
     def tool(self, name: str) -> list[Provider]:
-        """Also the easyconfig's own part of that name, which then may be the one that is used."""
+        """Return the modules of that name, and the easyconfig's own parts, which then may be what is used."""
         modules = [Provider(name, module.version, module) for module in self.modules if module.name == name]
         parts = (part for part in self._easyconfig.parts if plain_name(part.name) == plain_name(name))
         return modules + [Provider(name, str(part.values["version"]), None, is_sure=False) for part in parts]
 
     def package(self, name: str) -> list[Provider]:
-        """All that may bring a Python package."""
+        """Return all that may bring a Python package."""
         wanted = plain_name(name)
         aliases = [f"{wanted}-python", f"python-{wanted}", f"py{wanted}"]
         aliases += [wanted.removesuffix("-python"), wanted.removeprefix("python-"), wanted.removeprefix("py")]
-        alike = (it._replace(is_sure=False) for alias in aliases if alias != wanted for it in self._named(alias))
+        alike = (
+            provider._replace(is_sure=False) for alias in aliases if alias != wanted for provider in self._named(alias)
+        )
         return [*self._named(wanted), *alike]
 
     def _named(self, name: str) -> list[Provider]:
@@ -132,11 +139,11 @@ class Environment:
 
     @cached_property
     def packages(self) -> dict[str, list[Provider]]:
-        found: dict[str, list[Provider]] = {}
+        by_name: dict[str, list[Provider]] = {}
         inside = (provider for module in self.modules for provider in _providers_in(module))
         for provider in (*_parts_of(self._easyconfig, None), *inside):
-            found.setdefault(plain_name(provider.name), []).append(provider)
-        return found
+            by_name.setdefault(plain_name(provider.name), []).append(provider)
+        return by_name
 
 
 def _parts_of(easyconfig: Easyconfig, module: Module | None) -> Iterator[Provider]:
@@ -159,11 +166,6 @@ def _providers_in(module: Module) -> Iterator[Provider]:
         yield Provider(module.name, module.version, module, builds_python(easyconfig) or is_for_python)
 
 
-_COMMANDS = ("preconfigopts", "prebuildopts", "preinstallopts", "postinstallcmds", "buildcmd")
-_EDITS = re.compile(r"\b(sed|perl|awk|grep|patch|cp|mv|rm|cd)\s|>")
-_CAN_BE_BREACHED = (Need.RUN, Need.BUILD, Need.TEST, Need.TOOL)
-
-
 class Breach(NamedTuple):
     """A requirement that is not met."""
 
@@ -178,14 +180,24 @@ class Breach(NamedTuple):
 
 
 def requirements_of(section: Easyconfig, source: PatchedSource, python: str | None) -> list[Requirement]:
-    """Those that bear on the way in which this easyconfig, or part, builds the source."""
+    """Return the requirements that bear on the way in which this easyconfig, or part, builds the source."""
     software, target = software_of(section), section.target
     requirements = software.requirements(source, target.cuda if target.has_cuda else None)
     if not software.has_knowledge and _starts_below(section, source):
         return []
     if not software.has_knowledge and not builds_python(section):
-        requirements = [it for it in requirements if it.need is Need.TOOL and it.name != "Python"]
-    return list(dict.fromkeys(it for it in requirements if it.holds_for(python) and not _is_edited(section, it)))
+        requirements = [
+            requirement
+            for requirement in requirements
+            if requirement.need is Need.TOOL and requirement.name != "Python"
+        ]
+    return list(
+        dict.fromkeys(
+            requirement
+            for requirement in requirements
+            if requirement.holds_for(python) and not _is_edited(section, requirement)
+        )
+    )
 
 
 def _starts_below(section: Easyconfig, source: PatchedSource) -> bool:
@@ -195,22 +207,26 @@ def _starts_below(section: Easyconfig, source: PatchedSource) -> bool:
     return any(folder.removeprefix("%(builddir)s").strip("/") not in tops for folder in folders)
 
 
-def _values(section: Easyconfig) -> dict[str, Any]:
-    """An extension inherits many parameters of its bundle."""
+def _inherited_values(section: Easyconfig) -> dict[str, Any]:
+    """Return the parameters of a part, with those that it inherits from its bundle."""
     return section.whole_file.values | section.values
 
 
 def _editing_commands(section: Easyconfig) -> str:
-    """Those that may change a file of the source before it is built."""
-    values = _values(section)
+    """Return the commands that may change a file of the source before it is built."""
+    values = _inherited_values(section)
     commands = (part for name in _COMMANDS for part in islice(parts_of(values.get(name)), MAX_SIZE))
     # One that cannot be determined may be anything.
-    editing = (it for it in commands if isinstance(it, Unknown) or (isinstance(it, str) and _EDITS.search(it)))
-    return " ".join(it if isinstance(it, str) else "?" for it in editing)
+    editing = (
+        command
+        for command in commands
+        if isinstance(command, Unknown) or (isinstance(command, str) and _EDITS.search(command))
+    )
+    return " ".join(command if isinstance(command, str) else "?" for command in editing)
 
 
 def _is_edited(section: Easyconfig, requirement: Requirement) -> bool:
-    """Maintainers often lift a pin with sed."""
+    """Whether a command names the package, as when a maintainer lifts a pin with sed."""
     commands = _editing_commands(section).replace("%(python)s", "")
     return plain_name(requirement.name) in plain_name(commands) and requirement.need not in (Need.UNUSED, Need.UNREAD)
 
@@ -225,14 +241,14 @@ class Pins:
         self.requirements = requirements_of(section, source, python)
 
     def breaches(self) -> Iterator[Breach]:
-        seen = set()
+        reported = set()
         for requirement in self.requirements:
-            breach = self._breach(requirement) if requirement.need in _CAN_BE_BREACHED else None
-            if breach and (key := (plain_name(requirement.name), requirement.specifier)) not in seen:
-                seen.add(key)
+            breach = self._find_breach(requirement) if requirement.need in _CAN_BE_BREACHED else None
+            if breach and (key := (plain_name(requirement.name), requirement.specifier)) not in reported:
+                reported.add(key)
                 yield breach
 
-    def _breach(self, requirement: Requirement) -> Breach | None:
+    def _find_breach(self, requirement: Requirement) -> Breach | None:
         environment, is_tool = self.environment, requirement.need is Need.TOOL
         providers = environment.tool(requirement.name) if is_tool else environment.package(requirement.name)
         if not providers:
@@ -242,11 +258,11 @@ class Pins:
         if culprit is None or any(requirement.accepts(provider.version) is not False for provider in providers):
             return None
         is_in_sight = is_tool or culprit.is_listed or culprit.module is None or not environment.unknown
-        return Breach(requirement, culprit, is_in_sight and self._binds(requirement, culprit))
+        return Breach(requirement, culprit, is_in_sight and self._stops_build(requirement, culprit))
 
-    def _binds(self, requirement: Requirement, culprit: Provider) -> bool:
+    def _stops_build(self, requirement: Requirement, culprit: Provider) -> bool:
         """Whether anything in the build would stop at it."""
-        section, values = self._section, _values(self._section)
+        section, values = self._section, _inherited_values(self._section)
         if not requirement.is_sure or requirement.need is Need.BUILD or _editing_commands(section):
             return False
         if requirement.name == "Python":

@@ -31,15 +31,16 @@ def apply_series(
     easyconfig: Easyconfig, finder: PatchFinder, source: Source, specs: Sequence[PatchSpec] | None = None
 ) -> Series:
     """Apply the easyconfig's patches, or `specs` in their place."""
-    return extend(Series(PatchedSource(source), {}), easyconfig, read_series(easyconfig, finder, specs))
+    return _apply_patches(source, easyconfig, read_series(easyconfig, finder, specs))
 
 
-def extend(series: Series, easyconfig: Easyconfig, patches: Sequence[tuple[PatchSpec, Patch]]) -> Series:
-    series.source.source.expect(diff.path for _, patch in patches for diff in patch.files)
+def _apply_patches(source: Source, easyconfig: Easyconfig, patches: Sequence[tuple[PatchSpec, Patch]]) -> Series:
+    series = Series(PatchedSource(source), {})
+    source.expect(diff.path for _, patch in patches for diff in patch.files)
     for listed, patch in patches:
-        trial = series.results[listed.name] = attempt(series.source, patch, listed, easyconfig)
-        if not trial.problem:
-            series.source.keep(trial)
+        result = series.results[listed.name] = attempt(series.source, patch, listed, easyconfig)
+        if not result.problem:
+            series.source.keep(result)
     return series
 
 
@@ -59,13 +60,13 @@ def read_series(
 
 
 def read_patch(name: str, content: bytes) -> Patch:
-    return Patch.parse(_unpacked(name, content))
+    return Patch.parse(_unpack_patch(name, content))
 
 
 def prepared_for(
     patch: Patch, earlier: Sequence[str], easyconfig: Easyconfig, finder: PatchFinder, source: Source
 ) -> PatchedSource:
-    """With those of the earlier patches that may change its files, or the files of another that does.
+    """Return the source with those of the earlier patches that may change its files, or those of another that does.
 
     The whole series for each of fifty patches would take a minute.
     """
@@ -75,7 +76,7 @@ def prepared_for(
         if spec.name in earlier and names & _base_names(other):
             names |= _base_names(other)
             related.insert(0, (spec, other))
-    return extend(Series(PatchedSource(source), {}), easyconfig, related).source
+    return _apply_patches(source, easyconfig, related).source
 
 
 def _base_names(patch: Patch) -> set[str]:
@@ -83,7 +84,7 @@ def _base_names(patch: Patch) -> set[str]:
 
 
 def within_source(spec: PatchSpec, easyconfig: Easyconfig) -> PatchSpec:
-    """The level and folder as seen from the top of the source.
+    """Return the entry with its level and folder as seen from the top of the source.
 
     A component is patched in its `start_dir`, which counts from the folder above its source.
     """
@@ -110,7 +111,7 @@ def _component_start(spec: PatchSpec, easyconfig: Easyconfig) -> str | None:
     return posixpath.normpath(posixpath.join(start_dir, spec.subdir))
 
 
-def _unpacked(name: str, content: bytes) -> bytes:
+def _unpack_patch(name: str, content: bytes) -> bytes:
     module = next((module for ending, module in _UNPACKERS.items() if name.endswith(ending)), None)
     if module is None:
         return content

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,7 +27,6 @@ class Standing(NamedTuple):
     has_cuda: bool
 
 
-@lru_cache(maxsize=1024)
 def standing(target: Target) -> Standing:
     if target.gcc:
         return Standing((0, natural(target.gcc)), target.has_cuda)
@@ -45,14 +44,14 @@ class Siblings:
         self._workspace = workspace
         self._finder = finder
         self._own = own
-        self._version = easyconfig.version if software_of(easyconfig).has_knowledge else None
-        self._layer = workspace.knowledge.observed(self._version)
+        self._version_in = easyconfig.version if software_of(easyconfig).has_knowledge else None
+        self._layer = workspace.knowledge.observed(self._version_in)
         self._facts = dict(self._layer.patches)
 
     @cached_property
     def upstream(self) -> Observation | None:
         """The released easyconfig for this very version, toolchain and CUDA."""
-        if self._version is None:
+        if self._version_in is None:
             return None
         return self._workspace.knowledge.upstream_for(self._easyconfig.target, self._easyconfig.file_name)
 
@@ -62,19 +61,19 @@ class Siblings:
 
     @cached_property
     def others(self) -> list[Observation]:
-        """All but `upstream`. A file in the folder is a newer state than the released one of its name."""
-        if self._version is None:
+        """The siblings but `upstream`. A file in the folder is a newer state than the released one of its name."""
+        if self._version_in is None:
             return []
-        by_name = {seen.file: seen for seen in self.released if seen is not self.upstream}
+        by_name = {sibling.file: sibling for sibling in self.released if sibling is not self.upstream}
         own_names = {path.name for path in self._own}
         for folder in dict.fromkeys(path.parent for path in self._own):
-            for path, seen in self._workspace.folders.of_version(folder, self._version).items():
+            for path, sibling in self._workspace.folders.of_version(folder, self._version_in).items():
                 if path.name in own_names:
                     continue
-                if isinstance(seen, EcgenError):
-                    self.unreadable.append(seen)
+                if isinstance(sibling, EcgenError):
+                    self.unreadable.append(sibling)
                 else:
-                    by_name[seen.file] = seen
+                    by_name[sibling.file] = sibling
         return list(by_name.values())
 
     @cached_property
@@ -84,7 +83,7 @@ class Siblings:
             return []
         target = self._easyconfig.target
         own = standing(target)
-        ages = sorted({own.age, *(standing(seen.target).age for seen in self.others)})
+        ages = sorted({own.age, *(standing(sibling.target).age for sibling in self.others)})
 
         def distance(sibling: Observation) -> tuple[object, ...]:
             other = standing(sibling.target)
@@ -98,22 +97,22 @@ class Siblings:
         return list(filter(None, [self.upstream, *self.others, *self.released]))
 
     def with_patch(self, name: str) -> list[Observation]:
-        return [seen for seen in self.all if name in seen.patches]
+        return [sibling for sibling in self.all if name in sibling.patches]
 
     def order_around(self, name: str) -> tuple[list[str], list[str]]:
-        """The patches before and after this one, in the nearest easyconfig that has it."""
-        for seen in filter(None, [self.upstream, *self.nearest]):
-            if name in seen.patches:
-                order = list(seen.patches)
+        """Return the patches before and after this one, in the nearest easyconfig that has it."""
+        for sibling in filter(None, [self.upstream, *self.nearest]):
+            if name in sibling.patches:
+                order = list(sibling.patches)
                 return order[: order.index(name)], order[order.index(name) + 1 :]
         return [], []
 
     def patch(self, name: str) -> Patch:
-        """Empty if its file is not found."""
+        """Read a patch, which is empty if its file is not found."""
         return Patch.parse(self._finder.read(name) or b"")
 
     def facts(self, name: str) -> PatchFacts:
-        """From the knowledge, or else from the file."""
+        """Return the facts of a patch from the knowledge, or else from its file."""
         if name not in self._facts and (content := self._finder.read(name)) is not None:
             self._facts[name] = patch_facts(content)
         return self._facts.get(name) or PatchFacts()
@@ -124,7 +123,7 @@ class Siblings:
 
 
 def position_of(name: str, names: Sequence[str], siblings: Siblings, is_on_top: bool = False) -> int:
-    """As in an easyconfig that has it, or else in sorted place, but after any patch that it builds on.
+    """Return where a patch goes: as in a sibling, or else in sorted place, but after any that it builds on.
 
     `is_on_top` is for one that was made, or tried, after all the others.
     """
@@ -137,40 +136,44 @@ def position_of(name: str, names: Sequence[str], siblings: Siblings, is_on_top: 
         position = sorted_position(names, name)
 
     lowest = 0
-    for at, other in enumerate(names):
+    for index, other in enumerate(names):
         if not siblings.overlap(name, other):
             continue
         is_ordered = other in earlier or other in later
         if is_on_top or other in earlier or (not is_ordered and siblings.patch(name).builds_on(siblings.patch(other))):
-            lowest = at + 1
+            lowest = index + 1
         if other in later or (not is_ordered and siblings.patch(other).builds_on(siblings.patch(name))):
-            position = min(position, at)
+            position = min(position, index)
     return max(position, lowest)
 
 
-def _version(name: str) -> Any:
-    found = re.search(r"-v?([0-9]+(?:\.[0-9]+)*)(?=[-_.])", name)
-    return natural(found[1]) if found else ()
+def _version_in(name: str) -> Any:
+    match = re.search(r"-v?([0-9]+(?:\.[0-9]+)*)(?=[-_.])", name)
+    return natural(match[1]) if match else ()
 
 
-def _loosely(name: str) -> Any:
-    """Upstream's usual order: by version, then with no regard to case and punctuation."""
-    return _version(name), re.sub(r"[^a-z0-9]", "", name.lower().removesuffix(".patch"))
+def _usual_order(name: str) -> Any:
+    """Return the key of upstream's usual order: by version, then with no regard to case and punctuation."""
+    return _version_in(name), re.sub(r"[^a-z0-9]", "", name.lower().removesuffix(".patch"))
 
 
 def sorted_position(names: Sequence[str], name: str) -> int:
-    """The end, unless the list is sorted."""
+    """Return where the name goes if the list is sorted, or else its end."""
 
     def is_sorted(key: Callable[[str], Any]) -> bool:
         return len(names) > 1 and all(key(one) <= key(other) for one, other in zip(names, names[1:]))
 
-    keys: list[Callable[[str], Any]] = [_loosely, lambda text: (_version(text), text), str, str.lower]
+    keys: list[Callable[[str], Any]] = [_usual_order, lambda text: (_version_in(text), text), str, str.lower]
     if key := next(filter(is_sorted, keys), None):
         return sum(key(other) <= key(name) for other in names)
-    if not _version(name) or not _version(names[0] if names else "") or not is_sorted(_version):
+    if not _version_in(name) or not _version_in(names[0] if names else "") or not is_sorted(_version_in):
         return len(names)
     # Sorted by version only. Among its own version, it goes where the fewest are on its wrong side.
-    first = sum(_version(other) < _version(name) for other in names)
-    last = sum(_version(other) <= _version(name) for other in names)
-    is_less = [_loosely(other) <= _loosely(name) for other in names]
-    return min(range(last, first - 1, -1), key=lambda at: is_less[first:at].count(False) + is_less[at:last].count(True))
+    first = sum(_version_in(other) < _version_in(name) for other in names)
+    last = sum(_version_in(other) <= _version_in(name) for other in names)
+    is_less = [_usual_order(other) <= _usual_order(name) for other in names]
+
+    def count_misplaced(position: int) -> int:
+        return is_less[first:position].count(False) + is_less[position:last].count(True)
+
+    return min(range(last, first - 1, -1), key=count_misplaced)

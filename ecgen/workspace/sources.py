@@ -21,10 +21,10 @@ from ecgen.workspace.series import read_series
 
 METADATA_FILES = ("PKG-INFO", "DESCRIPTION")  # of Python's and R's packages
 _ARCHIVE = re.compile(r"(?i)(\.tar(\.\w+)?|\.t[gbx]z2?|\.zip|\.crate)$")
-_NAME_AND_VERSION = re.compile(r"(?:(.+?)[-_])??v?([0-9]+(?:\.[0-9]|[0-9]{5}).*)")
+_NAME_AND_VERSION = re.compile(r"(?:(.+?)[-_])??v?([0-9]+(?:\.[0-9]|[0-9]{5}).*)")  # pytorch-v2.1.2
 
 
-class Release(NamedTuple):
+class StatedRelease(NamedTuple):
     """What a source says that it is. Either field is empty if it does not."""
 
     name: str
@@ -37,37 +37,37 @@ class Release(NamedTuple):
         return plain_name(self.name) == plain_name(name)
 
     def has_version(self, version: str) -> bool:
-        """Also with a word after it, as in `1.2-src`."""
+        """Whether it states this version, be it with a word after it as in `1.2-src`."""
         mine, other = (re.sub(r"[-_]", ".", text.lower()).removeprefix("v") for text in (self.version, version))
         return bool(re.fullmatch(rf"{re.escape(other)}(\.0)*(\.(src|source|orig|release|stable|final).*)?", mine))
 
 
 def stem_of(file: str) -> str:
-    """The name of an archive without its folder and ending."""
+    """Return the name of an archive without its folder and ending."""
     return _ARCHIVE.sub("", posixpath.basename(file))
 
 
 def ending_of(file: str) -> str:
-    """How an archive is packed, such as `.tar.gz`. Empty for any other file."""
-    found = _ARCHIVE.search(file)
-    ending = found[0].lower() if found else ""
+    """Return how an archive is packed, such as `.tar.gz`, or nothing for any other file."""
+    match = _ARCHIVE.search(file)
+    ending = match[0].lower() if match else ""
     return {".tgz": ".tar.gz", ".tbz2": ".tar.bz2", ".tbz": ".tar.bz2", ".txz": ".tar.xz"}.get(ending, ending)
 
 
-def release_of(source: Source) -> Release:
+def release_of(source: Source) -> StatedRelease:
     for file in METADATA_FILES:
         text = (source.read(file) or b"").decode(errors="replace")
         name = re.search(r"(?m)^(?:Name|Package): *(\S+)", text)
         version = re.search(r"(?m)^Version: *(\S+)", text)
         if name and version:
-            return Release(name[1], version[1])
+            return StatedRelease(name[1], version[1])
     top = source.top_name.partition("/")[0]
     named = _NAME_AND_VERSION.fullmatch(top) or _NAME_AND_VERSION.fullmatch(_stem(source))
-    return Release(named[1] or "", named[2]) if named else Release("", "")
+    return StatedRelease(named[1] or "", named[2]) if named else StatedRelease("", "")
 
 
 def owner_of(source: Source, easyconfig: Easyconfig) -> Easyconfig | None:
-    """The easyconfig itself, one of its parts, or None if the source is of none of them."""
+    """Return the easyconfig or the part that the source is of, if any."""
     if software_of(easyconfig).has_knowledge:
         return easyconfig  # its layout tells the version, whatever the file is called
     sections = list(filter(_has_source, (easyconfig, *easyconfig.parts)))
@@ -81,8 +81,8 @@ def owner_of(source: Source, easyconfig: Easyconfig) -> Easyconfig | None:
     return _likely_owner(release, easyconfig, sections)
 
 
-def _likely_owner(release: Release, easyconfig: Easyconfig, sections: list[Easyconfig]) -> Easyconfig | None:
-    """A source is often called otherwise than its package. It is taken unless its name speaks against that."""
+def _likely_owner(release: StatedRelease, easyconfig: Easyconfig, sections: list[Easyconfig]) -> Easyconfig | None:
+    """Return the owner of a source that is called otherwise than its package, unless its name speaks against that."""
     has_own_source = easyconfig in sections or not easyconfig.parts
     if not release.version:
         patched = [section for section in sections if section.has_patches]
@@ -119,11 +119,11 @@ class Sources:
         self.unusable: dict[Path, EcgenError] = {}  # why a downloaded source was passed over, by easyconfig
 
     def announce(self, easyconfig: Easyconfig, finder: PatchFinder, of_any_software: bool = False) -> Source | None:
-        """The source for an easyconfig, told which files its patches will need. It is not read yet."""
+        """Return the source of an easyconfig, unread, but told which files its patches will need."""
         path = self.named
         # As a rule only where there is knowledge: for a whole repository it would mean unpacking every source.
         if path is None and (of_any_software or software_of(easyconfig).has_knowledge):
-            path = self._downloaded(easyconfig)
+            path = self._find_download(easyconfig)
         if path is None:
             return None
         layout = software_of(easyconfig).layout
@@ -134,7 +134,7 @@ class Sources:
         return self._opened[key]
 
     def open(self, easyconfig: Easyconfig, finder: PatchFinder, of_any_software: bool = False) -> Source | None:
-        """A source that the user named must be readable. One that only happens to lie in the source path need not."""
+        """Return the source of an easyconfig. It is an error if the user named one that cannot be read."""
         source = self.announce(easyconfig, finder, of_any_software)
         try:
             if source:
@@ -147,18 +147,18 @@ class Sources:
         return source
 
     def open_named(self, layout: Layout) -> Source:
-        """For a job that has no easyconfig."""
+        """Return the source that the user named, for a job that has no easyconfig."""
         assert self.named is not None
         source = self._opened.setdefault((self.named, type(layout)), _source_at(self.named, layout))
         layout.validate(source)
         return source
 
     def to_extract(self, easyconfig: Easyconfig) -> Source | None:
-        """Of any software. Nothing is read ahead, so that extracting it is the only pass."""
-        path = self.named or self._downloaded(easyconfig)
+        """Return the source of any software, unread, so that extracting it is the only pass."""
+        path = self.named or self._find_download(easyconfig)
         return _source_at(path, software_of(easyconfig).layout) if path else None
 
-    def _downloaded(self, easyconfig: Easyconfig) -> Path | None:
+    def _find_download(self, easyconfig: Easyconfig) -> Path | None:
         try:
             name = next(iter(easyconfig.sources), None)
         except NotDetermined:

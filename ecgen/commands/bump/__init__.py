@@ -6,13 +6,13 @@ It goes in stages, each edited and proven before the next reads it, because much
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import asdict
 
-from ecgen.commands.bump.dependencies import Dependencies, peer_proposals
+from ecgen.commands.bump.dependencies import DependencyPlanner, propose_usual_dependencies
 from ecgen.commands.bump.downloads import sections_of, with_downloads
 from ecgen.commands.bump.identity import refuse_other_source
 from ecgen.commands.bump.patches import (
@@ -20,12 +20,19 @@ from ecgen.commands.bump.patches import (
     drop_cuda_fixes,
     drop_ended_fixes,
     follow_suites,
-    questioned_patches,
+    question_patches,
 )
 from ecgen.commands.bump.prerequisites import carry_arch_blocks, list_prerequisites
 from ecgen.commands.bump.requirements import RequirementResolver
 from ecgen.commands.bump.revision import BumpRevision
-from ecgen.commands.bump.sources import Release, cuda_leftovers, leftovers, new_releases, renew_sources, tell_of_missing
+from ecgen.commands.bump.sources import (
+    Release,
+    describe_cuda_leftovers,
+    describe_leftovers,
+    find_new_releases,
+    renew_sources,
+    warn_of_missing_checksums,
+)
 from ecgen.commands.bump.version import with_header, with_old_patch_names
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs, result_folder
@@ -48,7 +55,7 @@ from ecgen.workspace.series import apply_series
 from ecgen.workspace.sources import owner_of
 
 
-class _Tree(NamedTuple):
+class _BuildSource(NamedTuple):
     """The patched source that the easyconfig, or a part of it, will be built from."""
 
     section: Easyconfig
@@ -88,61 +95,68 @@ def bump(
             raise EcgenError("--extension needs --version", paths[0])
         if (version, toolchain, cuda) == (None, None, None):
             raise EcgenError("say where to: --version, --toolchain or --cuda", paths[0])
-        place, whole = None, Easyconfig.read(paths[0].resolve())
+        destination, whole = None, Easyconfig.read(paths[0].resolve())
         if extension is not None and (toolchain, cuda) == (None, None):
-            [(place, whole)] = read_easyconfigs(paths, workspace.locator, delivery.repo)
+            [(destination, whole)] = read_easyconfigs(paths, workspace.locator, delivery.repo)
         blocks = ArchBlocks(whole)
         old = blocks.rest
         subject = old if extension is None else old.part(extension)
 
         new = with_header(subject, version, toolchain)
-        revision = _with_dependencies(workspace, subject, new, cuda, replacements, place, delivery.repo)
+        revision = _begin_revision(workspace, subject, new, cuda, replacements, destination, delivery.repo)
         revision.initial_text, revision.arch_blocks = whole.text, blocks
-        trees = _carry(revision, old, new_releases(revision, subject, path_of(old_source)))
-        if revision.software.has_knowledge and place is None:
+        sources = _carry_releases(revision, old, find_new_releases(revision, subject, path_of(old_source)))
+        if revision.software.has_knowledge and destination is None:
             policy.follow(known_fixes(revision, ()), revision)
-        wanted = _follow_demands(revision, old, trees or _unchanged_source(revision), policy)
+        wanted = _follow_requirements(revision, old, sources or _open_unchanged_source(revision), policy)
         list_prerequisites(revision, old, [*wanted, *carry_arch_blocks(revision, blocks)])
         policy.check_ids()
         return BumpResult(**asdict(deliver([revision], delivery)))
 
 
-def _with_dependencies(
+def _begin_revision(
     workspace: Workspace,
     subject: Easyconfig,
     new: Easyconfig,
     cuda: str | None,
     replacements: Mapping[str, str],
-    place: Destination | None,
+    destination: Destination | None,
     repo: Path | None,
 ) -> BumpRevision:
-    """They settle the name of the new file, and so its revision can begin. `place` is that of an edit in place."""
+    """Edit the dependencies and downloads, which settle the name of the new file, and begin its revision.
+
+    `destination` is given for an edit in place.
+    """
     old = subject.whole_file
     if new.toolchain.cuda != NO_CUDA and cuda:
         advice = f"with --cuda, name a toolchain such as foss/{new.toolchain.version}"
         raise EcgenError(f"{new.toolchain} brings its own CUDA; {advice}", old.path)
-    dependencies = Dependencies(workspace, old, new, None if cuda is None else parse_cuda(cuda))
-    new = with_old_patch_names(old, with_downloads(old, rewrite(new, dependencies.plan()), replacements))
+    planner = DependencyPlanner(workspace, old, new, None if cuda is None else parse_cuda(cuda))
+    new = with_old_patch_names(old, with_downloads(old, rewrite(new, planner.plan()), replacements))
     if new.text == old.text and subject is not old:
         raise EcgenError(f"has {subject.name} {subject.version} already", old.path)
-    if place is None or new.file_name != old.file_name:
-        place = _new_place(workspace, old, new, repo)
+    if destination is None or new.file_name != old.file_name:
+        destination = _new_destination(workspace, old, new, repo)
 
-    revision = BumpRevision(workspace, place, Easyconfig.parse(place.path, new.text))
-    if new.version != old.version:
-        revision.changes.append(Change.of("version", new.version, f"Was {old.version}"))
-    for before, after in zip(old.parts, new.parts):
-        if before.values["version"] != after.values["version"]:
-            revision.changes.append(Change.of("extension", f"{after.name}/{after.version}", f"Was {before.version}"))
-    if new.toolchain != old.toolchain:
-        revision.changes.append(Change.of("toolchain", str(new.toolchain), f"Was {old.toolchain}"))
-    revision.changes += dependencies.changes
+    revision = BumpRevision(workspace, destination, Easyconfig.parse(destination.path, new.text))
+    revision.changes += _header_changes(old, new)
+    revision.changes += planner.changes
     revision.changes += (Change.of("source", now, f"Was {was}") for was, now in replacements.items() if was != now)
-    revision.warnings += dependencies.warnings
+    revision.warnings += planner.warnings
     return revision
 
 
-def _new_place(workspace: Workspace, old: Easyconfig, new: Easyconfig, repo: Path | None) -> Destination:
+def _header_changes(old: Easyconfig, new: Easyconfig) -> Iterator[Change]:
+    if new.version != old.version:
+        yield Change.of("version", new.version, f"Was {old.version}")
+    for before, after in zip(old.parts, new.parts):
+        if before.values["version"] != after.values["version"]:
+            yield Change.of("extension", f"{after.name}/{after.version}", f"Was {before.version}")
+    if new.toolchain != old.toolchain:
+        yield Change.of("toolchain", str(new.toolchain), f"Was {old.toolchain}")
+
+
+def _new_destination(workspace: Workspace, old: Easyconfig, new: Easyconfig, repo: Path | None) -> Destination:
     if new.file_name == old.file_name:
         raise EcgenError("is that version, toolchain and CUDA already", old.path)
     if "%(" in new.file_name or "/" in new.file_name:
@@ -154,11 +168,11 @@ def _new_place(workspace: Workspace, old: Easyconfig, new: Easyconfig, repo: Pat
     return Destination(old.path, path, None)
 
 
-def _carry(revision: BumpRevision, old: Easyconfig, releases: list[Release]) -> list[_Tree]:
-    """The sources, patches and other fixes of all that has a new release."""
+def _carry_releases(revision: BumpRevision, old: Easyconfig, releases: list[Release]) -> list[_BuildSource]:
+    """Carry over the sources, patches and other fixes of all that has a new release."""
     if revision.software.has_knowledge and old.target.has_cuda and not revision.easyconfig.target.has_cuda:
         drop_cuda_fixes(revision)
-    missing, trees = [], []
+    missing, sources = [], []
     if not releases:
         sections = (revision.easyconfig, *revision.easyconfig.parts)
         patches = (patch for section in sections for patch in section.patches)
@@ -168,15 +182,15 @@ def _carry(revision: BumpRevision, old: Easyconfig, releases: list[Release]) -> 
             missing += renew_sources(revision, release)
             carrier = _carry_fixes(revision, release)
             if carrier.source:
-                trees.append(_Tree(release.new, carrier.source, carrier.old_source))
-            revision.warnings += leftovers(revision.easyconfig, release.old)
-    tell_of_missing(revision, missing, releases)
-    revision.warnings += cuda_leftovers(revision.easyconfig, old)
-    _tell_of_unverified(revision, has_source=any(release.source for release in releases))
-    return trees
+                sources.append(_BuildSource(release.new, carrier.source, carrier.old_source))
+            revision.warnings += describe_leftovers(revision.easyconfig, release.old)
+    warn_of_missing_checksums(revision, missing, releases)
+    revision.warnings += describe_cuda_leftovers(revision.easyconfig, old)
+    _warn_of_unverified(revision, has_source=any(release.source for release in releases))
+    return sources
 
 
-def _tell_of_unverified(revision: BumpRevision, has_source: bool) -> None:
+def _warn_of_unverified(revision: BumpRevision, has_source: bool) -> None:
     unverified = [patch for patch in revision.carried_patches if patch.verdict is PatchVerdict.UNVERIFIED]
     if not unverified:
         return
@@ -197,8 +211,8 @@ def _carry_fixes(revision: BumpRevision, release: Release) -> PatchCarrier:
     return carrier
 
 
-def _unchanged_source(revision: BumpRevision) -> list[_Tree]:
-    """A new toolchain has to meet the demands of the same source, if the user names that."""
+def _open_unchanged_source(revision: BumpRevision) -> list[_BuildSource]:
+    """Return the source that the user named, since a new toolchain has to meet its requirements too."""
     easyconfig, sources = revision.easyconfig, revision.workspace.sources
     source = sources.open(easyconfig, revision.finder) if sources.named else None
     if source is None:
@@ -206,20 +220,25 @@ def _unchanged_source(revision: BumpRevision) -> list[_Tree]:
     owner = owner_of(source, easyconfig) or easyconfig
     [section] = (section for section in sections_of(easyconfig, easyconfig) if section.new is owner)
     refuse_other_source(source, owner, section.main[0], revision.finder)
-    return [_Tree(owner, apply_series(owner, revision.finder, source).source, None)]
+    return [_BuildSource(owner, apply_series(owner, revision.finder, source).source, None)]
 
 
-def _follow_demands(revision: BumpRevision, old: Easyconfig, trees: list[_Tree], policy: Policy) -> list[Dependency]:
-    """Last, since a known patch may lift a pin. Returns the versions that are demanded, and have no easyconfig."""
+def _follow_requirements(
+    revision: BumpRevision, old: Easyconfig, sources: list[_BuildSource], policy: Policy
+) -> list[Dependency]:
+    """Make the dependencies meet the requirements, and return the versions that have no easyconfig.
+
+    This comes last, since a known patch may lift a pin.
+    """
     proposals: list[Proposal] = []
-    wanted, is_read = [], bool(trees)
-    for section, source, old_source in trees:
-        follower = RequirementResolver(revision, same_part(section, revision.easyconfig), source, old_source)
-        proposals += follower.proposals()
-        wanted += follower.wanted
-        is_read = is_read and follower.has_requirements
+    wanted, is_read = [], bool(sources)
+    for section, source, old_source in sources:
+        resolver = RequirementResolver(revision, same_part(section, revision.easyconfig), source, old_source)
+        proposals += resolver.proposals()
+        wanted += resolver.wanted
+        is_read = is_read and resolver.has_requirements
     if not is_read and any(change.kind in ("version", "extension") for change in revision.changes):
         revision.warnings.append("check against the new release: which dependencies it needs")
-    policy.follow([*proposals, *peer_proposals(revision, old)], revision)
-    revision.warnings += questioned_patches(revision, old)
+    policy.follow([*proposals, *propose_usual_dependencies(revision, old)], revision)
+    revision.warnings += question_patches(revision, old)
     return wanted

@@ -17,19 +17,21 @@ from ecgen.software import KNOWN, software_of
 from ecgen.text import natural
 
 CUDA_SUFFIX = "-CUDA-%(cudaver)s"
-ANY_CUDA_SUFFIX = re.compile(r"-CUDA-(?:%\(cuda_?ver\)s|[0-9.]*[0-9])")
-_PARTS_OF_CUDA = ("CUDA", "CUDAcore", "cuDNN", "NCCL", "magma")
+ANY_CUDA_SUFFIX = re.compile(r"-CUDA-(?:%\(cuda_?ver\)s|[0-9.]*[0-9])")  # -CUDA-%(cudaver)s
+CUDA_VERSION_IN_SUFFIX = re.compile(r"-CUDA-([0-9.]*[0-9])")  # -CUDA-12.1.1
+CUDA_MODULES = ("CUDA", "CUDAcore")
+_PARTS_OF_CUDA = (*CUDA_MODULES, "cuDNN", "NCCL", "magma")
 _NAMED_FOR_CUDA = re.compile(r"(?i:cuda|^nv)|^[cC]u[A-Z]|^(?:CCCL|CUTLASS|GDRCopy|TensorRT)$")  # cuSPARSELt, NVSHMEM
 
 
 def cuda_of(easyconfig: Easyconfig) -> str | None:
-    """A few files get their CUDA through a dependency, and name it only in their suffix."""
-    spelt = re.search(r"-CUDA-([0-9.]*[0-9])", easyconfig.get("versionsuffix", ""))
+    """Return the version of CUDA, which a few files get through a dependency and name only in their suffix."""
+    spelt = CUDA_VERSION_IN_SUFFIX.search(easyconfig.get("versionsuffix", ""))
     return spelt[1] if spelt and not easyconfig.target.has_cuda else easyconfig.target.cuda
 
 
 def resolved(dependency: Dependency, holder: Easyconfig) -> Dependency:
-    """With the templates filled in of the easyconfig that lists it."""
+    """Return the dependency with the templates filled in of the easyconfig that lists it."""
     version = dependency.version and holder.resolve(dependency.version)
     return dependency._replace(version=version, suffix=holder.resolve(dependency.suffix))
 
@@ -42,7 +44,7 @@ class CudaForms:
         self._loaded: dict[Dependency, set[Dependency]] = {}
 
     def plain_suffix(self, dependency: Dependency, holder: Easyconfig) -> str | None:
-        """The suffix for a build without CUDA. None for one of CUDA's own libraries, which that does without."""
+        """Return the suffix for a build without CUDA, or None for one of CUDA's own libraries."""
         name, suffix = dependency.name, ANY_CUDA_SUFFIX.sub("", dependency.suffix)
         if name in (*_PARTS_OF_CUDA, *software_of(holder).only_for_cuda):
             return None
@@ -51,10 +53,10 @@ class CudaForms:
         return suffix
 
     def cuda_suffixes(self, dependencies: Sequence[Dependency], holder: Easyconfig) -> dict[Dependency, str]:
-        """The new suffix of each that follows `holder`, which has gained CUDA. Some may have no easyconfig yet."""
+        """Return the new suffix of each dependency that follows `holder` into CUDA. Some may have no easyconfig yet."""
         suffixes = {}
         for dependency in dependencies:
-            forms = (dependency._replace(suffix=suffix) for suffix in _with_cuda(dependency.suffix))
+            forms = (dependency._replace(suffix=suffix) for suffix in _suffixes_with_cuda(dependency.suffix))
             if form := next((form for form in forms if self._exists(form, holder)), None):
                 suffixes[dependency] = form.suffix
         has_other_use = bool(suffixes)
@@ -68,7 +70,7 @@ class CudaForms:
     def _without_clashes(
         self, dependencies: Sequence[Dependency], suffixes: dict[Dependency, str], holder: Easyconfig
     ) -> dict[Dependency, str]:
-        """Two forms of one module cannot be loaded together, so one side has to give way."""
+        """Return the suffixes so adjusted that no module would be loaded both with and without CUDA."""
         with_cuda = {
             dependency: self._names_loaded(resolved(dependency._replace(suffix=suffix), holder), has_cuda=True)
             for dependency, suffix in suffixes.items()
@@ -87,13 +89,13 @@ class CudaForms:
         return settled
 
     def _suffix_to_make(self, dependency: Dependency) -> str:
-        """With CUDA where the easyconfigs of other generations have it, or else last."""
+        """Return the suffix with CUDA where other generations have it, or else at its end."""
         names = [ANY_CUDA_SUFFIX.sub(CUDA_SUFFIX, path.stem) for path in self._generation.files_of(dependency.name)]
-        suffixes = list(_with_cuda(dependency.suffix))
+        suffixes = list(_suffixes_with_cuda(dependency.suffix))
         return next((suffix for suffix in suffixes if any(name.endswith(suffix) for name in names)), suffixes[0])
 
     def _names_loaded(self, dependency: Dependency, has_cuda: bool) -> set[str]:
-        """Of it and the modules that it loads, those in one form, less CUDA's own libraries."""
+        """Return the names of it and the modules that it loads in one form, less CUDA's own libraries."""
         modules = (module for module in (dependency, *self.loaded_by(dependency)) if module.needs_cuda == has_cuda)
         return {module.name for module in modules if module.name not in _PARTS_OF_CUDA and "CUDA" not in module.name}
 
@@ -102,7 +104,7 @@ class CudaForms:
         return bool(self._generation.available(dependency.name, suffix, dependency.toolchain))
 
     def loaded_by(self, dependency: Dependency) -> set[Dependency]:
-        """At any depth. If its version has no easyconfig, the newest stands in."""
+        """Return what it loads at any depth. If its version has no easyconfig, the newest stands in."""
         if dependency not in self._loaded:
             loaded = self._loaded[dependency] = set()
             for below in self._listed_by(dependency):
@@ -124,7 +126,7 @@ class CudaForms:
             return []
 
     def _share_with_cuda(self, name: str) -> float:
-        """Of the builds with CUDA that list it, in any generation, the share that take its form with CUDA."""
+        """Return the share of the builds with CUDA, in any generation, that list it in its form with CUDA."""
         if name == KNOWN.name:
             return 1
         if not any(ANY_CUDA_SUFFIX.search(path.name) for path in self._generation.files_of(name)):
@@ -147,7 +149,7 @@ class CudaForms:
         return uses
 
 
-def _with_cuda(suffix: str) -> Iterator[str]:
-    """Upstream has both `-ASE-3.26.0-CUDA-12.1.1` and `-CUDA-12.1.1-contrib`."""
+def _suffixes_with_cuda(suffix: str) -> Iterator[str]:
+    """Yield the suffix with CUDA in each place: upstream has `-ASE-3.26.0-CUDA-12.1.1` and `-CUDA-12.1.1-contrib`."""
     for position in (len(suffix), *(dash.start() for dash in re.finditer("-", suffix))):
         yield suffix[:position] + CUDA_SUFFIX + suffix[position:]

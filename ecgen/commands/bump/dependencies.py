@@ -6,10 +6,11 @@ import ast
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
-from ecgen.commands.bump.cuda_forms import ANY_CUDA_SUFFIX, CUDA_SUFFIX, CudaForms, cuda_of, resolved
+from ecgen.commands.bump.cuda_forms import ANY_CUDA_SUFFIX, CUDA_MODULES, CUDA_SUFFIX, CudaForms, cuda_of, resolved
 from ecgen.decide.proposal import Proposal
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Edit, Remove, Replace
+from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.robot import SYSTEM, Choice
 from ecgen.errors import EcgenError
@@ -21,67 +22,13 @@ from ecgen.target import NO_CUDA, Target
 from ecgen.text import common_ends, listing, natural, plural
 from ecgen.workspace import Workspace
 from ecgen.workspace.observations import observe
-from ecgen.workspace.requirements import PARAMETERS, Environment
+from ecgen.workspace.requirements import Environment
 from ecgen.workspace.revision import Revision
 
-
-class Precedents:
-    """The CUDA easyconfigs in the knowledge and beside the old file. Most software has none."""
-
-    def __init__(self, workspace: Workspace, old: Easyconfig, version: str) -> None:
-        self._workspace = workspace
-        self._old = old
-        self._version = version
-
-    @cached_property
-    def _by_version(self) -> list[list[Observation]]:
-        """The new version's, then those of the versions before it, and last of those after it."""
-        old, knowledge = self._old, self._workspace.knowledge
-        if not software_of(old).has_knowledge:
-            return []
-        versions = sorted({*knowledge.versions, self._version, old.version}, key=natural)
-        at = versions.index(self._version)
-        groups = []
-        for version in (*versions[at::-1], *versions[at + 1 :]):
-            nearby = self._workspace.folders.of_version(old.path.parent, version).values()
-            seen = [observe(old)] if version == old.version else []
-            seen += (found for found in nearby if isinstance(found, Observation))
-            seen += knowledge.observed(version).easyconfigs
-            groups.append([found for found in seen if "CUDA" in libraries_of(found)])
-        return groups
-
-    def model(self, target: Target) -> Observation | None:
-        """The one from which a file without CUDA learns which libraries there are."""
-
-        def likeness(seen: Observation) -> tuple[object, ...]:
-            return seen.target.toolchain == target.toolchain, seen.cuda == target.cuda, natural(seen.gcc or "")
-
-        return next((max(group, key=likeness) for group in self._by_version if group), None)
-
-    def best(self, name: str, version: str, target: Target) -> tuple[tuple[int, ...], Observation | None]:
-        """How much speaks for this version of a library, and the easyconfig that speaks most.
-
-        A release is tested with one series of each library, so its own easyconfigs count most, whatever their CUDA.
-        """
-        votes: list[tuple[tuple[int, ...], Observation | None]] = [((0,), None)]
-        for distance, group in enumerate(self._by_version):
-            for order, seen in enumerate(group):
-                theirs = libraries_of(seen).get(name, "")
-                shared = common_ends(theirs.split("."), version.split("."))[0]
-                has_cuda = seen.cuda == target.cuda
-                is_twin = has_cuda and seen.target.toolchain == target.toolchain
-                if distance == 0 and (theirs == version or shared >= 2):
-                    votes.append(((2, theirs == version, is_twin, has_cuda, shared, -order), seen))
-                elif theirs == version and has_cuda:
-                    votes.append(((1, -distance, is_twin, -order), seen))
-        return max(votes, key=lambda vote: vote[0])
+_PYTHON_BUNDLE = "Python-bundle-PyPI"  # split off from Python in 2023a
 
 
-def libraries_of(seen: Observation) -> dict[str, str]:
-    return {name: version for name, version, *_ in seen.cuda_dependencies}
-
-
-class Dependencies:
+class DependencyPlanner:
     """Chooses the version of each dependency for the new target."""
 
     def __init__(self, workspace: Workspace, old: Easyconfig, new: Easyconfig, cuda: str | None) -> None:
@@ -91,7 +38,7 @@ class Dependencies:
         self._cuda = cuda or (cuda_of(old) if new.toolchain.cuda == NO_CUDA else None)
         self._is_asked_for = cuda is not None
         self._generation = workspace.generation(new, old.path.parent)
-        self._precedents = Precedents(workspace, old, new.version)
+        self._precedents = _Precedents(workspace, old, new.version)
         self._forms = CudaForms(self._generation)
         self._followers: set[str] = set()  # the dependencies that gain or lose CUDA along with the file
         self.changes: list[Change] = []
@@ -100,41 +47,46 @@ class Dependencies:
     def plan(self) -> Sequence[Edit]:
         now, old = self._draft.now, self._old
         has_new_toolchain = now.toolchain != old.toolchain
-        leaves_cuda_toolchain = old.toolchain.cuda != NO_CUDA and now.toolchain.cuda == NO_CUDA
-        has_new_cuda = self._cuda is not None and (self._cuda != cuda_of(now) or leaves_cuda_toolchain)
-        if self._is_asked_for and now.file_name == old.file_name and "-CUDA-" not in now.file_name:
-            has_new_cuda = has_new_cuda or now.target.has_cuda  # it lists CUDA, but is not yet the variant for it
+        has_new_cuda = self._has_new_cuda()
+        has_new_release = now.version != old.version and software_of(now).has_knowledge
         is_unknown = now.toolchain != SYSTEM and not now.toolchain.gcc
         if has_new_toolchain and is_unknown and not self._generation.definition:
             cause = f"{now.toolchain} has no easyconfig on the robot path; --robot-paths names a newer checkout"
             raise EcgenError(cause, old.path)
         if has_new_cuda:
             self._set_cuda(str(self._cuda))
-        has_new_release = now.version != old.version and software_of(now).has_knowledge
-        # The suffixes of the others hold the version of Python.
+
         entries = [
-            (parameter, at, found)
-            for parameter in PARAMETERS
-            for at, found in enumerate(self._draft.now.dependencies(parameter))
+            (parameter, position, dependency)
+            for parameter in BOTH_LISTS
+            for position, dependency in enumerate(self._draft.now.dependencies(parameter))
         ]
-        for parameter, at, found in sorted(entries, key=lambda entry: entry[2].name != "Python"):
-            follows_toolchain = has_new_toolchain and (found.toolchain != SYSTEM or found.needs_cuda)
-            if found.name in ("CUDA", "CUDAcore"):
+        entries.sort(key=lambda entry: entry[2].name != "Python")  # the suffixes of the others hold its version
+        for parameter, position, dependency in entries:
+            follows_toolchain = has_new_toolchain and (dependency.toolchain != SYSTEM or dependency.needs_cuda)
+            follows_cuda = dependency.needs_cuda and (has_new_cuda or has_new_release)
+            if dependency.name in CUDA_MODULES:
                 if has_new_toolchain or has_new_cuda:
-                    self._check_cuda(found)
-            elif (
-                follows_toolchain
-                or found.name in self._followers
-                or (found.needs_cuda and (has_new_cuda or has_new_release))
-            ):
-                self._update(parameter, at, found)
-        self._tell_of_followers()
+                    self._warn_of_unusual_cuda(dependency)
+            elif follows_toolchain or follows_cuda or dependency.name in self._followers:
+                self._update(parameter, position, dependency)
+        self._record_followers()
         return self._draft.edits
 
-    def _tell_of_followers(self) -> None:
-        """Those that have a new version too are among the changes already."""
+    def _has_new_cuda(self) -> bool:
+        now, old = self._draft.now, self._old
+        if self._cuda is None:
+            return False
+        if self._cuda != cuda_of(now) or (old.toolchain.cuda != NO_CUDA and now.toolchain.cuda == NO_CUDA):
+            return True
+        # It may list CUDA without yet being the variant for it.
+        is_plain = now.file_name == old.file_name and "-CUDA-" not in now.file_name
+        return self._is_asked_for and is_plain and now.target.has_cuda
+
+    def _record_followers(self) -> None:
+        """Record a change for each dependency that gained or lost CUDA, and kept its version."""
         now = self._draft.now
-        versions = {entry.name: entry.version for parameter in PARAMETERS for entry in now.dependencies(parameter)}
+        versions = {entry.name: entry.version for parameter in BOTH_LISTS for entry in now.dependencies(parameter)}
         for name in sorted(self._followers):
             reason = f"Its build {'with' if now.target.has_cuda else 'without'} CUDA"
             change = Change.of("dependency", f"{name}/{now.resolve(str(versions[name]))}", reason)
@@ -152,20 +104,25 @@ class Dependencies:
             draft.set("versionsuffix", suffix if CUDA_SUFFIX in suffix else suffix + CUDA_SUFFIX)
             self._follow_into_cuda()
         else:
-            if not draft.now.target.has_cuda:
-                draft.add_dependency(0, Dependency("CUDA", cuda, "", SYSTEM))
-            for parameter in PARAMETERS:
-                for at, dependency in enumerate(draft.now.dependencies(parameter)):
-                    if dependency.name in ("CUDA", "CUDAcore"):
-                        draft.apply(Replace((parameter, at, 1), cuda))
-                    elif f"-CUDA-{was}" in dependency.suffix:
-                        draft.apply(Replace((parameter, at, 2), dependency.suffix.replace(f"-CUDA-{was}", CUDA_SUFFIX)))
+            self._replace_cuda(was, cuda)
             draft.set("versionsuffix", suffix.replace(f"-CUDA-{was}", CUDA_SUFFIX))
         self.changes.append(Change.of("cuda", cuda, f"Was {cuda_of(self._old)}"))
 
+    def _replace_cuda(self, was: str | None, cuda: str) -> None:
+        draft = self._draft
+        if not draft.now.target.has_cuda:
+            draft.add_dependency(0, Dependency("CUDA", cuda, "", SYSTEM))
+        for parameter in BOTH_LISTS:
+            for position, dependency in enumerate(draft.now.dependencies(parameter)):
+                suffix = dependency.suffix.replace(f"-CUDA-{was}", CUDA_SUFFIX)
+                if dependency.name in CUDA_MODULES:
+                    draft.apply(Replace((parameter, position, 1), cuda))
+                elif suffix != dependency.suffix:
+                    draft.apply(Replace((parameter, position, 2), suffix))
+
     def _remove_cuda(self) -> None:
         holder = self._draft.now
-        for parameter in PARAMETERS:
+        for parameter in BOTH_LISTS:
             for position, dependency in reversed(list(enumerate(holder.dependencies(parameter)))):
                 if not dependency.needs_cuda:
                     continue
@@ -174,12 +131,12 @@ class Dependencies:
                     self._set_suffix(parameter, dependency, suffix)
                     continue
                 self._draft.apply(Remove((parameter, position)))
-                if dependency.name not in ("CUDA", "CUDAcore"):
+                if dependency.name not in CUDA_MODULES:
                     self.changes.append(Change.of("dropped-dependency", dependency.name, "It is only for CUDA"))
 
     def _follow_into_cuda(self) -> None:
         holder = self._draft.now
-        listed = [(parameter, entry) for parameter in PARAMETERS for entry in holder.dependencies(parameter)]
+        listed = [(parameter, entry) for parameter in BOTH_LISTS for entry in holder.dependencies(parameter)]
         plain = [entry for _, entry in listed if not entry.needs_cuda and entry.version != "EXTERNAL_MODULE"]
         suffixes = self._forms.cuda_suffixes(plain, holder)
         for parameter, dependency in listed:
@@ -196,16 +153,12 @@ class Dependencies:
     def _add_cuda(self, cuda: str) -> None:
         now = self._draft.now
         model = self._precedents.model(Target(now.version, now.toolchain, cuda=cuda))
-        learnt = [
-            Dependency(name, version, suffix, SYSTEM if is_system else None)
-            for name, version, suffix, is_system in (model.cuda_dependencies if model else ())
-        ]
-        wanted = [
-            Dependency("CUDA", cuda, "", SYSTEM),
-            *(found for found in learnt if found.name not in ("CUDA", "CUDAcore")),
-        ]
+        wanted = [Dependency("CUDA", cuda, "", SYSTEM)]
+        for name, version, suffix, is_system in model.cuda_dependencies if model else ():
+            if name not in CUDA_MODULES:
+                wanted.append(Dependency(name, version, suffix, SYSTEM if is_system else None))
         for position, dependency in enumerate(wanted):
-            names = [found.name for found in self._draft.now.dependencies()]
+            names = [entry.name for entry in self._draft.now.dependencies()]
             if dependency.name in names:
                 own = self._draft.now.dependencies()[names.index(dependency.name)]
                 dependency = dependency._replace(version=own.version or dependency.version)
@@ -216,23 +169,25 @@ class Dependencies:
         if model:
             reason = "The CUDA build has them"
             self.changes.append(
-                Change.of("dependency", ",".join(found.name for found in wanted), reason, (model.evidence,))
+                Change.of("dependency", ",".join(entry.name for entry in wanted), reason, (model.evidence,))
             )
         else:
             self.warnings.append(
                 f"no CUDA easyconfig of {self._old.name} is known to learn from; add cuDNN, NCCL and the like yourself"
             )
 
-    def _update(self, parameter: str, at: int, dependency: Dependency) -> None:
-        """One that has no easyconfig keeps its version, and is listed as a prerequisite in the end."""
+    def _update(self, parameter: str, position: int, dependency: Dependency) -> None:
+        """Give a dependency its version for the new target. One without an easyconfig keeps its version."""
         now, generation = self._draft.now, self._generation
         name, suffix, toolchain = dependency.name, now.resolve(dependency.suffix), dependency.toolchain
         if dependency.version in (None, "EXTERNAL_MODULE"):
             return
         if toolchain not in (None, SYSTEM):
-            toolchain = next((each for each in generation.hierarchy if toolchain and each.name == toolchain.name), None)
+            toolchain = next(
+                (level for level in generation.hierarchy if toolchain and level.name == toolchain.name), None
+            )
         if toolchain and toolchain != dependency.toolchain:
-            self._draft.apply(Replace((parameter, at, 3), tuple(toolchain)))
+            self._draft.apply(Replace((parameter, position, 3), tuple(toolchain)))
         if self._is_in_step(parameter, dependency):
             return
         merit = partial(self._merit, dependency)
@@ -241,15 +196,15 @@ class Dependencies:
         if choice is None and "-Python-" in suffix:
             choice = generation.choose(dependency, "", toolchain, now.name, merit)
             if choice:
-                self._draft.apply(Replace((parameter, at, 2), "", is_alone=True))
+                self._draft.apply(Replace((parameter, position, 2), "", is_alone=True))
         if choice is None:
             return
         is_changed = choice.version != dependency.version
         if choice.others and (is_changed or now.toolchain != self._old.toolchain):
-            why = self._why(name, choice)
+            why = self._explain_choice(name, choice)
             self.warnings.append(f"{name} {choice.version} is preferred to {listing(choice.others)}: {why}")
         if is_changed:
-            self._draft.apply(Replace((parameter, at, 1), choice.version))
+            self._draft.apply(Replace((parameter, position, 1), choice.version))
             reason = f"Was {dependency.version}"
             self.changes.append(Change.of("dependency", f"{name}/{choice.version}", reason, (choice.file,)))
 
@@ -258,7 +213,9 @@ class Dependencies:
         written = (node for statement in self._old.statements_of(parameter) for node in ast.walk(statement))
         entries = (node.elts for node in written if isinstance(node, ast.Tuple) and len(node.elts) > 1)
         versions = (version for name, version, *_ in entries if getattr(name, "value", None) == dependency.name)
-        return "%(version" in str(dependency.version) or any(getattr(it, "id", "") == "version" for it in versions)
+        return "%(version" in str(dependency.version) or any(
+            getattr(expression, "id", "") == "version" for expression in versions
+        )
 
     def _merit(self, dependency: Dependency, version: str) -> tuple[int, ...]:
         now = self._draft.now
@@ -270,25 +227,25 @@ class Dependencies:
         return (version.startswith(software_of(now).preferred_version(dependency.name)),)
 
     def _loaded_versions(self, name: str) -> set[str | None]:
-        """Those of one dependency that the others load."""
+        """Return the versions of one dependency that the others load."""
         now = self._draft.now
         others = (resolved(entry, now) for entry in now.dependencies() if entry.name != name)
         return {module.version for other in others for module in self._forms.loaded_by(other) if module.name == name}
 
-    def _why(self, name: str, choice: Choice) -> str:
+    def _explain_choice(self, name: str, choice: Choice) -> str:
         now = self._draft.now
         preferred = software_of(now).preferred_version(name)
         if choice.version.startswith(preferred) and not any(other.startswith(preferred) for other in choice.others):
             return f"{now.name} needs it"
         if name in self._followers and choice.version in self._loaded_versions(name):
             return "another dependency loads it"
-        if seen := self._precedents.best(name, choice.version, now.target)[1]:
-            return f"{seen.file} has {libraries_of(seen)[name]}"
+        if precedent := self._precedents.best(name, choice.version, now.target)[1]:
+            return f"{precedent.file} has {libraries_of(precedent)[name]}"
         if choice.users:
             return f"used by {plural(choice.users, 'other easyconfig')} of the generation"
         return "no other easyconfig uses any"
 
-    def _check_cuda(self, cuda: Dependency) -> None:
+    def _warn_of_unusual_cuda(self, cuda: Dependency) -> None:
         users = self._generation.users(cuda.name, but_for=self._old.name)
         if users and cuda.version not in users:
             usual = users.most_common(1)[0][0]
@@ -297,16 +254,73 @@ class Dependencies:
             )
 
 
-_SPLIT_OFF = "Python-bundle-PyPI"  # since 2023a
+class _Precedents:
+    """The CUDA easyconfigs in the knowledge and beside the old file. Most software has none."""
+
+    def __init__(self, workspace: Workspace, old: Easyconfig, version: str) -> None:
+        self._workspace = workspace
+        self._old = old
+        self._version = version
+
+    @cached_property
+    def _by_version(self) -> list[list[Observation]]:
+        """The easyconfigs of the new version, then of the versions before it, and last of those after it."""
+        old, knowledge = self._old, self._workspace.knowledge
+        if not software_of(old).has_knowledge:
+            return []
+        versions = sorted({*knowledge.versions, self._version, old.version}, key=natural)
+        position = versions.index(self._version)
+        groups = []
+        for version in (*versions[position::-1], *versions[position + 1 :]):
+            nearby = self._workspace.folders.of_version(old.path.parent, version).values()
+            group = [observe(old)] if version == old.version else []
+            group += (other for other in nearby if isinstance(other, Observation))
+            group += knowledge.observed(version).easyconfigs
+            groups.append([other for other in group if "CUDA" in libraries_of(other)])
+        return groups
+
+    def model(self, target: Target) -> Observation | None:
+        """Return the easyconfig from which a file without CUDA learns which libraries there are."""
+
+        def likeness(precedent: Observation) -> tuple[object, ...]:
+            return (
+                precedent.target.toolchain == target.toolchain,
+                precedent.cuda == target.cuda,
+                natural(precedent.gcc or ""),
+            )
+
+        return next((max(group, key=likeness) for group in self._by_version if group), None)
+
+    def best(self, name: str, version: str, target: Target) -> tuple[tuple[int, ...], Observation | None]:
+        """Return how much speaks for this version of a library, and the easyconfig that speaks most.
+
+        A release is tested with one series of each library, so its own easyconfigs count most, whatever their CUDA.
+        """
+        votes: list[tuple[tuple[int, ...], Observation | None]] = [((0,), None)]
+        for distance, group in enumerate(self._by_version):
+            for order, precedent in enumerate(group):
+                theirs = libraries_of(precedent).get(name, "")
+                shared = common_ends(theirs.split("."), version.split("."))[0]
+                has_cuda = precedent.cuda == target.cuda
+                is_twin = has_cuda and precedent.target.toolchain == target.toolchain
+                if distance == 0 and (theirs == version or shared >= 2):
+                    votes.append(((2, theirs == version, is_twin, has_cuda, shared, -order), precedent))
+                elif theirs == version and has_cuda:
+                    votes.append(((1, -distance, is_twin, -order), precedent))
+        return max(votes, key=lambda vote: vote[0])
 
 
-def peer_proposals(revision: Revision, old: Easyconfig) -> Iterator[Proposal]:
-    yield from _as_released(revision)
+def libraries_of(observation: Observation) -> dict[str, str]:
+    return {name: version for name, version, *_ in observation.cuda_dependencies}
+
+
+def propose_usual_dependencies(revision: Revision, old: Easyconfig) -> Iterator[Proposal]:
+    yield from _propose_as_released(revision)
     if revision.easyconfig.target.python not in (None, old.target.python):
-        yield from _split_off(revision, old)
+        yield from _propose_python_bundle(revision, old)
 
 
-def _as_released(revision: Revision) -> Iterator[Proposal]:
+def _propose_as_released(revision: Revision) -> Iterator[Proposal]:
     released = revision.siblings.upstream
     if released is None or not revision.easyconfig.target.has_cuda:
         return
@@ -318,23 +332,24 @@ def _as_released(revision: Revision) -> Iterator[Proposal]:
         yield Proposal(DropDependency(name), "The released easyconfig does without", (released.evidence,))
 
 
-def _split_off(revision: Revision, old: Easyconfig) -> Iterator[Proposal]:
-    """Without a source nobody knows which of the packages are used."""
-    fix, workspace = SetDependency(_SPLIT_OFF), revision.workspace
+def _propose_python_bundle(revision: Revision, old: Easyconfig) -> Iterator[Proposal]:
+    """Propose the bundle if Python has lost many packages. Without a source nobody knows which are used."""
+    fix, workspace = SetDependency(_PYTHON_BUNDLE), revision.workspace
     if (
-        revision.easyconfig.name == _SPLIT_OFF
+        revision.easyconfig.name == _PYTHON_BUNDLE
         or fix.is_in(revision)
         or not revision.generation.available(fix.name, "", None)
     ):
         return
     before = Environment(old, workspace.generation(old, old.path.parent))
     after = Environment(revision.easyconfig, revision.generation)
-    if before.unknown or after.unknown or after.tool(_SPLIT_OFF):
+    if before.unknown or after.unknown or after.tool(_PYTHON_BUNDLE):
         return
     lost = [
         providers[0].name
         for name, providers in before.packages.items()
-        if name not in after.packages and all(it.module and it.module.name == "Python" for it in providers)
+        if name not in after.packages
+        and all(provider.module and provider.module.name == "Python" for provider in providers)
     ]
     if len(lost) > 20:  # a few come and go with each release
         yield Proposal(fix, f"Python no longer brings {listing(lost)}")

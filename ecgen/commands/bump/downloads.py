@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from ecgen.commands.bump.version import apply_draft
 from ecgen.easyconfig.arch import read_for_arch, readings
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Address, Replace
 from ecgen.easyconfig.expressions import parts_of
 from ecgen.easyconfig.model import Easyconfig, Part
 from ecgen.easyconfig.parameter_names import is_helper
-from ecgen.easyconfig.rewrite import rewrite
 from ecgen.easyconfig.words import has_word, replace_words
 from ecgen.errors import EcgenError
 from ecgen.workspace.sources import stem_of
@@ -28,11 +28,12 @@ _PIN_IN_URL = re.compile(
     rf"(?<=[/=])({_COMMIT}|[0-9a-f]{{8}}-[0-9a-f-]{{27}}|r?[0-9]{{4}}[-_.0-9]*)(?=[/&;?]|$)"
     r"|/(?:-/archive|archive/refs/tags|releases/download|raw|tags)/([^/]*[0-9][^/]*)"
 )
+# 97cceec, v2.1-rc3
 _PIN_IN_HELPER = re.compile(r"(?=.*[0-9])[\w.+-]{3,200}")
 # cu128, cuda12, cuda-11.8
 _CUDA_TAG = re.compile(r"(?i)(?:(?<![a-z])|(?<=%2B))cu(?:da[-_]?)?(9|1[0-9])(?:\.?[0-9])?(?![0-9])")
-_CUDA_TEMPLATE = re.compile(r"%\(cuda\w*ver\)s")
-_CPU_WHEEL = re.compile(r"(?i)(?:\+|%2B|/whl/)cpu(?![a-z])")
+_CUDA_TEMPLATE = re.compile(r"%\(cuda\w*ver\)s")  # %(cudashortver)s
+_CPU_WHEEL = re.compile(r"(?i)(?:\+|%2B|/whl/)cpu(?![a-z])")  # torch-2.9.1+cpu
 
 
 class Download(NamedTuple):
@@ -81,21 +82,21 @@ def sections_of(old: Easyconfig, new: Easyconfig) -> list[Section]:
 def _downloads_by_section(easyconfig: Easyconfig, archs: Sequence[str]) -> Iterator[list[Download]]:
     views = [read_for_arch(easyconfig, arch) for arch in archs] or [easyconfig]
     parts = [{part.address: part for part in view.parts} for view in views]
-    yield _merged(views)
+    yield _merge_downloads(views)
     for part in easyconfig.parts:
-        yield _merged([view.get(part.address, part) for view in parts])
+        yield _merge_downloads([view.get(part.address, part) for view in parts])
 
 
-def _merged(views: Sequence[Easyconfig]) -> list[Download]:
+def _merge_downloads(views: Sequence[Easyconfig]) -> list[Download]:
     merged = []
-    for downloads in zip(*map(_downloads, views)):
+    for downloads in zip(*map(_read_downloads, views)):
         files, names, urls, has_own_urls = zip(*downloads)
         files, names, urls = (tuple(dict.fromkeys(texts_in(field[::-1]))) for field in (files, names, urls))
         merged.append(Download(files, names, urls, any(has_own_urls)))
     return merged
 
 
-def _downloads(section: Easyconfig) -> list[Download]:
+def _read_downloads(section: Easyconfig) -> list[Download]:
     try:
         entries = list(zip(section.source_entries, section.source_specs))
     except EcgenError:
@@ -120,18 +121,18 @@ def texts_in(value: object) -> Iterator[str]:
 
 
 def mention_of(version: str) -> re.Pattern[str]:
-    """Finds that version, and no longer one. A bare number must also stand apart from letters, as in `bz2`."""
+    """Return a pattern for that version, and no longer one. A bare number must stand apart, unlike in `bz2`."""
     if version.isdigit() and len(version) < 4:
         return re.compile(rf"(?<![0-9.A-UW-Za-qs-uw-z]){version}(?![0-9A-Za-z]|\.[0-9])")
     return re.compile(rf"(?<![0-9])(?<![0-9]\.){re.escape(version)}(?![0-9]|\.[0-9])")
 
 
 def with_downloads(old: Easyconfig, new: Easyconfig, replacements: Mapping[str, str]) -> Easyconfig:
-    """`new` has its version and dependencies. `replacements` are the user's, for what no version tells."""
+    """Return `new` with downloads that follow its version. `replacements` are the user's, for what no version tells."""
     for word, replacement in replacements.items():
         if word != replacement and not has_word(new, word):
             raise EcgenError(f"has no {word} to replace in its downloads or options", old.path)
-    new = replace_words(new, {**_binary_tags(old, new), **replacements})
+    new = replace_words(new, {**_new_binary_tags(old, new), **replacements})
     new = _with_followed_versions(old, new)
     if old.target.has_cuda and not new.target.has_cuda:
         _refuse_cuda_templates(old, new)
@@ -145,14 +146,14 @@ def with_downloads(old: Easyconfig, new: Easyconfig, replacements: Mapping[str, 
             is_main = position == 0 and section.has_new_version and section.has_main_source
             if not is_main and (not is_new_release or before.files == after.files):
                 continue
-            pins = [pin for pin in _pins(section, before, after) if not any(word in pin for word in confirmed)]
+            pins = [pin for pin in _find_pins(section, before, after) if not any(word in pin for word in confirmed)]
             if pins and (is_main or not _keep_old_name(draft, section, position)):
-                raise _still_pinned(section, pins[0])
-    return rewrite(new, draft.edits) if draft.edits else new
+                raise _pin_refusal(section, pins[0])
+    return apply_draft(draft)
 
 
-def _binary_tags(old: Easyconfig, new: Easyconfig) -> dict[str, str]:
-    """The new spelling of each way in which wheels and other binaries name their CUDA and Python."""
+def _new_binary_tags(old: Easyconfig, new: Easyconfig) -> dict[str, str]:
+    """Return the new spelling of each way in which wheels and other binaries name their CUDA and Python."""
     tags = {}
     before, after = old.target, new.target
     if before.python and after.python:
@@ -168,7 +169,7 @@ def _binary_tags(old: Easyconfig, new: Easyconfig) -> dict[str, str]:
 
 
 def _refuse_cuda_templates(old: Easyconfig, new: Easyconfig) -> None:
-    """Without CUDA, eb cannot fill them in."""
+    """Refuse templates of the CUDA version, which eb cannot fill in without CUDA."""
     for reading in readings(new):
         for name, value in reading.values.items():
             if not is_helper(name) and any(map(_CUDA_TEMPLATE.search, texts_in(value))):
@@ -177,7 +178,7 @@ def _refuse_cuda_templates(old: Easyconfig, new: Easyconfig) -> None:
 
 
 def _refuse_other_cuda(section: Section, download: Download, confirmed: Sequence[str]) -> None:
-    """A binary for another major version, or for none, may not exist, and needs other libraries if it does."""
+    """Refuse a binary for another major version of CUDA, or for none. The right one may not exist."""
     before, after = section.old.target, section.new.target
     if before.cuda == after.cuda:
         return
@@ -191,7 +192,7 @@ def _refuse_other_cuda(section: Section, download: Download, confirmed: Sequence
 
 
 def _with_followed_versions(old: Easyconfig, new: Easyconfig) -> Easyconfig:
-    """Where the name or address of a main source spells the old version out, it gets the new one."""
+    """Put the new version where the name or address of a main source spells the old one out."""
     draft = Draft(new)
     for before, after in zip((old, *old.parts), (new, *new.parts)):
         if before.values.get("version") == after.values.get("version") or not before.version:
@@ -199,12 +200,12 @@ def _with_followed_versions(old: Easyconfig, new: Easyconfig) -> Easyconfig:
         written = dict(_main_texts(before))
         with draft.within(after):
             for address, text in _main_texts(after):
-                if text == written.get(address) and (followed := _followed(text, before, after)) != text:
+                if text == written.get(address) and (followed := _follow_version(text, before, after)) != text:
                     draft.apply(Replace(address, followed, is_alone=True))
-    return rewrite(new, draft.edits) if draft.edits else new
+    return apply_draft(draft)
 
 
-def _followed(text: str, old: Easyconfig, new: Easyconfig) -> str:
+def _follow_version(text: str, old: Easyconfig, new: Easyconfig) -> str:
     spellings = {old.version: "%(version)s"} if len(old.version) > 2 or "://" not in text else {}
     for separator in ("_", "-", ""):
         if old.version.count(".") > 1 or (separator and "." in old.version and "%(ver" not in text):
@@ -218,7 +219,7 @@ def _followed(text: str, old: Easyconfig, new: Easyconfig) -> str:
 
 
 def _main_texts(section: Easyconfig) -> Iterator[tuple[Address, str]]:
-    """The strings that say where the first source comes from."""
+    """Yield the strings that say where the first source comes from."""
     parameter = "source_tmpl" if section.is_extension and "sources" not in section.values else "sources"
     address: Address = (parameter,)
     entry = section.values.get(parameter)
@@ -238,8 +239,8 @@ def _texts_below(address: Address, value: object) -> Iterator[tuple[Address, str
             yield from _texts_below((*address, key), value.get(key))
 
 
-def _pins(section: Section, old: Download, new: Download) -> list[str]:
-    """The words that still tie a download to the old release."""
+def _find_pins(section: Section, old: Download, new: Download) -> list[str]:
+    """Return the words that still tie a download to the old release."""
     were = " ".join((*old.names, *old.urls))
     pins = [pin for name in new.names for pin in _PIN_IN_NAME.findall(name) if pin in were]
     by_url = [[pin for pair in _PIN_IN_URL.findall(url) for pin in pair if pin and pin in were] for url in new.urls]
@@ -256,7 +257,7 @@ def _pins(section: Section, old: Download, new: Download) -> list[str]:
 
 
 def _keep_old_name(draft: Draft, section: Section, position: int) -> bool:
-    """An extra source that is still the old one stays so by name too. False if the file relies on the new name."""
+    """Give an extra source that is still the old one its old name. Return False if the file relies on the new."""
     before, after = section.downloads[position]
     sources = section.new.values.get("sources")
     if before.names != after.names or len(before.files) != 1 or not isinstance(sources, (list, dict)):
@@ -270,7 +271,7 @@ def _keep_old_name(draft: Draft, section: Section, position: int) -> bool:
     return True
 
 
-def _still_pinned(section: Section, pin: str) -> EcgenError:
+def _pin_refusal(section: Section, pin: str) -> EcgenError:
     option, same = (shlex.quote(f"{pin}={word}") for word in ("NEW", pin))
     cause = f"the download would still be that of {pin}, as in the old version"
     advice = f"name what follows it with --replace {option}" if has_word(section.new, pin) else "change it by hand"

@@ -16,7 +16,7 @@ from ecgen.errors import EcgenError
 from ecgen.patches.apply import FileState, PatchedSource
 from ecgen.patches.source import Source
 from ecgen.workspace.series import attempt, read_series
-from ecgen.workspace.sources import METADATA_FILES, Release, release_of, stem_of
+from ecgen.workspace.sources import METADATA_FILES, StatedRelease, release_of, stem_of
 
 _ANY_SOFTWARE = ("", "source", "src", "release")  # as the name of a folder
 
@@ -24,19 +24,22 @@ _ANY_SOFTWARE = ("", "source", "src", "release")  # as the name of a folder
 def refuse_other_source(
     source: Source, section: Easyconfig, download: Download, finder: PatchFinder, other_version: str = ""
 ) -> None:
-    """`download` is the main source of `section`, and `other_version` the one on the other side of the bump."""
+    """Refuse a source that is not that of `section`.
+
+    `download` is its main source, and `other_version` the version on the other side of the bump.
+    """
     if not source.version and all(posixpath.basename(path).startswith(".") for path in source.files_in("")):
         raise EcgenError(f"is empty, so it is not the source of {section.name} {section.version}", source.path)
     stated = release_of(source)
     is_listed = source.path.name in map(posixpath.basename, download.files)
-    is_named = _core(stated.name or source.top_name) in _names_of(section, download)
+    is_named = _core_name(stated.name or source.top_name) in _possible_names(section, download)
     is_by_metadata = any(map(source.is_file, METADATA_FILES)) and bool(stated.name)
     if is_by_metadata and not is_named and not is_listed:
-        raise _other(source, stated, section)
+        raise _wrong_source(source, stated, section)
     if source.mismatch(section.version):
-        raise _other(source, Release(section.name, str(source.version)), section)
+        raise _wrong_source(source, StatedRelease(section.name, str(source.version)), section)
     if not _may_have_version(source, stated, section, download, is_listed, other_version):
-        raise _other(source, stated, section)
+        raise _wrong_source(source, stated, section)
     if is_named or source.version:
         return
 
@@ -48,28 +51,28 @@ def refuse_other_source(
         advice = f"if it is, name its folder {section.name}-{section.version}, or remove those patches first"
         raise EcgenError(f"{cause}; {advice}", source.path)
     if stated.name.lower() not in _ANY_SOFTWARE and not is_listed:
-        raise _other(source, stated, section)
+        raise _wrong_source(source, stated, section)
 
 
-def _other(source: Source, stated: Release, section: Easyconfig) -> EcgenError:
+def _wrong_source(source: Source, stated: StatedRelease, section: Easyconfig) -> EcgenError:
     cause = f"is the source of {stated}, not of {section.name} {section.version}"
     return EcgenError(f"{cause}; use the file that eb fetches for that version", source.path)
 
 
-def _core(name: str) -> str:
-    """The same for PyYAML and yaml, or libfoo and foo-src."""
+def _core_name(name: str) -> str:
+    """Return a name that is the same for PyYAML and yaml, or for libfoo and foo-src."""
     return re.sub(r"^(python|py|lib)|(python|py|src|source)$", "", re.sub(r"[^a-z0-9]", "", name.lower()))
 
 
-def _names_of(section: Easyconfig, download: Download) -> set[str]:
-    """What its source may be called: as the software, the file, or the project in an address."""
+def _possible_names(section: Easyconfig, download: Download) -> set[str]:
+    """Return what its source may be called: as the software, the file, or the project in an address."""
     names = [section.name, *(folder for url in download.urls for folder in url.split("/")[3:])]
     names += (re.split(r"[-_]v?[0-9]", stem_of(file))[0] for file in (*download.files, *download.names))
-    return set(map(_core, names)) - {""}
+    return set(map(_core_name, names)) - {""}
 
 
 def _may_have_version(
-    source: Source, stated: Release, section: Easyconfig, download: Download, is_listed: bool, other_version: str
+    source: Source, stated: StatedRelease, section: Easyconfig, download: Download, is_listed: bool, other_version: str
 ) -> bool:
     if not stated.version or _is_version(stated, section.version):
         return True
@@ -82,15 +85,15 @@ def _may_have_version(
     return is_as_listed and not (other_version and stated.has_version(other_version))
 
 
-def _is_version(stated: Release, version: str) -> bool:
-    """Also where either goes on with a build, a date or a platform, as in `2.0+dfsg` or `2.0-linux`."""
+def _is_version(stated: StatedRelease, version: str) -> bool:
+    """Whether the versions are the same, but for a build, a date or a platform, as in `2.0+dfsg` or `2.0-linux`."""
     mine, wanted = (
         re.split(r"\+|[-_](?!rc|alpha|beta|dev|pre)(?=[a-z]|[0-9a-f]{7})", text)[0]
         for text in (stated.version, version)
     )
     with suppress(InvalidVersion):
         return Version(mine) == Version(wanted)
-    return stated.has_version(version) or Release("", mine).has_version(wanted)
+    return stated.has_version(version) or StatedRelease("", mine).has_version(wanted)
 
 
 def _states_of_patched_files(source: Source, section: Easyconfig, finder: PatchFinder) -> Iterator[FileState]:

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ecgen.commands.bump.cuda_forms import CUDA_SUFFIX, CudaForms, resolved
+from ecgen.commands.bump.cuda_forms import CUDA_MODULES, CUDA_SUFFIX, CUDA_VERSION_IN_SUFFIX, CudaForms, resolved
 from ecgen.commands.bump.revision import BumpRevision
 from ecgen.easyconfig.arch import ArchBlocks
+from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.model import Dependency, Easyconfig, PatchSpec
 from ecgen.easyconfig.robot import SYSTEM
 from ecgen.errors import EcgenError
@@ -17,32 +18,34 @@ from ecgen.publish.message import shown
 from ecgen.results import CarriedPatch, Change, PatchVerdict, Prerequisite
 from ecgen.target import Toolchain
 from ecgen.text import common_ends, listing, natural, shell_command
-from ecgen.workspace.requirements import PARAMETERS
-
-_CUDA = ("CUDA", "CUDAcore")
 
 
 def list_prerequisites(revision: BumpRevision, old: Easyconfig, wanted: Sequence[Dependency]) -> None:
-    """`wanted` are the versions that the source demands, and that no easyconfig has."""
+    """Plan the easyconfigs that are lacking. `wanted` are versions that the source requires, and that have none."""
     new, plan = revision.easyconfig, _Plan(revision)
     lacking = []
     if new.toolchain not in (old.toolchain, SYSTEM) and not revision.generation.definition:
         lacking.append(Dependency(new.toolchain.name, new.toolchain.version, "", SYSTEM))
     # What has not changed is as much there as it was before.
-    before = [it for it in _dependencies(old) if new.toolchain == old.toolchain or it.toolchain == SYSTEM]
-    changed = (it for it in _dependencies(new) if it not in before and it.name not in (each.name for each in wanted))
-    lacking += (it for it in changed if not revision.generation.find(it.name, str(it.version), it.suffix, it.toolchain))
+    had_same_toolchain = new.toolchain == old.toolchain
+    unchanged = [entry for entry in _resolved_dependencies(old) if had_same_toolchain or entry.toolchain == SYSTEM]
+    wanted_names = {entry.name for entry in wanted}
+    for entry in _resolved_dependencies(new):
+        if entry in unchanged or entry.name in wanted_names:
+            continue
+        if not revision.generation.find(entry.name, str(entry.version), entry.suffix, entry.toolchain):
+            lacking.append(entry)
     for dependency in (*lacking, *wanted):
         plan.add(dependency, new.file_name)
     revision.prerequisites = plan.steps
     if lacking:
-        names = listing((f"{it.name}-{it.version}{it.suffix}" for it in lacking), 30)
+        names = listing((f"{entry.name}-{entry.version}{entry.suffix}" for entry in lacking), 30)
         revision.warnings.append(f"no easyconfig yet for {new.toolchain}, so the version is not updated: {names}")
 
 
-def _dependencies(easyconfig: Easyconfig) -> Iterator[Dependency]:
-    """With their templates filled in. One that depends on the machine, or is an external module, is left out."""
-    for entry in (entry for parameter in reversed(PARAMETERS) for entry in easyconfig.dependencies(parameter)):
+def _resolved_dependencies(easyconfig: Easyconfig) -> Iterator[Dependency]:
+    """Yield the dependencies with their templates filled in, but none that is external or depends on the machine."""
+    for entry in (entry for parameter in reversed(BOTH_LISTS) for entry in easyconfig.dependencies(parameter)):
         if entry.version and entry.version != "EXTERNAL_MODULE":
             yield resolved(entry, easyconfig)
 
@@ -56,26 +59,30 @@ class _Plan:
         self._target = revision.easyconfig.target
         self._new = revision.easyconfig
         self._forms = CudaForms(revision.generation)
-        self._seen: set[str] = set()
+        self._planned_names: set[str] = set()
         self.steps: list[Prerequisite] = []
 
     def add(self, dependency: Dependency, needed_by: str, takes_any_version: bool = False) -> None:
-        if dependency.name in self._seen:
+        if dependency.name in self._planned_names:
             return
-        self._seen.add(dependency.name)
+        self._planned_names.add(dependency.name)
         goal = dependency._replace(version=None) if takes_any_version else dependency
-        start = max(self._existing(dependency.name), key=lambda it: self._likeness(it, goal), default=None)
+        start = max(
+            self._read_easyconfigs_of(dependency.name),
+            key=lambda candidate: self._likeness(candidate, goal),
+            default=None,
+        )
         if start and takes_any_version:
             dependency = dependency._replace(version=start.version)
         toolchain = dependency.toolchain or self._level_of(start.toolchain if start else None)
         file = f"{dependency.name}-{dependency.version}{toolchain.suffix}{dependency.suffix}.eb"
         if start and dependency.name != self._generation.toolchain.name:
             for below in self._lacking_for(start, has_cuda="-CUDA-" in dependency.suffix):
-                self.add(below, file, takes_any_version=below.name not in _CUDA)
-        command = self._command(start, dependency, toolchain) if start else None
+                self.add(below, file, takes_any_version=below.name not in CUDA_MODULES)
+        command = self._bump_command(start, dependency, toolchain) if start else None
         self.steps.append(Prerequisite(file, command, needed_by))
 
-    def _existing(self, name: str) -> Iterator[Easyconfig]:
+    def _read_easyconfigs_of(self, name: str) -> Iterator[Easyconfig]:
         for path in self._generation.files_of(name):
             with suppress(EcgenError):  # one that cannot be read cannot be bumped
                 easyconfig = Easyconfig.read(path)
@@ -90,7 +97,7 @@ class _Plan:
             _kind_of(suffix) == _kind_of(wanted.suffix),
             (start.toolchain == SYSTEM) == (wanted.toolchain == SYSTEM),
             common_ends(start.version.split("."), str(wanted.version).split("."))[0],
-            start.toolchain.name in (each.name for each in self._generation.hierarchy),
+            start.toolchain.name in (level.name for level in self._generation.hierarchy),
             gcc <= goal,
             gcc,
             natural(start.version),
@@ -98,30 +105,30 @@ class _Plan:
         )
 
     def _level_of(self, toolchain: Toolchain | None) -> Toolchain:
-        """The one of the new generation that stands where this one stood."""
+        """Return the toolchain of the new generation that stands where this one stood."""
         hierarchy = self._generation.hierarchy
-        return next((each for each in hierarchy if toolchain and each.name == toolchain.name), hierarchy[0])
+        return next((level for level in hierarchy if toolchain and level.name == toolchain.name), hierarchy[0])
 
     def _lacking_for(self, start: Easyconfig, has_cuda: bool) -> Iterator[Dependency]:
-        """What bump would find no version of."""
+        """Yield the dependencies of `start` that a bump would find no version of."""
         generation, cuda = self._generation, self._target.cuda
-        for entry in self._in_form(start, has_cuda):
-            if entry.name in _CUDA:
+        for entry in self._dependencies_in_form(start, has_cuda):
+            if entry.name in CUDA_MODULES:
                 if self._target.has_cuda and not generation.find(entry.name, str(cuda), "", SYSTEM):
                     yield Dependency(entry.name, cuda, "", SYSTEM)
                 continue
-            suffix = re.sub(r"-CUDA-[0-9.]*[0-9]", f"-CUDA-{cuda}", entry.suffix) if self._target.has_cuda else None
+            suffix = CUDA_VERSION_IN_SUFFIX.sub(f"-CUDA-{cuda}", entry.suffix) if self._target.has_cuda else None
             entry = entry._replace(suffix=suffix or entry.suffix)
             if entry.toolchain not in (None, SYSTEM):
                 entry = entry._replace(toolchain=self._level_of(entry.toolchain))
             is_kept = start.toolchain == SYSTEM and not entry.needs_cuda
             suffixes = {entry.suffix, re.sub(r"-Python-[0-9.]*[0-9]", "", entry.suffix)}
-            if not is_kept and not any(generation.available(entry.name, each, entry.toolchain) for each in suffixes):
+            if not is_kept and not any(generation.available(entry.name, form, entry.toolchain) for form in suffixes):
                 yield entry
 
-    def _in_form(self, start: Easyconfig, has_cuda: bool) -> list[Dependency]:
-        """Its dependencies, once it has gained or lost CUDA."""
-        entries = list(_dependencies(start))
+    def _dependencies_in_form(self, start: Easyconfig, has_cuda: bool) -> list[Dependency]:
+        """Return the dependencies of `start`, once it has gained or lost CUDA."""
+        entries = list(_resolved_dependencies(start))
         if has_cuda == ("-CUDA-" in start.file_name):
             return entries
         if has_cuda:
@@ -130,20 +137,20 @@ class _Plan:
         suffixes = (self._forms.plain_suffix(entry, start) if entry.needs_cuda else entry.suffix for entry in entries)
         return [entry._replace(suffix=suffix) for entry, suffix in zip(entries, suffixes) if suffix is not None]
 
-    def _command(self, start: Easyconfig, wanted: Dependency, toolchain: Toolchain) -> str | None:
+    def _bump_command(self, start: Easyconfig, wanted: Dependency, toolchain: Toolchain) -> str | None:
         options = []
         if start.version != wanted.version:
             options += ["--version", str(wanted.version)]
         if start.toolchain != toolchain:
             options += ["--toolchain", "system" if toolchain == SYSTEM else str(toolchain)]
-        cuda = re.search(r"-CUDA-([0-9.]*[0-9])", wanted.suffix)
+        cuda = CUDA_VERSION_IN_SUFFIX.search(wanted.suffix)
         if cuda and start.target.cuda != cuda[1]:
             options += ["--cuda", cuda[1]]
         elif not cuda and "-CUDA-" in start.file_name:
             options += ["--cuda", "none"]
-        return shell_command(["ecgen", "bump", self._spelt(start.path), *options]) if options else None
+        return shell_command(["ecgen", "bump", self._argument_for(start.path), *options]) if options else None
 
-    def _spelt(self, path: Path) -> str:
+    def _argument_for(self, path: Path) -> str:
         return path.name if self._locator.is_installed(path) else shown(path)
 
 
@@ -152,20 +159,20 @@ def _kind_of(suffix: str) -> str:
 
 
 def carry_arch_blocks(revision: BumpRevision, blocks: ArchBlocks) -> list[Dependency]:
-    """Returns the dependencies that have no easyconfig yet."""
+    """Carry over what only some architectures have, and return the dependencies that have no easyconfig yet."""
     archs: dict[PatchSpec | Dependency, list[str]] = {}
     for arch, entry in blocks.additions():
         archs.setdefault(entry, []).append(arch)
     lacking = []
     for entry, its_archs in archs.items():
         if isinstance(entry, PatchSpec):
-            _carry_patch(revision, blocks, entry, listing(its_archs))
+            _carry_arch_patch(revision, blocks, entry, listing(its_archs))
         else:
-            lacking += _update(revision, blocks, entry, listing(its_archs))
+            lacking += _carry_arch_dependency(revision, blocks, entry, listing(its_archs))
     return lacking
 
 
-def _carry_patch(revision: BumpRevision, blocks: ArchBlocks, patch: PatchSpec, archs: str) -> None:
+def _carry_arch_patch(revision: BumpRevision, blocks: ArchBlocks, patch: PatchSpec, archs: str) -> None:
     if revision.easyconfig.version == blocks.rest.version:
         revision.carried_patches.append(CarriedPatch(patch.name, PatchVerdict.KEPT))
         return
@@ -173,8 +180,10 @@ def _carry_patch(revision: BumpRevision, blocks: ArchBlocks, patch: PatchSpec, a
     revision.warnings.append(f"{patch.name}, for {archs}, is kept untried; `ecgen check --source` tries it")
 
 
-def _update(revision: BumpRevision, blocks: ArchBlocks, dependency: Dependency, archs: str) -> list[Dependency]:
-    """Returns the dependency if it has no easyconfig."""
+def _carry_arch_dependency(
+    revision: BumpRevision, blocks: ArchBlocks, dependency: Dependency, archs: str
+) -> list[Dependency]:
+    """Give the dependency its new version, or return it if it has no easyconfig."""
     old, new, name = blocks.rest, revision.easyconfig, dependency.name
     has_new_cuda = new.target.cuda != old.target.cuda
     if has_new_cuda and _needs_other_suffix(revision, old, dependency):

@@ -1,4 +1,4 @@
-"""What gets a new release in a bump, be it the easyconfig or an extension or component, and where its source is."""
+"""The sources of all that gets a new release in a bump: where they are, their checksums, and what is left to check."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ from ecgen.text import listing, plain_name, shell_command
 from ecgen.workspace.sources import Sources, ending_of, owner_of, release_of, stem_of
 
 _UNPACKABLE = re.compile(r"(?i)\.(tar(\.(gz|bz2|xz|zst))?|t[gbx]z2?|zip|whl|crate)$")
+_HANDLED = ("version", "checksums", "dependencies", "builddependencies", "crates", *PATCH_PARAMETERS, *DEFAULTS)
+_NAME_OF_PIN = re.compile(r"(?i)version|commit|_id|hash|sha|tag|rev|date")  # local_cutlass_commit
 
 
 class Release(NamedTuple):
@@ -52,20 +54,20 @@ class Release(NamedTuple):
         """Whether PyPI's file was given, where eb fetches the archive of a tag, which often holds more."""
         if self.source is None or self.file is None or not self.source.is_file("PKG-INFO"):
             return False
-        listed = next(iter(_names(self.new)), None) or ""
+        listed = _main_name(self.new) or ""
         return listed != self.file.name and stem_of(listed).removeprefix("v") == self.new.version
 
 
-def new_releases(revision: BumpRevision, subject: Easyconfig, old_source: Path | None) -> list[Release]:
-    """Those whose version or sources have changed."""
+def find_new_releases(revision: BumpRevision, subject: Easyconfig, old_source: Path | None) -> list[Release]:
+    """Return the easyconfig and those of its parts whose version or sources have changed."""
     sections = sections_of(subject.whole_file, revision.easyconfig)
     releases = [Release(section) for section in sections if _has_changed(section)]
     if not releases:
         return []
-    main = _main(revision, subject, releases)
+    main = _find_main_release(revision, subject, releases)
     opened = []
     for release in releases:
-        earlier = _old_source(revision, release, old_source) if release is main and old_source else None
+        earlier = _open_old_source(revision, release, old_source) if release is main and old_source else None
         opened.append(_with_source(revision, release, release is main)._replace(old_source=earlier))
         _refuse_other_release(revision, opened[-1])
     return opened
@@ -75,7 +77,7 @@ def _has_changed(section: Section) -> bool:
     return section.has_new_version or any(after.differs_from(before) for before, after in section.downloads)
 
 
-def _old_source(revision: BumpRevision, release: Release, path: Path) -> Source | None:
+def _open_old_source(revision: BumpRevision, release: Release, path: Path) -> Source | None:
     source = Sources(revision.workspace.locator, path).open(release.old, revision.finder)
     if source:
         refuse_other_source(source, release.old, release.section.main[0], revision.finder, release.new.version)
@@ -85,7 +87,7 @@ def _old_source(revision: BumpRevision, release: Release, path: Path) -> Source 
 def _refuse_other_release(revision: BumpRevision, release: Release) -> None:
     old, new, file = release.old, release.new, release.file
     if file and release.section.has_new_version:
-        was = next(iter(_names(old)), None)
+        was = _main_name(old)
         is_old = was in old.sources and release.checksum in old.checksums_of(str(was))
         if is_old or (release.old_source and file.samefile(release.old_source.path)):
             raise EcgenError(f"is the source of {old.name} {old.version}, not of {new.version}", file)
@@ -93,19 +95,23 @@ def _refuse_other_release(revision: BumpRevision, release: Release) -> None:
         refuse_other_source(release.source, new, release.section.main[1], revision.finder, old.version)
 
 
-def _names(section: Easyconfig) -> list[str | None]:
+def _source_names(section: Easyconfig) -> list[str | None]:
     try:
         return [spec.name for spec in section.source_specs]
     except EcgenError:
         return []  # the rules say that it cannot be read
 
 
-def _main(revision: BumpRevision, subject: Easyconfig, releases: list[Release]) -> Release:
-    """The one that --source and --old-source are of."""
+def _main_name(section: Easyconfig) -> str | None:
+    return next(iter(_source_names(section)), None)
+
+
+def _find_main_release(revision: BumpRevision, subject: Easyconfig, releases: list[Release]) -> Release:
+    """Return the release that --source and --old-source are of."""
     new, named = revision.easyconfig, revision.workspace.sources.named
     if subject is not subject.whole_file:
         return next((release for release in releases if release.old is subject), releases[0])
-    candidates = [release for release in releases if _names(release.new)] or releases
+    candidates = [release for release in releases if _source_names(release.new)] or releases
     # A bundle's own software comes last, after what it needs.
     likeliest = candidates[0] if candidates[0].new is new else candidates[-1]
     if named is None or not new.parts or not _is_unpackable(named, likeliest.new):
@@ -114,13 +120,13 @@ def _main(revision: BumpRevision, subject: Easyconfig, releases: list[Release]) 
     assert source is not None
     owner, stated = owner_of(source, new), release_of(source)
     for release in releases:
-        if release.new is owner or (stated.is_named(release.new.name) and _names(release.new)):
+        if release.new is owner or (stated.is_named(release.new.name) and _source_names(release.new)):
             return release
     for part in new.parts:
         if stated.is_named(part.name):
             cause = f"is the source of the {part.label}, which keeps its version; --extension {part.name} bumps that"
             raise EcgenError(cause, named)
-    if not _names(likeliest.new):
+    if not _source_names(likeliest.new):
         raise EcgenError(f"is of no use: {new.name} has no source of its own; name an entry with --extension", named)
     return likeliest
 
@@ -131,7 +137,7 @@ def _with_source(revision: BumpRevision, release: Release, is_main: bool) -> Rel
     if software_of(new).has_knowledge and is_main:
         source = workspace.sources.open(new, revision.finder)
         return release._replace(file=source.path, source=source) if source else release
-    path = named or _downloaded(revision, release)
+    path = named or _find_download(revision, release)
     if path is None:
         return release
     if not _is_unpackable(path, new):
@@ -151,26 +157,22 @@ def _with_source(revision: BumpRevision, release: Release, is_main: bool) -> Rel
     return release._replace(file=path, source=source)
 
 
-def _downloaded(revision: BumpRevision, release: Release) -> Path | None:
-    """Where eb would find it. A file that keeps its name may still be the old one."""
-    name = next(iter(_names(release.new)), None)
-    if name is None or name in _names(release.old):
+def _find_download(revision: BumpRevision, release: Release) -> Path | None:
+    """Return the source where eb would find it, unless it keeps its name and so may still be the old one."""
+    name = _main_name(release.new)
+    if name is None or name in _source_names(release.old):
         return None
     return next(revision.finder.copies(PatchSpec(name, of_extension=release.new.is_extension)), None)
 
 
 def _is_unpackable(path: Path, section: Easyconfig) -> bool:
-    """Anything is tried, unless the easyconfig too calls for a file of a kind that is no archive."""
-    name = next(iter(_names(section)), None) or ""
+    """Whether to try the file as an archive. Anything is, unless the easyconfig too calls for another kind."""
+    name = _main_name(section) or ""
     return path.is_dir() or bool(_UNPACKABLE.search(name)) or Path(name).suffix != path.suffix or not name
 
 
-_HANDLED = ("version", "checksums", "dependencies", "builddependencies", "crates", *PATCH_PARAMETERS, *DEFAULTS)
-_PIN = re.compile(r"(?i)version|commit|_id|hash|sha|tag|rev|date")
-
-
 def renew_sources(revision: BumpRevision, release: Release) -> list[str]:
-    """No checksum outlives its file. Returns the files whose checksums are not known, and are marked as missing."""
+    """Replace the checksum of each changed source, and return the files whose new checksums are not known."""
     section = release.section
     if section.has_new_version and section.has_main_source:
         _follow_pypis_name(revision, release)
@@ -188,7 +190,7 @@ def renew_sources(revision: BumpRevision, release: Release) -> list[str]:
             revision.excused_rules.append(checksum_missing.CODE)  # it knows a name for each architecture
             missing += after.files or [f"source {position + 1}"]
             continue
-        checksum, origin = _checksum(revision, release, name, is_main)
+        checksum, origin = _find_checksum(revision, release, name, is_main)
         revision.draft.set_source_checksum(position, name, checksum, release.old.source_specs[position].name)
         if checksum:
             revision.changes.append(Change.of("checksum", name, f"From {origin}"))
@@ -201,7 +203,7 @@ def renew_sources(revision: BumpRevision, release: Release) -> list[str]:
 
 
 def _names_for_checksums(release: Release, position: int) -> list[str]:
-    """Those of a source with one for each architecture. Where only its easyblock knows them, the old ones tell."""
+    """Return the files of a source with one for each architecture, if need be from the old checksums."""
     old, files = release.old, release.section.downloads[position][1].files
     if files and not any("%(" in file for file in files):
         return list(files)
@@ -209,7 +211,7 @@ def _names_for_checksums(release: Release, position: int) -> list[str]:
     return [str(name).replace(old.version, release.new.version) for name in entry] if isinstance(entry, dict) else []
 
 
-def tell_of_missing(revision: BumpRevision, missing: list[str], releases: list[Release]) -> None:
+def warn_of_missing_checksums(revision: BumpRevision, missing: list[str], releases: list[Release]) -> None:
     if not missing:
         return
     revision.excused_files += missing
@@ -237,21 +239,22 @@ def _follow_pypis_name(revision: BumpRevision, release: Release) -> None:
         revision.changes.append(Change.of("source", given, f"The file has this name, not {name}"))
 
 
-def _checksum(revision: BumpRevision, release: Release, name: str, is_main: bool) -> tuple[str | None, str]:
-    known = next((seen for seen in revision.siblings.all if name in seen.sources), None)
+def _find_checksum(revision: BumpRevision, release: Release, name: str, is_main: bool) -> tuple[str | None, str]:
+    """Return the checksum of a source, if it is known, and where it comes from."""
+    known = next((sibling for sibling in revision.siblings.all if name in sibling.sources), None)
     if name in release.old.sources:
         known = None  # what is known of that name is of the old download
-    checksum = release.checksum if is_main and _may_be(release, name) else None
+    checksum = release.checksum if is_main and _may_be_fetched_as(release, name) else None
     if checksum is None or release.file is None:
         return (known.sources[name], known.evidence) if known else (None, "")
     if known and known.sources[name] != checksum:
         revision.warnings.append(f"the checksum is that of {release.file}, which is not the {name} of {known.evidence}")
-    elif not known and (doubt := _doubt(release, name)):
+    elif not known and (doubt := _doubt_checksum(release, name)):
         revision.warnings.append(f"the checksum is that of {release.file}, {doubt}")
     return checksum, release.file.name
 
 
-def _may_be(release: Release, name: str) -> bool:
+def _may_be_fetched_as(release: Release, name: str) -> bool:
     """Whether the file at hand can be the one that eb fetches under this name."""
     file, new = release.file, release.new
     if file is None or release.is_sdist_for_an_archive:
@@ -262,8 +265,8 @@ def _may_be(release: Release, name: str) -> bool:
     return not new.source_specs[0].is_from_git and ending_of(file.name) in ("", ending_of(name))
 
 
-def _doubt(release: Release, name: str) -> str | None:
-    """A release often has several archives, such as PyPI's and GitHub's."""
+def _doubt_checksum(release: Release, name: str) -> str | None:
+    """Return why the file may be another archive of the release than eb's, as PyPI's and GitHub's differ."""
     was = release.old.sources[0]
     listed = release.old.checksums_of(was) if was else []
     earlier = release.old_source and release.old_source.sha256
@@ -274,27 +277,27 @@ def _doubt(release: Release, name: str) -> str | None:
     return None
 
 
-def _mentioning(section: Easyconfig, pattern: re.Pattern[str]) -> list[str]:
+def _parameters_mentioning(section: Easyconfig, pattern: re.Pattern[str]) -> list[str]:
     values = section.own_options if isinstance(section, Part) else section.values
     return [
         name for name, value in values.items() if name not in _HANDLED and any(map(pattern.search, texts_in(value)))
     ]
 
 
-def leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
-    """Of the easyconfig, or of one part."""
+def describe_leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
+    """Yield a warning for each thing in the easyconfig, or part, that may still belong to the old version."""
     if new.version == old.version:
         return
     where = f" of {new.name}" if isinstance(new, Part) else ""
     crates = new.get("crates", list[object]())
     if extra := [name or "a source" for name in new.sources[1 : len(new.sources) - len(crates)]]:
-        helpers = [name for name in new.values if name.startswith("local_") and _PIN.search(name)]
+        helpers = [name for name in new.values if name.startswith("local_") and _NAME_OF_PIN.search(name)]
         setters = f", set by {listing(helpers)}" if helpers else ""
         sources = f"the extra sources {listing(extra)}{where}{setters}"
         yield f"check against the new release: {sources}; one that is pinned stays the old file without --replace"
     if crates:
         yield f"check against the new release: the crates{where}, which its Cargo.lock lists"
-    if names := _mentioning(new, mention_of(old.version)):
+    if names := _parameters_mentioning(new, mention_of(old.version)):
         yield f"the old version {old.version} is still in {listing(names)}{where}"
     if limits := [name for name in ("max_failed_tests", "custom_opts") if name in new.values]:
         yield f"check against the new release: {', '.join(limits)}"
@@ -302,8 +305,8 @@ def leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
         yield f"these keep their versions, which --extension changes: {listing(staying)}"
 
 
-def cuda_leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
-    names = _mentioning(new, re.compile(r"(?i)cuda|nvrtc|cupti"))
+def describe_cuda_leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
+    names = _parameters_mentioning(new, re.compile(r"(?i)cuda|nvrtc|cupti"))
     if old.target.has_cuda and not new.target.has_cuda and names:
         yield f"still about CUDA: {listing(names, 5)}"
     names = [name for name in names if name.endswith("opts")]

@@ -18,10 +18,10 @@ from ecgen.text import plain_name
 
 
 def with_header(subject: Easyconfig, version: str | None, toolchain: str | None) -> Easyconfig:
-    """The whole new file. `subject` is what gets the version: the easyconfig, or a part of it."""
+    """Return the whole new file. `subject` is what gets the version: the easyconfig, or a part of it."""
     old = new = subject.whole_file
     if version is not None:
-        new = _with_version(subject, _version_for(subject, version))
+        new = _with_version(subject, _parse_version_of(subject, version))
     if toolchain is not None:
         new = _with_toolchain(new, toolchain)
     if len(old.parts) != len(new.parts):
@@ -34,16 +34,17 @@ def with_old_patch_names(old: Easyconfig, new: Easyconfig) -> Easyconfig:
     for before, after in zip((old, *old.parts), (new, *new.parts)):
         with draft.within(after):
             draft.keep_patch_names(before)
-    return _rewritten(draft)
+    return apply_draft(draft)
 
 
-def _rewritten(draft: Draft) -> Easyconfig:
+def apply_draft(draft: Draft) -> Easyconfig:
+    """Return the whole file with the edits of the draft."""
     whole = draft.original.whole_file
     return rewrite(whole, draft.edits) if draft.edits else whole
 
 
-def _version_for(subject: Easyconfig, spelling: str) -> str:
-    """Other software has versions such as 1.1.1w or r2024-1."""
+def _parse_version_of(subject: Easyconfig, spelling: str) -> str:
+    """Return the version that the user means. Other software than PyTorch has those such as 1.1.1w or r2024-1."""
     if software_of(subject).has_knowledge:
         return parse_version(spelling)
     version = re.sub(rf"(?i)^{re.escape(subject.name)}[-/]", "", spelling.strip())
@@ -70,12 +71,12 @@ def _with_version(subject: Easyconfig, version: str) -> Easyconfig:
             return new
     draft = Draft(subject)
     draft.apply(Replace(("version",), version, is_alone=subject is not whole))
-    new = _rewritten(draft)
+    new = apply_draft(draft)
     return _with_own_entries(whole, new) if subject is whole else new
 
 
 def _with_own_entries(old: Easyconfig, new: Easyconfig) -> Easyconfig:
-    """The entry that a bundle stands for may spell the version out, also as `2.9.1+cu128`."""
+    """Give the new version to the entry that a bundle stands for, which may spell it as `2.9.1+cu128`."""
     written = [part for part in new.parts if _plain_version(part) == old.version]
     own = [part for part in written if _is_named_after(old, part)]
     has_followed = any(_plain_version(before) != _plain_version(after) for before, after in zip(old.parts, new.parts))
@@ -85,7 +86,7 @@ def _with_own_entries(old: Easyconfig, new: Easyconfig) -> Easyconfig:
     for part in own:
         with draft.within(part):
             draft.apply(Replace(("version",), new.version + part.version.removeprefix(old.version), is_alone=True))
-    return _rewritten(draft)
+    return apply_draft(draft)
 
 
 def _plain_version(part: Part) -> str | None:
@@ -94,12 +95,12 @@ def _plain_version(part: Part) -> str | None:
 
 
 def _is_named_after(bundle: Easyconfig, part: Easyconfig) -> bool:
-    """Also as PyYAML would be after yaml."""
+    """Whether the bundle has the name of the part, be it as PyYAML has that of yaml."""
     return plain_name(part.name).removeprefix("py") == plain_name(bundle.name).removeprefix("py")
 
 
 def _helper_with_version(subject: Easyconfig) -> str | None:
-    """The variable that is given as the version, so that the URL or a folder can use it too."""
+    """Return the variable that is given as the version, so that the URL or a folder can use it too."""
     if isinstance(subject, Part):
         written = subject.written_version
     else:
@@ -118,4 +119,4 @@ def _with_toolchain(easyconfig: Easyconfig, spelling: str) -> Easyconfig:
         for key, was, now in zip(Toolchain._fields, old, Toolchain.parse(spelling)):
             if was != now:
                 draft.apply(Replace(("toolchain", key), now))
-    return _rewritten(draft)
+    return apply_draft(draft)

@@ -1,4 +1,4 @@
-"""One thing that a source says about a dependency, and where it says so."""
+"""What a source requires of its dependencies, and where it says so. The source is read, and never run."""
 
 from __future__ import annotations
 
@@ -6,10 +6,14 @@ import io
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from ecgen.patches.apply import PatchedSource
+import packaging.requirements
+from packaging.markers import Marker
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from ecgen.patches.apply import PatchedSource
 
 
 class Need(Enum):
@@ -26,7 +30,7 @@ class Need(Enum):
 
 
 class Requirement(NamedTuple):
-    """Such as `sympy==1.13.1`, on line 1102 of setup.py."""
+    """One thing that a source says about a dependency, such as `sympy==1.13.1` on line 1102 of setup.py."""
 
     need: Need
     name: str
@@ -46,10 +50,7 @@ class Requirement(NamedTuple):
         return f"{self.file}:{self.line}"
 
     def accepts(self, version: str) -> bool | None:
-        """None if the version cannot be compared, such as the date of a commit."""
-        from packaging.specifiers import InvalidSpecifier, SpecifierSet
-        from packaging.version import InvalidVersion, Version
-
+        """Whether the version meets it. None if that cannot be compared, such as the date of a commit."""
         if not self.specifier:
             return True
         if re.search("[0-9]{8}", version) and not re.search("[0-9]{8}", self.specifier):
@@ -61,14 +62,12 @@ class Requirement(NamedTuple):
 
     @property
     def least_version(self) -> str | None:
-        """The one that it names as good, if any."""
-        found = re.search(r"(?:==|>=|~=)([0-9]+(?:\.[0-9]+)*)", self.specifier)
-        return found[1] if found else None
+        """The lowest version that it names as good, if any."""
+        match = re.search(r"(?:==|>=|~=)([0-9]+(?:\.[0-9]+)*)", self.specifier)
+        return match[1] if match else None
 
     def holds_for(self, python: str | None) -> bool:
         """Whether its marker is true on Linux, whatever the CPU."""
-        from packaging.markers import Marker
-
         if not self.marker:
             return True
         if python is None and "python" in self.marker:
@@ -90,9 +89,7 @@ def unread(file: str, line: int, cause: str) -> Requirement:
 
 
 def parse_requirement(need: Need, text: str, file: str, line: int) -> Iterator[Requirement]:
-    """Nothing for text that is no requirement, such as a comment or an option of pip."""
-    import packaging.requirements
-
+    """Yield the requirement in the text, or nothing for a comment, an option of pip or the like."""
     try:
         parsed = packaging.requirements.Requirement(re.sub(r"(^|\s)#.*", "", text[:1000]).strip())
     except (packaging.requirements.InvalidRequirement, RecursionError):
@@ -101,13 +98,13 @@ def parse_requirement(need: Need, text: str, file: str, line: int) -> Iterator[R
 
 
 def requirements_in(need: Need, source: PatchedSource, file: str) -> Iterator[Requirement]:
-    """Of a file with one on each line."""
+    """Yield the requirements of a file that has one on each line."""
     for line, text in enumerate(text_of(source, file).split("\n"), 1):
         yield from parse_requirement(need, re.split(r"\s--hash|\\\s*$", text[:1000])[0], file, line)
 
 
 def text_of(source: PatchedSource, file: str) -> str:
-    """Empty if there is no such file."""
+    """Return the text of a file, which is empty if there is no such file."""
     return io.TextIOWrapper(io.BytesIO(source.read(file) or b""), "utf-8-sig", "replace").read()
 
 
