@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import cast
 
 from ecgen import fixes
@@ -40,7 +39,6 @@ def best_of(choices: Sequence[Alternative], revision: Revision) -> Alternative:
     return possible[0] if possible else []
 
 
-@lru_cache(maxsize=2_000)  # each easyconfig of a folder asks about each of its siblings
 def observed_fixes(observation: Observation) -> Mapping[Label, Fix]:
     """Return every fix of an easyconfig, in its order."""
     return {fix.label: fix for kind in fixes.KINDS for fix in kind.observed_in(observation)}
