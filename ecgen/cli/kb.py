@@ -45,7 +45,7 @@ def query(as_json: bool, **options: Any) -> None:
     """
     from ecgen.commands import kb
 
-    result = kb.look_up(**options)
+    result = kb.query(**options)
     if as_json:
         print_json(result)
     elif answers := result.entries:
@@ -105,8 +105,8 @@ def show(wanted: str, as_json: bool, **options: Any) -> None:
             "evidence": answer.evidence,
         }
         for name, values in fields.items():
-            for at, value in enumerate(values):
-                say(f"  {'' if at else name:<9}{one_line(value)}")
+            for position, value in enumerate(values):
+                say(f"  {'' if position else name:<9}{one_line(value)}")
 
 
 @kb.command("import")

@@ -15,7 +15,8 @@ from ecgen.easyconfig.step_command import StepCommand, reads_variable
 from ecgen.errors import EcgenError
 from ecgen.patches.diff import Patch
 from ecgen.patches.outline import parse_python
-from ecgen.rules.inputs import PatchTrial
+from ecgen.patches.port.imports import bound_in
+from ecgen.rules.inputs import AppliedSeries
 from ecgen.text import listing
 from ecgen.workspace.requirements import Environment
 from ecgen.workspace.revision import Revision
@@ -28,10 +29,10 @@ _WAY_OUT = "Remove both, or first mend it with `ecgen patch open`"
 
 
 def refuse_losses(revision: Revision, new: Easyconfig) -> None:
-    """`new` is the edited easyconfig, or the edited part, as it was read back."""
+    """Refuse an edit that takes away what is still needed. `new` is the easyconfig, or part, as it was read back."""
     old = revision.draft.original
     for cause in _find_losses(revision, old, new):
-        raise EcgenError(f"the change is refused: {cause}", revision.place.origin)
+        raise EcgenError(f"the change is refused: {cause}", revision.destination.origin)
 
 
 def _find_losses(revision: Revision, old: Easyconfig, new: Easyconfig) -> Iterator[str]:
@@ -76,7 +77,7 @@ def _lost_with_dependencies(revision: Revision, old: Easyconfig, new: Easyconfig
 
 
 def _all_dependencies(easyconfig: Easyconfig) -> list[Dependency]:
-    """With those of `multi_deps`, and the CUDA of a toolchain such as fosscuda."""
+    """Return the dependencies, with those of `multi_deps` and the CUDA of a toolchain such as fosscuda."""
     listed = [entry for parameter in BOTH_LISTS for entry in easyconfig.dependencies(parameter)]
     listed += (Dependency(name, "0.0") for name in easyconfig.get("multi_deps", dict[str, object]()))
     if cuda := easyconfig.toolchain.cuda:
@@ -85,7 +86,7 @@ def _all_dependencies(easyconfig: Easyconfig) -> list[Dependency]:
 
 
 def _texts_of(easyconfig: Easyconfig) -> Iterator[tuple[str, str]]:
-    """Each string that EasyBuild reads, with its parameter."""
+    """Yield each string that EasyBuild reads, with its parameter."""
     for parameter, value in easyconfig.values.items():
         if not is_helper(parameter):
             yield from ((parameter, part) for part in parts_of(value) if isinstance(part, str))
@@ -100,37 +101,37 @@ def _lost_with_patches(revision: Revision, old: Easyconfig, new: Easyconfig) -> 
     if not neighbours:
         return
     names = listing(dropped)
-    trial = _try_series(revision, new)
+    applied = _try_series(revision, new)
     for name, patch in neighbours.items():
-        problem = trial and trial.results[name].problem
-        if trial and problem and not trial.excuse(name) and not _failed_before(revision, old, name):
+        problem = applied and applied.results[name].problem
+        if applied and problem and not applied.excuse(name) and not _failed_before(revision, old, name):
             yield f"{name} would not apply without {names}: {problem}. {_WAY_OUT}"
         for path, word in _borrowed_names(patch, list(dropped.values()), list(kept.values())):
-            if not (trial and _is_bound(word, trial.series.source.read(path))):
+            if not (applied and _is_bound(word, applied.series.source.read(path))):
                 yield f"{name} uses {word} in {path}, which {names} brings. {_WAY_OUT}"
-        if not trial and any(patch.builds_on(other) for other in dropped.values()):
+        if not applied and any(patch.builds_on(other) for other in dropped.values()):
             revision.warnings.append(f"{name} expects lines that {names} adds; --source tells whether it still applies")
 
 
 def _file_names(patch: Patch) -> set[str]:
-    """Without their folders, since two patches may start from different ones."""
+    """Return the names of its files without their folders, since two patches may start from different ones."""
     return {diff.likely_path.rpartition("/")[2] for diff in patch.files}
 
 
-def _try_series(revision: Revision, easyconfig: Easyconfig) -> PatchTrial | None:
+def _try_series(revision: Revision, easyconfig: Easyconfig) -> AppliedSeries | None:
     source = revision.workspace.sources.open(easyconfig, revision.finder, of_any_software=True)
     if source and owner_of(source, easyconfig.whole_file) is easyconfig and source.is_of_series(easyconfig.version):
-        return PatchTrial(easyconfig, revision.finder, source)
+        return AppliedSeries(easyconfig, revision.finder, source)
     return None
 
 
 def _failed_before(revision: Revision, old: Easyconfig, name: str) -> bool:
-    trial = _try_series(revision, old)
-    return bool(trial and trial.results[name].problem)
+    applied = _try_series(revision, old)
+    return bool(applied and applied.results[name].problem)
 
 
 def _borrowed_names(patch: Patch, dropped: Sequence[Patch], kept: Sequence[Patch]) -> Iterator[tuple[str, str]]:
-    """Each Python file and name that the patch uses and only a dropped one defines. GNU patch would not notice."""
+    """Yield each Python file and name that the patch uses and only a dropped one defines. GNU patch would miss it."""
     for path in (diff.likely_path for diff in patch.files if diff.likely_path.endswith(".py")):
         used = {word for line in _lines([patch], path, "+") for word in re.findall(r"(?<![\w.])\w+(?=[.(\[,)])", line)}
         still_defined = _defined_names(_lines(dropped, path, "-")) | _defined_names(_lines(kept, path, "+"))
@@ -148,7 +149,5 @@ def _defined_names(lines: Sequence[str]) -> set[str]:
 
 
 def _is_bound(name: str, content: bytes | None) -> bool:
-    from ecgen.patches.port.imports import bound_in
-
     module = parse_python(content)
     return module is not None and name in bound_in(module)

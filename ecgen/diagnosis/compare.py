@@ -11,11 +11,11 @@ from textwrap import shorten
 from typing import NamedTuple
 
 from ecgen.diagnosis.model import Diagnosed
+from ecgen.easyconfig.edits import is_same_value
 from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.parameter_names import is_helper
-from ecgen.easyconfig.verify import same
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Outcome, Step
 from ecgen.software import KNOWN
@@ -231,7 +231,7 @@ def _compare_contents(old: Easyconfig, new: Easyconfig) -> Iterator[str]:
 
 def _compare_parameters(old: Easyconfig, new: Easyconfig, step: Step | None) -> Iterator[str]:
     names = [name for name in new.values | old.values if name not in _NOT_HOW_IT_IS_BUILT and not is_helper(name)]
-    changed = [name for name in names if not same(old.values.get(name), new.values.get(name))]
+    changed = [name for name in names if not is_same_value(old.values.get(name), new.values.get(name))]
     # Those of the failed step come first, as configopts does for configure.
     word = "source" if step is Step.FETCH else str(step)[:5]
     changed.sort(key=lambda name: name != "easyblock" and word not in name)

@@ -18,7 +18,7 @@ from ecgen.easyconfig.robot import SYSTEM
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES, PatchFinder, folders_of, usual_folder
 from ecgen.errors import EcgenError
 from ecgen.files import files_below, read_bytes
-from ecgen.fixes.new_patch import NewPatch
+from ecgen.fixes.patch import NewPatch
 from ecgen.kb.schema import PATCH_NAME, Observation, PatchFacts
 from ecgen.logs.model import Run
 from ecgen.patches.apply import PatchedSource
@@ -30,7 +30,7 @@ from ecgen.software.base import Software
 from ecgen.target import Target
 from ecgen.workspace import Workspace
 from ecgen.workspace.observations import patch_facts
-from ecgen.workspace.revision import Place, Revision
+from ecgen.workspace.revision import Destination, Revision
 
 Words = tuple[str, ...]
 
@@ -162,7 +162,7 @@ class BuildContext:
     def _folders(self) -> list[Path]:
         """The folders of patches: beside the easyconfig or, without one, in the checkout that the user is in."""
         if self.built:
-            return [self.built.place.path.parent, self.built.place.origin.parent, *self.knowledge.sites]
+            return [self.built.destination.path.parent, self.built.destination.origin.parent, *self.knowledge.sites]
         checkout = find_checkout(Path())
         usual = [usual_folder(checkout, self.software.name)] if checkout else []
         return [Path(), *usual, *self.knowledge.sites]
@@ -209,7 +209,7 @@ class BuildContext:
         modules = [(module, version) for module, version in versions.items() if version and module != toolchain.name]
         values = {"name": name, "version": version, "toolchain": toolchain._asdict(), "builddependencies": modules}
         path = Path(file_name).absolute()
-        return Revision(self.workspace, Place(path, path, None), Easyconfig.parse(path, b"").with_values(values))
+        return Revision(self.workspace, Destination(path, path, None), Easyconfig.parse(path, b"").with_values(values))
 
     @cached_property
     def _source(self) -> PatchedSource | None:
@@ -232,7 +232,7 @@ class BuildContext:
 
 def open_revision(path: Path, workspace: Workspace) -> Revision:
     easyconfig = Easyconfig.read(path.resolve())
-    return Revision(workspace, Place(easyconfig.path, easyconfig.path, easyconfig.text), easyconfig)
+    return Revision(workspace, Destination(easyconfig.path, easyconfig.path, easyconfig.text), easyconfig)
 
 
 def applies(content: bytes | None, name: str, source: PatchedSource) -> bool | None:

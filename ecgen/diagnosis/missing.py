@@ -21,7 +21,7 @@ from ecgen.fixes.parameter import SetModulename
 from ecgen.logs.model import Run
 from ecgen.results import CauseKind, Step
 from ecgen.text import plain_name
-from ecgen.workspace.dependencies import Offers
+from ecgen.workspace.offers import Offers
 from ecgen.workspace.requirements import Environment, Module
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.suppliers import Missing, Sort, Suppliers, find_modulenames, read_easyconfigs, sign_of
@@ -123,7 +123,7 @@ class DependencyFinder:
 
     def _advise_on_loaded(self, missing: Missing, module: Module) -> Proposal | str:
         is_for_building = self._run.step is Step.SANITYCHECK and module.parameter == FOR_BUILDING
-        if is_for_building and self._revision.place.before:  # a log does not tell the two lists apart
+        if is_for_building and self._revision.destination.before:  # a log does not tell the two lists apart
             reason = f"Installs {missing}, and is loaded only for the build"
             return Proposal(SetDependency(module.name, module.version or None), reason)
         loaded = f"{module.name} installs {missing}, and is a dependency already"

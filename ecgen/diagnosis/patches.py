@@ -14,8 +14,7 @@ from ecgen.diagnosis.model import Cause
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.files import read_bytes
 from ecgen.fixes.in_part import InPart
-from ecgen.fixes.new_patch import NewPatch
-from ecgen.fixes.patch import KnownPatch
+from ecgen.fixes.patch import KnownPatch, NewPatch
 from ecgen.kb.schema import Observation
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Step

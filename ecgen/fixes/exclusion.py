@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Optional, Union
 
 from msgspec import Meta
 
-from ecgen.fixes.base import Fix, Label, Materials, Reach, Treatment, need_own_easyblock
+from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange, require_own_easyblock
 from ecgen.kb.schema import Observation, Suite, Symptom, as_list
 from ecgen.results import Change
 from ecgen.trials.model import NotTriable
@@ -18,8 +18,8 @@ class Exclusions(Fix, tag="exclusion", frozen=True):
     suite: Union[Suite, Annotated[list[Suite], Meta(min_length=1)]]
 
     @classmethod
-    def observed_in(cls, seen: Observation) -> Iterable[Fix]:
-        return [Exclusion(suite, arch) for arch, suites in seen.exclusions.items() for suite in suites]
+    def observed_in(cls, observation: Observation) -> Iterable[Fix]:
+        return [Exclusion(suite, arch) for arch, suites in observation.exclusions.items() for suite in suites]
 
     def parts(self, archs: Sequence[str], version: Optional[str]) -> Sequence[Fix]:
         return [Exclusion(suite, arch) for arch in archs for suite in as_list(self.suite)]
@@ -41,10 +41,10 @@ class Exclusion(Fix, frozen=True):
         return revision.easyconfig.excludes(self.suite, self.arch)
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        need_own_easyblock(revision, "excluded_tests")
-        comment = _comment(why)
+        require_own_easyblock(revision, "excluded_tests")
+        comment = _comment_for(why)
         earlier = [change for change in revision.changes if change.kind == why.kind]
-        if earlier and earlier[-1].arch == self.arch and _comment(earlier[-1]) == comment:
+        if earlier and earlier[-1].arch == self.arch and _comment_for(earlier[-1]) == comment:
             comment = ()  # one comment heads them both
         revision.draft.exclude(self.suite, self.arch, comment)
         return True
@@ -54,17 +54,14 @@ class Exclusion(Fix, frozen=True):
         revision.draft.remove_exclusion(self.suite, self.arch)
         return is_listed
 
-    def for_trial(self, materials: Materials) -> Treatment:
+    def for_trial(self, materials: Materials) -> TrialChange:
         raise NotTriable("it leaves no test to run")
 
     def suits(self, revision: Revision) -> bool:
         return revision.software.has_own_easyblock(revision.easyconfig)
 
     def doubt(self, revision: Revision) -> Optional[str]:
-        if not (revision.carried and revision.carried.source):
-            return None
-        suites = revision.software.tests(revision.carried.source, revision.easyconfig.version).suite_names()
-        return "The source has no such suite" if suites and self.suite not in suites else None
+        return "The source has no such suite" if revision.lacks_suite(self.suite) else None
 
     def symptoms(self) -> list[Symptom]:
         return [Symptom(suite=self.suite)]
@@ -73,6 +70,6 @@ class Exclusion(Fix, frozen=True):
         return Exclusions(self.suite), {}
 
 
-def _comment(why: Change) -> tuple[str, ...]:
+def _comment_for(why: Change) -> tuple[str, ...]:
     links = [text for text in why.evidence if "://" in text]
     return why.reason, *links[:2]

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.robot import Generation
+from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import Locator, PatchFinder
 from ecgen.kb.knowledge import Knowledge
 from ecgen.workspace.observations import Folders
@@ -23,13 +23,13 @@ class Workspace:
         self.locator = locator
         self.sources = Sources(locator, source)
         self.folders = Folders()
-        self._generations: dict[tuple[object, ...], Generation] = {}
+        self._generations: dict[tuple[object, ...], RobotIndex] = {}
         self.suppliers = cache(Suppliers)  # of a generation
 
-    def generation(self, easyconfig: Easyconfig, *beside: Path) -> Generation:
-        """Each is read once, since that means going through the whole robot path."""
-        found = generation_of(easyconfig, self.locator, beside)
-        return self._generations.setdefault((found.toolchain, *found.roots), found)
+    def generation(self, easyconfig: Easyconfig, *beside: Path) -> RobotIndex:
+        """Return what the robot path has for the easyconfig's toolchain. Each generation is read once."""
+        index = generation_of(easyconfig, self.locator, beside)
+        return self._generations.setdefault((index.toolchain, *index.roots), index)
 
     def finder(self, easyconfig: Easyconfig, *beside: Path) -> PatchFinder:
         return PatchFinder.of(easyconfig, self.locator, [*beside, easyconfig.path.parent, *self.knowledge.sites])

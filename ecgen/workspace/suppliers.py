@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ecgen.easyconfig.entries import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING
 from ecgen.easyconfig.expressions import parts_of
 from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
-from ecgen.easyconfig.robot import SYSTEM, Generation
+from ecgen.easyconfig.robot import SYSTEM, RobotIndex
 from ecgen.easyconfig.search_paths import easyconfigs_below
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
@@ -79,7 +79,7 @@ class Sign(Enum):
 class Suppliers:
     """The easyconfigs that one toolchain can depend on. Only those whose text has the word are evaluated."""
 
-    def __init__(self, generation: Generation) -> None:
+    def __init__(self, generation: RobotIndex) -> None:
         self._generation = generation
 
     def find(self, missing: Missing) -> dict[Easyconfig, Sign]:

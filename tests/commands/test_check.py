@@ -81,10 +81,10 @@ def test_workers_find_what_one_process_finds(monkeypatch):
 def test_a_script_without_a_main_guard_runs_once_and_forks_only_for_many_files():
     many_files()
     script = (
-        "import os, ecgen\nfrom ecgen.jobs.check import pool\nprint('start')\n"
+        "import os, ecgen\nfrom ecgen.commands import parallel\nprint('start')\n"
         "os.register_at_fork(after_in_parent=lambda: print('fork'))\n"
         "print(ecgen.check('.').checked)\n"
-        "pool.BATCH, parallel.FILES_FOR_A_WORKER = 2, 6\nprint(ecgen.check('.').checked)\n"
+        "parallel.BATCH, parallel.FILES_FOR_A_WORKER = 2, 6\nprint(ecgen.check('.').checked)\n"
     )
     done = subprocess.run([sys.executable, write("script.py", script)], capture_output=True, text=True, check=True)
     assert (done.stdout.split(), done.stderr) == (["start", "12", "fork", "fork", "12"], "")

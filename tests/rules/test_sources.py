@@ -24,7 +24,7 @@ FILES = {"test/test_a.py": "a = 1\n", "test/test_ab.py": "", "test/helpers/test_
 def as_tarball(folder):
     with tarfile.open("src.tar.gz", "w:gz") as archive:
         archive.add(folder, "pytorch-v2.5.0")
-        for name in ("../escaped/test/run_test.py", "/escaped/run_test.py"):
+        for name in ("../escaped/test/run_test.py", "/../escaped/run_test.py"):
             archive.addfile(tarfile.TarInfo(name), io.BytesIO())
     return "src.tar.gz"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ecgen.easyconfig.robot import Generation
+from ecgen.easyconfig.robot import RobotIndex
 from ecgen.target import Toolchain
 from ecgen.workspace.suppliers import Missing, Sort, Suppliers
 from tests.support import EASYCONFIGS
@@ -10,7 +10,7 @@ from tests.support import EASYCONFIGS
 
 @pytest.fixture(scope="module")
 def suppliers():
-    return Suppliers(Generation(Toolchain("foss", "2023a"), [EASYCONFIGS]))
+    return Suppliers(RobotIndex(Toolchain("foss", "2023a"), [EASYCONFIGS]))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import NamedTuple, Optional
 import msgspec
 from msgspec.structs import asdict, replace
 
-from ecgen.commands.destination import read_all
+from ecgen.commands.destination import read_easyconfigs
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.easyconfig.search_paths import folders_of
@@ -20,7 +20,7 @@ from ecgen.publish.history import easyconfigs_naming
 from ecgen.results import Marker
 from ecgen.workspace import Workspace
 from ecgen.workspace.patch_users import users_elsewhere, users_in
-from ecgen.workspace.revision import Place, Revision
+from ecgen.workspace.revision import Destination, Revision
 
 # msgspec evaluates these annotations, on Python 3.9 too, so they use Optional.
 
@@ -35,7 +35,7 @@ class LastSave(msgspec.Struct, frozen=True):
     has_own_description: bool
 
 
-class Opened(msgspec.Struct, frozen=True):
+class PatchSession(msgspec.Struct, frozen=True):
     """Paths are bytes, since JSON cannot hold every name that a file can have."""
 
     easyconfig: bytes
@@ -64,7 +64,7 @@ class Opened(msgspec.Struct, frozen=True):
         return _path(root).is_file()
 
     @classmethod
-    def read(cls, root: Path) -> "Opened":
+    def read(cls, root: Path) -> "PatchSession":
         path = _path(root)
         if not cls.is_in(root):
             raise EcgenError("is not a folder that `ecgen patch open` made", root)
@@ -73,7 +73,7 @@ class Opened(msgspec.Struct, frozen=True):
         except (msgspec.MsgspecError, UnicodeError) as error:
             raise EcgenError(f"is damaged ({error}); open the patch again in a new folder", path) from error
 
-    def after_last_save(self) -> "Opened":
+    def after_last_save(self) -> "PatchSession":
         """Return the state that the last save has brought about, if its patch was written."""
         save = self.last_save
         if save is None:
@@ -98,10 +98,10 @@ def revision_of(
 ) -> Revision:
     if len(paths) > 1:
         raise EcgenError("holds several easyconfigs; name one", paths[0].parent)
-    [(place, easyconfig)] = read_all(paths, workspace.locator, repo)
+    [(place, easyconfig)] = read_easyconfigs(paths, workspace.locator, repo)
     blocks = ArchBlocks(easyconfig)
     revision = Revision(workspace, place, blocks.rest if extension is None else blocks.rest.part(extension))
-    revision.base, revision.arch_blocks = easyconfig.text, blocks
+    revision.initial_text, revision.arch_blocks = easyconfig.text, blocks
     return revision
 
 
@@ -146,10 +146,10 @@ class Users(NamedTuple):
 
 def users_of(name: str, revision: Revision) -> Users:
     users, own = Users([], [], []), revision.easyconfig
-    takers = users_elsewhere(revision.place.path.with_name(name))
+    takers = users_elsewhere(revision.destination.path.with_name(name))
     for user in _listing(name, revision):
         path = Path(str(user.path)).resolve()
-        is_own_file = path.name == revision.place.path.name
+        is_own_file = path.name == revision.destination.path.name
         if isinstance(user, EcgenError):
             if not is_own_file:
                 users.of_old_text.append(f"{path.name} (which may list it, and cannot be read)")
@@ -157,8 +157,8 @@ def users_of(name: str, revision: Revision) -> Users:
             users.of_old_text.append(path.name)
         elif is_own_file:
             continue
-        elif path.parent == revision.place.path.parent:
-            users.beside.append(Revision(revision.workspace, Place(path, path, user.text), user))
+        elif path.parent == revision.destination.path.parent:
+            users.beside.append(Revision(revision.workspace, Destination(path, path, user.text), user))
         else:
             users.elsewhere.append(path.name)
     users.of_old_text.extend(_released_with(name, revision))
@@ -182,7 +182,7 @@ def _listing(name: str, revision: Revision) -> Iterator[Easyconfig | EcgenError]
 
 
 def _folders(name: str, revision: Revision) -> list[Path]:
-    place, software = revision.place, revision.easyconfig.whole_file.name
+    place, software = revision.destination, revision.easyconfig.whole_file.name
     folders = [place.path.parent, place.origin.parent]
     folders += (path.parent for path in easyconfigs_naming(place.path.parent, name))
     folders += (folder for root in revision.workspace.locator.robot_paths for folder in folders_of(root, software))

@@ -22,7 +22,7 @@ from ecgen.diagnosis.proofs import FAILS_OTHERWISE
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
-from ecgen.fixes.base import Fix, Materials, Reach, Treatment
+from ecgen.fixes.base import Fix, Materials, Reach, TrialChange
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Change, Reproduction, TrialResult
@@ -325,7 +325,7 @@ class Prover:
             return proposal._replace(proved=None, proof=f"{proof}, but then it did not fail without the fix either")
         return proposal._replace(proved=None if effect is _Effect.UNKNOWN else effect is not _Effect.FAILS, proof=proof)
 
-    def _treatment(self, fix: Fix, context: BuildContext) -> Treatment:
+    def _treatment(self, fix: Fix, context: BuildContext) -> TrialChange:
         with self._lock:
             return fix.for_trial(Materials(self._testbed.source, self._testbed.tests, partial(_read_patch, context)))
 
