@@ -14,7 +14,7 @@ _COPYING_EASYBLOCKS = ("Binary", "Conda", "PackedBinary", "Tarball")
 
 
 def software_of(easyconfig: Easyconfig) -> Software:
-    """One that is installed from a wheel or another binary has neither the source nor the tests."""
+    """Return what ecgen knows of the package. A prebuilt PyTorch has no source or tests, so it is like any other."""
     if easyconfig.name == KNOWN.name and not easyconfig.is_bundle and not _is_prebuilt(easyconfig):
         return KNOWN
     return Software(easyconfig.name)
@@ -24,10 +24,10 @@ def _is_prebuilt(easyconfig: Easyconfig) -> bool:
     if easyconfig.get("easyblock", "") in _COPYING_EASYBLOCKS:
         return True
     try:
-        main = next(iter(easyconfig.sources), "")
+        main_source = next(iter(easyconfig.sources), "")
     except EcgenError:
-        main = None
+        main_source = None
     # The name of a wheel often depends on the architecture, or on a template that only eb knows.
-    if main is None:
+    if main_source is None:
         return re.search(rb"(?m)^[^#\n]*\.whl['\"]", easyconfig.text) is not None
-    return main.endswith(".whl")
+    return main_source.endswith(".whl")

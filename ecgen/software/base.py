@@ -22,35 +22,35 @@ class Tests:
     """The tests of a patched source. Of most software ecgen knows none."""
 
     def suite_names(self) -> set[str] | None:
-        """The names that the runner takes as exclusions. None if the source does not tell."""
+        """Return the names that the runner takes as exclusions, or None if the source does not tell."""
         return None
 
     def renamed(self, suite: str, old_source: PatchedSource | None) -> str | None:
-        """The name that a suite of an older version has now. None if it is gone, or if that is not certain."""
+        """Return the name that a suite of an older version has now, or None if it is gone or not certain."""
         return suite
 
     def confirm(self, case: CaseId) -> tuple[CaseId, str | None]:
-        """The id in full, and what could not be confirmed about it. Refuses one that cannot exist."""
+        """Return the id in full, and what could not be confirmed about it. Refuse one that cannot exist."""
         raise NotImplementedError
 
     def confirm_tolerance(self, case: CaseId, atol: float, rtol: float) -> str | None:
-        """Why a tolerance may do nothing for the case. Refuses one that surely does nothing."""
+        """Return why a tolerance may do nothing for the case. Refuse one that surely does nothing."""
         raise NotImplementedError
 
     def file_of(self, case: CaseId) -> str | None:
-        """The file that defines the function behind a case. None if the source shows no such function."""
+        """Return the file that defines the function behind a case, if the source shows one."""
         return None
 
     def tolerance_diff(self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "") -> str:
-        """A diff that raises the tolerances of this one case to at least these. Empty if it has them already."""
+        """Return a diff that raises the tolerances of one case to at least these. It is empty if they are."""
         raise NotImplementedError
 
     def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str) -> str:
-        """A diff that skips these cases of one suite, and no others. Empty if they are all skipped already."""
+        """Return a diff that skips just these cases of one suite. It is empty if they are all skipped already."""
         raise NotImplementedError
 
     def runner(self) -> Runner:
-        """What runs these tests again. It takes the source's folder as it is, without patches that are only tried."""
+        """Return what runs these tests again, from the source's folder as it is on disk."""
         raise NotImplementedError
 
 
@@ -66,23 +66,22 @@ class Software:
         self.layout = Layout(name)
 
     def patch_name(self, version: str | None, subject: str) -> str:
-        """What upstream would call a patch."""
+        """Return what upstream would call a patch."""
         if version is None:
             return f"{slug(self.name)}-{subject}.patch"
         return f"{slug(self.name)}-{slug(version)}_{subject}.patch"
 
     def subject_of(self, patch_name: str) -> str:
-        """The name of a patch, less the version that it was made for."""
-        return re.sub(
-            rf"(?i)^{re.escape(self.name)}[-_]v?[0-9][0-9.]*(?:[a-z]{{1,4}}[0-9]*)?[-_]", "", patch_name
-        ).removesuffix(".patch")
+        """Return the name of a patch, less the version that it was made for."""
+        name_and_version = rf"(?i)^{re.escape(self.name)}[-_]v?[0-9][0-9.]*(?:[a-z]{{1,4}}[0-9]*)?[-_]"
+        return re.sub(name_and_version, "", patch_name).removesuffix(".patch")
 
     def has_own_easyblock(self, easyconfig: Easyconfig) -> bool:
         """Whether it is built by an easyblock that knows `excluded_tests` and `custom_opts`."""
         return False
 
     def preferred_version(self, dependency: str) -> str:
-        """How the version of a dependency must begin, where the easyblock is particular."""
+        """Return how the version of a dependency must begin, where the easyblock is particular."""
         return ""
 
     def demands(self, source: PatchedSource, cuda: str | None) -> list[Demand]:
@@ -100,19 +99,19 @@ class Software:
         return Tests()
 
     def exclusion_name(self, suite: str, version: str | None) -> str:
-        """What the runner takes for a suite that the log names."""
+        """Return the name that the runner takes for a suite that the log names."""
         return suite
 
     def test_command(self, suite: str | None, cls: str | None, case: str | None, hint: str | None) -> str | None:
-        """The shell command that runs one test, from the top of the source. `hint` is the log's own, if any."""
+        """Return the shell command that runs one test from the top of the source. `hint` is the log's own."""
         return None
 
     def functions_behind(self, case: str) -> list[str]:
-        """The case, then each shorter name that it may have been generated from."""
+        """Return the name of the case, then each shorter name that it may have been generated from."""
         return [case]
 
     def suites_of(self, patch: PatchFacts) -> list[str]:
-        """The test files that a patch changes, named as suites."""
+        """Return the test files that a patch changes, named as suites."""
         return []
 
     def runs(self, suite: str, test_file: str) -> bool:

@@ -23,7 +23,7 @@ from ecgen.trials.model import Ending, Runner, Stopped, SuiteTrial, Trial
 from ecgen.trials.outcome import Journal
 
 TIMEOUT = 900.0
-MAX_CRASHES = 20  # in one suite, since each costs a new start
+_MAX_CRASHES = 20  # in one suite, since each costs a new start
 _PLUGIN = "ecgen_trial"
 _NO_FILE = Trial(Ending.NOT_FOUND, "the suite is no file of the tests, so only the runner itself can run it")
 _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|File too large|No usable temporary directory")
@@ -32,19 +32,19 @@ _PLACES_FOR_STATE = re.compile(r"XDG_\w+_HOME|TMP|TEMP|HYPOTHESIS_STORAGE_DIRECT
 
 
 def open_bench(runner: Runner, environment: Environment) -> Bench:
-    """A bench with the tests as they are, and with a shield for the source if this machine allows one."""
+    """Return a bench with the tests as they are, and with a shield for the source if this machine allows one."""
     source, temporary = runner.source.resolve(), Path(tempfile.gettempdir()).resolve()
     if temporary.is_relative_to(source):
         raise EcgenError("TMPDIR lies in the source, which the trials must not change; set it to another", temporary)
     installed = (environment.site.resolve(), (environment.site / runner.package).resolve())
-    paths = {source, *filter(Path.exists, installed), *scratch.ways_out(source)}
+    paths = {source, *filter(Path.exists, installed), *scratch.find_outside_paths(source)}
     shielded = sorted(path for path in paths if not temporary.is_relative_to(path))
     with scratch.scratch_folder() as folder:
         scratch.check_room(folder)
         try:
             process.run(process.Command([sys.executable, "-Sc", ""], folder, os.environ, shielded), folder, TIMEOUT)
         except MachineError:
-            too_big = [name for name in scratch.big_folders(source) if name != runner.tests_folder]
+            too_big = [name for name in scratch.find_big_folders(source) if name != runner.tests_folder]
             return Bench(runner, environment, shielded=(), too_big=too_big)
     return Bench(runner, environment, shielded)
 
@@ -73,7 +73,7 @@ class Bench:
         return f"This machine allows no mount namespace, so each trial had a copy of the source{less}"
 
     def patched(self, *patches: bytes) -> Bench:
-        """Another bench, with these patches on top. Raises NotTriable."""
+        """Return another bench, with these patches on top. Raises NotTriable."""
         patches = (*self.patches, *patches)
         return replace(self, patches=patches, files=self.runner.changes(patches, self.environment.site))
 
@@ -92,26 +92,26 @@ class Bench:
         return outcome.judge_case(*self._run_pytest(case.suite, name, [], timeout), timeout)
 
     def run_suite(self, suite: str, timeout: float = TIMEOUT) -> SuiteTrial:
-        """Run all its cases, each within the timeout. After a crash or a hang, a new process goes on with the rest."""
+        """Run all cases of a suite, each within the timeout. After a crash or a hang, a new process goes on."""
         if self.runner.arguments(suite) is None:
             return SuiteTrial({}, 0, _NO_FILE)
         failures: dict[CaseId, Trial] = {}
         done: list[str] = []
         passes = 0
-        for _ in range(MAX_CRASHES):
+        for _ in range(_MAX_CRASHES):
             try:
                 journal, ended = self._run_pytest(suite, None, done, timeout)
             except Stopped as stopped:
                 raise Stopped(failures | stopped.failures) from None
-            done += journal.noted("started")
-            passes += len(journal.noted("passed"))
+            done += journal.entries("started")
+            passes += len(journal.entries("passed"))
             failures |= journal.failures(suite)
             if journal.running is None:
                 return SuiteTrial(failures, len(done), outcome.judge_suite(journal, ended, timeout), passes)
-            failures[outcome.case_of(suite, journal.running)] = outcome.cut_short(ended, timeout)
-            if len(journal.noted("started")) == len(journal.noted("picked")):
+            failures[outcome.case_of(suite, journal.running)] = outcome.judge_exit(ended, timeout)
+            if len(journal.entries("started")) == len(journal.entries("picked")):
                 return SuiteTrial(failures, len(done), None, passes)
-        gave_up = Trial(Ending.CRASHED, f"{MAX_CRASHES} cases crashed or hung, and the rest were not run")
+        gave_up = Trial(Ending.CRASHED, f"{_MAX_CRASHES} cases crashed or hung, and the rest were not run")
         return SuiteTrial(failures, len(done), gave_up, passes)
 
     def _run_pytest(
@@ -124,8 +124,8 @@ class Bench:
             try:
                 journal_file.touch()
                 (folder / "orders").write_text(json.dumps({"only": only, "done": done, "journal": str(journal_file)}))
-                self._lay_out(folder)
-                command = self._command(suite, folder)
+                self._fill_scratch_folder(folder)
+                command = self._make_command(suite, folder)
             except OSError as error:
                 raise MachineError(f"cannot copy the tests to TMPDIR, {folder.parent}: {error}") from error
             try:
@@ -133,23 +133,23 @@ class Bench:
             except Stopped:
                 raise Stopped(Journal(journal_file).failures(suite)) from None
             journal = Journal(journal_file)
-            if ended.status != 0 or journal.noted("failed") or not journal.noted("passed"):
+            if ended.status != 0 or journal.entries("failed") or not journal.entries("passed"):
                 self._check_machine(folder, journal, ended)
         return journal, ended
 
-    def _lay_out(self, folder: Path) -> None:
+    def _fill_scratch_folder(self, folder: Path) -> None:
         source, tests = self.runner.source.resolve(), self.runner.tests_folder
-        of_tests = {path: content for path, content in self.files.items() if path.startswith(f"{tests}/")}
-        of_packages = {path: content for path, content in self.files.items() if path not in of_tests}
+        test_files = {path: content for path, content in self.files.items() if path.startswith(f"{tests}/")}
+        package_files = {path: content for path, content in self.files.items() if path not in test_files}
         left_out = {source / tests / self.runner.reports_folder, *(source / name for name in self.too_big)}
         scratch.copy_source(source, folder / "source", tests, left_out, bool(self.shielded))
-        scratch.write_over(folder / "source", of_tests)
-        scratch.overlay(self.environment.site, folder / "site", of_packages)
+        scratch.write_over(folder / "source", test_files)
+        scratch.overlay_packages(self.environment.site, folder / "site", package_files)
         shutil.copyfile(plugin.__file__, folder / "site" / f"{_PLUGIN}.py")
         for name in ("home", "tmp"):
             (folder / name).mkdir()
 
-    def _command(self, suite: str, folder: Path) -> process.Command:
+    def _make_command(self, suite: str, folder: Path) -> process.Command:
         variables = dict(self.environment.variables)
         variables |= dict.fromkeys(filter(_PLACES_FOR_STATE.fullmatch, variables), str(folder / "home"))
         if "HOME" in variables:  # packages may be installed there
@@ -168,10 +168,10 @@ class Bench:
     def _check_machine(self, folder: Path, journal: Journal, ended: process.Exit) -> None:
         """Raise MachineError if the machine may be why a trial did not pass."""
         scratch.check_room(folder)
-        texts = [ended.output, *journal.noted("failed").values(), *journal.noted("not-imported").values()]
+        texts = [ended.output, *journal.entries("failed").values(), *journal.entries("not-imported").values()]
         complaint = _NO_ROOM.search("\n".join(texts)) if ended.status != 0 else None
         if complaint or ended.was_disk_full:
             cause = complaint[0] if complaint else "No space left on device"
             raise MachineError(f"a trial ran out of room, in {folder.parent} or elsewhere: {cause}. {TMPDIR_ADVICE}")
-        if not journal.noted("started") and ended.status not in (0, outcome.NO_TESTS):
+        if not journal.entries("started") and ended.status not in (0, outcome.NO_TESTS):
             self.environment.check(self.runner.package, self._stop)

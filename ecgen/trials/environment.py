@@ -37,6 +37,7 @@ for site in "${_INSTALLATION}"/lib*/python*/site-packages; do
   [ -n "${_INSTALLATION}" ] && [ -d "$site" ] && export PYTHONPATH="$site${{PYTHONPATH:+:$PYTHONPATH}}"
 done
 """
+# echo "# Shell for the command: '"'python run_test.py'"'"
 _ECHO = re.compile(r"""^echo "# Shell for the command: '"(.*)"'"\necho "# Use""", re.M | re.S)
 _WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^)]*\)|\\.|[^\s;&|()'"\\])+|[;&|()\n]""", re.S)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -44,7 +45,7 @@ _PYTHON = re.compile(r"""(.*/)?python[\d.]*['"]?""")
 
 
 class Environment(NamedTuple):
-    """One in which the package and pytest can be imported."""
+    """An interpreter and its variables, with which the package and pytest can be imported."""
 
     python: str
     variables: Mapping[str, str]
@@ -54,7 +55,7 @@ class Environment(NamedTuple):
 
     @classmethod
     def of_python(cls, python: str | Path, package: str) -> Environment:
-        """An interpreter, by its path or its name, with the variables of this process."""
+        """Probe an interpreter, given by its path or its name, with the variables of this process."""
         program = shutil.which(python)
         if program is None:
             raise EcgenError("is not a program; pass a Python interpreter", python)
@@ -65,8 +66,8 @@ class Environment(NamedTuple):
 
     @classmethod
     def of_shell(cls, script: Path, package: str) -> Environment:
-        """EasyBuild's cmd.sh. Its env.sh lacks what the command itself sets, such as the temporary installation."""
-        command = _Command.of(script)
+        """Probe a cmd.sh of EasyBuild's. Its env.sh lacks what the command sets, such as the tested installation."""
+        command = _TestCommand.read(script)
         with scratch_folder() as folder:
             answer = folder / "answer"
             probe = shlex.join(["-B", "-c", _PROBE, package, str(answer)])
@@ -85,15 +86,15 @@ class Environment(NamedTuple):
         return environment._replace(not_repeated=tuple(command.others))
 
     def check(self, package: str, stop: Event) -> None:
-        """Raise MachineError if it no longer works, as when the next build has cleared the installation."""
+        """Raise MachineError if the imports no longer work, as when the next build has cleared the installation."""
         with scratch_folder() as folder:
             words = [self.python, "-B", "-c", _PROBE, package, str(folder / "answer")]
             ended = process.run(process.Command(words, folder, self.variables), folder, _PROBE_SECONDS, stop)
         if ended.status != 0:
-            raise MachineError(f"{self.python} can no longer import {package} and pytest: {_complaint(ended)}")
+            raise MachineError(f"{self.python} can no longer import {package} and pytest: {_describe_exit(ended)}")
 
 
-class _Command(NamedTuple):
+class _TestCommand(NamedTuple):
     """The command that a cmd.sh was written for, in parts, as the shell spells them."""
 
     settings: list[str]
@@ -101,14 +102,18 @@ class _Command(NamedTuple):
     others: list[str]
 
     @classmethod
-    def of(cls, script: Path) -> _Command:
+    def read(cls, script: Path) -> _TestCommand:
         echo = _ECHO.search(read_bytes(script, MB).decode(errors="surrogateescape"))
         if echo is None or not script.with_name("env.sh").is_file():
             raise EcgenError("is not a cmd.sh of EasyBuild's, with its env.sh beside it", script)
+        try:
+            text = " ".join(shlex.split(echo[1]))
+        except ValueError as error:
+            raise EcgenError(f"its command cannot be read: {error}", script) from error
         settings: list[str] = []
         others: list[str] = []
-        for words in _simple_commands(_unquoted(echo[1], script)):
-            assignments, program = _at_the_program(words)
+        for words in _split_commands(text):
+            assignments, program = _split_at_program(words)
             is_python = bool(program and _PYTHON.fullmatch(program[0]))
             if assignments and (is_python or not program):
                 settings.append(f"export {' '.join(assignments)}")
@@ -121,14 +126,7 @@ class _Command(NamedTuple):
         return cls(settings, "python", others)
 
 
-def _unquoted(word: str, script: Path) -> str:
-    try:
-        return " ".join(shlex.split(word))
-    except ValueError as error:
-        raise EcgenError(f"its command cannot be read: {error}", script) from error
-
-
-def _simple_commands(text: str) -> list[list[str]]:
+def _split_commands(text: str) -> list[list[str]]:
     commands: list[list[str]] = [[]]
     for word in _WORD.findall(text):
         if word in ";&|()\n":
@@ -138,8 +136,8 @@ def _simple_commands(text: str) -> list[list[str]]:
     return commands
 
 
-def _at_the_program(words: list[str]) -> tuple[list[str], list[str]]:
-    """The assignments before it, and the program with its arguments."""
+def _split_at_program(words: list[str]) -> tuple[list[str], list[str]]:
+    """Return the assignments before a command's program, and the program with its arguments."""
     before = list(takewhile(lambda word: word == "env" or _ASSIGNMENT.match(word), words))
     return [word for word in before if word != "env"], words[len(before) :]
 
@@ -154,10 +152,10 @@ def _probe(command: list[str], answer: Path, failure: str, origin: Path | str) -
     if ended.status != 0:
         check_room(folder)
     if not answer.exists():
-        raise EcgenError(f"{failure}: {_complaint(ended)}", origin)
-    python, its_variables, site, version = json.loads(answer.read_text())
-    return Environment(python, its_variables, Path(site), version)
+        raise EcgenError(f"{failure}: {_describe_exit(ended)}", origin)
+    python, own_variables, site, version = json.loads(answer.read_text())
+    return Environment(python, own_variables, Path(site), version)
 
 
-def _complaint(ended: process.Exit) -> str:
+def _describe_exit(ended: process.Exit) -> str:
     return one_line(ended.signal or ended.last_line or "it gave no answer")

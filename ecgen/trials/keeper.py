@@ -31,7 +31,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     try:
-        answer = str(_run(orders))
+        answer = str(_run_command(orders))
     except (OSError, ValueError) as error:
         answer = str(error)
     try:
@@ -41,7 +41,7 @@ def main() -> None:
 
 
 def remove_folder(folder: Path) -> None:
-    """Remove it even if a test has made parts of it read-only. No link is followed."""
+    """Remove a folder even if a test has made parts of it read-only. No link is followed."""
     for parent, names, _ in os.walk(folder):
         for path in (Path(parent, name) for name in names):
             with suppress(OSError):
@@ -50,9 +50,9 @@ def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _run(orders: dict[str, Any]) -> int:
+def _run_command(orders: dict[str, Any]) -> int:
     if orders["shielded"]:
-        _shield(orders["shielded"], Path(orders["scratch"]))
+        _shield_paths(orders["shielded"], Path(orders["scratch"]))
     _set_process_option(_PR_SET_CHILD_SUBREAPER, 1)  # so that no daemon gets away
     with open(orders["output"], "wb") as output:
         child = subprocess.Popen(
@@ -85,7 +85,7 @@ def _kill_group(group: int) -> None:
 
 
 def _kill_descendants() -> None:
-    """The children of each process that dies become this one's own, until none is left."""
+    """Kill this process's children until none is left. Those of each one that dies become its own."""
     with suppress(ChildProcessError):
         while True:
             os.waitpid(-1, os.WNOHANG)
@@ -96,11 +96,11 @@ def _kill_descendants() -> None:
             os.wait()
 
 
-def _shield(paths: list[str], scratch: Path) -> None:
+def _shield_paths(paths: list[str], scratch: Path) -> None:
     """From here on, what is written below these paths goes to the scratch folder, or else is refused."""
     _enter_mount_namespace()
     # All are opened first, since the mount on a folder hides the mounts below it.
-    originals = {path: _handle(path) for path in sorted(paths)}
+    originals = {path: _open_stable_path(path) for path in sorted(paths)}
     for number, (path, original) in enumerate(originals.items()):
         try:
             _mount_overlay(original, path, scratch / f"layer-{number}")
@@ -114,9 +114,9 @@ def _enter_mount_namespace() -> None:
         raise OSError("only Linux has mount namespaces")
     user, group = os.geteuid(), os.getegid()
     try:
-        _call("unshare", _CLONE_NEWNS)
+        _call_libc("unshare", _CLONE_NEWNS)
     except PermissionError:
-        _call("unshare", _CLONE_NEWUSER | _CLONE_NEWNS)
+        _call_libc("unshare", _CLONE_NEWUSER | _CLONE_NEWNS)
         Path("/proc/self/setgroups").write_text("deny")
         Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
@@ -129,26 +129,26 @@ def _mount_overlay(original: str, path: str, layer: Path) -> None:
     upper, work = layer / "upper", layer / "work"
     upper.mkdir(parents=True)
     work.mkdir()
+    layers = f"lowerdir={original},upperdir={_open_stable_path(upper)},workdir={_open_stable_path(work)}"
     # Without `volatile`, each trial would end with a sync of the whole file system.
-    options = f"lowerdir={original},upperdir={_handle(upper)},workdir={_handle(work)},userxattr,volatile"
-    _mount("overlay", path, 0, "overlay", options)
+    _mount("overlay", path, 0, "overlay", f"{layers},userxattr,volatile")
 
 
-def _handle(path: str | Path) -> str:
-    """A name for the path that later mounts do not change, and that has no comma or colon."""
+def _open_stable_path(path: str | Path) -> str:
+    """Return a name for the path that later mounts do not change, and that has no comma or colon."""
     return f"/proc/self/fd/{os.open(path, os.O_PATH)}"
 
 
 def _mount(source: str, target: str, flags: int, kind: str = "", options: str = "") -> None:
-    _call("mount", source.encode(), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), options.encode())
+    _call_libc("mount", source.encode(), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), options.encode())
 
 
 def _set_process_option(option: int, value: int) -> None:
     if sys.platform == "linux":
-        _call("prctl", option, ctypes.c_ulong(value))
+        _call_libc("prctl", option, ctypes.c_ulong(value))
 
 
-def _call(function: str, *arguments: object) -> None:
+def _call_libc(function: str, *arguments: object) -> None:
     if getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments):
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
 

@@ -1,4 +1,4 @@
-"""What a trial shows."""
+"""What a trial shows, and what it needs to know of a package's own runner."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Trial(NamedTuple):
 
     @property
     def is_failure(self) -> bool:
-        """The case itself ran, and went wrong."""
+        """Whether the case itself ran, and went wrong."""
         return self.ending in (Ending.FAILED, Ending.CRASHED, Ending.TIMED_OUT)
 
 
@@ -95,24 +95,24 @@ class Runner(ABC):
 
     @abstractmethod
     def arguments(self, suite: str) -> list[str] | None:
-        """For Python, in the folder of the tests. pytest's options follow them. None if the suite is no file."""
+        """Return Python's arguments for a suite, in the folder of the tests, or None if the suite is no file."""
 
     @abstractmethod
     def default_variables(self, cores: int) -> dict[str, str]:
-        """What the easyblock sets unless the user has, for trials outside the environment of a build."""
+        """Return what the easyblock sets unless the user has, for trials outside the environment of a build."""
 
     @abstractmethod
     def variables(self, suite: str, inherited: Mapping[str, str], folder: Path) -> dict[str, str]:
-        """The whole environment of a suite, with retries off. It may keep files in `folder`, which is new."""
+        """Return the whole environment of a suite, with retries off. It may keep files in `folder`, which is new."""
 
     @abstractmethod
     def must_run_alone(self, case: CaseId) -> bool:
-        """Whether it could disturb a trial that runs at the same time, or be disturbed by one."""
+        """Whether a case could disturb a trial that runs at the same time, or be disturbed by one."""
 
     @abstractmethod
     def changes(self, patches: Sequence[bytes], site: Path) -> dict[str, bytes | None]:
-        """The files of the tests, and of the packages in `site`, as these patches leave them. Raises NotTriable."""
+        """Return the files of the tests and of `site` that these patches change, as they end. Raises NotTriable."""
 
     @abstractmethod
     def difference(self, error: str) -> Difference | None:
-        """What a failed comparison measured, if it is one that a patch of the tolerance reaches."""
+        """Return what a failed comparison measured, if it is one that a patch of the tolerance reaches."""

@@ -20,14 +20,49 @@ _subtest_numbers = count()
 _plain_subtest = unittest.TestCase.subTest
 
 
-def _note(event: str, name: str = "", text: str = "") -> None:
-    if _orders and _orders["pid"] == os.getpid():  # not from a test's fork
-        with open(_orders["journal"], "a") as journal:
-            journal.write(json.dumps([event, name, text]) + "\n")
+def pytest_cmdline_main(config: Any) -> None:
+    with open(os.environ[VARIABLE]) as orders:
+        _orders.update(json.load(orders), pid=os.getpid())
+    vars(config.option).update(reruns=0, maxfail=0, flake_finder_enable=False)
+    if _orders["only"]:
+        unittest.TestCase.subTest = _noted_subtest  # type: ignore[method-assign, assignment]
 
 
-def _name(node_id: str) -> str:
-    return node_id.partition("::")[2]
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    done = set(_orders["done"])
+    wanted = [item for item in items if _is_wanted(_case_name(item.nodeid))]
+    items[:] = [item for item in wanted if _case_name(item.nodeid) not in done]
+    for item in items:
+        item.own_markers[:] = [mark for mark in item.own_markers if mark.name != "flaky"]
+        _note("picked", _case_name(item.nodeid))
+    _note("collected")
+
+
+def pytest_collectreport(report: Any) -> None:
+    if report.failed:
+        _note("not-imported", text=report.longreprtext)
+
+
+def pytest_runtest_logstart(nodeid: str) -> None:
+    _note("started", _case_name(nodeid))
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    name = _case_name(report.nodeid)
+    if report.failed:
+        _note("failed", name, report.longreprtext)
+    elif hasattr(report, "context"):  # of a subtest
+        return
+    elif report.skipped and hasattr(report, "wasxfail"):
+        _note("failed-as-expected", name)
+    elif report.skipped:
+        _note("skipped", name, str(report.longrepr[2]))
+    elif report.when == "call":
+        _note("passed", name)
+
+
+def pytest_runtest_logfinish(nodeid: str) -> None:
+    _note("finished", _case_name(nodeid))
 
 
 @contextmanager
@@ -51,45 +86,11 @@ def _is_wanted(name: str) -> bool:
     return wanted is None or wanted in (name, name.partition("::")[2])
 
 
-def pytest_cmdline_main(config: Any) -> None:
-    with open(os.environ[VARIABLE]) as orders:
-        _orders.update(json.load(orders), pid=os.getpid())
-    vars(config.option).update(reruns=0, maxfail=0, flake_finder_enable=False)
-    if _orders["only"]:
-        unittest.TestCase.subTest = _noted_subtest  # type: ignore[method-assign, assignment]
+def _note(event: str, name: str = "", text: str = "") -> None:
+    if _orders and _orders["pid"] == os.getpid():  # not from a test's fork
+        with open(_orders["journal"], "a") as journal:
+            journal.write(json.dumps([event, name, text]) + "\n")
 
 
-def pytest_collection_modifyitems(items: list[Any]) -> None:
-    done = set(_orders["done"])
-    items[:] = [item for item in items if _is_wanted(_name(item.nodeid)) and _name(item.nodeid) not in done]
-    for item in items:
-        item.own_markers[:] = [mark for mark in item.own_markers if mark.name != "flaky"]
-        _note("picked", _name(item.nodeid))
-    _note("collected")
-
-
-def pytest_collectreport(report: Any) -> None:
-    if report.failed:
-        _note("not-imported", text=report.longreprtext)
-
-
-def pytest_runtest_logstart(nodeid: str) -> None:
-    _note("started", _name(nodeid))
-
-
-def pytest_runtest_logreport(report: Any) -> None:
-    name = _name(report.nodeid)
-    if report.failed:
-        _note("failed", name, report.longreprtext)
-    elif hasattr(report, "context"):  # of a subtest
-        return
-    elif report.skipped and hasattr(report, "wasxfail"):
-        _note("failed-as-expected", name)
-    elif report.skipped:
-        _note("skipped", name, str(report.longrepr[2]))
-    elif report.when == "call":
-        _note("passed", name)
-
-
-def pytest_runtest_logfinish(nodeid: str) -> None:
-    _note("finished", _name(nodeid))
+def _name(node_id: str) -> str:
+    return node_id.partition("::")[2]

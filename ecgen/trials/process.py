@@ -57,7 +57,7 @@ class Exit(NamedTuple):
 def run(
     command: Command, scratch: Path, timeout: float, stop: Event | None = None, heartbeat: Path | None = None
 ) -> Exit:
-    """Run it to its end. The time starts anew whenever the file `heartbeat` grows."""
+    """Run a command to its end. The time starts anew whenever the file `heartbeat` grows."""
     stop, output = stop or Event(), scratch / "output"
     orders = {
         "command": command.words,
@@ -73,29 +73,29 @@ def run(
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
-    ) as kept:
-        assert kept.stdin
+    ) as process:
+        assert process.stdin
         try:
             with suppress(BrokenPipeError):
-                kept.stdin.write(f"{json.dumps(orders, default=str)}\n".encode())
-                kept.stdin.flush()
-            is_in_time, was_disk_full = _watch(kept, scratch, timeout, stop, heartbeat)
+                process.stdin.write(f"{json.dumps(orders, default=str)}\n".encode())
+                process.stdin.flush()
+            is_in_time, was_disk_full = _watch(process, scratch, timeout, stop, heartbeat)
         finally:
-            answer = os.fsdecode(kept.communicate()[0])  # this closes its input, on which it ends the command
+            answer = os.fsdecode(process.communicate()[0])  # this closes its input, on which it ends the command
     if not re.fullmatch(r"-?\d+", answer):
         raise MachineError(f"{command.words[0]} cannot be run: {one_line(answer) or 'its parent process was killed'}")
     # A batch system's signal may reach the command a moment before it reaches ecgen.
     if int(answer) in _INTERRUPTED and stop.wait(_NOTICE_SECONDS):
         raise Stopped
-    return Exit(int(answer) if is_in_time else None, _tail(output), was_disk_full)
+    return Exit(int(answer) if is_in_time else None, _read_tail(output), was_disk_full)
 
 
 def _watch(
-    kept: subprocess.Popen[bytes], scratch: Path, timeout: float, stop: Event, heartbeat: Path | None
+    process: subprocess.Popen[bytes], scratch: Path, timeout: float, stop: Event, heartbeat: Path | None
 ) -> tuple[bool, bool]:
-    """Wait, and tell whether it ended in time and whether the disk was full meanwhile."""
+    """Wait for a process, and return whether it ended in time and whether the disk was full meanwhile."""
     deadline, beats, was_disk_full = time.monotonic() + timeout, 0, False
-    while kept.poll() is None:
+    while process.poll() is None:
         if stop.wait(_POLL_SECONDS):
             raise Stopped
         was_disk_full |= is_full(scratch)
@@ -106,7 +106,7 @@ def _watch(
     return True, was_disk_full
 
 
-def _tail(output: Path) -> str:
+def _read_tail(output: Path) -> str:
     with output.open("rb") as stream:
         stream.seek(max(0, output.stat().st_size - _TAIL_BYTES))
         return stream.read().decode(errors="replace")

@@ -22,7 +22,7 @@ _CACHES = ("__pycache__", ".pytest_cache")
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A new folder for the block. Its name is short, since the path of a socket in it must be."""
+    """Make a folder that lasts for the block. Its name is short, since the path of a socket in it must be."""
     with temporary_files():
         folder = Path(tempfile.mkdtemp(prefix="ecgen-")).resolve()
     try:
@@ -44,8 +44,8 @@ def check_room(folder: Path) -> None:
         (folder / "room").write_bytes(bytes(_LEAST_ROOM))
 
 
-def ways_out(folder: Path) -> Iterator[Path]:
-    """The other file systems below a folder, and all outside it that its links lead to."""
+def find_outside_paths(folder: Path) -> Iterator[Path]:
+    """Yield the other file systems below a folder, and all outside it that its links lead to."""
     for entry in _entries_below(folder):
         if entry.is_symlink():
             target = Path(os.path.realpath(entry))
@@ -55,8 +55,8 @@ def ways_out(folder: Path) -> Iterator[Path]:
             yield Path(entry)
 
 
-def big_folders(source: Path) -> list[str]:
-    """The names of those at the top that are too big to copy for each trial."""
+def find_big_folders(source: Path) -> list[str]:
+    """Return the names of the source's top folders that are too big to copy for each trial."""
     names = []
     for folder in _top_folders(source):
         sizes = (entry.stat().st_size for entry in _entries_below(folder) if os.path.isfile(entry))
@@ -77,6 +77,30 @@ def copy_source(source: Path, copy: Path, tests: str, left_out: Collection[Path]
             _copy_folder(folder, copy / folder.name, left_out, is_shielded, {source})
 
 
+def write_over(copy: Path, changes: Mapping[str, bytes | None]) -> None:
+    """Write these files, or remove those that are None. No folder on the way may be a link."""
+    for path, content in changes.items():
+        target = copy / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if content is None or target.is_symlink():
+            target.unlink(missing_ok=True)
+        if content is not None:
+            target.write_bytes(content)
+
+
+def overlay_packages(site: Path, view: Path, changes: Mapping[str, bytes | None]) -> None:
+    """Make `view` hold the packages that these changes touch: links to the installation, but for the changed files."""
+    view.mkdir()
+    folders = {folder for path in changes for folder in Path(path).parents} - {Path()}
+    for folder in sorted(folders):
+        (view / folder).mkdir()
+        for entry in (site / folder).glob("*"):
+            # The bytecode beside a changed file is that of the old one.
+            if folder / entry.name not in folders and entry.name != "__pycache__":
+                (view / folder / entry.name).symlink_to(entry)
+    write_over(view, changes)
+
+
 def _top_folders(source: Path) -> list[Path]:
     return sorted(path for path in source.iterdir() if path.is_dir() and not path.name.startswith("."))
 
@@ -91,7 +115,7 @@ def _entries_below(folder: Path | str) -> Iterator[os.DirEntry[str]]:
 
 
 def _copy_folder(folder: Path, copy: Path, left_out: Collection[Path], is_shielded: bool, above: set[Path]) -> None:
-    """Links are followed, so that a patch of the copy never goes through one."""
+    """Copy a folder through its links, so that a patch of the copy never goes through one."""
     copy.mkdir()
     above = above | {folder.resolve()}
     for path in folder.iterdir():
@@ -108,27 +132,3 @@ def _copy_file(path: Path, copy: Path, is_shielded: bool) -> None:
         return
     shutil.copyfile(path, copy)
     copy.chmod(status.st_mode | 0o200)  # writable even where the source is not
-
-
-def write_over(copy: Path, changes: Mapping[str, bytes | None]) -> None:
-    """Write these files, or remove those that are None. No folder on the way may be a link."""
-    for path, content in changes.items():
-        target = copy / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if content is None or target.is_symlink():
-            target.unlink(missing_ok=True)
-        if content is not None:
-            target.write_bytes(content)
-
-
-def overlay(site: Path, view: Path, changes: Mapping[str, bytes | None]) -> None:
-    """Make `view` hold the packages that these changes touch: links to the installation, but for the changed files."""
-    view.mkdir()
-    folders = {folder for path in changes for folder in Path(path).parents} - {Path()}
-    for folder in sorted(folders):
-        (view / folder).mkdir()
-        for entry in (site / folder).glob("*"):
-            # The bytecode beside a changed file is that of the old one.
-            if folder / entry.name not in folders and entry.name != "__pycache__":
-                (view / folder / entry.name).symlink_to(entry)
-    write_over(view, changes)

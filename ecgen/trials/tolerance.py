@@ -13,10 +13,10 @@ from ecgen.trials.bench import TIMEOUT, Bench
 from ecgen.trials.model import Difference, Ending, Trial
 
 MAX_ROUNDS = 6  # a case stops at its first bad comparison, so each round may show another
-MAX_FACTOR = 100  # times what the test allowed
+_MAX_FACTOR = 100  # times what the test allowed
 _LEAST_ALLOWED = 1e-7  # what the factor applies to, where a test allowed less or nothing
 _HEADROOM = 1.1  # the next machine will not miss by just the same
-CAP = f"{MAX_FACTOR} times what the test allows, and {MAX_TOLERANCE} at most"
+_CAP = f"{_MAX_FACTOR} times what the test allows, and {MAX_TOLERANCE} at most"
 
 
 class Tolerance(NamedTuple):
@@ -41,7 +41,7 @@ def smallest_tolerance(
     patch_for: Callable[[Tolerance], bytes],
     timeout: float = TIMEOUT,
 ) -> Search:
-    """Starts from a trial that failed. Each round tries the very patch that would be offered."""
+    """Widen the tolerance of a failed case until it passes. Each round tries the very patch that would be offered."""
     trial, tolerance = failed, Tolerance()
     differences: list[Difference] = []
     while len(differences) < MAX_ROUNDS:
@@ -53,9 +53,9 @@ def smallest_tolerance(
             return Search(None, differences, "the values that differ are integers, NaN or infinite")
         if difference.atol < tolerance.atol or difference.rtol < tolerance.rtol:
             return Search(None, differences, "a wider tolerance does not reach this comparison")
-        wider = _widened(tolerance, difference, differences[0])
+        wider = _widen_tolerance(tolerance, difference, differences[0])
         if wider is None:
-            return Search(None, differences, f"{difference} is beyond the cap of {CAP}")
+            return Search(None, differences, f"{difference} is beyond the cap of {_CAP}")
         tolerance = wider
         trial = bench.patched(patch_for(tolerance)).run(case, timeout)
         if trial.ending is Ending.PASSED:
@@ -64,21 +64,20 @@ def smallest_tolerance(
 
 
 def round_up(value: float) -> float:
-    """To one digit."""
+    """Round a number up to one significant digit."""
     return float(Context(prec=1, rounding=ROUND_CEILING).create_decimal(f"{value:.12g}"))
 
 
-def _widened(tolerance: Tolerance, difference: Difference, first: Difference) -> Tolerance | None:
-    """Either part alone would cover the difference. Takes the one that grows less, of those within the cap."""
-    atol, rtol = (round_up(_HEADROOM * value) for value in (difference.absolute, difference.relative))
-    options = [
+def _widen_tolerance(tolerance: Tolerance, difference: Difference, first: Difference) -> Tolerance | None:
+    """Widen the part that has to grow less, within the cap. Either part alone would cover the difference."""
+    atol = round_up(_HEADROOM * difference.absolute)
+    rtol = round_up(_HEADROOM * difference.relative)
+    options = []
+    for needed, allowed, wider in (
         (atol, first.atol, tolerance._replace(atol=max(atol, tolerance.atol))),
         (rtol, first.rtol, tolerance._replace(rtol=max(rtol, tolerance.rtol))),
-    ]
-    by_growth = [
-        (needed / max(allowed, _LEAST_ALLOWED), wider)
-        for needed, allowed, wider in options
-        if needed <= MAX_TOLERANCE and wider != tolerance
-    ]
-    within_cap = [(growth, wider) for growth, wider in by_growth if round(growth, 6) <= MAX_FACTOR]
-    return min(within_cap)[1] if within_cap else None
+    ):
+        growth = needed / max(allowed, _LEAST_ALLOWED)
+        if wider != tolerance and needed <= MAX_TOLERANCE and round(growth, 6) <= _MAX_FACTOR:
+            options.append((growth, wider))
+    return min(options)[1] if options else None

@@ -12,7 +12,7 @@ import pytest
 from ecgen.cli.hook import render_text
 from ecgen.cli.triage_report import render_markdown
 from ecgen.commands.hook import events
-from ecgen.commands.hook.events import Views, answer, shell_of_the_tests
+from ecgen.commands.hook.events import Views, answer, find_test_shell
 from ecgen.commands.hook.protocol import Build
 from ecgen.target import Host
 from ecgen.trials.environment import Environment
@@ -332,12 +332,10 @@ def test_the_shell_is_that_of_this_builds_test_command(writes_cmd_sh, monkeypatc
     if writes_cmd_sh:
         for folder, text in {"export-1": f"{installation} setup.py", "export-2": command, "x": "run_test.py"}.items():
             write(f"run-shell-cmd-output/{folder}/cmd.sh", text)
-        assert shell_of_the_tests(Build(**facts)).parent.name == "export-2"
+        assert find_test_shell(Build(**facts)).parent.name == "export-2"
         return
     variables = {"OF_THE_BUILD": "it's $HOME\n", "BASH_FUNC_module%%": "() { :; }"}
-    found = Environment.of_shell(
-        shell_of_the_tests(Build(**facts, test_command=command, environment=variables)), "torch"
-    )
+    found = Environment.of_shell(find_test_shell(Build(**facts, test_command=command, environment=variables)), "torch")
     assert (found.variables["A"], found.variables["OF_THE_BUILD"]) == ("a b", "it's $HOME\n")
     assert "ECGEN_DEBUG" not in found.variables
 

@@ -115,7 +115,7 @@ def test_each_kind_of_failure_is_told_apart_and_nothing_is_changed(ecgen, monkey
 def test_a_case_that_hangs_is_not_run_again(ecgen, monkeypatch):
     hangs = []
     ended = Exit(None, "")
-    monkeypatch.setattr(Bench, "run", lambda *_, **__: hangs.append(1) or outcome.cut_short(ended, 900))
+    monkeypatch.setattr(Bench, "run", lambda *_, **__: hangs.append(1) or outcome.judge_exit(ended, 900))
     trial = by_name(
         ecgen.json("rerun", write("build.log", "FAILED test_x.py::TestA::test_hangs\n"), *HERE, "--times", 3, *BARE)
     )["test_hangs"]["trial"]

@@ -51,15 +51,17 @@ def hook(
         reports=None if reports is None else os.path.abspath(reports),
         knowledge=[os.path.abspath(site) for site in many(knowledge)],
         no_builtin_knowledge=no_builtin_knowledge,
-        robot_paths=None if robot_paths is None else _absolute(":".join(many(robot_paths))),
+        robot_paths=None if robot_paths is None else _make_absolute(":".join(many(robot_paths))),
     )
     text = render(
         "hooks.py.j2",
         heading=_HEADING,
-        program=[_literal(word) for word in (sys.executable, "-m", "ecgen")],
-        environment={name: _literal(_absolute(os.environ[name])) for name in _SEARCH_PATHS if name in os.environ},
-        settings={name: _literal(value) for name, value in msgspec.structs.asdict(settings).items()},
-        software=_literal(KNOWN.name),
+        program=[_to_python(word) for word in (sys.executable, "-m", "ecgen")],
+        environment={
+            name: _to_python(_make_absolute(os.environ[name])) for name in _SEARCH_PATHS if name in os.environ
+        },
+        settings={name: _to_python(value) for name, value in msgspec.structs.asdict(settings).items()},
+        software=_to_python(KNOWN.name),
     )
     return HookResult(text)
 
@@ -74,15 +76,15 @@ def _check_chain(path: Path) -> None:
         raise EcgenError("was written by `ecgen hook`; chain the site's own hooks instead", path)
 
 
-def _absolute(search_path: str) -> str:
-    """An empty part has a meaning of its own, and stays."""
+def _make_absolute(search_path: str) -> str:
+    """Make each part of a search path absolute. An empty part has a meaning of its own, and stays."""
     return ":".join(part and os.path.abspath(os.path.expanduser(part)) for part in search_path.split(":"))
 
 
-def _literal(value: object) -> str:
-    """Python source for a value. A path gives the same bytes in any locale, also on Python 3.6."""
+def _to_python(value: object) -> str:
+    """Return Python source for a value. A path gives the same bytes in any locale, also on Python 3.6."""
     if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
+        return f"[{', '.join(map(_to_python, value))}]"
     if isinstance(value, str) and not value.isascii():
         return f"os.fsdecode({os.fsencode(value)!r})"
     return repr(value)

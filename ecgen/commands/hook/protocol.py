@@ -72,7 +72,7 @@ class Build(Struct, frozen=True):
 
     @property
     def search_path(self) -> str:
-        """As --robot-paths takes it. It ends with the folders in which eb has found the patches."""
+        """The value for --robot-paths, which ends with the folders in which eb has found the patches."""
         given = self.settings.robot_paths
         roots = [*self.robot_paths, ""] if given is None else list(filter(None, [given]))
         folders = dict.fromkeys(os.path.dirname(patch["path"]) for patch in self.patches)
@@ -87,11 +87,11 @@ class Build(Struct, frozen=True):
         return Easyconfig.read(Path(self.easyconfig))
 
     def as_built(self, written: Easyconfig) -> Easyconfig:
-        """With what eb's options and the site's hooks have changed. eb keeps dependencies in a form of its own."""
+        """Return the easyconfig as eb's options and the site's hooks have changed it."""
         values = dict(written.values)
         for name, text in self.parameters.items():
             is_set = name in values or text != self.defaults.get(name)
-            if is_set and not name.endswith("dependencies"):
+            if is_set and not name.endswith("dependencies"):  # eb keeps those in a form of its own
                 with suppress(ValueError, SyntaxError):
                     values[name] = ast.literal_eval(text)
         return written.with_values({name: value for name, value in values.items() if value is not None})

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ecgen import progress
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.commands.rerun.attempts import Findings, Prover, Repeater, id_of
-from ecgen.commands.rerun.output import check_output, save
+from ecgen.commands.rerun.output import check_output, save_result
 from ecgen.commands.rerun.testbed import Testbed, usable_cores
 from ecgen.commands.triage import read_built, read_logs, shared_by
 from ecgen.diagnosis import diagnose
@@ -28,82 +28,9 @@ from ecgen.results import RerunResult
 from ecgen.suites import CaseId
 from ecgen.trials.bench import TIMEOUT, Bench
 
-ALL_UP_TO = 50  # failures
-OF_EACH_CAUSE = 5
-
-
-def sampled(builds: Sequence[Diagnosed], findings: Findings, size: int | None) -> list[CaseId]:
-    """Those that are still to run. The causes take turns, and so do the suites within each."""
-    causes = _by_cause([build for build in builds if findings.can_run(build.run)])
-    if size is None and sum(map(len, causes.values())) > ALL_UP_TO:
-        size = OF_EACH_CAUSE
-    samples = []
-    for tests in causes.values():
-        waiting = _spread(test for test in tests if not findings.has_had(test))
-        room = len(waiting) if size is None else max(0, size - sum(map(findings.has_run, tests)))
-        samples.append(waiting[:room])
-        findings.left_out |= set(waiting[room:])
-        findings.left_out -= set(waiting[:room])
-    return list(dict.fromkeys(_in_turns(samples)))
-
-
-def _by_cause(builds: Sequence[Diagnosed]) -> dict[str, dict[CaseId, None]]:
-    causes: dict[str, dict[CaseId, None]] = {}
-    for build in builds:
-        groups = build.causes or [build.failures]  # a build that passed has no causes
-        for diagnosis in chain.from_iterable(groups):
-            if diagnosis.failure and diagnosis.failure.suite:
-                causes.setdefault(diagnosis.cause.id, {})[id_of(diagnosis.failure)] = None
-    return causes
-
-
-def _spread(tests: Iterable[CaseId]) -> list[CaseId]:
-    """A whole suite takes long, so those come last."""
-    suites: dict[str, list[CaseId]] = {}
-    for test in tests:
-        suites.setdefault(test.suite, []).append(test)
-    return sorted(_in_turns(suites.values()), key=lambda test: not test.case)
-
-
-def _in_turns(groups: Iterable[list[CaseId]]) -> list[CaseId]:
-    return [test for turn in zip_longest(*groups) for test in turn if test]
-
-
+_MOST_UNSAMPLED = 50  # failures
+_SAMPLE_SIZE = 5  # for each cause
 _MOST_JOBS = 4  # unless the user asks for more, since each test may use all cores and some GB
-
-
-def default_jobs() -> int:
-    return min(usable_cores(), _MOST_JOBS)
-
-
-class Pool:
-    """The trials of one test never overlap."""
-
-    def __init__(self, bench: Bench, jobs: int) -> None:
-        self._bench = bench
-        self._jobs = jobs
-
-    def run(self, description: str, tests: Sequence[CaseId], work: Callable[[CaseId], None]) -> None:
-        if not tests:
-            return
-        # Any case of a whole suite may be one that must.
-        alone = [test for test in tests if not test.case or self._bench.runner.must_run_alone(test)]
-        together = [test for test in tests if test not in alone]
-        with progress.display.get().counting(description, len(tests)) as advance:
-            for group, jobs in ((together, self._jobs), (alone, 1)):
-                executor = ThreadPoolExecutor(jobs)
-                try:
-                    with uninterrupted():  # the executor does not wait for a thread that it was just starting
-                        futures = [executor.submit(work, test) for test in group]
-                    for future in as_completed(futures):
-                        future.result()
-                        advance()
-                except BaseException:
-                    self._bench.stop()
-                    raise
-                finally:
-                    with uninterrupted():
-                        executor.shutdown(cancel_futures=True)
 
 
 @plain_errors()
@@ -146,7 +73,7 @@ def rerun(
     is_interrupted, problem = False, None
     try:
         if findings.is_anything_to_run():
-            _investigate(findings, diagnosed, testbed, Repeater(testbed.bench(), times, timeout), jobs, sample)
+            _investigate(findings, diagnosed, testbed, Repeater(testbed.open_bench(), times, timeout), jobs, sample)
     except KeyboardInterrupt:
         is_interrupted = True
         findings.notes.append("It was interrupted, so some trials are missing")
@@ -160,7 +87,8 @@ def rerun(
         result = RerunResult(tuple(map(report, builds)), shared_by(builds), is_interrupted, problem)
         try:
             with plain_errors():
-                result = result if output is None else save(result, Path(output), paths)
+                if output is not None:
+                    result = save_result(result, Path(output), paths)
         except EcgenError as error:
             result = replace(result, problem="; ".join(filter(None, (problem, str(error)))))
     return result
@@ -174,21 +102,88 @@ def _investigate(
     jobs: int | None,
     sample: int | None,
 ) -> None:
-    """What is quick comes first, so that an interruption loses the least. Each finding may change the diagnosis."""
+    """Run the tests and try fixes, the quick ones first so that an interruption loses the least."""
     findings.notes += testbed.notes
-    pool, prover = Pool(repeater.bench, jobs or default_jobs()), Prover(repeater, testbed, findings)
+    prover = Prover(repeater, testbed, findings)
+    run_all = partial(_run_in_threads, repeater.bench, jobs or min(usable_cores(), _MOST_JOBS))
 
     def repeat(test: CaseId) -> None:
         for repeats in repeater.repeat(test):
             findings.repeats[test] = repeats
 
     def settle_cases() -> Sequence[Diagnosed]:
-        cases = [test for test in sampled(diagnosed(), findings, sample) if test.case]
-        pool.run("Running each case alone", cases, repeat)
-        while untried := prover.untried(builds := diagnosed()):
-            pool.run("Trying fixes", list(untried), lambda test: prover.try_all(test, untried[test]))
+        cases = [test for test in _sample_tests(diagnosed(), findings, sample) if test.case]
+        run_all("Running each case alone", cases, repeat)
+        # Each finding may change the diagnosis.
+        while untried := prover.find_untried_fixes(builds := diagnosed()):
+            run_all("Trying fixes", list(untried), lambda test: prover.try_fixes(test, untried[test]))
         return builds
 
-    if suites := [test for test in sampled(settle_cases(), findings, sample) if not test.case]:
-        pool.run("Running whole suites", suites, repeat)
+    builds = settle_cases()
+    suites = [test for test in _sample_tests(builds, findings, sample) if not test.case]
+    if suites:
+        run_all("Running whole suites", suites, repeat)
         settle_cases()
+
+
+def _run_in_threads(
+    bench: Bench, jobs: int, description: str, tests: Sequence[CaseId], work: Callable[[CaseId], None]
+) -> None:
+    """Do the work for each test, several at once where they cannot disturb each other."""
+    if not tests:
+        return
+    # Any case of a whole suite may be one that must run alone.
+    alone = [test for test in tests if not test.case or bench.runner.must_run_alone(test)]
+    together = [test for test in tests if test not in alone]
+    with progress.display.get().counting(description, len(tests)) as advance:
+        for group, threads in ((together, jobs), (alone, 1)):
+            executor = ThreadPoolExecutor(threads)
+            try:
+                with uninterrupted():  # the executor does not wait for a thread that it was just starting
+                    futures = [executor.submit(work, test) for test in group]
+                for future in as_completed(futures):
+                    future.result()
+                    advance()
+            except BaseException:
+                bench.stop()
+                raise
+            finally:
+                with uninterrupted():
+                    executor.shutdown(cancel_futures=True)
+
+
+def _sample_tests(builds: Sequence[Diagnosed], findings: Findings, size: int | None) -> list[CaseId]:
+    """Return the tests that are still to run. The causes take turns, and so do the suites within each."""
+    causes = _group_by_cause([build for build in builds if findings.can_run(build.run)])
+    if size is None and sum(map(len, causes.values())) > _MOST_UNSAMPLED:
+        size = _SAMPLE_SIZE
+    samples = []
+    for tests in causes.values():
+        waiting = _interleave_suites(test for test in tests if test not in findings.repeats)
+        room = len(waiting) if size is None else max(0, size - sum(map(findings.has_run, tests)))
+        samples.append(waiting[:room])
+        findings.left_out |= set(waiting[room:])
+        findings.left_out -= set(waiting[:room])
+    return list(dict.fromkeys(_interleave(samples)))
+
+
+def _group_by_cause(builds: Sequence[Diagnosed]) -> dict[str, dict[CaseId, None]]:
+    causes: dict[str, dict[CaseId, None]] = {}
+    for build in builds:
+        groups = build.causes or [build.failures]  # a build that passed has no causes
+        for diagnosis in chain.from_iterable(groups):
+            if diagnosis.failure and diagnosis.failure.suite:
+                causes.setdefault(diagnosis.cause.id, {})[id_of(diagnosis.failure)] = None
+    return causes
+
+
+def _interleave_suites(tests: Iterable[CaseId]) -> list[CaseId]:
+    """Order tests so that their suites take turns. A whole suite takes long, so those come last."""
+    suites: dict[str, list[CaseId]] = {}
+    for test in tests:
+        suites.setdefault(test.suite, []).append(test)
+    return sorted(_interleave(suites.values()), key=lambda test: not test.case)
+
+
+def _interleave(groups: Iterable[list[CaseId]]) -> list[CaseId]:
+    return [test for turn in zip_longest(*groups) for test in turn if test]

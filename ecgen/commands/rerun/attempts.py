@@ -1,4 +1,4 @@
-"""Tries the fixes for a test that fails alone, narrowest first."""
+"""The attempts at each failed test: alone, then with each fix, narrowest first, and what they have shown."""
 
 from __future__ import annotations
 
@@ -31,6 +31,9 @@ from ecgen.trials.bench import Bench
 from ecgen.trials.model import DoesNotApply, Ending, Stopped, Trial
 from ecgen.trials.tolerance import smallest_tolerance
 
+_Candidates = list[tuple[Proposal, Setting]]
+_ADDS_A_SKIP = re.compile(rb"(?im)^\+(?!\+\+ )[^#\n]*(?:skip|xfail|expectedFail)")  # +    @unittest.skip("Slow")
+
 
 class Repeats(NamedTuple):
     """What the runs of one test have shown, without a fix."""
@@ -44,16 +47,15 @@ class Repeats(NamedTuple):
     def trial(self) -> results.Trial:
         return results.Trial(TrialResult.of(self.runs, len(self.failures)), self.runs, len(self.failures), self.note)
 
-    def after(self, failure: Trial | None) -> Repeats:
-        """With one more run."""
+    def with_run(self, failure: Trial | None) -> Repeats:
         return self._replace(runs=self.runs + 1, failures=(*self.failures, failure) if failure else self.failures)
 
-    def noting(self, note: str) -> Repeats:
+    def with_note(self, note: str) -> Repeats:
         return self._replace(note="; ".join(filter(None, (note, self.note))))
 
 
 class Repeater(NamedTuple):
-    """How often, and for how long. It yields all that is known after each run, so that an interruption loses none."""
+    """Runs a test several times. It yields all that is known after each run, so that an interruption loses none."""
 
     bench: Bench
     times: int
@@ -67,45 +69,45 @@ class Repeater(NamedTuple):
         for _ in range(self.times):
             trial = self.bench.run(case, self.timeout)
             if not (trial.is_failure or trial.ending in (Ending.PASSED, Ending.FAILED_AS_EXPECTED)):
-                yield repeats.noting(why_not_run(trial))
+                yield repeats.with_note(_why_not_run(trial))
                 return
-            repeats = repeats.after(trial if trial.is_failure else None)
+            repeats = repeats.with_run(trial if trial.is_failure else None)
             if trial.is_hang:
-                yield repeats.noting(self._on_a_hang)
+                yield repeats.with_note(self._hang_note)
                 return
             yield repeats
 
     def _repeat_suite(self, suite: str) -> Iterator[Repeats]:
-        """A suite may take hours, so it is repeated only while it fails at its start."""
+        """Repeat a suite only while it fails at its start, since a whole run may take hours."""
         repeats = Repeats()
         for _ in range(self.times):
             try:
-                ran = self.bench.run_suite(suite, self.timeout)
+                suite_run = self.bench.run_suite(suite, self.timeout)
             except Stopped as stopped:
-                yield repeats.noting("the run ended before the suite did")._replace(failed_cases=stopped.failures)
+                yield repeats.with_note("the run ended before the suite did")._replace(failed_cases=stopped.failures)
                 raise
-            if ran.problem and ran.problem.ending is Ending.NOT_FOUND:
-                yield repeats.noting(ran.problem.message)
+            if suite_run.problem and suite_run.problem.ending is Ending.NOT_FOUND:
+                yield repeats.with_note(suite_run.problem.message)
                 return
-            if not (ran.cases_run or ran.problem):
-                yield repeats.noting("the suite has no cases on this machine")
+            if not (suite_run.cases_run or suite_run.problem):
+                yield repeats.with_note("the suite has no cases on this machine")
                 return
-            repeats = repeats.after(ran.problem)
-            if ran.cases_run:
-                note = f"{len(ran.failures)} of its {ran.cases_run} cases failed"
-                yield repeats.noting(note)._replace(failed_cases=ran.failures)
+            repeats = repeats.with_run(suite_run.problem)
+            if suite_run.cases_run:
+                note = f"{len(suite_run.failures)} of its {suite_run.cases_run} cases failed"
+                yield repeats.with_note(note)._replace(failed_cases=suite_run.failures)
                 return
-            if ran.problem and ran.problem.is_hang:
-                yield repeats.noting(self._on_a_hang)
+            if suite_run.problem and suite_run.problem.is_hang:
+                yield repeats.with_note(self._hang_note)
                 return
             yield repeats
 
     @property
-    def _on_a_hang(self) -> str:
+    def _hang_note(self) -> str:
         return f"no result after {self.timeout:g} s, so it was not run again"
 
 
-def why_not_run(trial: Trial) -> str:
+def _why_not_run(trial: Trial) -> str:
     if trial.ending is Ending.SKIPPED:
         return f"it is skipped here: {trial.message}"
     if trial.ending is Ending.NOT_IMPORTED:
@@ -114,12 +116,12 @@ def why_not_run(trial: Trial) -> str:
 
 
 def id_of(failure: Failure) -> CaseId:
-    """That of a whole suite has no case."""
+    """Return the id of a failure. That of a whole suite has no case."""
     return CaseId(failure.suite or "", failure.cls, failure.case or "")
 
 
 class Findings:
-    """A test that failed in several builds runs once. Threads may add to it, each for its own test."""
+    """What the trials have shown so far. A test runs once for all builds, and each thread adds for its own test."""
 
     def __init__(self, runs: Sequence[Run], objection: Callable[[Run], str | None]) -> None:
         self._runs = runs
@@ -140,26 +142,23 @@ class Findings:
     def can_run(self, run: Run) -> bool:
         return self._objection(run) is None
 
-    def has_had(self, test: CaseId) -> bool:
-        return test in self.repeats
-
     def has_run(self, test: CaseId) -> bool:
         return test in self.repeats and self.repeats[test].runs > 0
 
-    def remark(self, test: CaseId, note: str) -> None:
-        self.repeats[test] = self.repeats[test].noting(note)
+    def add_note(self, test: CaseId, note: str) -> None:
+        self.repeats[test] = self.repeats[test].with_note(note)
 
     def runs(self) -> list[Run]:
-        return [self._revised(run) for run in self._runs]
+        return [self._add_trials(run) for run in self._runs]
 
-    def _revised(self, run: Run) -> Run:
+    def _add_trials(self, run: Run) -> Run:
         logged = list(map(_as_logged, run.failures))
         if objection := self._objection(run):
             return run._replace(failures=[failure._replace(trial=_not_run(objection)) for failure in logged])
         return run._replace(failures=list(self._with_trials(logged)), notes=run.notes + self.notes, saved_notes=())
 
     def _with_trials(self, logged: Sequence[Failure]) -> Iterator[Failure]:
-        """The failed cases of a suite take its place, if it ran to its end and fails nowhere else."""
+        """Yield the failures with their trials. A suite that fails only in some cases gives way to those."""
         named = set(map(id_of, logged))
         for failure in logged:
             repeats = self.repeats.get(id_of(failure), Repeats())
@@ -177,23 +176,23 @@ class Findings:
     def _with_trial(self, failure: Failure) -> Failure:
         repeats = self.repeats.get(id_of(failure))
         if not (repeats and repeats.failures):
-            return self._judged(failure, None)
+            return self._with_verdict(failure, None)
         comparisons = {compare(failure, trial) for trial in repeats.failures}
         if Reproduction.SAME in comparisons:
-            return self._judged(failure, Reproduction.SAME)
+            return self._with_verdict(failure, Reproduction.SAME)
         if Reproduction.UNKNOWN in comparisons:
             return self._with_unknown_error(failure)
         first = repeats.failures[0]
         note = f"{FAILS_OTHERWISE}: {with_error_of(first, failure).error or first.message}"
-        trial = replace(repeats.noting(note).trial, reproduction=Reproduction.OTHER)
+        trial = replace(repeats.with_note(note).trial, reproduction=Reproduction.OTHER)
         return failure._replace(trial=trial)
 
     def _with_unknown_error(self, failure: Failure) -> Failure:
-        """Where the log has no error, that of a trial is the best that there is to diagnose."""
+        """Give a failure the error of its trial, which is the best to diagnose where the log has none."""
         failures = self.repeats.get(id_of(failure), Repeats()).failures
-        return self._judged(with_error_of(failures[0], failure) if failures else failure, Reproduction.UNKNOWN)
+        return self._with_verdict(with_error_of(failures[0], failure) if failures else failure, Reproduction.UNKNOWN)
 
-    def _judged(self, failure: Failure, reproduction: Reproduction | None) -> Failure:
+    def _with_verdict(self, failure: Failure, reproduction: Reproduction | None) -> Failure:
         trial = replace(self._trial_of(failure), reproduction=reproduction)
         return failure._replace(trial=trial, tried=tuple(self.tried.get(id_of(failure), ())))
 
@@ -209,7 +208,7 @@ class Findings:
 
 
 def _as_logged(failure: Failure) -> Failure:
-    """An earlier result may be the input. Its trials do not count, nor does an error that only they had."""
+    """Return a failure without the trials of an earlier result, and without an error that only they had."""
     if failure.trial and failure.trial.reproduction is Reproduction.UNKNOWN:
         return Failure(failure.suite, failure.cls, failure.case)
     return failure._replace(trial=None, tried=())
@@ -217,10 +216,6 @@ def _as_logged(failure: Failure) -> Failure:
 
 def _not_run(why: str) -> results.Trial:
     return results.Trial(TrialResult.NOT_RUN, 0, 0, why)
-
-
-Candidates = list[tuple[Proposal, Setting]]
-_ADDS_A_SKIP = re.compile(rb"(?im)^\+(?!\+\+ )[^#\n]*(?:skip|xfail|expectedFail)")
 
 
 class _Effect(Enum):
@@ -245,9 +240,9 @@ class Prover:
         self._lock = Lock()  # for the readers of the source, which keep what they have parsed
         self._had_tolerance: set[CaseId] = set()
 
-    def untried(self, builds: Sequence[Diagnosed]) -> dict[CaseId, Candidates]:
-        """The fixes that are still to be tried. A skip may only show here once the known fixes have failed."""
-        untried: dict[CaseId, Candidates] = {}
+    def find_untried_fixes(self, builds: Sequence[Diagnosed]) -> dict[CaseId, _Candidates]:
+        """Return the fixes that are still to be tried. A skip may only show once the known fixes have failed."""
+        untried: dict[CaseId, _Candidates] = {}
         for build in builds:
             for diagnosis in build.failures:
                 failure = diagnosis.failure
@@ -255,20 +250,20 @@ class Prover:
                     continue
                 if failure.trial.reproduction is Reproduction.OTHER:
                     continue
-                had = {(fix.kind, fix.value) for fix in failure.tried}
-                proposals = [proposal for proposal in diagnosis.proposals if proposal.label[:2] not in had]
-                proposals += self._tolerance_to_find(id_of(failure), diagnosis)
+                tried = {(fix.kind, fix.value) for fix in failure.tried}
+                proposals = [proposal for proposal in diagnosis.proposals if proposal.label[:2] not in tried]
+                proposals += self._propose_tolerance(id_of(failure), diagnosis)
                 if proposals:
                     proposals.sort(key=lambda proposal: proposal.fix.reach)
                     untried.setdefault(id_of(failure), [(proposal, build.setting) for proposal in proposals])
         return untried
 
-    def _tolerance_to_find(self, test: CaseId, diagnosis: Diagnosis) -> Iterator[Proposal]:
-        """A tolerance gives up a little of a test, so it is for the causes that a skip is for."""
+    def _propose_tolerance(self, test: CaseId, diagnosis: Diagnosis) -> Iterator[Proposal]:
+        """Propose a tolerance for the causes that a skip is for, since it too gives up a little of a test."""
         if test.case and test not in self._had_tolerance and diagnosis.cause.kind in SKIPPABLE:
             yield Proposal(Tolerance(test))
 
-    def try_all(self, test: CaseId, candidates: Candidates) -> None:
+    def try_fixes(self, test: CaseId, candidates: _Candidates) -> None:
         tried = self._findings.tried.setdefault(test, [])
         for proposal, setting in candidates:
             if self._findings.repeats[test].trial.result is not TrialResult.FAILS:
@@ -281,54 +276,59 @@ class Prover:
     def _find_tolerance(self, test: CaseId, setting: Setting) -> Proposal | None:
         self._had_tolerance.add(test)
         bench, _, timeout = self._repeater
-        remark = partial(self._findings.remark, test)
+        add_note = partial(self._findings.add_note, test)
         failed = self._findings.repeats[test].failures[0]
         if bench.runner.difference(failed.text) is None:
             return None
         try:
             search = smallest_tolerance(
-                bench, test, failed, lambda wider: self._treatment(Tolerance(test, *wider), setting).patch, timeout
+                bench, test, failed, lambda wider: self._prepare_change(Tolerance(test, *wider), setting).patch, timeout
             )
         except EcgenError as error:
-            remark(f"no tolerance is offered: {error.message}")
+            add_note(f"no tolerance is offered: {error.message}")
             return None
         if search.tolerance is None:
-            remark(f"no tolerance is offered: {search.refusal}")
+            add_note(f"no tolerance is offered: {search.refusal}")
             return None
         fix = Tolerance(test, *search.tolerance)
         reason = f"{fix.summary}. Measured: {'; then '.join(map(str, search.differences))}"
         proposal = self._try_fix(test, Proposal(fix, reason), setting, passes=1)
         if not proposal.proved:
-            remark(f"no tolerance is offered, since one that passed once did not hold: {proposal.proof}")
+            add_note(f"no tolerance is offered, since one that passed once did not hold: {proposal.proof}")
             return None
         return proposal
 
     def _try_fix(self, test: CaseId, proposal: Proposal, setting: Setting, passes: int = 0) -> Proposal:
-        """The proposal with its proof. `passes` are those that the fix has had already."""
+        """Return the proposal with its proof. `passes` are those that the fix has had already."""
         bench, runs = self._repeater.bench, self._findings.repeats[test].runs
         try:
-            treatment = self._treatment(proposal.fix, setting)
-            bench = bench.patched(treatment.patch) if treatment.patch else bench
+            change = self._prepare_change(proposal.fix, setting)
+            bench = bench.patched(change.patch) if change.patch else bench
         except DoesNotApply as error:
             return proposal._replace(proved=False, proof=error.message)
         except EcgenError as error:
             return proposal._replace(proved=None, proof=error.message)
-        bench = bench.with_variables(dict(treatment.variables))
-        effect, outcome = self._on_case(bench, test, passes) if test.case else self._on_suite(bench, test.suite)
+        bench = bench.with_variables(dict(change.variables))
+        if test.case:
+            effect, outcome = self._try_on_case(bench, test, passes)
+        else:
+            effect, outcome = self._try_on_suite(bench, test.suite)
         alone = f"{test.case or test.suite} failed {runs} of {plural(runs, 'run')} alone{self._testbed.caveat}"
         proof = f"{alone}; with this fix {outcome}"
-        is_a_skip = proposal.fix.reach is Reach.CASE or _ADDS_A_SKIP.search(treatment.patch)
+        is_a_skip = proposal.fix.reach is Reach.CASE or _ADDS_A_SKIP.search(change.patch)
         if effect is _Effect.IS_SKIPPED and not is_a_skip:
             return proposal._replace(proved=None, proof=f"{proof}, which shows no cure")
         if effect is _Effect.PASSES and not self._fails_again(test):
             return proposal._replace(proved=None, proof=f"{proof}, but then it did not fail without the fix either")
-        return proposal._replace(proved=None if effect is _Effect.UNKNOWN else effect is not _Effect.FAILS, proof=proof)
+        if effect is _Effect.UNKNOWN:
+            return proposal._replace(proved=None, proof=proof)
+        return proposal._replace(proved=effect is not _Effect.FAILS, proof=proof)
 
-    def _treatment(self, fix: Fix, setting: Setting) -> TrialChange:
+    def _prepare_change(self, fix: Fix, setting: Setting) -> TrialChange:
         with self._lock:
             return fix.for_trial(Materials(self._testbed.source, self._testbed.tests, partial(_read_patch, setting)))
 
-    def _on_case(self, bench: Bench, case: CaseId, passes: int) -> tuple[_Effect, str]:
+    def _try_on_case(self, bench: Bench, case: CaseId, passes: int) -> tuple[_Effect, str]:
         _, times, timeout = self._repeater
         failures = self._findings.repeats[case].failures
         for _ in range(passes, times):
@@ -344,31 +344,31 @@ class Prover:
             if trial.signal == "SIGKILL":
                 return _Effect.UNKNOWN, "it was killed, as when memory runs out"
             if trial.ending is Ending.NOT_IMPORTED:
-                return _Effect.FAILS, why_not_run(trial)
+                return _Effect.FAILS, _why_not_run(trial)
             if trial.is_failure:
                 return _Effect.FAILS, f"it still fails: {trial.message}"
         return _Effect.PASSES, f"it passed {times} of {times}"
 
-    def _on_suite(self, bench: Bench, suite: str) -> tuple[_Effect, str]:
-        ran = bench.run_suite(suite, self._repeater.timeout)
-        if ran.problem and ran.problem.ending is not Ending.NOT_FOUND:
-            return _Effect.FAILS, f"it still fails: {ran.problem.message}"
-        if ran.failures:
-            return _Effect.FAILS, f"it starts, but fails in {listing(case.case for case in ran.failures)}"
-        if not ran.cases_passed:
+    def _try_on_suite(self, bench: Bench, suite: str) -> tuple[_Effect, str]:
+        suite_run = bench.run_suite(suite, self._repeater.timeout)
+        if suite_run.problem and suite_run.problem.ending is not Ending.NOT_FOUND:
+            return _Effect.FAILS, f"it still fails: {suite_run.problem.message}"
+        if suite_run.failures:
+            return _Effect.FAILS, f"it starts, but fails in {listing(case.case for case in suite_run.failures)}"
+        if not suite_run.cases_passed:
             return _Effect.IS_SKIPPED, "it runs no tests"
-        return _Effect.PASSES, f"none of its {ran.cases_run} cases fails"
+        return _Effect.PASSES, f"none of its {suite_run.cases_run} cases fails"
 
     def _fails_again(self, test: CaseId) -> bool:
-        """Run it once more without a fix, since the passes may be due to chance or to a change of the machine."""
+        """Whether a test fails once more without a fix. The passes may be due to chance or a change of the machine."""
         *_, control = self._repeater._replace(times=1).repeat(test)
         if control.trial.result is TrialResult.PASSES and not control.failed_cases:
-            self._findings.repeats[test] = self._findings.repeats[test].after(None)
+            self._findings.repeats[test] = self._findings.repeats[test].with_run(None)
         return bool(control.failures)
 
 
 def _read_patch(setting: Setting, name: str, checksum: str | None) -> bytes | None:
-    """The first copy that is the patch which the knowledge means."""
+    """Return the first copy that is the patch which the knowledge means."""
     checksums = {checksum, *(holder.patches[name] for holder in setting.holders.get(name, ()))}
     copies = (read_bytes(path, MAX_PATCH_BYTES) for path in setting.finder.copies(name))
     return next((content for content in copies if checksum is None or sha256(content) in checksums), None)

@@ -13,7 +13,7 @@ _SAME_SIGNALS = {"SIGIOT": "SIGABRT"}
 
 
 def with_error_of(trial: Trial, failure: Failure) -> Failure:
-    """The same test with the error of a trial, which is read as that of a log would be."""
+    """Return the same test with the error of a trial, which is read as that of a log would be."""
     test = Failure(failure.suite, failure.cls, failure.case, trial.signal)
     if trial.is_hang:
         return test._replace(timed_out=True)
@@ -38,7 +38,7 @@ def compare(logged: Failure, trial: Trial) -> Reproduction:
 
 
 def _is_same_crash(logged: Failure, now: Failure) -> bool:
-    """Any uncaught C++ exception ends in SIGABRT, so its message counts too."""
+    """Whether two crashes agree. Any uncaught C++ exception ends in SIGABRT, so its message counts too."""
     if len({_SAME_SIGNALS.get(name or "", name) for name in (logged.signal, now.signal)}) > 1:
         return False
     if logged.error and now.error and logged.error.startswith("what():"):
@@ -47,15 +47,15 @@ def _is_same_crash(logged: Failure, now: Failure) -> bool:
 
 
 def _is_same_error(logged: str, now: str) -> bool:
-    logged, now = _plain(logged), _plain(now)
+    logged, now = _shorten_type(logged), _shorten_type(now)
     if not logged.endswith(_CUT_OFF):
         return signature(logged) == signature(now)
     beginning = logged.removesuffix(_CUT_OFF)
     return now.startswith(beginning) or signature(now).startswith(signature(beginning))
 
 
-def _plain(error: str) -> str:
-    """pytest leaves out the type of a failed `assert`, and its module in some places."""
+def _shorten_type(error: str) -> str:
+    """Return an error without its module, or the type of a failed `assert`, which pytest may leave out."""
     kind, colon, message = error.strip().partition(": ")
     if kind == "AssertionError" and message.startswith("assert "):
         return message

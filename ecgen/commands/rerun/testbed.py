@@ -21,7 +21,7 @@ from ecgen.workspace.series import read_series
 
 
 def usable_cores() -> int:
-    """A batch job may use only some of its node's cores."""
+    """Count the cores of this process. A batch job may use only some of its node's."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -39,22 +39,22 @@ class Testbed:
         self._python, self._shell, self._built = python, shell, built
 
     def objection(self, run: Run) -> str | None:
-        """Why the tests of this build cannot run here."""
+        """Return why the tests of this build cannot run here, if they cannot."""
         if run.software not in (None, KNOWN.name):
             return f"ecgen can run the tests of {KNOWN.name} only"
         if run.target.version and not self.source.source.is_of_series(run.target.version):
             return self.source.source.mismatch(run.target.version)
         return None
 
-    def bench(self) -> Bench:
-        environment = self._environment()
-        self._note_on(environment)
+    def open_bench(self) -> Bench:
+        environment = self._probe_environment()
+        self._add_notes(environment)
         bench = open_bench(self._runner, environment)
         if bench.caveat:
             self.notes.append(bench.caveat)
-        return bench.patched(*self._missing_patches(environment))
+        return bench.patched(*self._apply_missing_patches(environment))
 
-    def _environment(self) -> Environment:
+    def _probe_environment(self) -> Environment:
         if self._shell:
             return Environment.of_shell(self._shell, self._runner.package)
         try:
@@ -70,40 +70,40 @@ class Testbed:
         defaults = self._runner.default_variables(usable_cores())
         return environment._replace(variables={**defaults, **environment.variables, **plain})
 
-    def _note_on(self, environment: Environment) -> None:
-        package, version = self._runner.package, re.match(r"[0-9.]*[0-9]|", environment.version)
+    def _add_notes(self, environment: Environment) -> None:
+        package, version = self._runner.package, re.match(r"[0-9.]*[0-9]", environment.version)
         if not self._shell:
             self.notes.append(f"The trials used the {package} in {environment.site}")
             self.caveat = f" on an installed {package} {environment.version}".rstrip()
-        if version and version[0] and (mismatch := self.source.source.mismatch(version[0])):
+        if version and (mismatch := self.source.source.mismatch(version[0])):
             self.notes.append(f"The tests may not suit the {package} that ran them: {mismatch}")
         if environment.not_repeated:
             self.notes.append(f"The build also ran {listing(environment.not_repeated)}, and the trials did not")
 
-    def _missing_patches(self, environment: Environment) -> list[bytes]:
-        """A source that is freshly unpacked lacks the easyconfig's patches, which a build's own folder has."""
+    def _apply_missing_patches(self, environment: Environment) -> list[bytes]:
+        """Apply and return the easyconfig's patches that the source lacks, as a freshly unpacked one does."""
         if self._built is None or self._shell:
             return []
-        taken: dict[str, bytes] = {}
-        left = []
+        applied: dict[str, bytes] = {}
+        not_applied = []
         for spec, patch in read_series(self._built.easyconfig, self._built.finder):
-            if not self._lacks(patch):
+            if not self._lacks_patch(patch):
                 continue
             try:
-                self._runner.changes([*taken.values(), patch.content], environment.site)
+                self._runner.changes([*applied.values(), patch.content], environment.site)
             except NotTriable:
-                left.append(spec.name)
+                not_applied.append(spec.name)
                 continue
-            taken[spec.name] = patch.content
+            applied[spec.name] = patch.content
             self.source.apply(patch)
-        if taken:
-            self.notes.append(f"The source lacks {listing(taken, 2)}, which the trials applied to their copy")
-        if left:
-            self.notes.append(f"The source lacks {listing(left, 2)}, which the trials could not apply")
+        if applied:
+            self.notes.append(f"The source lacks {listing(applied, 2)}, which the trials applied to their copy")
+        if not_applied:
+            self.notes.append(f"The source lacks {listing(not_applied, 2)}, which the trials could not apply")
         self.tests = KNOWN.tests(self.source, "")
-        return list(taken.values())
+        return list(applied.values())
 
-    def _lacks(self, patch: Patch) -> bool:
+    def _lacks_patch(self, patch: Patch) -> bool:
         if self.source.attempt(patch).problem:
             return False
         return self.source.attempt(patch, options="--reverse --force").problem is not None

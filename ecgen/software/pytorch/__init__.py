@@ -6,9 +6,11 @@ import re
 from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.errors import EcgenError
+from ecgen.patches.source import Layout, Source
 from ecgen.software.base import Software, Tests
 from ecgen.software.demands import Demand, Need
-from ecgen.software.pytorch.layout import PyTorchLayout
+from ecgen.software.pytorch.tests import PyTorchTests
 from ecgen.suites import tidy_suite
 from ecgen.text import natural, shell_command
 
@@ -29,7 +31,7 @@ class PyTorch(Software):
 
     def __init__(self) -> None:
         super().__init__("PyTorch")
-        self.layout = PyTorchLayout(self.name)
+        self.layout = _Layout(self.name)
 
     def has_own_easyblock(self, easyconfig: Easyconfig) -> bool:
         return easyconfig.get("easyblock", "EB_PyTorch") == "EB_PyTorch"
@@ -50,8 +52,6 @@ class PyTorch(Software):
         return list(new_packages(source, old_source))
 
     def tests(self, source: PatchedSource, version: str) -> Tests:
-        from ecgen.software.pytorch.tests import PyTorchTests
-
         return PyTorchTests(source)
 
     def exclusion_name(self, suite: str, version: str | None) -> str:
@@ -75,7 +75,7 @@ class PyTorch(Software):
         return shell_command([*variables, *words])
 
     def functions_behind(self, case: str) -> list[str]:
-        cuts = [found.start() for found in re.finditer(r"[_\[]", case[:400])][1:]
+        cuts = [separator.start() for separator in re.finditer(r"[_\[]", case[:400])][1:]
         return [case, *(case[:cut] for cut in reversed(cuts) if _GENERATED.search(case[cut:]))]
 
     def suites_of(self, patch: PatchFacts) -> list[str]:
@@ -85,3 +85,35 @@ class PyTorch(Software):
         # test_jit runs jit/*, and test_torchinductor_dynamic_shapes runs test_torchinductor.
         folder = test_file.partition("/")[0]
         return suite.startswith((test_file, f"test_{folder}")) or ("dynamic_shapes" in suite and folder in suite)
+
+
+class _Layout(Layout):
+    """What a source of PyTorch looks like, also one without its submodules or from a binary package."""
+
+    top_folders = ("test", "torch")
+
+    def validate(self, source: Source) -> None:
+        if not source.has_folder("test") and not source.has_folder("torch"):
+            raise EcgenError("is not a PyTorch source: it has neither test/ nor torch/", source.path)
+
+    def version_of(self, source: Source) -> str | None:
+        if built := re.search(rb"__version__ = ['\"]([0-9]+\.[0-9]+\.[0-9]+)", source.read("torch/version.py") or b""):
+            return built[1].decode()
+        # In a release, version.txt may name the first of its series (2.0.0a0 in 2.0.1), so that gives `2.0`.
+        stated = re.match(rb"[0-9]+\.[0-9]+(\.[0-9]+(?![0-9a]))?", source.read("version.txt") or b"")
+        return stated[0].decode() if stated else None
+
+    def lacks_part(self, source: Source, path: str) -> bool:
+        parts = path.split("/")
+        if parts[0] == "third_party" and len(parts) > 2:
+            return not source.has_folder("/".join(parts[:2]))
+        if source.is_file("setup.py"):
+            return False
+        # What a binary package holds: the tests, and the Python files of some other folders.
+        return not source.has_folder(parts[0]) or not (parts[0] == "test" or path.endswith(".py"))
+
+    def is_vendored(self, path: str) -> bool:
+        return "/third_party/" in f"/{path}" and not path.endswith("/makefiles/version.mk")  # NCCL's is read
+
+    def neighbourhood(self, path: str) -> str:
+        return "torch/testing" if path.startswith("torch/testing/") else super().neighbourhood(path)

@@ -8,7 +8,7 @@ import re
 import unittest
 from typing import NamedTuple
 
-from ecgen.software.pytorch.find_case import Located
+from ecgen.software.pytorch.cases import Located
 
 # What templates/wider-tolerance.py.j2 reaches.
 _REACHED = re.compile(
@@ -28,7 +28,7 @@ class Obstacle(NamedTuple):
 
 
 def find_obstacle(located: Located, atol: float, rtol: float) -> Obstacle | None:
-    """None if the test is seen to make a comparison that the tolerance widens, and none that it cannot reach."""
+    """Return why a tolerance may do nothing, unless it widens a comparison and the test has none out of its reach."""
     node = located.function.node if located.function else None
     if not isinstance(node, ast.FunctionDef):
         return None  # the id itself is in doubt
@@ -40,12 +40,12 @@ def find_obstacle(located: Located, atol: float, rtol: float) -> Obstacle | None
     is_exact = _has_unittests_assert_equal(located)
     reached = [call for call, name in calls.items() if _REACHED.fullmatch(name) and not (is_exact and "self." in name)]
     others = {call: name for call, name in calls.items() if call not in reached}
-    beyond = next((name for name in others.values() if _NOT_REACHED.fullmatch(name)), None)
+    unreached = next((name for name in others.values() if _NOT_REACHED.fullmatch(name)), None)
     helper = next((name for call, name in others.items() if _may_compare(call, name)), None)
     widens = not all(_allows(call, "atol", atol) and _allows(call, "rtol", rtol) for call in reached)
     is_certain = not widens and helper is None and located.is_certain
-    if beyond:
-        return Obstacle(f"it compares with {beyond}, which a tolerance does not reach", is_certain)
+    if unreached:
+        return Obstacle(f"it compares with {unreached}, which a tolerance does not reach", is_certain)
     if widens:
         return None
     if reached:
@@ -59,8 +59,8 @@ def _has_unittests_assert_equal(located: Located) -> bool:
     """PyTorch's own TestCase gives assertEqual a tolerance, and that of unittest does not."""
     if located.cls is None:
         return False
-    home = located.cls.found.module
-    bases = [ast.unparse(base) for base in getattr(located.cls.found.node, "bases", [])]
+    home = located.cls.definition.module
+    bases = [ast.unparse(base) for base in getattr(located.cls.definition.node, "bases", [])]
     is_imported = any(
         node.module == "unittest" for node in home.bound.get("TestCase", []) if isinstance(node, ast.ImportFrom)
     )

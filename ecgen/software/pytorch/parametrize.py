@@ -6,17 +6,32 @@ import ast
 import itertools
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ecgen.software.pytorch.test_files import Definitions, Module, argument, last_name, names_bound, statements
+from ecgen.software.pytorch.test_files import (
+    Definitions,
+    Module,
+    argument,
+    callee,
+    decorators_of,
+    last_name,
+    names_bound,
+    statements,
+)
 
+PYTEST = "pytest.mark.parametrize"
+OPERATORS = ("ops", "modules", "optims")
+SOME_DTYPE = "_..."  # any, but not none
 DTYPE = r"bool|q?u?int\d+(?:x\d)?|bfloat16|float(?:16|32|64)|float[48]_e\d[a-z0-9]+(?:_x2)?|complex\d+|bits\d+(?:x\d)?"
 UNKNOWN = object()  # in a list, it stands for any number of items
-OBJECT = object()  # a function, a layout or the like: no number, text or dtype
+_OBJECT = object()  # a function, a layout or the like: no number, text or dtype
 _MAX_ITEMS = 5000
 _MAX_DEPTH = 12
+_MAX_DECORATOR_DEPTH = 3
+_MULTIPLIER = re.compile(r"(?i)parametriz|parameteriz|^(ops|modules|optims|dtypes(If\w+)?)$")
 _ALIASES = {
     "half": "float16",
     "float": "float32",
@@ -45,15 +60,211 @@ _GROUPS = {
 }
 
 
+class Choice(NamedTuple):
+    """One value of a decorator. None stands for anything."""
+
+    text: str | None  # what it adds after the name of the function
+    dtype: str | None = ""  # what it adds after the device
+    is_sure: bool = True
+
+
+_ANY_NAME = Choice(None, is_sure=False)
+
+
+class Decorators:
+    """Tells the decorators that make several cases of a function from those that do not."""
+
+    def __init__(self, definitions: Definitions) -> None:
+        self._definitions = definitions
+        self._multiplies: dict[ast.stmt, bool] = {}
+
+    def of(self, module: Module, function: ast.stmt) -> list[ast.expr]:
+        """Return a function's decorators from the outside in. One that is kept in a variable comes as it was made."""
+        decorators: list[ast.expr] = []
+        for node in decorators_of(function):
+            bindings = module.bound.get(node.id, []) if isinstance(node, ast.Name) else []
+            value = getattr(bindings[0], "value", None) if len(bindings) == 1 else None
+            if isinstance(value, ast.Call) and _MULTIPLIER.search(_original_name(module, value)):
+                decorators.append(value)
+            else:
+                decorators.append(node)
+        return decorators
+
+    def name_of(self, module: Module, decorator: ast.expr) -> str:
+        """Return the name that a decorator was defined with, whatever this file calls it."""
+        node = callee(decorator)
+        definition = self._definitions.find(module, ast.unparse(node))
+        if definition:
+            home, code = definition
+            if isinstance(code, (ast.FunctionDef, ast.ClassDef)):
+                return f"{home.path}:{code.name}" if home.path.startswith("test/") else code.name
+            if isinstance(code, ast.Assign) and isinstance(code.value, (ast.Name, ast.Attribute)):
+                node = code.value
+        return PYTEST if ast.unparse(node).endswith("mark.parametrize") else _original_name(module, node)
+
+    def multiplies(self, module: Module, decorator: ast.expr, depth: int = 0) -> bool:
+        """Whether a decorator may make cases, or be built on one that does."""
+        node = callee(decorator)
+        is_namesake = ast.unparse(node).startswith(("torch.ops", "torch.nn", "sys."))
+        if _MULTIPLIER.search(_original_name(module, node)) and not is_namesake:
+            return True
+        if last_name(node) == "expand" or not last_name(node):
+            return True
+        definition = self._definitions.find(module, ast.unparse(node)) if depth < _MAX_DECORATOR_DEPTH else None
+        if definition is None:
+            return False
+        if definition.node not in self._multiplies:
+            self._multiplies[definition.node] = False  # it may use itself
+            uses = (
+                self.multiplies(definition.module, name, depth + 1) for name in _possible_decorators(definition.node)
+            )
+            self._multiplies[definition.node] = any(uses)
+        return self._multiplies[definition.node]
+
+    def hides_inner(self, module: Module, decorator: ast.expr) -> bool:
+        """Whether a decorator may replace the test without `wraps`, which loses what those below it did."""
+        is_called = isinstance(decorator, ast.Call)
+        definition = self._definitions.find(module, ast.unparse(callee(decorator)))
+        if definition is None:
+            return False
+        if not is_called and _takes_settings(definition.node):
+            return True  # its brackets were forgotten, so the test is taken for a setting
+        applied = _functions_returned(definition.node) if is_called else [definition.node]
+        wrappers = (wrapper for function in applied for wrapper in _functions_returned(function))
+        return any("wraps" not in map(last_name, wrapper.decorator_list) for wrapper in wrappers)
+
+    def parameter_choices(self, call: ast.Call, values: Values) -> list[Choice]:
+        """Return the choices of PyTorch's `@parametrize`."""
+        names = values.of(argument(call, 0, "arg_str"))
+        if not isinstance(names, str):
+            return [Choice(None, None, is_sure=False)]
+        keys = [name.strip() for name in names.split(",") if name.strip()]
+        has_own_names = argument(call, 2, "name_fn") is not None
+        choices: list[Choice] = []
+        is_counted = True  # whether the position of each value is known
+        for position, row in enumerate(values.sequence(argument(call, 1, "arg_values"))):
+            is_counted = is_counted and row is not UNKNOWN
+            title = row.name if isinstance(row, _Subtest) else None
+            named = dict(zip(keys, _split_row(row.value if isinstance(row, _Subtest) else row, len(keys))))
+            dtype = _dtype_suffix(named.get("dtypes", named.get("dtype")))
+            pieces = [
+                self._spell_parameter(key, value, position if is_counted else None) for key, value in named.items()
+            ]
+            if isinstance(title, str) and title:
+                choices.append(Choice(f"_{title}", dtype, dtype is not None))
+            elif title or has_own_names or None in pieces:
+                choices.append(Choice(None, dtype, is_sure=False))
+            else:
+                choices.append(Choice("".join(f"_{piece}" for piece in pieces), dtype, dtype is not None))
+        return choices
+
+    def _spell_parameter(self, key: str, value: Any, position: int | None) -> str | None:
+        if isinstance(value, _Dtype):
+            return value.name
+        if isinstance(value, (int, float, str)):
+            return f"{key}_{value}".replace(".", "_")
+        if value is UNKNOWN or position is None or not self._counts_objects:
+            return None
+        return f"{key}{position}"
+
+    @cached_property
+    def _counts_objects(self) -> bool:
+        """Whether a value that is no number or text is named by its position, as in newer versions."""
+        framework = self._definitions.source.read("torch/testing/_internal/common_utils.py") or b""
+        return b"{name}{idx}" in framework
+
+
+def dtype_choices(call: ast.Call, values: Values) -> list[Choice]:
+    """Return the choices of `@dtypes` and its kin."""
+    suffixes = map(_dtype_suffix, values.items(call.args))
+    return [Choice("", suffix, suffix is not None) for suffix in suffixes]
+
+
+def operator_choices(call: ast.Call, values: Values) -> list[Choice]:
+    """Return the choices of `@ops` and its kin. Only a torch that runs knows the operators and their dtypes."""
+    kind = argument(call, None, "dtypes")
+    if kind and last_name(kind) == "none":
+        return [_ANY_NAME]
+    listed = argument(call, None, "allowed_dtypes") or kind
+    has_dtype = kind is None or ast.unparse(kind).startswith("OpDTypes.")
+    unknown = SOME_DTYPE if has_dtype and all(given.arg for given in call.keywords) else None
+    return [Choice(None, _dtype_suffix(dtype) or unknown, is_sure=False) for dtype in values.sequence(listed)]
+
+
+def pytest_choices(call: ast.Call, values: Values) -> list[Choice]:
+    """Return the choices of `@pytest.mark.parametrize`, each after a hyphen."""
+    names = values.of(argument(call, 0, "argnames"))
+    if not isinstance(names, str) or len(call.args) + len(call.keywords) != 2:
+        return [_ANY_NAME]
+    count = len(names.strip(", ").split(","))
+    rows = [_split_row(row, count) for row in values.sequence(argument(call, 1, "argvalues"))]
+    if not rows or not all(_is_spelled_as_it_is(cell) for row in rows for cell in row):
+        return [_ANY_NAME]
+    texts = ["".join(f"-{cell}" for cell in row) for row in rows]
+    return list(map(Choice, texts)) if len(set(texts)) == len(texts) else [_ANY_NAME]  # pytest numbers equal ones
+
+
+def _takes_settings(function: ast.stmt) -> bool:
+    """Whether a decorator's first argument has a default such as a message, and so is not meant to be the test."""
+    if not isinstance(function, ast.FunctionDef) or not 0 < len(function.args.args) == len(function.args.defaults):
+        return False
+    return ast.unparse(function.args.defaults[0]) != "None"
+
+
+def _functions_returned(function: ast.stmt) -> list[ast.FunctionDef]:
+    """Return the inner functions that a function returns, unless it may also apply one at once."""
+    body = list(statements(function.body)) if isinstance(function, ast.FunctionDef) else []
+    returned = [node.value for node in body if isinstance(node, ast.Return) and node.value]
+    if any(isinstance(value, ast.Call) for value in returned):
+        return []
+    return [node for node in body if isinstance(node, ast.FunctionDef) and node.name in map(last_name, returned)]
+
+
+def _original_name(module: Module, node: ast.expr) -> str:
+    return module.imported.get(last_name(node), last_name(node))
+
+
+def _possible_decorators(code: ast.stmt) -> Iterator[ast.expr]:
+    for node in ast.walk(code):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            yield node
+        elif isinstance(node, ast.Attribute):
+            sets_dtypes = node.attr == "dtypes" and isinstance(node.ctx, ast.Store)
+            if sets_dtypes or node.attr in ("parametrize", "parametrize_fn"):
+                yield node
+
+
+def _split_row(row: Any, count: int) -> list[Any]:
+    if count == 1:
+        return [row]
+    return row if isinstance(row, list) and len(row) == count else [UNKNOWN] * count
+
+
+def _dtype_suffix(value: Any) -> str | None:
+    """Return what one or several dtypes add to a name, or None if that is not known."""
+    if value is None:
+        return ""
+    dtypes = value if isinstance(value, list) else [value]
+    if not all(isinstance(dtype, _Dtype) for dtype in dtypes):
+        return None
+    return "".join(f"_{dtype.name}" for dtype in dtypes)
+
+
+def _is_spelled_as_it_is(value: Any) -> bool:
+    if isinstance(value, str):
+        return re.fullmatch(r"[ -\[\]-~]+", value) is not None
+    return value is None or isinstance(value, (int, float))
+
+
 @dataclass(frozen=True)
-class Dtype:
-    """Such as torch.float32, by the name that it has in an id."""
+class _Dtype:
+    """A dtype such as torch.float32, by the name that it has in an id."""
 
     name: str
 
 
 @dataclass(frozen=True)
-class Subtest:
+class _Subtest:
     """A value that comes with a name of its own, or with None."""
 
     value: Any
@@ -75,16 +286,16 @@ class Values:
         if isinstance(node, (ast.List, ast.Tuple)):
             return self.items(node.elts, depth + 1)
         if isinstance(node, ast.Attribute):
-            return _attribute(ast.unparse(node))
+            return _read_attribute(ast.unparse(node))
         if isinstance(node, ast.Name):
-            return self._variable(node.id, depth + 1)
+            return self._read_variable(node.id, depth + 1)
         if isinstance(node, ast.Call):
-            return self._call(node, depth + 1)
+            return self._read_call(node, depth + 1)
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
             sides = [self.of(side, depth + 1) for side in (node.left, node.right)]
-            return _limited(sides[0] + sides[1]) if all(isinstance(side, list) for side in sides) else UNKNOWN
+            return _limit_items(sides[0] + sides[1]) if all(isinstance(side, list) for side in sides) else UNKNOWN
         if isinstance(node, (ast.Lambda, ast.Dict)):
-            return OBJECT
+            return _OBJECT
         try:
             value = ast.literal_eval(node)
         except (ValueError, TypeError):
@@ -95,13 +306,13 @@ class Values:
         values: list[Any] = []
         for node in nodes:
             values += self.sequence(node.value, depth) if isinstance(node, ast.Starred) else [self.of(node, depth)]
-        return _limited(values)
+        return _limit_items(values)
 
     def sequence(self, node: ast.expr | None, depth: int = 0) -> list[Any]:
         value = self.of(node, depth)
         return value if isinstance(value, list) else [UNKNOWN]
 
-    def _variable(self, name: str, depth: int) -> Any:
+    def _read_variable(self, name: str, depth: int) -> Any:
         bindings = self._module.bound.get(name, [])
         if name in self._local or len(bindings) != 1 or not isinstance(bindings[0], ast.Assign):
             return UNKNOWN
@@ -110,18 +321,18 @@ class Values:
             return UNKNOWN
         return self.of(bindings[0].value, depth)
 
-    def _call(self, call: ast.Call, depth: int) -> Any:
+    def _read_call(self, call: ast.Call, depth: int) -> Any:
         name = last_name(call)
         if name == "subtest":
-            return Subtest(self.of(argument(call, 0, "arg_values"), depth), self.of(argument(call, 1, "name"), depth))
+            return _Subtest(self.of(argument(call, 0, "arg_values"), depth), self.of(argument(call, 1, "name"), depth))
         if call.keywords or name in self._module.bound:
             return UNKNOWN
         arguments = self.items(call.args, depth)
         if group := _GROUPS.get(name.removesuffix("_and")):
-            return [*map(Dtype, group), *arguments]
+            return [*map(_Dtype, group), *arguments]
         if name == "range" and 0 < len(arguments) < 3 and all(isinstance(end, int) for end in arguments):
-            return _limited(list(range(*arguments)[: _MAX_ITEMS + 1]))
-        if not all(isinstance(each, list) and UNKNOWN not in each for each in arguments):
+            return _limit_items(list(range(*arguments)[: _MAX_ITEMS + 1]))
+        if not all(isinstance(value, list) and UNKNOWN not in value for value in arguments):
             return UNKNOWN
         if name in ("list", "tuple") and arguments:
             return arguments[0]
@@ -130,210 +341,14 @@ class Values:
         return UNKNOWN
 
 
-def _limited(values: list[Any]) -> list[Any]:
+def _limit_items(values: list[Any]) -> list[Any]:
     return values if len(values) <= _MAX_ITEMS else [UNKNOWN]
 
 
-def _attribute(dotted: str) -> Any:
+def _read_attribute(dotted: str) -> Any:
     package, _, name = dotted.partition(".")
     name = _ALIASES.get(name, name)
     if package == "torch" and re.fullmatch(DTYPE, name):
-        return Dtype(name)
+        return _Dtype(name)
     is_object = re.fullmatch(r"strided|jagged|sparse_(coo|[bc]s[rc])|\w+_format|channels_last\w*|nn\.[\w.]+", name)
-    return OBJECT if (package == "torch" and is_object) or package in ("nn", "F", "operator") else UNKNOWN
-
-
-PYTEST = "pytest.mark.parametrize"
-OPERATORS = ("ops", "modules", "optims")
-_MULTIPLIER = re.compile(r"(?i)parametriz|parameteriz|^(ops|modules|optims|dtypes(If\w+)?)$")
-_MAX_DECORATOR_DEPTH = 3
-
-
-class Choice(NamedTuple):
-    """One value of a decorator. None stands for anything."""
-
-    text: str | None  # what it adds after the name of the function
-    dtype: str | None = ""  # what it adds after the device
-    is_sure: bool = True
-
-
-ANY_NAME = Choice(None, is_sure=False)
-SOME_DTYPE = "_..."  # any, but not none
-
-
-class Decorators:
-    """Tells the decorators that make several cases of a function from those that do not."""
-
-    def __init__(self, definitions: Definitions) -> None:
-        self._definitions = definitions
-        self._multiplies: dict[ast.stmt, bool] = {}
-
-    def of(self, module: Module, function: ast.stmt) -> list[ast.expr]:
-        """Its decorators, from the outside in. One that the file keeps in a variable is given as it was made."""
-        found: list[ast.expr] = []
-        for node in getattr(function, "decorator_list", []):
-            bindings = module.bound.get(node.id, []) if isinstance(node, ast.Name) else []
-            value = getattr(bindings[0], "value", None) if len(bindings) == 1 else None
-            found.append(
-                value if isinstance(value, ast.Call) and _MULTIPLIER.search(_own_name(module, value)) else node
-            )
-        return found
-
-    def name_of(self, module: Module, decorator: ast.expr) -> str:
-        """Its own name, whatever this file calls it."""
-        node = decorator.func if isinstance(decorator, ast.Call) else decorator
-        found = self._definitions.find(module, ast.unparse(node))
-        if found and isinstance(found.node, ast.Assign) and isinstance(found.node.value, (ast.Name, ast.Attribute)):
-            node = found.node.value
-        elif found and isinstance(found.node, (ast.FunctionDef, ast.ClassDef)):
-            is_framework = not found.module.path.startswith("test/")
-            return found.node.name if is_framework else f"{found.module.path}:{found.node.name}"
-        return PYTEST if ast.unparse(node).endswith("mark.parametrize") else _own_name(module, node)
-
-    def multiplies(self, module: Module, decorator: ast.expr, depth: int = 0) -> bool:
-        """Whether it may be a decorator that makes cases, or be built on one."""
-        node = decorator.func if isinstance(decorator, ast.Call) else decorator
-        if _MULTIPLIER.search(_own_name(module, node)) and not ast.unparse(node).startswith(
-            ("torch.ops", "torch.nn", "sys.")
-        ):
-            return True
-        if last_name(node) == "expand" or not last_name(node):
-            return True
-        found = self._definitions.find(module, ast.unparse(node)) if depth < _MAX_DECORATOR_DEPTH else None
-        if found is None:
-            return False
-        if found.node not in self._multiplies:
-            self._multiplies[found.node] = False  # it may use itself
-            used = (each for each in ast.walk(found.node) if _may_be_decorator(each))
-            self._multiplies[found.node] = any(
-                self.multiplies(found.module, each, depth + 1) for each in used if isinstance(each, ast.expr)
-            )
-        return self._multiplies[found.node]
-
-    def hides_inner(self, module: Module, decorator: ast.expr) -> bool:
-        """Whether it may put a function in the test's place without `wraps`, which loses what those below it did."""
-        is_called = isinstance(decorator, ast.Call)
-        found = self._definitions.find(module, ast.unparse(getattr(decorator, "func", decorator)))
-        if found is None:
-            return False
-        if not is_called and _takes_settings(found.node):
-            return True  # its brackets were forgotten, so the test is taken for a setting
-        applied = _functions_returned(found.node) if is_called else [found.node]
-        wrappers = (wrapper for function in applied for wrapper in _functions_returned(function))
-        return any("wraps" not in map(last_name, wrapper.decorator_list) for wrapper in wrappers)
-
-    def parameters(self, call: ast.Call, values: Values) -> list[Choice]:
-        """The choices of PyTorch's `@parametrize`."""
-        names = values.of(argument(call, 0, "arg_str"))
-        if not isinstance(names, str):
-            return [Choice(None, None, is_sure=False)]
-        keys = [name.strip() for name in names.split(",") if name.strip()]
-        has_own_names = argument(call, 2, "name_fn") is not None
-        choices: list[Choice] = []
-        is_counted = True  # whether the position of each value is known
-        for position, row in enumerate(values.sequence(argument(call, 1, "arg_values"))):
-            is_counted = is_counted and row is not UNKNOWN
-            title = row.name if isinstance(row, Subtest) else None
-            named = dict(zip(keys, _cells(row.value if isinstance(row, Subtest) else row, len(keys))))
-            dtype = dtype_suffix(named.get("dtypes", named.get("dtype")))
-            pieces = [self._spelling(key, value, position if is_counted else None) for key, value in named.items()]
-            if isinstance(title, str) and title:
-                choices.append(Choice(f"_{title}", dtype, dtype is not None))
-            elif title or has_own_names or None in pieces:
-                choices.append(Choice(None, dtype, is_sure=False))
-            else:
-                choices.append(Choice("".join(f"_{piece}" for piece in pieces), dtype, dtype is not None))
-        return choices
-
-    def _spelling(self, key: str, value: Any, position: int | None) -> str | None:
-        if isinstance(value, Dtype):
-            return value.name
-        if isinstance(value, (int, float, str)):
-            return f"{key}_{value}".replace(".", "_")
-        if value is UNKNOWN or position is None or not self._counts_objects:
-            return None
-        return f"{key}{position}"
-
-    @cached_property
-    def _counts_objects(self) -> bool:
-        """Newer versions name a value by its position, if it is no number or text."""
-        framework = self._definitions.source.read("torch/testing/_internal/common_utils.py") or b""
-        return b"{name}{idx}" in framework
-
-
-def _takes_settings(function: ast.stmt) -> bool:
-    """Whether its first argument has a default such as a message, and so is not meant to be the test."""
-    if not isinstance(function, ast.FunctionDef) or not 0 < len(function.args.args) == len(function.args.defaults):
-        return False
-    return ast.unparse(function.args.defaults[0]) != "None"
-
-
-def _functions_returned(function: ast.stmt) -> list[ast.FunctionDef]:
-    """Its own inner functions. None are given if it may also hand one on, to be applied at once."""
-    body = list(statements(function.body)) if isinstance(function, ast.FunctionDef) else []
-    returned = [node.value for node in body if isinstance(node, ast.Return) and node.value]
-    if any(isinstance(value, ast.Call) for value in returned):
-        return []
-    return [node for node in body if isinstance(node, ast.FunctionDef) and node.name in map(last_name, returned)]
-
-
-def _own_name(module: Module, node: ast.expr) -> str:
-    return module.imported.get(last_name(node), last_name(node))
-
-
-def _may_be_decorator(node: ast.AST) -> bool:
-    if isinstance(node, ast.Attribute):
-        return node.attr in ("parametrize", "parametrize_fn") or (node.attr == "dtypes" and type(node.ctx) is ast.Store)
-    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
-
-
-def _cells(row: Any, count: int) -> list[Any]:
-    if count == 1:
-        return [row]
-    return row if isinstance(row, list) and len(row) == count else [UNKNOWN] * count
-
-
-def dtype_suffix(value: Any) -> str | None:
-    """What a dtype, or several, add to a name."""
-    if value is None:
-        return ""
-    dtypes = value if isinstance(value, list) else [value]
-    if not all(isinstance(dtype, Dtype) for dtype in dtypes):
-        return None
-    return "".join(f"_{dtype.name}" for dtype in dtypes)
-
-
-def dtypes(call: ast.Call, values: Values) -> list[Choice]:
-    """The choices of `@dtypes` and its kin."""
-    suffixes = map(dtype_suffix, values.items(call.args))
-    return [Choice("", suffix, suffix is not None) for suffix in suffixes]
-
-
-def operators(call: ast.Call, values: Values) -> list[Choice]:
-    """The choices of `@ops` and its kin. Only a torch that runs knows the operators, and the dtypes of each."""
-    kind = argument(call, None, "dtypes")
-    if kind and last_name(kind) == "none":
-        return [ANY_NAME]
-    listed = argument(call, None, "allowed_dtypes") or kind
-    has_dtype = kind is None or ast.unparse(kind).startswith("OpDTypes.")
-    unknown = SOME_DTYPE if has_dtype and all(given.arg for given in call.keywords) else None
-    return [Choice(None, dtype_suffix(dtype) or unknown, is_sure=False) for dtype in values.sequence(listed)]
-
-
-def pytest_parameters(call: ast.Call, values: Values) -> list[Choice]:
-    """The choices of `@pytest.mark.parametrize`, each after a hyphen."""
-    names = values.of(argument(call, 0, "argnames"))
-    if not isinstance(names, str) or len(call.args) + len(call.keywords) != 2:
-        return [ANY_NAME]
-    count = len(names.strip(", ").split(","))
-    rows = [_cells(row, count) for row in values.sequence(argument(call, 1, "argvalues"))]
-    if not rows or not all(_is_spelled_as_it_is(cell) for row in rows for cell in row):
-        return [ANY_NAME]
-    texts = ["".join(f"-{cell}" for cell in row) for row in rows]
-    return list(map(Choice, texts)) if len(set(texts)) == len(texts) else [ANY_NAME]  # pytest numbers equal ones
-
-
-def _is_spelled_as_it_is(value: Any) -> bool:
-    if isinstance(value, str):
-        return re.fullmatch(r"[ -\[\]-~]+", value) is not None
-    return value is None or isinstance(value, (int, float))
+    return _OBJECT if (package == "torch" and is_object) or package in ("nn", "F", "operator") else UNKNOWN

@@ -1,4 +1,4 @@
-"""Starts a suite as run_test.py does, for trials."""
+"""What PyTorch's run_test.py does: which suites it knows, and how it starts them."""
 
 from __future__ import annotations
 
@@ -16,71 +16,9 @@ from ecgen.patches.source import Folder, Source
 from ecgen.suites import SUITE_NAME, CaseId
 from ecgen.trials.model import Difference, DoesNotApply, NotTriable, Runner
 
-_FILES = ("tools/testing/discover_tests.py", "test/run_test.py")
+_FILES_WITH_SUITES = ("tools/testing/discover_tests.py", "test/run_test.py")
 _SERIAL = ("RUN_PARALLEL_BLOCKLIST", "CI_SERIAL_LIST", "ONNX_SERIAL_LIST", "JIT_EXECUTOR_TESTS", "CUSTOM_HANDLERS")
-
-
-def suite_names(tree: PatchedSource) -> set[str] | None:
-    """The names that `-x` accepts, but for `cpp/`, which come from a build. None if this source does not tell."""
-    for path in _FILES:
-        module = parse_python(tree.read(path))
-        names = None
-        for statement in module.body if module else ():
-            if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "TESTS":
-                names = _names(statement.value, names, tree)
-            elif isinstance(statement, ast.AugAssign) and ast.unparse(statement.target) == "TESTS":
-                names = _names(ast.BinOp(ast.Name("TESTS"), statement.op, statement.value), names, tree)
-        if names is not None:
-            return names
-    return None
-
-
-def serial_suites(tree: PatchedSource) -> set[str]:
-    """Those that the runner never starts beside another."""
-    nodes = (node for name, value in _assignments(tree) if name in _SERIAL for node in ast.walk(value))
-    return {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-
-
-def suites_handled_by(function: str, tree: PatchedSource) -> set[str]:
-    """The suites that the runner starts through this function of its own."""
-    for name, handlers in _assignments(tree):
-        if name == "CUSTOM_HANDLERS" and isinstance(handlers, ast.Dict):
-            pairs = zip(handlers.keys, map(ast.unparse, handlers.values))
-            return _strings(ast.List([key for key, handler in pairs if key and handler == function]))
-    return set()
-
-
-def _assignments(tree: PatchedSource) -> list[tuple[str, ast.expr]]:
-    module = parse_python(tree.read("test/run_test.py"))
-    statements = module.body if module else []
-    return [(ast.unparse(node.targets[0]), node.value) for node in statements if isinstance(node, ast.Assign)]
-
-
-def _names(node: ast.expr, so_far: set[str] | None, tree: PatchedSource) -> set[str] | None:
-    if isinstance(node, ast.List):
-        return _strings(node)
-    if isinstance(node, ast.Name) and node.id == "TESTS":
-        return so_far
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-        left, right = _names(node.left, so_far, tree), _names(node.right, so_far, tree)
-        return None if left is None or right is None else left | right
-    if isinstance(node, ast.Call) and ast.unparse(node.func) == "discover_tests":
-        lists = {keyword.arg: _strings(keyword.value) for keyword in node.keywords}
-        files = (
-            path for path in tree.files_in("test") if path.rpartition("/")[2].startswith("test_") and "/." not in path
-        )
-        found = {path[len("test/") : -len(".py")] for path in files if path.endswith(".py")}
-        blocked = tuple(lists.get("blocklisted_patterns", ()))
-        found = {name for name in found if not name.startswith(blocked)} - lists.get("blocklisted_tests", set())
-        return found | lists.get("extra_tests", set())
-    return None
-
-
-def _strings(node: ast.expr) -> set[str]:
-    items = node.elts if isinstance(node, (ast.List, ast.Tuple)) else []
-    return {item.value for item in items if isinstance(item, ast.Constant) and isinstance(item.value, str)}
-
-
+_SUBPROCESS_HANDLERS = ("test_distributed", "run_test_with_subprocess")
 _PACKAGES = ("torch/", "functorch/")
 _AS_THE_EASYBLOCK = {"SANDCASTLE": "1", "SKIP_TEST_BOTTLENECK": "1"}
 # With these, tests are tried again, lists are downloaded, or reports are written that the easyblock would count.
@@ -106,11 +44,27 @@ _NAMED_AS_A_TEST = re.compile(r"(?:^|/)test_[^/]*$")
 _MARKED_SERIAL = re.compile(r"@serialTest\b.*?def (\w+)", re.S)
 _NUMBER = r"(nan|inf|[0-9][0-9.e+-]*)"
 _MEASURED = rf"difference: {_NUMBER}(?: at index (?:\([^)\n]*\)|\d+))?(?: \(up to {_NUMBER} allowed\))?"
+# Greatest absolute difference: 0.02 at index (1,) (up to 1e-05 allowed), and then the relative one
 _DIFFERENCE = re.compile(rf"(?:Greatest a|A)bsolute {_MEASURED}\s+(?:E +)?(?:Greatest r|R)elative {_MEASURED}")
 
 
+def suite_names(source: PatchedSource) -> set[str] | None:
+    """Return the names that `-x` accepts, but for `cpp/`, which come from a build, or None if they cannot be read."""
+    for path in _FILES_WITH_SUITES:
+        module = parse_python(source.read(path))
+        names = None
+        for statement in module.body if module else ():
+            if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "TESTS":
+                names = _evaluate_suites(statement.value, names, source)
+            elif isinstance(statement, ast.AugAssign) and ast.unparse(statement.target) == "TESTS":
+                names = _evaluate_suites(ast.BinOp(ast.Name("TESTS"), statement.op, statement.value), names, source)
+        if names is not None:
+            return names
+    return None
+
+
 class PyTorchRunner(Runner):
-    """For a source that is a folder, with the easyconfig's patches in it, as a build leaves it."""
+    """Starts suites from a folder that has the easyconfig's patches in it, as a build leaves it."""
 
     package = "torch"
     tests_folder = "test"
@@ -127,7 +81,8 @@ class PyTorchRunner(Runner):
         if content is None:
             return None
         # As a script, a suite also gets what its main block sets up. Older ones cannot hand that on to pytest.
-        if self._has_main_module_option and re.search(rb"(?s)__main__.*\brun_tests\(", content):
+        has_main_module_option = b"--use-main-module" in (self._source.read("test/conftest.py") or b"")
+        if has_main_module_option and re.search(rb"(?s)__main__.*\brun_tests\(", content):
             return [*self._python_options(suite), f"{suite}.py", "--use-pytest"]
         return [*self._python_options(suite), "-m", "pytest", f"{suite}.py"]
 
@@ -140,14 +95,14 @@ class PyTorchRunner(Runner):
         variables |= _AS_THE_EASYBLOCK
         (folder / "cache").mkdir()
         variables |= {name: str(folder / "cache") for name in ("XDG_CACHE_HOME", "TRITON_HOME", "TORCH_EXTENSIONS_DIR")}
-        if suite in self._per_backend:
+        if self._is_handled_by("test_distributed", suite):  # once for each backend, which variables name
             for name in ("barrier", "test_dir"):
                 (folder / name).mkdir()
             variables = {"BACKEND": "gloo", "WORLD_SIZE": "3", **variables, "TEMP_DIR": str(folder)}
         return variables
 
     def must_run_alone(self, case: CaseId) -> bool:
-        if case.suite in self._serial or _SHARED_HARDWARE.search(str(case)):
+        if self._is_serial(case.suite) or _SHARED_HARDWARE.search(str(case)):
             return True
         suite = (self._source.read(f"test/{case.suite}.py") or b"").decode(errors="replace")
         return any(f"{case.case}_".startswith(f"{function}_") for function in _MARKED_SERIAL.findall(suite))
@@ -176,40 +131,75 @@ class PyTorchRunner(Runner):
         return Difference(absolute, relative, atol, rtol, is_of_integers=measured[1].isdigit())
 
     def _python_options(self, suite: str) -> list[str]:
-        """Since 1.13 the runner passes -bb, which does not reach cases that each get a process of their own."""
+        """Return -bb as the runner passes it since 1.13. It does not reach cases that get a process of their own."""
         runner = self._source.read("test/run_test.py")
         is_older = runner is not None and b"sys.executable" in runner and b"-bb" not in runner
-        return [] if is_older or suite in self._in_subprocesses else ["-bb"]
+        in_subprocesses = any(self._is_handled_by(function, suite) for function in _SUBPROCESS_HANDLERS)
+        return [] if is_older or in_subprocesses else ["-bb"]
 
     def _is_suite(self, name: str) -> bool:
-        """The name comes from a log, and must not lead to any other script."""
+        """Whether a name is that of a suite. It comes from a log, and must not lead to any other script."""
         if not re.fullmatch(SUITE_NAME, name):
             return False
         return _NAMED_AS_A_TEST.search(name) is not None or name in (suite_names(PatchedSource(self._source)) or ())
 
     @cached_property
-    def _has_main_module_option(self) -> bool:
-        return b"--use-main-module" in (self._source.read("test/conftest.py") or b"")
+    def _assignments(self) -> list[tuple[str, ast.expr]]:
+        """The variables at the top of run_test.py, with their values."""
+        module = parse_python(self._source.read("test/run_test.py"))
+        statements = module.body if module else []
+        return [(ast.unparse(node.targets[0]), node.value) for node in statements if isinstance(node, ast.Assign)]
 
-    @cached_property
-    def _serial(self) -> set[str]:
-        return serial_suites(PatchedSource(self._source))
+    def _is_serial(self, suite: str) -> bool:
+        """Whether run_test.py never starts the suite beside another."""
+        nodes = (node for name, value in self._assignments if name in _SERIAL for node in ast.walk(value))
+        return any(isinstance(node, ast.Constant) and node.value == suite for node in nodes)
 
-    @cached_property
-    def _per_backend(self) -> set[str]:
-        """The runner starts these once for each backend of torch.distributed, which it names in variables."""
-        return suites_handled_by("test_distributed", PatchedSource(self._source))
+    def _is_handled_by(self, function: str, suite: str) -> bool:
+        """Whether run_test.py starts the suite through this function of its own."""
+        for name, handlers in self._assignments:
+            if name == "CUSTOM_HANDLERS" and isinstance(handlers, ast.Dict):
+                keys = [key for key, handler in zip(handlers.keys, handlers.values) if ast.unparse(handler) == function]
+                return any(isinstance(key, ast.Constant) and key.value == suite for key in keys)
+        return False
 
-    @cached_property
-    def _in_subprocesses(self) -> set[str]:
-        return self._per_backend | suites_handled_by("run_test_with_subprocess", PatchedSource(self._source))
+
+def _evaluate_suites(node: ast.expr, so_far: set[str] | None, source: PatchedSource) -> set[str] | None:
+    if isinstance(node, ast.List):
+        return _read_strings(node)
+    if isinstance(node, ast.Name) and node.id == "TESTS":
+        return so_far
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        left, right = _evaluate_suites(node.left, so_far, source), _evaluate_suites(node.right, so_far, source)
+        return None if left is None or right is None else left | right
+    if isinstance(node, ast.Call) and ast.unparse(node.func) == "discover_tests":
+        return _discover_suites(node, source)
+    return None
+
+
+def _discover_suites(call: ast.Call, source: PatchedSource) -> set[str]:
+    """Return what this call of PyTorch's `discover_tests` would find."""
+    lists = {keyword.arg: _read_strings(keyword.value) for keyword in call.keywords}
+    blocked_prefixes = tuple(lists.get("blocklisted_patterns", ()))
+    suites = set()
+    for path in source.files_in("test"):
+        suite = path.removeprefix("test/").removesuffix(".py")
+        is_test = path.endswith(".py") and _NAMED_AS_A_TEST.search(path) and "/." not in path
+        if is_test and not suite.startswith(blocked_prefixes):
+            suites.add(suite)
+    return (suites - lists.get("blocklisted_tests", set())) | lists.get("extra_tests", set())
+
+
+def _read_strings(node: ast.expr) -> set[str]:
+    items = node.elts if isinstance(node, (ast.List, ast.Tuple)) else []
+    return {item.value for item in items if isinstance(item, ast.Constant) and isinstance(item.value, str)}
 
 
 def _why_not_triable(path: str) -> str | None:
     if path == "test/run_test.py":
         return "which a trial does not use"
     is_test = path.startswith("test/") and not path.startswith("test/cpp/") and not path.endswith("CMakeLists.txt")
-    is_installed_as_it_is = path.startswith(_PACKAGES) and path.endswith(".py") and "/csrc/" not in path
+    is_installed_as_it_is = _is_module(path) and "/csrc/" not in path
     return None if is_test or is_installed_as_it_is else "which only takes effect in a new build"
 
 

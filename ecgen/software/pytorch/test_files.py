@@ -19,7 +19,7 @@ _MAX_DEPTH = 8  # of imports and of base classes, either of which may run in a c
 
 
 def last_name(node: ast.AST) -> str:
-    """`c`, of `a.b.c` or `a.b.c(...)`."""
+    """Return the `c` of `a.b.c` or `a.b.c(...)`."""
     if isinstance(node, ast.Call):
         return last_name(node.func)
     if isinstance(node, ast.Attribute):
@@ -34,11 +34,20 @@ def argument(call: ast.Call, position: int | None, keyword: str) -> ast.expr | N
 
 
 def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """Those of one scope, also where they stand in an `if`, a loop or the like. An `except` only has stand-ins."""
+    """Yield the statements of one scope, also from an `if`, a loop or the like. An `except` only has stand-ins."""
     for node in body:
         yield node
         if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             yield from statements(getattr(node, "body", []) + getattr(node, "orelse", []))
+
+
+def decorators_of(node: ast.stmt) -> list[ast.expr]:
+    return node.decorator_list if isinstance(node, (*FUNCTIONS, ast.ClassDef)) else []
+
+
+def callee(decorator: ast.expr) -> ast.expr:
+    """Return the `a.b` of `a.b` or `a.b(...)`."""
+    return decorator.func if isinstance(decorator, ast.Call) else decorator
 
 
 def names_bound(node: ast.stmt) -> list[str]:
@@ -51,7 +60,7 @@ def names_bound(node: ast.stmt) -> list[str]:
 
 
 class Module:
-    """One file."""
+    """One Python file of the tests."""
 
     def __init__(self, path: str, content: bytes, tree: ast.Module) -> None:
         self.path = path
@@ -65,10 +74,10 @@ class Module:
 
     @cached_property
     def imports(self) -> list[ast.ImportFrom]:
-        """By which counts first: a later one replaces an earlier one, but an `else` only has stand-ins."""
-        found = [node for node in self.statements if isinstance(node, ast.ImportFrom)]
-        certain = [node for node in reversed(found) if node.col_offset == 0]
-        return certain + [node for node in found if node.col_offset > 0]
+        """The imports, the strongest first: a later one replaces an earlier one, but an `else` only has stand-ins."""
+        nodes = [node for node in self.statements if isinstance(node, ast.ImportFrom)]
+        certain = [node for node in reversed(nodes) if node.col_offset == 0]
+        return certain + [node for node in nodes if node.col_offset > 0]
 
     @cached_property
     def imported(self) -> dict[str, str]:
@@ -82,11 +91,11 @@ class Module:
         return [value for value in values if isinstance(value, ast.Call) and value.args]
 
     def calls(self, function: str, class_name: str) -> list[ast.Call]:
-        """Where the file hands a class to that function, as it is imported."""
+        """Return the calls that hand a class to that function while the file is imported."""
         return [call for call in self._calls if (last_name(call), last_name(call.args[0])) == (function, class_name)]
 
     @cached_property
-    def handed_on(self) -> set[str]:
+    def names_passed_on(self) -> set[str]:
         """The names that go, as values, to code that may do anything with them."""
         nodes = list(ast.walk(self.tree))
         harmless: set[ast.AST] = set()
@@ -125,55 +134,55 @@ class Definitions:
         return self._modules[path]
 
     def origins(self, module: Module, name: str) -> list[tuple[Module, str]]:
-        """The file itself, then each file that a name may be imported from, with the name that it has there."""
+        """Return the file itself, then each file that a name may be imported from, with the name that it has there."""
         if (module, name) not in self._origins:
-            found = [(module, name)]
-            for place in found:
-                found += [origin for origin in self._imports_of(*place) if origin not in found]
-            self._origins[module, name] = found
+            origins = [(module, name)]
+            for place in origins:
+                origins += [origin for origin in self._follow_imports(*place) if origin not in origins]
+            self._origins[module, name] = origins
         return self._origins[module, name]
 
     def find(self, module: Module, name: str) -> Definition | None:
-        """What `name` or `module.name` most likely stands for."""
-        return next(self._meanings(module, name), None)
+        """Return what `name` or `module.name` most likely stands for."""
+        return next(self._find_meanings(module, name), None)
 
-    def lineage(self, found: Definition, depth: int = 0) -> Iterator[Definition | str]:
-        """A class and its bases, nearest first. Of the framework's, and of those not certain, the name."""
-        yield found
-        for base in getattr(found.node, "bases", []):
-            meanings = [each for each in self._meanings(found.module, ast.unparse(base)) if each != found]
+    def lineage(self, cls: Definition, depth: int = 0) -> Iterator[Definition | str]:
+        """Yield a class and its bases, nearest first. One of the framework's, or an uncertain one, comes as a name."""
+        yield cls
+        for base in getattr(cls.node, "bases", []):
+            meanings = [meaning for meaning in self._find_meanings(cls.module, ast.unparse(base)) if meaning != cls]
             if last_name(base) == "TestCase":
-                meanings = [each for each in meanings if each.module.path.startswith("test/")]
+                meanings = [meaning for meaning in meanings if meaning.module.path.startswith("test/")]
             is_class = bool(meanings) and isinstance(meanings[0].node, ast.ClassDef) and depth < _MAX_DEPTH
             if is_class:
                 yield from self.lineage(meanings[0], depth + 1)
             if not is_class or len(meanings) > 1:
                 yield ast.unparse(base)
 
-    def _meanings(self, module: Module, name: str) -> Iterator[Definition]:
+    def _find_meanings(self, module: Module, name: str) -> Iterator[Definition]:
         prefix, _, last = name.rpartition(".")
-        start = self._named_module(module, prefix) if prefix else module
+        start = self._find_imported_module(module, prefix) if prefix else module
         for home, own_name in self.origins(start, last) if start else ():
             yield from (Definition(home, node) for node in reversed(home.bound.get(own_name, [])))
 
-    def _imports_of(self, module: Module, name: str) -> Iterator[tuple[Module, str]]:
+    def _follow_imports(self, module: Module, name: str) -> Iterator[tuple[Module, str]]:
         for node in module.imports:
             for alias in node.names:
                 if (alias.asname or alias.name) not in (name, "*"):
                     continue
-                if home := self._imported(module, node.module or "", node.level):
+                if home := self._resolve_import(module, node.module or "", node.level):
                     yield home, name if alias.name == "*" else alias.name
 
-    def _named_module(self, module: Module, name: str) -> Module | None:
+    def _find_imported_module(self, module: Module, name: str) -> Module | None:
         for node in module.statements:
             if isinstance(node, (ast.Import, ast.ImportFrom)):
                 package, level = getattr(node, "module", None), getattr(node, "level", 0)
                 for alias in node.names:
                     if (alias.asname or alias.name) == name:
-                        return self._imported(module, ".".join(filter(None, (package, alias.name))), level)
+                        return self._resolve_import(module, ".".join(filter(None, (package, alias.name))), level)
         return None
 
-    def _imported(self, module: Module, dotted: str, level: int) -> Module | None:
+    def _resolve_import(self, module: Module, dotted: str, level: int) -> Module | None:
         name = dotted.replace(".", "/")
         beside = posixpath.join(posixpath.dirname(module.path), *[".."] * (level - 1), name)
         stems = [beside] if level else [beside, f"test/{name}", name]

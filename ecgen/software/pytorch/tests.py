@@ -6,22 +6,20 @@ import posixpath
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ecgen.errors import EcgenError
 from ecgen.patches.apply import PatchedSource
 from ecgen.redaction import is_private, redact
 from ecgen.software.base import Tests
-from ecgen.software.pytorch.find_case import Cases
-from ecgen.software.pytorch.runner import suite_names
+from ecgen.software.pytorch.cases import Cases
+from ecgen.software.pytorch.comparisons import find_obstacle
+from ecgen.software.pytorch.runner import PyTorchRunner, suite_names
 from ecgen.suites import CaseId
-
-if TYPE_CHECKING:
-    from ecgen.trials.model import Runner
+from ecgen.trials.model import Runner
 
 
 class PyTorchTests(Tests):
-    """Its suites and cases, read without running any of them."""
+    """The suites and cases of PyTorch, read without running any of them."""
 
     def __init__(self, source: PatchedSource) -> None:
         self._source = source
@@ -43,14 +41,15 @@ class PyTorchTests(Tests):
         if self._source.is_file(f"test/{suite}.py"):
             return None
         namesakes = [other for other in suites if posixpath.basename(other) == posixpath.basename(suite)]
-        if old_source and (tests := _functions(old_source, suite)):
+        if old_source and (tests := _read_test_names(old_source, suite)):
             # The same tests, in a file that is new.
             new_files = [other for other in namesakes if not old_source.is_file(f"test/{other}.py")]
-            same = [other for other in new_files if 2 * len(tests & _functions(self._source, other)) > len(tests)]
+            shared = {other: tests & _read_test_names(self._source, other) for other in new_files}
+            successors = [other for other in new_files if len(shared[other]) > len(tests) / 2]
         else:
             # A package that was made public.
-            same = [other for other in namesakes if other.replace("/_", "/") == suite.replace("/_", "/")]
-        return same[0] if len(same) == 1 else None
+            successors = [other for other in namesakes if other.replace("/_", "/") == suite.replace("/_", "/")]
+        return successors[0] if len(successors) == 1 else None
 
     def confirm(self, case: CaseId) -> tuple[CaseId, str | None]:
         if is_private(case.case):
@@ -66,7 +65,7 @@ class PyTorchTests(Tests):
         return self._cases.file_of(case)
 
     def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str) -> str:
-        from ecgen.software.pytorch.test_edits import skip_diff
+        from ecgen.software.pytorch.test_edits import skip_diff  # libcst is slow to import
 
         return skip_diff(self._source, [self._cases.locate(case) for case in cases], reason, arch)
 
@@ -76,8 +75,6 @@ class PyTorchTests(Tests):
         return tolerance_diff(self._source, self._cases.locate(case), atol, rtol, reason, arch)
 
     def confirm_tolerance(self, case: CaseId, atol: float, rtol: float) -> str | None:
-        from ecgen.software.pytorch.comparisons import find_obstacle
-
         obstacle = find_obstacle(self._cases.locate(case), atol, rtol)
         if obstacle and obstacle.is_certain:
             cause = f"this tolerance can do nothing for {case}: {obstacle.cause}"
@@ -85,10 +82,8 @@ class PyTorchTests(Tests):
         return f"this tolerance may do nothing for {case}: {obstacle.cause}" if obstacle else None
 
     def runner(self) -> Runner:
-        from ecgen.software.pytorch.runner import PyTorchRunner
-
         return PyTorchRunner(self._source.source)
 
 
-def _functions(source: PatchedSource, suite: str) -> set[bytes]:
+def _read_test_names(source: PatchedSource, suite: str) -> set[bytes]:
     return set(re.findall(rb"def (test\w+)", source.read(f"test/{suite}.py") or b""))
