@@ -92,5 +92,5 @@ def _note(event: str, name: str = "", text: str = "") -> None:
             journal.write(json.dumps([event, name, text]) + "\n")
 
 
-def _name(node_id: str) -> str:
+def _case_name(node_id: str) -> str:
     return node_id.partition("::")[2]
