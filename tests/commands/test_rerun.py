@@ -206,7 +206,7 @@ def test_of_thousands_of_failures_each_cause_is_sampled_across_its_suites(monkey
     many = [f"FAILED test_{n // 300}.py::T::test_{n} - KeyError: 'shared'\n" for n in range(3000)]
     write("build.log", "".join(many) + "FAILED test_x.py::T::test_rare - ValueError: rare\n")
     run = package.rerun("build.log", source="src", python=sys.executable, times=1, no_builtin_knowledge=True).runs[0]
-    assert len({case.suite for case in ran}) == len(ran) == rerun.OF_EACH_CAUSE + 1
+    assert len({case.suite for case in ran}) == len(ran) == rerun.SAMPLE_SIZE + 1
     notes = {failure.trial.note for failure in run.failures if failure.trial.result == "not-run"}
     assert "test_rare" in [case.case for case in ran] and notes == {"it is not in the sample of its cause"}
 

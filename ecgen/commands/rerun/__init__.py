@@ -29,7 +29,7 @@ from ecgen.suites import CaseId
 from ecgen.trials.bench import TIMEOUT, Bench
 
 _MOST_UNSAMPLED = 50  # failures
-_SAMPLE_SIZE = 5  # for each cause
+SAMPLE_SIZE = 5  # for each cause
 _MOST_JOBS = 4  # unless the user asks for more, since each test may use all cores and some GB
 
 
@@ -156,7 +156,7 @@ def _sample_tests(builds: Sequence[Diagnosed], findings: Findings, size: int | N
     """Return the tests that are still to run. The causes take turns, and so do the suites within each."""
     causes = _group_by_cause([build for build in builds if findings.can_run(build.run)])
     if size is None and sum(map(len, causes.values())) > _MOST_UNSAMPLED:
-        size = _SAMPLE_SIZE
+        size = SAMPLE_SIZE
     samples = []
     for tests in causes.values():
         waiting = _interleave_suites(test for test in tests if test not in findings.repeats)
