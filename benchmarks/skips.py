@@ -88,7 +88,7 @@ def verdict(tests: Tests, case: CaseId) -> str:
 
 def judged(suite: str, per_suite: int = PER_SUITE) -> Iterator[tuple[str, CaseId, str]]:
     """The kind of each id, "right" or a mistake, and what ecgen makes of it."""
-    tests = KNOWN.tests(PatchedSource(Folder(tree("2.6.0"), KNOWN.layout)), "2.6.0")
+    tests = KNOWN.tests(PatchedSource(Folder(tree("2.6.0"), KNOWN.layout)))
     parts = (re.fullmatch(r"(?:(\w+)::)?(.*)", name, re.S) for name in collected(suite))
     real = {CaseId(suite, *found.groups()) for found in parts}
     classes = sorted({case.cls for case in real if case.cls})

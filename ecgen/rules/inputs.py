@@ -222,4 +222,4 @@ class BuildInputs:
         """The names that the test runner takes, if a source tells."""
         if self.applied is None:
             return None
-        return self.software.tests(self.applied.series.source, self.easyconfig.version).suite_names()
+        return self.software.tests(self.applied.series.source).suite_names()

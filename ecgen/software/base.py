@@ -95,7 +95,7 @@ class Software:
         """Those that it has begun to use without requiring them."""
         return []
 
-    def tests(self, source: PatchedSource, version: str) -> Tests:
+    def tests(self, source: PatchedSource) -> Tests:
         return Tests()
 
     def exclusion_name(self, suite: str, version: str | None) -> str:

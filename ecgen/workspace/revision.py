@@ -132,7 +132,7 @@ class Revision:
     def tests(self) -> Tests | None:
         """Return the tests in the patched source."""
         if (patched := self.patched_source()) and self._tests is None:
-            self._tests = self.software.tests(patched, self.easyconfig.version)
+            self._tests = self.software.tests(patched)
         return self._tests
 
     def place_file(self, name: str, content: bytes) -> None:

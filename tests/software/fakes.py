@@ -46,7 +46,7 @@ def suites(**texts):
 
 
 def reader(source):
-    return KNOWN.tests(PatchedSource(Folder(source, KNOWN.layout)), "2.6.0")
+    return KNOWN.tests(PatchedSource(Folder(source, KNOWN.layout)))
 
 
 def apply(source, diff):

@@ -142,7 +142,7 @@ def follow_suites(revision: BumpRevision, source: PatchedSource | None, old_sour
     excluded = [(arch, name) for arch, names in revision.easyconfig.exclusions.items() for name in names]
     if not excluded:
         return
-    tests = revision.software.tests(source, revision.easyconfig.version) if source else None
+    tests = revision.software.tests(source) if source else None
     if tests is None or tests.suite_names() is None:
         doubt = "the names in excluded_tests are unverified, and one that is gone stops the tests"
         revision.warnings.append(f"{doubt}; --source checks them")

@@ -105,7 +105,7 @@ class Amendment:
         if excluded := _excluded_suites(after) - _excluded_suites(before):
             if not after.test_command.uses_exclusions:
                 raise EcgenError("runtest lacks %(excluded_tests)s")
-            suites = self.revision.software.tests(self._source, after.version).suite_names() or set()
+            suites = self.revision.software.tests(self._source).suite_names() or set()
             if excluded - suites:
                 raise EcgenError(f"this source shows no suite {listing(sorted(excluded - suites))}")
         for patch in after.patches:

@@ -32,7 +32,7 @@ class Testbed:
         if not source.exists():
             raise EcgenError("no such folder; the next eb clears the folder of a failed build", source)
         self.source = PatchedSource(Folder(source, KNOWN.layout))
-        self.tests = KNOWN.tests(self.source, "")
+        self.tests = KNOWN.tests(self.source)
         self.notes: list[str] = []
         self.caveat = ""  # for a proof that was not made on the failed build itself
         self._runner = self.tests.runner()
@@ -100,7 +100,7 @@ class Testbed:
             self.notes.append(f"The source lacks {listing(applied, 2)}, which the trials applied to their copy")
         if not_applied:
             self.notes.append(f"The source lacks {listing(not_applied, 2)}, which the trials could not apply")
-        self.tests = KNOWN.tests(self.source, "")
+        self.tests = KNOWN.tests(self.source)
         return list(applied.values())
 
     def _lacks_patch(self, patch: Patch) -> bool:

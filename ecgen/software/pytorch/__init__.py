@@ -51,7 +51,7 @@ class PyTorch(Software):
 
         return list(new_packages(source, old_source))
 
-    def tests(self, source: PatchedSource, version: str) -> Tests:
+    def tests(self, source: PatchedSource) -> Tests:
         return PyTorchTests(source)
 
     def exclusion_name(self, suite: str, version: str | None) -> str:
