@@ -98,9 +98,13 @@ class DependencyFinder:
         holders = [self._revision.easyconfig, *read_easyconfigs(filter(None, [generation.definition]))]
         return [module for holder in holders for module in Environment(holder, generation).modules]
 
+    @cached_property
+    def _builds_in_isolation(self) -> bool:
+        return any("pip-build-env-" in line.text for line in self._run.output)
+
     def _advise_on_missing(self, missing: Missing) -> Proposal | str | None:
         """Give the dependency to add, or else the advice that says why adding one is no cure, or else nothing."""
-        if missing.sort is Sort.PYTHON_MODULE and any("pip-build-env-" in line.text for line in self._run.output):
+        if missing.sort is Sort.PYTHON_MODULE and self._builds_in_isolation:
             return "pip builds in isolation here, where no dependency is seen. Run it with --no-build-isolation"
         if owner := self._find_owner(missing):
             return f"No dependency lacks: {missing} is a part of {owner} itself. See how that is built and installed"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from ecgen.logs.model import Line
-from ecgen.logs.text import Page, Piece
+from ecgen.logs.text import Page, Piece, find_all
 
 END = 1 << 18  # characters that are kept whole at the start, and as many at the end
 MAX_ERRORS = 300
@@ -65,7 +65,7 @@ class Output:
     def _find_errors(self, page: Page, end: int) -> list[int]:
         if not self.errors_left:
             return []
-        matches = (match for regex in _ERRORS for match in regex.finditer(page.text, self._searched, end))
+        matches = (match for regex in _ERRORS for match in find_all(regex, page.text, self._searched, end))
         places = sorted({page.line_start(match.start()) for match in matches})[: self.errors_left]
         self.errors_left -= len(places)
         return places

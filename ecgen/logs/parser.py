@@ -11,13 +11,15 @@ from ecgen.logs.formats import easyblock, easybuild, frame, github, paths, pytes
 from ecgen.logs.formats.excerpts import find_errors_to_keep, suite_output_ends
 from ecgen.logs.paste import as_printed
 from ecgen.logs.state import MARGIN, AwaitedWord, Log, Pattern
-from ecgen.logs.text import Piece, Text
+from ecgen.logs.text import Piece, Text, find_all
 
 # Those that say which build a line is about come first, and a case comes before the verdict on its suite.
 _READERS = [module.READER for module in (frame, github, easybuild, paths, unittest, pytest, run_test, easyblock)]
 _MAX_HINTS = 200  # lines that are read for one word
 # pytest's list of all that it is about to run is half of a log.
 _LIST = re.compile(r"shard: (?<= items in this shard: ).*")
+# No other format has anything to find in these lines of pytest and the runner.
+_OF_THE_TESTS = re.compile(r"___|===|(?:FAILED (?:\[\S+\] )?)?[\w/]+\.py::|Executing \[|PRINTING |FINISHED |Got exit")
 _COMMENT = re.compile(r"(?:['\"][^#]{0,200},\s*)?# (?!\{|Test result)")  # as in an easyconfig
 
 
@@ -109,7 +111,7 @@ def _skip(log: Log, until: re.Pattern[str], stop: int) -> int:
 def _find_cues(log: Log, stop: int) -> list[int]:
     """Give the starts of the lines that have a cue, in order, and then `stop`."""
     text = log.page.text
-    matches = (match for cue in _CUES for match in cue.finditer(text, log.end - 1, stop))
+    matches = (match for cue in _CUES for match in find_all(cue, text, log.end - 1, stop))
     return sorted({stop, *(text.rfind("\n", 0, match.start() + 1) + 1 for match in matches)})
 
 
@@ -120,12 +122,13 @@ def _read_line(log: Log) -> None:
         log.in_summary = log.in_own_list = False
     if not line or _COMMENT.match(line):
         return
-    for needle, pattern in _patterns_for(line[0]):
+    for needle, pattern in _patterns_for(line[0], bool(_OF_THE_TESTS.match(line))):
         if needle in line and (match := pattern.regex.search(line)):
             pattern.handler(log, match)
 
 
 @cache
-def _patterns_for(initial: str) -> list[tuple[str, Pattern]]:
-    patterns = (pattern for reader in _READERS for pattern in reader.patterns)
+def _patterns_for(initial: str, is_of_the_tests: bool) -> list[tuple[str, Pattern]]:
+    readers = [module.READER for module in (paths, pytest, run_test)] if is_of_the_tests else _READERS
+    patterns = (pattern for reader in readers for pattern in reader.patterns)
     return [(pattern.needle, pattern) for pattern in patterns if pattern.initial in (None, initial)]

@@ -57,10 +57,10 @@ _CODE_SPAN = re.compile(r"^\s*`([^`]+)`\s*$|`([^`']{0,300}\btest[^`]{0,1000})`")
 _SIGNS_OF_A_TERMINAL = {"\r": re.compile(r"\r"), "\\": re.compile(r"failed(?: \(err)?: ['\"]")}
 _SIGNS_OF_A_PASTE = {
     **{character: re.compile(character) for character in "\r\x1b\xa0`"},
-    "\n": re.compile(r"\n(?:\||\[\d{4}-|\d+[-:\t]| *(?:>|\d+\t))"),
+    "\n": re.compile(r"\n(?=[ >|\[0-9])(?:\||\[\d{4}-|\d+[-:\t]| *(?:>|\d+\t))"),
     ":": re.compile(r":(?<=\.log:|\.txt:|\.out:)\d"),
     "\\": re.compile(r"\\[n_*+#]"),
-    "[": re.compile(r"\[[0-9;]+m"),
+    "[": re.compile(r"\[[0-9;]{1,30}m"),
     "*": re.compile(r"\*\*[a-z]"),
     "<": re.compile(r"<(?:br|/?[a-z]+>)"),
     "&": _ENTITY,

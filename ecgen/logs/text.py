@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import io
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -73,6 +74,13 @@ def _opened(stream: IO[bytes]) -> io.BufferedIOBase:
 def _without_nuls(block: str) -> str:
     """They are holes that a network file system left, or the other half of UTF-16 without a BOM."""
     return block.replace("\0", "") if "\0" in block else block  # the test is ten times as fast
+
+
+def find_all(regex: re.Pattern[str], text: str, start: int, end: int) -> Iterable[re.Match[str]]:
+    """Search for a regex that begins with a plain character, from the first of those, which is found far faster."""
+    initial = regex.pattern[:2].replace("\\n", "\n").removeprefix("\\")[0]
+    start = text.find(initial, start, end)
+    return regex.finditer(text, start, end) if start >= 0 else ()
 
 
 class Piece(NamedTuple):
