@@ -21,6 +21,7 @@ from easybuild.easyblocks.pytorch import find_failed_test_names, parse_test_log
 text = open(sys.argv[1]).read()
 find_failed_test_names(text), parse_test_log(text)
 """
+_READING = "import sys; from ecgen.logs.inputs import read_runs; read_runs(sys.argv[1:])"
 _LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _REAL_RUN = ROOT / "tests" / "data" / "runs" / "2.6.0-pipelogs-xml" / "run_test.log"
 
@@ -118,8 +119,10 @@ def run(scratch: Path) -> None:
     targets = {mostly_passing: 5, compiling: 5, all_failing: 1, all_different: 1, only_short_failures: 1}
     for piece, target in targets.items():
         write_log(log, 200, piece)
-        ours, peer = (_cpu_seconds(command, scratch) for command in (triage, [sys.executable, "-c", _PEER, log]))
+        commands = triage, [sys.executable, "-c", _READING, log], [sys.executable, "-c", _PEER, log]
+        ours, reading, peer = (_cpu_seconds(command, scratch) for command in commands)
         figure = f"{ours:.1f} s, {peer / ours:.1f} times as fast as the easyblock's parser ({peer:.1f} s)"
+        figure += f"; reading alone {reading:.1f} s, {peer / reading:.1f} times"
         report(f"200 MB log, {_kind(piece)}", figure, peer / ours >= target, str(target))
     for piece in (all_different, only_short_failures):
         write_log(log, 1024, piece)
