@@ -96,6 +96,8 @@ class Easyconfig:
 
     def whole(self, parameter: str, default: T) -> T:
         """Return a parameter as `get` does, and refuse if any item is unknown."""
+        if parameter not in self.values:
+            return default
         value = self.get(parameter, default)
         for count, part in enumerate(parts_of(value)):
             self.determined(parameter, part)

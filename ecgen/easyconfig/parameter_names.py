@@ -137,6 +137,8 @@ def first_name(parameter: str) -> str:
 
 def by_first_names(values: dict[str, Any]) -> dict[str, Any]:
     """Return the values under their first names. Of two names, EasyBuild keeps the one that sorts last."""
+    if FIRST_NAMES.keys().isdisjoint(values):
+        return values
     winners = {first_name(name): name for name in sorted(values, key=str)}
     return {first_name(name): value for name, value in values.items() if winners[first_name(name)] == name}
 
