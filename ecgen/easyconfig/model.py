@@ -140,11 +140,11 @@ class Easyconfig:
     # What is built
 
     def _require_text(self, parameter: str) -> str:
-        if not self.get(parameter, ""):
-            raise EcgenError(f"is not an easyconfig: it sets no {parameter}", self.path)
-        return self.get(parameter, "")
+        if text := self.get(parameter, ""):
+            return text
+        raise EcgenError(f"is not an easyconfig: it sets no {parameter}", self.path)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self._require_text("name")
 

@@ -43,23 +43,10 @@ from ecgen.rules import (
 )
 from ecgen.rules.inputs import BuildInputs, Fault, ReportedFault
 
-# These hold for each extension and component too.
-FILE_RULES = (
-    patch_entry,
-    patch_missing,
-    patch_elsewhere,
-    patch_repeated,
-    patch_description,
-    checksum_surplus,
-    checksum_missing,
-    checksum_name,
-    checksum_wrong,
-    not_checked,
-    source_unverified,
-    patch_fails,
-    patch_misplaced,
-    dependency_pin,
-)
+# These three kinds hold for each extension and component too.
+PATCH_RULES = (patch_entry, patch_missing, patch_elsewhere, patch_repeated, patch_description)
+CHECKSUM_RULES = (checksum_surplus, checksum_missing, checksum_name, checksum_wrong, not_checked)
+SOURCE_RULES = (source_unverified, patch_fails, patch_misplaced, dependency_pin)
 WHOLE_FILE_RULES = (
     bundle_files,
     patch_conflict,
@@ -76,7 +63,7 @@ WHOLE_FILE_RULES = (
     suite_unknown,
     exclusion_prefix,
 )
-RULES = FILE_RULES + WHOLE_FILE_RULES
+RULES = PATCH_RULES + CHECKSUM_RULES + SOURCE_RULES + WHOLE_FILE_RULES
 
 
 UNREADABLE = "unreadable"
@@ -115,7 +102,7 @@ def _check_file(inputs: BuildInputs) -> Iterator[_Coded]:
     if isinstance(easyconfig, Part):
         yield from _check_part(inputs, easyconfig)
         return
-    yield from _run(FILE_RULES, inputs)
+    yield from _check_downloads(inputs)
     yield from _run(WHOLE_FILE_RULES, inputs)
     for error in easyconfig.unread_parts:
         yield _report_unread(error, "an extension or component")
@@ -125,7 +112,7 @@ def _check_file(inputs: BuildInputs) -> Iterator[_Coded]:
 
 def _check_part(inputs: BuildInputs, part: Part) -> Iterator[_Coded]:
     try:
-        part_faults = list(_run(FILE_RULES, inputs))
+        part_faults = list(_check_downloads(inputs))
     except EcgenError as error:
         if error.path != str(part.path):
             raise  # the source, a patch or checksums.json
@@ -136,6 +123,15 @@ def _check_part(inputs: BuildInputs, part: Part) -> Iterator[_Coded]:
     for code, fault in part_faults:
         repair = fault.repair if can_mend else None
         yield code, fault._replace(message=f"{part.label}: {fault.message}", repair=repair, part=part)
+
+
+def _check_downloads(inputs: BuildInputs) -> Iterator[_Coded]:
+    """Run the rules on the sources and patches of a file, or of one of its parts."""
+    if inputs.easyconfig.all_patches:
+        yield from _run(PATCH_RULES, inputs)
+    yield from _run(CHECKSUM_RULES, inputs)
+    if inputs.source:
+        yield from _run(SOURCE_RULES, inputs)
 
 
 def _run(rules: Sequence[ModuleType], inputs: BuildInputs) -> Iterator[_Coded]:
