@@ -6,19 +6,31 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ecgen.errors import EcgenError
 from ecgen.publish.atomic import Write, content_of, folders_made, uninterrupted, written
-from ecgen.publish.history import enclosing_checkout, git_folder, require_git
 from ecgen.publish.journal import Journal, check_no_lock, is_patch, locked, unstage
-from ecgen.publish.repository import Repository
-
-if TYPE_CHECKING:
-    from ecgen.publish.repository import IndexEntry, Repository, Status
+from ecgen.publish.repository import (
+    IndexEntry,
+    Repository,
+    Status,
+    enclosing_checkout,
+    git_folder,
+    initialise,
+    require_git,
+)
 
 _NO_BRANCH = "or pass --no-branch to edit the files only"
+_HOOK_ADVICE = (
+    "Exempt patches from your hooks and filters, and from line-end conversion with `*.patch -text` in .gitattributes"
+)
+_SPOILT = f"was changed on its way into the commit, so its checksum would not hold. {_HOOK_ADVICE}"
+_CONVERTED = f"would be changed by git on a later checkout, so its checksum would not hold. {_HOOK_ADVICE}"
+_TRUNKS = ("develop", "main", "master")
+_NO_BASE = "-"  # the branch began with the first commit
 # The signs of an operation that is under way. With a reftable, those that are refs are no files.
 _FILES_UNDER_WAY = {
     "MERGE_HEAD": "a merge",
@@ -42,6 +54,15 @@ class Published(NamedTuple):
     left: str | None = None  # the user's own branch that ecgen left for a new one
 
 
+class _Branch(NamedTuple):
+    """The branch to commit on."""
+
+    name: str
+    is_new: bool
+    start: str | None  # the commit that its own work begins after; None if that work begins the history
+    left: str | None = None  # the user's own branch that was checked out instead
+
+
 def commit(
     root: Path,
     writes: Sequence[Write],
@@ -56,27 +77,23 @@ def commit(
     `edited` are those of the files whose uncommitted edits the user has asked to have committed.
     """
     require_git(root)
-    from ecgen.publish import branches
-
     by_path = {write.path: write for write in writes}
     committed = [by_path.get(path) or Write(path, content := content_of(path), content) for path in files]
-    with _opened(root) as repository:
+    with _opened_checkout(root) as repository:
         head, entries = repository.status(files), repository.entries(files)
-        _check_state(repository)
+        _check_nothing_under_way(repository)
         _check_files(committed, head, entries, edited)
-        target = branches.choose(repository, head, branch, is_named, files)
+        target = _choose_branch(repository, head, branch, is_named, files)
         journal = Journal(root, target.name, head.commit, writes, entries)
-        with uninterrupted(), branches.checked_out(repository, target, head), journal.kept(), written(writes):
-            warnings = _commit(repository, committed, message, journal)
+        with uninterrupted(), _checked_out(repository, target, head), journal.kept(), written(writes):
+            warnings = _commit_or_undo(repository, committed, message, journal)
             tip = str(repository.head())
         return Published(target.name, tip, target.start, warnings, target.left)
 
 
 @contextmanager
-def _opened(root: Path) -> Iterator[Repository]:
-    """The checkout at that folder. If there is none it is created, and taken away again if nothing is committed."""
-    from ecgen.publish.repository import Repository, initialise
-
+def _opened_checkout(root: Path) -> Iterator[Repository]:
+    """Yield the checkout at that folder. A missing one is created, and removed again if nothing is committed."""
     if os.environ.get("GIT_INDEX_FILE"):
         raise EcgenError(f"GIT_INDEX_FILE is set, and leads git elsewhere; unset it, {_NO_BRANCH}", root)
     with ExitStack() as stack:
@@ -98,7 +115,7 @@ def _opened(root: Path) -> Iterator[Repository]:
             raise
 
 
-def _check_state(repository: Repository) -> None:
+def _check_nothing_under_way(repository: Repository) -> None:
     root = repository.root
     check_no_lock(root)
     operations = [operation for name, operation in _FILES_UNDER_WAY.items() if (git_folder(root) / name).exists()]
@@ -113,8 +130,8 @@ def _check_files(
     for path, _, after in writes:
         change = head.changes.get(path)
         if path in entries and not entries[path].is_watched:
-            way_on = "undo that with `git sparse-checkout add` or `git update-index`"
-            raise EcgenError(f"is marked skip-worktree or assume-unchanged; {way_on}, {_NO_BRANCH}", path)
+            advice = "undo that with `git sparse-checkout add` or `git update-index`"
+            raise EcgenError(f"is marked skip-worktree or assume-unchanged; {advice}, {_NO_BRANCH}", path)
         if change == "!" and not is_patch(path):
             raise EcgenError(f"is ignored by git; `git add --force` it, {_NO_BRANCH}", path)
         is_new_to_git = change in ("?", "!", "A.", ".A")
@@ -124,16 +141,113 @@ def _check_files(
             raise EcgenError(f"has uncommitted edits; commit them, {_NO_BRANCH}", path)
 
 
-def _commit(repository: Repository, writes: Sequence[Write], message: str, journal: Journal) -> list[str]:
-    """Commit the files and verify the commit, or put the branch and the index back. Returns the warnings."""
-    # MOVED
+def _choose_branch(repository: Repository, head: Status, name: str, is_named: bool, files: Sequence[Path]) -> _Branch:
+    """Pick the branch `name`, unless the user named none and the one that is checked out is for this work.
 
+    That is a branch which ecgen opened, or one that already changes an easyconfig among the files.
+    """
+    current, trunks = head.branch, _trunk_refs(repository)
+    if current is None or current in trunks.values() or current in _TRUNKS:
+        if current == name:
+            return _Branch(name, False, head.commit)
+        return _new_branch(repository, head, name, is_named)
+    base = repository.ask("config", _base_key(current))
+    start = _fork_point(repository, head, base, list(trunks))
+    if current == name:
+        return _Branch(current, False, start)
+    if not is_named and (base or current.startswith("ecgen/")):
+        return _Branch(current, False, start)
+    if is_named or not head.commit:
+        return _new_branch(repository, head, name, is_named)
+    if any(path.suffix == ".eb" and path in files for path in repository.changes(start, head.commit)):
+        return _Branch(current, False, start)
+    return _new_branch(repository, head, name, is_named)._replace(left=current)
+
+
+def _new_branch(repository: Repository, head: Status, name: str, is_named: bool) -> _Branch:
+    if is_named:
+        _check_branch_name(repository, name)
+    return _Branch(name if is_named else _free_branch_name(repository, name), True, head.commit)
+
+
+def _base_key(branch: str) -> str:
+    """Name the setting that says what ecgen opened a branch from."""
+    return f"branch.{branch}.ecgenBase"
+
+
+def _trunk_refs(repository: Repository) -> dict[str, str]:
+    """Map each ref that branches start from, here or in any remote, to the name of its branch."""
+    patterns = [f"refs/{place}/{name}" for place in ("heads", "remotes/*") for name in (*_TRUNKS, "HEAD")]
+    lines = repository.run("for-each-ref", "--format=%(refname) %(symref)", *patterns).splitlines()
+    refs = (line.split()[-1] for line in lines)  # for a remote's HEAD, that is its default branch
+    return {ref: ref.split("/", 3)[-1] for ref in refs}
+
+
+def _fork_point(repository: Repository, head: Status, base: str, trunks: Sequence[str]) -> str | None:
+    """Find where the checked-out branch leaves the others. What was merged into it from a trunk is not its own."""
+    if not head.commit:
+        return None
+    others = [base, *trunks] if base not in ("", _NO_BASE) and repository.find(base) else trunks
+    start = repository.ask("merge-base", "HEAD", *others) if others else ""
+    return start or (None if base == _NO_BASE else head.commit)
+
+
+def _check_branch_name(repository: Repository, name: str) -> None:
+    ref = f"refs/heads/{name}"
+    if name.startswith("-") or name in ("HEAD", "@") or repository.ask("check-ref-format", "--normalize", ref) != ref:
+        raise EcgenError(f"{name!r} is not a valid name for a branch", repository.root)
+    if repository.find(ref):
+        raise EcgenError(f"the branch {name} exists already; check it out, or name another", repository.root)
+
+
+def _free_branch_name(repository: Repository, name: str) -> str:
+    if repository.find(f"refs/heads/{name.partition('/')[0]}"):  # git cannot have both `a` and `a/b`
+        name = name.replace("/", "-")
+    free, numbers = name, count(2)
+    while repository.find(f"refs/heads/{free}"):
+        free = f"{name}-{next(numbers)}"
+    return free
+
+
+@contextmanager
+def _checked_out(repository: Repository, branch: _Branch, head: Status) -> Iterator[None]:
+    """Open the branch if it is new, and close it again if the block fails."""
+    if not branch.is_new:
+        yield
+        return
+    base = (head.branch or head.commit) if head.commit else _NO_BASE
+    repository.run("config", _base_key(branch.name), str(base))
+    try:
+        repository.run("checkout", "--quiet", "--no-track", "-b", branch.name)
+        yield
+    except BaseException:
+        _close_branch(repository, branch.name, head)
+        raise
+
+
+def _close_branch(repository: Repository, name: str, head: Status) -> None:
+    """Go back to where HEAD was, unless somebody has committed on the branch."""
+    ref = f"refs/heads/{name}"
+    if repository.find(ref) not in (None, head.commit):
+        return
+    if repository.ask("symbolic-ref", "--quiet", "HEAD") == ref:
+        if head.branch:
+            repository.run("symbolic-ref", "HEAD", f"refs/heads/{head.branch}")
+        else:
+            repository.run("update-ref", "--no-deref", "HEAD", str(head.commit))
+        if head.commit:
+            repository.attempt("update-ref", "-d", ref, head.commit)
+    repository.attempt("config", "--unset", _base_key(name))
+
+
+def _commit_or_undo(repository: Repository, writes: Sequence[Write], message: str, journal: Journal) -> list[str]:
+    """Commit the files and verify the commit, or put the branch and the index back. Return the warnings."""
     start, entries, own = journal.start, journal.entries, None
     try:
         if untracked := [write.path for write in writes if write.path not in entries]:
             repository.run("add", "--force", paths=untracked)
-        own = _own_commit(repository, writes, message, start)
-        return verify(repository, writes, start, own)
+        own = _run_commit(repository, writes, message, start)
+        return _verify_commit(repository, writes, start, own)
     except BaseException:
         # Given the old value, git moves the branch only if ecgen's commit is still its tip.
         if own and start:
@@ -145,15 +259,13 @@ def _commit(repository: Repository, writes: Sequence[Write], message: str, journ
         raise
 
 
-def _own_commit(repository: Repository, writes: Sequence[Write], message: str, start: str | None) -> str | None:
+def _run_commit(repository: Repository, writes: Sequence[Write], message: str, start: str | None) -> str | None:
     """Make the commit. Its id is unknown if git was cut short after making it, in a post-commit hook."""
-    # MOVED
-
     try:
         return repository.commit((write.path for write in writes), message)
     except EcgenError as error:
         tip = repository.head()
-        if tip and tip != start and not altered(repository, tip, writes):
+        if tip and tip != start and not _altered_files(repository, tip, writes):
             return None
         if "Please tell me who you are" in error.message:  # GitPython has git speak English
             cause = f"git has no identity to commit with; set user.name and user.email, {_NO_BRANCH}"
@@ -161,28 +273,23 @@ def _own_commit(repository: Repository, writes: Sequence[Write], message: str, s
         raise
 
 
-_WAY_ON = (
-    "Exempt patches from your hooks and filters, and from line-end conversion with `*.patch -text` in .gitattributes"
-)
-_SPOILT = f"was changed on its way into the commit, so its checksum would not hold. {_WAY_ON}"
-_CONVERTED = f"would be changed by git on a later checkout, so its checksum would not hold. {_WAY_ON}"
-
-
-def verify(repository: Repository, writes: Sequence[Write], start: str | None, own: str | None) -> list[str]:
+def _verify_commit(repository: Repository, writes: Sequence[Write], start: str | None, own: str | None) -> list[str]:
     """Refuse a commit that spoils a patch, if it is ecgen's `own` to take back. Warn of any other change."""
     tip = repository.head()
     if tip is None:
         raise EcgenError("the commit cannot be read back", repository.root)
     is_own = own is not None and tip == repository.find(own)
     paths = {write.path for write in writes}
-    edited = altered(repository, tip, writes)
+    edited = _altered_files(repository, tip, writes)
     added = [path for path in repository.changes(start, tip) if path not in paths]
     spoilt = dict.fromkeys(filter(is_patch, edited), _SPOILT)
     spoilt |= {path: _SPOILT for path in added if path.suffix in (".patch", ".diff")}
-    spoilt |= dict.fromkeys(_converted(repository, [write for write in writes if write.path not in edited]), _CONVERTED)
+    spoilt |= dict.fromkeys(
+        _converted_patches(repository, [write for write in writes if write.path not in edited]), _CONVERTED
+    )
     if spoilt and is_own:
         path, cause = next(iter(spoilt.items()))
-        raise EcgenError(f"{cause}; or pass --no-branch to edit the files only", path)
+        raise EcgenError(f"{cause}; {_NO_BRANCH}", path)
     if edited and is_own:
         repository.attempt("reset", "--quiet", paths=edited)  # git has left ecgen's version in the index
     outdated = [path for path, _, after in writes if path not in edited and content_of(path) != after]
@@ -194,14 +301,14 @@ def verify(repository: Repository, writes: Sequence[Write], start: str | None, o
     ]
 
 
-def _converted(repository: Repository, writes: Sequence[Write]) -> list[Path]:
-    """The patches that a checkout would give other bytes."""
+def _converted_patches(repository: Repository, writes: Sequence[Write]) -> list[Path]:
+    """List the patches that a checkout would give other bytes."""
     patches = {path: after for path, _, after in writes if after and is_patch(path) and not path.is_symlink()}
     return [path for path, content in repository.on_checkout(list(patches)).items() if content != patches[path]]
 
 
-def altered(repository: Repository, commit: str, writes: Sequence[Write]) -> list[Path]:
-    """The files that the commit does not have as they were written. Line ends matter only in a patch."""
+def _altered_files(repository: Repository, commit: str, writes: Sequence[Write]) -> list[Path]:
+    """List the files that the commit does not have as they were written. Line ends matter only in a patch."""
     committed = repository.contents(commit, [write.path for write in writes])
     paths = []
     for path, _, after in writes:

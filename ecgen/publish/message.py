@@ -1,4 +1,4 @@
-"""The branch name and the commit message: what changed, and why."""
+"""Puts an edit into words: the branch name, the commit message, and the paths and commands that a user is shown."""
 
 from __future__ import annotations
 
@@ -10,69 +10,29 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from ecgen.publish.history import enclosing_checkout
+from ecgen.publish.repository import enclosing_checkout
 from ecgen.redaction import redact, redact_fields
 from ecgen.resources import render
 from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, PatchVerdict
 from ecgen.text import common_ends, listing, one_line, plural, printable, shell_command, slug
 
-MAX_SUBJECT = 100  # characters
+_MAX_SUBJECT = 100  # characters
 _NOUNS = {"env": "variable"}
 _VERBS = {"dropped-": ("remove", "from"), "changed-": ("update", "in"), "": ("add", "to")}  # by how a kind begins
+_PLAIN_PATCH = re.compile(r"[\w./+-]+\.patch", re.ASCII)
 
 
 def branch_name(edited: Sequence[EditedEasyconfig]) -> str:
     return "ecgen/" + (slug(_common_name(edited))[:150].removesuffix(".lock").rstrip(".") or "update")
 
 
-def _common_name(edited: Sequence[EditedEasyconfig]) -> str:
-    stems = [redact(Path(each.path).stem).split("-") for each in edited]
-    return "-".join(stems[0][: min(common_ends(stems[0], stem)[0] for stem in stems)])
-
-
 def subject(edited: Sequence[EditedEasyconfig], new_patches: Sequence[str]) -> str:
-    """The most telling one that is short enough. The body has the rest."""
+    """Return the most telling subject for the commit that is short enough. The body has the rest."""
     edited = redact_fields(edited)
     is_bump = isinstance(edited[0], BumpedEasyconfig)
     choices = _bump_subjects(edited[0], new_patches) if is_bump else _edit_subjects(edited)
     choices = list(map(one_line, choices))
-    return next((each for each in choices if len(each) <= MAX_SUBJECT), f"{choices[-1][: MAX_SUBJECT - 3]}...")
-
-
-def _bump_subjects(bumped: EditedEasyconfig, new_patches: Sequence[str]) -> list[str]:
-    """In the words of `eb --new-pr`."""
-    path = Path(bumped.path)
-    if Path(bumped.origin).name == path.name:
-        entries = (it.value.replace("/", " to ") for it in bumped.changes if it.kind == "extension")
-        return [f"update {listing(entries)} in {path.stem}", f"update {path.stem}"]
-    start = f"adding easyconfigs: {path.name}"
-    if not new_patches:
-        return [start]
-    return [f"{start} and patches: {', '.join(new_patches)}", f"{start} and {plural(len(new_patches), 'patch')}", start]
-
-
-def _edit_subjects(edited: Sequence[EditedEasyconfig]) -> list[str]:
-    where = Path(edited[0].path).stem if len(edited) == 1 else f"{len(edited)} {_common_name(edited)} easyconfigs"
-    by_prefix: dict[str, list[tuple[str, str]]] = {}
-    for kind, value in dict.fromkeys((it.kind, it.value) for each in edited for it in each.changes):
-        prefix = next(filter(kind.startswith, _VERBS))
-        by_prefix.setdefault(prefix, []).append((kind.removeprefix(prefix), value))
-    if len(by_prefix) > 1:
-        clauses = (f"{_VERBS[prefix][0]} {_counted(changes)}" for prefix, changes in by_prefix.items())
-        return [f"update {where}: {'; '.join(clauses)}", f"update {where}"]
-
-    ((prefix, changes),) = by_prefix.items()
-    (verb, preposition), (kind, value) = _VERBS[prefix], changes[0]
-    objects = [_counted(changes), plural(len(changes), "fix")]
-    if len(changes) == 1 and kind != "env" and len(value) < 45:
-        objects.insert(0, f"exclusion of {value}" if kind == "exclusion" else value)
-    return [f"{verb} {what} {preposition} {where}" for what in objects]
-
-
-def _counted(changes: Sequence[tuple[str, str]]) -> str:
-    counts = Counter(_NOUNS.get(kind, kind.replace("-", " ")) for kind, _ in changes)
-    *others, last = (plural(count, noun) for noun, count in counts.items())
-    return f"{', '.join(others)} and {last}" if others else last
+    return next((choice for choice in choices if len(choice) <= _MAX_SUBJECT), f"{choices[-1][: _MAX_SUBJECT - 3]}...")
 
 
 def verdict_counts(patches: Sequence[CarriedPatch]) -> str:
@@ -82,26 +42,24 @@ def verdict_counts(patches: Sequence[CarriedPatch]) -> str:
 
 def commit_message(title: str, edited: Sequence[EditedEasyconfig]) -> str:
     sections, excerpts = [], []
-    for each in redact_fields(edited):
-        items = list(map(_why, each.changes))
-        sections.append((Path(each.path).name, items))
-        if not isinstance(each, BumpedEasyconfig):
+    for easyconfig in redact_fields(edited):
+        name, items = Path(easyconfig.path).name, list(map(_explain_change, easyconfig.changes))
+        sections.append((name, items))
+        if not isinstance(easyconfig, BumpedEasyconfig):
             continue
-        origin = Path(each.origin).name
-        start = "" if origin == Path(each.path).name else f"from {origin}; "
-        items.insert(0, f"{start}its patches: {verdict_counts(each.patches)}")
-        items += [f"{it.verdict} {it.name}: {it.detail}" for it in each.patches if it.verdict is not PatchVerdict.KEPT]
-        excerpts += [(it.name, printable(it.excerpt).split("\n")) for it in each.patches if it.excerpt]
-        if each.prerequisites:
-            sections.append(("To be made first", [it.file for it in each.prerequisites]))
-        if each.warnings:
-            sections.append(("Left for a person", list(each.warnings)))
+        origin = Path(easyconfig.origin).name
+        start = "" if origin == name else f"from {origin}; "
+        items.insert(0, f"{start}its patches: {verdict_counts(easyconfig.patches)}")
+        for patch in easyconfig.patches:
+            if patch.verdict is not PatchVerdict.KEPT:
+                items.append(f"{patch.verdict} {patch.name}: {patch.detail}")
+            if patch.excerpt:
+                excerpts.append((patch.name, printable(patch.excerpt).split("\n")))
+        if easyconfig.prerequisites:
+            sections.append(("To be made first", [prerequisite.file for prerequisite in easyconfig.prerequisites]))
+        if easyconfig.warnings:
+            sections.append(("Left for a person", list(easyconfig.warnings)))
     return render("commit-message.j2", subject=title, sections=sections, excerpts=excerpts)
-
-
-def _why(change: Change) -> str:
-    why = f"{change}: {change.reason}" + (f" ({', '.join(change.evidence[:3])})" if change.evidence else "")
-    return f"{why}. {proof_of(change)}" if change.proof else why
 
 
 def proof_of(change: Change) -> str:
@@ -109,11 +67,8 @@ def proof_of(change: Change) -> str:
     return f"{heading[change.proved]}: {change.proof}"
 
 
-_PLAIN_PATCH = re.compile(r"[\w./+-]+\.patch", re.ASCII)
-
-
 def shown(path: Path) -> str:
-    """A path as the user would type it."""
+    """Return a path as the user would type it."""
     relative = os.path.relpath(path)
     if relative.startswith(".."):
         return str(path)
@@ -121,13 +76,13 @@ def shown(path: Path) -> str:
 
 
 def git_command(checkout: Path, *words: str) -> str:
-    """A command of git's for that checkout, wherever the user is."""
+    """Spell a git command for that checkout, which works wherever the user is."""
     place = [] if enclosing_checkout(Path()) == checkout else ["-C", shown(checkout)]
     return shell_command(["git", *place, *words])
 
 
 def with_globs(command: str) -> str:
-    """For the screen. A pattern stands for many patches if it matches just those."""
+    """Shorten a command for the screen. A pattern stands for many patches if it matches just those."""
     patches = [word for word in shlex.split(command) if _PLAIN_PATCH.fullmatch(word)]
     for cut in ("[^/]*$", "(?<=_)[^/]*$"):  # all of a folder, or else those of one version
         for pattern in dict.fromkeys(re.sub(cut, "*.patch", path, count=1) for path in patches):
@@ -141,8 +96,56 @@ def with_globs(command: str) -> str:
 
 
 def way_back(checkout: Path, own: str | None, branch: str) -> list[str]:
-    """What to tell a user whose own branch was left for a new one."""
+    """Tell a user whose own branch was left for a new one how to get back."""
     if own is None:
         return []
     merge = f"{git_command(checkout, 'checkout', own, '--')} && {git_command(checkout, 'merge', '--ff-only', branch)}"
     return [f"this left your branch {own}. To stay on it, pass --branch {shlex.quote(own)}; to get there now: {merge}"]
+
+
+def _common_name(edited: Sequence[EditedEasyconfig]) -> str:
+    stems = [redact(Path(easyconfig.path).stem).split("-") for easyconfig in edited]
+    return "-".join(stems[0][: min(common_ends(stems[0], stem)[0] for stem in stems)])
+
+
+def _bump_subjects(bumped: EditedEasyconfig, new_patches: Sequence[str]) -> list[str]:
+    """List subjects in the words of `eb --new-pr`, longest first."""
+    path = Path(bumped.path)
+    if Path(bumped.origin).name == path.name:
+        entries = (change.value.replace("/", " to ") for change in bumped.changes if change.kind == "extension")
+        return [f"update {listing(entries)} in {path.stem}", f"update {path.stem}"]
+    start = f"adding easyconfigs: {path.name}"
+    if not new_patches:
+        return [start]
+    return [f"{start} and patches: {', '.join(new_patches)}", f"{start} and {plural(len(new_patches), 'patch')}", start]
+
+
+def _edit_subjects(edited: Sequence[EditedEasyconfig]) -> list[str]:
+    where = Path(edited[0].path).stem if len(edited) == 1 else f"{len(edited)} {_common_name(edited)} easyconfigs"
+    by_prefix: dict[str, list[tuple[str, str]]] = {}
+    for kind, value in dict.fromkeys(
+        (change.kind, change.value) for easyconfig in edited for change in easyconfig.changes
+    ):
+        prefix = next(filter(kind.startswith, _VERBS))
+        by_prefix.setdefault(prefix, []).append((kind.removeprefix(prefix), value))
+    if len(by_prefix) > 1:
+        clauses = (f"{_VERBS[prefix][0]} {_count_kinds(changes)}" for prefix, changes in by_prefix.items())
+        return [f"update {where}: {'; '.join(clauses)}", f"update {where}"]
+
+    ((prefix, changes),) = by_prefix.items()
+    (verb, preposition), (kind, value) = _VERBS[prefix], changes[0]
+    objects = [_count_kinds(changes), plural(len(changes), "fix")]
+    if len(changes) == 1 and kind != "env" and len(value) < 45:
+        objects.insert(0, f"exclusion of {value}" if kind == "exclusion" else value)
+    return [f"{verb} {what} {preposition} {where}" for what in objects]
+
+
+def _count_kinds(changes: Sequence[tuple[str, str]]) -> str:
+    counts = Counter(_NOUNS.get(kind, kind.replace("-", " ")) for kind, _ in changes)
+    *others, last = (plural(count, noun) for noun, count in counts.items())
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _explain_change(change: Change) -> str:
+    why = f"{change}: {change.reason}" + (f" ({', '.join(change.evidence[:3])})" if change.evidence else "")
+    return f"{why}. {proof_of(change)}" if change.proof else why

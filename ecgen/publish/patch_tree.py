@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ecgen.errors import EcgenError, temporary_files
 from ecgen.files import MB
 from ecgen.publish.atomic import folders_made, uninterrupted
-from ecgen.publish.history import has_git, require_git
+from ecgen.publish.repository import Repository, has_git, initialise, require_git
 
 # They outrank the source's own attributes, so that git sees the bytes that GNU patch will see.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
@@ -47,19 +47,15 @@ class WorkingTree:
     """A source under git."""
 
     def __init__(self, root: Path) -> None:
-        _need_git(root)
-        from ecgen.publish.repository import Repository
-
+        _require_plain_git(root)
         self.root = root
         self._repository = Repository(root)
 
     @classmethod
     @contextmanager
     def created(cls, folder: Path) -> Iterator[WorkingTree]:
-        """In a folder that is new or empty. If anything fails, it is left as it was."""
-        _need_git(folder)
-        from ecgen.publish.repository import initialise
-
+        """Make a working tree in a folder that is new or empty. If the block fails, the folder is left as it was."""
+        _require_plain_git(folder)
         if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
             raise EcgenError("exists and is not an empty folder; name a new one", folder)
         root = folder.resolve()
@@ -74,7 +70,7 @@ class WorkingTree:
                 yield cls(root)
             except BaseException:
                 with uninterrupted():
-                    _empty(root)
+                    _empty_folder(root)
                 raise
 
     def commit_source(self, subject: str) -> str:
@@ -110,8 +106,8 @@ class WorkingTree:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
 
-    def announce(self, paths: Iterable[str]) -> None:
-        """Have `git diff` show those that are new, even if the source ignores such files."""
+    def mark_for_adding(self, paths: Iterable[str]) -> None:
+        """Have `git diff` show the new files among the paths, even if the source ignores such files."""
         if files := [self.root / path for path in paths if os.path.lexists(self.root / path)]:
             self._repository.run("add", "--force", "--intent-to-add", paths=files)
 
@@ -128,16 +124,16 @@ class WorkingTree:
 
     def untracked_files(self) -> list[str]:
         """List the new files, ignored or not. A checkout within the source counts as one file."""
-        return [path.rstrip("/") for path in self._paths("ls-files", "--others")]
+        return self._list_files("--others")
 
     def ignored_files(self) -> list[str]:
-        return [path.rstrip("/") for path in self._paths("ls-files", "--others", "--ignored", "--exclude-standard")]
+        return self._list_files("--others", "--ignored", "--exclude-standard")
 
     def unstaged_files(self) -> list[str]:
-        return self._paths("ls-files", "--modified")
+        return self._list_files("--modified")
 
-    def _paths(self, *command: str) -> list[str]:
-        return self._repository.run(*command, "-z").split("\0")[:-1]
+    def _list_files(self, *options: str) -> list[str]:
+        return [path.rstrip("/") for path in self._repository.records("ls-files", *options)]
 
     def stage_changes(self, new_files: Iterable[str]) -> None:
         """Stage each file that git knows as it is now, and these new ones."""
@@ -145,7 +141,7 @@ class WorkingTree:
         self._stage(new_files)
 
     def changes_since(self, commit: str) -> dict[str, ChangedFile]:
-        fields = self._repository.run("diff-index", "--cached", "-z", "--no-renames", commit, "--").split("\0")
+        fields = self._repository.records("diff-index", "--cached", "--no-renames", commit, "--")
         changes, size = {}, 0
         for facts, path in zip(fields[::2], fields[1::2]):
             old_mode, new_mode, old, new, _ = facts.lstrip(":").split()
@@ -155,16 +151,16 @@ class WorkingTree:
                 cause = f"the changed files pass the limit of {_MAX_CHANGED_BYTES // MB} MB; remove what a build left"
                 raise EcgenError(cause, self.root / path)
             is_plain = old_mode in _PLAIN_MODES and new_mode in _PLAIN_MODES
-            changes[path] = ChangedFile(self._blob(old, old_mode), self._blob(new, new_mode), is_plain)
+            changes[path] = ChangedFile(self._read_blob(old, old_mode), self._read_blob(new, new_mode), is_plain)
         return changes
 
-    def _blob(self, name: str, mode: str) -> bytes | None:
+    def _read_blob(self, name: str, mode: str) -> bytes | None:
         if mode in (_NO_FILE, _CHECKOUT):
             return None
         return bytes(self._repository.repo.git.get_object_data(name)[3])
 
     def diff_since(self, commit: str, folder: str, prefixes: tuple[str, str], is_reversed: bool = False) -> bytes:
-        """With names from `folder` on. New files come last, since eb guesses the level from the first name it finds."""
+        """Return the diff, with names from `folder` on. New files come last: eb guesses the level by the first."""
         options = ["--cached", "--patch", "--no-renames", f"--src-prefix={prefixes[0]}", f"--dst-prefix={prefixes[1]}"]
         options += [f"--relative={folder}/"] if folder else []
         options += ["-R"] if is_reversed else []
@@ -179,7 +175,7 @@ class WorkingTree:
         return diff
 
 
-def _need_git(folder: Path) -> None:
+def _require_plain_git(folder: Path) -> None:
     if not has_git():
         raise EcgenError("git is needed to edit a patch, and is not on the PATH", folder)
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
@@ -188,7 +184,7 @@ def _need_git(folder: Path) -> None:
     require_git(folder)
 
 
-def _empty(folder: Path) -> None:
+def _empty_folder(folder: Path) -> None:
     for entry in folder.iterdir():
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry)

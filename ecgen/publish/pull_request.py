@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ecgen.easyconfig.arch import listed_patches, readings
 from ecgen.easyconfig.entries import BOTH_LISTS, last_word
@@ -21,14 +21,12 @@ from ecgen.easyconfig.robot import SYSTEM, RobotIndex
 from ecgen.easyconfig.search_paths import Locator, PatchFinder, tree_of, usual_folder
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.kb.knowledge import Knowledge
-from ecgen.publish.history import repository_of
+from ecgen.publish.commit import Published
 from ecgen.publish.message import git_command, shown
+from ecgen.publish.repository import repository_of
 from ecgen.publish.upstream import Upstream
 from ecgen.redaction import redact
 from ecgen.text import listing, one_line, shell_command
-
-if TYPE_CHECKING:
-    from ecgen.publish.commit import Published
 
 _MAX_MESSAGE = 150  # characters
 
@@ -49,7 +47,7 @@ class HandOver(NamedTuple):
 
 
 def hand_over(edit: Edit, published: Published | None, locator: Locator, knowledge: Knowledge) -> HandOver:
-    """The commands for an edit that is on the disk, and for the rest of its branch if it was committed."""
+    """Return the commands for an edit that is on the disk, and for the rest of its branch if it was committed."""
     try:
         with plain_errors():
             easyconfigs = [path for path in edit.files if path.suffix == ".eb"]
@@ -60,7 +58,7 @@ def hand_over(edit: Edit, published: Published | None, locator: Locator, knowled
 
 
 class _PullRequest:
-    """A `target` is the path of a file in upstream's repository."""
+    """The files to send and to delete. A `target` is the path of a file in upstream's repository."""
 
     def __init__(
         self, edit: Edit, published: Published | None, upstream: Upstream, locator: Locator, sites: Sequence[Path]
@@ -81,17 +79,22 @@ class _PullRequest:
 
     def hand_over(self) -> HandOver:
         self._check_shared_patches()
-        merge, warnings = self._catch_up()
+        merge, warnings = self._merge_develop_first()
         for easyconfig in self._easyconfigs.values():
             _, errors = listed_patches(easyconfig)
             warnings += (
                 f"the commands may lack patches of {easyconfig.path.name}: {error.message}" for error in errors
             )
-        if unsendable := [path.name for target, path in self._beside.items() if not self._can_send(target, path)]:
+        if unsendable := [
+            path.name for target, path in self._files_to_send.items() if not self._can_send(target, path)
+        ]:
             return self._send_branch(merge, warnings, unsendable)
-        files = [*sorted(easyconfig.path for easyconfig in self._easyconfigs.values()), *sorted(self._beside.values())]
+        files = [
+            *sorted(easyconfig.path for easyconfig in self._easyconfigs.values()),
+            *sorted(self._files_to_send.values()),
+        ]
         words = list(map(shown, files))
-        commands = [*merge, *self._new_pr(words), self._update_pr(words)]
+        commands = [*merge, *self._new_pr_commands(words), self._update_pr_command(words)]
         if self._is_empty:
             warnings.append("upstream has these files as they are now, so there is no pull request to open")
         if left_out := [path.name for path in self._changed if path.exists() and not self._is_sent(path)]:
@@ -104,7 +107,7 @@ class _PullRequest:
 
     # The commands
 
-    def _new_pr(self, words: Sequence[str]) -> list[str]:
+    def _new_pr_commands(self, words: Sequence[str]) -> list[str]:
         """eb refuses a pull request that changes nothing, and a message if all that it does is add easyconfigs."""
         if self._is_empty:
             return []
@@ -113,16 +116,16 @@ class _PullRequest:
             words += ["--pr-commit-msg", self._message]
         return [shell_command(["eb", "--new-pr", *words])]
 
-    def _update_pr(self, words: Sequence[str]) -> str:
+    def _update_pr_command(self, words: Sequence[str]) -> str:
         """eb stops at a deletion that the pull request has already, so only those of this run are given."""
         deletions = [f":{target}" for target in self._deleted_now]
         message = _as_message(self._edit.subject)
         return shell_command(["eb", "--update-pr", "PR_NUMBER", *words, *deletions, "--pr-commit-msg", message])
 
     def _send_branch(self, merge: list[str], warnings: list[str], unsendable: Sequence[str]) -> HandOver:
-        """In a fork, the branch itself can go, if it holds the pull request and nothing else."""
+        """Hand over the branch itself, if it is in a fork and holds the pull request and nothing else."""
         cause = f"`eb --new-pr` cannot send {listing(unsendable)}"
-        files = [*self._beside.items(), *((target, file.path) for target, file in self._easyconfigs.items())]
+        files = [*self._files_to_send.items(), *((target, file.path) for target, file in self._easyconfigs.items())]
         published, repository = self._published, self._repository
         if not (published and repository and self._fork_point and self._fork_point == published.start):
             return HandOver([], [*warnings, f"{cause}; for a pull request, commit the files on a branch of a fork"])
@@ -134,13 +137,13 @@ class _PullRequest:
         command = shell_command(["eb", f"--new-pr-from-branch={published.branch}", *title])
         return HandOver([*merge, f"{push} && {command}"], [*warnings, f"{cause}, so the command pushes the branch"])
 
-    def _catch_up(self) -> HandOver:
-        """The merge without which eb would undo what upstream has done to the same files since the fork point."""
+    def _merge_develop_first(self) -> HandOver:
+        """Ask for a merge if eb would undo what upstream has done to the same files since the fork point."""
         develop, start = self._upstream.develop, self._fork_point
         if not develop or not start:
             return HandOver([], [])
         repository = develop.repository
-        paths = [repository.root / target for target in (*self._easyconfigs, *self._beside)]
+        paths = [repository.root / target for target in (*self._easyconfigs, *self._files_to_send)]
         before, theirs = repository.blobs(start, paths), repository.blobs(develop.ref, paths)
         # Once an earlier round is merged, upstream has a state of the file that this branch had too.
         ours = repository.run("rev-list", "--objects", f"{start}..HEAD")
@@ -161,7 +164,7 @@ class _PullRequest:
 
     @property
     def _needs_message(self) -> bool:
-        return bool(self._existing or self._deleted_upstream)
+        return bool(self._existing_easyconfigs or self._deleted_upstream)
 
     @property
     def _message(self) -> str:
@@ -175,14 +178,14 @@ class _PullRequest:
         if not self._upstream.develop or self._deleted_upstream:
             return False
         contents = {target: easyconfig.text for target, easyconfig in self._easyconfigs.items()}
-        contents |= {target: path.read_bytes() for target, path in self._beside.items()}
+        contents |= {target: path.read_bytes() for target, path in self._files_to_send.items()}
         return contents == self._upstream.contents(contents)
 
     # Easyconfigs
 
     @cached_property
     def _easyconfigs(self) -> dict[Path, Easyconfig]:
-        """Those that changed, and the new ones that they depend on. eb adds those only with --robot, less patches."""
+        """The changed easyconfigs and their new dependencies, which eb adds only with --robot, less patches."""
         easyconfigs: dict[Path, Easyconfig] = {}
         pending = [Easyconfig.read(path) for path in self._changed if path.suffix == ".eb" and path.exists()]
         while pending:
@@ -195,7 +198,7 @@ class _PullRequest:
         return easyconfigs
 
     def _new_dependencies(self, easyconfig: Easyconfig) -> list[Easyconfig]:
-        """Those that upstream lacks, and that lie in the folder or the tree of the easyconfig."""
+        """Read the dependencies that upstream lacks, and that lie in the folder or the tree of the easyconfig."""
         if not self._upstream.is_known:
             return []
         own_root = tree_of(easyconfig.path.parent, easyconfig.name) or easyconfig.path.parent
@@ -206,17 +209,19 @@ class _PullRequest:
                 path = generation.find(name, easyconfig.resolve(version or ""), easyconfig.resolve(suffix), toolchain)
                 if path and path.is_relative_to(own_root):
                     paths[_target(name, path.name)] = path
-        existing = self._upstream.having(dict.fromkeys(paths))
+        existing = self._upstream.existing_easyconfigs(dict.fromkeys(paths))
         return [Easyconfig.read(path) for target, path in paths.items() if target not in existing]
 
     @cached_property
-    def _existing(self) -> set[Path]:
-        return self._upstream.having({target: easyconfig.version for target, easyconfig in self._easyconfigs.items()})
+    def _existing_easyconfigs(self) -> set[Path]:
+        return self._upstream.existing_easyconfigs(
+            {target: easyconfig.version for target, easyconfig in self._easyconfigs.items()}
+        )
 
     # Patches and other files
 
     @cached_property
-    def _listed(self) -> dict[Path, Path]:
+    def _listed_files(self) -> dict[Path, Path]:
         """The files that the easyconfigs need, where EasyBuild would find them here."""
         files: dict[Path, Path] = {}
         for easyconfig in self._easyconfigs.values():
@@ -232,14 +237,14 @@ class _PullRequest:
         return files
 
     @cached_property
-    def _beside(self) -> dict[Path, Path]:
-        """Those of the listed files that changed, or that upstream does not have as they are."""
-        known = [self._upstream.contents(self._listed)]
+    def _files_to_send(self) -> dict[Path, Path]:
+        """The listed files that changed, or that upstream does not have as they are."""
+        known = [self._upstream.contents(self._listed_files)]
         if self._fork_point:
-            known.append(self._upstream.committed(self._fork_point, self._listed))
+            known.append(self._upstream.committed(self._fork_point, self._listed_files))
         return {
             target: path
-            for target, path in self._listed.items()
+            for target, path in self._listed_files.items()
             if path in self._changed or path.read_bytes() not in [contents.get(target) for contents in known]
         }
 
@@ -258,39 +263,41 @@ class _PullRequest:
         return {patch: easyconfig.name for easyconfig in last_first for patch in _patches_seen_by_eb(easyconfig)}
 
     def _check_shared_patches(self) -> None:
-        """Upstream's easyconfigs that are not here would keep the old checksum of a patch that changes."""
-        for target, theirs in self._upstream.contents(self._beside).items():
-            ours = self._beside[target].read_bytes()
+        """Refuse to change a patch whose old checksum would stay in other easyconfigs of upstream's."""
+        for target, theirs in self._upstream.contents(self._files_to_send).items():
+            ours = self._files_to_send[target].read_bytes()
             if ours != theirs and (users := self._other_users(target)):
                 cause = f"upstream's {listing(users)} would fail with this version of the patch; give it a new name"
-                raise EcgenError(cause, self._beside[target])
+                raise EcgenError(cause, self._files_to_send[target])
 
     def _other_users(self, target: Path) -> list[str]:
-        """The easyconfigs of upstream's that list a patch, and that the pull request leaves as they are."""
+        """Name the easyconfigs of upstream's that list a patch, and that the pull request leaves as they are."""
         replaced = {*self._easyconfigs, *self._targets_of_missing(self._changed)}
         others = self._upstream.easyconfigs_in(target.parent).items()
-        return sorted(other.name for other, text in others if other not in replaced and _lists(text, target.name))
+        return sorted(
+            other.name for other, text in others if other not in replaced and _may_list_patch(text, target.name)
+        )
 
     def _is_sent(self, path: Path) -> bool:
-        return path.suffix == ".eb" or path in self._beside.values()
+        return path.suffix == ".eb" or path in self._files_to_send.values()
 
     # Deletions
 
     @cached_property
     def _deleted_now(self) -> list[Path]:
-        return self._unused(self._targets_of_missing(self._edit.files))
+        return self._unused_targets(self._targets_of_missing(self._edit.files))
 
     @cached_property
     def _deleted_upstream(self) -> list[Path]:
         """The files that are gone here, and that upstream has."""
         targets = self._targets_of_missing([*self._changed, *self._dropped_patches()])
         present = set(self._upstream.contents(targets))
-        if self._existing and not self._upstream.develop:
+        if self._existing_easyconfigs and not self._upstream.develop:
             # A checkout that is laid out as upstream is, and has its easyconfigs, may be newer than any release.
-            present |= targets & self._in_trunk(targets)
-        return self._unused(present)
+            present |= targets & self._targets_in_trunk(targets)
+        return self._unused_targets(present)
 
-    def _in_trunk(self, targets: Iterable[Path]) -> set[Path]:
+    def _targets_in_trunk(self, targets: Iterable[Path]) -> set[Path]:
         if not (self._repository and self._published and self._published.start):
             return set()
         root = self._repository.root
@@ -298,7 +305,7 @@ class _PullRequest:
         return {path.relative_to(root) for path in paths}
 
     def _dropped_patches(self) -> Iterator[Path]:
-        """The patches of the easyconfigs at the fork point. An earlier run may have deleted one outside any branch."""
+        """Yield the patches that were listed only at the fork point. One may have been deleted outside any branch."""
         if not self._fork_point:
             return
         for target, text in self._upstream.committed(self._fork_point, self._easyconfigs).items():
@@ -308,7 +315,7 @@ class _PullRequest:
                 yield from (path.parent / name for name in names if path.as_posix().endswith(target.as_posix()))
 
     def _targets_of_missing(self, paths: Iterable[Path]) -> set[Path]:
-        """The targets of those files that are not there. In a folder of several software, a file's name decides."""
+        """Return the targets of the files that are gone. In a folder of several software, a file's name decides."""
         targets = set()
         for path in (path for path in paths if not os.path.lexists(path)):
             names = [file.name for file in self._easyconfigs.values() if file.path.parent == path.parent]
@@ -319,9 +326,9 @@ class _PullRequest:
                 targets.add(_target(software, path.name))
         return targets
 
-    def _unused(self, targets: set[Path]) -> list[Path]:
-        """Those that no easyconfig will list once the pull request is merged."""
-        targets = targets - set(self._listed) - set(self._easyconfigs)
+    def _unused_targets(self, targets: set[Path]) -> list[Path]:
+        """List the targets that no easyconfig will list once the pull request is merged."""
+        targets = targets - set(self._listed_files) - set(self._easyconfigs)
         return sorted(target for target in targets if target.suffix == ".eb" or not self._other_users(target))
 
 
@@ -341,13 +348,13 @@ def _patch_names(easyconfig: Easyconfig) -> set[str]:
 
 
 def _patches_seen_by_eb(easyconfig: Easyconfig) -> set[str]:
-    """The patches that eb can place on any machine. It reads the file for the architecture that it runs on."""
+    """Name the patches that eb can place on any machine. It reads the file for the architecture that it runs on."""
     by_arch = (listed_patches(reading)[0] for reading in readings(easyconfig))
     names = ({patch.name for patch in patches if patch.parameter.endswith("patches")} for patches in by_arch)
     return set.intersection(*names)
 
 
-def _lists(text: bytes, patch: str) -> bool:
+def _may_list_patch(text: bytes, patch: str) -> bool:
     """Whether the text of an easyconfig lists a patch, or may."""
     if last_word(patch).encode() not in text:
         return False
@@ -366,5 +373,5 @@ def _dependencies_of(easyconfig: Easyconfig) -> Iterator[Dependency]:
 
 
 def _as_message(text: str) -> str:
-    """The text as it may be published. eb rejects the value of an option if it begins with a dash."""
+    """Make text fit to be published. eb rejects the value of an option if it begins with a dash."""
     return one_line(redact(text)).lstrip("- ")

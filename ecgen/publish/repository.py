@@ -1,4 +1,4 @@
-"""The one layer over git. Importing it loads GitPython, which needs a working git on the PATH.
+"""The one layer over git. GitPython is slow to import and needs a working git, so it is loaded on first use.
 
 GitPython runs git's commands. Its own objects are not used: they run neither all hooks nor signing, cannot read a
 split or sparse index, a reftable or SHA-256 ids, and do not tell a damaged object from a missing file.
@@ -8,20 +8,20 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import git
-
 from ecgen.errors import EcgenError, temporary_files
 
 _OLDEST_GIT = (2, 17)
-_COMPLAINT = re.compile(r"^(?:error|fatal): ", re.MULTILINE)
+_COMPLAINT = re.compile(r"^(?:error|fatal): ", re.MULTILINE)  # fatal: bad object HEAD
 _FIELDS_BEFORE_NAME = {"1": 8, "2": 9, "u": 10}  # by the first letter of a line of `git status`
 
 
@@ -45,6 +45,8 @@ class Repository:
     """A checkout. Paths go in and come out absolute."""
 
     def __init__(self, root: Path) -> None:
+        import git
+
         self.root = root
         try:
             self.repo = git.Repo(root, expand_vars=False)
@@ -54,14 +56,18 @@ class Repository:
         self.repo.git.update_environment(GIT_LITERAL_PATHSPECS="0", GIT_CEILING_DIRECTORIES=str(root.parent))
 
     def run(self, command: str, *arguments: str, paths: Iterable[Path] = (), stdin: bytes = b"") -> str:
-        """The output of a command that has to succeed."""
+        """Return the output of a command that has to succeed."""
         status, out, err = self._call(command, arguments, paths, stdin)
         if status:
             raise self._failure(command, status, f"{err} {_as_text(out)}" if command == "commit" else err)
         return _as_text(out)
 
+    def records(self, command: str, *arguments: str, paths: Iterable[Path] = ()) -> list[str]:
+        """Run a command with -z, so that git quotes no name, and split its output."""
+        return self.run(command, "-z", *arguments, paths=paths).split("\0")[:-1]
+
     def ask(self, command: str, *arguments: str, paths: Iterable[Path] = ()) -> str:
-        """The output of a command that says "no" or "nothing" with exit code 1. Any other failure is an error."""
+        """Return the output of a command that says "no" with exit code 1. Any other failure is an error."""
         status, out, err = self._call(command, arguments, paths)
         if status not in (0, 1) or _COMPLAINT.search(err):
             raise self._failure(command, status, err)
@@ -75,6 +81,8 @@ class Repository:
     def _call(
         self, command: str, arguments: Sequence[str], paths: Iterable[Path] = (), stdin: bytes = b""
     ) -> tuple[int, bytes, str]:
+        import git
+
         if pathspecs := [f":(literal){self.name(path)}" for path in paths]:
             arguments = (*arguments, "--", *pathspecs)
         try:
@@ -85,6 +93,8 @@ class Repository:
         return process.returncode, out, _as_text(err)
 
     def _failure(self, command: str, status: int, output: str) -> EcgenError:
+        import git
+
         cause = " ".join(output.split())[:600]
         if not cause:
             cause = "a hook may have rejected it" if (command, status) == ("commit", 1) else f"exit code {status}"
@@ -98,9 +108,9 @@ class Repository:
         return str(path.relative_to(self.root))
 
     def status(self, paths: Iterable[Path]) -> Status:
-        options = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "-uall", "--ignored")
+        options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "-uall", "--ignored")
         with self.repo.git.custom_environment(GIT_OPTIONAL_LOCKS="0"):
-            lines = iter(self.run("status", *options, paths=paths).split("\0")[:-1])
+            lines = iter(self.records("status", *options, paths=paths))
         headers: dict[str, str] = {}
         changes: dict[Path, str] = {}
         for line in lines:
@@ -119,36 +129,40 @@ class Repository:
 
     def entries(self, paths: Iterable[Path]) -> dict[Path, IndexEntry]:
         entries = {}
-        for line in self.run("ls-files", "--stage", "-v", "-z", paths=paths).split("\0")[:-1]:
+        for line in self.records("ls-files", "--stage", "-v", paths=paths):
             fields, _, name = line.partition("\t")
             tag, mode, blob, _ = fields.split()
             entries[self.root / name] = IndexEntry(tag in "HM", mode, blob)
         return entries
 
     def head(self) -> str | None:
-        """The id of the commit that is checked out, or None before the first."""
+        """Return the id of the commit that is checked out, or None before the first."""
         commit = self.find("HEAD")
         if commit is None:
             self.run("symbolic-ref", "HEAD")  # it fails if the branch is damaged, and not just new
         return commit
 
     def find(self, revision: str) -> str | None:
-        """The whole id that a name or a short id stands for."""
+        """Return the whole id that a name or a short id stands for."""
         return self.ask("rev-parse", "--quiet", "--verify", revision) or None
 
     def blobs(self, commit: str, paths: Sequence[Path]) -> dict[Path, str]:
-        """The ids of those of the files that a commit has. A folder stands for all files in it."""
+        """Return the ids of those of the files that a commit has. A folder stands for all files in it."""
         if not paths:
             return {}
-        lines = (line.split("\t", 1) for line in self.run("ls-tree", "-r", "-z", commit, paths=paths).split("\0")[:-1])
-        return {self.root / name: fields.split()[2] for fields, name in lines if " blob " in fields}
+        blobs = {}
+        for line in self.records("ls-tree", "-r", commit, paths=paths):
+            fields, _, name = line.partition("\t")
+            _, kind, blob = fields.split()
+            if kind == "blob":
+                blobs[self.root / name] = blob
+        return blobs
 
     def contents(self, commit: str, paths: Sequence[Path]) -> dict[Path, bytes]:
-        """The bytes of those of the files that a commit has. A folder stands for all files in it."""
+        """Return the bytes of those of the files that a commit has. A folder stands for all files in it."""
         blobs = self.blobs(commit, paths)
-        return self._read(blobs) if blobs else {}
-
-    def _read(self, blobs: Mapping[Path, str]) -> dict[Path, bytes]:
+        if not blobs:
+            return {}
         ids = "".join(f"{blob}\n" for blob in blobs.values()).encode()
         status, out, err = self._call("cat-file", ["--batch"], stdin=ids)
         if status:
@@ -163,7 +177,7 @@ class Repository:
         return contents
 
     def on_checkout(self, paths: Sequence[Path]) -> dict[Path, bytes]:
-        """What git would write for these files of the index, after its filters and line-end settings."""
+        """Return what git would write for these files of the index, after its filters and line-end settings."""
         if not paths:
             return {}
         with temporary_files(), TemporaryDirectory(prefix="ecgen-") as folder:
@@ -171,12 +185,12 @@ class Repository:
             return {path: Path(folder, self.name(path)).read_bytes() for path in paths}
 
     def changes(self, start: str | None, end: str) -> list[Path]:
-        """The files that differ between two commits. Without a start, those are all files."""
+        """List the files that differ between two commits. Without a start, those are all files."""
         if start is None:
-            names = self.run("ls-tree", "-r", "-z", "--name-only", end)
+            names = self.records("ls-tree", "-r", "--name-only", end)
         else:
-            names = self.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", start, end)
-        return [self.root / name for name in names.split("\0")[:-1]]
+            names = self.records("diff-tree", "-r", "--name-only", "--no-renames", start, end)
+        return [self.root / name for name in names]
 
     def commit(self, paths: Iterable[Path], message: str) -> str | None:
         """Commit these files alone, with the user's hooks. The id is the one that git names, whatever a hook adds."""
@@ -186,12 +200,48 @@ class Repository:
         return named[1] if named else None
 
 
-def _as_text(output: bytes) -> str:
-    return os.fsdecode(output).removesuffix("\n")
+def enclosing_checkout(path: Path) -> Path | None:
+    resolved = path.resolve()
+    return next((folder for folder in (resolved, *resolved.parents) if _is_checkout(folder)), None)
 
 
-def setting(folder: Path, key: str) -> str:
-    """A value of git's configuration as it holds in a folder, which need not be in a checkout."""
+def git_folder(checkout: Path) -> Path:
+    """Return where git keeps its state. A linked worktree has a file that names the folder."""
+    marker = checkout / ".git"
+    if marker.is_file():
+        return checkout / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+    return marker
+
+
+def has_git() -> bool:
+    return shutil.which("git") is not None
+
+
+def require_git(root: Path) -> None:
+    """Load GitPython, or say why git cannot work on the checkout at that folder."""
+    if not has_git():
+        raise EcgenError("git is not on the PATH; install it, or use --no-branch if the edit needs no history", root)
+    try:
+        import_module("git")
+    except Exception as error:  # GitPython runs `git version` while it is imported, and fails in several ways
+        raise EcgenError(f"{shutil.which('git')} does not work; see what `git version` says", root) from error
+    for name, usual in (("GIT_DIR", git_folder(root)), ("GIT_WORK_TREE", root)):
+        if os.environ.get(name) and (root / os.environ[name]).resolve() != usual.resolve():
+            raise EcgenError(f"{name} is set, and leads git elsewhere; unset it", root)
+
+
+def repository_of(path: Path) -> Repository | None:
+    root = enclosing_checkout(path)
+    if root is None:
+        return None
+    require_git(root)
+    return Repository(root)
+
+
+def read_setting(folder: Path, key: str) -> str:
+    """Return a value of git's configuration as it holds in a folder, which need not be in a checkout."""
+    import git
+
     status, out, err = git.Git(folder).config(key, with_extended_output=True, with_exceptions=False)
     if status not in (0, 1):
         raise EcgenError(f"`git config` failed: {' '.join(err.split())}", folder)
@@ -199,7 +249,21 @@ def setting(folder: Path, key: str) -> str:
 
 
 def initialise(root: Path) -> None:
+    import git
+
     try:
         git.Repo.init(root, expand_vars=False, env={"GIT_DEFAULT_HASH": "sha1"})
     except git.GitCommandError as error:
         raise EcgenError(f"`git init` failed: {' '.join(error.stderr.split())}", root) from error
+
+
+def _is_checkout(folder: Path) -> bool:
+    """A checkout that is damaged or closed to this user is still one. A stray folder named .git is not."""
+    marker = folder / ".git"
+    if not os.path.isdir(marker):
+        return os.path.lexists(marker)
+    return not os.access(marker, os.X_OK) or any(os.path.lexists(marker / name) for name in ("HEAD", "index"))
+
+
+def _as_text(output: bytes) -> str:
+    return os.fsdecode(output).removesuffix("\n")

@@ -30,7 +30,7 @@ def stage_work(tree: WorkingTree, patched_files: Collection[str]) -> list[str]:
 
     `patched_files` are those of the opened patch, which are work like any that the user has added.
     """
-    tree.announce(patched_files)
+    tree.mark_for_adding(patched_files)
     new_files = [path for path in tree.untracked_files() if not _matches(path, EDITOR_LITTER)]
     ignored = set(tree.ignored_files())
     signs = [path for path in new_files if _matches(path, _SIGNS_OF_A_BUILD)]

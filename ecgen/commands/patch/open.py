@@ -86,7 +86,7 @@ class PatchApplier:
             touched = self._touched(trial)
         else:
             touched = self._fit(spec.name, trial, old)
-        self._tree.announce(touched)
+        self._tree.mark_for_adding(touched)
         unseen = self._unseen(trial)
         if unseen:
             self._warnings.append(f"the source lacks {listing(unseen)}; that part of the patch stays as it is")

@@ -24,8 +24,9 @@ from ecgen.patches.apply import PatchedSource, PatchResult, is_reversal
 from ecgen.patches.diff import NO_FILE, Patch, decode, encode, prose_of, renamed_diff, with_diff
 from ecgen.patches.source import Source, Unpacked
 from ecgen.publish.atomic import content_of
-from ecgen.publish.history import enclosing_checkout, is_committed
+from ecgen.publish.history import is_committed
 from ecgen.publish.patch_tree import ChangedFile, WorkingTree
+from ecgen.publish.repository import enclosing_checkout
 from ecgen.results import Change, EditResult
 from ecgen.software import software_of
 from ecgen.text import listing, slug
