@@ -15,7 +15,15 @@ from ecgen.patches.diff import NO_FILE, FileDiff, Patch, decode, encode, header_
 from ecgen.patches.source import Source, is_inside
 from ecgen.results import Word
 
+# Hunk #2 succeeded at 31 with fuzz 1 (offset -4 lines).
 _HUNK_REPORT = re.compile(r"Hunk #(\d+) (succeeded|FAILED) at \d+(?: with fuzz (\d))?(?: \(offset (-?\d+) lines?\))?")
+# Of the options that an easyconfig may give to patch, those that only change how hunks are matched.
+_SAFE_OPTION = re.compile(
+    r"-[lRNftEuc]+|-F[0-9]|--fuzz=[0-9]"
+    r"|--(ignore-whitespace|binary|reverse|forward|force|batch|remove-empty-files|unified|context)"
+)
+_PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0")
+_EASYBUILD_NAME = re.compile(r"(?m)^[^\S\n]*\+{3}\s+(\S+)")  # the names from which eb guesses the level
 
 
 class HunkResult(NamedTuple):
@@ -43,34 +51,6 @@ class FileResult(NamedTuple):
     before: bytes = b""
     after: bytes | None = None
     landings: tuple[HunkResult, ...] = ()
-
-
-def try_hunks(diff: FileDiff, path: str, before: bytes | None, options: Sequence[str]) -> FileResult:
-    """GNU patch is told which file to change, so no name in the diff has any effect."""
-    ending = diff.header_ending
-    content = encode(f"--- file{ending}+++ file{ending}{diff.body}")
-    scratch = gnu_patch.Scratch({"file": before or b""})
-    done = gnu_patch.run(content, scratch, [*options, "--unified", "--batch", "--forward", "file"])
-    landings = [HunkResult(hunk.start) for hunk in diff.hunks]
-    for number, outcome, fuzz, offset in _HUNK_REPORT.findall(done.output):
-        if int(number) <= len(landings):
-            start = diff.hunks[int(number) - 1].start + int(offset or 0)
-            landings[int(number) - 1] = HunkResult(start if outcome == "succeeded" else None, int(fuzz or 0))
-    if done.code == 0 and not (diff.old_path == NO_FILE and before):
-        after = done.changed.get("file", before)
-        return FileResult(diff, path, FileState.APPLIED, before or b"", after or None, tuple(landings))
-    if done.code != 1 or " FAILED at " not in done.output:
-        landings = [HunkResult(None)] * len(landings)
-    return FileResult(diff, path, FileState.FAILED, before or b"", None, tuple(landings))
-
-
-# Of the options that an easyconfig may give to patch, those that only change how hunks are matched.
-_SAFE_OPTION = re.compile(
-    r"-[lRNftEuc]+|-F[0-9]|--fuzz=[0-9]"
-    r"|--(ignore-whitespace|binary|reverse|forward|force|batch|remove-empty-files|unified|context)"
-)
-_PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0")
-_EASYBUILD_NAME = re.compile(r"(?m)^[^\S\n]*\+{3}\s+(\S+)")  # the names from which eb guesses the level
 
 
 @dataclass
@@ -107,7 +87,7 @@ class PatchResult:
         return results
 
     def files_beside(self, old: PatchResult | None) -> list[tuple[FileResult, FileResult | None]]:
-        """Each file, with how the same diff went on the old source."""
+        """Pair each file with how the same diff went on the old source."""
         return list(zip_longest(self.files, old.files[: len(self.files)] if old else ()))
 
 
@@ -125,51 +105,54 @@ class PatchedSource:
         return self._changed[path] is not None if path in self._changed else self.source.is_file(path)
 
     def files_in(self, folder: str) -> list[str]:
-        """At any depth. The folder "" is the whole source."""
+        """List the files in a folder, at any depth. The folder "" is the whole source."""
         changed = (path for path in self._changed if not folder or path.startswith(folder + "/"))
         unchanged = [path for path in self.source.files_in(folder) if path not in self._changed]
         return sorted([*unchanged, *(path for path in changed if self._changed[path] is not None)])
 
-    def keep(self, trial: PatchResult) -> None:
-        self._changed.update(trial.changed)
+    def keep(self, result: PatchResult) -> None:
+        self._changed.update(result.changed)
 
     def apply(self, patch: Patch, level: int | None = None, subdir: str = "", options: str = "") -> PatchResult:
         """Try a patch, and keep the result if nothing in it fails."""
-        trial = self.attempt(patch, level, subdir, options)
-        if not trial.problem:
-            self.keep(trial)
-        return trial
+        result = self.attempt(patch, level, subdir, options)
+        if not result.problem:
+            self.keep(result)
+        return result
 
     def attempt(self, patch: Patch, level: int | None = None, subdir: str = "", options: str = "") -> PatchResult:
-        """`level`, `subdir` and `options` are what the easyconfig states for the patch."""
+        """Try a patch without keeping it. `level`, `subdir` and `options` are what the easyconfig states for it."""
         flags = re.sub(r"(?<!\S)-F +", "-F", options).split()
         start = self.start_folder(subdir)
-        if doubt := self._doubt(patch, start, flags):
+        if doubt := self._reason_not_to_try(patch, start, flags):
             return PatchResult(patch, doubt=doubt)
         is_level_guessed = level is None
         if level is None:
             level = self._guess_level(patch, start)
-        result = self._run(patch, _first_level(patch) if level is None else level, start, flags)
+        result = self._run_patch(patch, _first_level(patch) if level is None else level, start, flags)
         result.is_level_guessed = is_level_guessed
         if start and not self._has_folder(start):
             result.problem = f"the folder {start} does not exist"
         elif level is None:
-            result.problem = _without_level(patch, result)
+            result.problem = _explain_missing_level(patch, result)
         return result
 
-    def as_meant(self, trial: PatchResult) -> PatchResult:
-        """Once `lib/CMakeLists.txt` is gone, eb strips its name until it finds the one at the top, and fails there."""
-        level = _first_level(trial.patch)
-        if not trial.problem or not trial.is_level_guessed or trial.level <= level or not trial.patch.files:
-            return trial
-        top = strip(trial.patch.files[0].path, level).partition("/")[0]
-        if not self._has_folder(_join(trial.start, top)):
-            return trial
-        meant = self._run(trial.patch, level, trial.start, list(trial.options))
-        return meant if meant.problem else trial
+    def as_meant(self, result: PatchResult) -> PatchResult:
+        """Return the failure at the level that the patch was written for, if eb has guessed a deeper one.
+
+        Once `lib/CMakeLists.txt` is gone, eb strips its name until it finds the one at the top, and fails there.
+        """
+        level = _first_level(result.patch)
+        if not result.problem or not result.is_level_guessed or result.level <= level or not result.patch.files:
+            return result
+        top = strip(result.patch.files[0].path, level).partition("/")[0]
+        if not self._has_folder(_join(result.start, top)):
+            return result
+        meant = self._run_patch(result.patch, level, result.start, list(result.options))
+        return meant if meant.problem else result
 
     def start_folder(self, subdir: str) -> str:
-        """The folder that patch runs in. eb lets its name begin with that of the source's own folder."""
+        """Return the folder that patch runs in. eb lets its name begin with that of the source's own folder."""
         start = posixpath.normpath(subdir)
         first, _, rest = start.partition("/")
         if start == "." or (first and self.source.top_name.endswith(first) and not self._has_folder(start)):
@@ -179,24 +162,24 @@ class PatchedSource:
     def _has_folder(self, path: str) -> bool:
         return self.source.has_folder(path) or any(other.startswith(f"{path}/") for other in self._changed)
 
-    def _lacks(self, path: str) -> bool:
+    def _lacks_part(self, path: str) -> bool:
         return is_inside(path) and path not in self._changed and self.source.lacks_part(path)
 
-    def _doubt(self, patch: Patch, start: str, flags: list[str]) -> str | None:
+    def _reason_not_to_try(self, patch: Patch, start: str, flags: list[str]) -> str | None:
         if patch.content.startswith(_PACKED):
             return "it is compressed, and ecgen does not unpack patches"
         if unknown := [flag for flag in flags if not _SAFE_OPTION.fullmatch(flag)]:
             return f"ecgen does not pass the option {unknown[0]} to patch"
         if start and (not is_inside(start) or "%(" in start):
             return f"it is applied in {start}, which is not within this source"
-        if start and not self._has_folder(start) and self._lacks(f"{start}/any"):
+        if start and not self._has_folder(start) and self._lacks_part(f"{start}/any"):
             return f"it is applied in {start}, which this source lacks"
         if gnu_patch.has_ed_script(patch.content):
             return "GNU patch takes a part of it for an ed script, which ecgen does not run"
         return None
 
     def _guess_level(self, patch: Patch, start: str) -> int | None:
-        """As eb: the smallest level at which a file exists, for the first of the +++ names that has one.
+        """Find, as eb does, the smallest level at which a file exists, for the first +++ name that has one.
 
         A name in a missing part is not stripped further: `b/third_party/x/CMakeLists.txt` is not the top one.
         """
@@ -208,40 +191,40 @@ class PatchedSource:
                 if self.is_file(path):
                     return level
                 is_known_folder = self._has_folder(_join(start, parts[level]))
-                if (level == likely or is_known_folder) and self._lacks(path):
+                if (level == likely or is_known_folder) and self._lacks_part(path):
                     presumed.append(level)
                     if level or is_known_folder:
                         break
         return next(iter(presumed), None)
 
-    def _run(self, patch: Patch, level: int, start: str, flags: list[str]) -> PatchResult:
-        scratch = self._scratch(patch, level, start)
-        done = gnu_patch.run(patch.content, scratch, [f"-p{level}", *flags])
-        not_found = [_join(start, strip(name, level)) or name for name in gnu_patch.files_not_found(done.output)]
-        unverified = [path for path in (*not_found, *done.changed) if self._lacks(path)]
+    def _run_patch(self, patch: Patch, level: int, start: str, flags: list[str]) -> PatchResult:
+        scratch = self._copy_named_files(patch, level, start)
+        run = gnu_patch.run(patch.content, scratch, [f"-p{level}", *flags])
+        not_found = [_join(start, strip(name, level)) or name for name in gnu_patch.files_not_found(run.output)]
+        unverified = [path for path in (*not_found, *run.changed) if self._lacks_part(path)]
         absent = [path for path in not_found if path not in unverified]
         problem = None
         if absent:
             problem = f"{absent[0] or 'the file to patch'} does not exist"
-        elif done.code:
-            problem = gnu_patch.complaint(done.output)
-        if problem is None and done.code and not (done.code == 1 and not_found):
-            problem = f"patch ends with exit code {done.code}"
+        elif run.code:
+            problem = gnu_patch.first_complaint(run.output)
+        if problem is None and run.code and not (run.code == 1 and not_found):
+            problem = f"patch ends with exit code {run.code}"
         return PatchResult(
             patch,
             problem,
             unverified=list(dict.fromkeys(unverified)),
-            has_fuzz=gnu_patch.has_fuzz(done.output),
+            has_fuzz=gnu_patch.has_fuzz(run.output),
             level=level,
             start=start,
             options=flags,
-            paths=[self._path(diff, level, start) for diff in patch.files],
+            paths=[self._path_of(diff, level, start) for diff in patch.files],
             before=scratch.files,
-            changed={path: content for path, content in done.changed.items() if path not in unverified},
+            changed={path: content for path, content in run.changed.items() if path not in unverified},
         )
 
-    def _scratch(self, patch: Patch, level: int, start: str) -> gnu_patch.Scratch:
-        """Whatever the source has at, or on the way to, a name in the patch."""
+    def _copy_named_files(self, patch: Patch, level: int, start: str) -> gnu_patch.Scratch:
+        """Collect whatever the source has at, or on the way to, a name in the patch."""
         paths: set[str] = set()
         for name in header_names(decode(patch.content)):
             path = _join(start, strip(name, level))
@@ -254,9 +237,28 @@ class PatchedSource:
         files = {path: content for path, content in contents.items() if content is not None}
         return gnu_patch.Scratch(files, folders, links, start)
 
-    def _path(self, diff: FileDiff, level: int, start: str) -> str:
+    def _path_of(self, diff: FileDiff, level: int, start: str) -> str:
         new, old = (_join(start, strip(name, level)) for name in (diff.path, diff.old_path))
         return old if self.is_file(old) and not self.is_file(new) else new
+
+
+def try_hunks(diff: FileDiff, path: str, before: bytes | None, options: Sequence[str]) -> FileResult:
+    """Try the hunks of one file. GNU patch is told which file to change, so no name in the diff has any effect."""
+    ending = diff.header_ending
+    content = encode(f"--- file{ending}+++ file{ending}{diff.body}")
+    scratch = gnu_patch.Scratch({"file": before or b""})
+    run = gnu_patch.run(content, scratch, [*options, "--unified", "--batch", "--forward", "file"])
+    landings = [HunkResult(hunk.start) for hunk in diff.hunks]
+    for number, outcome, fuzz, offset in _HUNK_REPORT.findall(run.output):
+        if int(number) <= len(landings):
+            start = diff.hunks[int(number) - 1].start + int(offset or 0)
+            landings[int(number) - 1] = HunkResult(start if outcome == "succeeded" else None, int(fuzz or 0))
+    if run.code == 0 and not (diff.old_path == NO_FILE and before):
+        after = run.changed.get("file", before)
+        return FileResult(diff, path, FileState.APPLIED, before or b"", after or None, tuple(landings))
+    if run.code != 1 or " FAILED at " not in run.output:
+        landings = [HunkResult(None)] * len(landings)
+    return FileResult(diff, path, FileState.FAILED, before or b"", None, tuple(landings))
 
 
 def is_reversal(options: Sequence[str]) -> bool:
@@ -281,8 +283,8 @@ def _first_level(patch: Patch) -> int:
     return next((likely_level(diff.path, diff.old_path) for diff in patch.files), 1)
 
 
-def _without_level(patch: Patch, presumed: PatchResult) -> str:
-    """Why eb stops before it calls patch. `presumed` is the result at the level that the patch seems to have."""
+def _explain_missing_level(patch: Patch, presumed: PatchResult) -> str:
+    """Say why eb stops before it calls patch. `presumed` is the result at the level that the patch seems to have."""
     if presumed.problem and _names_for_level(patch):
         return presumed.problem
     if patch.files or not presumed.problem:

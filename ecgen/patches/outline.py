@@ -16,9 +16,10 @@ from ecgen.patches.diff import Block, Hunk
 from ecgen.results import Word
 from ecgen.text import STRING_OR_COMMENT
 
-_DEFINITION = re.compile(r"\s*(?:async\s+)?(def|class)\s+(\w+)")
+_DEFINITION = re.compile(r"\s*(?:async\s+)?(def|class)\s+(\w+)")  # def test_add(self):
+# op_db: list[OpInfo] = [
 _TABLE = re.compile(r"([A-Za-z_][\w.]*(?:\[[^\]]*\])?)\s*(?::[^=]*)?\+?=[^=]*[\[{(]\s*(?:#.*)?$")
-_INFO = re.compile(r"\s*(?!Decorate|Alias)\w*Info\(")
+_INFO = re.compile(r"\s*(?!Decorate|Alias)\w*Info\(")  # UnaryUfuncInfo(
 
 
 class Kind(Word):
@@ -49,7 +50,7 @@ def indent_of(line: str) -> int:
 
 
 def routines(scopes: Scopes) -> Scopes:
-    """The functions and OpInfos, which are what a fix is about."""
+    """Keep the functions and OpInfos, which are what a fix is about."""
     return tuple(scope for scope in scopes if scope.kind in (Kind.DEF, Kind.INFO))
 
 
@@ -71,33 +72,33 @@ class Outline:
         inside: set[int] = set()
         if self._is_whole_file:
             text, line, position = "\n".join(self.lines), 0, 0
-            for found in STRING_OR_COMMENT.finditer(text):
-                if "\n" in found[0]:
-                    line += text.count("\n", position, found.start())
-                    position = found.start()
-                    inside.update(range(line + 1, line + 1 + found[0].count("\n")))
+            for match in STRING_OR_COMMENT.finditer(text):
+                if "\n" in match[0]:
+                    line += text.count("\n", position, match.start())
+                    position = match.start()
+                    inside.update(range(line + 1, line + 1 + match[0].count("\n")))
         return inside
 
-    def is_code(self, at: int) -> bool:
+    def is_code(self, index: int) -> bool:
         """Whether the indentation of the line says where it belongs."""
-        return self.lines[at].lstrip()[:1] not in "#)]}" and at not in self._in_string
+        return self.lines[index].lstrip()[:1] not in "#)]}" and index not in self._in_string
 
-    def opened_by(self, at: int) -> Scope | None:
-        line = self.lines[at][:500]
-        if found := _DEFINITION.match(line):
-            return Scope(Kind(found[1]), found[2])
+    def opened_by(self, index: int) -> Scope | None:
+        line = self.lines[index][:500]
+        if match := _DEFINITION.match(line):
+            return Scope(Kind(match[1]), match[2])
         if _INFO.match(line):
-            text = "\n".join(self.lines[at : min(self.end_of(at), at + 60)])
+            text = "\n".join(self.lines[index : min(self.end_of(index), index + 60)])
             name = re.search(r"""\(\s*(?:#.*\s*)*(?:name=)?['"]?([\w.]+)""", text)
             variant = re.search(r"""variant_(?:test_)?name=['"](\w+)""", text)
             return name and Scope(Kind.INFO, name[1] + (f".{variant[1]}" if variant else ""))
-        found = _TABLE.match(line)
-        return found and Scope(Kind.TABLE, found[1].replace("'", '"'))
+        match = _TABLE.match(line)
+        return match and Scope(Kind.TABLE, match[1].replace("'", '"'))
 
-    def enclosing(self, at: int, indent: int) -> list[int]:
-        """The lines that open the scopes around a line of that indentation, were it put before line `at`."""
+    def enclosing(self, index: int, indent: int) -> list[int]:
+        """List the lines that open the scopes around a line of that indentation, were it put before `index`."""
         openers = []
-        for above in reversed(range(min(at, len(self.lines)))):
+        for above in reversed(range(min(index, len(self.lines)))):
             if indent == 0:
                 break
             if indent_of(self.lines[above]) < indent and self.is_code(above):
@@ -106,9 +107,9 @@ class Outline:
                     openers.append(above)
         return openers[::-1]
 
-    def decorated(self, at: int, indent: int) -> int | None:
-        """The definition that the decorators from line `at` on lead to."""
-        for below in range(at, min(len(self.lines), at + 200)):
+    def decorated(self, index: int, indent: int) -> int | None:
+        """Find the definition that the decorators from line `index` on lead to."""
+        for below in range(index, min(len(self.lines), index + 200)):
             if indent_of(self.lines[below]) <= indent and self.is_code(below):
                 if _DEFINITION.match(self.lines[below]):
                     return below
@@ -117,7 +118,7 @@ class Outline:
         return None
 
     def start_of(self, opener: int) -> int:
-        """The first line of a definition, its decorators included."""
+        """Return the first line of a definition, its decorators included."""
         start, indent = opener, indent_of(self.lines[opener])
         for above in reversed(range(max(0, opener - 200), opener)):
             line = self.lines[above]
@@ -128,7 +129,7 @@ class Outline:
         return start
 
     def end_of(self, opener: int) -> int:
-        """The index after the last line of a scope."""
+        """Return the index after the last line of a scope."""
         end, indent = opener + 1, indent_of(self.lines[opener])
         for below in range(opener + 1, len(self.lines)):
             line = self.lines[below]
@@ -138,36 +139,39 @@ class Outline:
                 end = below + 1
         return end
 
-    def chain(self, opener: int) -> list[int]:
-        """The lines that open a scope and those around it."""
-        return [*self.enclosing(opener, indent_of(self.lines[opener])), opener]
+    def lines_of(self, opener: int) -> range:
+        return range(self.start_of(opener), self.end_of(opener))
+
+    def scopes_at(self, opener: int) -> Scopes:
+        """Return the scope that a line opens, after those around it."""
+        return self.scopes([*self.enclosing(opener, indent_of(self.lines[opener])), opener])
 
     def scopes(self, openers: Sequence[int]) -> Scopes:
         return tuple(scope for scope in map(self.opened_by, openers) if scope)
 
-    def openers_of(self, at: int, block: Block) -> list[int]:
-        """The lines that open the scopes which a block changes, if its old lines begin at line `at`."""
+    def openers_of(self, index: int, block: Block) -> list[int]:
+        """List the lines that open the scopes which a block changes, if its old lines begin at line `index`."""
         changed = [line for line in block.removed if line.strip()] or [line for line in block.added if line.strip()]
         if not changed:
-            return self.enclosing(at, indent_of(next((line for line in block.after if line.strip()), "")))
+            return self.enclosing(index, indent_of(next((line for line in block.after if line.strip()), "")))
         code = [line for line in changed if not line.lstrip().startswith("#")] or changed
         indent = indent_of(code[0]) + (code[0].lstrip()[0] in ")]}")
         # Lines that run on into the next definition belong to what is around both.
         indent = min([indent, *(indent_of(line) for line in block.removed if _DEFINITION.match(line))])
-        openers = self.enclosing(at, indent)
+        openers = self.enclosing(index, indent)
         defines = any(_DEFINITION.match(line) and indent_of(line) <= indent for line in code)
         begins_at_a_head = code[0].lstrip().startswith(("@", "def ", "class ")) and indent_of(code[0]) == indent
         if begins_at_a_head and (block.removed or not defines):
-            below = self.decorated(at, indent)
-            if below is not None and any(line.strip() for line in block.removed[max(0, self.end_of(below) - at) :]):
+            below = self.decorated(index, indent)
+            if below is not None and any(line.strip() for line in block.removed[max(0, self.end_of(below) - index) :]):
                 below = None
         else:
-            below = self._decorated_around(at, indent)
+            below = self._decorated_around(index, indent)
         return openers if below is None or below in openers else [*openers, below]
 
-    def _decorated_around(self, at: int, indent: int) -> int | None:
-        """The definition, if the line is among the arguments of one of its decorators."""
-        for above in reversed(range(max(0, at - 200), min(at, len(self.lines)))):
+    def _decorated_around(self, index: int, indent: int) -> int | None:
+        """Find the definition that has the line among the arguments of one of its decorators."""
+        for above in reversed(range(max(0, index - 200), min(index, len(self.lines)))):
             line = self.lines[above]
             if indent_of(line) < indent and self.is_code(above):
                 indent = indent_of(line)
@@ -178,20 +182,24 @@ class Outline:
         return None
 
     def find(self, scope: Scope) -> list[int]:
-        """Each line that opens such a scope."""
+        """List each line that opens such a scope."""
         word = "Info(" if scope.kind is Kind.INFO else re.split(r"\[", scope.name)[0]
-        candidates = (at for at, line in enumerate(self.lines) if word in line)
-        return [at for at in candidates if self.opened_by(at) == scope and self.is_code(at)]
+        candidates = (index for index, line in enumerate(self.lines) if word in line)
+        return [index for index in candidates if self.opened_by(index) == scope and self.is_code(index)]
+
+    def has_scopes(self, scopes: Scopes) -> bool:
+        """Whether there is a definition of that name within just those others."""
+        return any(self.scopes_at(opener) == scopes for opener in self.find(scopes[-1]))
 
 
 def hunk_scope(hunk: Hunk, block: Block) -> Scopes:
-    """The scopes that the hunk itself shows a block to be in. There may be others around and between them."""
+    """Return the scopes that the hunk itself shows a block to be in. There may be others around and between them."""
     outline = Outline(hunk.old, is_whole_file=False)
     return outline.scopes(outline.openers_of(block.offset, block))
 
 
 def heading_scope(hunk: Hunk, block: Block) -> Scope | None:
-    """The top-level scope that diff named after the @@, unless the hunk shows that the block lies beyond it."""
+    """Return the top-level scope that diff named after the @@, unless the hunk shows the block to lie beyond it."""
     lines = [line for line in (*block.before, *(block.removed or block.added)[:1]) if line.strip()]
     if any(indent_of(line) == 0 and line[0] != "#" for line in lines) or indent_of(hunk.heading) > 0:
         return None

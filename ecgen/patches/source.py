@@ -15,11 +15,12 @@ from pathlib import Path
 from ecgen import progress
 from ecgen.files import MB, read_bytes
 
-_REPACKED = re.compile(r"[0-9][+~.](ds|dfsg)")  # by Debian, less some folders
+_REPACKED = re.compile(r"[0-9][+~.](ds|dfsg)")  # by Debian, less some folders: pytorch_2.6.0+dfsg.orig.tar.xz
+MAX_FILE_BYTES = 32 * MB
 
 
 class Layout:
-    """These answers hold for any package. `software/` has subclasses that know better."""
+    """How the source of any package is laid out. `software/` has subclasses that know better."""
 
     top_folders: tuple[str, ...] = ()  # which are part of the source, even if an archive holds nothing else
 
@@ -30,7 +31,7 @@ class Layout:
         """Refuse what is not a source of this package."""
 
     def version_of(self, source: Source) -> str | None:
-        """As much of the version as the source tells."""
+        """Return as much of the version as the source tells."""
         return None
 
     def lacks_part(self, source: Source, path: str) -> bool:
@@ -46,33 +47,9 @@ class Layout:
         return False
 
     def neighbourhood(self, path: str) -> str:
-        """The folder within which a definition of that file may have moved."""
+        """Return the folder within which a definition of that file may have moved."""
         top, _, rest = path.partition("/")
         return top if rest else ""
-
-
-MAX_FILE_BYTES = 32 * MB
-
-
-def is_inside(path: str) -> bool:
-    return bool(path) and not path.startswith("/") and ".." not in path.split("/") and "\0" not in path
-
-
-def is_gits(path: str) -> bool:
-    """A source's own repository has settings and hooks, which git would act on."""
-    return "/.git/" in f"/{path.lower()}/"
-
-
-def stays_inside(path: Path | str, folder: Path) -> bool:
-    """Also when links are followed."""
-    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
-
-
-def set_mode(copy: Path, original_mode: int) -> None:
-    """Make a new file executable if its original is. git knows no other mode, and the user must be able to edit it."""
-    if original_mode & stat.S_IXUSR:
-        mode = copy.stat().st_mode
-        copy.chmod(mode | (mode & 0o444) >> 2)
 
 
 class Source(ABC):
@@ -102,18 +79,18 @@ class Source(ABC):
 
     @abstractmethod
     def files_in(self, folder: str) -> list[str]:
-        """At any depth. The folder "" is the whole source."""
+        """List the files in a folder, at any depth. The folder "" is the whole source."""
 
     @abstractmethod
     def extract(self, folder: Path) -> None:
-        """Put all of it into a folder, less .git and links that lead out."""
+        """Put the whole source into a folder, less .git and links that lead out."""
 
     def expect(self, paths: Iterable[str]) -> None:  # noqa: B027 (a folder has no use for it)
         """Say ahead which vendored files will be read, so that a tarball is unpacked once."""
 
     @property
     def sha256(self) -> str | None:
-        """Of the packed file. A folder has none."""
+        """The checksum of the packed file. A folder has none."""
         return None
 
     @cached_property
@@ -153,24 +130,24 @@ class Folder(Source):
         return read_bytes(self.path / path, MAX_FILE_BYTES) if self.is_file(path) else None
 
     def files_in(self, folder: str) -> list[str]:
-        """Links to folders within the source are followed."""
+        """List the files in a folder, following links to folders within the source."""
         paths: list[str] = []
-        seen: set[str] = set()
-        for at, subfolders, names in os.walk(self.path / folder, followlinks=True):
-            real = os.path.realpath(at)
-            if real in seen or not stays_inside(real, self.path) or os.path.basename(at) == ".git":
+        visited: set[str] = set()
+        for parent, subfolders, names in os.walk(self.path / folder, followlinks=True):
+            real = os.path.realpath(parent)
+            if real in visited or not stays_inside(real, self.path) or os.path.basename(parent) == ".git":
                 subfolders.clear()
             else:
-                seen.add(real)
-                relative = os.path.relpath(at, self.path)
+                visited.add(real)
+                relative = os.path.relpath(parent, self.path)
                 paths += (f"{relative}/{name}".removeprefix("./") for name in names)
         return sorted(paths)
 
     def extract(self, folder: Path) -> None:
         entries: list[Path] = []
-        for at, subfolders, names in os.walk(self.path):
-            subfolders[:] = (name for name in subfolders if not is_gits(name))
-            entries += (Path(at, name) for name in (*subfolders, *names) if not is_gits(name))
+        for parent, subfolders, names in os.walk(self.path):
+            subfolders[:] = (name for name in subfolders if not is_git_metadata(name))
+            entries += (Path(parent, name) for name in (*subfolders, *names) if not is_git_metadata(name))
         with progress.display.get().counting(f"Copying {self.top_name}", len(entries)) as advance:
             for entry in entries:
                 path = entry.relative_to(self.path)
@@ -210,8 +187,29 @@ class Unpacked(Folder):
         changed = [name for name in self._originals if name.startswith(f"{path}/")]
         if not changed:
             return super().has_folder(path)
-        files = (os.path.join(at, name) for at, _, names in os.walk(self.path / path) for name in names)
-        return any(map(self.is_file, changed)) or any(os.path.relpath(it, self.path) not in changed for it in files)
+        files = (os.path.join(parent, name) for parent, _, names in os.walk(self.path / path) for name in names)
+        return any(map(self.is_file, changed)) or any(os.path.relpath(file, self.path) not in changed for file in files)
 
     def read(self, path: str) -> bytes | None:
         return self._originals[path] if path in self._originals else super().read(path)
+
+
+def is_inside(path: str) -> bool:
+    return bool(path) and not path.startswith("/") and ".." not in path.split("/") and "\0" not in path
+
+
+def is_git_metadata(path: str) -> bool:
+    """Whether a path is in a .git folder, whose settings and hooks git would act on."""
+    return "/.git/" in f"/{path.lower()}/"
+
+
+def stays_inside(path: Path | str, folder: Path) -> bool:
+    """Whether a path is within a folder once links are followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def set_mode(copy: Path, original_mode: int) -> None:
+    """Make a new file executable if its original is. git knows no other mode, and the user must be able to edit it."""
+    if original_mode & stat.S_IXUSR:
+        mode = copy.stat().st_mode
+        copy.chmod(mode | (mode & 0o444) >> 2)

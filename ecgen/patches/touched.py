@@ -9,10 +9,11 @@ from ecgen.patches.diff import Patch, encode
 from ecgen.patches.outline import Kind, hunk_scope
 
 _TEST_NAME = re.compile(r"(?<![A-Za-z0-9])test_\w{1,200}\b(?!\.py|/)", re.ASCII)
+_TEST_ID = re.compile(r"(?<!\S)[\w/-]{1,200}::\w{1,200}::test\S{1,400}", re.ASCII)  # test_nn::TestNN::test_no_grad
 
 
 def changed_tests(patch: Patch) -> list[str]:
-    """The test functions whose code or decorators it changes."""
+    """Name the test functions whose code or decorators the patch changes."""
     names: set[str] = set()
     for diff in patch.files:
         for hunk in diff.hunks:
@@ -23,11 +24,9 @@ def changed_tests(patch: Patch) -> list[str]:
 
 
 def named_tests(patch: Patch) -> list[str]:
-    """The tests that its description mentions, or that it adds to a list of skips."""
+    """Name the tests that the patch's description mentions, or that it adds to a list of skips."""
     names = set(_TEST_NAME.findall(re.sub(r"(?m)^ *File .*", "", patch.description)))
-    names.update(
-        re.findall(r"(?<!\S)[\w/-]{1,200}::\w{1,200}::test\S{1,400}", patch.description, re.ASCII)
-    )  # exact ids
+    names.update(_TEST_ID.findall(patch.description))
     for diff in patch.files:
         added = "\n".join(line for hunk in diff.hunks for line in hunk.lines if line[0] == "+")
         names.update(re.findall(r"""['"](test_[\w\[\].-]{1,200})(?<!\.py)['"]""", added, re.ASCII))
@@ -35,7 +34,7 @@ def named_tests(patch: Patch) -> list[str]:
 
 
 def fingerprint(patch: Patch) -> str:
-    """The same for two patches that make the same edits, whatever their descriptions and line numbers."""
+    """Hash the edits of a patch, whatever its description and line numbers."""
     edits = []
     for diff in patch.files:
         for block in (block for hunk in diff.hunks for block in hunk.blocks):

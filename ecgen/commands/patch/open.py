@@ -21,7 +21,7 @@ from ecgen.patches.apply import PatchedSource, PatchResult
 from ecgen.patches.diff import NO_FILE, Patch, decode, encode, header_names, ignored_change
 from ecgen.patches.port import Porter
 from ecgen.patches.port.conflicts import with_markers
-from ecgen.patches.source import Source, Unpacked, is_gits, is_inside, stays_inside
+from ecgen.patches.source import Source, Unpacked, is_git_metadata, is_inside, stays_inside
 from ecgen.publish.message import shown
 from ecgen.publish.patch_tree import WorkingTree
 from ecgen.results import OpenResult, PatchVerdict
@@ -124,7 +124,11 @@ class PatchApplier:
         self._warnings += (f"left out of {name}: {cause}" for cause in dict.fromkeys(marked.left_out))
         deleted = {file.path for file in trial.files if file.diff.new_path == NO_FILE}
         for path, content in marked.contents.items():
-            if not is_inside(path) or is_gits(path) or not stays_inside(self._tree.root / path, self._tree.root):
+            if (
+                not is_inside(path)
+                or is_git_metadata(path)
+                or not stays_inside(self._tree.root / path, self._tree.root)
+            ):
                 raise self._refusal(name, f"{path} is not in the source")
             self._tree.write(path, None if path in deleted and not content.strip() else content)
         return self._past_links(marked.contents)
@@ -136,7 +140,7 @@ class PatchApplier:
             raise self._refusal(name, f"{said.strip().splitlines()[-1][:200]}. Mend the patch file itself first")
         if missing := gnu_patch.files_not_found(said):
             self._warnings.append(f"left out of {name}: all its changes to {listing(missing)}, which is not there")
-        if complaint := gnu_patch.complaint(said):
+        if complaint := gnu_patch.first_complaint(said):
             self._warnings.append(f"left out of {name}: {complaint}")
         self._warnings.append(f"GNU patch has merged what it could of {name}; compare `git diff` with the patch")
         return self._touched(trial)
@@ -146,7 +150,7 @@ class PatchApplier:
 
     def _attempt(self, listed: PatchSpec, patch: Patch) -> PatchResult:
         trial = self._source.as_meant(attempt(self._source, patch, listed, self._revision.easyconfig))
-        if any(map(is_gits, (*trial.paths, *trial.before, *trial.changed))):
+        if any(map(is_git_metadata, (*trial.paths, *trial.before, *trial.changed))):
             return PatchResult(patch, doubt="it changes the files of git itself")
         return trial
 

@@ -8,15 +8,9 @@ from collections.abc import Iterator, Sequence
 from ecgen.patches.apply import PatchedSource
 from ecgen.patches.diff import decode, encode
 from ecgen.patches.outline import parse_python
-from ecgen.patches.port.blocks import BlockResult, BlockState, Conflict
+from ecgen.patches.port.blocks import SIDE_STATES, BlockResult, BlockState, Conflict
 from ecgen.patches.port.imports import bound_in, dotted_names, import_changes, place_for, statement_for, unbound_names
 from ecgen.patches.port.tokens import carriage_return
-
-
-def edits_in_order(results: Sequence[BlockResult]) -> Iterator[tuple[BlockResult, range, list[str]]]:
-    """The blocks that change lines, from the top of the file down."""
-    edits = [(each, each.lines, each.new) for each in results if each.lines is not None and each.new is not None]
-    yield from sorted(edits, key=lambda edit: (edit[1].start, edit[1].stop))
 
 
 class Assembler:
@@ -35,70 +29,82 @@ class Assembler:
         results = [result for result in self._results if result.path == path]
         lines: list[str] = []
         fresh: dict[int, BlockResult] = {}  # by the number of a new line
-        done = 0
+        position = 0
         for result, replaced, new in edits_in_order(results):
-            if replaced.start < done:
+            if replaced.start < position:
                 raise Conflict(result, "two of its edits now fall on the same lines")
-            lines += old[done : replaced.start]
+            lines += old[position : replaced.start]
             fresh |= dict.fromkeys(range(len(lines) + 1, len(lines) + 1 + len(new)), result)
             lines += (line.removesuffix(ending) + ending for line in new)
-            done = replaced.stop
-        lines += old[done:]
+            position = replaced.stop
+        lines += old[position:]
         if path.endswith(".py") and parse_python(before):
-            for at, statement in sorted(self._imports(encode("\n".join(lines)), fresh, results), reverse=True):
-                lines.insert(at, statement + ending)
+            imports = self._missing_imports(encode("\n".join(lines)), fresh, results)
+            for index, statement in sorted(imports, reverse=True):
+                lines.insert(index, statement + ending)
         return encode("\n".join(lines))
 
-    def _imports(
+    def _missing_imports(
         self, content: bytes, fresh: dict[int, BlockResult], results: Sequence[BlockResult]
     ) -> Iterator[tuple[int, str]]:
-        """Each missing import, with its line. The result must parse, and each name in its new lines mean something."""
+        """Yield each missing import with its line. The result must parse, and each new name mean something."""
         culprit = next(iter(fresh.values()), results[0])
         module = parse_python(content)
         if module is None:
             raise Conflict(culprit, "the same edit would no longer be valid Python")
         for name in sorted(dotted_names(module, fresh)):
             if self._is_lost(name):
-                user = _user_of(name.rpartition(".")[2], results)
+                user = _block_using(name.rpartition(".")[2], results)
                 raise Conflict(user, f"its new lines use {name}, which the source no longer has")
-        offered = _offered(self._results)
+        offered = _imports_of_patch(self._results)
         names = unbound_names(module, fresh)
-        if all(result.state in (BlockState.IMPORT, BlockState.COMMENT) for result in results):
-            names |= set(_offered(results)) - bound_in(module) if not self._added else set()
+        if not self._added and all(result.state in SIDE_STATES for result in results):
+            names |= set(_imports_of_patch(results)) - bound_in(module)
         for name in sorted(names):
             statement = statement_for(name, offered)
             if statement and self._can_import(statement):
                 yield place_for(statement, module), statement
             elif "*" not in bound_in(module):
-                raise Conflict(_user_of(name, results), f"its new lines use {name}, which the file no longer has")
+                raise Conflict(_block_using(name, results), f"its new lines use {name}, which the file no longer has")
 
     def _is_lost(self, dotted_name: str) -> bool:
-        """Only of a plain module. A package also has submodules, and what compiled code puts there."""
+        """Whether a plain module has lost that name. A package also has submodules, and what compiled code adds."""
         owner, _, attribute = dotted_name.rpartition(".")
         text = self._tree.read(owner.replace(".", "/") + ".py")
         if not text or re.search(encode(rf"\b{attribute}\b|import \*|__getattr__"), text):
             return False
-        return not self._defines(attribute)
+        return not self._patch_defines(attribute)
 
     def _can_import(self, statement: str) -> bool:
-        found = re.match(r"from ((\w+)[\w.]*) import (\w+)", statement)
-        if not found or not self._tree.is_file(f"{found[2]}/__init__.py"):
+        match = re.match(r"from ((\w+)[\w.]*) import (\w+)", statement)
+        if not match or not self._tree.is_file(f"{match[2]}/__init__.py"):
             return True  # from another package
-        stem, name = found[1].replace(".", "/"), found[3]
+        stem, name = match[1].replace(".", "/"), match[3]
         text = self._tree.read(f"{stem}.py") or self._tree.read(f"{stem}/__init__.py") or b""
         is_module = self._tree.is_file(f"{stem}/{name}.py") or self._tree.is_file(f"{stem}/{name}/__init__.py")
-        return is_module or bool(re.search(encode(rf"\b{name}\b"), text)) or self._defines(name)
+        return is_module or bool(re.search(encode(rf"\b{name}\b"), text)) or self._patch_defines(name)
 
-    def _defines(self, name: str) -> bool:
+    def _patch_defines(self, name: str) -> bool:
         return any(re.match(rf"(?:def |class )?{name}\b", line) for line in self._added)
 
 
-def _offered(results: Sequence[BlockResult]) -> dict[str, str]:
-    """The statement for each name that the patch imports."""
-    changes = (result.change for result in results if result.state is BlockState.IMPORT)
-    found = (import_changes(change.hunk, change.block) for change in changes)
-    return {name: statement for each in found if each for name, statement in each.added.items()}
+def edits_in_order(results: Sequence[BlockResult]) -> list[tuple[BlockResult, range, list[str]]]:
+    """List the blocks that change lines, from the top of the file down."""
+    edits = []
+    for result in results:
+        if result.lines is not None and result.new is not None:
+            edits.append((result, result.lines, result.new))
+    return sorted(edits, key=lambda edit: (edit[1].start, edit[1].stop))
 
 
-def _user_of(name: str, results: Sequence[BlockResult]) -> BlockResult:
+def _imports_of_patch(results: Sequence[BlockResult]) -> dict[str, str]:
+    """Return the statement for each name that the patch imports."""
+    statements: dict[str, str] = {}
+    for result in results:
+        if result.state is BlockState.IMPORT and (changes := import_changes(result.change.hunk, result.change.block)):
+            statements |= changes.added
+    return statements
+
+
+def _block_using(name: str, results: Sequence[BlockResult]) -> BlockResult:
     return next((result for result in results if re.search(rf"\b{name}\b", "\n".join(result.new or ()))), results[0])

@@ -12,7 +12,7 @@ from ecgen.patches.outline import Kind, Outline, describe, routines
 from ecgen.patches.placement import Change, changes_of, outline_of, wrong_place
 from ecgen.patches.port.definitions import Location, Locator
 from ecgen.patches.port.imports import import_changes
-from ecgen.patches.port.rewrite_block import aligned, find_result, refresh
+from ecgen.patches.port.rewrite_block import align_block, find_result, refresh
 from ecgen.patches.port.tokens import Region, Rewrite, has_hash_comments, tokenize
 from ecgen.results import Word
 
@@ -26,6 +26,9 @@ class BlockState(Word):
     CONFLICT = "conflict"
     IMPORT = "import"
     COMMENT = "comment"
+
+
+SIDE_STATES = {BlockState.IMPORT, BlockState.COMMENT}
 
 
 class BlockResult(NamedTuple):
@@ -54,39 +57,43 @@ class Conflict(Exception):
         self.result = result
 
 
-def block_results(file: FileResult, old: FileResult | None, words: str, locator: Locator) -> Iterator[BlockResult]:
-    """`old` and `words` are as for `changes_of`."""
-    changes = list(changes_of(file, old, words))
-    if file.state is FileState.FAILED and (places := _places_in_reverse(file, old, words)):
+def block_results(
+    file: FileResult, old: FileResult | None, patch_words: str, locator: Locator
+) -> Iterator[BlockResult]:
+    """Yield what becomes of each block of a file's diff. `old` and `patch_words` are as for `changes_of`."""
+    changes = list(changes_of(file, old, patch_words))
+    if file.state is FileState.FAILED and (places := _places_in_reverse(file, old, patch_words)):
         for change, lines in zip(changes, places):
             yield BlockResult(BlockState.PRESENT, change._replace(is_exact=True), file.path, lines)
         return
     for change in changes:
         if file.diff.creates:
-            yield _new_file(change, file)
-        elif change.landed_at is None or wrong_place(change, file.path, file.before, words):
-            yield _rejected(change._replace(is_exact=False), file, locator)
+            yield _judge_new_file(change, file)
+        elif change.landed_at is None or wrong_place(change, file.path, file.before, patch_words):
+            yield _judge_rejected_block(change._replace(is_exact=False), file, locator)
         else:
-            yield _landed(change, file, change.landed_at)
+            yield _judge_landed_block(change, file, change.landed_at)
 
 
-def _places_in_reverse(file: FileResult, old: FileResult | None, words: str) -> list[range]:
-    """Where each block's new lines are, if the diff applies in reverse: exactly, and where it was meant."""
+def _places_in_reverse(file: FileResult, old: FileResult | None, patch_words: str) -> list[range]:
+    """Find each block's new lines, if the diff applies in reverse: exactly, and where it was meant."""
     reverse = try_hunks(file.diff, file.path, file.before, ["--reverse", "--fuzz=0"])
     if reverse.state is not FileState.APPLIED:
         return []
     again = try_hunks(file.diff, file.path, reverse.after, ["--fuzz=0"])
+    if (again.after or b"") != file.before:
+        return []
     places, growth = [], 0
-    for change in changes_of(again, old, words):
-        at, block = change.landed_at, change.block
-        if at is None or (again.after or b"") != file.before or wrong_place(change, file.path, again.before, words):
+    for change in changes_of(again, old, patch_words):
+        index, block = change.landed_at, change.block
+        if index is None or wrong_place(change, file.path, again.before, patch_words):
             return []
-        places.append(range(at + growth, at + growth + len(block.added)))
+        places.append(range(index + growth, index + growth + len(block.added)))
         growth += len(block.added) - len(block.removed)
     return places
 
 
-def _new_file(change: Change, file: FileResult) -> BlockResult:
+def _judge_new_file(change: Change, file: FileResult) -> BlockResult:
     added = change.block.added
     if not file.before:
         return BlockResult(BlockState.PLACED, change._replace(is_exact=True), file.path, range(0), added)
@@ -104,33 +111,33 @@ def _side_state(change: Change, path: str) -> BlockState | None:
     return None
 
 
-def _landed(change: Change, file: FileResult, at: int) -> BlockResult:
-    """A block of a hunk that GNU patch put in the right place."""
-    if (lines := _there_already(change, file, at)) is not None:
+def _judge_landed_block(change: Change, file: FileResult, index: int) -> BlockResult:
+    """Judge a block of a hunk that GNU patch put in the right place."""
+    if (lines := _find_earlier_result(change, file, index)) is not None:
         return BlockResult(BlockState.PRESENT, change, file.path, lines)
     state = _side_state(change, file.path) or BlockState.PLACED
-    return BlockResult(state, change, file.path, range(at, at + len(change.block.removed)), change.block.added)
+    return BlockResult(state, change, file.path, range(index, index + len(change.block.removed)), change.block.added)
 
 
-def _there_already(change: Change, file: FileResult, at: int) -> range | None:
-    """With fuzz, a hunk that only adds lines also applies right beside its own result."""
+def _find_earlier_result(change: Change, file: FileResult, index: int) -> range | None:
+    """Find the added lines nearby. With fuzz, a hunk that only adds also applies right beside its own result."""
     block, outline = change.block, outline_of(file.before)
     if block.removed or not change.landing.fuzz:
         return None
-    openers = outline.openers_of(at, block) if file.path.endswith(".py") else []
-    start, end = (outline.start_of(openers[-1]), outline.end_of(openers[-1])) if openers else (0, len(outline.lines))
+    openers = outline.openers_of(index, block) if file.path.endswith(".py") else []
+    lines = outline.lines_of(openers[-1]) if openers else range(len(outline.lines))
     if not routines(outline.scopes(openers[-1:])) and not _is_top_level(change, file.path):
         reach = len(block.added) + 10
-        start, end = max(start, at - reach), min(end, at + reach)
-    region = _region(outline, range(start, end), file.path)
-    return find_result(block, region, is_pinned=True) if len(region.wanted(block.added)) > 1 else None
+        lines = range(max(lines.start, index - reach), min(lines.stop, index + reach))
+    region = _region(outline, lines, file.path)
+    return find_result(block, region, is_pinned=True) if len(region.terms(block.added)) > 1 else None
 
 
-def _rejected(change: Change, file: FileResult, locator: Locator) -> BlockResult:
-    """A block that GNU patch could not place, or put in the wrong place."""
+def _judge_rejected_block(change: Change, file: FileResult, locator: Locator) -> BlockResult:
+    """Judge a block that GNU patch could not place, or put in the wrong place."""
     if state := _side_state(change, file.path):
         return BlockResult(state, change, locator.path_now(file) or file.path)
-    change = change._replace(block=aligned(change.block))
+    change = change._replace(block=align_block(change.block))
     locations = locator.find(change, file)
     if not locations:
         return BlockResult(BlockState.GONE, change, file.path)
@@ -153,7 +160,7 @@ def _region(outline: Outline, lines: range, path: str) -> Region:
 
 
 def _is_top_level(change: Change, path: str) -> bool:
-    """Such a line means the same wherever in the file it stands."""
+    """Whether the block adds a top-level statement, which means the same wherever in the file it stands."""
     first = next((line for line in change.block.added if line.strip()), " ")
     return path.endswith(".py") and not change.scopes and not first[0].isspace() and first[0] != "@"
 
@@ -168,7 +175,7 @@ def _is_pinned(change: Change, location: Location) -> bool:
 
 
 def _stays_within(change: Change, location: Location, rewrite: Rewrite) -> bool:
-    """The edit must not have slipped into a function or OpInfo within the one that was meant."""
+    """Whether the edit is in the definition that was meant, and not in a function or OpInfo within it."""
     if not change.is_complete or not location.path.endswith(".py"):
         return True
     outline = location.outline

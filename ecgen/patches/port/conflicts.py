@@ -1,4 +1,4 @@
-"""Applies the blocks of a patch that have a sure place, and puts the others between conflict markers."""
+"""Shows a conflict to a person: as an excerpt, or as conflict markers among the blocks that have a sure place."""
 
 from __future__ import annotations
 
@@ -20,59 +20,6 @@ _LEAD = 2  # lines above the block
 _LINES = 10
 _FAINT = 0.12  # with less of the context, a place is shown only if it has nearly the old lines
 _NEARLY = 0.8
-
-
-def excerpt(result: BlockResult, content: bytes | None) -> str:
-    hunk, block = result.change.hunk, result.change.block
-    first = max(0, _index_in(hunk, block) - _LEAD)
-    shown = hunk.lines[first : first + _LINES] + ["..."] * (len(hunk.lines) > first + _LINES)
-    return "\n".join([f"@@ {result.path}, line {hunk.start + 1}", *shown, "now:", *_now(result, content)])
-
-
-def _index_in(hunk: Hunk, block: Block) -> int:
-    """Of the block's first line, among those of the hunk."""
-    old_lines = 0
-    for at, line in enumerate(hunk.lines):
-        if old_lines >= block.offset:
-            return at
-        old_lines += line[0] != "+"
-    return 0
-
-
-def _now(result: BlockResult, content: bytes | None) -> list[str]:
-    if content is None:
-        return ["no such file"]
-    words = words_in(content)
-    at = likeliest_line(result, words)
-    if at is None:
-        return ["nothing in the file is like these lines"]
-    start = max(0, at - _LEAD)
-    return [
-        f"{number:>5} {line}".rstrip() for number, line in enumerate(words.lines[start : start + _LINES], start + 1)
-    ]
-
-
-def likeliest_line(result: BlockResult, words: Words) -> int | None:
-    """Within the definition that the result names, if it does. A place that it claims has been doubted."""
-    block, within = result.change.block, result.lines
-    if result.new is not None:
-        within = None
-    if within is not None and len(within) <= _LINES - _LEAD:
-        return within.start
-
-    best = max(words.places(block, within), key=lambda fit: 2 * fit.share + _likeness(block, words, fit), default=None)
-    if best and (best.share >= _FAINT or _likeness(block, words, best) >= _NEARLY):
-        return best.lines.start
-    return None if result.lines is None else result.lines.start
-
-
-def _likeness(block: Block, words: Words, fit: Fit) -> float:
-    """Of the old lines and those that are there. It counts less than the context, as the right ones have changed."""
-    removed = words_of(block.removed)[:200]
-    there = words_of(words.lines[fit.lines.start : fit.lines.stop])[:200]
-    return SequenceMatcher(None, removed, there, autojunk=False).ratio() if removed else fit.share
-
-
 _ALIKE = 0.3  # of the words
 
 
@@ -109,10 +56,62 @@ def with_markers(results: Sequence[BlockResult], tree: PatchedSource) -> Marked:
             else:
                 splices.append(_Splice(result.span, result.new or []))
         for result in unsure:
-            splices.append(_markers(result, before, splices))
+            splices.append(_mark_conflict(result, before, splices))
         if splices:
-            marked.contents[path] = _spliced(before, splices)
+            marked.contents[path] = _apply_splices(before, splices)
     return marked
+
+
+def excerpt(result: BlockResult, content: bytes | None) -> str:
+    """Show the block in conflict, and the lines that are now in its likeliest place."""
+    hunk, block = result.change.hunk, result.change.block
+    first = max(0, _index_in(hunk, block) - _LEAD)
+    shown = hunk.lines[first : first + _LINES] + ["..."] * (len(hunk.lines) > first + _LINES)
+    return "\n".join([f"@@ {result.path}, line {hunk.start + 1}", *shown, "now:", *_current_lines(result, content)])
+
+
+def _index_in(hunk: Hunk, block: Block) -> int:
+    """Return the index of the block's first line among those of the hunk."""
+    old_lines = 0
+    for index, line in enumerate(hunk.lines):
+        if old_lines >= block.offset:
+            return index
+        old_lines += line[0] != "+"
+    return 0
+
+
+def _current_lines(result: BlockResult, content: bytes | None) -> list[str]:
+    if content is None:
+        return ["no such file"]
+    words = words_in(content)
+    index = _likeliest_line(result, words)
+    if index is None:
+        return ["nothing in the file is like these lines"]
+    start = max(0, index - _LEAD)
+    return [
+        f"{number:>5} {line}".rstrip() for number, line in enumerate(words.lines[start : start + _LINES], start + 1)
+    ]
+
+
+def _likeliest_line(result: BlockResult, words: Words) -> int | None:
+    """Guess where a block belongs, within its definition if it names one. A place that it claims is in doubt."""
+    block, within = result.change.block, result.lines
+    if result.new is not None:
+        within = None
+    if within is not None and len(within) <= _LINES - _LEAD:
+        return within.start
+
+    best = max(words.places(block, within), key=lambda fit: 2 * fit.share + _likeness(block, words, fit), default=None)
+    if best and (best.share >= _FAINT or _likeness(block, words, best) >= _NEARLY):
+        return best.lines.start
+    return None if result.lines is None else result.lines.start
+
+
+def _likeness(block: Block, words: Words, fit: Fit) -> float:
+    """Compare the old lines with those at a place. This counts less than the context, as the right ones changed."""
+    removed = words_of(block.removed)[:200]
+    there = words_of(words.lines[fit.lines.start : fit.lines.stop])[:200]
+    return SequenceMatcher(None, removed, there, autojunk=False).ratio() if removed else fit.share
 
 
 def _sure_results(results: Sequence[BlockResult], before: bytes, added: str) -> list[BlockResult]:
@@ -126,7 +125,9 @@ def _sure_results(results: Sequence[BlockResult], before: bytes, added: str) -> 
             claims.append(result)
             splices.append(_Splice(result.span, result.new))
     try:
-        doubted = {id(conflict.result) for conflict in false_claims(claims, before, _spliced(before, splices), added)}
+        doubted = {
+            id(conflict.result) for conflict in false_claims(claims, before, _apply_splices(before, splices), added)
+        }
     except Conflict:
         return []
     return [result for result in claims if id(result) not in doubted]
@@ -136,11 +137,11 @@ def _overlaps(lines: range, splices: Sequence[_Splice]) -> bool:
     return any(lines.start < other.lines.stop and other.lines.start < lines.stop for other in splices)
 
 
-def _markers(result: BlockResult, before: bytes, taken: Sequence[_Splice]) -> _Splice:
-    """As git's diff3 style, at the place most like the block. They take in no line that is edited already."""
+def _mark_conflict(result: BlockResult, before: bytes, taken: Sequence[_Splice]) -> _Splice:
+    """Put markers in git's diff3 style at the place most like the block, around no line that is edited already."""
     block, words = result.change.block, words_in(before)
     end = len(words.lines) - (words.lines[-1] == "")
-    start = likeliest_line(result, words)
+    start = _likeliest_line(result, words)
     start = end if start is None else min(start, end)
     for other in sorted(taken, key=lambda splice: splice.lines.start):
         if start in other.lines:
@@ -153,29 +154,29 @@ def _markers(result: BlockResult, before: bytes, taken: Sequence[_Splice]) -> _S
     lines = ["<<<<<<< the source" if before else "<<<<<<< the source has no such file", *words.lines[start:stop]]
     if block.removed:
         lines += ["||||||| what the patch expects", *block.removed]
-    lines += ["=======", *block.added, f">>>>>>> the patch{_meant_for(result)}"]
+    lines += ["=======", *block.added, f">>>>>>> the patch{_describe_old_place(result)}"]
     return _Splice(range(start, stop), lines)
 
 
-def _is_alike(expected: Sequence[str], found: Sequence[str]) -> bool:
-    return SequenceMatcher(None, words_of(expected)[:500], words_of(found)[:500], autojunk=False).ratio() >= _ALIKE
+def _is_alike(expected: Sequence[str], actual: Sequence[str]) -> bool:
+    return SequenceMatcher(None, words_of(expected)[:500], words_of(actual)[:500], autojunk=False).ratio() >= _ALIKE
 
 
-def _meant_for(result: BlockResult) -> str:
-    """The place may be wrong, so the last marker tells where the block used to be."""
+def _describe_old_place(result: BlockResult) -> str:
+    """Tell where the block used to be, since the place of its markers may be wrong."""
     place = f", for {describe(result.change.scopes)}" if result.change.scopes else ""
     if following := next((line for line in result.change.block.after[:3] if re.search(r"\w", line)), None):
         place += f", above `{one_line(following)[:80]}`"
     return place
 
 
-def _spliced(before: bytes, splices: Sequence[_Splice]) -> bytes:
+def _apply_splices(before: bytes, splices: Sequence[_Splice]) -> bytes:
     old = decode(before).split("\n")
     ending = carriage_return(before)
     lines: list[str] = []
-    done = 0
+    position = 0
     for splice in sorted(splices, key=lambda splice: (splice.lines.start, splice.lines.stop)):
-        lines += old[done : splice.lines.start]
+        lines += old[position : splice.lines.start]
         lines += (line.removesuffix(ending) + ending for line in splice.new)
-        done = splice.lines.stop
-    return encode("\n".join(lines + old[done:]))
+        position = splice.lines.stop
+    return encode("\n".join(lines + old[position:]))

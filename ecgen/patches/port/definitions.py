@@ -1,17 +1,18 @@
-"""Finds a definition again in a new source, also if it has moved to another class or file."""
+"""Finds a definition again in a new source: moved to another class or file, or else as a trace for a person."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from ecgen.errors import EcgenError
 from ecgen.patches.apply import FileResult, FileState, PatchedSource
+from ecgen.patches.context import words_of
 from ecgen.patches.diff import encode
-from ecgen.patches.outline import Outline, Scopes, routines
+from ecgen.patches.outline import Kind, Outline, Scope, Scopes, indent_of, routines
 from ecgen.patches.placement import Change, outline_of
 
 _C_FAMILY = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx")
@@ -30,7 +31,18 @@ class Location(NamedTuple):
     def lines(self) -> range:
         if self.opener is None:
             return range(len(self.outline.lines))
-        return range(self.outline.start_of(self.opener), self.outline.end_of(self.opener))
+        return self.outline.lines_of(self.opener)
+
+
+class Trace(NamedTuple):
+    """Where the code may be now."""
+
+    path: str
+    lines: range | None = None
+    name: str = ""  # of a definition
+
+    def __str__(self) -> str:
+        return f"{self.name} in {self.path}" if self.name else self.path
 
 
 class Locator:
@@ -41,10 +53,10 @@ class Locator:
         self.path_exists = tree.is_file
 
     def find(self, change: Change, file: FileResult) -> list[Location]:
-        """Each place that a block may mean. None at all if what it meant is gone."""
+        """List each place that a block may mean, and none if what it meant is gone."""
         scopes = change.scopes
         paths = [path] if (path := self.path_now(file)) else []
-        if locations := [location for path in paths if scopes for location in self._in_file(path, scopes)]:
+        if locations := [location for path in paths if scopes for location in self._find_in_file(path, scopes)]:
             return locations
         is_only_a_hint = bool(scopes) and not change.is_complete and not routines(scopes[-1:])
         if not scopes or (is_only_a_hint and paths):
@@ -53,21 +65,21 @@ class Locator:
         folder = self._tree.source.layout.neighbourhood(file.path)
         needle = encode(name.partition(".")[0])
         others = (path for path, content in self.contents(file.path, folder) if needle in content)
-        return [location for path in others for location in self._in_file(path, scopes, len(name) < _TELLING_NAME)]
+        return [location for path in others for location in self._find_in_file(path, scopes, len(name) < _TELLING_NAME)]
 
     def _outline(self, path: str) -> Outline:
         return outline_of(self._tree.read(path) or b"")
 
-    def _in_file(self, path: str, scopes: Scopes, needs_same_class: bool = False) -> list[Location]:
+    def _find_in_file(self, path: str, scopes: Scopes, needs_same_class: bool = False) -> list[Location]:
         outline = self._outline(path)
-        chains = {at: set(outline.scopes(outline.chain(at))) for at in outline.find(scopes[-1])}
-        openers = [at for at, chain in chains.items() if set(scopes) <= chain]
+        chains = {opener: set(outline.scopes_at(opener)) for opener in outline.find(scopes[-1])}
+        openers = [opener for opener, chain in chains.items() if set(scopes) <= chain]
         if not openers and not needs_same_class:
-            openers = [at for at, chain in chains.items() if set(routines(scopes)) <= chain]
-        return [Location(path, outline, at) for at in openers]
+            openers = [opener for opener, chain in chains.items() if set(routines(scopes)) <= chain]
+        return [Location(path, outline, opener) for opener in openers]
 
     def path_now(self, file: FileResult) -> str | None:
-        """A file has plainly moved if just one of its name lies in a folder above or below its old one."""
+        """Return where a file is now. It has moved if just one of its name lies above or below its old folder."""
         if file.state is not FileState.ABSENT:
             return file.path
         old = _folder_words(file.path)
@@ -76,13 +88,13 @@ class Locator:
         return moved[0] if len(moved) == 1 else None
 
     def namesakes(self, path: str) -> list[str]:
-        """None for a name such as `__init__.py` or `CMakeLists.txt`, which so many have that it says nothing."""
+        """List the files of the same name, unless so many have it that it says nothing, as with `__init__.py`."""
         name = posixpath.basename(path)
-        found = [other for other in self._paths("", path) if posixpath.basename(other) == name]
-        return found if len(found) <= _FEW else []
+        paths = [other for other in self._paths("", path) if posixpath.basename(other) == name]
+        return paths if len(paths) <= _FEW else []
 
     def contents(self, like: str, folder: str = "") -> Iterator[tuple[str, bytes]]:
-        """The files of the same language as that one."""
+        """Yield the files of the same language as that one."""
         language = _language(like)
         for path in self._paths(folder, like):
             if _language(path) == language:
@@ -90,7 +102,7 @@ class Locator:
                     yield path, self._tree.read(path) or b""
 
     def _paths(self, folder: str, like: str) -> list[str]:
-        """Code does not move between the package and those that it ships."""
+        """List the files on the same side as that one: code does not move between a package and those it ships."""
         is_vendored = self._tree.source.layout.is_vendored
         wanted = is_vendored(like)
         return [path for path in self._tree.files_in(folder) if is_vendored(path) == wanted]
@@ -105,3 +117,74 @@ def _language(path: str) -> str:
     if suffix in _C_FAMILY:
         return ".c"
     return re.sub(r"^\.f([0-9]+|or)$", ".f", suffix)
+
+
+def trace_of(change: Change, path: str, locator: Locator) -> Trace | None:
+    """Find where the code of a block that seems gone from `path` may be now."""
+    named = [scope for scope in change.scopes if scope.kind is not Kind.CLASS] or change.scopes
+    trace = _trace_definition(change, (routines(change.scopes) or named)[0], path, locator) if named else None
+    if trace or (named and locator.path_exists(path) and change.scopes[-1].is_test):
+        return trace
+    return _trace_text(change, path, locator)
+
+
+def _trace_definition(change: Change, scope: Scope, path: str, locator: Locator) -> Trace | None:
+    """Find a definition with much the same body: of the same name anywhere, or of another in the same file."""
+    body = _telling_lines(_old_body(change, scope))
+    old = None if change.old_content is None else outline_of(change.old_content)
+    needle = encode(scope.name.partition(".")[0])
+    for other, content in locator.contents(like=path):
+        if other != path and needle not in content:
+            continue
+        outline = outline_of(content)
+        for opener, candidate in _candidates(outline, scope, is_same_file=other == path):
+            lines = outline.lines_of(opener)
+            share = _share_present(body, outline.lines[lines.start : lines.stop])
+            is_related = old is not None or scope.name in candidate.name or candidate.name in scope.name
+            if share < (0.5 if is_related else 1):
+                continue
+            if old is None or other != path or not old.has_scopes(outline.scopes_at(opener)):
+                return Trace(other, lines, candidate.name)
+    return None
+
+
+def _trace_text(change: Change, path: str, locator: Locator) -> Trace | None:
+    """Find a file that has the lines of the hunk, or else the name of the one that is gone."""
+    wanted = _telling_lines(change.hunk.old)
+    keys = [encode(max(line.split(), key=len)) for line in wanted]
+    shares = {}
+    for other, content in locator.contents(like=path):
+        if sum(key in content for key in keys) >= 0.6 * len(keys):
+            shares[other] = _share_present(wanted, outline_of(content).lines)
+    if shares and max(shares.values()) >= 0.6:
+        return Trace(max(shares, key=shares.__getitem__))
+    namesakes = [] if locator.path_exists(path) else locator.namesakes(path)
+    return Trace(namesakes[0]) if namesakes else None
+
+
+def _candidates(outline: Outline, scope: Scope, is_same_file: bool) -> Iterator[tuple[int, Scope]]:
+    for index in range(len(outline.lines)) if is_same_file else outline.find(scope):
+        candidate = outline.opened_by(index)
+        if candidate and candidate.kind is scope.kind:
+            yield index, candidate
+
+
+def _old_body(change: Change, scope: Scope) -> list[str]:
+    """Return as much of the old definition as is known, less the line with its name."""
+    block = change.block
+    lines = [*block.before, *block.removed, *block.after]
+    known = Outline(lines, is_whole_file=False)
+    openers = sorted(known.find(scope), key=lambda index: abs(index - len(block.before)))
+    if not openers:
+        return [line for line in change.hunk.old if indent_of(line)]
+    return lines[openers[0] + 1 : known.end_of(openers[0])]
+
+
+def _telling_lines(lines: Iterable[str]) -> set[str]:
+    """Return each line that says something, as its words."""
+    return {text for line in lines if len(text := " ".join(words_of([line]))) > 2}
+
+
+def _share_present(wanted: set[str], lines: Sequence[str]) -> float:
+    text = f" {' '.join(words_of(lines))} "
+    return sum(f" {line} " in text for line in wanted) / len(wanted) if wanted else 0

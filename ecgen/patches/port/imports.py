@@ -24,36 +24,17 @@ class ImportChanges(NamedTuple):
 
 
 def import_changes(hunk: Hunk, block: Block) -> ImportChanges | None:
-    """None if the block does anything else than add names to the top-level imports, or take some from a list."""
+    """Read a block that only adds names to the top-level imports, or takes some from a list. Else return None."""
     top_lines = [line for line in (hunk.heading, *block.before) if line.strip() and not line[0].isspace()]
     opened = re.match(r"from ([\w.]+) import (?:.*[(,\\])\s*$", top_lines[-1]) if top_lines else None
-    old, new = (_statements(lines, opened[1] if opened else None) for lines in (block.removed, block.added))
+    old, new = (_parse_imports(lines, opened[1] if opened else None) for lines in (block.removed, block.added))
     if old is None or not new or any(new.get(name, statement) != statement for name, statement in old.items()):
         return None
     return ImportChanges({name: new[name] for name in new if name not in old}, old.keys() - new.keys())
 
 
-def _statements(lines: list[str], module: str | None) -> dict[str, str] | None:
-    statements = {}
-    for line in (line.partition("#")[0].rstrip() for line in lines):
-        if found := re.fullmatch(r"import ([\w.]+)(?: as (\w+))?", line):
-            statements[found[2] or found[1].partition(".")[0]] = line
-            continue
-        if found := re.match(r"from ([\w.]+) import\b", line):
-            module, line = found[1], line[found.end() :]
-        elif line and (module is None or not (line[0].isspace() or line == ")")):
-            return None
-        if not _NAMES_ONLY.fullmatch(line):
-            return None
-        for name, alias in re.findall(r"(\w+)(?:\s+as\s+(\w+))?", line):
-            if keyword.iskeyword(name):
-                return None
-            statements[alias or name] = f"from {module} import {name}" + (f" as {alias}" if alias else "")
-    return statements
-
-
 def bound_in(scope: ast.AST) -> set[str]:
-    """The names that a module, class or function binds itself, and not in a definition within it."""
+    """Return the names that a module, class or function binds itself, and not in a definition within it."""
     names, stack = set(), list(ast.iter_child_nodes(scope))
     while stack:
         node = stack.pop()
@@ -71,7 +52,7 @@ def bound_in(scope: ast.AST) -> set[str]:
 
 
 def unbound_names(module: ast.Module, lines: Collection[int]) -> set[str]:
-    """The names on those lines that no scope around them binds."""
+    """Return the names on those lines that no scope around them binds."""
     unbound: set[str] = set()
     stack: list[tuple[ast.AST, set[str]]] = [(module, {*dir(builtins), "__file__", *bound_in(module)})]
     while stack:
@@ -80,14 +61,14 @@ def unbound_names(module: ast.Module, lines: Collection[int]) -> set[str]:
             unbound.add(node.id)
         inner = bound | bound_in(node) if isinstance(node, _DEFINITIONS) else bound
         for child in ast.iter_child_nodes(node):
-            first = min(getattr(part, "lineno", 0) for part in (child, *getattr(child, "decorator_list", ())))
+            first = first_line(child)
             if not first or any(first <= line <= getattr(child, "end_lineno", first) for line in lines):
                 stack.append((child, bound if child in getattr(node, "decorator_list", ()) else inner))
     return unbound
 
 
 def dotted_names(module: ast.Module, lines: Collection[int]) -> set[str]:
-    """The attributes that those lines take from imported modules, in full."""
+    """Return the full names of the attributes that those lines take from imported modules."""
     plain = (alias for node in module.body if isinstance(node, ast.Import) for alias in node.names)
     roots = (alias.name.partition(".")[0] for alias in plain if not alias.asname)
     imported = {root: root for root in roots} | {
@@ -108,12 +89,10 @@ def statement_for(name: str, offered: Mapping[str, str]) -> str | None:
 
 
 def place_for(statement: str, module: ast.Module) -> int:
-    """The index of the line that an import goes before: beside one from the same module, or of the same kind."""
+    """Return the index of the line that an import goes before: beside one from the same module, or of its kind."""
     imports = [node for node in module.body if isinstance(node, (ast.Import, ast.ImportFrom))]
-    first_definition = next(
-        (node.lineno for node in module.body if isinstance(node, (ast.ClassDef, ast.FunctionDef))), 10**9
-    )
-    imports = [node for node in imports if node.lineno < first_definition] or imports[:1]
+    if definitions := [node for node in module.body if isinstance(node, (ast.ClassDef, ast.FunctionDef))]:
+        imports = [node for node in imports if node.lineno < definitions[0].lineno] or imports[:1]
     source = statement.split()[1]
     same = [node for node in imports if isinstance(node, ast.ImportFrom) and node.module == source]
     plain = [node for node in imports if isinstance(node, ast.Import) and statement.startswith("import ")]
@@ -122,5 +101,28 @@ def place_for(statement: str, module: ast.Module) -> int:
         return neighbours[-1].end_lineno or 0
     if ast.get_docstring(module) is not None:
         return module.body[0].end_lineno or 0
-    first = module.body[0]  # below a #! line and other comments
-    return min(node.lineno for node in (first, *getattr(first, "decorator_list", ()))) - 1
+    return first_line(module.body[0]) - 1  # below a #! line and other comments
+
+
+def first_line(node: ast.AST) -> int:
+    """Return the number of the line at which a node or its decorators begin, or 0 for a node without a place."""
+    return min(getattr(part, "lineno", 0) for part in (node, *getattr(node, "decorator_list", ())))
+
+
+def _parse_imports(lines: list[str], module: str | None) -> dict[str, str] | None:
+    statements = {}
+    for line in (line.partition("#")[0].rstrip() for line in lines):
+        if match := re.fullmatch(r"import ([\w.]+)(?: as (\w+))?", line):
+            statements[match[2] or match[1].partition(".")[0]] = line
+            continue
+        if match := re.match(r"from ([\w.]+) import\b", line):
+            module, line = match[1], line[match.end() :]
+        elif line and (module is None or not (line[0].isspace() or line == ")")):
+            return None
+        if not _NAMES_ONLY.fullmatch(line):
+            return None
+        for name, alias in re.findall(r"(\w+)(?:\s+as\s+(\w+))?", line):
+            if keyword.iskeyword(name):
+                return None
+            statements[alias or name] = f"from {module} import {name}" + (f" as {alias}" if alias else "")
+    return statements

@@ -21,18 +21,78 @@ class Token(NamedTuple):
     end: int
 
 
+class Rewrite(NamedTuple):
+    """Lines to put in place of those from `start` up to `end`."""
+
+    start: int
+    end: int
+    lines: list[str]
+
+
+class Region:
+    """Some lines of a file, to search in."""
+
+    def __init__(self, lines: Sequence[str], start: int, end: int, has_comments: bool) -> None:
+        self.lines = lines
+        self.start = start
+        self.end = end
+        self.has_comments = has_comments
+        self.tokens = tokenize(lines[start:end], start, has_comments)
+        self._texts = texts(self.tokens)
+        self._positions: dict[str, list[int]] = {}
+        for position, text in enumerate(self._texts):
+            self._positions.setdefault(text, []).append(position)
+
+    def terms(self, lines: Iterable[str]) -> list[str]:
+        """Split lines into tokens, less a comma at the end, which may or may not be there once a bracket follows."""
+        words = texts(tokenize(lines, 0, self.has_comments))
+        return words[:-1] if words[-1:] == [","] else words
+
+    def occurrences(self, lines: Iterable[str]) -> list[range]:
+        """Find the ranges of tokens at which these lines stand."""
+        wanted = self.terms(lines)
+        if not wanted:
+            return []
+        rarest = min(wanted, key=lambda text: len(self._positions.get(text, ())))
+        starts = (position - wanted.index(rarest) for position in self._positions.get(rarest, ()))
+        ranges = (range(start, start + len(wanted)) for start in starts if start >= 0)
+        return [tokens for tokens in ranges if self._texts[tokens.start : tokens.stop] == wanted]
+
+    def as_lines(self, span: range) -> range | None:
+        """Return the lines that the tokens fill, unless they share one with other code."""
+        first, last = self.tokens[span[0]], self.tokens[span[-1]]
+        rest = tokenize([self.lines[last.line][last.end :]], 0, self.has_comments)
+        is_alone = not self.lines[first.line][: first.start].strip() and texts(rest) in ([], [","])
+        return range(first.line, last.line + 1) if is_alone else None
+
+    def whole_lines(self, lines: Iterable[str]) -> list[range]:
+        """Find where these lines stand on their own, in any layout."""
+        return [place for span in self.occurrences(lines)[:200] if (place := self.as_lines(span))]
+
+    def agreement(self, before: Sequence[str], start: int, end: int, after: Sequence[str]) -> tuple[int, int]:
+        """Count the words of the old context that are found again just before line `start`, and from `end` on."""
+
+        def common(old: Sequence[str], new: Sequence[str], step: int) -> int:
+            one, other = ([text for text in self.terms(side) if text not in ",()"][::step] for side in (old, new))
+            same, _ = common_ends(one, other)
+            return sum(text[0].isalnum() or text[0] in '_"' for text in one[:same])
+
+        above, below = self.lines[max(0, start - 20) : start], self.lines[end : end + 20]
+        return common(before[-8:], above, -1), common(after[:8], below, 1)
+
+
 def tokenize(lines: Iterable[str], first: int = 0, has_comments: bool = True) -> list[Token]:
     tokens: list[Token] = []
     for number, line in enumerate(lines, first):
-        for found in _TOKEN.finditer(line):
-            text = found[0]
+        for match in _TOKEN.finditer(line):
+            text = match[0]
             if text == "#" and has_comments and not line.startswith("#!"):
                 break
             if text == "\\":
                 continue
             if text in ")]}" and tokens and tokens[-1].text == ",":
                 tokens.pop()
-            tokens.append(Token(f'"{text[1:-1]}"' if text[0] == "'" else text, number, *found.span()))
+            tokens.append(Token(f'"{text[1:-1]}"' if text[0] == "'" else text, number, *match.span()))
     return tokens
 
 
@@ -50,72 +110,12 @@ def is_balanced(lines: Iterable[str]) -> bool:
 
 
 def depth_of(tokens: Iterable[str]) -> int:
-    """How many brackets are left open."""
+    """Count the brackets that are left open."""
     return sum((text in "([{") - (text in ")]}") for text in tokens)
 
 
 def has_hash_comments(path: str) -> bool:
     return path.endswith((".py", ".cmake", "CMakeLists.txt", ".sh", ".bzl", ".yaml"))
-
-
-class Region:
-    """Some lines of a file, to search in."""
-
-    def __init__(self, lines: Sequence[str], start: int, end: int, has_comments: bool) -> None:
-        self.lines = lines
-        self.start = start
-        self.end = end
-        self.has_comments = has_comments
-        self.tokens = tokenize(lines[start:end], start, has_comments)
-        self._texts = texts(self.tokens)
-        self._positions: dict[str, list[int]] = {}
-        for position, text in enumerate(self._texts):
-            self._positions.setdefault(text, []).append(position)
-
-    def wanted(self, lines: Iterable[str]) -> list[str]:
-        """A comma at the end may or may not be there once a bracket follows it."""
-        found = texts(tokenize(lines, 0, self.has_comments))
-        return found[:-1] if found[-1:] == [","] else found
-
-    def occurrences(self, lines: Iterable[str]) -> list[range]:
-        """Find the ranges of tokens at which these lines stand."""
-        wanted = self.wanted(lines)
-        if not wanted:
-            return []
-        rarest = min(wanted, key=lambda text: len(self._positions.get(text, ())))
-        starts = (position - wanted.index(rarest) for position in self._positions.get(rarest, ()))
-        ranges = (range(start, start + len(wanted)) for start in starts if start >= 0)
-        return [tokens for tokens in ranges if self._texts[tokens.start : tokens.stop] == wanted]
-
-    def as_lines(self, found: range) -> range | None:
-        """The lines that the tokens fill, unless they share one with other code."""
-        first, last = self.tokens[found[0]], self.tokens[found[-1]]
-        rest = tokenize([self.lines[last.line][last.end :]], 0, self.has_comments)
-        is_alone = not self.lines[first.line][: first.start].strip() and texts(rest) in ([], [","])
-        return range(first.line, last.line + 1) if is_alone else None
-
-    def whole_lines(self, lines: Iterable[str]) -> list[range]:
-        """Where these lines stand on their own, in any layout."""
-        return [place for found in self.occurrences(lines)[:200] if (place := self.as_lines(found))]
-
-    def agreement(self, before: Sequence[str], start: int, end: int, after: Sequence[str]) -> tuple[int, int]:
-        """How many words of the old context are found again just before line `start`, and from line `end` on."""
-
-        def common(old: Sequence[str], new: Sequence[str], step: int) -> int:
-            one, other = ([text for text in self.wanted(side) if text not in ",()"][::step] for side in (old, new))
-            same, _ = common_ends(one, other)
-            return sum(text[0].isalnum() or text[0] in '_"' for text in one[:same])
-
-        above, below = self.lines[max(0, start - 20) : start], self.lines[end : end + 20]
-        return common(before[-8:], above, -1), common(after[:8], below, 1)
-
-
-class Rewrite(NamedTuple):
-    """Lines to put in place of those from `start` up to `end`."""
-
-    start: int
-    end: int
-    lines: list[str]
 
 
 def code_of(lines: Sequence[str]) -> list[str]:
@@ -139,7 +139,7 @@ def _with_margin(line: str, was: str, margin: str) -> str:
 
 
 def clear_winner(scores: dict[range, int], least: int) -> range | None:
-    """The one place that fits better than any other."""
+    """Return the one place that fits better than any other."""
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     if not ranked or scores[ranked[0]] < least:
         return None
@@ -147,5 +147,5 @@ def clear_winner(scores: dict[range, int], least: int) -> range | None:
 
 
 def carriage_return(content: bytes) -> str:
-    """What a new line of this file needs before its line feed."""
+    """Return what a new line of this file needs before its line feed."""
     return "\r" if 0 < content.count(b"\n") == content.count(b"\r\n") else ""

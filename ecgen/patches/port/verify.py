@@ -9,33 +9,25 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from typing import NamedTuple
 
 from ecgen.patches.context import words_in, words_of
-from ecgen.patches.diff import decode, encode
-from ecgen.patches.outline import Kind, Outline, Scope, Scopes, indent_of, parse_python, routines
+from ecgen.patches.diff import decode
+from ecgen.patches.outline import Kind, Scopes, parse_python, routines
 from ecgen.patches.placement import Change, outline_of
 from ecgen.patches.port.assemble import edits_in_order
 from ecgen.patches.port.blocks import BlockResult, BlockState, Conflict
-from ecgen.patches.port.definitions import Locator
-from ecgen.patches.port.imports import bound_in, import_changes
+from ecgen.patches.port.imports import bound_in, first_line, import_changes
 from ecgen.patches.port.tokens import has_hash_comments
 
 _ENOUGH = 0.45  # of the context, where nothing else vouches for a place
 _SOME = 0.15  # within the function that was meant, and on each side of new lines elsewhere
 _MARGIN = 0.1
 _SCOPES = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef, ast.Call, ast.Assign, ast.AnnAssign)
-_IMPORT = re.compile(r"(?:from [\w.]+ )?import [\w.]+(?: as \w+)?\r?")
+_IMPORT = re.compile(r"(?:from [\w.]+ )?import [\w.]+(?: as \w+)?\r?")  # from os import path
 _COMMENT = re.compile(r"(?m)(?:^|\s)#(?!!).*")
 _C_COMMENT_OR_STRING = re.compile(r'//.*|/\*.*?\*/|(?:^|\s)[#!*] .*|"[^"\n]*"')
-
-
-def prove_file(results: Sequence[BlockResult], before: bytes, after: bytes, added_by_patch: str) -> None:
-    """Raise Conflict unless all that is claimed of one file holds."""
-    for conflict in false_claims(results, before, after, added_by_patch):
-        raise conflict
 
 
 def false_claims(
@@ -60,32 +52,32 @@ def false_claims(
 
 
 def _lines_in_port(results: Sequence[BlockResult], before: bytes, after: bytes) -> list[tuple[BlockResult, range]]:
-    """Where each edit is in the ported file. All its other lines must be the old ones, or imports."""
+    """Find each edit in the ported file. All its other lines must be the old ones, or imports."""
     old, new = (decode(content).replace("\r\n", "\n").split("\n") for content in (before, after))
     places = []
-    done = at = 0
+    position = index = 0
 
     def expect(lines: Sequence[str]) -> None:
-        nonlocal at
+        nonlocal index
         for line in lines:
-            while at < len(new) and new[at] != line.removesuffix("\r") and _IMPORT.fullmatch(new[at]):
-                at += 1
-            if new[at : at + 1] != [line.removesuffix("\r")]:
-                raise Conflict(results[0], f"its port would also change line {at + 1} of {results[0].path}")
-            at += 1
+            while index < len(new) and new[index] != line.removesuffix("\r") and _IMPORT.fullmatch(new[index]):
+                index += 1
+            if new[index : index + 1] != [line.removesuffix("\r")]:
+                raise Conflict(results[0], f"its port would also change line {index + 1} of {results[0].path}")
+            index += 1
 
     for result, replaced, lines in edits_in_order(results):
-        expect([*old[done : replaced.start], *lines])
-        places.append((result, range(at - len(lines), at)))
-        done = replaced.stop
-    expect(old[done:])
-    if at != len(new):
+        expect([*old[position : replaced.start], *lines])
+        places.append((result, range(index - len(lines), index)))
+        position = replaced.stop
+    expect(old[position:])
+    if index != len(new):
         raise Conflict(results[0], f"its port would also change the end of {results[0].path}")
     return places
 
 
 def _terms(lines: Sequence[str], path: str) -> list[str]:
-    """Words and operators. In Python, less what a formatter changes."""
+    """Split lines into words and operators; in Python, less what a formatter changes."""
     text = "\n".join(lines)
     if has_hash_comments(path):
         return re.findall(r"""\w+|[^\s,'"\\]""", _COMMENT.sub("", text))
@@ -97,7 +89,7 @@ def _lines_of(result: BlockResult, content: bytes) -> Sequence[str]:
 
 
 def _check_edit(result: BlockResult, before: bytes) -> None:
-    """The port adds and removes the same terms as the patch, or writes its lines over much the same old ones."""
+    """Check that the port adds and removes the patch's terms, or writes its lines over much the same old ones."""
     block = result.change.block
     sides = (block.removed, block.added, _lines_of(result, before), result.new or ())
     removed, added, replaced, new = (_terms(lines, result.path) for lines in sides)
@@ -134,7 +126,7 @@ def _is_left_over(result: BlockResult, before: bytes) -> bool:
 
 
 def _check_names(result: BlockResult, before: bytes) -> None:
-    """A name that the new lines took from the code around them may have been changed since."""
+    """Check that the file still has each name that the new lines took from the code around them."""
     block = result.change.block
     pattern = r"self\.\w+" if result.path.endswith(".py") else r"\b[A-Za-z_]\w+"
     around = "\n".join([*block.before[-10:], *block.removed, *block.after[:10]])
@@ -147,7 +139,7 @@ def _check_names(result: BlockResult, before: bytes) -> None:
 
 
 def _check_import(result: BlockResult, after: bytes, added_by_patch: str) -> None:
-    """An import may be left out only if it served other lines of the patch."""
+    """Check that an import is left out only if it served other lines of the patch."""
     changes, module = import_changes(result.change.hunk, result.change.block), parse_python(after)
     if changes is None or result.new is not None or not after:
         return
@@ -163,12 +155,14 @@ def _check_place(result: BlockResult, before: bytes, after: bytes, lines_after: 
         return
     is_new_text = not change.block.removed
     content, own = (after, lines_after) if is_new_text else (before, lines)
-    owners = _owners(content, own, is_new_text) if result.path.endswith(".py") and not change.is_exact else None
+    owners = (
+        _definitions_around(content, own, is_new_text) if result.path.endswith(".py") and not change.is_exact else None
+    )
     if owners is not None and _is_another_definition(change, owners):
         raise Conflict(result, f"{result} is gone, and its like is another definition")
     words = words_in(before)
     fit = words.fit(change.block, lines)
-    within = _extent(before, lines, owners) if owners and _is_pinned(change, owners) else None
+    within = _definition_lines(before, lines, owners) if owners and _is_pinned(change, owners) else None
     rival = words.rival(change.block, lines, within)
     lead = fit.share - (rival.share if rival else 0)
     if within and _is_unordered(result):
@@ -183,18 +177,18 @@ def _check_place(result: BlockResult, before: bytes, after: bytes, lines_after: 
         raise Conflict(result, f"{result} has changed, and the place for its edit is not certain")
 
 
-def _owners(content: bytes, lines: range, is_new_text: bool) -> Scopes | None:
-    """The definitions around some lines. New text is not around itself. None if the file does not parse."""
+def _definitions_around(content: bytes, lines: range, is_new_text: bool) -> Scopes | None:
+    """Return the definitions around some lines, or None if the file does not parse. New text is not around itself."""
     outline, node = outline_of(content), parse_python(content)
     if node is None:
         return None
-    code = [at + 1 for at in lines if at < len(outline.lines) and outline.lines[at].strip()[:1] not in "#"]
+    code = [index + 1 for index in lines if index < len(outline.lines) and outline.lines[index].strip()[:1] not in "#"]
     first, last = (code[0], code[-1]) if code else (lines.start, lines.start)
     openers: dict[int, None] = {}
     stack: list[ast.AST] = [node]
     while stack:
         for child in ast.iter_child_nodes(stack.pop()):
-            start = min(getattr(part, "lineno", 0) for part in (child, *getattr(child, "decorator_list", ())))
+            start = first_line(child)
             if start <= first and last <= (getattr(child, "end_lineno", None) or last):
                 stack.append(child)
                 if isinstance(child, _SCOPES) and not (is_new_text and getattr(child, "lineno", 0) - 1 in lines):
@@ -214,106 +208,18 @@ def _is_another_definition(change: Change, owners: Scopes) -> bool:
     """Whether the old source had that one too, beside the one that was meant."""
     if change.old_content is None or not routines(owners) or owners == change.scopes:
         return False
-    old = outline_of(change.old_content)
-    return any(old.scopes(old.chain(opener)) == owners for opener in old.find(owners[-1]))
+    return outline_of(change.old_content).has_scopes(owners)
 
 
-def _extent(content: bytes, lines: range, owners: Scopes) -> range | None:
+def _definition_lines(content: bytes, lines: range, owners: Scopes) -> range | None:
     outline = outline_of(content)
-    extents = (range(outline.start_of(at), outline.end_of(at) + 1) for at in outline.find(owners[-1]))
+    extents = (range(outline.start_of(opener), outline.end_of(opener) + 1) for opener in outline.find(owners[-1]))
     return next((extent for extent in extents if extent.start - 3 <= lines.start <= extent.stop + 1), None)
 
 
 def _is_unordered(result: BlockResult) -> bool:
-    """A decorator, or an item of a table, needs no neighbours once its definition is known."""
+    """Whether the block is a decorator or an item of a table, which needs no neighbours within its definition."""
     block = result.change.block
     code = [line.strip() for line in block.added if line.strip()[:1] not in "#"]
     is_in_table = result.change.scopes[-1].kind in (Kind.TABLE, Kind.INFO)
     return not block.removed and bool(code) and (code[0].startswith("@") or (is_in_table and code[-1].endswith(",")))
-
-
-class Trace(NamedTuple):
-    """Where the code may be now."""
-
-    path: str
-    lines: range | None = None
-    name: str = ""  # of a definition
-
-    def __str__(self) -> str:
-        return f"{self.name} in {self.path}" if self.name else self.path
-
-
-def trace_of(change: Change, path: str, locator: Locator) -> Trace | None:
-    """`path` is where the block was."""
-    named = [scope for scope in change.scopes if scope.kind is not Kind.CLASS] or change.scopes
-    trace = _definition(change, (routines(change.scopes) or named)[0], path, locator) if named else None
-    if trace or (named and locator.path_exists(path) and change.scopes[-1].is_test):
-        return trace
-    return _text(change, path, locator)
-
-
-def _telling(lines: Iterable[str]) -> set[str]:
-    """Each line that says something, as its words."""
-    return {text for line in lines if len(text := " ".join(words_of([line]))) > 2}
-
-
-def _share(wanted: set[str], lines: Sequence[str]) -> float:
-    text = f" {' '.join(words_of(lines))} "
-    return sum(f" {line} " in text for line in wanted) / len(wanted) if wanted else 0
-
-
-def _text(change: Change, path: str, locator: Locator) -> Trace | None:
-    """A file that has the lines of the hunk, or else the name of the one that is gone."""
-    wanted = _telling(change.hunk.old)
-    keys = [encode(max(line.split(), key=len)) for line in wanted]
-    shares = {}
-    for other, content in locator.contents(like=path):
-        if sum(key in content for key in keys) >= 0.6 * len(keys):
-            shares[other] = _share(wanted, outline_of(content).lines)
-    if shares and max(shares.values()) >= 0.6:
-        return Trace(max(shares, key=shares.__getitem__))
-    namesakes = [] if locator.path_exists(path) else locator.namesakes(path)
-    return Trace(namesakes[0]) if namesakes else None
-
-
-def _definition(change: Change, scope: Scope, path: str, locator: Locator) -> Trace | None:
-    """A definition with much the same body: of the same name anywhere, or of another in the same file."""
-    body = _telling(_body(change, scope))
-    old = None if change.old_content is None else outline_of(change.old_content)
-    needle = encode(scope.name.partition(".")[0])
-    for other, content in locator.contents(like=path):
-        if other != path and needle not in content:
-            continue
-        outline = outline_of(content)
-        for opener, found in _candidates(outline, scope, is_same_file=other == path):
-            lines = range(outline.start_of(opener), outline.end_of(opener))
-            share = _share(body, outline.lines[lines.start : lines.stop])
-            is_related = old is not None or scope.name in found.name or found.name in scope.name
-            if share < (0.5 if is_related else 1):
-                continue
-            if old is None or other != path or not _was_there(old, outline, opener, found):
-                return Trace(other, lines, found.name)
-    return None
-
-
-def _was_there(old: Outline, new: Outline, opener: int, scope: Scope) -> bool:
-    scopes = new.scopes(new.chain(opener))
-    return any(old.scopes(old.chain(at)) == scopes for at in old.find(scope))
-
-
-def _candidates(outline: Outline, scope: Scope, is_same_file: bool) -> Iterator[tuple[int, Scope]]:
-    for at in range(len(outline.lines)) if is_same_file else outline.find(scope):
-        found = outline.opened_by(at)
-        if found and found.kind is scope.kind:
-            yield at, found
-
-
-def _body(change: Change, scope: Scope) -> list[str]:
-    """As much of the old definition as is known, less the line with its name."""
-    block = change.block
-    lines = [*block.before, *block.removed, *block.after]
-    known = Outline(lines, is_whole_file=False)
-    openers = sorted(known.find(scope), key=lambda at: abs(at - len(block.before)))
-    if not openers:
-        return [line for line in change.hunk.old if indent_of(line)]
-    return lines[openers[0] + 1 : known.end_of(openers[0])]
