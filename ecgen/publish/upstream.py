@@ -108,7 +108,7 @@ class Upstream:
 
 
 def _find_develop(repository: Repository) -> Develop | None:
-    """Pick upstream's `develop` if that is a remote, else a fork's, else the local one. A site's repository has none."""
+    """Pick upstream's `develop` if it is a remote, else a fork's, else the local one. A site's repository has none."""
     settings = repository.ask("config", "--get-regexp", r"^remote\..*\.url$").splitlines()
     urls = {key[len("remote.") : -len(".url")]: url for key, _, url in (line.partition(" ") for line in settings)}
     remotes = [remote for remote, url in urls.items() if _FORK_URL.search(url)]

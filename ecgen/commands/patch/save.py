@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.options import Many, PathLike, open_workspace, path_of, reason_of
 from ecgen.commands.patch.litter import refuse_mixed_work, stage_work
-from ecgen.commands.patch.session import LastSave, PatchSession, Users, leftover, revision_of, users_of
+from ecgen.commands.patch.session import LastSave, PatchSession, easyconfigs_listing, revision_of
 from ecgen.commands.remove import release_patch
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError, plain_errors
@@ -30,11 +30,16 @@ from ecgen.publish.repository import enclosing_checkout
 from ecgen.results import Change, EditResult
 from ecgen.software import software_of
 from ecgen.text import listing, slug
-from ecgen.workspace.revision import Revision
+from ecgen.workspace.patch_users import users_elsewhere
+from ecgen.workspace.revision import Destination, Revision
 from ecgen.workspace.series import apply_series, attempt, is_patched_from_above, within_source
 
+_WORDS_IN_NAME = 6  # of a reason that has to serve as a name
+_LABELLED_MARKER = re.compile(rb"(?m)^(?:<{7}|\|{7}|>{7})(?: .*)?\r?$")  # >>>>>>> the patch
+_ANY_MARKER = re.compile(rb"(?m)^(?:(?:<{7}|\|{7}|>{7})(?: .*)?|={7})\r?$")  # =======
 
-class Saved(NamedTuple):
+
+class _SavedPatch(NamedTuple):
     """The patch that was made of a working tree."""
 
     spec: PatchSpec
@@ -43,8 +48,190 @@ class Saved(NamedTuple):
     reason: str
 
 
-def list_patch(saved: Saved, revision: Revision, is_opened: bool) -> None:
-    """In the place of the old one or of its conflict, or else after each patch that it may build on."""
+class _Users(NamedTuple):
+    """The other easyconfigs that list a patch. Only those of the same version can take its new text."""
+
+    beside: list[Revision]  # of the same version, in the folder of the result
+    elsewhere: list[str]  # of the same version, with a copy of their own
+    of_old_text: list[str]  # of other versions, or out of this edit's reach
+
+
+@plain_errors()
+def save_patch(
+    folder: PathLike,
+    *,
+    name: str | None = None,
+    reason: str | None = None,
+    dry_run: bool = False,
+    repo: PathLike | None = None,
+    branch: str | None = None,
+    no_branch: bool = False,
+    knowledge: Many = (),
+    no_builtin_knowledge: bool = False,
+    robot_paths: Many | None = None,
+) -> EditResult:
+    root = _find_session_root(Path(folder))
+    session, tree = PatchSession.read(root), WorkingTree(root)
+    if robot_paths is None and session.robot_paths is not None:
+        robot_paths = list(map(os.fsdecode, session.robot_paths))
+    delivery = Delivery(dry_run, path_of(repo), branch, no_branch)
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
+    with locked_easyconfigs(workspace, session.after_last_save().path, delivery) as paths:
+        session = session.after_last_save()  # only now is a killed run taken back
+        revision = revision_of(workspace, paths, delivery.repo, session.extension)
+        _refuse_if_outdated(session, revision, root)
+        if name is not None and _is_own_name(name, session, revision):
+            name = None
+        reason = reason_of(reason)
+        with tree.scratch_index():
+            edits = _Edits(tree, session, revision.easyconfig)
+            edits.refuse_what_no_patch_holds()
+            revision.warnings += edits.warnings
+            is_described_anew = bool(reason) and session.has_own_description
+            if name is None and not is_described_anew and _is_as_listed(edits, session, revision):
+                return deliver([revision], delivery)
+            saved, users = _make_patch(edits, session, revision, name, reason)
+            pristine = edits.pristine()
+
+        revisions = [revision, *users]
+        for user in revisions:
+            _list_patch(saved, user, is_opened=user is revision)
+            _refuse_broken_series(saved, user, pristine)
+        if session.name:
+            release_patch(session.name, revisions)
+        if not dry_run:
+            _note_save(saved, name, session, revision, root)
+        return deliver(revisions, delivery)
+
+
+def _find_session_root(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise EcgenError("no such folder", folder)
+    root = enclosing_checkout(folder)
+    return root if root and PatchSession.is_in(root) else folder
+
+
+def _refuse_if_outdated(session: PatchSession, revision: Revision, root: Path) -> None:
+    place = revision.destination
+    if place.path.is_relative_to(root):
+        raise EcgenError("the result would go into the source; run this in another folder, or pass --repo", root)
+    if revision.easyconfig.version != session.version:
+        raise EcgenError(f"is no longer of version {session.version}, whose source is in {root}", place.origin)
+    content_now = revision.finder.read(session.name) if session.name else None
+    if content_now is not None and sha256(content_now) not in (session.found_sha256, sha256(session.content)):
+        path = next(revision.finder.copies(str(session.name)))
+        raise EcgenError(f"has changed since it was opened in {root}, and that change would be lost", path)
+
+
+def _is_own_name(name: str, session: PatchSession, revision: Revision) -> bool:
+    """Whether `--name` means the patch of this folder, as when the same command is given again."""
+    subject = _patch_subject(session, revision, name, "")
+    return subject == session.subject or revision.software.patch_name(session.version, subject) == session.name
+
+
+def _listed_spec(session: PatchSession, revision: Revision) -> PatchSpec | None:
+    return next((spec for spec in revision.easyconfig.patches if spec.name == session.name), None)
+
+
+def _is_as_listed(edits: _Edits, session: PatchSession, revision: Revision) -> bool:
+    """Whether the listed patch makes these changes already. A new diff would only renew lines and checksums."""
+    spec = _listed_spec(session, revision)
+    if spec is None or revision.finder.read(spec) != session.content:
+        return False
+    if sha256(session.content) not in revision.easyconfig.checksums_of(spec.name):
+        return False
+    return edits.is_made_by(session.content, spec) and edits.changes_modes_as(session.content)
+
+
+def _make_patch(
+    edits: _Edits, session: PatchSession, revision: Revision, name: str | None, reason: str
+) -> tuple[_SavedPatch, list[Revision]]:
+    """Return the patch of the working tree, and the other easyconfigs that get it."""
+    users = _Users([], [], [])
+    if session.name and name is None:
+        users = _find_users(session.name, revision)
+    listed = _listed_spec(session, revision)
+    is_plain_file = re.fullmatch(PATCH_NAME, session.name or "") and not (listed and listed.location)
+    is_new = name is not None or bool(users.of_old_text) or not is_plain_file
+
+    diff, spec = edits.diff(None if is_new else listed)
+    why = reason or f"Changes {listing(edits.files)}"
+    old = Patch.parse(session.content)
+    if users.of_old_text:
+        content = with_diff(old, diff, f"Made for {revision.software.name} {session.version} from {session.name}")
+        others = listing(dict.fromkeys(users.of_old_text), 2)
+        revision.warnings.append(f"{session.name} stays as it is, for {others}")
+    elif reason and session.has_own_description:
+        content = described(revision, [reason], diff)
+    elif prose_of(old) or (session.name and not reason):
+        content = with_diff(old, diff)
+    else:
+        content = described(revision, [why], diff)
+    edits.refuse_unless_made_by(content, spec)
+
+    if is_new:
+        spec = spec._replace(name=revision.free_name([_patch_subject(session, revision, name, reason)], content))
+    else:
+        spec = spec._replace(name=str(session.name))
+        _refuse_to_replace_another(revision.destination.path.with_name(spec.name), session)
+    if users.elsewhere and not is_new:
+        cause = f"{listing(users.elsewhere)}, in another folder, still has the old checksum of {session.name}"
+        revision.warnings.append(f"{cause}; `ecgen add --patch` renews it")
+    return _SavedPatch(spec, content, session.name, why), users.beside
+
+
+def _find_users(name: str, revision: Revision) -> _Users:
+    users, own = _Users([], [], []), revision.easyconfig
+    takers = users_elsewhere(revision.destination.path.with_name(name))
+    for user in easyconfigs_listing(name, revision):
+        path = Path(str(user.path)).resolve()
+        is_own_file = path.name == revision.destination.path.name
+        if isinstance(user, EcgenError):
+            if not is_own_file:
+                users.of_old_text.append(f"{path.name} (which may list it, and cannot be read)")
+        elif (user.name, user.version) != (own.name, own.version) or path in takers:
+            users.of_old_text.append(path.name)
+        elif is_own_file:
+            continue
+        elif path.parent == revision.destination.path.parent:
+            users.beside.append(Revision(revision.workspace, Destination(path, path, user.text), user))
+        else:
+            users.elsewhere.append(path.name)
+    users.of_old_text.extend(_released_users(name, revision))
+    return users
+
+
+def _released_users(name: str, revision: Revision) -> Iterator[str]:
+    """Name upstream's easyconfigs of other versions that list the patch. They need not be on this machine."""
+    knowledge = revision.workspace.knowledge
+    for version in knowledge.versions if revision.software.has_knowledge else ():
+        if version != revision.easyconfig.version:
+            yield from (
+                observation.file
+                for observation in knowledge.observed(version).easyconfigs
+                if name in observation.patches
+            )
+
+
+def _refuse_to_replace_another(path: Path, session: PatchSession) -> None:
+    """Keep a file that only shares its name with a patch that was opened from another folder."""
+    if content_of(path) not in (None, session.content) and not is_committed(path):
+        raise EcgenError("is not the patch that was opened, and git does not have it; --name saves a new one", path)
+
+
+def _patch_subject(session: PatchSession, revision: Revision, name: str | None, reason: str) -> str:
+    """Return the part of a new patch's name that says what it does."""
+    if name is None and session.name:
+        name = re.sub(r"\.(patch|diff)\b.*", "", os.path.basename(session.name))
+    if name is None:
+        name = "-".join(reason.lower().split()[:_WORDS_IN_NAME])
+    if subject := slug(revision.software.subject_of(name))[:100]:
+        return subject
+    raise EcgenError("a new patch needs a name: pass --name SLUG, such as fix-test_ops-on-arm")
+
+
+def _list_patch(saved: _SavedPatch, revision: Revision, is_opened: bool) -> None:
+    """List the patch in the place of the old one or of its conflict, or else after each that it may build on."""
     name, old_name = saved.spec.name, saved.old_name
     if name == old_name:
         revision.finder.planned[name] = saved.content
@@ -67,7 +254,7 @@ def list_patch(saved: Saved, revision: Revision, is_opened: bool) -> None:
         revision.changes.append(Change.of("changed-patch", name, saved.reason))
 
 
-def refuse_broken_series(saved: Saved, revision: Revision, pristine: Source) -> None:
+def _refuse_broken_series(saved: _SavedPatch, revision: Revision, pristine: Source) -> None:
     """Refuse unless each patch that applied before still does, on each architecture."""
     place, name = revision.destination, saved.spec.name
     old = revision.draft.original
@@ -103,37 +290,45 @@ def _patches_by_arch(revision: Revision) -> list[list[PatchSpec]]:
     return list(by_arch.values())
 
 
-class Edits:
+def _note_save(saved: _SavedPatch, name: str | None, session: PatchSession, revision: Revision, root: Path) -> None:
+    """Let the folder be edited and saved again."""
+    subject = session.subject if name is None else _patch_subject(session, revision, name, "")
+    is_own = session.has_own_description or not prose_of(Patch.parse(session.content))
+    save = LastSave(os.fsencode(revision.destination.path), saved.spec.name, saved.content, subject, is_own)
+    replace(session, last_save=save).write(root)
+
+
+class _Edits:
     """All that differs from the base of the working tree, be it committed, staged or neither."""
 
-    def __init__(self, tree: WorkingTree, opened: PatchSession, easyconfig: Easyconfig) -> None:
+    def __init__(self, tree: WorkingTree, session: PatchSession, easyconfig: Easyconfig) -> None:
         self._tree = tree
-        self._opened = opened
+        self._session = session
         self._easyconfig = easyconfig
-        self.left_out = stage_work(tree, opened.touched)
-        self.files = tree.changes_since(opened.base)
+        self.left_out = stage_work(tree, session.touched)
+        self.files = tree.changes_since(session.base)
         self._base = PatchedSource(self._source_without(self.files))
 
     def pristine(self) -> Unpacked:
-        """The source with no patch at all."""
-        return self._source_without(self._tree.changes_since(self._opened.pristine))
+        """Return the source with no patch at all."""
+        return self._source_without(self._tree.changes_since(self._session.pristine))
 
     def _source_without(self, changes: Mapping[str, ChangedFile]) -> Unpacked:
         originals = {path: file.before for path, file in changes.items()}
-        return Unpacked(self._tree.root, software_of(self._easyconfig).layout, self._opened.top_name, originals)
+        return Unpacked(self._tree.root, software_of(self._easyconfig).layout, self._session.top_name, originals)
 
     def refuse_what_no_patch_holds(self) -> None:
-        opened, root = self._opened, self._tree.root
+        session, root = self._session, self._tree.root
         if not self.files:
-            raise EcgenError(f"has no changes to save{self._why_none()}", root)
+            raise EcgenError(f"has no changes to save{self._advice_without_changes()}", root)
         for path, (before, after, is_plain) in self.files.items():
             if not is_plain and (before is not None or after is None):
                 raise EcgenError("is or was a link or a checkout, which cannot be saved; undo that change", root / path)
             if b"\0" in (before or b"") + (after or b"") and before != after:
                 raise EcgenError("is a binary file, which GNU patch cannot change; undo that change", root / path)
-            if marker := leftover(path, before or b"", after or b"", opened.content, path in opened.marked):
+            if line := _leftover_marker_line(before or b"", after or b"", session.content, path in session.marked):
                 cause = "has a conflict marker left; keep the lines that you want, and delete the markers"
-                raise EcgenError(cause, root / path, marker.line)
+                raise EcgenError(cause, root / path, line)
         refuse_mixed_work(root, self.files, self.left_out)
 
     @property
@@ -142,8 +337,8 @@ class Edits:
             return []
         return [f"not saved, as a program seems to have left it: {listing(self.left_out)}; `git add -f` takes it in"]
 
-    def _why_none(self) -> str:
-        name = self._opened.name
+    def _advice_without_changes(self) -> str:
+        name = self._session.name
         if self.left_out:
             return f"; {self.warnings[0]}"
         if any(patch.name == name for patch in self._easyconfig.patches):
@@ -152,25 +347,25 @@ class Edits:
 
     def is_made_by(self, content: bytes, spec: PatchSpec) -> bool:
         """Whether that patch makes these files, without fuzz."""
-        trial = self._attempt(content, spec)
-        return not trial.has_fuzz and not self._flaw(trial)
+        result = self._attempt(content, spec)
+        return not result.has_fuzz and not self._find_flaw(result)
 
     def refuse_unless_made_by(self, content: bytes, spec: PatchSpec) -> None:
-        """The diff is proven already, but GNU patch may find another in the text above it."""
-        if flaw := self._flaw(self._attempt(content, spec)):
-            cause = f"GNU patch takes a part of the description of {self._opened.name} for a diff: {flaw}"
+        """Refuse a patch in whose description GNU patch finds another diff than the proven one."""
+        if flaw := self._find_flaw(self._attempt(content, spec)):
+            cause = f"GNU patch takes a part of the description of {self._session.name} for a diff: {flaw}"
             raise EcgenError(f"{cause}. Copy your changes to a folder that is opened without --patch", self._tree.root)
 
     def changes_modes_as(self, content: bytes) -> bool:
-        ours = self._tree.diff_since(self._opened.base, "", ("a/", "b/"))
+        ours = self._tree.diff_since(self._session.base, "", ("a/", "b/"))
         modes = re.compile(rb"(?m)^new (?:mode [0-9]+|file mode 100755)")
         return sorted(modes.findall(ours)) == sorted(modes.findall(content))
 
     def diff(self, listed: PatchSpec | None) -> tuple[str, PatchSpec]:
-        """For the entry that the patch has, or else for a new one, which states a level if eb would guess wrongly."""
+        """Write the diff for the patch's entry, or for a new one, which states a level if eb would guess wrongly."""
         for spec in [listed] if listed else [PatchSpec(""), PatchSpec("", level=1)]:
             diff = self._diff(spec)
-            flaw = self._flaw(self._attempt(encode(diff), spec))
+            flaw = self._find_flaw(self._attempt(encode(diff), spec))
             if not flaw:
                 return diff, spec
         advice = "; --name saves a new patch in its place" if listed else ""
@@ -182,24 +377,39 @@ class Edits:
             cause = f"lies outside {start}, where this patch is applied; --name saves a new one in its place"
             raise EcgenError(cause, self._tree.root / outside[0])
         level = 1 if spec.level is None else spec.level
-        top = f"{self._opened.top_name}/" if is_patched_from_above(spec, self._easyconfig) else ""
+        top = f"{self._session.top_name}/" if is_patched_from_above(spec, self._easyconfig) else ""
         prefixes = ("a/" * level + top, "b/" * level + top)
-        diff = decode(self._tree.diff_since(self._opened.base, start, prefixes, is_reversal(spec.options.split())))
-        for path, text in self._opened.unseen.items():
+        diff = decode(self._tree.diff_since(self._session.base, start, prefixes, is_reversal(spec.options.split())))
+        for path, text in self._session.unseen.items():
             diff += renamed_diff(Patch.parse(text).files[0], path.removeprefix(f"{start}/"), prefixes)
         return _with_file_names(diff)
 
     def _attempt(self, content: bytes, listed: PatchSpec) -> PatchResult:
         return attempt(self._base, Patch.parse(content), listed, self._easyconfig)
 
-    def _flaw(self, trial: PatchResult) -> str | None:
-        if trial.problem or trial.doubt:
-            return trial.problem or trial.doubt
-        for path in sorted({*self.files, *trial.changed} - set(trial.unverified)):
+    def _find_flaw(self, result: PatchResult) -> str | None:
+        if result.problem or result.doubt:
+            return result.problem or result.doubt
+        for path in sorted({*self.files, *result.changed} - set(result.unverified)):
             file = self.files.get(path)
-            if file is None or (file.is_plain and trial.changed.get(path, file.before) != file.after):
+            if file is None or (file.is_plain and result.changed.get(path, file.before) != file.after):
                 return f"it would not give {path} as it is here"
         return None
+
+
+def _leftover_marker_line(before: bytes, after: bytes, patch: bytes, was_marked: bool) -> int | None:
+    """Find the first conflict marker that neither the source nor the old patch accounts for.
+
+    Seven `=` also underline a heading, so they count only in a file that has had a conflict.
+    """
+    pattern = _ANY_MARKER if was_marked else _LABELLED_MARKER
+    added_by_patch = b"\n".join(re.findall(rb"(?m)^\+(.*)", patch))
+    expected = pattern.findall(before) + pattern.findall(added_by_patch)
+    for match in pattern.finditer(after):
+        if match[0] not in expected:
+            return after.count(b"\n", 0, match.start()) + 1
+        expected.remove(match[0])
+    return None
 
 
 def _with_file_names(diff: str) -> str:
@@ -212,155 +422,3 @@ def _with_file_names(diff: str) -> str:
     old = NO_FILE if "\nnew file mode" in last_file else old
     new = NO_FILE if "\ndeleted file mode" in last_file else new
     return f"{diff}--- {old}\t\n+++ {new}\t\n"
-
-
-_WORDS_IN_NAME = 6  # of a reason that has to serve as a name
-
-
-@plain_errors()
-def save_patch(
-    folder: PathLike,
-    *,
-    name: str | None = None,
-    reason: str | None = None,
-    dry_run: bool = False,
-    repo: PathLike | None = None,
-    branch: str | None = None,
-    no_branch: bool = False,
-    knowledge: Many = (),
-    no_builtin_knowledge: bool = False,
-    robot_paths: Many | None = None,
-) -> EditResult:
-    root = _root_of(Path(folder))
-    opened, tree = PatchSession.read(root), WorkingTree(root)
-    if robot_paths is None and opened.robot_paths is not None:
-        robot_paths = list(map(os.fsdecode, opened.robot_paths))
-    delivery = Delivery(dry_run, path_of(repo), branch, no_branch)
-    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
-    with locked_easyconfigs(workspace, opened.after_last_save().path, delivery) as paths:
-        opened = opened.after_last_save()  # only now is a killed run taken back
-        revision = revision_of(workspace, paths, delivery.repo, opened.extension)
-        _refuse_if_outdated(opened, revision, root)
-        if name is not None and _is_own_name(name, opened, revision):
-            name = None
-        reason = reason_of(reason)
-        with tree.scratch_index():
-            edits = Edits(tree, opened, revision.easyconfig)
-            edits.refuse_what_no_patch_holds()
-            revision.warnings += edits.warnings
-            is_described_anew = bool(reason) and opened.has_own_description
-            if name is None and not is_described_anew and _is_as_listed(edits, opened, revision):
-                return deliver([revision], delivery)
-            saved, users = _patch_of(edits, opened, revision, name, reason)
-            pristine = edits.pristine()
-
-        revisions = [revision, *users]
-        for user in revisions:
-            list_patch(saved, user, is_opened=user is revision)
-            refuse_broken_series(saved, user, pristine)
-        if opened.name:
-            release_patch(opened.name, revisions)
-        if not dry_run:
-            _note_save(saved, name, opened, revision, root)
-        return deliver(revisions, delivery)
-
-
-def _is_own_name(name: str, opened: PatchSession, revision: Revision) -> bool:
-    """Whether `--name` means the patch of this folder, as when the same command is given again."""
-    subject = _subject(opened, revision, name, "")
-    return subject == opened.subject or revision.software.patch_name(opened.version, subject) == opened.name
-
-
-def _note_save(saved: Saved, name: str | None, opened: PatchSession, revision: Revision, root: Path) -> None:
-    """Let the folder be edited and saved again."""
-    subject = opened.subject if name is None else _subject(opened, revision, name, "")
-    is_own = opened.has_own_description or not prose_of(Patch.parse(opened.content))
-    save = LastSave(os.fsencode(revision.destination.path), saved.spec.name, saved.content, subject, is_own)
-    replace(opened, last_save=save).write(root)
-
-
-def _root_of(folder: Path) -> Path:
-    if not folder.is_dir():
-        raise EcgenError("no such folder", folder)
-    root = enclosing_checkout(folder)
-    return root if root and PatchSession.is_in(root) else folder
-
-
-def _refuse_if_outdated(opened: PatchSession, revision: Revision, root: Path) -> None:
-    place = revision.destination
-    if place.path.is_relative_to(root):
-        raise EcgenError("the result would go into the source; run this in another folder, or pass --repo", root)
-    if revision.easyconfig.version != opened.version:
-        raise EcgenError(f"is no longer of version {opened.version}, whose source is in {root}", place.origin)
-    found = revision.finder.read(opened.name) if opened.name else None
-    if found is not None and sha256(found) not in (opened.found_sha256, sha256(opened.content)):
-        path = next(revision.finder.copies(str(opened.name)))
-        raise EcgenError(f"has changed since it was opened in {root}, and that change would be lost", path)
-
-
-def _listed(opened: PatchSession, revision: Revision) -> PatchSpec | None:
-    return next((spec for spec in revision.easyconfig.patches if spec.name == opened.name), None)
-
-
-def _is_as_listed(edits: Edits, opened: PatchSession, revision: Revision) -> bool:
-    """Then a new diff would only change line numbers, and a checksum in every easyconfig."""
-    spec = _listed(opened, revision)
-    if spec is None or revision.finder.read(spec) != opened.content:
-        return False
-    if sha256(opened.content) not in revision.easyconfig.checksums_of(spec.name):
-        return False
-    return edits.is_made_by(opened.content, spec) and edits.changes_modes_as(opened.content)
-
-
-def _patch_of(
-    edits: Edits, opened: PatchSession, revision: Revision, name: str | None, reason: str
-) -> tuple[Saved, list[Revision]]:
-    """Also returns the other easyconfigs that get it."""
-    users = Users([], [], [])
-    if opened.name and name is None:
-        users = users_of(opened.name, revision)
-    listed = _listed(opened, revision)
-    is_plain_file = re.fullmatch(PATCH_NAME, opened.name or "") and not (listed and listed.location)
-    is_new = name is not None or bool(users.of_old_text) or not is_plain_file
-
-    diff, spec = edits.diff(None if is_new else listed)
-    why = reason or f"Changes {listing(edits.files)}"
-    old = Patch.parse(opened.content)
-    if users.of_old_text:
-        content = with_diff(old, diff, f"Made for {revision.software.name} {opened.version} from {opened.name}")
-        others = listing(dict.fromkeys(users.of_old_text), 2)
-        revision.warnings.append(f"{opened.name} stays as it is, for {others}")
-    elif reason and opened.has_own_description:
-        content = described(revision, [reason], diff)
-    elif prose_of(old) or (opened.name and not reason):
-        content = with_diff(old, diff)
-    else:
-        content = described(revision, [why], diff)
-    edits.refuse_unless_made_by(content, spec)
-
-    if is_new:
-        spec = spec._replace(name=revision.free_name([_subject(opened, revision, name, reason)], content))
-    else:
-        spec = spec._replace(name=str(opened.name))
-        _refuse_to_replace_another(revision.destination.path.with_name(spec.name), opened)
-    if users.elsewhere and not is_new:
-        cause = f"{listing(users.elsewhere)}, in another folder, still has the old checksum of {opened.name}"
-        revision.warnings.append(f"{cause}; `ecgen add --patch` renews it")
-    return Saved(spec, content, opened.name, why), users.beside
-
-
-def _refuse_to_replace_another(path: Path, opened: PatchSession) -> None:
-    """The patch may have been opened from another folder, under the name of a file that is here."""
-    if content_of(path) not in (None, opened.content) and not is_committed(path):
-        raise EcgenError("is not the patch that was opened, and git does not have it; --name saves a new one", path)
-
-
-def _subject(opened: PatchSession, revision: Revision, name: str | None, reason: str) -> str:
-    """The part of a new patch's name that says what it does."""
-    if name is None and opened.name:
-        name = re.sub(r"\.(patch|diff)\b.*", "", os.path.basename(opened.name))
-    if name is None:
-        name = "-".join(reason.lower().split()[:_WORDS_IN_NAME])
-    if subject := slug(revision.software.subject_of(name))[:100]:
-        return subject
-    raise EcgenError("a new patch needs a name: pass --name SLUG, such as fix-test_ops-on-arm")
