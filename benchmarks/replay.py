@@ -44,13 +44,13 @@ def run(scratch: Path) -> None:
 def _scores(path: Path, siblings: list[Path], folder: Path) -> Counter[str]:
     for sibling in siblings:
         shutil.copy(sibling, folder)
-    (folder / path.name).write_text(_without_fixes(path))
+    (folder / path.name).write_text(without_fixes(path))
     options = ("--dry-run", "--no-builtin-knowledge", "--robot-paths", siblings[0].parent)
     result = ecgen("update", folder / path.name, *options)["easyconfigs"][0]
     applied, suggested = (
         {change["value"] for change in result[key] if change["kind"] == "patch"} for key in ("changes", "suggestions")
     )
-    truth, copied = _patches(path), _patches(nearest(path, siblings))
+    truth, copied = patches_of(path), patches_of(nearest(path, siblings))
     return Counter(
         files=1,
         truth=len(truth),
@@ -59,7 +59,7 @@ def _scores(path: Path, siblings: list[Path], folder: Path) -> Counter[str]:
         named=len((applied | suggested) & truth),
         copied=len(copied),
         copied_right=len(copied & truth),
-        new=len(truth.difference(*map(_patches, siblings))),
+        new=len(truth.difference(*map(patches_of, siblings))),
     )
 
 
@@ -81,13 +81,13 @@ def _version(path: Path) -> str:
     return path.name.split("-")[1]
 
 
-def _patches(path: Path) -> set[str]:
+def patches_of(path: Path) -> set[str]:
     values = parsed(path)
     names = (entry if isinstance(entry, str) else entry[0] for entry in values.get("patches", ()))
     return {name.replace("%(name)s", "PyTorch").replace("%(version)s", values["version"]) for name in names}
 
 
-def _without_fixes(path: Path) -> str:
+def without_fixes(path: Path) -> str:
     """What says which build it is, and nothing that hints at its patches."""
     values = parsed(path)
     kept = ("name", "version", "versionsuffix", "toolchain", "dependencies", "runtest")

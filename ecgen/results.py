@@ -126,6 +126,7 @@ class Change(Struct, frozen=True):
     atol: Optional[_Tolerance] = None  # of a tolerance
     rtol: Optional[_Tolerance] = None
     extension: Optional[str] = None  # or component, if the change is made in one
+    ref: Optional[str] = None  # of `--refs`, if the fix comes from there
 
     @classmethod
     def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> "Change":
@@ -157,6 +158,7 @@ class Prerequisite(Struct, frozen=True):
     file: str
     command: Optional[str]  # None if there is no easyconfig to start from
     needed_by: str
+    ref: Optional[str] = None  # of `--refs`, which has the file already
 
 
 class EditedEasyconfig(Struct, frozen=True):

@@ -8,7 +8,7 @@ import click
 
 import ecgen
 from ecgen.cli.edit_report import report
-from ecgen.cli.options import FILE_NAME, editing, extension, old_source, repeatable
+from ecgen.cli.options import FILE_NAME, editing, extension, old_source, refs, repeatable
 
 _easyconfigs = click.argument("easyconfigs", metavar="EC...", nargs=-1, required=True, type=FILE_NAME)
 _accept = repeatable("--accept", "ID|all", "Apply this suggestion too.")
@@ -23,6 +23,7 @@ _reason = click.option("--reason", metavar="TEXT", help="Why, for the commit, an
 @repeatable("--skip", "ID", "Leave this change out.")
 @_accept
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if something would change.")
+@refs
 @editing
 def update(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """Give easyconfigs the known fixes that they lack.
@@ -107,6 +108,7 @@ def remove(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @repeatable("--replace", "OLD=NEW", "The new commit, tag or date of a download that is pinned to one.")
 @_accept
 @click.option("--verbose", is_flag=True, help="Show every patch and change in full, with the hunks of conflicts.")
+@refs
 @editing
 def bump(easyconfig: str, as_json: bool, verbose: bool, **options: Any) -> None:
     """Carry an easyconfig to a new version, toolchain or CUDA.

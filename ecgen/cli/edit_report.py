@@ -119,6 +119,8 @@ def _print_bumped(bumped: BumpedEasyconfig, is_dry_run: bool, is_verbose: bool, 
     if bumped.prerequisites:
         say("Make these first, in this order:")
         for step in bumped.prerequisites:
+            if step.ref:
+                say("  " + one_line(f"# {step.ref} has {step.file} already"), "cyan")
             say("  " + (step.command or one_line(f"# {step.file} has to be written anew")), "cyan")
         say()
 

@@ -42,6 +42,7 @@ old_source = click.option(
     "--old-source", metavar="PATH", type=PATH, help="The old version's source, to tell what each patch meant."
 )
 extension = click.option("--extension", metavar="NAME", help="Work on this entry of exts_list or components.")
+refs = repeatable("--refs", "PATTERN", "Learn from these refs of the checkout too, such as 'origin/pr/*'.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show the diff, and write nothing.")
 
 

@@ -10,7 +10,7 @@ import msgspec
 
 import ecgen
 from ecgen.cli import triage_report
-from ecgen.cli.options import FILE_NAME, PATH, diagnosing
+from ecgen.cli.options import FILE_NAME, PATH, diagnosing, refs
 from ecgen.cli.terminal import print_json, say
 from ecgen.errors import EcgenError
 from ecgen.results import RerunResult
@@ -21,6 +21,7 @@ from ecgen.results import RerunResult
 @click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
 @click.option("--source", metavar="PATH", type=PATH, help="The source, a folder or tarball, to try patches on.")
 @click.option("--since", metavar="LOG", multiple=True, type=FILE_NAME, help="An earlier build to compare. Repeatable.")
+@refs
 @diagnosing
 def triage(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, **options: Any) -> None:
     """Say why a build failed, at any step, and what to do.
@@ -61,6 +62,7 @@ class _Troubled(RerunResult, frozen=True):
 @click.option("--jobs", metavar="N", type=int, help="How many trials at a time. Default: the cores, up to 4.")
 @click.option("--sample", metavar="N", type=int, help="How many failures of each cause. Default: 5 of over 50 in all.")
 @click.option("--output", metavar="FILE", type=PATH, help="Also save the JSON, for `update --log`.")
+@refs
 @diagnosing
 def rerun(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, **options: Any) -> int:
     """Run the failed tests again, each alone, and prove fixes on them.

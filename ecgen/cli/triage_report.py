@@ -275,9 +275,10 @@ def _fix_name(fix: Change) -> str:
         return "a patch that skips just what fails" + (f" on {fix.arch}" if fix.arch else "")
     if fix.kind == "tolerance":
         return f"tolerance. {fix.reason}"
+    name = f"{fix} from {fix.ref}" if fix.ref else str(fix)
     if fix.applies is not None:
-        return f"{fix}, which {'applies' if fix.applies else 'does not apply'} to the source"
-    return str(fix)
+        return f"{name}, which {'applies' if fix.applies else 'does not apply'} to the source"
+    return name
 
 
 def _with_proof(name: str, fixes: Sequence[Change], is_verbose: bool) -> str:
@@ -385,6 +386,7 @@ def _fixes_of(run: Run) -> Iterator[Change]:
 def _knowledge(options: Mapping[str, Any]) -> list[str]:
     """The next command has to know what this one knew."""
     words = [word for site in options["knowledge"] for word in ("--knowledge", str(site))]
+    words += [word for pattern in options.get("refs", ()) for word in ("--refs", pattern)]
     if options["no_builtin_knowledge"]:
         words.append("--no-builtin-knowledge")
     if options["robot_paths"] is not None:

@@ -46,6 +46,7 @@ def open_workspace(
     robot_paths: Many | None,
     source: PathLike | None = None,
     learns: bool = False,
+    refs: Many = (),
 ) -> Workspace:
     sites = [Path(site) for site in many(knowledge)]
     for site in sites:
@@ -53,7 +54,9 @@ def open_workspace(
         if not site.is_dir() and not is_new:
             raise EcgenError("is not a folder of knowledge", site)
     locator = Locator(None if robot_paths is None else ":".join(many(robot_paths)))
-    return Workspace(Knowledge(tuple(fixes.KINDS), sites, not no_builtin_knowledge), locator, path_of(source))
+    return Workspace(
+        Knowledge(tuple(fixes.KINDS), sites, not no_builtin_knowledge), locator, path_of(source), many(refs)
+    )
 
 
 def find_easyconfigs(workspace: Workspace, arguments: Many, repo: Path | None = None) -> list[Path]:

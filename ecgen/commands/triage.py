@@ -27,6 +27,7 @@ def triage(
     source: PathLike | None = None,
     since: Many = (),
     this_machine: bool = False,
+    refs: Many = (),
     knowledge: Many = (),
     no_builtin_knowledge: bool = False,
     robot_paths: Many | None = None,
@@ -35,7 +36,7 @@ def triage(
     paths, earlier_paths = many(logs), many(since)
     if not paths:
         raise EcgenError("name at least one log")
-    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source, refs=refs)
     built = read_built(easyconfig, workspace) if easyconfig else None
     builds = diagnose_runs(read_logs(paths, this_machine), workspace, built)
     earlier = Earlier(diagnose_runs(read_runs(earlier_paths), workspace)) if earlier_paths else None

@@ -12,6 +12,7 @@ from ecgen.commands.destination import read_easyconfigs
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.decide.changed_upstream import changed_patches
 from ecgen.decide.known import known_fixes
+from ecgen.decide.other_refs import fixes_on_refs
 from ecgen.decide.policy import Policy
 from ecgen.errors import plain_errors
 from ecgen.fixes.patch import NewPatch
@@ -39,6 +40,7 @@ def update(
     repo: PathLike | None = None,
     branch: str | None = None,
     no_branch: bool = False,
+    refs: Many = (),
     knowledge: Many = (),
     no_builtin_knowledge: bool = False,
     robot_paths: Many | None = None,
@@ -46,7 +48,7 @@ def update(
     """Give easyconfigs the known fixes that they lack, and with `log` those for a failed build."""
     policy = Policy(many(only), many(skip), many(accept), many(arch))
     delivery = Delivery(dry_run or check, path_of(repo), branch, no_branch)
-    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source, refs=refs)
     with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
         files = read_easyconfigs(paths, workspace.locator, delivery.repo)
         runs = _read_logs(many(log))
@@ -83,7 +85,9 @@ def _read_logs(logs: Sequence[str]) -> list[Run]:
 
 def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
     has_knowledge = revision.software.has_knowledge
-    known = chain(changed_patches(revision), known_fixes(revision, policy.archs)) if has_knowledge else ()
+    known = fixes_on_refs(revision)
+    if has_knowledge:
+        known = chain(changed_patches(revision), known_fixes(revision, policy.archs), known)
     if runs:
         from ecgen.diagnosis.proofs import with_any_proof
         from ecgen.diagnosis.proposals import diagnose_for, fixes_for
@@ -91,7 +95,7 @@ def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
         # First, so that a fix which this very update brings does not count as one that failed.
         builds = diagnose_for(revision, runs)
         policy.follow(chain(with_any_proof(known, builds), fixes_for(builds, revision, policy, runs)), revision)
-    elif has_knowledge:
+    elif has_knowledge or (revision.workspace.refs.patterns and revision.easyconfig.name != KNOWN.name):
         policy.follow(known, revision)
     elif revision.easyconfig.name == KNOWN.name:
         cause = "it installs wheels or other binaries, so there is no source to patch and no test to exclude"

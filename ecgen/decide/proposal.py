@@ -66,6 +66,7 @@ class Proposal(NamedTuple):
     proved: bool | None = None  # by `rerun`
     proof: str = ""
     rank: Rank = Rank()
+    ref: str | None = None  # the ref that it comes from; nobody has merged it, so it is never sure
 
     @property
     def label(self) -> Label:
@@ -101,6 +102,7 @@ class Proposal(NamedTuple):
             self.applies,
             self.proved,
             self.proof,
+            ref=self.ref,
         )
         return self.fix.described(change)
 
@@ -113,7 +115,7 @@ class Proposal(NamedTuple):
         return self._replace(certainty=certainty)
 
     def sure_if(self, condition: bool) -> Proposal:
-        return self.being(Certainty.SURE if condition else Certainty.GUESS)
+        return self.being(Certainty.SURE if condition and not self.ref else Certainty.GUESS)
 
     def doubted(self, doubt: str) -> Proposal:
         return self._replace(reason=f"{self.reason}. {doubt}", certainty=Certainty.GUESS)

@@ -30,6 +30,7 @@ from ecgen.software.base import Software
 from ecgen.target import Target
 from ecgen.workspace import Workspace
 from ecgen.workspace.observations import patch_facts
+from ecgen.workspace.refs import RefFile
 from ecgen.workspace.revision import Destination, Revision
 
 Words = tuple[str, ...]
@@ -68,16 +69,15 @@ def _contains(text: Words, part: Words) -> bool:
 class Quotes:
     """The descriptions of some patches, by their names."""
 
-    def __init__(self, patches: Mapping[str, Path]) -> None:
-        self.paths = patches
+    def __init__(self, patches: Mapping[str, bytes]) -> None:
+        self.contents = patches
         self._descriptions: dict[str, Words] = {}
         self._texts: dict[str, str] = {}
         self._by_words: dict[Words, list[str]] = {}
         self._by_quote: dict[Words, list[tuple[Words, str]]] = {}
         self._having = lru_cache(maxsize=1024)(self._look_up)  # many errors differ only in numbers
-        for name, path in patches.items():
-            with suppress(EcgenError):  # a patch that cannot be read could not be offered either
-                self._index(name, decode(_DIFF_BEGINS.split(read_bytes(path, MAX_PATCH_BYTES), 1)[0][:20_000]))
+        for name, content in patches.items():
+            self._index(name, decode(_DIFF_BEGINS.split(content, 1)[0][:20_000]))
 
     def _index(self, name: str, description: str) -> None:
         lines = description.splitlines()
@@ -169,7 +169,20 @@ class BuildContext:
 
     @cached_property
     def finder(self) -> PatchFinder:
-        return PatchFinder(self.workspace.locator, self.software.name, self._folders)
+        """The finder of patches, which has those on other refs too."""
+        finder = PatchFinder(self.workspace.locator, self.software.name, self._folders)
+        finder.planned = {name: file.content for name, file in self.ref_patches.items()}
+        return finder
+
+    @cached_property
+    def ref_patches(self) -> dict[str, RefFile]:
+        """The patches that only other refs have, each in its newest state."""
+        files = self.workspace.refs.changed_files(self._folders[0], self.software.name, PATCH_NAME)
+        finder = PatchFinder(self.workspace.locator, self.software.name, self._folders)
+        patches = {file.path.name: file for file in reversed(files)}
+        return {
+            name: file for name, file in patches.items() if not any(finder.copies(name)) and name not in self.holders
+        }
 
     def _read_quotes(self, owner: str) -> Quotes:
         """Find the patches of this software, or those of an extension, which lie with any bundle that has it."""
@@ -180,9 +193,12 @@ class BuildContext:
             paths += (path for root in roots for path in files_below(root, "*.patch", but_for=["__archive__"]))
         # PyTorch-Lightning-2.2_fix.patch is not of PyTorch.
         is_owned = re.compile(rf"(?i){re.escape(owner)}[-_](?:v?\d|(?!.*-\d+\.\d[\d.]*[-_]))").match
-        return Quotes(
-            {path.name: path for path in reversed(paths) if is_owned(path.name) and re.fullmatch(PATCH_NAME, path.name)}
-        )
+        patches = {name: file.content for name, file in self.ref_patches.items() if is_owned(name)}
+        for path in reversed(paths):
+            if is_owned(path.name) and re.fullmatch(PATCH_NAME, path.name):
+                with suppress(EcgenError):  # a patch that cannot be read could not be offered either
+                    patches[path.name] = read_bytes(path, MAX_PATCH_BYTES)
+        return Quotes(patches)
 
     def find_named(self, run: Run) -> Revision | None:
         """Open the easyconfig that `ecgen update` would find by the name that the log gives."""

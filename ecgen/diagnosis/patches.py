@@ -11,8 +11,6 @@ from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.group import is_telling
 from ecgen.diagnosis.missing import missing_of
 from ecgen.diagnosis.model import Cause
-from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
-from ecgen.files import read_bytes
 from ecgen.fixes.in_part import InPart
 from ecgen.fixes.patch import KnownPatch, NewPatch
 from ecgen.kb.schema import Observation
@@ -84,9 +82,9 @@ class UpstreamPatches:
             elif self._is_listed(name, owner) or (_GIVES_UP.search(name) and "test" in name):
                 continue
             else:
-                fix = NewPatch(name, read_bytes(self._context.quotes(owner).paths[name], MAX_PATCH_BYTES))
+                fix = NewPatch(name, self._context.quotes(owner).contents[name])
                 rank = Rank(Basis.PATCH_QUOTING_ERROR, (False, self.distance(name), name))
-                proposal = Proposal(InPart(fix, owner) if is_part else fix, reason, rank=rank)
+                proposal = self._with_ref(Proposal(InPart(fix, owner) if is_part else fix, reason, rank=rank))
             if not quoting:
                 proposal = proposal._replace(rank=proposal.rank._replace(basis=Basis.PATCH_WITH_WORD)).sure_if(False)
             yield proposal
@@ -109,7 +107,7 @@ class UpstreamPatches:
         words = [
             word for word in words if len(word) > 3 and plain_name(word) not in {plain_name(owner), *_IN_MANY_NAMES}
         ]
-        subjects = {name: plain_name(Software(owner).subject_of(name)) for name in self._context.quotes(owner).paths}
+        subjects = {name: plain_name(Software(owner).subject_of(name)) for name in self._context.quotes(owner).contents}
         return {
             name: f"Its name has {word}, which the error is about"
             for word in words
@@ -139,7 +137,9 @@ class UpstreamPatches:
     def _by_test(self) -> dict[str, list[str]]:
         """The patches by the tests that they change, name, or are named after."""
         built, index = self._context.built, dict[str, list[str]]()
-        for name in dict.fromkeys([*self._context.holders, *(built.patch_names if built else ())]):
+        for name in dict.fromkeys(
+            [*self._context.holders, *self._context.ref_patches, *(built.patch_names if built else ())]
+        ):
             facts = self._facts(name)
             for test in {*facts.changes, *facts.names, *self._tests_in_name(name)}:
                 index.setdefault(test, []).append(name)
@@ -186,6 +186,8 @@ class UpstreamPatches:
         return self._propose(name, reason)._replace(rank=rank).sure_if(is_sure)
 
     def _make_proposal(self, name: str, reason: str) -> Proposal:
+        if file := self._context.ref_patches.get(name):
+            return self._with_ref(Proposal(NewPatch(name, file.content), reason))
         holders = self._holders(name)[:3]
         if not holders:
             return Proposal(KnownPatch(name), reason)
@@ -196,6 +198,13 @@ class UpstreamPatches:
         if is_foreign:
             reason += f", in {self._software.name} {holders[0].version}"
         return Proposal(fix, reason, holders=tuple(holders), is_foreign=is_foreign)
+
+    def _with_ref(self, proposal: Proposal) -> Proposal:
+        """Name the ref that a patch comes from, if it does."""
+        file = self._context.ref_patches.get(proposal.label.value)
+        if file is None:
+            return proposal
+        return proposal._replace(reason=f"{proposal.reason}, on {file.ref}", links=(file.ref,), ref=file.ref)
 
 
 def _versions_apart(version: str | None, other: str | None) -> tuple[int, tuple[int, ...]]:

@@ -154,6 +154,9 @@ class NewPatch(Fix, frozen=True):
         revision.add_patch(self.name, self.content, self.level, is_on_top=bool(self.cases))
         return True
 
+    def for_trial(self, materials: Materials) -> TrialChange:
+        return TrialChange(self.content)
+
     def symptoms(self) -> list[Symptom]:
         if not self.cases:
             return []

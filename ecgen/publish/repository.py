@@ -161,20 +161,29 @@ class Repository:
     def contents(self, commit: str, paths: Sequence[Path]) -> dict[Path, bytes]:
         """Return the bytes of those of the files that a commit has. A folder stands for all files in it."""
         blobs = self.blobs(commit, paths)
-        if not blobs:
-            return {}
-        ids = "".join(f"{blob}\n" for blob in blobs.values()).encode()
-        status, out, err = self._call("cat-file", ["--batch"], stdin=ids)
+        contents = {}
+        for path, content in zip(blobs, self._read_objects(list(blobs.values()))):
+            if content is None:
+                raise EcgenError("git has lost a version of this file; see `git fsck`", path)
+            contents[path] = content
+        return contents
+
+    def files_at(self, versions: Sequence[tuple[str, Path]]) -> list[bytes | None]:
+        """Read files, each as some revision has it. Give None for one that it lacks."""
+        return self._read_objects([f"{revision}:{self.name(path)}" for revision, path in versions])
+
+    def _read_objects(self, names: Sequence[str]) -> list[bytes | None]:
+        if not names:
+            return []
+        status, out, err = self._call("cat-file", ["--batch"], stdin=os.fsencode("\n".join(names) + "\n"))
         if status:
             raise self._failure("cat-file", status, err)
-        stream, contents = BytesIO(out), {}
-        for path in blobs:
+        stream = BytesIO(out)
+        objects: list[bytes | None] = []
+        for _ in names:
             size = stream.readline().split()[-1]
-            if not size.isdigit():
-                raise EcgenError("git has lost a version of this file; see `git fsck`", path)
-            contents[path] = stream.read(int(size))
-            stream.readline()
-        return contents
+            objects.append(stream.read(int(size) + 1)[:-1] if size.isdigit() else None)
+        return objects
 
     def on_checkout(self, paths: Sequence[Path]) -> dict[Path, bytes]:
         """Return what git would write for these files of the index, after its filters and line-end settings."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import Locator, PatchFinder
 from ecgen.kb.knowledge import Knowledge
 from ecgen.workspace.observations import Folders
+from ecgen.workspace.refs import OtherRefs
 from ecgen.workspace.requirements import generation_of
 from ecgen.workspace.sources import Sources
 from ecgen.workspace.suppliers import Suppliers
@@ -18,10 +20,11 @@ from ecgen.workspace.suppliers import Suppliers
 class Workspace:
     """What all the easyconfigs of one command share."""
 
-    def __init__(self, knowledge: Knowledge, locator: Locator, source: Path | None) -> None:
+    def __init__(self, knowledge: Knowledge, locator: Locator, source: Path | None, refs: Sequence[str] = ()) -> None:
         self.knowledge = knowledge
         self.locator = locator
         self.sources = Sources(locator, source)
+        self.refs = OtherRefs(refs)
         self.folders = Folders()
         self._generations: dict[tuple[object, ...], RobotIndex] = {}
         self.suppliers = cache(Suppliers)  # of a generation

@@ -38,6 +38,7 @@ from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs, result_folder
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.decide.known import known_fixes
+from ecgen.decide.other_refs import fixes_on_refs
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
 from ecgen.easyconfig.arch import ArchBlocks
@@ -79,6 +80,7 @@ def bump(
     repo: PathLike | None = None,
     branch: str | None = None,
     no_branch: bool = False,
+    refs: Many = (),
     knowledge: Many = (),
     no_builtin_knowledge: bool = False,
     robot_paths: Many | None = None,
@@ -87,7 +89,7 @@ def bump(
     policy = Policy(accept=many(accept))
     replacements = parse_replacements(many(replace))
     delivery = Delivery(dry_run, path_of(repo), branch, no_branch)
-    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source, refs=refs)
     with locked_easyconfigs(workspace, easyconfig, delivery) as paths:
         if len(paths) > 1:
             raise EcgenError("holds several easyconfigs; name the one to start from", str(easyconfig))
@@ -108,6 +110,8 @@ def bump(
         sources = _carry_releases(revision, old, find_new_releases(revision, subject, path_of(old_source)))
         if revision.software.has_knowledge and destination is None:
             policy.follow(known_fixes(revision, ()), revision)
+        if destination is None:
+            policy.follow(fixes_on_refs(revision), revision)
         wanted = _follow_requirements(revision, old, sources or _open_unchanged_source(revision), policy)
         list_prerequisites(revision, old, [*wanted, *carry_arch_blocks(revision, blocks)])
         policy.check_ids()

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ecgen.commands.bump.cuda_forms import CUDA_MODULES, CUDA_SUFFIX, CUDA_VERSION_IN_SUFFIX, CudaForms, resolved
 from ecgen.commands.bump.revision import BumpRevision
 from ecgen.easyconfig.arch import ArchBlocks
@@ -37,7 +39,9 @@ def list_prerequisites(revision: BumpRevision, old: Easyconfig, wanted: Sequence
             lacking.append(entry)
     for dependency in (*lacking, *wanted):
         plan.add(dependency, new.file_name)
-    revision.prerequisites = plan.steps
+    files = [(plan.software_of[step.file], step.file) for step in plan.steps]
+    refs = revision.workspace.refs.find_easyconfigs(revision.destination.path.parent, files)
+    revision.prerequisites = [replace(step, ref=refs.get(step.file)) for step in plan.steps]
     if lacking:
         names = listing((f"{entry.name}-{entry.version}{entry.suffix}" for entry in lacking), 30)
         revision.warnings.append(f"no easyconfig yet for {new.toolchain}, so the version is not updated: {names}")
@@ -61,6 +65,7 @@ class _Plan:
         self._forms = CudaForms(revision.generation)
         self._planned_names: set[str] = set()
         self.steps: list[Prerequisite] = []
+        self.software_of: dict[str, str] = {}  # by the file of a step
 
     def add(self, dependency: Dependency, needed_by: str, takes_any_version: bool = False) -> None:
         if dependency.name in self._planned_names:
@@ -80,6 +85,7 @@ class _Plan:
             for below in self._lacking_for(start, has_cuda="-CUDA-" in dependency.suffix):
                 self.add(below, file, takes_any_version=below.name not in CUDA_MODULES)
         command = self._bump_command(start, dependency, toolchain) if start else None
+        self.software_of[file] = dependency.name
         self.steps.append(Prerequisite(file, command, needed_by))
 
     def _read_easyconfigs_of(self, name: str) -> Iterator[Easyconfig]:

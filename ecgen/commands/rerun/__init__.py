@@ -47,6 +47,7 @@ def rerun(
     jobs: int | None = None,
     sample: int | None = None,
     output: PathLike | None = None,
+    refs: Many = (),
     knowledge: Many = (),
     no_builtin_knowledge: bool = False,
     robot_paths: Many | None = None,
@@ -62,7 +63,7 @@ def rerun(
             raise EcgenError(f"{option} must be a number above 0")
     if output is not None:
         check_output(Path(output))
-    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, refs=refs)
     built = read_built(easyconfig, workspace) if easyconfig else None
     testbed = Testbed(Path(source), path_of(python), path_of(shell), built)
     findings = Findings([with_suites(run, testbed.tests) for run in read_logs(paths, this_machine)], testbed.objection)
