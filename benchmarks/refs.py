@@ -56,8 +56,8 @@ def _replay(checkout: Checkout, merge: str, file: str, times: dict[str, int]) ->
     checkout.git("checkout", "-qf", develop)
     closed = {*own, *checkout.git("rev-list", "--full-history", "--no-merges", develop, "--", FOLDER)}
     commits = [commit for commit, time in times.items() if time < day and commit not in closed]
-    tips = checkout.git("merge-base", "--independent", *commits)
-    _set_refs(checkout, [f"{tip} refs/remotes/origin/pr/{number}" for number, tip in enumerate(tips)])
+    tips = set(commits).difference(checkout.git("rev-list", *(f"{commit}^@" for commit in commits), f"^{develop}"))
+    _set_refs(checkout, [f"{tip} refs/remotes/origin/pr/{number}" for number, tip in enumerate(sorted(tips))])
 
     path.write_text(text)
     result = ecgen("update", path, "--dry-run", "--no-builtin-knowledge", "--robot-paths", "", *REFS)["easyconfigs"][0]
