@@ -43,7 +43,8 @@ class PyTorch(Software):
         from ecgen.software.pytorch.requirements import own_requirements
 
         # Its pyproject.toml is for pip's own environment, and lists tools such as cmake and ninja as packages.
-        general = (it for it in super().requirements(source, cuda) if it.need is not Need.BUILD or it.specifier)
+        stated = super().requirements(source, cuda)
+        general = [requirement for requirement in stated if requirement.need is not Need.BUILD or requirement.specifier]
         return [*general, *own_requirements(source, cuda)]
 
     def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Requirement]:
