@@ -19,9 +19,9 @@ from ecgen.errors import EcgenError
 from ecgen.files import files_below, refuse_folder
 from ecgen.fixes.base import Label
 from ecgen.kb.conditions import holds
+from ecgen.kb.files import load_observed
 from ecgen.kb.knowledge import Knowledge
 from ecgen.kb.lint import lint as findings_in
-from ecgen.kb.loading import load_observed
 from ecgen.kb.schema import SCHEMA, VERSION_KEY, Entry, Observation, Observed, PatchFacts, Symptom, as_list
 from ecgen.publish.atomic import Write, content_of, written
 from ecgen.redaction import is_private

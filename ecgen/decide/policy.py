@@ -12,6 +12,8 @@ from ecgen.target import parse_arch
 from ecgen.text import did_you_mean
 from ecgen.workspace.revision import Revision
 
+_SHALLOW = "this clone is shallow, so it is not known whether an older commit removed one of these fixes"
+
 
 class Policy:
     """Sure things are applied and guesses are suggested, unless --only, --skip, --accept or --arch say otherwise."""
@@ -57,6 +59,8 @@ class Policy:
             proposal = proposal.doubted(doubt)
         if proposal.is_sure:
             _apply(proposal, revision)
+            if revision.lacks_old_commits:
+                revision.warnings.append(_SHALLOW)
             return None
         if self.accepts(proposal) and _apply(proposal, revision):
             return None

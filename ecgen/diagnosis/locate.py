@@ -385,8 +385,8 @@ class _Text:
 
     def _list_last_words(self, block: range) -> list[int]:
         """List what was said after the last progress in a block."""
-        said = takewhile(lambda index: self.forms[index] is not _Form.PROGRESS, reversed(block))
-        return list(islice((index for index in said if self.forms[index] is _Form.OTHER), _LAST_WORDS))[::-1]
+        remarks = takewhile(lambda index: self.forms[index] is not _Form.PROGRESS, reversed(block))
+        return list(islice((index for index in remarks if self.forms[index] is _Form.OTHER), _LAST_WORDS))[::-1]
 
     def _list_complaints(self, block: range) -> list[int]:
         last_words = self._list_last_words(block)
@@ -429,7 +429,7 @@ class _Text:
             return [clue for clue in burst if clue < index and self.forms[clue] is not _Form.FINDING]
         if self.forms[index] is _Form.DIAGNOSTIC:  # later errors in the code follow from the first
             return [clue for clue in burst if not re.search(r"\d\)?: ", self.texts[clue])]
-        said = [clue for clue in below[:_BELOW] if self.forms[clue] is _Form.OTHER]
+        remarks = [clue for clue in below[:_BELOW] if self.forms[clue] is _Form.OTHER]
         if self.forms[index] not in _ERRORS:
-            said += self._list_last_words(block)
-        return [*burst, *said]
+            remarks += self._list_last_words(block)
+        return [*burst, *remarks]

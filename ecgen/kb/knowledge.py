@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from ecgen.kb.conditions import version_holds
-from ecgen.kb.loading import Kinds, entry_files, load_entries, load_observed, observed_files
+from ecgen.kb.files import Kinds, entry_files, load_entries, load_observed, observed_files
 from ecgen.kb.schema import SCHEMA, SOFTWARE, Entry, Observation, Observed, PatchFacts
 from ecgen.resources import shipped
 from ecgen.target import Target
@@ -95,14 +95,16 @@ class Knowledge:
             for observation in self.observed(target.version).easyconfigs
             if (observation.target.toolchain, observation.cuda) == (target.toolchain, target.cuda)
         ]
-        return min(
-            same, key=lambda seen: (seen.file != file_name, seen.python != target.python, len(seen.file)), default=None
-        )
+
+        def distance(observation: Observation) -> tuple[object, ...]:
+            return observation.file != file_name, observation.python != target.python, len(observation.file)
+
+        return min(same, key=distance, default=None)
 
     def release_with(self, patch: str, version: str) -> str | None:
         """A release of EasyBuild that ships the patch, if possible for this version."""
-        for each in (version, *reversed(self.versions)):
-            for seen in self.observed(each).easyconfigs:
-                if seen.release and patch in seen.patches:
-                    return seen.release
+        for candidate in (version, *reversed(self.versions)):
+            for observation in self.observed(candidate).easyconfigs:
+                if observation.release and patch in observation.patches:
+                    return observation.release
         return None

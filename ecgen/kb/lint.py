@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from ecgen.errors import EcgenError
 from ecgen.kb.conditions import key_holds
+from ecgen.kb.files import StoredEntry, entry_files, load_entries, load_observed, observed_files
 from ecgen.kb.knowledge import Knowledge
-from ecgen.kb.loading import StoredEntry, entry_files, load_entries, load_observed, observed_files
 from ecgen.kb.schema import VERSION_KEY, Entry, When, as_list
 from ecgen.kb.wording import find_error, list_placeholders
 from ecgen.results import Finding, Severity

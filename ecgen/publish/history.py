@@ -40,6 +40,12 @@ def removed_lines(path: Path) -> list[str]:
     return [line[1:] for line in log if line.startswith("-") and not line.startswith("---")]
 
 
+def is_shallow(path: Path) -> bool:
+    """Whether the file is in a clone that lacks its older commits."""
+    repository = repository_of(path.parent)
+    return repository is not None and repository.run("rev-parse", "--is-shallow-repository") == "true"
+
+
 def earlier_texts(path: Path, count: int) -> Iterator[bytes]:
     """Yield the file as its last commits left it, newest first."""
     if not path.exists() or not (repository := repository_of(path.parent)):

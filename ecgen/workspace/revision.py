@@ -19,7 +19,7 @@ from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.patches.apply import PatchedSource
 from ecgen.patches.diff import Patch
-from ecgen.publish.history import removed_lines
+from ecgen.publish.history import is_shallow, removed_lines
 from ecgen.results import Change, EditedEasyconfig
 from ecgen.software import software_of
 from ecgen.software.base import Tests
@@ -101,6 +101,10 @@ class Revision:
     def removed_code(self) -> str:
         """All that commits took out of the file."""
         return self.code_in(removed_lines(self.destination.path))
+
+    @cached_property
+    def lacks_old_commits(self) -> bool:
+        return self.destination.before is not None and is_shallow(self.destination.path)
 
     def code_in(self, lines: Iterable[str]) -> str:
         """Return lines of the file without their comments, and with their templates filled in."""

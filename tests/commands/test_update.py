@@ -243,6 +243,16 @@ def test_a_fix_that_a_commit_removed_is_only_suggested(ecgen):
     assert name in values(result["suggestions"])
 
 
+def test_a_shallow_clone_says_that_it_cannot_tell_what_was_removed(ecgen):
+    flagship()
+    commit_all()
+    git("commit", "-qm", "more", "--allow-empty")
+    git("clone", "-q", "--depth=1", Path().resolve().as_uri(), "shallow")
+    assert ecgen.one("update", FLAGSHIP, "--dry-run")["warnings"] == []
+    (warning,) = ecgen.one("update", f"shallow/{FLAGSHIP}", "--dry-run")["warnings"]
+    assert "this clone is shallow" in warning
+
+
 def test_a_patch_of_the_same_name_is_never_overwritten(ecgen):
     flagship(), write(INDUCTOR, "mine")
     assert INDUCTOR in ecgen.refuses("update", FLAGSHIP)

@@ -88,11 +88,11 @@ READER = Reader(
 )
 
 
-def read_status(log: Log, said: str) -> bool:
+def read_status(log: Log, body: str) -> bool:
     """Read one of EasyBuild's own lines. Tell whether it is of a known kind."""
     is_known = False
     for pattern in STATUS.patterns:
-        if pattern.needle in said and (match := pattern.regex.match(said)):
+        if pattern.needle in body and (match := pattern.regex.match(body)):
             pattern.handler(log, match)
             is_known = True
     return is_known

@@ -90,8 +90,8 @@ def read_line(log: Log) -> str:
     log.in_record = bool(own["level"])
     log.build.has_easybuild_lines = True
     log.build.last_stamp = own["stamp"] or log.build.last_stamp
-    said = text[own.end() : end].strip()
-    if _ECHO.match(said):
+    body = text[own.end() : end].strip()
+    if _ECHO.match(body):
         log.is_muted, log.skipped_until = True, _AFTER_THE_BODY if log.is_own_log else _AFTER_A_PASTED_BODY
         easybuild.read_echo(log, log.skipped_until)
         return ""
@@ -104,7 +104,7 @@ def read_line(log: Log) -> str:
         log.is_muted = log.is_own_log or bool(log.in_record and _REST_OF_A_RECORD.match(text, log.end))
         if own["level"] == "INFO":
             log.skipped_until = _AFTER_THE_CHATTER
-    return text[own.end() : log.cut].strip() if log.start < log.cut < end else said
+    return text[own.end() : log.cut].strip() if log.start < log.cut < end else body
 
 
 def _read_other_line(log: Log, line: str) -> str:

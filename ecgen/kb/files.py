@@ -164,8 +164,8 @@ def key_error(path: Path, key: str, cause: str) -> EcgenError:
 def _invalid(path: Path, error: msgspec.ValidationError, prefix: str = "") -> EcgenError:
     cause, _, place = str(error).partition(" - at ")
     key = place.rpartition("`$")[2].strip("`.")
-    if found := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", cause, re.S):
-        key = f"{key}.{found[2]}".lstrip(".")
-        cause = "unknown key" if "unknown" in found[1] else "this key is required"
+    if match := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", cause, re.S):
+        key = f"{key}.{match[2]}".lstrip(".")
+        cause = "unknown key" if "unknown" in match[1] else "this key is required"
     cause = re.sub(r"Expected `str` matching regex .*", "is not a valid value for this key", cause)
     return key_error(path, (prefix + key).rstrip(".") or "the file", cause[0].lower() + cause[1:])
