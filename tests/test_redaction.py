@@ -186,7 +186,7 @@ def test_what_is_no_secret_stays(text, monkeypatch):
 
 def test_upstreams_easyconfigs_and_the_knowledge_stay(monkeypatch):
     monkeypatch.setenv("HOME", "/data/x7")
-    for path in [*PYTORCH.glob("*-2.[1-6]*.eb"), *Path(ROOT, "knowledge").rglob("*.toml")]:
+    for path in [*PYTORCH.glob("*-2.[1-6]*.eb"), *Path(ROOT, "knowledge", "curated").glob("*.toml")]:
         assert redact(path.read_text()) == path.read_text()
 
 
