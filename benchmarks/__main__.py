@@ -22,6 +22,7 @@ from benchmarks import (
     replay,
     siblings,
     skips,
+    sync,
     toolchains,
 )
 
@@ -32,6 +33,7 @@ BENCHMARKS = {
     "replay": replay.run,
     "siblings": siblings.run,
     "named-patches": named_patches.run,
+    "sync": sync.run,
     "quotes": quotes.run,
     "commands": commands.speed,
     "scaling": commands.scaling,

@@ -38,6 +38,7 @@ __all__ = [
     "check",
     "remove",
     "rerun",
+    "sync",
     "triage",
     "update",
 ]
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from ecgen.commands.check import check
     from ecgen.commands.remove import remove
     from ecgen.commands.rerun import rerun
+    from ecgen.commands.sync import sync
     from ecgen.commands.triage import triage
     from ecgen.commands.update import update
     from ecgen.results import (

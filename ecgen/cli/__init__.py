@@ -18,7 +18,7 @@ from ecgen.results import Result
 
 COMMANDS_BY_TASK = {
     "My build failed": ("triage", "rerun"),
-    "Fix an easyconfig": ("update", "add", "remove", "check"),
+    "Fix an easyconfig": ("update", "add", "remove", "sync", "check"),
     "Move to a new version": ("bump",),
     "Mend a patch": ("patch",),
     "Run it at a site": ("hook", "kb"),
@@ -62,6 +62,7 @@ for command in (
     edit.update,
     edit.add,
     edit.remove,
+    edit.sync,
     check.check,
     edit.bump,
     patch.patch,

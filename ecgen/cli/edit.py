@@ -1,4 +1,4 @@
-"""The commands that end in a branch: update, add, remove and bump."""
+"""The commands that end in a branch: update, add, remove, sync and bump."""
 
 from __future__ import annotations
 
@@ -95,6 +95,26 @@ def remove(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
       ecgen remove SciPy-bundle-2024.05-gfbf-2024a.eb --extension scipy --patch scipy-1.11.1_disable-tests.patch
     """
     report(ecgen.remove(easyconfigs, **options), options, as_json)
+
+
+@click.command()
+@_easyconfigs
+@click.option("--from", "from_", metavar="EC|COMMITS", type=FILE_NAME, help="The changed file, a commit or a range.")
+@click.option("--base", metavar="EC", type=FILE_NAME, help="That easyconfig before the change.")
+@_accept
+@editing
+def sync(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Make the change of one easyconfig in others.
+
+    With neither --from nor --base, a copy that ecgen made takes what upstream has changed since.
+
+    \b
+    Examples:
+      ecgen sync PyTorch-2.9.1-foss-2025b.eb --from HEAD
+      ecgen sync zlib-1.3.1.eb --from new/zlib-1.3.eb --base old/zlib-1.3.eb
+      ecgen sync site/
+    """
+    report(ecgen.sync(easyconfigs, **options), options, as_json)
 
 
 @click.command()

@@ -14,7 +14,7 @@ from ecgen.commands.destination import NamedEasyconfigs, named_revisions, warn_o
 from ecgen.commands.learn import make_entry_files
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
 from ecgen.decide.catalogue import Reasons
-from ecgen.decide.known import ABOUT_GPUS
+from ecgen.decide.known import is_about_cuda
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.easyconfig.entries import BOTH_LISTS
@@ -42,7 +42,6 @@ from ecgen.workspace.revision import Destination, Revision
 
 # PyTorch-2.1.2_fix-test.patch
 _NAME_AND_VERSION = re.compile(r"(.+?)[-_]v?([0-9]+(?:\.[0-9]+)+[a-z0-9]*?|[0-9]{4,})(?:[-_]|\.patch$)")
-_CUDA_FILE = re.compile(r"(?i)\.cuh?$|(?:^|[/_])(?:cuda|cudnn|nccl)")  # aten/src/ATen/cuda/Blas.cpp
 
 
 @plain_errors()
@@ -167,7 +166,8 @@ class _Audience:
         self._versions |= self._named_versions(revisions)
         targets = [user.target for user in users] + [sibling.target for sibling in siblings]
         is_used_without_cuda = not all(target.has_cuda for target in targets)
-        self._needs_cuda = self._is_about_cuda(revisions) and not is_used_without_cuda
+        subject = revisions[0].software.subject_of(patch.name)
+        self._needs_cuda = is_about_cuda(" ".join(self._software), subject, self._patch) and not is_used_without_cuda
 
     def find_objection(self, revision: Revision) -> str | None:
         """Return why the patch is not for this easyconfig."""
@@ -213,14 +213,6 @@ class _Audience:
         if named in versions:
             return {named}
         return {version for version in versions if version.split(".")[:2] == named.split(".")[:2]} or {named}
-
-    def _is_about_cuda(self, revisions: Sequence[Revision]) -> bool:
-        subject = revisions[0].software.subject_of(self._name)
-        if any(ABOUT_GPUS.search(name) for name in self._software):
-            return False  # the software has such a word in its name, and so have its files
-        if ABOUT_GPUS.search(subject):
-            return True
-        return all(_CUDA_FILE.search(diff.likely_path) for diff in self._patch.files)
 
 
 def _propose_patch(patch: NewPatch, revision: Revision) -> Proposal:

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ecgen.commands.destination import origin_trailers
 from ecgen.commands.losses import refuse_losses
 from ecgen.commands.options import Many, find_easyconfigs
+from ecgen.commands.origin import origin_records, origin_trailers
 from ecgen.easyconfig.arch import listed_patches
 from ecgen.easyconfig.conflicts import without_conflicts
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig, same_part
-from ecgen.easyconfig.rewrite import add_ignore_comments, restore_earlier_layout, rewrite
+from ecgen.easyconfig.rewrite import add_ignore_comments, restore_earlier_layout
 from ecgen.easyconfig.search_paths import PatchFinder
 from ecgen.errors import EcgenError
 from ecgen.publish.atomic import Write, content_of, written
@@ -88,11 +88,12 @@ def deliver(
 
     title = subject(changed, [name for name in revisions[0].finder.planned if name.endswith(".patch")])
     root = _checkout_for([Path(report.path) for report in changed], delivery)
-    destinations = [revision.destination for revision, outcome in zip(revisions, outcomes) if outcome.writes]
-    edit = Edit([write.path for write in writes], [destination.origin for destination in destinations], title)
+    edited = [revision for revision, outcome in zip(revisions, outcomes) if outcome.writes]
+    records = [write for write in _distinct_writes(list(origin_records(edited, root))) if write.before != write.after]
+    edit = Edit([write.path for write in writes], [revision.destination.origin for revision in edited], title)
     locator, knowledge = revisions[0].workspace.locator, revisions[0].workspace.knowledge
     if root is None:
-        with written(pending):
+        with written(pending + records):
             commands, warnings = hand_over(edit, None, locator, knowledge)
         return EditResult(_with_warnings(reports, changed[-1], warnings), next=tuple(commands), learnt=learnt)
 
@@ -100,11 +101,11 @@ def deliver(
 
     done = commit(
         root,
-        writes=pending,
-        files=edit.files,
+        writes=pending + records,
+        files=[*edit.files, *(write.path for write in records if is_tracked(write.path))],
         branch=delivery.branch or branch_name(changed),
         is_named=bool(delivery.branch),
-        message=commit_message(title, changed) + origin_trailers(destinations),
+        message=commit_message(title, changed) + origin_trailers(edited),
         edited=[
             revision.destination.path.with_name(name) for revision in revisions for name in revision.renewed_patches
         ],
@@ -156,7 +157,7 @@ def _prove_revision(revision: Revision, may_commit: bool) -> _Outcome:
     if not revision.changes:
         return _Outcome(_make_report(revision, None), [])
     old = Easyconfig.parse(destination.origin, draft.original.text)
-    new = rewrite(old, draft.edits)
+    new = revision.edited(old)
     if all(change.kind.startswith("dropped-") for change in revision.changes):
         new = restore_earlier_layout(old, draft.edits, new, earlier_texts(destination.path, _COMMITS_BACK))
     new = without_conflicts(new, {comment.number for comment in revision.settled_conflicts})

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ecgen.commands.options import Many, many
+from ecgen.commands.origin import committed_origin
 from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
 from ecgen.easyconfig.search_paths import Locator, usual_folder
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
-from ecgen.publish.history import is_committed, is_hidden, last_trailer
+from ecgen.publish.history import is_committed, is_hidden
 from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Destination, Revision
-
-_MADE_FROM = "Made-from: "
 
 
 def result_folder(easyconfig: Easyconfig, locator: Locator, repo: Path | None) -> Path:
@@ -59,7 +58,7 @@ def _builds_on(copy: Path, text: bytes, origin: Easyconfig, locator: Locator) ->
     """Whether the copy at the result's place is a later state of the easyconfig, and not one to replace."""
     if locator.is_installed(origin.path):
         return True
-    made_from = last_trailer(copy, f"{_MADE_FROM}{copy.name} ")
+    made_from = committed_origin(copy)
     if made_from == sha256(origin.text):
         return True
     if made_from and not _contains(origin.text, text):
@@ -83,16 +82,6 @@ def _contains(text: bytes, part: bytes) -> bool:
     """Whether deletions alone turn the text into the part."""
     rest = iter(text)
     return all(byte in rest for byte in part)
-
-
-def origin_trailers(destinations: Iterable[Destination]) -> str:
-    """Return the end of a commit message, by which a later run knows what its copies were made from."""
-    lines = [
-        f"{_MADE_FROM}{path.name} {sha256(read_bytes(origin, MAX_BYTES))}\n"
-        for origin, path, _ in destinations
-        if origin != path and origin.name == path.name
-    ]
-    return "\n\n" + "".join(lines) if lines else ""
 
 
 class NamedEasyconfigs(NamedTuple):

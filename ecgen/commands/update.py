@@ -60,11 +60,11 @@ def update(
             if not any(news):
                 break
         policy.check_ids()
-        replaced = list(dict.fromkeys(_find_replaced_patches(revisions)))
+        replaced = list(dict.fromkeys(find_replaced_patches(revisions)))
         return deliver(rehash_other_users(revisions, replaced, reason=""), delivery)
 
 
-def _find_replaced_patches(revisions: Sequence[Revision]) -> Iterator[NewPatch]:
+def find_replaced_patches(revisions: Sequence[Revision]) -> Iterator[NewPatch]:
     """Yield the patches whose file beside an easyconfig gets other content."""
     for revision in revisions:
         for name in revision.renewed_patches:

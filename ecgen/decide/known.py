@@ -13,12 +13,14 @@ from ecgen.decide.proposal import Certainty, Proposal
 from ecgen.fixes.base import Fix, Label, Reach
 from ecgen.kb.conditions import holds
 from ecgen.kb.schema import Entry, Observation, as_list
+from ecgen.patches.diff import Patch
 from ecgen.target import Host, Target, parse_arch
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.siblings import standing
 
 ABOUT_GPUS = re.compile(r"(?i)(?<!without[-_])(?<!no[-_])(cuda|cudnn|nccl|gpu|nvrtc|cutlass)")  # fix-nccl-timeout
 _CUDA_VERSION = re.compile(r"(?i)cuda[-_]?[0-9]")  # fix-build-with-CUDA-12
+_CUDA_FILE = re.compile(r"(?i)\.cuh?$|(?:^|[/_])(?:cuda|cudnn|nccl)")  # aten/src/ATen/cuda/Blas.cpp
 _LIMITS = ("older", "newer", "cuda")
 
 
@@ -28,6 +30,15 @@ class _Vote(NamedTuple):
     fix: Fix
     holders: list[Observation]  # nearest first
     lackers: list[Observation]
+
+
+def is_about_cuda(software: str, subject: str, patch: Patch) -> bool:
+    """Whether the subject in a patch's name, or each file that it changes, speaks of CUDA."""
+    if ABOUT_GPUS.search(software):
+        return False  # the software has such a word in its name, and so have its files
+    if ABOUT_GPUS.search(subject):
+        return True
+    return bool(patch.files) and all(_CUDA_FILE.search(diff.likely_path) for diff in patch.files)
 
 
 def known_fixes(revision: Revision, archs: Sequence[str], host: Host | None = None) -> Iterator[Proposal]:

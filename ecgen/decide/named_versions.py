@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.kb.schema import Observation
-from ecgen.patches.diff import prose_of
+from ecgen.patches.diff import Patch, prose_of
 from ecgen.target import Target
 from ecgen.text import plain_name
 from ecgen.workspace.requirements import Environment
@@ -41,12 +41,19 @@ class NamedVersions:
 
     def find_doubt(self, patch: str, holders: Sequence[Observation]) -> str | None:
         """Return a doubt if the patch names a version that sets its holders apart from the target."""
-        subject = self._revision.software.subject_of(patch).removesuffix(".patch").lower()
-        description = prose_of(self._revision.siblings.patch(patch))[:_MAX_TEXT].lower()
+        return self._find_doubt(patch, self._revision.siblings.patch(patch), map(self._versions_of, holders))
+
+    def find_doubt_against(self, name: str, patch: Patch, holder: Easyconfig) -> str | None:
+        """Return the same doubt for a patch and a holder that are at hand."""
+        return self._find_doubt(name, patch, map(self._all_versions, [holder]))
+
+    def _find_doubt(self, name: str, patch: Patch, holders: Iterable[dict[str, str]]) -> str | None:
+        subject = self._revision.software.subject_of(name).removesuffix(".patch").lower()
+        description = prose_of(patch)[:_MAX_TEXT].lower()
         text = subject + "\n" + _NO_STATEMENT.sub("", description)
         if not re.search(f"[0-9]|{_VAGUE}", text):
             return None
-        theirs = [self._versions_of(holder) for holder in holders]
+        theirs = list(holders)
         for dependency in sorted(set(self._own).union(*theirs)):
             own = self._own.get(dependency, _ABSENT)
             in_name = list(_find_mentions(dependency, subject))
@@ -61,7 +68,9 @@ class NamedVersions:
 
     @cached_property
     def _own(self) -> dict[str, str]:
-        easyconfig = self._revision.easyconfig
+        return self._all_versions(self._revision.easyconfig)
+
+    def _all_versions(self, easyconfig: Easyconfig) -> dict[str, str]:
         return self._read_versions(easyconfig) | _versions_in(easyconfig.target)
 
     def _versions_of(self, holder: Observation) -> dict[str, str]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 from ecgen.easyconfig.edits import (
@@ -17,6 +19,7 @@ from ecgen.easyconfig.edits import (
     Remove,
     RenameKey,
     Replace,
+    Restate,
     Splice,
     Split,
     edited_values,
@@ -24,8 +27,9 @@ from ecgen.easyconfig.edits import (
     is_same_value,
 )
 from ecgen.easyconfig.entries import BOTH_LISTS, MAX_JSON_BYTES
-from ecgen.easyconfig.evaluate import read_by, written_by
+from ecgen.easyconfig.evaluate import evaluate, parse, read_by, written_by
 from ecgen.easyconfig.model import CHECKSUMS_JSON, DEFAULTS, PATCH_PARAMETERS, Dependency, Easyconfig, Part, same_part
+from ecgen.easyconfig.parameter_names import by_first_names, first_name
 from ecgen.easyconfig.step_command import ShellWord, StepCommand, spell
 from ecgen.easyconfig.templates import SYSTEM
 from ecgen.errors import EcgenError
@@ -54,6 +58,38 @@ class Draft:
             whole = self.now.whole_file
             self.now = same_part(self.original, whole.with_values(edited_values(whole.values, steps)))
             self.edits += steps
+
+    def apply_written(self, edits: Sequence[Edit], containers: Sequence[Insert], emptied: Sequence[Address]) -> None:
+        """Make edits whose code comes from another file, with the values that this code has here.
+
+        `containers` are inserted first where they are missing, and `emptied` are removed last if they hold nothing.
+        """
+        self.apply(*(container for container in containers if self._value_at(container.address) is None))
+        for edit in edits:
+            if isinstance(edit, (Insert, Replace, Restate)) and edit.code:
+                self.apply(edit._replace(value=self._evaluate_code(edit)))
+            else:
+                self.apply(edit)
+        for address in emptied:
+            if self._value_at(address) in ([], {}):
+                self.apply(Remove(address, is_clean=True))
+
+    def _value_at(self, address: Address) -> Any:
+        value: Any = self.now.values
+        for key in address:
+            value = (value if isinstance(value, dict) else dict(enumerate(value or ()))).get(key)
+        return value
+
+    def _evaluate_code(self, edit: Insert | Replace | Restate) -> object:
+        name = str(edit.address[0]) if isinstance(edit, Restate) else "_"
+        tree = parse(edit.code if isinstance(edit, Restate) else f"_ = [{edit.code}]", self.now.path)
+        reads = read_by(tree) - written_by(tree)
+        given = {read: self.now.values[first_name(read)] for read in reads if first_name(read) in self.now.values}
+        for missing in sorted(read for read in reads - given.keys() if read.islower() and not hasattr(builtins, read)):
+            if not any(isinstance(node, ast.comprehension) and missing in ast.unparse(node) for node in ast.walk(tree)):
+                raise self.now.refusal(f"it reads {missing}, which this file does not set", str(edit.address[0]))
+        value = by_first_names(evaluate(tree.body, self.now.path, given=deepcopy(given))).get(name)
+        return value[0] if name == "_" and isinstance(value, list) else value
 
     @contextmanager
     def within(self, section: Easyconfig) -> Iterator[None]:
@@ -151,7 +187,7 @@ class Draft:
 
     def add_dependency(self, position: int, dependency: Dependency, parameter: str = "dependencies") -> None:
         self._ensure_parameter(parameter, [])
-        self.apply(Insert((parameter, position), _dependency_entry(dependency)))
+        self.apply(Insert((parameter, position), dependency_entry(dependency)))
 
     def remove_dependency(self, name: str, parameter: str = "dependencies", version: str | None = None) -> bool:
         """Take out each entry of that name, and of that version if one is given. False if there is none."""
@@ -163,7 +199,7 @@ class Draft:
 
     def _change_dependency(self, parameter: str, position: int, new: Dependency) -> None:
         """Change an entry field by field, so that the fields that stay keep their spelling."""
-        old, entry = self.now.dependencies(parameter)[position], _dependency_entry(new)
+        old, entry = self.now.dependencies(parameter)[position], dependency_entry(new)
         if old.version is None:
             raise self.now.refusal(f"the version of {new.name} depends on the machine; change it by hand", parameter)
         if old._replace(suffix=self.now.resolve(old.suffix)) == new._replace(suffix=self.now.resolve(new.suffix)):
@@ -319,6 +355,10 @@ class Draft:
     def _keeps_checksums_in_json(self) -> bool:
         return not self.now.checksums and self.now.json_checksums is not None
 
+    def record_checksum(self, name: str, checksum: str) -> None:
+        """Put a file into checksums.json."""
+        self._json_changes[name] = checksum
+
     def forget_checksum(self, name: str) -> None:
         """Take a file out of checksums.json."""
         if name in self._json_changes or name in (self.original.json_checksums or {}):
@@ -451,7 +491,7 @@ class Draft:
             self.apply(edit)
 
 
-def _dependency_entry(dependency: Dependency) -> tuple[object, ...]:
+def dependency_entry(dependency: Dependency) -> tuple[object, ...]:
     name, version, suffix, toolchain = dependency
     if toolchain:
         return name, version, suffix, SYSTEM if toolchain.name == "system" else tuple(toolchain)

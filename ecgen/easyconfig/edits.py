@@ -22,6 +22,7 @@ class Insert(NamedTuple):
     label: str = ""  # the file that a bare checksum belongs to
     before: str | None = None  # the dict key that it goes in front of, if it is not to be the last
     below: str = ""  # a comment between its neighbours that it goes right below
+    code: str = ""  # how the value is written, if not as a plain literal
 
 
 class Remove(NamedTuple):
@@ -41,6 +42,7 @@ class Replace(NamedTuple):
     relabel: tuple[str, str] | None = None  # the old and the new file name, for the comment on a bare checksum
     is_alone: bool = False  # a helper variable that something else reads too keeps its value
     is_followed: bool = False  # it is a version, and what is computed from it is meant to change too
+    code: str = ""  # how the value is written, if not as a plain literal
 
 
 class RenameKey(NamedTuple):
@@ -66,7 +68,28 @@ class Splice(NamedTuple):
     text: str
 
 
-Edit = Union[Insert, Remove, Replace, RenameKey, Split, Splice]
+class Restate(NamedTuple):
+    """Puts other statements in place of those that set a parameter or helper variable, if there are any."""
+
+    address: Address
+    value: object
+    code: str
+    dropped: tuple[str, ...] = ()  # the comments that may go with the old code
+    after: tuple[str, ...] = ()  # a new one follows the first of these names that the file sets
+    before: str | None = None  # or it joins the paragraph of this one
+
+
+class Recomment(NamedTuple):
+    """Changes the comments of a parameter, dict key or list item, and no value."""
+
+    address: Address
+    dropped: tuple[str, ...]
+    added: tuple[str, ...] = ()  # lines that go above it
+    below: str = ""  # the comment that they follow
+    beside: str | None = None  # the new comment at the end of an item's line
+
+
+Edit = Union[Insert, Remove, Replace, RenameKey, Split, Splice, Restate, Recomment]
 
 
 def edited_values(values: dict[str, Any], edits: Sequence[Edit]) -> dict[str, Any]:
@@ -77,6 +100,8 @@ def edited_values(values: dict[str, Any], edits: Sequence[Edit]) -> dict[str, An
 
 
 def _copy_with_edit(container: Any, way: tuple[Any, ...], edit: Edit) -> Any:
+    if isinstance(edit, Recomment):
+        return container
     key = way[0]
     items: Any = dict(container) if isinstance(container, dict) else list(container)
     if len(way) > 1:
@@ -87,7 +112,7 @@ def _copy_with_edit(container: Any, way: tuple[Any, ...], edit: Edit) -> Any:
         pairs = list(items.items())
         pairs.insert(list(items).index(edit.before), (key, edit.value))
         items = dict(pairs)
-    elif isinstance(edit, (Insert, Replace)):
+    elif isinstance(edit, (Insert, Replace, Restate)):
         items[key] = edit.value
     elif isinstance(edit, Remove):
         del items[key]

@@ -41,12 +41,14 @@ def parse(text: bytes | str, path: Path) -> ast.Module:
         raise EcgenError("is nested too deeply", path) from error
 
 
-def evaluate(statements: Iterable[ast.stmt], path: Path, arch: str | None = None) -> dict[str, Any]:
-    """Return every name that the statements set. What cannot be determined is an `Unknown`."""
+def evaluate(
+    statements: Iterable[ast.stmt], path: Path, arch: str | None = None, given: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """Return every name that the statements set. What cannot be determined is an `Unknown`. `given` are set before."""
     start = CONSTANTS | {"SYSTEM": dict(SYSTEM)}  # a file may change its own
     if arch:
         start["ARCH"] = arch
-    expressions = Expressions(dict(start))
+    expressions = Expressions(start | (given or {}))
     for statement in statements:
         try:
             _follow_statement(statement, expressions)

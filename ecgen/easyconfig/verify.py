@@ -8,8 +8,10 @@ from collections.abc import Sequence
 
 from ecgen.easyconfig.edits import (
     Edit,
+    Recomment,
     Remove,
     Replace,
+    Restate,
     edited_values,
     is_same_value,
     takes_comments,
@@ -33,6 +35,7 @@ def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
         if (name in expected) != (name in new.values) or not is_same_value(expected.get(name), new.values.get(name)):
             raise _unsafe_edit_error(old, f"{name} would not get the planned value", name)
     followed = {str(edit.address[0]) for edit in edits if isinstance(edit, Replace) and edit.is_followed}
+    followed |= {str(edit.address[0]) for edit in edits if isinstance(edit, Restate)}
     _verify_other_statements(old, new, set(map(old.as_spelt, planned)), followed)
     _verify_comments(old, new, edits)
     for name in sorted(written_by(old.tree) - written_by(new.tree)):
@@ -79,6 +82,7 @@ def _verify_comments(old: Easyconfig, new: Easyconfig, edits: Sequence[Edit]) ->
     """Refuse if a comment is lost, unless an edit takes it away with the code that it stands by."""
     labels = [edit.label for edit in edits if isinstance(edit, Remove) and edit.label]
     labels += [edit.relabel[0] for edit in edits if isinstance(edit, Replace) and edit.relabel]
+    labels += [comment for edit in edits if isinstance(edit, (Restate, Recomment)) for comment in edit.dropped]
     lost = comments_of(old.text) - comments_of(new.text)
     if lost and any(map(takes_comments, edits)):
         lost -= _comments_by_lost_code(_split_comments(old.text), _split_comments(new.text))

@@ -12,6 +12,7 @@ from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.conflicts import ConflictComment, conflicts_of, patches_above
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
+from ecgen.easyconfig.rewrite import rewrite
 from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
@@ -66,6 +67,7 @@ class Revision:
         self.deleted_patches: list[str] = []  # their files go
         self.new_ignores: list[str] = []  # the ids for new `# ecgen: ignore` comments
         self.settled_conflicts: list[ConflictComment] = []  # they go, since their patches are mended or given up
+        self.synced_to: bytes | None = None  # the text of upstream's file that a site's copy now builds on
 
         self._mended: dict[str, ConflictComment] = {}
         self._applied: list[PatchSpec] | None = None
@@ -116,6 +118,10 @@ class Revision:
         patched = prepared_for(patch, self.patch_names[:position], self.easyconfig, self.finder, source)
         problem = patched.attempt(patch, level).problem
         return f"It does not apply to this source: {problem}" if problem else None
+
+    def edited(self, old: Easyconfig) -> Easyconfig:
+        """Return the whole file with the edits made and proved."""
+        return rewrite(old, self.draft.edits)
 
     def lacks_suite(self, suite: str) -> bool:
         """Whether the job has learnt from a source that the suite is gone."""

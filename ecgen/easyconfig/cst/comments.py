@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import libcst as cst
 
+from ecgen.easyconfig.edits import Recomment
 from ecgen.text import STRING_OR_COMMENT
 
 # Matches: # 'test_nn',  # flaky
@@ -26,6 +27,18 @@ def comments_in(code: str) -> list[str]:
 def text_of(lines: Iterable[cst.EmptyLine]) -> list[str]:
     """The comment on each line, or nothing for a blank one."""
     return [line.comment.value if line.comment else "" for line in lines]
+
+
+def with_comments(lines: Sequence[cst.EmptyLine], edit: Recomment, indent: str = "") -> list[cst.EmptyLine]:
+    """Return the lines above something with the edit made. New comments take the place of those that go."""
+    texts = [text.rstrip() for text in text_of(lines)]
+    position = next((number for number, text in enumerate(texts) if text in edit.dropped), len(lines))
+    if edit.below and edit.below in texts:
+        position = texts.index(edit.below) + 1
+    margin = cst.SimpleWhitespace(indent)
+    added = [cst.EmptyLine(whitespace=margin, comment=cst.Comment(text)) for text in edit.added if text not in texts]
+    kept = [[line] if text not in edit.dropped else [] for line, text in zip(lines, texts)]
+    return [line for group in (*kept[:position], added, *kept[position:]) for line in group]
 
 
 def own_count(above: Sequence[str], later_names: Iterable[str] = ()) -> int:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Union, cast
 
 import libcst as cst
 
-from ecgen.easyconfig.cst.comments import comments_in, is_directive, own_count, text_of
+from ecgen.easyconfig.cst.comments import comments_in, is_directive, own_count, text_of, with_comments
+from ecgen.easyconfig.edits import Recomment
 from ecgen.text import MAX_COLUMNS
 
 _Gap = Union[cst.SimpleWhitespace, cst.ParenthesizedWhitespace]
@@ -275,6 +276,16 @@ class Brackets:
             gap = cast(_Gap, joined.whitespace_between)
             index += 1
             self.gaps.insert(index, _SPACE if gap.empty else gap)
+
+    def recomment(self, index: int, edit: Recomment) -> None:
+        if self.is_flat and (edit.added or edit.beside):
+            self.unfold()
+            self.has_trailing_comma = True
+        before, after = (Lines.of(gap, self.indent) for gap in self.gaps[index : index + 2])
+        if edit.added or before.above:
+            self.gaps[index] = before._replace(above=with_comments(before.above, edit, before.indent)).gap
+        if edit.beside is not None and edit.beside != after.beside:
+            self.gaps[index + 1] = after.with_comment_beside(edit.beside[1:].removeprefix(" ")).gap
 
     def relabel(self, index: int, old: str, new: str) -> None:
         """Rename the file in the comment above or beside an item."""

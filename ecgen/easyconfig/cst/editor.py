@@ -11,11 +11,23 @@ from functools import cached_property
 import libcst as cst
 
 from ecgen.easyconfig.cst.containers import Bracketed, Brackets, Spot, code_of
-from ecgen.easyconfig.cst.item_layout import insert_item, remove_item
+from ecgen.easyconfig.cst.item_layout import insert_item, parse_item, remove_item
 from ecgen.easyconfig.cst.literals import Style
 from ecgen.easyconfig.cst.statements import Statements
 from ecgen.easyconfig.cst.strings import removal_candidates, splice_candidates
-from ecgen.easyconfig.edits import Address, Edit, Insert, Remove, RenameKey, Replace, Splice, Split, takes_comments
+from ecgen.easyconfig.edits import (
+    Address,
+    Edit,
+    Insert,
+    Recomment,
+    Remove,
+    RenameKey,
+    Replace,
+    Restate,
+    Splice,
+    Split,
+    takes_comments,
+)
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.parameter_names import is_helper
@@ -68,6 +80,11 @@ class _Editor:
                 statements.delete(index, edit.is_clean)
         elif isinstance(edit, Replace):
             self._replace_parameter(parameter, edit)
+        elif isinstance(edit, Restate):
+            after = [self._easyconfig.as_spelt(name) for name in edit.after]
+            statements.restate(parameter, edit.code, after, edit.before and self._easyconfig.as_spelt(edit.before))
+        elif isinstance(edit, Recomment):
+            statements.recomment(parameter, edit)
         elif not isinstance(edit, Splice):
             raise self._unsupported_error(edit)
         elif not self._splice(parameter, edit):
@@ -204,14 +221,15 @@ class _Editor:
     def _replace_expression(
         self, node: cst.BaseExpression, index: int, spot: Spot, edit: Replace
     ) -> cst.BaseExpression:
+        if edit.code:
+            return parse_item(edit.code)
         is_from_helper = isinstance(node, cst.Name) and is_helper(node.value)
         if is_from_helper and (not edit.is_alone or self._helper_reads[code_of(node)] == 1):
             self._edit_statement(self._assignments(code_of(node), index)[-1], (), edit)
             return node
         if len(edit.address) > 1 and isinstance(edit.value, str) and " " not in edit.value:
             return cst.parse_expression(self._style.like(code_of(node)).one_line(edit.value))  # a checksum stays whole
-        source = self._style.like(code_of(node)).source(edit.value, spot)
-        return cst.ensure_type(cst.parse_expression(f"[{source}]"), cst.List).elements[0].value
+        return parse_item(self._style.like(code_of(node)).source(edit.value, spot))
 
     def _edit_brackets(self, brackets: Brackets, index: int, way: Address, edit: Edit) -> Bracketed:
         key, onward = way[0], way[1:]
@@ -233,6 +251,8 @@ class _Editor:
             return remove_item(brackets, position, edit)
         if isinstance(edit, Split) and not onward:
             brackets.split(position)
+        elif isinstance(edit, Recomment) and not onward:
+            brackets.recomment(position, edit)
         elif isinstance(edit, RenameKey) and not onward:
             name = self._style.like(code_of(item)).one_line(edit.key)
             brackets.items[position] = item.with_changes(key=cst.SimpleString(name))

@@ -18,7 +18,7 @@ from ecgen.text import MAX_COLUMNS, wrap
 def insert_item(brackets: Brackets, index: int, key: str | None, edit: Insert, style: Style) -> Bracketed:
     """Return the brackets with a new item, laid out like its neighbours. `key` is for a dict."""
     label = "" if key is None else f"{style.one_line(key)}: "
-    line = label + style.one_line(edit.value)
+    line = label + (edit.code or style.one_line(edit.value))
     has_comments = bool(edit.comment or edit.label or edit.below)
     if not has_comments and not (key is not None and edit.value == []) and _goes_inline(brackets, index, line):
         brackets.insert_inline(index, _parse_element(line, key))
@@ -31,7 +31,7 @@ def insert_item(brackets: Brackets, index: int, key: str | None, edit: Insert, s
     spot = Spot.on_own_line(indent, label)
     if brackets.is_aligned:
         spot = spot._replace(rest=spot.rest + brackets.spot.rest)
-    source = label + style.source(edit.value, spot)
+    source = label + (edit.code or style.source(edit.value, spot))
     # A reason must not read as an instruction to ecgen.
     paragraphs = [redact(paragraph).replace("ecgen:", "ecgen,") for paragraph in edit.comment]
     above = [text for paragraph in paragraphs for text in wrap(paragraph, MAX_COLUMNS - len(indent) - 2)]
@@ -53,9 +53,14 @@ def remove_item(brackets: Brackets, index: int, edit: Remove) -> Bracketed:
     return brackets.build()
 
 
+def parse_item(source: str) -> cst.BaseExpression:
+    """Parse code that may need brackets around it to run over several lines."""
+    return cst.ensure_type(cst.parse_expression(f"[{source}]"), cst.List).elements[0].value
+
+
 def _parse_element(source: str, key: str | None) -> cst.CSTNode:
     if key is None:
-        return cst.ensure_type(cst.parse_expression(f"[{source}]"), cst.List).elements[0]
+        return cst.Element(parse_item(source))
     return cst.ensure_type(cst.parse_expression(f"{{{source}}}"), cst.Dict).elements[0]
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from difflib import SequenceMatcher
 from typing import Any, cast
 
 import libcst as cst
 
-from ecgen.easyconfig.cst.comments import comments_in, is_directive, own_count, text_of
+from ecgen.easyconfig.cst.comments import comments_in, is_directive, own_count, text_of, with_comments
 from ecgen.easyconfig.cst.containers import Spot, code_of
+from ecgen.easyconfig.edits import Recomment
 from ecgen.easyconfig.evaluate import evaluate, parse, read_by, written_by
 from ecgen.easyconfig.expressions import Unknown
 from ecgen.easyconfig.model import Easyconfig
@@ -87,17 +90,53 @@ class Statements:
             self._body.insert(earlier[-1] + 1, new)
             return
         if mates:
-            # The blank line above the group stays on top. A comment stays with the parameter that it is about.
-            index, lines = mates[0], self._lines_above(mates[0])
-            blanks = next((count for count, line in enumerate(lines) if line.comment), len(lines))
-            self._set_lines_above(index, lines[blanks:])
-            self._body.insert(index, new.with_changes(leading_lines=lines[:blanks]))
+            self._insert_before(mates[0], [new])
             return
         index = self._place_for(parameter, names)
         is_paragraph = self._begins_paragraph(index)
         self._body.insert(index, new)
         if is_paragraph and len(self) > 1:
             self._set_lines_above(max(index, 1), [cst.EmptyLine(), *self._lines_above(max(index, 1))])
+
+    def _insert_before(self, index: int, new: Sequence[Any]) -> None:
+        """Add statements to the top of a paragraph. A comment stays with the parameter that it is about."""
+        lines = self._lines_above(index)
+        blanks = next((count for count, line in enumerate(lines) if line.comment), len(lines))
+        self._set_lines_above(index, lines[blanks:])
+        self._body[index:index] = [new[0].with_changes(leading_lines=lines[:blanks]), *new[1:]]
+
+    def _find_writers(self, name: str) -> list[int]:
+        """Return every statement that sets or changes a name."""
+        candidates = (index for index in range(len(self)) if self.name(index) in (None, name))
+        return [index for index in candidates if name in written_by(parse(self._code(index), self._path))]
+
+    def restate(self, name: str, code: str, after: Sequence[str], before: str | None) -> None:
+        """Put code in place of the statements that set a name. Each that stays keeps its place among the others."""
+        new = list(cst.parse_module(f"pass\n{code}").body[1:])  # or the first comments would be the module's header
+        indexes = self._find_writers(name)
+        if not indexes:
+            if before and (following := self._find_writers(before)):
+                self._insert_before(following[0], new)
+            else:
+                index = next(filter(None, map(self._find_writers, after)), [-1])[-1] + 1
+                self._body[index:index] = new
+            return
+        new[0] = new[0].with_changes(leading_lines=self._lines_above(indexes[0]))
+        codes = [code_of(statement.with_changes(leading_lines=())) for statement in new]
+        matcher = SequenceMatcher(None, list(map(self._code, indexes)), codes, autojunk=False)
+        for _, start, end, first, last in reversed(matcher.get_opcodes()):
+            places, statements = indexes[start:end], new[first:last]
+            index = indexes[end - 1] + 1 if end else indexes[0]
+            self._body[index:index] = statements[len(places) :]
+            for offset, index in reversed(list(enumerate(places))):
+                self._body[index : index + 1] = statements[offset : offset + 1]
+
+    def recomment(self, name: str, edit: Recomment) -> None:
+        for index in self._find_writers(name)[:1]:
+            if index:
+                self._set_lines_above(index, with_comments(self._lines_above(index), edit))
+            else:
+                self._module = self._module.with_changes(header=with_comments(self._module.header, edit))
 
     def _place_for(self, parameter: str, names: list[str]) -> int:
         """The first place, between paragraphs if possible, with the fewest parameters on their wrong side."""

@@ -1,0 +1,192 @@
+"""An easyconfig while it takes the changes of another: what fits it, and the patch files that come along."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from ecgen.commands.losses import refuse_losses
+from ecgen.commands.sync.checksums import checksums_by_file, follow_files, sections_of
+from ecgen.commands.sync.differences import Difference
+from ecgen.commands.sync.sides import Sides
+from ecgen.decide.known import is_about_cuda
+from ecgen.decide.named_versions import NamedVersions
+from ecgen.easyconfig.draft import Draft, dependency_entry
+from ecgen.easyconfig.edits import Insert, Replace
+from ecgen.easyconfig.entries import ChecksumEntry, Dependency, PatchSpec
+from ecgen.easyconfig.expressions import NotDetermined
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.rewrite import rewrite
+from ecgen.errors import EcgenError
+from ecgen.patches.diff import Patch
+from ecgen.publish.atomic import content_of
+from ecgen.results import Change
+from ecgen.rules import checksum_missing
+from ecgen.text import listing
+from ecgen.workspace.offers import Offers
+from ecgen.workspace.revision import Revision
+
+
+class SyncRevision(Revision):
+    """It is edited and read back in stages, since a change of a helper variable changes the values that read it."""
+
+    sides: Sides
+
+    @property
+    def has_other_toolchain(self) -> bool:
+        return self.draft.original.toolchain not in (self.sides.base.toolchain, self.sides.lead.toolchain)
+
+    @property
+    def has_other_version(self) -> bool:
+        return self.draft.original.version not in (self.sides.base.version, self.sides.lead.version)
+
+    def edited(self, old: Easyconfig) -> Easyconfig:
+        return Easyconfig.parse(old.path, self.easyconfig.text)
+
+    def has_explained(self, code: str, file: str | None) -> bool:
+        return code == checksum_missing.CODE or super().has_explained(code, file)
+
+    def make(self, differences: Sequence[Difference], is_accepted: bool) -> None:
+        """Make all the differences and have the second reader prove the result, or refuse and make none."""
+        old = self.easyconfig
+        draft = Draft(old)
+        for difference in differences:
+            draft.apply_written(difference.edits, difference.containers, difference.emptied)
+        new = rewrite(old, draft.edits)
+        if edits := follow_files(old, new, self.sides.lead, takes_unknown=is_accepted).edits:
+            new = rewrite(new, edits)
+        self.draft.now = new
+        try:
+            refuse_losses(self, new)
+        except EcgenError:
+            self.draft.now = old
+            raise
+
+    # What does not fit
+
+    def judge(self, difference: Difference) -> Difference:
+        """Return the difference with what speaks against it in this easyconfig."""
+        kind = difference.change.kind
+        with suppress(NotDetermined):
+            if kind in ("dependency", "build-dependency"):
+                return self._judge_dependency(difference)
+            if kind in ("patch", "changed-patch") and not difference.doubt:
+                return difference._replace(doubt=next(self._find_patch_doubts(difference.change), ""))
+        return difference
+
+    def _judge_dependency(self, difference: Difference) -> Difference:
+        change, lead = difference.change, self.sides.lead
+        name, parameter = change.value.partition("/")[0], str(difference.edits[0].address[0])
+        new, was = (_find_dependency(side, name, parameter) for side in (lead, self.sides.base))
+        if new is None or new.version is None or difference.doubt:
+            return difference
+        if new.needs_cuda and self._lacks_cuda and not was:
+            return difference._replace(doubt="It is for CUDA, which this does not use")
+        if not self.has_other_toolchain or new.toolchain or (was and was.version == new.version):
+            return difference
+        offers = Offers(self, name, new)
+        if (offer := offers.of_version(new.version)) and offer.dependency == new:
+            return difference
+        doubt = f"Version {new.version} is for {lead.toolchain}; for {self.easyconfig.toolchain} the robot path has"
+        offer = offers.best()
+        if offer is None or was:
+            return difference._replace(doubt=f"{doubt} {offer.file if offer else 'none'}")
+        edits = [
+            edit._replace(value=dependency_entry(offer.dependency), code="")
+            if isinstance(edit, (Insert, Replace))
+            else edit
+            for edit in difference.edits
+        ]
+        change = Change.of(change.kind, f"{name}/{offer.dependency.version}", change.reason)
+        return difference._replace(change=change, edits=edits, doubt=f"{doubt} {offer.file}")
+
+    @property
+    def _lacks_cuda(self) -> bool:
+        return self.sides.base.target.has_cuda and not self.easyconfig.target.has_cuda
+
+    def _find_patch_doubts(self, change: Change) -> Iterator[str]:
+        lead = self.sides.lead
+        part, _, name = change.value.rpartition(":")
+        owners = [section for section in sections_of(lead).values() if section.name == part or not part]
+        specs = (spec for owner in owners for spec in _patches_of(owner) if spec.name == owner.resolve(name))
+        if (spec := next(specs, None)) is None:
+            return
+        content = self.sides.read_patch(spec)
+        own_copy = content_of(self.destination.path.parent / spec.name)
+        if content and own_copy not in (None, content) and not self._is_base_patch(spec.name, own_copy):
+            yield "A file of that name with other content lies beside this easyconfig, and would be replaced"
+        if part or spec.is_copied or change.kind == "changed-patch":
+            return
+        patch, subject_of = Patch.parse(content or b""), self.software.subject_of
+        if self._lacks_cuda and is_about_cuda(lead.name, subject_of(spec.name), patch):
+            yield "It is for CUDA, which this does not use"
+        known = {spec.name for side in (self.sides.base, lead) for spec in side.patches}
+        for other in self.patch_names:
+            if other not in known and subject_of(other) == subject_of(spec.name):
+                yield f"This file has {other}"
+        if doubt := NamedVersions(self).find_doubt_against(spec.name, patch, lead):
+            yield doubt
+        misfit = self.find_misfit(spec.name, content, spec.level) if change.reason == "Added" else None
+        if misfit and not self._builds_on_new_patch(patch, spec):
+            yield misfit
+
+    def _builds_on_new_patch(self, patch: Patch, spec: PatchSpec) -> bool:
+        """Whether it expects the lines of a patch that comes with it. The rules try the whole series in the end."""
+        earlier = self.sides.lead.patches[: self.sides.lead.patches.index(spec)] if spec.parameter == "patches" else []
+        new = (other for other in earlier if other.name not in self.patch_names)
+        return any(patch.builds_on(Patch.parse(self.sides.read_patch(other) or b"")) for other in new)
+
+    def _is_base_patch(self, name: str, content: bytes | None) -> bool:
+        entries = (checksums_by_file(section).get(name) for section in sections_of(self.sides.base).values())
+        return any(entry and ChecksumEntry(entry).accepts(name, content or b"") for entry in entries)
+
+    # Files
+
+    def bring_files(self) -> None:
+        """Have each patch written that is new or has a new checksum, unless EasyBuild finds it as it is."""
+        old_sections = sections_of(self.draft.original)
+        lead_sections = sections_of(self.sides.lead)
+        for key, section in sections_of(self.easyconfig).items():
+            old, new = checksums_by_file(old_sections.get(key)), checksums_by_file(section)
+            changed = [name for name in new if name not in old or old[name] != new[name]]
+            for spec in _patches_of(section):
+                if spec.name in changed and not spec.is_url:
+                    self._bring_patch(spec)
+            for name in (name for name in changed if not new[name]):
+                checksum = checksums_by_file(lead_sections.get(key)).get(name)
+                checksum = checksum.get(name) if isinstance(checksum, dict) else checksum
+                if section.json_checksums is not None and not section.checksums and isinstance(checksum, str):
+                    self.draft.record_checksum(name, checksum)
+                else:
+                    self.warnings.append(f"{name} has no checksum; `ecgen check --fix` adds it once the file is there")
+        untried = [change.value for change in self.changes if change.kind == "patch"]
+        if untried and self.has_other_version and not self.workspace.sources.named:
+            version = self.easyconfig.version
+            self.warnings.append(f"not tried on version {version}: {listing(untried)}; --source would do that")
+
+    def _bring_patch(self, spec: PatchSpec) -> None:
+        content, present = self.sides.read_patch(spec), self.finder.read(spec)
+        if content is None or spec.location or os.path.basename(spec.name) != spec.name:
+            if present is None:
+                self.missing_patches[spec.name] = None
+        elif present != content:
+            self.finder.planned[spec.name] = content
+            if self.destination.path.with_name(spec.name).exists():
+                self.renewed_patches.append(spec.name)
+
+    def report(self, difference: Difference, doubt: str = "") -> Change:
+        """Return the change with the file that it comes from, and the doubt about it."""
+        change = difference.change
+        reason = f"{change.reason} in {self.sides.label}" + (f". {doubt}" if doubt else "")
+        return replace(change, reason=reason)
+
+
+def _find_dependency(easyconfig: Easyconfig, name: str, parameter: str) -> Dependency | None:
+    return next((entry for entry in easyconfig.dependencies(parameter) if entry.name == name), None)
+
+
+def _patches_of(section: Easyconfig) -> list[PatchSpec]:
+    return section.all_patches if checksums_by_file(section) else []
