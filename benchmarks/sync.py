@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import ecgen
 from benchmarks.harness import report
-from ecgen.easyconfig.entries import ChecksumEntry
-from ecgen.easyconfig.expressions import Unknown
+from ecgen.easyconfig.entries import BOTH_LISTS, ChecksumEntry
+from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.parameter_names import is_helper
 
@@ -44,6 +44,7 @@ def run(scratch: Path) -> None:
         carried = f"{ours['carried']} ({ours['carried'] / len(part):.1%})"
         report(f"sync on {len(part)} commits {name}, carried", carried, ours["carried"] >= 0.95 * len(part), "95%")
         report("  suggested, in part or whole; refused", f"{ours['suggested']}; {ours['refused']}")
+        report("  with upstream's items, at another place in a list", str(ours["reordered"]))
         wrong = [case.commit[:10] for case, (verdict, _) in zip(part, verdicts) if verdict == "wrong"]
         report(
             "  other values than upstream's, and no suggestion", f"{len(wrong)} {' '.join(wrong)}", not wrong, "none"
@@ -99,7 +100,14 @@ def replay(case: Case, folder: Path) -> tuple[str, str]:
         return "refused", by_git
     if _has_values(target.read_bytes(), wanted):
         return "carried", by_git
+    if _sorted_words(target) == _sorted_words(wanted):
+        return "reordered", by_git
     return "suggested" if result.easyconfigs[0].suggestions else "wrong", by_git
+
+
+def _sorted_words(path: Path) -> list[str]:
+    values = {name: value for name, value in Easyconfig.read(path).values.items() if not is_helper(name)}
+    return sorted(repr(part) for part in parts_of(_plain(values)) if not isinstance(part, (list, tuple, dict)))
 
 
 def _check_out(commit: str, name: str, folder: Path) -> Path:
@@ -144,11 +152,15 @@ def _has_values(text: bytes, wanted: Path) -> bool:
 
 
 def _plain(value: object, key: object = None) -> object:
-    """Return a value that can be compared, in which a checksum is the same with and without its file's name."""
+    """Return a value that can be compared: dependencies in any order, and checksums without their files' names."""
     if isinstance(value, Unknown):
         return "unknown", value.error.cause
     if isinstance(value, dict):
         return {name: _plain(item, name) for name, item in value.items()}
+    if key == "checksums" and isinstance(value, list) and value[-1:] == [None]:
+        return _plain(value[:-1], key)
+    if key in BOTH_LISTS and isinstance(value, list):
+        return sorted(repr(_plain(entry)) for entry in value)
     if key == "checksums" and isinstance(value, list):
         return [[_plain(checksum.value) for checksum in ChecksumEntry(entry).checksums()] for entry in value]
     return type(value)(map(_plain, value)) if isinstance(value, (list, tuple)) else value

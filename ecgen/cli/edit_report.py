@@ -27,19 +27,16 @@ def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_ver
         print_json(result)
         return
     is_dry_run = options["dry_run"] or options.get("check", False)
-    unchanged = []
-    for edited in result.easyconfigs:
+    needy = sorted(filter(_needs_something, result.easyconfigs), key=lambda edited: not edited.changes)
+    if needy and len(result.easyconfigs) > 1:
+        _print_overview(needy, len(result.easyconfigs))
+    for edited in needy:
         if isinstance(edited, BumpedEasyconfig):
             _print_bumped(edited, is_dry_run, is_verbose, is_committed=bool(result.commit))
-        elif edited.changes or edited.suggestions or not all(text.startswith("left ") for text in edited.warnings):
-            _print_edited(edited)
-        elif edited.warnings:
-            say(one_line(f"{shown(Path(edited.origin))}: {'; '.join(edited.warnings)}"), "yellow")
         else:
-            unchanged.append(edited)
-    if unchanged:
-        which = shown(Path(unchanged[0].origin)) if len(unchanged) == 1 else plural(len(unchanged), "easyconfig")
-        say(f"{which}: nothing to change")
+            _print_edited(edited)
+    if rest := [edited for edited in result.easyconfigs if not _needs_something(edited)]:
+        say(one_line(_count_the_rest(rest)), "yellow" if any(edited.warnings for edited in rest) else None)
     if any(edited.suggestions for edited in result.easyconfigs):
         _print_how_to_accept(result.easyconfigs[0], is_dry_run)
     for path in result.learnt:
@@ -48,6 +45,33 @@ def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_ver
         _print_hand_over(result, is_dry_run, options["no_branch"])
     if not is_dry_run:
         _print_how_to_mend(result)
+
+
+def _needs_something(edited: EditedEasyconfig) -> bool:
+    """Whether there is more to say of it than that the command is not for it. A patch that fails on it is more."""
+    has_news = any(not text.startswith("left ") or "does not apply" in text for text in edited.warnings)
+    return bool(edited.changes or edited.suggestions or has_news or isinstance(edited, BumpedEasyconfig))
+
+
+def _print_overview(needy: Sequence[EditedEasyconfig], total: int) -> None:
+    say(f"{len(needy)} of {total} easyconfigs {'needs' if len(needy) == 1 else 'need'} something:", bold=True)
+    for edited in needy:
+        counts = zip((edited.changes, edited.suggestions, edited.warnings), ("change", "suggestion", "warning"))
+        summary = ", ".join(plural(len(items), noun) for items, noun in counts if items)
+        say(f"  {shown(Path(edited.path))}: {summary}")
+    say()
+
+
+def _count_the_rest(rest: Sequence[EditedEasyconfig]) -> str:
+    """Return one line for the easyconfigs that need nothing, with each reason once."""
+    if len(rest) == 1:
+        return f"{shown(Path(rest[0].origin))}: {'; '.join(rest[0].warnings) or 'nothing to change'}"
+    by_reason: dict[str, list[str]] = {}
+    for edited in rest:
+        for warning in edited.warnings:
+            by_reason.setdefault(warning.partition(", and this ")[0], []).append(Path(edited.origin).name)
+    reasons = (f"{reason} ({names[0] if len(names) == 1 else len(names)})" for reason, names in by_reason.items())
+    return "; ".join([f"{plural(len(rest), 'easyconfig')}: nothing to change", *reasons])
 
 
 def _print_how_to_mend(result: EditResult) -> None:

@@ -226,7 +226,7 @@ def _request_parameters(revision: Revision, names: Sequence[str]) -> Iterator[_R
 
 def release_patch(name: str, revisions: Sequence[Revision]) -> None:
     """Have the file of a patch deleted if git has it, and no easyconfig lists it any more."""
-    losers = [loser for loser in revisions if any(change.id == f"dropped-patch:{name}" for change in loser.changes)]
+    losers = [loser for loser in revisions if loser.has_dropped_patch(name)]
     for folder in dict.fromkeys(revision.destination.path.parent for revision in losers):
         beside = [revision for revision in losers if revision.destination.path.parent == folder]
         path, warnings = folder / name, beside[0].warnings

@@ -59,13 +59,13 @@ class Draft:
             self.now = same_part(self.original, whole.with_values(edited_values(whole.values, steps)))
             self.edits += steps
 
-    def apply_written(self, edits: Sequence[Edit], containers: Sequence[Insert], emptied: Sequence[Address]) -> None:
+    def apply_written(self, edits: Sequence[Edit], containers: Sequence[Edit], emptied: Sequence[Address]) -> None:
         """Make edits whose code comes from another file, with the values that this code has here.
 
         `containers` are inserted first where they are missing, and `emptied` are removed last if they hold nothing.
         """
-        self.apply(*(container for container in containers if self._value_at(container.address) is None))
-        for edit in edits:
+        missing = [container for container in containers if self._value_at(container.address) is None]
+        for edit in (*missing, *edits):
             if isinstance(edit, (Insert, Replace, Restate)) and edit.code:
                 self.apply(edit._replace(value=self._evaluate_code(edit)))
             else:

@@ -71,7 +71,9 @@ class RobotIndex:
             if dependency.name in _COMPILERS and dependency.version:
                 toolchains.append(Toolchain(dependency.name, dependency.version))
                 gcc = dependency.version if dependency.name.startswith("GCC") else gcc
-        return list(dict.fromkeys(toolchains + [Toolchain(compiler, gcc) for compiler in ("GCC", "GCCcore") if gcc]))
+        if gcc:  # GCC 8.2.0-2.31.1 names its binutils too, and GCCcore does not
+            toolchains += [Toolchain("GCC", gcc), Toolchain("GCCcore", gcc.partition("-")[0])]
+        return list(dict.fromkeys(toolchains))
 
     def _endings(self, suffix: str, toolchain: Toolchain | None) -> list[str]:
         """What may follow the version in the name of a dependency's easyconfig."""

@@ -6,7 +6,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.util import decode_source
 from typing import Any
 
@@ -140,6 +140,7 @@ class WrittenParameter(Written):
         return [node for statement in self._statements for node in getattr(getattr(statement, "value", 0), "elts", [])]
 
 
+@lru_cache(maxsize=3)  # the three sides of a merge
 def written_parameters(easyconfig: Easyconfig) -> dict[str, WrittenParameter]:
     """Return each name that the file sets, in the order of the file."""
     lines = (decode_source(easyconfig.text).removesuffix("\n") + "\n").encode().splitlines(keepends=True)

@@ -123,6 +123,9 @@ class Revision:
         """Return the whole file with the edits made and proved."""
         return rewrite(old, self.draft.edits)
 
+    def has_dropped_patch(self, name: str) -> bool:
+        return any(change.id == f"dropped-patch:{name}" for change in self.changes)
+
     def lacks_suite(self, suite: str) -> bool:
         """Whether the job has learnt from a source that the suite is gone."""
         return False

@@ -8,6 +8,7 @@ from ecgen.commands.add import rehash_other_users
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs, warn_of_new_file_name
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
+from ecgen.commands.remove import release_patch
 from ecgen.commands.sync.checksums import checksums_by_file, find_changed_checksums, sections_of
 from ecgen.commands.sync.differences import Difference, Merge
 from ecgen.commands.sync.revision import SyncRevision
@@ -55,6 +56,8 @@ def sync(
         if len(obstacles) == len(revisions):
             raise obstacles[0]
         _check_ids(accepted, revisions)
+        for name in dict.fromkeys(name for revision in revisions for name in revision.unlisted_patches):
+            release_patch(name, revisions)
         replaced = list(dict.fromkeys(find_replaced_patches(revisions)))
         return deliver(rehash_other_users(revisions, replaced, reason=""), delivery)
 
@@ -66,6 +69,7 @@ def _sync_easyconfig(revision: SyncRevision, accepted: set[str]) -> None:
     left = _carry(revision, merge.find_changes(revision.easyconfig), accepted)
     left += _carry(revision, merge.find_moves(revision.easyconfig), accepted)
     left += _carry(revision, find_changed_checksums(base, lead, revision.easyconfig), accepted)
+    revision.changes.sort(key=lambda change: change.id)
     revision.bring_files()
     _warn_of_left_comments(revision, left)
     warn_of_new_file_name(revision)
@@ -77,7 +81,7 @@ def _sync_easyconfig(revision: SyncRevision, accepted: set[str]) -> None:
 def _carry(revision: SyncRevision, differences: Iterable[Difference], accepted: set[str]) -> list[Difference]:
     """Make the differences that fit or are accepted, and suggest the others. Return those that are not made."""
     chosen, left = [], []
-    for difference in map(revision.judge, differences):
+    for difference in filter(None, map(revision.judge, differences)):
         if difference.change.id in revision.draft.original.ignored_ids:
             left.append(difference)
         elif difference.edits and (not difference.doubt or accepted & {"all", difference.change.id}):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
-from ecgen.commands.sync.differences import Difference
+from ecgen.commands.sync.differences import Comments, Difference
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Insert, Remove, Replace
 from ecgen.easyconfig.entries import ChecksumEntry
 from ecgen.easyconfig.expressions import NotDetermined
-from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.model import Easyconfig, Part
+from ecgen.easyconfig.written import Written, written_parameters
 from ecgen.errors import EcgenError
 from ecgen.results import Change
 
@@ -106,22 +107,43 @@ def find_changed_checksums(base: Easyconfig, lead: Easyconfig, target: Easyconfi
         for name in (name for name in own if name in changed):
             was, wanted, present = (checksum_values(side[name]) for side in (old, new, own))
             doubt = "" if present in (was, wanted, []) else "Both sides changed it"
-            yield _change_checksum(draft, name, new[name])._replace(doubt=doubt)
+            written = [_find_written(sections[key], name) for sections in (old_sections, {key: section}, own_sections)]
+            yield _change_checksum(draft, name, new[name], written)._replace(doubt=doubt)
         for name in (name for name in new if name in old and name not in own):
             if checksum_values(old[name]) != checksum_values(new[name]):
                 yield Difference(Change.of("checksum", name, "Changed"), (), "This easyconfig does not list that file")
 
 
-def _change_checksum(draft: Draft, name: str, entry: Any) -> Difference:
+def _find_written(section: Easyconfig, name: str) -> Written | None:
+    """Return a file's entry in `checksums` as it is written."""
+    way: list[Any] = [*section.address, 2] if isinstance(section, Part) else []
+    items: Mapping[Any, Written] = written_parameters(section.whole_file)
+    for key in (*way, "checksums"):
+        items = items[key].items if key in items else {}
+    return items.get(_file_names(section).index(name))
+
+
+def _change_checksum(draft: Draft, name: str, entry: Any, written: Sequence[Written | None]) -> Difference:
+    """Return the difference that gives a file the lead's entry. `written` is that of the base, lead and target."""
+    base, lead, own = written
+    code = lead.code if lead and not lead.reads else ""
     section, count = draft.now, len(draft.edits)
     names = _file_names(section)
     position = names.index(name)
     if not isinstance(section.values.get("checksums"), (list, tuple)):
         edit = Replace if "checksums" in section.values else Insert
         draft.apply(edit(("checksums",), section.checksums))
-    for missing in range(len(section.checksums), position + 1):
-        draft.apply(Insert(("checksums", missing), entry if missing == position else None))
+    address = ("checksums", position)
+    for missing in range(len(section.checksums), position):
+        draft.insert_checksum(missing, names[missing], None)
     if position < len(section.checksums):
-        draft.apply(Replace(("checksums", position), entry, is_alone=True))
-    kind = "checksum" if position < len(section.sources) or not position < len(section.checksums) else "changed-patch"
+        draft.apply(Replace(address, entry, is_alone=True, code=code))
+    else:
+        draft.apply(Insert(address, entry, code=code))
+    comments = Comments.between({0: base} if base else {}, {0: lead} if lead else {})
+    draft.apply(*comments.edit(address, base, lead, own))
+    was = checksum_values(own.value) if own else []
+    kind = (
+        "changed-patch" if position >= len(section.sources) and was not in ([], checksum_values(entry)) else "checksum"
+    )
     return Difference(Change.of(kind, name, "Changed"), draft.edits[count:])

@@ -32,8 +32,15 @@ _KINDS = {
     "sources": "source",
 }
 # A file without one of these has none of its items. Half of another, such as sanity_check_paths, would be wrong.
-_MAY_START_EMPTY = (*BOTH_LISTS, "patches", "postinstallpatches", "excluded_tests")
-_MAY_START_EMPTY += ("toolchainopts", "modextravars", "modextrapaths")
+_MAY_START_EMPTY = (
+    *BOTH_LISTS,
+    "patches",
+    "postinstallpatches",
+    "excluded_tests",
+    "toolchainopts",
+    "modextravars",
+    "modextrapaths",
+)
 _WORDS = re.compile(r"""\s*(?:['"]|[^\s'"]+)|\s+""")
 _LEAST_SIMILARITY = 0.6  # of an item and the one in its place, for that to count as the same item, changed
 _MAX_WORDS = 2000  # of a value that is merged word by word
@@ -46,7 +53,7 @@ class Difference(NamedTuple):
     change: Change
     edits: Sequence[Edit]
     doubt: str = ""  # why it is only suggested
-    containers: Sequence[Insert] = ()  # the lists and dicts that the edits need, if they are not there yet
+    containers: Sequence[Edit] = ()  # the lists and dicts that the edits need, if they are not there yet
     emptied: Sequence[Address] = ()  # those that go if the edits leave them empty
     comments: Sequence[str] = ()  # those that come or go with it
 
@@ -58,7 +65,7 @@ class _Place(NamedTuple):
     label: str  # as in `sanity_check_paths.files`
     parameter: str  # the parameter, or the option of an extension or component
     part: str = ""  # the name of that extension or component
-    containers: tuple[Insert, ...] = ()
+    containers: tuple[Edit, ...] = ()
     emptied: tuple[Address, ...] = ()
 
     @property
@@ -85,14 +92,14 @@ class _Place(NamedTuple):
         return self._replace(address=address, label=f"{self.label}.{key}" if isinstance(key, str) else self.label)
 
 
-class _Comments(NamedTuple):
+class Comments(NamedTuple):
     """The comments above the items of one container that are gone or new. The others have at most moved."""
 
     gone: Counter[str]
     new: Counter[str]
 
     @classmethod
-    def between(cls, base: Mapping[Any, Written], lead: Mapping[Any, Written]) -> _Comments:
+    def between(cls, base: Mapping[Any, Written], lead: Mapping[Any, Written]) -> Comments:
         before, after = count_comments_above(base.values()), count_comments_above(lead.values())
         return cls(before - after, after - before)
 
@@ -117,7 +124,7 @@ class Merge:
     def __init__(self, base: Easyconfig, lead: Easyconfig, subject_of: Callable[[str], str], is_sibling: bool) -> None:
         """`is_sibling` says that the target is another build, whose versions differ from the base's by nature."""
         self._base, self._lead = written_parameters(base), written_parameters(lead)
-        self._subject_of = subject_of
+        self._subject_of: Callable[[str], str] = lambda name: subject_of(base.resolve(name))
         self._is_sibling = is_sibling
         self._finds_moves = False
         self._own: dict[str, WrittenParameter] = {}
@@ -134,7 +141,7 @@ class Merge:
 
     def _merge_parameters(self, target: Easyconfig) -> Iterator[Difference]:
         self._own = written_parameters(target)
-        comments = _Comments.between(self._base, self._lead)
+        comments = Comments.between(self._base, self._lead)
         names = [*self._lead, *(name for name in reversed(self._base) if name not in self._lead)]
         # What reads a dependency or a helper variable has to go before that does.
         names.sort(key=lambda name: (is_helper(name) and name not in self._lead, name in BOTH_LISTS))
@@ -143,7 +150,7 @@ class Merge:
             yield from self._merge(_Place((name,), name, name), *sides, comments)
 
     def _merge(
-        self, place: _Place, base: Written | None, lead: Written | None, own: Written | None, comments: _Comments
+        self, place: _Place, base: Written | None, lead: Written | None, own: Written | None, comments: Comments
     ) -> Iterator[Difference]:
         if place.parameter == "checksums":
             return
@@ -162,7 +169,7 @@ class Merge:
             else:
                 yield difference._replace(edits=[*recomments, *difference.edits])
         if recomments and lead and own and (base or not differences):
-            change = Change.of("comment", _describe(place, lead, own).value.partition("=")[0], "Changed")
+            change = Change.of("comment", _describe(place, lead, own).id.partition(":")[2], "Changed")
             yield Difference(change, recomments, comments=lead.comments)
 
     # Lists, tuples and dicts
@@ -171,24 +178,35 @@ class Merge:
         self, place: _Place, base: Written | None, lead: Written | None, own: Written | None, empty: Written
     ) -> Iterator[Difference]:
         if own is None:
-            place = place._replace(containers=(*place.containers, Insert(place.address, empty.value)))
+            container: Edit = Insert(place.address, empty.value)
+            if isinstance(lead, WrittenParameter):
+                container = self._new_statement(place, lead, f"{place.parameter} = {empty.value}\n")
+            place = place._replace(containers=(*place.containers, container))
         if lead is None:
             place = place._replace(emptied=(place.address, *place.emptied))
         base, lead, own = base or empty, lead or empty, own or empty
-        comments = _Comments.between(base.items, lead.items)
+        comments = Comments.between(base.items, lead.items)
         if isinstance(empty.value, list):
             yield from self._merge_list(place, base, lead, own, comments)
             return
         keys = list(dict.fromkeys([*lead.items, *base.items]))
+        versions = [side.items[1].shape for side in (base, lead, own) if place.is_entry and place.parameter in DEFAULTS]
+        doubt = (
+            f"It comes with version {versions[1]}, and this file has {versions[2]}" * (len(set(versions)) == 3)
+            if versions
+            else ""
+        )
         for key in keys:
             inner = place.inside(key, _name_of(own.value))
-            for difference in self._merge(inner, *(side.items.get(key) for side in (base, lead, own)), comments):
+            sides = base.items.get(key), lead.items.get(key), own.items.get(key)
+            for difference in self._merge(inner, *sides, comments):
+                difference = difference._replace(doubt=difference.doubt or doubt)
                 following = next((later for later in keys[keys.index(key) + 1 :] if later in own.items), None)
                 is_placed = following and (following in lead.items or following == "checksums")
                 yield _with_key_before(difference, inner.address, following) if is_placed else difference
 
     def _merge_list(
-        self, place: _Place, base: Written, lead: Written, own: Written, comments: _Comments
+        self, place: _Place, base: Written, lead: Written, own: Written, comments: Comments
     ) -> Iterator[Difference]:
         old, new, present = self._identify_items(place, base, lead, own)
         if self._finds_moves:
@@ -196,13 +214,17 @@ class Merge:
         positions = {key: position for position, key in enumerate(present)}
         # An item that the target lacks goes after the nearest one before it that the target has.
         turns = [(position, 1, 0, key) for key, position in positions.items() if key in old or key in new]
-        position = 0
+        position = min((positions[key] for key in (*old, *new) if key in positions), default=len(present))
+        # One appended to a sibling's patches, which is where new ones go, is appended here too.
+        is_appending = self._is_sibling and _KINDS.get(place.parameter) == "patch"
+        last_old = max((rank for rank, key in enumerate(new) if key in old or key in positions), default=-1)
         for rank, key in enumerate(new):
             if key in positions:
                 position = positions[key] + 1
             else:
-                is_last = position > 0 and not any(later in positions for later in list(new)[rank:])
-                turns.append((len(present) if is_last or not old else position, 0, rank, key))
+                turns.append(
+                    (len(present) if is_appending and rank > last_old and key not in old else position, 0, rank, key)
+                )
         for position, _, _, key in sorted(turns, reverse=True):
             yield from self._merge(place.inside(position), old.get(key), new.get(key), present.get(key), comments)
 
@@ -262,7 +284,7 @@ class Merge:
         if lead is None:
             if base is None or own is None:
                 return
-            differs_by_nature = self._is_sibling and place.is_entry
+            differs_by_nature = self._is_sibling and place.is_entry and place.parameter in (*BOTH_LISTS, *DEFAULTS)
             if not (base.is_like(own) or differs_by_nature):
                 doubt = f"Both sides changed it: this file has {_show(own)}, where the base has {_show(base)}"
             edits: list[Edit] = [Remove(place.address, is_clean=True)]
@@ -286,12 +308,16 @@ class Merge:
         if not isinstance(lead, WrittenParameter):
             below = lead.above[-1] if lead.above else ""
             return Insert(place.address, lead.value, below=below, code=_code_to_keep(lead, lead.code))
+        return self._new_statement(place, lead, lead.code)
+
+    def _new_statement(self, place: _Place, lead: WrittenParameter, code: str) -> Restate:
+        """Return the edit that sets a new parameter, beside the same neighbours as in the lead."""
         names = list(self._lead)
         position = names.index(place.parameter)
         following = names[position + 1] if position + 1 < len(names) else None
         if lead.begins_paragraph and following in self._own and not self._lead[following].begins_paragraph:
-            return Restate(place.address, lead.value, lead.code, before=following)
-        code = "\n" * lead.begins_paragraph + lead.code
+            return Restate(place.address, lead.value, code, before=following)
+        code = "\n" * lead.begins_paragraph + code
         return Restate(place.address, lead.value, code, after=tuple(reversed(names[:position])))
 
 
@@ -307,6 +333,8 @@ def _find_common_container(
         return None
     if kind is dict and not all(isinstance(key, str) for side in sides for key in side.value):
         return None
+    if place.parameter not in _KINDS and (base and base.code) == (own and own.code):
+        return None  # the target has not changed it, and takes the lead's layout too
     if kind is tuple:
         is_part = place.is_entry and place.parameter in DEFAULTS and min(len(side.value) for side in sides) > 1
         is_itemwise = len(sides) == 3 and (is_part or len({len(side.value) for side in sides}) == 1)
@@ -465,7 +493,7 @@ def _text_similarity(one: str, other: str) -> float:
 
 
 def _show(item: Written) -> str:
-    text = one_line(item.shape)
+    text = one_line(repr(item.value) if isinstance(item.value, str) else item.shape)
     return text if len(text) <= _MAX_SHOWN else f"{text[:_MAX_SHOWN]}..."
 
 
@@ -488,4 +516,6 @@ def _describe(place: _Place, lead: Written | None, own: Written | None) -> Chang
     elif lead:
         value = f"{place.label}={_show(lead)}"
     reason = "Removed" if lead is None else "Added" if own is None else "Changed"
-    return Change.of(kind if lead else f"dropped-{kind}", _within_part(place, value), reason, arch=arch)
+    kind = kind if lead else f"dropped-{kind}"
+    name = value if place.is_entry else place.label  # a value would be too long to type
+    return Change(f"{kind}:{_within_part(place, name)}", kind, _within_part(place, value), arch, reason)

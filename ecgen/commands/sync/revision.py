@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from ecgen.commands.sync.sides import Sides
 from ecgen.decide.known import is_about_cuda
 from ecgen.decide.named_versions import NamedVersions
 from ecgen.easyconfig.draft import Draft, dependency_entry
-from ecgen.easyconfig.edits import Insert, Replace
+from ecgen.easyconfig.edits import Edit, Insert, Replace
 from ecgen.easyconfig.entries import ChecksumEntry, Dependency, PatchSpec
 from ecgen.easyconfig.expressions import NotDetermined
 from ecgen.easyconfig.model import Easyconfig
@@ -23,6 +24,7 @@ from ecgen.easyconfig.rewrite import rewrite
 from ecgen.errors import EcgenError
 from ecgen.patches.diff import Patch
 from ecgen.publish.atomic import content_of
+from ecgen.publish.history import is_committed
 from ecgen.results import Change
 from ecgen.rules import checksum_missing
 from ecgen.text import listing
@@ -46,8 +48,14 @@ class SyncRevision(Revision):
     def edited(self, old: Easyconfig) -> Easyconfig:
         return Easyconfig.parse(old.path, self.easyconfig.text)
 
+    def has_dropped_patch(self, name: str) -> bool:
+        return name in self.unlisted_patches
+
     def has_explained(self, code: str, file: str | None) -> bool:
-        return code == checksum_missing.CODE or super().has_explained(code, file)
+        is_warned_of = code == checksum_missing.CODE and any(
+            text.startswith(f"{file} has no") for text in self.warnings
+        )
+        return is_warned_of or super().has_explained(code, file)
 
     def make(self, differences: Sequence[Difference], is_accepted: bool) -> None:
         """Make all the differences and have the second reader prove the result, or refuse and make none."""
@@ -67,15 +75,31 @@ class SyncRevision(Revision):
 
     # What does not fit
 
-    def judge(self, difference: Difference) -> Difference:
-        """Return the difference with what speaks against it in this easyconfig."""
+    def judge(self, difference: Difference) -> Difference | None:
+        """Return the difference with what speaks against it in this easyconfig, or None if that has it already."""
         kind = difference.change.kind
         with suppress(NotDetermined):
             if kind in ("dependency", "build-dependency"):
                 return self._judge_dependency(difference)
-            if kind in ("patch", "changed-patch") and not difference.doubt:
-                return difference._replace(doubt=next(self._find_patch_doubts(difference.change), ""))
+            if kind in ("patch", "changed-patch"):
+                return self._judge_patch(difference)
         return difference
+
+    def _judge_patch(self, difference: Difference) -> Difference | None:
+        change = difference.change
+        part, _, written = change.value.rpartition(":")
+        owners = (section for section in sections_of(self.sides.lead).values() if section.name == part or not part)
+        specs = (spec for owner in owners for spec in _patches_of(owner) if spec.name == owner.resolve(written))
+        if (spec := next(specs, None)) is None:
+            return difference
+        if not part and change.reason == "Added" and spec.name in self.patch_names:
+            return None  # under another spelling
+        if not part and self.has_other_version and change.kind == "patch":
+            edits = [_spell_out(edit, spec.name) for edit in difference.edits]
+            difference = difference._replace(edits=edits)
+        change = Change.of(change.kind, change.value.removesuffix(written) + spec.name, change.reason)
+        doubt = difference.doubt or next(self._find_patch_doubts(change, spec, is_of_part=bool(part)), "")
+        return difference._replace(change=change, doubt=doubt)
 
     def _judge_dependency(self, difference: Difference) -> Difference:
         change, lead = difference.change, self.sides.lead
@@ -107,18 +131,13 @@ class SyncRevision(Revision):
     def _lacks_cuda(self) -> bool:
         return self.sides.base.target.has_cuda and not self.easyconfig.target.has_cuda
 
-    def _find_patch_doubts(self, change: Change) -> Iterator[str]:
+    def _find_patch_doubts(self, change: Change, spec: PatchSpec, is_of_part: bool) -> Iterator[str]:
         lead = self.sides.lead
-        part, _, name = change.value.rpartition(":")
-        owners = [section for section in sections_of(lead).values() if section.name == part or not part]
-        specs = (spec for owner in owners for spec in _patches_of(owner) if spec.name == owner.resolve(name))
-        if (spec := next(specs, None)) is None:
-            return
         content = self.sides.read_patch(spec)
         own_copy = content_of(self.destination.path.parent / spec.name)
         if content and own_copy not in (None, content) and not self._is_base_patch(spec.name, own_copy):
             yield "A file of that name with other content lies beside this easyconfig, and would be replaced"
-        if part or spec.is_copied or change.kind == "changed-patch":
+        if is_of_part or spec.is_copied or change.kind == "changed-patch":
             return
         patch, subject_of = Patch.parse(content or b""), self.software.subject_of
         if self._lacks_cuda and is_about_cuda(lead.name, subject_of(spec.name), patch):
@@ -167,6 +186,15 @@ class SyncRevision(Revision):
             version = self.easyconfig.version
             self.warnings.append(f"not tried on version {version}: {listing(untried)}; --source would do that")
 
+    @cached_property
+    def unlisted_patches(self) -> list[str]:
+        """The patches that it listed, and lists no more once all is carried."""
+        old, new = (
+            {spec.name for part in sections_of(side).values() for spec in _patches_of(part)}
+            for side in (self.draft.original, self.easyconfig)
+        )
+        return sorted(name for name in old - new if "/" not in name)
+
     def _bring_patch(self, spec: PatchSpec) -> None:
         content, present = self.sides.read_patch(spec), self.finder.read(spec)
         if content is None or spec.location or os.path.basename(spec.name) != spec.name:
@@ -174,7 +202,10 @@ class SyncRevision(Revision):
                 self.missing_patches[spec.name] = None
         elif present != content:
             self.finder.planned[spec.name] = content
-            if self.destination.path.with_name(spec.name).exists():
+            path = self.destination.path.with_name(spec.name)
+            if path.exists() and not (self._is_base_patch(spec.name, content_of(path)) or is_committed(path)):
+                raise EcgenError("exists with other content, and is never overwritten unless git has it", path)
+            if path.exists():
                 self.renewed_patches.append(spec.name)
 
     def report(self, difference: Difference, doubt: str = "") -> Change:
@@ -182,6 +213,15 @@ class SyncRevision(Revision):
         change = difference.change
         reason = f"{change.reason} in {self.sides.label}" + (f". {doubt}" if doubt else "")
         return replace(change, reason=reason)
+
+
+def _spell_out(edit: Edit, name: str) -> Edit:
+    """Return the edit with the lead's name of a patch, where templates would give another here."""
+    if not isinstance(edit, (Insert, Replace)):
+        return edit
+    if isinstance(edit.value, dict):
+        return edit._replace(value=edit.value | {"name": name}, code="")
+    return edit._replace(value=(name, *edit.value[1:]) if isinstance(edit.value, (tuple, list)) else name, code="")
 
 
 def _find_dependency(easyconfig: Easyconfig, name: str, parameter: str) -> Dependency | None:
