@@ -86,7 +86,7 @@ def test_flags(name):
 @pytest.mark.parametrize("name", [name for name in package.__all__ if name[0].islower()])
 def test_each_function_has_its_commands_flags_as_keywords(name):
     _, *keywords = inspect.signature(getattr(package, name)).parameters
-    assert {keyword.replace("_", "-") for keyword in keywords} == flags_of(name) - ONLY_FOR_PRINTING
+    assert {keyword.rstrip("_").replace("_", "-") for keyword in keywords} == flags_of(name) - ONLY_FOR_PRINTING
 
 
 @pytest.mark.parametrize("command", KEYS)

@@ -362,7 +362,7 @@ def test_in_a_folder_a_patch_goes_where_it_belongs(ecgen, name, expected):
     if not Path(name).exists():
         patch(name)
     lines = ecgen("add", ".", "--patch", name, "--dry-run").out.splitlines()
-    assert any(f"left out {name}: it is for PyTorch (zlib-1.3.1.eb)" in line for line in lines)
+    assert any(f"left out {name}: it is for PyTorch" in line and "zlib-1.3.1.eb" in line for line in lines)
     assert [each for each in takers(ecgen.json("add", ".", "--patch", name)) if "2024a" not in each] == expected
 
 

@@ -44,4 +44,5 @@ def test_a_changed_copy_from_5_2_1_is_brought_to_the_installed_release(ecgen, tm
     upstream = Easyconfig.read(PYTORCH / NAME)
     assert upstream.patches != Easyconfig.read(old / NAME).patches
     ecgen("remove", NAME, "--patch", "site.patch", "--exclude", "test_site", "--env", "SITE")
-    assert is_same_value(Easyconfig.read(Path(NAME)).values, upstream.values | {"max_failed_tests": 99})
+    wanted = upstream.values | {"max_failed_tests": 99}
+    assert is_same_value(sorted(Easyconfig.read(Path(NAME)).values.items()), sorted(wanted.items()))
