@@ -68,7 +68,7 @@ class Draft:
         for edit in (*missing, *edits):
             if isinstance(edit, (Insert, Replace, Restate)) and edit.code:
                 self.apply(edit._replace(value=self._evaluate_code(edit)))
-            else:
+            elif edit.address[0] in self.now.values or not isinstance(edit, Remove):  # a helper goes with its reader
                 self.apply(edit)
         for address in emptied:
             if self._value_at(address) in ([], {}):

@@ -36,7 +36,7 @@ def verify(old: Easyconfig, edits: Sequence[Edit], text: bytes) -> Easyconfig:
             raise _unsafe_edit_error(old, f"{name} would not get the planned value", name)
     followed = {str(edit.address[0]) for edit in edits if isinstance(edit, Replace) and edit.is_followed}
     followed |= {str(edit.address[0]) for edit in edits if isinstance(edit, Restate)}
-    _verify_other_statements(old, new, set(map(old.as_spelt, planned)), followed)
+    _verify_other_statements(old, new, {*map(old.as_spelt, planned), *map(new.as_spelt, planned)}, followed)
     _verify_comments(old, new, edits)
     for name in sorted(written_by(old.tree) - written_by(new.tree)):
         if name in read_by(new.tree):

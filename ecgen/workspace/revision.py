@@ -105,15 +105,19 @@ class Revision:
             self._applied, self._tests = self.easyconfig.patches, None
         return self._series.source if self._series else None
 
-    def find_misfit(self, name: str, content: bytes | None, level: int | None) -> str | None:
-        """Return why a further patch would not apply to the source that the user named."""
+    def find_misfit(
+        self, name: str, content: bytes | None, level: int | None, position: int | None = None
+    ) -> str | None:
+        """Return why a further patch would not apply to the named source, at that position or its usual one."""
         if not content or not self.workspace.sources.named:
             return None
         source = self.workspace.sources.open(self.easyconfig, self.finder)
         if source is None:
             return None
-        conflict = self.conflict_over(name)
-        position = self.position_kept_by(conflict) if conflict else position_of(name, self.patch_names, self.siblings)
+        if position is None and (conflict := self.conflict_over(name)):
+            position = self.position_kept_by(conflict)
+        elif position is None:
+            position = position_of(name, self.patch_names, self.siblings)
         patch = Patch.parse(content)
         patched = prepared_for(patch, self.patch_names[:position], self.easyconfig, self.finder, source)
         problem = patched.attempt(patch, level).problem

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -58,6 +59,15 @@ MERGES = {
         "configopts = '-A -B -D'",
         'configopts = "-X -A "\nconfigopts += "-B -C"',
         'configopts = "-X -A "\nconfigopts += "-B -D"',
+    ),
+    "a comment of the target's": ("parallel = 1", "parallel = 2", "parallel = 1  # ours", "parallel = 2  # ours"),
+    "a local variable and its reader together": (
+        "local_v = '1'\n" + lines("exts_list", extension(1, A).replace("'1'", "local_v")),
+        "local_v = '2'\n"
+        + lines("exts_list", extension(1, B, "        'source_tmpl': 'e.zip',\n").replace("'1'", "local_v")),
+        "local_v = '1'\n" + lines("exts_list", extension(1, A).replace("'1'", "local_v"), "'x',"),
+        "local_v = '2'\n"
+        + lines("exts_list", extension(1, B, "        'source_tmpl': 'e.zip',\n").replace("'1'", "local_v"), "'x',"),
     ),
     "a further statement": (
         "configopts = '-A '\nconfigopts += '-B '",
@@ -133,6 +143,7 @@ CONFLICTS = {
         "a_b = 1",
         "a_b = 1\nmaxparallel = 2",
     ),
+    "parameter:configopts": tuple(f"configopts = '{words}'" for words in ("a b", "a b X=1", "X=0 a b", "X=0 a b X=1")),
     "dependency:a/2": tuple(f"dependencies = [('a', '{version}')]" for version in (1, 2, 3, 2)),
     "parameter:ext:version": tuple(lines("exts_list", extension(*entry)) for entry in ((1, A), (2, B), (3, C), (2, B))),
     "checksum:a.tgz": tuple(f"sources = ['a.tgz']\nchecksums = ['{checksum}']" for checksum in (A, B, C, B)),
@@ -156,6 +167,12 @@ def test_a_dependency_gets_the_version_of_the_targets_toolchain(ecgen):
     assert "('zlib', '1.3')" in sync(ecgen, *sides, "--accept", "all", generation="2024a")[1]
     write("robot/z/zlib/zlib-1.2-foss-2024a.eb", "")
     assert "('zlib', '1.2')" in sync(ecgen, *sides, generation="2024a")[1]
+
+
+def test_a_dependency_that_moves_to_the_other_list_keeps_its_version(ecgen):
+    base, own = (lines("dependencies", f"('a', '{version}'),") for version in (1, 2))
+    result, body = sync(ecgen, base, f"build{base}", own, generation="2024a")
+    assert (body, result["suggestions"]) == (f"build{own}", [])
 
 
 def test_a_source_never_keeps_the_checksum_of_another_file(ecgen):
@@ -193,6 +210,24 @@ def test_patches_come_with_their_files_unless_they_do_not_fit(ecgen):
     )
     assert Easyconfig.read(own).values["patches"] == [new.name, "fix.patch"]
     assert ecgen.json("check", own, *BARE)["findings"] == []
+
+
+def test_a_patch_fits_once_the_dependency_or_patch_that_it_needs_has_come(ecgen):
+    first, second = patch("lead/z3-4.15.patch"), patch("lead/second.patch", old="a = 2", new="a = 3")
+    base, own = (easyconfig("builddependencies = [('Z3', '4.13')]", folder=folder) for folder in ("base", "."))
+    lead = easyconfig("builddependencies = [('Z3', '4.15')]", patches=[first, second], folder="lead")
+    source = source_tree({"test/test_a.py": "a = 1\n"})
+    assert ecgen.one("sync", own, "--from", lead, "--base", base, "--source", source, *BARE)["suggestions"] == []
+    assert own.read_text() == lead.read_text()
+
+
+def test_checksums_in_json_go_there(ecgen):
+    fix = patch("lead/fix.patch")
+    write("own/checksums.json", f'{{"a.tgz": "{A}"}}')
+    lead = f"sources = ['a.tgz']\npatches = ['fix.patch']\nchecksums = ['{A}', '{sha(fix)}']"
+    _, body = sync(ecgen, f"sources = ['a.tgz']\nchecksums = ['{A}']", lead, "sources = ['a.tgz']")
+    assert "checksums" not in body
+    assert json.loads(Path("own/checksums.json").read_text()) == {"a.tgz": A, "fix.patch": sha(fix)}
 
 
 def test_a_commit_reaches_siblings_with_its_changed_patch(ecgen):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from ecgen.commands.add import rehash_other_users
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
@@ -14,9 +15,10 @@ from ecgen.commands.sync.differences import Difference, Merge
 from ecgen.commands.sync.revision import SyncRevision
 from ecgen.commands.sync.sides import find_sides
 from ecgen.commands.update import find_replaced_patches
+from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.verify import comments_of
 from ecgen.errors import EcgenError, plain_errors
-from ecgen.results import EditResult
+from ecgen.results import Change, EditResult
 from ecgen.text import did_you_mean, listing
 
 
@@ -66,49 +68,60 @@ def _sync_easyconfig(revision: SyncRevision, accepted: set[str]) -> None:
     base, lead = revision.sides.base, revision.sides.lead
     is_sibling = revision.has_other_toolchain or revision.has_other_version
     merge = Merge(base, lead, revision.software.subject_of, is_sibling)
-    left = _carry(revision, merge.find_changes(revision.easyconfig), accepted)
-    left += _carry(revision, merge.find_moves(revision.easyconfig), accepted)
-    left += _carry(revision, find_changed_checksums(base, lead, revision.easyconfig), accepted)
+    left = _carry(revision, merge.find_changes, accepted)
+    left += _carry(revision, merge.find_moves, accepted)
+    left += _carry(revision, partial(find_changed_checksums, base, lead), accepted)
     revision.changes.sort(key=lambda change: change.id)
     revision.bring_files()
     _warn_of_left_comments(revision, left)
     warn_of_new_file_name(revision)
-    # While a suggestion is open, the next run has to find it again.
     if revision.sides.is_upstream:
+        # While a suggestion is open, the next run has to find it again.
         revision.synced_to = base.text if revision.suggestions else lead.text
 
 
-def _carry(revision: SyncRevision, differences: Iterable[Difference], accepted: set[str]) -> list[Difference]:
-    """Make the differences that fit or are accepted, and suggest the others. Return those that are not made."""
-    chosen, left = [], []
-    for difference in filter(None, map(revision.judge, differences)):
-        if difference.change.id in revision.draft.original.ignored_ids:
-            left.append(difference)
-        elif difference.edits and (not difference.doubt or accepted & {"all", difference.change.id}):
-            chosen.append(difference)
-        else:
-            left.append(difference)
-            revision.suggestions.append(revision.report(difference, difference.doubt))
-    return left + _make_or_suggest(revision, chosen, accepted)
+def _carry(
+    revision: SyncRevision, find_differences: Callable[[Easyconfig], Iterable[Difference]], accepted: set[str]
+) -> list[Difference]:
+    """Make the differences that fit or are accepted, and suggest the others. Return those that are not made.
+
+    One change may make room for another, as a dependency does for its patch, so what is left gets another turn.
+    """
+    ignored_ids = revision.draft.original.ignored_ids
+    differences = list(find_differences(revision.easyconfig))
+    while True:
+        judged = [(raw.change, difference) for raw in differences if (difference := revision.judge(raw))]
+        wanted = [difference for _, difference in judged if difference.change.id not in ignored_ids]
+        chosen = [one for one in wanted if one.edits and (not one.doubt or accepted & {"all", one.change.id})]
+        failures = _make_by_halves(revision, chosen, accepted)
+        made = {difference.change for difference in chosen} - failures.keys()
+        left = [(raw, difference) for raw, difference in judged if difference.change not in made]
+        if not made or not left:
+            break
+        open_changes = {raw for raw, _ in left}
+        differences = [raw for raw in find_differences(revision.easyconfig) if raw.change in open_changes]
+    for difference in (difference for difference in wanted if difference.change not in made):
+        change, failure = difference.change, failures.get(difference.change)
+        if change.id in accepted:
+            raise EcgenError(f"--accept {change.id}: {failure or difference.doubt}", revision.destination.origin)
+        revision.suggestions.append(revision.report(change, f"Not made: {failure}" if failure else difference.doubt))
+    return [difference for _, difference in left]
 
 
-def _make_or_suggest(revision: SyncRevision, differences: Sequence[Difference], accepted: set[str]) -> list[Difference]:
-    """Make the differences at once, or else by halves, until those are found that cannot be made. Return them."""
+def _make_by_halves(revision: SyncRevision, differences: Sequence[Difference], accepted: set[str]) -> dict[Change, str]:
+    """Make the differences at once, or else by halves. Return why each that is left cannot be made."""
     if not differences:
-        return []
-    first = differences[0]
+        return {}
+    first = differences[0].change
     try:
-        revision.make(differences, is_accepted=len(differences) == 1 and bool(accepted & {"all", first.change.id}))
+        revision.make(differences, is_accepted=len(differences) == 1 and bool(accepted & {"all", first.id}))
     except EcgenError as error:
         if half := len(differences) // 2:
-            left = _make_or_suggest(revision, differences[:half], accepted)
-            return left + _make_or_suggest(revision, differences[half:], accepted)
-        if first.change.id in accepted:
-            raise EcgenError(f"--accept {first.change.id}: {error.message}", revision.destination.origin) from error
-        revision.suggestions.append(revision.report(first, f"Not made: {error.message}"))
-        return [first]
-    revision.changes += dict.fromkeys(map(revision.report, differences))
-    return []
+            failures = _make_by_halves(revision, differences[:half], accepted)
+            return failures | _make_by_halves(revision, differences[half:], accepted)
+        return {first: error.message}
+    revision.changes += dict.fromkeys(revision.report(difference.change) for difference in differences)
+    return {}
 
 
 def _warn_of_left_comments(revision: SyncRevision, left: Sequence[Difference]) -> None:

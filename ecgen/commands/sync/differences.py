@@ -42,6 +42,7 @@ _MAY_START_EMPTY = (
     "modextrapaths",
 )
 _WORDS = re.compile(r"""\s*(?:['"]|[^\s'"]+)|\s+""")
+_SETTING = re.compile(r"(?<![\w-])[\w-]+(?==)")  # -DUSE_MPI=ON
 _LEAST_SIMILARITY = 0.6  # of an item and the one in its place, for that to count as the same item, changed
 _MAX_WORDS = 2000  # of a value that is merged word by word
 _MAX_SHOWN = 80  # characters of a value
@@ -357,22 +358,22 @@ def _merge_values(place: _Place, base: Written | None, lead: Written, own: Writt
         return [], True
     if base and base.code and lead.code and own.code:
         is_text = all(isinstance(side.value, str) for side in (base, lead, own))
-        for split in (_split_lines, _WORDS.findall) if is_text else (_split_lines,):
+        for split in (_split_lines, _WORDS.findall) if is_text or own.is_like(base) else (_split_lines,):
             code, is_clean = merge_sequences(split(base.code), split(lead.code), split(own.code))
             if is_clean and _is_python(code, place):
-                return [] if code == own.code else [_replacement(place, lead, code, base.comments)], True
+                return [] if code == own.code else [_replacement(place, lead, own, code, base.comments)], True
     if base and not lead.reads and all(isinstance(side.value, str) for side in (base, lead, own)):
         text, is_clean = merge_sequences(*(_WORDS.findall(side.value) for side in (base, lead, own)))
         if not own.is_like(base) and (is_clean or not own.reads):
             return [] if text == own.value else [Replace(place.address, text, is_alone=True)], is_clean
     is_clean = own.is_like(base)
-    return [_replacement(place, lead, lead.code, base.comments if base and is_clean else own.comments)], is_clean
+    return [_replacement(place, lead, own, lead.code, base.comments if base and is_clean else own.comments)], is_clean
 
 
-def _replacement(place: _Place, lead: Written, code: str, dropped: Sequence[str]) -> Edit:
+def _replacement(place: _Place, lead: Written, own: Written, code: str, dropped: Sequence[str]) -> Edit:
     if len(place.address) == 1:
         return Restate(place.address, lead.value, code, tuple(dropped))
-    return Replace(place.address, lead.value, is_alone=True, code=_code_to_keep(lead, code))
+    return Replace(place.address, lead.value, is_alone=True, code=code if own.reads else _code_to_keep(lead, code))
 
 
 def _code_to_keep(lead: Written, code: str) -> str:
@@ -398,6 +399,7 @@ def merge_sequences(base: Sequence[str], lead: Sequence[str], own: Sequence[str]
     theirs, ours = _find_hunks(base, lead), _find_hunks(base, own)
     ours = [hunk for hunk in ours if hunk not in theirs]
     is_clean = not any(hunk.collides_with(other) for hunk in ours for other in theirs)
+    is_clean = is_clean and _find_settings(ours).isdisjoint(_find_settings(theirs))
     kept = [hunk for hunk in ours if not any(hunk.overlaps(other) for other in theirs)]
     merged = list(base)
     for start, end, pieces in sorted([*theirs, *kept], key=lambda hunk: hunk[:2], reverse=True):
@@ -421,6 +423,11 @@ class _Hunk(NamedTuple):
             return False
         shared = {*map(str.strip, self.pieces)} & {*map(str.strip, other.pieces)}
         return self.overlaps(other) or self[:2] == other[:2] or bool(shared)
+
+
+def _find_settings(hunks: Sequence[_Hunk]) -> set[str]:
+    """Return the options and variables that the hunks give a value, since the last of two would win."""
+    return {name for hunk in hunks for piece in hunk.pieces for name in _SETTING.findall(piece)}
 
 
 def _find_hunks(base: Sequence[str], side: Sequence[str]) -> list[_Hunk]:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -17,7 +18,8 @@ from ecgen.decide.known import is_about_cuda
 from ecgen.decide.named_versions import NamedVersions
 from ecgen.easyconfig.draft import Draft, dependency_entry
 from ecgen.easyconfig.edits import Edit, Insert, Replace
-from ecgen.easyconfig.entries import ChecksumEntry, Dependency, PatchSpec
+from ecgen.easyconfig.entries import FOR_BUILDING, FOR_RUNNING, ChecksumEntry, Dependency, PatchSpec
+from ecgen.easyconfig.evaluate import read_by
 from ecgen.easyconfig.expressions import NotDetermined
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.rewrite import rewrite
@@ -59,11 +61,14 @@ class SyncRevision(Revision):
 
     def make(self, differences: Sequence[Difference], is_accepted: bool) -> None:
         """Make all the differences and have the second reader prove the result, or refuse and make none."""
-        old = self.easyconfig
-        draft = Draft(old)
-        for difference in differences:
-            draft.apply_written(difference.edits, difference.containers, difference.emptied)
-        new = rewrite(old, draft.edits)
+        old = new = self.easyconfig
+        read = read_by(old.tree) | read_by(self.sides.lead.tree)
+        # After a change of something that other values read, those have to be read anew.
+        for _, stage in groupby(differences, key=lambda difference: read & {difference.edits[0].address[0]}):
+            draft = Draft(new)
+            for difference in stage:
+                draft.apply_written(difference.edits, difference.containers, difference.emptied)
+            new = rewrite(new, draft.edits)
         if edits := follow_files(old, new, self.sides.lead, takes_unknown=is_accepted).edits:
             new = rewrite(new, edits)
         self.draft.now = new
@@ -98,7 +103,9 @@ class SyncRevision(Revision):
             edits = [_spell_out(edit, spec.name) for edit in difference.edits]
             difference = difference._replace(edits=edits)
         change = Change.of(change.kind, change.value.removesuffix(written) + spec.name, change.reason)
-        doubt = difference.doubt or next(self._find_patch_doubts(change, spec, is_of_part=bool(part)), "")
+        places = (edit.address for edit in difference.edits if isinstance(edit, (Insert, Replace)))
+        position = next((int(address[1]) for address in places if address[0] == "patches"), None)
+        doubt = difference.doubt or next(self._find_patch_doubts(change, spec, position), "")
         return difference._replace(change=change, doubt=doubt)
 
     def _judge_dependency(self, difference: Difference) -> Difference:
@@ -107,6 +114,10 @@ class SyncRevision(Revision):
         new, was = (_find_dependency(side, name, parameter) for side in (lead, self.sides.base))
         if new is None or new.version is None or difference.doubt:
             return difference
+        other_list = FOR_BUILDING if parameter == FOR_RUNNING else FOR_RUNNING
+        own = _find_dependency(self.draft.original, name, other_list)
+        if own and own.version and own != new == _find_dependency(self.sides.base, name, other_list):
+            return _with_dependency(difference, own)  # it has only moved to the other list
         if new.needs_cuda and self._lacks_cuda and not was:
             return difference._replace(doubt="It is for CUDA, which this does not use")
         if not self.has_other_toolchain or new.toolchain or (was and was.version == new.version):
@@ -118,26 +129,19 @@ class SyncRevision(Revision):
         offer = offers.best()
         if offer is None or was:
             return difference._replace(doubt=f"{doubt} {offer.file if offer else 'none'}")
-        edits = [
-            edit._replace(value=dependency_entry(offer.dependency), code="")
-            if isinstance(edit, (Insert, Replace))
-            else edit
-            for edit in difference.edits
-        ]
-        change = Change.of(change.kind, f"{name}/{offer.dependency.version}", change.reason)
-        return difference._replace(change=change, edits=edits, doubt=f"{doubt} {offer.file}")
+        return _with_dependency(difference, offer.dependency)._replace(doubt=f"{doubt} {offer.file}")
 
     @property
     def _lacks_cuda(self) -> bool:
         return self.sides.base.target.has_cuda and not self.easyconfig.target.has_cuda
 
-    def _find_patch_doubts(self, change: Change, spec: PatchSpec, is_of_part: bool) -> Iterator[str]:
+    def _find_patch_doubts(self, change: Change, spec: PatchSpec, position: int | None) -> Iterator[str]:
         lead = self.sides.lead
         content = self.sides.read_patch(spec)
         own_copy = content_of(self.destination.path.parent / spec.name)
         if content and own_copy not in (None, content) and not self._is_base_patch(spec.name, own_copy):
             yield "A file of that name with other content lies beside this easyconfig, and would be replaced"
-        if is_of_part or spec.is_copied or change.kind == "changed-patch":
+        if ":" in change.value or spec.is_copied or change.kind == "changed-patch":
             return
         patch, subject_of = Patch.parse(content or b""), self.software.subject_of
         if self._lacks_cuda and is_about_cuda(lead.name, subject_of(spec.name), patch):
@@ -148,15 +152,10 @@ class SyncRevision(Revision):
                 yield f"This file has {other}"
         if doubt := NamedVersions(self).find_doubt_against(spec.name, patch, lead):
             yield doubt
-        misfit = self.find_misfit(spec.name, content, spec.level) if change.reason == "Added" else None
-        if misfit and not self._builds_on_new_patch(patch, spec):
+        for listed in set(self.easyconfig.patches) - set(self.draft.original.patches):
+            self._bring_patch(listed)  # this one may build on it
+        if position is not None and (misfit := self.find_misfit(spec.name, content, spec.level, position)):
             yield misfit
-
-    def _builds_on_new_patch(self, patch: Patch, spec: PatchSpec) -> bool:
-        """Whether it expects the lines of a patch that comes with it. The rules try the whole series in the end."""
-        earlier = self.sides.lead.patches[: self.sides.lead.patches.index(spec)] if spec.parameter == "patches" else []
-        new = (other for other in earlier if other.name not in self.patch_names)
-        return any(patch.builds_on(Patch.parse(self.sides.read_patch(other) or b"")) for other in new)
 
     def _is_base_patch(self, name: str, content: bytes | None) -> bool:
         entries = (checksums_by_file(section).get(name) for section in sections_of(self.sides.base).values())
@@ -208,11 +207,21 @@ class SyncRevision(Revision):
             if path.exists():
                 self.renewed_patches.append(spec.name)
 
-    def report(self, difference: Difference, doubt: str = "") -> Change:
+    def report(self, change: Change, doubt: str = "") -> Change:
         """Return the change with the file that it comes from, and the doubt about it."""
-        change = difference.change
         reason = f"{change.reason} in {self.sides.label}" + (f". {doubt}" if doubt else "")
         return replace(change, reason=reason)
+
+
+def _with_dependency(difference: Difference, dependency: Dependency) -> Difference:
+    entry, change = dependency_entry(dependency), difference.change
+    edits = [
+        edit._replace(value=entry, code="") if isinstance(edit, (Insert, Replace)) else edit
+        for edit in difference.edits
+    ]
+    return difference._replace(
+        change=Change.of(change.kind, f"{dependency.name}/{dependency.version}", change.reason), edits=edits
+    )
 
 
 def _spell_out(edit: Edit, name: str) -> Edit:
