@@ -14,7 +14,8 @@ from ecgen.easyconfig.model import MAX_BYTES
 from ecgen.easyconfig.search_paths import Locator, folders_of
 from ecgen.files import read_bytes, sha256
 from ecgen.publish.atomic import Write, content_of
-from ecgen.publish.history import enclosing_checkout, git_folder, last_trailer
+from ecgen.publish.history import last_trailer
+from ecgen.publish.repository import enclosing_checkout, git_folder
 from ecgen.workspace.revision import Revision
 
 _MADE_FROM = "Made-from: "

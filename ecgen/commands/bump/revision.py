@@ -48,7 +48,9 @@ class BumpRevision(Revision):
             is_on_top = True
         super().list_patch(name, content, level, is_on_top)
 
-    def find_misfit(self, name: str, content: bytes | None, level: int | None) -> str | None:
+    def find_misfit(
+        self, name: str, content: bytes | None, level: int | None, position: int | None = None
+    ) -> str | None:
         if any(patch.name == name and patch.verdict not in _STAYS for patch in self.carried_patches):
             return "It does not fit this source"
         if self.new_source is None:

@@ -11,7 +11,7 @@ from ecgen.commands.origin import find_upstream, recorded_origin
 from ecgen.easyconfig.entries import PatchSpec
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.publish.history import repository_of
+from ecgen.publish.repository import repository_of
 from ecgen.text import common_ends, listing
 from ecgen.workspace.revision import Revision
 
