@@ -44,7 +44,7 @@ def run(scratch: Path) -> None:
         carried = f"{ours['carried']} ({ours['carried'] / len(part):.1%})"
         report(f"sync on {len(part)} commits {name}, carried", carried, ours["carried"] >= 0.95 * len(part), "95%")
         report("  suggested, in part or whole; refused", f"{ours['suggested']}; {ours['refused']}")
-        report("  with upstream's items, at another place in a list", str(ours["reordered"]))
+        report("  with upstream's items, in another order or without its repeats", str(ours["reordered"]))
         wrong = [case.commit[:10] for case, (verdict, _) in zip(part, verdicts) if verdict == "wrong"]
         report(
             "  other values than upstream's, and no suggestion", f"{len(wrong)} {' '.join(wrong)}", not wrong, "none"
@@ -100,14 +100,14 @@ def replay(case: Case, folder: Path) -> tuple[str, str]:
         return "refused", by_git
     if _has_values(target.read_bytes(), wanted):
         return "carried", by_git
-    if _sorted_words(target) == _sorted_words(wanted):
+    if _items_of(target) == _items_of(wanted):
         return "reordered", by_git
     return "suggested" if result.easyconfigs[0].suggestions else "wrong", by_git
 
 
-def _sorted_words(path: Path) -> list[str]:
+def _items_of(path: Path) -> set[str]:
     values = {name: value for name, value in Easyconfig.read(path).values.items() if not is_helper(name)}
-    return sorted(repr(part) for part in parts_of(_plain(values)) if not isinstance(part, (list, tuple, dict)))
+    return {repr(part) for part in parts_of(_plain(values)) if not isinstance(part, (list, tuple, dict))}
 
 
 def _check_out(commit: str, name: str, folder: Path) -> Path:

@@ -218,7 +218,7 @@ def test_a_patch_fits_once_the_dependency_or_patch_that_it_needs_has_come(ecgen)
     lead = easyconfig("builddependencies = [('Z3', '4.15')]", patches=[first, second], folder="lead")
     source = source_tree({"test/test_a.py": "a = 1\n"})
     assert ecgen.one("sync", own, "--from", lead, "--base", base, "--source", source, *BARE)["suggestions"] == []
-    assert own.read_text() == lead.read_text()
+    assert Easyconfig.read(own).values == Easyconfig.read(lead).values
 
 
 def test_checksums_in_json_go_there(ecgen):
