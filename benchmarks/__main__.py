@@ -24,6 +24,7 @@ from benchmarks import (
     replay,
     siblings,
     skips,
+    sync,
     toolchains,
 )
 
@@ -35,6 +36,7 @@ BENCHMARKS = {
     "refs": refs.run,
     "siblings": siblings.run,
     "named-patches": named_patches.run,
+    "sync": sync.run,
     "quotes": quotes.run,
     "real-logs": real_logs.run,
     "commands": commands.speed,

@@ -13,6 +13,7 @@ from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.conflicts import ConflictComment, conflicts_of, patches_above
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
+from ecgen.easyconfig.rewrite import rewrite
 from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
@@ -67,6 +68,7 @@ class Revision:
         self.deleted_patches: list[str] = []  # their files go
         self.new_ignores: list[str] = []  # the ids for new `# ecgen: ignore` comments
         self.settled_conflicts: list[ConflictComment] = []  # they go, since their patches are mended or given up
+        self.synced_to: bytes | None = None  # the text of upstream's file that a site's copy now builds on
 
         self._mended: dict[str, ConflictComment] = {}
         self._applied: list[PatchSpec] | None = None
@@ -118,19 +120,30 @@ class Revision:
             self._applied, self._tests = self.easyconfig.patches, None
         return self._series.source if self._series else None
 
-    def find_misfit(self, name: str, content: bytes | None, level: int | None) -> str | None:
-        """Return why a further patch would not apply to the source that the user named."""
+    def find_misfit(
+        self, name: str, content: bytes | None, level: int | None, position: int | None = None
+    ) -> str | None:
+        """Return why a further patch would not apply to the named source, at that position or its usual one."""
         if not content or not self.workspace.sources.named:
             return None
         source = self.workspace.sources.open(self.easyconfig, self.finder)
         if source is None:
             return None
-        conflict = self.conflict_over(name)
-        position = self.position_kept_by(conflict) if conflict else position_of(name, self.patch_names, self.siblings)
+        if position is None and (conflict := self.conflict_over(name)):
+            position = self.position_kept_by(conflict)
+        elif position is None:
+            position = position_of(name, self.patch_names, self.siblings)
         patch = Patch.parse(content)
         patched = prepared_for(patch, self.patch_names[:position], self.easyconfig, self.finder, source)
         problem = patched.attempt(patch, level).problem
         return f"It does not apply to this source: {problem}" if problem else None
+
+    def edited(self, old: Easyconfig) -> Easyconfig:
+        """Return the whole file with the edits made and proved."""
+        return rewrite(old, self.draft.edits)
+
+    def has_dropped_patch(self, name: str) -> bool:
+        return any(change.id == f"dropped-patch:{name}" for change in self.changes)
 
     def lacks_suite(self, suite: str) -> bool:
         """Whether the job has learnt from a source that the suite is gone."""
