@@ -10,6 +10,7 @@ from benchmarks import (
     bumps,
     check,
     commands,
+    contrib,
     cuda_pairs,
     ecosystem,
     followups,
@@ -28,6 +29,7 @@ from benchmarks import (
 BENCHMARKS = {
     "ecosystem": ecosystem.run,
     "check": check.run,
+    "contrib": contrib.run,
     "followups": followups.run,
     "replay": replay.run,
     "siblings": siblings.run,
