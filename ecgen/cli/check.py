@@ -30,6 +30,7 @@ class Format(Word):
 @click.command()
 @click.argument("easyconfigs", metavar="EC...", nargs=-1, required=True, type=FILE_NAME)
 @click.option("--fix", is_flag=True, help="Mend, in place, what has only one right answer.")
+@click.option("--contrib", is_flag=True, help="Also find what upstream's tests would reject in a pull request.")
 @click.option(
     "--format",
     "style",
@@ -50,12 +51,16 @@ def check(easyconfigs: tuple[str, ...], style: str, as_json: bool, **options: An
     \b
     Examples:
       ecgen check easybuild/easyconfigs --format github
+      ecgen check --contrib $(git diff --name-only develop... "*.eb")
       ecgen check PyTorch-2.6.0-foss-2024a.eb --source pytorch-v2.6.0.tar.gz --fix
     """
     if as_json and style != Format.TEXT:
         raise EcgenError(f"--json and --format {style} cannot go together")
     result = ecgen.check(easyconfigs, **options)
-    return report(result, plural(result.checked, "easyconfig"), as_json, Format(style))
+    status = report(result, plural(result.checked, "easyconfig"), as_json, Format(style))
+    if options["contrib"] and not as_json:
+        say("Not checked: whether an http:// URL works with https://, and what only running the easyblock shows")
+    return status
 
 
 def report(result: CheckResult, what: str, as_json: bool, style: Format = Format.TEXT) -> int:

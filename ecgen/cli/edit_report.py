@@ -84,6 +84,8 @@ def _print_hand_over(result: EditResult, is_dry_run: bool, no_branch: bool) -> N
         say(f"Committed {result.commit[:10]} on branch {result.branch}", bold=True)
     elif not no_branch:
         say("Made no branch: this is not a git checkout.")
+    paths = [shown(Path(edited.path)) for edited in result.easyconfigs if edited.changes]
+    say(f"Before a pull request, run {shell_command(['ecgen', 'check', '--contrib', *paths])}")
     for command in result.next:
         say(next(_HEADINGS[word] for word in shlex.split(command) if word in _HEADINGS))
         say(f"  {with_globs(command)}", "cyan")

@@ -17,13 +17,14 @@ from ecgen.commands.options import Many, PathLike, many, open_workspace
 from ecgen.commands.parallel import on_all_cores
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.rewrite import rewrite
+from ecgen.easyconfig.rewrite import replace_lines, rewrite
 from ecgen.easyconfig.search_paths import Locator, PatchFinder, distinct_files, easyconfigs_below
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.publish.atomic import Write, content_of, written
 from ecgen.publish.journal import exclusive
 from ecgen.results import CheckResult, Finding, Severity
-from ecgen.rules import UNREADABLE, checksum_wrong, faults, not_checked, source_unverified
+from ecgen.rules import UNREADABLE, checksum_wrong, faults, not_checked, patch_elsewhere, source_unverified
+from ecgen.rules.contrib import Contribution, contrib_faults
 from ecgen.rules.inputs import BuildInputs, Fault, ReportedFault
 from ecgen.text import diff_of, listing
 from ecgen.workspace.sources import Sources
@@ -38,16 +39,21 @@ def check(
     easyconfigs: Many,
     *,
     fix: bool = False,
+    contrib: bool = False,
     source: PathLike | None = None,
     dry_run: bool = False,
     knowledge: Many = (),
     no_builtin_knowledge: bool = False,
     robot_paths: Many | None = None,
 ) -> CheckResult:
-    """Find the mistakes that would cost a build, in files and below folders. `fix` repairs them, with no branch."""
+    """Find the mistakes that would cost a build, in files and below folders. `fix` repairs them, with no branch.
+
+    `contrib` adds what upstream's tests demand of a pull request.
+    """
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     paths, findings = _find_easyconfigs(many(easyconfigs), workspace.locator)
-    checker = Checker(workspace.locator, workspace.sources.named, is_only_file=len(paths) == 1)
+    contribution = Contribution(workspace.locator, paths) if contrib else None
+    checker = Checker(workspace.locator, workspace.sources.named, len(paths) == 1, contribution)
     checked = {outcome.path: outcome for outcome in _check_all(checker, paths)}
     without_source = sum(not outcome.has_source for outcome in checked.values())
     fixed, diff = list[Finding](), ""
@@ -85,8 +91,9 @@ def _find_easyconfigs(arguments: Sequence[str], locator: Locator) -> tuple[list[
 def _check_all(checker: Checker, paths: Sequence[Path]) -> list[Checked]:
     checker.locator.patch_paths  # noqa: B018 (a fault in eb's settings stops the run, and is no file's finding)
     if checker.sources.named:
-        # One process, so that the source is read once.
         checker.announce(paths)
+    if checker.sources.named or checker.contribution:
+        # One process, so that the source and the other easyconfigs are read once.
         return on_all_cores("Checking", checker.check_each, paths, max_workers=1)
     return on_all_cores("Checking", partial(_check_batch, checker.locator, checker.is_only_file), paths)
 
@@ -108,8 +115,11 @@ class Checked(NamedTuple):
 class Checker:
     """Runs the rules with just what eb would have: a patch in a folder of knowledge is not found."""
 
-    def __init__(self, locator: Locator, source: Path | None, is_only_file: bool) -> None:
+    def __init__(
+        self, locator: Locator, source: Path | None, is_only_file: bool, contribution: Contribution | None = None
+    ) -> None:
         self.locator = locator
+        self.contribution = contribution
         self.sources = Sources(locator, source)
         self.is_only_file = is_only_file  # then a file that cannot be read is bad input
 
@@ -138,17 +148,25 @@ class Checker:
                 raise
             return Checked(path, [_report_unreadable(error, path)])
 
+    def find_faults(self, inputs: BuildInputs) -> Iterator[ReportedFault]:
+        for report in faults(inputs):
+            if self.contribution and report.finding.code == patch_elsewhere.CODE:
+                report = report._replace(finding=replace(report.finding, severity=Severity.ERROR))
+            yield report
+        if self.contribution:
+            yield from contrib_faults(inputs.easyconfig, self.contribution)
+
     def check(self, easyconfig: Easyconfig) -> Checked:
         finder = self.finder(easyconfig)
         source = self.sources.open(easyconfig, finder)
-        reports = list(faults(BuildInputs(easyconfig, finder, source)))
+        reports = list(self.find_faults(BuildInputs(easyconfig, finder, source)))
         findings = _merge_shared_causes(reports)
         if error := self.sources.unusable.get(easyconfig.path):
             message = f"patches and suites are not verified: {error.path} {error.message}"
             line = easyconfig.line_of("sources")
             findings.append(Finding(str(easyconfig.path), line, source_unverified.CODE, Severity.WARNING, message))
         findings.sort(key=lambda finding: finding.line or 0)
-        return Checked(easyconfig.path, findings, source is not None, any(fault.repair for _, fault in reports))
+        return Checked(easyconfig.path, findings, source is not None, any(fault.can_mend for _, fault in reports))
 
 
 def _report_unreadable(error: EcgenError, path: Path | str) -> Finding:
@@ -207,12 +225,12 @@ def _mend(
     finder = checker.finder(easyconfig)
 
     def find(state: Easyconfig) -> list[ReportedFault]:
-        return list(filter(is_wanted, faults(BuildInputs(state, finder))))
+        return list(filter(is_wanted, checker.find_faults(BuildInputs(state, finder))))
 
     fixed: list[ReportedFault] = []
     tries: Counter[object] = Counter()
     reports = find(easyconfig)
-    while mendable := [report for report in reports if report.fault.repair and tries[_batch_of(report)] < _MAX_TRIES]:
+    while mendable := [report for report in reports if report.fault.can_mend and tries[_batch_of(report)] < _MAX_TRIES]:
         key = _batch_of(mendable[0])
         batch = [report for report in mendable if _batch_of(report) == key]
         try:
@@ -228,10 +246,12 @@ def _mend(
 
 def _batch_of(report: ReportedFault) -> object:
     part = report.fault.part
-    return report.finding.code, part and part.address
+    return report.finding.code, part and part.address, bool(report.fault.new_lines)
 
 
 def _apply_repairs(easyconfig: Easyconfig, batch: Sequence[Fault]) -> Easyconfig:
+    if new_lines := {number: text for fault in batch for number, text in (fault.new_lines or {}).items()}:
+        return replace_lines(easyconfig, new_lines)
     draft = Draft(_section_of(easyconfig, batch[0]))
     for fault in batch:
         if fault.repair:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ from ecgen.publish.message import branch_name, commit_message, shown, subject, w
 from ecgen.publish.pull_request import Edit, hand_over
 from ecgen.results import EditedEasyconfig, EditResult
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
+from ecgen.rules.contrib import Contribution, contrib_faults, rules_for_edit
+from ecgen.rules.contrib.upstream import find_upstream_checkout
 from ecgen.rules.inputs import BuildInputs, ReportedFault
 from ecgen.text import diff_of, listing
 from ecgen.workspace import Workspace
@@ -169,6 +172,7 @@ def _prove_revision(revision: Revision, may_commit: bool) -> _Outcome:
     if not revision.is_bump:
         refuse_losses(revision, same_part(draft.original, new))
     _run_rules(revision, old, new, finder)
+    revision.warnings += _describe_rejections(revision, whole)
     _check_existing_copy(revision)
     own_patches = _find_own_patches(revision, whole, finder, may_commit)
     writes = [
@@ -236,6 +240,20 @@ def _run_rules(revision: Revision, old: Easyconfig, new: Easyconfig, finder: Pat
         if reported.fault.is_error and reported.finding.code not in _ONLY_WARN:
             raise EcgenError(f"the change is refused: {reported.fault.message}", revision.destination.origin)
         revision.warnings.append(reported.fault.message)
+
+
+def _describe_rejections(revision: Revision, new: Easyconfig) -> Iterator[str]:
+    """Yield what upstream's tests would reject after the edit and not before, or else in a file that is new to them."""
+    destination = revision.destination
+    old = Easyconfig.parse(destination.origin, revision.initial_text)
+    new = Easyconfig.parse(destination.path, new.text)
+    contribution = Contribution(revision.workspace.locator, [destination.path])
+    errors = [report for report in contrib_faults(new, contribution, rules_for_edit(old, new)) if report.fault.is_error]
+    codes = {report.finding.code for report in errors}
+    is_new_upstream = revision.is_bump and find_upstream_checkout(destination.path)
+    before = Counter(() if is_new_upstream else map(_identity, contrib_faults(old, contribution, codes)))
+    for _, message in Counter(map(_identity, errors)) - before:
+        yield f"upstream's tests would reject this: {message}"
 
 
 def _identity(reported: ReportedFault) -> tuple[str, str]:

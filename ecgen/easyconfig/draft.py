@@ -118,6 +118,10 @@ class Draft:
             self._pin_suffixes()
         self._remove_cleanly((parameter,))
 
+    def remove_key(self, parameter: str, key: str) -> None:
+        """Take a key out of a dict, and the parameter too if it has no other."""
+        self._remove_cleanly((parameter, key))
+
     def _pin_suffixes(self) -> None:
         """Write out the suffix of each dependency that shares the file's own, so that it stays the same module."""
         own = self.now.values.get("versionsuffix")

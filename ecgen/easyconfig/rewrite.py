@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ecgen.easyconfig.edits import Edit, is_same_value
@@ -38,6 +38,15 @@ def restore_earlier_layout(
         if is_alike and is_same_value(_comparable_values(earlier, edited), _comparable_values(new, edited)):
             return earlier
     return new
+
+
+def replace_lines(easyconfig: Easyconfig, new_lines: Mapping[int, bytes | None]) -> Easyconfig:
+    """Return the file with other text on the lines of these numbers. None takes a line out."""
+    newline = b"\r\n" if b"\r\n" in easyconfig.text else b"\n"
+    lines = easyconfig.text.splitlines(keepends=True)
+    for number, text in new_lines.items():
+        lines[number - 1] = b"" if text is None else text + newline
+    return Easyconfig.parse(easyconfig.path, b"".join(lines))
 
 
 def add_ignore_comments(easyconfig: Easyconfig, ids: Sequence[str]) -> Easyconfig:

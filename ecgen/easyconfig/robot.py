@@ -29,7 +29,16 @@ _BELOW = {
     "gomkl": ("gompi", "gmkl"),
     "lfoss": ("lompi", "lfbf"),
 }
-_COMPILERS = ("GCC", "GCCcore", "intel-compilers", "iccifort", "llvm-compilers")
+_COMPILERS = (
+    "GCC",
+    "GCCcore",
+    "intel-compilers",
+    "iccifort",
+    "llvm-compilers",
+    "NVHPC",
+    "nvidia-compilers",
+    "rocm-compilers",
+)
 
 
 class Choice(NamedTuple):
@@ -67,11 +76,20 @@ class RobotIndex:
         name, version = self.toolchain
         toolchains = [self.toolchain, *(Toolchain(below, version) for below in _BELOW.get(name, ()))]
         gcc = self.toolchain.gcc
-        for dependency in Easyconfig.read(self.definition).dependencies() if self.definition else ():
-            if dependency.name in _COMPILERS and dependency.version:
-                toolchains.append(Toolchain(dependency.name, dependency.version))
-                gcc = dependency.version if dependency.name.startswith("GCC") else gcc
+        for compiler in self._find_compilers():
+            toolchains.append(compiler)
+            gcc = compiler.version if compiler.name.startswith("GCC") else gcc
         return list(dict.fromkeys(toolchains + [Toolchain(compiler, gcc) for compiler in ("GCC", "GCCcore") if gcc]))
+
+    def _find_compilers(self) -> Iterator[Toolchain]:
+        """Yield the compilers that the toolchain loads, and those that they build on."""
+        indexes = [self]
+        for definition in (Easyconfig.read(index.definition) for index in indexes if index.definition):
+            for name, version, suffix, _ in definition.dependencies():
+                compiler = Toolchain(name, definition.resolve(f"{version}{suffix}"))
+                if name in _COMPILERS and version and all(index.toolchain != compiler for index in indexes):
+                    indexes.append(RobotIndex(compiler, self.roots))
+                    yield compiler
 
     def _endings(self, suffix: str, toolchain: Toolchain | None) -> list[str]:
         """What may follow the version in the name of a dependency's easyconfig."""
@@ -144,13 +162,20 @@ class RobotIndex:
                 counts[match[1].decode(errors="replace")] += 1
         return counts
 
+    def is_member(self, file: str) -> bool:
+        """Whether the name is that of an easyconfig of the generation."""
+        return bool(self._marker.search(file))
+
+    @cached_property
+    def _marker(self) -> re.Pattern[str]:
+        return re.compile("|".join(re.escape(toolchain.suffix) + r"(?:-|\.eb$)" for toolchain in self.hierarchy))
+
     @cached_property
     def _members(self) -> dict[Path, bytes]:
         """The text of each easyconfig of the generation. Searching it is far quicker than evaluating it."""
-        marker = re.compile("|".join(re.escape(toolchain.suffix) + r"(?:-|\.eb$)" for toolchain in self.hierarchy))
         texts: dict[str, tuple[Path, bytes]] = {}
         for path in (path for root in self.roots for path in easyconfigs_below(root)):
-            if path.name not in texts and marker.search(path.name):
+            if path.name not in texts and self.is_member(path.name):
                 with suppress(EcgenError):
                     texts[path.name] = path, read_bytes(path, MAX_BYTES)
         return dict(texts.values())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,16 +71,30 @@ class AppliedSeries:
         return next((folder for folder in folders if not self.series.source.source.has_folder(folder)), None)
 
 
+Repair = Callable[[Draft], None]
+
+
 class Fault(NamedTuple):
     """What a rule has found."""
 
     line: int | None
     message: str
     is_error: bool = False  # it would break a build, or upstream's CI
-    repair: Callable[[Draft], None] | None = None  # where there is only one right answer
+    repair: Repair | None = None  # where there is only one right answer
     file: str = ""  # the patch at fault
     shared_cause: str = ""  # ends a sentence about several files, which `check` says in place of one for each
     part: Part | None = None  # the extension or component at fault
+    new_lines: Mapping[int, bytes | None] | None = None  # a repair of the text, by line number; None takes a line out
+
+    @property
+    def can_mend(self) -> bool:
+        return bool(self.repair or self.new_lines)
+
+
+def error(
+    line: int | None, message: str, repair: Repair | None = None, new_lines: Mapping[int, bytes | None] | None = None
+) -> Fault:
+    return Fault(line, message, is_error=True, repair=repair, new_lines=new_lines)
 
 
 class ReportedFault(NamedTuple):

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from ecgen.easyconfig.arch import readings
 from ecgen.easyconfig.expressions import NotDetermined
-from ecgen.easyconfig.model import Part
+from ecgen.easyconfig.model import Easyconfig, Part
 from ecgen.errors import EcgenError
 from ecgen.results import Finding, Severity
 from ecgen.rules import (
@@ -86,8 +86,12 @@ _Coded = tuple[str, Fault]  # with the code of its rule
 def faults(inputs: BuildInputs) -> Iterator[ReportedFault]:
     """Yield each fault that the rules find, once."""
     for code, fault in _check_each_architecture(inputs):
-        severity = Severity.ERROR if fault.is_error else Severity.WARNING
-        yield ReportedFault(Finding(str(inputs.easyconfig.path), fault.line, code, severity, fault.message), fault)
+        yield report_fault(inputs.easyconfig, code, fault)
+
+
+def report_fault(easyconfig: Easyconfig, code: str, fault: Fault) -> ReportedFault:
+    severity = Severity.ERROR if fault.is_error else Severity.WARNING
+    return ReportedFault(Finding(str(easyconfig.path), fault.line, code, severity, fault.message), fault)
 
 
 def _check_each_architecture(inputs: BuildInputs) -> Iterator[_Coded]:
@@ -118,7 +122,7 @@ def _check_file(inputs: BuildInputs) -> Iterator[_Coded]:
     yield from _run(FILE_RULES, inputs)
     yield from _run(WHOLE_FILE_RULES, inputs)
     for error in easyconfig.unread_parts:
-        yield _report_unread(error, "an extension or component")
+        yield report_unread(error, "an extension or component")
     for part in easyconfig.parts:
         yield from _check_part(inputs.of_part(part), part)
 
@@ -129,7 +133,7 @@ def _check_part(inputs: BuildInputs, part: Part) -> Iterator[_Coded]:
     except EcgenError as error:
         if error.path != str(part.path):
             raise  # the source, a patch or checksums.json
-        yield _report_unread(error, part.label)
+        yield report_unread(error, part.label)
         return
     # Checksums among the defaults are those of other entries too.
     can_mend = "checksums" not in part.values or isinstance(part.own_options.get("checksums"), (list, tuple))
@@ -142,7 +146,7 @@ def _run(rules: Sequence[ModuleType], inputs: BuildInputs) -> Iterator[_Coded]:
     return ((rule.CODE, fault) for rule in rules for fault in rule.check(inputs))
 
 
-def _report_unread(error: EcgenError, what: str) -> _Coded:
+def report_unread(error: EcgenError, what: str) -> _Coded:
     if isinstance(error, NotDetermined):
         return not_checked.CODE, Fault(error.line, f"{what} is not checked: {error.message}")
     return UNREADABLE, Fault(error.line, f"{what} cannot be read: {error.message}", is_error=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
@@ -10,13 +11,15 @@ from ecgen.commands.bump.cuda_forms import ANY_CUDA_SUFFIX, CUDA_MODULES, CUDA_S
 from ecgen.decide.proposal import Proposal
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Edit, Remove, Replace
-from ecgen.easyconfig.entries import BOTH_LISTS
+from ecgen.easyconfig.entries import BOTH_LISTS, FOR_BUILDING
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.robot import SYSTEM, Choice
 from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import DropDependency, SetDependency
 from ecgen.kb.schema import Observation
 from ecgen.results import Change
+from ecgen.rules.contrib.dependencies import lacks_binutils, plan_binutils
+from ecgen.rules.contrib.python import has_needless_suffix
 from ecgen.software import software_of
 from ecgen.target import NO_CUDA, Target
 from ecgen.text import common_ends, listing, natural, plural
@@ -71,7 +74,22 @@ class DependencyPlanner:
             elif follows_toolchain or follows_cuda or dependency.name in self._followers:
                 self._update(parameter, position, dependency)
         self._record_followers()
+        if has_new_toolchain:
+            self._add_binutils()
+            self._drop_python_suffix()
         return self._draft.edits
+
+    def _add_binutils(self) -> None:
+        if lacks_binutils(self._draft.now) and (binutils := plan_binutils(self._generation)):
+            self._draft.add_dependency(0, binutils, FOR_BUILDING)
+            reason = "GCCcore has no assembler or linker of its own"
+            self.changes.append(Change.of("build-dependency", f"binutils/{binutils.version}", reason))
+
+    def _drop_python_suffix(self) -> None:
+        now = self._draft.now
+        if has_needless_suffix(now) and not has_needless_suffix(self._old):
+            suffix = re.sub(r"-Python-(%\(py_?ver\)s|[0-9.]*[0-9])", "", now.get("versionsuffix", ""))
+            self._draft.set("versionsuffix", suffix)
 
     def _has_new_cuda(self) -> bool:
         now, old = self._draft.now, self._old

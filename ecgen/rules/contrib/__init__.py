@@ -1,0 +1,49 @@
+"""What the tests of easybuild-easyconfigs demand of a pull request. docs/rules.md has a row for every rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ecgen.easyconfig.arch import readings
+from ecgen.easyconfig.edits import is_same_value
+from ecgen.easyconfig.entries import BOTH_LISTS
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.errors import EcgenError
+from ecgen.rules.contrib import dependencies, files, generation, parameters, python, style
+from ecgen.rules.contrib.upstream import Contribution, Upstream
+from ecgen.rules.inputs import Fault, ReportedFault
+from ecgen.rules.runner import report_fault, report_unread
+
+__all__ = ["RULES", "Contribution", "contrib_faults", "rules_for_edit"]
+
+RULES = files.RULES | style.RULES | parameters.RULES | python.RULES | dependencies.RULES | generation.RULES
+# The commands tell of a new name, an unknown parameter and a missing dependency themselves.
+_NOT_FOR_EDITS = (*files.RULES, "parameter-unknown", "dependency-missing")
+_GRAPH = ("toolchain", *BOTH_LISTS)
+_OF_THE_WHOLE_GRAPH = ("dependency-conflict", "dependency-version")
+
+
+def contrib_faults(
+    easyconfig: Easyconfig, contribution: Contribution, codes: Iterable[str] = RULES
+) -> Iterator[ReportedFault]:
+    """Yield the faults for which upstream would reject the easyconfig."""
+    reading = readings(easyconfig)[0]  # upstream's CI runs on x86_64 alone
+    upstream = contribution.upstream_of(easyconfig)
+    for rule in codes:
+        for code, fault in _run_rule(rule, reading, upstream):
+            yield report_fault(easyconfig, code, fault)
+
+
+def _run_rule(code: str, easyconfig: Easyconfig, upstream: Upstream) -> list[tuple[str, Fault]]:
+    try:
+        return [(code, fault) for fault in RULES[code](easyconfig, upstream)]
+    except EcgenError as error:
+        unread, fault = report_unread(error, f"the rule {code}")
+        return [(unread, fault._replace(file=code, shared_cause=f"are not checked: {error.message}"))]
+
+
+def rules_for_edit(old: Easyconfig, new: Easyconfig) -> list[str]:
+    """Return the codes of the rules that an edit may have broken. Those that read other easyconfigs are slow."""
+    has_same_graph = all(is_same_value(old.values.get(name), new.values.get(name)) for name in _GRAPH)
+    left_out = _NOT_FOR_EDITS + (_OF_THE_WHOLE_GRAPH if has_same_graph else ())
+    return [code for code in RULES if code not in left_out]
