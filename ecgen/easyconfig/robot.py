@@ -28,6 +28,9 @@ _BELOW = {
     "iomkl": ("iompi", "iimkl"),
     "gomkl": ("gompi", "gmkl"),
     "lfoss": ("lompi", "lfbf"),
+    "lmpflf": ("lmpich", "lfbf"),
+    "gmpflf": ("gmpich", "gfbf"),
+    "nvofbf": ("nvompi",),
 }
 _COMPILERS = (
     "GCC",

@@ -25,7 +25,7 @@ _FIRST_WITH_OPENSSL_WRAPPER = "10.3"  # of GCC
 
 
 def check_missing(easyconfig: Easyconfig, upstream: Upstream) -> Iterator[Fault]:
-    index = upstream.index(easyconfig.toolchain)
+    index = upstream.index_of(easyconfig)
     if any(module.path is None for module in upstream.toolchain_of(easyconfig)):
         message = f"the toolchain {easyconfig.toolchain} has no easyconfig, so the dependencies are not looked for"
         yield error(easyconfig.line_of("toolchain"), message)
@@ -108,7 +108,7 @@ def check_binutils(easyconfig: Easyconfig, upstream: Upstream) -> Iterator[Fault
     exempt = [*upstream.table("non_build_blocks", list[str]()), *upstream.table("non_build_soft", list[str]())]
     if not lacks_binutils(easyconfig) or easyconfig.get("easyblock", "") in exempt or easyconfig.name in exempt:
         return
-    binutils = plan_binutils(upstream.index(easyconfig.toolchain))
+    binutils = plan_binutils(upstream.index_of(easyconfig))
     repair = binutils and partial(Draft.add_dependency, position=0, dependency=binutils, parameter=FOR_BUILDING)
     line = easyconfig.line_of(FOR_BUILDING) or easyconfig.line_of("toolchain")
     yield error(line, "with GCCcore, binutils must be a build dependency", repair or None)

@@ -65,7 +65,7 @@ class Generation:
     def __init__(self, easyconfig: Easyconfig, upstream: Upstream) -> None:
         self.upstream = upstream
         self._file = easyconfig.path.name
-        self._index = upstream.index(easyconfig.toolchain)
+        self._index = upstream.index_of(easyconfig)
         self._labels = self._find_labels(self._file)
 
     def _find_labels(self, file: str) -> set[str]:

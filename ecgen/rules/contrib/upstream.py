@@ -117,7 +117,8 @@ class Upstream:
 
     # The easyconfigs
 
-    def index(self, toolchain: Toolchain) -> RobotIndex:
+    def index_of(self, easyconfig: Easyconfig) -> RobotIndex:
+        toolchain = Toolchain(*map(easyconfig.resolve, easyconfig.toolchain))
         return self._indexes.setdefault(toolchain, RobotIndex(toolchain, self.roots))
 
     def modules_of(self, easyconfig: Easyconfig, parameter: str = FOR_RUNNING) -> list[Module]:
@@ -133,9 +134,10 @@ class Upstream:
 
     def _find_module(self, holder: Easyconfig, entry: Dependency) -> Module:
         name, version, suffix = (holder.resolve(str(field)) for field in entry[:3])
-        key = holder.toolchain, Dependency(name, version, suffix, entry.toolchain)
+        index = self.index_of(holder)
+        key = index.toolchain, Dependency(name, version, suffix, entry.toolchain)
         if key not in self._paths:
-            self._paths[key] = self.index(holder.toolchain).find(name, version, suffix, entry.toolchain)
+            self._paths[key] = index.find(name, version, suffix, entry.toolchain)
         return Module(name, version, suffix, self._paths[key])
 
     def loaded_by(self, path: Path | None) -> list[Module]:
