@@ -13,7 +13,8 @@ from ecgen.rules.inputs import Fault, error
 from ecgen.text import MAX_COLUMNS
 
 # The way in which eb sets pycodestyle up turns on E121, E123, E126, E226 and E704, which are off by default.
-_IGNORED = ("E24", "E741", "W503", "W504")
+# W299 is a check that eb adds, if it has run in the same process.
+_IGNORED = ("E24", "E741", "W299", "W503", "W504")
 _PROSE = ("description", "examples", "citing")
 _ASSIGNMENT = re.compile(r"(\w+)\s*=")
 _OUTDATED = {
