@@ -6,6 +6,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -84,6 +85,10 @@ class Unknown:
         return NotDetermined(f"cannot determine {parameter}: {self.error.cause}", path, self.error.line)
 
     __eq__ = __hash__ = __bool__ = __str__ = __repr__ = __format__ = __iter__ = fail
+
+
+def texts_in(value: object) -> Iterator[str]:
+    return (part for part in islice(parts_of(value), 10_000) if isinstance(part, str))
 
 
 def parts_of(value: object) -> Iterator[object]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -16,10 +15,9 @@ _WHOLE_NAME = re.compile(r" *[^\W_](?:[\w/.]*[^\W_])? *")
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
     easyconfig = inputs.easyconfig
-    lines = easyconfig.text.splitlines(keepends=True)
     excluded = list(inputs.exclusions)
     for node in easyconfig.literals_of("excluded_tests"):
-        pieces = _split_literal(node, lines)
+        pieces = inputs.pieces_of(node)
         # A long name may be split on purpose, but then not into two whole names.
         if len(pieces) < 2 or not all(map(_WHOLE_NAME.fullmatch, pieces)):
             continue
@@ -27,11 +25,3 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
         for arch in dict.fromkeys(exclusion.arch for exclusion in excluded if exclusion.name == node.value):
             repair = partial(Draft.split_exclusion, arch=arch, joined=str(node.value), pieces=pieces)
             yield Fault(node.lineno, message, is_error=True, repair=repair)
-
-
-def _split_literal(node: ast.Constant, lines: list[bytes]) -> list[str]:
-    """Return the literals that one string is written as."""
-    own = lines[node.lineno - 1 : node.end_lineno]
-    own[-1] = own[-1][: node.end_col_offset]
-    code = b"".join(own)[node.col_offset :].decode(errors="replace")
-    return re.findall(r"""['"]([^'"]*)['"]""", re.sub(r"#.*", "", code))

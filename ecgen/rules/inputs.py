@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -20,6 +22,7 @@ from ecgen.patches.source import Source
 from ecgen.results import Finding
 from ecgen.rules.pairing import Pairing
 from ecgen.software import software_of
+from ecgen.text import STRING_OR_COMMENT
 from ecgen.workspace.series import apply_series
 from ecgen.workspace.sources import owner_of
 
@@ -112,6 +115,30 @@ class BuildInputs:
         inputs = BuildInputs(part, self.finder, self.source if part is self.owner_of_source else None)
         inputs._whole = self
         return inputs
+
+    # The text
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self.easyconfig.text.splitlines(keepends=True)
+
+    def nodes_around(self, pattern: re.Pattern[bytes]) -> Iterator[ast.AST]:
+        """Yield the nodes of each statement in which the pattern is found. Most files are spared the walk."""
+        if not pattern.search(self.easyconfig.text):
+            return
+        for statement in self.easyconfig.tree.body:
+            if pattern.search(b"".join(self._lines[statement.lineno - 1 : statement.end_lineno])):
+                yield from ast.walk(statement)
+
+    def pieces_of(self, node: ast.expr) -> list[str]:
+        """Return the literals that a string is written as, less their quotes. Any other node has none."""
+        if not isinstance(node, ast.JoinedStr) and not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+            return []
+        lines = self._lines[node.lineno - 1 : node.end_lineno]
+        lines[-1] = lines[-1][: node.end_col_offset]
+        code = b"".join(lines)[node.col_offset :].decode(errors="replace")
+        literals = (token for token in STRING_OR_COMMENT.findall(code) if not token.startswith("#"))
+        return [literal[3:-3] if literal.startswith(literal[0] * 3) else literal[1:-1] for literal in literals]
 
     # Patches
 

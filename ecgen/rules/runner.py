@@ -19,6 +19,8 @@ from ecgen.rules import (
     checksum_name,
     checksum_surplus,
     checksum_wrong,
+    comma_lost,
+    command_swallowed,
     dependency_pin,
     exclusion_blank,
     exclusion_joined,
@@ -26,6 +28,7 @@ from ecgen.rules import (
     exclusion_py,
     exclusion_repeated,
     exclusions_unused,
+    name_undefined,
     not_checked,
     patch_conflict,
     patch_description,
@@ -40,6 +43,7 @@ from ecgen.rules import (
     suite_unknown,
     test_missing,
     variable_lost,
+    variable_quoted,
 )
 from ecgen.rules.inputs import BuildInputs, Fault, ReportedFault
 
@@ -58,12 +62,16 @@ FILE_RULES = (
     source_unverified,
     patch_fails,
     patch_misplaced,
+    name_undefined,
     dependency_pin,
 )
 WHOLE_FILE_RULES = (
     bundle_files,
     patch_conflict,
     test_missing,
+    comma_lost,
+    command_swallowed,
+    variable_quoted,
     exclusion_joined,
     exclusion_blank,
     exclusion_py,

@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from ecgen.commands.bump.version import apply_draft
 from ecgen.easyconfig.arch import read_for_arch, readings
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Address, Replace
-from ecgen.easyconfig.expressions import parts_of
+from ecgen.easyconfig.expressions import texts_in
 from ecgen.easyconfig.model import Easyconfig, Part
 from ecgen.easyconfig.parameter_names import is_helper
 from ecgen.easyconfig.words import has_word, replace_words
@@ -114,10 +113,6 @@ def _read_downloads(section: Easyconfig) -> list[Download]:
         files, names, urls = (tuple(map(section.resolve, texts_in(field))) for field in (spec.name, name, urls))
         downloads.append(Download(files, names, urls, "source_urls" in keys or (position == 0 and lists_urls)))
     return downloads
-
-
-def texts_in(value: object) -> Iterator[str]:
-    return (part for part in islice(parts_of(value), 10_000) if isinstance(part, str))
 
 
 def mention_of(version: str) -> re.Pattern[str]:

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.commands.bump.downloads import Section, mention_of, sections_of, texts_in
+from ecgen.commands.bump.downloads import Section, mention_of, sections_of
 from ecgen.commands.bump.identity import refuse_other_source
 from ecgen.commands.bump.revision import BumpRevision
+from ecgen.easyconfig.expressions import texts_in
 from ecgen.easyconfig.model import DEFAULTS, PATCH_PARAMETERS, Easyconfig, Part, PatchSpec
 from ecgen.errors import EcgenError
 from ecgen.files import sha256_of_file
@@ -295,7 +296,7 @@ def describe_leftovers(new: Easyconfig, old: Easyconfig) -> Iterator[str]:
         setters = f", set by {listing(helpers)}" if helpers else ""
         sources = f"the extra sources {listing(extra)}{where}{setters}"
         yield f"check against the new release: {sources}; one that is pinned stays the old file without --replace"
-    if crates:
+    if crates and isinstance(new, Part):
         yield f"check against the new release: the crates{where}, which its Cargo.lock lists"
     if names := _parameters_mentioning(new, mention_of(old.version)):
         yield f"the old version {old.version} is still in {listing(names)}{where}"
