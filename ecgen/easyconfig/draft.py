@@ -23,7 +23,7 @@ from ecgen.easyconfig.edits import (
     edits_between,
     is_same_value,
 )
-from ecgen.easyconfig.entries import BOTH_LISTS, MAX_JSON_BYTES
+from ecgen.easyconfig.entries import BOTH_LISTS, MAX_JSON_BYTES, crate_source, source_spec
 from ecgen.easyconfig.evaluate import read_by, written_by
 from ecgen.easyconfig.model import CHECKSUMS_JSON, DEFAULTS, PATCH_PARAMETERS, Dependency, Easyconfig, Part, same_part
 from ecgen.easyconfig.step_command import ShellWord, StepCommand, spell
@@ -269,6 +269,28 @@ class Draft:
         while isinstance(sources, (list, tuple)):
             address, sources = (*address, 0), sources[0]
         self.apply(Replace((*address, "filename") if isinstance(sources, dict) else address, name, is_alone=True))
+
+    def add_crate(self, crate: tuple[str, ...], checksum: str | None) -> str:
+        """List a crate and its checksum after the last one that sorts before it, and return the name of its file."""
+        crates = self.now.whole("crates", list[Any]())
+        position = max((index for index, other in enumerate(crates, 1) if tuple(other) < crate), default=0)
+        if crates and len(crates) == len(self.now.sources) and crates[0][1] == self.now.version:
+            position = max(position, 1)  # the software's own crate stays the main source
+        name = str(source_spec(crate_source(crate), str).name)
+        if not self._keeps_checksums_in_json():
+            self._align_checksums()
+            self.insert_checksum(len(self.now.sources) - len(crates) + position, name, checksum)
+        elif checksum:
+            self._json_changes[name] = checksum
+        self.apply(Insert(("crates", position), crate))
+        return name
+
+    def remove_crate(self, position: int) -> None:
+        index = len(self.now.sources) - len(self.now.values["crates"]) + position
+        if self.now.checksums:
+            self._align_checksums()
+            self.apply(Remove(("checksums", index), self.now.sources[index] or "", is_clean=True))
+        self.apply(Remove(("crates", position), is_clean=True))
 
     def void_source_checksums(self, position: int, names: Sequence[str]) -> None:
         """Blank the checksums of a source that has no one name, such as one for each architecture."""

@@ -30,6 +30,19 @@ _BELOW = {
     "lfoss": ("lompi", "lfbf"),
 }
 _COMPILERS = ("GCC", "GCCcore", "intel-compilers", "iccifort", "llvm-compilers")
+PACKAGE_IN_SUFFIX = re.compile(r"-(?!CUDA-)([A-Za-z][A-Za-z0-9]*)-([0-9](?:[0-9.]*[0-9])?)(?=-|$)")  # -R-4.3.2
+_LISTS = re.compile(rb"(?ms)^(?:build)?dependencies \+?= \[(?:[^\n]*\]$|.*?^\])")
+# ('Perl', '5.38.0', '-minimal'); a suffix counts only if it holds no version
+_ENTRY = re.compile(rb"""(?m)(?:^|\[) *\(['"]([\w.+-]+)['"],[^,)]+(?:, *['"](-[A-Za-z-]+)['"])?""")
+_LEAST_WITNESSES = 3
+
+
+class Successor(NamedTuple):
+    """What other software lists in place of a dependency, since its own bump to this generation."""
+
+    name: str
+    suffix: str
+    witnesses: list[str]  # the names of that software
 
 
 class Choice(NamedTuple):
@@ -89,6 +102,45 @@ class RobotIndex:
                 if re.fullmatch(r"v?[0-9][^-]*(?:-[0-9][^-]*)*", version):
                     versions.setdefault(version, path.name)
         return versions
+
+    def suffixes_like(self, name: str, suffix: str, toolchain: Toolchain | None) -> list[str]:
+        """Return the suffixes of its builds that differ from this one only in their versions, newest first."""
+        if not PACKAGE_IN_SUFFIX.search(suffix):
+            return []
+        kind = PACKAGE_IN_SUFFIX.sub(r"-\1", suffix)
+        stems = (path.name.removesuffix(".eb") for path in self.files_of(name))
+        endings = {stem[dash.start() :] for stem in stems for dash in re.finditer("-", stem)}
+        alike = (ending for ending in endings if PACKAGE_IN_SUFFIX.sub(r"-\1", ending) == kind)
+        return sorted((other for other in alike if self.available(name, other, toolchain)), key=natural, reverse=True)
+
+    def find_successors(self, dependency: Dependency, earlier: RobotIndex) -> list[Successor]:
+        """Return what has replaced a dependency of an earlier generation, by the software that both have."""
+        key = (dependency.name, dependency.suffix)
+        before, after = earlier._lists, self._lists
+        shared = sorted(before.keys() & after.keys())
+        users = [software for software in shared if key in before[software]]
+        gainers: dict[tuple[str, str], list[str]] = {}
+        for software in shared:
+            for gained in sorted(after[software] - before[software]):
+                gainers.setdefault(gained, []).append(software)
+        successors = []
+        for (name, suffix), all_gainers in gainers.items():
+            witnesses = [software for software in all_gainers if software in users and key not in after[software]]
+            # What all kinds of software gain, as they did setuptools, replaces nothing.
+            least = max(_LEAST_WITNESSES, len(users) * 2 / 3, len(all_gainers) / 3)
+            if len(witnesses) >= least and self.available(name, suffix, None):
+                successors.append(Successor(name, suffix, witnesses))
+        return successors
+
+    @cached_property
+    def _lists(self) -> dict[str, set[tuple[str, str]]]:
+        """The name and suffix of the dependencies of each software in the generation."""
+        lists: dict[str, set[tuple[str, str]]] = {}
+        for path, text in self._members.items():
+            entries = _ENTRY.findall(b"\n".join(_LISTS.findall(text.replace(b"\r", b""))))
+            software = re.split(r"-v?[0-9]", path.name)[0]
+            lists.setdefault(software, set()).update((name.decode(), suffix.decode()) for name, suffix in entries)
+        return lists
 
     def find(self, name: str, version: str, suffix: str, toolchain: Toolchain | None) -> Path | None:
         """Return the easyconfig of one dependency. `suffix` has its templates filled in."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
+from ecgen.commands.bump.crates import renew_crates
 from ecgen.commands.bump.dependencies import DependencyPlanner, propose_usual_dependencies
 from ecgen.commands.bump.downloads import sections_of, with_downloads
 from ecgen.commands.bump.identity import refuse_other_source
@@ -184,6 +185,7 @@ def _carry_releases(revision: BumpRevision, old: Easyconfig, releases: list[Rele
             if carrier.source:
                 sources.append(_BuildSource(release.new, carrier.source, carrier.old_source))
             revision.warnings += describe_leftovers(revision.easyconfig, release.old)
+    missing += renew_crates(revision, old, [build.source for build in sources])
     warn_of_missing_checksums(revision, missing, releases)
     revision.warnings += describe_cuda_leftovers(revision.easyconfig, old)
     _warn_of_unverified(revision, has_source=any(release.source for release in releases))

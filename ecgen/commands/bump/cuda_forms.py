@@ -64,7 +64,7 @@ class CudaForms:
             # Builds with CUDA do with a plain OpenCV at times, but not if it is all that could use the GPU.
             share = self._share_with_cuda(dependency.name)
             if share == 1 or (share > 0.5 and not has_other_use):
-                suffixes[dependency] = self._suffix_to_make(dependency)
+                suffixes[dependency] = self.suffix_to_make(dependency)
         return self._without_clashes(dependencies, suffixes, holder)
 
     def _without_clashes(
@@ -80,7 +80,7 @@ class CudaForms:
         for dependency in (dependency for dependency in dependencies if dependency not in suffixes):
             plain = self._names_loaded(resolved(dependency, holder), has_cuda=False)
             if plain & needed:
-                settled[dependency] = self._suffix_to_make(dependency)
+                settled[dependency] = self.suffix_to_make(dependency)
             else:
                 staying |= plain
         for dependency, names in with_cuda.items():
@@ -88,8 +88,8 @@ class CudaForms:
                 del settled[dependency]
         return settled
 
-    def _suffix_to_make(self, dependency: Dependency) -> str:
-        """Return the suffix with CUDA where other generations have it, or else at its end."""
+    def suffix_to_make(self, dependency: Dependency) -> str:
+        """Return the suffix with CUDA where other generations have it, or else at its start."""
         names = [ANY_CUDA_SUFFIX.sub(CUDA_SUFFIX, path.stem) for path in self._generation.files_of(dependency.name)]
         suffixes = list(_suffixes_with_cuda(dependency.suffix))
         return next((suffix for suffix in suffixes if any(name.endswith(suffix) for name in names)), suffixes[0])
@@ -151,5 +151,5 @@ class CudaForms:
 
 def _suffixes_with_cuda(suffix: str) -> Iterator[str]:
     """Yield the suffix with CUDA in each place: upstream has `-ASE-3.26.0-CUDA-12.1.1` and `-CUDA-12.1.1-contrib`."""
-    for position in (len(suffix), *(dash.start() for dash in re.finditer("-", suffix))):
+    for position in (*(dash.start() for dash in re.finditer("-", suffix)), len(suffix)):
         yield suffix[:position] + CUDA_SUFFIX + suffix[position:]

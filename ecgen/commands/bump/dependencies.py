@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
@@ -10,15 +11,15 @@ from ecgen.commands.bump.cuda_forms import ANY_CUDA_SUFFIX, CUDA_MODULES, CUDA_S
 from ecgen.decide.proposal import Proposal
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Edit, Remove, Replace
-from ecgen.easyconfig.entries import BOTH_LISTS
+from ecgen.easyconfig.entries import BOTH_LISTS, FOR_BUILDING
 from ecgen.easyconfig.model import Dependency, Easyconfig
-from ecgen.easyconfig.robot import SYSTEM, Choice
+from ecgen.easyconfig.robot import PACKAGE_IN_SUFFIX, SYSTEM, Choice
 from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import DropDependency, SetDependency
 from ecgen.kb.schema import Observation
 from ecgen.results import Change
 from ecgen.software import software_of
-from ecgen.target import NO_CUDA, Target
+from ecgen.target import NO_CUDA, Target, Toolchain
 from ecgen.text import common_ends, listing, natural, plural
 from ecgen.workspace import Workspace
 from ecgen.workspace.observations import observe
@@ -38,9 +39,11 @@ class DependencyPlanner:
         self._cuda = cuda or (cuda_of(old) if new.toolchain.cuda == NO_CUDA else None)
         self._is_asked_for = cuda is not None
         self._generation = workspace.generation(new, old.path.parent)
+        self._old_generation = workspace.generation(old, old.path.parent)
         self._precedents = _Precedents(workspace, old, new.version)
         self._forms = CudaForms(self._generation)
         self._followers: set[str] = set()  # the dependencies that gain or lose CUDA along with the file
+        self._lacking: list[tuple[str, Dependency]] = []  # those without an easyconfig, each with its list
         self.changes: list[Change] = []
         self.warnings: list[str] = []
 
@@ -61,9 +64,10 @@ class DependencyPlanner:
             for parameter in BOTH_LISTS
             for position, dependency in enumerate(self._draft.now.dependencies(parameter))
         ]
-        entries.sort(key=lambda entry: entry[2].name != "Python")  # the suffixes of the others hold its version
+        # A suffix may hold the version of another dependency.
+        entries.sort(key=lambda entry: (entry[2].name != "Python", bool(entry[2].suffix)))
         for parameter, position, dependency in entries:
-            follows_toolchain = has_new_toolchain and (dependency.toolchain != SYSTEM or dependency.needs_cuda)
+            follows_toolchain = has_new_toolchain and self._follows_toolchain(dependency)
             follows_cuda = dependency.needs_cuda and (has_new_cuda or has_new_release)
             if dependency.name in CUDA_MODULES:
                 if has_new_toolchain or has_new_cuda:
@@ -71,7 +75,72 @@ class DependencyPlanner:
             elif follows_toolchain or follows_cuda or dependency.name in self._followers:
                 self._update(parameter, position, dependency)
         self._record_followers()
+        if has_new_toolchain:
+            self._draft.set("versionsuffix", self._with_listed_versions(self._draft.now.get("versionsuffix", "")))
+            for parameter, dependency in self._lacking:
+                self._follow_successors(parameter, dependency)
         return self._draft.edits
+
+    def _follows_toolchain(self, dependency: Dependency) -> bool:
+        """Whether it gets a version anew. One without a toolchain, such as Java, does if the generation uses others."""
+        if dependency.toolchain != SYSTEM or dependency.needs_cuda:
+            return True
+        now = self._draft.now
+        versions = self._generation.available(dependency.name, now.resolve(dependency.suffix), SYSTEM)
+        if now.toolchain == SYSTEM or not versions.keys() - {dependency.version}:
+            return False
+        users = self._generation.users(dependency.name, now.name)
+        return dependency.version not in users and any(version in users for version in versions)
+
+    def _with_listed_versions(self, suffix: str) -> str:
+        """Return a suffix such as `-R-4.3.2` with the version that the file now lists of that package."""
+        before, after = _listed_versions(self._old), _listed_versions(self._draft.now)
+
+        def renew(package: re.Match[str]) -> str:
+            name, version = package.groups()
+            return f"-{name}-{after.get(name) or version}" if before.get(name) == version else package[0]
+
+        return PACKAGE_IN_SUFFIX.sub(renew, suffix)
+
+    def _choose_suffix(self, dependency: Dependency, toolchain: Toolchain | None) -> str:
+        """Return the suffix that a dependency has in the new generation, in the file's spelling if that still fits."""
+        now, name = self._draft.now, dependency.name
+        moved = self._with_listed_versions(dependency.suffix)
+        suffix, listed = now.resolve(moved), _listed_versions(now)
+        if self._generation.available(name, suffix, toolchain):
+            return moved
+        for other in self._generation.suffixes_like(name, suffix, toolchain):
+            if all(listed.get(package, version) == version for package, version in PACKAGE_IN_SUFFIX.findall(other)):
+                return ANY_CUDA_SUFFIX.sub(CUDA_SUFFIX, other) if CUDA_SUFFIX in moved else other
+        # Since 2020b, most packages for Python go without its version in their suffix, and others have followed.
+        plain = PACKAGE_IN_SUFFIX.sub("", suffix)
+        if plain != suffix and self._generation.available(name, plain, toolchain):
+            return ANY_CUDA_SUFFIX.sub(CUDA_SUFFIX, plain) if CUDA_SUFFIX in moved else plain
+        return moved
+
+    def _follow_successors(self, parameter: str, dependency: Dependency) -> None:
+        """Put in place of a dependency without an easyconfig what other software has put there."""
+        draft, name = self._draft, dependency.name
+        successors = self._generation.find_successors(dependency, self._old_generation)
+        if not successors or draft.now.name in (successor.name for successor in successors):
+            return
+        position = [entry.name for entry in draft.now.dependencies(parameter)].index(name)
+        names = listing(successor.name + successor.suffix for successor in successors)
+        reason = f"{draft.now.toolchain} has {names} in its place, as in {listing(successors[0].witnesses)}"
+        draft.apply(Remove((parameter, position), is_clean=True))
+        if name not in (successor.name for successor in successors):
+            self.changes.append(Change.of("dropped-dependency", name, reason))
+            variable = "EBROOT" + name.upper().replace("-", "MIN").replace("+", "PLUS")
+            if re.search(rf"{re.escape(variable)}\b".encode(), draft.now.text):
+                self.warnings.append(f"${variable} is still used, but {name} has given way to {names}")
+        for new_name, suffix, _ in reversed(successors):
+            if new_name in (entry.name for key in (parameter, "dependencies") for entry in draft.now.dependencies(key)):
+                continue
+            new = Dependency(new_name, None, suffix)
+            if choice := self._generation.choose(new, suffix, None, draft.now.name, lambda _: ()):
+                draft.add_dependency(position, new._replace(version=choice.version), parameter)
+                reason = f"In place of {name}{dependency.suffix}"
+                self.changes.append(Change.of("dependency", f"{new_name}/{choice.version}", reason, (choice.file,)))
 
     def _has_new_cuda(self) -> bool:
         now, old = self._draft.now, self._old
@@ -86,7 +155,7 @@ class DependencyPlanner:
     def _record_followers(self) -> None:
         """Record a change for each dependency that gained or lost CUDA, and kept its version."""
         now = self._draft.now
-        versions = {entry.name: entry.version for parameter in BOTH_LISTS for entry in now.dependencies(parameter)}
+        versions = _listed_versions(now)
         for name in sorted(self._followers):
             reason = f"Its build {'with' if now.target.has_cuda else 'without'} CUDA"
             change = Change.of("dependency", f"{name}/{now.resolve(str(versions[name]))}", reason)
@@ -101,7 +170,8 @@ class DependencyPlanner:
             draft.set("versionsuffix", ANY_CUDA_SUFFIX.sub("", suffix))
         elif was in (NO_CUDA, cuda):
             self._add_cuda(cuda)
-            draft.set("versionsuffix", suffix if CUDA_SUFFIX in suffix else suffix + CUDA_SUFFIX)
+            with_cuda = self._forms.suffix_to_make(Dependency(draft.now.name, None, suffix))
+            draft.set("versionsuffix", suffix if CUDA_SUFFIX in suffix else with_cuda)
             self._follow_into_cuda()
         else:
             self._replace_cuda(was, cuda)
@@ -179,7 +249,7 @@ class DependencyPlanner:
     def _update(self, parameter: str, position: int, dependency: Dependency) -> None:
         """Give a dependency its version for the new target. One without an easyconfig keeps its version."""
         now, generation = self._draft.now, self._generation
-        name, suffix, toolchain = dependency.name, now.resolve(dependency.suffix), dependency.toolchain
+        name, toolchain = dependency.name, dependency.toolchain
         if dependency.version in (None, "EXTERNAL_MODULE"):
             return
         if toolchain not in (None, SYSTEM):
@@ -188,24 +258,28 @@ class DependencyPlanner:
             )
         if toolchain and toolchain != dependency.toolchain:
             self._draft.apply(Replace((parameter, position, 3), tuple(toolchain)))
+        suffix = self._choose_suffix(dependency, toolchain)
+        if dependency.suffix and not suffix and len(now.values[parameter][position]) == 3:
+            self._draft.apply(Remove((parameter, position, 2), is_clean=True))
+        elif suffix != dependency.suffix:
+            self._draft.apply(Replace((parameter, position, 2), suffix, is_alone=True))
         if self._is_in_step(parameter, dependency):
             return
-        merit = partial(self._merit, dependency)
-        choice = generation.choose(dependency, suffix, toolchain, now.name, merit)
-        # Since 2020b, most packages for Python go without its version in their suffix.
-        if choice is None and "-Python-" in suffix:
-            choice = generation.choose(dependency, "", toolchain, now.name, merit)
-            if choice:
-                self._draft.apply(Replace((parameter, position, 2), "", is_alone=True))
+        merit = partial(self._merit, parameter, dependency)
+        choice = generation.choose(dependency, now.resolve(suffix), toolchain, now.name, merit)
         if choice is None:
+            self._lacking.append((parameter, dependency))
             return
         is_changed = choice.version != dependency.version
         if choice.others and (is_changed or now.toolchain != self._old.toolchain):
-            why = self._explain_choice(name, choice)
+            why = self._explain_choice(parameter, dependency, choice)
             self.warnings.append(f"{name} {choice.version} is preferred to {listing(choice.others)}: {why}")
         if is_changed:
             self._draft.apply(Replace((parameter, position, 1), choice.version))
             reason = f"Was {dependency.version}"
+            self.changes.append(Change.of("dependency", f"{name}/{choice.version}", reason, (choice.file,)))
+        elif suffix != dependency.suffix:
+            reason = f"Was {dependency.version}{self._old.resolve(dependency.suffix)}"
             self.changes.append(Change.of("dependency", f"{name}/{choice.version}", reason, (choice.file,)))
 
     def _is_in_step(self, parameter: str, dependency: Dependency) -> bool:
@@ -217,14 +291,15 @@ class DependencyPlanner:
             getattr(expression, "id", "") == "version" for expression in versions
         )
 
-    def _merit(self, dependency: Dependency, version: str) -> tuple[int, ...]:
+    def _merit(self, parameter: str, dependency: Dependency, version: str) -> tuple[int, ...]:
         now = self._draft.now
         if dependency.name in self._followers:
             is_same = version == dependency.version and now.toolchain == self._old.toolchain
             return (version in self._loaded_versions(dependency.name), is_same)
         if dependency.needs_cuda:
             return self._precedents.best(dependency.name, version, now.target)[0]
-        return (version.startswith(software_of(now).preferred_version(dependency.name)),)
+        is_preferred = version.startswith(software_of(now).preferred_version(dependency.name))
+        return (is_preferred, _keeps_major_version(parameter, dependency, version))
 
     def _loaded_versions(self, name: str) -> set[str | None]:
         """Return the versions of one dependency that the others load."""
@@ -232,8 +307,8 @@ class DependencyPlanner:
         others = (resolved(entry, now) for entry in now.dependencies() if entry.name != name)
         return {module.version for other in others for module in self._forms.loaded_by(other) if module.name == name}
 
-    def _explain_choice(self, name: str, choice: Choice) -> str:
-        now = self._draft.now
+    def _explain_choice(self, parameter: str, dependency: Dependency, choice: Choice) -> str:
+        now, name = self._draft.now, dependency.name
         preferred = software_of(now).preferred_version(name)
         if choice.version.startswith(preferred) and not any(other.startswith(preferred) for other in choice.others):
             return f"{now.name} needs it"
@@ -241,6 +316,9 @@ class DependencyPlanner:
             return "another dependency loads it"
         if precedent := self._precedents.best(name, choice.version, now.target)[1]:
             return f"{precedent.file} has {libraries_of(precedent)[name]}"
+        keeps_major = partial(_keeps_major_version, parameter, dependency)
+        if keeps_major(choice.version) and not any(map(keeps_major, choice.others)):
+            return "a build tool keeps its major version"
         if choice.users:
             return f"used by {plural(choice.users, 'other easyconfig')} of the generation"
         return "no other easyconfig uses any"
@@ -252,6 +330,16 @@ class DependencyPlanner:
             self.warnings.append(
                 f"nothing else in {self._generation.toolchain} uses CUDA {cuda.version}; most use --cuda {usual}"
             )
+
+
+def _listed_versions(easyconfig: Easyconfig) -> dict[str, str | None]:
+    return {entry.name: entry.version for parameter in BOTH_LISTS for entry in easyconfig.dependencies(parameter)}
+
+
+def _keeps_major_version(parameter: str, dependency: Dependency, version: str) -> bool:
+    """Whether it is a build tool that stays in its series. CMake 4 rejects many a project that CMake 3 builds."""
+    is_tool = parameter == FOR_BUILDING and dependency.toolchain != SYSTEM
+    return is_tool and version.partition(".")[0] == str(dependency.version).partition(".")[0]
 
 
 class _Precedents:

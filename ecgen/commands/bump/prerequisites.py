@@ -12,7 +12,7 @@ from ecgen.commands.bump.revision import BumpRevision
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.model import Dependency, Easyconfig, PatchSpec
-from ecgen.easyconfig.robot import SYSTEM
+from ecgen.easyconfig.robot import PACKAGE_IN_SUFFIX, SYSTEM
 from ecgen.errors import EcgenError
 from ecgen.publish.message import shown
 from ecgen.results import CarriedPatch, Change, PatchVerdict, Prerequisite
@@ -55,7 +55,7 @@ class _Plan:
 
     def __init__(self, revision: BumpRevision) -> None:
         self._generation = revision.generation
-        self._locator = revision.workspace.locator
+        self._workspace = revision.workspace
         self._target = revision.easyconfig.target
         self._new = revision.easyconfig
         self._forms = CudaForms(revision.generation)
@@ -122,9 +122,17 @@ class _Plan:
             if entry.toolchain not in (None, SYSTEM):
                 entry = entry._replace(toolchain=self._level_of(entry.toolchain))
             is_kept = start.toolchain == SYSTEM and not entry.needs_cuda
-            suffixes = {entry.suffix, re.sub(r"-Python-[0-9.]*[0-9]", "", entry.suffix)}
-            if not is_kept and not any(generation.available(entry.name, form, entry.toolchain) for form in suffixes):
+            if not is_kept and not self._has_any_form(entry, start):
                 yield entry
+
+    def _has_any_form(self, dependency: Dependency, holder: Easyconfig) -> bool:
+        """Whether the generation has it, be it with another version in its suffix or under another name."""
+        generation, (name, _, suffix, toolchain) = self._generation, dependency
+        return bool(
+            any(generation.available(name, form, toolchain) for form in (suffix, PACKAGE_IN_SUFFIX.sub("", suffix)))
+            or generation.suffixes_like(name, suffix, toolchain)
+            or generation.find_successors(dependency, self._workspace.generation(holder, holder.path.parent))
+        )
 
     def _dependencies_in_form(self, start: Easyconfig, has_cuda: bool) -> list[Dependency]:
         """Return the dependencies of `start`, once it has gained or lost CUDA."""
@@ -151,7 +159,7 @@ class _Plan:
         return shell_command(["ecgen", "bump", self._argument_for(start.path), *options]) if options else None
 
     def _argument_for(self, path: Path) -> str:
-        return path.name if self._locator.is_installed(path) else shown(path)
+        return path.name if self._workspace.locator.is_installed(path) else shown(path)
 
 
 def _kind_of(suffix: str) -> str:
