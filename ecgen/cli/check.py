@@ -51,7 +51,7 @@ def check(easyconfigs: tuple[str, ...], style: str, as_json: bool, **options: An
     \b
     Examples:
       ecgen check easybuild/easyconfigs --format github
-      ecgen check --contrib $(git diff --name-only develop... "*.eb")
+      ecgen check --contrib --fix PyTorch-2.6.0-foss-2024a.eb
       ecgen check PyTorch-2.6.0-foss-2024a.eb --source pytorch-v2.6.0.tar.gz --fix
     """
     if as_json and style != Format.TEXT:
