@@ -63,6 +63,11 @@ def check(
             fixed += mended.fixed
             if mended.fixed:
                 diff += diff_of(str(mended.path), mended.before, mended.after)
+    if contrib and fixed and not dry_run:
+        # A repair of one file may have cured those that depend on it.
+        checker.contribution = Contribution(workspace.locator, paths)
+        faulty = [path for path in paths if checked[path].findings and not workspace.locator.is_installed(path)]
+        checked |= {outcome.path: outcome for outcome in checker.check_each(faulty)}
     findings += (finding for outcome in checked.values() for finding in outcome.findings)
     if dry_run:
         findings, fixed = findings + fixed, []  # they are still there
@@ -221,12 +226,18 @@ def _mend_in_place(checker: Checker, checked: Mapping[Path, Checked], dry_run: b
 def _mend(
     checker: Checker, easyconfig: Easyconfig, is_wanted: Callable[[ReportedFault], bool]
 ) -> tuple[Easyconfig, list[ReportedFault], list[ReportedFault]]:
-    """Return the new file, what was mended and what remains. A repair shifts what the next rule sees."""
     finder = checker.finder(easyconfig)
 
     def find(state: Easyconfig) -> list[ReportedFault]:
         return list(filter(is_wanted, checker.find_faults(BuildInputs(state, finder))))
 
+    return mend_faults(easyconfig, find)
+
+
+def mend_faults(
+    easyconfig: Easyconfig, find: Callable[[Easyconfig], list[ReportedFault]]
+) -> tuple[Easyconfig, list[ReportedFault], list[ReportedFault]]:
+    """Return the new file, what was mended and what remains. A repair shifts what the next rule sees."""
     fixed: list[ReportedFault] = []
     tries: Counter[object] = Counter()
     reports = find(easyconfig)

@@ -28,8 +28,7 @@ from ecgen.publish.message import branch_name, commit_message, shown, subject, w
 from ecgen.publish.pull_request import Edit, hand_over
 from ecgen.results import EditedEasyconfig, EditResult
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
-from ecgen.rules.contrib import Contribution, contrib_faults, rules_for_edit
-from ecgen.rules.contrib.upstream import find_upstream_checkout
+from ecgen.rules.contrib import Contribution, contrib_faults, find_upstream_checkout, rules_for_edit
 from ecgen.rules.inputs import BuildInputs, ReportedFault
 from ecgen.text import diff_of, listing
 from ecgen.workspace import Workspace
@@ -250,7 +249,7 @@ def _describe_rejections(revision: Revision, new: Easyconfig) -> Iterator[str]:
     contribution = Contribution(revision.workspace.locator, [destination.path])
     errors = [report for report in contrib_faults(new, contribution, rules_for_edit(old, new)) if report.fault.is_error]
     codes = {report.finding.code for report in errors}
-    is_new_upstream = revision.is_bump and find_upstream_checkout(destination.path)
+    is_new_upstream = revision.is_bump and destination.before is None and find_upstream_checkout(destination.path)
     before = Counter(() if is_new_upstream else map(_identity, contrib_faults(old, contribution, codes)))
     for _, message in Counter(map(_identity, errors)) - before:
         yield f"upstream's tests would reject this: {message}"

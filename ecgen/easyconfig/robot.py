@@ -69,9 +69,10 @@ class Choice(NamedTuple):
 class RobotIndex:
     """A toolchain with those below it, on some robot paths."""
 
-    def __init__(self, toolchain: Toolchain, roots: Sequence[Path]) -> None:
+    def __init__(self, toolchain: Toolchain, roots: Sequence[Path], folders: Sequence[Path] = ()) -> None:
         self.toolchain = toolchain
-        self.roots = roots
+        self.roots = [*folders, *roots]
+        self._trees = roots  # `folders` may be a whole home, so they are not walked
 
     def files_of(self, name: str) -> Iterator[Path]:
         """Yield the easyconfigs of some software in any generation, and of software whose name begins alike."""
@@ -229,7 +230,7 @@ class RobotIndex:
     def _members(self) -> dict[Path, bytes]:
         """The text of each easyconfig of the generation. Searching it is far quicker than evaluating it."""
         texts: dict[str, tuple[Path, bytes]] = {}
-        for path in (path for root in self.roots for path in easyconfigs_below(root)):
+        for path in (path for root in self._trees for path in easyconfigs_below(root)):
             if path.name not in texts and self.is_member(path.name):
                 with suppress(EcgenError):
                     texts[path.name] = path, read_bytes(path, MAX_BYTES)

@@ -23,6 +23,7 @@ _WHEELS = {"WHL": "py2.py3", "PY2_WHL": "py2", "PY3_WHL": "py3"}
 CONSTANTS: dict[str, object] = {
     "SYSTEM": SYSTEM,
     "EXTERNAL_MODULE": "EXTERNAL_MODULE",
+    "MODULE_LOAD_ENV_HEADERS": "CPP_HEADERS",
     "SHLIB_EXT": "so",
     "GITHUB_RELEASE": "https://github.com/%(github_account)s/%(name)s/releases/download/v%(version)s",
     "GITHUB_LOWER_RELEASE": "https://github.com/%(github_account)s/%(namelower)s/releases/download/v%(version)s",

@@ -130,7 +130,7 @@ def _check_file(inputs: BuildInputs) -> Iterator[_Coded]:
     yield from _run(FILE_RULES, inputs)
     yield from _run(WHOLE_FILE_RULES, inputs)
     for error in easyconfig.unread_parts:
-        yield report_unread(error, "an extension or component")
+        yield _report_unread(error, "an extension or component")
     for part in easyconfig.parts:
         yield from _check_part(inputs.of_part(part), part)
 
@@ -141,7 +141,7 @@ def _check_part(inputs: BuildInputs, part: Part) -> Iterator[_Coded]:
     except EcgenError as error:
         if error.path != str(part.path):
             raise  # the source, a patch or checksums.json
-        yield report_unread(error, part.label)
+        yield _report_unread(error, part.label)
         return
     # Checksums among the defaults are those of other entries too.
     can_mend = "checksums" not in part.values or isinstance(part.own_options.get("checksums"), (list, tuple))
@@ -154,7 +154,7 @@ def _run(rules: Sequence[ModuleType], inputs: BuildInputs) -> Iterator[_Coded]:
     return ((rule.CODE, fault) for rule in rules for fault in rule.check(inputs))
 
 
-def report_unread(error: EcgenError, what: str) -> _Coded:
+def _report_unread(error: EcgenError, what: str) -> _Coded:
     if isinstance(error, NotDetermined):
         return not_checked.CODE, Fault(error.line, f"{what} is not checked: {error.message}")
     return UNREADABLE, Fault(error.line, f"{what} cannot be read: {error.message}", is_error=True)

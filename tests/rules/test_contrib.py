@@ -1,12 +1,16 @@
 """`check --contrib`, on a small checkout of our own. Most tests are pairs of a faulty text and a right one."""
 
+import re
 from pathlib import Path
 
 import pytest
 from easybuild.framework.easyconfig.style import check_easyconfigs_style
 
-from ecgen.rules.contrib import RULES
-from tests.helpers import write
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.parameter_names import KNOWN_PARAMETERS
+from ecgen.easyconfig.search_paths import Locator
+from ecgen.rules.contrib import RULES, Contribution, contrib_faults
+from tests.helpers import values, write
 from tests.rules.samples import SUM
 from tests.support import EASYCONFIGS, ROOT
 
@@ -92,6 +96,12 @@ MENDED = [
         "Tarball",
         "modextrapaths = {'PATH': 'a', 'PYTHONPATH': 'lib/python3.12/site-packages'}",
         "modextrapaths = {'PATH': 'a'}",
+    ),
+    (
+        "module-path",
+        "Tarball",
+        "modextrapaths = {'CPATH': 'a', 'PYTHONPATH': 'lib/python3.12/site-packages'}",
+        "modextrapaths = {MODULE_LOAD_ENV_HEADERS: 'a'}",
     ),
     (
         "python-user-site",
@@ -313,6 +323,39 @@ def test_a_bump_to_gcccore_passes(ecgen):
     result = ecgen.one("bump", old, "--toolchain", "GCCcore/13.3.0")
     assert Path(result["path"]).name == "Kit-1.0-GCCcore-13.3.0.eb"
     assert check(ecgen, result["path"]) == []
+
+
+def test_a_bump_in_a_checkout_mends_what_it_inherits_and_warns_of_the_rest(ecgen):
+    body = f"{BINUTILS}\nuse_pip = True\nparallel = 1\nskipsteps = ['fetch']"
+    old = software(body=body, easyblock="PythonPackage", toolchain="SYSTEM", ending="")
+    result = ecgen.one("bump", old, "--toolchain", "GCCcore/13.3.0")
+    assert values(result["changes"], "repair") == ["parameter-redundant", "parameter-deprecated"]
+    assert errors(ecgen, result["path"]) == ["fetch-skipped"]
+    assert any("'fetch'" in warning for warning in result["warnings"])
+
+
+def test_a_repair_cures_the_files_that_depend_on_it(ecgen):
+    paths = [software("Lib", "1", needs(("zlib", "1.2"))), software(body=needs(("Lib", "1")))]
+    assert errors(ecgen, *paths) == ["dependency-version"] * 2
+    assert errors(ecgen, *paths, "--fix") == []
+
+
+def test_files_outside_a_tree_may_depend_on_each_other(ecgen):
+    Path("test/easyconfigs/easyconfigs.py").unlink()
+    paths = [path.rename(path.name) for path in (software("Lib", "1"), software(body=needs(("Lib", "1"))))]
+    assert errors(ecgen, *paths, "--robot-paths", "easybuild/easyconfigs") == []
+
+
+@pytest.mark.parametrize("value", ["HOME", "[HOME]", "{'files': HOME, 'dirs': 1}", "[('a', HOME, HOME, HOME)]", "1"])
+def test_no_value_of_a_parameter_is_a_crash(value):
+    path = software(easyblock="PythonPackage")
+    contribution = Contribution(Locator(""), [path])
+    names = {
+        word for file in (ROOT / "ecgen/rules/contrib").glob("*.py") for word in re.findall(r"\w+", file.read_text())
+    }
+    for name in sorted(names & KNOWN_PARAMETERS):
+        easyconfig = Easyconfig.parse(path, path.read_bytes() + f"{name} = {value}\nlocal_a=1\n".encode())
+        assert "style" in [report.finding.code for report in contrib_faults(easyconfig, contribution)]
 
 
 def test_every_rule_has_its_row_in_the_docs():

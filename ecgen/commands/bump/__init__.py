@@ -35,6 +35,7 @@ from ecgen.commands.bump.sources import (
     warn_of_missing_checksums,
 )
 from ecgen.commands.bump.version import with_header, with_old_patch_names
+from ecgen.commands.check import mend_faults
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs, result_folder
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
@@ -48,6 +49,7 @@ from ecgen.easyconfig.words import parse_replacements
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.patches.apply import PatchedSource
 from ecgen.results import BumpResult, CarriedPatch, Change, PatchVerdict
+from ecgen.rules.contrib import OUTDATED_FORMS, Contribution, contrib_faults, find_upstream_checkout
 from ecgen.target import NO_CUDA, parse_cuda
 from ecgen.text import listing
 from ecgen.workspace import Workspace
@@ -139,12 +141,25 @@ def _begin_revision(
     if destination is None or new.file_name != old.file_name:
         destination = _new_destination(workspace, old, new, repo)
 
-    revision = BumpRevision(workspace, destination, Easyconfig.parse(destination.path, new.text))
+    new, repairs = _mend_for_upstream(workspace, Easyconfig.parse(destination.path, new.text), destination)
+    revision = BumpRevision(workspace, destination, new)
     revision.changes += _header_changes(old, new)
-    revision.changes += planner.changes
+    revision.changes += planner.changes + repairs
     revision.changes += (Change.of("source", now, f"Was {was}") for was, now in replacements.items() if was != now)
     revision.warnings += planner.warnings
     return revision
+
+
+def _mend_for_upstream(
+    workspace: Workspace, new: Easyconfig, destination: Destination
+) -> tuple[Easyconfig, list[Change]]:
+    """Rid a new file in upstream's checkout of what the old one was still allowed."""
+    if destination.before is not None or not find_upstream_checkout(destination.path):
+        return new, []
+    contribution = Contribution(workspace.locator, [destination.path])
+    new, fixed, _ = mend_faults(new, lambda state: list(contrib_faults(state, contribution, OUTDATED_FORMS)))
+    reasons = {finding.code: finding.message for finding, _ in fixed}
+    return new, [Change.of("repair", code, reason) for code, reason in reasons.items()]
 
 
 def _header_changes(old: Easyconfig, new: Easyconfig) -> Iterator[Change]:

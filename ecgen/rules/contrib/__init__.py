@@ -7,16 +7,23 @@ from collections.abc import Iterable, Iterator
 from ecgen.easyconfig.arch import readings
 from ecgen.easyconfig.edits import is_same_value
 from ecgen.easyconfig.entries import BOTH_LISTS
+from ecgen.easyconfig.expressions import CannotEvaluate, NotDetermined
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
+from ecgen.rules import not_checked
 from ecgen.rules.contrib import dependencies, files, generation, parameters, python, style
-from ecgen.rules.contrib.upstream import Contribution, Upstream
-from ecgen.rules.inputs import Fault, ReportedFault
-from ecgen.rules.runner import report_fault, report_unread
+from ecgen.rules.contrib.upstream import Contribution, Upstream, find_upstream_checkout
+from ecgen.rules.inputs import Fault, ReportedFault, error
+from ecgen.rules.runner import UNREADABLE, report_fault
 
-__all__ = ["RULES", "Contribution", "contrib_faults", "rules_for_edit"]
+__all__ = ["OUTDATED_FORMS", "RULES", "Contribution", "contrib_faults", "find_upstream_checkout", "rules_for_edit"]
 
 RULES = files.RULES | style.RULES | parameters.RULES | python.RULES | dependencies.RULES | generation.RULES
+# Their repairs only write in today's form what the file says already.
+OUTDATED_FORMS = (
+    *("parameter-redundant", "parameter-deprecated", "source-url-default"),
+    *("build-option", "module-path", "python-user-site"),
+)
 # The commands tell of a new name, an unknown parameter and a missing dependency themselves.
 _NOT_FOR_EDITS = (*files.RULES, "parameter-unknown", "dependency-missing")
 _GRAPH = ("toolchain", *BOTH_LISTS)
@@ -37,9 +44,12 @@ def contrib_faults(
 def _run_rule(code: str, easyconfig: Easyconfig, upstream: Upstream) -> list[tuple[str, Fault]]:
     try:
         return [(code, fault) for fault in RULES[code](easyconfig, upstream)]
-    except EcgenError as error:
-        unread, fault = report_unread(error, f"the rule {code}")
-        return [(unread, fault._replace(file=code, shared_cause=f"are not checked: {error.message}"))]
+    except (NotDetermined, CannotEvaluate) as unknown:
+        cause = f"not checked: {unknown.message if isinstance(unknown, NotDetermined) else unknown.cause}"
+        return [(not_checked.CODE, Fault(unknown.line, f"{code} is {cause}", file=code, shared_cause=f"are {cause}"))]
+    except EcgenError as problem:
+        is_own = problem.path == str(easyconfig.path)
+        return [(UNREADABLE, error(problem.line, problem.message) if is_own else error(None, str(problem)))]
 
 
 def rules_for_edit(old: Easyconfig, new: Easyconfig) -> list[str]:

@@ -154,7 +154,8 @@ def check_module_paths(easyconfig: Easyconfig, _: Upstream) -> Iterator[Fault]:
             yield error(key.lineno, message, new_lines={key.lineno: new} if is_free else {})
         paths = [easyconfig.resolve(str(node.value)) for node in ast.walk(value) if isinstance(node, ast.Constant)]
         if key.value == "PYTHONPATH" and any(map(_SITE_PACKAGES.fullmatch, paths)):
-            repair = partial(Draft.remove_key, parameter="modextrapaths", key="PYTHONPATH") if len(paths) == 1 else None
+            can_go = len(paths) == 1 and isinstance(easyconfig.values["modextrapaths"], dict)
+            repair = partial(Draft.remove_key, parameter="modextrapaths", key="PYTHONPATH") if can_go else None
             yield error(key.lineno, "EasyBuild adds site-packages to PYTHONPATH itself; leave it out", repair)
     for parameter in ("modextrapaths", "modextravars"):
         for key, _value in _list_written_items(easyconfig, parameter):
@@ -163,7 +164,7 @@ def check_module_paths(easyconfig: Easyconfig, _: Upstream) -> Iterator[Fault]:
 
 
 def _list_written_items(easyconfig: Easyconfig, parameter: str) -> list[tuple[ast.Constant, ast.expr]]:
-    """Return the items of a dict as written, since a key that is one of eb's constants leaves its value unknown."""
+    """Return the items of a dict as written, which have lines, and can be read even if one of them is unknown."""
     values = (statement.value for statement in easyconfig.statements_of(parameter) if isinstance(statement, ast.Assign))
     items = (item for value in values if isinstance(value, ast.Dict) for item in zip(value.keys, value.values))
     return [(key, value) for key, value in items if isinstance(key, ast.Constant)]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from importlib.util import decode_source
 
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.rules.contrib.upstream import Upstream
@@ -24,7 +23,7 @@ _OUTDATED = {
 
 
 def list_lines(easyconfig: Easyconfig) -> list[str]:
-    return decode_source(easyconfig.text).split("\n")
+    return re.split(r"\r\n?|\n", easyconfig.text.decode("utf-8-sig", "replace"))
 
 
 def check_style(easyconfig: Easyconfig, _: Upstream) -> Iterator[Fault]:
@@ -83,7 +82,7 @@ def check_repeated(easyconfig: Easyconfig, _: Upstream) -> Iterator[Fault]:
 
 
 def check_outdated(easyconfig: Easyconfig, _: Upstream) -> Iterator[Fault]:
-    text = decode_source(easyconfig.text)
+    text = "\n".join(list_lines(easyconfig))
     for pattern, advice in _OUTDATED.items():
         for match in re.finditer(pattern, text):
             yield error(text.count("\n", 0, match.start()) + 1, f"{match[0]} {advice}")

@@ -45,12 +45,14 @@ class Contribution:
         """Return the checkout that the easyconfig lies in, which is all that its CI sees, or else the robot path."""
         checkout = find_upstream_checkout(easyconfig.path)
         if checkout not in self._upstreams:
-            self._upstreams[checkout] = Upstream(self, [checkout / EASYCONFIGS] if checkout else self._list_roots())
+            upstream = Upstream(self, [checkout / EASYCONFIGS]) if checkout else self._open_robot_path()
+            self._upstreams[checkout] = upstream
         return self._upstreams[checkout]
 
-    def _list_roots(self) -> list[Path]:
-        own = (tree_of(path.parent, path.parent.name) or path.parent for path in self.paths)
-        return list(dict.fromkeys([*own, *self.locator.robot_paths]))
+    def _open_robot_path(self) -> Upstream:
+        trees = {path.parent: tree_of(path.parent, path.parent.name) for path in self.paths}
+        roots = dict.fromkeys([*filter(None, trees.values()), *self.locator.robot_paths])
+        return Upstream(self, list(roots), [folder for folder, tree in trees.items() if tree is None])
 
 
 def find_upstream_checkout(path: Path) -> Path | None:
@@ -81,9 +83,10 @@ class Mention(NamedTuple):
 class Upstream:
     """Some trees of easyconfigs. Each file of theirs is read when it is needed, and once."""
 
-    def __init__(self, contribution: Contribution, roots: Sequence[Path]) -> None:
+    def __init__(self, contribution: Contribution, roots: Sequence[Path], folders: Sequence[Path] = ()) -> None:
         self.contribution = contribution
         self.roots = roots
+        self._folders = folders  # with files of the contribution that lie in no tree
         self._indexes: dict[Toolchain, RobotIndex] = {}
         self._paths: dict[tuple[Toolchain, Dependency], Path | None] = {}
         self._loaded: dict[Path, list[Module]] = {}
@@ -119,7 +122,7 @@ class Upstream:
 
     def index_of(self, easyconfig: Easyconfig) -> RobotIndex:
         toolchain = Toolchain(*map(easyconfig.resolve, easyconfig.toolchain))
-        return self._indexes.setdefault(toolchain, RobotIndex(toolchain, self.roots))
+        return self._indexes.setdefault(toolchain, RobotIndex(toolchain, self.roots, self._folders))
 
     def modules_of(self, easyconfig: Easyconfig, parameter: str = FOR_RUNNING) -> list[Module]:
         """Return the entries of one list, less those that are external or depend on the machine."""
@@ -165,7 +168,9 @@ class Upstream:
     @cached_property
     def files(self) -> list[Path]:
         """Every easyconfig. Of two with one name, the first root's counts."""
-        return list({path.name: path for root in reversed(self.roots) for path in easyconfigs_below(root)}.values())
+        paths = [path for root in reversed(self.roots) for path in easyconfigs_below(root)]
+        paths += (path for path in self.contribution.paths if path.parent in self._folders)
+        return list({path.name: path for path in paths}.values())
 
     def mentions_of(self, group: object, is_in_group: Callable[[str], bool]) -> dict[str, list[Mention]]:
         """Return who in a group may depend on what, by the dependency. A search is far quicker than an evaluation."""
