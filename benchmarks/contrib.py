@@ -17,7 +17,7 @@ from tests.support import ROOT
 
 CLONE = "ECGEN_BENCH_EASYCONFIGS"
 PERIOD = ("--since=2026-01-01T00:00Z", "--until=2026-07-02T00:00Z")
-PULL_REQUESTS = slice(0, 200)  # of the shuffled ones
+PULL_REQUESTS = slice(0, 250)  # of the shuffled ones
 MOST_FILES = 20  # in one pull request
 TIMED_EVERY = 10
 OF_DEVELOP = 400
@@ -63,9 +63,9 @@ class Replay:
             self.git("rm", "-qf", "--ignore-unmatch", "--", *deleted)
         return easyconfigs
 
-    def find_failures(self, commit: str) -> dict[str, str]:
-        """Return the tests that fail on what is checked out."""
-        saved = VERDICTS / f"{self.git('write-tree')[0]}.json"
+    def find_failures(self, commit: str, tree: str) -> dict[str, str]:
+        """Return the tests that fail on the tree, which is checked out."""
+        saved = VERDICTS / f"{tree}.json"
         if not saved.exists():
             changes = [self.list_changes(commit, kind) for kind in "AM"]
             print(json.dumps(changes), file=self.judge.stdin, flush=True)
@@ -97,12 +97,15 @@ def run(scratch: Path) -> None:
 
 
 def _replay_pull_requests(replay: Replay) -> None:
-    firsts, merged, seconds = [], [], []
+    firsts, merged, seconds, by_tree = [], [], [], {}
     for number, merge in enumerate(replay.sample_merges()):
         first = replay.git("rev-list", "--no-merges", "--topo-order", f"{merge}^..{merge}")[-1]
         for commit, outcomes in ((first, firsts), (merge, merged)):
             if paths := replay.lay_over(f"{merge}^", commit):
-                outcomes.append(Outcome(commit, replay.find_failures(commit), _find_errors(paths)))
+                [tree] = replay.git("write-tree")
+                if tree not in by_tree:  # half are merged as they came
+                    by_tree[tree] = Outcome(commit, replay.find_failures(commit, tree), _find_errors(paths))
+                outcomes.append(by_tree[tree])
         if paths and number % TIMED_EVERY == 0:
             seconds.append(cost(["ecgen", "check", "--contrib", *paths], replay.folder, may_fail=True).seconds)
 

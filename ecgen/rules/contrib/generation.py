@@ -66,6 +66,10 @@ class Generation:
         self.upstream = upstream
         self._file = easyconfig.path.name
         self._index = upstream.index_of(easyconfig)
+        self._patterns = {
+            test: [re.compile(f".*-({pattern})") for pattern in upstream.table(f"{test}.patterns", list[str]())]
+            for test in (_OLD_TEST, _NEW_TEST)
+        }
         self._labels = self._find_labels(self._file)
 
     def _find_labels(self, file: str) -> set[str]:
@@ -76,9 +80,8 @@ class Generation:
         return labels
 
     def _match_patterns(self, test: str, file: str) -> list[str]:
-        patterns = self.upstream.table(f"{test}.patterns", list[str]())
-        matches = (re.match(f".*-({pattern})", _MATLAB.sub("", file)) for pattern in patterns)
-        return [match[1] for match in matches if match]
+        name = _MATLAB.sub("", file)
+        return [match[1] for pattern in self._patterns[test] if (match := pattern.match(name))]
 
     def _generations_of(self, compiler: str) -> dict[str, str | None]:
         """Return the generation of each version of a compiler, as upstream's tests list them."""
