@@ -115,7 +115,7 @@ def test_each_kind_of_failure_is_told_apart_and_nothing_is_changed(ecgen, monkey
 def test_a_case_that_hangs_is_not_run_again(ecgen, monkeypatch):
     hangs = []
     ended = Exit(None, "")
-    monkeypatch.setattr(Bench, "run", lambda *_, **__: hangs.append(1) or outcome.cut_short(ended, 900))
+    monkeypatch.setattr(Bench, "run", lambda *_, **__: hangs.append(1) or outcome.judge_exit(ended, 900))
     trial = by_name(
         ecgen.json("rerun", write("build.log", "FAILED test_x.py::TestA::test_hangs\n"), *HERE, "--times", 3, *BARE)
     )["test_hangs"]["trial"]
@@ -206,7 +206,7 @@ def test_of_thousands_of_failures_each_cause_is_sampled_across_its_suites(monkey
     many = [f"FAILED test_{n // 300}.py::T::test_{n} - KeyError: 'shared'\n" for n in range(3000)]
     write("build.log", "".join(many) + "FAILED test_x.py::T::test_rare - ValueError: rare\n")
     run = package.rerun("build.log", source="src", python=sys.executable, times=1, no_builtin_knowledge=True).runs[0]
-    assert len({case.suite for case in ran}) == len(ran) == rerun.OF_EACH_CAUSE + 1
+    assert len({case.suite for case in ran}) == len(ran) == rerun.SAMPLE_SIZE + 1
     notes = {failure.trial.note for failure in run.failures if failure.trial.result == "not-run"}
     assert "test_rare" in [case.case for case in ran] and notes == {"it is not in the sample of its cause"}
 
