@@ -55,11 +55,14 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
 
 def _may_lack_names(before: bytes, after: bytes) -> bool:
     """Compare the two without the parts that they share, since pyflakes takes a second for a file of tests."""
+    codes = [before, after]
     for pattern, stand_in in _PARTS:
-        shared = {part[0] for part in re.finditer(pattern, before)} & {part[0] for part in re.finditer(pattern, after)}
-        before, after = (re.sub(pattern, partial(_shorten, shared, stand_in), code) for code in (before, after))
-    old, new = _read_names(before), _read_names(after)
-    return old is None or new is None or bool(new.undefined.keys() - old.undefined.keys() or old.defined - new.defined)
+        shared = set.intersection(*({part[0] for part in re.finditer(pattern, code)} for code in codes))
+        codes = [re.sub(pattern, partial(_shorten, shared, stand_in), code) for code in codes]
+    old, new = map(_read_names, codes)
+    if old is None or new is None or new.undefined.keys() - old.undefined.keys():
+        return True
+    return any(re.search(rb"\b%s\b" % re.escape(name.encode()), after) for name in old.defined - new.defined)
 
 
 def _shorten(shared: set[bytes], stand_in: bytes, part: re.Match[bytes]) -> bytes:

@@ -1,0 +1,115 @@
+"""Makes easyconfigs that upstream merged anew, each from the nearest earlier one and with no source."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ecgen
+from benchmarks.clone import Checkout, find_clone
+from benchmarks.harness import report
+from ecgen.easyconfig.arch import ArchBlocks
+from ecgen.easyconfig.model import Easyconfig
+from ecgen.text import natural
+from tests.support import parsed
+
+# Of the shuffled new easyconfigs. No rule was written with an eye on the second part.
+PARTS = {"studied": slice(0, 170), "held-out": slice(170, 470)}
+LISTS = ("dependencies", "builddependencies")
+
+
+class Case(NamedTuple):
+    """An easyconfig that a merge added."""
+
+    merge: str
+    file: str
+
+
+def sample_cases(checkout: Checkout, part: slice) -> list[Case]:
+    cases = [
+        Case(merge, file)
+        for merge in checkout.list_merges()
+        for file in checkout.list_changes(merge, "A")
+        if file.endswith(".eb") and "__archive__" not in file
+    ]
+    sample = random.Random(1).sample(cases, len(cases))[part]
+    return [case for case in cases if case in sample]
+
+
+def find_start(goal: Easyconfig) -> Easyconfig | None:
+    """Return the easyconfig that a maintainer would copy: one of the same kind, and the newest that is no newer."""
+
+    def kind(easyconfig: Easyconfig) -> str:
+        return re.sub(r"-(%\(\w+\)s|[0-9][0-9.]*)", "", easyconfig.get("versionsuffix", ""))
+
+    def likeness(start: Easyconfig) -> tuple[object, ...]:
+        gcc, version = natural(start.toolchain.gcc or ""), natural(start.version)
+        is_earlier = gcc <= natural(goal.toolchain.gcc or "") and version <= natural(goal.version)
+        return kind(start) == kind(goal), is_earlier, version, gcc, start.toolchain.name == goal.toolchain.name
+
+    return max(map(Easyconfig.read, sorted(goal.path.parent.glob("*.eb"))), key=likeness, default=None)
+
+
+def find_options(start: Easyconfig, goal: Easyconfig) -> dict[str, str]:
+    old, new = (
+        {"version": file.version, "toolchain": str(file.toolchain), "cuda": str(ArchBlocks(file).rest.target.cuda)}
+        for file in (start, goal)
+    )
+    return {option: value for option, value in new.items() if value != old[option]}
+
+
+def without_checksums(value: Any) -> Any:
+    if isinstance(value, dict):
+        kept = (key for key in value if key != "checksums" and not str(key).startswith(("local_", "_")))
+        return {key: without_checksums(value[key]) for key in kept}
+    return [without_checksums(item) for item in value] if isinstance(value, (list, tuple)) else value
+
+
+def compare(text: bytes, merged: bytes) -> Iterator[str]:
+    """Yield in what EasyBuild reads the same from the two."""
+    ours, theirs = without_checksums(parsed(text)), without_checksums(parsed(merged))
+    if ours == theirs:
+        yield "file"
+    if all(sorted(map(str, ours.get(name, ()))) == sorted(map(str, theirs.get(name, ()))) for name in LISTS):
+        yield "dependencies"
+
+
+def replay(checkout: Checkout, case: Case) -> Iterator[str]:
+    """Yield the marks of one case. The robot path has the same pull request's other software."""
+    checkout.git("read-tree", "-u", "--reset", case.merge)
+    goal = Easyconfig.read(checkout.folder / case.file)
+    checkout.git("restore", "--staged", "--worktree", f"--source={case.merge}^", "--", str(goal.path.parent))
+    start = find_start(goal)
+    if start is None or not (options := find_options(start, goal)):
+        return
+    yield "bump"
+    yield from (f"copied {mark}" for mark in compare(copy_with_header(start, goal), goal.text))
+    robot = checkout.folder / "easybuild" / "easyconfigs"
+    try:
+        [made] = ecgen.bump(start.path, **options, no_branch=True, robot_paths=robot).easyconfigs
+    except ecgen.EcgenError:
+        yield "refused"
+        return
+    yield from compare(Path(made.path).read_bytes(), goal.text)
+    checkout.git("clean", "-qf", "--", str(goal.path.parent))
+
+
+def copy_with_header(start: Easyconfig, goal: Easyconfig) -> bytes:
+    return start.text + f"\nversion = {goal.version!r}\ntoolchain = {goal.values['toolchain']!r}\n".encode()
+
+
+def run(scratch: Path) -> None:
+    if not (clone := find_clone("real bumps")):
+        return
+    checkout = Checkout(clone, scratch)
+    for label, part in PARTS.items():
+        marks = Counter(mark for case in sample_cases(checkout, part) for mark in replay(checkout, case))
+        total = marks["bump"]
+        report(f"{total} {label} real bumps, refused", str(marks["refused"]))
+        for mark, target in (("file", 0.57), ("dependencies", 0.83)):
+            figure = f"{marks[mark]} ({marks[mark] / total:.0%}); of a copy, {marks[f'copied {mark}']}"
+            report(f"  {mark} as merged", figure, marks[mark] >= target * total, f"{target:.0%}")
