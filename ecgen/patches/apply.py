@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -97,6 +97,7 @@ class PatchedSource:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._changed: dict[str, bytes | None] = {}
+        self._list_source = cache(source.files_in)
 
     def read(self, path: str) -> bytes | None:
         return self._changed[path] if path in self._changed else self.source.read(path)
@@ -107,7 +108,7 @@ class PatchedSource:
     def files_in(self, folder: str) -> list[str]:
         """List the files in a folder, at any depth. The folder "" is the whole source."""
         changed = (path for path in self._changed if not folder or path.startswith(folder + "/"))
-        unchanged = [path for path in self.source.files_in(folder) if path not in self._changed]
+        unchanged = [path for path in self._list_source(folder) if path not in self._changed]
         return sorted([*unchanged, *(path for path in changed if self._changed[path] is not None)])
 
     def keep(self, result: PatchResult) -> None:

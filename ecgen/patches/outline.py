@@ -8,8 +8,9 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from ecgen.patches.diff import Block, Hunk
@@ -97,15 +98,16 @@ class Outline:
 
     def enclosing(self, index: int, indent: int) -> list[int]:
         """List the lines that open the scopes around a line of that indentation, were it put before `index`."""
-        openers = []
+        return list(self._walk_outwards(index, indent))[::-1]
+
+    def _walk_outwards(self, index: int, indent: int) -> Iterator[int]:
         for above in reversed(range(min(index, len(self.lines)))):
             if indent == 0:
                 break
             if indent_of(self.lines[above]) < indent and self.is_code(above):
                 indent = indent_of(self.lines[above])
                 if self.opened_by(above):
-                    openers.append(above)
-        return openers[::-1]
+                    yield above
 
     def decorated(self, index: int, indent: int) -> int | None:
         """Find the definition that the decorators from line `index` on lead to."""
@@ -189,7 +191,12 @@ class Outline:
 
     def has_scopes(self, scopes: Scopes) -> bool:
         """Whether there is a definition of that name within just those others."""
-        return any(self.scopes_at(opener) == scopes for opener in self.find(scopes[-1]))
+        for opener in self.find(scopes[-1]):
+            # One scope too many settles it, and the top of a class of tests may be thousands of lines away.
+            around = islice(self._walk_outwards(opener, indent_of(self.lines[opener])), len(scopes))
+            if self.scopes([opener, *around]) == scopes[::-1]:
+                return True
+        return False
 
 
 def hunk_scope(hunk: Hunk, block: Block) -> Scopes:

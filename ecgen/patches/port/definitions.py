@@ -63,8 +63,7 @@ class Locator:
             return [Location(path, self._outline(path)) for path in paths]
         name = (routines(scopes) or scopes[-1:])[0].name
         folder = self._tree.source.layout.neighbourhood(file.path)
-        needle = encode(name.partition(".")[0])
-        others = (path for path, content in self.contents(file.path, folder) if needle in content)
+        others = (path for path, content in self.contents(file.path, folder) if _has_words_of(name, content))
         return [location for path in others for location in self._find_in_file(path, scopes, len(name) < _TELLING_NAME)]
 
     def _outline(self, path: str) -> Outline:
@@ -108,6 +107,11 @@ class Locator:
         return [path for path in self._tree.files_in(folder) if is_vendored(path) == wanted]
 
 
+def _has_words_of(name: str, content: bytes) -> bool:
+    """Whether a file may define a name such as `linalg.det.singular`, whose parts need not stand together."""
+    return all(encode(word) in content for word in re.findall(r"\w+", name))
+
+
 def _folder_words(path: str) -> set[str]:
     return set(re.findall(r"[a-z0-9]+", posixpath.dirname(path).lower()))
 
@@ -132,9 +136,8 @@ def _trace_definition(change: Change, scope: Scope, path: str, locator: Locator)
     """Find a definition with much the same body: of the same name anywhere, or of another in the same file."""
     body = _telling_lines(_old_body(change, scope))
     old = None if change.old_content is None else outline_of(change.old_content)
-    needle = encode(scope.name.partition(".")[0])
     for other, content in locator.contents(like=path):
-        if other != path and needle not in content:
+        if other != path and not _has_words_of(scope.name, content):
             continue
         outline = outline_of(content)
         for opener, candidate in _candidates(outline, scope, is_same_file=other == path):
