@@ -124,7 +124,7 @@ def test_fuzz_into_another_test_is_seen_by_bump_and_by_check(ecgen):
             for name in names
         )
 
-    fix = patch_between("a.patch", "test/test_a.py", suite("gone"), suite("gone", extra="        wait()\n"))
+    fix = patch_between("a.patch", "test/test_a.py", suite("gone"), suite("gone", extra="        print()\n"))
     source = source_tree({"test/test_a.py": suite("other")}, "2.8.0")
     assert (
         ecgen.one("bump", easyconfig(patches=[fix]), "--version", "2.8.0", "--source", source, "--dry-run")["patches"][
