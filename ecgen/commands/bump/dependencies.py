@@ -18,6 +18,8 @@ from ecgen.errors import EcgenError
 from ecgen.fixes.dependency import DropDependency, SetDependency
 from ecgen.kb.schema import Observation
 from ecgen.results import Change
+from ecgen.rules.contrib.dependencies import lacks_binutils, plan_binutils
+from ecgen.rules.contrib.python import has_needless_suffix
 from ecgen.software import software_of
 from ecgen.target import NO_CUDA, Target, Toolchain
 from ecgen.text import common_ends, listing, natural, plural
@@ -79,7 +81,21 @@ class DependencyPlanner:
             self._draft.set("versionsuffix", self._with_listed_versions(self._draft.now.get("versionsuffix", "")))
             for parameter, dependency in self._lacking:
                 self._follow_successors(parameter, dependency)
+            self._add_binutils()
+            self._drop_python_suffix()
         return self._draft.edits
+
+    def _add_binutils(self) -> None:
+        if lacks_binutils(self._draft.now) and (binutils := plan_binutils(self._generation)):
+            self._draft.add_dependency(0, binutils, FOR_BUILDING)
+            reason = "GCCcore has no assembler or linker of its own"
+            self.changes.append(Change.of("build-dependency", f"binutils/{binutils.version}", reason))
+
+    def _drop_python_suffix(self) -> None:
+        now = self._draft.now
+        if has_needless_suffix(now) and not has_needless_suffix(self._old):
+            suffix = re.sub(r"-Python-(%\(py_?ver\)s|[0-9.]*[0-9])", "", now.get("versionsuffix", ""))
+            self._draft.set("versionsuffix", suffix)
 
     def _follows_toolchain(self, dependency: Dependency) -> bool:
         """Whether it gets a version anew. One without a toolchain, such as Java, does if the generation uses others."""
