@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ecgen
+from benchmarks.clone import Checkout, find_clone
 from benchmarks.harness import ENVIRONMENT, cost, report
 from tests.support import ROOT
 
-CLONE = "ECGEN_BENCH_EASYCONFIGS"
-PERIOD = ("--since=2026-01-01T00:00Z", "--until=2026-07-02T00:00Z")
 PULL_REQUESTS = slice(0, 200)  # of the shuffled ones
 MOST_FILES = 20  # in one pull request
 TIMED_EVERY = 10
@@ -24,32 +23,21 @@ OF_DEVELOP = 400
 VERDICTS = ROOT / ".cache" / "contrib-verdicts"
 
 
-class Replay:
-    """A checkout that borrows the clone's objects, and upstream's tests in it, cut off from the network."""
+class Replay(Checkout):
+    """A checkout with upstream's tests running in it, cut off from the network."""
 
     def __init__(self, clone: str, folder: Path) -> None:
-        self.folder = folder
-        self.git("init", "-q")
-        objects = self.git("-C", clone, "rev-parse", "--path-format=absolute", "--git-path", "objects")
-        (folder / ".git/objects/info/alternates").write_text(objects[0] + "\n")
-        [self.develop] = self.git("-C", clone, "rev-parse", "develop")
+        super().__init__(clone, folder)
         unshare = ["unshare", "-n"] if os.getuid() == 0 else ["unshare", "-rn"]
         command = [*unshare, sys.executable, "-m", "benchmarks.contrib_judge"]
         environment = ENVIRONMENT | {"PYTHONPATH": str(ROOT), "PATH": f"{ENVIRONMENT['PATH']}:{folder}/test/bin"}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self.judge = subprocess.Popen(command, cwd=folder, env=environment, text=True, **pipes)
 
-    def git(self, *arguments: str) -> list[str]:
-        return subprocess.check_output(["git", *arguments], cwd=self.folder, text=True).splitlines()
-
     def sample_merges(self) -> list[str]:
-        """Return a seeded sample of the merges, oldest first, so that each checkout changes little."""
-        merges = self.git("rev-list", "--first-parent", "--merges", "--reverse", *PERIOD, self.develop)
+        merges = self.list_merges()
         sample = random.Random(1).sample(merges, len(merges))[PULL_REQUESTS]
         return [merge for merge in merges if merge in sample]
-
-    def list_changes(self, commit: str, kind: str) -> list[str]:
-        return self.git("diff-tree", "-r", "--name-only", f"--diff-filter={kind}", f"{commit}^", commit)
 
     def lay_over(self, base: str, commit: str) -> list[Path]:
         """Check out the base with the commit's files, and return the easyconfigs among those."""
@@ -84,10 +72,9 @@ class Outcome(NamedTuple):
 
 
 def run(scratch: Path) -> None:
-    if not os.environ.get(CLONE):
-        report("check --contrib", f"not measured; set {CLONE} to a clone of easybuild-easyconfigs that has develop")
+    if not (clone := find_clone("check --contrib")):
         return
-    replay = Replay(os.path.abspath(os.environ[CLONE]), scratch)
+    replay = Replay(clone, scratch)
     with replay.judge:
         _replay_pull_requests(replay)
     replay.git("read-tree", "-u", "--reset", replay.develop)

@@ -14,6 +14,7 @@ from benchmarks.clone import Checkout, find_clone
 from benchmarks.harness import report
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.results import BumpedEasyconfig, Finding
 from ecgen.text import natural
 from tests.support import parsed
 
@@ -95,7 +96,19 @@ def replay(checkout: Checkout, case: Case) -> Iterator[str]:
         yield "refused"
         return
     yield from compare(Path(made.path).read_bytes(), goal.text)
+    for finding in ecgen.check(made.path, contrib=True, robot_paths=robot).findings:
+        if finding.severity == "error" and not is_in_report(finding, made):
+            print(f"  {goal.path.name}: {finding.code}: {finding.message}")
+            yield "untold error"
     checkout.git("clean", "-qf", "--", str(goal.path.parent))
+
+
+def is_in_report(finding: Finding, made: BumpedEasyconfig) -> bool:
+    """Whether the report of the bump has said that this is left to do."""
+    if finding.code == "dependency-missing" and made.prerequisites:
+        return True
+    words = "eb --inject-checksums" if finding.code == "checksum-missing" else finding.message
+    return any(words in warning for warning in made.warnings)
 
 
 def copy_with_header(start: Easyconfig, goal: Easyconfig) -> bytes:
@@ -113,3 +126,5 @@ def run(scratch: Path) -> None:
         for mark, target in (("file", 0.57), ("dependencies", 0.83)):
             figure = f"{marks[mark]} ({marks[mark] / total:.0%}); of a copy, {marks[f'copied {mark}']}"
             report(f"  {mark} as merged", figure, marks[mark] >= target * total, f"{target:.0%}")
+        untold = marks["untold error"]
+        report("  errors of check --contrib that the report leaves out", str(untold), not untold, "none")
