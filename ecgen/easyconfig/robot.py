@@ -28,8 +28,33 @@ _BELOW = {
     "iomkl": ("iompi", "iimkl"),
     "gomkl": ("gompi", "gmkl"),
     "lfoss": ("lompi", "lfbf"),
+    "lmpflf": ("lmpich", "lfbf"),
+    "gmpflf": ("gmpich", "gfbf"),
+    "nvofbf": ("nvompi",),
 }
-_COMPILERS = ("GCC", "GCCcore", "intel-compilers", "iccifort", "llvm-compilers")
+_COMPILERS = (
+    "GCC",
+    "GCCcore",
+    "intel-compilers",
+    "iccifort",
+    "llvm-compilers",
+    "NVHPC",
+    "nvidia-compilers",
+    "rocm-compilers",
+)
+PACKAGE_IN_SUFFIX = re.compile(r"-(?!CUDA-)([A-Za-z][A-Za-z0-9]*)-([0-9](?:[0-9.]*[0-9])?)(?=-|$)")  # -R-4.3.2
+_LISTS = re.compile(rb"(?ms)^(?:build)?dependencies \+?= \[(?:[^\n]*\]$|.*?^\])")
+# ('Perl', '5.38.0', '-minimal'); a suffix counts only if it holds no version
+_ENTRY = re.compile(rb"""(?m)(?:^|\[) *\(['"]([\w.+-]+)['"],[^,)]+(?:, *['"](-[A-Za-z-]+)['"])?""")
+_LEAST_WITNESSES = 3
+
+
+class Successor(NamedTuple):
+    """What other software lists in place of a dependency, since its own bump to this generation."""
+
+    name: str
+    suffix: str
+    witnesses: list[str]  # the names of that software
 
 
 class Choice(NamedTuple):
@@ -44,9 +69,10 @@ class Choice(NamedTuple):
 class RobotIndex:
     """A toolchain with those below it, on some robot paths."""
 
-    def __init__(self, toolchain: Toolchain, roots: Sequence[Path]) -> None:
+    def __init__(self, toolchain: Toolchain, roots: Sequence[Path], folders: Sequence[Path] = ()) -> None:
         self.toolchain = toolchain
-        self.roots = roots
+        self.roots = [*folders, *roots]
+        self._trees = roots  # `folders` may be a whole home, so they are not walked
 
     def files_of(self, name: str) -> Iterator[Path]:
         """Yield the easyconfigs of some software in any generation, and of software whose name begins alike."""
@@ -67,13 +93,22 @@ class RobotIndex:
         name, version = self.toolchain
         toolchains = [self.toolchain, *(Toolchain(below, version) for below in _BELOW.get(name, ()))]
         gcc = self.toolchain.gcc
-        for dependency in Easyconfig.read(self.definition).dependencies() if self.definition else ():
-            if dependency.name in _COMPILERS and dependency.version:
-                toolchains.append(Toolchain(dependency.name, dependency.version))
-                gcc = dependency.version if dependency.name.startswith("GCC") else gcc
+        for compiler in self._find_compilers():
+            toolchains.append(compiler)
+            gcc = compiler.version if compiler.name.startswith("GCC") else gcc
         if gcc:  # GCC 8.2.0-2.31.1 names its binutils too, and GCCcore does not
             toolchains += [Toolchain("GCC", gcc), Toolchain("GCCcore", gcc.partition("-")[0])]
         return list(dict.fromkeys(toolchains))
+
+    def _find_compilers(self) -> Iterator[Toolchain]:
+        """Yield the compilers that the toolchain loads, and those that they build on."""
+        indexes = [self]
+        for definition in (Easyconfig.read(index.definition) for index in indexes if index.definition):
+            for name, version, suffix, _ in definition.dependencies():
+                compiler = Toolchain(name, definition.resolve(f"{version}{suffix}"))
+                if name in _COMPILERS and version and all(index.toolchain != compiler for index in indexes):
+                    indexes.append(RobotIndex(compiler, self.roots))
+                    yield compiler
 
     def _endings(self, suffix: str, toolchain: Toolchain | None) -> list[str]:
         """What may follow the version in the name of a dependency's easyconfig."""
@@ -91,6 +126,45 @@ class RobotIndex:
                 if re.fullmatch(r"v?[0-9][^-]*(?:-[0-9][^-]*)*", version):
                     versions.setdefault(version, path.name)
         return versions
+
+    def suffixes_like(self, name: str, suffix: str, toolchain: Toolchain | None) -> list[str]:
+        """Return the suffixes of its builds that differ from this one only in their versions, newest first."""
+        if not PACKAGE_IN_SUFFIX.search(suffix):
+            return []
+        kind = PACKAGE_IN_SUFFIX.sub(r"-\1", suffix)
+        stems = (path.name.removesuffix(".eb") for path in self.files_of(name))
+        endings = {stem[dash.start() :] for stem in stems for dash in re.finditer("-", stem)}
+        alike = (ending for ending in endings if PACKAGE_IN_SUFFIX.sub(r"-\1", ending) == kind)
+        return sorted((other for other in alike if self.available(name, other, toolchain)), key=natural, reverse=True)
+
+    def find_successors(self, dependency: Dependency, earlier: RobotIndex) -> list[Successor]:
+        """Return what has replaced a dependency of an earlier generation, by the software that both have."""
+        key = (dependency.name, dependency.suffix)
+        before, after = earlier._lists, self._lists
+        shared = sorted(before.keys() & after.keys())
+        users = [software for software in shared if key in before[software]]
+        gainers: dict[tuple[str, str], list[str]] = {}
+        for software in shared:
+            for gained in sorted(after[software] - before[software]):
+                gainers.setdefault(gained, []).append(software)
+        successors = []
+        for (name, suffix), all_gainers in gainers.items():
+            witnesses = [software for software in all_gainers if software in users and key not in after[software]]
+            # What all kinds of software gain, as they did setuptools, replaces nothing.
+            least = max(_LEAST_WITNESSES, len(users) * 2 / 3, len(all_gainers) / 3)
+            if len(witnesses) >= least and self.available(name, suffix, None):
+                successors.append(Successor(name, suffix, witnesses))
+        return successors
+
+    @cached_property
+    def _lists(self) -> dict[str, set[tuple[str, str]]]:
+        """The name and suffix of the dependencies of each software in the generation."""
+        lists: dict[str, set[tuple[str, str]]] = {}
+        for path, text in self._members.items():
+            entries = _ENTRY.findall(b"\n".join(_LISTS.findall(text.replace(b"\r", b""))))
+            software = re.split(r"-v?[0-9]", path.name)[0]
+            lists.setdefault(software, set()).update((name.decode(), suffix.decode()) for name, suffix in entries)
+        return lists
 
     def find(self, name: str, version: str, suffix: str, toolchain: Toolchain | None) -> Path | None:
         """Return the easyconfig of one dependency. `suffix` has its templates filled in."""
@@ -146,13 +220,20 @@ class RobotIndex:
                 counts[match[1].decode(errors="replace")] += 1
         return counts
 
+    def is_member(self, file: str) -> bool:
+        """Whether the name is that of an easyconfig of the generation."""
+        return bool(self._marker.search(file))
+
+    @cached_property
+    def _marker(self) -> re.Pattern[str]:
+        return re.compile("|".join(re.escape(toolchain.suffix) + r"(?:-|\.eb$)" for toolchain in self.hierarchy))
+
     @cached_property
     def _members(self) -> dict[Path, bytes]:
         """The text of each easyconfig of the generation. Searching it is far quicker than evaluating it."""
-        marker = re.compile("|".join(re.escape(toolchain.suffix) + r"(?:-|\.eb$)" for toolchain in self.hierarchy))
         texts: dict[str, tuple[Path, bytes]] = {}
-        for path in (path for root in self.roots for path in easyconfigs_below(root)):
-            if path.name not in texts and marker.search(path.name):
+        for path in (path for root in self._trees for path in easyconfigs_below(root)):
+            if path.name not in texts and self.is_member(path.name):
                 with suppress(EcgenError):
                     texts[path.name] = path, read_bytes(path, MAX_BYTES)
         return dict(texts.values())

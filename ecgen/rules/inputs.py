@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import posixpath
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +22,7 @@ from ecgen.patches.source import Source
 from ecgen.results import Finding
 from ecgen.rules.pairing import Pairing
 from ecgen.software import software_of
+from ecgen.text import STRING_OR_COMMENT
 from ecgen.workspace.series import apply_series
 from ecgen.workspace.sources import owner_of
 
@@ -71,16 +74,30 @@ class AppliedSeries:
         return next((folder for folder in folders if not self.series.source.source.has_folder(folder)), None)
 
 
+Repair = Callable[[Draft], None]
+
+
 class Fault(NamedTuple):
     """What a rule has found."""
 
     line: int | None
     message: str
     is_error: bool = False  # it would break a build, or upstream's CI
-    repair: Callable[[Draft], None] | None = None  # where there is only one right answer
+    repair: Repair | None = None  # where there is only one right answer
     file: str = ""  # the patch at fault
     shared_cause: str = ""  # ends a sentence about several files, which `check` says in place of one for each
     part: Part | None = None  # the extension or component at fault
+    new_lines: Mapping[int, bytes | None] | None = None  # a repair of the text, by line number; None takes a line out
+
+    @property
+    def can_mend(self) -> bool:
+        return bool(self.repair or self.new_lines)
+
+
+def error(
+    line: int | None, message: str, repair: Repair | None = None, new_lines: Mapping[int, bytes | None] | None = None
+) -> Fault:
+    return Fault(line, message, is_error=True, repair=repair, new_lines=new_lines)
 
 
 class ReportedFault(NamedTuple):
@@ -112,6 +129,30 @@ class BuildInputs:
         inputs = BuildInputs(part, self.finder, self.source if part is self.owner_of_source else None)
         inputs._whole = self
         return inputs
+
+    # The text
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self.easyconfig.text.splitlines(keepends=True)
+
+    def nodes_around(self, pattern: re.Pattern[bytes]) -> Iterator[ast.AST]:
+        """Yield the nodes of each statement in which the pattern is found. Most files are spared the walk."""
+        if not pattern.search(self.easyconfig.text):
+            return
+        for statement in self.easyconfig.tree.body:
+            if pattern.search(b"".join(self._lines[statement.lineno - 1 : statement.end_lineno])):
+                yield from ast.walk(statement)
+
+    def pieces_of(self, node: ast.expr) -> list[str]:
+        """Return the literals that a string is written as, less their quotes. Any other node has none."""
+        if not isinstance(node, ast.JoinedStr) and not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+            return []
+        lines = self._lines[node.lineno - 1 : node.end_lineno]
+        lines[-1] = lines[-1][: node.end_col_offset]
+        code = b"".join(lines)[node.col_offset :].decode(errors="replace")
+        literals = (token for token in STRING_OR_COMMENT.findall(code) if not token.startswith("#"))
+        return [literal[3:-3] if literal.startswith(literal[0] * 3) else literal[1:-1] for literal in literals]
 
     # Patches
 

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from ecgen.easyconfig.arch import readings
 from ecgen.easyconfig.expressions import NotDetermined
-from ecgen.easyconfig.model import Part
+from ecgen.easyconfig.model import Easyconfig, Part
 from ecgen.errors import EcgenError
 from ecgen.results import Finding, Severity
 from ecgen.rules import (
@@ -19,6 +19,8 @@ from ecgen.rules import (
     checksum_name,
     checksum_surplus,
     checksum_wrong,
+    comma_lost,
+    command_swallowed,
     dependency_pin,
     exclusion_blank,
     exclusion_joined,
@@ -26,6 +28,7 @@ from ecgen.rules import (
     exclusion_py,
     exclusion_repeated,
     exclusions_unused,
+    name_undefined,
     not_checked,
     patch_conflict,
     patch_description,
@@ -40,17 +43,21 @@ from ecgen.rules import (
     suite_unknown,
     test_missing,
     variable_lost,
+    variable_quoted,
 )
 from ecgen.rules.inputs import BuildInputs, Fault, ReportedFault
 
 # These three kinds hold for each extension and component too.
 PATCH_RULES = (patch_entry, patch_missing, patch_elsewhere, patch_repeated, patch_description)
 CHECKSUM_RULES = (checksum_surplus, checksum_missing, checksum_name, checksum_wrong, not_checked)
-SOURCE_RULES = (source_unverified, patch_fails, patch_misplaced, dependency_pin)
+SOURCE_RULES = (source_unverified, patch_fails, patch_misplaced, name_undefined, dependency_pin)
 WHOLE_FILE_RULES = (
     bundle_files,
     patch_conflict,
     test_missing,
+    comma_lost,
+    command_swallowed,
+    variable_quoted,
     exclusion_joined,
     exclusion_blank,
     exclusion_py,
@@ -73,8 +80,12 @@ _Coded = tuple[str, Fault]  # with the code of its rule
 def faults(inputs: BuildInputs) -> Iterator[ReportedFault]:
     """Yield each fault that the rules find, once."""
     for code, fault in _check_each_architecture(inputs):
-        severity = Severity.ERROR if fault.is_error else Severity.WARNING
-        yield ReportedFault(Finding(str(inputs.easyconfig.path), fault.line, code, severity, fault.message), fault)
+        yield report_fault(inputs.easyconfig, code, fault)
+
+
+def report_fault(easyconfig: Easyconfig, code: str, fault: Fault) -> ReportedFault:
+    severity = Severity.ERROR if fault.is_error else Severity.WARNING
+    return ReportedFault(Finding(str(easyconfig.path), fault.line, code, severity, fault.message), fault)
 
 
 def _check_each_architecture(inputs: BuildInputs) -> Iterator[_Coded]:
