@@ -109,6 +109,15 @@ class Reproduction(Word):
     UNKNOWN = "unknown"  # the log does not show the build's error
 
 
+class Effect(Word):
+    """What a trial saw with a fix."""
+
+    PASSES = "passes"
+    SKIPPED = "skipped"  # in whole or in part, or it is now expected to fail
+    FAILS = "fails"
+    OTHER_ERROR = "other-error"
+
+
 class Change(Struct, frozen=True):
     """A change that was made or is suggested, and why."""
 
@@ -126,6 +135,8 @@ class Change(Struct, frozen=True):
     atol: Optional[_Tolerance] = None  # of a tolerance
     rtol: Optional[_Tolerance] = None
     extension: Optional[str] = None  # or component, if the change is made in one
+    effect: Optional[Effect] = None
+    when: tuple[str, ...] = ()  # the conditions of a skip or tolerance, which must all hold
 
     @classmethod
     def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> "Change":

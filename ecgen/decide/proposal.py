@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ecgen.fixes.base import Fix, Label
 from ecgen.kb.schema import Observation
-from ecgen.results import Change
+from ecgen.results import Change, Effect
 
 
 class Certainty(Enum):
@@ -66,6 +66,8 @@ class Proposal(NamedTuple):
     proved: bool | None = None  # by `rerun`
     proof: str = ""
     rank: Rank = Rank()
+    effect: Effect | None = None  # that a trial saw
+    when: tuple[str, ...] = ()  # the conditions under which it skips a test or widens a tolerance
 
     @property
     def label(self) -> Label:
@@ -101,6 +103,8 @@ class Proposal(NamedTuple):
             self.applies,
             self.proved,
             self.proof,
+            effect=self.effect,
+            when=self.when,
         )
         return self.fix.described(change)
 
