@@ -54,6 +54,7 @@ def update(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @repeatable("--parameter", "NAME=VALUE", "A parameter. VALUE is a Python literal, or else a string.")
 @extension
 @repeatable("--arch", "ARCH", "Limit --exclude, --skip-test and --tolerance to this architecture.")
+@repeatable("--when", "CONDITION", "Limit --skip-test and --tolerance, as with no-mkl, gpu=H100 or 'numpy>=2.3'.")
 @_reason
 @click.option("--learn", is_flag=True, help="Save the fix in the first --knowledge folder too.")
 @editing

@@ -37,6 +37,7 @@ from ecgen.results import EditResult
 from ecgen.suites import CaseId, parse_suite
 from ecgen.target import parse_arch
 from ecgen.text import listing
+from ecgen.when import parse_conditions
 from ecgen.workspace.patch_users import users_among, users_elsewhere, users_in
 from ecgen.workspace.revision import Destination, Revision
 
@@ -62,6 +63,7 @@ def add(
     parameter: Many = (),
     extension: str | None = None,
     arch: Many = (),
+    when: Many = (),
     reason: str | None = None,
     learn: bool = False,
     source: PathLike | None = None,
@@ -83,12 +85,15 @@ def add(
     dependencies += [SetDependency.parse(text, build=True) for text in many(build_dependency)]
     parameters = [split_setting(text) for text in many(parameter)]
     archs = list(dict.fromkeys(map(parse_arch, many(arch)))) or [""]
+    conditions = parse_conditions(many(when))
     why = reason_of(reason)
     if not (files or suites or cases or tolerances or variables or dependencies or parameters):
         options = "--patch, --exclude, --skip-test, --tolerance, --env, --build-env, --dependency, --build-dependency"
         raise EcgenError(f"name a fix to add: {options} or --parameter")
     if any(archs) and (files or variables or dependencies or parameters):
         raise EcgenError("--arch cannot limit --patch, --env, --dependency or --parameter, which hold on every machine")
+    if conditions and (files or suites or variables or dependencies or parameters):
+        raise EcgenError("--when can only limit --skip-test and --tolerance; add the other fixes without it")
     if extension is not None and (dependencies or learn):
         raise EcgenError("--extension cannot go with --dependency or --learn, which are for a whole easyconfig")
 
@@ -108,8 +113,8 @@ def add(
                 (_propose_dependency(asked, revision) for asked in dependencies),
                 _propose_exclusions(revision, suites, archs),
                 (_propose_variable(variable, revision) for variable in variables),
-                _propose_tolerances(revision, tolerances, archs, why),
-                _propose_skips(revision, cases, archs, why),
+                _propose_tolerances(revision, tolerances, archs, conditions, why),
+                _propose_skips(revision, cases, archs, conditions, why),
             ):
                 if revision in named.in_folder and not proposal.fix.suits(revision):
                     revision.warnings.append(f"left out {proposal.change}: this easyconfig has no place for it")
@@ -283,7 +288,7 @@ def _propose_exclusions(revision: Revision, spellings: Sequence[str], archs: Seq
 
 
 def _propose_tolerances(
-    revision: Revision, tolerances: Sequence[Tolerance], archs: Sequence[str], reason: str
+    revision: Revision, tolerances: Sequence[Tolerance], archs: Sequence[str], when: tuple[str, ...], reason: str
 ) -> Iterator[Proposal]:
     for tolerance in tolerances:
         case = confirm_case(revision, tolerance.case)
@@ -291,21 +296,21 @@ def _propose_tolerances(
             revision.warnings.append(doubt)
         for arch in archs:
             _refuse_excluded(revision, case.suite, arch)
-            fix = replace(tolerance, case=case, arch=arch)
-            why = f"{fix.summary}. {reason or fails_on(arch)}"
+            fix = replace(tolerance, case=case, arch=arch, when=when)
+            why = f"{fix.summary}. {reason or fails_on(arch, when)}"
             if patch := fix.patch(revision, why):
                 yield Proposal(patch, why)
 
 
 def _propose_skips(
-    revision: Revision, cases: Sequence[CaseId], archs: Sequence[str], reason: str
+    revision: Revision, cases: Sequence[CaseId], archs: Sequence[str], when: tuple[str, ...], reason: str
 ) -> Iterator[Proposal]:
     for suite in dict.fromkeys(case.suite for case in cases):
         ids = [confirm_case(revision, case) for case in cases if case.suite == suite]
         for arch in archs:
             _refuse_excluded(revision, suite, arch)
-            why = reason or fails_on(arch)
-            if patch := skip_patch(revision, ids, why, (), arch):
+            why = reason or fails_on(arch, when)
+            if patch := skip_patch(revision, ids, why, (), arch, when):
                 yield Proposal(patch, skip_reason(patch, why))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Optional
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
@@ -128,10 +129,14 @@ class NewPatch(Fix, frozen=True):
     level: Optional[int] = None
     cases: tuple[CaseId, ...] = ()  # those that it was made for, from the patched source
     arch: str = ""  # the only one that it acts on
+    when: tuple[str, ...] = ()  # the conditions under which it acts
 
     @property
     def label(self) -> Label:
         return Label("patch", self.name, self.arch)
+
+    def described(self, change: Change) -> Change:
+        return replace(change, when=self.when or change.when)
 
     @property
     def _as_known(self) -> KnownPatch:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar, Optional
 
+from msgspec.structs import replace
+
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange
 from ecgen.fixes.patch import NewPatch, compose_patch
@@ -12,6 +14,7 @@ from ecgen.software import KNOWN
 from ecgen.software.base import Tests
 from ecgen.suites import CaseId
 from ecgen.text import listing, slug
+from ecgen.when import describe_limits, slug_of_limits
 from ecgen.workspace.revision import Revision
 
 
@@ -22,10 +25,14 @@ class SkipTest(Fix, frozen=True):
 
     case: CaseId
     arch: str = ""
+    when: tuple[str, ...] = ()  # conditions, which must all hold
 
     @property
     def label(self) -> Label:
-        return Label("skip-test", str(self.case), self.arch)
+        return Label("skip-test", str(self.case), self.arch, " ".join(self.when))
+
+    def described(self, change: Change) -> Change:
+        return replace(change, when=self.when)
 
     def is_in(self, revision: Revision) -> bool:
         return revision.easyconfig.excludes(self.case.suite, self.arch)
@@ -33,11 +40,13 @@ class SkipTest(Fix, frozen=True):
     def apply(self, revision: Revision, why: Change) -> bool:
         if not self.is_at_hand(revision):
             return False
-        patch = skip_patch(revision, [confirm_case(revision, self.case)], why.reason, why.evidence, self.arch)
+        patch = skip_patch(
+            revision, [confirm_case(revision, self.case)], why.reason, why.evidence, self.arch, self.when
+        )
         return patch is not None and patch.apply(revision, why)
 
     def for_trial(self, materials: Materials) -> TrialChange:
-        return TrialChange(encode(materials.tests.skip_diff([self.case], fails_on(""), "")))
+        return TrialChange(encode(materials.tests.skip_diff([self.case], fails_on("", self.when), "", self.when)))
 
     def is_at_hand(self, revision: Revision) -> bool:
         return revision.patched_source() is not None
@@ -72,26 +81,29 @@ def confirm_case(revision: Revision, case: CaseId) -> CaseId:
 
 
 def skip_patch(
-    revision: Revision, cases: Sequence[CaseId], reason: str, evidence: Sequence[str], arch: str
+    revision: Revision,
+    cases: Sequence[CaseId],
+    reason: str,
+    evidence: Sequence[str],
+    arch: str,
+    when: tuple[str, ...] = (),
 ) -> Optional[NewPatch]:
     """Return the patch that skips confirmed cases of one suite, or None if there is nothing left to skip."""
-    diff = tests_of(revision).skip_diff(cases, reason, arch) if cases else ""
+    diff = tests_of(revision).skip_diff(cases, reason, arch, when) if cases else ""
     if not diff:
         return None
     heading, subject = "Skip this test", cases[0].case
     if len(cases) > 1:
         heading, subject = "Skip these tests", f"{len(cases)}-tests-in-{cases[0].suite}"
-    subject = f"skip-{slug(subject)[:64]}"
-    if arch:
-        heading, subject = f"{heading} on {arch}", f"{subject}-on-{arch}"
+    heading, subject = heading + describe_limits(arch, when), f"skip-{slug(subject)[:64]}{slug_of_limits(arch, when)}"
     content = compose_patch(revision, [f"{heading}:", *map(str, cases), reason, *evidence], diff)
-    return NewPatch(revision.free_name([subject], content), content, cases=tuple(cases), arch=arch)
+    return NewPatch(revision.free_name([subject], content), content, cases=tuple(cases), arch=arch, when=when)
 
 
 def skip_reason(patch: NewPatch, reason: str) -> str:
     return f"Skips {listing(case.case for case in patch.cases)} in {patch.cases[0].suite}. {reason}"
 
 
-def fails_on(arch: str) -> str:
+def fails_on(arch: str, when: Sequence[str] = ()) -> str:
     """Return the reason to give where no better one is known."""
-    return f"Fails on {arch}" if arch else "Fails"
+    return f"Fails{describe_limits(arch, when)}"

@@ -14,6 +14,7 @@ from ecgen.patches.diff import encode
 from ecgen.results import Change
 from ecgen.suites import CaseId
 from ecgen.text import slug
+from ecgen.when import describe_limits, slug_of_limits
 from ecgen.workspace.revision import Revision
 
 
@@ -26,6 +27,7 @@ class Tolerance(Fix, frozen=True):
     atol: float = 0.0
     rtol: float = 0.0
     arch: str = ""
+    when: tuple[str, ...] = ()  # conditions, which must all hold
 
     @classmethod
     def parse(cls, spellings: Sequence[str], atol: Optional[float], rtol: Optional[float]) -> list["Tolerance"]:
@@ -38,7 +40,7 @@ class Tolerance(Fix, frozen=True):
 
     @property
     def label(self) -> Label:
-        return Label("tolerance", str(self.case), self.arch)
+        return Label("tolerance", str(self.case), self.arch, " ".join(self.when))
 
     @property
     def summary(self) -> str:
@@ -46,7 +48,7 @@ class Tolerance(Fix, frozen=True):
         return f"Allows {' and '.join(parts)} in {self.case.case}"
 
     def described(self, change: Change) -> Change:
-        return replace(change, atol=self.atol, rtol=self.rtol)
+        return replace(change, atol=self.atol, rtol=self.rtol, when=self.when)
 
     def is_in(self, revision: Revision) -> bool:
         if revision.easyconfig.excludes(self.case.suite, self.arch):
@@ -63,23 +65,25 @@ class Tolerance(Fix, frozen=True):
         return revision.patched_source() is not None
 
     def for_trial(self, materials: Materials) -> TrialChange:
-        return TrialChange(encode(materials.tests.tolerance_diff(self.case, self.atol, self.rtol, self.summary)))
+        return TrialChange(
+            encode(materials.tests.tolerance_diff(self.case, self.atol, self.rtol, self.summary, "", self.when))
+        )
 
     def patch(self, revision: Revision, reason: str) -> Optional[NewPatch]:
         """Return its patch, or None if the case has this tolerance already."""
         diff = self._make_diff(revision, reason)
         if not diff:
             return None
-        where = f" on {self.arch}" if self.arch else ""
+        where = describe_limits(self.arch, self.when)
         content = compose_patch(
             revision, [f"Increase the tolerance of this test{where}:", str(self.case), reason], diff
         )
-        name = revision.free_name([slug(self._subject + where)], content)
-        return NewPatch(name, content, cases=(self.case,), arch=self.arch)
+        name = revision.free_name([self._subject + slug_of_limits(self.arch, self.when)], content)
+        return NewPatch(name, content, cases=(self.case,), arch=self.arch, when=self.when)
 
     @property
     def _subject(self) -> str:
         return f"increase-tolerance-{slug(slug(self.case.case)[:64])}"
 
     def _make_diff(self, revision: Revision, reason: str) -> str:
-        return tests_of(revision).tolerance_diff(self.case, self.atol, self.rtol, reason, self.arch)
+        return tests_of(revision).tolerance_diff(self.case, self.atol, self.rtol, reason, self.arch, self.when)

@@ -41,11 +41,13 @@ class Tests:
         """Return the file that defines the function behind a case, if the source shows one."""
         return None
 
-    def tolerance_diff(self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "") -> str:
+    def tolerance_diff(
+        self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "", when: Sequence[str] = ()
+    ) -> str:
         """Return a diff that raises the tolerances of one case to at least these. It is empty if they are."""
         raise NotImplementedError
 
-    def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str) -> str:
+    def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str, when: Sequence[str] = ()) -> str:
         """Return a diff that skips just these cases of one suite. It is empty if they are all skipped already."""
         raise NotImplementedError
 

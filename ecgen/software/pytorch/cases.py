@@ -68,12 +68,58 @@ class Located(NamedTuple):
             return self.cls.is_unittest
         return self.case.cls is not None and "[" not in self.case.case
 
-    def file_to_decorate(self, source: PatchedSource) -> str | None:
-        """Return the file in which a decorator on the `def` reaches this case and no other."""
+    @property
+    def device(self) -> str:
+        return self.function.device if self.function else ""
+
+    @property
+    def written(self) -> ast.FunctionDef | None:
+        """The `def` behind the case, if there is one among the tests."""
         function = self.function
-        if not function or function.name != self.case.case or not self.is_certain:
-            return None
-        return function.module.path if _is_unshared(source, function, self.cls, self.suite) else None
+        is_test_file = function and function.module.path.startswith("test/")
+        return function.node if function and is_test_file and isinstance(function.node, ast.FunctionDef) else None
+
+    @property
+    def is_one_case(self) -> bool:
+        """Whether its function makes no other case in its class."""
+        name = "_".join(filter(None, (self.function.name, self.device))) if self.function else None
+        return name == self.case.case and self.is_certain
+
+    def is_unshared(self, source: PatchedSource) -> bool:
+        """Whether a test is one `def` that nothing calls, inherits, copies or imports a second time."""
+        assert self.function
+        homes = self.cls.homes if self.cls else [self.function.module]
+        if any(_may_call(module, self.function.name) for module in {self.suite, *homes}):
+            return False
+        return self.has_own_class(source)
+
+    def has_own_class(self, source: PatchedSource) -> bool:
+        """Whether the `def` stands in a class that nothing inherits, copies or imports a second time."""
+        assert self.function
+        function, cls, home = self.function, self.cls, self.function.module
+        owner = cls.definition.node if cls else function.node
+        is_own = cls is None or function.node in getattr(owner, "body", [])
+        if not is_own or owner not in home.tree.body or (cls and cls.is_open):
+            return False
+        name = cls.name if cls else function.name
+        if _count_uses(home, name) or _count_uses(self.suite, name) > 1:  # one is its import
+            return False
+        return not self._is_in_other_suite(source, home, rf"\b{name}{self.device.upper()}\b|\b{name}\b")
+
+    def has_own_id(self, source: PatchedSource) -> bool:
+        """Whether `self.id()` tells the case from all others: no other suite has a class of this name from here."""
+        cls = self.cls
+        if cls is None or not cls.is_test_case or self.case.cls != cls.name + cls.device:
+            return False
+        return not self._is_in_other_suite(
+            source, cls.definition.module, rf"(?<![\w.'\"]){cls.name}(?:{cls.device})?\b"
+        )
+
+    def _is_in_other_suite(self, source: PatchedSource, home: Module, use: str) -> bool:
+        if home is not self.suite and not _is_only_a_part(source, home):
+            return True
+        # Whoever imports the suite gets the classes that it imported as well.
+        return any(_is_imported(source, module, use, {home.path, self.suite.path}) for module in {home, self.suite})
 
 
 class Cases:
@@ -81,8 +127,8 @@ class Cases:
 
     def __init__(self, source: PatchedSource) -> None:
         self._source = source
-        self._definitions = Definitions(source)
-        self._names = CaseNames(self._definitions)
+        self.definitions = Definitions(source)
+        self._names = CaseNames(self.definitions)
         self._classes: dict[tuple[Module, str], _SuiteClass | None] = {}
 
     def locate(self, case: CaseId) -> Located:
@@ -107,7 +153,7 @@ class Cases:
 
     def _read_suite(self, case: CaseId) -> Module:
         path = f"test/{_RUNS_FILE.get(case.suite, case.suite)}.py"
-        if suite := self._definitions.module(path):
+        if suite := self.definitions.module(path):
             return suite
         if self._source.is_file(path):
             raise self._refusal(case, f"{path} is empty, or this Python cannot parse it")
@@ -116,12 +162,12 @@ class Cases:
 
     def _read_class(self, suite: Module, name: str) -> _SuiteClass | None:
         if (suite, name) not in self._classes:
-            self._classes[suite, name] = _find_class(self._definitions, suite, name)
+            self._classes[suite, name] = _find_class(self.definitions, suite, name)
         return self._classes[suite, name]
 
     def _locate_function(self, suite: Module, case: CaseId) -> Located | None:
         name = case.case.partition("[")[0]
-        definition = self._definitions.find(suite, name)
+        definition = self.definitions.find(suite, name)
         if definition is None:
             return None
         function = Function(name, definition.node, definition.module, [], takes_fixtures=True)
@@ -137,9 +183,9 @@ class Cases:
         name = str(case.cls)
         cls = self._read_class(suite, name)
         if cls is None:
-            if _may_make_class(self._definitions, suite, name):
+            if _may_make_class(self.definitions, suite, name):
                 return Located(case, suite, doubt=f"{name} is not written in the source, but code may make it")
-            nearest = did_you_mean(name, _class_names(self._definitions, suite))
+            nearest = did_you_mean(name, _class_names(self.definitions, suite))
             raise self._refusal(case, f"{suite.path} has no class {name}{nearest}")
         if cls.presence is Fit.NO:
             raise self._refusal(case, _explain_absence(cls))
@@ -171,7 +217,7 @@ class Cases:
     def _add_class_to_id(self, suite: Module, case: CaseId) -> CaseId:
         """Return the id with the one class that has such a case."""
         devices = ["", *(device for device in _DEVICES if f"_{device.lower()}" in case.case)]
-        names = sorted({name + device for name in _class_names(self._definitions, suite) for device in devices})
+        names = sorted({name + device for name in _class_names(self.definitions, suite) for device in devices})
         fits: dict[str, Fit] = {}
         for name in names:
             cls = self._read_class(suite, name)
@@ -224,6 +270,23 @@ class _SuiteClass:
     @property
     def is_unittest(self) -> bool:
         return bool(self._other_bases or self.device)
+
+    @property
+    def is_test_case(self) -> bool:
+        """Whether it surely has the methods of unittest's TestCase."""
+        return any(base.endswith("TestCase") for base in self._other_bases)
+
+    @property
+    def is_pytorchs(self) -> bool:
+        """Whether it surely derives from PyTorch's TestCase, and not just from that of unittest."""
+        bases = [(cls.module, ast.unparse(base)) for cls in self._classes for base in getattr(cls.node, "bases", [])]
+        roots = (self._definitions.find(module, base) for module, base in bases if base.endswith("TestCase"))
+        is_derived = any(root and root.module.path.startswith("torch/") for root in roots)
+        return is_derived or any(base.startswith("torch.") and base.endswith("TestCase") for _, base in bases)
+
+    def find_method(self, name: str) -> Definition | None:
+        methods = (Definition(cls.module, node) for cls in self._classes for node in getattr(cls.node, "body", []))
+        return next((method for method in methods if name in names_bound(method.node)), None)
 
     @property
     def is_template(self) -> bool:
@@ -350,24 +413,6 @@ def _may_make_class(definitions: Definitions, suite: Module, name: str) -> bool:
     return False
 
 
-def _is_unshared(source: PatchedSource, function: Function, cls: _SuiteClass | None, suite: Module) -> bool:
-    """Whether a test is one `def` that nothing calls, inherits, copies or imports a second time."""
-    home = function.module
-    owner = cls.definition.node if cls else function.node
-    is_own = cls is None or function.node in getattr(owner, "body", [])
-    if not is_own or owner not in home.tree.body or not isinstance(function.node, ast.FunctionDef):
-        return False
-    if (cls and (cls.device or cls.is_open)) or (home is not suite and not _is_only_a_part(source, home)):
-        return False
-    if any(_may_call(module, function.name) for module in {suite, *(cls.homes if cls else [home])}):
-        return False
-    name = cls.name if cls else function.name
-    if _count_uses(home, name) or _count_uses(suite, name) > 1:  # one is its import
-        return False
-    # Whoever imports the suite gets the classes that it imported as well.
-    return not any(_is_imported(source, module, name, {home.path, suite.path}) for module in {home, suite})
-
-
 def _is_only_a_part(source: PatchedSource, module: Module) -> bool:
     """Whether a file of the tests is no suite of its own."""
     suites = suite_names(source)
@@ -385,15 +430,16 @@ def _may_call(module: Module, test: str) -> bool:
 
 
 def _count_uses(module: Module, name: str) -> int:
-    harmless = rf"(?:class|def) {name}\b|super\({name}\b|{PER_PARAMETER}\(\s*{name}\b|\b{name}\.(?!test|__)"
+    harmless = rf"(?:class|def) {name}\b|super\({name}\b|(?:{PER_PARAMETER}|{PER_DEVICE})\(\s*{name}\b"
+    harmless += rf"|\b{name}\.(?!test|__)|(?<![\w)]\[)(?<!, )['\"]{name}['\"]|\.{name}\.test\w+\""
     return len(re.findall(rf"\b{name}\b", re.sub(harmless, "", _strip_comments(module))))
 
 
-def _is_imported(source: PatchedSource, module: Module, name: str, known: set[str]) -> bool:
+def _is_imported(source: PatchedSource, module: Module, use: str, known: set[str]) -> bool:
     stem = posixpath.basename(module.path.removesuffix("/__init__.py")).removesuffix(".py")
     word = re.escape(stem)
     importing = re.compile(rf"(?m)^[ \t]*(?:from|import) .*\b{word}\b|^[ \t]+{word},|import_module\(.*{word}")
-    using = re.compile(rf"\b{word} import \*|\b{name}\b|\({word}[,)]|{word}\.__dict__")
+    using = re.compile(rf"\b{word} import \*|{use}|\({word}[,)]|{word}\.__dict__")
     paths = (path for path in source.files_in("test") if path.endswith(".py") and path not in known)
     texts = ((source.read(path) or b"").decode(errors="replace") for path in paths)
     return any(stem in text and importing.search(text) and using.search(text) for text in texts)

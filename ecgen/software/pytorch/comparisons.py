@@ -9,6 +9,8 @@ import unittest
 from typing import NamedTuple
 
 from ecgen.software.pytorch.cases import Located
+from ecgen.software.pytorch.conditions import UTILS
+from ecgen.software.pytorch.test_files import Definitions, Module
 
 # What templates/wider-tolerance.py.j2 reaches.
 _REACHED = re.compile(
@@ -18,6 +20,9 @@ _REACHED = re.compile(
 _NOT_REACHED = re.compile(r".*(?:allclose|isclose|almost_?equal|approx)\w*|.*assert_array_equal|torch\.equal", re.I)
 _MAY_COMPARE = re.compile(r"assert|check|test|compar|verif|valid|run|same|close|trace", re.I)
 _SKIP = re.compile(r"(?:unittest\.|pytest\.mark\.)?skip(?:\(|$)")
+# The atol and rtol of those whose defaults do not depend on the dtype.
+_DEFAULTS = {"gradcheck": (1e-5, 1e-3), "gradgradcheck": (1e-5, 1e-3), "allclose": (1e-8, 1e-5)}
+_MAX_HELPERS = 50
 
 
 class Obstacle(NamedTuple):
@@ -53,6 +58,70 @@ def find_obstacle(located: Located, atol: float, rtol: float) -> Obstacle | None
     if helper:
         return Obstacle(f"it leaves any comparing to other code, such as {helper:.60}", False)
     return Obstacle("it makes no comparison that has a tolerance", is_certain)
+
+
+def find_arguments(
+    definitions: Definitions, located: Located, atol: float, rtol: float
+) -> dict[ast.Call, dict[str, str]] | None:
+    """Return the new keywords for each comparison in a test, or None if those would not do all that is asked."""
+    assert located.written
+    calls = {node: ast.unparse(node.func) for node in ast.walk(located.written) if isinstance(node, ast.Call)}
+    own = [call for call, name in calls.items() if _REACHED.fullmatch(name)]
+    lines = [line for call in own for line in range(call.lineno, (call.end_lineno or call.lineno) + 1)]
+    is_all = len(own) == len(_find_comparisons(definitions, located)) and len(lines) == len(set(lines))
+    if not own or not is_all or _has_unittests_assert_equal(located):
+        return None
+    if any(_may_compare(call, name) and _MAY_COMPARE.search(name) for call, name in calls.items() if call not in own):
+        return None
+    arguments = {}
+    for call in own:
+        given = {keyword.arg: keyword.value for keyword in call.keywords}
+        defaults = dict(zip(("atol", "rtol"), _DEFAULTS.get(calls[call].rpartition(".")[2], ())))
+        is_plain = all(isinstance(given[part], ast.Constant) for part in given.keys() & {"atol", "rtol"})
+        if (
+            not is_plain
+            or None in given
+            or len(call.args) != 2
+            or any(isinstance(arg, ast.Starred) for arg in call.args)
+        ):
+            return None
+        # Torch takes both or neither, and its defaults depend on the dtype.
+        if not (defaults or {"atol", "rtol"} <= given.keys() or (atol and rtol and len(own) == 1)):
+            return None
+        wanted = {"atol": atol, "rtol": rtol}
+        present = {part: getattr(given.get(part), "value", defaults.get(part)) or 0 for part in wanted}
+        if wider := {part: repr(value) for part, value in wanted.items() if value > present[part]}:
+            arguments[call] = wider
+    return arguments
+
+
+def only_uses_assert_equal(definitions: Definitions, located: Located) -> bool:
+    """Whether a test and its helpers compare with PyTorch's assertEqual, and with nothing else that has a tolerance."""
+    framework = definitions.source.read(f"{UTILS.replace('.', '/')}.py") or b""
+    if b"rtol_override=self.rel_tol" not in framework or not located.cls or not located.cls.is_pytorchs:
+        return False
+    names = _find_comparisons(definitions, located)
+    return bool(names) and all(name.startswith("self.") for name in names)
+
+
+def _find_comparisons(definitions: Definitions, located: Located) -> list[str]:
+    """Return the name in each comparison of a test and of the helpers that it calls, as far as they can be followed."""
+    assert located.function
+    code: list[tuple[Module, ast.stmt]] = [(located.function.module, located.function.node)]
+    names = []
+    for module, function in code:
+        called = {node.func for node in ast.walk(function) if isinstance(node, ast.Call)}
+        for node in ast.walk(function):
+            name = ast.unparse(node) if node in called or getattr(node, "attr", "") == "assertEqual" else ""
+            if _REACHED.fullmatch(name):
+                names.append(name)
+            elif name and len(code) < _MAX_HELPERS:
+                is_method = located.cls and name.startswith("self.")
+                helper = (
+                    located.cls.find_method(name[5:]) if located.cls and is_method else definitions.find(module, name)
+                )
+                code += [helper] if helper and helper not in code else []
+    return names
 
 
 def _has_unittests_assert_equal(located: Located) -> bool:

@@ -108,6 +108,8 @@ class Decorators:
         is_namesake = ast.unparse(node).startswith(("torch.ops", "torch.nn", "sys."))
         if _MULTIPLIER.search(_original_name(module, node)) and not is_namesake:
             return True
+        if last_name(node) == "decorateIf":
+            return False  # it is built as those are that make cases, but only decorates some
         if last_name(node) == "expand" or not last_name(node):
             return True
         definition = self._definitions.find(module, ast.unparse(node)) if depth < _MAX_DECORATOR_DEPTH else None

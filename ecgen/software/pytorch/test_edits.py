@@ -1,130 +1,272 @@
-"""Edits test files with libcst. What is to reach one case alone goes after the code that makes the suite's tests."""
+"""Skips one case or widens its tolerance, in the first of PyTorch's idioms that reaches that case and no other."""
 
 from __future__ import annotations
 
+import ast
 import json
 import math
 import re
 from collections.abc import Sequence
 
-import libcst as cst
-
 from ecgen.errors import EcgenError
 from ecgen.files import sha256
 from ecgen.patches.apply import PatchedSource
-from ecgen.patches.diff import unified_diff
 from ecgen.redaction import redact
 from ecgen.resources import render
 from ecgen.software.pytorch.cases import Located
+from ecgen.software.pytorch.comparisons import find_arguments, only_uses_assert_equal
+from ecgen.software.pytorch.conditions import UTILS, defines
+from ecgen.software.pytorch.edited_file import EditedFile, format_comment, under
+from ecgen.software.pytorch.parametrize import DTYPE
+from ecgen.software.pytorch.test_files import Definitions, Module, last_name
 from ecgen.suites import CaseId
-from ecgen.text import one_line, wrap
+from ecgen.text import one_line
 
-# What os.uname().machine says, where that is not the key of excluded_tests in lower case.
-# `platform` will not do: in some suites it is sys.platform.
-_MACHINES = {"POWER": "ppc64le", "AArch32": "armv7l"}
 _COMPARISON = "torch/testing/_comparison.py"
-_MAIN_GUARD = re.compile(r"""==\s*["']__main__|__main__["']\s*==""")  # __name__ == "__main__"
-_MAKES_TESTS = re.compile(r"instantiate_|generate_|setattr\(|copy_tests|\bclass |import .*\bTest")
+_DEVICE_TYPE = "torch.testing._internal.common_device_type"
+_WIDTH = 100  # of new code, before it is indented
 
 
-def skip_diff(source: PatchedSource, cases: Sequence[Located], reason: str, arch: str) -> str:
-    """Return a diff that skips the cases. Reviewers are used to a decorator, so that is used where it is exact."""
-    quoted_reason = _quote(one_line(redact(reason)[:200]))
-    files: dict[str, _EditedFile] = {}
+def skip_diff(source: PatchedSource, cases: Sequence[Located], reason: str, conditions: Sequence[str]) -> str:
+    """Return a diff that skips the cases where all these expressions are true."""
+    files: dict[Module, EditedFile] = {}
     for located in cases:
-        path_to_decorate = located.file_to_decorate(source)
-        path = path_to_decorate or located.suite.path
-        if path not in files:
-            files[path] = _EditedFile(source, path)
-        skip = _skip_by_decorator if path_to_decorate else _skip_by_name
-        skip(files[path], located, quoted_reason, _arch_condition(arch))
+        _Editor(source, located, conditions, files).skip(_quote(one_line(redact(reason)[:200])))
     return "".join(file.diff() for file in files.values())
 
 
-def tolerance_diff(source: PatchedSource, located: Located, atol: float, rtol: float, reason: str, arch: str) -> str:
+def tolerance_diff(
+    definitions: Definitions, located: Located, atol: float, rtol: float, reason: str, conditions: Sequence[str]
+) -> str:
     """Return a diff that widens the tolerance of a case. It is empty if the case was last given this one."""
-    _validate_tolerance(source, atol, rtol)
-    file, case, condition = _EditedFile(source, located.suite.path), located.case, _arch_condition(arch)
-    tolerance = f"atol={float(atol)!r}, rtol={float(rtol)!r}"
-    if located.is_unittest:
-        opening = f"_widen_tolerance({_quote(str(case.cls))}, {_quote(case.case)}, "
-        code = f"{opening}{tolerance})"
-    else:
-        name = _fixture_name("widen", case)
-        code = render("widen-by-fixture.py.j2", fixture=name, case=_quote(_pytest_id(case)), tolerance=tolerance)
-        code = code.rstrip()
-        opening = code.rpartition(tolerance)[0]
-    if 0 <= file.position_of(code, condition) == file.position_of(opening, condition):
-        return ""
-    file.define(render("note-idle-patch.py.j2"))
-    file.define(render("wider-tolerance.py.j2"))
-    if located.is_unittest:
-        file.define(render("wrap-one-test.py.j2"))
-        file.define(render("widen-one-test.py.j2"))
-    else:
-        file.ensure_import("pytest")
-        if not located.is_certain:
-            file.note_unless_met(case, condition)
-    file.append(f"{code}\n", condition, comment=redact(reason)[:500])
-    return file.diff()
-
-
-def _validate_tolerance(source: PatchedSource, atol: float, rtol: float) -> None:
+    source = definitions.source
     if not all(math.isfinite(value) and value >= 0 for value in (atol, rtol)) or atol == rtol == 0:
         raise EcgenError(f"atol {atol} and rtol {rtol} must be finite and not negative, and one of them above 0")
     if source.is_file("torch/testing/__init__.py") and b"def get_tolerances(" not in (source.read(_COMPARISON) or b""):
         cause = f"cannot widen a tolerance in this version: it has no get_tolerances in {_COMPARISON}"
         raise EcgenError(cause, source.source.path)
+    files: dict[Module, EditedFile] = {}
+    _Editor(source, located, conditions, files).widen(definitions, float(atol), float(rtol), redact(reason)[:500])
+    return "".join(file.diff() for file in files.values())
 
 
-def _skip_by_decorator(file: _EditedFile, located: Located, reason: str, condition: str) -> None:
-    assert located.function
-    index = _last_definition_index(file.module.body, located.cls.name if located.cls else located.function.name)
-    statement = file.module.body[index]
-    scope = statement.body.body if isinstance(statement, cst.ClassDef) else [statement]
-    function = cst.ensure_type(scope[_last_definition_index(scope, located.function.name)], cst.FunctionDef)
-    opening = f"unittest.skipIf({condition}, " if condition else "unittest.skip("
-    present = (file.module.code_for_node(old.decorator) for old in function.decorators)
-    if any(code.startswith((opening, "unittest.skip(")) for code in present):
-        return
-    # Outermost, so that no other decorator hides the skip from the runner.
-    decorated = function.with_changes(
-        decorators=[cst.Decorator(cst.parse_expression(f"{opening}{reason})")), *function.decorators]
-    )
-    if isinstance(statement, cst.ClassDef):
-        methods = [decorated if node is function else node for node in scope]
-        file.replace(index, statement.with_changes(body=statement.body.with_changes(body=methods)))
-    else:
-        file.replace(index, decorated)
-    file.ensure_import("unittest")
-    if condition:
-        file.ensure_import("os")
+class _Editor:
+    """The edit of one case."""
+
+    def __init__(
+        self, source: PatchedSource, located: Located, conditions: Sequence[str], files: dict[Module, EditedFile]
+    ) -> None:
+        home = located.function.module if located.function else located.suite
+        files |= {module: EditedFile(source, module) for module in (located.suite, home) if module not in files}
+        self._source, self._located, self._case = source, located, located.case
+        self._suite, self._home = files[located.suite], files[home]
+        self._conditions, self._condition = conditions, " and ".join(conditions)
+
+    def skip(self, reason: str) -> None:
+        located, function = self._located, self._located.written
+        if self._suite.position_of(self._skip_by_name(reason).rpartition(reason)[0], self._condition) >= 0:
+            return
+        if function and (decorator := self._choose_skip_decorator()):
+            arguments = [self._condition or "True", reason] if decorator != "unittest.skip" else [reason]
+            alike = (f"{decorator}({arguments[0]}, 0)", f"{decorator}(True, 0)")
+            if not any(self._find_decorator(function, code, 0) for code in alike) and not _is_skipped(function):
+                self._home.decorate(function, _call(decorator, *arguments))
+        elif function and (parameters := self._match_parameters()):
+            predicates = [_predicate(parameters), _predicate([*parameters, *self._conditions])]
+            decorators = [_call(f"{UTILS}.decorateIf", f"unittest.skip({reason})", code) for code in predicates]
+            if not any(self._find_decorator(function, code, 1) for code in decorators):
+                self._home.decorate(function, decorators[-1])
+        elif function and self._can_guard(function) and not self._case.suite.startswith("distributed/"):
+            # A distributed test has started its processes by the time that its body runs.
+            if not any(self._find_guard(function, limits, "self.skipTest") for limits in ((), self._conditions)):
+                self._home.prepend(function, under(self._guard(self._conditions), f"self.skipTest({reason})"))
+        else:
+            self._prepare_wrapper(["wrap-one-test", "skip-one-test"] if located.is_unittest else [])
+            self._suite.append(self._skip_by_name(reason), self._condition)
+
+    def widen(self, definitions: Definitions, atol: float, rtol: float, reason: str) -> None:
+        located, function = self._located, self._located.written
+        opening = self._widen_by_name("\0").partition("\0")[0]
+        if not function or self._suite.position_of(opening, self._condition) >= 0:
+            self._widen_by_wrapper(atol, rtol, reason)
+            return
+        calls = find_arguments(definitions, located, atol, rtol)
+        if calls is not None and not self._conditions and located.is_one_case and located.is_unshared(self._source):
+            for call, values in calls.items():
+                self._home.set_keywords(call, values)
+        elif not only_uses_assert_equal(definitions, located):
+            self._widen_by_wrapper(atol, rtol, reason)
+        elif decorator := self._tolerance_override(function, atol, rtol):
+            old = self._find_decorator(function, decorator, 1)
+            if not old or ast.dump(old) != ast.dump(self._parse(decorator)):
+                self._home.decorate(function, decorator, old)
+        elif self._can_guard(function):
+            self._set_precision(function, atol, rtol, reason)
+        else:
+            self._widen_by_wrapper(atol, rtol, reason)
+
+    # Decorators
+
+    def _choose_skip_decorator(self) -> str | None:
+        """Return the decorator for a function that makes just this case, or one case for each device."""
+        located = self._located
+        if not located.is_one_case or not located.is_unshared(self._source):
+            return None
+        if not located.device:
+            return "unittest.skipIf" if self._conditions else "unittest.skip"
+        decorator = f"{_DEVICE_TYPE}.skip{located.device.upper()}If"
+        return decorator if defines(self._source, decorator) else None
+
+    def _match_parameters(self) -> list[str] | None:
+        """Return what `decorateIf` must ask to pick the case, if an operator, a device and a dtype are all it has."""
+        located, function = self._located, self._located.written
+        if not function or located.device not in ("cpu", "cuda") or not defines(self._source, f"{UTILS}.decorateIf"):
+            return None
+        name = re.fullmatch(rf"{function.name}(?:_(\w+))?_{located.device}(?:_({DTYPE}))?", self._case.case)
+        decorators = {last_name(node) for node in function.decorator_list}
+        if not name or "parametrize" in decorators or bool(name[1]) != ("ops" in decorators):
+            return None
+        checks = {
+            "op": name[1] and f'params["op"].formatted_name == "{name[1]}"',
+            "device": 'params["device"] == "cpu"' if located.device == "cpu" else '"cuda" in params["device"]',
+            "dtype": name[2] and f'params["dtype"] == torch.{name[2]}',
+        }
+        checks = {parameter: check for parameter, check in checks.items() if check}
+        is_all = {parameter.arg for parameter in function.args.args[1:]} == checks.keys()
+        return list(checks.values()) if is_all and located.has_own_class(self._source) else None
+
+    def _tolerance_override(self, function: ast.FunctionDef, atol: float, rtol: float) -> str | None:
+        """Return the decorator for a case with a dtype. It replaces any other override, so it must not meet one."""
+        parameters, dtype = self._match_parameters(), re.search(rf"_({DTYPE})$", self._case.case)
+        others = " ".join(last_name(node) for node in function.decorator_list).split()
+        may_have_override = any("Override" in name for name in others) or ("ops" in others and not (atol and rtol))
+        if not parameters or not dtype or may_have_override:
+            return None
+        tolerance = f"{_DEVICE_TYPE}.tol(atol={atol!r}, rtol={rtol!r})"
+        override = f"{_DEVICE_TYPE}.toleranceOverride({{torch.{dtype[1]}: {tolerance}}})"
+        return _call(f"{UTILS}.decorateIf", override, _predicate([*parameters, *self._conditions]))
+
+    def _find_decorator(self, function: ast.FunctionDef, code: str, position: int) -> ast.expr | None:
+        """Return the decorator that calls what this code calls, and has the same argument at this position."""
+        wanted = _outline(self._parse(code), position)
+        return next((node for node in function.decorator_list if _outline(node, position) == wanted), None)
+
+    def _parse(self, expression: str) -> ast.expr:
+        return ast.parse(self._home.spell(expression), mode="eval").body
+
+    # A statement at the start of the test
+
+    def _can_guard(self, function: ast.FunctionDef) -> bool:
+        # An `import torch.nn` further down makes `torch` a local name, which has no value yet.
+        nodes = list(ast.walk(function))
+        own = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        own |= {(node.asname or node.name).partition(".")[0] for node in nodes if isinstance(node, ast.alias)}
+        own |= {parameter.arg for parameter in function.args.args[1:]}
+        needed = {node.id for node in ast.walk(self._parse(self._condition or "0")) if isinstance(node, ast.Name)}
+        if own & {*needed, "max"} or [parameter.arg for parameter in function.args.args[:1]] != ["self"]:
+            return False
+        return bool(self._home.indent_of(function.body[0])) and self._located.has_own_id(self._source)
+
+    def _guard(self, conditions: Sequence[str]) -> str:
+        located = self._located
+        is_alone = located.is_one_case and not located.device and located.is_unshared(self._source)
+        own_id = [] if is_alone else [f"self.id().endswith({_quote(f'.{self._case.cls}.{self._case.case}')})"]
+        return _conjunction([*own_id, *conditions])
+
+    def _find_guard(self, function: ast.FunctionDef, conditions: Sequence[str], opening: str) -> ast.stmt | None:
+        """Return the statement that an earlier patch has put there for this case, under these conditions."""
+        guard = self._guard(conditions)
+        start = (f"if {ast.unparse(self._parse(guard))}:\n    " if guard else "") + opening
+        return next((node for node in function.body if ast.unparse(node).startswith(start)), None)
+
+    def _set_precision(self, function: ast.FunctionDef, atol: float, rtol: float, reason: str) -> None:
+        """Set the attributes that `toleranceOverride` sets, and that assertEqual takes as the least to allow."""
+        values = {name: value for name, value in (("self.precision", atol), ("self.rel_tol", rtol)) if value}
+        maxima = (f"max({name}, {value!r})" for name, value in values.items())
+        code = under(self._guard(self._conditions), f"{', '.join(values)} = {', '.join(maxima)}")
+        openings = (
+            "self.precision = max(",
+            "self.rel_tol = max(",
+            "self.precision, self.rel_tol =",
+            "(self.precision,",
+        )
+        old = next(filter(None, (self._find_guard(function, self._conditions, start) for start in openings)), None)
+        if not old:
+            self._home.prepend(function, format_comment(one_line(reason)[:180]) + code)
+        elif ast.dump(old) != ast.dump(ast.parse(self._home.spell(code)).body[0]):
+            self._home.prepend(function, code, old)
+
+    # A wrapper, which looks the case up by its name once the suite has made all its tests
+
+    def _skip_by_name(self, reason: str) -> str:
+        case = self._case
+        if self._located.is_unittest:
+            return f"_skip_one_test({_quote(str(case.cls))}, {_quote(case.case)}, {reason})"
+        return self._fixture("skip", reason=reason, is_in_doubt=self._located.doubt)
+
+    def _widen_by_name(self, tolerance: str) -> str:
+        case = self._case
+        if self._located.is_unittest:
+            return f"_widen_tolerance({_quote(str(case.cls))}, {_quote(case.case)}, {tolerance})"
+        return self._fixture("widen", tolerance=tolerance)
+
+    def _fixture(self, verb: str, **values: object) -> str:
+        """Return a fixture whose name depends only on the case, so that a later one takes the place of an earlier."""
+        name = f"_{verb}_{sha256(ascii(_pytest_id(self._case)).encode())[:8]}"
+        return render(f"{verb}-by-fixture.py.j2", fixture=name, case=_quote(_pytest_id(self._case)), **values).rstrip()
+
+    def _widen_by_wrapper(self, atol: float, rtol: float, reason: str) -> None:
+        tolerance, file = f"atol={atol!r}, rtol={rtol!r}", self._suite
+        code = self._widen_by_name(tolerance)
+        last = file.position_of(code.rpartition(tolerance)[0], self._condition)
+        if 0 <= last == file.position_of(code, self._condition):
+            return
+        wrappers = ["wrap-one-test", "widen-one-test"] if self._located.is_unittest else []
+        self._prepare_wrapper(["wider-tolerance", *wrappers])
+        file.append(code, self._condition, comment=reason)
+
+    def _prepare_wrapper(self, helpers: list[str]) -> None:
+        """Define the helpers. For a doubtful case of pytest's, have the suite say so if its fixture never met it."""
+        is_noted = not self._located.is_unittest and not self._located.is_certain
+        for name in ["note-idle-patch", *helpers] if helpers or is_noted else []:
+            self._suite.define(render(f"{name}.py.j2"))
+        if is_noted:
+            note = f'_note_idle_patch({_quote(_pytest_id(self._case))}, "no case of this name ran")'
+            self._suite.append(note, self._condition)
 
 
-def _last_definition_index(body: Sequence[cst.CSTNode], name: str) -> int:
-    definitions = (cst.ClassDef, cst.FunctionDef)
-    return max(index for index, node in enumerate(body) if isinstance(node, definitions) and node.name.value == name)
+def _is_skipped(function: ast.FunctionDef) -> bool:
+    return any(ast.unparse(node).startswith("unittest.skip(") for node in function.decorator_list)
 
 
-def _skip_by_name(file: _EditedFile, located: Located, reason: str, condition: str) -> None:
-    """Skip a generated or shared test, which has no `def` of its own, once the suite has made all its tests."""
-    case = located.case
-    if located.is_unittest:
-        code = f"_skip_one_test({_quote(str(case.cls))}, {_quote(case.case)}, {reason})\n"
-    else:
-        name, text = _fixture_name("skip", case), _quote(_pytest_id(case))
-        code = render("skip-by-fixture.py.j2", fixture=name, case=text, reason=reason, is_in_doubt=located.doubt)
-    if file.position_of(code.rpartition(reason)[0], condition) >= 0:
-        return
-    if located.is_unittest:
-        file.define(render("note-idle-patch.py.j2"))
-        file.define(render("wrap-one-test.py.j2"))
-        file.define(render("skip-one-test.py.j2"))
-    else:
-        file.ensure_import("pytest")
-        if not located.is_certain:
-            file.note_unless_met(case, condition)
-    file.append(code, condition)
+def _outline(node: ast.expr, position: int) -> list[str]:
+    """Return what a decorator calls, its argument at this position, and what any argument before that calls."""
+    arguments = node.args if isinstance(node, ast.Call) else []
+    return [last_name(node), *map(last_name, arguments[:position]), *map(ast.dump, arguments[position : position + 1])]
+
+
+def _is_short(code: str) -> bool:
+    return "\n" not in code and len(re.sub(r"torch\.testing\._internal\.\w+\.", "", code)) <= _WIDTH
+
+
+def _call(function: str, *arguments: str) -> str:
+    code = f"{function}({', '.join(arguments)})"
+    if _is_short(code) or len(arguments) == 1:
+        return code
+    return f"{function}(\n" + re.sub(r"(?m)^", "    ", ",\n".join(arguments)) + ",\n)"
+
+
+def _predicate(checks: Sequence[str]) -> str:
+    lines = [f"lambda params: {checks[0]}"]
+    for check in checks[1:]:
+        longer = f"{lines[-1]} and {check}"
+        lines[-1:] = [longer] if _is_short(longer) else [lines[-1], f"and {check}"]
+    return "\n".join(lines)
+
+
+def _conjunction(checks: Sequence[str]) -> str:
+    code = " and ".join(checks)
+    return code if _is_short(code) or len(checks) == 1 else "(\n    " + "\n    and ".join(checks) + "\n)"
 
 
 def _quote(text: str) -> str:
@@ -132,129 +274,5 @@ def _quote(text: str) -> str:
     return json.dumps(text) if text.isascii() else ascii(text)
 
 
-def _arch_condition(arch: str) -> str:
-    """Return the condition that holds on one architecture. It is empty for all."""
-    return f"os.uname().machine == {_quote(_MACHINES.get(arch, arch.lower()))}" if arch else ""
-
-
 def _pytest_id(case: CaseId) -> str:
     return "::".join(filter(None, (case.cls, case.case)))
-
-
-def _fixture_name(verb: str, case: CaseId) -> str:
-    """Return a name that depends only on the case, so that a later fixture takes the place of an earlier one."""
-    return f"_{verb}_{sha256(ascii(_pytest_id(case)).encode())[:8]}"
-
-
-class _EditedFile:
-    """One Python file of the source, with the edits made so far."""
-
-    def __init__(self, source: PatchedSource, path: str) -> None:
-        self._path = path
-        self._before = source.read(path) or b""
-        try:
-            self.module = cst.parse_module(self._before)
-        except (cst.ParserSyntaxError, RecursionError) as error:
-            raise EcgenError(f"{path} cannot be parsed: {str(error).splitlines()[0]}", source.source.path) from error
-
-    def diff(self) -> str:
-        return unified_diff(self._path, self._before, self.module.bytes)
-
-    def position_of(self, code: str, condition: str = "") -> int:
-        """Return where this code stands last, under this condition or under none, or -1."""
-        text, wanted = _strip_layout(self.module.code), _strip_layout(code)
-        unconditional = re.sub(r"(?m)^(if os\.uname\(\).*:)\n", r"\1 ", text)
-        places = [unconditional.rfind(f"\n{wanted}")]
-        if condition:
-            places.append(unconditional.rfind(f"\nif {condition}: {wanted}"))
-        return max(places)
-
-    def define(self, helper: str) -> None:
-        """Add a function, unless an earlier patch has added the very same."""
-        if self.position_of(helper) < 0:
-            self._insert(self._main_block_index(), helper)
-
-    def append(self, code: str, condition: str, comment: str = "") -> None:
-        """Add code that runs once the suite has made all its tests."""
-        if condition:
-            self.ensure_import("os")
-            code = f"if {condition}:\n" + re.sub(r"(?m)^(?=.)", "    ", code)
-        index = self._main_block_index()
-        start = self._find_start_of_tests(index)
-        if start is None:
-            self._insert(index, code, comment)
-            return
-        main = cst.ensure_type(self.module.body[index], cst.If)
-        lines = main.body.body
-        block = main.body.with_changes(body=[*lines[:start], *_parse_statements(code, 0, comment), *lines[start:]])
-        self.replace(index, main.with_changes(body=block))
-
-    def note_unless_met(self, case: CaseId, condition: str) -> None:
-        """Have the suite say so at its end if the fixture for a case of pytest's never met it."""
-        self.define(render("note-idle-patch.py.j2"))
-        self.append(f'_note_idle_patch({_quote(_pytest_id(case))}, "no case of this name ran")\n', condition)
-
-    def replace(self, index: int, statement: cst.CSTNode) -> None:
-        self._set_body([*self.module.body[:index], statement, *self.module.body[index + 1 :]])
-
-    def ensure_import(self, name: str) -> None:
-        """Import a module before any class, since decorators run as the class is made."""
-        place = None
-        for index, line in enumerate(self.module.body):
-            if isinstance(line, (cst.ClassDef, cst.FunctionDef)):
-                break
-            for node in line.body if isinstance(line, cst.SimpleStatementLine) else ():
-                if isinstance(node, cst.Import) and _imports(node, name):
-                    return
-                is_future = isinstance(node, cst.ImportFrom) and "__future__" in self._code(node)
-                if (place is None and isinstance(node, (cst.Import, cst.ImportFrom))) or is_future:
-                    place = index + 1
-        body = list(self.module.body)
-        body.insert(place or int(self.module.get_docstring() is not None), cst.parse_statement(f"import {name}\n"))
-        self._set_body(body)
-
-    def _find_start_of_tests(self, index: int) -> int | None:
-        """Return which statement of the main block starts the tests, if one before it makes some."""
-        main = self.module.body[index] if index < len(self.module.body) else None
-        if not isinstance(main, cst.If) or not isinstance(main.body, cst.IndentedBlock):
-            return None
-        lines = [self._code(line) for line in main.body.body]
-        start = max((number for number, line in enumerate(lines) if re.search(r"(run_tests|main)\(", line)), default=0)
-        return start if any(map(_MAKES_TESTS.search, lines[:start])) else None
-
-    def _code(self, node: cst.CSTNode) -> str:
-        return self.module.code_for_node(node)
-
-    def _main_block_index(self) -> int:
-        """Return the index of the last `if __name__ == "__main__":`, or of the end."""
-        body = self.module.body
-        conditions = {index: self._code(node.test) for index, node in enumerate(body) if isinstance(node, cst.If)}
-        guards = [index for index, condition in conditions.items() if _MAIN_GUARD.search(condition)]
-        return max(guards, default=len(body))
-
-    def _insert(self, index: int, code: str, comment: str = "") -> None:
-        body = self.module.body
-        follows_helper = index > 0 and isinstance(body[index - 1], cst.FunctionDef)
-        follows_call = index > 0 and re.search(r"\b_(skip_one_test|widen_tolerance)\(", self._code(body[index - 1]))
-        gap = 0 if follows_call and not follows_helper and "def " not in code else 2
-        self._set_body([*body[:index], *_parse_statements(code, gap, comment), *body[index:]])
-
-    def _set_body(self, body: Sequence[cst.CSTNode]) -> None:
-        self.module = self.module.with_changes(body=body)
-
-
-def _parse_statements(code: str, blank_lines: int, comment: str) -> list[cst.CSTNode]:
-    text = comment.encode("ascii", "backslashreplace").decode()  # the file may have any encoding
-    above = [cst.EmptyLine(indent=False)] * blank_lines
-    above += [cst.EmptyLine(comment=cst.Comment(f"# {line}")) for line in wrap(text, 110)]
-    first, *others = cst.parse_module(code).body
-    return [first.with_changes(leading_lines=above), *others]
-
-
-def _strip_layout(code: str) -> str:
-    """Return code without what libcst fits to the file: indentation and line ends."""
-    return "\n".join(line.strip() for line in code.splitlines())
-
-
-def _imports(node: cst.Import, name: str) -> bool:
-    return any(alias.evaluated_name.partition(".")[0] == name and not alias.asname for alias in node.names)

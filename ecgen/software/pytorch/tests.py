@@ -13,7 +13,9 @@ from ecgen.redaction import is_private, redact
 from ecgen.software.base import Tests
 from ecgen.software.pytorch.cases import Cases
 from ecgen.software.pytorch.comparisons import find_obstacle
+from ecgen.software.pytorch.conditions import write_conditions
 from ecgen.software.pytorch.runner import PyTorchRunner, suite_names
+from ecgen.software.pytorch.test_edits import skip_diff, tolerance_diff
 from ecgen.suites import CaseId
 from ecgen.trials.model import Runner
 
@@ -59,20 +61,23 @@ class PyTorchTests(Tests):
         located = self._cases.locate(case)
         if located.is_certain:
             return located.case, None
-        return located.case, f"{case} is not verified: {located.doubt}. If it is wrong, the suite will say so"
+        return (
+            located.case,
+            f"{case} is not verified: {located.doubt}. Copy it from the log, since a wrong one has no effect",
+        )
 
     def file_of(self, case: CaseId) -> str | None:
         return self._cases.file_of(case)
 
-    def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str) -> str:
-        from ecgen.software.pytorch.test_edits import skip_diff  # libcst is slow to import
+    def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str, when: Sequence[str] = ()) -> str:
+        located = [self._cases.locate(case) for case in cases]
+        return skip_diff(self._source, located, reason, write_conditions(self._source, arch, when))
 
-        return skip_diff(self._source, [self._cases.locate(case) for case in cases], reason, arch)
-
-    def tolerance_diff(self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "") -> str:
-        from ecgen.software.pytorch.test_edits import tolerance_diff
-
-        return tolerance_diff(self._source, self._cases.locate(case), atol, rtol, reason, arch)
+    def tolerance_diff(
+        self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "", when: Sequence[str] = ()
+    ) -> str:
+        conditions = write_conditions(self._source, arch, when)
+        return tolerance_diff(self._cases.definitions, self._cases.locate(case), atol, rtol, reason, conditions)
 
     def confirm_tolerance(self, case: CaseId, atol: float, rtol: float) -> str | None:
         obstacle = find_obstacle(self._cases.locate(case), atol, rtol)
