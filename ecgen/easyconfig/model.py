@@ -96,6 +96,8 @@ class Easyconfig:
 
     def whole(self, parameter: str, default: T) -> T:
         """Return a parameter as `get` does, and refuse if any item is unknown."""
+        if parameter not in self.values:
+            return default
         value = self.get(parameter, default)
         for count, part in enumerate(parts_of(value)):
             self.determined(parameter, part)
@@ -138,11 +140,11 @@ class Easyconfig:
     # What is built
 
     def _require_text(self, parameter: str) -> str:
-        if not self.get(parameter, ""):
-            raise EcgenError(f"is not an easyconfig: it sets no {parameter}", self.path)
-        return self.get(parameter, "")
+        if text := self.get(parameter, ""):
+            return text
+        raise EcgenError(f"is not an easyconfig: it sets no {parameter}", self.path)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self._require_text("name")
 
