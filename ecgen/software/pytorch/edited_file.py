@@ -191,7 +191,7 @@ def format_comment(text: str) -> str:
 
 
 def _first_line(node: ast.stmt) -> int:
-    return (decorators_of(node) or [node])[0].lineno - 1
+    return min([node.lineno, *(decorator.lineno for decorator in decorators_of(node))]) - 1
 
 
 def _bound_name(alias: ast.alias) -> str:
