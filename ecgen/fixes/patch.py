@@ -130,6 +130,7 @@ class NewPatch(Fix, frozen=True):
     cases: tuple[CaseId, ...] = ()  # those that it was made for, from the patched source
     arch: str = ""  # the only one that it acts on
     when: tuple[str, ...] = ()  # the conditions under which it acts
+    recipe: Optional[Fix] = None  # the fix of an entry that would write it again
 
     @property
     def label(self) -> Label:
@@ -165,6 +166,8 @@ class NewPatch(Fix, frozen=True):
         return [Symptom(self.cases[0].suite, [case.case for case in self.cases])]
 
     def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        if self.recipe and self.when:
+            return self.recipe, {}  # the entry then shows its conditions
         return self._as_known, {self.name: self.content}
 
 

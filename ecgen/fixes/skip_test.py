@@ -1,21 +1,44 @@
 """Skipping single cases, which takes a patch on top of the easyconfig's others."""
 
-from collections.abc import Sequence
-from typing import ClassVar, Optional
+from collections.abc import Callable, Sequence
+from typing import Annotated, ClassVar, Optional, Union
 
+from msgspec import Meta, field
 from msgspec.structs import replace
 
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange
 from ecgen.fixes.patch import NewPatch, compose_patch
+from ecgen.kb.schema import Text, as_list
 from ecgen.patches.diff import encode
 from ecgen.results import Change
 from ecgen.software import KNOWN
 from ecgen.software.base import Tests
 from ecgen.suites import CaseId
 from ecgen.text import listing, slug
-from ecgen.when import describe_limits, slug_of_limits
+from ecgen.when import describe_limits, parse_conditions, slug_of_limits
 from ecgen.workspace.revision import Revision
+
+
+class CaseFixes(Fix, frozen=True):
+    """What an entry says of single cases. Their patch is written anew for each source."""
+
+    test: Union[Text, Annotated[list[Text], Meta(min_length=1)]]
+    when: list[Text] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        try:
+            self.parts([""], None)
+        except EcgenError as error:
+            raise ValueError(error.message) from None
+
+
+class SkipTests(CaseFixes, tag="skip-test", frozen=True):
+    """Skips that go together, as an entry lists them."""
+
+    def parts(self, archs: Sequence[str], version: Optional[str]) -> Sequence[Fix]:
+        cases, when = map(CaseId.parse, as_list(self.test)), parse_conditions(self.when)
+        return [SkipTest(case, arch, when) for case in cases for arch in archs]
 
 
 class SkipTest(Fix, frozen=True):
@@ -35,14 +58,17 @@ class SkipTest(Fix, frozen=True):
         return replace(change, when=self.when)
 
     def is_in(self, revision: Revision) -> bool:
-        return revision.easyconfig.excludes(self.case.suite, self.arch)
+        if revision.easyconfig.excludes(self.case.suite, self.arch):
+            return True
+        return is_patched(
+            revision, _subject(self.case.case), lambda tests: tests.skip_diff([self.case], "", self.arch, self.when)
+        )
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        if not self.is_at_hand(revision):
+        if not can_patch(revision, self.case, why):
             return False
-        patch = skip_patch(
-            revision, [confirm_case(revision, self.case)], why.reason, why.evidence, self.arch, self.when
-        )
+        case = confirm_case(revision, self.case)
+        patch = skip_patch(revision, [case], why.reason, why.evidence, self.arch, self.when)
         return patch is not None and patch.apply(revision, why)
 
     def for_trial(self, materials: Materials) -> TrialChange:
@@ -72,6 +98,26 @@ def tests_of(revision: Revision) -> Tests:
     return tests
 
 
+def is_patched(revision: Revision, subject: str, make_diff: Callable[[Tests], str]) -> bool:
+    """Whether a patch with this subject is listed, and the source shows that nothing is left to do."""
+    # The source is slow to open, and only a patch of ecgen's can have it.
+    tests = revision.tests() if any(subject in name for name in revision.patch_names) else None
+    try:
+        return tests is not None and not make_diff(tests)
+    except EcgenError:
+        return False
+
+
+def can_patch(revision: Revision, case: CaseId, why: Change) -> bool:
+    """Whether the source is at hand and may have the case. If not, a warning says so."""
+    try:
+        tests_of(revision).confirm(case)
+    except EcgenError as error:
+        revision.warnings.append(f"{why} is left out: {error.message}")
+        return False
+    return True
+
+
 def confirm_case(revision: Revision, case: CaseId) -> CaseId:
     """Return the id in full, or refuse one that cannot exist."""
     case, doubt = tests_of(revision).confirm(case)
@@ -95,9 +141,14 @@ def skip_patch(
     heading, subject = "Skip this test", cases[0].case
     if len(cases) > 1:
         heading, subject = "Skip these tests", f"{len(cases)}-tests-in-{cases[0].suite}"
-    heading, subject = heading + describe_limits(arch, when), f"skip-{slug(subject)[:64]}{slug_of_limits(arch, when)}"
+    heading, subject = heading + describe_limits(arch, when), _subject(subject) + slug_of_limits(arch, when)
     content = compose_patch(revision, [f"{heading}:", *map(str, cases), reason, *evidence], diff)
-    return NewPatch(revision.free_name([subject], content), content, cases=tuple(cases), arch=arch, when=when)
+    name, recipe = revision.free_name([subject], content), SkipTests(list(map(str, cases)), list(when))
+    return NewPatch(name, content, cases=tuple(cases), arch=arch, when=when, recipe=recipe)
+
+
+def _subject(skipped: str) -> str:
+    return f"skip-{slug(skipped)[:64]}"
 
 
 def skip_reason(patch: NewPatch, reason: str) -> str:

@@ -9,13 +9,26 @@ from msgspec.structs import replace
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label, Materials, Reach, TrialChange
 from ecgen.fixes.patch import NewPatch, compose_patch
-from ecgen.fixes.skip_test import tests_of
+from ecgen.fixes.skip_test import CaseFixes, can_patch, is_patched, tests_of
+from ecgen.kb.schema import as_list
 from ecgen.patches.diff import encode
 from ecgen.results import Change
+from ecgen.software.base import Tests
 from ecgen.suites import CaseId
 from ecgen.text import slug
-from ecgen.when import describe_limits, slug_of_limits
+from ecgen.when import describe_limits, parse_conditions, slug_of_limits
 from ecgen.workspace.revision import Revision
+
+
+class Tolerances(CaseFixes, tag="tolerance", frozen=True):
+    """One tolerance for some cases, as an entry has it."""
+
+    atol: float = 0.0
+    rtol: float = 0.0
+
+    def parts(self, archs: Sequence[str], version: Optional[str]) -> Sequence[Fix]:
+        tolerances, when = Tolerance.parse(as_list(self.test), self.atol, self.rtol), parse_conditions(self.when)
+        return [replace(tolerance, arch=arch, when=when) for tolerance in tolerances for arch in archs]
 
 
 class Tolerance(Fix, frozen=True):
@@ -53,12 +66,10 @@ class Tolerance(Fix, frozen=True):
     def is_in(self, revision: Revision) -> bool:
         if revision.easyconfig.excludes(self.case.suite, self.arch):
             return True
-        # The source is slow to open, and only a patch of ecgen's can have it.
-        is_likely = any(self._subject in name for name in revision.patch_names)
-        return is_likely and self.is_at_hand(revision) and not self._make_diff(revision, "")
+        return is_patched(revision, self._subject, lambda tests: self._make_diff(tests, ""))
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        patch = self.patch(revision, why.reason)
+        patch = self.patch(revision, why.reason) if can_patch(revision, self.case, why) else None
         return patch is not None and patch.apply(revision, why)
 
     def is_at_hand(self, revision: Revision) -> bool:
@@ -71,7 +82,7 @@ class Tolerance(Fix, frozen=True):
 
     def patch(self, revision: Revision, reason: str) -> Optional[NewPatch]:
         """Return its patch, or None if the case has this tolerance already."""
-        diff = self._make_diff(revision, reason)
+        diff = self._make_diff(tests_of(revision), reason)
         if not diff:
             return None
         where = describe_limits(self.arch, self.when)
@@ -79,11 +90,12 @@ class Tolerance(Fix, frozen=True):
             revision, [f"Increase the tolerance of this test{where}:", str(self.case), reason], diff
         )
         name = revision.free_name([self._subject + slug_of_limits(self.arch, self.when)], content)
-        return NewPatch(name, content, cases=(self.case,), arch=self.arch, when=self.when)
+        recipe = Tolerances(str(self.case), list(self.when), self.atol, self.rtol)
+        return NewPatch(name, content, cases=(self.case,), arch=self.arch, when=self.when, recipe=recipe)
 
     @property
     def _subject(self) -> str:
         return f"increase-tolerance-{slug(slug(self.case.case)[:64])}"
 
-    def _make_diff(self, revision: Revision, reason: str) -> str:
-        return tests_of(revision).tolerance_diff(self.case, self.atol, self.rtol, reason, self.arch, self.when)
+    def _make_diff(self, tests: Tests, reason: str) -> str:
+        return tests.tolerance_diff(self.case, self.atol, self.rtol, reason, self.arch, self.when)

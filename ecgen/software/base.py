@@ -51,6 +51,14 @@ class Tests:
         """Return a diff that skips just these cases of one suite. It is empty if they are all skipped already."""
         raise NotImplementedError
 
+    def guess_conditions(self, case: CaseId, error: str) -> list[str]:
+        """Return the conditions that may be why a case has this error, the likeliest first."""
+        return []
+
+    def find_skips(self, case: CaseId) -> list[tuple[str, ...]]:
+        """Return each set of conditions under which the source skips a case. What `--when` cannot say comes as code."""
+        return []
+
     def runner(self) -> Runner:
         """Return what runs these tests again, from the source's folder as it is on disk."""
         raise NotImplementedError

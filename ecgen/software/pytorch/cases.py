@@ -104,7 +104,11 @@ class Located(NamedTuple):
         name = cls.name if cls else function.name
         if _count_uses(home, name) or _count_uses(self.suite, name) > 1:  # one is its import
             return False
-        return not self._is_in_other_suite(source, home, rf"\b{name}{self.device.upper()}\b|\b{name}\b")
+        # A suite that only makes an instance gets at a test by its name, or by how that begins.
+        starts = "|".join(function.name[:length] for length in range(len("test"), len(function.name) + 1))
+        picks_it = rf"""(?s:\A(?=.*\b{name}\(\))(?=.*(?:["'](?:{starts})["'{{]|\b{function.name}\b)))"""
+        use = rf"\b{name}(?:{self.device.upper()})?\b(?!\(\))|{picks_it}" if cls else rf"\b{name}\b"
+        return not self._is_in_other_suite(source, home, use)
 
     def has_own_id(self, source: PatchedSource) -> bool:
         """Whether `self.id()` tells the case from all others: no other suite has a class of this name from here."""

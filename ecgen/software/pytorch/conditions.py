@@ -38,6 +38,24 @@ _COMPARED = {
 _NEEDS_FEATURE = re.compile(r"(?i)(?:skip(?:CPU|CUDA)?_?if_?no|requires?)_?(\w+)")
 _SKIP_STATEMENT = re.compile(r"(?:raise |return )?(?:self\.skipTest|(?:unittest\.)?SkipTest|pytest\.skip)\b")
 _MAX_EXPRESSION_LINES = 20
+_MAX_ERROR = 150
+# What an error says of the machine or the build, the most telling first.
+_SIGNS = {
+    r"No module named '(\w+)'": r"no-\1",
+    r"(?:capability|architecture)[^\d\n]{0,30}(?:>=|at least|least of) \(?(\d+)[.,] ?(\d)": r"capability<\1.\2",
+    r"\bsm_?(\d+)(\d)(?:\+| (?:or|and) (?:higher|later|newer|above))": r"capability<\1.\2",
+    r"(?:needs?|requires?) (?:at least )?([1-9]\d*)\+? (?:CUDA devices|GPUs)": r"gpus<\1",
+    r"(?:requires?|needs?) CUDA (?:>= ?|at least )?(\d+\.\d+)": r"cuda<\1",
+    r"not (?:yet )?supported (?:on|in|for|with) Python (3\.\d+)\+|Python (3\.\d+)\+ (?:is )?not": r"python>=\1\2",
+    r"(?:not|n't) (?:yet )?(?:supported|implemented|available) (?:on|for) (aarch64|arm64|ppc64(?:le)?)\b": r"arch=\1",
+    r"not compiled with CUDA|no (?:NVIDIA driver|CUDA GPUs|GPUs found)|module 'torch\.cpu' has no attribute"
+    r"|from the 'CUDA' backend|without ATen_cuda|module 'torch\._C' has no attribute '_cuda": "no-cuda",
+    r"NoQEngine": "no-fbgemm",
+}
+# 'mkl._mkl_linear' not found
+_FEATURE_WORD = re.compile(
+    r"(?i)(?<![a-z])(mkl-?dnn|onednn|mkl|fbgemm|qnnpack|lapack|magma|nccl|cudnn|cuda|gpu)(?![a-z])"
+)
 
 Alternatives = list[tuple[str, ...]]  # a test is skipped if all the conditions of any one hold
 
@@ -116,6 +134,14 @@ def _compare(numbers: str, operator: str, version: str) -> str:
     """Compare only as many numbers as the version has, so that 3.13.1 is not above 3.13."""
     wanted = tuple(map(int, version.split(".")))
     return f"{numbers}{'' if operator in ('<', '>=') else f'[:{len(wanted)}]'} {operator} {wanted}"
+
+
+def guess_conditions(error: str, test_name: str) -> list[str]:
+    """Return the conditions that an error states, and then the lack of each feature that it or the test is named for."""
+    stated = [match.expand(sign) for pattern, sign in _SIGNS.items() if (match := re.search(pattern, error, re.I))]
+    # The end of a long error may quote any amount of code.
+    words = _FEATURE_WORD.findall(f"{error[:_MAX_ERROR]} {test_name}")
+    return list(dict.fromkeys([*stated, *filter(None, (_read_feature(word.replace("-", "")) for word in words))]))
 
 
 def conditions_in(lines: Iterable[str]) -> tuple[str, ...] | None:

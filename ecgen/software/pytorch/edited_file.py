@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from ecgen.patches.apply import PatchedSource
@@ -12,6 +13,7 @@ from ecgen.software.pytorch.test_files import Module, decorators_of
 from ecgen.text import wrap
 
 _FRAMEWORK = "torch.testing._internal"
+_WIDTH = 120
 # New code names things in full. Strings and comments match too, so that their words are left alone.
 _NAME = re.compile(
     r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|#.*"""
@@ -40,7 +42,7 @@ class EditedFile:
         indented = (node for node in ast.walk(module.tree) if isinstance(node, ast.stmt) and self.indent_of(node))
         self._step = next(map(self.indent_of, indented), "    ")
         self._edits: list[_Edit] = []
-        self._imports: dict[tuple[str, str], int] = {}  # a module and a name in it, with the line of its first use
+        self._imports: set[tuple[str, str]] = set()  # a module, and any name that is taken from it
 
     def diff(self) -> str:
         lines = self._lines[:]
@@ -119,8 +121,7 @@ class EditedFile:
     def _write(self, start: int, end: int, code: str, indent: str) -> None:
         for match in _NAME.finditer(code):
             if module := match["home"] or match["module"]:
-                key = (module, match["name"] if self._is_free(match) else "")
-                self._imports[key] = min(start, self._imports.get(key, start))
+                self._imports.add((module, match["name"] if self._is_free(match) else ""))
         self._edits.append(_Edit(start, end, self._indent(self.spell(code), indent)))
 
     def _indent(self, code: str, indent: str) -> str:
@@ -140,28 +141,44 @@ class EditedFile:
         return bool(name) and name not in module.bound and is_same
 
     def _import_edits(self) -> list[_Edit]:
+        first_use = min((edit.start for edit in self._edits), default=0)
+        earlier = [node for node in self._module.tree.body if node.lineno <= first_use]
+        imports = [node for node in earlier if isinstance(node, (ast.Import, ast.ImportFrom))]
+        lacking: dict[str, list[str]] = {}
         edits = []
-        for (module, name), use in sorted(self._imports.items()):
-            earlier = [node for node in self._module.tree.body if node.lineno <= use]
-            imports = [node for node in earlier if isinstance(node, (ast.Import, ast.ImportFrom))]
-            if not any(_provides(node, module, name) for node in imports):
-                edits.append(self._add_import(imports, module, name))
+        for module, name in sorted(self._imports):
+            if any(_provides(node, module, name) for node in imports):
+                continue
+            if name:
+                lacking.setdefault(module, []).append(name)
+            else:
+                edits.append(self._add_import(imports, module, f"import {module}\n"))
+        for module, names in lacking.items():
+            same = (node for node in imports if getattr(node, "module", None) == module)
+            extensions = next((self._extend_import(node, names) for node in same), [])
+            edits += extensions or [self._add_import(imports, module, f"from {module} import {', '.join(names)}\n")]
         return edits
 
-    def _add_import(self, imports: list[ast.Import | ast.ImportFrom], module: str, name: str) -> _Edit:
-        same = [node for node in imports if name and getattr(node, "module", None) == module]
-        for node in same:
-            listed = self._lines[node.lineno : (node.end_lineno or 0) - 1]
-            if listed and all(re.fullmatch(r"\s+\w+,\s*", line) for line in listed):
-                start = node.lineno + sum(line.strip().lower() < name.lower() for line in listed)
-                return _Edit(start, start, re.sub(r"\w+", name, listed[0]))
-        futures = [node for node in imports if getattr(node, "module", None) == "__future__"]
-        # The standard library comes first. Some suites prepare the environment before they import torch.
-        neighbours = same or (imports if module.startswith(("torch", "packaging")) else futures or imports[:1])
-        docstring = self._module.tree.body[0] if ast.get_docstring(self._module.tree) is not None else None
-        above = neighbours[-1] if neighbours else docstring
-        start = above.end_lineno or 0 if above else _first_line(self._module.tree.body[0])
-        return _Edit(start, start, f"from {module} import {name}\n" if name else f"import {module}\n")
+    def _extend_import(self, node: ast.stmt, names: list[str]) -> list[_Edit]:
+        """Return the edits that put the names in this import, if it has a line for each name or room at its end."""
+        end = node.end_lineno or node.lineno
+        listed = self._lines[node.lineno : end - 1]
+        if listed and all(re.fullmatch(r"\s+\w+,\s*", line) for line in listed):
+            starts = [node.lineno + sum(line.strip().lower() < name.lower() for line in listed) for name in names]
+            return [_Edit(start, start, re.sub(r"\w+", name, listed[0])) for start, name in zip(starts, names)]
+        last = re.fullmatch(r"([^#;]*\w)(,?\)?\s*)", self._lines[end - 1])
+        line = ", ".join([last[1], *names]) + last[2] if last else ""
+        return [_Edit(end - 1, end, line)] if 0 < len(line) <= _WIDTH else []
+
+    def _add_import(self, imports: list[ast.Import | ast.ImportFrom], module: str, line: str) -> _Edit:
+        """Return the edit for a new import. One of torch's comes last, since a suite may first prepare for that."""
+        body = self._module.tree.body
+        leading = takewhile(lambda node: _comes_before(node, module), imports)
+        above: list[ast.stmt] = [*(imports if module.startswith("torch") else leading)]
+        if not above and not imports and ast.get_docstring(self._module.tree) is not None:
+            above = body[:1]
+        start = above[-1].end_lineno or 0 if above else _first_line(imports[0] if imports else body[0])
+        return _Edit(start, start, line)
 
     def _find_main_block(self) -> ast.If | None:
         blocks = (node for node in reversed(self._module.tree.body) if isinstance(node, ast.If))
@@ -196,6 +213,12 @@ def _first_line(node: ast.stmt) -> int:
 
 def _bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name
+
+
+def _comes_before(node: ast.Import | ast.ImportFrom, module: str) -> bool:
+    if isinstance(node, ast.ImportFrom):
+        return node.module == "__future__"
+    return node.names[0].name < module and not node.names[0].name.startswith("torch")
 
 
 def _provides(node: ast.Import | ast.ImportFrom, module: str, name: str) -> bool:

@@ -67,7 +67,7 @@ class _Editor:
         if self._suite.position_of(self._skip_by_name(reason).rpartition(reason)[0], self._condition) >= 0:
             return
         if function and (decorator := self._choose_skip_decorator()):
-            arguments = [self._condition or "True", reason] if decorator != "unittest.skip" else [reason]
+            arguments = [_fill(self._conditions) or "True", reason] if decorator != "unittest.skip" else [reason]
             alike = (f"{decorator}({arguments[0]}, 0)", f"{decorator}(True, 0)")
             if not any(self._find_decorator(function, code, 0) for code in alike) and not _is_skipped(function):
                 self._home.decorate(function, _call(decorator, *arguments))
@@ -246,7 +246,9 @@ def _outline(node: ast.expr, position: int) -> list[str]:
 
 
 def _is_short(code: str) -> bool:
-    return "\n" not in code and len(re.sub(r"torch\.testing\._internal\.\w+\.", "", code)) <= _WIDTH
+    return (
+        "\n" not in code and len(re.sub(r"(?:torch\.testing\._internal\.\w+|packaging\.version)\.", "", code)) <= _WIDTH
+    )
 
 
 def _call(function: str, *arguments: str) -> str:
@@ -257,7 +259,12 @@ def _call(function: str, *arguments: str) -> str:
 
 
 def _predicate(checks: Sequence[str]) -> str:
-    lines = [f"lambda params: {checks[0]}"]
+    return _fill([f"lambda params: {checks[0]}", *checks[1:]])
+
+
+def _fill(checks: Sequence[str]) -> str:
+    """Return an argument that is true if all the checks are, on as few lines as they fit."""
+    lines = list(checks[:1])
     for check in checks[1:]:
         longer = f"{lines[-1]} and {check}"
         lines[-1:] = [longer] if _is_short(longer) else [lines[-1], f"and {check}"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import posixpath
 import re
 from collections.abc import Sequence
@@ -13,9 +14,10 @@ from ecgen.redaction import is_private, redact
 from ecgen.software.base import Tests
 from ecgen.software.pytorch.cases import Cases
 from ecgen.software.pytorch.comparisons import find_obstacle
-from ecgen.software.pytorch.conditions import write_conditions
+from ecgen.software.pytorch.conditions import find_skips, guess_conditions, write_conditions
 from ecgen.software.pytorch.runner import PyTorchRunner, suite_names
 from ecgen.software.pytorch.test_edits import skip_diff, tolerance_diff
+from ecgen.software.pytorch.test_files import decorators_of
 from ecgen.suites import CaseId
 from ecgen.trials.model import Runner
 
@@ -78,6 +80,17 @@ class PyTorchTests(Tests):
     ) -> str:
         conditions = write_conditions(self._source, arch, when)
         return tolerance_diff(self._cases.definitions, self._cases.locate(case), atol, rtol, reason, conditions)
+
+    def guess_conditions(self, case: CaseId, error: str) -> list[str]:
+        function = self._cases.locate(case).function
+        return guess_conditions(error, function.name if function else case.case)
+
+    def find_skips(self, case: CaseId) -> list[tuple[str, ...]]:
+        located = self._cases.locate(case)
+        function, owner = located.written, located.cls.definition.node if located.cls else None
+        decorators = [node for code in (function, owner) if code for node in decorators_of(code)]
+        statements = [ast.unparse(node) for node in function.body] if function else []
+        return find_skips("\n".join([*(f"@{ast.unparse(node)}" for node in decorators), *statements]).splitlines())
 
     def confirm_tolerance(self, case: CaseId, atol: float, rtol: float) -> str | None:
         obstacle = find_obstacle(self._cases.locate(case), atol, rtol)
