@@ -102,7 +102,9 @@ class Located(NamedTuple):
         if not is_own or owner not in home.tree.body or (cls and cls.is_open):
             return False
         name = cls.name if cls else function.name
-        if _count_uses(home, name) or _count_uses(self.suite, name) > 1:  # one is its import
+        if (
+            _count_uses(home, name, function.name) or _count_uses(self.suite, name, function.name) > 1
+        ):  # one is its import
             return False
         # A suite that only makes an instance gets at a test by its name, or by how that begins.
         starts = "|".join(function.name[:length] for length in range(len("test"), len(function.name) + 1))
@@ -433,9 +435,16 @@ def _may_call(module: Module, test: str) -> bool:
     return bool(re.search(rf"(?<!def )\b{test}\b", _strip_comments(module)) or _LOOKS_UP_TESTS.search(module.text))
 
 
-def _count_uses(module: Module, name: str) -> int:
-    harmless = rf"(?:class|def) {name}\b|super\({name}\b|(?:{PER_PARAMETER}|{PER_DEVICE})\(\s*{name}\b"
-    harmless += rf"|\b{name}\.(?!test|__)|(?<![\w)]\[)(?<!, )['\"]{name}['\"]|\.{name}\.test\w+\""
+def _count_uses(module: Module, name: str, test: str) -> int:
+    """Count the places that may get at this test through the name of its class."""
+    harmless = "|".join(
+        [
+            rf"(?:class |def |super\(|(?:{PER_PARAMETER}|{PER_DEVICE})\(\s*){name}\b",
+            rf"\b{name}\.(?!{test}\b|__)",
+            rf"\"\.{name}\.\w+\"",  # as an earlier patch compares it with self.id()
+            rf"(?<=skipOps\()\s*['\"]{name}['\"]",
+        ]
+    )
     return len(re.findall(rf"\b{name}\b", re.sub(harmless, "", _strip_comments(module))))
 
 

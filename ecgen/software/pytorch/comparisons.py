@@ -69,7 +69,8 @@ def find_arguments(
     own = [call for call, name in calls.items() if _REACHED.fullmatch(name)]
     lines = [line for call in own for line in range(call.lineno, (call.end_lineno or call.lineno) + 1)]
     is_all = len(own) == len(_find_comparisons(definitions, located)) and len(lines) == len(set(lines))
-    if not own or not is_all or _has_unittests_assert_equal(located):
+    is_exact = _has_unittests_assert_equal(located) and any(calls[call].startswith("self.") for call in own)
+    if not own or not is_all or is_exact:
         return None
     if any(_may_compare(call, name) and _MAY_COMPARE.search(name) for call, name in calls.items() if call not in own):
         return None

@@ -137,7 +137,7 @@ def _compare(numbers: str, operator: str, version: str) -> str:
 
 
 def guess_conditions(error: str, test_name: str) -> list[str]:
-    """Return the conditions that an error states, and then the lack of each feature that it or the test is named for."""
+    """Return the conditions that an error states, and then the lack of each feature that it or the test names."""
     stated = [match.expand(sign) for pattern, sign in _SIGNS.items() if (match := re.search(pattern, error, re.I))]
     # The end of a long error may quote any amount of code.
     words = _FEATURE_WORD.findall(f"{error[:_MAX_ERROR]} {test_name}")

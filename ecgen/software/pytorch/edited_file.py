@@ -84,8 +84,11 @@ class EditedFile:
         arguments: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
         last = max(arguments, key=lambda node: (node.end_lineno, node.end_col_offset))
         line, column = (last.end_lineno or end) - 1 - start, last.end_col_offset or 0
-        if not re.match(r"\s*(?:,|$)", lines[line][column:]):  # the argument may be in parentheses of its own
-            line, column = len(lines) - 1, (call.end_col_offset or 0) - 1
+        # The last argument may be in parentheses of its own.
+        rest = "".join([*lines[line:-1], lines[-1][: (call.end_col_offset or 0) - 1]])[column:]
+        if closing := re.match(r"(?:\s*(?:#.*\n\s*)*\))+", rest):
+            line += closing[0].count("\n")
+            column = len(closing[0].rpartition("\n")[2]) + (0 if "\n" in closing[0] else column)
         added = "".join(f", {name}={value}" for name, value in values.items() if name not in old)
         spans = [(line, column, column, added)]
         for name in values.keys() & old.keys():
