@@ -23,6 +23,11 @@ class Progress:
         """Yield a function to call whenever one of `total` items is done."""
         yield lambda: None
 
+    @contextmanager
+    def showing(self, activity: str) -> Iterator[None]:
+        """Show what one thread is doing, while items are being counted."""
+        yield
+
 
 _SILENT = Progress()
 display: ContextVar[Progress] = ContextVar("display", default=_SILENT)

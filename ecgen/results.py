@@ -137,6 +137,9 @@ class Change(Struct, frozen=True):
     extension: Optional[str] = None  # or component, if the change is made in one
     effect: Optional[Effect] = None
     when: tuple[str, ...] = ()  # the conditions of a skip or tolerance, which must all hold
+    found_by: Optional[str] = None  # the way in which `rerun` came by it, if no diagnosis offers it
+    sha256: Optional[str] = None  # of a patch that was found so
+    ported: bool = False  # such a patch, since it does not apply as it is
 
     @classmethod
     def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> "Change":

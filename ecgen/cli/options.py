@@ -41,6 +41,7 @@ source = click.option("--source", metavar="PATH", type=PATH, help="The source, a
 old_source = click.option(
     "--old-source", metavar="PATH", type=PATH, help="The old version's source, to tell what each patch meant."
 )
+packages = repeatable("--packages", "DIR", "Other versions of Python packages to try, from `pip download`.", PATH)
 extension = click.option("--extension", metavar="NAME", help="Work on this entry of exts_list or components.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show the diff, and write nothing.")
 

@@ -88,9 +88,19 @@ class ProgressBars(Progress):
         from rich.progress import Progress as Bars
 
         columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-        with Bars(*columns, console=_stderr(), transient=True) as bars:
-            task = bars.add_task(description, total=total)
-            yield lambda: bars.advance(task)
+        with Bars(*columns, console=_stderr(), transient=True) as self._bars:
+            task = self._bars.add_task(description, total=total)
+            yield lambda: self._bars.advance(task)
+
+    @contextmanager
+    def showing(self, activity: str) -> Iterator[None]:
+        from rich.markup import escape
+
+        task = self._bars.add_task(escape(f"  {one_line(activity)}"), total=1)
+        try:
+            yield
+        finally:
+            self._bars.remove_task(task)
 
 
 def _stderr() -> Console:

@@ -10,7 +10,7 @@ import msgspec
 
 import ecgen
 from ecgen.cli import triage_report
-from ecgen.cli.options import FILE_NAME, PATH, diagnosing
+from ecgen.cli.options import FILE_NAME, PATH, diagnosing, packages
 from ecgen.cli.terminal import print_json, say
 from ecgen.errors import EcgenError
 from ecgen.results import RerunResult
@@ -56,6 +56,8 @@ class _Troubled(RerunResult, frozen=True):
 @click.option("--shell", metavar="CMD_SH", type=PATH, help="EasyBuild's cmd.sh for the failed test command.")
 @click.option("--python", metavar="PATH", type=PATH, help="Or an interpreter that has the package. Default: python.")
 @click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
+@click.option("--newer", metavar="PATH", type=PATH, multiple=True, help="A later PyTorch. Repeatable.")
+@packages
 @click.option("--times", metavar="N", default=3, show_default=True, help="How often each case runs, also with a fix.")
 @click.option("--timeout", metavar="SECONDS", default=900.0, help="For one run of one case.  [default: 900]")
 @click.option("--jobs", metavar="N", type=int, help="How many trials at a time. Default: the cores, up to 4.")

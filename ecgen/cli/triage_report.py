@@ -17,6 +17,7 @@ from ecgen.results import (
     Cause,
     CauseKind,
     Change,
+    Effect,
     Failure,
     Outcome,
     Run,
@@ -35,6 +36,7 @@ _IN_BRIEF = 6
 _FIXES = 2
 _LONGEST_ERROR = 300
 _LONGEST_LINE = 200
+_LONGEST_NOTE = 1000  # of a trial, which may end in a command
 _LONG_PATH = re.compile(r"(?<![\w./-])(?:/[\w.+-]{1,80}){4,30}(?=(?:/[\w.+-]{1,80}){4})")  # all but its last four parts
 _AROUND_ERROR = 3  # lines of an excerpt on each side, if the cause is known
 
@@ -145,7 +147,7 @@ def _in_brief(number: int, cause: Cause, failures: Sequence[Failure]) -> str:
         return f"{number}. [{cause.kind}] {_cut(cause.summary, 90)}"
     facts = [plural(cause.failures, "failure"), *(f"{count} {result}" for result, count in counts.items())]
     if cause.fixes and cause.fixes[0].proved:
-        facts.append(f"{cause.fixes[0].kind} proved")
+        facts.append(f"{cause.fixes[0].kind} {_name_effect(cause.fixes[0])}")
     return f"{number}. [{cause.kind}] {', '.join(facts)}: {_cut(cause.error or cause.summary, 90)}"
 
 
@@ -184,7 +186,7 @@ def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: b
     if not trials and _wants_a_tolerance(cause):
         fixes.insert(0, "a wider tolerance for each case, once `ecgen rerun` has measured it")
     details += [Detail("fix", fix) for fix in (fixes if is_verbose else fixes[:_FIXES])]
-    if not is_verbose and (more := sum(fix.startswith("[proved") for fix in fixes[_FIXES:])):
+    if not is_verbose and (more := sum(fix.startswith(("[cures", "[skips here")) for fix in fixes[_FIXES:])):
         details.append(Detail("fix", f"{more} more proved, which --verbose shows"))
     details += [Detail("see", link) for link in cause.evidence if "://" in link][:1]
     if cause.rerun and (is_verbose or not trials):
@@ -251,10 +253,10 @@ def _trials(failures: Sequence[Failure], is_verbose: bool) -> Iterator[str]:
         if is_verbose:
             yield from (f"{_name(failure)}: {_trial(trial)}" for failure, trial in alike)
         elif len(alike) == len(failures) == 1:
-            yield _cut(_trial(alike[0][1]), _LONGEST_ERROR)
+            yield _cut(_trial(alike[0][1]), _LONGEST_NOTE)
         elif alike:
             names = listing((failure.case or str(failure.suite) for failure, _ in alike), 1)
-            yield _cut(f"{names}: {_trial(alike[0][1])}", _LONGEST_ERROR)
+            yield _cut(f"{names}: {_trial(alike[0][1])}", _LONGEST_NOTE)
 
 
 def _trial(trial: Trial) -> str:
@@ -272,22 +274,36 @@ def _fixes(fixes: Sequence[Change], is_verbose: bool) -> list[str]:
 
 def _fix_name(fix: Change) -> str:
     if fix.kind == "skip-test":
-        return "a patch that skips just what fails" + (f" on {fix.arch}" if fix.arch else "")
+        where = f" on {fix.arch}" if fix.arch else ""
+        return f"a patch that skips just what fails{where}" + (f", if {' and '.join(fix.when)}" if fix.when else "")
     if fix.kind == "tolerance":
         return f"tolerance. {fix.reason}"
+    if fix.found_by and not fix.kind.endswith("dependency"):
+        return f"{fix}. {fix.reason}"
     if fix.applies is not None:
         return f"{fix}, which {'applies' if fix.applies else 'does not apply'} to the source"
     return str(fix)
 
 
+def _name_effect(fix: Change) -> str:
+    """Say what a fix did in the trials. A skip is never called a cure."""
+    if fix.proved is None:
+        return "not proved"
+    if not fix.proved:
+        return "another error" if fix.effect is Effect.OTHER_ERROR else "no cure"
+    if fix.effect is not Effect.SKIPPED and fix.kind != "skip-test":
+        return "cures"
+    return "skips here" if fix.when or fix.arch else "hides"
+
+
 def _with_proof(name: str, fixes: Sequence[Change], is_verbose: bool) -> str:
     best, proved = fixes[0], sum(bool(fix.proved) for fix in fixes)
     if 0 < proved < len(fixes):
-        return f"[proved for {proved} of {len(fixes)}] {name}"
+        return f"[{_name_effect(best)}: {proved} of {len(fixes)}] {name}"
     if proved:
-        return f"[proved] {name}" + (f" ({best.proof})" if is_verbose else "")
+        return f"[{_name_effect(best)}] {name}" + (f" ({best.proof})" if is_verbose else "")
     if best.proof:
-        return f"[{'not proved' if best.proved is None else 'no cure'}] {name}: {_cut(best.proof, _LONGEST_ERROR)}"
+        return f"[{_name_effect(best)}] {name}: {_cut(best.proof, _LONGEST_ERROR)}"
     return name
 
 
@@ -336,8 +352,9 @@ def _with_blanks_kept(text: str) -> str:
 
 def _next_commands(result: TriageResult, logs: Sequence[str], options: Mapping[str, Any]) -> Iterator[str]:
     """`logs` is empty after a rerun that saved nothing."""
-    tested = [run for run in result.runs if run.causes and run.failures and run.step in (None, Step.TEST)]
-    if tested and "-" not in logs and tested[0].source and not tested[0].failures[0].trial:
+    tested = [run for run in result.runs if run.causes and (run.failures or run.causes[0].rerun)]
+    tested = [run for run in tested if run.step in (None, Step.TEST)]
+    if tested and "-" not in logs and tested[0].source and not any(test.trial for test in tested[0].failures):
         yield _rerun_command(tested[0], logs, options)
     fixable: dict[str, list[Run]] = {}
     for run in (run for run in result.runs if run.accept):
@@ -363,7 +380,7 @@ def _update_command(
     """Give the command that makes the best fixes, below a warning if all that it can do is to give up tests."""
     ids = dict.fromkeys(id_ for run in runs for id_ in run.accept)
     fixes = [fix for run in runs for fix in _fixes_of(run) if fix.id in ids]
-    if all(fix.kind in ("skip-test", "exclusion") and not fix.proved for fix in fixes):
+    if all(fix.kind in ("skip-test", "exclusion") and not fix.when or _name_effect(fix) == "hides" for fix in fixes):
         yield "# If nothing cures what fails, this gives it up:"
     words = ["ecgen", "update", easyconfig]
     words += [word for log in logs for word in ("--log", "LOG_FILE" if log == "-" else log)]

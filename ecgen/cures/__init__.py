@@ -4,8 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from ecgen.cures import known_patch, package, tolerance
 from ecgen.cures.search import Search
 from ecgen.decide.proposal import Proposal
 
-# Best first: known patch, backport, package, tolerance, condition.
-WAYS: dict[str, Callable[[Search], Iterator[Proposal]]] = {}
+# Best first. The skip on every machine is no way: the diagnosis offers it, and it is tried last.
+WAYS: dict[str, Callable[[Search], Iterator[Proposal]]] = {
+    "patch": known_patch.find,
+    "package": package.find,
+    "tolerance": tolerance.find,
+}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.model import Cause
 from ecgen.fixes.base import Fix
-from ecgen.logs.model import Failure
+from ecgen.logs.model import Failure, Run
 from ecgen.patches.apply import PatchedSource
 from ecgen.results import Effect
 from ecgen.software.base import Tests
@@ -33,6 +33,7 @@ class Search(NamedTuple):
 
     test: CaseId  # it has no case if the suite does not import, or the runner does not start
     cause: Cause
+    run: Run
     context: BuildContext
     source: PatchedSource  # with the easyconfig's patches
     tests: Tests

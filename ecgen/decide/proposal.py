@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-from ecgen.fixes.base import Fix, Label
+from ecgen.fixes.base import Fix, Label, Reach
 from ecgen.kb.schema import Observation
 from ecgen.results import Change, Effect
 
@@ -35,12 +35,24 @@ class Basis(IntEnum):
     ENTRY_FOR_SUITE = auto()
     SIBLING_EXCLUSION = auto()
     PATCH_WITH_WORD = auto()
-    TRIAL = auto()  # a tolerance that `rerun` has found
+    TRIAL = auto()  # `rerun` has found it
     LAST_RESORT = auto()
 
     @property
     def is_entry(self) -> bool:
         return self in (Basis.ENTRY_FOR_ERROR, Basis.ENTRY_FOR_CASE, Basis.ENTRY_FOR_SUITE)
+
+
+class Standing(IntEnum):
+    """What the trials make of a fix, the best first."""
+
+    CURES = auto()
+    SKIPS_HERE = auto()
+    SKIPS = auto()  # as the knowledge or upstream does
+    NOT_PROVED = auto()
+    OTHER_ERROR = auto()
+    HIDES = auto()
+    NO_CURE = auto()
 
 
 class Rank(NamedTuple):
@@ -68,6 +80,7 @@ class Proposal(NamedTuple):
     rank: Rank = Rank()
     effect: Effect | None = None  # that a trial saw
     when: tuple[str, ...] = ()  # the conditions under which it skips a test or widens a tolerance
+    found_by: str | None = None  # the way in which `rerun` came by it
 
     @property
     def label(self) -> Label:
@@ -105,13 +118,32 @@ class Proposal(NamedTuple):
             self.proof,
             effect=self.effect,
             when=self.when,
+            found_by=self.found_by,
         )
         return self.fix.described(change)
 
     @property
-    def standing(self) -> int:
-        """The key that sorts what is proved first, and what is disproved last."""
-        return (True, None, False).index(self.proved)
+    def cures(self) -> bool:
+        """Whether it is proved, and the test still runs with it."""
+        return bool(self.proved) and self.effect is not Effect.SKIPPED and self.fix.reach < Reach.CASE
+
+    @property
+    def hides(self) -> bool:
+        """Whether it skips the test on every machine, though nobody has chosen that before."""
+        skips = self.effect is Effect.SKIPPED or self.fix.reach is Reach.CASE
+        return skips and self.rank.basis >= Basis.TRIAL and not (self.when or self.label.arch)
+
+    @property
+    def standing(self) -> Standing:
+        if self.cures:
+            return Standing.CURES
+        if self.proved is None:
+            return Standing.HIDES if self.hides else Standing.NOT_PROVED
+        if not self.proved:
+            return Standing.OTHER_ERROR if self.effect is Effect.OTHER_ERROR else Standing.NO_CURE
+        if self.hides:
+            return Standing.HIDES
+        return Standing.SKIPS_HERE if self.when else Standing.SKIPS
 
     def being(self, certainty: Certainty) -> Proposal:
         return self._replace(certainty=certainty)

@@ -17,7 +17,7 @@ from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.robot import SYSTEM
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES, PatchFinder, folders_of, usual_folder
 from ecgen.errors import EcgenError
-from ecgen.files import files_below, read_bytes
+from ecgen.files import files_below, read_bytes, sha256
 from ecgen.fixes.patch import NewPatch
 from ecgen.kb.schema import PATCH_NAME, Observation, PatchFacts
 from ecgen.logs.model import Run
@@ -170,6 +170,12 @@ class BuildContext:
     @cached_property
     def finder(self) -> PatchFinder:
         return PatchFinder(self.workspace.locator, self.software.name, self._folders)
+
+    def read_patch(self, name: str, checksum: str | None) -> bytes | None:
+        """Return the first copy that is the patch which the knowledge means."""
+        checksums = {checksum, *(holder.patches[name] for holder in self.holders.get(name, ()))}
+        copies = (read_bytes(path, MAX_PATCH_BYTES) for path in self.finder.copies(name))
+        return next((content for content in copies if checksum is None or sha256(content) in checksums), None)
 
     def _read_quotes(self, owner: str) -> Quotes:
         """Find the patches of this software, or those of an extension, which lie with any bundle that has it."""

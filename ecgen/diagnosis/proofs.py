@@ -1,4 +1,4 @@
-"""Weighs in what `rerun` has found. A proof only ever attaches to a fix that the diagnosis itself offers."""
+"""Weighs in what `rerun` has found. A proof attaches to a fix that the diagnosis offers, or that its search found."""
 
 from __future__ import annotations
 
@@ -6,11 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ecgen.decide.proposal import Basis, Proposal, Rank
+from ecgen.decide.proposal import Basis, Proposal, Rank, Standing
 from ecgen.diagnosis.model import Cause, Diagnosed
+from ecgen.fixes.base import Fix, Reach
+from ecgen.fixes.dependency import SetDependency
+from ecgen.fixes.patch import FoundPatch
+from ecgen.fixes.skip_test import SkipTest
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure
-from ecgen.results import Change, Reproduction, Trial, TrialResult
+from ecgen.results import CauseKind, Change, Reproduction, Trial, TrialResult
 from ecgen.suites import CaseId
 
 FAILS_OTHERWISE = "it fails in another way than in the build"
@@ -36,10 +40,20 @@ def with_trial(cause: Cause) -> Cause:
         return cause
     if cause.advice == RUN_IT_ALONE:
         cause = cause._replace(advice=_AFTER_RUNNING.get(failure.trial.result, cause.advice))
-    proposals = [_with_proof(proposal, failure) for proposal in cause.proposals]
-    if tolerance := _tolerance(failure):
-        proposals.append(tolerance._replace(rank=Rank(Basis.TRIAL)))
-    return cause._replace(proposals=tuple(proposals))
+    discoveries = _restore_discoveries(failure)
+    ids = {proposal.label.id for proposal in discoveries}
+    offered = [_with_proof(proposal, failure) for proposal in cause.proposals if proposal.label.id not in ids]
+    if cure := next((fix for fix in discoveries if fix.cures and fix.fix.reach is Reach.NOTHING), None):
+        cause = _with_cure(cause, cure)
+        offered = [proposal for proposal in offered if proposal.rank.basis is not Basis.LAST_RESORT]
+    return cause._replace(proposals=(*offered, *discoveries))
+
+
+def _with_cure(cause: Cause, cure: Proposal) -> Cause:
+    if isinstance(cure.fix, SetDependency):
+        advice = "Depend on that version. If the toolchain must keep its own, patch PyTorch for that one"
+        return cause._replace(kind=CauseKind.DEPENDENCY, summary=cure.reason, advice=advice, reason=cure.reason)
+    return cause._replace(advice=None) if cause.kind is CauseKind.UNKNOWN else cause
 
 
 def with_any_proof(proposals: Iterable[Proposal], builds: Sequence[Diagnosed]) -> Iterator[Proposal]:
@@ -54,18 +68,43 @@ def with_any_proof(proposals: Iterable[Proposal], builds: Sequence[Diagnosed]) -
 
 def _with_proof(proposal: Proposal, failure: Failure) -> Proposal:
     for tried in _weighed(failure):
-        if (tried.kind, tried.value) == proposal.label[:2]:
-            return proposal._replace(proved=tried.proved, proof=tried.proof)
+        if (tried.kind, tried.value) == proposal.label[:2] and not tried.found_by:
+            return proposal._replace(proved=tried.proved, proof=tried.proof, effect=tried.effect, when=tried.when)
     return proposal
 
 
-def _tolerance(failure: Failure) -> Proposal | None:
+def _restore_discoveries(failure: Failure) -> list[Proposal]:
+    """Return what the search has found, best first and one for each id."""
+    case = CaseId(failure.suite or "", failure.cls, failure.case or "")
+    proposals = []
     for tried in _weighed(failure):
-        if tried.kind == "tolerance" and failure.suite and failure.case:
-            fix = Tolerance(CaseId(failure.suite, failure.cls, failure.case), tried.atol or 0.0, tried.rtol or 0.0)
-            if tried.reason and not tried.reason.startswith(f"{fix.summary}."):
-                return Proposal(fix, fix.summary, proof="its values were edited after the trials")
-            return Proposal(fix, tried.reason or fix.summary, proved=tried.proved, proof=tried.proof)
+        found_by = tried.found_by or ("tolerance" if tried.kind == "tolerance" else None)  # the first release's
+        fix = _restore_fix(tried, case) if found_by else None
+        if fix is None:
+            continue
+        proposal = Proposal(fix, tried.reason, tried.evidence, rank=Rank(Basis.TRIAL, (len(proposals),)))
+        proposal = proposal._replace(found_by=found_by, when=tried.when)
+        if isinstance(fix, Tolerance) and not tried.reason.startswith(f"{fix.summary}."):
+            proposal = proposal._replace(reason=fix.summary)
+            if tried.reason not in ("", fix.summary):
+                proposals.append(proposal._replace(proof="its values were edited after the trials"))
+                continue
+        proposals.append(proposal._replace(proved=tried.proved, proof=tried.proof, effect=tried.effect))
+    by_id: dict[str, Proposal] = {}
+    for proposal in sorted(proposals, key=lambda proposal: proposal.standing):
+        by_id.setdefault(proposal.label.id, proposal)
+    return list(by_id.values())
+
+
+def _restore_fix(change: Change, case: CaseId) -> Fix | None:
+    if change.kind == "tolerance" and case.case:
+        return Tolerance(case, change.atol or 0.0, change.rtol or 0.0)
+    if change.kind == "skip-test" and case.case:
+        return SkipTest(case, when=change.when)
+    if change.kind in ("dependency", "build-dependency"):
+        return SetDependency.parse(change.value, build=change.kind == "build-dependency")
+    if change.kind == "patch" and change.sha256:
+        return FoundPatch(change.value, change.sha256, change.ported)
     return None
 
 

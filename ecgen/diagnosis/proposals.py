@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ecgen.decide.catalogue import best_of, is_in
 from ecgen.decide.policy import Policy
-from ecgen.decide.proposal import Basis, Certainty, Proposal
+from ecgen.decide.proposal import Basis, Certainty, Proposal, Standing
 from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import name_other_build, only_archs
 from ecgen.diagnosis.context import applies
@@ -17,11 +17,11 @@ from ecgen.diagnosis.fixes import describe_failure
 from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, group_by_source
 from ecgen.diagnosis.report import note_on_newer, notes_on
 from ecgen.errors import EcgenError
+from ecgen.fixes.base import Reach
 from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, skip_reason, tests_of
-from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run
-from ecgen.results import Outcome, Verdict
+from ecgen.results import CauseKind, Effect, Outcome, TrialResult, Verdict
 from ecgen.software.base import Tests
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
 from ecgen.text import did_you_mean, listing
@@ -52,33 +52,52 @@ def _placed(run: Run, revision: Revision) -> Run:
 def fixes_for(
     builds: Sequence[Diagnosed], revision: Revision, policy: Policy, runs: Sequence[Run]
 ) -> Iterator[Proposal]:
-    skips: dict[tuple[str, str], dict[CaseId, Proposal]] = {}
+    skips: dict[tuple[str, str, tuple[str, ...]], dict[CaseId, Proposal]] = {}
     unsettled: dict[str, list[Cause]] = {}
     archs = only_archs([build.run for build in builds])
     has_success = any(run.passed_its_tests for run in runs)
     for build in builds:
         for cause in [*build.errors, *build.failures]:
-            is_settled = yield from _propose_known(cause, revision)
-            if tolerance := _find_proposal(cause, Basis.TRIAL):
-                is_settled = yield from _propose_tolerance(tolerance, cause, is_settled, revision, policy)
+            is_settled = yield from _propose_cures(cause, revision, policy)
             if not cause.proposals:
                 unsettled.setdefault(f"{cause.verdict} {cause.id}", []).append(cause)
             for proposal in _propose_giving_up(cause, build, is_settled, archs, has_success) if cause.failures else ():
                 for arch in [proposal.label.arch] if proposal.label.arch else policy.archs or [""]:
                     fix = replace(proposal.fix, arch=arch)
                     if isinstance(fix, SkipTest):
-                        skips.setdefault((fix.case.suite, arch), {})[fix.case] = proposal._replace(fix=fix)
+                        skips.setdefault((fix.case.suite, arch, proposal.when), {})[fix.case] = proposal._replace(fix=fix)
                     else:
                         yield _checked_exclusion(proposal._replace(fix=fix), revision, policy)
     revision.warnings += map(_describe_unsettled, unsettled.values())
-    for (suite, arch), cases in skips.items():
+    for (suite, arch, _), cases in skips.items():
         if not revision.easyconfig.excludes(suite, arch):
             yield from _skip_patches(cases, arch, revision, policy)
         yield from (proposal.being(Certainty.MOOT) for proposal in cases.values())
 
 
-def _find_proposal(cause: Cause, basis: Basis) -> Proposal | None:
-    return next((proposal for proposal in cause.proposals if proposal.rank.basis is basis), None)
+def _propose_cures(cause: Cause, revision: Revision, policy: Policy) -> Generator[Proposal, None, bool]:
+    """Propose all but ecgen's own skips, and tell whether the cause has a fix by then. A cure beats a known guess."""
+    discoveries = [fix for fix in cause.proposals if fix.found_by and not isinstance(fix.fix, SkipTest)]
+    ahead = [fix for fix in discoveries if fix.cures and fix.fix.reach is Reach.NOTHING]
+    is_settled = False
+    for proposal in ahead:
+        is_settled = yield from _propose_discovery(proposal, cause, is_settled, revision, policy)
+    is_settled = yield from _propose_known(cause, is_settled, revision)
+    for proposal in discoveries:
+        if proposal not in ahead:
+            is_settled = yield from _propose_discovery(proposal, cause, is_settled, revision, policy)
+    return is_settled
+
+
+def _held_back(proposal: Proposal, cause: Cause) -> Proposal:
+    """Keep `--accept all` from a fix that leads to another error, or that may hide a fault which is not the test's."""
+    trial = cause.failure.trial
+    is_flaky = trial is not None and trial.result in (TrialResult.FLAKY, TrialResult.PASSES)
+    has_better = any(other.proof and other.standing < proposal.standing for other in cause.proposals)
+    may_hide = (cause.kind is CauseKind.TEST or is_flaky) and not has_better
+    if proposal.standing is Standing.OTHER_ERROR or (proposal.hides and not may_hide):
+        return proposal.being(Certainty.LAST_RESORT)
+    return proposal
 
 
 def _describe_unsettled(alike: Sequence[Cause]) -> str:
@@ -93,11 +112,12 @@ def _propose_giving_up(
     failure = cause.failure
     if failure.suite is None or not re.fullmatch(SUITE_NAME, failure.suite):
         return
-    offered = None if is_settled else _find_proposal(cause, Basis.LAST_RESORT)
+    own = (fix for fix in cause.proposals if fix.rank.basis is Basis.LAST_RESORT or (fix.found_by and isinstance(fix.fix, SkipTest)))
+    offered = next(own, None)
     arch = offered.label.arch if offered else archs.get(failure.suite, "")
     reason = describe_failure(failure, arch)
     if offered:
-        yield offered.being(Certainty.ON_REQUEST) if offered.proved is False else offered
+        yield offered.being(Certainty.ON_REQUEST) if is_settled or offered.proved is False else _held_back(offered, cause)
     elif failure.case:
         skip = SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch)
         yield Proposal(skip, reason, (), Certainty.ON_REQUEST)
@@ -108,16 +128,19 @@ def _propose_giving_up(
     yield Proposal(Exclusion(suite, arch), reason, (), certainty)
 
 
-def _propose_known(cause: Cause, revision: Revision) -> Generator[Proposal, None, bool]:
+def _propose_known(cause: Cause, is_settled: bool, revision: Revision) -> Generator[Proposal, None, bool]:
     """Propose the fixes in turn, and tell whether one is in the easyconfig by then. The rest can still be named."""
-    is_settled = False
     for choices in group_by_source(fix for fix in cause.proposals if fix.rank.basis < Basis.TRIAL):
         yield from (proposal.being(Certainty.MOOT) for choice in choices for proposal in choice)
         if is_settled:
             yield from (proposal.being(Certainty.ON_REQUEST) for proposal in best_of(choices, revision))
             continue
         disproved = [choice[0] for choice in choices if choice[0].proved is False]
-        revision.warnings += [f"{proposal.change} is no cure: {proposal.proof}" for proposal in disproved]
+        for proposal in disproved:
+            if proposal.standing is Standing.OTHER_ERROR:
+                yield proposal.being(Certainty.LAST_RESORT)
+            else:
+                revision.warnings.append(f"{proposal.change} is no cure: {proposal.proof}")
         fitting = [
             choice for choice in choices if choice[0] not in disproved and _fits(choice[0], revision) is not False
         ]
@@ -130,12 +153,11 @@ def _propose_known(cause: Cause, revision: Revision) -> Generator[Proposal, None
     return is_settled
 
 
-def _propose_tolerance(
+def _propose_discovery(
     proposal: Proposal, cause: Cause, is_settled: bool, revision: Revision, policy: Policy
 ) -> Generator[Proposal, None, bool]:
     """Propose it, as a patch once it is accepted, and tell whether the failure has a fix by then."""
-    fix = proposal.fix
-    assert isinstance(fix, Tolerance)
+    fix, proposal = proposal.fix, _held_back(proposal, cause)
     if is_settled:
         is_proved = any(other.proved and other.fix.is_in(revision) for other in cause.proposals)
         proposal = proposal.being(Certainty.ON_REQUEST if is_proved else Certainty.LAST_RESORT)
@@ -196,7 +218,9 @@ def _skip_patches(cases: dict[CaseId, Proposal], arch: str, revision: Revision, 
                 rest[_in_full(revision, case)] = proposal
         except EcgenError as error:
             revision.warnings.append(error.message)
-    yield from _skip_patch(rest, arch, revision, Certainty.GUESS)
+    for certainty in (Certainty.GUESS, Certainty.LAST_RESORT):
+        alike = {case: proposal for case, proposal in rest.items() if proposal.certainty is certainty}
+        yield from _skip_patch(alike, arch, revision, certainty)
 
 
 def _in_full(revision: Revision, case: CaseId) -> CaseId:
@@ -209,11 +233,12 @@ def _skip_patch(
 ) -> Iterator[Proposal]:
     reasons = {proposal.reason for proposal in cases.values()}
     reason = reasons.pop() if len(reasons) == 1 else fails_on(arch)
+    when = next((proposal.when for proposal in cases.values()), ())
     links = tuple(dict.fromkeys(link for proposal in cases.values() for link in proposal.links))
     if patch := skip_patch(revision, list(cases), reason, links, arch):
-        proposal = Proposal(patch, skip_reason(patch, reason), links, certainty)
+        proposal = Proposal(patch, skip_reason(patch, reason), links, certainty, when=when)
         if all(skip.proved for skip in cases.values()):
-            proposal = proposal._replace(proved=True, proof="; ".join(skip.proof for skip in cases.values()))
+            proposal = proposal._replace(proved=True, proof="; ".join(skip.proof for skip in cases.values()), effect=Effect.SKIPPED)
         yield proposal
 
 

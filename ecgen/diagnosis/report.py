@@ -8,12 +8,13 @@ from contextlib import suppress
 from datetime import timedelta
 
 from ecgen import results
-from ecgen.decide.proposal import Basis, Proposal
+from ecgen.decide.proposal import Basis, Proposal, Standing
 from ecgen.diagnosis.compare import Earlier, describe_newer, name_other_build
 from ecgen.diagnosis.model import Cause, Diagnosed, best_first, breaks_the_build
 from ecgen.errors import EcgenError
 from ecgen.logs.model import Run, Running
 from ecgen.results import CauseKind, Outcome, Step, Verdict
+from ecgen.software.base import Software
 from ecgen.text import listing, plural
 
 _FULL_LOG = "EasyBuild's full log"
@@ -77,10 +78,14 @@ def _cause(cause: Cause, build: Diagnosed) -> results.Cause:
 def _command_for(cause: Cause, build: Diagnosed) -> str | None:
     """Give the command for the first test of a cause, or that of the runner if that fails on its own imports."""
     software = build.context.software
-    if cause.failures:
+    if cause.failures and f"{cause.failure.suite}.py" != software.runner:
         return software.test_command(*cause.failure.id, cause.failure.command)
-    functions = (re.search(rf'{software.runner}", line \d+, in (\S+)', line.text) for line in build.run.output)
-    return software.runner_command() if {function[1] for function in functions if function} == {"<module>"} else None
+    return software.runner_command() if cause.failures or fails_at_runners_start(build.run, software) else None
+
+
+def fails_at_runners_start(run: Run, software: Software) -> bool:
+    functions = (re.search(rf'{software.runner}", line \d+, in (\S+)', line.text) for line in run.output)
+    return {function[1] for function in functions if function} == {"<module>"}
 
 
 def _failure(cause: Cause, build: Diagnosed, earlier: Earlier | None) -> results.Failure:
@@ -145,6 +150,8 @@ def _ids_to_accept(build: Diagnosed) -> tuple[str, ...]:
     best: list[Proposal] = []
     for cause in [*build.errors, *build.failures]:
         usable = [fix for fix in best_first(cause.proposals) if False not in (fix.proved, fix.applies)]
+        if any(fix.standing is Standing.OTHER_ERROR for fix in cause.proposals):
+            usable = [fix for fix in usable if not fix.hides]
         best += (fix for fix in usable if fix.rank == usable[0].rank)
     with suppress(EcgenError):
         if best and (named := build.context.find_named(build.run)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from ecgen.kb.schema import Observation, StoredFix, Symptom
@@ -51,6 +52,7 @@ class TrialChange(NamedTuple):
 
     patch: bytes = b""
     variables: tuple[tuple[str, str], ...] = ()
+    package: Path | None = None  # a wheel or source archive, to put before the installed packages
 
 
 class Fix(StoredFix, frozen=True):
@@ -76,6 +78,10 @@ class Fix(StoredFix, frozen=True):
 
     def for_trial(self, materials: Materials) -> TrialChange:
         raise NotTriable("only a new build can show what it does")
+
+    def patch(self, revision: Revision, reason: str) -> Fix | None:
+        """Return what it becomes once it is accepted, or None if nothing is left to do. Most fixes stay as they are."""
+        return self
 
     def described(self, change: Change) -> Change:
         """Return the change with what the label does not tell."""

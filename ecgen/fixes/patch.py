@@ -5,17 +5,19 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Optional
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.fixes.base import Fix, Label, Materials, TrialChange
 from ecgen.kb.schema import Claim, Observation, PatchName, Sha256, Symptom
-from ecgen.patches.diff import Patch, write_patch
+from ecgen.patches.diff import Patch, encode, with_diff, write_patch
+from ecgen.patches.apply import PatchedSource
 from ecgen.publish.history import author, is_committed
-from ecgen.results import Change
+from ecgen.results import Change, PatchVerdict
 from ecgen.suites import CaseId
-from ecgen.trials.model import NotTriable
+from ecgen.trials.model import DoesNotApply, NotTriable
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.siblings import position_of
 
@@ -128,6 +130,7 @@ class NewPatch(Fix, frozen=True):
     level: Optional[int] = None
     cases: tuple[CaseId, ...] = ()  # those that it was made for, from the patched source
     arch: str = ""  # the only one that it acts on
+    is_on_top: bool = False  # it was tried after all the other patches
 
     @property
     def label(self) -> Label:
@@ -151,7 +154,7 @@ class NewPatch(Fix, frozen=True):
             del revision.finder.planned[self.name]
             revision.warnings.append(f"{self.name} is not added: {twin} makes the same change")
             return False
-        revision.add_patch(self.name, self.content, self.level, is_on_top=bool(self.cases))
+        revision.add_patch(self.name, self.content, self.level, is_on_top=self.is_on_top or bool(self.cases))
         return True
 
     def symptoms(self) -> list[Symptom]:
@@ -161,6 +164,53 @@ class NewPatch(Fix, frozen=True):
 
     def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
         return self._as_known, {self.name: self.content}
+
+
+class FoundPatch(Fix, frozen=True):
+    """A patch of upstream's, of any version, that `rerun` has found by trial."""
+
+    name: str
+    sha256: str
+    is_ported: bool = False  # so its edits are made anew, on the patched source
+
+    @property
+    def label(self) -> Label:
+        return Label("patch", self.name)
+
+    def described(self, change: Change) -> Change:
+        return replace(change, sha256=self.sha256, ported=self.is_ported)
+
+    def is_in(self, revision: Revision) -> bool:
+        return KnownPatch(self.name, self.sha256).is_in(revision)
+
+    def for_trial(self, materials: Materials) -> TrialChange:
+        change = KnownPatch(self.name, self.sha256).for_trial(materials)
+        diff = port_diff(self.name, change.patch, materials.source) if self.is_ported else None
+        return TrialChange(encode(diff)) if diff else change
+
+    def patch(self, revision: Revision, reason: str) -> Fix:
+        content, origin = KnownPatch(self.name, self.sha256).content(revision), revision.destination.origin
+        if content is None:
+            raise EcgenError(f"the robot path lacks {self.name} as `ecgen rerun` has tried it", origin)
+        source = revision.patched_source()
+        if source is None and self.is_ported:
+            raise EcgenError(f"{self.name} has to be ported; pass --source with the folder or tarball", origin)
+        diff = port_diff(self.name, content, source) if source else None
+        if diff is None:
+            return NewPatch(self.name, content, is_on_top=True)
+        note = f"Ported to {revision.easyconfig.name} {revision.easyconfig.version} by ecgen, from {self.name}"
+        ported, subject = with_diff(Patch.parse(content), diff, note), revision.software.subject_of(self.name)
+        return NewPatch(revision.free_name([subject, f"{subject}-ported"], ported), ported, is_on_top=True)
+
+
+def port_diff(name: str, content: bytes, source: PatchedSource) -> Optional[str]:
+    """Return the edits of a patch as they fit the source, or None if it fits as it is. Raises DoesNotApply."""
+    from ecgen.patches.port import Porter
+
+    judgement = Porter(source).judge(name, source.as_meant(source.attempt(Patch.parse(content))), None)
+    if judgement.verdict not in (PatchVerdict.KEPT, PatchVerdict.PORTED):
+        raise DoesNotApply(f"{name} cannot be ported to this source: {judgement.detail}")
+    return judgement.diff or None
 
 
 class ChangedPatch(Fix, frozen=True):

@@ -13,7 +13,7 @@ from pathlib import Path
 from ecgen.publish.history import enclosing_checkout
 from ecgen.redaction import redact, redact_fields
 from ecgen.resources import render
-from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, PatchVerdict
+from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, Effect, EditedEasyconfig, PatchVerdict
 from ecgen.text import common_ends, listing, one_line, plural, printable, shell_command, slug
 
 MAX_SUBJECT = 100  # characters
@@ -106,6 +106,10 @@ def _why(change: Change) -> str:
 
 def proof_of(change: Change) -> str:
     heading = {True: "Proved by ecgen rerun", False: "Disproved by ecgen rerun", None: "Not proved by ecgen rerun"}
+    if change.proved and change.effect is Effect.SKIPPED:
+        return f"A skip and no cure, tried by ecgen rerun: {change.proof}"
+    if change.effect is Effect.OTHER_ERROR:
+        return f"Leads to another error in ecgen rerun: {change.proof}"
     return f"{heading[change.proved]}: {change.proof}"
 
 

@@ -92,6 +92,10 @@ class Software:
 
         return [*Package(source).requirements(), *least_cmake(source)]
 
+    def tested_with(self, source: PatchedSource) -> list[Requirement]:
+        """Return the versions of Python packages that the source requires, or that its makers test with."""
+        return self.requirements(source, None)
+
     def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Requirement]:
         """Those that it has begun to use without requiring them."""
         return []

@@ -63,7 +63,8 @@ class Bench:
     patches: Sequence[bytes] = ()
     files: Mapping[str, bytes | None] = field(default_factory=dict)  # as the patches leave them
     variables: Mapping[str, str] = field(default_factory=dict)
-    _stop: Event = field(default_factory=Event)
+    packages: Sequence[Path] = ()  # folders that come before the installed packages
+    stopped: Event = field(default_factory=Event)
 
     @property
     def caveat(self) -> str | None:
@@ -72,17 +73,20 @@ class Bench:
         less = f", less {listing(self.too_big)} (over {scratch.MOST_COPIED // MB} MB)" if self.too_big else ""
         return f"This machine allows no mount namespace, so each trial had a copy of the source{less}"
 
-    def patched(self, *patches: bytes) -> Bench:
+    def patched(self, *patches: bytes, traceback: str = "") -> Bench:
         """Return another bench, with these patches on top. Raises NotTriable."""
         patches = (*self.patches, *patches)
-        return replace(self, patches=patches, files=self.runner.changes(patches, self.environment.site))
+        return replace(self, patches=patches, files=self.runner.changes(patches, self.environment.site, traceback))
 
     def with_variables(self, variables: Mapping[str, str]) -> Bench:
         return replace(self, variables={**self.variables, **variables})
 
+    def with_package(self, folder: Path) -> Bench:
+        return replace(self, packages=(folder, *self.packages))
+
     def stop(self) -> None:
         """End the trials of all threads, also on the benches that were made from this one. Each raises Stopped."""
-        self._stop.set()
+        self.stopped.set()
 
     def run(self, case: CaseId, timeout: float = TIMEOUT) -> Trial:
         """Run one case, alone in a new process."""
@@ -91,16 +95,19 @@ class Bench:
         name = "::".join(filter(None, (case.cls, case.case)))
         return outcome.judge_case(*self._run_pytest(case.suite, name, [], timeout), timeout)
 
-    def run_suite(self, suite: str, timeout: float = TIMEOUT) -> SuiteTrial:
-        """Run all cases of a suite, each within the timeout. After a crash or a hang, a new process goes on."""
+    def run_suite(self, suite: str, timeout: float = TIMEOUT, most: int | None = None) -> SuiteTrial:
+        """Run all cases of a suite, or `most` from all over it. After a crash or a hang, a new process goes on."""
         if self.runner.arguments(suite) is None:
             return SuiteTrial({}, 0, _NO_FILE)
+        if suite == self.runner.name:
+            journal, ended = self._run_pytest(suite, None, [], timeout)
+            return SuiteTrial({}, 0, outcome.judge_suite(journal, ended, timeout) if ended.status != 0 else None)
         failures: dict[CaseId, Trial] = {}
         done: list[str] = []
         passes = 0
         for _ in range(_MAX_CRASHES):
             try:
-                journal, ended = self._run_pytest(suite, None, done, timeout)
+                journal, ended = self._run_pytest(suite, None, done, timeout, most)
             except Stopped as stopped:
                 raise Stopped(failures | stopped.failures) from None
             done += journal.entries("started")
@@ -115,21 +122,22 @@ class Bench:
         return SuiteTrial(failures, len(done), gave_up, passes)
 
     def _run_pytest(
-        self, suite: str, only: str | None, done: list[str], timeout: float
+        self, suite: str, only: str | None, done: list[str], timeout: float, most: int | None = None
     ) -> tuple[Journal, process.Exit]:
-        if self._stop.is_set():
+        if self.stopped.is_set():
             raise Stopped
         with scratch.scratch_folder() as folder:
             journal_file = folder / "journal"
             try:
                 journal_file.touch()
-                (folder / "orders").write_text(json.dumps({"only": only, "done": done, "journal": str(journal_file)}))
+                orders = {"only": only, "done": done, "most": most, "journal": str(journal_file)}
+                (folder / "orders").write_text(json.dumps(orders))
                 self._fill_scratch_folder(folder)
                 command = self._make_command(suite, folder)
             except OSError as error:
                 raise MachineError(f"cannot copy the tests to TMPDIR, {folder.parent}: {error}") from error
             try:
-                ended = process.run(command, folder, timeout, self._stop, None if only else journal_file)
+                ended = process.run(command, folder, timeout, self.stopped, None if only else journal_file)
             except Stopped:
                 raise Stopped(Journal(journal_file).failures(suite)) from None
             journal = Journal(journal_file)
@@ -139,11 +147,12 @@ class Bench:
 
     def _fill_scratch_folder(self, folder: Path) -> None:
         source, tests = self.runner.source.resolve(), self.runner.tests_folder
-        test_files = {path: content for path, content in self.files.items() if path.startswith(f"{tests}/")}
-        package_files = {path: content for path, content in self.files.items() if path not in test_files}
+        package_files = {path: content for path, content in self.files.items() if self.runner.is_installed(path)}
+        source_files = {path: content for path, content in self.files.items() if path not in package_files}
+        copied = {tests, *(path.partition("/")[0] for path in source_files)}
         left_out = {source / tests / self.runner.reports_folder, *(source / name for name in self.too_big)}
-        scratch.copy_source(source, folder / "source", tests, left_out, bool(self.shielded))
-        scratch.write_over(folder / "source", test_files)
+        scratch.copy_source(source, folder / "source", copied, left_out, bool(self.shielded))
+        scratch.write_over(folder / "source", source_files)
         scratch.overlay_packages(self.environment.site, folder / "site", package_files)
         shutil.copyfile(plugin.__file__, folder / "site" / f"{_PLUGIN}.py")
         for name in ("home", "tmp"):
@@ -156,14 +165,16 @@ class Bench:
             variables.setdefault("PYTHONUSERBASE", os.path.join(variables["HOME"], ".local"))
         variables |= {"HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
         variables = {**self.runner.variables(suite, variables, folder), **self.variables}
+        search_path = [str(folder / "site"), *map(str, self.packages), variables.get("PYTHONPATH")]
         variables |= {
-            "PYTHONPATH": os.pathsep.join(filter(None, (str(folder / "site"), variables.get("PYTHONPATH")))),
+            "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
             "PYTHONDONTWRITEBYTECODE": "1",
             plugin.VARIABLE: str(folder / "orders"),
         }
-        options = ["-p", _PLUGIN, "-p", "no:xdist", "--tb=native", "--color=no"]
+        options = ["-p", _PLUGIN, "-p", "no:xdist", "--tb=native", "--color=no"] if suite != self.runner.name else []
         words = [self.environment.python, *(self.runner.arguments(suite) or ()), *options]
-        return process.Command(words, folder / "source" / self.runner.tests_folder, variables, self.shielded)
+        shielded = [*self.shielded, *self.packages] if self.shielded else []
+        return process.Command(words, folder / "source" / self.runner.tests_folder, variables, shielded)
 
     def _check_machine(self, folder: Path, journal: Journal, ended: process.Exit) -> None:
         """Raise MachineError if the machine may be why a trial did not pass."""
@@ -174,4 +185,4 @@ class Bench:
             cause = complaint[0] if complaint else "No space left on device"
             raise MachineError(f"a trial ran out of room, in {folder.parent} or elsewhere: {cause}. {TMPDIR_ADVICE}")
         if not journal.entries("started") and ended.status not in (0, outcome.NO_TESTS):
-            self.environment.check(self.runner.package, self._stop)
+            self.environment.check(self.runner.package, self.stopped)

@@ -7,11 +7,13 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
 
 from ecgen.errors import EcgenError, MachineError
 from ecgen.files import MB, read_bytes
@@ -21,15 +23,22 @@ from ecgen.trials.scratch import check_room, scratch_folder
 
 _PROBE_SECONDS = 600  # a first import from a shared file system is slow
 _PROBE = """
-import importlib, json, os, sys
+import importlib.metadata, json, os, sys
 variables = dict(os.environ)
 package = importlib.import_module(sys.argv[1])
 if not getattr(package, "__file__", None):
     sys.exit("it is only a folder of that name")
 import pytest
+packages = []
+for installed in importlib.metadata.distributions():
+    listed = (installed.read_text("top_level.txt") or "") + "\\n" + (installed.read_text("RECORD") or "")
+    tops = {line.split(",")[0].split("/")[0] for line in listed.splitlines()}
+    modules = {top[:-3] if top.endswith(".py") else top for top in tops} - {"__pycache__", "test", "tests", "tools"}
+    if installed.read_text("METADATA") or installed.read_text("PKG-INFO"):
+        packages.append([installed.metadata["Name"], installed.version, sorted(filter(str.isidentifier, modules))])
 with open(sys.argv[2], "w") as answer:
     site = os.path.dirname(os.path.dirname(package.__file__))
-    json.dump([sys.executable, variables, site, str(getattr(package, "__version__", ""))], answer)
+    json.dump([sys.executable, variables, site, str(getattr(package, "__version__", "")), packages], answer)
 """
 _INSTALLATION = "EB_PYTHONPACKAGE_TEST_INSTALLDIR"
 _ADD_INSTALLATION = f"""
@@ -44,6 +53,14 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"""(.*/)?python[\d.]*['"]?""")
 
 
+class Package(NamedTuple):
+    """An installed Python package."""
+
+    name: str
+    version: str
+    modules: Sequence[str]  # that it has at its top
+
+
 class Environment(NamedTuple):
     """An interpreter and its variables, with which the package and pytest can be imported."""
 
@@ -52,6 +69,7 @@ class Environment(NamedTuple):
     site: Path  # the folder that the package is installed in
     version: str = ""  # of the package
     not_repeated: tuple[str, ...] = ()  # what the build ran before its tests, other than to set variables
+    packages: Mapping[str, Package] = {}  # by the normal form of their names
 
     @classmethod
     def of_python(cls, python: str | Path, package: str) -> Environment:
@@ -153,8 +171,10 @@ def _probe(command: list[str], answer: Path, failure: str, origin: Path | str) -
         check_room(folder)
     if not answer.exists():
         raise EcgenError(f"{failure}: {_describe_exit(ended)}", origin)
-    python, own_variables, site, version = json.loads(answer.read_text())
-    return Environment(python, own_variables, Path(site), version)
+    python, own_variables, site, version, listed = json.loads(answer.read_text())
+    # Of two copies, the first on the search path counts.
+    packages: dict[str, Package] = {canonicalize_name(row[0]): Package(*row) for row in reversed(listed) if all(row[:2])}
+    return Environment(python, own_variables, Path(site), version, packages=packages)
 
 
 def _describe_exit(ended: process.Exit) -> str:

@@ -86,6 +86,7 @@ class Stopped(Exception):
 class Runner(ABC):
     """How a package's own runner starts its suites, which pytest must be able to run."""
 
+    name: str  # of its script among the tests, which stands for a suite if the runner itself does not start
     package: str  # what the tests import
     tests_folder: str  # in the source
     reports_folder: str  # what a build leaves among the tests, and a copy can do without
@@ -110,8 +111,15 @@ class Runner(ABC):
         """Whether a case could disturb a trial that runs at the same time, or be disturbed by one."""
 
     @abstractmethod
-    def changes(self, patches: Sequence[bytes], site: Path) -> dict[str, bytes | None]:
-        """Return the files of the tests and of `site` that these patches change, as they end. Raises NotTriable."""
+    def changes(self, patches: Sequence[bytes], site: Path, traceback: str = "") -> dict[str, bytes | None]:
+        """Return the files of the source and of `site` that these patches change, as they end. Raises NotTriable.
+
+        A Python file that the traceback shows to be in use can be tried wherever it lies.
+        """
+
+    @abstractmethod
+    def is_installed(self, path: str) -> bool:
+        """Whether the tests use the installed copy of this file of the source."""
 
     @abstractmethod
     def difference(self, error: str) -> Difference | None:

@@ -31,6 +31,9 @@ def pytest_cmdline_main(config: Any) -> None:
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     done = set(_orders["done"])
     wanted = [item for item in items if _is_wanted(_case_name(item.nodeid))]
+    most = _orders["most"]
+    if most and len(wanted) > most:
+        wanted = [wanted[number * len(wanted) // most] for number in range(most)]
     items[:] = [item for item in wanted if _case_name(item.nodeid) not in done]
     for item in items:
         item.own_markers[:] = [mark for mark in item.own_markers if mark.name != "flaky"]

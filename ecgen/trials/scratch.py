@@ -65,13 +65,13 @@ def find_big_folders(source: Path) -> list[str]:
     return names
 
 
-def copy_source(source: Path, copy: Path, tests: str, left_out: Collection[Path], is_shielded: bool) -> None:
-    """Copy the tests, which write beside themselves. The rest is linked if it is shielded, and copied if not."""
+def copy_source(source: Path, copy: Path, copied: Collection[str], left_out: Collection[Path], is_shielded: bool) -> None:
+    """Copy the folders that a trial writes in. The rest is linked if it is shielded, and copied if not."""
     copy.mkdir()
     for path in filter(Path.is_file, source.iterdir()):
         _copy_file(path, copy / path.name, is_shielded)
     for folder in _top_folders(source):
-        if is_shielded and folder.name != tests:
+        if is_shielded and folder.name not in copied:
             (copy / folder.name).symlink_to(folder)
         elif folder not in left_out:
             _copy_folder(folder, copy / folder.name, left_out, is_shielded, {source})

@@ -32,6 +32,8 @@ def hook(
     *,
     apply: bool = False,
     rerun: bool = False,
+    newer: Many = (),
+    packages: Many = (),
     chain: PathLike | None = None,
     reports: PathLike | None = None,
     knowledge: Many = (),
@@ -40,6 +42,11 @@ def hook(
 ) -> HookResult:
     """A file for `eb --hooks`, which calls this very installation of ecgen."""
     open_workspace(knowledge, no_builtin_knowledge, robot_paths)  # a mistake shows now, and not in a build
+    if (many(newer) or many(packages)) and not rerun:
+        raise EcgenError("--newer and --packages are for the trials of --rerun; pass that too")
+    for path in map(Path, (*many(newer), *many(packages))):
+        if not path.exists():
+            raise EcgenError("no such file or folder", path)
     if chain is not None:
         _check_chain(Path(chain))
     if reports is not None and os.path.lexists(reports) and not os.path.isdir(reports):
@@ -47,6 +54,8 @@ def hook(
     settings = Settings(
         apply=apply,
         rerun=rerun,
+        newer=[os.path.abspath(path) for path in many(newer)],
+        packages=[os.path.abspath(folder) for folder in many(packages)],
         chain=None if chain is None else os.path.abspath(chain),
         reports=None if reports is None else os.path.abspath(reports),
         knowledge=[os.path.abspath(site) for site in many(knowledge)],

@@ -189,12 +189,17 @@ def _rerun_failed_tests(build: Build, views: Views) -> Answer:
     # The diagnosis has given the warnings.
     _, options = _triage([build.log], build, [])
     options.update(source=build.source, shell=shell)
+    notes = []
+    for option, paths in (("newer", build.settings.newer), ("packages", build.settings.packages)):
+        # The build's folder is about to go, so the trials must not be lost for one of these.
+        options[option] = [path for path in paths if Path(path).is_file() or any(Path(path).glob("*"))]
+        notes += [f"warning: --{option} {path} is missing or empty" for path in paths if path not in options[option]]
     stem = f"{_report_stem(build, [])}.rerun"
     with _interrupted_after(_SHARE_FOR_TRIALS * build.seconds):
         result = rerun(build.log, **options)
     ending = _save_reports(result, stem, build, views)
     text = _render_text(result, [f"{stem}.json"], options, build, views)
-    return Answer(report=f"== ecgen rerun:\n{text}\n{ending}")
+    return Answer(notes, f"== ecgen rerun:\n{text}\n{ending}")
 
 
 def _find_logs(build: Build) -> list[str]:

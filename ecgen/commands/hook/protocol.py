@@ -31,6 +31,8 @@ class Settings(Struct, frozen=True):
 
     apply: bool = False
     rerun: bool = False
+    newer: list[str] = field(default_factory=list)
+    packages: list[str] = field(default_factory=list)
     chain: Optional[str] = None
     reports: Optional[str] = None
     knowledge: list[str] = field(default_factory=list)

@@ -14,7 +14,14 @@ from msgspec.structs import replace
 
 from ecgen import progress
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
-from ecgen.commands.rerun.attempts import Findings, Prover, Repeater, id_of
+from ecgen.commands.rerun.attempts import Findings, Repeater, id_of
+from ecgen.commands.rerun.prover import Prover
+from ecgen.diagnosis.report import fails_at_runners_start
+from ecgen.logs.model import Failure, Run
+from ecgen.software import KNOWN
+from ecgen.workspace import Workspace
+from ecgen.workspace.revision import Revision
+from ecgen.trials.packages import find_archives
 from ecgen.commands.rerun.output import check_output, save_result
 from ecgen.commands.rerun.testbed import Testbed, usable_cores
 from ecgen.commands.triage import read_built, read_logs, shared_by
@@ -42,6 +49,8 @@ def rerun(
     shell: PathLike | None = None,
     easyconfig: PathLike | None = None,
     this_machine: bool = False,
+    newer: Many = (),
+    packages: Many = (),
     times: int = 3,
     timeout: float = TIMEOUT,
     jobs: int | None = None,
@@ -65,7 +74,11 @@ def rerun(
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
     built = read_built(easyconfig, workspace) if easyconfig else None
     testbed = Testbed(Path(source), path_of(python), path_of(shell), built)
-    findings = Findings([with_suites(run, testbed.tests) for run in read_logs(paths, this_machine)], testbed.objection)
+    testbed.newer, testbed.packages = list(map(Path, many(newer))), list(map(Path, many(packages)))
+    find_archives(testbed.packages)  # a mistake shows now, and not after hours
+    runs = [with_suites(run, testbed.tests) for run in read_logs(paths, this_machine)]
+    runs = [_with_runner(run, workspace, built, testbed.runner.name) for run in runs]
+    findings = Findings(runs, testbed.objection)
 
     def diagnosed() -> list[Diagnosed]:
         return diagnose_runs(findings.runs(), workspace, built)
@@ -73,7 +86,8 @@ def rerun(
     is_interrupted, problem = False, None
     try:
         if findings.is_anything_to_run():
-            _investigate(findings, diagnosed, testbed, Repeater(testbed.open_bench(), times, timeout), jobs, sample)
+            with testbed.installer:
+                _investigate(findings, diagnosed, testbed, Repeater(testbed.open_bench(), times, timeout), jobs, sample)
     except KeyboardInterrupt:
         is_interrupted = True
         findings.notes.append("It was interrupted, so some trials are missing")
@@ -92,6 +106,16 @@ def rerun(
         except EcgenError as error:
             result = replace(result, problem="; ".join(filter(None, (problem, str(error)))))
     return result
+
+
+def _with_runner(run: Run, workspace: Workspace, built: Revision | None, runner: str) -> Run:
+    """Make a failure of a runner that does not start, so that it gets trials as a suite does."""
+    if run.failures or not fails_at_runners_start(run, KNOWN):
+        return run
+    step = diagnose_runs([run], workspace, built)[0].step
+    if step is None:
+        return run
+    return run._replace(failures=[Failure(runner, error=step.error, line=step.line, file=step.log, excerpt=step.excerpt)])
 
 
 def _investigate(
@@ -115,8 +139,8 @@ def _investigate(
         cases = [test for test in _sample_tests(diagnosed(), findings, sample) if test.case]
         run_all("Running each case alone", cases, repeat)
         # Each finding may change the diagnosis.
-        while untried := prover.find_untried_fixes(builds := diagnosed()):
-            run_all("Trying fixes", list(untried), lambda test: prover.try_fixes(test, untried[test]))
+        while tasks := prover.find_tasks(builds := diagnosed()):
+            run_all("Trying fixes", list(tasks), lambda test: prover.try_fixes(test, tasks[test]))
         return builds
 
     builds = settle_cases()

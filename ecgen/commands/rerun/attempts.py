@@ -1,4 +1,4 @@
-"""The attempts at each failed test: alone, then with each fix, narrowest first, and what they have shown."""
+"""The runs of each failed test alone, and all that the trials have shown."""
 
 from __future__ import annotations
 
@@ -32,8 +32,6 @@ from ecgen.trials.bench import Bench
 from ecgen.trials.model import DoesNotApply, Ending, Stopped, Trial
 from ecgen.trials.tolerance import smallest_tolerance
 
-_Candidates = list[tuple[Proposal, BuildContext]]
-_ADDS_A_SKIP = re.compile(rb"(?im)^\+(?!\+\+ )[^#\n]*(?:skip|xfail|expectedFail)")  # +    @unittest.skip("Slow")
 
 
 class Repeats(NamedTuple):
@@ -70,7 +68,7 @@ class Repeater(NamedTuple):
         for _ in range(self.times):
             trial = self.bench.run(case, self.timeout)
             if not (trial.is_failure or trial.ending in (Ending.PASSED, Ending.FAILED_AS_EXPECTED)):
-                yield repeats.with_note(_why_not_run(trial))
+                yield repeats.with_note(why_not_run(trial))
                 return
             repeats = repeats.with_run(trial if trial.is_failure else None)
             if trial.is_hang:
@@ -90,7 +88,7 @@ class Repeater(NamedTuple):
             if suite_run.problem and suite_run.problem.ending is Ending.NOT_FOUND:
                 yield repeats.with_note(suite_run.problem.message)
                 return
-            if not (suite_run.cases_run or suite_run.problem):
+            if not (suite_run.cases_run or suite_run.problem or suite == self.bench.runner.name):
                 yield repeats.with_note("the suite has no cases on this machine")
                 return
             repeats = repeats.with_run(suite_run.problem)
@@ -108,7 +106,7 @@ class Repeater(NamedTuple):
         return f"no result after {self.timeout:g} s, so it was not run again"
 
 
-def _why_not_run(trial: Trial) -> str:
+def why_not_run(trial: Trial) -> str:
     if trial.ending is Ending.SKIPPED:
         return f"it is skipped here: {trial.message}"
     if trial.ending is Ending.NOT_IMPORTED:
@@ -217,159 +215,3 @@ def _as_logged(failure: Failure) -> Failure:
 
 def _not_run(why: str) -> results.Trial:
     return results.Trial(TrialResult.NOT_RUN, 0, 0, why)
-
-
-class _Effect(Enum):
-    """What a test does with a fix."""
-
-    PASSES = auto()
-    IS_SKIPPED = auto()  # in whole or in part, or it is now expected to fail
-    FAILS = auto()
-    UNKNOWN = auto()
-
-
-class Prover:
-    """A fix holds if the test passes with it each time, and fails again without it.
-
-    That is a proof only where the test failed as in the build, which `diagnosis.proofs` weighs for each build.
-    """
-
-    def __init__(self, repeater: Repeater, testbed: Testbed, findings: Findings) -> None:
-        self._repeater = repeater
-        self._testbed = testbed
-        self._findings = findings
-        self._lock = Lock()  # for the readers of the source, which keep what they have parsed
-        self._had_tolerance: set[CaseId] = set()
-
-    def find_untried_fixes(self, builds: Sequence[Diagnosed]) -> dict[CaseId, _Candidates]:
-        """Return the fixes that are still to be tried. A skip may only show once the known fixes have failed."""
-        untried: dict[CaseId, _Candidates] = {}
-        for build in builds:
-            for cause in build.failures:
-                failure = cause.failure
-                if not (failure.trial and failure.trial.result is TrialResult.FAILS):
-                    continue
-                if failure.trial.reproduction is Reproduction.OTHER:
-                    continue
-                tried = {(fix.kind, fix.value) for fix in failure.tried}
-                proposals = [proposal for proposal in best_first(cause.proposals) if proposal.label[:2] not in tried]
-                proposals += self._propose_tolerance(id_of(failure), cause)
-                if proposals:
-                    proposals.sort(key=lambda proposal: proposal.fix.reach)
-                    untried.setdefault(id_of(failure), [(proposal, build.context) for proposal in proposals])
-        return untried
-
-    def _propose_tolerance(self, test: CaseId, cause: Cause) -> Iterator[Proposal]:
-        """Propose a tolerance for the causes that a skip is for, since it too gives up a little of a test."""
-        if test.case and test not in self._had_tolerance and may_skip(cause):
-            yield Proposal(Tolerance(test))
-
-    def try_fixes(self, test: CaseId, candidates: _Candidates) -> None:
-        tried = self._findings.tried.setdefault(test, [])
-        for proposal, context in candidates:
-            if self._findings.repeats[test].trial.result is not TrialResult.FAILS:
-                return
-            if proposal.fix.reach is not Reach.TOLERANCE:
-                tried.append(self._try_fix(test, proposal, context).change)
-            elif tolerance := self._find_tolerance(test, context):
-                tried.append(tolerance.change)
-
-    def _find_tolerance(self, test: CaseId, context: BuildContext) -> Proposal | None:
-        self._had_tolerance.add(test)
-        bench, _, timeout = self._repeater
-        add_note = partial(self._findings.add_note, test)
-        failed = self._findings.repeats[test].failures[0]
-        if bench.runner.difference(failed.text) is None:
-            return None
-        try:
-            search = smallest_tolerance(
-                bench, test, failed, lambda wider: self._prepare_change(Tolerance(test, *wider), context).patch, timeout
-            )
-        except EcgenError as error:
-            add_note(f"no tolerance is offered: {error.message}")
-            return None
-        if search.tolerance is None:
-            add_note(f"no tolerance is offered: {search.refusal}")
-            return None
-        fix = Tolerance(test, *search.tolerance)
-        reason = f"{fix.summary}. Measured: {'; then '.join(map(str, search.differences))}"
-        proposal = self._try_fix(test, Proposal(fix, reason), context, passes=1)
-        if not proposal.proved:
-            add_note(f"no tolerance is offered, since one that passed once did not hold: {proposal.proof}")
-            return None
-        return proposal
-
-    def _try_fix(self, test: CaseId, proposal: Proposal, context: BuildContext, passes: int = 0) -> Proposal:
-        """Return the proposal with its proof. `passes` are those that the fix has had already."""
-        bench, runs = self._repeater.bench, self._findings.repeats[test].runs
-        try:
-            change = self._prepare_change(proposal.fix, context)
-            bench = bench.patched(change.patch) if change.patch else bench
-        except DoesNotApply as error:
-            return proposal._replace(proved=False, proof=error.message)
-        except EcgenError as error:
-            return proposal._replace(proved=None, proof=error.message)
-        bench = bench.with_variables(dict(change.variables))
-        if test.case:
-            effect, outcome = self._try_on_case(bench, test, passes)
-        else:
-            effect, outcome = self._try_on_suite(bench, test.suite)
-        alone = f"{test.case or test.suite} failed {runs} of {plural(runs, 'run')} alone{self._testbed.caveat}"
-        proof = f"{alone}; with this fix {outcome}"
-        is_a_skip = proposal.fix.reach is Reach.CASE or _ADDS_A_SKIP.search(change.patch)
-        if effect is _Effect.IS_SKIPPED and not is_a_skip:
-            return proposal._replace(proved=None, proof=f"{proof}, which shows no cure")
-        if effect is _Effect.PASSES and not self._fails_again(test):
-            return proposal._replace(proved=None, proof=f"{proof}, but then it did not fail without the fix either")
-        if effect is _Effect.UNKNOWN:
-            return proposal._replace(proved=None, proof=proof)
-        return proposal._replace(proved=effect is not _Effect.FAILS, proof=proof)
-
-    def _prepare_change(self, fix: Fix, context: BuildContext) -> TrialChange:
-        with self._lock:
-            return fix.for_trial(Materials(self._testbed.source, self._testbed.tests, partial(_read_patch, context)))
-
-    def _try_on_case(self, bench: Bench, case: CaseId, passes: int) -> tuple[_Effect, str]:
-        _, times, timeout = self._repeater
-        failures = self._findings.repeats[case].failures
-        for _ in range(passes, times):
-            trial = bench.run(case, timeout)
-            if trial.ending is Ending.SKIPPED:
-                return _Effect.IS_SKIPPED, "it is skipped"
-            if trial.ending is Ending.FAILED_AS_EXPECTED:
-                return _Effect.IS_SKIPPED, trial.message
-            if any(trial.skipped_subtests & failure.failed_subtests for failure in failures):
-                return _Effect.IS_SKIPPED, "a subtest that failed is skipped"
-            if trial.ending is Ending.NOT_FOUND:
-                return _Effect.UNKNOWN, trial.message
-            if trial.signal == "SIGKILL":
-                return _Effect.UNKNOWN, "it was killed, as when memory runs out"
-            if trial.ending is Ending.NOT_IMPORTED:
-                return _Effect.FAILS, _why_not_run(trial)
-            if trial.is_failure:
-                return _Effect.FAILS, f"it still fails: {trial.message}"
-        return _Effect.PASSES, f"it passed {times} of {times}"
-
-    def _try_on_suite(self, bench: Bench, suite: str) -> tuple[_Effect, str]:
-        suite_run = bench.run_suite(suite, self._repeater.timeout)
-        if suite_run.problem and suite_run.problem.ending is not Ending.NOT_FOUND:
-            return _Effect.FAILS, f"it still fails: {suite_run.problem.message}"
-        if suite_run.failures:
-            return _Effect.FAILS, f"it starts, but fails in {listing(case.case for case in suite_run.failures)}"
-        if not suite_run.cases_passed:
-            return _Effect.IS_SKIPPED, "it runs no tests"
-        return _Effect.PASSES, f"none of its {suite_run.cases_run} cases fails"
-
-    def _fails_again(self, test: CaseId) -> bool:
-        """Whether a test fails once more without a fix. The passes may be due to chance or a change of the machine."""
-        *_, control = self._repeater._replace(times=1).repeat(test)
-        if control.trial.result is TrialResult.PASSES and not control.failed_cases:
-            self._findings.repeats[test] = self._findings.repeats[test].with_run(None)
-        return bool(control.failures)
-
-
-def _read_patch(context: BuildContext, name: str, checksum: str | None) -> bytes | None:
-    """Return the first copy that is the patch which the knowledge means."""
-    checksums = {checksum, *(holder.patches[name] for holder in context.holders.get(name, ()))}
-    copies = (read_bytes(path, MAX_PATCH_BYTES) for path in context.finder.copies(name))
-    return next((content for content in copies if checksum is None or sha256(content) in checksums), None)

@@ -16,6 +16,7 @@ from ecgen.text import listing
 from ecgen.trials.bench import Bench, open_bench
 from ecgen.trials.environment import Environment
 from ecgen.trials.model import NotTriable
+from ecgen.trials.packages import Installer
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.series import read_series
 
@@ -35,7 +36,10 @@ class Testbed:
         self.tests = KNOWN.tests(self.source)
         self.notes: list[str] = []
         self.caveat = ""  # for a proof that was not made on the failed build itself
-        self._runner = self.tests.runner()
+        self.newer: list[Path] = []  # later releases
+        self.packages: list[Path] = []  # folders with other versions of Python packages
+        self.installer = Installer()
+        self.runner = self.tests.runner()
         self._python, self._shell, self._built = python, shell, built
 
     def objection(self, run: Run) -> str | None:
@@ -49,16 +53,16 @@ class Testbed:
     def open_bench(self) -> Bench:
         environment = self._probe_environment()
         self._add_notes(environment)
-        bench = open_bench(self._runner, environment)
+        bench = open_bench(self.runner, environment)
         if bench.caveat:
             self.notes.append(bench.caveat)
         return bench.patched(*self._apply_missing_patches(environment))
 
     def _probe_environment(self) -> Environment:
         if self._shell:
-            return Environment.of_shell(self._shell, self._runner.package)
+            return Environment.of_shell(self._shell, self.runner.package)
         try:
-            environment = Environment.of_python(self._python or "python", self._runner.package)
+            environment = Environment.of_python(self._python or "python", self.runner.package)
         except EcgenError as error:
             if self._python:
                 raise
@@ -67,11 +71,11 @@ class Testbed:
         plain = {name: value for name, value in stated.items() if not re.search(r"[$`]|%\(", value)}
         if len(plain) < len(stated):
             self.notes.append(f"The trials did without {listing(sorted(stated.keys() - plain))}, which only eb can set")
-        defaults = self._runner.default_variables(usable_cores())
+        defaults = self.runner.default_variables(usable_cores())
         return environment._replace(variables={**defaults, **environment.variables, **plain})
 
     def _add_notes(self, environment: Environment) -> None:
-        package, version = self._runner.package, re.match(r"[0-9.]*[0-9]", environment.version)
+        package, version = self.runner.package, re.match(r"[0-9.]*[0-9]", environment.version)
         if not self._shell:
             self.notes.append(f"The trials used the {package} in {environment.site}")
             self.caveat = f" on an installed {package} {environment.version}".rstrip()
@@ -90,7 +94,7 @@ class Testbed:
             if not self._lacks_patch(patch):
                 continue
             try:
-                self._runner.changes([*applied.values(), patch.content], environment.site)
+                self.runner.changes([*applied.values(), patch.content], environment.site)
             except NotTriable:
                 not_applied.append(spec.name)
                 continue

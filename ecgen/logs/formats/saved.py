@@ -170,6 +170,8 @@ def _validate(saved: results.Failure) -> None:
     for fix in saved.fixes:
         if fix.proved is not None and not (trial and trial.result is TrialResult.FAILS):
             raise ValueError(f"{fix} has been tried, though no trial of {name} fails")
+        if fix.kind == "patch" and fix.found_by and not re.fullmatch(r"\w[^/\0]*\.patch", fix.value):
+            raise ValueError(f"{fix.value!r} is not the name of a patch")
         if fix.kind == "tolerance" and (fix.proved is False or not (fix.atol or fix.rtol)):
             raise ValueError(f"the tolerance of {name} is no cure, or has neither atol nor rtol")
         if fix.kind == "tolerance" and not (saved.suite and saved.case and fix.value == name):

@@ -52,6 +52,11 @@ class PyTorch(Software):
         general = (it for it in super().requirements(source, cuda) if it.need is not Need.BUILD or it.specifier)
         return [*general, *own_requirements(source, cuda)]
 
+    def tested_with(self, source: PatchedSource) -> list[Requirement]:
+        from ecgen.software.pytorch.requirements import ci_requirements
+
+        return [*super().tested_with(source), *ci_requirements(source)]
+
     def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Requirement]:
         from ecgen.software.pytorch.requirements import new_packages
 

@@ -84,13 +84,13 @@ def new_packages(source: PatchedSource, old_source: PatchedSource) -> Iterator[R
     """Yield what torch/ imports or its CI installs, and did not in the old release."""
     imported = _imports(old_source)
     yield from (requirement for name, requirement in _imports(source).items() if imported and name not in imported)
-    if installed := {requirement.name for requirement in _for_ci(old_source)}:
+    if installed := {requirement.name for requirement in ci_requirements(old_source)}:
         yield from (
-            requirement._replace(specifier="") for requirement in _for_ci(source) if requirement.name not in installed
+            requirement._replace(specifier="") for requirement in ci_requirements(source) if requirement.name not in installed
         )
 
 
-def _for_ci(source: PatchedSource) -> list[Requirement]:
+def ci_requirements(source: PatchedSource) -> list[Requirement]:
     return [requirement for file in _CI_REQUIREMENTS for requirement in requirements_in(Need.OPTIONAL, source, file)]
 
 

@@ -66,6 +66,7 @@ def suite_names(source: PatchedSource) -> set[str] | None:
 class PyTorchRunner(Runner):
     """Starts suites from a folder that has the easyconfig's patches in it, as a build leaves it."""
 
+    name = "run_test"
     package = "torch"
     tests_folder = "test"
     reports_folder = "test-reports"
@@ -77,6 +78,8 @@ class PyTorchRunner(Runner):
         self._source = source
 
     def arguments(self, suite: str) -> list[str] | None:
+        if suite == self.name:
+            return [f"{self.name}.py", "--help"] if self._source.is_file(f"test/{self.name}.py") else None
         content = self._source.read(f"test/{suite}.py") if self._is_suite(suite) else None
         if content is None:
             return None
@@ -107,14 +110,15 @@ class PyTorchRunner(Runner):
         suite = (self._source.read(f"test/{case.suite}.py") or b"").decode(errors="replace")
         return any(f"{case.case}_".startswith(f"{function}_") for function in _MARKED_SERIAL.findall(suite))
 
-    def changes(self, patches: Sequence[bytes], site: Path) -> dict[str, bytes | None]:
+    def changes(self, patches: Sequence[bytes], site: Path, traceback: str = "") -> dict[str, bytes | None]:
         patched = PatchedSource(_AsInstalled(self._source, site))
         changed: list[str] = []
         for content in patches:
             result = patched.apply(Patch.parse(content))
             paths = [file.path for file in result.files]
             for path in paths:
-                if cause := _why_not_triable(path):
+                is_in_use = path.endswith(".py") and f'/{path}", line' in traceback
+                if not is_in_use and (cause := _why_not_triable(path)):
                     raise NotTriable(f"the patch changes {path}, {cause}")
             if result.problem:
                 raise DoesNotApply(f"the patch does not apply: {result.problem}")
@@ -122,6 +126,9 @@ class PyTorchRunner(Runner):
                 raise NotTriable("the patch does not apply: its files are not here")
             changed += paths
         return {path: patched.read(path) for path in changed}
+
+    def is_installed(self, path: str) -> bool:
+        return _is_module(path)
 
     def difference(self, error: str) -> Difference | None:
         measured = _DIFFERENCE.search(error)

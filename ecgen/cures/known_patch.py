@@ -1,0 +1,82 @@
+"""Looks among upstream's patches, of any version, for one that changes a file which the failure runs through."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ecgen.cures.search import Search
+from ecgen.decide.proposal import Proposal
+from ecgen.diagnosis.fixes import may_skip
+from ecgen.diagnosis.patches import UpstreamPatches
+from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
+from ecgen.errors import EcgenError
+from ecgen.files import read_bytes, sha256
+from ecgen.fixes.patch import FoundPatch, port_diff
+from ecgen.patches.diff import Patch, decode
+from ecgen.results import Effect
+
+MOST_TRIALS = 6
+_FRAME = re.compile(r'(?m)^(?:E )?\s*File "([^"]+)", line \d+, in (\S+)(?:\n(?:E )?\s+(.+))?')
+_LEAST_LINE = 12  # characters; a shorter line of code may be anywhere
+# With these, the patch itself lacks something of the version that it was made for.
+_MISFIT = re.compile(r"(?:Name|Syntax|Indentation|Import|ModuleNotFound|Attribute|Type)Error")
+
+
+def find(search: Search) -> Iterator[Proposal]:
+    tried: set[str] = set()
+    candidates = _rank_patches(search)
+    for position, (name, content, file) in enumerate(candidates):
+        if len(tried) == MOST_TRIALS:
+            search.note(f"{len(candidates) - position} more of upstream's patches for these files were not tried")
+            return
+        try:
+            diff = port_diff(name, content, search.source)
+        except EcgenError:
+            continue
+        subject = search.context.software.subject_of(name)
+        if subject in tried:  # another version of the same patch
+            continue
+        fix = FoundPatch(name, sha256(content), is_ported=diff is not None)
+        effect, trial = search.try_once(fix)
+        if effect is None:
+            continue
+        tried.add(subject)
+        is_progress = effect is Effect.OTHER_ERROR and not _MISFIT.match(trial.message)
+        if effect is Effect.PASSES or is_progress or (effect is Effect.SKIPPED and may_skip(search.cause)):
+            reason = f"Upstream's patch for {file}" + (", ported to this source" if fix.is_ported else "")
+            yield Proposal(fix, reason, holders=tuple(search.context.holders.get(name, ())[:3]))
+
+
+def _rank_patches(search: Search) -> list[tuple[str, bytes, str]]:
+    """List each patch with the file that it shares with the failure, those nearest to the failing code first."""
+    context, frames = search.context, _FRAME.findall(search.first_trial.text)
+    case_file = search.tests.file_of(search.test) if search.test.case else None
+    files = [path for path, _, _ in frames] + [f"/{case_file}", f"/test/{search.test.suite}.py"]
+    signs = {f"def {function}(" for _, function, _ in frames} | {code for *_, code in frames if len(code) > _LEAST_LINE}
+    signs |= set(context.software.functions_behind(search.test.case)[:3] if search.test.case else ())
+    offered = {proposal.label.value for proposal in search.cause.proposals}
+    listed = context.built.patch_names if context.built else []
+    upstream, ranked = UpstreamPatches(context), []
+    for name, path in context.quotes(context.software.name).paths.items():
+        content, changed = _read_patch(path)
+        shared = [file for file in changed if any(used.endswith(f"/{file}") for used in files)]
+        if not shared or name in listed or (name in offered and _applies(content, search)):
+            continue
+        text = decode(content)
+        nearness = sum(sign in text for sign in signs)
+        ranked.append(((-nearness, upstream.distance(name), name), (name, content, shared[0])))
+    return [candidate for _, candidate in sorted(ranked)]
+
+
+def _applies(content: bytes, search: Search) -> bool:
+    return search.source.attempt(Patch.parse(content)).problem is None
+
+
+def _read_patch(path: Path) -> tuple[bytes, list[str]]:
+    with suppress(EcgenError):  # a patch that cannot be read could not be offered either
+        content = read_bytes(path, MAX_PATCH_BYTES)
+        return content, [file.likely_path for file in Patch.parse(content).files]
+    return b"", []
