@@ -380,7 +380,7 @@ def _update_command(
     """Give the command that makes the best fixes, below a warning if all that it can do is to give up tests."""
     ids = dict.fromkeys(id_ for run in runs for id_ in run.accept)
     fixes = [fix for run in runs for fix in _fixes_of(run) if fix.id in ids]
-    if all(fix.kind in ("skip-test", "exclusion") and not fix.when or _name_effect(fix) == "hides" for fix in fixes):
+    if all((fix.kind in ("skip-test", "exclusion") and not fix.when) or _name_effect(fix) == "hides" for fix in fixes):
         yield "# If nothing cures what fails, this gives it up:"
     words = ["ecgen", "update", easyconfig]
     words += [word for log in logs for word in ("--log", "LOG_FILE" if log == "-" else log)]

@@ -164,8 +164,8 @@ def _find_dependency(search: Search, archive: Archive) -> tuple[SetDependency, s
     namesakes = [entry.name for entry in listed if plain_name(entry.name) in spellings]
     name = next(iter([*namesakes, *(other.name for other, sign in signs.items() if sign is Sign.NAME)]), name)
     for supplier in sorted(signs, key=lambda other: other.name != name):
-        parts = [part for part in supplier.parts if canonicalize_name(part.name) == archive.name] or [supplier]
-        if signs[supplier] is not Sign.COPY and _parse_version(parts[0].version) == archive.version:
+        section = next((part for part in supplier.parts if canonicalize_name(part.name) == archive.name), supplier)
+        if signs[supplier] is not Sign.COPY and _parse_version(section.version) == archive.version:
             name, version, file = supplier.name, supplier.version, supplier.path.name
             break
     is_for_building = name in [entry.name for entry in revision.easyconfig.dependencies(FOR_BUILDING)]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ecgen.decide.proposal import Basis, Proposal, Rank, Standing
+from ecgen.decide.proposal import Basis, Proposal, Rank
 from ecgen.diagnosis.model import Cause, Diagnosed
 from ecgen.fixes.base import Fix, Reach
 from ecgen.fixes.dependency import SetDependency
@@ -76,7 +76,7 @@ def _with_proof(proposal: Proposal, failure: Failure) -> Proposal:
 def _restore_discoveries(failure: Failure) -> list[Proposal]:
     """Return what the search has found, best first and one for each id."""
     case = CaseId(failure.suite or "", failure.cls, failure.case or "")
-    proposals = []
+    proposals: list[Proposal] = []
     for tried in _weighed(failure):
         found_by = tried.found_by or ("tolerance" if tried.kind == "tolerance" else None)  # the first release's
         fix = _restore_fix(tried, case) if found_by else None

@@ -65,7 +65,9 @@ def fixes_for(
                 for arch in [proposal.label.arch] if proposal.label.arch else policy.archs or [""]:
                     fix = replace(proposal.fix, arch=arch)
                     if isinstance(fix, SkipTest):
-                        skips.setdefault((fix.case.suite, arch, proposal.when), {})[fix.case] = proposal._replace(fix=fix)
+                        skips.setdefault((fix.case.suite, arch, proposal.when), {})[fix.case] = proposal._replace(
+                            fix=fix
+                        )
                     else:
                         yield _checked_exclusion(proposal._replace(fix=fix), revision, policy)
     revision.warnings += map(_describe_unsettled, unsettled.values())
@@ -112,12 +114,18 @@ def _propose_giving_up(
     failure = cause.failure
     if failure.suite is None or not re.fullmatch(SUITE_NAME, failure.suite):
         return
-    own = (fix for fix in cause.proposals if fix.rank.basis is Basis.LAST_RESORT or (fix.found_by and isinstance(fix.fix, SkipTest)))
+    own = (
+        fix
+        for fix in cause.proposals
+        if fix.rank.basis is Basis.LAST_RESORT or (fix.found_by and isinstance(fix.fix, SkipTest))
+    )
     offered = next(own, None)
     arch = offered.label.arch if offered else archs.get(failure.suite, "")
     reason = describe_failure(failure, arch)
     if offered:
-        yield offered.being(Certainty.ON_REQUEST) if is_settled or offered.proved is False else _held_back(offered, cause)
+        yield (
+            offered.being(Certainty.ON_REQUEST) if is_settled or offered.proved is False else _held_back(offered, cause)
+        )
     elif failure.case:
         skip = SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch)
         yield Proposal(skip, reason, (), Certainty.ON_REQUEST)
@@ -238,7 +246,9 @@ def _skip_patch(
     if patch := skip_patch(revision, list(cases), reason, links, arch):
         proposal = Proposal(patch, skip_reason(patch, reason), links, certainty, when=when)
         if all(skip.proved for skip in cases.values()):
-            proposal = proposal._replace(proved=True, proof="; ".join(skip.proof for skip in cases.values()), effect=Effect.SKIPPED)
+            proposal = proposal._replace(
+                proved=True, proof="; ".join(skip.proof for skip in cases.values()), effect=Effect.SKIPPED
+            )
         yield proposal
 
 

@@ -12,8 +12,8 @@ from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.fixes.base import Fix, Label, Materials, TrialChange
 from ecgen.kb.schema import Claim, Observation, PatchName, Sha256, Symptom
-from ecgen.patches.diff import Patch, encode, with_diff, write_patch
 from ecgen.patches.apply import PatchedSource
+from ecgen.patches.diff import Patch, encode, with_diff, write_patch
 from ecgen.publish.history import author, is_committed
 from ecgen.results import Change, PatchVerdict
 from ecgen.suites import CaseId

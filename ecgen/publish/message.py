@@ -13,7 +13,7 @@ from pathlib import Path
 from ecgen.publish.history import enclosing_checkout
 from ecgen.redaction import redact, redact_fields
 from ecgen.resources import render
-from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, Effect, EditedEasyconfig, PatchVerdict
+from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, Effect, PatchVerdict
 from ecgen.text import common_ends, listing, one_line, plural, printable, shell_command, slug
 
 MAX_SUBJECT = 100  # characters

@@ -173,7 +173,9 @@ def _probe(command: list[str], answer: Path, failure: str, origin: Path | str) -
         raise EcgenError(f"{failure}: {_describe_exit(ended)}", origin)
     python, own_variables, site, version, listed = json.loads(answer.read_text())
     # Of two copies, the first on the search path counts.
-    packages: dict[str, Package] = {canonicalize_name(row[0]): Package(*row) for row in reversed(listed) if all(row[:2])}
+    packages: dict[str, Package] = {
+        canonicalize_name(row[0]): Package(*row) for row in reversed(listed) if all(row[:2])
+    }
     return Environment(python, own_variables, Path(site), version, packages=packages)
 
 

@@ -65,7 +65,9 @@ def find_big_folders(source: Path) -> list[str]:
     return names
 
 
-def copy_source(source: Path, copy: Path, copied: Collection[str], left_out: Collection[Path], is_shielded: bool) -> None:
+def copy_source(
+    source: Path, copy: Path, copied: Collection[str], left_out: Collection[Path], is_shielded: bool
+) -> None:
     """Copy the folders that a trial writes in. The rest is linked if it is shielded, and copied if not."""
     copy.mkdir()
     for path in filter(Path.is_file, source.iterdir()):

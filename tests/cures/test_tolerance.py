@@ -1,12 +1,19 @@
 """When no tolerance is offered, and how one is rounded."""
 
+from types import SimpleNamespace
+
 import pytest
+from ecgen.cures.tolerance import MAX_ROUNDS, round_up, find
+from ecgen.cures.search import Attempt
+from ecgen.diagnosis.model import Cause
+from ecgen.errors import EcgenError
+from ecgen.logs.model import Failure
+from ecgen.results import CauseKind, Effect
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ecgen.suites import CaseId
 from ecgen.trials.model import Ending, Trial
-from ecgen.trials.tolerance import MAX_ROUNDS, round_up, smallest_tolerance
 from tests.software.fakes import reader, suites
 
 
@@ -17,18 +24,16 @@ def mismatch(absolute, relative, atol=1e-5):
     )
 
 
-class Scripted:
-    """A bench on which the case fails with one error after another."""
-
-    def __init__(self, errors):
-        self.runner = reader(suites()).runner()
-        self._errors = iter(errors)
-
-    def patched(self, patch):
-        return self
-
-    def run(self, *arguments):
-        return Trial(Ending.FAILED, "AssertionError", next(self._errors))
+def scripted(errors):
+    """A search in which the case fails with one error after another."""
+    trials = (Trial(Ending.FAILED, "AssertionError", error) for error in errors)
+    return SimpleNamespace(
+        test=CaseId("test_x", None, "test_a"),
+        cause=Cause("near", CauseKind.TEST, "", failures=(Failure("test_x"),)),
+        tests=reader(suites()),
+        first_trial=next(trials),
+        try_once=lambda fix: Attempt(Effect.FAILS, next(trials)),
+    )
 
 
 @pytest.mark.parametrize(
@@ -41,14 +46,13 @@ class Scripted:
         ([mismatch(0.2, 0.2, atol=0.1)], "beyond the cap"),
         ([mismatch(2e-5, 1.0), mismatch(9e-4, 1.0, 3e-5), mismatch(0.002, 1.0, 1e-3)], "beyond the cap"),
         ([mismatch(2e-5, 1.0)] * 2, "does not reach"),
-        (["False is not true"], "no comparison"),
+        ([mismatch(2e-5, 1.0), "False is not true"], "no comparison"),
         ([mismatch(n * 1e-4 - 9e-5, 1.0, max(n - 1, 0.1) * 1e-4 + 1e-4) for n in range(2, MAX_ROUNDS + 3)], "rounds"),
     ],
 )
 def test_no_tolerance_is_offered(errors, refusal):
-    bench = Scripted(errors)
-    search = smallest_tolerance(bench, CaseId("test_x", None, "test_a"), bench.run(), lambda tolerance: b"")
-    assert (search.tolerance, refusal in search.refusal) == (None, True), search
+    with pytest.raises(EcgenError, match=refusal):
+        next(find(scripted(errors)))
 
 
 @given(st.floats(1e-12, 1))

@@ -15,25 +15,24 @@ from msgspec.structs import replace
 from ecgen import progress
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.commands.rerun.attempts import Findings, Repeater, id_of
-from ecgen.commands.rerun.prover import Prover
-from ecgen.diagnosis.report import fails_at_runners_start
-from ecgen.logs.model import Failure, Run
-from ecgen.software import KNOWN
-from ecgen.workspace import Workspace
-from ecgen.workspace.revision import Revision
-from ecgen.trials.packages import find_archives
 from ecgen.commands.rerun.output import check_output, save_result
+from ecgen.commands.rerun.prover import Prover
 from ecgen.commands.rerun.testbed import Testbed, usable_cores
 from ecgen.commands.triage import read_built, read_logs, shared_by
 from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.model import Diagnosed
 from ecgen.diagnosis.proposals import with_suites
-from ecgen.diagnosis.report import report
+from ecgen.diagnosis.report import fails_at_runners_start, report
 from ecgen.errors import EcgenError, MachineError, plain_errors
+from ecgen.logs.model import Failure, Run
 from ecgen.publish.atomic import uninterrupted
 from ecgen.results import RerunResult
+from ecgen.software import KNOWN
 from ecgen.suites import CaseId
 from ecgen.trials.bench import TIMEOUT, Bench
+from ecgen.trials.packages import find_archives
+from ecgen.workspace import Workspace
+from ecgen.workspace.revision import Revision
 
 _MOST_UNSAMPLED = 50  # failures
 SAMPLE_SIZE = 5  # for each cause
@@ -115,7 +114,9 @@ def _with_runner(run: Run, workspace: Workspace, built: Revision | None, runner:
     step = diagnose_runs([run], workspace, built)[0].step
     if step is None:
         return run
-    return run._replace(failures=[Failure(runner, error=step.error, line=step.line, file=step.log, excerpt=step.excerpt)])
+    return run._replace(
+        failures=[Failure(runner, error=step.error, line=step.line, file=step.log, excerpt=step.excerpt)]
+    )
 
 
 def _investigate(

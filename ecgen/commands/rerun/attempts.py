@@ -2,36 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from enum import Enum, auto
-from functools import partial
-from threading import Lock
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ecgen import results
 from ecgen.commands.rerun.comparison import compare, with_error_of
-from ecgen.commands.rerun.testbed import Testbed
-from ecgen.decide.proposal import Proposal
-from ecgen.diagnosis.context import BuildContext
-from ecgen.diagnosis.fixes import may_skip
-from ecgen.diagnosis.model import Cause, Diagnosed, best_first
 from ecgen.diagnosis.proofs import FAILS_OTHERWISE
-from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
-from ecgen.files import read_bytes, sha256
-from ecgen.fixes.base import Fix, Materials, Reach, TrialChange
-from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Change, Reproduction, TrialResult
 from ecgen.suites import CaseId
-from ecgen.text import listing, plural
 from ecgen.trials.bench import Bench
-from ecgen.trials.model import DoesNotApply, Ending, Stopped, Trial
-from ecgen.trials.tolerance import smallest_tolerance
-
+from ecgen.trials.model import Ending, Stopped, Trial
 
 
 class Repeats(NamedTuple):

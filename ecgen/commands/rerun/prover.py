@@ -63,7 +63,10 @@ class Prover:
         tasks: dict[CaseId, Task] = {}
         for build in builds:
             for cause in filter(_fails_as_in_the_build, build.failures):
-                test, tried = id_of(cause.failure), {(fix.kind, fix.value) for fix in cause.failure.tried if not fix.found_by}
+                test, tried = (
+                    id_of(cause.failure),
+                    {(fix.kind, fix.value) for fix in cause.failure.tried if not fix.found_by},
+                )
                 offered = [fix for fix in best_first(cause.proposals) if not (fix.found_by or fix.label[:2] in tried)]
                 if offered or test not in self._searched:
                     tasks.setdefault(test, Task(build, cause, sorted(offered, key=lambda offer: offer.fix.reach)))
@@ -100,12 +103,12 @@ class Prover:
     def _find_candidates(self, test: CaseId, task: Task, notes: list[str]) -> Iterator[Proposal]:
         """Yield what has cured another failure of the cause if it cures this one too, and then what each way finds."""
         testbed, try_once = self._testbed, partial(self._try_once, test, task)
-        *skips, cure = self._cures.get(task.cause.id) or [None]
-        if cure and try_once(cure.fix).effect is Effect.PASSES:
-            for skip in skips:
-                if test.case and skip and isinstance(skip.fix, SkipTest):
+        shared = self._cures.get(task.cause.id, [])  # the cure comes last, after the skips that go with it
+        if shared and try_once(shared[-1].fix).effect is Effect.PASSES:
+            for skip in shared if test.case else ():
+                if isinstance(skip.fix, SkipTest):
                     yield skip._replace(fix=replace(skip.fix, case=test))
-            yield cure
+            yield shared[-1]
         search = Search(
             test=test,
             cause=task.cause,
@@ -156,7 +159,9 @@ class Prover:
             if proposal.fix.reach is not Reach.CASE and not _ADDS_A_SKIP.search(change.patch):
                 return proposal._replace(proof=f"{proof}, which shows no cure")
             is_own = isinstance(proposal.fix, SkipTest)
-            return proposal._replace(proved=True, when=proposal.when or (() if is_own else _conditions_of(change.patch)))
+            return proposal._replace(
+                proved=True, when=proposal.when or (() if is_own else _conditions_of(change.patch))
+            )
         if attempt.effect is Effect.PASSES and not self._fails_again(test):
             return proposal._replace(proof=f"{proof}, but then it did not fail without the fix either")
         return proposal._replace(proved=None if attempt.effect is None else attempt.effect is Effect.PASSES)

@@ -86,7 +86,9 @@ def new_packages(source: PatchedSource, old_source: PatchedSource) -> Iterator[R
     yield from (requirement for name, requirement in _imports(source).items() if imported and name not in imported)
     if installed := {requirement.name for requirement in ci_requirements(old_source)}:
         yield from (
-            requirement._replace(specifier="") for requirement in ci_requirements(source) if requirement.name not in installed
+            requirement._replace(specifier="")
+            for requirement in ci_requirements(source)
+            if requirement.name not in installed
         )
 
 
