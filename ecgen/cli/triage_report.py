@@ -185,8 +185,9 @@ def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: b
     fixes = _fixes(cause.fixes, is_verbose)
     if not trials and _wants_a_tolerance(cause):
         fixes.insert(0, "a wider tolerance for each case, once `ecgen rerun` has measured it")
-    details += [Detail("fix", fix) for fix in (fixes if is_verbose else fixes[:_FIXES])]
-    if not is_verbose and (more := sum(fix.startswith(("[cures", "[skips here")) for fix in fixes[_FIXES:])):
+    for fix in fixes if is_verbose else fixes[:_FIXES]:
+        details.append(Detail("cure" if fix.startswith("[proved") else "fix", fix))
+    if not is_verbose and (more := sum(fix.startswith(("[proved", "[skips here")) for fix in fixes[_FIXES:])):
         details.append(Detail("fix", f"{more} more proved, which --verbose shows"))
     details += [Detail("see", link) for link in cause.evidence if "://" in link][:1]
     if cause.rerun and (is_verbose or not trials):
@@ -292,14 +293,14 @@ def _name_effect(fix: Change) -> str:
     if not fix.proved:
         return "another error" if fix.effect is Effect.OTHER_ERROR else "no cure"
     if fix.effect is not Effect.SKIPPED and fix.kind != "skip-test":
-        return "cures"
+        return "proved"
     return "skips here" if fix.when or fix.arch else "hides"
 
 
 def _with_proof(name: str, fixes: Sequence[Change], is_verbose: bool) -> str:
     best, proved = fixes[0], sum(bool(fix.proved) for fix in fixes)
     if 0 < proved < len(fixes):
-        return f"[{_name_effect(best)}: {proved} of {len(fixes)}] {name}"
+        return f"[{_name_effect(best)} for {proved} of {len(fixes)}] {name}"
     if proved:
         return f"[{_name_effect(best)}] {name}" + (f" ({best.proof})" if is_verbose else "")
     if best.proof:
@@ -338,7 +339,7 @@ def as_text(result: TriageResult, is_verbose: bool, logs: Sequence[str], options
 def _print_detail(detail: Detail) -> None:
     # In a pipe nothing is wrapped, so that grep finds whole sentences.
     width = shutil.get_terminal_size().columns - _LABEL - 1
-    is_prose = detail.label in ("cause", "help", "note", "fix") and sys.stdout.isatty()
+    is_prose = detail.label in ("cause", "help", "note", "fix", "cure") and sys.stdout.isatty()
     label = f"{detail.label}:" if detail.label else "|"
     for line in wrap(detail.text, max(width, 40)) if is_prose else [_with_blanks_kept(detail.text)]:
         say(f"{label:>{_LABEL}} {line}", "cyan" if detail.label == "run" else None)
