@@ -206,7 +206,7 @@ def test_an_earlier_result_is_never_lost(ecgen, cured):
 def test_an_interrupted_suite_keeps_the_cases_that_have_failed(ecgen, monkeypatch):
     def run_suite(bench, *_):
         os.kill(os.getpid(), 2)
-        assert bench._stop.wait(60)
+        assert bench.stopped.wait(60)
         raise Stopped({CaseId("test_x", "TestA", "test_a"): FAILS})
 
     monkeypatch.setattr(Bench, "run_suite", run_suite)

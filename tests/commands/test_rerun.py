@@ -168,6 +168,8 @@ def test_a_tolerance_is_found_within_the_cap_and_only_suggested(ecgen, source):
     assert suggested["changes"] == [] and suggested["suggestions"][0] == fix
     assert "pass --source" in ecgen.refuses(*update, "--accept", f"tolerance:{NEAR}")
     changes = ecgen.one(*update, "--source", "src", "--accept", "all")["changes"]
+    assert len(changes) == 1  # a big difference may be a bug, which a skip would hide
+    changes += ecgen.one(*update, "--source", "src", "--accept", "skip-test:test_x::TestA::test_far")["changes"]
     assert values(changes) == ["PyTorch-2.5.0_increase-tolerance-test_near.patch", "PyTorch-2.5.0_skip-test_far.patch"]
     again = ecgen.one(*update, "--source", "src")
     assert (again["changes"], again["suggestions"]) == ([], [])

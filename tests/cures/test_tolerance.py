@@ -1,20 +1,21 @@
 """When no tolerance is offered, and how one is rounded."""
 
-from types import SimpleNamespace
-
 import pytest
-from ecgen.cures.tolerance import MAX_ROUNDS, round_up, find
-from ecgen.cures.search import Attempt
-from ecgen.diagnosis.model import Cause
-from ecgen.errors import EcgenError
-from ecgen.logs.model import Failure
-from ecgen.results import CauseKind, Effect
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ecgen.cures.tolerance import MAX_ROUNDS, round_up
+from ecgen.errors import EcgenError
 from ecgen.suites import CaseId
 from ecgen.trials.model import Ending, Trial
-from tests.software.fakes import reader, suites
+from tests.software.fakes import find_tolerance, reader, suites
+
+SUITE = """from torch.testing._comparison import assert_close
+
+class TestA:
+    def test_a(self):
+        assert_close(1.0, 1.1)
+"""
 
 
 def mismatch(absolute, relative, atol=1e-5):
@@ -24,16 +25,17 @@ def mismatch(absolute, relative, atol=1e-5):
     )
 
 
-def scripted(errors):
-    """A search in which the case fails with one error after another."""
-    trials = (Trial(Ending.FAILED, "AssertionError", error) for error in errors)
-    return SimpleNamespace(
-        test=CaseId("test_x", None, "test_a"),
-        cause=Cause("near", CauseKind.TEST, "", failures=(Failure("test_x"),)),
-        tests=reader(suites()),
-        first_trial=next(trials),
-        try_once=lambda fix: Attempt(Effect.FAILS, next(trials)),
-    )
+class Scripted:
+    """A bench on which the case fails with one error after another."""
+
+    def __init__(self, errors):
+        self._errors = iter(errors)
+
+    def patched(self, patch):
+        return self
+
+    def run(self, *arguments):
+        return Trial(Ending.FAILED, "AssertionError", next(self._errors))
 
 
 @pytest.mark.parametrize(
@@ -51,8 +53,9 @@ def scripted(errors):
     ],
 )
 def test_no_tolerance_is_offered(errors, refusal):
+    bench, tests = Scripted(errors), reader(suites(test_x=SUITE))
     with pytest.raises(EcgenError, match=refusal):
-        next(find(scripted(errors)))
+        find_tolerance(bench, tests, CaseId("test_x", "TestA", "test_a"), bench.run())
 
 
 @given(st.floats(1e-12, 1))

@@ -9,9 +9,8 @@ from ecgen.suites import CaseId
 from ecgen.trials.bench import open_bench
 from ecgen.trials.environment import Environment
 from ecgen.trials.model import Ending
-from ecgen.trials.tolerance import smallest_tolerance
 from tests.helpers import source_tree
-from tests.software.fakes import apply, reader
+from tests.software.fakes import apply, find_tolerance, reader
 from tests.support import torch_python, tree
 
 pytestmark = pytest.mark.real
@@ -140,9 +139,8 @@ def test_upstreams_failure_of_matmul_gets_a_small_tolerance(environment):
     trial = bench.run(case)
     if trial.ending is Ending.PASSED:
         pytest.skip("it passes on this CPU")
-    search = smallest_tolerance(bench, case, trial, lambda it: tests.tolerance_diff(case, *it, "Near").encode())
-    assert search.tolerance, search
-    assert 0 < max(search.tolerance) <= 1e-4
+    fix = find_tolerance(bench, tests, case, trial)
+    assert 0 < max(fix.atol, fix.rtol) <= 1e-4
 
 
 def test_a_skip_and_a_patch_of_torch_are_tried_together(environment):

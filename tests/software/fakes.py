@@ -3,10 +3,18 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
+from ecgen.cures import tolerance
+from ecgen.cures.search import Attempt
+from ecgen.diagnosis.model import Cause
+from ecgen.fixes.base import Materials
+from ecgen.logs.model import Failure
 from ecgen.patches.apply import PatchedSource
 from ecgen.patches.source import Folder
+from ecgen.results import CauseKind, Effect
 from ecgen.software import KNOWN
+from ecgen.trials.model import Ending
 from tests.helpers import apply_patches, source_tree, write
 
 COMPARISON = """
@@ -47,6 +55,18 @@ def suites(**texts):
 
 def reader(source):
     return KNOWN.tests(PatchedSource(Folder(source, KNOWN.layout)))
+
+
+def find_tolerance(bench, tests, case, first_trial):
+    """The tolerance that the search proposes, with each of its trials on this bench."""
+
+    def try_once(fix):
+        trial = bench.patched(fix.for_trial(Materials(None, tests, None)).patch).run(case)
+        return Attempt(Effect.PASSES if trial.ending is Ending.PASSED else Effect.FAILS, trial)
+
+    cause = Cause("near", CauseKind.TEST, "", failures=(Failure(*case),))
+    search = SimpleNamespace(test=case, cause=cause, tests=tests, first_trial=first_trial, try_once=try_once)
+    return next(tolerance.find(search)).fix
 
 
 def apply(source, diff):

@@ -13,10 +13,9 @@ from ecgen.suites import CaseId
 from ecgen.trials.bench import open_bench
 from ecgen.trials.environment import Environment
 from ecgen.trials.model import Ending, NotTriable, Stopped
-from ecgen.trials.tolerance import Tolerance, smallest_tolerance
 from tests.conftest import snapshot
 from tests.helpers import write
-from tests.software.fakes import install_torch, reader, suites
+from tests.software.fakes import find_tolerance, install_torch, reader, suites
 
 SUITE = """import atexit, os, signal, subprocess, sys, time, unittest
 import torch
@@ -188,8 +187,8 @@ def test_a_patch_that_takes_a_build_is_not_tried(bench, path):
 
 def test_the_tolerance_grows_until_the_case_passes(bench):
     near, tests = case("test_f_near"), reader(Path("src"))
-    search = smallest_tolerance(bench, near, bench.run(near), lambda it: tests.tolerance_diff(near, *it, "").encode())
-    assert (search.tolerance, len(search.differences)) == (Tolerance(atol=6e-5, rtol=3e-6), 2)
+    fix = find_tolerance(bench, tests, near, bench.run(near))
+    assert (fix.atol, fix.rtol) == (6e-5, 3e-6)
 
 
 def test_which_cases_run_alone():

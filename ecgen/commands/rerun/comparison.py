@@ -47,7 +47,8 @@ def _is_same_crash(logged: Failure, now: Failure) -> bool:
 
 
 def _is_same_error(logged: str, now: str) -> bool:
-    logged, now = _shorten_type(logged), _shorten_type(now)
+    # Before 3.12, Python adds its guess only to an exception that nothing has caught.
+    logged, now = (_shorten_type(error.partition(". Did you mean")[0]) for error in (logged, now))
     if not logged.endswith(_CUT_OFF):
         return signature(logged) == signature(now)
     beginning = logged.removesuffix(_CUT_OFF)
