@@ -58,12 +58,13 @@ def _rank_patches(search: Search) -> list[tuple[str, bytes, str]]:
     signs = {f"def {function}(" for _, function, _ in frames} | {code for *_, code in frames if len(code) > _LEAST_LINE}
     signs |= set(context.software.functions_behind(search.test.case)[:3] if search.test.case else ())
     offered = {proposal.label.value for proposal in search.cause.proposals}
-    listed = context.built.patch_names if context.built else []
+    subject_of = context.software.subject_of
+    listed = set(map(subject_of, context.built.patch_names if context.built else ()))
     upstream, ranked = UpstreamPatches(context), []
     for name, path in context.quotes(context.software.name).paths.items():
         content, changed = _read_patch(path)
         shared = [file for file in changed if any(used.endswith(f"/{file}") for used in files)]
-        if not shared or name in listed or (name in offered and _applies(content, search)):
+        if not shared or subject_of(name) in listed or (name in offered and _applies(content, search)):
             continue
         text = decode(content)
         nearness = sum(sign in text for sign in signs)

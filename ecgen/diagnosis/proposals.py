@@ -173,7 +173,7 @@ def _propose_discovery(
         yield proposal
         return is_settled or fix.is_in(revision)
     yield proposal.being(Certainty.MOOT)
-    if patch := fix.patch(revision, proposal.reason):
+    if not fix.is_in(revision) and (patch := fix.patch(revision, proposal.reason)):
         yield proposal._replace(fix=patch, certainty=Certainty.ASKED)
     return True
 
