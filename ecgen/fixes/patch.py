@@ -131,10 +131,14 @@ class NewPatch(Fix, frozen=True):
     cases: tuple[CaseId, ...] = ()  # those that it was made for, from the patched source
     arch: str = ""  # the only one that it acts on
     is_on_top: bool = False  # it was tried after all the other patches
+    when: tuple[str, ...] = ()  # the conditions under which it acts
 
     @property
     def label(self) -> Label:
         return Label("patch", self.name, self.arch)
+
+    def described(self, change: Change) -> Change:
+        return replace(change, when=self.when or change.when)
 
     @property
     def _as_known(self) -> KnownPatch:
