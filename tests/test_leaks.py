@@ -43,7 +43,8 @@ def test_markdown_wherever_the_error_is_cut(ecgen, before):
 
 @pytest.mark.parametrize("before", [0, 88])
 def test_a_skip_from_a_log(ecgen, path, before):
-    ecgen("update", path, "--log", log_with(f"{'x' * before} {LEAK}"), "--source", "src", "--accept", "all", *BARE)
+    log = log_with(f"{'x' * before} {LEAK}")
+    ecgen("update", path, "--log", log, "--source", "src", "--accept", "skip-test:test_a::A::test_b", *BARE)
     assert "unittest.skip(" in everything_in_git() and "in ~/a, cannot fetch" in everything_in_git()
     assert_clean(everything_in_git())
 

@@ -28,6 +28,7 @@ from ecgen.results import (
     Verdict,
 )
 from ecgen.text import listing, markdown, one_line, plural, printable, shell_command, wrap
+from ecgen.when import describe_limits
 
 _HEADINGS = ("Host", "Architecture", "CPU", "GPU", "Outcome", "Failures")
 _SCREEN = 32  # lines for the causes that are shown in full, of all builds together
@@ -275,10 +276,9 @@ def _fixes(fixes: Sequence[Change], is_verbose: bool) -> list[str]:
 
 def _fix_name(fix: Change) -> str:
     if fix.kind == "skip-test":
-        where = f" on {fix.arch}" if fix.arch else ""
-        return f"a patch that skips just what fails{where}" + (f", if {' and '.join(fix.when)}" if fix.when else "")
+        return f"a patch that skips just what fails{describe_limits(fix.arch, fix.when)}"
     if fix.kind == "tolerance":
-        return f"tolerance. {fix.reason}"
+        return f"tolerance{describe_limits(fix.arch, fix.when)}. {fix.reason}"
     if fix.found_by and not fix.kind.endswith("dependency"):
         return f"{fix}. {fix.reason}"
     if fix.applies is not None:

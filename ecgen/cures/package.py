@@ -18,6 +18,7 @@ from ecgen.easyconfig.entries import FOR_BUILDING
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label, Materials, TrialChange
 from ecgen.fixes.dependency import SetDependency
+from ecgen.fixes.skip_test import SkipTest
 from ecgen.results import Effect
 from ecgen.text import listing, plain_name, shell_command
 from ecgen.trials.environment import Package
@@ -143,6 +144,9 @@ def _propose_version(search: Search, archive: Archive, package: Package | None) 
     reason = f"It fails without {archive.name}, passes with {archive.version}"
     if package:
         reason = f"It fails with {package.name} {package.version}, passes with {archive.version}"
+    if package and not file and search.test.case:
+        when = (f"{archive.name}=={_parse_version(package.version).base_version}",)
+        yield Proposal(SkipTest(search.test, when=when), reason, when=when)
     yield Proposal(_OtherVersion(dependency, archive.path), reason, (file,) if file else ())
 
 

@@ -11,6 +11,7 @@ from ecgen.diagnosis.model import Cause, Diagnosed
 from ecgen.fixes.base import Fix, Reach
 from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.patch import FoundPatch
+from ecgen.fixes.skip_test import SkipTest
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure
 from ecgen.results import CauseKind, Change, Reproduction, Trial, TrialResult
@@ -97,7 +98,9 @@ def _restore_discoveries(failure: Failure) -> list[Proposal]:
 
 def _restore_fix(change: Change, case: CaseId) -> Fix | None:
     if change.kind == "tolerance" and case.case:
-        return Tolerance(case, change.atol or 0.0, change.rtol or 0.0)
+        return Tolerance(case, change.atol or 0.0, change.rtol or 0.0, when=change.when)
+    if change.kind == "skip-test" and case.case:
+        return SkipTest(case, when=change.when)
     if change.kind in ("dependency", "build-dependency"):
         return SetDependency.parse(change.value, build=change.kind == "build-dependency")
     if change.kind == "patch" and change.sha256:

@@ -243,7 +243,7 @@ def _skip_patch(
     reason = reasons.pop() if len(reasons) == 1 else fails_on(arch)
     when = next((proposal.when for proposal in cases.values()), ())
     links = tuple(dict.fromkeys(link for proposal in cases.values() for link in proposal.links))
-    if patch := skip_patch(revision, list(cases), reason, links, arch):
+    if patch := skip_patch(revision, list(cases), reason, links, arch, when):
         proposal = Proposal(patch, skip_reason(patch, reason), links, certainty, when=when)
         if all(skip.proved for skip in cases.values()):
             proposal = proposal._replace(
