@@ -4,10 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ecgen.cures.tolerance import MAX_ROUNDS, round_up
+from ecgen.errors import EcgenError
 from ecgen.suites import CaseId
 from ecgen.trials.model import Ending, Trial
-from ecgen.trials.tolerance import MAX_ROUNDS, round_up, smallest_tolerance
-from tests.software.fakes import reader, suites
+from tests.software.fakes import find_tolerance, reader, suites
+
+SUITE = """from torch.testing._comparison import assert_close
+
+class TestA:
+    def test_a(self):
+        assert_close(1.0, 1.1)
+"""
 
 
 def mismatch(absolute, relative, atol=1e-5):
@@ -21,7 +29,6 @@ class Scripted:
     """A bench on which the case fails with one error after another."""
 
     def __init__(self, errors):
-        self.runner = reader(suites()).runner()
         self._errors = iter(errors)
 
     def patched(self, patch):
@@ -41,14 +48,14 @@ class Scripted:
         ([mismatch(0.2, 0.2, atol=0.1)], "beyond the cap"),
         ([mismatch(2e-5, 1.0), mismatch(9e-4, 1.0, 3e-5), mismatch(0.002, 1.0, 1e-3)], "beyond the cap"),
         ([mismatch(2e-5, 1.0)] * 2, "does not reach"),
-        (["False is not true"], "no comparison"),
+        ([mismatch(2e-5, 1.0), "False is not true"], "no comparison"),
         ([mismatch(n * 1e-4 - 9e-5, 1.0, max(n - 1, 0.1) * 1e-4 + 1e-4) for n in range(2, MAX_ROUNDS + 3)], "rounds"),
     ],
 )
 def test_no_tolerance_is_offered(errors, refusal):
-    bench = Scripted(errors)
-    search = smallest_tolerance(bench, CaseId("test_x", None, "test_a"), bench.run(), lambda tolerance: b"")
-    assert (search.tolerance, refusal in search.refusal) == (None, True), search
+    bench, tests = Scripted(errors), reader(suites(test_x=SUITE))
+    with pytest.raises(EcgenError, match=refusal):
+        find_tolerance(bench, tests, CaseId("test_x", "TestA", "test_a"), bench.run())
 
 
 @given(st.floats(1e-12, 1))
