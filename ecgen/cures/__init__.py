@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from ecgen.cures import known_patch, package, tolerance
+from ecgen.cures import condition, known_patch, package, tolerance
 from ecgen.cures.search import Search
 from ecgen.decide.proposal import Proposal
 
@@ -13,4 +13,5 @@ WAYS: dict[str, Callable[[Search], Iterator[Proposal]]] = {
     "patch": known_patch.find,
     "package": package.find,
     "tolerance": tolerance.find,
+    "condition": condition.find,
 }

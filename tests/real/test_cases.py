@@ -166,38 +166,36 @@ def test_a_subtest_that_fails_after_a_skipped_one_is_not_missed(environment):
     assert (trial.ending, trial.message) == (Ending.FAILED, "AssertionError: 2 not less than 2")
 
 
-IDIOMS = PLANTED.replace("    @precisionOverride({torch.float32: 2e-5})\n", "").replace(
+IDIOMS = PLANTED.replace('"neg"', '"neg", "positive"').replace("[1, 2]", "[1, 2, 3]")
+IDIOMS = IDIOMS.replace("    @precisionOverride({torch.float32: 2e-5})\n", "").replace(
     "torch.testing.assert_close(op(NEAR), op(ONE))",
     "self.assertEqual(op(NEAR), op(ONE))\n\n    def test_device(self, device):\n        self.fail()",
 )
 
 
-@pytest.mark.parametrize(
-    ("name", "tolerance", "idiom"),
-    [
-        ("TestDeviceCPU::test_device_cpu", None, "@skipCPUIf(not TEST_CUDA, "),
-        ("TestDeviceCPU::test_op_abs_cpu_float32", None, "@decorateIf("),
-        ("TestPlain::test_own_n_1", None, "self.skipTest("),
-        ("TestDeviceCPU::test_precision_cpu_float64", (2e-4, 0), "toleranceOverride("),
-        ("TestDeviceCPU::test_op_neg_cpu_float32", (2e-4, 1e-6), "toleranceOverride("),
-        ("TestDeviceCPU::test_op_neg_cpu_float32", (2e-4, 0), "self.precision = max("),
-        ("TestPlain::test_own_n_2", (2e-4, 0), "self.precision = max("),
-    ],
-)
-def test_each_idiom_is_short_and_reaches_one_case(environment, name, tolerance, idiom):
+def test_each_idiom_is_short_and_reaches_one_case(environment):
     framework = (f"torch/testing/_internal/common_{part}.py" for part in ("utils", "device_type"))
     source = source_tree({"test/test_x.py": IDIOMS} | {path: (tree("2.6.0") / path).read_text() for path in framework})
-    case = CaseId.parse(f"test_x::{name}")
 
-    def make_diff():
+    def make_diff(name, tolerance):
+        case = CaseId.parse(f"test_x::{name}")
         if tolerance:
-            return reader(source).tolerance_diff(case, *tolerance, "Near", "", ["no-cuda"])
-        return reader(source).skip_diff([case], "Fails", "", ["no-cuda"])
+            return reader(source).tolerance_diff(case, *tolerance, "Near", "", ["no-absent"])
+        return reader(source).skip_diff([case], "Fails", "", ["no-absent"])
 
-    diff = make_diff()
-    assert idiom in diff
-    assert diff.count("\n+") - 1 <= 10
-    apply(source, diff)
-    assert make_diff() == ""
+    for name, tolerance, idiom in (
+        ("TestDeviceCPU::test_device_cpu", None, "@skipCPUIf("),
+        ("TestDeviceCPU::test_op_abs_cpu_float32", None, "@decorateIf("),
+        ("TestDeviceCPU::test_precision_cpu_float64", (2e-4, 0), "toleranceOverride("),
+        ("TestDeviceCPU::test_op_neg_cpu_float32", (2e-4, 0), "self.precision = max("),
+        ("TestPlain::test_own_n_1", None, "self.skipTest("),
+        ("TestPlain::test_own_n_2", (2e-4, 0), "self.precision = max("),
+    ):
+        diff = make_diff(name, tolerance)
+        assert idiom in diff
+        assert diff.count("\n+") - 1 <= 10
+        apply(source, diff)
+        assert make_diff(name, tolerance) == ""
     failures = open_bench(reader(source).runner(), environment).run_suite("test_x").failures
-    assert (len(failures), case in failures) == (7, False)
+    siblings = ["test_op_positive_cpu_float32", "test_own_n_3", "test_precision_cpu_float32"]
+    assert sorted(case.case for case in failures) == ["test_integers", *siblings]

@@ -64,25 +64,36 @@ class _Editor:
 
     def skip(self, reason: str) -> None:
         located, function = self._located, self._located.written
-        if self._suite.position_of(self._skip_by_name(reason).rpartition(reason)[0], self._condition) >= 0:
+        if self._is_skipped():
             return
         if function and (decorator := self._choose_skip_decorator()):
-            arguments = [_fill(self._conditions) or "True", reason] if decorator != "unittest.skip" else [reason]
-            alike = (f"{decorator}({arguments[0]}, 0)", f"{decorator}(True, 0)")
-            if not any(self._find_decorator(function, code, 0) for code in alike) and not _is_skipped(function):
-                self._home.decorate(function, _call(decorator, *arguments))
+            condition = [] if decorator == "unittest.skip" else [_fill(self._conditions) or "True"]
+            self._home.decorate(function, _call(decorator, *condition, reason))
         elif function and (parameters := self._match_parameters()):
-            predicates = [_predicate(parameters), _predicate([*parameters, *self._conditions])]
-            decorators = [_call(f"{UTILS}.decorateIf", f"unittest.skip({reason})", code) for code in predicates]
-            if not any(self._find_decorator(function, code, 1) for code in decorators):
-                self._home.decorate(function, decorators[-1])
+            self._home.decorate(function, _decorate_if(f"unittest.skip({reason})", [*parameters, *self._conditions]))
         elif function and self._can_guard(function) and not self._case.suite.startswith("distributed/"):
             # A distributed test has started its processes by the time that its body runs.
-            if not any(self._find_guard(function, limits, "self.skipTest") for limits in ((), self._conditions)):
-                self._home.prepend(function, under(self._guard(self._conditions), f"self.skipTest({reason})"))
+            self._home.prepend(function, under(self._guard(self._conditions), f"self.skipTest({reason})"))
         else:
             self._prepare_wrapper(["wrap-one-test", "skip-one-test"] if located.is_unittest else [])
             self._suite.append(self._skip_by_name(reason), self._condition)
+
+    def _is_skipped(self) -> bool:
+        """Whether any of the idioms skips the case already, under these conditions or under none."""
+        function, parameters = self._located.written, self._match_parameters()
+        if self._suite.position_of(self._skip_by_name("\0").partition("\0")[0], self._condition) >= 0:
+            return True
+        if function is None:
+            return False
+        for conditions in ([], self._conditions):
+            names = ("skipIf", f"skip{self._located.device.upper()}If")
+            if (
+                any(self._find_decorator(function, f"{name}({_fill(conditions) or True})", 0) for name in names)
+                or (parameters and self._find_decorator(function, _decorate_if("skip", [*parameters, *conditions]), 1))
+                or self._find_guard(function, conditions, "self.skipTest")
+            ):
+                return True
+        return any(ast.unparse(node).startswith("unittest.skip(") for node in function.decorator_list)
 
     def widen(self, definitions: Definitions, atol: float, rtol: float, reason: str) -> None:
         located, function = self._located, self._located.written
@@ -138,13 +149,13 @@ class _Editor:
     def _tolerance_override(self, function: ast.FunctionDef, atol: float, rtol: float) -> str | None:
         """Return the decorator for a case with a dtype. It replaces any other override, so it must not meet one."""
         parameters, dtype = self._match_parameters(), re.search(rf"_({DTYPE})$", self._case.case)
-        others = " ".join(last_name(node) for node in function.decorator_list).split()
+        others = [last_name(node) for node in function.decorator_list]
         may_have_override = any("Override" in name for name in others) or ("ops" in others and not (atol and rtol))
         if not parameters or not dtype or may_have_override:
             return None
         tolerance = f"{_DEVICE_TYPE}.tol(atol={atol!r}, rtol={rtol!r})"
         override = f"{_DEVICE_TYPE}.toleranceOverride({{torch.{dtype[1]}: {tolerance}}})"
-        return _call(f"{UTILS}.decorateIf", override, _predicate([*parameters, *self._conditions]))
+        return _decorate_if(override, [*parameters, *self._conditions])
 
     def _find_decorator(self, function: ast.FunctionDef, code: str, position: int) -> ast.expr | None:
         """Return the decorator that calls what this code calls, and has the same argument at this position."""
@@ -235,10 +246,6 @@ class _Editor:
             self._suite.append(note, self._condition)
 
 
-def _is_skipped(function: ast.FunctionDef) -> bool:
-    return any(ast.unparse(node).startswith("unittest.skip(") for node in function.decorator_list)
-
-
 def _outline(node: ast.expr, position: int) -> list[str]:
     """Return what a decorator calls, its argument at this position, and what any argument before that calls."""
     arguments = node.args if isinstance(node, ast.Call) else []
@@ -258,8 +265,8 @@ def _call(function: str, *arguments: str) -> str:
     return f"{function}(\n" + re.sub(r"(?m)^", "    ", ",\n".join(arguments)) + ",\n)"
 
 
-def _predicate(checks: Sequence[str]) -> str:
-    return _fill([f"lambda params: {checks[0]}", *checks[1:]])
+def _decorate_if(decorator: str, checks: Sequence[str]) -> str:
+    return _call(f"{UTILS}.decorateIf", decorator, _fill([f"lambda params: {checks[0]}", *checks[1:]]))
 
 
 def _fill(checks: Sequence[str]) -> str:
