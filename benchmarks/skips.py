@@ -9,7 +9,9 @@ import re
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from statistics import median
 
 from benchmarks.harness import report
 from ecgen.errors import EcgenError
@@ -100,7 +102,29 @@ def judged(suite: str, per_suite: int = PER_SUITE) -> Iterator[tuple[str, CaseId
                 yield kind, wrong, verdict(tests, wrong)
 
 
+def count_added_lines(suite: str, per_suite: int = 10) -> Iterator[tuple[str, int]]:
+    """Yield the size of a skip and of a tolerance for some real cases, less the tolerances that `add` would refuse."""
+    tests = KNOWN.tests(PatchedSource(Folder(tree("2.6.0"), KNOWN.layout)))
+    names = collected(suite)
+    for name in random.Random(suite).sample(names, min(per_suite, len(names))):
+        case = CaseId.parse(f"{suite}::{name}")
+        diffs = {"skip": tests.skip_diff([case], "Fails", "")}
+        with suppress(EcgenError):
+            tests.confirm_tolerance(case, 1e-3, 0)
+            diffs["tolerance"] = tests.tolerance_diff(case, 1e-3, 0, "Misses by a little")
+        yield from ((kind, len(re.findall(r"(?m)^\+(?!\+\+ )", diff))) for kind, diff in diffs.items() if diff)
+
+
+def report_sizes(suites: list[str]) -> None:
+    sizes = [size for suite in suites for size in count_added_lines(suite)]
+    for wanted in ("skip", "tolerance"):
+        lines = [count for kind, count in sizes if kind == wanted]
+        figure = f"median {median(lines):g}; {sum(count <= 10 for count in lines)} of {len(lines)} at most 10"
+        report(f"lines that a {wanted} adds", figure, median(lines) <= 10, "median at most 10")
+
+
 def run(scratch: Path) -> None:
+    report_sizes(HELD_OUT.split())
     for title, suites in (("developed on", DEVELOPED_ON.split()), ("held out", HELD_OUT.split())):
         counts: dict[str, Counter[str]] = {"right": Counter(), "wrong": Counter()}
         for kind, _, answer in (row for suite in suites for row in judged(suite)):

@@ -9,7 +9,13 @@ from tests.helpers import BARE, apply_patches, easyconfig, source_tree, values, 
 from tests.software.fakes import install_torch, outcomes, suites
 from tests.software.test_conditions import MACHINE
 
-SUITE = "import unittest\n\nclass TestA(unittest.TestCase):\n    {decorator}\n    def {name}(self):\n        raise {error}\n"
+SUITE = """import unittest
+
+class TestA(unittest.TestCase):
+    {decorator}
+    def {name}(self):
+        raise {error}
+"""
 HERE = ("--source", "src", "--python", sys.executable, "--times", 1, *BARE)
 
 

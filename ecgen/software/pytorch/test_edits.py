@@ -151,7 +151,8 @@ class _Editor:
         parameters, dtype = self._match_parameters(), re.search(rf"_({DTYPE})$", self._case.case)
         others = [last_name(node) for node in function.decorator_list]
         may_have_override = any("Override" in name for name in others) or ("ops" in others and not (atol and rtol))
-        if not parameters or not dtype or may_have_override:
+        has_class_precision = re.search(r"(?m)^\s+(?:precision|rel_tol) =", self._located.suite.text)
+        if not parameters or not dtype or may_have_override or has_class_precision:
             return None
         tolerance = f"{_DEVICE_TYPE}.tol(atol={atol!r}, rtol={rtol!r})"
         override = f"{_DEVICE_TYPE}.toleranceOverride({{torch.{dtype[1]}: {tolerance}}})"
