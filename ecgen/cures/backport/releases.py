@@ -1,0 +1,177 @@
+"""The later versions that `--newer` names, and the commits that made their changes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ecgen.errors import EcgenError
+from ecgen.patches.archive import Tarball
+from ecgen.patches.source import Folder, Layout, Source, is_inside
+from ecgen.text import one_line
+
+MOST_TAGS = 3  # of one clone, beside its newest commit
+_RELEASE_TAG = re.compile(r"v?([0-9]+(?:\.[0-9]+)+)")  # v2.7.1
+_PULL_REQUEST_LINK = re.compile(r"(?m)^Pull[ -]Request(?: resolved)?: *(https://\S+)")
+_PULL_REQUEST_NUMBER = re.compile(r"\(#([0-9]+)\)$|^Merge pull request #([0-9]+)")  # Fix the bisector (#145414)
+_GITHUB = re.compile(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$")  # git@github.com:pytorch/pytorch.git
+_MAIN_BRANCHES = ("upstream/main", "origin/HEAD", "origin/main", "main", "HEAD")
+
+
+class Commit(NamedTuple):
+    """A commit, with those who deserve the credit for it."""
+
+    id: str
+    parents: list[str]
+    author: str
+    subject: str
+    pull_request: str  # its link, or else its number; empty if the message has neither
+
+    @property
+    def credit(self) -> tuple[str, ...]:
+        line = f"Commit {self.id[:12]} by {self.author}: {self.subject}"
+        return (line, f"Pull request {self.pull_request}") if self.pull_request else (line,)
+
+
+class Clone:
+    """A git clone, of which only the history is read."""
+
+    def __init__(self, path: Path, layout: Layout) -> None:
+        from ecgen.publish.repository import Repository  # GitPython is slow to import
+
+        self.path = path
+        self.layout = layout
+        self.git = Repository(path.resolve())
+        self.git.repo.git.update_environment(GIT_ALLOW_PROTOCOL="none")  # a partial clone would fetch what it lacks
+
+    @staticmethod
+    def is_at(path: Path) -> bool:
+        return (path / ".git").exists() or ((path / "HEAD").is_file() and (path / "objects").is_dir())
+
+    @cached_property
+    def tags(self) -> dict[tuple[int, ...], str]:
+        """The tags of its releases by their versions, oldest first."""
+        matches = filter(None, map(_RELEASE_TAG.fullmatch, self.git.run("tag", "--list").split()))
+        return dict(sorted((_numbers(match[1]), match[0]) for match in matches))
+
+    def tree_of(self, version: str | None) -> Tree | None:
+        tag = self.tags.get(_numbers(version or ""))
+        return Tree(self, f"refs/tags/{tag}") if tag else None
+
+    def releases_after(self, version: str | None) -> Iterator[Release]:
+        """Yield the last release of each of the next series, and then the main branch."""
+        later = [numbers for numbers in self.tags if version and numbers > _numbers(version)]
+        for numbers in list({numbers[:2]: numbers for numbers in later}.values())[:MOST_TAGS]:
+            name = f"{self.layout.name} {'.'.join(map(str, numbers))}"
+            yield Release(name, Tree(self, f"refs/tags/{self.tags[numbers]}"))
+        if tips := list(filter(None, map(self.git.find, _MAIN_BRANCHES))):
+            newest = self.git.run("rev-list", "--max-count=1", *tips, "--")
+            yield Release(f"{self.layout.name} at {newest[:12]}", Tree(self, newest))
+
+    def read_commit(self, name: str) -> Commit:
+        commit = None if name.startswith("-") else self.git.find(f"{name}^{{commit}}")
+        if commit is None:
+            raise EcgenError(f"has no commit {name}; `git fetch` may bring it", self.path)
+        fields = self.git.run("log", "-1", "--no-show-signature", "--format=%P%x00%an%x00%s%x00%b", commit, "--")
+        parents, author, subject, body = fields.split("\0", 3)
+        return Commit(commit, parents.split(), one_line(author), one_line(subject), self._link(subject, body))
+
+    def _link(self, subject: str, body: str) -> str:
+        if links := _PULL_REQUEST_LINK.findall(body):
+            return str(links[-1])
+        number = _PULL_REQUEST_NUMBER.search(subject)
+        if number is None:
+            return ""
+        urls = (self.git.ask("config", f"remote.{remote}.url") for remote in ("upstream", "origin"))
+        project = next(filter(None, map(_GITHUB.search, urls)), None)
+        return (f"https://github.com/{project[1]}/pull/" if project else "#") + (number[1] or number[2])
+
+    def find_commit(self, revisions: Sequence[str], path: str, has_change: Callable[[Tree], bool]) -> Commit | None:
+        """Return the commit with which a file came to have a change. Unlike `git blame`, it sees past a new layout."""
+        options = ("--first-parent", "--reverse", *revisions)
+        ids = self.git.run("rev-list", *options, paths=[self.git.root / path]).split()
+        while len(ids) > 1:
+            half = len(ids) // 2
+            ids = ids[:half] if has_change(Tree(self, ids[half - 1])) else ids[half:]
+        commit = self.read_commit(ids[0]) if ids and has_change(Tree(self, ids[0])) else None
+        # The first commit of a shallow clone seems to have made everything.
+        if commit is None or not commit.parents or has_change(Tree(self, commit.parents[0])):
+            return None
+        if len(commit.parents) == 1:
+            return commit
+        merged = self.find_commit([commit.parents[1], f"^{commit.parents[0]}"], path, has_change)
+        return merged._replace(pull_request=merged.pull_request or commit.pull_request) if merged else commit
+
+
+class Tree(Source):
+    """The files of one commit."""
+
+    def __init__(self, clone: Clone, revision: str) -> None:
+        super().__init__(clone.path, clone.layout)
+        self.clone = clone
+        self.revision = revision
+
+    top_name = ""
+
+    def is_file(self, path: str) -> bool:
+        return is_inside(path) and path in self.files_in(path)
+
+    def is_link(self, path: str) -> bool:
+        return False
+
+    def has_folder(self, path: str) -> bool:
+        git = self.clone.git
+        return is_inside(path) and bool(git.run("ls-tree", "-d", self.revision, paths=[git.root / path]))
+
+    def read(self, path: str) -> bytes | None:
+        file = self.clone.git.root / path
+        return self.clone.git.contents(self.revision, [file]).get(file) if is_inside(path) else None
+
+    def files_in(self, folder: str) -> list[str]:
+        git = self.clone.git
+        return list(map(git.name, git.blobs(self.revision, [git.root / folder])))
+
+    def extract(self, folder: Path) -> None:
+        raise EcgenError("is a clone, from which only single files are read", self.path)
+
+
+class Release(NamedTuple):
+    """A later version."""
+
+    name: str
+    source: Source
+
+
+def open_releases(paths: Sequence[Path], layout: Layout, version: str | None) -> list[Release]:
+    """Return the versions after this one, the nearest first, since it has the fewest changes that do not matter."""
+    releases = []
+    for path in paths:
+        if not path.exists():
+            raise EcgenError("no such file or folder", path)
+        offered = list(Clone(path, layout).releases_after(version)) if Clone.is_at(path) else []
+        offered = offered or [_open_copy(path, layout)]
+        layout.validate(offered[-1].source)
+        later = [release for release in offered if not _is_older(release.source.version, version)]
+        if not later:
+            cause = f"is of {layout.name} {offered[-1].source.version}, and --newer takes what is later than {version}"
+            raise EcgenError(cause, path)
+        releases += later
+    return sorted(releases, key=lambda release: (not release.source.version, _numbers(release.source.version or "")))
+
+
+def _open_copy(path: Path, layout: Layout) -> Release:
+    source = Folder(path, layout) if path.is_dir() else Tarball(path, layout)
+    return Release(f"{layout.name} {source.version}" if source.version else path.resolve().name, source)
+
+
+def _is_older(version: str | None, other: str | None) -> bool:
+    """Whether a version surely comes before the other. Either may be only the start of one."""
+    pairs = list(zip(_numbers(version or ""), _numbers(other or "")))
+    return [mine for mine, _ in pairs] < [theirs for _, theirs in pairs]
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"[0-9]+", version)))
