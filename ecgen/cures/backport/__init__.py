@@ -1,0 +1,213 @@
+"""Looks in later releases for the least change that cures a failure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from ecgen.cures.backport.changes import Changes, Files
+from ecgen.cures.backport.edits import Edit, words_in
+from ecgen.cures.backport.releases import Release
+from ecgen.cures.backport.suspects import Suspect, find_test, is_skip, list_suspects, weakens
+from ecgen.cures.search import Search
+from ecgen.decide.proposal import Proposal
+from ecgen.fixes.backport import Backport
+from ecgen.logs.model import Run
+from ecgen.patches.apply import PatchedSource
+from ecgen.results import Effect
+from ecgen.software.base import Software, Tests
+from ecgen.suites import CaseId
+from ecgen.text import listing
+
+MOST_TRIALS = 20  # to find a cure
+MOST_CUTS = 10  # trials to make it smaller
+MOST_DESCRIBED = 20  # failures of one build
+_MOST_PARTS = 4  # of a change that brings an error of its own
+
+
+class Lead(NamedTuple):
+    """Edits of one release to one suspect, the likeliest to matter first."""
+
+    suspect: Suspect
+    changes: Changes
+    edits: Sequence[Edit]
+
+    def backport(self, edits: Sequence[Edit]) -> Backport | None:
+        complete = self.changes.complete(edits)
+        return Backport(self.suspect.name, self.changes.diff(complete)) if complete else None
+
+
+def find(search: Search) -> Iterator[Proposal]:
+    """Try each changed definition in turn. A skip on every machine is kept for last, since a cure may follow."""
+    files = Files(search.source)
+    releases = [Changes(files, release, search.source.source.version) for release in search.newer]
+    if not releases:
+        return
+    for note in _describe_gone(search.test, search.tests, releases):
+        search.note(note)
+    trials, skips = _Trials(search), []
+    for lead in _find_leads(search.test, search.first_trial.text, search.tests, releases):
+        sound = _sound_edits(lead)
+        if len(sound) < len(lead.edits) and lead.suspect.line:
+            search.note(f"{_describe_weakening(lead)}, so that part was not tried")
+        for edits in filter(None, _split_off_skips(sound)):
+            if trials.count >= MOST_TRIALS:
+                search.note(f"later changes to {lead.suspect.name} and beyond were left, after {trials.count} trials")
+                yield from skips[:1]
+                return
+            proposal = trials.find_least(lead._replace(edits=edits))
+            if proposal and proposal.effect is Effect.SKIPPED and not proposal.when:
+                skips.append(proposal)
+            elif proposal:
+                yield proposal
+                if proposal.effect is Effect.SKIPPED:  # the maintainers know that it cannot pass on such a machine
+                    return
+    if unreadable := [path for changes in releases for path in changes.unreadable]:
+        search.note(f"this Python cannot parse {listing(dict.fromkeys(unreadable))}, so no later change there is tried")
+    yield from skips[:1]
+    search.note(f"no cure was found in {listing(changes.release.name for changes in releases)}")
+
+
+def _find_leads(test: CaseId, traceback: str, tests: Tests, releases: Sequence[Changes]) -> Iterator[Lead]:
+    """Yield each set of edits once, from the nearest release that has it."""
+    known: set[frozenset[object]] = {frozenset()}
+    error = words_in(traceback.rpartition('File "')[2][:2000].encode(errors="replace"))
+    for suspect in list_suspects(test, traceback, tests, releases[0].files):
+        for changes in releases:
+            edits = list(filter(suspect.holds, changes.edits_in(suspect.path)))
+            meanings: frozenset[object] = frozenset(edit.meaning for edit in edits)
+            if meanings not in known:
+                known.add(meanings)
+                yield Lead(suspect, changes, sorted(edits, key=partial(_remoteness, suspect, changes.files, error)))
+
+
+def _remoteness(suspect: Suspect, files: Files, error: set[str], edit: Edit) -> tuple[object, ...]:
+    """Rank an edit by whether it is on the failing line, has words of the error, and runs shortly before it."""
+    file = files.parse(edit.path)
+    assert file is not None  # it has edits
+    start, end = file.offset(suspect.line), file.offset(suspect.line + 1)
+    changed = words_in(edit.text) ^ words_in(file.content[edit.start : edit.end])
+    shared = sum(len(word) > 3 for word in changed & error)
+    return not (edit.start < end and edit.end > start), -shared, edit.start >= end, abs(edit.start - start)
+
+
+def _sound_edits(lead: Lead) -> list[Edit]:
+    return [edit for edit in lead.edits if not weakens(edit, lead.suspect.line)]
+
+
+def _split_off_skips(edits: Sequence[Edit]) -> tuple[list[Edit], list[Edit]]:
+    """A skip would keep a trial from showing that the other edits cure."""
+    return [edit for edit in edits if not is_skip(edit)], list(filter(is_skip, edits))
+
+
+class _Trials:
+    """The trials of one search, of which none is made twice."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._effects: dict[str, Effect | None] = {}
+
+    @property
+    def count(self) -> int:
+        return len(self._effects)
+
+    def _try(self, lead: Lead, edits: Sequence[Edit]) -> Effect | None:
+        backport = lead.backport(edits)
+        if backport and backport.diff not in self._effects:
+            self._effects[backport.diff], trial = self._search.try_once(backport)
+            if self._effects[backport.diff] is None:
+                self._search.note(f"a later change to {lead.suspect.name} had no result: {trial.message}")
+        return self._effects[backport.diff] if backport else None
+
+    def find_least(self, lead: Lead) -> Proposal | None:
+        """Return the fewest of the edits with which the test no longer fails."""
+        for edits in self._list_parts(lead):
+            effect = self._try(lead, edits)
+            if effect in (Effect.PASSES, Effect.SKIPPED):
+                return _propose(lead._replace(edits=self._cut_down(lead, edits, effect)), effect, self._search)
+        return None
+
+    def _list_parts(self, lead: Lead) -> Iterator[Sequence[Edit]]:
+        """Yield all edits. If those need more of their release than came along, some of them may still do."""
+        yield lead.edits
+        if self._try(lead, lead.edits) is not Effect.FAILS:
+            parts = [[edit for edit in lead.edits if not edit.removed], *([edit] for edit in lead.edits)]
+            yield from [part for part in parts if part and lead.backport(part)][:_MOST_PARTS]
+
+    def _cut_down(self, lead: Lead, edits: Sequence[Edit], effect: Effect) -> Sequence[Edit]:
+        """Drop edits for as long as the effect stays: first all but the likeliest, then in ever smaller runs."""
+        last_trial = self.count + MOST_CUTS
+        for guess in (edits[:1], [edit for edit in edits if not edit.removed]):
+            if 0 < len(guess) < len(edits) and self._try(lead, guess) is effect:
+                edits = guess
+        size = len(edits) // 2
+        while size:
+            for end in range(len(edits), 0, -size):
+                rest = [*edits[: max(0, end - size)], *edits[end:]]
+                if rest and self.count < last_trial and self._try(lead, rest) is effect:
+                    edits = rest
+            size //= 2
+        return edits
+
+
+def _propose(lead: Lead, effect: Effect, search: Search) -> Proposal:
+    backport = lead.backport(lead.edits)
+    assert backport is not None  # it was tried
+    commits = lead.changes.find_commits(lead.edits)
+    when = search.tests.conditions_of(backport.diff) or ()
+    verb = "skips the test" if effect is Effect.SKIPPED else f"changes {_name_places(lead.edits)}"
+    reason = f"{lead.changes.release.name} {verb}{_describe_when(when)}"
+    credit = tuple(line for commit in commits for line in commit.credit)
+    return Proposal(backport, reason, credit, effect=effect, when=when)
+
+
+def _name_places(edits: Sequence[Edit]) -> str:
+    return listing(dict.fromkeys(" in ".join([*edit.scope[-1:], edit.path]) for edit in edits))
+
+
+def _describe_when(when: Sequence[str]) -> str:
+    return f" where {' and '.join(when)}" if when else ""
+
+
+def _describe_weakening(lead: Lead) -> str:
+    return f"{lead.changes.release.name} drops inputs or assertions of {lead.suspect.name}, which is no cure"
+
+
+def _describe_gone(test: CaseId, tests: Tests, releases: Sequence[Changes]) -> Iterator[str]:
+    own = find_test(test, tests, releases[0].files)
+    path, function = (own.file.path, own.scope[-1]) if own else (tests.file_of_suite(test.suite), None)
+    lacking = (changes.release for changes in releases if changes.lacks(path, function))
+    if (own or releases[0].files.source.is_file(path)) and (release := next(lacking, None)):
+        yield f"the {'test' if own else 'suite'} is gone in {release.name}: {path} was removed or no longer has it"
+
+
+def describe_changes(run: Run, source: PatchedSource, software: Software, newer: Sequence[Release]) -> Iterator[str]:
+    """Yield for each failure what later releases have changed in its test and traceback. Nothing is run."""
+    tests, files = software.tests(source), Files(source)
+    releases = [Changes(files, release, source.source.version) for release in newer]
+    failures = [failure for failure in run.failures if failure.suite]
+    for failure in failures[:MOST_DESCRIBED]:
+        test = CaseId(failure.suite or "", failure.cls, failure.case or "")
+        traceback = "\n".join(line.text for line in failure.excerpt.lines) if failure.excerpt else ""
+        firsts: dict[str, Lead] = {}
+        for lead in _find_leads(test, traceback, tests, releases):
+            firsts.setdefault(lead.suspect.name, lead)
+        news = [*_describe_gone(test, tests, releases), *(_describe_lead(lead, tests) for lead in [*firsts.values()][:3])]
+        nothing = f"nothing that the log shows of it has changed in {listing(release.name for release in newer)}"
+        yield f"{failure}: {'; '.join(news) or nothing}"
+    if len(failures) > MOST_DESCRIBED:
+        yield f"Only the first {MOST_DESCRIBED} of {len(failures)} failures were looked up in later releases"
+
+
+def _describe_lead(lead: Lead, tests: Tests) -> str:
+    edits = _sound_edits(lead)
+    if not edits:
+        return _describe_weakening(lead)
+    skips = lead.backport(_split_off_skips(edits)[1])
+    when = tests.conditions_of(skips.diff) if skips else None
+    text = f"{lead.changes.release.name} changes {_name_places(edits)}"
+    if when is not None:
+        text += f", with a skip{_describe_when(when) or ' on every machine'}"
+    commits = lead.changes.find_commits(edits[:1])
+    return text + "".join(f" ({'. '.join(commit.credit)})" for commit in commits)
