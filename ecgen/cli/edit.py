@@ -8,7 +8,7 @@ import click
 
 import ecgen
 from ecgen.cli.edit_report import report
-from ecgen.cli.options import FILE_NAME, editing, extension, old_source, repeatable
+from ecgen.cli.options import FILE_NAME, PATH, editing, extension, old_source, repeatable
 
 _easyconfigs = click.argument("easyconfigs", metavar="EC...", nargs=-1, required=True, type=FILE_NAME)
 _accept = repeatable("--accept", "ID|all", "Apply this suggestion too.")
@@ -18,6 +18,7 @@ _reason = click.option("--reason", metavar="TEXT", help="Why, for the commit, an
 @click.command()
 @_easyconfigs
 @repeatable("--log", "LOG", "Fix what failed in this build.", FILE_NAME)
+@repeatable("--newer", "PATH", "A later release, to say what it has changed for the failures of --log.", PATH)
 @repeatable("--arch", "ARCH", "Leave out the fixes for other architectures.")
 @repeatable("--only", "ID", "Make no change but this one.")
 @repeatable("--skip", "ID", "Leave this change out.")
@@ -42,6 +43,8 @@ def update(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @click.command()
 @_easyconfigs
 @repeatable("--patch", "FILE", "A patch, new or changed.", FILE_NAME)
+@repeatable("--backport", "COMMIT", "A commit of --newer, to make a patch of.")
+@click.option("--newer", metavar="CLONE", type=PATH, help="A git clone of the software, which has the commit.")
 @repeatable("--exclude", "SUITE", "A suite to exclude.")
 @repeatable("--skip-test", "SUITE::CLASS::CASE", "One case to skip.")
 @repeatable("--tolerance", "SUITE::CLASS::CASE", "One case to give a wider tolerance.")

@@ -21,6 +21,7 @@ from ecgen.results import RerunResult
 @click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
 @click.option("--source", metavar="PATH", type=PATH, help="The source, a folder or tarball, to try patches on.")
 @click.option("--since", metavar="LOG", multiple=True, type=FILE_NAME, help="An earlier build to compare. Repeatable.")
+@click.option("--newer", metavar="PATH", multiple=True, type=PATH, help="A later release, to compare. Repeatable.")
 @diagnosing
 def triage(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, **options: Any) -> None:
     """Say why a build failed, at any step, and what to do.

@@ -51,6 +51,8 @@ def add(
     easyconfigs: Many,
     *,
     patch: Many = (),
+    backport: Many = (),
+    newer: PathLike | None = None,
     exclude: Many = (),
     skip_test: Many = (),
     tolerance: Many = (),
@@ -87,12 +89,15 @@ def add(
     archs = list(dict.fromkeys(map(parse_arch, many(arch)))) or [""]
     conditions = parse_conditions(many(when))
     why = reason_of(reason)
-    if not (files or suites or cases or tolerances or variables or dependencies or parameters):
+    commits = list(dict.fromkeys(many(backport)))
+    if bool(commits) != (newer is not None):
+        raise EcgenError("--backport names a commit, and --newer the git clone that has it; each needs the other")
+    if not (files or commits or suites or cases or tolerances or variables or dependencies or parameters):
         options = "--patch, --exclude, --skip-test, --tolerance, --env, --build-env, --dependency, --build-dependency"
-        raise EcgenError(f"name a fix to add: {options} or --parameter")
-    if any(archs) and (files or variables or dependencies or parameters):
-        raise EcgenError("--arch cannot limit --patch, --env, --dependency or --parameter, which hold on every machine")
-    if conditions and (files or suites or variables or dependencies or parameters):
+        raise EcgenError(f"name a fix to add: {options}, --parameter or --backport")
+    if any(archs) and (files or commits or variables or dependencies or parameters):
+        raise EcgenError("--arch cannot limit a patch, --env, --dependency or --parameter, which hold on every machine")
+    if conditions and (files or commits or suites or variables or dependencies or parameters):
         raise EcgenError("--when can only limit --skip-test and --tolerance; add the other fixes without it")
     if extension is not None and (dependencies or learn):
         raise EcgenError("--extension cannot go with --dependency or --learn, which are for a whole easyconfig")
@@ -109,6 +114,7 @@ def add(
         for revision in named.editable:
             for proposal in chain(
                 (_propose_patch(new_patch, revision) for new_patch in wanted[revision]),
+                _propose_backports(revision, commits, path_of(newer), why),
                 (_propose_parameter(name, text, revision) for name, text in parameters),
                 (_propose_dependency(asked, revision) for asked in dependencies),
                 _propose_exclusions(revision, suites, archs),
@@ -238,6 +244,18 @@ def _propose_patch(patch: NewPatch, revision: Revision) -> Proposal:
             return Proposal(ChangedPatch(patch.name, patch.content), "Its content has changed")
     files = dict.fromkeys(diff.likely_path for diff in Patch.parse(patch.content).files[:3])
     return Proposal(patch, f"Changes {', '.join(files)}")
+
+
+def _propose_backports(revision: Revision, names: Sequence[str], path: Path | None, reason: str) -> Iterator[Proposal]:
+    if path is None:
+        return
+    from ecgen.cures.backport.commit import port_commit
+
+    for name in names:
+        backport, commit = port_commit(path, name, revision)
+        why = reason or commit.subject
+        if patch := backport and backport.patch(revision, why, commit.credit):
+            yield Proposal(patch, why, commit.credit)
 
 
 def rehash_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch], reason: str) -> list[Revision]:
@@ -382,7 +400,7 @@ def _propose_parameter(name: str, text: str, revision: Revision) -> Proposal:
 def _choose_reason(proposal: Proposal, revision: Revision, reason: str) -> Proposal:
     """Return the proposal with the maintainer's reason, or else that of the curated entry that has this fix."""
     fix = proposal.fix
-    if isinstance(fix, NewPatch) and fix.cases:
+    if isinstance(fix, NewPatch) and (fix.cases or fix.is_on_top):
         return proposal  # it was written with the reason
     if reason or isinstance(fix, ChangedPatch) or not revision.software.has_knowledge:
         return proposal._replace(reason=reason or proposal.reason)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from ecgen.commands.options import Many, PathLike, find_easyconfigs, many, open_workspace
@@ -14,7 +16,9 @@ from ecgen.diagnosis.report import report
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.logs.inputs import read_runs
 from ecgen.logs.model import Run
+from ecgen.patches.apply import PatchedSource
 from ecgen.results import Step, TriageResult
+from ecgen.software import KNOWN
 from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Revision
 
@@ -26,6 +30,7 @@ def triage(
     easyconfig: PathLike | None = None,
     source: PathLike | None = None,
     since: Many = (),
+    newer: Many = (),
     this_machine: bool = False,
     knowledge: Many = (),
     no_builtin_knowledge: bool = False,
@@ -37,7 +42,10 @@ def triage(
         raise EcgenError("name at least one log")
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     built = read_built(easyconfig, workspace) if easyconfig else None
-    builds = diagnose_runs(read_logs(paths, this_machine), workspace, built)
+    runs = read_logs(paths, this_machine)
+    if many(newer):
+        runs = with_news(runs, many(newer), workspace, built)
+    builds = diagnose_runs(runs, workspace, built)
     earlier = Earlier(diagnose_runs(read_runs(earlier_paths), workspace)) if earlier_paths else None
     reports = [report(build, earlier) for build in builds]
     if built:  # a thread may have builds of other easyconfigs, whose fixes are not for this one
@@ -51,6 +59,17 @@ def read_logs(paths: list[str], this_machine: bool) -> list[Run]:
         return runs
     host = this_host()
     return [on_host(run, host) for run in runs]
+
+
+def with_news(runs: Sequence[Run], paths: list[str], workspace: Workspace, built: Revision | None) -> list[Run]:
+    """Add what the releases of --newer have changed for the failed tests."""
+    from ecgen.cures.backport import with_later_changes
+    from ecgen.cures.backport.releases import Newer
+
+    newer, source = Newer(paths, KNOWN.layout), built.patched_source() if built else None
+    if workspace.sources.named and not built:
+        source = PatchedSource(workspace.sources.open_named(KNOWN.layout))
+    return [with_later_changes(run, source, newer) for run in runs]
 
 
 def shared_by(builds: list[Diagnosed]) -> str | None:

@@ -13,7 +13,7 @@ from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.decide.changed_upstream import changed_patches
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy
-from ecgen.errors import plain_errors
+from ecgen.errors import EcgenError, plain_errors
 from ecgen.fixes.patch import NewPatch
 from ecgen.publish.atomic import content_of
 from ecgen.results import EditResult
@@ -29,6 +29,7 @@ def update(
     easyconfigs: Many,
     *,
     log: Many = (),
+    newer: Many = (),
     arch: Many = (),
     only: Many = (),
     skip: Many = (),
@@ -45,6 +46,8 @@ def update(
 ) -> EditResult:
     """Give easyconfigs the known fixes that they lack, and with `log` those for a failed build."""
     policy = Policy(many(only), many(skip), many(accept), many(arch))
+    if many(newer) and not many(log):
+        raise EcgenError("--newer tells what has changed for the failures of a build; pass that with --log")
     delivery = Delivery(dry_run or check, path_of(repo), branch, no_branch)
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
@@ -54,7 +57,7 @@ def update(
         for _ in files:
             revisions = [Revision(workspace, destination, easyconfig) for destination, easyconfig in files]
             for revision in revisions:
-                _revise(revision, policy, runs)
+                _revise(revision, policy, runs, many(newer))
             changed = [revision for revision in revisions if revision.changes and len(files) > 1]
             news = [workspace.folders.assume(edited.destination.path, edited.easyconfig) for edited in changed]
             if not any(news):
@@ -81,13 +84,16 @@ def _read_logs(logs: Sequence[str]) -> list[Run]:
     return read_runs(logs)
 
 
-def _revise(revision: Revision, policy: Policy, runs: Sequence[Run]) -> None:
+def _revise(revision: Revision, policy: Policy, runs: Sequence[Run], newer: list[str]) -> None:
     has_knowledge = revision.software.has_knowledge
     known = chain(changed_patches(revision), known_fixes(revision, policy.archs)) if has_knowledge else ()
     if runs:
+        from ecgen.commands.triage import with_news
         from ecgen.diagnosis.proofs import with_any_proof
         from ecgen.diagnosis.proposals import diagnose_for, fixes_for
 
+        if newer and has_knowledge:
+            runs = with_news(runs, newer, revision.workspace, revision)
         # First, so that a fix which this very update brings does not count as one that failed.
         builds = diagnose_for(revision, runs)
         policy.follow(chain(with_any_proof(known, builds), fixes_for(builds, revision, policy, runs)), revision)

@@ -41,6 +41,25 @@ class Tests:
         """Return the file that defines the function behind a case, if the source shows one."""
         return None
 
+    def definition_of(self, case: CaseId) -> tuple[str, int] | None:
+        """Return the file and the line of the function behind a case, if the source shows one."""
+        return None
+
+    def file_of_suite(self, suite: str) -> str:
+        return f"test/{suite}.py"
+
+    def tables_for(self, case: CaseId) -> list[str]:
+        """Return the files that list the operators or modules which a generated case is for."""
+        return []
+
+    def is_harness(self, path: str) -> bool:
+        """Whether a file only runs tests and compares values, and so is in the traceback of any failure."""
+        return False
+
+    def conditions_of(self, diff: bytes) -> tuple[str, ...] | None:
+        """Return the conditions of the skips that a diff adds: none for everywhere, and None if it adds no skip."""
+        return None
+
     def tolerance_diff(
         self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "", when: Sequence[str] = ()
     ) -> str:

@@ -8,21 +8,25 @@ from typing import NamedTuple
 
 from ecgen.cures.backport.changes import Changes, Files
 from ecgen.cures.backport.edits import Edit, words_in
-from ecgen.cures.backport.releases import Release
+from ecgen.cures.backport.releases import Newer, Release, Tree
 from ecgen.cures.backport.suspects import Suspect, find_test, is_skip, list_suspects, weakens
 from ecgen.cures.search import Search
 from ecgen.decide.proposal import Proposal
+from ecgen.errors import EcgenError
 from ecgen.fixes.backport import Backport
-from ecgen.logs.model import Run
+from ecgen.logs.model import Failure, Run
 from ecgen.patches.apply import PatchedSource
+from ecgen.patches.diff import encode
 from ecgen.results import Effect
-from ecgen.software.base import Software, Tests
+from ecgen.software import KNOWN
+from ecgen.software.base import Tests
 from ecgen.suites import CaseId
 from ecgen.text import listing
 
 MOST_TRIALS = 20  # to find a cure
 MOST_CUTS = 10  # trials to make it smaller
 MOST_DESCRIBED = 20  # failures of one build
+_MOST_NAMED = 3  # changed places of one failure
 _MOST_PARTS = 4  # of a change that brings an error of its own
 
 
@@ -155,7 +159,7 @@ def _propose(lead: Lead, effect: Effect, search: Search) -> Proposal:
     backport = lead.backport(lead.edits)
     assert backport is not None  # it was tried
     commits = lead.changes.find_commits(lead.edits)
-    when = search.tests.conditions_of(backport.diff) or ()
+    when = search.tests.conditions_of(encode(backport.diff)) or ()
     verb = "skips the test" if effect is Effect.SKIPPED else f"changes {_name_places(lead.edits)}"
     reason = f"{lead.changes.release.name} {verb}{_describe_when(when)}"
     credit = tuple(line for commit in commits for line in commit.credit)
@@ -182,22 +186,57 @@ def _describe_gone(test: CaseId, tests: Tests, releases: Sequence[Changes]) -> I
         yield f"the {'test' if own else 'suite'} is gone in {release.name}: {path} was removed or no longer has it"
 
 
-def describe_changes(run: Run, source: PatchedSource, software: Software, newer: Sequence[Release]) -> Iterator[str]:
-    """Yield for each failure what later releases have changed in its test and traceback. Nothing is run."""
-    tests, files = software.tests(source), Files(source)
-    releases = [Changes(files, release, source.source.version) for release in newer]
+def with_later_changes(run: Run, source: PatchedSource | None, newer: Newer) -> Run:
+    """Note for each failure what later releases have changed in its test and its traceback. Nothing is run."""
+    version = source.source.version if source else run.target.version
+    releases = newer.after(version)
     failures = [failure for failure in run.failures if failure.suite]
-    for failure in failures[:MOST_DESCRIBED]:
-        test = CaseId(failure.suite or "", failure.cls, failure.case or "")
-        traceback = "\n".join(line.text for line in failure.excerpt.lines) if failure.excerpt else ""
-        firsts: dict[str, Lead] = {}
-        for lead in _find_leads(test, traceback, tests, releases):
-            firsts.setdefault(lead.suspect.name, lead)
-        news = [*_describe_gone(test, tests, releases), *(_describe_lead(lead, tests) for lead in [*firsts.values()][:3])]
-        nothing = f"nothing that the log shows of it has changed in {listing(release.name for release in newer)}"
-        yield f"{failure}: {'; '.join(news) or nothing}"
+    if not failures:
+        return run._replace(notes=[*run.notes, "--newer is not used: no failed test is named"])
+    source = source or _find_own_tree(releases, version)
+    if source:
+        tests, files = KNOWN.tests(source), Files(source)
+        changes = [Changes(files, release, version) for release in releases]
+        notes = [_describe_changes(failure, tests, changes) for failure in failures[:MOST_DESCRIBED]]
+    else:
+        notes = list(_describe_absences(failures[:MOST_DESCRIBED], releases))
+        notes.append("To tell what later releases have changed, pass --source with this version's folder or tarball")
     if len(failures) > MOST_DESCRIBED:
-        yield f"Only the first {MOST_DESCRIBED} of {len(failures)} failures were looked up in later releases"
+        notes.append(f"Only the first {MOST_DESCRIBED} of {len(failures)} failures were looked up in later releases")
+    return run._replace(notes=[*run.notes, *notes])
+
+
+def _find_own_tree(releases: Sequence[Release], version: str | None) -> PatchedSource | None:
+    trees = (release.source.clone.tree_of(version) for release in releases if isinstance(release.source, Tree))
+    return next(map(PatchedSource, filter(None, trees)), None)
+
+
+def _id_of(failure: Failure) -> CaseId:
+    return CaseId(failure.suite or "", failure.cls, failure.case or "")
+
+
+def _describe_absences(failures: Sequence[Failure], releases: Sequence[Release]) -> Iterator[str]:
+    later = {release.name: KNOWN.tests(PatchedSource(release.source)) for release in releases}
+    for failure in (failure for failure in failures if failure.case):
+        for name, tests in later.items():
+            try:
+                tests.confirm(_id_of(failure))
+            except EcgenError as error:
+                yield f"{failure}: the test is gone in {name}: {error.message.partition(': ')[2]}"
+                break
+
+
+def _describe_changes(failure: Failure, tests: Tests, releases: Sequence[Changes]) -> str:
+    test = _id_of(failure)
+    traceback = "\n".join(line.text for line in failure.excerpt.lines) if failure.excerpt else ""
+    leads: dict[str, Lead] = {}  # the nearest release's for each suspect
+    for lead in _find_leads(test, traceback, tests, releases):
+        leads.setdefault(lead.suspect.name, lead)
+        if len(leads) == _MOST_NAMED:
+            break
+    news = [*_describe_gone(test, tests, releases), *(_describe_lead(lead, tests) for lead in leads.values())]
+    names = listing(changes.release.name for changes in releases)
+    return f"{failure}: {'; '.join(news) or f'neither the test nor where it failed has changed in {names}'}"
 
 
 def _describe_lead(lead: Lead, tests: Tests) -> str:
@@ -205,7 +244,7 @@ def _describe_lead(lead: Lead, tests: Tests) -> str:
     if not edits:
         return _describe_weakening(lead)
     skips = lead.backport(_split_off_skips(edits)[1])
-    when = tests.conditions_of(skips.diff) if skips else None
+    when = tests.conditions_of(encode(skips.diff)) if skips else None
     text = f"{lead.changes.release.name} changes {_name_places(edits)}"
     if when is not None:
         text += f", with a skip{_describe_when(when) or ' on every machine'}"

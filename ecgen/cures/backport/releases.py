@@ -145,26 +145,35 @@ class Release(NamedTuple):
     source: Source
 
 
-def open_releases(paths: Sequence[Path], layout: Layout, version: str | None) -> list[Release]:
-    """Return the versions after this one, the nearest first, since it has the fewest changes that do not matter."""
-    releases = []
-    for path in paths:
+class Newer:
+    """The folders, tarballs and clones that the user has named, each opened once."""
+
+    def __init__(self, paths: Sequence[str], layout: Layout) -> None:
+        self._layout = layout
+        self._opened = [self._open(Path(path)) for path in paths]
+
+    def _open(self, path: Path) -> Clone | Release:
         if not path.exists():
             raise EcgenError("no such file or folder", path)
-        offered = list(Clone(path, layout).releases_after(version)) if Clone.is_at(path) else []
-        offered = offered or [_open_copy(path, layout)]
-        layout.validate(offered[-1].source)
-        later = [release for release in offered if not _is_older(release.source.version, version)]
-        if not later:
-            cause = f"is of {layout.name} {offered[-1].source.version}, and --newer takes what is later than {version}"
-            raise EcgenError(cause, path)
-        releases += later
-    return sorted(releases, key=lambda release: (not release.source.version, _numbers(release.source.version or "")))
+        if Clone.is_at(path) and (clone := Clone(path, self._layout)).git.find("HEAD"):
+            return clone
+        source = Folder(path, self._layout) if path.is_dir() else Tarball(path, self._layout)
+        self._layout.validate(source)
+        return Release(f"{self._layout.name} {source.version}" if source.version else path.resolve().name, source)
 
-
-def _open_copy(path: Path, layout: Layout) -> Release:
-    source = Folder(path, layout) if path.is_dir() else Tarball(path, layout)
-    return Release(f"{layout.name} {source.version}" if source.version else path.resolve().name, source)
+    def after(self, version: str | None) -> list[Release]:
+        """Return the versions after this one, nearest first, since that has the fewest changes that do not matter."""
+        releases = []
+        for opened in self._opened:
+            offered = list(opened.releases_after(version)) if isinstance(opened, Clone) else [opened]
+            newest = offered[-1].source
+            self._layout.validate(newest)
+            later = [release for release in offered if not _is_older(release.source.version, version)]
+            if not later:
+                cause = f"is of {self._layout.name} {newest.version}, and --newer takes what is later than {version}"
+                raise EcgenError(cause, newest.path)
+            releases += later
+        return sorted(releases, key=lambda later: (not later.source.version, _numbers(later.source.version or "")))
 
 
 def _is_older(version: str | None, other: str | None) -> bool:

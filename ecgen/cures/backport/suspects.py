@@ -57,7 +57,8 @@ def find_test(test: CaseId, tests: Tests, files: Files) -> Frame | None:
 
 def list_suspects(test: CaseId, traceback: str, tests: Tests, files: Files) -> Iterator[Suspect]:
     """Yield the likeliest first: the test, where it failed, its tables, the other frames, and what these use."""
-    frames = [frame for frame in _read_frames(traceback, files) if not tests.is_harness(frame.file.path)]
+    frames = _read_frames(traceback, files)
+    frames = [frame for frame in frames if not (frame.scope and tests.is_harness(frame.file.path))]
     own = find_test(test, tests, files)
     if own:
         own = next((frame for frame in frames if frame[:2] == own[:2]), own)
@@ -153,8 +154,7 @@ def _entries_for(test: CaseId, own: Frame, tests: Tests) -> Iterator[Suspect]:
         inner = (part for node in changed if isinstance(node, ast.stmt) for part in ast.walk(node))
         return any(map(is_meant, [*edit.parents, *changed, *(part for part in inner if isinstance(part, ast.Call))]))
 
-    shared = tests.tables() if "op" in words_in(own.file.text(own.file.definitions[own.scope])) or parameters.count("_") > 3 else []
-    for path in dict.fromkeys([own.file.path, tests.file_of_suite(test.suite), *shared]):
+    for path in dict.fromkeys([own.file.path, tests.file_of_suite(test.suite), *tests.tables_for(test)]):
         yield Suspect(f"entries-for-{function}", path, holds)
 
 

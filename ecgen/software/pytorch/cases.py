@@ -141,11 +141,14 @@ class Cases:
             case = self._add_class_to_id(suite, case)
         return self._locate_in_class(suite, case)
 
-    def file_of(self, case: CaseId) -> str | None:
+    def function_of(self, case: CaseId) -> Function | None:
         try:
-            function = self.locate(case).function
+            return self.locate(case).function
         except EcgenError:
             return None
+
+    def file_of(self, case: CaseId) -> str | None:
+        function = self.function_of(case)
         return function.module.path if function else None
 
     def _refusal(self, case: CaseId, cause: str) -> EcgenError:

@@ -9,15 +9,26 @@ from functools import cached_property
 
 from ecgen.errors import EcgenError
 from ecgen.patches.apply import PatchedSource
+from ecgen.patches.diff import Patch
 from ecgen.redaction import is_private, redact
 from ecgen.software.base import Tests
 from ecgen.software.pytorch.cases import Cases
 from ecgen.software.pytorch.comparisons import find_obstacle
-from ecgen.software.pytorch.conditions import write_conditions
+from ecgen.software.pytorch.conditions import conditions_in, write_conditions
 from ecgen.software.pytorch.runner import PyTorchRunner, suite_names
 from ecgen.software.pytorch.test_edits import skip_diff, tolerance_diff
+from ecgen.software.pytorch.test_files import decorators_of, last_name
 from ecgen.suites import CaseId
 from ecgen.trials.model import Runner
+
+_INTERNAL = "torch/testing/_internal"
+# By the decorator that makes a case of each entry.
+_TABLES = {
+    "ops": r"common_methods_invocations|opinfo/definitions/\w+",
+    "modules": "common_modules",
+    "optims": "common_optimizers",
+}
+_HARNESS = re.compile(rf"{_INTERNAL}/common_(?:utils|device_type)\.py|torch/testing/_comparison\.py")
 
 
 class PyTorchTests(Tests):
@@ -68,6 +79,25 @@ class PyTorchTests(Tests):
 
     def file_of(self, case: CaseId) -> str | None:
         return self._cases.file_of(case)
+
+    def definition_of(self, case: CaseId) -> tuple[str, int] | None:
+        function = self._cases.function_of(case)
+        return (function.module.path, function.node.lineno) if function else None
+
+    def tables_for(self, case: CaseId) -> list[str]:
+        function = self._cases.function_of(case)
+        decorators = map(last_name, decorators_of(function.node)) if function else ()
+        pattern = "|".join(_TABLES[name] for name in decorators if name in _TABLES)
+        paths = self._source.files_in(_INTERNAL) if pattern else []
+        return [path for path in paths if re.fullmatch(rf"{_INTERNAL}/(?:{pattern})\.py", path)]
+
+    def is_harness(self, path: str) -> bool:
+        return bool(_HARNESS.fullmatch(path))
+
+    def conditions_of(self, diff: bytes) -> tuple[str, ...] | None:
+        blocks = (block for file in Patch.parse(diff).files for hunk in file.hunks for block in hunk.blocks)
+        conditions = {when for block in blocks if (when := conditions_in(block.added)) is not None}
+        return min(conditions, default=None)
 
     def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str, when: Sequence[str] = ()) -> str:
         located = [self._cases.locate(case) for case in cases]
