@@ -225,7 +225,9 @@ class _Comparison:
             raise _Entangled
         if head := [name for name in changed if name not in _BLOCKS]:
             removed, added = (tuple(_nodes_in(node, head)) for node in (old, new))
-            text = self._reindent(self._new.content[slice(*_span_of_head(self._new, new))], [new], self._old.indent(old))
+            text = self._reindent(
+                self._new.content[slice(*_span_of_head(self._new, new))], [new], self._old.indent(old)
+            )
             yield Edit(self._old.path, *_span_of_head(self._old, old), text, parents, removed, added)
         for name in (name for name in changed if name in _BLOCKS):
             if name == "orelse" and not old.orelse and isinstance(old, ast.If):
@@ -283,7 +285,10 @@ class _Comparison:
 
     def _align(self, olds: Sequence[Node], news: Sequence[Node]) -> Iterator[tuple[Nodes, Nodes]]:
         """Yield in order each pair of items that are the same or alike, and the items between those."""
-        keys = ([node.name if isinstance(node, DEFINITIONS) else fingerprint(node) for node in side] for side in (olds, news))
+        keys = (
+            [node.name if isinstance(node, DEFINITIONS) else fingerprint(node) for node in side]
+            for side in (olds, news)
+        )
         for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
             removed, added = tuple(olds[old_start:old_end]), tuple(news[new_start:new_end])
             if tag == "equal":
@@ -391,7 +396,9 @@ class _Comparison:
         margin = self._new.indent(nodes[0])
         if margin == indent:
             return text
-        literals = (part for node in nodes for part in ast.walk(node) if isinstance(part, (ast.Constant, ast.JoinedStr)))
+        literals = (
+            part for node in nodes for part in ast.walk(node) if isinstance(part, (ast.Constant, ast.JoinedStr))
+        )
         quoted = {line for part in literals for line in self._new.text(part).splitlines()[1:]}
         lines = text.splitlines(keepends=True)
         for index in range(0 if is_whole_lines else 1, len(lines)):
