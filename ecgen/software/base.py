@@ -57,7 +57,7 @@ class Tests:
         return False
 
     def conditions_of(self, diff: bytes) -> tuple[str, ...] | None:
-        """Return the conditions of the skips that a diff adds: none for everywhere, and None if it adds no skip."""
+        """Return the conditions of a skip or tolerance that a diff adds: none for everywhere, None if it has none."""
         return None
 
     def tolerance_diff(

@@ -26,6 +26,7 @@ from ecgen.text import listing
 MOST_TRIALS = 20  # to find a cure
 MOST_CUTS = 10  # trials to make it smaller
 MOST_DESCRIBED = 20  # failures of one build
+_REWRITE_LINES = 100
 _MOST_NAMED = 3  # changed places of one failure
 _MOST_PARTS = 4  # of a change that brings an error of its own
 
@@ -50,8 +51,8 @@ def find(search: Search) -> Iterator[Proposal]:
         return
     for note in _describe_gone(search.test, search.tests, releases):
         search.note(note)
-    trials, skips = _Trials(search), []
-    for lead in _find_leads(search.test, search.first_trial.text, search.tests, releases):
+    trials, skips = _Trials(search), list[Proposal]()
+    for lead in _rewrites_last(_find_leads(search.test, search.first_trial.text, search.tests, releases)):
         sound = _sound_edits(lead)
         if len(sound) < len(lead.edits) and lead.suspect.line:
             search.note(f"{_describe_weakening(lead)}, so that part was not tried")
@@ -84,6 +85,17 @@ def _find_leads(test: CaseId, traceback: str, tests: Tests, releases: Sequence[C
             if meanings not in known:
                 known.add(meanings)
                 yield Lead(suspect, changes, sorted(edits, key=partial(_remoteness, suspect, changes.files, error)))
+
+
+def _rewrites_last(leads: Iterator[Lead]) -> Iterator[Lead]:
+    """Put off code that was written anew. It seldom runs in an older release, and no reviewer would merge it."""
+    rewrites = []
+    for lead in leads:
+        if sum(edit.text.count(b"\n") for edit in lead.edits) > _REWRITE_LINES:
+            rewrites.append(lead)
+        else:
+            yield lead
+    yield from rewrites
 
 
 def _remoteness(suspect: Suspect, files: Files, error: set[str], edit: Edit) -> tuple[object, ...]:

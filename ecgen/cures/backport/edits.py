@@ -52,6 +52,8 @@ class Edit(NamedTuple):
 class DictItem(ast.AST):
     """A key with its value, for which Python has no node."""
 
+    key: Node = None
+    value: Node = None
     _fields = ("key", "value")
     _attributes = ast.expr._attributes
 
@@ -141,7 +143,8 @@ def _fields_of(node: Node) -> dict[str, Any]:
 
 
 def _make_item(key: Node, value: Node) -> Node:
-    item: Node = ast.copy_location(DictItem(key, value), value)
+    item: Node = ast.copy_location(DictItem(), value)
+    item.key, item.value = key, value
     if key:
         item.lineno, item.col_offset = key.lineno, key.col_offset
     return item
@@ -161,6 +164,10 @@ def fingerprint(value: Any) -> int:
     if "fingerprint" not in known:
         known["fingerprint"] = hash((_kind_of(value), *map(fingerprint, _fields_of(value).values())))
     return int(known["fingerprint"])
+
+
+def _key_of(node: Node) -> object:
+    return node.name if isinstance(node, DEFINITIONS) else fingerprint(node)
 
 
 def _name_of(node: Node) -> object:
@@ -233,7 +240,7 @@ class _Comparison:
             if name == "orelse" and not old.orelse and isinstance(old, ast.If):
                 start, end = (self._new.offset(node.end_lineno + 1) for node in (new.body[-1], new))
                 text = self._reindent(self._new.content[start:end], [new], self._old.indent(old), is_whole_lines=True)
-                place = self._old.offset(old.body[-1].end_lineno + 1)
+                place = self._old.offset((old.end_lineno or 0) + 1)
                 yield Edit(self._old.path, place, place, text, parents, (), tuple(new.orelse))
             elif name == "orelse" and _has_elif(old) != _has_elif(new):
                 raise _Entangled
@@ -285,11 +292,8 @@ class _Comparison:
 
     def _align(self, olds: Sequence[Node], news: Sequence[Node]) -> Iterator[tuple[Nodes, Nodes]]:
         """Yield in order each pair of items that are the same or alike, and the items between those."""
-        keys = (
-            [node.name if isinstance(node, DEFINITIONS) else fingerprint(node) for node in side]
-            for side in (olds, news)
-        )
-        for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
+        matcher = SequenceMatcher(None, list(map(_key_of, olds)), list(map(_key_of, news)), autojunk=False)
+        for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
             removed, added = tuple(olds[old_start:old_end]), tuple(news[new_start:new_end])
             if tag == "equal":
                 yield from (((old,), (new,)) for old, new in zip(removed, added))

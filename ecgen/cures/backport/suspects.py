@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from ecgen.cures.backport.changes import Files, names_bound
@@ -25,7 +26,8 @@ from ecgen.suites import CaseId
 _FRAME = re.compile(r'File "([^"\n]+)", line ([0-9]{1,9}),? in (\S+)')  # File "/x/torch/fx/node.py", line 8 in bisect
 _FIXTURES = {"setUp", "setUpClass", "tearDown", "tearDownClass"}
 _TEST_CODE = re.compile(r"(?:^|/)test(?:s|ing)?/")
-_SKIP = re.compile(r"(?i)skip|xfail|expected_?fail|failure|only(?:CUDA|On)|requires_?[a-z]")
+_SKIP = re.compile(r"(?i)skip|xfail|expected_?fail|only(?:CUDA|On)|^requires(?!_grad)")
+_LIST_OF_SKIPS = re.compile(r"(?i)skip|fail|DecorateInfo|decorators")
 _ASSERTION = re.compile(r"(?i)assert|raises|^_?(?:check|verify)|gradcheck|^common$")
 _CONTAINERS = (ast.List, ast.Tuple, ast.Set, ast.Dict)
 
@@ -57,8 +59,7 @@ def find_test(test: CaseId, tests: Tests, files: Files) -> Frame | None:
 
 def list_suspects(test: CaseId, traceback: str, tests: Tests, files: Files) -> Iterator[Suspect]:
     """Yield the likeliest first: the test, where it failed, its tables, the other frames, and what these use."""
-    frames = _read_frames(traceback, files)
-    frames = [frame for frame in frames if not (frame.scope and tests.is_harness(frame.file.path))]
+    frames = _read_frames(traceback, tests, files)
     own = find_test(test, tests, files)
     if own:
         own = next((frame for frame in frames if frame[:2] == own[:2]), own)
@@ -67,24 +68,26 @@ def list_suspects(test: CaseId, traceback: str, tests: Tests, files: Files) -> I
     for frame in frames[:1]:
         yield _code_of(frame)
     for frame in frames[:1] or filter(None, [own]):
-        yield from _definitions_named(frame.file, words_in(b"".join(frame.file.lines[frame.line : frame.line + 1])))
+        yield from _definitions_named(frame, words_in(frame.file.lines[frame.line]))
     if own:
         yield from _entries_for(test, own, tests)
     yield from map(_code_of, frames[1:])
     for frame in filter(None, [own, *frames[:1]]):
         if frame.scope:
             words = words_in(frame.file.text(frame.file.definitions[frame.scope])) - {frame.scope[-1]}
-            yield from _definitions_named(frame.file, words | (_FIXTURES if frame is own else set()), frame.scope)
+            yield from _definitions_named(frame, words | (_FIXTURES if frame is own else set()))
 
 
-def _read_frames(traceback: str, files: Files) -> list[Frame]:
-    """Return each frame in the source once, innermost first. Of chained errors, the first is the one to cure."""
+def _read_frames(traceback: str, tests: Tests, files: Files) -> list[Frame]:
+    """Return each frame in the source once, innermost first. Chained errors take turns, the last one first."""
+    stacks = []
+    for part in reversed(traceback.split("Traceback (most recent call last)")):
+        calls = _FRAME.findall(part)[:: 1 if "most recent call first" in part else -1]
+        placed = (_place_frame(file, int(line), name) for path, line, name in calls if (file := files.parse_tail(path)))
+        stacks.append([frame for frame in placed if frame and not (frame.scope and tests.is_harness(frame.file.path))])
     frames: dict[object, Frame] = {}
-    for part in traceback.split("Traceback (most recent call last)"):
-        calls = _FRAME.findall(part)
-        for path, number, name in calls if "most recent call first" in part else reversed(calls):
-            if (file := files.parse_tail(path)) and (frame := _place_frame(file, int(number), name)):
-                frames.setdefault((file.path, frame.scope or frame.line), frame)
+    for frame in filter(None, chain.from_iterable(zip_longest(*stacks))):
+        frames.setdefault((frame.file, frame.scope or frame.line), frame)
     return list(frames.values())
 
 
@@ -103,9 +106,8 @@ def _code_of(frame: Frame) -> Suspect:
     file, scope, line = frame
     if scope:
         return Suspect(scope[-1], file.path, lambda edit: edit.scope[: len(scope)] == scope, line)
-    around = (node for node in file.tree.body if node.lineno <= line <= (node.end_lineno or 0))
-    statement: Node = next((node for node in around if not isinstance(node, DEFINITIONS)), None)
-    first, last = (statement.lineno, statement.end_lineno) if statement else (line, line)
+    spans = ((node.lineno, node.end_lineno or 0) for node in file.tree.body if not isinstance(node, DEFINITIONS))
+    first, last = next((span for span in spans if span[0] <= line <= span[1]), (line, line))
     start, end = file.offset(first), file.offset(last + 1)
     return Suspect(_stem(file.path), file.path, lambda edit: edit.start < end and edit.end > start, line)
 
@@ -116,8 +118,9 @@ def _is_in_test(scope: tuple[str, ...], edit: Edit) -> bool:
     return bool(is_of_class) or edit.scope[: len(scope)] == scope
 
 
-def _definitions_named(file: PythonFile, names: set[str], user: tuple[str, ...] = ()) -> Iterator[Suspect]:
-    """Yield the variables and imports with these names, and then each such function or class that `user` can see."""
+def _definitions_named(frame: Frame, names: set[str]) -> Iterator[Suspect]:
+    """Yield the variables and imports of a frame's file that have these names, then each such function or class."""
+    file, user, _ = frame
     yield Suspect(_stem(file.path), file.path, partial(_sets_any, names))
     for scope in file.definitions:
         is_visible = len(scope) == 1 or (len(scope) == 2 and (scope[-1] not in _FIXTURES or scope[:1] == user[:1]))
@@ -163,7 +166,7 @@ def _label_of(node: Node) -> str:
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         return node.value.replace(".", "_")
     if isinstance(node, DictItem):
-        return _label_of(vars(node)["key"])
+        return _label_of(node.key)
     first = next(iter(node.args if isinstance(node, ast.Call) else getattr(node, "elts", ())), None)
     if isinstance(node, ast.Call) and isinstance(first, (ast.Name, ast.Attribute)):
         return re.sub(r"^\w+\.", "", ast.unparse(first)).replace(".", "_")
@@ -236,7 +239,7 @@ def _count_exits(nodes: Iterable[Node]) -> int:
 def _drops_inputs(edit: Edit) -> bool:
     """Whether a list of values gets shorter. One of skips may, and so may one that is only expected."""
     context = [node for node in edit.parents if not hasattr(node, "body")]
-    if any(map(_is_assertion, context)) or any(map(_SKIP.search, _own_names([*context, *edit.removed]))):
+    if any(map(_is_assertion, context)) or any(map(_LIST_OF_SKIPS.search, _own_names([*context, *edit.removed]))):
         return False
     parent = edit.parents[-1] if edit.parents else None
     is_decorator = isinstance(parent, DEFINITIONS) and any(node in parent.decorator_list for node in edit.removed)

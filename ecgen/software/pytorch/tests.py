@@ -96,7 +96,7 @@ class PyTorchTests(Tests):
 
     def conditions_of(self, diff: bytes) -> tuple[str, ...] | None:
         blocks = (block for file in Patch.parse(diff).files for hunk in file.hunks for block in hunk.blocks)
-        conditions = {when for block in blocks if (when := conditions_in(block.added)) is not None}
+        conditions = {when for block in blocks if (when := conditions_in(_as_skip(block.added))) is not None}
         return min(conditions, default=None)
 
     def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str, when: Sequence[str] = ()) -> str:
@@ -118,6 +118,13 @@ class PyTorchTests(Tests):
 
     def runner(self) -> Runner:
         return PyTorchRunner(self._source.source)
+
+
+def _as_skip(lines: list[str]) -> list[str]:
+    """Return an `if` that only widens a tolerance as one that skips, so that its condition can be read."""
+    code = [line for line in lines if line.strip()]
+    is_tolerance = bool(code) and code[0].startswith("if ") and "toleranceOverride" in "".join(code)
+    return [code[0], "    raise SkipTest"] if is_tolerance else lines
 
 
 def _read_test_names(source: PatchedSource, suite: str) -> set[bytes]:
