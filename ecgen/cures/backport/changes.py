@@ -129,7 +129,7 @@ class Changes:
     def _contents(self, path: str, edits: Sequence[Edit]) -> tuple[bytes, bytes]:
         file = self.files.parse(path)
         assert file is not None  # it has edits
-        return file.content, file.edited(edit for edit in edits if edit.path == path)
+        return file.original, file.edited(edit for edit in edits if edit.path == path)
 
     def diff(self, edits: Sequence[Edit]) -> str:
         return "".join(unified_diff(path, *self._contents(path, edits)) for path in _paths_of(edits))

@@ -63,10 +63,11 @@ class PythonFile:
 
     def __init__(self, path: str, content: bytes, tree: ast.Module) -> None:
         self.path = path
-        self.content = content
+        self.original = content
         self.tree = tree
-        self.lines = [b"", *content.splitlines(keepends=True)]  # by their numbers
         self.line_end = b"\r\n" if content.partition(b"\n")[0].endswith(b"\r") else b"\n"
+        self.content = content if content.endswith(b"\n") else content + self.line_end
+        self.lines = [b"", *self.content.splitlines(keepends=True)]  # by their numbers
         self._offsets = [0, *accumulate(map(len, self.lines))]
 
     @cached_property
@@ -106,7 +107,7 @@ class PythonFile:
         for edit in sorted(edits, key=lambda edit: (edit.start, edit.end, _new_line(edit))):
             pieces += [self.content[done : edit.start], edit.text]
             done = max(done, edit.end)
-        return b"".join([*pieces, self.content[done:]])
+        return b"".join([*pieces, self.original[done:]])
 
 
 def _new_line(edit: Edit) -> int:
