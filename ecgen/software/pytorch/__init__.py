@@ -53,6 +53,11 @@ class PyTorch(Software):
         general = [requirement for requirement in stated if requirement.need is not Need.BUILD or requirement.specifier]
         return [*general, *own_requirements(source, cuda)]
 
+    def tested_with(self, source: PatchedSource) -> list[Requirement]:
+        from ecgen.software.pytorch.requirements import ci_requirements
+
+        return [*super().tested_with(source), *ci_requirements(source)]
+
     def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Requirement]:
         from ecgen.software.pytorch.requirements import new_packages
 
