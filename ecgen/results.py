@@ -140,6 +140,7 @@ class Change(Struct, frozen=True):
     found_by: Optional[str] = None  # the way in which `rerun` came by it, if no diagnosis offers it
     sha256: Optional[str] = None  # of a patch that was found so
     ported: bool = False  # such a patch, since it does not apply as it is
+    diff: Optional[str] = None  # of a backport, whose credit is its evidence
 
     @classmethod
     def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> "Change":

@@ -277,6 +277,8 @@ def _fixes(fixes: Sequence[Change], is_verbose: bool) -> list[str]:
 def _fix_name(fix: Change) -> str:
     if fix.kind == "skip-test":
         return f"a patch that skips just what fails{describe_limits(fix.arch, fix.when)}"
+    if fix.kind == "backport":
+        return ". ".join([f"{fix}. {fix.reason}", *fix.evidence])
     if fix.kind == "tolerance":
         return f"tolerance{describe_limits(fix.arch, fix.when)}. {fix.reason}"
     if fix.found_by and not fix.kind.endswith("dependency"):

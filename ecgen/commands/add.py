@@ -254,7 +254,7 @@ def _propose_backports(revision: Revision, names: Sequence[str], path: Path | No
     for name in names:
         backport, commit = port_commit(path, name, revision)
         why = reason or commit.subject
-        if patch := backport and backport.patch(revision, why, commit.credit):
+        if patch := backport and backport.patch(revision, why):
             yield Proposal(patch, why, commit.credit)
 
 

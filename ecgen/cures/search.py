@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.model import Cause
@@ -16,6 +16,9 @@ from ecgen.software.base import Tests
 from ecgen.suites import CaseId
 from ecgen.trials.environment import Environment
 from ecgen.trials.model import Trial
+
+if TYPE_CHECKING:
+    from ecgen.cures.backport.releases import Release
 
 
 class Attempt(NamedTuple):
@@ -39,7 +42,7 @@ class Search(NamedTuple):
     tests: Tests
     environment: Environment
     first_trial: Trial  # its text has the traceback
-    newer: Sequence[Path]
+    newer: Sequence[Release]
     packages: Sequence[Path]
     try_once: Callable[[Fix], Attempt]  # runs what `Fix.for_trial` gives
     note: Callable[[str], None]  # for the user, beside the result of the trials

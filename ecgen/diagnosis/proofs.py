@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ecgen.decide.proposal import Basis, Proposal, Rank
 from ecgen.diagnosis.model import Cause, Diagnosed
+from ecgen.fixes.backport import Backport
 from ecgen.fixes.base import Fix, Reach
 from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.patch import FoundPatch
@@ -105,7 +106,7 @@ def _restore_fix(change: Change, case: CaseId) -> Fix | None:
         return SetDependency.parse(change.value, build=change.kind == "build-dependency")
     if change.kind == "patch" and change.sha256:
         return FoundPatch(change.value, change.sha256, change.ported)
-    return None
+    return Backport.restore(change) if change.kind == "backport" else None
 
 
 def _weighed(failure: Failure) -> Iterator[Change]:

@@ -1,6 +1,5 @@
 """A change that a later version has made, which takes a patch on top of the easyconfig's others."""
 
-from collections.abc import Sequence
 from typing import Optional
 
 from msgspec.structs import replace
@@ -20,11 +19,12 @@ class Backport(Fix, frozen=True):
 
     subject: str
     diff: str
+    credit: tuple[str, ...] = ()  # the commits that made it, and their pull requests
 
     @classmethod
     def restore(cls, change: Change) -> Optional["Backport"]:
         """Return the backport of a saved result, unless its diff is no longer the one that was tried."""
-        backport = cls(change.value.rpartition("-")[0], change.diff or "")
+        backport = cls(change.value.rpartition("-")[0], change.diff or "", change.evidence)
         return backport if backport.label.value == change.value else None
 
     @property
@@ -42,13 +42,13 @@ class Backport(Fix, frozen=True):
         return any((revision.finder.read(name) or b"").endswith(encode(self.diff)) for name in revision.patch_names)
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        patch = self.patch(revision, why.reason, why.evidence)
+        patch = self.patch(revision, why.reason)
         return patch is not None and patch.apply(revision, why)
 
     def for_trial(self, materials: Materials) -> TrialChange:
         return TrialChange(encode(self.diff))
 
-    def patch(self, revision: Revision, reason: str, credit: Sequence[str] = ()) -> Optional[NewPatch]:
+    def patch(self, revision: Revision, reason: str) -> Optional[NewPatch]:
         """Return its patch, or None if the easyconfig has that."""
         if self.is_in(revision):
             return None
@@ -58,5 +58,5 @@ class Backport(Fix, frozen=True):
         elif problem := source.attempt(Patch.parse(encode(self.diff))).problem:
             cause = f"{self.label.id} does not apply after the other patches: {problem}"
             raise EcgenError(cause, revision.destination.origin)
-        content = compose_patch(revision, [f"Backport: {reason}.", *credit], self.diff)
+        content = compose_patch(revision, [f"Backport: {reason}.", *self.credit], self.diff)
         return NewPatch(revision.free_name([f"backport-{self._slug}"], content), content, is_on_top=True)

@@ -38,7 +38,9 @@ SEARCH = """def bisect(items):
 """
 CURE = "    answers[last] = items[last]\n"
 FIXED = SEARCH.replace("    count = 0\n", f"{CURE}    count = 0\n")
-NOISY = FIXED.replace("count += 1", "count += 2").replace("    answers = {}", "    print(items)\n    answers: dict = {}")
+NOISY = FIXED.replace("count += 1", "count += 2").replace(
+    "    answers = {}", "    print(items)\n    answers: dict = {}"
+)
 FILES = {**TORCH, "test/test_x.py": SUITE, "torch/search.py": SEARCH}
 ERRORS = {
     "test_bisect": "KeyError: 1",

@@ -62,7 +62,11 @@ PAIRS = {
         "def f():\n    a()\n    if b:\n        c('''\n    kept''')\n",
         ["def f():\n  a()\n  if b:\n      c('''\n    kept''')\n"],
     ),
-    "the old line ends": ("def f():\r\n    a()\r\n", "def f():\n    a()\n    b()\n", ["def f():\r\n    a()\r\n    b()\r\n"]),
+    "the old line ends": (
+        "def f():\r\n    a()\r\n",
+        "def f():\n    a()\n    b()\n",
+        ["def f():\r\n    a()\r\n    b()\r\n"],
+    ),
     "no line end at the end": ("def f():\n    a()", "def f():\n    a()\n    b()", ["def f():\n    a()\n    b()\n"]),
 }
 
@@ -175,4 +179,7 @@ def test_a_test_that_checks_less_is_told_from_one_that_is_mended(old, new):
 def test_outside_the_tests_only_a_deleted_check_weakens():
     old = parse("def f(x):\n    assert x.ok\n    go(x, [1, 2])\n", "torch/a.py")
     deleted, handled = "def f(x):\n    go(x, [1, 2])\n", "def f(x):\n    if not x.ok:\n        return\n    go(x, [1])\n"
-    assert [any(weakens(edit, 2) for edit in find_edits(old, parse(new))) for new in (deleted, handled)] == [True, False]
+    assert [any(weakens(edit, 2) for edit in find_edits(old, parse(new))) for new in (deleted, handled)] == [
+        True,
+        False,
+    ]

@@ -19,6 +19,7 @@ from ecgen.commands.rerun.output import check_output, save_result
 from ecgen.commands.rerun.prover import Prover
 from ecgen.commands.rerun.testbed import Testbed, usable_cores
 from ecgen.commands.triage import read_built, read_logs, shared_by
+from ecgen.cures.backport.releases import Newer
 from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.model import Diagnosed
 from ecgen.diagnosis.proposals import with_suites
@@ -73,7 +74,8 @@ def rerun(
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths)
     built = read_built(easyconfig, workspace) if easyconfig else None
     testbed = Testbed(Path(source), path_of(python), path_of(shell), built)
-    testbed.newer, testbed.packages = list(map(Path, many(newer))), list(map(Path, many(packages)))
+    testbed.newer = Newer(many(newer), testbed.source.source.layout).after(testbed.source.source.version)
+    testbed.packages = list(map(Path, many(packages)))
     find_archives(testbed.packages)  # a mistake shows now, and not after hours
     runs = [with_suites(run, testbed.tests) for run in read_logs(paths, this_machine)]
     runs = [_with_runner(run, workspace, built, testbed.runner.name) for run in runs]

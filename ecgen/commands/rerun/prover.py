@@ -22,9 +22,7 @@ from ecgen.errors import EcgenError, MachineError
 from ecgen.fixes.base import Fix, Materials, Reach, TrialChange
 from ecgen.fixes.skip_test import SkipTest
 from ecgen.logs.model import Failure
-from ecgen.patches.diff import Patch
 from ecgen.results import Effect, Reproduction, TrialResult
-from ecgen.software.pytorch.conditions import conditions_in
 from ecgen.suites import CaseId
 from ecgen.text import listing, plural
 from ecgen.trials.bench import Bench
@@ -159,9 +157,8 @@ class Prover:
             if proposal.fix.reach is not Reach.CASE and not _ADDS_A_SKIP.search(change.patch):
                 return proposal._replace(proof=f"{proof}, which shows no cure")
             is_own = isinstance(proposal.fix, SkipTest)
-            return proposal._replace(
-                proved=True, when=proposal.when or (() if is_own else _conditions_of(change.patch))
-            )
+            when = None if is_own else self._testbed.tests.conditions_of(change.patch)
+            return proposal._replace(proved=True, when=proposal.when or when or ())
         if attempt.effect is Effect.PASSES and not self._fails_again(test):
             return proposal._replace(proof=f"{proof}, but then it did not fail without the fix either")
         return proposal._replace(proved=None if attempt.effect is None else attempt.effect is Effect.PASSES)
@@ -267,10 +264,3 @@ class Prover:
 def _fails_as_in_the_build(cause: Cause) -> bool:
     trial = cause.failure.trial
     return trial is not None and trial.result is TrialResult.FAILS and trial.reproduction is not Reproduction.OTHER
-
-
-def _conditions_of(patch: bytes) -> tuple[str, ...]:
-    """Return the conditions under which a patch skips tests, if it has the same for all."""
-    blocks = (block for file in Patch.parse(patch).files for hunk in file.hunks for block in hunk.blocks)
-    conditions = {when for block in blocks if (when := conditions_in(block.added)) is not None}
-    return conditions.pop() if len(conditions) == 1 else ()

@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from ecgen.cures.backport.releases import Release
 from ecgen.errors import EcgenError
 from ecgen.logs.model import Run
 from ecgen.patches.apply import PatchedSource
@@ -36,7 +37,7 @@ class Testbed:
         self.tests = KNOWN.tests(self.source)
         self.notes: list[str] = []
         self.caveat = ""  # for a proof that was not made on the failed build itself
-        self.newer: list[Path] = []  # later releases
+        self.newer: list[Release] = []
         self.packages: list[Path] = []  # folders with other versions of Python packages
         self.installer = Installer()
         self.runner = self.tests.runner()

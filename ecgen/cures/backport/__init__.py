@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ecgen.cures.backport.changes import Changes, Files
 from ecgen.cures.backport.edits import Edit, words_in
 from ecgen.cures.backport.releases import Newer, Release, Tree
@@ -71,7 +73,7 @@ def find(search: Search) -> Iterator[Proposal]:
     if unreadable := [path for changes in releases for path in changes.unreadable]:
         search.note(f"this Python cannot parse {listing(dict.fromkeys(unreadable))}, so no later change there is tried")
     yield from skips[:1]
-    search.note(f"no cure was found in {listing(changes.release.name for changes in releases)}")
+    search.note(f"no cure was found in {listing(release.name for release in search.newer)}")
 
 
 def _find_leads(test: CaseId, traceback: str, tests: Tests, releases: Sequence[Changes]) -> Iterator[Lead]:
@@ -175,7 +177,7 @@ def _propose(lead: Lead, effect: Effect, search: Search) -> Proposal:
     verb = "skips the test" if effect is Effect.SKIPPED else f"changes {_name_places(lead.edits)}"
     reason = f"{lead.changes.release.name} {verb}{_describe_when(when)}"
     credit = tuple(line for commit in commits for line in commit.credit)
-    return Proposal(backport, reason, credit, effect=effect, when=when)
+    return Proposal(replace(backport, credit=credit), reason, credit, effect=effect, when=when)
 
 
 def _name_places(edits: Sequence[Edit]) -> str:

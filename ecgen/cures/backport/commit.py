@@ -50,7 +50,7 @@ def port_commit(path: Path, name: str, revision: Revision) -> tuple[Backport | N
         raise EcgenError(f"{cause}; `ecgen patch open` lets you make the change by hand", easyconfig.path)
     if judgement.verdict is PatchVerdict.PORTED:
         revision.warnings.append("; ".join(filter(None, [f"{name} did not apply, and is ported", judgement.detail])))
-    return Backport(commit.subject.partition("(#")[0].lower(), judgement.diff), commit
+    return Backport(commit.subject.partition("(#")[0].lower(), judgement.diff, commit.credit), commit
 
 
 def _read_diffs(before: Tree, after: Tree) -> dict[str, str]:

@@ -94,7 +94,7 @@ def _read_frames(traceback: str, tests: Tests, files: Files) -> list[Frame]:
 def _place_frame(file: PythonFile, line: int, name: str) -> Frame | None:
     """Find the function of a frame. A log's lines may be off, if the build had patches that the source lacks."""
     functions = {scope: node for scope, node in file.definitions.items() if isinstance(node, FUNCTIONS)}
-    around = [scope for scope, node in functions.items() if node.lineno <= line <= node.end_lineno]
+    around = [scope for scope, node in functions.items() if node.lineno <= line <= (node.end_lineno or 0)]
     named = [scope for scope in functions if scope[-1] == name]
     if not named:
         return Frame(file, around[-1] if around else (), line) if line < len(file.lines) else None
