@@ -44,7 +44,7 @@ def update(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @_easyconfigs
 @repeatable("--patch", "FILE", "A patch, new or changed.", FILE_NAME)
 @repeatable("--backport", "COMMIT", "A commit of --newer, to make a patch of.")
-@click.option("--newer", metavar="CLONE", type=PATH, help="A git clone of the software, which has the commit.")
+@click.option("--newer", metavar="PATH", type=PATH, help="A git clone of the software, which has the commit.")
 @repeatable("--exclude", "SUITE", "A suite to exclude.")
 @repeatable("--skip-test", "SUITE::CLASS::CASE", "One case to skip.")
 @repeatable("--tolerance", "SUITE::CLASS::CASE", "One case to give a wider tolerance.")

@@ -57,7 +57,7 @@ class _Troubled(RerunResult, frozen=True):
 @click.option("--shell", metavar="CMD_SH", type=PATH, help="EasyBuild's cmd.sh for the failed test command.")
 @click.option("--python", metavar="PATH", type=PATH, help="Or an interpreter that has the package. Default: python.")
 @click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
-@click.option("--newer", metavar="PATH", type=PATH, multiple=True, help="A later PyTorch. Repeatable.")
+@click.option("--newer", metavar="PATH", type=PATH, multiple=True, help="A later release. Repeatable.")
 @packages
 @click.option("--times", metavar="N", default=3, show_default=True, help="How often each case runs, also with a fix.")
 @click.option("--timeout", metavar="SECONDS", default=900.0, help="For one run of one case.  [default: 900]")

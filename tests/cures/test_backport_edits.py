@@ -158,6 +158,7 @@ WEAKER = [
     (function("for x in [1, 2]:", f"    {CHECK}"), function("for x in [1]:", f"    {CHECK}")),
     (function(decorator="@dtypes(half, double)"), function(decorator="@dtypes(double)")),
     (function("compile(f)(x)"), function()),
+    (function("yield 1", "yield 2.5"), function("yield 1")),
 ]
 SOUND = [
     (function(CHECK), function("self.assertEqual(f(x), 1, atol=1e-4, rtol=0)")),

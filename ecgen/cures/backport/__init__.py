@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -30,7 +31,8 @@ MOST_CUTS = 10  # trials to make it smaller
 MOST_DESCRIBED = 20  # failures of one build
 _REWRITE_LINES = 100
 _MOST_NAMED = 3  # changed places of one failure
-_MOST_PARTS = 4  # of a change that brings an error of its own
+_MOST_PARTS = 4  # of one change
+_FIRST_LEADS = 5  # after these, their parts are likelier than the changes further off
 
 
 class Lead(NamedTuple):
@@ -54,22 +56,18 @@ def find(search: Search) -> Iterator[Proposal]:
     for note in _describe_gone(search.test, search.tests, releases):
         search.note(note)
     trials, skips = _Trials(search), list[Proposal]()
-    for lead in _rewrites_last(_find_leads(search.test, search.first_trial.text, search.tests, releases)):
-        sound = _sound_edits(lead)
-        if len(sound) < len(lead.edits) and lead.suspect.line:
-            search.note(f"{_describe_weakening(lead)}, so that part was not tried")
-        for edits in filter(None, _split_off_skips(sound)):
-            if trials.count >= MOST_TRIALS:
-                search.note(f"later changes to {lead.suspect.name} and beyond were left, after {trials.count} trials")
-                yield from skips[:1]
+    leads = _rewrites_last(_find_leads(search.test, search.first_trial.text, search.tests, releases))
+    for lead in trials.plan(leads):
+        if trials.count >= MOST_TRIALS:
+            search.note(f"later changes to {lead.suspect.name} and beyond were left, after {trials.count} trials")
+            break
+        proposal = trials.find_least(lead)
+        if proposal and proposal.effect is Effect.SKIPPED and not proposal.when:
+            skips.append(proposal)
+        elif proposal:
+            yield proposal
+            if proposal.effect is Effect.SKIPPED:  # the maintainers know that it cannot pass on such a machine
                 return
-            proposal = trials.find_least(lead._replace(edits=edits))
-            if proposal and proposal.effect is Effect.SKIPPED and not proposal.when:
-                skips.append(proposal)
-            elif proposal:
-                yield proposal
-                if proposal.effect is Effect.SKIPPED:  # the maintainers know that it cannot pass on such a machine
-                    return
     if unreadable := [path for changes in releases for path in changes.unreadable]:
         search.note(f"this Python cannot parse {listing(dict.fromkeys(unreadable))}, so no later change there is tried")
     yield from skips[:1]
@@ -119,6 +117,13 @@ def _split_off_skips(edits: Sequence[Edit]) -> tuple[list[Edit], list[Edit]]:
     return [edit for edit in edits if not is_skip(edit)], list(filter(is_skip, edits))
 
 
+def _list_parts(lead: Lead) -> list[Lead]:
+    """Return what a change only adds, and then its likeliest edits alone."""
+    parts = [[edit for edit in lead.edits if not edit.removed], *([edit] for edit in lead.edits)]
+    sound = (part for part in parts if 0 < len(part) < len(lead.edits) and lead.backport(part))
+    return [lead._replace(edits=part) for part in islice(sound, _MOST_PARTS)]
+
+
 class _Trials:
     """The trials of one search, of which none is made twice."""
 
@@ -138,20 +143,33 @@ class _Trials:
                 self._search.note(f"a later change to {lead.suspect.name} had no result: {trial.message}")
         return self._effects[backport.diff] if backport else None
 
-    def find_least(self, lead: Lead) -> Proposal | None:
-        """Return the fewest of the edits with which the test no longer fails."""
-        for edits in self._list_parts(lead):
-            effect = self._try(lead, edits)
-            if effect in (Effect.PASSES, Effect.SKIPPED):
-                return _propose(lead._replace(edits=self._cut_down(lead, edits, effect)), effect, self._search)
-        return None
+    def plan(self, leads: Iterator[Lead]) -> Iterator[Lead]:
+        """Yield what to try next. A change may need more of its release than came along, while a part of it cures."""
+        idle: list[Lead] = []  # they did nothing, so their parts can wait
+        for number, whole in enumerate(self._sound_leads(leads), 1):
+            yield whole
+            effect = self._try(whole, whole.edits)
+            if effect is Effect.FAILS:
+                idle.append(whole)
+            elif effect not in (Effect.PASSES, Effect.SKIPPED):
+                yield from _list_parts(whole)
+            if number == _FIRST_LEADS:
+                yield from (part for lead in idle for part in _list_parts(lead)[:2])
+        yield from (part for lead in idle for part in _list_parts(lead))
 
-    def _list_parts(self, lead: Lead) -> Iterator[Sequence[Edit]]:
-        """Yield all edits. If those need more of their release than came along, some of them may still do."""
-        yield lead.edits
-        if self._try(lead, lead.edits) is not Effect.FAILS:
-            parts = [[edit for edit in lead.edits if not edit.removed], *([edit] for edit in lead.edits)]
-            yield from [part for part in parts if part and lead.backport(part)][:_MOST_PARTS]
+    def _sound_leads(self, leads: Iterator[Lead]) -> Iterator[Lead]:
+        for lead in leads:
+            sound = _sound_edits(lead)
+            if len(sound) < len(lead.edits) and lead.suspect.line:
+                self._search.note(f"{_describe_weakening(lead)}, so that part was not tried")
+            yield from (lead._replace(edits=edits) for edits in _split_off_skips(sound) if edits)
+
+    def find_least(self, lead: Lead) -> Proposal | None:
+        """Return the fewest of the edits with which the test no longer fails, if it does not with all."""
+        effect = self._try(lead, lead.edits)
+        if effect is not Effect.PASSES and effect is not Effect.SKIPPED:
+            return None
+        return _propose(lead._replace(edits=self._cut_down(lead, lead.edits, effect)), effect, self._search)
 
     def _cut_down(self, lead: Lead, edits: Sequence[Edit], effect: Effect) -> Sequence[Edit]:
         """Drop edits for as long as the effect stays: first all but the likeliest, then in ever smaller runs."""

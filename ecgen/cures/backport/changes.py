@@ -53,7 +53,7 @@ class Changes:
         self._edits_at = cache(self._find_meanings)
 
     def _find_later_path(self, path: str) -> str | None:
-        """Return where a file is in the release. PyTorch moves a folder as it makes a private package public."""
+        """Return where a file is in the release. A folder may move, as when a private package is made public."""
         source = self.release.source
         if source.is_file(path):
             return path

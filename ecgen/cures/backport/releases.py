@@ -52,20 +52,24 @@ class Clone:
         return (path / ".git").exists() or ((path / "HEAD").is_file() and (path / "objects").is_dir())
 
     @cached_property
+    def is_partial(self) -> bool:
+        return bool(self.git.ask("config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"))
+
+    @cached_property
     def tags(self) -> dict[tuple[int, ...], str]:
         """The tags of its releases by their versions, oldest first."""
         matches = filter(None, map(_RELEASE_TAG.fullmatch, self.git.run("tag", "--list").split()))
-        return dict(sorted((_numbers(match[1]), match[0]) for match in matches))
+        return dict(sorted((_in_full(match[1]), match[0]) for match in matches))
 
     def tree_of(self, version: str | None) -> Tree | None:
-        tag = self.tags.get(_numbers(version or ""))
+        tag = self.tags.get(_in_full(version)) if version else None
         return Tree(self, f"refs/tags/{tag}") if tag else None
 
     def releases_after(self, version: str | None) -> Iterator[Release]:
         """Yield the last release of each of the next series, and then the main branch."""
-        later = [numbers for numbers in self.tags if version and numbers > _numbers(version)]
+        later = [numbers for numbers in self.tags if version and numbers > _in_full(version)]
         for numbers in list({numbers[:2]: numbers for numbers in later}.values())[:MOST_TAGS]:
-            name = f"{self.layout.name} {'.'.join(map(str, numbers))}"
+            name = f"{self.layout.name} {self.tags[numbers].removeprefix('v')}"
             yield Release(name, Tree(self, f"refs/tags/{self.tags[numbers]}"))
         if tips := list(filter(None, map(self.git.find, _MAIN_BRANCHES))):
             newest = self.git.run("rev-list", "--max-count=1", *tips, "--")
@@ -128,7 +132,13 @@ class Tree(Source):
 
     def read(self, path: str) -> bytes | None:
         file = self.clone.git.root / path
-        return self.clone.git.contents(self.revision, [file]).get(file) if is_inside(path) else None
+        try:
+            return self.clone.git.contents(self.revision, [file]).get(file) if is_inside(path) else None
+        except EcgenError as error:
+            if not self.clone.is_partial:
+                raise
+            cause = f"is a partial clone that lacks a version of {path}; `git show` of the commit fetches it"
+            raise EcgenError(cause, self.path) from error
 
     def files_in(self, folder: str) -> list[str]:
         git = self.clone.git
@@ -155,7 +165,7 @@ class Newer:
     def _open(self, path: Path) -> Clone | Release:
         if not path.exists():
             raise EcgenError("no such file or folder", path)
-        if Clone.is_at(path) and (clone := Clone(path, self._layout)).git.find("HEAD"):
+        if Clone.is_at(path) and (clone := Clone(path, self._layout)).git.find("HEAD") and not clone.is_partial:
             return clone
         source = Folder(path, self._layout) if path.is_dir() else Tarball(path, self._layout)
         self._layout.validate(source)
@@ -180,6 +190,12 @@ def _is_older(version: str | None, other: str | None) -> bool:
     """Whether a version surely comes before the other. Either may be only the start of one."""
     pairs = list(zip(_numbers(version or ""), _numbers(other or "")))
     return [mine for mine, _ in pairs] < [theirs for _, theirs in pairs]
+
+
+def _in_full(version: str) -> tuple[int, ...]:
+    """A source may tell only its series, and is then taken for the first of that."""
+    numbers = _numbers(version)
+    return numbers + (0,) * (3 - len(numbers))
 
 
 def _numbers(version: str) -> tuple[int, ...]:

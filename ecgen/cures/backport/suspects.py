@@ -192,6 +192,8 @@ def weakens(edit: Edit, failing_line: int) -> bool:
         return True
     if _count_assertions(edit.added, min) < _count_assertions(edit.removed, min):
         return True
+    if _count_yields(edit.added) < _count_yields(edit.removed):
+        return True
     if _count_exits(edit.added) > _count_exits(edit.removed) and not is_skip(edit):
         return True
     parent = edit.parents[-1] if edit.parents else None
@@ -223,6 +225,11 @@ def _count_assertions(nodes: Iterable[Node], of_branches: Callable[[int, int], i
         else:
             count += _is_assertion(node) + _count_assertions(ast.iter_child_nodes(node), of_branches)
     return count
+
+
+def _count_yields(nodes: Iterable[Node]) -> int:
+    """Count the inputs that a generator of samples gives."""
+    return sum(isinstance(part, (ast.Yield, ast.YieldFrom)) for node in nodes for part in ast.walk(node))
 
 
 def _count_exits(nodes: Iterable[Node]) -> int:
