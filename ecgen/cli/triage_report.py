@@ -385,7 +385,10 @@ def _update_command(
         yield "# If nothing cures what fails, this gives it up:"
     words = ["ecgen", "update", easyconfig]
     words += [word for log in logs for word in ("--log", "LOG_FILE" if log == "-" else log)]
-    words += [word for id_ in (ids if len(ids) <= _IDS_IN_A_COMMAND else ["all"]) for word in ("--accept", id_)]
+    everything = (
+        "all-and-skips" if any(fix.kind == "skip-test" and not (fix.when or fix.arch) for fix in fixes) else "all"
+    )
+    words += [word for id_ in (ids if len(ids) <= _IDS_IN_A_COMMAND else [everything]) for word in ("--accept", id_)]
     # After a rerun, --source is the build's folder, and the tarball is in EasyBuild's source path.
     is_rerun = "shell" in options
     if options.get("source") and not (is_rerun and options["shell"]):

@@ -23,7 +23,10 @@ class Policy:
     ) -> None:
         self._only, self._skip, self._accept = set(only), set(skip), set(accept)
         self.archs = list(dict.fromkeys(map(parse_arch, archs)))
-        self._known_ids = {"all"}
+        self.takes_any_skip = "all-and-skips" in self._accept
+        if self.takes_any_skip:
+            self._accept.add("all")
+        self._known_ids = {"all", "all-and-skips"}
 
     def follow(self, proposals: Iterable[Proposal], revision: Revision) -> None:
         """Decide on each in turn, so that a source sees what became of its earlier ones."""

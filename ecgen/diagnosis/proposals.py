@@ -61,15 +61,15 @@ def fixes_for(
             is_settled = yield from _propose_cures(cause, revision, policy)
             if not cause.proposals:
                 unsettled.setdefault(f"{cause.verdict} {cause.id}", []).append(cause)
-            for proposal in _propose_giving_up(cause, build, is_settled, archs, has_success) if cause.failures else ():
-                for arch in [proposal.label.arch] if proposal.label.arch else policy.archs or [""]:
-                    fix = replace(proposal.fix, arch=arch)
-                    if isinstance(fix, SkipTest):
-                        skips.setdefault((fix.case.suite, arch, proposal.when), {})[fix.case] = proposal._replace(
-                            fix=fix
-                        )
+            for offer in _propose_giving_up(cause, build, is_settled, archs, has_success) if cause.failures else ():
+                held = _held_back(offer, cause, policy) if offer.certainty is Certainty.GUESS else offer
+                for arch in [held.label.arch] if held.label.arch else policy.archs or [""]:
+                    proposal = held._replace(fix=replace(held.fix, arch=arch))
+                    if isinstance(proposal.fix, SkipTest):
+                        case = proposal.fix.case
+                        skips.setdefault((case.suite, arch, proposal.when), {})[case] = proposal
                     else:
-                        yield _checked_exclusion(proposal._replace(fix=fix), revision, policy)
+                        yield _checked_exclusion(proposal, revision, policy)
     revision.warnings += map(_describe_unsettled, unsettled.values())
     for (suite, arch, _), cases in skips.items():
         if not revision.easyconfig.excludes(suite, arch):
@@ -91,12 +91,12 @@ def _propose_cures(cause: Cause, revision: Revision, policy: Policy) -> Generato
     return is_settled
 
 
-def _held_back(proposal: Proposal, cause: Cause) -> Proposal:
+def _held_back(proposal: Proposal, cause: Cause, policy: Policy) -> Proposal:
     """Keep `--accept all` from a fix that leads to another error, or that may hide a fault which is not the test's."""
     trial = cause.failure.trial
     is_flaky = trial is not None and trial.result in (TrialResult.FLAKY, TrialResult.PASSES)
     has_better = any(other.proof and other.standing < proposal.standing for other in cause.proposals)
-    may_hide = (cause.kind is CauseKind.TEST or is_flaky) and not has_better
+    may_hide = policy.takes_any_skip or ((cause.kind is CauseKind.TEST or is_flaky) and not has_better)
     if proposal.standing is Standing.OTHER_ERROR or (proposal.hides and not may_hide):
         return proposal.being(Certainty.LAST_RESORT)
     return proposal
@@ -123,9 +123,7 @@ def _propose_giving_up(
     arch = offered.label.arch if offered else archs.get(failure.suite, "")
     reason = describe_failure(failure, arch)
     if offered:
-        yield (
-            offered.being(Certainty.ON_REQUEST) if is_settled or offered.proved is False else _held_back(offered, cause)
-        )
+        yield (offered.being(Certainty.ON_REQUEST) if is_settled or offered.proved is False else offered)
     elif failure.case:
         skip = SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch)
         yield Proposal(skip, reason, (), Certainty.ON_REQUEST)
@@ -165,7 +163,7 @@ def _propose_discovery(
     proposal: Proposal, cause: Cause, is_settled: bool, revision: Revision, policy: Policy
 ) -> Generator[Proposal, None, bool]:
     """Propose it, as a patch once it is accepted, and tell whether the failure has a fix by then."""
-    fix, proposal = proposal.fix, _held_back(proposal, cause)
+    fix, proposal = proposal.fix, _held_back(proposal, cause, policy)
     if is_settled:
         is_proved = any(other.proved and other.fix.is_in(revision) for other in cause.proposals)
         proposal = proposal.being(Certainty.ON_REQUEST if is_proved else Certainty.LAST_RESORT)

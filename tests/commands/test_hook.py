@@ -13,7 +13,7 @@ from ecgen.cli.hook import render_text
 from ecgen.cli.triage_report import render_markdown
 from ecgen.commands.hook import events
 from ecgen.commands.hook.events import Views, answer, find_test_shell
-from ecgen.commands.hook.protocol import Build
+from ecgen.commands.hook.protocol import Build, Event, Settings
 from ecgen.target import Host
 from ecgen.trials.environment import Environment
 from tests.helpers import BARE, RUNTEST, easyconfig, entry, excluding, exclusion_fix, patch, sha, source_tree, write
@@ -348,6 +348,25 @@ def test_only_a_failed_test_command_is_run_again():
 def test_a_bad_question_gets_a_plain_refusal():
     done = subprocess.run([sys.executable, "-m", "ecgen", "hook-event"], input="{}", capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "") and "no question of a hooks file" in done.stderr
+
+
+def test_newer_and_packages_reach_the_trials(ecgen, monkeypatch):
+    assert "pass that too" in ecgen.refuses("hook", "--packages", ".")
+    assert "no such file or folder" in ecgen.refuses("hook", "--rerun", "--newer", "gone")
+    newer, packages = (str(write(f"{name}/a", "").parent.resolve()) for name in ("newer", "packages"))
+    hooks = ecgen("hook", "--rerun", "--newer", "newer", "--packages", "packages").out
+    assert f"[{newer!r}]" in hooks and f"[{packages!r}]" in hooks
+
+    passed = {}
+    monkeypatch.setattr(events, "find_test_shell", lambda build: "cmd.sh")
+    monkeypatch.setattr(events, "rerun", lambda log, **options: passed.update(options) or events.triage(log))
+    write("build.log", "test_a failed!\n")
+    settings = Settings(newer=[newer], packages=[packages, "gone"], robot_paths="")
+    facts = {"name": "PyTorch", "easyconfig": str(easyconfig()), "log": "build.log", "tmpdir": ".", "arch": "x86_64"}
+    build = Build(Event.RERUN, settings, **facts, step="test", source="src", seconds=600)
+    answer = events.answer(build, events.Views(lambda *_: "", lambda *_: ""))
+    assert (passed["newer"], passed["packages"]) == ([newer], [packages])
+    assert answer.notes == ["warning: --packages gone is missing or empty"]
 
 
 def test_trials_that_pass_their_time_are_ended_and_reported(monkeypatch):

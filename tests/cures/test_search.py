@@ -128,6 +128,8 @@ def test_without_packages_the_download_is_printed_and_all_takes_no_skip(ecgen, p
     assert "[hides] a patch that skips" in out and "[proved]" not in out
     result = ecgen.one("update", easyconfig(), "--log", "rerun.json", "--source", "src", "--accept", "all", *BARE)
     assert result["changes"] == [] and values(result["suggestions"]) == ["PyTorch-2.5.0_skip-test_one.patch"]
+    update = ("update", easyconfig(), "--log", "rerun.json", "--source", "src", "--accept", "all-and-skips", *BARE)
+    assert [change["effect"] for change in ecgen.one(*update)["changes"]] == ["skipped"]
 
 
 def test_a_folder_without_packages_is_refused(ecgen):

@@ -84,7 +84,7 @@ def test_the_loop_closes(ecgen):
     assert run_tests("first.log") != 0
     assert {failure["case"] for failure in ecgen.json("triage", "first.log")["runs"][0]["failures"]} == FAILING
     path = easyconfig(version="2.6.0", toolchain="foss/2024a")
-    ecgen("update", path, "--log", "first.log", "--source", "src", "--accept", "all", *BARE)
+    ecgen("update", path, "--log", "first.log", "--source", "src", "--accept", "all-and-skips", *BARE)
     assert "excluded_tests" not in parsed(path)
     apply_patches("src", *parsed(path)["patches"])
 

@@ -85,9 +85,11 @@ class PyTorchRunner(Runner):
             return None
         # As a script, a suite also gets what its main block sets up. Older ones cannot hand that on to pytest.
         has_main_module_option = b"--use-main-module" in (self._source.read("test/conftest.py") or b"")
+        # That plugin has the options of PyTorch's own. pytest.ini turns it off too, but a source may lack that file.
+        options = ["-p", "no:pytest-shard"] if self._source.is_file("test/pytest_shard_custom.py") else []
         if has_main_module_option and re.search(rb"(?s)__main__.*\brun_tests\(", content):
-            return [*self._python_options(suite), f"{suite}.py", "--use-pytest"]
-        return [*self._python_options(suite), "-m", "pytest", f"{suite}.py"]
+            return [*self._python_options(suite), f"{suite}.py", "--use-pytest", *options]
+        return [*self._python_options(suite), "-m", "pytest", f"{suite}.py", *options]
 
     def default_variables(self, cores: int) -> dict[str, str]:
         # Rounding depends on the number of threads.
