@@ -22,10 +22,10 @@ failed: '' != "torch.distributed._tools.sac_ilp failed [342 chars]kage"
 def make_clone(clone):
     git("init", "-q", clone)
     for version in ("2.6.0", "2.7.1"):
-        for path, message in ((SUITE, f"Tests of {version} (#1)"), ("torch/version.py", f"Release {version}")):
-            write(clone / path, (tree(version) / path).read_bytes())
+        for path, content in ((SUITE, (tree(version) / SUITE).read_bytes()), ("version.txt", f"{version}a0")):
+            write(clone / path, content)
             git("add", "-A", cwd=clone)
-            git("commit", "-qm", message, cwd=clone)
+            git("commit", "-qm", f"Update {path} (#1)", cwd=clone)
         git("tag", f"v{version}", cwd=clone)
     return git("rev-parse", "HEAD~1", cwd=clone)
 

@@ -45,7 +45,8 @@ class Clone:
         self.path = path
         self.layout = layout
         self.git = Repository(path.resolve())
-        self.git.repo.git.update_environment(GIT_ALLOW_PROTOCOL="none")  # a partial clone would fetch what it lacks
+        # A partial clone would fetch what it lacks, and GitPython starts git above a bare one that has no settings.
+        self.git.repo.git.update_environment(GIT_ALLOW_PROTOCOL="none", GIT_DIR=str(self.git.repo.git_dir))
 
     @staticmethod
     def is_at(path: Path) -> bool:
