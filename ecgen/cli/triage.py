@@ -21,6 +21,7 @@ from ecgen.results import RerunResult
 @click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
 @click.option("--source", metavar="PATH", type=PATH, help="The source, a folder or tarball, to try patches on.")
 @click.option("--since", metavar="LOG", multiple=True, type=FILE_NAME, help="An earlier build to compare. Repeatable.")
+@click.option("--newer", metavar="PATH", multiple=True, type=PATH, help="A later release, to compare. Repeatable.")
 @diagnosing
 def triage(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, **options: Any) -> None:
     """Say why a build failed, at any step, and what to do.
@@ -56,7 +57,7 @@ class _Troubled(RerunResult, frozen=True):
 @click.option("--shell", metavar="CMD_SH", type=PATH, help="EasyBuild's cmd.sh for the failed test command.")
 @click.option("--python", metavar="PATH", type=PATH, help="Or an interpreter that has the package. Default: python.")
 @click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
-@click.option("--newer", metavar="PATH", type=PATH, multiple=True, help="A later PyTorch. Repeatable.")
+@click.option("--newer", metavar="PATH", type=PATH, multiple=True, help="A later release. Repeatable.")
 @packages
 @click.option("--times", metavar="N", default=3, show_default=True, help="How often each case runs, also with a fix.")
 @click.option("--timeout", metavar="SECONDS", default=900.0, help="For one run of one case.  [default: 900]")
