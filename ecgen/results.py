@@ -109,6 +109,15 @@ class Reproduction(Word):
     UNKNOWN = "unknown"  # the log does not show the build's error
 
 
+class Effect(Word):
+    """What a trial saw with a fix."""
+
+    PASSES = "passes"
+    SKIPPED = "skipped"  # in whole or in part, or it is now expected to fail
+    FAILS = "fails"
+    OTHER_ERROR = "other-error"
+
+
 class Change(Struct, frozen=True):
     """A change that was made or is suggested, and why."""
 
@@ -127,6 +136,12 @@ class Change(Struct, frozen=True):
     rtol: Optional[_Tolerance] = None
     extension: Optional[str] = None  # or component, if the change is made in one
     ref: Optional[str] = None  # of `--refs`, if the fix comes from there
+    effect: Optional[Effect] = None
+    when: tuple[str, ...] = ()  # the conditions of a skip or tolerance, which must all hold
+    found_by: Optional[str] = None  # the way in which `rerun` came by it, if no diagnosis offers it
+    sha256: Optional[str] = None  # of a patch that was found so
+    ported: bool = False  # such a patch, since it does not apply as it is
+    diff: Optional[str] = None  # of a backport, whose credit is its evidence
 
     @classmethod
     def of(cls, kind: str, value: str, reason: str, evidence: tuple[str, ...] = (), arch: str = "") -> "Change":

@@ -37,6 +37,7 @@ from ecgen.results import EditResult
 from ecgen.suites import CaseId, parse_suite
 from ecgen.target import parse_arch
 from ecgen.text import listing
+from ecgen.when import parse_conditions
 from ecgen.workspace.patch_users import users_among, users_elsewhere, users_in
 from ecgen.workspace.revision import Destination, Revision
 
@@ -49,6 +50,8 @@ def add(
     easyconfigs: Many,
     *,
     patch: Many = (),
+    backport: Many = (),
+    newer: PathLike | None = None,
     exclude: Many = (),
     skip_test: Many = (),
     tolerance: Many = (),
@@ -61,6 +64,7 @@ def add(
     parameter: Many = (),
     extension: str | None = None,
     arch: Many = (),
+    when: Many = (),
     reason: str | None = None,
     learn: bool = False,
     source: PathLike | None = None,
@@ -82,12 +86,18 @@ def add(
     dependencies += [SetDependency.parse(text, build=True) for text in many(build_dependency)]
     parameters = [split_setting(text) for text in many(parameter)]
     archs = list(dict.fromkeys(map(parse_arch, many(arch)))) or [""]
+    conditions = parse_conditions(many(when))
     why = reason_of(reason)
-    if not (files or suites or cases or tolerances or variables or dependencies or parameters):
+    commits = list(dict.fromkeys(many(backport)))
+    if bool(commits) != (newer is not None):
+        raise EcgenError("--backport names a commit, and --newer the git clone that has it; each needs the other")
+    if not (files or commits or suites or cases or tolerances or variables or dependencies or parameters):
         options = "--patch, --exclude, --skip-test, --tolerance, --env, --build-env, --dependency, --build-dependency"
-        raise EcgenError(f"name a fix to add: {options} or --parameter")
-    if any(archs) and (files or variables or dependencies or parameters):
-        raise EcgenError("--arch cannot limit --patch, --env, --dependency or --parameter, which hold on every machine")
+        raise EcgenError(f"name a fix to add: {options}, --parameter or --backport")
+    if any(archs) and (files or commits or variables or dependencies or parameters):
+        raise EcgenError("--arch cannot limit a patch, --env, --dependency or --parameter, which hold on every machine")
+    if conditions and (files or commits or suites or variables or dependencies or parameters):
+        raise EcgenError("--when can only limit --skip-test and --tolerance; add the other fixes without it")
     if extension is not None and (dependencies or learn):
         raise EcgenError("--extension cannot go with --dependency or --learn, which are for a whole easyconfig")
 
@@ -103,12 +113,13 @@ def add(
         for revision in named.editable:
             for proposal in chain(
                 (_propose_patch(new_patch, revision) for new_patch in wanted[revision]),
+                _propose_backports(revision, commits, path_of(newer), why),
                 (_propose_parameter(name, text, revision) for name, text in parameters),
                 (_propose_dependency(asked, revision) for asked in dependencies),
                 _propose_exclusions(revision, suites, archs),
                 (_propose_variable(variable, revision) for variable in variables),
-                _propose_tolerances(revision, tolerances, archs, why),
-                _propose_skips(revision, cases, archs, why),
+                _propose_tolerances(revision, tolerances, archs, conditions, why),
+                _propose_skips(revision, cases, archs, conditions, why),
             ):
                 if revision in named.in_folder and not proposal.fix.suits(revision):
                     revision.warnings.append(f"left out {proposal.change}: this easyconfig has no place for it")
@@ -227,6 +238,18 @@ def _propose_patch(patch: NewPatch, revision: Revision) -> Proposal:
     return Proposal(patch, f"Changes {', '.join(files)}")
 
 
+def _propose_backports(revision: Revision, names: Sequence[str], path: Path | None, reason: str) -> Iterator[Proposal]:
+    if path is None:
+        return
+    from ecgen.cures.backport.commit import port_commit
+
+    for name in names:
+        backport, commit = port_commit(path, name, revision)
+        why = reason or commit.subject
+        if patch := backport and backport.patch(revision, why):
+            yield Proposal(patch, why, commit.credit)
+
+
 def rehash_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch], reason: str) -> list[Revision]:
     """Return the revisions, and one for each other easyconfig whose checksum a patch's new content would break."""
     by_path = {revision.destination.path: revision for revision in revisions}
@@ -275,7 +298,7 @@ def _propose_exclusions(revision: Revision, spellings: Sequence[str], archs: Seq
 
 
 def _propose_tolerances(
-    revision: Revision, tolerances: Sequence[Tolerance], archs: Sequence[str], reason: str
+    revision: Revision, tolerances: Sequence[Tolerance], archs: Sequence[str], when: tuple[str, ...], reason: str
 ) -> Iterator[Proposal]:
     for tolerance in tolerances:
         case = confirm_case(revision, tolerance.case)
@@ -283,21 +306,21 @@ def _propose_tolerances(
             revision.warnings.append(doubt)
         for arch in archs:
             _refuse_excluded(revision, case.suite, arch)
-            fix = replace(tolerance, case=case, arch=arch)
-            why = f"{fix.summary}. {reason or fails_on(arch)}"
+            fix = replace(tolerance, case=case, arch=arch, when=when)
+            why = f"{fix.summary}. {reason or fails_on(arch, when)}"
             if patch := fix.patch(revision, why):
                 yield Proposal(patch, why)
 
 
 def _propose_skips(
-    revision: Revision, cases: Sequence[CaseId], archs: Sequence[str], reason: str
+    revision: Revision, cases: Sequence[CaseId], archs: Sequence[str], when: tuple[str, ...], reason: str
 ) -> Iterator[Proposal]:
     for suite in dict.fromkeys(case.suite for case in cases):
         ids = [confirm_case(revision, case) for case in cases if case.suite == suite]
         for arch in archs:
             _refuse_excluded(revision, suite, arch)
-            why = reason or fails_on(arch)
-            if patch := skip_patch(revision, ids, why, (), arch):
+            why = reason or fails_on(arch, when)
+            if patch := skip_patch(revision, ids, why, (), arch, when):
                 yield Proposal(patch, skip_reason(patch, why))
 
 
@@ -369,7 +392,7 @@ def _propose_parameter(name: str, text: str, revision: Revision) -> Proposal:
 def _choose_reason(proposal: Proposal, revision: Revision, reason: str) -> Proposal:
     """Return the proposal with the maintainer's reason, or else that of the curated entry that has this fix."""
     fix = proposal.fix
-    if isinstance(fix, NewPatch) and fix.cases:
+    if isinstance(fix, NewPatch) and (fix.cases or fix.is_on_top):
         return proposal  # it was written with the reason
     if reason or isinstance(fix, ChangedPatch) or not revision.software.has_knowledge:
         return proposal._replace(reason=reason or proposal.reason)
