@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from ecgen.cures.search import Search
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis.fixes import may_skip
 from ecgen.diagnosis.patches import UpstreamPatches
-from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES
 from ecgen.errors import EcgenError
-from ecgen.files import read_bytes, sha256
+from ecgen.files import sha256
 from ecgen.fixes.patch import FoundPatch, port_diff
 from ecgen.patches.diff import Patch, decode
 from ecgen.results import Effect
@@ -61,8 +58,10 @@ def _rank_patches(search: Search) -> list[tuple[str, bytes, str]]:
     subject_of = context.software.subject_of
     listed = set(map(subject_of, context.built.patch_names if context.built else ()))
     upstream, ranked = UpstreamPatches(context), []
-    for name, path in context.quotes(context.software.name).paths.items():
-        content, changed = _read_patch(path)
+    for name, content in context.quotes(context.software.name).contents.items():
+        if name in context.ref_patches:  # it is not upstream's yet, and the diagnosis offers it with its ref
+            continue
+        changed = [file.likely_path for file in Patch.parse(content).files]
         shared = [file for file in changed if any(used.endswith(f"/{file}") for used in files)]
         if not shared or subject_of(name) in listed or (name in offered and _applies(content, search)):
             continue
@@ -74,10 +73,3 @@ def _rank_patches(search: Search) -> list[tuple[str, bytes, str]]:
 
 def _applies(content: bytes, search: Search) -> bool:
     return search.source.attempt(Patch.parse(content)).problem is None
-
-
-def _read_patch(path: Path) -> tuple[bytes, list[str]]:
-    with suppress(EcgenError):  # a patch that cannot be read could not be offered either
-        content = read_bytes(path, MAX_PATCH_BYTES)
-        return content, [file.likely_path for file in Patch.parse(content).files]
-    return b"", []
