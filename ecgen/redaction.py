@@ -53,6 +53,12 @@ _FORMS = (
     r"(?P<kept>(?<![\w-])(?:-u ?|--(?:proxy-)?user[= ])['\"]?)[\w.@-]{1,200}(?<!\.py):(?![0-9]+\s)[^\s:'\"][^\s'\"]*",
     # sshpass -p password; docker login -u name -p password; a line of .netrc
     r"(?P<kept>\b(?:sshpass|(?:docker|podman|registry) login(?: \S{1,200}){0,4}?) -p ?|\blogin \S{1,200} password )\S+",
+    # mysql -u name -ppassword; openssl -passin pass:password
+    r"(?P<kept>\b(?:mysql|mariadb)[a-z-]{0,10}(?: \S{1,200}){0,8}? -p(?!rint|thread|ipe|edantic)|-pass\w{0,3} pass:)"
+    r"[^\s$]\S*",
+    # A mere "key" is more often that of a dict, so its value must look like no word or name
+    r"(?i)(?P<kept>(?<![\w\[.-])(?:--(?:key|serial(?:-number)?)[= ]|(?:key|serial) ?= ?)['\"]?)"
+    r"(?=[a-z+/-]{0,40}[0-9])[a-z0-9][a-z0-9+/=-]{9,}(?![\w+/=-]|\.\w)",
     # In a sentence, where the value looks like no word or name: invalid token 'abc123def456'
     r"(?i)(?P<kept>\b(?:bearer|token|password|secret|(?:api|access|licen[cs]e) key)(?: is|:)? ['\"]?)"
     r"(?=[a-z0-9-]{0,40}[0-9][a-z])(?=[a-z0-9+/-]{12})\w[\w.~+/=-]*[\w=]",
@@ -79,6 +85,7 @@ _NAMED = _compile(
 )
 _SECRET_WORDS = (
     r"pass(?:word|wd|_?phrase)|(?:(?<![a-z])|auth|access|api|client)(?:token|secrets?)|credentials?"
+    r"|(?:admin|db|ftp|proxy|root|smtp|sql|user)_?pass"
     r"|(?<![a-z])(?:auth|authorization|cookie|jwt)|(?:api|access|account|app|auth|client|deploy|encryption|licen[cs]e"
     r"|master|private|secret|session|signing|ssh|subscription)_?keys?"
 )
@@ -110,9 +117,15 @@ _VALUE = _compile(r"""(?x)
 _PATH_BEGINS = (
     r"(?:(?<![\w/.~)}%-])|(?<=\.\.\.)|(?<=-[BIL])|(?<=-isystem)|(?<=file://)|(?<=\\n))(?:\.\.(?:/\.\.){0,20})?"
 )
+# What big sites put between `home` and the name: /staff, /j, /01234, /ad.example.org, /gent/400 before /vsc40023
+_GROUP_OF_HOMES = (
+    r"j?users?|staff|students?|[a-z][0-9]{0,2}|[0-9][0-9A-F]{0,5}|(?:[\w-]{1,50}\.){1,4}(?:org|edu|com|net|local)"
+    r"|(?:[a-z]{1,20}/)?[a-z]{0,5}(?P<digits>[0-9]{3})(?=/[a-z]{1,5}(?P=digits)[0-9])"
+)
 _ANY_HOME = (
-    r"(?:(?:/[\w.-]{1,50}){0,6}/(?:nfs)?home(?:s|dirs)?[0-9]{0,3}|(?:/[\w.-]{1,50}){0,2}?/[Uu]sers|/user|/u(?=/))"
-    r"(?:/(?:j?users?|staff|[a-z][0-9]{0,2})(?=/))?//?(?u:\w(?:[\w.@-]*\w)?)"
+    r"(?:(?:/[\w.-]{1,50}){0,6}/(?:(?:nfs)?home(?:s|dirs)?[0-9]{0,3}|[\w-]{1,20}home[0-9]{1,3})"
+    r"|(?:/[\w.-]{1,50}){0,4}?/[Uu]sers|(?:/afs/[\w.-]{1,50})?/user|/u(?=/))"
+    rf"(?:/(?:{_GROUP_OF_HOMES})(?=/\w)){{0,3}}//?(?u:\w(?:[\w.@-]*\w)?)"
     r"|~[a-z][\w.-]*(?=/)|_home_[a-z0-9.-]+"  # the last is in the name of EasyBuild's lock
 )
 
@@ -183,6 +196,8 @@ def _names_a_secret(named: re.Match[str]) -> bool:
     if is_file_or_test and link.startswith((":", ">")):
         return False  # /etc/passwd: No such file
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name[-100:]).lower()
+    if words.strip("_") in ("pass", "pw"):
+        return is_option or "=" in link  # PASS: is the verdict on a test
     pattern = _SECRET_VARIABLE if is_variable else _SECRET_NAME
     return bool(pattern.search(words)) and not _HARMLESS_NAME.search(words)
 
