@@ -84,7 +84,8 @@ def git_command(checkout: Path, *words: str) -> str:
 def with_globs(command: str) -> str:
     """Shorten a command for the screen. A pattern stands for many patches if it matches just those."""
     patches = [word for word in shlex.split(command) if _PLAIN_PATCH.fullmatch(word)]
-    for cut in ("[^/]*$", "(?<=_)[^/]*$"):  # all of a folder, or else those of one version
+    # Those of the software, or else of one version. A bare *.patch would take in whatever is put there later.
+    for cut in ("(?<=-)[^/]*$", "(?<=_)[^/]*$"):
         for pattern in dict.fromkeys(re.sub(cut, "*.patch", path, count=1) for path in patches):
             matches = glob.glob(pattern)
             if len(matches) > 2 and set(matches) <= set(patches):

@@ -168,4 +168,4 @@ def test_a_pattern_stands_for_many_patches_only_if_it_matches_no_other():
     command = f"eb --new-pr p/kit-2.eb {old[0]} {' '.join(map(str, ours))} --pr-commit-msg 'add {ours[0]}'"
     assert with_globs(command) == f"eb --new-pr p/kit-2.eb {old[0]} p/kit-2_*.patch --pr-commit-msg 'add {ours[0]}'"
     old[1].unlink(), old[2].unlink()
-    assert with_globs(command).startswith("eb --new-pr p/kit-2.eb p/*.patch --")
+    assert with_globs(command).startswith("eb --new-pr p/kit-2.eb p/kit-*.patch --")
