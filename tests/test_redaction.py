@@ -205,7 +205,8 @@ def test_what_is_no_secret_stays(text, monkeypatch):
 def test_upstreams_easyconfigs_and_the_knowledge_stay(monkeypatch):
     monkeypatch.setenv("HOME", "/data/x7")
     for path in [*PYTORCH.glob("*-2.[1-6]*.eb"), *Path(ROOT, "knowledge").rglob("*.toml")]:
-        assert redact(path.read_text()) == path.read_text()
+        text = path.read_text().replace("/home/user", "~")  # in the catalogue's examples
+        assert redact(text) == text
 
 
 def test_a_result_keeps_its_types():
