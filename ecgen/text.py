@@ -32,6 +32,18 @@ def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
 
 
+def cut_middle(text: str, kept: int) -> str:
+    """Keep about so many characters at each end of a long text.
+
+    The words at the cut go whole, and the next one too, since a secret without its start or its name is not redacted.
+    """
+    if len(text) <= 2 * kept + len(" ... "):
+        return text
+    start = re.sub(r"\s\S{0,200}\Z", "", text[:kept])
+    end = re.sub(r"\A(?:\S{0,200}\s){1,2}", "", text[-kept:])
+    return f"{start} ... {end}"
+
+
 def shell_command(words: Iterable[str]) -> str:
     """Join words into a command that stays on one line and is safe to print, whatever bytes they have."""
     return " ".join(shlex.quote(word) if word.isprintable() else _spell_bytes(word) for word in words)

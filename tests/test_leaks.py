@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from ecgen.publish.atomic import save_report
+from ecgen.redaction import redact_fields
+from tests.diagnosis.builds import causes_of
 from tests.helpers import BARE, RUNTEST, commit_all, easyconfig, git, source_tree, write
 from tests.software.fakes import install_torch
 
@@ -39,6 +41,16 @@ def test_markdown_wherever_the_error_is_cut(ecgen, before):
     out = ecgen("triage", log_with(f"{'x' * before} {LEAK}"), "--markdown", "--verbose", *BARE).out
     assert "OSError" in out
     assert_clean(out)
+
+
+@pytest.mark.parametrize("secret", [LEAK, f"--password {SECRET}"])
+@pytest.mark.parametrize("kept", [700, 1000])
+def test_an_excerpt_wherever_a_long_line_is_cut(secret, kept):
+    for inside in range(len(SECRET), len(secret), 6):
+        line = f"a.c:1:1: error: {'x ' * 1200}{secret}{' y' * ((kept - inside) // 2)}"
+        (cause,) = redact_fields(causes_of(f"curl {secret}\n{line}"))
+        assert len(cause.excerpt) > 1
+        assert_clean(repr(cause))
 
 
 @pytest.mark.parametrize("before", [0, 88])

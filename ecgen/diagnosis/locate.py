@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ecgen.logs.model import MAX_EXCERPT_LINES, Excerpt, Line, Run
 from ecgen.results import Outcome
+from ecgen.text import cut_middle
 
 _ABOVE, _BELOW = 7, 6  # lines of an excerpt around its error
 _REACH = 40  # lines that are searched for those, and for the rest of a traceback
@@ -205,10 +206,7 @@ def point_at(line: Line, excerpt: Excerpt | None) -> Excerpt:
 
 def strip_margin(line: str) -> str:
     """Take off what stands before a line's own text, and the middle of a very long line."""
-    line = line.strip()
-    if len(line) > 2 * _KEPT:
-        line = f"{line[:_KEPT]} ... {line[-_KEPT:]}"
-    return _MARGIN.sub("", line, count=1)
+    return _MARGIN.sub("", cut_middle(line.strip(), _KEPT), count=1)
 
 
 def is_harmless(line: str) -> bool:

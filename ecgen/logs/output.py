@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from ecgen.logs.model import Line
 from ecgen.logs.text import Page, Piece, find_all
+from ecgen.text import cut_middle
 
 END = 1 << 18  # characters that are kept whole at the start, and as many at the end
 MAX_ERRORS = 300
@@ -73,6 +74,4 @@ class Output:
 
 def _shortened(line: Line) -> Line:
     """Cut the middle out of a very long line. With `make -j`, an error may stand at the end of another command."""
-    if len(line.text) <= 2 * _HALF_A_LINE + 5:
-        return line
-    return Line(line.number, f"{line.text[:_HALF_A_LINE]} ... {line.text[-_HALF_A_LINE:]}")
+    return Line(line.number, cut_middle(line.text, _HALF_A_LINE))
