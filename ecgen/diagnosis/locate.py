@@ -108,7 +108,7 @@ _EXCEPTION = re.compile(r"(?:\w{1,60}\.){0,8}(?:[A-Z_]\w{0,80}(?:Error|Exception
 _ERROR = _any_of(
     r"(?:^|[\s\]:])(?:[Ee]rror|ERROR|[Ff]atal|FATAL)(?: {0,4}:| #\d)",  # configure: error: no C compiler found
     r"^\[?(?:ERROR|FATAL|Error|error in)\b.*\w|\w(?:Error|Exception): ",  # Error in library(sf) : there is no package
-    r"^(?:what\(\):|Fatal Python error|FAIL:|not ok |Hunk #\d+ FAILED|=>> PBS|Lmod has detected)",
+    r"^(?:what\(\):|Fatal Python error|FAIL:|not ok |# +Failed test|Hunk #\d+ FAILED|=>> PBS|Lmod has detected)",
     r" at \S+ line \d+[.,]| panicked at |\*\*\* .* Stop\.$|error while loading",  # Died at a.pl line 1.
     r": (?:command not found|not found$|No such file|Permission denied|[Ss]yntax error|unexpected EOF|No space)",
     r"(?:^|\d )(?:Killed|Segmentation fault|Illegal instruction|Bus error|Aborted)\b",  # sh: line 1: 4711 Killed

@@ -79,6 +79,7 @@ def test_what_the_build_survived_is_no_error(survived):
         ("a.o: in function `main':", "a.c:(.text+0xa): undefined reference to `z'", "collect2: error: ld returned 1"),
         ("", "error[E0308]: mismatched types", "error: could not compile `demo` due to 1 previous error"),
         ("1/2 Test #1: a ... Passed\nerror: expected\n2/2 Test #2: b ...***Failed", "b.c:9:sums:FAIL: Was 0", ""),
+        ("", "#   Failed test 'adds'", "#   at t/a.t line 2.\nt/a.t (Wstat: 256 Tests: 2 Failed: 1)\nResult: FAIL"),
         ("Checking for g++ : yes", "Checking for moon : cannot see it", "The configuration failed"),
         (f"sh: 1: file: not found\n{COMMANDS}", "the moon is too low", STOP),
         (f"sh: 1: file: not found\n{COMMANDS}", STOP, ""),
