@@ -7,7 +7,7 @@ import pytest
 
 from ecgen.publish.atomic import save_report
 from ecgen.redaction import redact_fields
-from tests.diagnosis.builds import causes_of
+from tests.diagnosis.builds import causes_of, failed_command
 from tests.helpers import BARE, RUNTEST, commit_all, easyconfig, git, source_tree, write
 from tests.software.fakes import install_torch
 
@@ -117,6 +117,17 @@ def test_the_result_of_rerun_is_no_more_readable_than_the_log(ecgen, path, monke
     install_torch(monkeypatch), log_with(LEAK).chmod(0o600)
     ecgen("rerun", "build.log", "--source", "src", "--times", 1, "--output", "rerun.json", *BARE)
     assert mode_of("rerun.json") == 0o600
+
+
+def test_nor_than_the_log_that_a_console_names(ecgen, path, monkeypatch):
+    install_torch(monkeypatch)
+    log = write("eb.log", failed_command(log_with(LEAK).read_text(), "test", "PyTorch")).resolve()
+    console = "== building and installing PyTorch/2.1.2-foss-2023a...\n== testing...\n"
+    console += "== FAILED: Installation ended unsuccessfully: shell command 'make ...' failed with exit code 2\n"
+    write("console", f"{console}== Results of the build can be found in the log file(s) {log}\n").chmod(0o644)
+    log.chmod(0o600)
+    ecgen("rerun", "console", "--source", "src", "--times", 1, "--output", "rerun.json", *BARE)
+    assert SECRET in Path("rerun.json").read_text() and mode_of("rerun.json") == 0o600
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,8 @@ def save_result(result: RerunResult, path: Path, logs: Sequence[str]) -> RerunRe
 def _write_result(result: RerunResult, path: Path, logs: Sequence[str]) -> RerunResult:
     result = replace(result, saved_as=str(path))
     document = {"schema": result.schema, **msgspec.to_builtins(result)}
-    save_report(path.resolve(), f"{json.dumps(document, indent=2)}\n".encode(), logs)
+    opened = [run.log for run in result.runs if os.path.isfile(run.log)]  # a console leads to its log
+    save_report(path.resolve(), f"{json.dumps(document, indent=2)}\n".encode(), [*logs, *opened])
     return result
 
 
