@@ -121,7 +121,8 @@ def test_the_result_of_rerun_is_no_more_readable_than_the_log(ecgen, path, monke
 
 def test_nor_than_the_log_that_a_console_names(ecgen, path, monkeypatch):
     install_torch(monkeypatch)
-    log = write("eb.log", failed_command(log_with(LEAK).read_text(), "test", "PyTorch")).resolve()
+    name = "easybuild-PyTorch-2.1.2-20250301.100000.abcde.log"
+    log = write(name, failed_command(log_with(LEAK).read_text(), "test", "PyTorch")).resolve()
     console = "== building and installing PyTorch/2.1.2-foss-2023a...\n== testing...\n"
     console += "== FAILED: Installation ended unsuccessfully: shell command 'make ...' failed with exit code 2\n"
     write("console", f"{console}== Results of the build can be found in the log file(s) {log}\n").chmod(0o644)
