@@ -126,7 +126,7 @@ def test_nor_than_the_log_that_a_console_names(ecgen, path, monkeypatch):
     console = "== building and installing PyTorch/2.1.2-foss-2023a...\n== testing...\n"
     console += "== FAILED: Installation ended unsuccessfully: shell command 'make ...' failed with exit code 2\n"
     write("console", f"{console}== Results of the build can be found in the log file(s) {log}\n").chmod(0o644)
-    log.chmod(0o600)
+    log.chmod(0o600), write("src/version.txt", "2.1.2\n")
     ecgen("rerun", "console", "--source", "src", "--times", 1, "--output", "rerun.json", *BARE)
     assert SECRET in Path("rerun.json").read_text() and mode_of("rerun.json") == 0o600
 
