@@ -50,7 +50,9 @@ def save_result(result: RerunResult, path: Path, logs: Sequence[str]) -> RerunRe
 def _write_result(result: RerunResult, path: Path, logs: Sequence[str]) -> RerunResult:
     result = replace(result, saved_as=str(path))
     document = {"schema": result.schema, **msgspec.to_builtins(result)}
-    opened = [run.log for run in result.runs if os.path.isfile(run.log)]  # a console leads to its log
+    # A console leads to a log that the user has not named.
+    quoted = {run.log for run in result.runs} | {cause.log for run in result.runs for cause in run.causes if cause.log}
+    opened = filter(os.path.isfile, sorted(quoted))
     save_report(path.resolve(), f"{json.dumps(document, indent=2)}\n".encode(), [*logs, *opened])
     return result
 
