@@ -37,7 +37,7 @@ from ecgen.results import EditResult
 from ecgen.suites import CaseId, parse_suite
 from ecgen.target import parse_arch
 from ecgen.text import listing
-from ecgen.workspace.patch_users import users_among, users_elsewhere, users_in
+from ecgen.workspace.patch_users import sections_with, users_among, users_elsewhere, users_in
 from ecgen.workspace.revision import Destination, Revision
 
 # PyTorch-2.1.2_fix-test.patch
@@ -236,6 +236,9 @@ def rehash_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch
             earlier = by_path.get(user.destination.path)
             revision = earlier if earlier and patch.name in earlier.patch_names else user
             if earlier and earlier is not revision and earlier.changes:
+                sections = sections_with(earlier.easyconfig.whole_file, patch.name)
+                if all(sha256(patch.content) in section.checksums_of(patch.name) for section in sections):
+                    continue
                 cause = f"lists {patch.name} in more than one place; `ecgen check --fix` renews the checksums"
                 raise EcgenError(cause, user.destination.path)
             by_path[user.destination.path] = revision

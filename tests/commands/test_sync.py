@@ -69,6 +69,24 @@ MERGES = {
         "local_v = '2'\n"
         + lines("exts_list", extension(1, B, "        'source_tmpl': 'e.zip',\n").replace("'1'", "local_v"), "'x',"),
     ),
+    "a value that cannot be known": (
+        "modextravars = {'A': 'a'}",
+        "modextravars = {'A': 'a', 'B': ARCH}",
+        "modextravars = {'A': 'x'}",
+        "modextravars = {'A': 'x', 'B': ARCH}",
+    ),
+    "a checksum of no file": (
+        f"sources = ['a.tgz']\nchecksums = ['{A}', 'b']",
+        f"sources = ['a.tgz']\nchecksums = ['{A}']",
+        f"sources = ['c.tgz']\nchecksums = ['{C}', 'b']",
+        f"sources = ['c.tgz']\nchecksums = ['{C}']",
+    ),
+    "a comment that the next item has too": (
+        lines("dependencies", "# for b", "# see x", "('b', '1'),"),
+        lines("dependencies", "# for a", "# see x", "('a', '1'),", "# for b", "# see x", "('b', '1'),"),
+        lines("dependencies", "# for b", "# see x", "('b', '2'),"),
+        lines("dependencies", "# for a", "# see x", "('a', '1'),", "# for b", "# see x", "('b', '2'),"),
+    ),
     "a further statement": (
         "configopts = '-A '\nconfigopts += '-B '",
         "configopts = '-A '\nconfigopts += '-B '\n# for C\nconfigopts += '-C '",
@@ -253,6 +271,13 @@ def test_another_version_gets_the_leads_patches_under_their_own_names(ecgen):
     synced = Easyconfig.read(Path(result["path"])).values
     assert (synced["patches"], synced["checksums"]) == (["fix.patch", more.name], [sha(new), sha(more)])
     assert sha(old) == sha(new) and "not tried on version 2.0" in result["warnings"][0]
+
+
+def test_the_changed_patch_of_an_extension_is_renewed(ecgen):
+    old, new = patch("own/fix.patch"), patch("lead/fix.patch", new="a = 3")
+    listed = "        'patches': ['fix.patch'],\n"
+    before, after = (lines("exts_list", extension(1, f"{A}', '{sha(file)}", listed)) for file in (old, new))
+    assert sync(ecgen, before, after, before)[1] == after and sha(old) == sha(new)
 
 
 def test_a_patch_of_the_users_is_never_overwritten(ecgen):

@@ -112,6 +112,19 @@ def find_changed_checksums(base: Easyconfig, lead: Easyconfig, target: Easyconfi
         for name in (name for name in new if name in old and name not in own):
             if checksum_values(old[name]) != checksum_values(new[name]):
                 yield Difference(Change.of("checksum", name, "Changed"), (), "This easyconfig does not list that file")
+        if old and own:
+            yield from _drop_surplus_checksums(draft, old_sections[key], section)
+
+
+def _drop_surplus_checksums(draft: Draft, base: Easyconfig, lead: Easyconfig) -> Iterator[Difference]:
+    """Yield a difference if the lead has dropped checksums that belong to no file, and the target has them too."""
+    dropped = [entry for entry in base.checksums[len(_file_names(base)) :] if entry not in lead.checksums]
+    count = len(draft.edits)
+    for position in reversed(range(len(_file_names(draft.now)), len(draft.now.checksums))):
+        if draft.now.checksums[position] in dropped:
+            draft.apply(Remove(("checksums", position), is_clean=True))
+    if edits := draft.edits[count:]:
+        yield Difference(Change.of("dropped-checksum", "surplus", "Removed"), edits)
 
 
 def _find_written(section: Easyconfig, name: str) -> Written | None:
@@ -142,6 +155,8 @@ def _change_checksum(draft: Draft, name: str, entry: Any, written: Sequence[Writ
         draft.apply(Insert(address, entry, code=code))
     comments = Comments.between({0: base} if base else {}, {0: lead} if lead else {})
     draft.apply(*comments.edit(address, base, lead, own))
+    if not any(draft.now.checksums) and draft.now.statements_of("checksums"):
+        draft.apply(Remove(("checksums",), is_clean=True))
     was = checksum_values(own.value) if own else []
     kind = (
         "changed-patch" if position >= len(section.sources) and was not in ([], checksum_values(entry)) else "checksum"

@@ -161,7 +161,7 @@ class Merge:
         elif empty := _find_common_container(place, base, lead, own):
             differences = list(self._merge_container(place, base, lead, own, empty))
         else:
-            differences = list(self._merge_whole(place, base, lead, own))
+            differences = list(self._merge_whole(place, base, lead, own, comments))
         for difference in differences:
             if lead and base and own:
                 yield difference
@@ -279,7 +279,7 @@ class Merge:
     # Values that are taken as a whole
 
     def _merge_whole(
-        self, place: _Place, base: Written | None, lead: Written | None, own: Written | None
+        self, place: _Place, base: Written | None, lead: Written | None, own: Written | None, comments: Comments
     ) -> Iterator[Difference]:
         doubt = ""
         if lead is None:
@@ -294,7 +294,7 @@ class Merge:
                 return
             if base:
                 doubt = f"It was {_show(base)}, which this file does not have"
-            edits = [self._insertion(place, lead)]
+            edits = [self._insertion(place, lead, comments)]
         else:
             edits, is_clean = _merge_values(place, base, lead, own)
             if not edits:
@@ -302,12 +302,12 @@ class Merge:
             if not is_clean:
                 was = f", where the base has {_show(base)}" if base else ""
                 doubt = f"Both sides changed it: this file has {_show(own)}{was}"
-        comments = [comment for side in (base, lead) if side for comment in side.comments]
-        yield Difference(_describe(place, lead, own), edits, doubt, place.containers, place.emptied, comments)
+        texts = [comment for side in (base, lead) if side for comment in side.comments]
+        yield Difference(_describe(place, lead, own), edits, doubt, place.containers, place.emptied, texts)
 
-    def _insertion(self, place: _Place, lead: Written) -> Edit:
+    def _insertion(self, place: _Place, lead: Written, comments: Comments) -> Edit:
         if not isinstance(lead, WrittenParameter):
-            below = lead.above[-1] if lead.above else ""
+            below = next((heading for heading in reversed(lead.above) if heading not in comments.new), "")
             return Insert(place.address, lead.value, below=below, code=_code_to_keep(lead, lead.code))
         return self._new_statement(place, lead, lead.code)
 

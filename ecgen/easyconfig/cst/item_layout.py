@@ -10,7 +10,7 @@ import libcst as cst
 
 from ecgen.easyconfig.cst.containers import Bracketed, Brackets, Lines, Spot, breaks_line, code_of
 from ecgen.easyconfig.cst.literals import Style
-from ecgen.easyconfig.edits import Insert, Remove
+from ecgen.easyconfig.edits import Insert, Remove, is_same_value
 from ecgen.redaction import redact
 from ecgen.text import MAX_COLUMNS, wrap
 
@@ -20,7 +20,11 @@ def insert_item(brackets: Brackets, index: int, key: str | None, edit: Insert, s
     label = "" if key is None else f"{style.one_line(key)}: "
     line = label + (edit.code or style.one_line(edit.value))
     has_comments = bool(edit.comment or edit.label or edit.below)
-    if not has_comments and not (key is not None and edit.value == []) and _goes_inline(brackets, index, line):
+    if (
+        not has_comments
+        and not (key is not None and is_same_value(edit.value, []))
+        and _goes_inline(brackets, index, line)
+    ):
         brackets.insert_inline(index, _parse_element(line, key))
         return brackets.build()
     if not edit.comment and _should_unfold(brackets):
