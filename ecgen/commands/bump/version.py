@@ -44,7 +44,7 @@ def apply_draft(draft: Draft) -> Easyconfig:
 
 
 def _parse_version_of(subject: Easyconfig, spelling: str) -> str:
-    """Return the version that the user means. Other software than PyTorch has those such as 1.1.1w or r2024-1."""
+    """Return the version that the user means. Some software has those such as 1.1.1w or r2024-1."""
     if software_of(subject).has_knowledge:
         return parse_version(spelling)
     version = re.sub(rf"(?i)^{re.escape(subject.name)}[-/]", "", spelling.strip())
