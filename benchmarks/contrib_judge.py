@@ -51,7 +51,8 @@ def read_digest(path, blob):
     try:
         values = EasyConfigParser(path).get_config_dict(validate=False)
         hierarchy = find_hierarchy(values["toolchain"]["name"], values["toolchain"]["version"])
-        templates = template_constant_dict({"versionsuffix": "", "versionprefix": "", **values})
+        both = [*values.get("builddependencies", []), *values.get("dependencies", [])]
+        templates = template_constant_dict({"versionsuffix": "", "versionprefix": "", **values, "dependencies": both})
         entries = eb.resolve_template(values.get("dependencies", []), templates, expect_resolved=False)
     except Exception:  # the test of that file reports it
         return None, []
