@@ -78,7 +78,8 @@ class DependencyPlanner:
                 self._update(parameter, position, dependency)
         self._record_followers()
         if has_new_toolchain:
-            self._draft.set("versionsuffix", self._with_listed_versions(self._draft.now.get("versionsuffix", "")))
+            if suffix := self._draft.now.get("versionsuffix", ""):
+                self._draft.set("versionsuffix", self._with_listed_versions(suffix))
             for parameter, dependency in self._lacking:
                 self._follow_successors(parameter, dependency)
             self._add_binutils()
