@@ -37,6 +37,7 @@ HELD_OUT = """
     dynamo/test_functions export/test_retraceability torch_np/numpy_tests/core/test_numeric
     distributions/test_transforms profiler/test_profiler distributed/test_store
 """
+SIZED = "test_linalg test_unary_ufuncs functorch/test_aotdispatch test_nn dynamo/test_misc test_torch"
 PER_SUITE = 100
 _DTYPES = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128", "int8", "int64", "uint8", "bool"]
 _COLLECT = """
@@ -124,7 +125,7 @@ def report_sizes(suites: list[str]) -> None:
 
 
 def run(scratch: Path) -> None:
-    report_sizes(HELD_OUT.split())
+    report_sizes(SIZED.split())
     for title, suites in (("developed on", DEVELOPED_ON.split()), ("held out", HELD_OUT.split())):
         counts: dict[str, Counter[str]] = {"right": Counter(), "wrong": Counter()}
         for kind, _, answer in (row for suite in suites for row in judged(suite)):
