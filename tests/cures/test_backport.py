@@ -242,3 +242,32 @@ def test_add_refuses_what_it_cannot_port(ecgen):
     assert "pass --source" in ecgen.refuses(*add, "HEAD~1", "--newer", "clone")
     write("src/torch/search.py", SEARCH.replace("count += 1", "count *= 7"))
     assert "cannot be ported" in ecgen.refuses(*add, "HEAD~2", "--newer", "clone", "--source", "src")
+
+
+def test_only_the_entry_of_the_operator_is_a_suspect(ecgen):
+    suite = (
+        "class TestA(TestCase):\n    @ops(op_db)\n    def test_out(self, device, dtype, op):\n        pass\n\n"
+        "instantiate_device_type_tests(TestA, globals())\n"
+    )
+    entry = "    OpInfo(\n        {!r},\n        ref=None,\n{}    ),\n"
+    skip = "        skips=(\n            DecorateInfo(unittest.skip('x'), active_if=not TEST_MKL),\n        ),\n"
+    table = "torch/testing/_internal/common_methods_invocations.py"
+    for folder, version, extra in (("src", "2.5.0", ""), ("later", "2.6.0", skip)):
+        entries = entry.format("add", "") + entry.format("linalg.det", extra)
+        text = f"from x import DecorateInfo, TEST_MKL, unittest\nop_db = [\n{entries}]\n"
+        source_tree({"test/test_x.py": suite, table: text}, version, folder)
+
+    def note(operator):
+        write("build.log", f"FAILED test_x.py::TestACPU::test_out_{operator}_cpu_float32 - ValueError: no\n")
+        return str(ecgen.json("triage", "build.log", "--source", "src", "--newer", "later", *BARE)["runs"][0]["notes"])
+
+    assert f"changes {table}, with a skip where no-mkl" in note("linalg_det") and table not in note("add")
+
+
+def test_a_partial_clone_fetches_nothing(ecgen):
+    cure = history()
+    git("config", "uploadpack.allowFilter", "true", cwd="clone")
+    git("clone", "-q", "--filter=blob:none", Path("clone").resolve().as_uri(), "partial")
+    assert "2.6.0 changes bisect" in notes(ecgen, "test_bisect", "--source", "src", "--newer", "partial")
+    add = ("add", easyconfig(), "--backport", cure, "--newer", "partial", "--source", "src", *BARE)
+    assert "is a partial clone that lacks a version of torch/search.py" in ecgen.refuses(*add)

@@ -215,7 +215,7 @@ def _describe_gone(test: CaseId, tests: Tests, releases: Sequence[Changes]) -> I
     path, function = (own.file.path, own.scope[-1]) if own else (tests.file_of_suite(test.suite), None)
     lacking = (changes.release for changes in releases if changes.lacks(path, function))
     if (own or releases[0].files.source.is_file(path)) and (release := next(lacking, None)):
-        yield f"the {'test' if own else 'suite'} is gone in {release.name}: {path} was removed or no longer has it"
+        yield f"the {'test' if own else 'suite'} is gone in {release.name}, from {path}"
 
 
 def with_later_changes(run: Run, source: PatchedSource | None, newer: Newer) -> Run:

@@ -8,7 +8,7 @@ import posixpath
 import symtable
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import PurePosixPath
 
 from ecgen.cures.backport.edits import DEFINITIONS, IMPORTS, Edit, Node, PythonFile, find_edits, words_in
@@ -186,6 +186,7 @@ def _paths_of(edits: Iterable[Edit]) -> list[str]:
     return sorted({edit.path for edit in edits})
 
 
+@lru_cache(maxsize=8)  # a table of operators takes half a second
 def _undefined_names(content: bytes) -> set[str]:
     """Return the global names that a file uses and does not define. Raises SyntaxError."""
     with warnings.catch_warnings():

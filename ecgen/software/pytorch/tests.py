@@ -18,16 +18,16 @@ from ecgen.software.pytorch.comparisons import find_obstacle
 from ecgen.software.pytorch.conditions import conditions_in, find_skips, guess_conditions, write_conditions
 from ecgen.software.pytorch.runner import PyTorchRunner, suite_names
 from ecgen.software.pytorch.test_edits import skip_diff, tolerance_diff
-from ecgen.software.pytorch.test_files import decorators_of, last_name
+from ecgen.software.pytorch.test_files import decorators_of
 from ecgen.suites import CaseId
 from ecgen.trials.model import Runner
 
 _INTERNAL = "torch/testing/_internal"
-# By the decorator that makes a case of each entry.
+# By the argument in which a test gets an entry.
 _TABLES = {
-    "ops": r"common_methods_invocations|opinfo/definitions/\w+",
-    "modules": "common_modules",
-    "optims": "common_optimizers",
+    "op": r"common_methods_invocations|opinfo/definitions/\w+",
+    "module_info": "common_modules",
+    "optim_info": "common_optimizers",
 }
 _HARNESS = re.compile(rf"{_INTERNAL}/common_(?:utils|device_type)\.py|torch/testing/_comparison\.py")
 
@@ -87,8 +87,8 @@ class PyTorchTests(Tests):
 
     def tables_for(self, case: CaseId) -> list[str]:
         function = self._cases.function_of(case)
-        decorators = map(last_name, decorators_of(function.node)) if function else ()
-        pattern = "|".join(_TABLES[name] for name in decorators if name in _TABLES)
+        arguments = [node.arg for node in ast.walk(function.node) if isinstance(node, ast.arg)] if function else []
+        pattern = "|".join(_TABLES[name] for name in arguments if name in _TABLES)
         paths = self._source.files_in(_INTERNAL) if pattern else []
         return [path for path in paths if re.fullmatch(rf"{_INTERNAL}/(?:{pattern})\.py", path)]
 
