@@ -19,7 +19,7 @@ from ecgen.results import TriageResult
 @click.command()
 @click.option("--apply", is_flag=True, help="Put the sure fixes for the machine into each build.")
 @click.option("--rerun", is_flag=True, help="Run failed tests again, and try fixes, while the build still exists.")
-@repeatable("--newer", "PATH", "A later PyTorch, in which --rerun looks for cures.", PATH)
+@repeatable("--newer", "PATH", "A later release, in which --rerun looks for cures.", PATH)
 @packages
 @click.option("--chain", metavar="FILE", type=PATH, help="The site's own hooks, which keep running.")
 @click.option("--reports", metavar="DIR", type=PATH, help="Save each diagnosis here, and not beside the log.")

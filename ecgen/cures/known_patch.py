@@ -19,7 +19,6 @@ from ecgen.patches.diff import Patch, decode
 from ecgen.results import Effect
 
 MOST_TRIALS = 6
-_FRAME = re.compile(r'(?m)^(?:E )?\s*File "([^"]+)", line \d+, in (\S+)(?:\n(?:E )?\s+(.+))?')
 _LEAST_LINE = 12  # characters; a shorter line of code may be anywhere
 # With these, the patch itself lacks something of the version that it was made for.
 _MISFIT = re.compile(r"(?:Name|Syntax|Indentation|Import|ModuleNotFound|Attribute|Type)Error")
@@ -52,22 +51,26 @@ def find(search: Search) -> Iterator[Proposal]:
 
 def _rank_patches(search: Search) -> list[tuple[str, bytes, str]]:
     """List each patch with the file that it shares with the failure, those nearest to the failing code first."""
-    context, frames = search.context, _FRAME.findall(search.first_trial.text)
-    case_file = search.tests.file_of(search.test) if search.test.case else None
-    files = [path for path, _, _ in frames] + [f"/{case_file}", f"/test/{search.test.suite}.py"]
-    signs = {f"def {function}(" for _, function, _ in frames} | {code for *_, code in frames if len(code) > _LEAST_LINE}
-    signs |= set(context.software.functions_behind(search.test.case)[:3] if search.test.case else ())
+    context, frames, case = search.context, search.first_trial.frames, search.test.case
+    own_files = [f"test/{search.test.suite}.py", search.tests.file_of(search.test) if case else None]
+    codes = {frame.code for frame in frames if len(frame.code) > _LEAST_LINE}
+    # Every test runs through the harness, whose functions have such names as `wrapper`.
+    signs = codes | {f"def {frame.function}(" for frame in frames if "/common_" not in frame.path}
+    signs |= set(context.software.functions_behind(case)[:2] if case else ())
     offered = {proposal.label.value for proposal in search.cause.proposals}
     subject_of = context.software.subject_of
     listed = set(map(subject_of, context.built.patch_names if context.built else ()))
     upstream, ranked = UpstreamPatches(context), []
     for name, path in context.quotes(context.software.name).paths.items():
         content, changed = _read_patch(path)
-        shared = [file for file in changed if any(used.endswith(f"/{file}") for used in files)]
+        shared = [file for file in changed if any(frame.path.endswith(f"/{file}") for frame in frames)]
+        shared += [file for file in changed if file in own_files]
         if not shared or subject_of(name) in listed or (name in offered and _applies(content, search)):
             continue
         text = decode(content)
         nearness = sum(sign in text for sign in signs)
+        if not nearness and all("/common_" in file for file in shared):
+            continue
         ranked.append(((-nearness, upstream.distance(name), name), (name, content, shared[0])))
     return [candidate for _, candidate in sorted(ranked)]
 

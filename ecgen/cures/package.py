@@ -27,7 +27,6 @@ from ecgen.workspace.suppliers import Missing, Sign, Sort
 
 MOST_TRIALS = 12
 _MOST_TO_DOWNLOAD = 4
-_FRAME = re.compile(r'File "([^"]+)", line \d+')
 # These are in the traceback of almost any failure.
 _HARNESS = re.compile(r"pytest(-.*)?|pluggy|expecttest|unittest-xml-reporting|typing-extensions")
 
@@ -79,7 +78,7 @@ def find(search: Search) -> Iterator[Proposal]:
 def _find_suspects(search: Search, installed: dict[str, Package]) -> dict[str, str]:
     """Name the suspects, the likeliest first, each with the requirement for a version that is worth a trial."""
     pins = _find_passed_pins(search, installed)
-    paths = _FRAME.findall(search.first_trial.text)
+    paths = [frame.path for frame in search.first_trial.frames]
     code = _read_code(search, paths)
     weights = {}
     for name, package in installed.items():

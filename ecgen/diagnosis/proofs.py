@@ -52,7 +52,7 @@ def with_trial(cause: Cause) -> Cause:
 
 def _with_cure(cause: Cause, cure: Proposal) -> Cause:
     if isinstance(cure.fix, SetDependency):
-        advice = "Depend on that version. If the toolchain must keep its own, patch PyTorch for that one"
+        advice = "Depend on that version. If the toolchain must keep its own, patch the software for that one"
         return cause._replace(kind=CauseKind.DEPENDENCY, summary=cure.reason, advice=advice, reason=cure.reason)
     return cause._replace(advice=None) if cause.kind is CauseKind.UNKNOWN else cause
 

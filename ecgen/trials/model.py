@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,17 @@ from typing import NamedTuple
 from ecgen.errors import EcgenError
 from ecgen.results import Word
 from ecgen.suites import CaseId
+
+#   File "/x/torch/fx/node.py", line 8, in bisect, and perhaps that line's code below
+_FRAME = re.compile(r'File "([^"\n]+)", line \d+,? in (\S+)(?:\n(?:E )? {3,}(?!File ")(\S.*))?')
+
+
+class Frame(NamedTuple):
+    """One call in a traceback."""
+
+    path: str
+    function: str
+    code: str
 
 
 class Ending(Word):
@@ -35,6 +47,10 @@ class Trial(NamedTuple):
     is_hang: bool = False  # the time ran out, in the case or while its suite was imported
     failed_subtests: frozenset[str] = frozenset()  # by their numbers
     skipped_subtests: frozenset[str] = frozenset()
+
+    @property
+    def frames(self) -> list[Frame]:
+        return [Frame(*parts) for parts in _FRAME.findall(self.text)]
 
     @property
     def is_failure(self) -> bool:
