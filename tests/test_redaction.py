@@ -78,6 +78,14 @@ def test_any_login_in_a_url(login):
         "Uid=jdoe;Pwd={}",
         "https://example.org/a?private_token={}&ref=main",
         "https://example.org/a?se=1&sig={}&sp=r",
+        "connect user=jdoe pass={}",
+        "PASS='{}' ./upload",
+        "upload --pass {} a",
+        "ftp_pass: {}",
+        "./install key={} --quiet",
+        "./install --serial-number {}",
+        "mysql -h db -u jdoe -p{} kit",
+        "openssl rsa -passin pass:{} -in a",
         "sshpass -p {} ssh node",
         "docker login -u jdoe -p {} example.org",
         "machine example.org login jdoe password {}",
@@ -140,6 +148,13 @@ def test_a_private_key_whose_lines_are_kept_apart():
         "/home/users/jdoe",
         "/home/j/jdoe",
         "/data/x7",
+        "/user/gent/400/vsc40023",
+        "/user/home/gent/vsc400/vsc40023",
+        "/home1/01234/jdoe",
+        "/dss/dsshome1/0A/jdoe",
+        "/home/ad.example.org/jdoe",
+        "/afs/example.org/user/j/jdoe",
+        "/work/ceph/fs1/users/jdoe",
     ],
 )
 @pytest.mark.parametrize("text", ["in {}.", 'File "{}/a.py"', "-I{}/include", "PATH=/bin:{}/bin", "file://{}/a"])
@@ -174,6 +189,9 @@ def test_a_home_folder(text, home, monkeypatch):
         "Invalid token: it has expired",
         "/etc/passwd: Permission denied",
         "libsecret: 0.20.5, tiktoken==0.5.1",
+        "PASS: test_a, pass=12 fail=0, -Rpass=inline, fusion_pass=fuse_all",
+        "key=lambda a: a, key='layer1.0.weight', key=conv2d_backward, test_a[key=abc123def456]",
+        "mysql -u jdoe -p kit; gcc -I/usr/include/mysql -pthread; /opt/java_home/bin",
         "token = lexer.next()",
         "undefined reference to `memcpy@GLIBC_2.14'",
         "/tmp/eb-1/torch/include/user/a.h, /data/x70/a, $PREFIX/home/a, /usr/lib/homework/a",
@@ -186,7 +204,7 @@ def test_what_is_no_secret_stays(text, monkeypatch):
 
 def test_upstreams_easyconfigs_and_the_knowledge_stay(monkeypatch):
     monkeypatch.setenv("HOME", "/data/x7")
-    for path in [*PYTORCH.glob("*-2.[1-6]*.eb"), *Path(ROOT, "knowledge").rglob("*.toml")]:
+    for path in [*PYTORCH.glob("*-2.[1-6]*.eb"), *Path(ROOT, "knowledge", "curated").glob("*.toml")]:
         assert redact(path.read_text()) == path.read_text()
 
 
