@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from ecgen.publish.atomic import save_report
+from ecgen.redaction import redact_fields
+from tests.diagnosis.builds import causes_of, failed_command
 from tests.helpers import BARE, RUNTEST, commit_all, easyconfig, git, source_tree, write
 from tests.software.fakes import install_torch
 
@@ -39,6 +41,16 @@ def test_markdown_wherever_the_error_is_cut(ecgen, before):
     out = ecgen("triage", log_with(f"{'x' * before} {LEAK}"), "--markdown", "--verbose", *BARE).out
     assert "OSError" in out
     assert_clean(out)
+
+
+@pytest.mark.parametrize("secret", [LEAK, f"--password {SECRET}"])
+@pytest.mark.parametrize("kept", [700, 1000])
+def test_an_excerpt_wherever_a_long_line_is_cut(secret, kept):
+    for inside in range(len(SECRET), len(secret), 6):
+        line = f"a.c:1:1: error: {'x ' * 1200}{secret}{' y' * ((kept - inside) // 2)}"
+        (cause,) = redact_fields(causes_of(f"curl {secret}\n{line}"))
+        assert len(cause.excerpt) > 1
+        assert_clean(repr(cause))
 
 
 @pytest.mark.parametrize("before", [0, 88])
@@ -106,6 +118,18 @@ def test_the_result_of_rerun_is_no_more_readable_than_the_log(ecgen, path, monke
     install_torch(monkeypatch), log_with(LEAK).chmod(0o600)
     ecgen("rerun", "build.log", "--source", "src", "--times", 1, "--output", "rerun.json", *BARE)
     assert mode_of("rerun.json") == 0o600
+
+
+def test_nor_than_the_log_that_a_console_names(ecgen, path, monkeypatch):
+    install_torch(monkeypatch)
+    name = "easybuild-PyTorch-2.1.2-20250301.100000.abcde.log"
+    log = write(name, failed_command(log_with(LEAK).read_text(), "test", "PyTorch")).resolve()
+    console = "== building and installing PyTorch/2.1.2-foss-2023a...\n== testing...\n"
+    console += "== FAILED: Installation ended unsuccessfully: shell command 'make ...' failed with exit code 2\n"
+    write("console", f"{console}== Results of the build can be found in the log file(s) {log}\n").chmod(0o644)
+    log.chmod(0o600), write("src/version.txt", "2.1.2\n")
+    ecgen("rerun", "console", "--source", "src", "--times", 1, "--output", "rerun.json", *BARE)
+    assert SECRET in Path("rerun.json").read_text() and mode_of("rerun.json") == 0o600
 
 
 @pytest.mark.parametrize(
