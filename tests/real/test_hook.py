@@ -161,7 +161,7 @@ def test_builds_with_the_sites_hooks_and_knowledge(ecgen, tiny, release):
     assert "the site says no" in out and not Path("site-fault.json").exists()
     assert [failure["case"] for failure in report("fails", "triage")["failures"]] == ["test_b"]
     (failure,) = report("fails", "rerun")["failures"]
-    assert (tuple(failure["trial"].values()), failure["fixes"][0]["proved"]) == (("fails", 3, 3, ""), True)
+    assert (tuple(failure["trial"].values()), failure["fixes"][0]["proved"]) == (("fails", 3, 3, "", "same"), True)
 
     assert seen("passes") == [["-x", "test_site"], "1", "a = 2\n"]
     archive = Path("software/PyTorch/2.5.0-passes/easybuild")

@@ -80,9 +80,9 @@ def test_the_whole_loop(tmp_path, monkeypatch):
     assert len(list(Path("../reports").iterdir())) == 4
 
     update = f"{printed(trials, 'update')} --robot-paths ''"
-    assert "? tolerance:test_type_info::TestDTypeInfo::test_finfo" in site.run(update)
+    assert "--accept tolerance:test_type_info::TestDTypeInfo::test_finfo" in update
     assert git("log", "--format=%s") == "start"
-    site.run(f"{update} --accept all")
+    site.run(update)
     assert "failed 3 of 3 runs alone; with this fix it passed 3 of 3" in " ".join(git("log", "-1").split())
     assert "PyTorch-2.6.0_increase-tolerance-test_finfo.patch" in git("show", "--name-only")
 

@@ -25,7 +25,7 @@ def _set_up(prefix: str, arch: str) -> None:
     import platform
 
     from easybuild.framework import easyblock
-    from easybuild.framework.easyconfig.templates import EASYCONFIG_CONSTANTS
+    from easybuild.framework.easyconfig.constants import EASYCONFIG_CONSTANTS
     from easybuild.tools.options import set_up_configuration
 
     set_up_configuration(["--fetch", f"--prefix={prefix}", f"--tmpdir={prefix}"], silent=True)
