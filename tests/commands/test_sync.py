@@ -38,9 +38,9 @@ def extension(version, checksum, more=""):
 MERGES = {
     "a parameter with its comment": (
         "a_b = 1",
-        "a_b = 1\n# why\nparallel = 2",
+        "a_b = 1\n# why\nbuild_in_installdir = True",
         "a_b = 3",
-        "a_b = 3\n# why\nparallel = 2",
+        "a_b = 3\n# why\nbuild_in_installdir = True",
     ),
     "a removal with its comment": (
         "a_b = 1\n# why\nparallel = 2",
