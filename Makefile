@@ -29,7 +29,7 @@ bench: $(VENV)/.bench
 	ECGEN_LOG_CLONE='$(LOG_CLONE)' $(BIN)/python -m benchmarks $(ONLY)
 
 fuzz: $(VENV)/.test
-	ECGEN_FUZZ_EXAMPLES=$(or $(EXAMPLES),50000) $(BIN)/python -m pytest -q -n auto tests/*/test_properties.py
+	ECGEN_FUZZ_EXAMPLES=$(or $(EXAMPLES),50000) $(BIN)/python -m pytest -q -n auto tests/*/test_properties.py tests/cures/test_backport_edits.py
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -92,7 +92,7 @@ def view_of(result: TriageResult, is_verbose: bool) -> View:
 def _table(runs: Sequence[Run]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
     rows: list[tuple[str, ...]] = []
     for run in runs:
-        suites = listing(dict.fromkeys(it.suite or it.case or "" for it in run.failures))
+        suites = listing(dict.fromkeys(failure.suite or failure.case or "" for failure in run.failures))
         outcome = (run.outcome or "?") + (" (test failures ignored)" if run.ignores_failures else "")
         machine = (run.host or run.log, run.arch or "?", run.cpu_target or run.cpu or "?", ", ".join(run.gpus))
         rows.append((run.easyconfig or "?", *machine, outcome, suites or (f"{run.step} step" if run.step else "")))
@@ -121,8 +121,8 @@ def _section(run: Run, is_verbose: bool, room: int) -> Section:
     for number, cause in numbered:
         block = _block(number, cause, failures.get(cause.id, []), is_verbose)
         if blocks and not is_verbose:
-            told = {detail for above in blocks for detail in above.details if detail.label == "help"}
-            block = block._replace(details=[detail for detail in block.details if detail not in told])
+            given_help = {detail for above in blocks for detail in above.details if detail.label == "help"}
+            block = block._replace(details=[detail for detail in block.details if detail not in given_help])
         room -= _height(block)
         if blocks and room < 0 and not is_verbose:
             break
@@ -166,7 +166,7 @@ def _conclusions(run: Run, is_verbose: bool) -> Iterator[str]:
 
 
 def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: bool) -> Block:
-    first = next((it for it in failures if it.error), None)
+    first = next((failure for failure in failures if failure.error), None)
     excerpt = _format_excerpt(cause, is_verbose) if is_verbose or not first else []
     details = [] if excerpt else [Detail("", _cut(line, _LONGEST_LINE), True) for line in _more_of(first, cause)]
     places = []
@@ -182,7 +182,9 @@ def _block(number: int, cause: Cause, failures: Sequence[Failure], is_verbose: b
     details += [*trials, Detail("cause", cause.summary)]
     if cause.advice:
         details.append(Detail("help", cause.advice))
-    details += [Detail("note", it.reason or "") for it in failures if it.verdict is Verdict.ALREADY_FIXED][:1]
+    already_fixed = [failure for failure in failures if failure.verdict is Verdict.ALREADY_FIXED]
+    if already_fixed:
+        details.append(Detail("note", already_fixed[0].reason or ""))
     fixes = _fixes(cause.fixes, is_verbose)
     if not trials and _wants_a_tolerance(cause):
         fixes.insert(0, "a wider tolerance for each case, once `ecgen rerun` has measured it")
@@ -251,7 +253,7 @@ def _failures(failures: Sequence[Failure], is_verbose: bool) -> str:
 def _trials(failures: Sequence[Failure], is_verbose: bool) -> Iterator[str]:
     """One line for each result, with the tests that had it."""
     for result in TrialResult:
-        alike = [(it, it.trial) for it in failures if it.trial and it.trial.result is result]
+        alike = [(failure, failure.trial) for failure in failures if failure.trial and failure.trial.result is result]
         if is_verbose:
             yield from (f"{_name(failure)}: {_trial(trial)}" for failure, trial in alike)
         elif len(alike) == len(failures) == 1:
