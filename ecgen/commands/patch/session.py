@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Optional
+from typing import Optional, Union
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -99,7 +99,7 @@ def revision_of(
     return revision
 
 
-def easyconfigs_listing(name: str, revision: Revision) -> Iterator[Easyconfig | EcgenError]:
+def easyconfigs_listing(name: str, revision: Revision) -> Iterator[Union[Easyconfig, EcgenError]]:
     """Yield the easyconfigs that list a patch. One in an earlier folder hides its namesakes in later ones."""
     hidden: set[str] = set()
     for folder in _folders_to_search(name, revision):

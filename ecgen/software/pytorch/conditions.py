@@ -36,6 +36,7 @@ _COMPARED = {
     "cuda": r"_get_torch_cuda_version\(\)",
 }
 _NEEDS_FEATURE = re.compile(r"(?i)(?:skip(?:CPU|CUDA)?_?if_?no|requires?)_?(\w+)")
+_OF_THE_RUNNER = re.compile(r"\bos\.(?:environ|getenv)\b|\bsys\.(?:argv|modules)\b")  # 'CI' in os.environ
 _SKIP_STATEMENT = re.compile(r"(?:raise |return )?(?:self\.skipTest|(?:unittest\.)?SkipTest|pytest\.skip)\b")
 _MAX_EXPRESSION_LINES = 20
 _MAX_ERROR = 150
@@ -219,6 +220,8 @@ def _read_expression(node: ast.expr, is_true: bool) -> Alternatives:
     if isinstance(node, ast.Constant):
         return [()] if bool(node.value) == is_true else []
     code = ast.unparse(node)
+    if _OF_THE_RUNNER.search(code):
+        return [()]  # the easyblock starts the tests alike everywhere, so this tells no machines apart
     return [(_read_fact(code, is_true) or (code if is_true else f"not {code}"),)]
 
 
