@@ -9,7 +9,6 @@ from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.patches.source import Layout, Source
 from ecgen.software.base import Software, Tests
-from ecgen.software.pytorch.tests import PyTorchTests
 from ecgen.software.requirements import Need, Requirement
 from ecgen.suites import tidy_suite
 from ecgen.text import natural, shell_command
@@ -64,6 +63,8 @@ class PyTorch(Software):
         return list(new_packages(source, old_source))
 
     def tests(self, source: PatchedSource) -> Tests:
+        from ecgen.software.pytorch.tests import PyTorchTests
+
         return PyTorchTests(source)
 
     def exclusion_name(self, suite: str, version: str | None) -> str:
