@@ -26,7 +26,7 @@ test-real: $(VENV)/.test
 	$(BIN)/python -m pytest -q -m real -n 2 --dist loadfile
 
 bench: $(VENV)/.bench
-	ECGEN_LOG_CLONE='$(LOG_CLONE)' $(BIN)/python -m benchmarks $(ONLY)
+	ECGEN_LOG_CLONE='$(LOG_CLONE)' ECGEN_CASES='$(CASES)' $(BIN)/python -m benchmarks $(ONLY)
 
 fuzz: $(VENV)/.test
 	ECGEN_FUZZ_EXAMPLES=$(or $(EXAMPLES),50000) $(BIN)/python -m pytest -q -n auto tests/*/test_properties.py
