@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.model import Cause
 from ecgen.fixes.base import Fix
-from ecgen.logs.model import Failure
+from ecgen.logs.model import Failure, Run
 from ecgen.patches.apply import PatchedSource
 from ecgen.results import Effect
 from ecgen.software.base import Tests
 from ecgen.suites import CaseId
 from ecgen.trials.environment import Environment
 from ecgen.trials.model import Trial
+
+if TYPE_CHECKING:
+    from ecgen.cures.backport.releases import Release
 
 
 class Attempt(NamedTuple):
@@ -33,12 +36,13 @@ class Search(NamedTuple):
 
     test: CaseId  # it has no case if the suite does not import, or the runner does not start
     cause: Cause
+    run: Run
     context: BuildContext
     source: PatchedSource  # with the easyconfig's patches
     tests: Tests
     environment: Environment
     first_trial: Trial  # its text has the traceback
-    newer: Sequence[Path]
+    newer: Sequence[Release]
     packages: Sequence[Path]
     try_once: Callable[[Fix], Attempt]  # runs what `Fix.for_trial` gives
     note: Callable[[str], None]  # for the user, beside the result of the trials

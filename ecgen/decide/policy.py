@@ -12,6 +12,8 @@ from ecgen.target import parse_arch
 from ecgen.text import did_you_mean
 from ecgen.workspace.revision import Revision
 
+_SHALLOW = "this clone is shallow, so it is not known whether an older commit removed one of these fixes"
+
 
 class Policy:
     """Sure things are applied and guesses are suggested, unless --only, --skip, --accept or --arch say otherwise."""
@@ -21,7 +23,10 @@ class Policy:
     ) -> None:
         self._only, self._skip, self._accept = set(only), set(skip), set(accept)
         self.archs = list(dict.fromkeys(map(parse_arch, archs)))
-        self._known_ids = {"all"}
+        self.takes_any_skip = "all-and-skips" in self._accept
+        if self.takes_any_skip:
+            self._accept.add("all")
+        self._known_ids = {"all", "all-and-skips"}
 
     def follow(self, proposals: Iterable[Proposal], revision: Revision) -> None:
         """Decide on each in turn, so that a source sees what became of its earlier ones."""
@@ -57,6 +62,8 @@ class Policy:
             proposal = proposal.doubted(doubt)
         if proposal.is_sure:
             _apply(proposal, revision)
+            if revision.lacks_old_commits:
+                revision.warnings.append(_SHALLOW)
             return None
         if self.accepts(proposal) and _apply(proposal, revision):
             return None

@@ -41,6 +41,25 @@ class Tests:
         """Return the file that defines the function behind a case, if the source shows one."""
         return None
 
+    def definition_of(self, case: CaseId) -> tuple[str, int] | None:
+        """Return the file and the line of the function behind a case, if the source shows one."""
+        return None
+
+    def file_of_suite(self, suite: str) -> str:
+        return f"test/{suite}.py"
+
+    def tables_for(self, case: CaseId) -> list[str]:
+        """Return the files that list the operators or modules which a generated case is for."""
+        return []
+
+    def is_harness(self, path: str) -> bool:
+        """Whether a file only runs tests and compares values, and so is in the traceback of any failure."""
+        return False
+
+    def conditions_of(self, diff: bytes) -> tuple[str, ...] | None:
+        """Return the conditions of a skip or tolerance that a diff adds: none for everywhere, None if it has none."""
+        return None
+
     def tolerance_diff(
         self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "", when: Sequence[str] = ()
     ) -> str:
@@ -50,6 +69,14 @@ class Tests:
     def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str, when: Sequence[str] = ()) -> str:
         """Return a diff that skips just these cases of one suite. It is empty if they are all skipped already."""
         raise NotImplementedError
+
+    def guess_conditions(self, case: CaseId, error: str) -> list[str]:
+        """Return the conditions that may be why a case has this error, the likeliest first."""
+        return []
+
+    def find_skips(self, case: CaseId) -> list[tuple[str, ...]]:
+        """Return each set of conditions under which the source skips a case. What `--when` cannot say comes as code."""
+        return []
 
     def runner(self) -> Runner:
         """Return what runs these tests again, from the source's folder as it is on disk."""
@@ -93,6 +120,10 @@ class Software:
         from ecgen.software.requirements.python import Package
 
         return [*Package(source).requirements(), *least_cmake(source)]
+
+    def tested_with(self, source: PatchedSource) -> list[Requirement]:
+        """Return the versions of Python packages that the source requires, or that its makers test with."""
+        return self.requirements(source, None)
 
     def new_packages(self, source: PatchedSource, old_source: PatchedSource) -> list[Requirement]:
         """Those that it has begun to use without requiring them."""

@@ -9,9 +9,8 @@ from ecgen.suites import CaseId
 from ecgen.trials.bench import open_bench
 from ecgen.trials.environment import Environment
 from ecgen.trials.model import Ending
-from ecgen.trials.tolerance import smallest_tolerance
 from tests.helpers import source_tree
-from tests.software.fakes import apply, reader
+from tests.software.fakes import apply, find_tolerance, reader
 from tests.support import torch_python, tree
 
 pytestmark = pytest.mark.real
@@ -140,9 +139,8 @@ def test_upstreams_failure_of_matmul_gets_a_small_tolerance(environment):
     trial = bench.run(case)
     if trial.ending is Ending.PASSED:
         pytest.skip("it passes on this CPU")
-    search = smallest_tolerance(bench, case, trial, lambda it: tests.tolerance_diff(case, *it, "Near").encode())
-    assert search.tolerance, search
-    assert 0 < max(search.tolerance) <= 1e-4
+    fix = find_tolerance(bench, tests, case, trial)
+    assert 0 < max(fix.atol, fix.rtol) <= 1e-4
 
 
 def test_a_skip_and_a_patch_of_torch_are_tried_together(environment):
@@ -166,3 +164,38 @@ def test_a_subtest_that_fails_after_a_skipped_one_is_not_missed(environment):
     )
     trial = open_bench(reader(source).runner(), environment).run(CaseId("test_x", "T", "test_a"))
     assert (trial.ending, trial.message) == (Ending.FAILED, "AssertionError: 2 not less than 2")
+
+
+IDIOMS = PLANTED.replace('"neg"', '"neg", "positive"').replace("[1, 2]", "[1, 2, 3]")
+IDIOMS = IDIOMS.replace("    @precisionOverride({torch.float32: 2e-5})\n", "").replace(
+    "torch.testing.assert_close(op(NEAR), op(ONE))",
+    "self.assertEqual(op(NEAR), op(ONE))\n\n    def test_device(self, device):\n        self.fail()",
+)
+
+
+def test_each_idiom_is_short_and_reaches_one_case(environment):
+    framework = (f"torch/testing/_internal/common_{part}.py" for part in ("utils", "device_type"))
+    source = source_tree({"test/test_x.py": IDIOMS} | {path: (tree("2.6.0") / path).read_text() for path in framework})
+
+    def make_diff(name, tolerance):
+        case = CaseId.parse(f"test_x::{name}")
+        if tolerance:
+            return reader(source).tolerance_diff(case, *tolerance, "Near", "", ["no-absent"])
+        return reader(source).skip_diff([case], "Fails", "", ["no-absent"])
+
+    for name, tolerance, idiom in (
+        ("TestDeviceCPU::test_device_cpu", None, "@skipCPUIf("),
+        ("TestDeviceCPU::test_op_abs_cpu_float32", None, "@decorateIf("),
+        ("TestDeviceCPU::test_precision_cpu_float64", (2e-4, 0), "toleranceOverride("),
+        ("TestDeviceCPU::test_op_neg_cpu_float32", (2e-4, 0), "self.precision = max("),
+        ("TestPlain::test_own_n_1", None, "self.skipTest("),
+        ("TestPlain::test_own_n_2", (2e-4, 0), "self.precision = max("),
+    ):
+        diff = make_diff(name, tolerance)
+        assert idiom in diff
+        assert diff.count("\n+") - 1 <= 10
+        apply(source, diff)
+        assert make_diff(name, tolerance) == ""
+    failures = open_bench(reader(source).runner(), environment).run_suite("test_x").failures
+    siblings = ["test_op_positive_cpu_float32", "test_own_n_3", "test_precision_cpu_float32"]
+    assert sorted(case.case for case in failures) == ["test_integers", *siblings]

@@ -102,9 +102,15 @@ class Located(NamedTuple):
         if not is_own or owner not in home.tree.body or (cls and cls.is_open):
             return False
         name = cls.name if cls else function.name
-        if _count_uses(home, name) or _count_uses(self.suite, name) > 1:  # one is its import
+        if (
+            _count_uses(home, name, function.name) or _count_uses(self.suite, name, function.name) > 1
+        ):  # one is its import
             return False
-        return not self._is_in_other_suite(source, home, rf"\b{name}{self.device.upper()}\b|\b{name}\b")
+        # A suite that only makes an instance gets at a test by its name, or by how that begins.
+        starts = "|".join(function.name[:length] for length in range(len("test"), len(function.name) + 1))
+        picks_it = rf"""(?s:\A(?=.*\b{name}\(\))(?=.*(?:["'](?:{starts})["'{{]|\b{function.name}\b)))"""
+        use = rf"\b{name}(?:{self.device.upper()})?\b(?!\(\))|{picks_it}" if cls else rf"\b{name}\b"
+        return not self._is_in_other_suite(source, home, use)
 
     def has_own_id(self, source: PatchedSource) -> bool:
         """Whether `self.id()` tells the case from all others: no other suite has a class of this name from here."""
@@ -141,11 +147,14 @@ class Cases:
             case = self._add_class_to_id(suite, case)
         return self._locate_in_class(suite, case)
 
-    def file_of(self, case: CaseId) -> str | None:
+    def function_of(self, case: CaseId) -> Function | None:
         try:
-            function = self.locate(case).function
+            return self.locate(case).function
         except EcgenError:
             return None
+
+    def file_of(self, case: CaseId) -> str | None:
+        function = self.function_of(case)
         return function.module.path if function else None
 
     def _refusal(self, case: CaseId, cause: str) -> EcgenError:
@@ -429,9 +438,16 @@ def _may_call(module: Module, test: str) -> bool:
     return bool(re.search(rf"(?<!def )\b{test}\b", _strip_comments(module)) or _LOOKS_UP_TESTS.search(module.text))
 
 
-def _count_uses(module: Module, name: str) -> int:
-    harmless = rf"(?:class|def) {name}\b|super\({name}\b|(?:{PER_PARAMETER}|{PER_DEVICE})\(\s*{name}\b"
-    harmless += rf"|\b{name}\.(?!test|__)|(?<![\w)]\[)(?<!, )['\"]{name}['\"]|\.{name}\.test\w+\""
+def _count_uses(module: Module, name: str, test: str) -> int:
+    """Count the places that may get at this test through the name of its class."""
+    harmless = "|".join(
+        [
+            rf"(?:class |def |super\(|(?:{PER_PARAMETER}|{PER_DEVICE})\(\s*){name}\b",
+            rf"\b{name}\.(?!{test}\b|__)",
+            rf"\"\.{name}\.\w+\"",  # as an earlier patch compares it with self.id()
+            rf"(?<=skipOps\()\s*['\"]{name}['\"]",
+        ]
+    )
     return len(re.findall(rf"\b{name}\b", re.sub(harmless, "", _strip_comments(module))))
 
 
