@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ecgen.logs.model import MAX_EXCERPT_LINES, Excerpt, Line, Run
 from ecgen.results import Outcome
+from ecgen.text import cut_middle
 
 _ABOVE, _BELOW = 7, 6  # lines of an excerpt around its error
 _REACH = 40  # lines that are searched for those, and for the rest of a traceback
@@ -107,7 +108,7 @@ _EXCEPTION = re.compile(r"(?:\w{1,60}\.){0,8}(?:[A-Z_]\w{0,80}(?:Error|Exception
 _ERROR = _any_of(
     r"(?:^|[\s\]:])(?:[Ee]rror|ERROR|[Ff]atal|FATAL)(?: {0,4}:| #\d)",  # configure: error: no C compiler found
     r"^\[?(?:ERROR|FATAL|Error|error in)\b.*\w|\w(?:Error|Exception): ",  # Error in library(sf) : there is no package
-    r"^(?:what\(\):|Fatal Python error|FAIL:|not ok |Hunk #\d+ FAILED|=>> PBS|Lmod has detected)",
+    r"^(?:what\(\):|Fatal Python error|FAIL:|not ok |# +Failed test|Hunk #\d+ FAILED|=>> PBS|Lmod has detected)",
     r" at \S+ line \d+[.,]| panicked at |\*\*\* .* Stop\.$|error while loading",  # Died at a.pl line 1.
     r": (?:command not found|not found$|No such file|Permission denied|[Ss]yntax error|unexpected EOF|No space)",
     r"(?:^|\d )(?:Killed|Segmentation fault|Illegal instruction|Bus error|Aborted)\b",  # sh: line 1: 4711 Killed
@@ -205,10 +206,7 @@ def point_at(line: Line, excerpt: Excerpt | None) -> Excerpt:
 
 def strip_margin(line: str) -> str:
     """Take off what stands before a line's own text, and the middle of a very long line."""
-    line = line.strip()
-    if len(line) > 2 * _KEPT:
-        line = f"{line[:_KEPT]} ... {line[-_KEPT:]}"
-    return _MARGIN.sub("", line, count=1)
+    return _MARGIN.sub("", cut_middle(line.strip(), _KEPT), count=1)
 
 
 def is_harmless(line: str) -> bool:
