@@ -76,6 +76,7 @@ class TestA(unittest.TestCase):
     def test_one_part_fails(self):
         self.parts(skipped=[0], failing=[1])
 """
+WITH_SUBTESTS = pytest.mark.skipif(pytest.version_tuple < (9,), reason="it ends a case at its first skipped subtest")
 HANGS = """import os, subprocess, time
 
 def test_hangs():
@@ -132,9 +133,9 @@ def is_gone(pid):
         ("test_end::test_skips_and_dies", Ending.CRASHED, "killed by SIGABRT"),
         ("test_end::test_expected", Ending.FAILED_AS_EXPECTED, ""),
         ("test_end::test_bytes", Ending.FAILED, "BytesWarning"),
-        ("test_end::test_one_part_skipped", Ending.PASSED, ""),
+        pytest.param("test_end::test_one_part_skipped", Ending.PASSED, "", marks=WITH_SUBTESTS),
         ("test_end::test_all_parts_skipped", Ending.SKIPPED, "no part"),
-        ("test_end::test_one_part_fails", Ending.FAILED, "a part"),
+        pytest.param("test_end::test_one_part_fails", Ending.FAILED, "a part", marks=WITH_SUBTESTS),
         ("doctests::test_a", Ending.NOT_FOUND, "no file"),
         ("test_broken::test_a", Ending.NOT_IMPORTED, "No module named 'parameterized_'"),
     ],
