@@ -172,9 +172,7 @@ def test_a_mistake_in_an_entry_is_told_with_its_file(ecgen, keys, cause):
     assert "site-fix.toml" in message
 
 
-@pytest.mark.parametrize(
-    "sign", ["'PYTEST_CURRENT_TEST' in os.environ", "not os.getenv('CI')"]
-)
+@pytest.mark.parametrize("sign", ["'PYTEST_CURRENT_TEST' in os.environ", "not os.getenv('CI')"])
 def test_how_the_tests_are_started_is_no_condition(sign):
     assert conditions_in([f"@unittest.skipIf({sign}, 'why')"]) == ()
     assert conditions_in([f"@unittest.skipIf({sign} and not TEST_MKL, 'why')"]) == ("no-mkl",)
