@@ -29,13 +29,13 @@ def fixes_on_refs(revision: Revision) -> Iterator[Proposal]:
     contents = revision.workspace.refs.read_beside(list(patches.values()), [patch.name for patch in patches])
     content_of = dict(zip(patches, contents))
     for fix, holders in gains.items():
-        refs = list(dict.fromkeys(file.ref for file, _ in holders))
+        newest, holder = holders[0]
         evidence = tuple(f"{sibling.file} on {file.ref}" for file, sibling in holders[:3])
-        proposal = Proposal(fix, f"{holders[0][1].file} has it on {refs[0]}", evidence, ref=refs[0])
+        proposal = Proposal(fix, f"{holder.file} has it on {newest.ref}", evidence, ref=newest.ref)
         if not isinstance(fix, KnownPatch):
             yield proposal
         elif (content := content_of[fix]) is None:
-            revision.warnings.append(f"{fix.name} is listed on {refs[0]}, but its file is not there")
+            revision.warnings.append(f"{fix.name} is listed on {newest.ref}, but its file is not there")
         elif not _has_same_change(revision, fix.name, content):
             misfit = revision.find_misfit(fix.name, content, fix.level)
             proposal = proposal._replace(fix=NewPatch(fix.name, content, fix.level))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 from pathlib import Path
 
+from ecgen.commands.parallel import usable_cores
 from ecgen.cures.backport.releases import Release
 from ecgen.errors import EcgenError
 from ecgen.logs.model import Run
@@ -20,11 +20,6 @@ from ecgen.trials.model import NotTriable
 from ecgen.trials.packages import Installer
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.series import read_series
-
-
-def usable_cores() -> int:
-    """Count the cores of this process. A batch job may use only some of its node's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Testbed:

@@ -5,18 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ecgen.commands.origin import find_upstream, recorded_origin
 from ecgen.easyconfig.entries import PatchSpec
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.publish.repository import repository_of
+from ecgen.publish.repository import Repository, repository_of
 from ecgen.text import common_ends, listing
 from ecgen.workspace.revision import Revision
-
-if TYPE_CHECKING:
-    from ecgen.publish.repository import Repository
 
 
 class Sides(NamedTuple):
