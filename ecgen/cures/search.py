@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from ecgen.cures.backport.releases import Release
 
 
+def id_of(failure: Failure) -> CaseId:
+    """Return the id of a failure. That of a whole suite has no case."""
+    return CaseId(failure.suite or "", failure.cls, failure.case or "")
+
+
 class Attempt(NamedTuple):
     """One trial with a fix."""
 

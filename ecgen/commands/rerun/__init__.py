@@ -15,12 +15,13 @@ from msgspec.structs import replace
 from ecgen import progress
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.commands.parallel import usable_cores
-from ecgen.commands.rerun.attempts import Findings, Repeater, id_of
+from ecgen.commands.rerun.attempts import Findings, Repeater
 from ecgen.commands.rerun.output import check_output, save_result
 from ecgen.commands.rerun.prover import Prover
 from ecgen.commands.rerun.testbed import Testbed
 from ecgen.commands.triage import read_built, read_logs, shared_by
 from ecgen.cures.backport.releases import Newer
+from ecgen.cures.search import id_of
 from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.model import Diagnosed
 from ecgen.diagnosis.proposals import with_suites

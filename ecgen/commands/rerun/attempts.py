@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ecgen import results
 from ecgen.commands.rerun.comparison import compare, with_error_of
+from ecgen.cures.search import id_of
 from ecgen.diagnosis.proofs import FAILS_OTHERWISE
 from ecgen.errors import EcgenError
 from ecgen.logs.model import Failure, Run
@@ -96,11 +97,6 @@ def why_not_run(trial: Trial) -> str:
     if trial.ending is Ending.NOT_IMPORTED:
         return f"its suite does not start: {trial.message}"
     return trial.message
-
-
-def id_of(failure: Failure) -> CaseId:
-    """Return the id of a failure. That of a whole suite has no case."""
-    return CaseId(failure.suite or "", failure.cls, failure.case or "")
 
 
 class Findings:

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ecgen import cures, progress
-from ecgen.commands.rerun.attempts import Findings, Repeater, id_of, why_not_run
+from ecgen.commands.rerun.attempts import Findings, Repeater, why_not_run
 from ecgen.commands.rerun.comparison import compare, with_error_of
 from ecgen.commands.rerun.testbed import Testbed
-from ecgen.cures.search import Attempt, Search
+from ecgen.cures.search import Attempt, Search, id_of
 from ecgen.decide.proposal import Basis, Proposal
 from ecgen.diagnosis.model import Cause, Diagnosed, best_first
 from ecgen.errors import EcgenError, MachineError

@@ -13,7 +13,7 @@ from ecgen.cures.backport.changes import Changes, Files
 from ecgen.cures.backport.edits import Edit, words_in
 from ecgen.cures.backport.releases import Newer, Release, Tree
 from ecgen.cures.backport.suspects import Suspect, find_test, is_skip, list_suspects, weakens
-from ecgen.cures.search import Search
+from ecgen.cures.search import Search, id_of
 from ecgen.decide.proposal import Proposal
 from ecgen.errors import EcgenError
 from ecgen.fixes.backport import Backport
@@ -243,23 +243,19 @@ def _find_own_tree(releases: Sequence[Release], version: str | None) -> PatchedS
     return next(map(PatchedSource, filter(None, trees)), None)
 
 
-def _id_of(failure: Failure) -> CaseId:
-    return CaseId(failure.suite or "", failure.cls, failure.case or "")
-
-
 def _describe_absences(failures: Sequence[Failure], releases: Sequence[Release]) -> Iterator[str]:
     later = {release.name: KNOWN.tests(PatchedSource(release.source)) for release in releases}
     for failure in (failure for failure in failures if failure.case):
         for name, tests in later.items():
             try:
-                tests.confirm(_id_of(failure))
+                tests.confirm(id_of(failure))
             except EcgenError as error:
                 yield f"{failure}: the test is gone in {name}: {error.message.partition(': ')[2]}"
                 break
 
 
 def _describe_changes(failure: Failure, tests: Tests, releases: Sequence[Changes]) -> str:
-    test = _id_of(failure)
+    test = id_of(failure)
     traceback = "\n".join(line.text for line in failure.excerpt.lines) if failure.excerpt else ""
     leads: dict[str, Lead] = {}  # the nearest release's for each suspect
     for lead in _find_leads(test, traceback, tests, releases):
