@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,6 +82,16 @@ class Ecgen:
 @pytest.fixture
 def ecgen(capsys):
     return Ecgen(capsys)
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    """A script that runs a command on the login host of a real Slurm: node1 is in partition `cpu`, node2 in `gpu`."""
+    slurm_up = Path(__file__).parents[1] / "tools/slurm-up"
+    with tempfile.TemporaryDirectory() as folder:  # sockets lie in it, so its path must be short
+        subprocess.run([slurm_up, "start", folder], check=True)
+        yield Path(folder, "run")
+        subprocess.run([slurm_up, "stop", folder], check=True)
 
 
 @pytest.fixture
