@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from ecgen.cli.edit_report import report
+from ecgen.cli.edit import report
 from ecgen.cli.options import FILE_NAME, PATH, common, delivery, extension, old_source, source
 from ecgen.cli.terminal import print_json, say
-from ecgen.publish.message import shown
+from ecgen.publish.message import display_path
 from ecgen.results import OpenResult
 from ecgen.text import one_line, plural
 
@@ -55,11 +55,11 @@ def open_(easyconfig: str, folder: Path, as_json: bool, **options: Any) -> None:
 
 def _print_opened(result: OpenResult) -> None:
     folder = Path(result.folder)
-    say(f"{shown(folder)}: the source, with {plural(len(result.applied), 'patch')} committed", bold=True)
+    say(f"{display_path(folder)}: the source, with {plural(len(result.applied), 'patch')} committed", bold=True)
     if result.patch:
         say(f"  {result.patch} is left uncommitted")
     for marker in result.conflicts:
-        say(f"  conflict at {shown(folder / marker.path)}:{marker.line}", "red")
+        say(f"  conflict at {display_path(folder / marker.path)}:{marker.line}", "red")
     for warning in result.warnings:
         say(f"  ! {one_line(warning)}", "yellow")
     say("Mend each conflict and delete its markers, then:" if result.conflicts else "Edit the files, then:")

@@ -13,6 +13,7 @@ from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import NamedEasyconfigs, named_revisions, warn_of_new_file_name
 from ecgen.commands.learn import make_entry_files
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
+from ecgen.commands.patch_users import sections_with, users_among, users_elsewhere, users_in
 from ecgen.decide.catalogue import Reasons
 from ecgen.decide.known import is_about_cuda
 from ecgen.decide.policy import Policy
@@ -38,7 +39,6 @@ from ecgen.suites import CaseId, parse_suite
 from ecgen.target import parse_arch
 from ecgen.text import listing
 from ecgen.when import parse_conditions
-from ecgen.workspace.patch_users import sections_with, users_among, users_elsewhere, users_in
 from ecgen.workspace.revision import Destination, Revision
 
 # PyTorch-2.1.2_fix-test.patch

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ecgen.commands.destination import origin_records, origin_trailers
 from ecgen.commands.losses import refuse_losses
 from ecgen.commands.options import Many, find_easyconfigs
-from ecgen.commands.origin import origin_records, origin_trailers
 from ecgen.easyconfig.arch import listed_patches
 from ecgen.easyconfig.conflicts import without_conflicts
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Easyconfig, same_part
@@ -24,7 +24,7 @@ from ecgen.errors import EcgenError
 from ecgen.publish.atomic import Write, content_of, written
 from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is_tracked
 from ecgen.publish.journal import exclusive
-from ecgen.publish.message import branch_name, commit_message, shown, subject, way_back
+from ecgen.publish.message import branch_name, commit_message, commit_subject, describe_left_branch, display_path
 from ecgen.publish.pull_request import Edit, hand_over
 from ecgen.results import EditedEasyconfig, EditResult
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
@@ -88,7 +88,7 @@ def deliver(
         with written(pending):
             return EditResult(reports, learnt=learnt)
 
-    title = subject(changed, [name for name in revisions[0].finder.planned if name.endswith(".patch")])
+    title = commit_subject(changed, [name for name in revisions[0].finder.planned if name.endswith(".patch")])
     root = _checkout_for([Path(report.path) for report in changed], delivery)
     edited = [revision for revision, outcome in zip(revisions, outcomes) if outcome.writes]
     records = [write for write in _distinct_writes(list(origin_records(edited, root))) if write.before != write.after]
@@ -113,7 +113,7 @@ def deliver(
         ],
     )
     commands, warnings = hand_over(edit, done, locator, knowledge)
-    warnings = [*done.warnings, *way_back(root, done.left, done.branch), *warnings]
+    warnings = [*done.warnings, *describe_left_branch(root, done.left, done.branch), *warnings]
     return EditResult(_with_warnings(reports, changed[-1], warnings), done.branch, done.commit, tuple(commands), learnt)
 
 
@@ -202,7 +202,7 @@ def _make_report(revision: Revision, text: bytes | None) -> EditedEasyconfig:
     path, origin = str(destination.path), str(destination.origin)
     if text is None:
         return EditedEasyconfig(origin if destination.before is None else path, (), suggestions, warnings, origin, "")
-    diff = diff_of(shown(destination.path), destination.before or revision.initial_text, text)
+    diff = diff_of(display_path(destination.path), destination.before or revision.initial_text, text)
     return revision.complete_report(
         EditedEasyconfig(path, tuple(revision.changes), suggestions, warnings, origin, diff)
     )

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import named_revisions, warn_of_new_file_name
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
+from ecgen.commands.patch_users import sections_with, users_elsewhere, users_in
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy, was_removed
 from ecgen.decide.proposal import Proposal
@@ -31,7 +32,6 @@ from ecgen.results import Change, EditResult
 from ecgen.suites import tidy_suite
 from ecgen.target import find_arch, parse_arch
 from ecgen.text import did_you_mean, listing
-from ecgen.workspace.patch_users import sections_with, users_elsewhere, users_in
 from ecgen.workspace.revision import Revision
 
 

@@ -26,7 +26,7 @@ def branch_name(edited: Sequence[EditedEasyconfig]) -> str:
     return "ecgen/" + (slug(_common_name(edited))[:150].removesuffix(".lock").rstrip(".") or "update")
 
 
-def subject(edited: Sequence[EditedEasyconfig], new_patches: Sequence[str]) -> str:
+def commit_subject(edited: Sequence[EditedEasyconfig], new_patches: Sequence[str]) -> str:
     """Return the most telling subject for the commit that is short enough. The body has the rest."""
     edited = redact_fields(edited)
     is_bump = isinstance(edited[0], BumpedEasyconfig)
@@ -71,7 +71,7 @@ def proof_of(change: Change) -> str:
     return f"{heading[change.proved]}: {change.proof}"
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """Return a path as the user would type it."""
     relative = os.path.relpath(path)
     if relative.startswith(".."):
@@ -81,7 +81,7 @@ def shown(path: Path) -> str:
 
 def git_command(checkout: Path, *words: str) -> str:
     """Spell a git command for that checkout, which works wherever the user is."""
-    place = [] if enclosing_checkout(Path()) == checkout else ["-C", shown(checkout)]
+    place = [] if enclosing_checkout(Path()) == checkout else ["-C", display_path(checkout)]
     return shell_command(["git", *place, *words])
 
 
@@ -100,7 +100,7 @@ def with_globs(command: str) -> str:
     return command
 
 
-def way_back(checkout: Path, own: str | None, branch: str) -> list[str]:
+def describe_left_branch(checkout: Path, own: str | None, branch: str) -> list[str]:
     """Tell a user whose own branch was left for a new one how to get back."""
     if own is None:
         return []

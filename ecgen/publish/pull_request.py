@@ -1,7 +1,7 @@
 """The files that a pull request needs, and the commands of eb that send them.
 
-eb takes files, not a branch. It names an easyconfig after its content, puts each patch beside the first easyconfig
-that lists it, and deletes what is given as `:FILE`.
+eb takes files, not a branch, and copies them over upstream's `develop`. It names an easyconfig after its content, puts
+each patch beside the first easyconfig that lists it, and deletes what is given as `:FILE`.
 """
 
 from __future__ import annotations
@@ -18,17 +18,21 @@ from ecgen.easyconfig.arch import listed_patches, readings
 from ecgen.easyconfig.entries import BOTH_LISTS, last_word
 from ecgen.easyconfig.model import CHECKSUMS_JSON, Dependency, Easyconfig
 from ecgen.easyconfig.robot import SYSTEM, RobotIndex
-from ecgen.easyconfig.search_paths import Locator, PatchFinder, tree_of, usual_folder
+from ecgen.easyconfig.search_paths import EASYCONFIGS, Locator, PatchFinder, tree_of, usual_folder
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.kb.knowledge import Knowledge
 from ecgen.publish.commit import Published
-from ecgen.publish.message import git_command, shown
-from ecgen.publish.repository import repository_of
-from ecgen.publish.upstream import Upstream
+from ecgen.publish.message import display_path, git_command
+from ecgen.publish.repository import Repository, enclosing_checkout, repository_of
 from ecgen.redaction import redact
 from ecgen.text import listing, one_line, shell_command
 
 _MAX_MESSAGE = 150  # characters
+_LOCAL = "refs/heads/develop"
+_OWN_MOVES = ("commit:", "commit (amend):", "cherry-pick:", "revert:")
+_UPSTREAM_URL = re.compile(r"[/:]easybuilders/easybuild-easyconfigs(\.git)?/?$", re.IGNORECASE)
+# eb pushes only to a fork that has upstream's name. A clone on the disk may have any.
+_FORK_URL = re.compile(r"/easybuild-easyconfigs(\.git)?/?$|^file://|^[^:]*$")
 
 
 class Edit(NamedTuple):
@@ -93,7 +97,7 @@ class _PullRequest:
             *sorted(easyconfig.path for easyconfig in self._easyconfigs.values()),
             *sorted(self._files_to_send.values()),
         ]
-        words = list(map(shown, files))
+        words = list(map(display_path, files))
         commands = [*merge, *self._new_pr_commands(words), self._update_pr_command(words)]
         if self._is_empty:
             warnings.append("upstream has these files as they are now, so there is no pull request to open")
@@ -375,3 +379,123 @@ def _dependencies_of(easyconfig: Easyconfig) -> Iterator[Dependency]:
 def _as_message(text: str) -> str:
     """Make text fit to be published. eb rejects the value of an option if it begins with a dash."""
     return one_line(redact(text)).lstrip("- ")
+
+
+class Develop(NamedTuple):
+    """The copy of upstream's `develop` in a checkout."""
+
+    repository: Repository
+    ref: str  # or the id of a commit
+
+    @property
+    def name(self) -> str:
+        return self.ref.split("/", 2)[-1]
+
+
+class Upstream:
+    """What upstream's `develop` holds, by paths such as easybuild/easyconfigs/z/zlib/zlib-1.3.eb, with no network.
+
+    A fork has a copy of that branch. The releases fill in what it is too old to have, and stand in where there is none.
+    """
+
+    def __init__(self, own_files: Sequence[Path], locator: Locator, knowledge: Knowledge) -> None:
+        """`own_files` are the easyconfigs that were written, and then those that were read."""
+        self._knowledge = knowledge
+        own_files = [path for path in own_files if not locator.is_installed(path)]
+        roots = filter(None, dict.fromkeys(enclosing_checkout(path.parent) for path in own_files))
+        repositories = filter(None, map(repository_of, roots))
+        self.develop = next(filter(None, map(_find_develop, repositories)), None)
+        # A clone of upstream on the robot path is known by its template. It may be newer than the installation.
+        copies = [
+            tree
+            for tree in map(Path.resolve, locator.robot_paths)
+            if locator.is_installed(tree / "any.eb")
+            or ((tree / "TEMPLATE.eb").is_file() and not any(path.is_relative_to(tree) for path in own_files))
+        ]
+        self._trees = list(dict.fromkeys([*copies, *locator.installed]))
+
+    @property
+    def is_known(self) -> bool:
+        """Whether there is anything to go by for any software."""
+        return bool(self.develop or self._trees)
+
+    def contents(self, paths: Iterable[Path]) -> dict[Path, bytes]:
+        """Return the bytes of those of the files that upstream has."""
+        paths = list(paths)
+        contents = self.committed(self.develop.ref, paths) if self.develop else {}
+        released = {path: copy for path in paths if path not in contents and (copy := self._released_copy(path))}
+        return contents | {path: released[path].read_bytes() for path in self._not_archived(set(released))}
+
+    def committed(self, commit: str, paths: Iterable[Path]) -> dict[Path, bytes]:
+        """Return the bytes of the files in a commit of the checkout that has `develop`."""
+        assert self.develop
+        repository = self.develop.repository
+        contents = repository.contents(commit, [repository.root / path for path in paths])
+        return {path.relative_to(repository.root): content for path, content in contents.items()}
+
+    def easyconfigs_in(self, folder: Path) -> dict[Path, bytes]:
+        """Return the bytes of each easyconfig that upstream has in a folder."""
+        names = {path.name for tree in self._trees for path in (tree / folder.relative_to(EASYCONFIGS)).glob("*.eb")}
+        if self.develop:
+            repository, ref = self.develop
+            names |= {path.name for path in repository.blobs(ref, [repository.root / folder]) if path.suffix == ".eb"}
+        return self.contents(folder / name for name in names)
+
+    def existing_easyconfigs(self, easyconfigs: dict[Path, str | None]) -> set[Path]:
+        """Return those of the easyconfigs, each given with its version, that are not new to eb."""
+        present = set(self.contents(easyconfigs))
+        known = {
+            path
+            for path, version in easyconfigs.items()
+            if path not in present and self._is_known_release(path, version)
+        }
+        return present | self._not_archived(known)
+
+    def _released_copy(self, path: Path) -> Path | None:
+        copies = (tree / path.relative_to(EASYCONFIGS) for tree in self._trees)
+        return next((copy for copy in copies if copy.is_file()), None)
+
+    def _is_known_release(self, path: Path, version: str | None) -> bool:
+        observations = self._knowledge.observed(version).easyconfigs
+        return any(observation.release and observation.file == path.name for observation in observations)
+
+    def _not_archived(self, paths: set[Path]) -> set[Path]:
+        """Keep the released files that are newer than the copy of `develop`. It once had the others."""
+        if not self.develop or not paths:
+            return paths
+        repository, ref = self.develop
+        options = ("--format=", "--name-only", "-z", "--no-renames", "--no-follow", "--no-show-signature")
+        names = repository.run("log", *options, ref, paths=[repository.root / path for path in paths])
+        return paths - set(map(Path, names.split("\0")))
+
+
+def _find_develop(repository: Repository) -> Develop | None:
+    """Pick upstream's `develop` if it is a remote, else a fork's, else the local one. A site's repository has none."""
+    settings = repository.ask("config", "--get-regexp", r"^remote\..*\.url$").splitlines()
+    urls = {key[len("remote.") : -len(".url")]: url for key, _, url in (line.partition(" ") for line in settings)}
+    remotes = [remote for remote, url in urls.items() if _FORK_URL.search(url)]
+    if urls and not remotes:
+        return None
+    remotes.sort(key=lambda remote: (not _UPSTREAM_URL.search(urls[remote]), remote != "upstream", remote != "origin"))
+    refs = [*(f"refs/remotes/{remote}/develop" for remote in remotes), _LOCAL]
+    refs = [ref for ref in refs if repository.find(f"{ref}:{EASYCONFIGS}")]
+    if not refs:
+        return None
+    newest = refs[0]
+    for ref in refs[1:]:
+        if _is_later_state(repository, ref, newest):
+            newest = ref
+    return Develop(repository, _before_own_commits(repository) if newest == _LOCAL else newest)
+
+
+def _before_own_commits(repository: Repository) -> str:
+    """Find the local `develop` as it last came from elsewhere. Its reflog tells a pull from the user's commit."""
+    entries = repository.run("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", _LOCAL, "--")
+    moves = (entry.partition(" ") for entry in entries.splitlines())
+    return next((commit for commit, _, move in moves if not move.startswith(_OWN_MOVES)), _LOCAL)
+
+
+def _is_later_state(repository: Repository, ref: str, other: str) -> bool:
+    """Whether a branch is ahead of another by upstream's work, as after GitHub's "Sync fork", and not by the user's."""
+    subject = repository.run("log", "-1", "--no-show-signature", "--format=%s", f"{other}..{ref}", "--")
+    return subject.startswith("Merge pull request #") and not repository.run("rev-list", "-1", f"{ref}..{other}", "--")

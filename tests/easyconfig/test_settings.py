@@ -85,8 +85,8 @@ def test_the_paths(expected):
     ],
 )
 def test_each_easybuild_has_its_own_system_folder(monkeypatch, variables, folders, winner):
-    monkeypatch.setattr("ecgen.easyconfig.eb_config._SYSTEM_FOLDER", "xdg")
-    monkeypatch.setattr("ecgen.easyconfig.eb_config._OLD_SYSTEM_FOLDER", "etc")
+    monkeypatch.setattr("ecgen.easyconfig.search_paths._SYSTEM_FOLDER", "xdg")
+    monkeypatch.setattr("ecgen.easyconfig.search_paths._OLD_SYSTEM_FOLDER", "etc")
     for name, value in {"EBVERSIONEASYBUILD": "", **variables}.items():
         monkeypatch.setenv(name, value)
     for folder in folders.split():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ecgen.publish.message import subject
+from ecgen.publish.message import commit_subject
 from ecgen.results import BumpedEasyconfig, Change, EditedEasyconfig
 
 STEM = "PyTorch-2.9.1-foss-2025a-CUDA-12.8.0"
@@ -27,10 +27,13 @@ def edited(kinds, stem=STEM):
     ],
 )
 def test_an_edit(reports, expected):
-    assert subject(reports, []) == expected
+    assert commit_subject(reports, []) == expected
 
 
 @pytest.mark.parametrize(("count", "end"), [(0, ""), (1, " and patches: 0.patch"), (18, " and 18 patches")])
 def test_a_bump(count, end):
     bumped = BumpedEasyconfig(f"{STEM}.eb", (), (), (), "old.eb", "", ())
-    assert subject([bumped], [f"{number}.patch" for number in range(count)]) == f"adding easyconfigs: {STEM}.eb{end}"
+    assert (
+        commit_subject([bumped], [f"{number}.patch" for number in range(count)])
+        == f"adding easyconfigs: {STEM}.eb{end}"
+    )

@@ -45,8 +45,7 @@ from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.model import Dependency, Easyconfig, same_part
-from ecgen.easyconfig.rewrite import rewrite
-from ecgen.easyconfig.words import parse_replacements
+from ecgen.easyconfig.rewrite import parse_replacements, rewrite
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.patches.apply import PatchedSource
 from ecgen.results import BumpResult, CarriedPatch, Change, PatchVerdict

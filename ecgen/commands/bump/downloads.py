@@ -14,7 +14,7 @@ from ecgen.easyconfig.edits import Address, Replace
 from ecgen.easyconfig.expressions import texts_in
 from ecgen.easyconfig.model import Easyconfig, Part
 from ecgen.easyconfig.parameter_names import is_helper
-from ecgen.easyconfig.words import has_word, replace_words
+from ecgen.easyconfig.rewrite import has_word, replace_words
 from ecgen.errors import EcgenError
 from ecgen.workspace.sources import stem_of
 

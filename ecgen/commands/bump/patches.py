@@ -22,7 +22,7 @@ from ecgen.kb.conditions import holds, version_holds
 from ecgen.patches.apply import FileState, PatchedSource, PatchResult
 from ecgen.patches.diff import Patch, encode, with_diff
 from ecgen.patches.port import Judgement, Porter
-from ecgen.publish.message import shown
+from ecgen.publish.message import display_path
 from ecgen.results import CarriedPatch, Change, PatchVerdict
 from ecgen.software.base import Software
 from ecgen.target import Host
@@ -156,14 +156,14 @@ def _mend_command(spec: PatchSpec, revision: BumpRevision, release: Release) -> 
     locator = revision.workspace.locator
     is_in_reach = path.parent == revision.destination.path.parent or locator.is_installed(path)
     folder = slug(f"mend-{revision.software.subject_of(path.name)}")[:60]
-    words = ["ecgen", "patch", "open", shown(revision.destination.path), folder]
-    words += ["--patch", path.name if is_in_reach else shown(path)]
+    words = ["ecgen", "patch", "open", display_path(revision.destination.path), folder]
+    words += ["--patch", path.name if is_in_reach else display_path(path)]
     if release.new is not release.new.whole_file:
         namesakes = [part for part in release.new.whole_file.parts if part.name == release.new.name]
         words += ["--extension", release.new.name + (f"/{release.new.version}" if len(namesakes) > 1 else "")]
     for option, source in (("--source", release.source), ("--old-source", release.old_source)):
         if source:
-            words += [option, shown(source.path)]
+            words += [option, display_path(source.path)]
     if locator.given is not None:
         words += ["--robot-paths", locator.given]
     return shell_command(words)

@@ -16,7 +16,7 @@ from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.model import Dependency, Easyconfig, PatchSpec
 from ecgen.easyconfig.robot import PACKAGE_IN_SUFFIX, SYSTEM
 from ecgen.errors import EcgenError
-from ecgen.publish.message import shown
+from ecgen.publish.message import display_path
 from ecgen.results import CarriedPatch, Change, PatchVerdict, Prerequisite
 from ecgen.target import Toolchain
 from ecgen.text import common_ends, listing, natural, shell_command
@@ -165,7 +165,7 @@ class _Plan:
         return shell_command(["ecgen", "bump", self._argument_for(start.path), *options]) if options else None
 
     def _argument_for(self, path: Path) -> str:
-        return path.name if self._workspace.locator.is_installed(path) else shown(path)
+        return path.name if self._workspace.locator.is_installed(path) else display_path(path)
 
 
 def _kind_of(suffix: str) -> str:

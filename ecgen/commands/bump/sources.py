@@ -16,7 +16,7 @@ from ecgen.easyconfig.model import DEFAULTS, PATCH_PARAMETERS, Easyconfig, Part,
 from ecgen.errors import EcgenError
 from ecgen.files import sha256_of_file
 from ecgen.patches.source import Source
-from ecgen.publish.message import shown
+from ecgen.publish.message import display_path
 from ecgen.results import Change
 from ecgen.rules import checksum_missing
 from ecgen.software import software_of
@@ -220,7 +220,7 @@ def warn_of_missing_checksums(revision: BumpRevision, missing: list[str], releas
     words = ["eb", "--inject-checksums", "sha256", "--force"]
     if old_files.intersection(missing):  # eb would take the old file from its source path
         words.append("--force-download=sources")
-    command = shell_command([*words, shown(revision.destination.path)])
+    command = shell_command([*words, display_path(revision.destination.path)])
     revision.warnings.append(f"the checksum of {listing(missing)} is missing; fill it in with: {command}")
     for release in releases:
         if release.section.has_main_source and not release.section.main[1].names:

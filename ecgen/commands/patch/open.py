@@ -23,7 +23,7 @@ from ecgen.patches.diff import NO_FILE, Patch, decode, encode, header_names, ign
 from ecgen.patches.port import Porter
 from ecgen.patches.port.conflicts import with_markers
 from ecgen.patches.source import Source, Unpacked, is_git_metadata, is_inside, stays_inside
-from ecgen.publish.message import shown
+from ecgen.publish.message import display_path
 from ecgen.publish.patch_tree import WorkingTree
 from ecgen.results import Marker, OpenResult, PatchVerdict
 from ecgen.text import listing, shell_command
@@ -305,7 +305,7 @@ def _absolute_robot_paths(robot_paths: Many) -> list[bytes]:
 
 
 def _save_command(root: Path, is_new: bool) -> str:
-    command = shell_command(["ecgen", "patch", "save", shown(root)])
+    command = shell_command(["ecgen", "patch", "save", display_path(root)])
     return f"{command} --name SLUG --reason TEXT" if is_new else command
 
 

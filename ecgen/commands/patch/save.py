@@ -14,6 +14,7 @@ from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.options import Many, PathLike, open_workspace, path_of, reason_of
 from ecgen.commands.patch.litter import refuse_mixed_work, stage_work
 from ecgen.commands.patch.session import LastSave, PatchSession, easyconfigs_listing, revision_of
+from ecgen.commands.patch_users import users_elsewhere
 from ecgen.commands.remove import release_patch
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError, plain_errors
@@ -30,7 +31,6 @@ from ecgen.publish.repository import enclosing_checkout
 from ecgen.results import Change, EditResult
 from ecgen.software import software_of
 from ecgen.text import listing, slug
-from ecgen.workspace.patch_users import users_elsewhere
 from ecgen.workspace.revision import Destination, Revision
 from ecgen.workspace.series import apply_series, attempt, is_patched_from_above, within_source
 

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from ecgen.commands.destination import read_easyconfigs
+from ecgen.commands.patch_users import users_in
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.search_paths import folders_of
@@ -17,7 +18,6 @@ from ecgen.files import MB, read_bytes, sha256
 from ecgen.publish.atomic import Write, content_of, written
 from ecgen.publish.history import easyconfigs_naming
 from ecgen.workspace import Workspace
-from ecgen.workspace.patch_users import users_in
 from ecgen.workspace.revision import Revision
 
 # msgspec evaluates these annotations, on Python 3.9 too, so they use Optional.

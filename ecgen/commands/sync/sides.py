@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.commands.origin import find_upstream, recorded_origin
+from ecgen.commands.destination import find_upstream, recorded_origin
 from ecgen.easyconfig.entries import PatchSpec
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError

@@ -12,9 +12,8 @@ import libcst as cst
 
 from ecgen.easyconfig.cst.containers import Bracketed, Brackets, Spot, code_of
 from ecgen.easyconfig.cst.item_layout import insert_item, parse_item, remove_item
-from ecgen.easyconfig.cst.literals import Style
+from ecgen.easyconfig.cst.literals import Style, removal_candidates, splice_candidates
 from ecgen.easyconfig.cst.statements import Statements
-from ecgen.easyconfig.cst.strings import removal_candidates, splice_candidates
 from ecgen.easyconfig.edits import (
     Address,
     Edit,
