@@ -37,5 +37,11 @@ class Checkout:
         """Return the merges of the first half of 2026, oldest first, so that each checkout changes little."""
         return self.git("rev-list", "--first-parent", "--merges", "--reverse", *_PERIOD, self.develop)
 
+    def list_additions(self) -> dict[str, list[str]]:
+        """Return the files that each of those merges added."""
+        options = ("--first-parent", "--merges", "--reverse", "--no-renames", "--diff-filter=A", "--name-only")
+        log = "\n".join(self.git("log", *options, "--format=%x00%H", *_PERIOD, self.develop))
+        return {merge: files for merge, *files in map(str.split, log.split("\0")[1:])}
+
     def list_changes(self, commit: str, kind: str) -> list[str]:
         return self.git("diff-tree", "-r", "--name-only", f"--diff-filter={kind}", f"{commit}^", commit)

@@ -6,6 +6,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterator
+from operator import le
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,8 +34,8 @@ class Case(NamedTuple):
 def sample_cases(checkout: Checkout, part: slice) -> list[Case]:
     cases = [
         Case(merge, file)
-        for merge in checkout.list_merges()
-        for file in checkout.list_changes(merge, "A")
+        for merge, files in checkout.list_additions().items()
+        for file in files
         if file.endswith(".eb") and "__archive__" not in file
     ]
     sample = random.Random(1).sample(cases, len(cases))[part]
@@ -42,17 +43,20 @@ def sample_cases(checkout: Checkout, part: slice) -> list[Case]:
 
 
 def find_start(goal: Easyconfig) -> Easyconfig | None:
-    """Return the easyconfig that a maintainer would copy: one of the same kind, and the newest that is no newer."""
+    """Return the nearest earlier easyconfig: the newest that is no newer, and of the same kind if there is one."""
 
     def kind(easyconfig: Easyconfig) -> str:
         return re.sub(r"-(%\(\w+\)s|[0-9][0-9.]*)", "", easyconfig.get("versionsuffix", ""))
 
-    def likeness(start: Easyconfig) -> tuple[object, ...]:
-        gcc, version = natural(start.toolchain.gcc or ""), natural(start.version)
-        is_earlier = gcc <= natural(goal.toolchain.gcc or "") and version <= natural(goal.version)
-        return kind(start) == kind(goal), is_earlier, version, gcc, start.toolchain.name == goal.toolchain.name
+    def age(easyconfig: Easyconfig) -> tuple[Any, Any]:
+        return natural(easyconfig.version), natural(easyconfig.toolchain.gcc or "")
 
-    return max(map(Easyconfig.read, sorted(goal.path.parent.glob("*.eb"))), key=likeness, default=None)
+    def likeness(start: Easyconfig) -> tuple[object, ...]:
+        return kind(start) == kind(goal), age(start), start.toolchain.name == goal.toolchain.name
+
+    others = map(Easyconfig.read, sorted(goal.path.parent.glob("*.eb")))
+    earlier = (other for other in others if all(map(le, age(other), age(goal))))
+    return max(earlier, key=likeness, default=None)
 
 
 def find_options(start: Easyconfig, goal: Easyconfig) -> dict[str, str]:
@@ -81,6 +85,8 @@ def compare(text: bytes, merged: bytes) -> Iterator[str]:
 
 def replay(checkout: Checkout, case: Case) -> Iterator[str]:
     """Yield the marks of one case. The robot path has the same pull request's other software."""
+    if not checkout.git("ls-tree", f"{case.merge}^", str(Path(case.file).parent)):
+        return  # new software
     checkout.git("read-tree", "-u", "--reset", case.merge)
     goal = Easyconfig.read(checkout.folder / case.file)
     checkout.git("restore", "--staged", "--worktree", f"--source={case.merge}^", "--", str(goal.path.parent))

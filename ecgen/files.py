@@ -54,9 +54,10 @@ def files_below(
             continue
         visited.add((status.st_dev, status.st_ino))
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in but_for)
+        parent = Path(folder)  # parsed once, for the 12,000 files of a robot path
         for name in sorted(name for name in files if not name.startswith(".")):
             if fnmatchcase(name, pattern):
-                yield Path(folder, name)
+                yield parent / name
             elif on_error and "." not in name and not os.path.exists(path := os.path.join(folder, name)):
                 on_error(OSError(None, "it is a link to nothing", path))  # such as to a share that is not mounted
 

@@ -39,7 +39,7 @@ from ecgen.suites import CaseId, parse_suite
 from ecgen.target import parse_arch
 from ecgen.text import listing
 from ecgen.when import parse_conditions
-from ecgen.workspace.revision import Destination, Revision
+from ecgen.workspace.revision import Destination, Preference, Revision
 
 # PyTorch-2.1.2_fix-test.patch
 _NAME_AND_VERSION = re.compile(r"(.+?)[-_]v?([0-9]+(?:\.[0-9]+)+[a-z0-9]*?|[0-9]{4,})(?:[-_]|\.patch$)")
@@ -350,8 +350,7 @@ def _propose_dependency(asked: SetDependency, revision: Revision) -> Proposal:
     if entry := asked.find_entry(revision):
         reason = f"Was {entry.version}"
     if offer := asked.find_offer(revision):
-        if offer.others:
-            revision.warnings.append(f"{asked.name} {offer.dependency.version} is preferred to {listing(offer.others)}")
+        revision.prefer(Preference(asked.name, offer.dependency.version, offer.others))
         pinned = SetDependency(asked.name, asked.version or offer.dependency.version, asked.build)
         return Proposal(pinned, reason, (offer.file,))
     absence = asked.describe_absence(revision)

@@ -13,8 +13,7 @@ from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label
 from ecgen.fixes.patch import KnownPatch, NewPatch
 from ecgen.kb.schema import Observation
-from ecgen.patches.diff import Patch
-from ecgen.patches.touched import fingerprint
+from ecgen.patches.diff import Patch, fingerprint
 from ecgen.workspace.observations import observe
 from ecgen.workspace.refs import RefFile
 from ecgen.workspace.revision import Revision

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from ecgen.easyconfig import templates
 from ecgen.easyconfig.edits import Address
 from ecgen.easyconfig.entries import (
+    BOTH_LISTS,
     CHECKSUMS_JSON,
     MAX_JSON_BYTES,
     ChecksumEntry,
@@ -181,6 +182,15 @@ class Easyconfig:
 
     def dependencies(self, parameter: str = "dependencies") -> list[Dependency]:
         return [self._read_dependency(parameter, entry) for entry in self.get(parameter, list[Any]())]
+
+    @property
+    def all_dependencies(self) -> list[Dependency]:
+        return [entry for parameter in BOTH_LISTS for entry in self.dependencies(parameter)]
+
+    def resolved(self, dependency: Dependency) -> Dependency:
+        """Return one of its dependencies with the templates filled in."""
+        version = dependency.version and self.resolve(dependency.version)
+        return dependency._replace(version=version, suffix=self.resolve(dependency.suffix))
 
     def _read_dependency(self, parameter: str, entry: Any) -> Dependency:
         if not isinstance(self.determined(parameter, entry), (tuple, list)) or len(entry) < 2:

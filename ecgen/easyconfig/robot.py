@@ -73,6 +73,7 @@ class RobotIndex:
         self.toolchain = toolchain
         self.roots = [*folders, *roots]
         self._trees = roots  # `folders` may be a whole home, so they are not walked
+        self._easyconfigs: dict[Dependency, Easyconfig | None] = {}
 
     def files_of(self, name: str) -> Iterator[Path]:
         """Yield the easyconfigs of some software in any generation, and of software whose name begins alike."""
@@ -171,6 +172,17 @@ class RobotIndex:
         files = [f"{name}-{version}{ending}" for ending in self._endings(suffix, toolchain)]
         paths = (folder / file for root in self.roots for folder in folders_of(root, name) for file in files)
         return next(filter(os.path.isfile, paths), None)
+
+    def read(self, dependency: Dependency) -> Easyconfig | None:
+        """Return the easyconfig of a dependency whose templates are filled in, if it and its own list can be read."""
+        if dependency not in self._easyconfigs:
+            self._easyconfigs[dependency] = None
+            if path := self.find(dependency.name, str(dependency.version), dependency.suffix, dependency.toolchain):
+                with suppress(EcgenError):
+                    easyconfig = Easyconfig.read(path)
+                    easyconfig.dependencies()
+                    self._easyconfigs[dependency] = easyconfig
+        return self._easyconfigs[dependency]
 
     def choose(
         self,

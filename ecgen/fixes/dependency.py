@@ -10,9 +10,8 @@ from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Label
 from ecgen.kb.schema import Claim
 from ecgen.results import Change
-from ecgen.text import listing
 from ecgen.workspace.offers import Offer, Offers
-from ecgen.workspace.revision import Revision
+from ecgen.workspace.revision import Preference, Revision
 
 _WORD = r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,100}"
 _ModuleWord = Annotated[str, Meta(pattern=rf"\A{_WORD}\Z")]
@@ -63,8 +62,7 @@ class SetDependency(Fix, tag="dependency", frozen=True):
         absence = self.describe_absence(revision)
         if offer := self.find_offer(revision):
             new = offer.dependency
-            if offer.others:
-                revision.warnings.append(f"{self.name} {new.version} is preferred to {listing(offer.others)}")
+            revision.prefer(Preference(self.name, new.version, offer.others))
         elif self.version:
             old = self.find_entry(revision) or Dependency(self.name, None)
             new = old._replace(version=self.version)

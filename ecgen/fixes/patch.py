@@ -217,7 +217,7 @@ def port_diff(name: str, content: bytes, source: PatchedSource) -> Optional[str]
     """Return the edits of a patch as they fit the source, or None if it fits as it is. Raises DoesNotApply."""
     from ecgen.patches.port import Porter
 
-    judgement = Porter(source).judge(name, source.as_meant(source.attempt(Patch.parse(content))), None)
+    judgement = Porter(source).judge(name, source.at_intended_level(source.attempt(Patch.parse(content))), None)
     if judgement.verdict not in (PatchVerdict.KEPT, PatchVerdict.PORTED):
         raise DoesNotApply(f"{name} cannot be ported to this source: {judgement.detail}")
     return judgement.diff or None

@@ -138,7 +138,7 @@ class PatchedSource:
             result.problem = _explain_missing_level(patch, result)
         return result
 
-    def as_meant(self, result: PatchResult) -> PatchResult:
+    def at_intended_level(self, result: PatchResult) -> PatchResult:
         """Return the failure at the level that the patch was written for, if eb has guessed a deeper one.
 
         Once `lib/CMakeLists.txt` is gone, eb strips its name until it finds the one at the top, and fails there.

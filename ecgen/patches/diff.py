@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, product
 from typing import NamedTuple
 
+from ecgen.files import sha256
 from ecgen.redaction import redact
 from ecgen.resources import render
 
@@ -216,6 +217,17 @@ def ignored_change(patch: Patch) -> str | None:
         if match := re.match(r"(?:[ \t].*\n)*([-+](?![-+]).*)", gap):
             return match[1]
     return None
+
+
+def fingerprint(patch: Patch) -> str:
+    """Hash the edits of a patch, whatever its description and line numbers."""
+    edits = []
+    for diff in patch.files:
+        for block in (block for hunk in diff.hunks for block in hunk.blocks):
+            # The same decorator on another test is another fix.
+            anchor = "" if block.removed else next((line for line in block.after if line.strip()[:1] not in "@"), "")
+            edits.append(repr((diff.likely_path, block.removed, block.added, anchor.strip())))
+    return sha256(encode("\n".join(sorted(edits))))[:16] if edits else ""
 
 
 def with_diff(patch: Patch, diff: str, note: str = "") -> bytes:

@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from ecgen.patches.diff import Block, Hunk
+from ecgen.patches.diff import Block, Hunk, Patch
 from ecgen.results import Word
 from ecgen.text import STRING_OR_COMMENT
 
@@ -21,6 +21,8 @@ _DEFINITION = re.compile(r"\s*(?:async\s+)?(def|class)\s+(\w+)")  # def test_add
 # op_db: list[OpInfo] = [
 _TABLE = re.compile(r"([A-Za-z_][\w.]*(?:\[[^\]]*\])?)\s*(?::[^=]*)?\+?=[^=]*[\[{(]\s*(?:#.*)?$")
 _INFO = re.compile(r"\s*(?!Decorate|Alias)\w*Info\(")  # UnaryUfuncInfo(
+_TEST_NAME = re.compile(r"(?<![A-Za-z0-9])test_\w{1,200}\b(?!\.py|/)", re.ASCII)
+_TEST_ID = re.compile(r"(?<!\S)[\w/-]{1,200}::\w{1,200}::test\S{1,400}", re.ASCII)  # test_nn::TestNN::test_no_grad
 
 
 class Kind(Word):
@@ -213,6 +215,27 @@ def heading_scope(hunk: Hunk, block: Block) -> Scope | None:
     scope = Outline([hunk.heading]).opened_by(0)
     # diff cuts long headings short
     return scope if scope and not hunk.heading.endswith(scope.name) else None
+
+
+def changed_tests(patch: Patch) -> list[str]:
+    """Name the test functions whose code or decorators the patch changes."""
+    names: set[str] = set()
+    for diff in patch.files:
+        for hunk in diff.hunks:
+            for block in hunk.blocks:
+                names.update(scope.name for scope in hunk_scope(hunk, block) if scope.kind is Kind.DEF)
+                names.update(re.findall(r"(?m)^ *def (\w+)", "\n".join(block.removed)))
+    return sorted(name for name in names if name.startswith("test"))
+
+
+def named_tests(patch: Patch) -> list[str]:
+    """Name the tests that the patch's description mentions, or that it adds to a list of skips."""
+    names = set(_TEST_NAME.findall(re.sub(r"(?m)^ *File .*", "", patch.description)))
+    names.update(_TEST_ID.findall(patch.description))
+    for diff in patch.files:
+        added = "\n".join(line for hunk in diff.hunks for line in hunk.lines if line[0] == "+")
+        names.update(re.findall(r"""['"](test_[\w\[\].-]{1,200})(?<!\.py)['"]""", added, re.ASCII))
+    return sorted(names)
 
 
 @lru_cache(maxsize=2)  # a port and its second reader parse the same file

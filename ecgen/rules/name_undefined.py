@@ -4,24 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 from ecgen.patches.outline import parse_python
 from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "name-undefined"
-# The rest of a line, and then each that is deeper, closes a bracket, or has no code.
-_BODY = rb".*\n(?:(?:(?P=indent)(?! *#)[ )\]}].*| *#.*|\r?)\n)*"
-_DEFINITION = rb"(?:@" + _BODY + rb"(?P=indent)){0,20}(?:async def|def|class) (?P<name>\w+)" + _BODY
-_ASSIGNMENT = rb"\g<indent>\g<name> = 0\n"
-# The parts of a file that can be left out where no patch touches them, each with what then stands in its place.
-_PARTS = (
-    (rb"(?s)(\"{3}|'{3}).*?\1", b"''"),
-    (rb"(?m)^(?P<indent>)(?P<name>\w+)(?:: .*)? = [\[{(](?=\r?$)" + _BODY, _ASSIGNMENT),
-    *((rb"(?m)^(?P<indent> {%d})" % depth + _DEFINITION, _ASSIGNMENT) for depth in (0, 4, 8)),
-    (rb"(?m)^(?P<indent> {4})\w+Info\(" + _BODY, b""),  # an entry of a table, such as OpInfo("add", ...)
-)
+_LONG_STRING = re.compile(rb"""("{3}[^"]*(?:"(?!"")[^"]*)*"{3}|'{3}[^']*(?:'(?!'')[^']*)*'{3})""")
+# def test_add(self):, or at the top of a file, op_db: list[OpInfo] = [
+_DEFINITION = re.compile(rb"\n( *)(?:(?:async def|def|class) |(?<=\n)(?=\w+(?:: .*)? = [\[{(]\r?\n))(\w+)")
+_TABLE_ENTRY = re.compile(rb"\n {4}\w+Info\(")  # OpInfo("add", ...),
 
 
 class _Names(NamedTuple):
@@ -55,18 +47,40 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
 
 def _may_lack_names(before: bytes, after: bytes) -> bool:
     """Compare the two without the parts that they share, since pyflakes takes a second for a file of tests."""
-    codes = [before, after]
-    for pattern, stand_in in _PARTS:
-        shared = set.intersection(*({part[0] for part in re.finditer(pattern, code)} for code in codes))
-        codes = [re.sub(pattern, partial(_shorten, shared, stand_in), code) for code in codes]
+    strings = [_LONG_STRING.split(code) for code in (before, after)]
+    shared = set(strings[0][1::2]).intersection(strings[1])
+    codes = [b"".join(b"''" if part in shared else part for part in side) for side in strings]
+    for indent in (0, 4, 8):
+        statements = [list(_split_statements(code, indent)) for code in codes]
+        shared = set(statements[0]).intersection(statements[1])
+        codes = [b"".join(_shorten(part, indent) if part in shared else part for part in side) for side in statements]
     old, new = map(_read_names, codes)
     if old is None or new is None or new.undefined.keys() - old.undefined.keys():
         return True
     return any(re.search(rb"\b%s\b" % re.escape(name.encode()), after) for name in old.defined - new.defined)
 
 
-def _shorten(shared: set[bytes], stand_in: bytes, part: re.Match[bytes]) -> bytes:
-    return part.expand(stand_in) if part[0] in shared else part[0]
+def _split_statements(code: bytes, indent: int) -> Iterator[bytes]:
+    """Cut the code before each line of at most that indentation. Decorators stay with their definition."""
+    statement = b""
+    for piece in re.split(rb"\n(?= {0,%d}[^\s#])(?! {%d}[)\]}])" % (indent, indent), code):
+        statement += b"\n" + piece
+        if not piece.lstrip().startswith(b"@"):
+            yield statement
+            statement = b""
+    yield statement
+
+
+def _shorten(statement: bytes, indent: int) -> bytes:
+    """Return what binds the same name as a definition of that indentation. Other statements stay."""
+    margin = b"\n" + b" " * indent
+    if not statement.startswith(margin):
+        return statement
+    if _TABLE_ENTRY.match(statement):
+        return b""
+    find = _DEFINITION.search if statement.startswith(margin + b"@") else _DEFINITION.match
+    definition = find(statement)
+    return b"\n%s%s = 0" % definition.groups() if definition else statement
 
 
 def _read_names(code: bytes) -> _Names | None:

@@ -116,7 +116,7 @@ class Software:
 
     def requirements(self, source: PatchedSource, cuda: str | None) -> list[Requirement]:
         """What the source says of its dependencies. `cuda` is the version of CUDA, if the build has one."""
-        from ecgen.software.requirements.cmake import least_cmake
+        from ecgen.software.requirements import least_cmake
         from ecgen.software.requirements.python import Package
 
         return [*Package(source).requirements(), *least_cmake(source)]

@@ -11,8 +11,8 @@ from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.kb.schema import PATCH_NAME, Observation, PatchFacts
-from ecgen.patches.diff import Patch
-from ecgen.patches.touched import changed_tests, fingerprint, named_tests
+from ecgen.patches.diff import Patch, fingerprint
+from ecgen.patches.outline import changed_tests, named_tests
 from ecgen.software import KNOWN, software_of
 from ecgen.suites import SUITE_NAME, tidy_suite
 from ecgen.target import find_arch

@@ -14,7 +14,6 @@ from ecgen.easyconfig.expressions import MAX_SIZE, Unknown, parts_of
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import Locator, tree_of
-from ecgen.errors import EcgenError
 from ecgen.patches.apply import PatchedSource
 from ecgen.software import software_of
 from ecgen.software.requirements import Need, Requirement
@@ -91,27 +90,16 @@ class Environment:
     def modules(self) -> list[Module]:
         """The loaded modules, those for running first. Of one name, the listed one or else the nearest."""
         by_name: dict[str, Module] = {}
-        own = self._easyconfig
         for parameter in BOTH_LISTS:
-            queue = [(own, entry, entry) for entry in own.dependencies(parameter)]
-            for holder, entry, via in queue:
+            queue = [(self._easyconfig.resolved(entry), entry) for entry in self._easyconfig.dependencies(parameter)]
+            for entry, via in queue:
                 if entry.name in by_name:
                     continue
-                easyconfig, below = self._read_module(holder, entry)
-                by_name[entry.name] = Module(
-                    entry.name, holder.resolve(entry.version or ""), via, parameter, easyconfig
-                )
-                queue += [(easyconfig, dependency, via) for dependency in below if easyconfig]
+                easyconfig = self._generation.read(entry)
+                by_name[entry.name] = Module(entry.name, entry.version or "", via, parameter, easyconfig)
+                if easyconfig:
+                    queue += ((easyconfig.resolved(below), via) for below in easyconfig.dependencies())
         return list(by_name.values())
-
-    def _read_module(self, holder: Easyconfig, entry: Dependency) -> tuple[Easyconfig | None, list[Dependency]]:
-        version, suffix = holder.resolve(entry.version or ""), holder.resolve(entry.suffix)
-        path = self._generation.find(entry.name, version, suffix, entry.toolchain)
-        try:
-            easyconfig = Easyconfig.read(path) if path else None
-            return easyconfig, easyconfig.dependencies() if easyconfig else []
-        except EcgenError:
-            return None, []
 
     @property
     def unknown(self) -> list[str]:
@@ -129,13 +117,8 @@ class Environment:
         wanted = plain_name(name)
         aliases = [f"{wanted}-python", f"python-{wanted}", f"py{wanted}"]
         aliases += [wanted.removesuffix("-python"), wanted.removeprefix("python-"), wanted.removeprefix("py")]
-        alike = (
-            provider._replace(is_sure=False) for alias in aliases if alias != wanted for provider in self._named(alias)
-        )
-        return [*self._named(wanted), *alike]
-
-    def _named(self, name: str) -> list[Provider]:
-        return self.packages.get(name, [])
+        alike = (provider for alias in aliases if alias != wanted for provider in self.packages.get(alias, ()))
+        return [*self.packages.get(wanted, ()), *(provider._replace(is_sure=False) for provider in alike)]
 
     @cached_property
     def packages(self) -> dict[str, list[Provider]]:
@@ -186,18 +169,9 @@ def requirements_of(section: Easyconfig, source: PatchedSource, python: str | No
     if not software.has_knowledge and _starts_below(section, source):
         return []
     if not software.has_knowledge and not builds_python(section):
-        requirements = [
-            requirement
-            for requirement in requirements
-            if requirement.need is Need.TOOL and requirement.name != "Python"
-        ]
-    return list(
-        dict.fromkeys(
-            requirement
-            for requirement in requirements
-            if requirement.holds_for(python) and not _is_edited(section, requirement)
-        )
-    )
+        requirements = [tool for tool in requirements if tool.need is Need.TOOL and tool.name != "Python"]
+    holding = (requirement for requirement in requirements if requirement.holds_for(python))
+    return [requirement for requirement in dict.fromkeys(holding) if not _is_edited(section, requirement)]
 
 
 def _starts_below(section: Easyconfig, source: PatchedSource) -> bool:

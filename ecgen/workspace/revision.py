@@ -24,6 +24,7 @@ from ecgen.publish.history import is_shallow, removed_lines
 from ecgen.results import Change, EditedEasyconfig
 from ecgen.software import software_of
 from ecgen.software.base import Tests
+from ecgen.text import listing
 from ecgen.workspace import Workspace
 from ecgen.workspace.series import Series, apply_series, prepared_for
 from ecgen.workspace.siblings import Siblings, position_of
@@ -40,6 +41,19 @@ class Destination(NamedTuple):
     def folders(self) -> tuple[Path, Path]:
         """The folders in which the easyconfig's own patches and neighbours are looked for."""
         return self.path.parent, self.origin.parent
+
+
+class Preference(NamedTuple):
+    """The version that is taken of a dependency, and the others that there are."""
+
+    name: str
+    version: str | None
+    others: Sequence[str] = ()
+    reason: str = ""
+
+    def __str__(self) -> str:
+        warning = f"{self.name} {self.version} is preferred to {listing(self.others)}"
+        return f"{warning}: {self.reason}" if self.reason else warning
 
 
 class Revision:
@@ -70,6 +84,7 @@ class Revision:
         self.settled_conflicts: list[ConflictComment] = []  # they go, since their patches are mended or given up
         self.synced_to: bytes | None = None  # the text of upstream's file that a site's copy now builds on
 
+        self._preferences: dict[str, Preference] = {}  # those among the warnings, by the dependency
         self._mended: dict[str, ConflictComment] = {}
         self._applied: list[PatchSpec] | None = None
         self._series: Series | None = None
@@ -141,6 +156,15 @@ class Revision:
     def edited(self, old: Easyconfig) -> Easyconfig:
         """Return the whole file with the edits made and proved."""
         return rewrite(old, self.draft.edits)
+
+    def prefer(self, preference: Preference) -> None:
+        """Warn if there was a choice, and take back the warning about a version that this one overrules."""
+        earlier = self._preferences.get(preference.name)
+        if earlier and earlier.version != preference.version:
+            self.warnings[:] = (warning for warning in self.warnings if warning != str(earlier))
+        if preference.others:
+            self._preferences[preference.name] = preference
+            self.warnings.append(str(preference))
 
     def has_dropped_patch(self, name: str) -> bool:
         return any(change.id == f"dropped-patch:{name}" for change in self.changes)

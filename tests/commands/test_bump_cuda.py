@@ -160,3 +160,15 @@ def test_a_pytorch_that_is_not_built_gets_no_fixes_for_a_build(ecgen, easyblock,
     text = new.read_text()
     assert ecgen.one("update", write(new, text))["suggestions"] == []
     assert new.read_text() == text
+
+
+@pytest.mark.parametrize(("cuda", "kept"), [("12.9.1", ["5.0", "7.0", "7.5", "10.0"]), ("13.0.2", ["7.5", "10.0"])])
+def test_gpus_that_the_new_cuda_cannot_build_for_are_dropped(ecgen, cuda, kept):
+    result = bump(ecgen, cuda, CUDA, body="cuda_compute_capabilities = ['3.5', '5.0', '7.0', '7.5', '10.0']")
+    assert parsed(Path(result["path"]))["cuda_compute_capabilities"] == kept
+    assert any("cannot build for: 3.5" in change["reason"] for change in result["changes"])
+
+
+def test_a_cuda_for_none_of_the_gpus_is_refused(ecgen):
+    path = recipe("foo", "1.0", needing(CUDA) + "cuda_compute_capabilities = ['6.0']", suffix="-CUDA-12.4.0")
+    assert "list one from 7.5 on" in ecgen.refuses("bump", path, "--cuda", "13.0.2")

@@ -32,6 +32,16 @@ def bump(ecgen, files, packages, *options):
     return ecgen.one("bump", path, "--version", "2.0", "--source", source, *robot(("bar", "1.0"), *packages), *options)
 
 
+@pytest.mark.parametrize(("pin", "is_told"), [("bar>=2", True), ("bar<3", False)])
+def test_a_choice_that_a_pin_overrules_is_not_told(ecgen, pin, is_told):
+    recipe("GCCcore", "13.2.0", toolchain="", folder="robot")
+    path = recipe("foo", "1.0", with_source(("bar", "1.0")), toolchain="GCCcore-12.3.0")
+    options = ("--toolchain", "GCCcore/13.2.0", "--source", unpacked("foo-1.0", requiring(pin)))
+    result = ecgen.one("bump", path, *options, *robot(("bar", "2.1"), ("bar", "3.0")))
+    assert versions(result)["bar"] == ("3.0" if is_told else "2.1")
+    assert any("bar 3.0 is preferred to 2.1" in warning for warning in result["warnings"]) == is_told
+
+
 def test_a_version_that_meets_the_pin_is_set(ecgen):
     result = bump(ecgen, requiring("bar>=2,<3"), [("bar", "2.1"), ("bar", "3.0")])
     assert versions(result)["bar"] == "2.1"

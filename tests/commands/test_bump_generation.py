@@ -48,6 +48,12 @@ def test_a_suffix_that_shares_a_variable_with_its_package(ecgen):
     assert [step["file"] for step in result["prerequisites"]] == [f"packer-1-{NEW}-Rust-1.85.eb"]
 
 
+def test_a_version_that_is_a_template_stays_one(ecgen):
+    offer("Python", "3.13.1"), offer("Tkinter", "3.13.1")
+    result, new = bump(ecgen, needing(("Python", "3.11.5"), ("Tkinter", "%(pyver)s")))
+    assert (new["dependencies"], result["prerequisites"]) == ([("Python", "3.13.1"), ("Tkinter", "%(pyver)s")], [])
+
+
 def others_went(before, after, count=3, prefix="user"):
     for letter in "abcdefghij"[:count]:
         offer(prefix + letter, "1", *before, toolchain="GCCcore-13.2.0")

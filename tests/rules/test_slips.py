@@ -90,6 +90,14 @@ def test_a_name_that_a_patch_leaves_undefined(ecgen, old, new, message):
     assert check_patched(ecgen, MODULE.replace(old, new)) == [message]
 
 
+@pytest.mark.parametrize("new", ["skips=(unknown,)", "skips=(os,)"])
+def test_a_name_in_one_entry_of_a_table(ecgen, new):
+    table = MODULE + "\n\nop_db = [\n" + "".join(f"    OpInfo(\n        '{op}',\n    ),\n" for op in "abc") + "]\n"
+    table = table.replace("import os", "import os\nfrom ops import OpInfo")
+    expected = ["step1.patch leaves unknown undefined in t.py:23"] if "unknown" in new else []
+    assert check_patched(ecgen, table, table.replace("'b',", f"'b', {new}")) == expected
+
+
 def test_a_later_patch_may_define_the_name(ecgen):
     first = MODULE.replace("size = 1", "size = sys.maxsize")
     assert check_patched(ecgen, first, "import sys\n" + first) == []

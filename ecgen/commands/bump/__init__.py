@@ -15,7 +15,6 @@ from msgspec.structs import asdict
 from ecgen.commands.bump.crates import renew_crates
 from ecgen.commands.bump.dependencies import DependencyPlanner, propose_usual_dependencies
 from ecgen.commands.bump.downloads import sections_of, with_downloads
-from ecgen.commands.bump.identity import refuse_other_source
 from ecgen.commands.bump.patches import (
     PatchCarrier,
     drop_cuda_fixes,
@@ -31,6 +30,7 @@ from ecgen.commands.bump.sources import (
     describe_cuda_leftovers,
     describe_leftovers,
     find_new_releases,
+    refuse_other_source,
     renew_sources,
     warn_of_missing_checksums,
 )
@@ -104,12 +104,12 @@ def bump(
             [(destination, whole)] = read_easyconfigs(paths, workspace.locator, delivery.repo)
         blocks = ArchBlocks(whole)
         old = blocks.rest
-        subject = old if extension is None else old.part(extension)
+        bumped = old if extension is None else old.part(extension)
 
-        new = with_header(subject, version, toolchain)
-        revision = _begin_revision(workspace, subject, new, cuda, replacements, destination, delivery.repo)
+        new = with_header(bumped, version, toolchain)
+        revision = _begin_revision(workspace, bumped, new, cuda, replacements, destination, delivery.repo)
         revision.initial_text, revision.arch_blocks = whole.text, blocks
-        sources = _carry_releases(revision, old, find_new_releases(revision, subject, path_of(old_source)))
+        sources = _carry_releases(revision, old, find_new_releases(revision, bumped, path_of(old_source)))
         if revision.software.has_knowledge and destination is None:
             policy.follow(known_fixes(revision, ()), revision)
         if destination is None:
@@ -122,7 +122,7 @@ def bump(
 
 def _begin_revision(
     workspace: Workspace,
-    subject: Easyconfig,
+    bumped: Easyconfig,
     new: Easyconfig,
     cuda: str | None,
     replacements: Mapping[str, str],
@@ -133,14 +133,14 @@ def _begin_revision(
 
     `destination` is given for an edit in place.
     """
-    old = subject.whole_file
+    old = bumped.whole_file
     if new.toolchain.cuda != NO_CUDA and cuda:
         advice = f"with --cuda, name a toolchain such as foss/{new.toolchain.version}"
         raise EcgenError(f"{new.toolchain} brings its own CUDA; {advice}", old.path)
     planner = DependencyPlanner(workspace, old, new, None if cuda is None else parse_cuda(cuda))
     new = with_old_patch_names(old, with_downloads(old, rewrite(new, planner.plan()), replacements))
-    if new.text == old.text and subject is not old:
-        raise EcgenError(f"has {subject.name} {subject.version} already", old.path)
+    if new.text == old.text and bumped is not old:
+        raise EcgenError(f"has {bumped.name} {bumped.version} already", old.path)
     if destination is None or new.file_name != old.file_name:
         destination = _new_destination(workspace, old, new, repo)
 
@@ -150,6 +150,8 @@ def _begin_revision(
     revision.changes += planner.changes + repairs
     revision.changes += (Change.of("source", now, f"Was {was}") for was, now in replacements.items() if was != now)
     revision.warnings += planner.warnings
+    for preference in planner.preferences:
+        revision.prefer(preference)
     return revision
 
 

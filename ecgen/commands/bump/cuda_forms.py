@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import easyconfigs_below
@@ -28,12 +27,6 @@ def cuda_of(easyconfig: Easyconfig) -> str | None:
     """Return the version of CUDA, which a few files get through a dependency and name only in their suffix."""
     spelt = CUDA_VERSION_IN_SUFFIX.search(easyconfig.get("versionsuffix", ""))
     return spelt[1] if spelt and not easyconfig.target.has_cuda else easyconfig.target.cuda
-
-
-def resolved(dependency: Dependency, holder: Easyconfig) -> Dependency:
-    """Return the dependency with the templates filled in of the easyconfig that lists it."""
-    version = dependency.version and holder.resolve(dependency.version)
-    return dependency._replace(version=version, suffix=holder.resolve(dependency.suffix))
 
 
 class CudaForms:
@@ -72,13 +65,13 @@ class CudaForms:
     ) -> dict[Dependency, str]:
         """Return the suffixes so adjusted that no module would be loaded both with and without CUDA."""
         with_cuda = {
-            dependency: self._names_loaded(resolved(dependency._replace(suffix=suffix), holder), has_cuda=True)
+            dependency: self._names_loaded(holder.resolved(dependency._replace(suffix=suffix)), has_cuda=True)
             for dependency, suffix in suffixes.items()
         }
         needed = {name for name in {KNOWN.name}.union(*with_cuda.values()) if self._share_with_cuda(name) == 1}
         settled, staying = dict(suffixes), set[str]()
         for dependency in (dependency for dependency in dependencies if dependency not in suffixes):
-            plain = self._names_loaded(resolved(dependency, holder), has_cuda=False)
+            plain = self._names_loaded(holder.resolved(dependency), has_cuda=False)
             if plain & needed:
                 settled[dependency] = self.suffix_to_make(dependency)
             else:
@@ -116,14 +109,8 @@ class CudaForms:
         versions = self._generation.available(name, suffix, toolchain)
         if version not in versions:
             version = max(versions, key=natural, default=version)
-        path = self._generation.find(name, str(version), suffix, toolchain)
-        if path is None:
-            return []
-        try:
-            easyconfig = Easyconfig.read(path)
-            return [resolved(below, easyconfig) for below in easyconfig.dependencies()]
-        except EcgenError:
-            return []
+        easyconfig = self._generation.read(dependency._replace(version=version))
+        return list(map(easyconfig.resolved, easyconfig.dependencies())) if easyconfig else []
 
     def _share_with_cuda(self, name: str) -> float:
         """Return the share of the builds with CUDA, in any generation, that list it in its form with CUDA."""
@@ -144,8 +131,7 @@ class CudaForms:
         paths = {path.name: path for root in self._generation.roots for path in easyconfigs_below(root)}
         for path in (path for name, path in paths.items() if ANY_CUDA_SUFFIX.search(name)):
             with suppress(EcgenError):
-                lists = map(Easyconfig.read(path).dependencies, BOTH_LISTS)
-                uses.update((listed.name, listed.needs_cuda) for entries in lists for listed in entries)
+                uses.update((entry.name, entry.needs_cuda) for entry in Easyconfig.read(path).all_dependencies)
         return uses
 
 

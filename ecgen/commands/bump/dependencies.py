@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
-from ecgen.commands.bump.cuda_forms import ANY_CUDA_SUFFIX, CUDA_MODULES, CUDA_SUFFIX, CudaForms, cuda_of, resolved
+from ecgen.commands.bump.cuda_forms import ANY_CUDA_SUFFIX, CUDA_MODULES, CUDA_SUFFIX, CudaForms, cuda_of
 from ecgen.decide.proposal import Proposal
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Edit, Remove, Replace
@@ -26,9 +26,11 @@ from ecgen.text import common_ends, listing, natural, plural
 from ecgen.workspace import Workspace
 from ecgen.workspace.observations import observe
 from ecgen.workspace.requirements import Environment
-from ecgen.workspace.revision import Revision
+from ecgen.workspace.revision import Preference, Revision
 
 _PYTHON_BUNDLE = "Python-bundle-PyPI"  # split off from Python in 2023a
+_CAPABILITIES = "cuda_compute_capabilities"
+_LEAST_CAPABILITY = {"13": "7.5", "12": "5.0", "11": "3.5"}  # that nvcc builds for, from each major version on
 
 
 class DependencyPlanner:
@@ -47,6 +49,7 @@ class DependencyPlanner:
         self._followers: set[str] = set()  # the dependencies that gain or lose CUDA along with the file
         self._lacking: list[tuple[str, Dependency]] = []  # those without an easyconfig, each with its list
         self.changes: list[Change] = []
+        self.preferences: list[Preference] = []
         self.warnings: list[str] = []
 
     def plan(self) -> Sequence[Edit]:
@@ -193,7 +196,24 @@ class DependencyPlanner:
         else:
             self._replace_cuda(was, cuda)
             draft.set("versionsuffix", suffix.replace(f"-CUDA-{was}", CUDA_SUFFIX))
-        self.changes.append(Change.of("cuda", cuda, f"Was {cuda_of(self._old)}"))
+        reason = f"Was {cuda_of(self._old)}"
+        if cuda != NO_CUDA and (dropped := self._drop_old_capabilities(cuda)):
+            reason += f"; less the compute capabilities that it cannot build for: {listing(dropped, 10)}"
+        self.changes.append(Change.of("cuda", cuda, reason))
+
+    def _drop_old_capabilities(self, cuda: str) -> list[str]:
+        """Take out and return the GPUs at which nvcc would stop."""
+        listed = self._draft.now.values.get(_CAPABILITIES)
+        if not isinstance(listed, list):
+            return []
+        least = next((least for major, least in _LEAST_CAPABILITY.items() if natural(cuda) >= natural(major)), "0")
+        too_old = [gpu for gpu in listed if isinstance(gpu, str) and natural(gpu) < natural(least)]
+        if too_old and too_old == listed:
+            cause = f"CUDA {cuda} builds for none of the {_CAPABILITIES}; list one from {least} on"
+            raise self._old.refusal(f"{cause} in a copy of this file, and bump that", _CAPABILITIES)
+        for gpu in too_old:
+            self._draft.apply(Remove((_CAPABILITIES, self._draft.now.values[_CAPABILITIES].index(gpu))))
+        return too_old
 
     def _replace_cuda(self, was: str | None, cuda: str) -> None:
         draft = self._draft
@@ -289,24 +309,20 @@ class DependencyPlanner:
             return
         is_changed = choice.version != dependency.version
         if choice.others and (is_changed or now.toolchain != self._old.toolchain):
-            why = self._explain_choice(parameter, dependency, choice)
-            self.warnings.append(f"{name} {choice.version} is preferred to {listing(choice.others)}: {why}")
+            reason = self._explain_choice(parameter, dependency, choice)
+            self.preferences.append(Preference(name, choice.version, choice.others, reason))
         if is_changed:
             self._draft.apply(Replace((parameter, position, 1), choice.version))
-            reason = f"Was {dependency.version}"
-            self.changes.append(Change.of("dependency", f"{name}/{choice.version}", reason, (choice.file,)))
-        elif suffix != dependency.suffix:
-            reason = f"Was {dependency.version}{self._old.resolve(dependency.suffix)}"
-            self.changes.append(Change.of("dependency", f"{name}/{choice.version}", reason, (choice.file,)))
+        if is_changed or suffix != dependency.suffix:
+            was = f"Was {dependency.version}{'' if is_changed else self._old.resolve(dependency.suffix)}"
+            self.changes.append(Change.of("dependency", f"{name}/{choice.version}", was, (choice.file,)))
 
     def _is_in_step(self, parameter: str, dependency: Dependency) -> bool:
-        """Whether its version is written as that of the software itself."""
+        """Whether its version is written as another one: that of the software itself, or such as `%(pyver)s`."""
         written = (node for statement in self._old.statements_of(parameter) for node in ast.walk(statement))
         entries = (node.elts for node in written if isinstance(node, ast.Tuple) and len(node.elts) > 1)
         versions = (version for name, version, *_ in entries if getattr(name, "value", None) == dependency.name)
-        return "%(version" in str(dependency.version) or any(
-            getattr(expression, "id", "") == "version" for expression in versions
-        )
+        return "%(" in str(dependency.version) or any(getattr(node, "id", "") == "version" for node in versions)
 
     def _merit(self, parameter: str, dependency: Dependency, version: str) -> tuple[int, ...]:
         now = self._draft.now
@@ -321,7 +337,7 @@ class DependencyPlanner:
     def _loaded_versions(self, name: str) -> set[str | None]:
         """Return the versions of one dependency that the others load."""
         now = self._draft.now
-        others = (resolved(entry, now) for entry in now.dependencies() if entry.name != name)
+        others = (now.resolved(entry) for entry in now.dependencies() if entry.name != name)
         return {module.version for other in others for module in self._forms.loaded_by(other) if module.name == name}
 
     def _explain_choice(self, parameter: str, dependency: Dependency, choice: Choice) -> str:
@@ -350,7 +366,7 @@ class DependencyPlanner:
 
 
 def _listed_versions(easyconfig: Easyconfig) -> dict[str, str | None]:
-    return {entry.name: entry.version for parameter in BOTH_LISTS for entry in easyconfig.dependencies(parameter)}
+    return {entry.name: entry.version for entry in easyconfig.all_dependencies}
 
 
 def _keeps_major_version(parameter: str, dependency: Dependency, version: str) -> bool:

@@ -13,7 +13,6 @@ from ecgen.commands.bump.sources import Release
 from ecgen.decide.catalogue import Reasons, labels_in, observed_fixes
 from ecgen.decide.known import known_fixes
 from ecgen.easyconfig.conflicts import conflict_comment
-from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.files import sha256
 from ecgen.fixes.base import Fix
@@ -70,7 +69,7 @@ class PatchCarrier:
             if self.source is None:
                 return _unverified(name, "no source")
             return _unverified(name, "it is copied, not applied" if spec.is_copied else "its file was not found")
-        result = self.source.as_meant(attempt(self.source, self._files[name], spec, self._release.new))
+        result = self.source.at_intended_level(attempt(self.source, self._files[name], spec, self._release.new))
         if excuse := self._explain_absent_file(spec, result):
             return _unverified(name, excuse)
         judgement = self._porter.judge(name, result, self._old_results.get(name))
@@ -258,8 +257,7 @@ def question_patches(revision: BumpRevision, old: Easyconfig) -> Iterator[str]:
 
 
 def _dependency_versions(easyconfig: Easyconfig) -> dict[str, str]:
-    entries = (entry for parameter in BOTH_LISTS for entry in easyconfig.dependencies(parameter))
-    versions = {entry.name: easyconfig.resolve(entry.version) for entry in entries if entry.version}
+    versions = {entry.name: easyconfig.resolve(entry.version) for entry in easyconfig.all_dependencies if entry.version}
     return versions | ({"GCC": easyconfig.toolchain.gcc} if easyconfig.toolchain.gcc else {})
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ecgen.commands.bump.cuda_forms import CUDA_MODULES, CUDA_SUFFIX, CUDA_VERSION_IN_SUFFIX, CudaForms, resolved
+from ecgen.commands.bump.cuda_forms import CUDA_MODULES, CUDA_SUFFIX, CUDA_VERSION_IN_SUFFIX, CudaForms
 from ecgen.commands.bump.revision import BumpRevision
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.entries import BOTH_LISTS
@@ -51,7 +51,7 @@ def _resolved_dependencies(easyconfig: Easyconfig) -> Iterator[Dependency]:
     """Yield the dependencies with their templates filled in, but none that is external or depends on the machine."""
     for entry in (entry for parameter in reversed(BOTH_LISTS) for entry in easyconfig.dependencies(parameter)):
         if entry.version and entry.version != "EXTERNAL_MODULE":
-            yield resolved(entry, easyconfig)
+            yield easyconfig.resolved(entry)
 
 
 class _Plan:

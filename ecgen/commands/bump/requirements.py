@@ -20,6 +20,7 @@ from ecgen.software.requirements import Need, Requirement
 from ecgen.text import listing, plain_name
 from ecgen.workspace.offers import Offer, Offers
 from ecgen.workspace.requirements import Breach, Pins, Provider, builds_python, requirements_of
+from ecgen.workspace.revision import Preference
 
 _COMMON = 5  # so many easyconfigs must use a bundle for it to count as a build tool
 _SETTLED = ("Python", "CUDA", "CUDAcore")  # they come with the toolchain, or are in the name of the file
@@ -71,8 +72,7 @@ class RequirementResolver:
         )
 
     def _find_listed(self, name: str) -> Dependency | None:
-        entries = (entry for parameter in BOTH_LISTS for entry in self._revision.easyconfig.dependencies(parameter))
-        return next((entry for entry in entries if entry.name == name), None)
+        return next((entry for entry in self._revision.easyconfig.all_dependencies if entry.name == name), None)
 
     def _set_version(self, offer: Offer, was: Dependency, reason: str) -> None:
         revision, new = self._revision, offer.dependency
@@ -80,10 +80,8 @@ class RequirementResolver:
             if any(entry.name == new.name for entry in revision.easyconfig.dependencies(parameter)):
                 revision.draft.set_dependency(new, parameter)
         # This overrules what was chosen for the toolchain alone.
-        overruled_id = f"dependency:{new.name}/{was.version}"
-        overruled_warning = f"{new.name} {was.version} is preferred"
-        revision.changes[:] = (change for change in revision.changes if change.id != overruled_id)
-        revision.warnings[:] = (warning for warning in revision.warnings if not warning.startswith(overruled_warning))
+        revision.prefer(Preference(new.name, new.version))
+        revision.changes[:] = (old for old in revision.changes if old.id != f"dependency:{new.name}/{was.version}")
         revision.changes.append(Change.of("dependency", f"{new.name}/{new.version}", reason, (offer.file,)))
 
     def _follow_hint(self, pin: Requirement) -> None:
@@ -235,9 +233,7 @@ def _bundles_with(requirement: Requirement, revision: BumpRevision) -> Iterator[
 
 def _is_package(offer: Offer, revision: BumpRevision) -> bool:
     """Whether it is for Python, unlike the server Redis, and is not itself built on this software."""
-    own, entry = revision.easyconfig, offer.dependency
-    path = revision.generation.find(entry.name, str(entry.version), own.resolve(entry.suffix), entry.toolchain)
-    with suppress(EcgenError):
-        names = {dependency.name for dependency in Easyconfig.read(path).dependencies()} if path else set()
-        return "Python" in names and own.name not in (entry.name, *names)
-    return False
+    own = revision.easyconfig
+    offered = revision.generation.read(own.resolved(offer.dependency))
+    names = {dependency.name for dependency in offered.dependencies()} if offered else set()
+    return "Python" in names and own.name not in (offer.dependency.name, *names)

@@ -17,11 +17,11 @@ from ecgen.target import Toolchain, parse_version
 from ecgen.text import plain_name
 
 
-def with_header(subject: Easyconfig, version: str | None, toolchain: str | None) -> Easyconfig:
-    """Return the whole new file. `subject` is what gets the version: the easyconfig, or a part of it."""
-    old = new = subject.whole_file
+def with_header(bumped: Easyconfig, version: str | None, toolchain: str | None) -> Easyconfig:
+    """Return the whole new file. `bumped` is what gets the version: the easyconfig, or a part of it."""
+    old = new = bumped.whole_file
     if version is not None:
-        new = _with_version(subject, _parse_version_of(subject, version))
+        new = _with_version(bumped, _parse_version_of(bumped, version))
     if toolchain is not None:
         new = _with_toolchain(new, toolchain)
     if len(old.parts) != len(new.parts):
@@ -43,36 +43,36 @@ def apply_draft(draft: Draft) -> Easyconfig:
     return rewrite(whole, draft.edits) if draft.edits else whole
 
 
-def _parse_version_of(subject: Easyconfig, spelling: str) -> str:
+def _parse_version_of(bumped: Easyconfig, spelling: str) -> str:
     """Return the version that the user means. Most software may have one such as 1.1.1w or r2024-1."""
-    if software_of(subject).has_knowledge:
+    if software_of(bumped).has_knowledge:
         return parse_version(spelling)
-    version = re.sub(rf"(?i)^{re.escape(subject.name)}[-/]", "", spelling.strip())
+    version = re.sub(rf"(?i)^{re.escape(bumped.name)}[-/]", "", spelling.strip())
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,100}", version) or ".." in version:
-        raise EcgenError(f"{spelling!r} is not a version such as {subject.version or '2.1.2'}")
-    if re.match("[vV][0-9]", version) and subject.version[:1].isdigit():
+        raise EcgenError(f"{spelling!r} is not a version such as {bumped.version or '2.1.2'}")
+    if re.match("[vV][0-9]", version) and bumped.version[:1].isdigit():
         return version[1:]  # the name of a tag
     return version
 
 
-def _with_version(subject: Easyconfig, version: str) -> Easyconfig:
-    whole = subject.whole_file
-    if version == subject.version:
+def _with_version(bumped: Easyconfig, version: str) -> Easyconfig:
+    whole = bumped.whole_file
+    if version == bumped.version:
         return whole
-    is_own_entry = isinstance(subject, Part) and _plain_version(subject) == whole.version
-    if is_own_entry and _is_named_after(whole, subject) and version.partition("+")[0] != whole.version:
-        cause = f"{whole.name} {whole.version} would install {subject.name} {version}"
+    is_own_entry = isinstance(bumped, Part) and _plain_version(bumped) == whole.version
+    if is_own_entry and _is_named_after(whole, bumped) and version.partition("+")[0] != whole.version:
+        cause = f"{whole.name} {whole.version} would install {bumped.name} {version}"
         raise EcgenError(f"{cause}; without --extension, both get the new version in a new file", whole.path)
-    if helper := _helper_with_version(subject):
+    if helper := _helper_with_version(bumped):
         new = rewrite(whole, [Replace((helper,), version, is_followed=True)])
-        if subject is whole:
+        if bumped is whole:
             return _with_own_entries(whole, new)
         if new.file_name == whole.file_name:
             return new
-    draft = Draft(subject)
-    draft.apply(Replace(("version",), version, is_alone=subject is not whole))
+    draft = Draft(bumped)
+    draft.apply(Replace(("version",), version, is_alone=bumped is not whole))
     new = apply_draft(draft)
-    return _with_own_entries(whole, new) if subject is whole else new
+    return _with_own_entries(whole, new) if bumped is whole else new
 
 
 def _with_own_entries(old: Easyconfig, new: Easyconfig) -> Easyconfig:
@@ -99,12 +99,12 @@ def _is_named_after(bundle: Easyconfig, part: Easyconfig) -> bool:
     return plain_name(part.name).removeprefix("py") == plain_name(bundle.name).removeprefix("py")
 
 
-def _helper_with_version(subject: Easyconfig) -> str | None:
+def _helper_with_version(bumped: Easyconfig) -> str | None:
     """Return the variable that is given as the version, so that the URL or a folder can use it too."""
-    if isinstance(subject, Part):
-        written = subject.written_version
+    if isinstance(bumped, Part):
+        written = bumped.written_version
     else:
-        written = getattr(subject.statements_of("version")[-1], "value", None)
+        written = getattr(bumped.statements_of("version")[-1], "value", None)
     return written.id if isinstance(written, ast.Name) and is_helper(written.id) else None
 
 

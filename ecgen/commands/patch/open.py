@@ -209,7 +209,7 @@ class _PatchApplier:
         return EcgenError(f"{name} cannot be opened: {cause}", self._revision.destination.origin)
 
     def _attempt(self, listed: PatchSpec, patch: Patch) -> PatchResult:
-        result = self._source.as_meant(attempt(self._source, patch, listed, self._revision.easyconfig))
+        result = self._source.at_intended_level(attempt(self._source, patch, listed, self._revision.easyconfig))
         if any(map(is_git_metadata, (*result.paths, *result.before, *result.changed))):
             return PatchResult(patch, doubt="it changes the files of git itself")
         return result

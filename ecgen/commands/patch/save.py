@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.options import Many, PathLike, open_workspace, path_of, reason_of
-from ecgen.commands.patch.litter import refuse_mixed_work, stage_work
 from ecgen.commands.patch.session import LastSave, PatchSession, easyconfigs_listing, revision_of
 from ecgen.commands.patch_users import users_elsewhere
 from ecgen.commands.remove import release_patch
@@ -26,7 +26,7 @@ from ecgen.patches.diff import NO_FILE, Patch, decode, encode, prose_of, renamed
 from ecgen.patches.source import Source, Unpacked
 from ecgen.publish.atomic import content_of
 from ecgen.publish.history import is_committed
-from ecgen.publish.patch_tree import ChangedFile, WorkingTree
+from ecgen.publish.patch_tree import EDITOR_LITTER, ChangedFile, WorkingTree
 from ecgen.publish.repository import enclosing_checkout
 from ecgen.results import Change, EditResult
 from ecgen.software import software_of
@@ -37,6 +37,14 @@ from ecgen.workspace.series import apply_series, attempt, is_patched_from_above,
 _WORDS_IN_NAME = 6  # of a reason that has to serve as a name
 _LABELLED_MARKER = re.compile(rb"(?m)^(?:<{7}|\|{7}|>{7})(?: .*)?\r?$")  # >>>>>>> the patch
 _ANY_MARKER = re.compile(rb"(?m)^(?:(?:<{7}|\|{7}|>{7})(?: .*)?|={7})\r?$")  # =======
+# Each pattern is for one part of a path. Where one of these lies, a build has made files of any name.
+_SIGNS_OF_A_BUILD = (
+    *("config.log", "config.status", "configure.log", "autom4te.cache", "MYMETA.*"),
+    *("CMakeCache.txt", "CMakeFiles", "build.ninja", "meson-logs", "*.egg-info", "*.o", "*.lo", ".rustc_info.json"),
+)
+_OUTPUT = ("*.log", "nohup.out", "a.out", "slurm-*.out", "*.pyc", "test-reports", ".coverage", ".hypothesis")
+_TEMPLATE_SUFFIXES = (".in", ".ac", ".cmakein")
+_LITTER_ADVICE = "`git add -f` what belongs in the patch, and delete or undo the rest"
 
 
 class _SavedPatch(NamedTuple):
@@ -305,7 +313,7 @@ class _Edits:
         self._tree = tree
         self._session = session
         self._easyconfig = easyconfig
-        self.left_out = stage_work(tree, session.touched)
+        self.left_out = _stage_work(tree, session.touched)
         self.files = tree.changes_since(session.base)
         self._base = PatchedSource(self._source_without(self.files))
 
@@ -329,7 +337,7 @@ class _Edits:
             if line := _leftover_marker_line(before or b"", after or b"", session.content, path in session.marked):
                 cause = "has a conflict marker left; keep the lines that you want, and delete the markers"
                 raise EcgenError(cause, root / path, line)
-        refuse_mixed_work(root, self.files, self.left_out)
+        _refuse_mixed_work(root, self.files, self.left_out)
 
     @property
     def warnings(self) -> list[str]:
@@ -395,6 +403,55 @@ class _Edits:
             if file is None or (file.is_plain and result.changed.get(path, file.before) != file.after):
                 return f"it would not give {path} as it is here"
         return None
+
+
+def _stage_work(tree: WorkingTree, patched_files: Collection[str]) -> list[str]:
+    """Stage the user's changes, and return the new files that are left out.
+
+    What was given to `git add` is always work, as are `patched_files`, those of the opened patch. Where the signs of
+    an editor's or a build's litter disagree about another file, this refuses.
+    """
+    tree.mark_for_adding(patched_files)
+    new_files = [path for path in tree.untracked_files() if not _matches(path, EDITOR_LITTER)]
+    ignored = set(tree.ignored_files())
+    signs = [path for path in new_files if _matches(path, _SIGNS_OF_A_BUILD)]
+    unknown = [path for path in new_files if not _matches(path, (*_SIGNS_OF_A_BUILD, *_OUTPUT))]
+    work = [path for path in unknown if path not in ignored]
+    if signs:
+        edited = [path for path in tree.unstaged_files() if path not in patched_files]
+        if doubtful := work + [path for path in edited if _has_template(tree.root / path)]:
+            cause = f"a build has run here, as {signs[0]} shows, and may have written {listing(doubtful)}"
+            raise EcgenError(f"{cause}; {_LITTER_ADVICE}", tree.root)
+    elif doubtful := [path for path in unknown if path in ignored]:
+        raise EcgenError(f"git ignores {listing(doubtful)}, which may be your work; {_LITTER_ADVICE}", tree.root)
+    tree.stage_changes(work)
+    return sorted(set(new_files) - set(work))
+
+
+def _refuse_mixed_work(root: Path, changes: Mapping[str, ChangedFile], left_out: Sequence[str]) -> None:
+    """Refuse changes that need a file which is left out, or that a tool wrote for this very folder."""
+    for path, change in changes.items():
+        old_lines = set((change.before or b"").splitlines())
+        added = os.fsdecode(b"\n".join(line for line in (change.after or b"").splitlines() if line not in old_lines))
+        if str(root) in added:
+            cause = "has gained the path of this folder, which no other machine has; undo that, or delete the file"
+            raise EcgenError(cause, root / path)
+        words = {*re.findall(r"[\w.+-]+", added), *re.findall(r"\w+", added)}
+        if needed := [other for other in left_out if _name_in_code(other) in words]:
+            raise EcgenError(f"names {listing(needed)}, which would not be saved; {_LITTER_ADVICE}", root / path)
+
+
+def _matches(path: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(part, pattern) for pattern in patterns for part in path.split("/"))
+
+
+def _has_template(file: Path) -> bool:
+    return any(file.with_name(file.name + suffix).exists() for suffix in _TEMPLATE_SUFFIXES)
+
+
+def _name_in_code(path: str) -> str:
+    """Return the word by which other code would use a file. Python imports one without its suffix."""
+    return PurePosixPath(path).name.removesuffix(".py")
 
 
 def _leftover_marker_line(before: bytes, after: bytes, patch: bytes, was_marked: bool) -> int | None:

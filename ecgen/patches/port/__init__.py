@@ -12,7 +12,7 @@ from ecgen.patches.placement import misplacement
 from ecgen.patches.port.assemble import Assembler
 from ecgen.patches.port.blocks import SIDE_STATES, BlockResult, BlockState, Conflict, block_results
 from ecgen.patches.port.conflicts import excerpt
-from ecgen.patches.port.definitions import Locator, trace_of
+from ecgen.patches.port.definitions import DefinitionFinder, trace_of
 from ecgen.patches.port.verify import false_claims
 from ecgen.results import PatchVerdict
 from ecgen.text import listing
@@ -37,7 +37,7 @@ class Porter:
 
     def __init__(self, tree: PatchedSource, old_version: str | None = None, new_version: str | None = None) -> None:
         self._tree = tree
-        self._locator = Locator(tree)
+        self._finder = DefinitionFinder(tree)
         self._versions = None
         if old_version and new_version and old_version != new_version:
             self._versions = _Versions(tree.source.layout.name, old_version, new_version)
@@ -56,8 +56,8 @@ class Porter:
         try:
             return self._port(result, self._judge_blocks(name, result, old), trouble)
         except Conflict as conflict:
-            shown = excerpt(conflict.result, self._tree.read(conflict.result.path))
-            return Judgement(PatchVerdict.CONFLICT, "; ".join(filter(None, [trouble, str(conflict)])), shown)
+            lines = excerpt(conflict.result, self._tree.read(conflict.result.path))
+            return Judgement(PatchVerdict.CONFLICT, "; ".join(filter(None, [trouble, str(conflict)])), lines)
 
     def blocks(self, name: str, result: PatchResult, old: PatchResult | None) -> list[BlockResult] | None:
         """Return what becomes of each block on its own, or None if the blocks are not all that the patch does."""
@@ -96,7 +96,7 @@ class Porter:
         words, blocks = f"{name} {result.patch.description}", list[BlockResult]()
         for file, old_file in result.files_beside(old):
             if file.state is not FileState.UNVERIFIED:
-                blocks += block_results(self._renewed(file), old_file, words, self._locator)
+                blocks += block_results(self._renewed(file), old_file, words, self._finder)
         return blocks
 
     def _renewed(self, file: FileResult) -> FileResult:
@@ -147,7 +147,7 @@ class Porter:
             raise Conflict(result, "the source has a part of this change")
 
     def _check_gone(self, result: BlockResult, is_needed: bool) -> None:
-        if trace := trace_of(result.change, result.path, self._locator):
+        if trace := trace_of(result.change, result.path, self._finder):
             raise Conflict(result._replace(path=trace.path, lines=trace.lines), f"{result} may now be {trace}")
         # A test that is gone needs no fix. Other code may be what the rest of the patch relied on.
         scopes = result.change.scopes

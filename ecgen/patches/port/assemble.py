@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ecgen.patches.apply import PatchedSource
-from ecgen.patches.diff import decode, encode
+from ecgen.patches.diff import encode
 from ecgen.patches.outline import parse_python
 from ecgen.patches.port.blocks import SIDE_STATES, BlockResult, BlockState, Conflict
 from ecgen.patches.port.imports import bound_in, dotted_names, import_changes, place_for, statement_for, unbound_names
-from ecgen.patches.port.tokens import carriage_return
+from ecgen.patches.port.tokens import Rewrite, rewritten
 
 
 class Assembler:
@@ -24,25 +24,22 @@ class Assembler:
 
     def content(self, path: str) -> bytes:
         before = self._tree.read(path) or b""
-        old = decode(before).split("\n")
-        ending = carriage_return(before)
         results = [result for result in self._results if result.path == path]
-        lines: list[str] = []
+        rewrites: list[Rewrite] = []
         fresh: dict[int, BlockResult] = {}  # by the number of a new line
-        position = 0
+        growth = 0
         for result, replaced, new in edits_in_order(results):
-            if replaced.start < position:
+            if rewrites and replaced.start < rewrites[-1].end:
                 raise Conflict(result, "two of its edits now fall on the same lines")
-            lines += old[position : replaced.start]
-            fresh |= dict.fromkeys(range(len(lines) + 1, len(lines) + 1 + len(new)), result)
-            lines += (line.removesuffix(ending) + ending for line in new)
-            position = replaced.stop
-        lines += old[position:]
-        if path.endswith(".py") and parse_python(before):
-            imports = self._missing_imports(encode("\n".join(lines)), fresh, results)
-            for index, statement in sorted(imports, reverse=True):
-                lines.insert(index, statement + ending)
-        return encode("\n".join(lines))
+            rewrites.append(Rewrite(replaced.start, replaced.stop, new))
+            first = replaced.start + growth + 1
+            fresh |= dict.fromkeys(range(first, first + len(new)), result)
+            growth += len(new) - len(replaced)
+        after = rewritten(before, rewrites)
+        if not path.endswith(".py") or not parse_python(before):
+            return after
+        imports = sorted(self._missing_imports(after, fresh, results))
+        return rewritten(after, (Rewrite(index, index, [statement]) for index, statement in imports))
 
     def _missing_imports(
         self, content: bytes, fresh: dict[int, BlockResult], results: Sequence[BlockResult]

@@ -10,7 +10,7 @@ from ecgen.patches.apply import FileResult, FileState, try_hunks
 from ecgen.patches.diff import encode
 from ecgen.patches.outline import Kind, Outline, describe, routines
 from ecgen.patches.placement import Change, changes_of, outline_of, wrong_place
-from ecgen.patches.port.definitions import Location, Locator
+from ecgen.patches.port.definitions import DefinitionFinder, Location
 from ecgen.patches.port.imports import import_changes
 from ecgen.patches.port.rewrite_block import align_block, find_result, refresh
 from ecgen.patches.port.tokens import Region, Rewrite, has_hash_comments, tokenize
@@ -58,7 +58,7 @@ class Conflict(Exception):
 
 
 def block_results(
-    file: FileResult, old: FileResult | None, patch_words: str, locator: Locator
+    file: FileResult, old: FileResult | None, patch_words: str, finder: DefinitionFinder
 ) -> Iterator[BlockResult]:
     """Yield what becomes of each block of a file's diff. `old` and `patch_words` are as for `changes_of`."""
     changes = list(changes_of(file, old, patch_words))
@@ -70,7 +70,7 @@ def block_results(
         if file.diff.creates:
             yield _judge_new_file(change, file)
         elif change.landed_at is None or wrong_place(change, file.path, file.before, patch_words):
-            yield _judge_rejected_block(change._replace(is_exact=False), file, locator)
+            yield _judge_rejected_block(change._replace(is_exact=False), file, finder)
         else:
             yield _judge_landed_block(change, file, change.landed_at)
 
@@ -133,12 +133,12 @@ def _find_earlier_result(change: Change, file: FileResult, index: int) -> range 
     return find_result(block, region, is_pinned=True) if len(region.terms(block.added)) > 1 else None
 
 
-def _judge_rejected_block(change: Change, file: FileResult, locator: Locator) -> BlockResult:
+def _judge_rejected_block(change: Change, file: FileResult, finder: DefinitionFinder) -> BlockResult:
     """Judge a block that GNU patch could not place, or put in the wrong place."""
     if state := _side_state(change, file.path):
-        return BlockResult(state, change, locator.path_now(file) or file.path)
+        return BlockResult(state, change, finder.path_now(file) or file.path)
     change = change._replace(block=align_block(change.block))
-    locations = locator.find(change, file)
+    locations = finder.find(change, file)
     if not locations:
         return BlockResult(BlockState.GONE, change, file.path)
     location, path = locations[0], locations[0].path

@@ -8,11 +8,11 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from ecgen.patches.apply import PatchedSource
-from ecgen.patches.context import Fit, Words, words_in, words_of
-from ecgen.patches.diff import Block, Hunk, decode, encode
+from ecgen.patches.diff import Block, Hunk
 from ecgen.patches.outline import describe
+from ecgen.patches.placement import Fit, Words, words_in, words_of
 from ecgen.patches.port.blocks import BlockResult, BlockState, Conflict
-from ecgen.patches.port.tokens import carriage_return
+from ecgen.patches.port.tokens import Rewrite, rewritten
 from ecgen.patches.port.verify import false_claims
 from ecgen.text import one_line
 
@@ -30,13 +30,6 @@ class Marked(NamedTuple):
     left_out: list[str]
 
 
-class _Splice(NamedTuple):
-    """Some lines of a file, and what goes in their place."""
-
-    lines: range
-    new: list[str]
-
-
 def with_markers(results: Sequence[BlockResult], tree: PatchedSource) -> Marked:
     marked = Marked({}, [])
     added = "\n".join(line for result in results for line in result.change.block.added)
@@ -44,7 +37,7 @@ def with_markers(results: Sequence[BlockResult], tree: PatchedSource) -> Marked:
         before = tree.read(path) or b""
         of_file = [result for result in results if result.path == path]
         sure = {id(result) for result in _sure_results(of_file, before, added)}
-        splices: list[_Splice] = []
+        rewrites: list[Rewrite] = []
         unsure = []
         for result in of_file:
             if result.state is BlockState.GONE:
@@ -54,11 +47,11 @@ def with_markers(results: Sequence[BlockResult], tree: PatchedSource) -> Marked:
             elif result.state is BlockState.PRESENT:
                 marked.left_out.append(f"the source has the change to {result}")
             else:
-                splices.append(_Splice(result.span, result.new or []))
+                rewrites.append(Rewrite(result.span.start, result.span.stop, result.new or []))
         for result in unsure:
-            splices.append(_mark_conflict(result, before, splices))
-        if splices:
-            marked.contents[path] = _apply_splices(before, splices)
+            rewrites.append(_mark_conflict(result, before, rewrites))
+        if rewrites:
+            marked.contents[path] = rewritten(before, rewrites)
     return marked
 
 
@@ -66,8 +59,10 @@ def excerpt(result: BlockResult, content: bytes | None) -> str:
     """Show the block in conflict, and the lines that are now in its likeliest place."""
     hunk, block = result.change.hunk, result.change.block
     first = max(0, _index_in(hunk, block) - _LEAD)
-    shown = hunk.lines[first : first + _LINES] + ["..."] * (len(hunk.lines) > first + _LINES)
-    return "\n".join([f"@@ {result.path}, line {hunk.start + 1}", *shown, "now:", *_current_lines(result, content)])
+    hunk_lines = hunk.lines[first : first + _LINES] + ["..."] * (len(hunk.lines) > first + _LINES)
+    return "\n".join(
+        [f"@@ {result.path}, line {hunk.start + 1}", *hunk_lines, "now:", *_current_lines(result, content)]
+    )
 
 
 def _index_in(hunk: Hunk, block: Block) -> int:
@@ -117,36 +112,36 @@ def _likeness(block: Block, words: Words, fit: Fit) -> float:
 def _sure_results(results: Sequence[BlockResult], before: bytes, added: str) -> list[BlockResult]:
     """Pick the blocks that have a place of their own, which the second reader of ports agrees with."""
     claims: list[BlockResult] = []
-    splices: list[_Splice] = []
+    rewrites: list[Rewrite] = []
     for result in results:
         if result.state is BlockState.PRESENT:
             claims.append(result)
-        elif result.state is not BlockState.CONFLICT and result.new is not None and not _overlaps(result.span, splices):
+        elif (
+            result.state is not BlockState.CONFLICT and result.new is not None and not _overlaps(result.span, rewrites)
+        ):
             claims.append(result)
-            splices.append(_Splice(result.span, result.new))
+            rewrites.append(Rewrite(result.span.start, result.span.stop, result.new))
     try:
-        doubted = {
-            id(conflict.result) for conflict in false_claims(claims, before, _apply_splices(before, splices), added)
-        }
+        doubted = {id(conflict.result) for conflict in false_claims(claims, before, rewritten(before, rewrites), added)}
     except Conflict:
         return []
     return [result for result in claims if id(result) not in doubted]
 
 
-def _overlaps(lines: range, splices: Sequence[_Splice]) -> bool:
-    return any(lines.start < other.lines.stop and other.lines.start < lines.stop for other in splices)
+def _overlaps(lines: range, rewrites: Sequence[Rewrite]) -> bool:
+    return any(lines.start < other.end and other.start < lines.stop for other in rewrites)
 
 
-def _mark_conflict(result: BlockResult, before: bytes, taken: Sequence[_Splice]) -> _Splice:
+def _mark_conflict(result: BlockResult, before: bytes, taken: Sequence[Rewrite]) -> Rewrite:
     """Put markers in git's diff3 style at the place most like the block, around no line that is edited already."""
     block, words = result.change.block, words_in(before)
     end = len(words.lines) - (words.lines[-1] == "")
     start = _likeliest_line(result, words)
     start = end if start is None else min(start, end)
-    for other in sorted(taken, key=lambda splice: splice.lines.start):
-        if start in other.lines:
-            start = other.lines.stop
-    later = [other.lines.start for other in taken if other.lines.start >= start]
+    for other in sorted(taken, key=lambda rewrite: rewrite.start):
+        if other.start <= start < other.end:
+            start = other.end
+    later = [other.start for other in taken if other.start >= start]
     stop = min(start + len(block.removed), end, *later)
     if not _is_alike(block.removed, words.lines[start:stop]):
         stop = start  # or choosing the patch's side would delete lines that have nothing to do with it
@@ -155,7 +150,7 @@ def _mark_conflict(result: BlockResult, before: bytes, taken: Sequence[_Splice])
     if block.removed:
         lines += ["||||||| what the patch expects", *block.removed]
     lines += ["=======", *block.added, f">>>>>>> the patch{_describe_old_place(result)}"]
-    return _Splice(range(start, stop), lines)
+    return Rewrite(start, stop, lines)
 
 
 def _is_alike(expected: Sequence[str], actual: Sequence[str]) -> bool:
@@ -168,15 +163,3 @@ def _describe_old_place(result: BlockResult) -> str:
     if following := next((line for line in result.change.block.after[:3] if re.search(r"\w", line)), None):
         place += f", above `{one_line(following)[:80]}`"
     return place
-
-
-def _apply_splices(before: bytes, splices: Sequence[_Splice]) -> bytes:
-    old = decode(before).split("\n")
-    ending = carriage_return(before)
-    lines: list[str] = []
-    position = 0
-    for splice in sorted(splices, key=lambda splice: (splice.lines.start, splice.lines.stop)):
-        lines += old[position : splice.lines.start]
-        lines += (line.removesuffix(ending) + ending for line in splice.new)
-        position = splice.lines.stop
-    return encode("\n".join(lines + old[position:]))

@@ -6,14 +6,14 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from ecgen.errors import EcgenError
 from ecgen.patches.apply import FileResult, FileState, PatchedSource
-from ecgen.patches.context import words_of
 from ecgen.patches.diff import encode
 from ecgen.patches.outline import Kind, Outline, Scope, Scopes, indent_of, routines
-from ecgen.patches.placement import Change, outline_of
+from ecgen.patches.placement import Change, outline_of, words_of
 
 _C_FAMILY = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx")
 _FEW = 3  # files of one name
@@ -45,12 +45,15 @@ class Trace(NamedTuple):
         return f"{self.name} in {self.path}" if self.name else self.path
 
 
-class Locator:
+class DefinitionFinder:
     """Searches the new source for what a block was written for."""
 
     def __init__(self, tree: PatchedSource) -> None:
         self._tree = tree
         self.path_exists = tree.is_file
+        # Several blocks, and several patches, ask for the same.
+        self._files_like = cache(self._list_files)
+        self.files_defining = cache(self._search_files)
 
     def find(self, change: Change, file: FileResult) -> list[Location]:
         """List each place that a block may mean, and none if what it meant is gone."""
@@ -60,17 +63,17 @@ class Locator:
             return locations
         is_only_a_hint = bool(scopes) and not change.is_complete and not routines(scopes[-1:])
         if not scopes or (is_only_a_hint and paths):
-            return [Location(path, self._outline(path)) for path in paths]
-        name = (routines(scopes) or scopes[-1:])[0].name
-        folder = self._tree.source.layout.neighbourhood(file.path)
-        others = (path for path, content in self.contents(file.path, folder) if _has_words_of(name, content))
-        return [location for path in others for location in self._find_in_file(path, scopes, len(name) < _TELLING_NAME)]
+            return [Location(path, self.outline(path)) for path in paths]
+        scope = (routines(scopes) or scopes[-1:])[0]
+        others = self.files_defining(scope, file.path, self._tree.source.layout.neighbourhood(file.path))
+        needs_same_class = len(scope.name) < _TELLING_NAME
+        return [location for path in others for location in self._find_in_file(path, scopes, needs_same_class)]
 
-    def _outline(self, path: str) -> Outline:
+    def outline(self, path: str) -> Outline:
         return outline_of(self._tree.read(path) or b"")
 
     def _find_in_file(self, path: str, scopes: Scopes, needs_same_class: bool = False) -> list[Location]:
-        outline = self._outline(path)
+        outline = self.outline(path)
         chains = {opener: set(outline.scopes_at(opener)) for opener in outline.find(scopes[-1])}
         openers = [opener for opener, chain in chains.items() if set(scopes) <= chain]
         if not openers and not needs_same_class:
@@ -89,27 +92,29 @@ class Locator:
     def namesakes(self, path: str) -> list[str]:
         """List the files of the same name, unless so many have it that it says nothing, as with `__init__.py`."""
         name = posixpath.basename(path)
-        paths = [other for other in self._paths("", path) if posixpath.basename(other) == name]
+        paths = [other for other in self.files_like(path) if posixpath.basename(other) == name]
         return paths if len(paths) <= _FEW else []
 
-    def contents(self, like: str, folder: str = "") -> Iterator[tuple[str, bytes]]:
-        """Yield the files of the same language as that one."""
-        language = _language(like)
-        for path in self._paths(folder, like):
-            if _language(path) == language:
-                with suppress(EcgenError):  # a file that is too large holds no hand-written code
-                    yield path, self._tree.read(path) or b""
+    def _search_files(self, scope: Scope, old_path: str, folder: str) -> list[str]:
+        """List the files in a folder that have the words of a name. Those of `det.singular` need not stand together."""
+        paths = [path for path in self.files_like(old_path) if not folder or path.startswith(f"{folder}/")]
+        if scope.is_test and "test" in old_path.lower():  # a test stays among tests
+            paths = [path for path in paths if "test" in path.lower()]
+        words = [encode(word) for word in re.findall(r"\w+", scope.name)] + [b"Info("] * (scope.kind is Kind.INFO)
+        return [path for path, content in self.contents(paths) if all(word in content for word in words)]
 
-    def _paths(self, folder: str, like: str) -> list[str]:
-        """List the files on the same side as that one: code does not move between a package and those it ships."""
-        is_vendored = self._tree.source.layout.is_vendored
-        wanted = is_vendored(like)
-        return [path for path in self._tree.files_in(folder) if is_vendored(path) == wanted]
+    def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        for path in paths:
+            with suppress(EcgenError):  # a file that is too large holds no hand-written code
+                yield path, self._tree.read(path) or b""
 
+    def files_like(self, path: str) -> list[str]:
+        """List the files of its language and on its side: code does not move between a package and those it ships."""
+        return self._files_like(_language(path), self._tree.source.layout.is_vendored(path))
 
-def _has_words_of(name: str, content: bytes) -> bool:
-    """Whether a file may define a name such as `linalg.det.singular`, whose parts need not stand together."""
-    return all(encode(word) in content for word in re.findall(r"\w+", name))
+    def _list_files(self, language: str, is_vendored: bool) -> list[str]:
+        paths = (path for path in self._tree.files_in("") if self._tree.source.layout.is_vendored(path) == is_vendored)
+        return [path for path in paths if _language(path) == language]
 
 
 def _folder_words(path: str) -> set[str]:
@@ -123,23 +128,21 @@ def _language(path: str) -> str:
     return re.sub(r"^\.f([0-9]+|or)$", ".f", suffix)
 
 
-def trace_of(change: Change, path: str, locator: Locator) -> Trace | None:
+def trace_of(change: Change, path: str, finder: DefinitionFinder) -> Trace | None:
     """Find where the code of a block that seems gone from `path` may be now."""
     named = [scope for scope in change.scopes if scope.kind is not Kind.CLASS] or change.scopes
-    trace = _trace_definition(change, (routines(change.scopes) or named)[0], path, locator) if named else None
-    if trace or (named and locator.path_exists(path) and change.scopes[-1].is_test):
+    trace = _trace_definition(change, (routines(change.scopes) or named)[0], path, finder) if named else None
+    if trace or (named and finder.path_exists(path) and change.scopes[-1].is_test):
         return trace
-    return _trace_text(change, path, locator)
+    return _trace_text(change, path, finder)
 
 
-def _trace_definition(change: Change, scope: Scope, path: str, locator: Locator) -> Trace | None:
+def _trace_definition(change: Change, scope: Scope, path: str, finder: DefinitionFinder) -> Trace | None:
     """Find a definition with much the same body: of the same name anywhere, or of another in the same file."""
     body = _telling_lines(_old_body(change, scope))
     old = None if change.old_content is None else outline_of(change.old_content)
-    for other, content in locator.contents(like=path):
-        if other != path and not _has_words_of(scope.name, content):
-            continue
-        outline = outline_of(content)
+    for other in dict.fromkeys([path, *finder.files_defining(scope, path, "")]):
+        outline = finder.outline(other)
         for opener, candidate in _candidates(outline, scope, is_same_file=other == path):
             lines = outline.lines_of(opener)
             share = _share_present(body, outline.lines[lines.start : lines.stop])
@@ -151,17 +154,17 @@ def _trace_definition(change: Change, scope: Scope, path: str, locator: Locator)
     return None
 
 
-def _trace_text(change: Change, path: str, locator: Locator) -> Trace | None:
+def _trace_text(change: Change, path: str, finder: DefinitionFinder) -> Trace | None:
     """Find a file that has the lines of the hunk, or else the name of the one that is gone."""
     wanted = _telling_lines(change.hunk.old)
     keys = [encode(max(line.split(), key=len)) for line in wanted]
     shares = {}
-    for other, content in locator.contents(like=path):
+    for other, content in finder.contents(sorted({*finder.files_like(path), path})):
         if sum(key in content for key in keys) >= 0.6 * len(keys):
             shares[other] = _share_present(wanted, outline_of(content).lines)
     if shares and max(shares.values()) >= 0.6:
         return Trace(max(shares, key=shares.__getitem__))
-    namesakes = [] if locator.path_exists(path) else locator.namesakes(path)
+    namesakes = [] if finder.path_exists(path) else finder.namesakes(path)
     return Trace(namesakes[0]) if namesakes else None
 
 

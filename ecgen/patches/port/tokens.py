@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ecgen.patches.diff import decode, encode
 from ecgen.patches.outline import indent_of
 from ecgen.text import common_ends
 
@@ -146,6 +147,14 @@ def clear_winner(scores: dict[range, int], least: int) -> range | None:
     return ranked[0] if len(ranked) == 1 or scores[ranked[0]] > scores[ranked[1]] + 1 else None
 
 
-def carriage_return(content: bytes) -> str:
-    """Return what a new line of this file needs before its line feed."""
-    return "\r" if 0 < content.count(b"\n") == content.count(b"\r\n") else ""
+def rewritten(content: bytes, rewrites: Iterable[Rewrite]) -> bytes:
+    """Return the file with the new lines, which get its line endings."""
+    old = decode(content).split("\n")
+    ending = "\r" if 0 < content.count(b"\n") == content.count(b"\r\n") else ""
+    lines: list[str] = []
+    position = 0
+    for start, end, new in sorted(rewrites, key=lambda rewrite: rewrite[:2]):
+        lines += old[position:start]
+        lines += (line.removesuffix(ending) + ending for line in new)
+        position = end
+    return encode("\n".join(lines + old[position:]))

@@ -10,11 +10,10 @@ from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.expressions import CannotEvaluate, NotDetermined
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
-from ecgen.rules import not_checked
+from ecgen.rules import UNREADABLE, not_checked, report_fault
 from ecgen.rules.contrib import dependencies, files, generation, parameters, python, style
 from ecgen.rules.contrib.upstream import Contribution, Upstream, find_upstream_checkout
 from ecgen.rules.inputs import Fault, ReportedFault, error
-from ecgen.rules.runner import UNREADABLE, report_fault
 
 __all__ = ["OUTDATED_FORMS", "RULES", "Contribution", "contrib_faults", "find_upstream_checkout", "rules_for_edit"]
 

@@ -92,7 +92,7 @@ def lacks_binutils(easyconfig: Easyconfig) -> bool:
         return False
     if easyconfig.get("easyblock", "") in _COMPILE_NOTHING or easyconfig.name in _HEADERS_OR_BINARIES:
         return False
-    names = {entry.name for parameter in BOTH_LISTS for entry in easyconfig.dependencies(parameter)}
+    names = {entry.name for entry in easyconfig.all_dependencies}
     return names.isdisjoint(("binutils", "GCC")) and bool(easyconfig.source_entries or easyconfig.parts)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from ecgen.easyconfig.draft import Draft
-from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.model import DEFAULTS, Easyconfig, listed_items
 from ecgen.rules.contrib.style import list_lines
 from ecgen.rules.contrib.upstream import Upstream
@@ -69,8 +68,8 @@ def check_easyblock(easyconfig: Easyconfig, _: Upstream) -> Iterator[Fault]:
         if easyconfig.determined("exts_defaultclass", easyconfig.values["exts_defaultclass"]) == "PythonPackage":
             yield error(line, "a bundle of Python packages needs the easyblock PythonBundle")
     elif easyblock in ("PythonBundle", "PythonPackage"):
-        entries = (entry for parameter in BOTH_LISTS for entry in easyconfig.dependencies(parameter))
-        if any(entry.name == "Rust" or "-Rust-" in easyconfig.resolve(entry.suffix) for entry in entries):
+        entries = map(easyconfig.resolved, easyconfig.all_dependencies)
+        if any(entry.name == "Rust" or "-Rust-" in entry.suffix for entry in entries):
             yield error(line, f"with Rust, the easyblock must be Cargo{easyblock}")
 
 

@@ -6,8 +6,16 @@ import re
 from collections.abc import Iterator
 
 from ecgen.patches.apply import PatchedSource
-from ecgen.software.requirements import Need, Requirement, line_at, parse_requirement, requirements_in, text_of
-from ecgen.software.requirements.cmake import CMAKE_LISTS, fatal_below
+from ecgen.software.requirements import (
+    CMAKE_LISTS,
+    Need,
+    Requirement,
+    fatal_below,
+    line_at,
+    parse_requirement,
+    requirements_in,
+    text_of,
+)
 
 _NCCL_VERSION = "third_party/nccl/nccl/makefiles/version.mk"
 _RUNNER = "test/run_test.py"
