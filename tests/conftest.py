@@ -32,7 +32,11 @@ def isolated(tmp_path_factory, tmp_path, monkeypatch):
     """Each test has an empty working folder, and none of the user's settings for git or EasyBuild."""
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("EASYBUILD_", "GIT_", "XDG_")) or name in ("NO_COLOR", "FORCE_COLOR", "EMAIL"):
+        if name.startswith(("EASYBUILD_", "GIT_", "SLURM_SUBMIT", "XDG_")) or name in (
+            "NO_COLOR",
+            "FORCE_COLOR",
+            "EMAIL",
+        ):
             monkeypatch.delenv(name)
     (home / ".gitconfig").write_text("[init]\ndefaultBranch = main\n")
     own = {"GIT_CONFIG_GLOBAL": home / ".gitconfig", "GIT_CONFIG_NOSYSTEM": 1, "XDG_CONFIG_HOME": home}

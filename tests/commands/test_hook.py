@@ -303,6 +303,18 @@ def test_reports_have_no_secret_and_are_no_more_readable_than_the_log(ecgen, mon
     assert ecgen.json("triage", "build.log.triage.json")["runs"][0]["log"] == os.path.abspath("build.log")
 
 
+def test_the_commands_of_a_batch_job_name_nothing_in_ebs_temporary_folder(monkeypatch):
+    monkeypatch.setenv("ENVIRONMENT", "BATCH"), monkeypatch.setenv("SLURM_SUBMIT_DIR", os.getcwd())
+    log = write("eb-1/build.log", "FAILED test_a.py::A::test_b - AssertionError: 1 != 2\ntest_a failed!\n").resolve()
+    from_pr = easyconfig(patches=[patch("eb-1/fix.patch")])
+    from_pr = from_pr.rename(log.with_name(from_pr.name))
+    fetched = [{"name": "fix.patch", "path": str(log.with_name("fix.patch"))}]
+    report = ask("failure", from_pr, log=str(log), tmpdir=str(log.parent), patches=fetched).report
+    commands = report.partition("Next:")[2]
+    assert f"ecgen update {from_pr.name} --log {os.path.abspath('build.log.triage.json')} " in commands
+    assert "eb-1" not in commands
+
+
 def test_a_fix_that_the_build_got_is_not_offered_as_its_cure():
     patch("site/fix.patch"), entry("", f'[[symptoms]]\nsuite = "test_a"\ncase = "test_b"\n{PATCH}')
     write(

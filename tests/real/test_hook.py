@@ -15,7 +15,7 @@ from tests.support import BIN, CACHE, fetch, parsed
 
 pytestmark = pytest.mark.real
 
-RUNNER = """import json, os, sys
+RUNNER = """import json, os, sys, time
 def discover_tests(**lists): pass
 TESTS = discover_tests()
 json.dump([sys.argv[1:], os.environ.get("THREADS"), open("test_a.py").read()], open(os.environ["SEEN"], "w"))
@@ -26,7 +26,7 @@ if "LIMIT" in os.environ:
     os.makedirs("test-reports/python-pytest/test_c")
     case = '<testcase classname="A" name="test_b"><failure message="AssertionError: 1 != 2"/></testcase>'
     open("test-reports/python-pytest/test_c/test_c-1.xml", "w").write("<testsuite>%s</testsuite>" % case)
-    os.killpg(0, 15)
+    time.sleep(600) if "SLURM_JOB_ID" in os.environ else os.killpg(0, 15)
 """
 SETUP = """import os, sys
 for prefix in [word[9:] for word in sys.argv if word.startswith("--prefix=")]:
@@ -38,12 +38,6 @@ SUITE = """import torch, unittest
 class A(unittest.TestCase):
     def test_b(self):
         self.assertEqual(torch.ONE, 2)
-"""
-SBATCH = """#!/bin/bash
-[ "$1" = --version ] && exec echo slurm 23.0
-while [ "$1" != --wrap ]; do shift; done
-env -u PYTHONPATH bash -c "$2" >job.out 2>&1
-echo Submitted batch job 1
 """
 LMOD = ". /usr/share/lmod/lmod/init/bash; export MODULEPATH=$PWD/modules"
 TINY = """name = 'PyTorch'
@@ -211,13 +205,3 @@ def test_an_option_of_ebs_makes_a_fault_harmless(ecgen, tiny):
     write("hooks.py", ecgen("hook", *BARE).out)
     status, out = eb("--skip-test-step", tiny("unknown", "excluded_tests = {'': ['test_b']}"))
     assert status == 0 and "suite-unknown" in out, out
-
-
-def test_under_eb_job(ecgen, tiny):
-    """The batch system is a script that runs each job at once, in a bare environment."""
-    write("batch/sbatch", SBATCH).chmod(0o755), write("batch/scontrol", "#!/bin/sh\n").chmod(0o755)
-    write("hooks.py", ecgen("hook", "--reports", "caf\u00e9", *BARE).out)
-    build = tiny("fails", "pretestopts = 'export BREAK=1 && '")
-    status, out = eb("--job", "--job-backend=Slurm", build, setup=f"{LMOD}; PATH=$PWD/batch:$PATH")
-    assert status == 0 and "== ecgen triage:" in Path("job.out").read_text(), out
-    assert [failure["case"] for failure in report("fails", "triage")["failures"]] == ["test_b"]

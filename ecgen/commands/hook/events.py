@@ -173,7 +173,10 @@ def _diagnose_failure(build: Build, views: Views) -> Answer:
     result, options = _triage(logs, build, notes)
     if build.is_terminated:
         result = replace(result, runs=tuple(replace(run, notes=(_TERMINATED, *run.notes)) for run in result.runs))
-    ending = _save_reports(result, f"{_report_stem(build, notes)}.triage", build, views)
+    stem = f"{_report_stem(build, notes)}.triage"
+    ending = _save_reports(result, stem, build, views)
+    if build.job_folder and os.path.exists(f"{stem}.json"):
+        logs = [f"{stem}.json"]
     report = f"== ecgen triage:\n{_render_text(result, logs, options, build, views)}\n{ending}"
     if build.settings.rerun and build.name == KNOWN.name and build.step == "test" and not build.is_terminated:
         report += "\n== ecgen: running the failed tests again..."
@@ -239,7 +242,7 @@ def _interrupted_after(seconds: float) -> Iterator[None]:
 
 def _report_stem(build: Build, notes: list[str]) -> Path:
     """Return how the reports' paths begin. eb lists and keeps each file whose name begins with that of the log."""
-    log, folder = Path(build.log), build.settings.reports
+    log, folder = Path(build.log), build.settings.reports or build.job_folder
     if folder is None:
         return log
     with suppress(OSError):
@@ -254,6 +257,13 @@ def _render_text(result: TriageResult, logs: list[str], options: dict[str, Any],
     """Show a result for the job's output, whose commands need real paths and the easyconfig that the user has."""
     if "easyconfig" in options:
         options = options | {"easyconfig": build.easyconfig}
+    if build.job_folder:
+        # They are read once the job has ended, and eb's temporary folder and the build's have gone with it.
+        result = replace(result, runs=tuple(replace(run, source=None) for run in result.runs))
+        roots = [root for root in options["robot_paths"].split(":") if not Path(root).is_relative_to(build.tmpdir)]
+        options = options | {"robot_paths": ":".join(roots)}
+        if Path(build.easyconfig).is_relative_to(build.tmpdir):  # as with --from-pr
+            options["easyconfig"] = Path(build.easyconfig).name
     return views.text(redact_fields(result, redact_secrets), logs, options)
 
 

@@ -73,6 +73,11 @@ class Build(Struct, frozen=True):
             raise EcgenError(f"this is no question of a hooks file: {error}; `ecgen hook` writes a new one") from error
 
     @property
+    def job_folder(self) -> Optional[str]:
+        """The folder from which the Slurm batch job was submitted, if this is one."""
+        return os.environ.get("SLURM_SUBMIT_DIR") if os.environ.get("ENVIRONMENT") == "BATCH" else None
+
+    @property
     def search_path(self) -> str:
         """The value for --robot-paths, which ends with the folders in which eb has found the patches."""
         given = self.settings.robot_paths
