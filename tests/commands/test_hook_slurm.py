@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import BARE, entry, patch, write
+from tests.helpers import BARE, write
 from tests.real.test_hook import LMOD, eb, tiny  # noqa: F401 (a fixture)
 from tests.support import parsed
 
@@ -26,8 +26,7 @@ def test_a_diagnosis_outlives_a_job_that_fails_or_reaches_its_time_limit(ecgen, 
     def ask(*words):
         return subprocess.check_output([slurm, *words], text=True).strip()
 
-    patch("site/fix.patch"), entry("", '[[fixes]]\nkind = "patch"\nname = "fix.patch"\n')
-    write("hooks.py", ecgen("hook", "--apply", "--knowledge", "site", *BARE).out)
+    write("hooks.py", ecgen("hook", *BARE).out)
     builds = {"late": tiny("late", "pretestopts = 'export LIMIT=1 && '")}
     builds["fails"] = tiny("fails", "pretestopts = 'export BREAK=1 && '")
     node = Path("node").resolve()  # stands for the node's own disk
