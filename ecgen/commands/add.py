@@ -14,10 +14,9 @@ from ecgen.commands.destination import NamedEasyconfigs, named_revisions, warn_o
 from ecgen.commands.learn import make_entry_files
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
 from ecgen.commands.patch_users import sections_with, users_among, users_elsewhere, users_in
-from ecgen.decide.catalogue import Reasons
 from ecgen.decide.known import is_about_cuda
 from ecgen.decide.policy import Policy
-from ecgen.decide.proposal import Certainty, Proposal
+from ecgen.decide.proposal import Certainty, Proposal, Reasons
 from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.parameter_names import find_similar_parameter, is_helper
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES, letter_of

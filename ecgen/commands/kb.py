@@ -11,16 +11,14 @@ from typing import Any
 import msgspec
 
 from ecgen.commands.options import open_workspace
-from ecgen.decide.catalogue import Reasons, alternatives, observed_fixes
-from ecgen.decide.proposal import Proposal
+from ecgen.decide.proposal import Proposal, Reasons, alternatives, observed_fixes
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.search_paths import Locator, PatchFinder, usual_folder
 from ecgen.errors import EcgenError
 from ecgen.files import files_below, refuse_folder
 from ecgen.fixes.base import Label
 from ecgen.kb.conditions import holds
-from ecgen.kb.files import load_observed
-from ecgen.kb.knowledge import Knowledge
+from ecgen.kb.knowledge import Knowledge, load_observed
 from ecgen.kb.lint import lint as findings_in
 from ecgen.kb.schema import SCHEMA, VERSION_KEY, Entry, Observation, Observed, PatchFacts, Symptom, as_list
 from ecgen.publish.atomic import Write, content_of, written
@@ -30,7 +28,7 @@ from ecgen.software import KNOWN, software_of
 from ecgen.suites import tidy_suite
 from ecgen.target import NO_CUDA, Host, Target, Toolchain, parse_arch, parse_cuda, parse_version
 from ecgen.text import did_you_mean, natural, slug
-from ecgen.workspace.observations import observe, patch_facts
+from ecgen.workspace.siblings import observe, patch_facts
 
 # easybuild_easyconfigs-5.4.1.dist-info
 _RELEASE_FOLDER = re.compile(r"(?:.*easyconfigs-)?v?([0-9]\.[0-9]+\.[0-9]+)(?:[.-].*-info)?")

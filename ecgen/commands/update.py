@@ -10,10 +10,9 @@ from ecgen.commands.add import rehash_other_users
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
-from ecgen.decide.changed_upstream import changed_patches
 from ecgen.decide.known import known_fixes
-from ecgen.decide.other_refs import fixes_on_refs
 from ecgen.decide.policy import Policy
+from ecgen.decide.upstream import changed_patches, fixes_on_refs
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.fixes.patch import NewPatch
 from ecgen.publish.atomic import content_of

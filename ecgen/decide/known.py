@@ -7,16 +7,15 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from ecgen.decide.catalogue import Reasons, alternatives, best_of, labels_in, observed_fixes
 from ecgen.decide.named_versions import NamedVersions
-from ecgen.decide.proposal import Certainty, Proposal
+from ecgen.decide.proposal import Certainty, Proposal, Reasons, alternatives, best_of, labels_in, observed_fixes
 from ecgen.fixes.base import Fix, Label, Reach
 from ecgen.kb.conditions import holds
 from ecgen.kb.schema import Entry, Observation, as_list
 from ecgen.patches.diff import Patch
 from ecgen.target import Host, Target, parse_arch
 from ecgen.workspace.revision import Revision
-from ecgen.workspace.siblings import standing
+from ecgen.workspace.siblings import age_of
 
 ABOUT_GPUS = re.compile(r"(?i)(?<!without[-_])(?<!no[-_])(cuda|cudnn|nccl|gpu|nvrtc|cutlass)")  # fix-nccl-timeout
 _CUDA_VERSION = re.compile(r"(?i)cuda[-_]?[0-9]")  # fix-build-with-CUDA-12
@@ -125,12 +124,12 @@ def _reaches_target(vote: _Vote, target: Target) -> bool:
     A fix may be for newer toolchains only, for older ones only, or for CUDA only. Each such limit is assumed
     only if it takes that to explain a sibling without the fix.
     """
-    ages = [standing(holder.target).age for holder in vote.holders]
+    ages = [age_of(holder.target) for holder in vote.holders]
     oldest, newest = min(ages), max(ages)
     needs_cuda = all(holder.target.has_cuda for holder in vote.holders)
 
     def limits_passed_by(other: Target) -> set[str]:
-        age = standing(other).age
+        age = age_of(other)
         passed = (age < oldest, age > newest, needs_cuda and not other.has_cuda)
         return {limit for limit, is_passed in zip(_LIMITS, passed) if is_passed}
 

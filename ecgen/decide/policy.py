@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ecgen.decide.catalogue import alternatives
-from ecgen.decide.proposal import Certainty, Proposal
+from ecgen.decide.proposal import Certainty, Proposal, alternatives
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Label
 from ecgen.target import parse_arch

@@ -23,7 +23,7 @@ from ecgen.software.base import Software
 from ecgen.target import Host, Target, find_arch
 from ecgen.text import listing, natural
 from ecgen.workspace.revision import Revision
-from ecgen.workspace.siblings import standing
+from ecgen.workspace.siblings import age_of
 from ecgen.workspace.suppliers import read_easyconfigs
 
 _ORDER = list(Step)
@@ -207,7 +207,7 @@ def describe_newer(revision: Revision, step: Step | None, is_exact: bool) -> str
 
 def _age(easyconfig: Easyconfig) -> tuple[object, ...]:
     toolchain = easyconfig.toolchain
-    return natural(easyconfig.version), standing(Target(toolchain=toolchain, gcc=toolchain.gcc)).age
+    return natural(easyconfig.version), age_of(Target(toolchain=toolchain, gcc=toolchain.gcc))
 
 
 def _dependency_names(easyconfig: Easyconfig) -> list[str]:

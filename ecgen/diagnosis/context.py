@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from errno import errorcode
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-from ecgen.decide.catalogue import Reasons
-from ecgen.decide.proposal import Proposal
+from ecgen.decide.proposal import Proposal, Reasons
 from ecgen.diagnosis.group import is_telling, subjects
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.robot import SYSTEM
@@ -29,13 +29,11 @@ from ecgen.software import KNOWN
 from ecgen.software.base import Software
 from ecgen.target import Target
 from ecgen.workspace import Workspace
-from ecgen.workspace.observations import patch_facts
 from ecgen.workspace.refs import RefFile
 from ecgen.workspace.revision import Destination, Revision
+from ecgen.workspace.siblings import patch_facts
 
-Words = tuple[str, ...]
-
-_KEY = 3  # words by which a quote is indexed, and the fewest that tell anything
+_FEWEST = 3  # words that tell anything
 _ENOUGH = 12  # words; a quote is often cut, or wrapped with a remark in between
 _DIFF_BEGINS = re.compile(rb"(?m)^(?:diff |--- \S|Index: )")
 _ANNOUNCED = re.compile(r"(?:[Ee]rror|Exception|Exceeded|Failed|undefined reference to)\b:?\s")
@@ -47,23 +45,35 @@ _SYSTEM_TEXT = re.compile(
 )
 
 
-def _words(text: str) -> Words:
+def _words(text: str) -> list[str]:
     """Split a text into words, less the paths and numbers, which differ from build to build."""
-    return tuple(re.findall(r"[a-z_][a-z0-9_]+", _VARYING.sub(" ", text[:2000]).lower()))
+    return re.findall(r"[a-z_][a-z0-9_]+", _VARYING.sub(" ", text[:2000]).lower())
 
 
-def _message(error: str) -> Words:
-    """What an error says after its place and type."""
+def _message(error: str) -> list[str]:
+    """Give the first words that an error has after its place and type."""
     return _words(_TYPE.sub("", error, count=1))[:_ENOUGH]
 
 
-def _is_particular(message: Words) -> bool:
-    """The system's own texts are the same whatever has gone wrong."""
-    return len(_SYSTEM_TEXT.sub("", " ".join(message)).split()) >= _KEY
+def _phrase(words: Iterable[str]) -> str:
+    """Join words so that `in` finds only whole ones."""
+    return f" {' '.join(words)} "
 
 
-def _contains(text: Words, part: Words) -> bool:
-    return f" {' '.join(part)} " in f" {' '.join(text)} "
+class _Description(NamedTuple):
+    """What stands above the diff of a patch."""
+
+    text: str
+    phrase: str
+    errors: list[str]  # the phrase of each that it quotes
+
+
+@lru_cache(maxsize=4096)  # each target in a thread has the same patches
+def _parse_description(text: str) -> _Description:
+    lines = [line.lstrip("> \t") for line in text.splitlines()]
+    quotes = (_message(line) for line in lines if _ANNOUNCED.search(line) and is_telling(line))
+    phrase = _phrase(word for line in lines for word in _words(line))
+    return _Description(text, phrase, [_phrase(quote) for quote in quotes if len(quote) > _FEWEST + 1])
 
 
 class Quotes:
@@ -71,45 +81,29 @@ class Quotes:
 
     def __init__(self, patches: Mapping[str, bytes]) -> None:
         self.contents = patches
-        self._descriptions: dict[str, Words] = {}
-        self._texts: dict[str, str] = {}
-        self._by_words: dict[Words, list[str]] = {}
-        self._by_quote: dict[Words, list[tuple[Words, str]]] = {}
+        self._descriptions = {
+            name: _parse_description(decode(_DIFF_BEGINS.split(content, 1)[0][:20_000]))
+            for name, content in patches.items()
+        }
         self._having = lru_cache(maxsize=1024)(self._look_up)  # many errors differ only in numbers
-        for name, content in patches.items():
-            self._index(name, decode(_DIFF_BEGINS.split(content, 1)[0][:20_000]))
-
-    def _index(self, name: str, description: str) -> None:
-        lines = description.splitlines()
-        self._texts[name] = description
-        words = self._descriptions[name] = tuple(word for line in lines for word in _words(line))
-        for key in set(zip(*(words[start:] for start in range(_KEY)))):
-            self._by_words.setdefault(key, []).append(name)
-        for line in lines:
-            error = line.lstrip("> \t")
-            if _ANNOUNCED.search(error) and len(quote := _message(error)) > _KEY + 1 and is_telling(error):
-                self._by_quote.setdefault(quote[:_KEY], []).append((quote, name))
 
     def patches_quoting(self, error: str) -> list[str]:
         """List the patches whose description has the error, or has a whole error that this one wraps."""
-        words = _words(error)
-        if self._by_words.keys().isdisjoint(zip(*(words[start:] for start in range(_KEY)))):
-            return []
         message = _message(error)
-        names = self._having(message, words)
-        about = subjects(error)
-        if not (about or _is_particular(message)):
-            about = [error.strip()]
-        # The same words about another library or header are another error.
-        return [name for name in names if all(subject in self._texts[name] for subject in about)]
+        names = self._having(_phrase(message) if len(message) >= _FEWEST else None, _phrase(_words(error)))
+        if not names:
+            return []
+        # The same words about another library or header are another error, and the system's own texts fit anything.
+        is_particular = len(_SYSTEM_TEXT.sub("", " ".join(message)).split()) >= _FEWEST
+        about = subjects(error) or ([] if is_particular else [error.strip()])
+        return [name for name in names if all(subject in self._descriptions[name].text for subject in about)]
 
-    def _look_up(self, message: Words, words: Words) -> list[str]:
-        candidates = self._by_words.get(message[:_KEY], ())
-        names = [name for name in candidates if _contains(self._descriptions[name], message)]
-        for start in range(len(words)):
-            quotes = self._by_quote.get(words[start : start + _KEY], ())
-            names += [name for quote, name in quotes if words[start : start + len(quote)] == quote]
-        return list(dict.fromkeys(names))
+    def _look_up(self, message: str | None, whole: str) -> list[str]:
+        return [
+            name
+            for name, (_, phrase, errors) in self._descriptions.items()
+            if (message and message in phrase) or (errors and any(error in whole for error in errors))
+        ]
 
 
 class BuildContext:
@@ -162,7 +156,7 @@ class BuildContext:
     def _folders(self) -> list[Path]:
         """The folders of patches: beside the easyconfig or, without one, in the checkout that the user is in."""
         if self.built:
-            return [self.built.destination.path.parent, self.built.destination.origin.parent, *self.knowledge.sites]
+            return [*self.built.destination.folders, *self.knowledge.sites]
         checkout = find_checkout(Path())
         usual = [usual_folder(checkout, self.software.name)] if checkout else []
         return [Path(), *usual, *self.knowledge.sites]

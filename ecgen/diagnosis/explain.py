@@ -7,15 +7,14 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from fnmatch import translate
 from functools import cache, cached_property, lru_cache
 
-from ecgen.decide.catalogue import alternatives
+from ecgen.decide.proposal import alternatives
 from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.group import signature
 from ecgen.diagnosis.locate import StepError, is_harmless, strip_margin
 from ecgen.diagnosis.model import Fit, Match
 from ecgen.kb.conditions import holds
-from ecgen.kb.differences import COMPARISON, judge_difference
 from ecgen.kb.schema import Choice, Entry, Symptom, as_list
-from ecgen.kb.wording import find_error, list_whole_words, literal_text, split_words
+from ecgen.kb.symptoms import COMPARISON, find_error, judge_difference, list_whole_words, literal_text, split_words
 from ecgen.logs.model import Failure, Run
 from ecgen.results import CauseKind, Step
 

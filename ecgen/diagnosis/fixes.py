@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from ecgen.decide.catalogue import Alternative, alternatives, is_in
-from ecgen.decide.proposal import Basis, Proposal, Rank
+from ecgen.decide.proposal import Alternative, Basis, Proposal, Rank, alternatives, is_in
 from ecgen.diagnosis.compare import only_archs
 from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.group import is_telling

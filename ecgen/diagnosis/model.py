@@ -10,8 +10,7 @@ from sys import intern
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
-from ecgen.decide.catalogue import Alternative
-from ecgen.decide.proposal import Basis, Proposal
+from ecgen.decide.proposal import Alternative, Basis, Proposal
 from ecgen.fixes.base import Label, Reach
 from ecgen.kb.schema import Entry, Symptom
 from ecgen.logs.model import Excerpt, Failure, Run

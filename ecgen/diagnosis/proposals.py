@@ -7,9 +7,8 @@ from collections.abc import Generator, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ecgen.decide.catalogue import best_of, is_in
 from ecgen.decide.policy import Policy
-from ecgen.decide.proposal import Basis, Certainty, Proposal, Standing
+from ecgen.decide.proposal import Basis, Certainty, Proposal, Standing, best_of, is_in
 from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import name_other_build, only_archs
 from ecgen.diagnosis.context import applies

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from ecgen.errors import EcgenError
 from ecgen.kb.conditions import key_holds
-from ecgen.kb.files import StoredEntry, entry_files, load_entries, load_observed, observed_files
-from ecgen.kb.knowledge import Knowledge
+from ecgen.kb.knowledge import Knowledge, StoredEntry, entry_files, load_entries, load_observed, observed_files
 from ecgen.kb.schema import VERSION_KEY, Entry, When, as_list
-from ecgen.kb.wording import find_error, list_placeholders
+from ecgen.kb.symptoms import find_error, list_placeholders
 from ecgen.results import Finding, Severity
 from ecgen.target import ARCHITECTURES, NO_CUDA, Toolchain, cpu_family, find_arch
 

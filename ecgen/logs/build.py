@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ecgen.logs.model import PYTORCH, Failure, Line, Run, Running
 from ecgen.logs.names import BATCH_SYSTEM, software_of
-from ecgen.logs.output import MAX_ERRORS, Output
-from ecgen.logs.test_results import MAX_CASES, Results
+from ecgen.logs.text import MAX_ERRORS, Output
+from ecgen.logs.verdicts import MAX_CASES, Results
 from ecgen.results import Outcome, Step
 from ecgen.target import Host, Target
 

@@ -13,9 +13,8 @@ from ecgen.files import MB
 from ecgen.logs.build import Build
 from ecgen.logs.model import PYTORCH
 from ecgen.logs.names import software_of
-from ecgen.logs.output import Output
-from ecgen.logs.test_results import Case
-from ecgen.logs.text import Page, Piece
+from ecgen.logs.text import Output, Page, Piece
+from ecgen.logs.verdicts import Case
 from ecgen.results import Outcome, Step
 from ecgen.target import Target
 

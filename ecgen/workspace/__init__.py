@@ -10,9 +10,9 @@ from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.robot import RobotIndex
 from ecgen.easyconfig.search_paths import Locator, PatchFinder
 from ecgen.kb.knowledge import Knowledge
-from ecgen.workspace.observations import Folders
 from ecgen.workspace.refs import OtherRefs
 from ecgen.workspace.requirements import generation_of
+from ecgen.workspace.siblings import Folders
 from ecgen.workspace.sources import Sources
 from ecgen.workspace.suppliers import Suppliers
 

@@ -57,7 +57,7 @@ class Revision:
         self.finder = workspace.finder(easyconfig, *destination.folders)
         # The file that a bump starts from has another name, and is a sibling like any other.
         own_paths = [destination.path, destination.origin.with_name(destination.path.name)]
-        self.siblings = Siblings(easyconfig, workspace, self.finder, own_paths)
+        self.siblings = Siblings(easyconfig, workspace.knowledge, workspace.folders, self.finder, own_paths)
 
         self.changes: list[Change] = []
         self.suggestions: list[Change] = []

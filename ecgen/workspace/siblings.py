@@ -4,56 +4,152 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec.structs import astuple
 
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.search_paths import PatchFinder
 from ecgen.errors import EcgenError
-from ecgen.kb.schema import Observation, PatchFacts
+from ecgen.files import sha256
+from ecgen.kb.knowledge import Knowledge
+from ecgen.kb.schema import PATCH_NAME, Observation, PatchFacts
 from ecgen.patches.diff import Patch
-from ecgen.software import software_of
-from ecgen.target import Target
+from ecgen.patches.touched import changed_tests, fingerprint, named_tests
+from ecgen.software import KNOWN, software_of
+from ecgen.suites import SUITE_NAME, tidy_suite
+from ecgen.target import Target, find_arch
 from ecgen.text import natural
-from ecgen.workspace import Workspace
-from ecgen.workspace.observations import patch_facts
+from ecgen.workspace.suppliers import read_texts
 
 
-class Standing(NamedTuple):
-    """What sets siblings apart."""
+def observe(easyconfig: Easyconfig, release: str | None = None) -> Observation:
+    """Return what can be carried from this easyconfig to another as it is."""
+    target = easyconfig.target
+    patches = [
+        patch
+        for patch in easyconfig.patches
+        if re.fullmatch(PATCH_NAME, patch.name) and not (patch.subdir or patch.options or patch.is_copied)
+    ]
+    return Observation(
+        file=easyconfig.path.name if release is None else easyconfig.file_name,
+        release=release,
+        version=easyconfig.version,
+        toolchain=str(target.toolchain),
+        gcc=target.gcc,
+        python=target.python,
+        cuda=target.cuda,
+        sources={name: sums[0] for name in easyconfig.sources if name and (sums := easyconfig.checksums_of(name))},
+        patches={patch.name: next(iter(easyconfig.checksums_of(patch.name)), None) for patch in patches},
+        patch_levels={patch.name: patch.level for patch in patches if patch.level is not None},
+        exclusions=_tidy_exclusions(easyconfig),
+        environment=easyconfig.test_command.plain_environment,
+        build_environment={
+            name: value
+            for name, value in easyconfig.environment("build").items()
+            if re.fullmatch(r"[\w./=,+-]*", value)
+        },
+        cuda_dependencies=[
+            (entry.name, entry.version, entry.suffix, entry.toolchain is not None and entry.toolchain.name == "system")
+            for entry in easyconfig.dependencies()
+            if entry.needs_cuda and entry.version
+        ],
+    )
 
-    age: tuple[object, ...]
-    has_cuda: bool
+
+def _tidy_exclusions(easyconfig: Easyconfig) -> dict[str, list[str]]:
+    """Return the exclusions with their keys and names as they should have been spelt."""
+    exclusions: dict[str, list[str]] = {}
+    for key, names in easyconfig.exclusions.items():
+        arch = find_arch(key) if key else ""
+        if arch is None:
+            continue
+        suites = [*exclusions.get(arch, ()), *map(tidy_suite, " ".join(names).split())]
+        exclusions[arch] = [suite for suite in dict.fromkeys(suites) if re.fullmatch(SUITE_NAME, suite)]
+    return exclusions
 
 
-def standing(target: Target) -> Standing:
+def patch_facts(content: bytes) -> PatchFacts:
+    patch = Patch.parse(content)
+    files = sorted({diff.likely_path for diff in patch.files})
+    return PatchFacts(sha256(content), fingerprint(patch), files, changed_tests(patch), named_tests(patch))
+
+
+class Folders:
+    """Observes the easyconfigs that the knowledge is about. Each is parsed once, if its version is asked for."""
+
+    def __init__(self) -> None:
+        self._list_candidates = cache(self._select_candidates)
+        self._read_folder = cache(_read_folder)
+        self._observations: dict[Path, Observation | EcgenError | None] = {}
+
+    def of_version(self, folder: Path, version: str) -> dict[Path, Observation | EcgenError]:
+        """Observe the easyconfigs of a version, with an error for each that may be of it but cannot be read."""
+        return {
+            path: observation
+            for path, text in self._list_candidates(folder, version)
+            if (observation := self._observe(path, text))
+            if isinstance(observation, EcgenError) or observation.version == version
+        }
+
+    def _select_candidates(self, folder: Path, version: str) -> list[tuple[Path, bytes]]:
+        marker = re.compile(rb"(?m)^version *= *(?:[^'\" ]|['\"]%s['\"])" % re.escape(version.encode()))
+        return [(path, text) for path, text in self._read_folder(folder) if marker.search(text)]
+
+    def _observe(self, path: Path, text: bytes) -> Observation | EcgenError | None:
+        if path not in self._observations:
+            try:
+                easyconfig = Easyconfig.parse(path, text)
+                self._observations[path] = observe(easyconfig) if software_of(easyconfig).has_knowledge else None
+            except EcgenError as error:
+                self._observations[path] = error
+        return self._observations[path]
+
+    def assume(self, path: Path, easyconfig: Easyconfig) -> bool:
+        """Take a planned state for that of the file, and return whether this is news."""
+        before, now = self._observations.get(path), observe(easyconfig)
+        if isinstance(before, Observation) and astuple(before) == astuple(now):
+            return False
+        self._observations[path] = now
+        return before is not None
+
+
+def _read_folder(folder: Path) -> list[tuple[Path, bytes]]:
+    return [(path, text) for path, text in read_texts(sorted(folder.glob("*.eb"))) if KNOWN.name.encode() in text]
+
+
+def age_of(target: Target) -> tuple[object, ...]:
+    """Return the key that sorts targets by their toolchains, the oldest first."""
     if target.gcc:
-        return Standing((0, natural(target.gcc)), target.has_cuda)
-    # A toolchain that is newer than any that ecgen knows.
-    return Standing((1, target.toolchain.generation if target.toolchain else ()), target.has_cuda)
+        return 0, natural(target.gcc)
+    return 1, target.toolchain.generation if target.toolchain else ()  # newer than any that ecgen knows
 
 
 class Siblings:
     """What has been observed around one easyconfig."""
 
-    def __init__(self, easyconfig: Easyconfig, workspace: Workspace, finder: PatchFinder, own: Sequence[Path]) -> None:
+    def __init__(
+        self, easyconfig: Easyconfig, knowledge: Knowledge, folders: Folders, finder: PatchFinder, own: Sequence[Path]
+    ) -> None:
         """`own` are its paths, as read and as written. It is never evidence about itself."""
         self.unreadable: list[EcgenError] = []
         self._easyconfig = easyconfig
-        self._workspace = workspace
+        self._knowledge = knowledge
+        self._folders = folders
         self._finder = finder
         self._own = own
-        self._version_in = easyconfig.version if software_of(easyconfig).has_knowledge else None
-        self._layer = workspace.knowledge.observed(self._version_in)
+        self._version = easyconfig.version if software_of(easyconfig).has_knowledge else None
+        self._layer = knowledge.observed(self._version)
         self._facts = dict(self._layer.patches)
 
     @cached_property
     def upstream(self) -> Observation | None:
         """The released easyconfig for this very version, toolchain and CUDA."""
-        if self._version_in is None:
+        if self._version is None:
             return None
-        return self._workspace.knowledge.upstream_for(self._easyconfig.target, self._easyconfig.file_name)
+        return self._knowledge.upstream_for(self._easyconfig.target, self._easyconfig.file_name)
 
     @property
     def released(self) -> list[Observation]:
@@ -62,12 +158,12 @@ class Siblings:
     @cached_property
     def others(self) -> list[Observation]:
         """The siblings but `upstream`. A file in the folder is a newer state than the released one of its name."""
-        if self._version_in is None:
+        if self._version is None:
             return []
         by_name = {sibling.file: sibling for sibling in self.released if sibling is not self.upstream}
         own_names = {path.name for path in self._own}
         for folder in dict.fromkeys(path.parent for path in self._own):
-            for path, sibling in self._workspace.folders.of_version(folder, self._version_in).items():
+            for path, sibling in self._folders.of_version(folder, self._version).items():
                 if path.name in own_names:
                     continue
                 if isinstance(sibling, EcgenError):
@@ -82,13 +178,12 @@ class Siblings:
         if not self.others:
             return []
         target = self._easyconfig.target
-        own = standing(target)
-        ages = sorted({own.age, *(standing(sibling.target).age for sibling in self.others)})
+        ages = sorted({age_of(target), *(age_of(sibling.target) for sibling in self.others)})
 
         def distance(sibling: Observation) -> tuple[object, ...]:
-            other = standing(sibling.target)
-            steps = ages.index(other.age) - ages.index(own.age)
-            return other.has_cuda != own.has_cuda, abs(steps), steps > 0, sibling.cuda != target.cuda, sibling.file
+            steps = ages.index(age_of(sibling.target)) - ages.index(age_of(target))
+            is_other_kind = sibling.target.has_cuda != target.has_cuda
+            return is_other_kind, abs(steps), steps > 0, sibling.cuda != target.cuda, sibling.file
 
         return sorted(self.others, key=distance)
 

@@ -169,11 +169,8 @@ def sign_of(easyconfig: Easyconfig, missing: Missing) -> Sign | None:
     if is_listed:
         return Sign.SANITY_CHECK
     is_in_folder = missing.sort is Sort.HEADER and "/" in missing.name
-    return (
-        Sign.FOLDER
-        if is_in_folder and any(f"{path}/".startswith(f"include/{missing.stem}/") for path in paths)
-        else None
-    )
+    has_folder = any(f"{path}/".startswith(f"include/{missing.stem}/") for path in paths)
+    return Sign.FOLDER if is_in_folder and has_folder else None
 
 
 def _is_named_after(easyconfig: Easyconfig, missing: Missing) -> bool:
@@ -279,7 +276,12 @@ def _texts_below(roots: Iterable[Path]) -> Iterator[tuple[Path, bytes]]:
     paths: dict[str, Path] = {}
     for path in (path for root in roots for path in easyconfigs_below(root)):
         paths.setdefault(path.name, path)
-    for path in paths.values():
+    return read_texts(paths.values())
+
+
+def read_texts(paths: Iterable[Path]) -> Iterator[tuple[Path, bytes]]:
+    """Leave out what is too big, no regular file, or somebody else's in a shared folder."""
+    for path in paths:
         with suppress(EcgenError):
             yield path, read_bytes(path, MAX_BYTES)
 

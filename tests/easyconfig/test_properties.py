@@ -16,7 +16,7 @@ from ecgen.easyconfig.search_paths import Locator, PatchFinder
 from ecgen.errors import EcgenError
 from ecgen.rules import faults
 from ecgen.rules.inputs import BuildInputs
-from ecgen.workspace.observations import observe
+from ecgen.workspace.siblings import observe
 from tests.helpers import excluding, text_of
 from tests.strategies import mutated
 

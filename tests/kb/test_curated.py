@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from ecgen.fixes import KINDS
-from ecgen.kb.files import load_entries
+from ecgen.kb.knowledge import load_entries
 from tests.support import PYTORCH, ROOT
 
 CURATED = sorted((ROOT / "knowledge/curated").glob("*.toml"))

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ecgen.errors import EcgenError
-from ecgen.logs import output, parser, text
+from ecgen.logs import parser, text
 from ecgen.logs.formats.junit import Reports
 from ecgen.logs.inputs import read_text
 from tests.helpers import DATA
@@ -107,8 +107,8 @@ def test_the_cues_miss_no_line_that_matters(path):
 @given(LINES, st.integers(1, 50))
 def test_an_output_is_the_same_in_any_portions(lines, size):
     lines *= 12
-    with patch.multiple(output, END=200, _ABOVE=2, _BELOW=3, MAX_ERRORS=5):
-        whole, in_portions = output.Output(), output.Output()
+    with patch.multiple(text, END=200, _ABOVE=2, _BELOW=3, MAX_ERRORS=5):
+        whole, in_portions = text.Output(), text.Output()
         whole.add([text.Piece(1, "".join(lines))])
         for start in range(0, len(lines), size):
             in_portions.add([text.Piece(start + 1, "".join(lines[start : start + size]))])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ecgen.logs import test_results
+from ecgen.logs import verdicts
 from ecgen.logs.inputs import read_runs
 from tests.helpers import DATA
 from tests.logs.samples import FILLER, run_of
@@ -121,7 +121,7 @@ def test_what_a_passing_suite_prints_explains_nothing():
 
 
 def test_too_many_failures_are_mentioned(monkeypatch):
-    monkeypatch.setattr(test_results, "MAX_CASES", 2)
+    monkeypatch.setattr(verdicts, "MAX_CASES", 2)
     run = run_of("".join(f"FAILED test_x.py::A::test_{number} - no\n" for number in range(5)) + "test_y failed!\n")
     assert list(map(str, run.failures)) == ["test_y", "test_x::A::test_0", "test_x::A::test_1"]
     assert "only that many are listed" in run.notes[0]

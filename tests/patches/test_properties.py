@@ -17,7 +17,7 @@ from ecgen.patches.outline import parse_python
 from ecgen.patches.port import Porter
 from ecgen.patches.source import Folder
 from ecgen.software import KNOWN
-from ecgen.workspace.observations import patch_facts
+from ecgen.workspace.siblings import patch_facts
 from tests.helpers import write
 from tests.patches.test_porting import OLD, SKIP, TOLERANCE
 from tests.strategies import mutated

@@ -40,9 +40,9 @@ from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs, result_folder
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.decide.known import known_fixes
-from ecgen.decide.other_refs import fixes_on_refs
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
+from ecgen.decide.upstream import fixes_on_refs
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.model import Dependency, Easyconfig, same_part
 from ecgen.easyconfig.rewrite import parse_replacements, rewrite

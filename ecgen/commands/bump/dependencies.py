@@ -24,9 +24,9 @@ from ecgen.software import software_of
 from ecgen.target import NO_CUDA, Target, Toolchain
 from ecgen.text import common_ends, listing, natural, plural
 from ecgen.workspace import Workspace
-from ecgen.workspace.observations import observe
 from ecgen.workspace.requirements import Environment
 from ecgen.workspace.revision import Revision
+from ecgen.workspace.siblings import observe
 
 _PYTHON_BUNDLE = "Python-bundle-PyPI"  # split off from Python in 2023a
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from ecgen.commands.bump.revision import BumpRevision
 from ecgen.commands.bump.sources import Release
-from ecgen.decide.catalogue import Reasons, labels_in, observed_fixes
 from ecgen.decide.known import known_fixes
+from ecgen.decide.proposal import Reasons, labels_in, observed_fixes
 from ecgen.easyconfig.conflicts import conflict_comment
 from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
@@ -27,8 +27,8 @@ from ecgen.results import CarriedPatch, Change, PatchVerdict
 from ecgen.software.base import Software
 from ecgen.target import Host
 from ecgen.text import shell_command, slug
-from ecgen.workspace.observations import observe
 from ecgen.workspace.series import apply_series, attempt, read_series
+from ecgen.workspace.siblings import observe
 
 
 class PatchCarrier:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ecgen.logs.model import PYTORCH
 from ecgen.logs.names import EASYCONFIG, FAILED, STAMP, software_of
-from ecgen.logs.output import Output
 from ecgen.logs.state import AwaitedWord, Log, Reader
+from ecgen.logs.text import Output
 from ecgen.results import Outcome, Step
 from ecgen.target import Target, Toolchain, find_arch
 

@@ -6,8 +6,8 @@ import re
 
 from ecgen.logs.names import CASE, SUITE_PATH
 from ecgen.logs.state import MAX_RECORD, Log
-from ecgen.logs.test_results import Case
 from ecgen.logs.tracebacks import NO_TRACE, Source, Trace, may_tell, read_death, read_trace, suite_in
+from ecgen.logs.verdicts import Case
 
 # The next heading or verdict, at which the text below the heading of a failure ends.
 _NEXT_RECORD = re.compile(

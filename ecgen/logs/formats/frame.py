@@ -7,10 +7,9 @@ import re
 from ecgen.logs.formats import easybuild
 from ecgen.logs.formats.excerpts import suite_output_ends
 from ecgen.logs.names import BATCH_SYSTEM, BATCH_SYSTEMS, STAMP
-from ecgen.logs.output import Output
 from ecgen.logs.paste import FENCE
 from ecgen.logs.state import MARGIN, Log, Reader
-from ecgen.logs.text import Piece
+from ecgen.logs.text import Output, Piece
 from ecgen.results import Outcome, Step
 
 READER = Reader(starts=("== ", ">> ", FENCE, "WARNING", "INFO ", "EasyBuild ", *BATCH_SYSTEMS))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ecgen.kb.schema import Symptom
-from ecgen.kb.wording import fill_in, find_error, list_whole_words, split_words
+from ecgen.kb.symptoms import fill_in, find_error, list_whole_words, split_words
 from tests.helpers import BARE, write
 
 
