@@ -28,6 +28,9 @@ class Progress:
         """Show what one thread is doing, while items are being counted."""
         yield
 
+    def tell(self, news: str) -> None:
+        """Say what has happened to work that may wait for hours."""
+
 
 _SILENT = Progress()
 display: ContextVar[Progress] = ContextVar("display", default=_SILENT)

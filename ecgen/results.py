@@ -1,10 +1,13 @@
 """What the public functions return. The fields of each result are the keys of its command's JSON."""
 
 # msgspec evaluates these annotations, on Python 3.9 too, so they use Optional.
+from collections import Counter
 from enum import Enum
 from typing import Annotated, Optional
 
 from msgspec import Meta, Struct, field
+
+from ecgen.target import gpu_model
 
 MAX_TOLERANCE = 0.1  # that ecgen ever suggests
 _Tolerance = Annotated[float, Meta(ge=0, le=MAX_TOLERANCE)]
@@ -265,6 +268,23 @@ class Trial(Struct, frozen=True):
     reproduction: Optional[Reproduction] = None  # if it failed at all
 
 
+class Machine(Struct, frozen=True):
+    """Where a failed test ran again, and what it did there."""
+
+    slurm: Optional[str]  # the options of `--slurm` that led there
+    host: Optional[str]
+    arch: Optional[str]
+    cpu_target: Optional[str]
+    gpus: Optional[tuple[str, ...]]  # the model of each that the trials could use; None if that is not known
+    trial: Trial
+
+    def __str__(self) -> str:
+        """Such as `node2 (x86_64, zen3, 4 x H100)`."""
+        gpus = [f"{count} x {model}" for model, count in Counter(map(gpu_model, self.gpus or ())).items()]
+        traits = ", ".join(filter(None, (self.arch, self.cpu_target, *gpus)))
+        return (self.host or self.slurm or "?") + (f" ({traits})" if traits else "")
+
+
 class Failure(Struct, frozen=True):
     """A failed case or suite, and what to do about it."""
 
@@ -283,7 +303,9 @@ class Failure(Struct, frozen=True):
     rerun: Optional[str]  # a shell command, for the top of the source
     is_new: Optional[bool]
     timed_out: bool = False
-    trial: Optional[Trial] = None
+    trial: Optional[Trial] = None  # on the machine that shows the failure best
+    machines: tuple[Machine, ...] = ()
+    when: tuple[str, ...] = ()  # the conditions that hold on the machines where it fails, and not where it passes
 
 
 class ExcerptLine(Struct, frozen=True):

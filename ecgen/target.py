@@ -76,6 +76,12 @@ def cpu_family(cpu_target: str) -> str | None:
     return find_arch(TARGETS[cpu_target].family.name) if cpu_target in TARGETS else None
 
 
+def gpu_model(name: str) -> str:
+    """Return such as A100, whatever the GPU's memory and board."""
+    model = re.search(r"\b[A-Z]{1,3}\d{1,4}\b", name)
+    return model[0] if model else name
+
+
 def parse_version(spelling: str) -> str:
     match = re.fullmatch(r"(?i:v|[a-z]+[-/])?([0-9]{1,6}(?:\.[0-9]{1,6})*(?:(?:a|b|rc)[0-9]{1,6})?)", spelling.strip())
     if not match:

@@ -12,7 +12,7 @@ import click
 
 from ecgen import __version__, progress
 from ecgen.cli import check, edit, hook, kb, patch, triage
-from ecgen.cli.terminal import ProgressBars, print_json, say
+from ecgen.cli.terminal import ProgressBars, ProgressLines, print_json, say
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.results import Result
 
@@ -81,8 +81,7 @@ def main(arguments: Sequence[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    if sys.stderr.isatty():
-        progress.display.set(ProgressBars())
+    progress.display.set(ProgressBars() if sys.stderr.isatty() else ProgressLines())
     try:
         with plain_errors():
             return int(ecgen.main(list(arguments) or ["--help"], prog_name="ecgen", standalone_mode=False) or 0)

@@ -20,6 +20,7 @@ from ecgen.text import one_line, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress as Bars
 
 _PROGRESS_FROM = 1 * MB
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -65,8 +66,23 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], has_line
     click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
-class ProgressBars(Progress):
+class ProgressLines(Progress):
+    """Only the news, for a standard error that goes to a file."""
+
+    def tell(self, news: str) -> None:
+        say(f"ecgen: {one_line(news)}", err=True)
+
+
+class ProgressBars(ProgressLines):
     """Bars on standard error, for a person who watches."""
+
+    _bars: Bars | None = None
+
+    def tell(self, news: str) -> None:
+        if self._bars:
+            self._bars.console.out(f"ecgen: {one_line(news)}", highlight=False)
+        else:
+            super().tell(news)
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[IO[bytes]]:
@@ -84,23 +100,35 @@ class ProgressBars(Progress):
 
     @contextmanager
     def counting(self, description: str, total: int) -> Iterator[Callable[[], None]]:
-        from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
-        from rich.progress import Progress as Bars
+        from rich.markup import escape
 
-        columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-        with Bars(*columns, console=_stderr(), transient=True) as self._bars:
-            task = self._bars.add_task(description, total=total)
-            yield lambda: self._bars.advance(task)
+        with self._opened_bars() as bars:
+            task = bars.add_task(escape(description), total=total)
+            try:
+                yield lambda: bars.advance(task)
+            finally:
+                bars.remove_task(task)
 
     @contextmanager
     def showing(self, activity: str) -> Iterator[None]:
-        from rich.markup import escape
-
-        task = self._bars.add_task(escape(f"  {one_line(activity)}"), total=1)
-        try:
+        with self.counting(f"  {one_line(activity)}", 1):
             yield
+
+    @contextmanager
+    def _opened_bars(self) -> Iterator[Bars]:
+        """Open the bars, unless other work has. A terminal has room for one set of them."""
+        from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
+        from rich.progress import Progress as Bars
+
+        if self._bars:
+            yield self._bars
+            return
+        columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        try:
+            with Bars(*columns, console=_stderr(), transient=True) as self._bars:
+                yield self._bars
         finally:
-            self._bars.remove_task(task)
+            self._bars = None
 
 
 def _stderr() -> Console:

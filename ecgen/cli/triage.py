@@ -10,7 +10,7 @@ import msgspec
 
 import ecgen
 from ecgen.cli import triage_report
-from ecgen.cli.options import FILE_NAME, PATH, diagnosing, packages, refs
+from ecgen.cli.options import FILE_NAME, PATH, diagnosing, packages, refs, repeatable
 from ecgen.cli.terminal import print_json, say
 from ecgen.errors import EcgenError
 from ecgen.results import RerunResult
@@ -60,9 +60,10 @@ class _Troubled(RerunResult, frozen=True):
 @click.option("--easyconfig", metavar="EC", type=FILE_NAME, help="The file that was built.")
 @click.option("--newer", metavar="PATH", type=PATH, multiple=True, help="A later release. Repeatable.")
 @packages
+@repeatable("--slurm", "OPTIONS", "Run the trials on this kind of node, such as '--partition=gpu --gpus=1'.")
 @click.option("--times", metavar="N", default=3, show_default=True, help="How often each case runs, also with a fix.")
 @click.option("--timeout", metavar="SECONDS", default=900.0, help="For one run of one case.  [default: 900]")
-@click.option("--jobs", metavar="N", type=int, help="How many trials at a time. Default: the cores, up to 4.")
+@click.option("--jobs", metavar="N", type=int, help="How many trials at a time, for each --slurm. Default: up to 4.")
 @click.option("--sample", metavar="N", type=int, help="How many failures of each cause. Default: 5 of over 50 in all.")
 @click.option("--output", metavar="FILE", type=PATH, help="Also save the JSON, for `update --log`.")
 @refs
@@ -76,6 +77,7 @@ def rerun(logs: tuple[str, ...], as_json: bool, markdown: bool, verbose: bool, *
     Examples:
       ecgen rerun build.log --source /build/pytorch-v2.6.0 --shell /tmp/eb-x/cmd.sh --output rerun.json
       ecgen rerun build.log --source pytorch-v2.6.0 --python venv/bin/python --times 10
+      ecgen rerun build.log --source pytorch-v2.6.0 --slurm=--partition=cpu --slurm='--partition=gpu --gpus=1'
     """
     if as_json and markdown:
         raise EcgenError("--json and --markdown cannot go together")

@@ -20,6 +20,7 @@ from ecgen.results import (
     Effect,
     Failure,
     Outcome,
+    Reproduction,
     Run,
     Step,
     TriageResult,
@@ -75,6 +76,7 @@ class View(NamedTuple):
     rows: list[tuple[str, ...]]
     remarks: list[str]
     sections: list[Section]
+    by_machine: list[tuple[str, ...]]  # the table of failures, with its headings first
 
 
 def view_of(result: TriageResult, is_verbose: bool) -> View:
@@ -86,7 +88,31 @@ def view_of(result: TriageResult, is_verbose: bool) -> View:
             count = plural(len(silent), "failed build")
             remarks.append(f"No test is named for {count}. The log behind each gist would tell more")
         runs = [run for run in runs if run not in silent and (run.failures or run.outcome is not Outcome.SUCCESS)]
-    return View(*_table(result.runs), remarks, [_section(run, is_verbose, _SCREEN // len(runs)) for run in runs])
+    sections = [_section(run, is_verbose, _SCREEN // len(runs)) for run in runs]
+    return View(*_table(result.runs), remarks, sections, _table_by_machine(result.runs, is_verbose))
+
+
+def _table_by_machine(runs: Sequence[Run], is_verbose: bool) -> list[tuple[str, ...]]:
+    """Tabulate what each test did on each machine, if they were several or Slurm's. Those that differ come first."""
+    failures = {_name(failure): failure for run in runs for failure in run.failures if failure.machines}
+    machines = [machine for failure in failures.values() for machine in failure.machines]
+    columns = list(dict.fromkeys((machine.slurm, str(machine)) for machine in machines))
+    if len(columns) < 2 and all(slurm is None for slurm, _ in columns):
+        return []
+    rows = []
+    for name, failure in failures.items():
+        cells = {(machine.slurm, str(machine)): _cell(machine.trial) for machine in failure.machines}
+        rows.append((name, *(cells.get(column, "") for column in columns), " and ".join(failure.when)))
+    rows.sort(key=lambda row: (set(row[1:-1]) <= {"", TrialResult.NOT_RUN}, len(set(row[1:-1])) == 1))
+    if len(rows) > _SCREEN and not is_verbose:
+        rows[_SCREEN:] = [(f"{len(rows) - _SCREEN:,} more, which --verbose shows", *[""] * (len(columns) + 1))]
+    return [("Test", *(title for _, title in columns), "Fails when"), *rows]
+
+
+def _cell(trial: Trial) -> str:
+    if trial.reproduction is Reproduction.OTHER:
+        return "another error"
+    return f"flaky, {trial.failed} of {trial.runs}" if trial.result is TrialResult.FLAKY else trial.result
 
 
 def _table(runs: Sequence[Run]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
@@ -337,6 +363,9 @@ def as_text(result: TriageResult, is_verbose: bool, logs: Sequence[str], options
                 _print_detail(detail)
         for position, line in enumerate(section.rest):
             say(("" if position else "\n") + one_line(line))
+    if view.by_machine:
+        say()
+        print_table(view.by_machine[0], view.by_machine[1:])
     for position, command in enumerate(_next_commands(result, logs, options)):
         say(("" if position else "\nNext:\n") + f"  {command}", "cyan")
 

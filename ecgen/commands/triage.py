@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from ecgen.commands.options import Many, PathLike, find_easyconfigs, many, open_workspace
 from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import Earlier, on_host, shared_trait
-from ecgen.diagnosis.compare import this_machine as this_host
 from ecgen.diagnosis.context import open_revision
+from ecgen.diagnosis.machines import pool_machines
+from ecgen.diagnosis.machines import this_machine as this_host
 from ecgen.diagnosis.model import Diagnosed, breaks_the_build
 from ecgen.diagnosis.report import report
 from ecgen.errors import EcgenError, plain_errors
@@ -43,7 +44,7 @@ def triage(
         raise EcgenError("name at least one log")
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source, refs=refs)
     built = read_built(easyconfig, workspace) if easyconfig else None
-    runs = read_logs(paths, this_machine)
+    runs = pool_machines(read_logs(paths, this_machine))
     if many(newer):
         runs = with_news(runs, many(newer), workspace, built)
     builds = diagnose_runs(runs, workspace, built)

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import platform
-import re
-import shutil
-import subprocess
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 from typing import NamedTuple
@@ -20,14 +16,13 @@ from ecgen.logs.model import Failure, Run
 from ecgen.results import Outcome, Step
 from ecgen.software import KNOWN
 from ecgen.software.base import Software
-from ecgen.target import Host, Target, find_arch
+from ecgen.target import Host, Target, gpu_model
 from ecgen.text import listing, natural
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.siblings import age_of
 from ecgen.workspace.suppliers import read_easyconfigs
 
 _ORDER = list(Step)
-_GPU_MODEL = re.compile(r"\b[A-Z]{1,3}\d{1,4}\b")  # A100, whatever its memory and board
 _LEAST_CONTRAST = 0.3
 _PARAMETERS_IN_FULL = 3
 _NOT_HOW_IT_IS_BUILT = {"name", "version", "toolchain", "homepage", "description", "moduleclass", "checksums", "crates"}
@@ -136,33 +131,8 @@ def shared_trait(runs: Sequence[Run]) -> str | None:
 def _traits(run: Run) -> list[str]:
     """List what sets the host apart, the broadest first."""
     host = run.host
-    gpus = map(_model, host.gpus or ())
+    gpus = map(gpu_model, host.gpus or ())
     return [trait for trait in (host.arch, host.cpu_target or host.cpu, *gpus) if trait]
-
-
-def _model(gpu: str) -> str:
-    model = _GPU_MODEL.search(gpu)
-    return model[0] if model else gpu
-
-
-def this_machine() -> Host:
-    import archspec.cpu
-
-    arch, cpu_target, gpus = find_arch(platform.machine()), archspec.cpu.host().name, _gpus()
-    if gpus is None:
-        return Host(platform.node(), arch, None, cpu_target)
-    return Host(platform.node(), arch, None, cpu_target, tuple(dict.fromkeys(gpus)), len(gpus))
-
-
-def _gpus() -> list[str] | None:
-    """None if the driver does not answer."""
-    if not shutil.which("nvidia-smi"):
-        return []
-    command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-    try:
-        return subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout.splitlines()
-    except (OSError, subprocess.SubprocessError):
-        return None
 
 
 def on_host(run: Run, host: Host) -> Run:

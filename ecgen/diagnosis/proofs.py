@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from ecgen.decide.proposal import Basis, Proposal, Rank
+from ecgen.diagnosis.machines import limit_fix
 from ecgen.diagnosis.model import Cause, Diagnosed
 from ecgen.fixes.backport import Backport
 from ecgen.fixes.base import Fix, Reach
@@ -47,7 +48,15 @@ def with_trial(cause: Cause) -> Cause:
     if cure := next((fix for fix in discoveries if fix.cures and fix.fix.reach is Reach.NOTHING), None):
         cause = _with_cure(cause, cure)
         offered = [proposal for proposal in offered if proposal.rank.basis is not Basis.LAST_RESORT]
-    return cause._replace(proposals=(*offered, *discoveries))
+    return cause._replace(proposals=tuple(_with_limit(proposal, failure) for proposal in (*offered, *discoveries)))
+
+
+def _with_limit(proposal: Proposal, failure: Failure) -> Proposal:
+    """Limit ecgen's own skip or tolerance to the machines where the test fails."""
+    limited = limit_fix(proposal, failure.when) if proposal.rank.basis >= Basis.TRIAL else proposal
+    if limited.proved and limited.when != proposal.when:
+        return limited._replace(proof=f"{limited.proof}; its condition is from other results, and had no trial")
+    return limited
 
 
 def _with_cure(cause: Cause, cure: Proposal) -> Cause:

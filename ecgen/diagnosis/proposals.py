@@ -13,6 +13,7 @@ from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import name_other_build, only_archs
 from ecgen.diagnosis.context import applies
 from ecgen.diagnosis.fixes import describe_failure
+from ecgen.diagnosis.machines import limit_fix, pool_machines
 from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, group_by_source
 from ecgen.diagnosis.report import note_on_newer, notes_on
 from ecgen.errors import EcgenError
@@ -30,7 +31,7 @@ from ecgen.workspace.revision import Revision
 def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
     """Diagnose the builds that are of this easyconfig's software and version."""
     own_runs = []
-    for run in runs:
+    for run in pool_machines(runs):
         revision.warnings += run.notes
         if not (other := name_other_build(run, revision)):
             own_runs.append(_placed(run, revision))
@@ -91,12 +92,12 @@ def _propose_cures(cause: Cause, revision: Revision, policy: Policy) -> Generato
 
 
 def _held_back(proposal: Proposal, cause: Cause, policy: Policy) -> Proposal:
-    """Keep `--accept all` from a fix that leads to another error, or that may hide a fault which is not the test's."""
+    """Keep `--accept all` from a fix that a trial has disproved, or that may hide a fault which is not the test's."""
     trial = cause.failure.trial
     is_flaky = trial is not None and trial.result in (TrialResult.FLAKY, TrialResult.PASSES)
     has_better = any(other.proof and other.standing < proposal.standing for other in cause.proposals)
     may_hide = policy.takes_any_skip or ((cause.kind is CauseKind.TEST or is_flaky) and not has_better)
-    if proposal.standing is Standing.OTHER_ERROR or (proposal.hides and not may_hide):
+    if proposal.proved is False or (proposal.hides and not may_hide):
         return proposal.being(Certainty.LAST_RESORT)
     return proposal
 
@@ -125,7 +126,7 @@ def _propose_giving_up(
         yield (offered.being(Certainty.ON_REQUEST) if is_settled or offered.proved is False else offered)
     elif failure.case:
         skip = SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch)
-        yield Proposal(skip, reason, (), Certainty.ON_REQUEST)
+        yield limit_fix(Proposal(skip, reason, (), Certainty.ON_REQUEST), failure.when)
     # Beside a build that passed, the runner's bare word on a suite is all that there is to go by.
     is_bare = cause.verdict is Verdict.NEW and cause.id == NO_ERROR and build.run.failed_tests is None
     certainty = Certainty.LAST_RESORT if is_bare and has_success and not failure.case else Certainty.ON_REQUEST

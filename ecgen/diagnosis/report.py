@@ -108,6 +108,8 @@ def _failure(cause: Cause, build: Diagnosed, earlier: Earlier | None) -> results
         is_new=earlier.is_new(failure) if earlier else None,
         timed_out=failure.timed_out,
         trial=failure.trial,
+        machines=failure.machines,
+        when=failure.when,
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from ecgen.results import Change, Outcome, Step, Trial
+from ecgen.results import Change, Machine, Outcome, Step, Trial
 from ecgen.target import Host, Target
 
 PYTORCH = "PyTorch"
@@ -81,6 +81,8 @@ class Failure(NamedTuple):
     trial: Trial | None = None  # if `rerun` has had it
     tried: tuple[Change, ...] = ()  # the fixes that `rerun` has tried, or could not
     excerpt: Excerpt | None = None  # the end of its own traceback
+    machines: tuple[Machine, ...] = ()  # that `rerun` has had it on
+    when: tuple[str, ...] = ()  # the conditions that tell those where it fails from those where it passes
 
     @property
     def is_crash(self) -> bool:

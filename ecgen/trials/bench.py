@@ -31,7 +31,7 @@ _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|File too lar
 _PLACES_FOR_STATE = re.compile(r"XDG_\w+_HOME|TMP|TEMP|HYPOTHESIS_STORAGE_DIRECTORY|\w*_CACHE_(?:DIR|PATH)")
 
 
-def open_bench(runner: Runner, environment: Environment) -> Bench:
+def open_bench(runner: Runner, environment: Environment, stopped: Event | None = None) -> Bench:
     """Return a bench with the tests as they are, and with a shield for the source if this machine allows one."""
     source, temporary = runner.source.resolve(), Path(tempfile.gettempdir()).resolve()
     if temporary.is_relative_to(source):
@@ -39,14 +39,15 @@ def open_bench(runner: Runner, environment: Environment) -> Bench:
     installed = (environment.site.resolve(), (environment.site / runner.package).resolve())
     paths = {source, *filter(Path.exists, installed), *scratch.find_outside_paths(source)}
     shielded = sorted(path for path in paths if not temporary.is_relative_to(path))
+    bench = Bench(runner, environment, shielded, stopped=stopped or Event())
     with scratch.scratch_folder() as folder:
         scratch.check_room(folder)
         try:
             process.run(process.Command([sys.executable, "-Sc", ""], folder, os.environ, shielded), folder, TIMEOUT)
         except MachineError:
             too_big = [name for name in scratch.find_big_folders(source) if name != runner.tests_folder]
-            return Bench(runner, environment, shielded=(), too_big=too_big)
-    return Bench(runner, environment, shielded)
+            return replace(bench, shielded=(), too_big=too_big)
+    return bench
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Bench:
     files: Mapping[str, bytes | None] = field(default_factory=dict)  # as the patches leave them
     variables: Mapping[str, str] = field(default_factory=dict)
     packages: Sequence[Path] = ()  # folders that come before the installed packages
-    stopped: Event = field(default_factory=Event)
+    stopped: Event = field(default_factory=Event)  # ends the trials of all threads, and each raises Stopped
 
     @property
     def caveat(self) -> str | None:
@@ -83,10 +84,6 @@ class Bench:
 
     def with_package(self, folder: Path) -> Bench:
         return replace(self, packages=(folder, *self.packages))
-
-    def stop(self) -> None:
-        """End the trials of all threads, also on the benches that were made from this one. Each raises Stopped."""
-        self.stopped.set()
 
     def run(self, case: CaseId, timeout: float = TIMEOUT) -> Trial:
         """Run one case, alone in a new process."""

@@ -72,7 +72,7 @@ class Environment(NamedTuple):
     packages: Mapping[str, Package] = {}  # by the normal form of their names
 
     @classmethod
-    def of_python(cls, python: str | Path, package: str) -> Environment:
+    def of_python(cls, python: str | Path, package: str, stop: Event | None = None) -> Environment:
         """Probe an interpreter, given by its path or its name, with the variables of this process."""
         program = shutil.which(python)
         if program is None:
@@ -80,10 +80,10 @@ class Environment(NamedTuple):
         with scratch_folder() as folder:
             answer = folder / "answer"
             command = [os.path.abspath(program), "-B", "-c", _PROBE, package, str(answer)]
-            return _probe(command, answer, f"cannot import {package} and pytest", python)
+            return _probe(command, answer, f"cannot import {package} and pytest", python, stop)
 
     @classmethod
-    def of_shell(cls, script: Path, package: str) -> Environment:
+    def of_shell(cls, script: Path, package: str, stop: Event | None = None) -> Environment:
         """Probe a cmd.sh of EasyBuild's. Its env.sh lacks what the command sets, such as the tested installation."""
         command = _TestCommand.read(script)
         with scratch_folder() as folder:
@@ -100,7 +100,8 @@ class Environment(NamedTuple):
                 "(EasyBuild before 5.4.1 removes it, unless `ecgen hook --rerun` is in use), "
                 "pass --python with one that has them"
             )
-            environment = _probe(["bash", str(script.absolute()), "-c", "\n".join(lines)], answer, failure, script)
+            words = ["bash", str(script.absolute()), "-c", "\n".join(lines)]
+            environment = _probe(words, answer, failure, script, stop)
         return environment._replace(not_repeated=tuple(command.others))
 
     def check(self, package: str, stop: Event) -> None:
@@ -160,13 +161,13 @@ def _split_at_program(words: list[str]) -> tuple[list[str], list[str]]:
     return [word for word in before if word != "env"], words[len(before) :]
 
 
-def _probe(command: list[str], answer: Path, failure: str, origin: Path | str) -> Environment:
+def _probe(command: list[str], answer: Path, failure: str, origin: Path | str, stop: Event | None) -> Environment:
     variables = dict(os.environ)
     if "PYTHONPATH" in variables:  # the trials run in another folder
         variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, variables["PYTHONPATH"].split(os.pathsep)))
     folder = answer.parent
     check_room(folder)
-    ended = process.run(process.Command(command, folder, variables), folder, _PROBE_SECONDS)
+    ended = process.run(process.Command(command, folder, variables), folder, _PROBE_SECONDS, stop)
     if ended.status != 0:
         check_room(folder)
     if not answer.exists():

@@ -92,11 +92,19 @@ class DoesNotApply(NotTriable):
 
 
 class Stopped(Exception):
-    """The trial was ended by `Bench.stop`."""
+    """The trial was ended from outside."""
 
     def __init__(self, failures: dict[CaseId, Trial] | None = None) -> None:
         super().__init__()
         self.failures = failures or {}  # the cases of a whole suite that had failed by then
+
+
+class JobLost(Stopped):
+    """A batch system has refused or ended the job of a trial, which says nothing about the test."""
+
+    def __init__(self, reason: str, ended_trial: Stopped | None = None) -> None:
+        super().__init__(ended_trial.failures if ended_trial else None)
+        self.reason = reason
 
 
 class Runner(ABC):

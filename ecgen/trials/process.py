@@ -23,7 +23,7 @@ from ecgen.trials.scratch import is_full
 
 _POLL_SECONDS = 0.05
 _TAIL_BYTES = 16_000
-_INTERRUPTED = (-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP, 2)  # pytest exits with 2 after Ctrl-C
+_INTERRUPTED = (-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGKILL, 2)  # pytest exits with 2 after Ctrl-C
 _NOTICE_SECONDS = 1
 
 
@@ -85,7 +85,7 @@ def run(
     if not re.fullmatch(r"-?\d+", answer):
         raise MachineError(f"{command.words[0]} cannot be run: {one_line(answer) or 'its parent process was killed'}")
     # A batch system's signal may reach the command a moment before it reaches ecgen.
-    if int(answer) in _INTERRUPTED and stop.wait(_NOTICE_SECONDS):
+    if is_in_time and int(answer) in _INTERRUPTED and stop.wait(_NOTICE_SECONDS):
         raise Stopped
     return Exit(int(answer) if is_in_time else None, _read_tail(output), was_disk_full)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import ecgen as package
-from ecgen.commands import rerun
+from ecgen.commands.rerun.investigation import SAMPLE_SIZE
 from ecgen.trials import outcome
 from ecgen.trials.bench import Bench
 from ecgen.trials.model import Ending, Trial
@@ -208,7 +208,7 @@ def test_of_thousands_of_failures_each_cause_is_sampled_across_its_suites(monkey
     many = [f"FAILED test_{n // 300}.py::T::test_{n} - KeyError: 'shared'\n" for n in range(3000)]
     write("build.log", "".join(many) + "FAILED test_x.py::T::test_rare - ValueError: rare\n")
     run = package.rerun("build.log", source="src", python=sys.executable, times=1, no_builtin_knowledge=True).runs[0]
-    assert len({case.suite for case in ran}) == len(ran) == rerun.SAMPLE_SIZE + 1
+    assert len({case.suite for case in ran}) == len(ran) == SAMPLE_SIZE + 1
     notes = {failure.trial.note for failure in run.failures if failure.trial.result == "not-run"}
     assert "test_rare" in [case.case for case in ran] and notes == {"it is not in the sample of its cause"}
 

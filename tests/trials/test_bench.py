@@ -163,7 +163,7 @@ def test_stopping_ends_every_process_of_a_trial(bench):
         try:
             wait_for(lambda: pids.exists() and pids.read_text())
         finally:
-            bench.stop()
+            bench.stopped.set()
     assert isinstance(running.exception(), Stopped)
     wait_for(lambda: all(map(is_gone, pids.read_text().split())))
 

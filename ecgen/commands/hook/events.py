@@ -22,7 +22,7 @@ from ecgen.commands.hook.protocol import Answer, Build, Event
 from ecgen.commands.rerun import rerun
 from ecgen.commands.triage import triage
 from ecgen.decide.known import known_fixes
-from ecgen.diagnosis.compare import this_machine
+from ecgen.diagnosis.machines import this_machine
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.files import MB, read_bytes

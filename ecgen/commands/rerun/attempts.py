@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from ecgen import results
 from ecgen.commands.rerun.comparison import compare, with_error_of
+from ecgen.commands.rerun.testbed import Order, Testbed
 from ecgen.cures.search import id_of
+from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis.proofs import FAILS_OTHERWISE
-from ecgen.errors import EcgenError
 from ecgen.logs.model import Failure, Run
-from ecgen.results import Change, Reproduction, TrialResult
+from ecgen.results import Reproduction, TrialResult
 from ecgen.suites import CaseId
-from ecgen.trials.bench import Bench
+from ecgen.target import Host
 from ecgen.trials.model import Ending, Stopped, Trial
 
 
@@ -41,39 +42,39 @@ class Repeats(NamedTuple):
 class Repeater(NamedTuple):
     """Runs a test several times. It yields all that is known after each run, so that an interruption loses none."""
 
-    bench: Bench
+    testbed: Testbed
     times: int
-    timeout: float
+    runner_name: str
 
     def repeat(self, test: CaseId) -> Iterator[Repeats]:
-        return self._repeat_case(test) if test.case else self._repeat_suite(test.suite)
+        return self._repeat_case(test) if test.case else self._repeat_suite(test)
 
     def _repeat_case(self, case: CaseId) -> Iterator[Repeats]:
         repeats = Repeats()
         for _ in range(self.times):
-            trial = self.bench.run(case, self.timeout)
+            trial = self.testbed.run_case(Order(case))
             if not (trial.is_failure or trial.ending in (Ending.PASSED, Ending.FAILED_AS_EXPECTED)):
                 yield repeats.with_note(why_not_run(trial))
                 return
             repeats = repeats.with_run(trial if trial.is_failure else None)
             if trial.is_hang:
-                yield repeats.with_note(self._hang_note)
+                yield repeats.with_note(_hang_note(trial))
                 return
             yield repeats
 
-    def _repeat_suite(self, suite: str) -> Iterator[Repeats]:
+    def _repeat_suite(self, suite: CaseId) -> Iterator[Repeats]:
         """Repeat a suite only while it fails at its start, since a whole run may take hours."""
         repeats = Repeats()
         for _ in range(self.times):
             try:
-                suite_run = self.bench.run_suite(suite, self.timeout)
+                suite_run = self.testbed.run_suite(Order(suite))
             except Stopped as stopped:
                 yield repeats.with_note("the run ended before the suite did")._replace(failed_cases=stopped.failures)
                 raise
             if suite_run.problem and suite_run.problem.ending is Ending.NOT_FOUND:
                 yield repeats.with_note(suite_run.problem.message)
                 return
-            if not (suite_run.cases_run or suite_run.problem or suite == self.bench.runner.name):
+            if not (suite_run.cases_run or suite_run.problem or suite.suite == self.runner_name):
                 yield repeats.with_note("the suite has no cases on this machine")
                 return
             repeats = repeats.with_run(suite_run.problem)
@@ -82,13 +83,13 @@ class Repeater(NamedTuple):
                 yield repeats.with_note(note)._replace(failed_cases=suite_run.failures)
                 return
             if suite_run.problem and suite_run.problem.is_hang:
-                yield repeats.with_note(self._hang_note)
+                yield repeats.with_note(_hang_note(suite_run.problem))
                 return
             yield repeats
 
-    @property
-    def _hang_note(self) -> str:
-        return f"no result after {self.timeout:g} s, so it was not run again"
+
+def _hang_note(trial: Trial) -> str:
+    return f"{trial.message}, so it was not run again"
 
 
 def why_not_run(trial: Trial) -> str:
@@ -100,26 +101,25 @@ def why_not_run(trial: Trial) -> str:
 
 
 class Findings:
-    """What the trials have shown so far. A test runs once for all builds, and each thread adds for its own test."""
+    """What the trials on one machine have shown. A test runs once for all builds, and each thread adds for its own."""
 
-    def __init__(self, runs: Sequence[Run], objection: Callable[[Run], str | None]) -> None:
+    def __init__(self, runs: Sequence[Run], objection: Callable[[Run], str | None], slurm: str | None) -> None:
         self._runs = runs
         self._objection = objection
+        self.slurm = slurm
+        self.host = Host()
         self.repeats: dict[CaseId, Repeats] = {}
-        self.tried: dict[CaseId, list[Change]] = {}
+        self.tried: dict[CaseId, list[Proposal]] = {}
+        self.others_fixes: dict[CaseId, list[Proposal]] = {}  # as they did here
         self.left_out: set[CaseId] = set()  # of the sample
+        self.lost: dict[CaseId, str] = {}  # with a job, for this reason
         self.notes: list[str] = []
-
-    def is_anything_to_run(self) -> bool:
-        failed = [run for run in self._runs if run.failures]
-        if failed and not any(map(self.can_run, failed)):
-            raise EcgenError(f"its tests cannot run again: {self._objection(failed[0])}", failed[0].origin)
-        if not failed:
-            self.notes.append("No failed test is named, so nothing was run again")
-        return bool(failed)
 
     def can_run(self, run: Run) -> bool:
         return self._objection(run) is None
+
+    def has_begun(self, test: CaseId) -> bool:
+        return test in self.repeats or test in self.lost
 
     def has_run(self, test: CaseId) -> bool:
         return test in self.repeats and self.repeats[test].runs > 0
@@ -142,17 +142,17 @@ class Findings:
         for failure in logged:
             repeats = self.repeats.get(id_of(failure), Repeats())
             if not repeats.failed_cases or repeats.trial.result is not TrialResult.PASSES:
-                yield self._with_trial(failure)
+                yield self.with_trial(failure)
             for case, trial in repeats.failed_cases.items():
                 if case in named:
                     continue
                 discovered = with_error_of(trial, Failure(*case))
                 if compare(failure, trial) is Reproduction.SAME:
-                    yield self._with_trial(discovered)
+                    yield self.with_trial(discovered)
                 else:
                     yield self._with_unknown_error(discovered)
 
-    def _with_trial(self, failure: Failure) -> Failure:
+    def with_trial(self, failure: Failure) -> Failure:
         repeats = self.repeats.get(id_of(failure))
         if not (repeats and repeats.failures):
             return self._with_verdict(failure, None)
@@ -173,14 +173,14 @@ class Findings:
 
     def _with_verdict(self, failure: Failure, reproduction: Reproduction | None) -> Failure:
         trial = replace(self._trial_of(failure), reproduction=reproduction)
-        return failure._replace(trial=trial, tried=tuple(self.tried.get(id_of(failure), ())))
+        return failure._replace(trial=trial, tried=tuple(fix.change for fix in self.tried.get(id_of(failure), ())))
 
     def _trial_of(self, failure: Failure) -> results.Trial:
         test = id_of(failure)
         if not failure.suite:
             return _not_run("the log does not tell its suite")
-        if test in self.repeats:
-            return self.repeats[test].trial
+        if self.has_begun(test):
+            return self.repeats.get(test, Repeats()).with_note(self.lost.get(test, "")).trial
         if test in self.left_out:
             return _not_run("it is not in the sample of its cause")
         return _not_run("the run ended before its trials did")
@@ -190,7 +190,7 @@ def _as_logged(failure: Failure) -> Failure:
     """Return a failure without the trials of an earlier result, and without an error that only they had."""
     if failure.trial and failure.trial.reproduction is Reproduction.UNKNOWN:
         return Failure(failure.suite, failure.cls, failure.case)
-    return failure._replace(trial=None, tried=())
+    return failure._replace(trial=None, tried=(), machines=(), when=())
 
 
 def _not_run(why: str) -> results.Trial:

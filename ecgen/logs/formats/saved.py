@@ -17,6 +17,7 @@ from ecgen.logs.model import MAX_EXCERPT_LINES, PYTORCH, Excerpt, Failure, Line,
 from ecgen.logs.text import Text
 from ecgen.results import TrialResult
 from ecgen.target import Host, Target, find_arch
+from ecgen.when import parse_conditions
 
 MAX_BYTES = 256 * MB
 MAX_VALUES = 12_000_000  # more than ecgen writes in that size; each takes memory, however short it is
@@ -156,7 +157,16 @@ def _failure(saved: results.Failure, cause: results.Cause | None) -> Failure:
         file=cause.log if cause else None,
         trial=saved.trial,
         tried=tuple(fix for fix in saved.fixes if fix.proof or fix.proved is not None),
+        machines=saved.machines,
+        when=_parse_when(saved),
     )
+
+
+def _parse_when(saved: results.Failure) -> tuple[str, ...]:
+    try:
+        return parse_conditions(saved.when)
+    except EcgenError as error:
+        raise ValueError(error.message) from None
 
 
 def _validate(saved: results.Failure) -> None:
@@ -165,14 +175,15 @@ def _validate(saved: results.Failure) -> None:
     if not (saved.suite or saved.case):
         raise ValueError("a failure has neither a suite nor a case")
     trial = saved.trial
-    if trial and (trial.failed > trial.runs or trial.result is not TrialResult.of(trial.runs, trial.failed)):
-        raise ValueError(f'{name} failed {trial.failed} of {trial.runs} runs, which is not "{trial.result}"')
+    for tried in filter(None, [trial, *(machine.trial for machine in saved.machines)]):
+        if tried.failed > tried.runs or tried.result is not TrialResult.of(tried.runs, tried.failed):
+            raise ValueError(f'{name} failed {tried.failed} of {tried.runs} runs, which is not "{tried.result}"')
     for fix in saved.fixes:
         if fix.proved is not None and not (trial and trial.result is TrialResult.FAILS):
             raise ValueError(f"{fix} has been tried, though no trial of {name} fails")
         if fix.kind == "patch" and fix.found_by and not re.fullmatch(r"\w[^/\0]*\.patch", fix.value):
             raise ValueError(f"{fix.value!r} is not the name of a patch")
-        if fix.kind == "tolerance" and (fix.proved is False or not (fix.atol or fix.rtol)):
-            raise ValueError(f"the tolerance of {name} is no cure, or has neither atol nor rtol")
+        if fix.kind == "tolerance" and not (fix.atol or fix.rtol):
+            raise ValueError(f"the tolerance of {name} has neither atol nor rtol")
         if fix.kind == "tolerance" and not (saved.suite and saved.case and fix.value == name):
             raise ValueError(f"the tolerance of {name} is for another case")

@@ -1,0 +1,209 @@
+"""Finds the trait that tells the machines where a test fails from those where it passes."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from ecgen.decide.proposal import Proposal
+from ecgen.errors import EcgenError
+from ecgen.fixes.skip_test import SkipTest
+from ecgen.fixes.tolerance import Tolerance
+from ecgen.logs.model import Failure, Run, TestId
+from ecgen.results import Change, Machine, Outcome, Reproduction, Step, Trial, TrialResult
+from ecgen.target import Host, find_arch, gpu_model
+from ecgen.text import listing
+from ecgen.when import parse_conditions
+
+_NO_DEVICES = 6  # the exit code of nvidia-smi in a job that was given no GPU
+_NO_GPU = "none"
+_NO_TRAIT = "No trait that a test can check tells apart the machines that fail and pass"
+_PASSED_IN_BUILD = Trial(TrialResult.PASSES, 1, 0, "the build there did not fail it")
+
+
+def this_machine() -> Host:
+    import archspec.cpu
+
+    arch, cpu_target, gpus = find_arch(platform.machine()), archspec.cpu.host().name, _list_gpus()
+    if gpus is None:
+        return Host(platform.node(), arch, None, cpu_target)
+    return Host(platform.node(), arch, None, cpu_target, tuple(dict.fromkeys(gpus)), len(gpus))
+
+
+def _list_gpus() -> list[str] | None:
+    """List the GPUs that this process may use. None if the driver does not answer."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    try:
+        gpus = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout.splitlines()
+    except (OSError, subprocess.SubprocessError) as error:
+        return [] if getattr(error, "returncode", None) == _NO_DEVICES else None
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")  # 0,1 or GPU-8932f937
+    return gpus if visible is None else gpus[: len(re.findall(r"(?:^|,)(?:\d|GPU-|MIG-)", visible))]
+
+
+def make_machine(host: Host, trial: Trial, slurm: str | None = None) -> Machine:
+    gpus = host.gpus * host.gpu_count if host.gpus and len(host.gpus) == 1 and host.gpu_count else host.gpus
+    return Machine(slurm, host.name, host.arch, host.cpu_target, gpus, trial)
+
+
+def fails_as_in_the_build(trial: Trial | None) -> bool:
+    return trial is not None and trial.result is TrialResult.FAILS and trial.reproduction is not Reproduction.OTHER
+
+
+def _split_machines(machines: Sequence[Machine]) -> tuple[list[Machine], list[Machine]]:
+    """Return those where the test fails, and those where it passes. One where it has another error is neither."""
+    failing = [one for one in machines if one.trial.failed and one.trial.reproduction is not Reproduction.OTHER]
+    return failing, [machine for machine in machines if machine.trial.result is TrialResult.PASSES]
+
+
+def tell_apart(machines: Sequence[Machine], run: Run) -> tuple[str, ...]:
+    """Return the simplest conditions that hold wherever the test fails, and nowhere else, if there are any."""
+    failing, passing = _split_machines(machines)
+    if not (failing and passing):
+        return ()
+    traits = [trait for name, trait in _TRAITS.items() if run.target.has_cuda or not name.startswith("gpu")]
+    choices = []
+    for read, spell in traits:
+        bad, good = set(map(read, failing)), set(map(read, passing))
+        if None in bad | good or bad & good:
+            continue
+        # The build has failed too, perhaps on a kind of machine that no trial was on.
+        bad |= {read(make_machine(run.host, _PASSED_IN_BUILD))} - good - {None}
+        with suppress(EcgenError):  # a name that no condition can hold
+            choices.append(parse_conditions(spell(sorted(map(str, bad)), sorted(map(str, good)))))
+    return min(filter(None, choices), key=lambda when: ("!=" in when[0], len(when)), default=())
+
+
+def _read_gpu(machine: Machine) -> str | None:
+    if machine.gpus is None:
+        return None
+    models = set(map(gpu_model, machine.gpus)) or {_NO_GPU}
+    return models.pop() if len(models) == 1 else None
+
+
+def _read_cpu(machine: Machine) -> str | None:
+    """Return the vector instructions that the tests will use. They cannot tell one model of CPU from another."""
+    from archspec.cpu import TARGETS  # slow to import
+
+    target = TARGETS.get(machine.cpu_target or "")
+    if target is None or machine.arch != "x86_64":
+        return None
+    return "avx512" if "avx512vl" in target else "avx2" if "avx2" in target else "default"
+
+
+def _spell_choice(subject: str) -> Callable[[list[str], list[str]], list[str]]:
+    return lambda bad, good: [f"{subject}={bad[0]}"] if len(bad) == 1 else [f"{subject}!={value}" for value in good]
+
+
+def _spell_gpu(bad: list[str], good: list[str]) -> list[str]:
+    if _NO_GPU in bad:
+        return ["no-cuda"] if len(bad) == 1 else []
+    return _spell_choice("gpu")(bad, [model for model in good if model != _NO_GPU])
+
+
+def _spell_count(bad: list[str], good: list[str]) -> list[str]:
+    failing, passing = list(map(int, bad)), list(map(int, good))
+    if min(failing) > max(passing):
+        return [f"gpus>{max(passing)}"]
+    if max(failing) < min(passing):
+        return [f"gpus<{min(passing)}"]
+    return _spell_choice("gpus")(bad, good)
+
+
+# How to read each trait of a machine, and to spell its failing values against its passing ones. The simplest first.
+_TRAITS: dict[str, tuple[Callable[[Machine], object], Callable[[list[str], list[str]], list[str]]]] = {
+    "arch": (lambda machine: machine.arch, _spell_choice("arch")),
+    "gpu": (_read_gpu, _spell_gpu),
+    "gpus": (lambda machine: None if machine.gpus is None else len(machine.gpus), _spell_count),
+    "cpu": (_read_cpu, _spell_choice("cpu")),
+}
+
+
+def limit_fix(proposal: Proposal, when: tuple[str, ...]) -> Proposal:
+    """Limit a skip or tolerance that has no limit yet to these conditions."""
+    fix = proposal.fix
+    if not (when and isinstance(fix, (SkipTest, Tolerance))) or fix.when or when == (f"arch={fix.arch}",):
+        return proposal
+    return proposal._replace(fix=replace(fix, when=when, arch=""), when=when)
+
+
+def pool_machines(runs: Sequence[Run]) -> list[Run]:
+    """Let each test that `rerun` has had also count the machines of the other results, such as another site's."""
+    if not any(failure.trial for run in runs for failure in run.failures):
+        return list(runs)
+    indexed = [(run, {failure.id: failure for failure in run.failures}) for run in runs]
+    pooled = []
+    for run in runs:
+        others = [(other, by_id) for other, by_id in indexed if other is not run and _is_same_target(run, other)]
+        others = [(other, by_id) for other, by_id in others if by_id or _ran_all_tests(other)]
+        run = run._replace(failures=[_pool_failure(failure, run, others) for failure in run.failures])
+        earlier_notes = tuple(note for note in run.saved_notes if not note.startswith(_NO_TRAIT))
+        pooled.append(run._replace(notes=[*run.notes, *_note_lack_of_trait(run)], saved_notes=earlier_notes))
+    return pooled
+
+
+def _is_same_target(run: Run, other: Run) -> bool:
+    parts = zip((run.software, *run.target), (other.software, *other.target))
+    return all(mine == theirs for mine, theirs in parts if mine and theirs)
+
+
+def _ran_all_tests(run: Run) -> bool:
+    """Tell whether the build has named each test that failed."""
+    has_all = run.failed_tests is not None and len(run.failures) >= run.failed_tests
+    return run.passed_its_tests or (run.outcome is Outcome.FAILED and run.step is Step.TEST and has_all)
+
+
+def _pool_failure(failure: Failure, run: Run, others: Sequence[tuple[Run, dict[TestId, Failure]]]) -> Failure:
+    if not (others and failure.trial and failure.trial.runs):
+        return failure
+    own = _machines_of(failure, run)
+    theirs = [machine for other, by_id in others for machine in _find_elsewhere(failure.id, other, by_id)]
+    # Where a test has failed, a build that got by with luck does not count.
+    tried_on = {machine.host for machine in (*own, *theirs) if machine.trial is not _PASSED_IN_BUILD}
+    theirs = [machine for machine in theirs if machine.trial is not _PASSED_IN_BUILD or machine.host not in tried_on]
+    machines = tuple(dict.fromkeys([*own, *theirs]))
+    if len(machines) == len(own):
+        return failure
+    disproved = [fix for _, by_id in others if failure.id in by_id for fix in by_id[failure.id].tried]
+    disproved = [fix for fix in disproved if fix.proved is False and fix.kind != "skip-test"]
+    when = tell_apart(machines, run)
+    tried = (_pool_fix(fix, disproved, outdated=failure.when if when != failure.when else ()) for fix in failure.tried)
+    return failure._replace(machines=machines, when=when, tried=tuple(tried))
+
+
+def _machines_of(failure: Failure, run: Run) -> tuple[Machine, ...]:
+    """The first release did not save where its trials ran, which as a rule was the machine of the build."""
+    return failure.machines or ((make_machine(run.host, failure.trial),) if failure.trial else ())
+
+
+def _find_elsewhere(test: TestId, other: Run, by_id: dict[TestId, Failure]) -> Iterator[Machine]:
+    if test in by_id:
+        failed = Trial(TrialResult.FAILS, 1, 1, "in the build")
+        has_run = [machine for machine in _machines_of(by_id[test], other) if machine.trial.runs]
+        yield from has_run or ([make_machine(other.host, failed)] if other.host.arch else [])
+    elif other.host.arch and _ran_all_tests(other) and TestId(test.suite) not in by_id:
+        yield make_machine(other.host, _PASSED_IN_BUILD)
+
+
+def _pool_fix(fix: Change, disproved: Sequence[Change], outdated: tuple[str, ...]) -> Change:
+    """Take from a fix the conditions that fewer machines gave, and a proof that another machine contradicts."""
+    if outdated and fix.when == outdated and fix.found_by != "condition":
+        fix = replace(fix, when=())
+    other = next((other for other in disproved if (other.kind, other.value) == (fix.kind, fix.value)), None)
+    if other and fix.proved:
+        return replace(fix, proved=False, effect=other.effect, proof=f"on another machine, {other.proof}")
+    return fix
+
+
+def _note_lack_of_trait(run: Run) -> list[str]:
+    names = [str(test) for test in run.failures if not test.when and all(_split_machines(test.machines))]
+    return [f"{_NO_TRAIT} {listing(names)}, so a skip or tolerance would hold on all"] if names else []
