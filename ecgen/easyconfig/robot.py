@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecgen.easyconfig.model import MAX_BYTES, Dependency, Easyconfig
-from ecgen.easyconfig.search_paths import easyconfigs_below, folders_of, letter_of
+from ecgen.easyconfig.search_paths import Locator, folders_of, letter_of
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
 from ecgen.target import Toolchain
@@ -69,7 +69,10 @@ class Choice(NamedTuple):
 class RobotIndex:
     """A toolchain with those below it, on some robot paths."""
 
-    def __init__(self, toolchain: Toolchain, roots: Sequence[Path], folders: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, toolchain: Toolchain, roots: Sequence[Path], folders: Sequence[Path] = (), locator: Locator | None = None
+    ) -> None:
+        self._locator = locator or Locator()  # it remembers its walks
         self.toolchain = toolchain
         self.roots = [*folders, *roots]
         self._trees = roots  # `folders` may be a whole home, so they are not walked
@@ -243,9 +246,13 @@ class RobotIndex:
     @cached_property
     def _members(self) -> dict[Path, bytes]:
         """The text of each easyconfig of the generation. Searching it is far quicker than evaluating it."""
-        texts: dict[str, tuple[Path, bytes]] = {}
-        for path in (path for root in self._trees for path in easyconfigs_below(root)):
-            if path.name not in texts and self.is_member(path.name):
+        texts = {}
+        for name, path in self.list_files().items():
+            if self.is_member(name):
                 with suppress(EcgenError):
-                    texts[path.name] = path, read_bytes(path, MAX_BYTES)
-        return dict(texts.values())
+                    texts[path] = read_bytes(path, MAX_BYTES)
+        return texts
+
+    def list_files(self) -> dict[str, Path]:
+        """Return the easyconfigs of every generation, by name."""
+        return self._locator.list_trees(self._trees)

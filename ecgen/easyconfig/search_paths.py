@@ -36,8 +36,7 @@ class Locator:
 
     def __init__(self, robot_paths: str | None = None) -> None:
         self.given = robot_paths
-        # A thread may name many easyconfigs that are nowhere, and each would take a walk through every tree.
-        self._files_by_name = cache(lambda root: {path.name: path for path in [*easyconfigs_below(root)][::-1]})
+        self._list_tree = cache(_easyconfigs_by_name)  # a walk through upstream's tree takes a quarter of a second
 
     @cached_property
     def installed(self) -> list[Path]:
@@ -109,6 +108,10 @@ class Locator:
                 paths.append(self.find(argument, repo))
         return distinct_files(paths)
 
+    def list_trees(self, roots: Sequence[Path]) -> dict[str, Path]:
+        """Return each easyconfig by its name. Of two with one name, the first root's counts."""
+        return {name: path for root in reversed(roots) for name, path in self._list_tree(root).items()}
+
     def find(self, argument: str, repo: Path | None = None) -> Path:
         """The file at a path, or for a bare name the one in the checkout or on the robot path."""
         path = Path(argument)
@@ -124,7 +127,7 @@ class Locator:
             if os.path.isfile(folder / argument):
                 return folder / argument
         for root in roots:
-            if deeper := self._files_by_name(root).get(argument):
+            if deeper := self._list_tree(root).get(argument):
                 return deeper
         near = {file.name for folder in (Path(), *folders) if os.path.isdir(folder) for file in folder.glob("*.eb")}
         raise EcgenError("no such file, here or on the robot path" + did_you_mean(argument, near), path)
@@ -219,6 +222,14 @@ def tree_of(folder: Path, software: str) -> Path | None:
 def easyconfigs_below(root: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
     """Yield the easyconfigs at any depth, in the order of their names, less hidden and archived ones."""
     return files_below(root, "*.eb", on_error, but_for=["__archive__"])
+
+
+def _easyconfigs_by_name(root: Path) -> dict[str, Path]:
+    """Return the first easyconfig of each name below a folder."""
+    paths: dict[str, Path] = {}
+    for path in easyconfigs_below(root):
+        paths.setdefault(path.name, path)
+    return paths
 
 
 def distinct_files(paths: Iterable[Path]) -> list[Path]:

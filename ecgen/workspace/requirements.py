@@ -30,7 +30,7 @@ def generation_of(easyconfig: Easyconfig, locator: Locator, beside: Sequence[Pat
     """Index the robot path for the easyconfig's toolchain. The checkout that it lies in counts too."""
     whole = easyconfig.whole_file
     roots = [*locator.robot_paths, *filter(None, (tree_of(folder, whole.name) for folder in beside))]
-    return RobotIndex(whole.toolchain, list(dict.fromkeys(roots or beside)))
+    return RobotIndex(whole.toolchain, list(dict.fromkeys(roots or beside)), locator=locator)
 
 
 def builds_python(section: Easyconfig) -> bool:

@@ -10,7 +10,6 @@ from functools import cached_property
 
 from ecgen.easyconfig.model import Dependency, Easyconfig
 from ecgen.easyconfig.robot import RobotIndex
-from ecgen.easyconfig.search_paths import easyconfigs_below
 from ecgen.errors import EcgenError
 from ecgen.software import KNOWN, software_of
 from ecgen.text import natural
@@ -128,8 +127,7 @@ class CudaForms:
     def _uses(self) -> Counter[tuple[str, bool]]:
         """How many builds with CUDA list each dependency, with CUDA and without."""
         uses: Counter[tuple[str, bool]] = Counter()
-        paths = {path.name: path for root in self._generation.roots for path in easyconfigs_below(root)}
-        for path in (path for name, path in paths.items() if ANY_CUDA_SUFFIX.search(name)):
+        for path in (path for name, path in self._generation.list_files().items() if ANY_CUDA_SUFFIX.search(name)):
             with suppress(EcgenError):
                 uses.update((entry.name, entry.needs_cuda) for entry in Easyconfig.read(path).all_dependencies)
         return uses

@@ -16,7 +16,7 @@ from ecgen.easyconfig.entries import FOR_RUNNING
 from ecgen.easyconfig.evaluate import parse
 from ecgen.easyconfig.model import MAX_BYTES, Dependency, Easyconfig
 from ecgen.easyconfig.robot import SYSTEM, RobotIndex
-from ecgen.easyconfig.search_paths import EASYCONFIGS, Locator, easyconfigs_below, tree_of
+from ecgen.easyconfig.search_paths import EASYCONFIGS, Locator, tree_of
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes
 from ecgen.target import Toolchain
@@ -122,7 +122,8 @@ class Upstream:
 
     def index_of(self, easyconfig: Easyconfig) -> RobotIndex:
         toolchain = Toolchain(*map(easyconfig.resolve, easyconfig.toolchain))
-        return self._indexes.setdefault(toolchain, RobotIndex(toolchain, self.roots, self._folders))
+        index = RobotIndex(toolchain, self.roots, self._folders, self.contribution.locator)
+        return self._indexes.setdefault(toolchain, index)
 
     def modules_of(self, easyconfig: Easyconfig, parameter: str = FOR_RUNNING) -> list[Module]:
         """Return the entries of one list, less those that are external or depend on the machine."""
@@ -166,17 +167,15 @@ class Upstream:
         return loaders
 
     @cached_property
-    def files(self) -> list[Path]:
-        """Every easyconfig. Of two with one name, the first root's counts."""
-        paths = [path for root in reversed(self.roots) for path in easyconfigs_below(root)]
-        paths += (path for path in self.contribution.paths if path.parent in self._folders)
-        return list({path.name: path for path in paths}.values())
+    def _files(self) -> dict[str, Path]:
+        own = {path.name: path for path in self.contribution.paths if path.parent in self._folders}
+        return self.contribution.locator.list_trees(self.roots) | own
 
     def mentions_of(self, group: object, is_in_group: Callable[[str], bool]) -> dict[str, list[Mention]]:
         """Return who in a group may depend on what, by the dependency. A search is far quicker than an evaluation."""
         if group not in self._mentions:
             mentions: dict[str, list[Mention]] = {}
-            for path in (path for path in self.files if is_in_group(path.name)):
+            for path in (path for file, path in self._files.items() if is_in_group(file)):
                 for name, version, suffix in _search_dependencies(path):
                     mentions.setdefault(name, []).append(Mention(path, version, suffix))
             self._mentions[group] = mentions
