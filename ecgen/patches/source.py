@@ -133,14 +133,15 @@ class Folder(Source):
         """List the files in a folder, following links to folders within the source."""
         paths: list[str] = []
         visited: set[str] = set()
-        for parent, subfolders, names in os.walk(self.path / folder, followlinks=True):
-            real = os.path.realpath(parent)
-            if real in visited or not stays_inside(real, self.path) or os.path.basename(parent) == ".git":
+        top = os.path.join(os.path.realpath(self.path), "")
+        for parent, subfolders, names in os.walk(os.path.join(top, folder), followlinks=True):
+            real = os.path.join(os.path.realpath(parent), "")
+            if real in visited or not real.startswith(top) or os.path.basename(parent) == ".git":
                 subfolders.clear()
             else:
                 visited.add(real)
-                relative = os.path.relpath(parent, self.path)
-                paths += (f"{relative}/{name}".removeprefix("./") for name in names)
+                relative = os.path.join(parent, "").removeprefix(top)
+                paths += (relative + name for name in names)
         return sorted(paths)
 
     def extract(self, folder: Path) -> None:
