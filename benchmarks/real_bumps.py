@@ -22,6 +22,7 @@ from tests.support import parsed
 # Of the shuffled new easyconfigs. No rule was written with an eye on the second part.
 PARTS = {"studied": slice(0, 170), "held-out": slice(170, 470)}
 LISTS = ("dependencies", "builddependencies")
+TOLD_AS = {"checksum-missing": "eb --inject-checksums", "patch-missing": "not found; "}  # in the report of a bump
 
 
 class Case(NamedTuple):
@@ -113,7 +114,7 @@ def is_in_report(finding: Finding, made: BumpedEasyconfig) -> bool:
     """Whether the report of the bump has said that this is left to do."""
     if finding.code == "dependency-missing" and made.prerequisites:
         return True
-    words = "eb --inject-checksums" if finding.code == "checksum-missing" else finding.message
+    words = TOLD_AS.get(finding.code, finding.message)
     return any(words in warning for warning in made.warnings)
 
 

@@ -30,7 +30,6 @@ from ecgen.text import diff_of, listing
 from ecgen.workspace.sources import Sources
 
 _MOST_NAMED = 10  # files in one finding
-
 _MAX_TRIES = 3  # of one rule on one part: a repair can bring back a fault of an earlier rule
 
 
@@ -59,7 +58,7 @@ def check(
     fixed, diff = list[Finding](), ""
     if fix:
         for mended in _mend_in_place(checker, checked, dry_run):
-            checked[mended.path] = Checked(mended.path, mended.remaining)
+            checked[mended.path] = mended
             fixed += mended.fixed
             if mended.fixed:
                 diff += diff_of(str(mended.path), mended.before, mended.after)
@@ -109,12 +108,15 @@ def _check_batch(locator: Locator, is_only_file: bool, paths: Sequence[Path]) ->
 
 
 class Checked(NamedTuple):
-    """What was found in one easyconfig."""
+    """What was found in one easyconfig, and what --fix has made of it."""
 
     path: Path
     findings: list[Finding]
     has_source: bool = False
     can_mend: bool = False
+    fixed: Sequence[Finding] = ()  # no longer among the findings
+    before: bytes = b""
+    after: bytes = b""
 
 
 class Checker:
@@ -193,17 +195,7 @@ def _merge_shared_causes(reports: Iterable[ReportedFault]) -> list[Finding]:
     return findings
 
 
-class Mended(NamedTuple):
-    """One easyconfig, before and after its repairs."""
-
-    path: Path
-    remaining: list[Finding]
-    fixed: Sequence[Finding] = ()
-    before: bytes = b""
-    after: bytes = b""
-
-
-def _mend_in_place(checker: Checker, checked: Mapping[Path, Checked], dry_run: bool) -> list[Mended]:
+def _mend_in_place(checker: Checker, checked: Mapping[Path, Checked], dry_run: bool) -> list[Checked]:
     """Repair the files that can be, and their siblings. All of them change, or none."""
     paths = [path for path, outcome in checked.items() if outcome.can_mend]
     with exclusive([] if dry_run else [path.resolve().parent for path in paths]):
@@ -212,8 +204,7 @@ def _mend_in_place(checker: Checker, checked: Mapping[Path, Checked], dry_run: b
         for path in paths:
             old = Easyconfig.read(path)
             new, fixed, _ = _mend(checker, old, lambda _: True)
-            findings = [finding for finding, _ in fixed]
-            results.append(Mended(path, checker.check(new).findings, findings, old.text, new.text))
+            results.append(_record_repairs(checker.check(new).findings, fixed, old, new))
             if not checker.locator.is_installed(path):
                 patches = (fault.file for finding, fault in fixed if finding.code == checksum_wrong.CODE)
                 rehashed.setdefault(path.parent, set()).update(patches)
@@ -280,7 +271,7 @@ def _section_of(easyconfig: Easyconfig, fault: Fault) -> Easyconfig:
     raise EcgenError(f"the place of {fault.part.label} depends on the architecture", easyconfig.path)
 
 
-def _mend_siblings(checker: Checker, rehashed: Mapping[Path, set[str]], done: Sequence[Path]) -> Iterator[Mended]:
+def _mend_siblings(checker: Checker, rehashed: Mapping[Path, set[str]], done: Sequence[Path]) -> Iterator[Checked]:
     """Renew the checksums of those patches, and nothing else, in the files that were not asked for."""
     folders = {folder: patches for folder, patches in rehashed.items() if patches}
     visited = set(map(os.path.realpath, done)) if folders else set()
@@ -291,7 +282,7 @@ def _mend_siblings(checker: Checker, rehashed: Mapping[Path, set[str]], done: Se
                 yield _mend_sibling(checker, path, patches)
 
 
-def _mend_sibling(checker: Checker, path: Path, patches: set[str]) -> Mended:
+def _mend_sibling(checker: Checker, path: Path, patches: set[str]) -> Checked:
     def is_wanted(report: ReportedFault) -> bool:
         return report.finding.code == checksum_wrong.CODE and report.fault.file in patches
 
@@ -300,11 +291,15 @@ def _mend_sibling(checker: Checker, path: Path, patches: set[str]) -> Mended:
         new, fixed, remaining = _mend(checker, old, is_wanted)
     except EcgenError as error:
         message = f"may list {', '.join(sorted(patches))} too, and is not mended: {error.message}"
-        return Mended(path, [Finding(str(path), error.line, not_checked.CODE, Severity.WARNING, message)])
-    return Mended(path, [finding for finding, _ in remaining], [finding for finding, _ in fixed], old.text, new.text)
+        return Checked(path, [Finding(str(path), error.line, not_checked.CODE, Severity.WARNING, message)])
+    return _record_repairs([finding for finding, _ in remaining], fixed, old, new)
 
 
-def _plan_write(mended: Mended, locator: Locator) -> Write:
+def _record_repairs(remaining: list[Finding], fixed: list[ReportedFault], old: Easyconfig, new: Easyconfig) -> Checked:
+    return Checked(old.path, remaining, fixed=[finding for finding, _ in fixed], before=old.text, after=new.text)
+
+
+def _plan_write(mended: Checked, locator: Locator) -> Write:
     path = mended.path.resolve()
     if not locator.is_installed(path):
         return Write(path, mended.before, mended.after)

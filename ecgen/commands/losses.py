@@ -14,8 +14,7 @@ from ecgen.easyconfig.parameter_names import is_helper
 from ecgen.easyconfig.step_command import StepCommand, reads_variable
 from ecgen.errors import EcgenError
 from ecgen.patches.diff import Patch
-from ecgen.patches.outline import parse_python
-from ecgen.patches.port.imports import bound_in
+from ecgen.patches.outline import bound_in, parse_python
 from ecgen.rules.inputs import AppliedSeries
 from ecgen.text import listing
 from ecgen.workspace.requirements import Environment

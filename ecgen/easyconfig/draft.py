@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import json
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -365,18 +366,18 @@ class Draft:
         order = sorted(range(len(checksums)), key=lambda index: (index < source_count, abs(index - position + 0.4)))
         nearest: object = next((checksums[index] for index in order if checksums[index] is not None), {})
         if name and checksum and isinstance(nearest, dict):
-            self.apply(Insert(("checksums", position), {name: checksum}))
+            self.apply(Insert(("checksums", position), {posixpath.basename(name): checksum}))
         else:
             self.apply(Insert(("checksums", position), checksum, label=name or ""))
 
     def replace_checksum(self, position: int, name: str, checksum: str | None, old_name: str | None = None) -> None:
-        entry = self.now.checksums[position]
+        entry, key = self.now.checksums[position], posixpath.basename(name)  # of a source that is a URL, too
         if not isinstance(entry, dict):
             self.apply(Replace(("checksums", position), checksum, (old_name, name) if old_name else None))
-        elif list(entry) == [name] and isinstance(entry[name], str) and checksum:
-            self.apply(Replace(("checksums", position, name), checksum))
+        elif list(entry) == [key] and isinstance(entry[key], str) and checksum:
+            self.apply(Replace(("checksums", position, key), checksum))
         else:
-            self.apply(Replace(("checksums", position), {name: checksum}))
+            self.apply(Replace(("checksums", position), {key: checksum}))
 
     def _keeps_checksums_in_json(self) -> bool:
         return not self.now.checksums and self.now.json_checksums is not None

@@ -17,6 +17,7 @@ from ecgen.patches.diff import Block, Hunk, Patch
 from ecgen.results import Word
 from ecgen.text import STRING_OR_COMMENT
 
+DEFINITION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _DEFINITION = re.compile(r"\s*(?:async\s+)?(def|class)\s+(\w+)")  # def test_add(self):
 # op_db: list[OpInfo] = [
 _TABLE = re.compile(r"([A-Za-z_][\w.]*(?:\[[^\]]*\])?)\s*(?::[^=]*)?\+?=[^=]*[\[{(]\s*(?:#.*)?$")
@@ -246,3 +247,21 @@ def parse_python(content: bytes | None) -> ast.Module | None:
             return None if content is None else ast.parse(content)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def bound_in(scope: ast.AST) -> set[str]:
+    """Return the names that a module, class or function binds itself, and not in a definition within it."""
+    names, stack = set(), list(ast.iter_child_nodes(scope))
+    while stack:
+        node = stack.pop()
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            names.add(node.id)
+        elif isinstance(node, ast.arg):
+            names.add(node.arg)
+        elif isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, (*DEFINITION_NODES, ast.ExceptHandler)) and node.name:
+            names.add(node.name)
+        if not isinstance(node, DEFINITION_NODES):
+            stack += ast.iter_child_nodes(node)
+    return names

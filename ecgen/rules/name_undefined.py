@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from ecgen.patches.outline import parse_python
+from ecgen.patches.outline import bound_in, parse_python
 from ecgen.rules.inputs import BuildInputs, Fault
 
 CODE = "name-undefined"
@@ -14,13 +13,6 @@ _LONG_STRING = re.compile(rb"""("{3}[^"]*(?:"(?!"")[^"]*)*"{3}|'{3}[^']*(?:'(?!'
 # def test_add(self):, or at the top of a file, op_db: list[OpInfo] = [
 _DEFINITION = re.compile(rb"\n( *)(?:(?:async def|def|class) |(?<=\n)(?=\w+(?:: .*)? = [\[{(]\r?\n))(\w+)")
 _TABLE_ENTRY = re.compile(rb"\n {4}\w+Info\(")  # OpInfo("add", ...),
-
-
-class _Names(NamedTuple):
-    """What pyflakes knows of one file."""
-
-    undefined: dict[str, int]  # with the line of the first use
-    defined: set[str]  # at the top of the file
 
 
 def check(inputs: BuildInputs) -> Iterator[Fault]:
@@ -33,13 +25,13 @@ def check(inputs: BuildInputs) -> Iterator[Fault]:
         if after is None or inputs.applied.may_lack_change(path) or not _may_lack_names(before, after):
             continue
         patches = [name for name, result in results.items() if path in result.changed]
-        old, new = _read_names(before), _read_names(after)
+        old, new = _find_undefined(before), _find_undefined(after)
         if old is None or new is None:
-            state = "is not valid Python after the patches" if old else "is not valid in this Python"
+            state = "is not valid Python after the patches" if old is not None else "is not valid in this Python"
             yield inputs.patch_fault(patches[-1], f"{path} {state}, so its names are not checked")
             continue
-        for name, line in new.undefined.items():
-            if name not in old.undefined:
+        for name, line in new.items():
+            if name not in old:
                 mentions = (patch for patch in reversed(patches) if name.encode() in results[patch].patch.content)
                 patch = next(mentions, patches[-1])
                 yield inputs.patch_fault(patch, f"{patch} leaves {name} undefined in {path}:{line}")
@@ -54,10 +46,13 @@ def _may_lack_names(before: bytes, after: bytes) -> bool:
         statements = [list(_split_statements(code, indent)) for code in codes]
         shared = set(statements[0]).intersection(statements[1])
         codes = [b"".join(_shorten(part, indent) if part in shared else part for part in side) for side in statements]
-    old, new = map(_read_names, codes)
-    if old is None or new is None or new.undefined.keys() - old.undefined.keys():
+    old, new = map(parse_python, codes)
+    undefined = _find_undefined(codes[1])
+    if old is None or new is None or undefined is None:
         return True
-    return any(re.search(rb"\b%s\b" % re.escape(name.encode()), after) for name in old.defined - new.defined)
+    if undefined and undefined.keys() - (_find_undefined(codes[0]) or {}).keys():
+        return True
+    return any(re.search(rb"\b%s\b" % re.escape(name.encode()), after) for name in bound_in(old) - bound_in(new))
 
 
 def _split_statements(code: bytes, indent: int) -> Iterator[bytes]:
@@ -83,9 +78,9 @@ def _shorten(statement: bytes, indent: int) -> bytes:
     return b"\n%s%s = 0" % definition.groups() if definition else statement
 
 
-def _read_names(code: bytes) -> _Names | None:
-    """Return None for what this Python cannot parse."""
-    from pyflakes.checker import Checker, ModuleScope
+def _find_undefined(code: bytes) -> dict[str, int] | None:
+    """Return each undefined name with the line of its first use, or None for what this Python cannot parse."""
+    from pyflakes.checker import Checker
     from pyflakes.messages import UndefinedName
 
     if (module := parse_python(code)) is None:
@@ -95,5 +90,4 @@ def _read_names(code: bytes) -> _Names | None:
     except RecursionError:
         return None
     uses = sorted((use.lineno, use.message_args[0]) for use in checker.messages if isinstance(use, UndefinedName))
-    defined = {name for scope in checker.deadScopes if isinstance(scope, ModuleScope) for name in scope}
-    return _Names({name: line for line, name in reversed(uses)}, defined)
+    return {name: line for line, name in reversed(uses)}

@@ -154,3 +154,11 @@ def test_what_a_patch_changes_in_a_missing_submodule_outlives_the_rest(ecgen):
     [port] = bump(ecgen, path, "--source", source)[1]["patches"]
     text = Path(port if isinstance(port, str) else port[0]).read_text()
     assert "+long b;" in text and "long a;" not in text
+
+
+@pytest.mark.parametrize("source", ["https://example.org/archive/foo-%(version)s.tar.gz", "old/foo-%(version)s.tar.gz"])
+def test_a_checksum_is_listed_under_the_name_of_the_file_alone(ecgen, source):
+    path = recipe("foo", "1.0", f"sources = ['{source}']\nchecksums = [{{'foo-1.0.tar.gz': '{OLD_SUM}'}}]\n")
+    result, new = bump(ecgen, path, "--source", packed("foo-2.0", {"README": "foo"}))
+    assert new["checksums"] == [{"foo-2.0.tar.gz": sha("foo-2.0.tar.gz")}]
+    assert ecgen.json("check", result["path"], *BARE)["findings"] == []

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -72,12 +71,7 @@ def open_patch(
             base=tree.head(),
         )
         if wanted:
-            uncommitted = applier.leave_uncommitted(wanted, Patch.parse(content), old)
-            listed_content = revision.finder.read(wanted)
-            checksum = None if listed_content is None else sha256(listed_content)
-            session = replace(
-                session, name=wanted.name, content=content, found_sha256=checksum, **uncommitted._asdict()
-            )
+            session = applier.leave_uncommitted(wanted, Patch.parse(content), old, session)
         session.write(tree.root)
 
     return OpenResult(
@@ -89,14 +83,6 @@ def open_patch(
         warnings=tuple(revision.warnings),
         next=(_save_command(tree.root, is_new=wanted is None),),
     )
-
-
-class _Uncommitted(NamedTuple):
-    """What `PatchSession` has to know of the patch that is open."""
-
-    unseen: dict[str, bytes]
-    touched: tuple[str, ...]
-    marked: tuple[str, ...]
 
 
 class _PatchApplier:
@@ -135,7 +121,10 @@ class _PatchApplier:
             return None
         return result
 
-    def leave_uncommitted(self, spec: PatchSpec, patch: Patch, old: PatchResult | None) -> _Uncommitted:
+    def leave_uncommitted(
+        self, spec: PatchSpec, patch: Patch, old: PatchResult | None, session: PatchSession
+    ) -> PatchSession:
+        """Apply the patch that is to be edited, and return the session with what `save` has to know of it."""
         result = self._attempt(spec, patch)
         if result.doubt:
             raise self._refusal(spec.name, result.doubt)
@@ -151,7 +140,11 @@ class _PatchApplier:
         if unseen:
             self._warnings.append(f"the source lacks {listing(unseen)}; that part of the patch stays as it is")
         marked = tuple(sorted({conflict.path for conflict in _conflicts_in(self._tree.root, touched)}))
-        return _Uncommitted(unseen, tuple(sorted(touched)), marked)
+        listed = self._revision.finder.read(spec)
+        session = replace(session, unseen=unseen, touched=tuple(sorted(touched)), marked=marked)
+        return replace(
+            session, name=spec.name, content=patch.content, found_sha256=None if listed is None else sha256(listed)
+        )
 
     def _diffs_of_missing_files(self, result: PatchResult) -> dict[str, bytes]:
         lacking = {path for path in result.unverified if not self._source.is_file(path)}
@@ -184,11 +177,8 @@ class _PatchApplier:
         self._warnings += (f"left out of {name}: {cause}" for cause in dict.fromkeys(marked.left_out))
         deleted = {file.path for file in result.files if file.diff.new_path == NO_FILE}
         for path, content in marked.contents.items():
-            if (
-                not is_inside(path)
-                or is_git_metadata(path)
-                or not stays_inside(self._tree.root / path, self._tree.root)
-            ):
+            root = self._tree.root
+            if not is_inside(path) or is_git_metadata(path) or not stays_inside(root / path, root):
                 raise self._refusal(name, f"{path} is not in the source")
             self._tree.write(path, None if path in deleted and not content.strip() else content)
         return self._real_paths(marked.contents)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from ecgen.patches.apply import PatchedSource
 from ecgen.patches.diff import encode
-from ecgen.patches.outline import parse_python
+from ecgen.patches.outline import bound_in, parse_python
 from ecgen.patches.port.blocks import SIDE_STATES, BlockResult, BlockState, Conflict
-from ecgen.patches.port.imports import bound_in, dotted_names, import_changes, place_for, statement_for, unbound_names
+from ecgen.patches.port.imports import dotted_names, import_changes, place_for, statement_for, unbound_names
 from ecgen.patches.port.tokens import Rewrite, rewritten
 
 

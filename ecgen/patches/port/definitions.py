@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 from ecgen.errors import EcgenError
 from ecgen.patches.apply import FileResult, FileState, PatchedSource
-from ecgen.patches.diff import encode
+from ecgen.patches.diff import decode, encode
 from ecgen.patches.outline import Kind, Outline, Scope, Scopes, indent_of, routines
 from ecgen.patches.placement import Change, outline_of, words_of
 
@@ -145,9 +145,8 @@ def _trace_definition(change: Change, scope: Scope, path: str, finder: Definitio
         outline = finder.outline(other)
         for opener, candidate in _candidates(outline, scope, is_same_file=other == path):
             lines = outline.lines_of(opener)
-            share = _share_present(body, outline.lines[lines.start : lines.stop])
             is_related = old is not None or scope.name in candidate.name or candidate.name in scope.name
-            if share < (0.5 if is_related else 1):
+            if not _share_present(body, "\n".join(outline.lines[lines.start : lines.stop]), 0.5 if is_related else 1):
                 continue
             if old is None or other != path or not old.has_scopes(outline.scopes_at(opener)):
                 return Trace(other, lines, candidate.name)
@@ -157,12 +156,9 @@ def _trace_definition(change: Change, scope: Scope, path: str, finder: Definitio
 def _trace_text(change: Change, path: str, finder: DefinitionFinder) -> Trace | None:
     """Find a file that has the lines of the hunk, or else the name of the one that is gone."""
     wanted = _telling_lines(change.hunk.old)
-    keys = [encode(max(line.split(), key=len)) for line in wanted]
-    shares = {}
-    for other, content in finder.contents(sorted({*finder.files_like(path), path})):
-        if sum(key in content for key in keys) >= 0.6 * len(keys):
-            shares[other] = _share_present(wanted, outline_of(content).lines)
-    if shares and max(shares.values()) >= 0.6:
+    contents = finder.contents(sorted({*finder.files_like(path), path}))
+    shares = {other: share for other, content in contents if (share := _share_present(wanted, decode(content), 0.6))}
+    if shares:
         return Trace(max(shares, key=shares.__getitem__))
     namesakes = [] if finder.path_exists(path) else finder.namesakes(path)
     return Trace(namesakes[0]) if namesakes else None
@@ -191,6 +187,11 @@ def _telling_lines(lines: Iterable[str]) -> set[str]:
     return {text for line in lines if len(text := " ".join(words_of([line]))) > 2}
 
 
-def _share_present(wanted: set[str], lines: Sequence[str]) -> float:
-    text = f" {' '.join(words_of(lines))} "
-    return sum(f" {line} " in text for line in wanted) / len(wanted) if wanted else 0
+def _share_present(wanted: set[str], text: str, least: float) -> float:
+    """Return the share of the lines that the text has, or 0 if that is below `least`."""
+    # Most texts lack even the longest word of each line, and are spared the splitting.
+    if not wanted or sum(max(line.split(), key=len) in text for line in wanted) / len(wanted) < least:
+        return 0
+    words = f" {' '.join(words_of([text]))} "
+    share = sum(f" {line} " in words for line in wanted) / len(wanted)
+    return share if share >= least else 0

@@ -10,9 +10,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ecgen.patches.diff import Block, Hunk
+from ecgen.patches.outline import DEFINITION_NODES, bound_in
 
 _STANDARD = ("contextlib", "functools", "math", "os", "platform", "re", "sys", "unittest", "warnings")
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _NAMES_ONLY = re.compile(r"[\w\s,()\\]*")
 
 
@@ -33,24 +33,6 @@ def import_changes(hunk: Hunk, block: Block) -> ImportChanges | None:
     return ImportChanges({name: new[name] for name in new if name not in old}, old.keys() - new.keys())
 
 
-def bound_in(scope: ast.AST) -> set[str]:
-    """Return the names that a module, class or function binds itself, and not in a definition within it."""
-    names, stack = set(), list(ast.iter_child_nodes(scope))
-    while stack:
-        node = stack.pop()
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            names.add(node.id)
-        elif isinstance(node, ast.arg):
-            names.add(node.arg)
-        elif isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, (*_DEFINITIONS, ast.ExceptHandler)) and node.name:
-            names.add(node.name)
-        if not isinstance(node, _DEFINITIONS):
-            stack += ast.iter_child_nodes(node)
-    return names
-
-
 def unbound_names(module: ast.Module, lines: Collection[int]) -> set[str]:
     """Return the names on those lines that no scope around them binds."""
     unbound: set[str] = set()
@@ -59,7 +41,7 @@ def unbound_names(module: ast.Module, lines: Collection[int]) -> set[str]:
         node, bound = stack.pop()
         if isinstance(node, ast.Name) and node.id not in bound:
             unbound.add(node.id)
-        inner = bound | bound_in(node) if isinstance(node, _DEFINITIONS) else bound
+        inner = bound | bound_in(node) if isinstance(node, DEFINITION_NODES) else bound
         for child in ast.iter_child_nodes(node):
             first = first_line(child)
             if not first or any(first <= line <= getattr(child, "end_lineno", first) for line in lines):
