@@ -18,7 +18,7 @@ from ecgen.errors import EcgenError
 from ecgen.patches.apply import PatchedSource
 from ecgen.patches.source import Folder
 from ecgen.software import KNOWN
-from ecgen.software.base import Tests
+from ecgen.software.pytorch.tests import Tests
 from ecgen.suites import CaseId
 from tests.support import CACHE, ROOT, tree
 

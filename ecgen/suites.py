@@ -43,5 +43,10 @@ class CaseId(NamedTuple):
             raise EcgenError(f"{spelling!r} is not a test id of the form SUITE::CLASS::CASE")
         return cls(parse_suite(match[1]), match[2], match[3])
 
+    @property
+    def path(self) -> str:
+        """The file of its suite in the source."""
+        return f"test/{self.suite}.py"
+
     def __str__(self) -> str:
         return "::".join(part for part in self if part)

@@ -45,8 +45,8 @@ def hook(as_json: bool, **options: Any) -> None:
 @click.command("hook-event", hidden=True)
 def hook_event() -> None:
     """Answer a hooks file, which describes the build on standard input."""
+    from ecgen.commands.hook import Build
     from ecgen.commands.hook.events import Views, answer
-    from ecgen.commands.hook.protocol import Build
 
     print_json(answer(Build.parse(sys.stdin.buffer.read()), Views(render_text, triage_report.render_markdown)))
 

@@ -14,6 +14,7 @@ from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.skip_test import SkipTest, fails_on
 from ecgen.patches.apply import PatchedSource
 from ecgen.results import CauseKind, Effect
+from ecgen.software import KNOWN
 from ecgen.when import LACKS, parse_conditions
 
 MOST_TRIALS = 3
@@ -39,7 +40,7 @@ def _read_later_releases(search: Search) -> Iterator[tuple[tuple[str, ...], str]
     present = search.tests.find_skips(search.test)
     for release in search.newer:
         with suppress(EcgenError):  # the test may be gone
-            skips = search.context.software.tests(PatchedSource(release.source)).find_skips(search.test)
+            skips = KNOWN.tests(PatchedSource(release.source)).find_skips(search.test)
             yield from ((when, f"{release.name} skips it then") for when in skips if when and when not in present)
 
 

@@ -49,7 +49,7 @@ def find(search: Search) -> Iterator[Proposal]:
 def _rank_patches(search: Search) -> list[tuple[str, bytes, str]]:
     """List each patch with the file that it shares with the failure, those nearest to the failing code first."""
     context, frames, case = search.context, search.first_trial.frames, search.test.case
-    own_files = [f"test/{search.test.suite}.py", search.tests.file_of(search.test) if case else None]
+    own_files = [search.test.path, search.tests.file_of(search.test) if case else None]
     codes = {frame.code for frame in frames if len(frame.code) > _LEAST_LINE}
     # Every test runs through the harness, whose functions have such names as `wrapper`.
     signs = codes | {f"def {frame.function}(" for frame in frames if "/common_" not in frame.path}

@@ -12,13 +12,13 @@ from ecgen.fixes.base import Fix
 from ecgen.logs.model import Failure, Run
 from ecgen.patches.apply import PatchedSource
 from ecgen.results import Effect
-from ecgen.software.base import Tests
 from ecgen.suites import CaseId
 from ecgen.trials.environment import Environment
 from ecgen.trials.model import Trial
 
 if TYPE_CHECKING:
     from ecgen.cures.backport.releases import Release
+    from ecgen.software import Tests
 
 
 def id_of(failure: Failure) -> CaseId:

@@ -15,8 +15,8 @@ from ecgen.diagnosis.model import Cause
 from ecgen.easyconfig.entries import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
+from ecgen.fixes.base import InPart
 from ecgen.fixes.dependency import SetDependency
-from ecgen.fixes.in_part import InPart
 from ecgen.fixes.parameter import SetModulename
 from ecgen.logs.model import Run
 from ecgen.results import CauseKind, Step

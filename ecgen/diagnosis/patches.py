@@ -11,7 +11,7 @@ from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.group import is_telling
 from ecgen.diagnosis.missing import missing_of
 from ecgen.diagnosis.model import Cause
-from ecgen.fixes.in_part import InPart
+from ecgen.fixes.base import InPart
 from ecgen.fixes.patch import KnownPatch, NewPatch
 from ecgen.kb.schema import Observation
 from ecgen.logs.model import Failure, Run

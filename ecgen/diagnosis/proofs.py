@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from ecgen.decide.proposal import Basis, Proposal, Rank
 from ecgen.diagnosis.model import Cause, Diagnosed
-from ecgen.fixes.backport import Backport
 from ecgen.fixes.base import Fix, Reach
 from ecgen.fixes.dependency import SetDependency
-from ecgen.fixes.patch import FoundPatch
+from ecgen.fixes.patch import Backport, FoundPatch
 from ecgen.fixes.skip_test import SkipTest
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure
@@ -99,7 +98,7 @@ def _restore_discoveries(failure: Failure) -> list[Proposal]:
 
 def _restore_fix(change: Change, case: CaseId) -> Fix | None:
     if change.kind == "tolerance" and case.case:
-        return Tolerance(case, change.atol or 0.0, change.rtol or 0.0, when=change.when)
+        return Tolerance(case, atol=change.atol or 0.0, rtol=change.rtol or 0.0, when=change.when)
     if change.kind == "skip-test" and case.case:
         return SkipTest(case, when=change.when)
     if change.kind in ("dependency", "build-dependency"):

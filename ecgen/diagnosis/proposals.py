@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Generator, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -22,10 +23,12 @@ from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, skip_reason, tests_of
 from ecgen.logs.model import Failure, Run
 from ecgen.results import CauseKind, Effect, Outcome, TrialResult, Verdict
-from ecgen.software.base import Tests
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
 from ecgen.text import did_you_mean, listing
 from ecgen.workspace.revision import Revision
+
+if TYPE_CHECKING:
+    from ecgen.software import Tests
 
 
 def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:

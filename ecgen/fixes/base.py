@@ -6,15 +6,20 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from msgspec.structs import replace
+
+from ecgen.errors import EcgenError
 from ecgen.kb.schema import Observation, StoredFix, Symptom
 from ecgen.patches.apply import PatchedSource
 from ecgen.results import Change
 from ecgen.software import KNOWN
-from ecgen.software.base import Tests
 from ecgen.trials.model import NotTriable
 from ecgen.workspace.revision import Revision
+
+if TYPE_CHECKING:
+    from ecgen.software import Tests
 
 
 class Label(NamedTuple):
@@ -129,7 +134,46 @@ class Fix(StoredFix, frozen=True):
         return self, {}
 
 
+class InPart(Fix, frozen=True):
+    """Any fix, made in the entry of `exts_list` or `components` that has the name `part`."""
+
+    fix: Fix
+    part: str
+
+    @property
+    def label(self) -> Label:
+        return self.fix.label._replace(scope=self.part)
+
+    def described(self, change: Change) -> Change:
+        return replace(change, extension=self.part)
+
+    def suits(self, revision: Revision) -> bool:
+        return [part.name for part in revision.easyconfig.parts].count(self.part) == 1
+
+    def is_in(self, revision: Revision) -> bool:
+        if not self.suits(revision):
+            return False
+        with revision.within(revision.draft.original.part(self.part)):
+            return self.fix.is_in(revision)
+
+    def apply(self, revision: Revision, why: Change) -> bool:
+        with revision.within(revision.draft.original.part(self.part)):
+            return self.fix.apply(revision, why)
+
+
 def require_own_easyblock(revision: Revision, what: str) -> None:
     if not revision.software.has_own_easyblock(revision.easyconfig):
         cause = f"does not use the {KNOWN.name} easyblock, and no other knows {what}"
         raise revision.easyconfig.refusal(cause, "easyblock")
+
+
+def require_source(revision: Revision, purpose: str) -> PatchedSource:
+    """Return the source to make a patch from. One of another series is refused, and of another release warned of."""
+    patched, version = revision.patched_source(), revision.easyconfig.version
+    if patched is None:
+        raise EcgenError(f"{purpose}; pass --source with its folder or tarball", revision.destination.origin)
+    if mismatch := patched.source.mismatch(version):
+        if not patched.source.is_of_series(version):
+            raise EcgenError(f"{mismatch}, so a patch that is made from it may not apply", revision.destination.origin)
+        revision.warnings.append(mismatch)
+    return patched

@@ -1,4 +1,4 @@
-"""The fixes that are a patch file: a known one, a new one, or new content for a listed one."""
+"""The fixes that are a patch file: a known one, a new one, a backport, or new content for a listed one."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -17,6 +17,7 @@ from ecgen.patches.diff import Patch, encode, with_diff, write_patch
 from ecgen.publish.history import author, is_committed
 from ecgen.results import Change, PatchVerdict
 from ecgen.suites import CaseId
+from ecgen.text import slug
 from ecgen.trials.model import DoesNotApply, NotTriable
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.siblings import position_of
@@ -221,6 +222,50 @@ def port_diff(name: str, content: bytes, source: PatchedSource) -> Optional[str]
     if judgement.verdict not in (PatchVerdict.KEPT, PatchVerdict.PORTED):
         raise DoesNotApply(f"{name} cannot be ported to this source: {judgement.detail}")
     return judgement.diff or None
+
+
+class Backport(Fix, frozen=True):
+    """The diff of a change that a later version has made, before it has a name and a description."""
+
+    subject: str
+    diff: str
+    credit: tuple[str, ...] = ()  # the commits that made it, and their pull requests
+
+    @classmethod
+    def restore(cls, change: Change) -> Optional["Backport"]:
+        """Return the backport of a saved result, unless its diff is no longer the one that was tried."""
+        backport = cls(change.value.rpartition("-")[0], change.diff or "", change.evidence)
+        return backport if backport.label.value == change.value else None
+
+    @property
+    def label(self) -> Label:
+        return Label("backport", f"{self._slug}-{sha256(encode(self.diff))[:7]}")
+
+    @property
+    def _slug(self) -> str:
+        return slug(slug(self.subject)[:64])
+
+    def described(self, change: Change) -> Change:
+        return replace(change, diff=self.diff)
+
+    def is_in(self, revision: Revision) -> bool:
+        return any((revision.finder.read(name) or b"").endswith(encode(self.diff)) for name in revision.patch_names)
+
+    def for_trial(self, materials: Materials) -> TrialChange:
+        return TrialChange(encode(self.diff))
+
+    def patch(self, revision: Revision, reason: str) -> Optional[NewPatch]:
+        """Return its patch, or None if the easyconfig has that."""
+        if self.is_in(revision):
+            return None
+        source = revision.patched_source()
+        if source is None:
+            revision.warnings.append(f"{self.label.id} was not tried after this easyconfig's patches; --source would")
+        elif problem := source.attempt(Patch.parse(encode(self.diff))).problem:
+            cause = f"{self.label.id} does not apply after the other patches: {problem}"
+            raise EcgenError(cause, revision.destination.origin)
+        content = compose_patch(revision, [f"Backport: {reason}.", *self.credit], self.diff)
+        return NewPatch(revision.free_name([f"backport-{self._slug}"], content), content, is_on_top=True)
 
 
 class ChangedPatch(Fix, frozen=True):

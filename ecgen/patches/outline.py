@@ -17,6 +17,8 @@ from ecgen.patches.diff import Block, Hunk
 from ecgen.results import Word
 from ecgen.text import STRING_OR_COMMENT
 
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 _DEFINITION = re.compile(r"\s*(?:async\s+)?(def|class)\s+(\w+)")  # def test_add(self):
 # op_db: list[OpInfo] = [
 _TABLE = re.compile(r"([A-Za-z_][\w.]*(?:\[[^\]]*\])?)\s*(?::[^=]*)?\+?=[^=]*[\[{(]\s*(?:#.*)?$")
@@ -223,3 +225,8 @@ def parse_python(content: bytes | None) -> ast.Module | None:
             return None if content is None else ast.parse(content)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def first_line(node: ast.AST) -> int:
+    """Return the number of the line at which a node or its decorators begin, or 0 for a node without a place."""
+    return min(getattr(part, "lineno", 0) for part in (node, *getattr(node, "decorator_list", ())))

@@ -263,4 +263,4 @@ class BuildInputs:
         """The names that the test runner takes, if a source tells."""
         if self.applied is None:
             return None
-        return self.software.tests(self.applied.series.source).suite_names()
+        return self.software.suite_names(self.applied.series.source)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.software.base import Software
 from ecgen.software.pytorch import PyTorch
 
-KNOWN: Software = PyTorch()  # what the knowledge is about
+if TYPE_CHECKING:  # it is slow to import
+    from ecgen.software.pytorch.tests import Tests as Tests
+
+KNOWN = PyTorch()  # what the knowledge is about
 _COPYING_EASYBLOCKS = ("Binary", "Conda", "PackedBinary", "Tarball")
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ecgen.easyconfig.model import Easyconfig
@@ -13,74 +12,8 @@ from ecgen.text import slug
 if TYPE_CHECKING:
     from ecgen.kb.schema import PatchFacts
     from ecgen.patches.apply import PatchedSource
+    from ecgen.software.pytorch.tests import Tests
     from ecgen.software.requirements import Requirement
-    from ecgen.suites import CaseId
-    from ecgen.trials.model import Runner
-
-
-class Tests:
-    """The tests of a patched source. Of most software ecgen knows none."""
-
-    def suite_names(self) -> set[str] | None:
-        """Return the names that the runner takes as exclusions, or None if the source does not tell."""
-        return None
-
-    def renamed(self, suite: str, old_source: PatchedSource | None) -> str | None:
-        """Return the name that a suite of an older version has now, or None if it is gone or not certain."""
-        return suite
-
-    def confirm(self, case: CaseId) -> tuple[CaseId, str | None]:
-        """Return the id in full, and what could not be confirmed about it. Refuse one that cannot exist."""
-        raise NotImplementedError
-
-    def confirm_tolerance(self, case: CaseId, atol: float, rtol: float) -> str | None:
-        """Return why a tolerance may do nothing for the case. Refuse one that surely does nothing."""
-        raise NotImplementedError
-
-    def file_of(self, case: CaseId) -> str | None:
-        """Return the file that defines the function behind a case, if the source shows one."""
-        return None
-
-    def definition_of(self, case: CaseId) -> tuple[str, int] | None:
-        """Return the file and the line of the function behind a case, if the source shows one."""
-        return None
-
-    def file_of_suite(self, suite: str) -> str:
-        return f"test/{suite}.py"
-
-    def tables_for(self, case: CaseId) -> list[str]:
-        """Return the files that list the operators or modules which a generated case is for."""
-        return []
-
-    def is_harness(self, path: str) -> bool:
-        """Whether a file only runs tests and compares values, and so is in the traceback of any failure."""
-        return False
-
-    def conditions_of(self, diff: bytes) -> tuple[str, ...] | None:
-        """Return the conditions of a skip or tolerance that a diff adds: none for everywhere, None if it has none."""
-        return None
-
-    def tolerance_diff(
-        self, case: CaseId, atol: float, rtol: float, reason: str, arch: str = "", when: Sequence[str] = ()
-    ) -> str:
-        """Return a diff that raises the tolerances of one case to at least these. It is empty if they are."""
-        raise NotImplementedError
-
-    def skip_diff(self, cases: Sequence[CaseId], reason: str, arch: str, when: Sequence[str] = ()) -> str:
-        """Return a diff that skips just these cases of one suite. It is empty if they are all skipped already."""
-        raise NotImplementedError
-
-    def guess_conditions(self, case: CaseId, error: str) -> list[str]:
-        """Return the conditions that may be why a case has this error, the likeliest first."""
-        return []
-
-    def find_skips(self, case: CaseId) -> list[tuple[str, ...]]:
-        """Return each set of conditions under which the source skips a case. What `--when` cannot say comes as code."""
-        return []
-
-    def runner(self) -> Runner:
-        """Return what runs these tests again, from the source's folder as it is on disk."""
-        raise NotImplementedError
 
 
 class Software:
@@ -129,8 +62,14 @@ class Software:
         """Those that it has begun to use without requiring them."""
         return []
 
-    def tests(self, source: PatchedSource) -> Tests:
-        return Tests()
+    def tests(self, source: PatchedSource) -> Tests | None:
+        """Return the tests of a patched source. Of most software ecgen knows none."""
+        return None
+
+    def suite_names(self, source: PatchedSource) -> set[str] | None:
+        """Return the names that the runner takes as exclusions, or None if the source does not tell."""
+        tests = self.tests(source)
+        return tests.suite_names() if tests else None
 
     def exclusion_name(self, suite: str, version: str | None) -> str:
         """Return the name that the runner takes for a suite that the log names."""

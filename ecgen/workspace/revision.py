@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.conflicts import ConflictComment, conflicts_of, patches_above
@@ -23,10 +23,12 @@ from ecgen.patches.diff import Patch
 from ecgen.publish.history import is_shallow, removed_lines
 from ecgen.results import Change, EditedEasyconfig
 from ecgen.software import software_of
-from ecgen.software.base import Tests
 from ecgen.workspace import Workspace
 from ecgen.workspace.series import Series, apply_series, prepared_for
 from ecgen.workspace.siblings import Siblings, position_of
+
+if TYPE_CHECKING:
+    from ecgen.software import Tests
 
 
 class Destination(NamedTuple):

@@ -11,9 +11,8 @@ import pytest
 
 from ecgen.cli.hook import render_text
 from ecgen.cli.triage_report import render_markdown
-from ecgen.commands.hook import events
+from ecgen.commands.hook import Build, Event, Settings, events
 from ecgen.commands.hook.events import Views, answer, find_test_shell
-from ecgen.commands.hook.protocol import Build, Event, Settings
 from ecgen.target import Host
 from ecgen.trials.environment import Environment
 from tests.helpers import BARE, RUNTEST, easyconfig, entry, excluding, exclusion_fix, patch, sha, source_tree, write

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ecgen.cures.backport.changes import Changes, Files
+from ecgen.cures.backport.changes import Changes, Files, make_diff
 from ecgen.cures.backport.edits import PythonFile, find_edits
 from ecgen.cures.backport.releases import Release
 from ecgen.cures.backport.suspects import weakens
@@ -114,7 +114,7 @@ def changed_lines(old, new, scope):
     old_source, new_source = (Folder(Path(folder), KNOWN.layout) for folder in ("old", "new"))
     changes = Changes(Files(PatchedSource(old_source)), Release("new", new_source), None)
     edits = changes.complete([edit for edit in changes.edits_in("p/a.py") if scope(edit)])
-    lines = changes.diff(edits).splitlines() if edits else []
+    lines = make_diff(edits).splitlines() if edits else []
     return [line for line in lines if line[0] in "+-" and line[1:].strip() and line[1] not in "+-"]
 
 

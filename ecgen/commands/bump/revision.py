@@ -47,7 +47,7 @@ class BumpRevision(Revision):
     def lacks_suite(self, suite: str) -> bool:
         if self.new_source is None:
             return False
-        suites = self.software.tests(self.new_source).suite_names()
+        suites = self.software.suite_names(self.new_source)
         return suite not in suites if suites else False
 
     def has_explained(self, code: str, file: str | None) -> bool:

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ecgen.commands.hook.protocol import Answer, Build
+from ecgen.commands.hook import Answer, Build
 from ecgen.decide.policy import Policy
 from ecgen.decide.proposal import Proposal
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
@@ -105,7 +105,7 @@ class Amendment:
         if excluded := _excluded_suites(after) - _excluded_suites(before):
             if not after.test_command.uses_exclusions:
                 raise EcgenError("runtest lacks %(excluded_tests)s")
-            suites = self.revision.software.tests(self._source).suite_names() or set()
+            suites = self.revision.software.suite_names(self._source) or set()
             if excluded - suites:
                 raise EcgenError(f"this source shows no suite {listing(sorted(excluded - suites))}")
         for patch in after.patches:

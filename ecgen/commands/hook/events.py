@@ -17,8 +17,8 @@ import msgspec
 from msgspec.structs import replace
 
 from ecgen.commands.check import check
+from ecgen.commands.hook import Answer, Build, Event
 from ecgen.commands.hook.amendment import Amendment
-from ecgen.commands.hook.protocol import Answer, Build, Event
 from ecgen.commands.rerun import rerun
 from ecgen.commands.triage import triage
 from ecgen.decide.known import known_fixes

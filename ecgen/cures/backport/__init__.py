@@ -5,26 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from ecgen.cures.backport.changes import Changes, Files
+from ecgen.cures.backport.changes import Changes, Files, make_diff
 from ecgen.cures.backport.edits import Edit, words_in
 from ecgen.cures.backport.releases import Newer, Release, Tree
 from ecgen.cures.backport.suspects import Suspect, find_test, is_skip, list_suspects, weakens
 from ecgen.cures.search import Search, id_of
 from ecgen.decide.proposal import Proposal
 from ecgen.errors import EcgenError
-from ecgen.fixes.backport import Backport
+from ecgen.fixes.patch import Backport
 from ecgen.logs.model import Failure, Run
 from ecgen.patches.apply import PatchedSource
 from ecgen.patches.diff import encode
 from ecgen.results import Effect
 from ecgen.software import KNOWN
-from ecgen.software.base import Tests
 from ecgen.suites import CaseId
 from ecgen.text import listing
+
+if TYPE_CHECKING:
+    from ecgen.software import Tests
 
 MOST_TRIALS = 20  # to find a cure
 MOST_CUTS = 10  # trials to make it smaller
@@ -44,7 +46,7 @@ class Lead(NamedTuple):
 
     def backport(self, edits: Sequence[Edit]) -> Backport | None:
         complete = self.changes.complete(edits)
-        return Backport(self.suspect.name, self.changes.diff(complete)) if complete else None
+        return Backport(self.suspect.name, make_diff(complete)) if complete else None
 
 
 def find(search: Search) -> Iterator[Proposal]:
@@ -84,7 +86,7 @@ def _find_leads(test: CaseId, traceback: str, tests: Tests, releases: Sequence[C
             meanings: frozenset[object] = frozenset(edit.meaning for edit in edits)
             if meanings not in known:
                 known.add(meanings)
-                yield Lead(suspect, changes, sorted(edits, key=partial(_remoteness, suspect, changes.files, error)))
+                yield Lead(suspect, changes, sorted(edits, key=partial(_remoteness, suspect, error)))
 
 
 def _rewrites_last(leads: Iterator[Lead]) -> Iterator[Lead]:
@@ -98,10 +100,9 @@ def _rewrites_last(leads: Iterator[Lead]) -> Iterator[Lead]:
     yield from rewrites
 
 
-def _remoteness(suspect: Suspect, files: Files, error: set[str], edit: Edit) -> tuple[object, ...]:
+def _remoteness(suspect: Suspect, error: set[str], edit: Edit) -> tuple[object, ...]:
     """Rank an edit by whether it is on the failing line, has words of the error, and runs shortly before it."""
-    file = files.parse(edit.path)
-    assert file is not None  # it has edits
+    file = edit.file
     start, end = file.offset(suspect.line), file.offset(suspect.line + 1)
     changed = words_in(edit.text) ^ words_in(file.content[edit.start : edit.end])
     shared = sum(len(word) > 3 for word in changed & error)
@@ -212,7 +213,7 @@ def _describe_weakening(lead: Lead) -> str:
 
 def _describe_gone(test: CaseId, tests: Tests, releases: Sequence[Changes]) -> Iterator[str]:
     own = find_test(test, tests, releases[0].files)
-    path, function = (own.file.path, own.scope[-1]) if own else (tests.file_of_suite(test.suite), None)
+    path, function = (own.file.path, own.scope[-1]) if own else (test.path, None)
     lacking = (changes.release for changes in releases if changes.lacks(path, function))
     if (own or releases[0].files.source.is_file(path)) and (release := next(lacking, None)):
         yield f"the {'test' if own else 'suite'} is gone in {release.name}, from {path}"

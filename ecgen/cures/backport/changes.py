@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache, partial
 from pathlib import PurePosixPath
 
-from ecgen.cures.backport.edits import DEFINITIONS, IMPORTS, Edit, Node, PythonFile, find_edits, words_in
+from ecgen.cures.backport.edits import IMPORTS, Edit, Node, PythonFile, find_edits, words_in
 from ecgen.cures.backport.releases import Commit, Release, Tree
 from ecgen.patches.apply import PatchedSource
 from ecgen.patches.diff import unified_diff
-from ecgen.patches.outline import parse_python
+from ecgen.patches.outline import DEFINITIONS, parse_python
 
 _MOST_NEEDED = 30  # edits that come along; with more, it is a rewrite and no backport
 
@@ -84,7 +84,7 @@ class Changes:
         chosen = list(edits)
         while len(chosen) <= len(edits) + _MOST_NEEDED:
             try:
-                undefined = {path: self._newly_undefined(path, chosen) for path in _paths_of(chosen)}
+                undefined = {path: _newly_undefined(before, after) for path, before, after in _edit_files(chosen)}
             except (SyntaxError, ValueError):
                 return None
             needed = [edit for path, names in undefined.items() for name in names for edit in self._mend(path, name)]
@@ -94,10 +94,6 @@ class Changes:
                 return None if any(undefined.values()) else chosen
             chosen += needed
         return None
-
-    def _newly_undefined(self, path: str, edits: Sequence[Edit]) -> list[str]:
-        before, after = self._contents(path, edits)
-        return sorted(_undefined_names(after) - _undefined_names(before))
 
     def _mend(self, path: str, name: str) -> list[Edit]:
         """Return the edits that define a name, or else those that do away with its uses."""
@@ -125,14 +121,6 @@ class Changes:
         start = importer.split("/")[: -statement.level] if statement.level else []
         stem = "/".join([*start, *filter(None, (statement.module or "").split("."))])
         return next(filter(self.files.source.is_file, (f"{stem}.py", f"{stem}/__init__.py")), None)
-
-    def _contents(self, path: str, edits: Sequence[Edit]) -> tuple[bytes, bytes]:
-        file = self.files.parse(path)
-        assert file is not None  # it has edits
-        return file.original, file.edited(edit for edit in edits if edit.path == path)
-
-    def diff(self, edits: Sequence[Edit]) -> str:
-        return "".join(unified_diff(path, *self._contents(path, edits)) for path in _paths_of(edits))
 
     def find_commits(self, edits: Sequence[Edit]) -> list[Commit]:
         """Return the commits that made the edits, if the release is from a clone that has them."""
@@ -182,8 +170,18 @@ def _names_used(nodes: Iterable[Node]) -> set[str]:
     return {part.id for node in nodes for part in ast.walk(node) if isinstance(part, ast.Name)}
 
 
-def _paths_of(edits: Iterable[Edit]) -> list[str]:
-    return sorted({edit.path for edit in edits})
+def make_diff(edits: Sequence[Edit]) -> str:
+    return "".join(unified_diff(*contents) for contents in _edit_files(edits))
+
+
+def _edit_files(edits: Sequence[Edit]) -> Iterator[tuple[str, bytes, bytes]]:
+    """Yield the path of each edited file, with its content before and after."""
+    for path, file in sorted({edit.path: edit.file for edit in edits}.items()):
+        yield path, file.original, file.edited(edit for edit in edits if edit.path == path)
+
+
+def _newly_undefined(before: bytes, after: bytes) -> list[str]:
+    return sorted(_undefined_names(after) - _undefined_names(before))
 
 
 @lru_cache(maxsize=8)  # a table of operators takes half a second

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ecgen.cures.backport.releases import Clone, Commit, Tree
 from ecgen.errors import EcgenError
-from ecgen.fixes.backport import Backport
+from ecgen.fixes.base import require_source
+from ecgen.fixes.patch import Backport
 from ecgen.patches.apply import PatchedSource
 from ecgen.patches.diff import Patch, encode, unified_diff
 from ecgen.patches.port import Judgement, Porter
@@ -27,13 +28,7 @@ def port_commit(path: Path, name: str, revision: Revision) -> tuple[Backport | N
     commit = clone.read_commit(name)
     if not commit.parents:
         raise EcgenError(f"has no commit before {name}; if the clone is shallow, `git fetch --deepen=1` helps", path)
-    source = revision.patched_source()
-    if source is None:
-        raise EcgenError("--backport needs the source; pass --source with its folder or tarball", easyconfig.path)
-    if mismatch := source.source.mismatch(easyconfig.version):
-        if not source.source.is_of_series(easyconfig.version):
-            raise EcgenError(f"{mismatch}, so a patch that is made from it may not apply", easyconfig.path)
-        revision.warnings.append(mismatch)
+    source = require_source(revision, "--backport needs the source")
 
     parent = Tree(clone, commit.parents[0])
     diffs = _read_diffs(parent, Tree(clone, commit.id))

@@ -13,8 +13,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+from ecgen.patches.outline import DEFINITIONS, FUNCTIONS, first_line
+
 IMPORTS = (ast.Import, ast.ImportFrom)
 _IGNORED_FIELDS = {"annotation", "returns", "type_comment", "type_params", "kind", "ctx", "simple"}
 _BLOCKS = ("decorator_list", "body", "handlers", "orelse", "finalbody")
@@ -30,13 +30,17 @@ Nodes = tuple[Node, ...]
 class Edit(NamedTuple):
     """New text for some bytes of the old file."""
 
-    path: str
+    file: PythonFile  # the old one
     start: int
     end: int
     text: bytes
     parents: Nodes  # in the old file, outermost first
     removed: Nodes
     added: Nodes
+
+    @property
+    def path(self) -> str:
+        return self.file.path
 
     @property
     def scope(self) -> tuple[str, ...]:
@@ -112,10 +116,6 @@ class PythonFile:
 
 def _new_line(edit: Edit) -> int:
     return getattr(edit.added[0], "lineno", 0) if edit.added else 0
-
-
-def first_line(node: Node) -> int:
-    return int(min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))))
 
 
 def words_in(text: bytes) -> set[str]:
@@ -207,7 +207,7 @@ class _Comparison:
         except _Entangled:
             text = self._reindent(self._new.text(new), [new], self._old.indent(old))
             parents = (*parents, old) if isinstance(old, DEFINITIONS) else parents
-            return [Edit(self._old.path, *self._old.span(old), text, parents, (old,), (new,))]
+            return [Edit(self._old, *self._old.span(old), text, parents, (old,), (new,))]
 
     def _compare_nodes(self, old: Node, new: Node, parents: Nodes) -> Iterator[Edit]:
         if fingerprint(old) == fingerprint(new):
@@ -236,13 +236,13 @@ class _Comparison:
             text = self._reindent(
                 self._new.content[slice(*_span_of_head(self._new, new))], [new], self._old.indent(old)
             )
-            yield Edit(self._old.path, *_span_of_head(self._old, old), text, parents, removed, added)
+            yield Edit(self._old, *_span_of_head(self._old, old), text, parents, removed, added)
         for name in (name for name in changed if name in _BLOCKS):
             if name == "orelse" and not old.orelse and isinstance(old, ast.If):
                 start, end = (self._new.offset(node.end_lineno + 1) for node in (new.body[-1], new))
                 text = self._reindent(self._new.content[start:end], [new], self._old.indent(old), is_whole_lines=True)
                 place = self._old.offset((old.end_lineno or 0) + 1)
-                yield Edit(self._old.path, place, place, text, parents, (), tuple(new.orelse))
+                yield Edit(self._old, place, place, text, parents, (), tuple(new.orelse))
             elif name == "orelse" and _has_elif(old) != _has_elif(new):
                 raise _Entangled
             else:
@@ -347,7 +347,7 @@ class _Comparison:
             text = indent + self._reindent(new.text(added[0]), added, indent) + b",\n"
         elif added:
             raise _Entangled
-        return Edit(old.path, start, end, text, block.parents, removed, added)
+        return Edit(old, start, end, text, block.parents, removed, added)
 
     def _find_room(self, block: _List, previous: Node) -> int:
         """Return where lines can go that follow an item, or that come first."""
@@ -384,17 +384,17 @@ class _Comparison:
         else:
             place = self._find_room(block, host or previous)
             text = old.indent(block.items[0]) + f"{ast.unparse(statement)}\n".encode()
-        return Edit(old.path, place, place, text, block.parents, (), (statement,))
+        return Edit(old, place, place, text, block.parents, (), (statement,))
 
     def _drop_names(self, block: _List, statement: Node, gone: list[ast.alias]) -> Iterator[Edit]:
         old = self._old
         if lines := _lines_of_names(old, statement):
             for alias in gone:
                 line, removed = lines[ast.unparse(alias)], (_importing(statement, [alias]),)
-                yield Edit(old.path, old.offset(line), old.offset(line + 1), b"", block.parents, removed, ())
+                yield Edit(old, old.offset(line), old.offset(line + 1), b"", block.parents, removed, ())
         elif gone:
             text = ast.unparse(_importing(statement, [alias for alias in statement.names if alias not in gone]))
-            yield Edit(old.path, *old.span(statement), text.encode(), block.parents, (_importing(statement, gone),), ())
+            yield Edit(old, *old.span(statement), text.encode(), block.parents, (_importing(statement, gone),), ())
 
     def _reindent(self, text: bytes, nodes: Sequence[Node], indent: bytes, is_whole_lines: bool = False) -> bytes:
         """Move the text of new nodes to the old file's margin. The lines within a string stay as they are."""

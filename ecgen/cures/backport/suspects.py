@@ -7,21 +7,15 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, zip_longest
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ecgen.cures.backport.changes import Files, names_bound
-from ecgen.cures.backport.edits import (
-    DEFINITIONS,
-    FUNCTIONS,
-    DictItem,
-    Edit,
-    Node,
-    PythonFile,
-    first_line,
-    words_in,
-)
-from ecgen.software.base import Tests
+from ecgen.cures.backport.edits import DictItem, Edit, Node, PythonFile, words_in
+from ecgen.patches.outline import DEFINITIONS, FUNCTIONS, first_line
 from ecgen.suites import CaseId
+
+if TYPE_CHECKING:
+    from ecgen.software import Tests
 
 _FRAME = re.compile(r'File "([^"\n]+)", line ([0-9]{1,9}),? in (\S+)')  # File "/x/torch/fx/node.py", line 8 in bisect
 _FIXTURES = {"setUp", "setUpClass", "tearDown", "tearDownClass"}
@@ -157,7 +151,7 @@ def _entries_for(test: CaseId, own: Frame, tests: Tests) -> Iterator[Suspect]:
         inner = (part for node in changed if isinstance(node, ast.stmt) for part in ast.walk(node))
         return any(map(is_meant, [*edit.parents, *changed, *(part for part in inner if isinstance(part, ast.Call))]))
 
-    for path in dict.fromkeys([own.file.path, tests.file_of_suite(test.suite), *tests.tables_for(test)]):
+    for path in dict.fromkeys([own.file.path, test.path, *tests.tables_for(test)]):
         yield Suspect(f"entries-for-{function}", path, holds)
 
 

@@ -10,9 +10,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ecgen.patches.diff import Block, Hunk
+from ecgen.patches.outline import DEFINITIONS, first_line
 
 _STANDARD = ("contextlib", "functools", "math", "os", "platform", "re", "sys", "unittest", "warnings")
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _NAMES_ONLY = re.compile(r"[\w\s,()\\]*")
 
 
@@ -44,9 +44,9 @@ def bound_in(scope: ast.AST) -> set[str]:
             names.add(node.arg)
         elif isinstance(node, ast.alias):
             names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, (*_DEFINITIONS, ast.ExceptHandler)) and node.name:
+        elif isinstance(node, (*DEFINITIONS, ast.ExceptHandler)) and node.name:
             names.add(node.name)
-        if not isinstance(node, _DEFINITIONS):
+        if not isinstance(node, DEFINITIONS):
             stack += ast.iter_child_nodes(node)
     return names
 
@@ -59,7 +59,7 @@ def unbound_names(module: ast.Module, lines: Collection[int]) -> set[str]:
         node, bound = stack.pop()
         if isinstance(node, ast.Name) and node.id not in bound:
             unbound.add(node.id)
-        inner = bound | bound_in(node) if isinstance(node, _DEFINITIONS) else bound
+        inner = bound | bound_in(node) if isinstance(node, DEFINITIONS) else bound
         for child in ast.iter_child_nodes(node):
             first = first_line(child)
             if not first or any(first <= line <= getattr(child, "end_lineno", first) for line in lines):
@@ -102,11 +102,6 @@ def place_for(statement: str, module: ast.Module) -> int:
     if ast.get_docstring(module) is not None:
         return module.body[0].end_lineno or 0
     return first_line(module.body[0]) - 1  # below a #! line and other comments
-
-
-def first_line(node: ast.AST) -> int:
-    """Return the number of the line at which a node or its decorators begin, or 0 for a node without a place."""
-    return min(getattr(part, "lineno", 0) for part in (node, *getattr(node, "decorator_list", ())))
 
 
 def _parse_imports(lines: list[str], module: str | None) -> dict[str, str] | None:

@@ -14,11 +14,11 @@ from difflib import SequenceMatcher
 
 from ecgen.patches.context import words_in, words_of
 from ecgen.patches.diff import decode
-from ecgen.patches.outline import Kind, Scopes, parse_python, routines
+from ecgen.patches.outline import Kind, Scopes, first_line, parse_python, routines
 from ecgen.patches.placement import Change, outline_of
 from ecgen.patches.port.assemble import edits_in_order
 from ecgen.patches.port.blocks import BlockResult, BlockState, Conflict
-from ecgen.patches.port.imports import bound_in, first_line, import_changes
+from ecgen.patches.port.imports import bound_in, import_changes
 from ecgen.patches.port.tokens import has_hash_comments
 
 _ENOUGH = 0.45  # of the context, where nothing else vouches for a place

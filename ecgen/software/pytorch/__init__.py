@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.patches.source import Layout, Source
-from ecgen.software.base import Software, Tests
+from ecgen.software.base import Software
 from ecgen.software.requirements import Need, Requirement
 from ecgen.suites import tidy_suite
 from ecgen.text import natural, shell_command
@@ -16,6 +16,7 @@ from ecgen.text import natural, shell_command
 if TYPE_CHECKING:
     from ecgen.kb.schema import PatchFacts
     from ecgen.patches.apply import PatchedSource
+    from ecgen.software.pytorch.tests import Tests
 
 # What PyTorch's generators append to the name of a test function.
 _GENERATED = re.compile(r"(?:^|_)(?:cpu|cuda|meta|xpu|mps|lazy|dynamic_shapes|True|False)(?:_|$)|^\[")
@@ -63,9 +64,9 @@ class PyTorch(Software):
         return list(new_packages(source, old_source))
 
     def tests(self, source: PatchedSource) -> Tests:
-        from ecgen.software.pytorch.tests import PyTorchTests
+        from ecgen.software.pytorch.tests import Tests
 
-        return PyTorchTests(source)
+        return Tests(source)
 
     def exclusion_name(self, suite: str, version: str | None) -> str:
         if version and natural(version) < natural("1.5"):

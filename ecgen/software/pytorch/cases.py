@@ -5,14 +5,12 @@ from __future__ import annotations
 import ast
 import posixpath
 import re
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from ecgen.errors import EcgenError
 from ecgen.patches.apply import PatchedSource
-from ecgen.software.pytorch.case_names import CaseNames, Fit, Function
-from ecgen.software.pytorch.parametrize import UNKNOWN, Values
-from ecgen.software.pytorch.runner import suite_names
+from ecgen.software.pytorch.case_names import UNKNOWN, CaseNames, Fit, Function, Values
 from ecgen.software.pytorch.test_files import (
     PER_DEVICE,
     PER_PARAMETER,
@@ -26,7 +24,7 @@ from ecgen.software.pytorch.test_files import (
     names_bound,
     statements,
 )
-from ecgen.suites import CaseId
+from ecgen.suites import CaseId, tidy_suite
 from ecgen.text import did_you_mean
 
 _DEVICES = ("CPU", "CUDA", "META", "MPS", "XPU", "HPU", "XLA", "LAZY", "PRIVATEUSE1")
@@ -53,6 +51,7 @@ class Located(NamedTuple):
 
     case: CaseId  # with its class, if it has one
     suite: Module
+    definitions: Definitions
     function: Function | None = None  # None if code makes it, in a way that cannot be followed
     cls: _SuiteClass | None = None
     doubt: str | None = None
@@ -85,15 +84,15 @@ class Located(NamedTuple):
         name = "_".join(filter(None, (self.function.name, self.device))) if self.function else None
         return name == self.case.case and self.is_certain
 
-    def is_unshared(self, source: PatchedSource) -> bool:
+    def is_unshared(self) -> bool:
         """Whether a test is one `def` that nothing calls, inherits, copies or imports a second time."""
         assert self.function
         homes = self.cls.homes if self.cls else [self.function.module]
         if any(_may_call(module, self.function.name) for module in {self.suite, *homes}):
             return False
-        return self.has_own_class(source)
+        return self.has_own_class()
 
-    def has_own_class(self, source: PatchedSource) -> bool:
+    def has_own_class(self) -> bool:
         """Whether the `def` stands in a class that nothing inherits, copies or imports a second time."""
         assert self.function
         function, cls, home = self.function, self.cls, self.function.module
@@ -102,27 +101,26 @@ class Located(NamedTuple):
         if not is_own or owner not in home.tree.body or (cls and cls.is_open):
             return False
         name = cls.name if cls else function.name
-        if (
-            _count_uses(home, name, function.name) or _count_uses(self.suite, name, function.name) > 1
-        ):  # one is its import
+        # The suite's one use is its import.
+        if _count_uses(home, name, function.name) or _count_uses(self.suite, name, function.name) > 1:
             return False
         # A suite that only makes an instance gets at a test by its name, or by how that begins.
         starts = "|".join(function.name[:length] for length in range(len("test"), len(function.name) + 1))
         picks_it = rf"""(?s:\A(?=.*\b{name}\(\))(?=.*(?:["'](?:{starts})["'{{]|\b{function.name}\b)))"""
         use = rf"\b{name}(?:{self.device.upper()})?\b(?!\(\))|{picks_it}" if cls else rf"\b{name}\b"
-        return not self._is_in_other_suite(source, home, use)
+        return not self._is_in_other_suite(home, use)
 
-    def has_own_id(self, source: PatchedSource) -> bool:
+    def has_own_id(self) -> bool:
         """Whether `self.id()` tells the case from all others: no other suite has a class of this name from here."""
         cls = self.cls
         if cls is None or not cls.is_test_case or self.case.cls != cls.name + cls.device:
             return False
-        return not self._is_in_other_suite(
-            source, cls.definition.module, rf"(?<![\w.'\"]){cls.name}(?:{cls.device})?\b"
-        )
+        return not self._is_in_other_suite(cls.definition.module, rf"(?<![\w.'\"]){cls.name}(?:{cls.device})?\b")
 
-    def _is_in_other_suite(self, source: PatchedSource, home: Module, use: str) -> bool:
-        if home is not self.suite and not _is_only_a_part(source, home):
+    def _is_in_other_suite(self, home: Module, use: str) -> bool:
+        source, suites = self.definitions.source, self.definitions.suites
+        is_only_a_part = suites is not None and home.path.startswith("test/") and tidy_suite(home.path) not in suites
+        if home is not self.suite and not is_only_a_part:
             return True
         # Whoever imports the suite gets the classes that it imported as well.
         return any(_is_imported(source, module, use, {home.path, self.suite.path}) for module in {home, self.suite})
@@ -135,7 +133,7 @@ class Cases:
         self._source = source
         self.definitions = Definitions(source)
         self._names = CaseNames(self.definitions)
-        self._classes: dict[tuple[Module, str], _SuiteClass | None] = {}
+        self._read_class = cache(partial(_find_class, self.definitions))
 
     def locate(self, case: CaseId) -> Located:
         if len(case.case) > _MAX_NAME:
@@ -153,10 +151,6 @@ class Cases:
         except EcgenError:
             return None
 
-    def file_of(self, case: CaseId) -> str | None:
-        function = self.function_of(case)
-        return function.module.path if function else None
-
     def _refusal(self, case: CaseId, cause: str) -> EcgenError:
         return EcgenError(f"cannot find the test {case}: {cause}", self._source.source.path)
 
@@ -166,13 +160,8 @@ class Cases:
             return suite
         if self._source.is_file(path):
             raise self._refusal(case, f"{path} is empty, or this Python cannot parse it")
-        suites = (name[len("test/") : -len(".py")] for name in self._source.files_in("test") if name.endswith(".py"))
+        suites = (tidy_suite(name) for name in self._source.files_in("test") if name.endswith(".py"))
         raise self._refusal(case, f"there is no {path}{did_you_mean(case.suite, suites)}")
-
-    def _read_class(self, suite: Module, name: str) -> _SuiteClass | None:
-        if (suite, name) not in self._classes:
-            self._classes[suite, name] = _find_class(self.definitions, suite, name)
-        return self._classes[suite, name]
 
     def _locate_function(self, suite: Module, case: CaseId) -> Located | None:
         name = case.case.partition("[")[0]
@@ -186,23 +175,25 @@ class Cases:
                 case, f"{name} makes no case of this name; take the name, brackets and all, from the log"
             )
         is_sure = fit is Fit.SURE and definition.node in definition.module.tree.body
-        return Located(case, suite, function, doubt=None if is_sure else "its parameters are made at run time")
+        doubt = None if is_sure else "its parameters are made at run time"
+        return Located(case, suite, self.definitions, function, doubt=doubt)
 
     def _locate_in_class(self, suite: Module, case: CaseId) -> Located:
         name = str(case.cls)
         cls = self._read_class(suite, name)
+        located = Located(case, suite, self.definitions, cls=cls)
         if cls is None:
             if _may_make_class(self.definitions, suite, name):
-                return Located(case, suite, doubt=f"{name} is not written in the source, but code may make it")
+                return located._replace(doubt=f"{name} is not written in the source, but code may make it")
             nearest = did_you_mean(name, _class_names(self.definitions, suite))
             raise self._refusal(case, f"{suite.path} has no class {name}{nearest}")
         if cls.presence is Fit.NO:
             raise self._refusal(case, _explain_absence(cls))
         fit, function = self._find_function(cls, case.case)
         if function:
-            return Located(case, suite, function, cls, _describe_doubt(fit, function, cls))
+            return located._replace(function=function, doubt=_describe_doubt(fit, function, cls))
         if cls.is_open:
-            return Located(case, suite, None, cls, f"it is not written in {cls.name}, but code may add it")
+            return located._replace(doubt=f"it is not written in {cls.name}, but code may add it")
         raise self._refusal(case, f"{name} has no test that makes it{self._suggest_name(cls, case.case)}")
 
     def _find_function(self, cls: _SuiteClass, case: str) -> tuple[Fit, Function | None]:
@@ -420,14 +411,6 @@ def _may_make_class(definitions: Definitions, suite: Module, name: str) -> bool:
         if f"class {own_name}(" in module.text or _MAKES_CLASSES.search(re.sub(followed, "", module.text)):
             return True
     return False
-
-
-def _is_only_a_part(source: PatchedSource, module: Module) -> bool:
-    """Whether a file of the tests is no suite of its own."""
-    suites = suite_names(source)
-    if suites is None or not module.path.startswith("test/"):
-        return False
-    return module.path[len("test/") : -len(".py")] not in suites
 
 
 def _strip_comments(module: Module) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ecgen.software.pytorch.cases import Located
 from ecgen.software.pytorch.conditions import UTILS
-from ecgen.software.pytorch.test_files import Definitions, Module
+from ecgen.software.pytorch.test_files import Module
 
 # What templates/wider-tolerance.py.j2 reaches.
 _REACHED = re.compile(
@@ -60,15 +60,13 @@ def find_obstacle(located: Located, atol: float, rtol: float) -> Obstacle | None
     return Obstacle("it makes no comparison that has a tolerance", is_certain)
 
 
-def find_arguments(
-    definitions: Definitions, located: Located, atol: float, rtol: float
-) -> dict[ast.Call, dict[str, str]] | None:
+def find_arguments(located: Located, atol: float, rtol: float) -> dict[ast.Call, dict[str, str]] | None:
     """Return the new keywords for each comparison in a test, or None if those would not do all that is asked."""
     assert located.written
     calls = {node: ast.unparse(node.func) for node in ast.walk(located.written) if isinstance(node, ast.Call)}
     own = [call for call, name in calls.items() if _REACHED.fullmatch(name)]
     lines = [line for call in own for line in range(call.lineno, (call.end_lineno or call.lineno) + 1)]
-    is_all = len(own) == len(_find_comparisons(definitions, located)) and len(lines) == len(set(lines))
+    is_all = len(own) == len(_find_comparisons(located)) and len(lines) == len(set(lines))
     is_exact = _has_unittests_assert_equal(located) and any(calls[call].startswith("self.") for call in own)
     if not own or not is_all or is_exact:
         return None
@@ -79,12 +77,8 @@ def find_arguments(
         given = {keyword.arg: keyword.value for keyword in call.keywords}
         defaults = dict(zip(("atol", "rtol"), _DEFAULTS.get(calls[call].rpartition(".")[2], ())))
         is_plain = all(isinstance(given[part], ast.Constant) for part in given.keys() & {"atol", "rtol"})
-        if (
-            not is_plain
-            or None in given
-            or len(call.args) != 2
-            or any(isinstance(arg, ast.Starred) for arg in call.args)
-        ):
+        has_two_values = len(call.args) == 2 and not any(isinstance(arg, ast.Starred) for arg in call.args)
+        if not is_plain or None in given or not has_two_values:
             return None
         # Torch takes both or neither, and its defaults depend on the dtype.
         if not (defaults or {"atol", "rtol"} <= given.keys() or (atol and rtol and len(own) == 1)):
@@ -96,16 +90,16 @@ def find_arguments(
     return arguments
 
 
-def only_uses_assert_equal(definitions: Definitions, located: Located) -> bool:
+def only_uses_assert_equal(located: Located) -> bool:
     """Whether a test and its helpers compare with PyTorch's assertEqual, and with nothing else that has a tolerance."""
-    framework = definitions.source.read(f"{UTILS.replace('.', '/')}.py") or b""
+    framework = located.definitions.source.read(f"{UTILS.replace('.', '/')}.py") or b""
     if b"rtol_override=self.rel_tol" not in framework or not located.cls or not located.cls.is_pytorchs:
         return False
-    names = _find_comparisons(definitions, located)
+    names = _find_comparisons(located)
     return bool(names) and all(name.startswith("self.") for name in names)
 
 
-def _find_comparisons(definitions: Definitions, located: Located) -> list[str]:
+def _find_comparisons(located: Located) -> list[str]:
     """Return the name in each comparison of a test and of the helpers that it calls, as far as they can be followed."""
     assert located.function
     code: list[tuple[Module, ast.stmt]] = [(located.function.module, located.function.node)]
@@ -117,10 +111,10 @@ def _find_comparisons(definitions: Definitions, located: Located) -> list[str]:
             if _REACHED.fullmatch(name):
                 names.append(name)
             elif name and len(code) < _MAX_HELPERS:
-                is_method = located.cls and name.startswith("self.")
-                helper = (
-                    located.cls.find_method(name[5:]) if located.cls and is_method else definitions.find(module, name)
-                )
+                if located.cls and name.startswith("self."):
+                    helper = located.cls.find_method(name.removeprefix("self."))
+                else:
+                    helper = located.definitions.find(module, name)
                 code += [helper] if helper and helper not in code else []
     return names
 

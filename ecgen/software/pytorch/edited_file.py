@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from ecgen.patches.apply import PatchedSource
 from ecgen.patches.diff import unified_diff
-from ecgen.software.pytorch.test_files import Module, decorators_of
+from ecgen.patches.outline import first_line
+from ecgen.software.pytorch.test_files import Module
 from ecgen.text import wrap
 
 _FRAMEWORK = "torch.testing._internal"
@@ -64,13 +65,13 @@ class EditedFile:
 
     def decorate(self, function: ast.FunctionDef, decorator: str, old: ast.expr | None = None) -> None:
         """Add a decorator or replace one. A new one is outermost, so that no other hides it from the runner."""
-        start = old.lineno - 1 if old else _first_line(function)
+        start = old.lineno - 1 if old else first_line(function) - 1
         self._write(start, old.end_lineno or start if old else start, f"@{decorator}", self.indent_of(function))
 
     def prepend(self, function: ast.FunctionDef, code: str, old: ast.stmt | None = None) -> None:
         """Add code at the start of a function, or replace one of its statements."""
         first = function.body[0]
-        start = _first_line(old or first)
+        start = first_line(old or first) - 1
         if not old and ast.get_docstring(function) is not None:
             start = first.end_lineno or start
         while not old and self._lines[start - 1].lstrip().startswith("#") and start < first.lineno:
@@ -114,7 +115,7 @@ class EditedFile:
         """Add code that runs once the suite has made all its tests."""
         code = format_comment(comment) + under(condition, code)
         if start := self._find_start_of_tests():
-            self._write(_first_line(start), _first_line(start), code, self.indent_of(start))
+            self._write(first_line(start) - 1, first_line(start) - 1, code, self.indent_of(start))
             return
         end = self._end_of_definitions()
         previous = self._edits[-1].text if self._edits else self._lines[end - 1]
@@ -180,7 +181,7 @@ class EditedFile:
         above: list[ast.stmt] = [*(imports if module.startswith("torch") else leading)]
         if not above and not imports and ast.get_docstring(self._module.tree) is not None:
             above = body[:1]
-        start = above[-1].end_lineno or 0 if above else _first_line(imports[0] if imports else body[0])
+        start = above[-1].end_lineno or 0 if above else first_line(imports[0] if imports else body[0]) - 1
         return _Edit(start, start, line)
 
     def _find_main_block(self) -> ast.If | None:
@@ -208,10 +209,6 @@ def under(condition: str, code: str) -> str:
 
 def format_comment(text: str) -> str:
     return "".join(f"# {line}\n" for line in wrap(text.encode("ascii", "backslashreplace").decode(), 100))
-
-
-def _first_line(node: ast.stmt) -> int:
-    return min([node.lineno, *(decorator.lineno for decorator in decorators_of(node))]) - 1
 
 
 def _bound_name(alias: ast.alias) -> str:

@@ -109,7 +109,7 @@ class PyTorchRunner(Runner):
     def must_run_alone(self, case: CaseId) -> bool:
         if self._is_serial(case.suite) or _SHARED_HARDWARE.search(str(case)):
             return True
-        suite = (self._source.read(f"test/{case.suite}.py") or b"").decode(errors="replace")
+        suite = (self._source.read(case.path) or b"").decode(errors="replace")
         return any(f"{case.case}_".startswith(f"{function}_") for function in _MARKED_SERIAL.findall(suite))
 
     def changes(self, patches: Sequence[bytes], site: Path, traceback: str = "") -> dict[str, bytes | None]:

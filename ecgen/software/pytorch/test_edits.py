@@ -10,15 +10,14 @@ from collections.abc import Sequence
 
 from ecgen.errors import EcgenError
 from ecgen.files import sha256
-from ecgen.patches.apply import PatchedSource
 from ecgen.redaction import redact
 from ecgen.resources import render
+from ecgen.software.pytorch.case_names import DTYPE
 from ecgen.software.pytorch.cases import Located
 from ecgen.software.pytorch.comparisons import find_arguments, only_uses_assert_equal
 from ecgen.software.pytorch.conditions import UTILS, defines
 from ecgen.software.pytorch.edited_file import EditedFile, format_comment, under
-from ecgen.software.pytorch.parametrize import DTYPE
-from ecgen.software.pytorch.test_files import Definitions, Module, last_name
+from ecgen.software.pytorch.test_files import Module, last_name
 from ecgen.suites import CaseId
 from ecgen.text import one_line
 
@@ -27,36 +26,11 @@ _DEVICE_TYPE = "torch.testing._internal.common_device_type"
 _WIDTH = 100  # of new code, before it is indented
 
 
-def skip_diff(source: PatchedSource, cases: Sequence[Located], reason: str, conditions: Sequence[str]) -> str:
-    """Return a diff that skips the cases where all these expressions are true."""
-    files: dict[Module, EditedFile] = {}
-    for located in cases:
-        _Editor(source, located, conditions, files).skip(_quote(one_line(redact(reason)[:200])))
-    return "".join(file.diff() for file in files.values())
+class CaseEditor:
+    """The edit of one case, which acts where all of some expressions are true. `files` collects what is edited."""
 
-
-def tolerance_diff(
-    definitions: Definitions, located: Located, atol: float, rtol: float, reason: str, conditions: Sequence[str]
-) -> str:
-    """Return a diff that widens the tolerance of a case. It is empty if the case was last given this one."""
-    source = definitions.source
-    if not all(math.isfinite(value) and value >= 0 for value in (atol, rtol)) or atol == rtol == 0:
-        raise EcgenError(f"atol {atol} and rtol {rtol} must be finite and not negative, and one of them above 0")
-    if source.is_file("torch/testing/__init__.py") and b"def get_tolerances(" not in (source.read(_COMPARISON) or b""):
-        cause = f"cannot widen a tolerance in this version: it has no get_tolerances in {_COMPARISON}"
-        raise EcgenError(cause, source.source.path)
-    files: dict[Module, EditedFile] = {}
-    _Editor(source, located, conditions, files).widen(definitions, float(atol), float(rtol), redact(reason)[:500])
-    return "".join(file.diff() for file in files.values())
-
-
-class _Editor:
-    """The edit of one case."""
-
-    def __init__(
-        self, source: PatchedSource, located: Located, conditions: Sequence[str], files: dict[Module, EditedFile]
-    ) -> None:
-        home = located.function.module if located.function else located.suite
+    def __init__(self, located: Located, conditions: Sequence[str], files: dict[Module, EditedFile]) -> None:
+        source, home = located.definitions.source, located.function.module if located.function else located.suite
         files |= {module: EditedFile(source, module) for module in (located.suite, home) if module not in files}
         self._source, self._located, self._case = source, located, located.case
         self._suite, self._home = files[located.suite], files[home]
@@ -66,6 +40,7 @@ class _Editor:
         located, function = self._located, self._located.written
         if self._is_skipped():
             return
+        reason = _quote(one_line(redact(reason)[:200]))
         if function and (decorator := self._choose_skip_decorator()):
             condition = [] if decorator == "unittest.skip" else [_fill(self._conditions) or "True"]
             self._home.decorate(function, _call(decorator, *condition, reason))
@@ -95,17 +70,23 @@ class _Editor:
                 return True
         return any(ast.unparse(node).startswith("unittest.skip(") for node in function.decorator_list)
 
-    def widen(self, definitions: Definitions, atol: float, rtol: float, reason: str) -> None:
-        located, function = self._located, self._located.written
+    def widen(self, atol: float, rtol: float, reason: str) -> None:
+        if not all(math.isfinite(value) and value >= 0 for value in (atol, rtol)) or atol == rtol == 0:
+            raise EcgenError(f"atol {atol} and rtol {rtol} must be finite and not negative, and one of them above 0")
+        comparison = self._source.read(_COMPARISON) or b""
+        if self._source.is_file("torch/testing/__init__.py") and b"def get_tolerances(" not in comparison:
+            cause = f"cannot widen a tolerance in this version: it has no get_tolerances in {_COMPARISON}"
+            raise EcgenError(cause, self._source.source.path)
+        located, function, reason = self._located, self._located.written, redact(reason)[:500]
         opening = self._widen_by_name("\0").partition("\0")[0]
         if not function or self._suite.position_of(opening, self._condition) >= 0:
             self._widen_by_wrapper(atol, rtol, reason)
             return
-        calls = find_arguments(definitions, located, atol, rtol)
-        if calls is not None and not self._conditions and located.is_one_case and located.is_unshared(self._source):
+        calls = find_arguments(located, atol, rtol)
+        if calls is not None and not self._conditions and located.is_one_case and located.is_unshared():
             for call, values in calls.items():
                 self._home.set_keywords(call, values)
-        elif not only_uses_assert_equal(definitions, located):
+        elif not only_uses_assert_equal(located):
             self._widen_by_wrapper(atol, rtol, reason)
         elif decorator := self._tolerance_override(function, atol, rtol):
             old = self._find_decorator(function, decorator, 1)
@@ -121,7 +102,7 @@ class _Editor:
     def _choose_skip_decorator(self) -> str | None:
         """Return the decorator for a function that makes just this case, or one case for each device."""
         located = self._located
-        if not located.is_one_case or not located.is_unshared(self._source):
+        if not located.is_one_case or not located.is_unshared():
             return None
         if not located.device:
             return "unittest.skipIf" if self._conditions else "unittest.skip"
@@ -144,7 +125,7 @@ class _Editor:
         }
         checks = {parameter: check for parameter, check in checks.items() if check}
         is_all = {parameter.arg for parameter in function.args.args[1:]} == checks.keys()
-        return list(checks.values()) if is_all and located.has_own_class(self._source) else None
+        return list(checks.values()) if is_all and located.has_own_class() else None
 
     def _tolerance_override(self, function: ast.FunctionDef, atol: float, rtol: float) -> str | None:
         """Return the decorator for a case with a dtype. It replaces any other override, so it must not meet one."""
@@ -177,11 +158,11 @@ class _Editor:
         needed = {node.id for node in ast.walk(self._parse(self._condition or "0")) if isinstance(node, ast.Name)}
         if own & {*needed, "max"} or [parameter.arg for parameter in function.args.args[:1]] != ["self"]:
             return False
-        return bool(self._home.indent_of(function.body[0])) and self._located.has_own_id(self._source)
+        return bool(self._home.indent_of(function.body[0])) and self._located.has_own_id()
 
     def _guard(self, conditions: Sequence[str]) -> str:
         located = self._located
-        is_alone = located.is_one_case and not located.device and located.is_unshared(self._source)
+        is_alone = located.is_one_case and not located.device and located.is_unshared()
         own_id = [] if is_alone else [f"self.id().endswith({_quote(f'.{self._case.cls}.{self._case.case}')})"]
         return _conjunction([*own_id, *conditions])
 

@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ecgen.patches.apply import PatchedSource
-from ecgen.patches.outline import parse_python
+from ecgen.patches.outline import DEFINITIONS, parse_python
+from ecgen.software.pytorch.runner import suite_names
 
 PER_DEVICE = "instantiate_device_type_tests"
 PER_PARAMETER = "instantiate_parametrized_tests"
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _TEST_CODE = ("test/", "torch/testing/", "torch/_dynamo/test", "torch/_inductor/test")
 _MAX_DEPTH = 8  # of imports and of base classes, either of which may run in a circle
 
@@ -37,12 +37,12 @@ def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     """Yield the statements of one scope, also from an `if`, a loop or the like. An `except` only has stand-ins."""
     for node in body:
         yield node
-        if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+        if not isinstance(node, DEFINITIONS):
             yield from statements(getattr(node, "body", []) + getattr(node, "orelse", []))
 
 
 def decorators_of(node: ast.stmt) -> list[ast.expr]:
-    return node.decorator_list if isinstance(node, (*FUNCTIONS, ast.ClassDef)) else []
+    return node.decorator_list if isinstance(node, DEFINITIONS) else []
 
 
 def callee(decorator: ast.expr) -> ast.expr:
@@ -51,7 +51,7 @@ def callee(decorator: ast.expr) -> ast.expr:
 
 
 def names_bound(node: ast.stmt) -> list[str]:
-    if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+    if isinstance(node, DEFINITIONS):
         return [node.name]
     if isinstance(node, ast.Assign):
         parts = (part for target in node.targets for part in getattr(target, "elts", [target]))
@@ -125,6 +125,10 @@ class Definitions:
         self.source = source
         self._modules: dict[str, Module | None] = {}
         self._origins: dict[tuple[Module, str], list[tuple[Module, str]]] = {}
+
+    @cached_property
+    def suites(self) -> set[str] | None:
+        return suite_names(self.source)
 
     def module(self, path: str) -> Module | None:
         if path not in self._modules:
