@@ -14,8 +14,7 @@ from ecgen.files import read_bytes, sha256
 from ecgen.fixes.base import Fix, Label
 from ecgen.fixes.patch import ChangedPatch, KnownPatch, NewPatch
 from ecgen.kb.schema import PATCH_NAME, Observation
-from ecgen.patches.diff import Patch
-from ecgen.patches.touched import fingerprint
+from ecgen.patches.diff import Patch, fingerprint
 from ecgen.publish.history import earlier_texts
 from ecgen.workspace.refs import RefFile
 from ecgen.workspace.revision import Revision
