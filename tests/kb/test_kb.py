@@ -64,6 +64,16 @@ def test_knowledge_of_format_1_still_opens(ecgen):
     assert sorted(values(result["changes"])) == expected
 
 
+def test_what_the_first_release_learnt_still_applies(ecgen):
+    options = ["--knowledge", DATA / "knowledge-1-learnt", "--no-builtin-knowledge"]
+    assert ecgen.json("kb", "lint", *options)["findings"] == []
+    result = ecgen.one("update", easyconfig(version="2.4.0", toolchain="foss/2024a"), *options)
+    expected = ["B=2", "PyYAML/6.0.2", "max_failed_tests=20", "pytest-xdist/3.6.1", "test_nn"]
+    assert sorted(values(result["changes"])) == expected
+    (cause,) = ecgen.json("kb", "show", "licence-server-down", *options)["entries"]
+    assert values(cause["fixes"]) == ["pytest-shard", "parallel"]
+
+
 def test_query_by_target(ecgen):
     arm = ids(ecgen, "--pytorch", "v2.1.2", "--arch", "arm64", "--cuda", "none", "--toolchain", "foss-2023a")
     assert {"aarch64-2.1.2", "patch:PyTorch-2.1.2_skip-memory-leak-test.patch"} <= set(arm)
