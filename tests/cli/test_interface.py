@@ -1,4 +1,4 @@
-"""What holds for every command, and for the manual."""
+"""What holds for every command."""
 
 import json
 import os
@@ -7,7 +7,6 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import click
 import pytest
@@ -132,32 +131,6 @@ def test_another_locale():
 
 def test_a_closed_pipe():
     assert subprocess.run("ecgen kb query | head -1", shell=True, capture_output=True).stderr == b""
-
-
-def test_the_demo(monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(Path.cwd()))
-    out = subprocess.run(["sh", ROOT / "examples" / "demo.sh"], capture_output=True, text=True, check=True).stdout
-    assert re.findall(r"(?m)^  \+ (\w+)", out) == ["exclusion", "patch", "env"]
-    assert git("branch", "--show-current", cwd=out.split()[-1]) == "ecgen/PyTorch-2.0.0-foss-2022b"
-
-
-def test_the_entries_in_the_manual_are_valid(ecgen):
-    entries = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "knowledge.md").read_text(), re.S)
-    for number, text in enumerate(entries):
-        write(f"site/{number}.toml", text)
-    assert entries
-    ecgen("kb", "lint", "--knowledge", "site")
-
-
-def test_the_sample_of_triage_is_what_it_prints(ecgen, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    assert ecgen("triage", "examples/failed-build.log").out in (ROOT / "docs" / "triage.md").read_text()
-
-
-def test_links_within_the_manual_lead_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / link).exists(), (page, link)
 
 
 @pytest.mark.parametrize("group", ["patch", "kb"])

@@ -1,4 +1,4 @@
-"""The backport of the walkthrough, on the real torch 2.6.0 and a clone that is made from the release trees."""
+"""The backport of the manual, on the real torch 2.6.0 and a clone that is made from the release trees."""
 
 import os
 import re
@@ -30,16 +30,16 @@ def make_clone(clone):
     return git("rev-parse", "HEAD~1", cwd=clone)
 
 
-def test_the_backport_of_the_walkthrough(tmp_path_factory):
+def test_the_backport_of_the_manual(tmp_path_factory):
     clone = tmp_path_factory.mktemp("clone")
     cure = make_clone(clone)
     write("build.log", LOG)
     easyconfig(version="2.6.0", toolchain="foss/2024a")
     commit_all()
-    page = (ROOT / "docs" / "walkthrough.md").read_text().partition("## A backport")[2]
+    page = (ROOT / "docs" / "cures.md").read_text()
     # Upstream has a patch for this failure.
     script = "".join(f"{line} --no-builtin-knowledge --robot-paths ''\n" for line in re.findall(r"(?m)^\$ (.*)", page))
-    places = {"OLD_SOURCE": str(tree("2.6.0")), "PYTHON": str(torch_python()), "CLONE": str(clone)}
+    places = {"SOURCE": str(tree("2.6.0")), "PYTHON": str(torch_python()), "CLONE": str(clone)}
     done = subprocess.run(["bash", "-ec", script], env=os.environ | places, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     out = " ".join(done.stdout.split())

@@ -47,7 +47,7 @@ def test_the_main_job_runs(wanted, package):
     def run(*command):
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
 
-    assert "on branch ecgen/PyTorch-2.0.0-foss-2022b" in run("sh", ROOT / "examples" / "demo.sh")
+    assert "on branch ecgen/PyTorch-2.6.0-foss-2024a" in run("sh", ROOT / "examples" / "demo.sh")
     assert "test_ecgen_xpass" in run("ecgen", "triage", DATA / "runs" / "2.6.0-pipelogs-xml", "--markdown")
     assert "pre_patch" in run("ecgen", "hook")
     assert "0 errors" in run("ecgen", "kb", "lint")

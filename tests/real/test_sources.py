@@ -92,7 +92,7 @@ def test_the_recipe_applies_to_the_real_file(ecgen, has_source):
 def test_the_walkthrough_runs_as_it_is_written():
     page = (ROOT / "docs" / "walkthrough.md").read_text()
     script = "".join(block.partition("```")[0] for block in page.split("```sh\n")[1:])
-    shutil.copy(ROOT / "examples" / "failed-build.log", "build.log")
+    shutil.copy(ROOT / "benchmarks" / "failures" / "numpy-bool-271.log", "build.log")
     folder = Path("easybuild-easyconfigs/easybuild/easyconfigs/p/PyTorch")
     folder.mkdir(parents=True)
     start = PYTORCH / "PyTorch-2.6.0-foss-2024a.eb"
@@ -105,7 +105,7 @@ def test_the_walkthrough_runs_as_it_is_written():
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
     last = [line for line in done.stdout.splitlines() if "eb --new-pr" in line][-1]
     sent = [path.name for word in last.split() if word.endswith(".patch") for path in folder.glob(word)]
-    assert "PyTorch-2.7.1_increase-tolerance-test_cdist_large_cpu.patch" in sent
+    assert "PyTorch-2.7.1_skip-test_ctor_with_numpy_scalar_ctor_cpu-when-numpy-from-2.3.patch" in sent
     assert "PyTorch-2.7.1_fix-inductor-device-interface.patch" in sent
     assert "ecgen patch open PyTorch-2.7.1-foss-2024a.eb mend-fix-inductor-device-interface" in done.stdout
 

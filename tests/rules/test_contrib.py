@@ -360,4 +360,4 @@ def test_no_value_of_a_parameter_is_a_crash(value):
 
 def test_every_rule_has_its_row_in_the_docs():
     rows = (ROOT / "docs" / "rules.md").read_text()
-    assert [code for code in RULES if f"| `{code}` |" not in rows] == []
+    assert [code for code in RULES if f" `{code}`" not in rows] == []

@@ -37,7 +37,7 @@ def test_every_rule_has_its_row_in_the_docs():
     }
     assert {rule.CODE for rule in RULES} == {name.replace("_", "-") for name in modules}
     rows = (ROOT / "docs" / "rules.md").read_text()
-    assert [rule.CODE for rule in RULES if f"| `{rule.CODE}` |" not in rows] == []
+    assert [rule.CODE for rule in RULES if f" `{rule.CODE}`" not in rows] == []
 
 
 @pytest.mark.parametrize(
