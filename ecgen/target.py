@@ -157,3 +157,7 @@ class Host(NamedTuple):
     cpu_target: str | None = None
     gpus: tuple[str, ...] | None = None  # () is a host known to have none
     gpu_count: int | None = None
+
+    def filled_from(self, other: Host) -> Host:
+        """Return this host, with the other's value for each part that is not known."""
+        return Host._make(theirs if mine is None else mine for mine, theirs in zip(self, other))

@@ -6,10 +6,14 @@ import operator
 import re
 import shlex
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches, unified_diff
 from itertools import takewhile
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key")
 
 MAX_COLUMNS = 120  # upstream's limit for easyconfigs, comments included
 STRING_OR_COMMENT = re.compile(  # in Python source
@@ -92,6 +96,14 @@ def listing(names: Iterable[str], most: int = 3) -> str:
 def natural(text: str) -> tuple[tuple[int, str], ...]:
     """Return a sort key that reads digits as numbers, for versions that follow no standard."""
     return tuple((int(part), "") if part.isdigit() else (-1, part) for part in re.findall(r"[0-9]{1,18}|[a-z]+", text))
+
+
+def group_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """Collect the items that have the same key, in the order of their first."""
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def common_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:

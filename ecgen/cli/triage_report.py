@@ -27,7 +27,7 @@ from ecgen.results import (
     TrialResult,
     Verdict,
 )
-from ecgen.text import listing, markdown, one_line, plural, printable, shell_command, wrap
+from ecgen.text import group_by, listing, markdown, one_line, plural, printable, shell_command, wrap
 from ecgen.when import describe_limits
 
 _HEADINGS = ("Host", "Architecture", "CPU", "GPU", "Outcome", "Failures")
@@ -113,9 +113,7 @@ def _title(run: Run) -> str:
 
 
 def _section(run: Run, is_verbose: bool, room: int) -> Section:
-    failures: dict[str | None, list[Failure]] = {}
-    for failure in run.failures:
-        failures.setdefault(failure.cause, []).append(failure)
+    failures = group_by(run.failures, lambda failure: failure.cause)
     numbered = list(enumerate(run.causes, 1))
     blocks: list[Block] = []
     for number, cause in numbered:
@@ -270,10 +268,7 @@ def _trial(trial: Trial) -> str:
 
 def _fixes(fixes: Sequence[Change], is_verbose: bool) -> list[str]:
     """The skips of several cases are one line."""
-    alike: dict[str, list[Change]] = {}
-    for fix in fixes:
-        alike.setdefault(_fix_name(fix), []).append(fix)
-    return [_with_proof(name, same, is_verbose) for name, same in alike.items()]
+    return [_with_proof(name, alike, is_verbose) for name, alike in group_by(fixes, _fix_name).items()]
 
 
 def _fix_name(fix: Change) -> str:
@@ -362,9 +357,8 @@ def _next_commands(result: TriageResult, logs: Sequence[str], options: Mapping[s
     tested = [run for run in tested if run.step in (None, Step.TEST)]
     if tested and "-" not in logs and tested[0].source and not any(test.trial for test in tested[0].failures):
         yield _rerun_command(tested[0], logs, options)
-    fixable: dict[str, list[Run]] = {}
-    for run in (run for run in result.runs if run.accept):
-        fixable.setdefault(str(options.get("easyconfig") or run.easyconfig or "EASYCONFIG"), []).append(run)
+    accepting = (run for run in result.runs if run.accept)
+    fixable = group_by(accepting, lambda run: str(options.get("easyconfig") or run.easyconfig or "EASYCONFIG"))
     if fixable and not logs:
         yield "the same command with --output rerun.json, which `ecgen update --log` takes"
         return
@@ -377,7 +371,7 @@ def _rerun_command(run: Run, logs: Sequence[str], options: Mapping[str, Any]) ->
     words += ["--shell", run.shell] if run.shell else ["--python", "PYTHON"]
     if options.get("easyconfig"):
         words += ["--easyconfig", str(options["easyconfig"])]
-    return shell_command([*words, "--output", "rerun.json", *_knowledge(options)])
+    return shell_command([*words, "--output", "rerun.json", *_knowledge_options(options)])
 
 
 def _update_command(
@@ -385,7 +379,8 @@ def _update_command(
 ) -> Iterator[str]:
     """Give the command that makes the best fixes, below a warning if all that it can do is to give up tests."""
     ids = dict.fromkeys(id_ for run in runs for id_ in run.accept)
-    fixes = [fix for run in runs for fix in _fixes_of(run) if fix.id in ids]
+    fixes = [fix for run in runs for cause in run.causes for fix in cause.fixes if fix.id in ids]
+    fixes += [fix for run in runs for failure in run.failures for fix in failure.fixes if fix.id in ids]
     if all((fix.kind in ("skip-test", "exclusion") and not fix.when) or _name_effect(fix) == "hides" for fix in fixes):
         yield "# If nothing cures what fails, this gives it up:"
     words = ["ecgen", "update", easyconfig]
@@ -400,15 +395,10 @@ def _update_command(
         words += ["--source", str(options["source"])]
     elif not is_rerun and any(fix.kind in ("skip-test", "tolerance") for fix in fixes):
         words += ["--source", "SOURCE_TARBALL"]
-    yield shell_command([*words, *_knowledge(options)])
+    yield shell_command([*words, *_knowledge_options(options)])
 
 
-def _fixes_of(run: Run) -> Iterator[Change]:
-    yield from (fix for cause in run.causes for fix in cause.fixes)
-    yield from (fix for failure in run.failures for fix in failure.fixes)
-
-
-def _knowledge(options: Mapping[str, Any]) -> list[str]:
+def _knowledge_options(options: Mapping[str, Any]) -> list[str]:
     """The next command has to know what this one knew."""
     words = [word for site in options["knowledge"] for word in ("--knowledge", str(site))]
     words += [word for pattern in options.get("refs", ()) for word in ("--refs", pattern)]

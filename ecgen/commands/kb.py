@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import json
+from msgspec.structs import replace
 
 from ecgen.commands.options import open_workspace
 from ecgen.decide.proposal import Proposal, Reasons, alternatives, observed_fixes
@@ -73,9 +75,8 @@ def query(
 
 def show(wanted: str, **common: Any) -> Answers:
     answers = _find_answers(open_workspace(**common).knowledge, Target())
-    matches = [answer for answer in answers if answer.id == wanted]
-    if not matches:
-        matches = [answer for answer in answers if _has_fix(answer, wanted)]
+    by_id = [answer for answer in answers if answer.id == wanted]
+    matches = by_id or [answer for answer in answers if _has_fix(answer, wanted)]
     if not matches:
         raise EcgenError(f"no entry has the id {wanted!r}" + did_you_mean(wanted, (answer.id for answer in answers)))
     return Answers(tuple(matches))
@@ -97,9 +98,7 @@ def lint(**common: Any) -> CheckResult:
 def _find_answers(knowledge: Knowledge, target: Target, arch: str | None = None) -> list[Answer]:
     """Return what is not ruled out for the parts of the target that are given."""
     versions = [version for version in knowledge.versions if _version_starts_with(version, target.version)]
-    targets = [target]
-    if target.version and versions:
-        targets = [target._replace(version=version) for version in versions]
+    targets = [target._replace(version=version) for version in versions] if target.version and versions else [target]
     entries = {entry.id: entry for entry in knowledge.entries}
     curated = {
         entry.id: _describe_entry(entry, target.version)
@@ -115,7 +114,7 @@ def _find_answers(knowledge: Knowledge, target: Target, arch: str | None = None)
             continue
         answer = curated.get(proposal.entry) or _describe_entry(entries[proposal.entry], target.version)
         tests = tuple(dict.fromkeys((*answer.tests, *facts.changes, *facts.names)))
-        curated[answer.id] = msgspec.structs.replace(answer, tests=tests)
+        curated[answer.id] = replace(answer, tests=tests)
     return [*curated.values(), *observed]
 
 
@@ -130,9 +129,8 @@ def _collect_observed(knowledge: Knowledge, versions: list[str], target: Target)
         layer = knowledge.observed(version)
         reasons = Reasons(knowledge, Target(version), layer.patches.get)
         for holder in layer.easyconfigs:
-            if target.toolchain not in (None, holder.target.toolchain) or not _version_starts_with(
-                holder.cuda, target.cuda
-            ):
+            has_its_cuda = _version_starts_with(holder.cuda, target.cuda)
+            if not has_its_cuda or target.toolchain not in (None, holder.target.toolchain):
                 continue
             for label, fix in observed_fixes(holder).items():
                 proposal, facts = reasons.explain(fix, [holder]), layer.patches.get(label.value, PatchFacts())
@@ -196,13 +194,9 @@ def _make_layer_files(
             if path not in layers:
                 layers[path] = load_observed(path) if path.exists() else Observed(SCHEMA, [], {})
             finder = PatchFinder(locator, KNOWN.name, [easyconfig.path.parent])
-            layers[path] = _merge_observation(
-                layers[path], _without_private_variables(observe(easyconfig, name)), finder
-            )
-    return {
-        path: msgspec.json.format(msgspec.json.encode(layer), indent=1) + b"\n"
-        for path, layer in sorted(layers.items())
-    }
+            observation = _without_private_variables(observe(easyconfig, name))
+            layers[path] = _merge_observation(layers[path], observation, finder)
+    return {path: json.format(json.encode(layers[path]), indent=1) + b"\n" for path in sorted(layers)}
 
 
 def _without_private_variables(observation: Observation) -> Observation:
@@ -211,11 +205,8 @@ def _without_private_variables(observation: Observation) -> Observation:
     def shared(variables: dict[str, str]) -> dict[str, str]:
         return {name: value for name, value in variables.items() if not is_private(f"{name}={value}")}
 
-    return msgspec.structs.replace(
-        observation,
-        environment=shared(observation.environment),
-        build_environment=shared(observation.build_environment),
-    )
+    for_tests, for_building = shared(observation.environment), shared(observation.build_environment)
+    return replace(observation, environment=for_tests, build_environment=for_building)
 
 
 def _recency(release: str | None) -> tuple[object, ...]:
@@ -237,11 +228,8 @@ def _merge_observation(layer: Observed, new: Observation, finder: PatchFinder) -
         if (is_newest or name not in facts) and (content := finder.read(name)) is not None:
             facts[name] = patch_facts(content)
     used = {name for observation in easyconfigs.values() for name in observation.patches}
-    return Observed(
-        SCHEMA,
-        [easyconfigs[name] for name in sorted(easyconfigs)],
-        {name: facts[name] for name in sorted(used & set(facts))},
-    )
+    patches = {name: facts[name] for name in sorted(used & set(facts))}
+    return Observed(SCHEMA, [easyconfigs[name] for name in sorted(easyconfigs)], patches)
 
 
 def _read_builds(folder: Path) -> list[Easyconfig]:

@@ -14,6 +14,7 @@ from ecgen.kb.conditions import holds
 from ecgen.kb.schema import Entry, Observation, as_list
 from ecgen.patches.diff import Patch
 from ecgen.target import Host, Target, parse_arch
+from ecgen.text import group_by
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.siblings import age_of
 
@@ -74,9 +75,8 @@ def _propose_observed(revision: Revision) -> Iterator[Proposal]:
     siblings, target = revision.siblings, revision.easyconfig.target
     reasons = Reasons(revision.workspace.knowledge, target, siblings.facts)
     upstream = [siblings.upstream] if siblings.upstream else []
-    for observation in upstream:
-        for fix in observed_fixes(observation).values():
-            yield reasons.explain(fix, upstream).being(Certainty.SURE)
+    for fix in observed_fixes(upstream[0]).values() if upstream else ():
+        yield reasons.explain(fix, upstream).being(Certainty.SURE)
     named_versions = NamedVersions(revision)
     released = labels_in(siblings.released)
     for vote in _collect_votes(siblings.nearest, settled=labels_in(upstream)):
@@ -91,16 +91,11 @@ def _propose_observed(revision: Revision) -> Iterator[Proposal]:
 
 def _collect_votes(nearest: Sequence[Observation], settled: set[Label]) -> Iterator[_Vote]:
     """Yield a vote on each fix that a sibling has and that is not settled, in the order of the nearest."""
-    done = set(settled)
-    fixes_of = {sibling: observed_fixes(sibling) for sibling in nearest}
-    for fixes in fixes_of.values():
-        for label, fix in fixes.items():
-            if label in done:
-                continue
-            done.add(label)
-            holders = [sibling for sibling in nearest if label in fixes_of[sibling]]
-            lackers = [sibling for sibling in nearest if label not in fixes_of[sibling]]
-            yield _Vote(fix, holders, lackers)
+    holdings = ((sibling, fix) for sibling in nearest for fix in observed_fixes(sibling).values())
+    for label, pairs in group_by(holdings, lambda pair: pair[1].label).items():
+        if label not in settled:
+            holders = [sibling for sibling, _ in pairs]
+            yield _Vote(pairs[0][1], holders, [sibling for sibling in nearest if sibling not in holders])
 
 
 def _judge_vote(vote: _Vote, revision: Revision, reasons: Reasons, is_released: bool) -> Certainty:

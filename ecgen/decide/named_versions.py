@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from ecgen.easyconfig.model import Easyconfig
@@ -37,7 +37,7 @@ class NamedVersions:
 
     def __init__(self, revision: Revision) -> None:
         self._revision = revision
-        self._by_holder: dict[Observation, dict[str, str]] = {}
+        self._versions_of = cache(self._read_holder)
 
     def find_doubt(self, patch: str, holders: Sequence[Observation]) -> str | None:
         """Return a doubt if the patch names a version that sets its holders apart from the target."""
@@ -45,18 +45,18 @@ class NamedVersions:
 
     def find_doubt_against(self, name: str, patch: Patch, holder: Easyconfig) -> str | None:
         """Return the same doubt for a patch and a holder that are at hand."""
-        return self._find_doubt(name, patch, map(self._all_versions, [holder]))
+        return self._find_doubt(name, patch, map(self._read_versions, [holder]))
 
     def _find_doubt(self, name: str, patch: Patch, holders: Iterable[dict[str, str]]) -> str | None:
-        subject = self._revision.software.subject_of(name).removesuffix(".patch").lower()
+        file_name = self._revision.software.subject_of(name).removesuffix(".patch").lower()
         description = prose_of(patch)[:_MAX_TEXT].lower()
-        text = subject + "\n" + _NO_STATEMENT.sub("", description)
+        text = file_name + "\n" + _NO_STATEMENT.sub("", description)
         if not re.search(f"[0-9]|{_VAGUE}", text):
             return None
         theirs = list(holders)
         for dependency in sorted(set(self._own).union(*theirs)):
             own = self._own.get(dependency, _ABSENT)
-            in_name = list(_find_mentions(dependency, subject))
+            in_name = list(_find_mentions(dependency, file_name))
             if any(mention.number and mention.side_of(_parse_version(own)) == 0 for mention in in_name):
                 continue  # it is named after this very version
             held = [versions.get(dependency) for versions in theirs]
@@ -68,26 +68,21 @@ class NamedVersions:
 
     @cached_property
     def _own(self) -> dict[str, str]:
-        return self._all_versions(self._revision.easyconfig)
+        return self._read_versions(self._revision.easyconfig)
 
-    def _all_versions(self, easyconfig: Easyconfig) -> dict[str, str]:
-        return self._read_versions(easyconfig) | _versions_in(easyconfig.target)
+    def _read_holder(self, holder: Observation) -> dict[str, str]:
+        # EasyBuild keeps an easyconfig where it keeps its patches.
+        if path := next(self._revision.finder.copies(holder.file), None):
+            with suppress(EcgenError):
+                return self._read_versions(Easyconfig.read(path), holder.target)
+        return _versions_in(holder.target)
 
-    def _versions_of(self, holder: Observation) -> dict[str, str]:
-        if holder not in self._by_holder:
-            versions: dict[str, str] = {}
-            # EasyBuild keeps an easyconfig where it keeps its patches.
-            if path := next(self._revision.finder.copies(holder.file), None):
-                with suppress(EcgenError):
-                    versions = self._read_versions(Easyconfig.read(path))
-            self._by_holder[holder] = versions | _versions_in(holder.target)
-        return self._by_holder[holder]
-
-    def _read_versions(self, easyconfig: Easyconfig) -> dict[str, str]:
+    def _read_versions(self, easyconfig: Easyconfig, target: Target | None = None) -> dict[str, str]:
         """Return the version of each module that is loaded for a build, and of each Python package in those."""
         environment = Environment(easyconfig, self._revision.workspace.generation(easyconfig, easyconfig.path.parent))
         packages = {name: providers[0].version for name, providers in environment.packages.items()}
-        return packages | {plain_name(module.name): module.version for module in environment.modules}
+        modules = {plain_name(module.name): module.version for module in environment.modules}
+        return packages | modules | _versions_in(target or easyconfig.target)
 
 
 class _Mention(NamedTuple):
@@ -114,12 +109,8 @@ class _Mention(NamedTuple):
 
 
 def _versions_in(target: Target) -> dict[str, str]:
-    versions = {"cuda": str(target.cuda) if target.has_cuda else _ABSENT}
-    if target.gcc:
-        versions["gcc"] = target.gcc
-    if target.python:
-        versions["python"] = target.python
-    return versions
+    known = {name: version for name, version in (("gcc", target.gcc), ("python", target.python)) if version}
+    return known | {"cuda": str(target.cuda) if target.has_cuda else _ABSENT}
 
 
 def _find_mentions(dependency: str, text: str) -> Iterator[_Mention]:

@@ -102,16 +102,11 @@ def was_removed(proposal: Proposal, revision: Revision) -> bool:
     """Whether a commit took out the fix, or another one of its entry, for which it would only stand in."""
     if not revision.removed_code:
         return False
-    fixes = [proposal.fix]
     version = revision.easyconfig.version
-    for entry in revision.workspace.knowledge.entries_for(version):
-        if entry.id != proposal.entry:
-            continue
-        for alternative in alternatives(entry, version):
-            others = [other.fix for other in alternative]
-            if proposal.fix not in others:
-                fixes += others
-    return any(fix.was_in(revision.removed_code, revision) for fix in fixes)
+    entries = (entry for entry in revision.workspace.knowledge.entries_for(version) if entry.id == proposal.entry)
+    choices = ([part.fix for part in choice] for entry in entries for choice in alternatives(entry, version))
+    others = [fix for choice in choices if proposal.fix not in choice for fix in choice]
+    return any(fix.was_in(revision.removed_code, revision) for fix in [proposal.fix, *others])
 
 
 def _apply(proposal: Proposal, revision: Revision) -> bool:

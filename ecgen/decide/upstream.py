@@ -37,8 +37,7 @@ def _propose_content(revision: Revision, name: str, checksums: list[str]) -> Pro
     copies = {path: read_bytes(path, MAX_PATCH_BYTES) for path in revision.finder.copies(name)}
     released = revision.workspace.knowledge.observed(revision.easyconfig.version).patches.get(name)
     newest = released.sha256 if released else None
-    own_folders = (revision.destination.path.parent, revision.destination.origin.parent)
-    others = [content for path, content in copies.items() if path.parent.resolve() not in own_folders]
+    others = [content for path, content in copies.items() if path.parent.resolve() not in revision.destination.folders]
     taken = next(iter(copies.values()), None)  # the copy that the build takes
 
     if taken is not None and sha256(taken) not in checksums:
@@ -81,7 +80,7 @@ def fixes_on_refs(revision: Revision) -> Iterator[Proposal]:
             yield proposal
         elif (content := content_of[fix]) is None:
             revision.warnings.append(f"{fix.name} is listed on {newest.ref}, but its file is not there")
-        elif not _has_same_change(revision, fix.name, content):
+        elif not fix.find_twin(revision, edits=fingerprint(Patch.parse(content))):
             misfit = revision.find_misfit(fix.name, content, fix.level)
             proposal = proposal._replace(fix=NewPatch(fix.name, content, fix.level))
             yield proposal.doubted(misfit)._replace(applies=False) if misfit else proposal
@@ -114,12 +113,3 @@ def _may_be_for(revision: Revision, fix: Fix, sibling: Observation) -> bool:
         return False
     lacks_cuda = sibling.target.has_cuda and not revision.easyconfig.target.has_cuda
     return not (lacks_cuda and ABOUT_GPUS.search(revision.software.subject_of(fix.label.value)))
-
-
-def _has_same_change(revision: Revision, name: str, content: bytes) -> bool:
-    """Whether the easyconfig lists that patch, a port of it, or one that makes the same edits."""
-    subject_of, edits = revision.software.subject_of, fingerprint(Patch.parse(content))
-    return any(
-        subject_of(listed) == subject_of(name) or (edits and revision.siblings.facts(listed).fingerprint == edits)
-        for listed in revision.patch_names
-    )

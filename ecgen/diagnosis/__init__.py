@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.explain import StepExplainer, TestExplainer, make_entry
 from ecgen.diagnosis.fixes import FixFinder
-from ecgen.diagnosis.group import find_widespread, is_telling, signature
-from ecgen.diagnosis.locate import StepError, add_lines, error_at, locate_errors, point_at, strip_margin
+from ecgen.diagnosis.group import are_unrelated, is_telling, signature
+from ecgen.diagnosis.locate import StepError, add_lines, locate_errors, point_at, strip_margin
 from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, Fit, Match, breaks_the_build
 from ecgen.diagnosis.proofs import RUN_IT_ALONE, with_trial
 from ecgen.files import sha256
@@ -24,6 +24,7 @@ from ecgen.logs.model import Excerpt, Failure, Line, Run
 from ecgen.results import CauseKind, Outcome, Step, Verdict
 from ecgen.software import KNOWN
 from ecgen.target import Target
+from ecgen.text import group_by
 from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Revision
 
@@ -121,13 +122,11 @@ def _cause_of_curated(match: Match, explanation: Match | None) -> Cause:
 def _find_causes_of_step(run: Run, context: BuildContext) -> list[tuple[Cause, Match | None]]:
     """List the different causes that stopped a build where no test is to blame, each with its curated entry."""
     is_about_tests = bool(run.failures) and run.step in (None, Step.TEST)
-    if run.outcome is Outcome.SUCCESS:
-        return []
-    if is_about_tests and run.outcome and any(failure.error for failure in run.failures):
+    if run.outcome is Outcome.SUCCESS or (is_about_tests and run.outcome and any(test.error for test in run.failures)):
         return []
     explainer = StepExplainer(run, context)
     causes: dict[str, tuple[Cause, Match | None]] = {}
-    for error in [*_find_sites_error(run, explainer), *locate_errors(run)]:
+    for error in [*explainer.find_sites_error(), *locate_errors(run)]:
         curated, explanation = explainer.explain(error)
         cause = _cause_of_step(error, curated, explanation, run)
         if is_about_tests:
@@ -143,15 +142,6 @@ def _find_causes_of_step(run: Run, context: BuildContext) -> list[tuple[Cause, M
     sites = context.knowledge.site_entries
     ordered = sorted(causes.values(), key=lambda pair: (pair[0].id not in sites, pair[0].kind is not CauseKind.MACHINE))
     return ordered[:_MOST_ERRORS]
-
-
-def _find_sites_error(run: Run, explainer: StepExplainer) -> list[StepError]:
-    """Find the first line that a site's entry has, which need not look like an error."""
-    for lines in (run.output, run.message) if explainer.has_site_entries else ():
-        for index, line in enumerate(lines):
-            if explainer.is_known_to_site(line.text):
-                return [error_at(lines, index)]
-    return []
 
 
 def _cause_of_step(error: StepError, curated: Match | None, explanation: Match | None, run: Run) -> Cause:
@@ -191,9 +181,9 @@ class _TestDiagnoser:
     def diagnose_all(self, step_errors: Sequence[Cause]) -> list[Cause]:
         """Diagnose the failures that show an error first, since they may explain the others."""
         causes = self._mark_widespread(list(map(self._explain, self._run.failures)))
-        shown = [self._diagnose(cause) if _shows_an_error(cause) else None for cause in causes]
-        sweeping = _find_sweeping_fault([*step_errors, *filter(None, shown)])
-        diagnosed = (known or self._diagnose_unseen(cause, sweeping) for known, cause in zip(shown, causes))
+        evident = [self._diagnose(cause) if _shows_an_error(cause) else None for cause in causes]
+        sweeping = _find_sweeping_fault([*step_errors, *filter(None, evident)])
+        diagnosed = (known or self._diagnose_unseen(cause, sweeping) for known, cause in zip(evident, causes))
         return list(map(with_trial, diagnosed))
 
     def _explain(self, failure: Failure, is_widespread: bool = False) -> Cause:
@@ -212,22 +202,25 @@ class _TestDiagnoser:
 
     def _mark_widespread(self, causes: list[Cause]) -> list[Cause]:
         """Mark the failures whose error unrelated tests share, unless it is known to be the fault of each."""
-        marks = [signature(cause.error or "") for cause in causes]
-        widespread = find_widespread(
-            (mark, cause.failure)
-            for mark, cause in zip(marks, causes)
+        telling = (
+            cause
+            for cause in causes
             if is_telling(cause.error or "") or (cause.failure.signal and not cause.failure.case)
         )
+        sharing = group_by(telling, _signature_of)
+        widespread = {mark for mark, alike in sharing.items() if are_unrelated([cause.failure for cause in alike])}
         return [
-            self._explain(cause.failure, True) if mark in widespread and cause.kind is not CauseKind.TEST else cause
-            for mark, cause in zip(marks, causes)
+            self._explain(cause.failure, is_widespread=True)
+            if _signature_of(cause) in widespread and cause.kind is not CauseKind.TEST
+            else cause
+            for cause in causes
         ]
 
     def _diagnose_unseen(self, cause: Cause, sweeping: Cause | None) -> Cause:
         """Diagnose a failure that shows no error. In a broken build it is not put down to its test or suite."""
         if sweeping is None:
             return self._diagnose(cause)
-        reason = f"The log shows no error of its own, but the build is broken. {sweeping.told}"
+        reason = f"The log shows no error of its own, but the build is broken. {sweeping.summary_and_advice}"
         return sweeping._replace(failures=cause.failures, reason=reason)
 
     def _diagnose(self, own: Cause) -> Cause:
@@ -294,6 +287,10 @@ class _TestDiagnoser:
     @cached_property
     def _lines_by_text(self) -> dict[str, Line]:
         return {line.text.strip(): line for line in reversed(self._run.output)}
+
+
+def _signature_of(cause: Cause) -> str:
+    return signature(cause.error or "")
 
 
 def _shows_an_error(cause: Cause) -> bool:

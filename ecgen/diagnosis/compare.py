@@ -21,7 +21,7 @@ from ecgen.results import Outcome, Step
 from ecgen.software import KNOWN
 from ecgen.software.base import Software
 from ecgen.target import Host, Target, find_arch
-from ecgen.text import listing, natural
+from ecgen.text import group_by, listing, natural
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.siblings import age_of
 from ecgen.workspace.suppliers import read_easyconfigs
@@ -41,9 +41,7 @@ class _Failures:
         self.all = list({failure.id: failure for run in runs for failure in run.failures}.values())
         self._suites = {failure.suite for failure in self.all}
         self._without_case = {failure.suite for failure in self.all if not failure.case}
-        self._by_case: dict[str | None, list[Failure]] = {}
-        for failure in self.all:
-            self._by_case.setdefault(failure.case, []).append(failure)
+        self._by_case = group_by(self.all, lambda failure: failure.case)
 
     def has(self, failure: Failure) -> bool | None:
         """Tell whether a failure is among them. None if its suite is, but with no word on which case."""
@@ -90,7 +88,7 @@ def _got_past(run: Run, step: Step) -> bool:
 
 
 def only_archs(runs: Sequence[Run]) -> dict[str | None, str]:
-    """The architecture of each suite that fails on just one, if another was seen to do better."""
+    """Give the architecture of each suite that fails on just one, if another was seen to do better."""
     passing = {run.host.arch for run in runs if run.passed_its_tests} - {None}
     if not passing:
         return {}
@@ -121,7 +119,7 @@ class _Split(NamedTuple):
 
 
 def shared_trait(runs: Sequence[Run]) -> str | None:
-    """The trait that most of the failed builds have, and that best sets them apart from the others."""
+    """Describe the trait that most of the failed builds have, and that best sets them apart from the others."""
     tested = [run for run in runs if run.outcome and not run.skips_tests]
     judged = [(_traits(run), run.outcome is Outcome.FAILED) for run in tested if _traits(run)]
     splits = []
@@ -136,13 +134,8 @@ def shared_trait(runs: Sequence[Run]) -> str | None:
 def _traits(run: Run) -> list[str]:
     """List what sets the host apart, the broadest first."""
     host = run.host
-    gpus = map(_model, host.gpus or ())
+    gpus = (model[0] if (model := _GPU_MODEL.search(gpu)) else gpu for gpu in host.gpus or ())
     return [trait for trait in (host.arch, host.cpu_target or host.cpu, *gpus) if trait]
-
-
-def _model(gpu: str) -> str:
-    model = _GPU_MODEL.search(gpu)
-    return model[0] if model else gpu
 
 
 def this_machine() -> Host:
@@ -155,7 +148,7 @@ def this_machine() -> Host:
 
 
 def _gpus() -> list[str] | None:
-    """None if the driver does not answer."""
+    """List the GPUs of this machine, or give None if the driver does not answer."""
     if not shutil.which("nvidia-smi"):
         return []
     command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
@@ -166,12 +159,11 @@ def _gpus() -> list[str] | None:
 
 
 def on_host(run: Run, host: Host) -> Run:
-    """What the log says holds. One of another machine gets nothing of this one."""
+    """Add what the log does not say of its host. A log of another machine gets nothing of this one."""
     logged = run.host
     if logged.name not in (None, host.name) or logged.arch not in (None, host.arch):
         return run._replace(notes=[*run.notes, "--this-machine is not used: the log is of another machine"])
-    stated = {field: value for field, value in logged._asdict().items() if value is not None}
-    return run._replace(host=host._replace(**stated))
+    return run._replace(host=logged.filled_from(host))
 
 
 def name_other_build(run: Run, revision: Revision) -> str | None:
@@ -191,13 +183,13 @@ def describe_newer(revision: Revision, step: Step | None, is_exact: bool) -> str
     later = [other for other in others if _age(other) > _age(own) or other.path.name == own.path.name]
     later.sort(key=lambda other: (("CUDA" in other.path.name) != ("CUDA" in own.path.name), _age(other)))
     for other in later:
-        differences = list(_compare_dependencies(own, other)) if is_exact or _dependency_names(own) else []
+        is_newer = other.path.name != own.path.name
+        differences = _compare_dependencies(own, other) if is_exact or _dependency_names(own) else []
         if is_exact:
             differences += [*_compare_contents(own, other), *_compare_parameters(own, other, step)]
-        if other.path.name != own.path.name:
-            differences += _name_those_not_in(
-                "applies", [] if is_exact else [patch.name for patch in other.patches], []
-            )
+        elif is_newer:
+            differences += _describe_extra("applies", [patch.name for patch in other.patches])
+        if is_newer:
             otherwise = "builds it in the same way" if is_exact else "may do better; --easyconfig compares the two"
             return f"Upstream's newer {other.path.name} {'; '.join(differences) or otherwise}"
         if differences:
@@ -214,19 +206,19 @@ def _dependency_names(easyconfig: Easyconfig) -> list[str]:
     return [entry.name for parameter in BOTH_LISTS for entry in easyconfig.dependencies(parameter)]
 
 
-def _compare_dependencies(old: Easyconfig, new: Easyconfig) -> Iterator[str]:
-    yield from _name_those_not_in("also depends on", _dependency_names(new), _dependency_names(old))
-    yield from _name_those_not_in("does without", _dependency_names(old), _dependency_names(new))
+def _compare_dependencies(old: Easyconfig, new: Easyconfig) -> list[str]:
+    before, after = _dependency_names(old), _dependency_names(new)
+    return _describe_extra("also depends on", after, before) + _describe_extra("does without", before, after)
 
 
 def _compare_contents(old: Easyconfig, new: Easyconfig) -> Iterator[str]:
     subject_of = Software(old.name).subject_of
     subjects = {subject_of(patch.name) for patch in old.patches}
     patches = [patch.name for patch in new.patches if subject_of(patch.name) not in subjects]
-    yield from _name_those_not_in("applies", patches, [])
+    yield from _describe_extra("applies", patches)
     old_parts, new_parts = ([part.name for part in easyconfig.parts] for easyconfig in (old, new))
-    yield from _name_those_not_in("also installs", new_parts, old_parts)
-    yield from _name_those_not_in("does not install", old_parts, new_parts)
+    yield from _describe_extra("also installs", new_parts, old_parts)
+    yield from _describe_extra("does not install", old_parts, new_parts)
 
 
 def _compare_parameters(old: Easyconfig, new: Easyconfig, step: Step | None) -> Iterator[str]:
@@ -242,9 +234,10 @@ def _compare_parameters(old: Easyconfig, new: Easyconfig, step: Step | None) -> 
             yield f"differs in {name}"
         else:
             yield f"sets {name} = {shorten(repr(new.values[name]), 120)}"
-    yield from _name_those_not_in("differs in", changed[_PARAMETERS_IN_FULL:], [])
+    yield from _describe_extra("differs in", changed[_PARAMETERS_IN_FULL:])
 
 
-def _name_those_not_in(verb: str, names: Sequence[str], others: Sequence[str]) -> Iterator[str]:
-    if lacking := [name for name in dict.fromkeys(names) if name not in others]:
-        yield f"{verb} {listing(lacking, 5)}"
+def _describe_extra(verb: str, names: Sequence[str], others: Sequence[str] = ()) -> list[str]:
+    """List a clause about the names that are not among the others, if there are any."""
+    extra = [name for name in dict.fromkeys(names) if name not in others]
+    return [f"{verb} {listing(extra, 5)}"] if extra else []

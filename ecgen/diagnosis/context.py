@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecgen.decide.proposal import Proposal, Reasons
-from ecgen.diagnosis.group import is_telling, subjects
+from ecgen.diagnosis.group import is_telling, list_missing_names
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.robot import SYSTEM
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES, PatchFinder, folders_of, usual_folder
@@ -95,8 +95,8 @@ class Quotes:
             return []
         # The same words about another library or header are another error, and the system's own texts fit anything.
         is_particular = len(_SYSTEM_TEXT.sub("", " ".join(message)).split()) >= _FEWEST
-        about = subjects(error) or ([] if is_particular else [error.strip()])
-        return [name for name in names if all(subject in self._descriptions[name].text for subject in about)]
+        about = list_missing_names(error) or ([] if is_particular else [error.strip()])
+        return [name for name in names if all(word in self._descriptions[name].text for word in about)]
 
     def _look_up(self, message: str | None, whole: str) -> list[str]:
         return [
@@ -235,7 +235,7 @@ class BuildContext:
             return self.built.patched_source()
         return PatchedSource(self.workspace.sources.open_named(self.software.layout))
 
-    def tried(self, proposal: Proposal) -> Proposal:
+    def try_on_source(self, proposal: Proposal) -> Proposal:
         """With a source, say of a patch whether it applies there, to what it meant."""
         name = proposal.label.value
         if self._source is None or not name.endswith(".patch") or proposal.label.scope:

@@ -10,7 +10,7 @@ from functools import cache, cached_property, lru_cache
 from ecgen.decide.proposal import alternatives
 from ecgen.diagnosis.context import BuildContext
 from ecgen.diagnosis.group import signature
-from ecgen.diagnosis.locate import StepError, is_harmless, strip_margin
+from ecgen.diagnosis.locate import StepError, error_at, is_harmless, strip_margin
 from ecgen.diagnosis.model import Fit, Match
 from ecgen.kb.conditions import holds
 from ecgen.kb.schema import Choice, Entry, Symptom, as_list
@@ -64,12 +64,12 @@ class Matcher:
 
     def __init__(self, symptoms: Iterable[tuple[Entry, Symptom]], software: str) -> None:
         self._software = software
-        self._listed = sorted(symptoms, key=_precedence)
+        self.symptoms = sorted(symptoms, key=_precedence)
         # A quick test rules out most symptoms, so that few are tried on a line, and most are never compiled.
         self._by_word: dict[str, list[int]] = {}
         self._by_message: list[tuple[str, int]] = []
         self._by_pattern: list[tuple[re.Pattern[str], int]] = []
-        for place, (_, symptom) in enumerate(self._listed):
+        for place, (_, symptom) in enumerate(self.symptoms):
             if words := list_whole_words(symptom.wording or ""):
                 self._by_word.setdefault(max(words, key=len), []).append(place)
             elif symptom.message:
@@ -90,7 +90,7 @@ class Matcher:
     def find_matches(self, text: str, surroundings: str) -> Iterator[Match]:
         """Yield the symptoms whose error is in `text`, the best first."""
         for place in self._list_candidates(text):
-            entry, symptom = self._listed[place]
+            entry, symptom = self.symptoms[place]
             if sighting := find_error(symptom, text, surroundings, self._software):
                 start = text.rfind("\n", 0, sighting.offset) + 1
                 line = text[start:].partition("\n")[0] if start else None
@@ -114,8 +114,8 @@ class _Explainer:
         return [entry for entry in about if holds(entry.when, target, self._run.host) in verdicts]
 
     def _make_matcher(self, entries: Iterable[Entry]) -> Matcher:
-        symptoms = ((entry, symptom) for entry in entries for symptom in entry.symptoms)
-        return Matcher((pair for pair in symptoms if not _names_a_test(pair[1])), self._name)
+        symptoms = ((entry, symptom) for entry in entries for symptom in entry.symptoms if not symptom.names_test)
+        return Matcher(symptoms, self._name)
 
 
 def _blame_raising_package(error: str, where: str | None, own_packages: Container[str]) -> Match | None:
@@ -131,10 +131,6 @@ def _blame_raising_package(error: str, where: str | None, own_packages: Containe
     if "/.local/lib/python" in package.string:
         entry = _RAISED_IN_HOME
     return Match(Fit.ERROR, entry, Symptom(message=error), {"name": name})
-
-
-def _names_a_test(symptom: Symptom) -> bool:
-    return bool(symptom.suite or symptom.case or symptom.signal)
 
 
 def _match_clues(matcher: Matcher, clues: Iterable[str], surroundings: str) -> list[Match]:
@@ -158,9 +154,7 @@ class StepExplainer(_Explainer):
         super().__init__(run, context)
         knowledge = context.knowledge
         curated = list(filter(self._holds_in_step, self._select_entries(knowledge.entries)))
-        sites = [entry for entry in curated if entry.id in knowledge.site_entries]
-        self.has_site_entries = bool(sites)
-        self._sites = self._make_matcher(sites)
+        self._sites = self._make_matcher(entry for entry in curated if entry.id in knowledge.site_entries)
         self._curated = self._make_matcher(entry for entry in curated if entry.id not in knowledge.site_entries)
         self._catalogue = self._make_matcher(
             filter(self._holds_in_step, self._select_entries(knowledge.catalogue, [True]))
@@ -185,8 +179,13 @@ class StepExplainer(_Explainer):
     def _speaks_of_sanity_check(self) -> bool:
         return any("sanity check" in line.text.lower() for line in [*self._run.message, *self._run.output])
 
-    def is_known_to_site(self, line: str) -> bool:
-        return self._sites.find_best(line, line) is not None
+    def find_sites_error(self) -> list[StepError]:
+        """Find the first line that a site's entry has, which need not look like an error."""
+        for lines in (self._run.output, self._run.message) if self._sites.symptoms else ():
+            for index, line in enumerate(lines):
+                if self._sites.find_best(line.text, line.text):
+                    return [error_at(lines, index)]
+        return []
 
     def explain(self, error: StepError) -> tuple[Match | None, Match | None]:
         """Give the entry of the site or the curated one that has the error, and what the catalogue makes of it."""

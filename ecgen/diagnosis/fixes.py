@@ -74,13 +74,13 @@ class FixFinder:
         )
         if match is None:
             cause = _with_quoting_patch(cause, proposals)
-        return cause.judged(Verdict.KNOWN if proposals else Verdict.ADVICE, cause.told, proposals)
+        return cause.judged(Verdict.KNOWN if proposals else Verdict.ADVICE, cause.summary_and_advice, proposals)
 
     def for_failure(self, cause: Cause, matches: Sequence[Match], perhaps: Sequence[Entry]) -> Cause:
         """`matches` are the entries that fit, best first. Those in `perhaps` fit but for what the log does not tell."""
         failure, built = cause.failure, self._context.built
         if failure.signal == "SIGKILL":
-            return cause.judged(Verdict.RESOURCES, cause.told)
+            return cause.judged(Verdict.RESOURCES, cause.summary_and_advice)
         if matches and matches[0].fit is Fit.ERROR:
             matches = matches[:1]  # it settles the cause, and others about the same test then mislead
         cause, repairs = self._dependencies.repair(cause)
@@ -91,7 +91,7 @@ class FixFinder:
             return cause.judged(Verdict.ALREADY_FIXED, reason)
         if advice and self._outranks(advice, proposals) and not _lets_skip(advice.entry, failure):
             is_tolerated = advice.entry.tolerated and not failure.is_crash and failure.suite not in self._run.uncounted
-            return cause.judged(Verdict.TOLERATED if is_tolerated else Verdict.ADVICE, cause.told)
+            return cause.judged(Verdict.TOLERATED if is_tolerated else Verdict.ADVICE, cause.summary_and_advice)
 
         proposals = self._drop_present(proposals)
         if not matches:
@@ -99,13 +99,13 @@ class FixFinder:
         is_settled = any(_is_settled(choices[0][0]) for choices in group_by_source(proposals))
         last_resort = [] if is_settled else self._give_up(cause)
         if proposals:
-            reason = cause.told if proposals[0].rank.basis.is_entry else proposals[0].reason
+            reason = cause.summary_and_advice if proposals[0].rank.basis.is_entry else proposals[0].reason
             return cause.judged(Verdict.KNOWN, reason, proposals + last_resort)
         if matches or breaks_the_build(cause.kind):
-            return cause.judged(Verdict.ADVICE, cause.told, last_resort)
+            return cause.judged(Verdict.ADVICE, cause.summary_and_advice, last_resort)
         if perhaps and self._context.target.version:
             return cause.judged(Verdict.NEW, f"The log does not tell whether this is {perhaps[0].id}", last_resort)
-        return cause.judged(Verdict.NEW, cause.told if cause.explanation else "", last_resort)
+        return cause.judged(Verdict.NEW, cause.summary_and_advice if cause.explanation else "", last_resort)
 
     def rank(self, match: Match) -> Rank:
         """Sort the narrowest and best attested entry first."""
@@ -169,7 +169,7 @@ class FixFinder:
         """Put them in order, and try each patch on the source if there is one."""
         if cause.kind is CauseKind.EASYCONFIG:  # no test is given up for that, whatever an entry says
             proposals = (proposal for proposal in proposals if proposal.fix.reach is Reach.NOTHING)
-        return sorted(map(self._context.tried, proposals), key=lambda proposal: proposal.rank)
+        return sorted(map(self._context.try_on_source, proposals), key=lambda proposal: proposal.rank)
 
     def _drop_present(self, proposals: list[Proposal]) -> list[Proposal]:
         built = self._context.built

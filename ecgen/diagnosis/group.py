@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from ecgen.diagnosis.locate import strip_margin
@@ -77,21 +77,13 @@ def signature(error: str) -> str:
     return " ".join([general, *_EXIT_CODE.findall(line)])
 
 
-def find_widespread(failures: Iterable[tuple[str, Failure]]) -> set[str]:
-    """Find the signatures that unrelated tests of several suites share, among failures with theirs."""
-    sharing: dict[str, list[Failure]] = {}
-    for mark, failure in failures:
-        sharing.setdefault(mark, []).append(failure)
-    return {mark for mark, alike in sharing.items() if len(alike) >= _WIDESPREAD and _are_unrelated(alike)}
-
-
-def _are_unrelated(failures: Sequence[Failure]) -> bool:
-    # Some suites run the same tests, as test_jit and test_jit_legacy do.
+def are_unrelated(failures: Sequence[Failure]) -> bool:
+    """Tell whether failures are of several tests in several suites. Some suites run the same, as test_jit's do."""
     suites, tests = {failure.suite for failure in failures}, {failure.case or failure.suite for failure in failures}
     return min(len(suites), len(tests)) >= _WIDESPREAD
 
 
-def subjects(error: str) -> list[str]:
+def list_missing_names(error: str) -> list[str]:
     """List the libraries, headers, modules and names that an error is about, less their versions."""
     return [re.sub(r".*[ ']|(?<=\.so).*", "", named) for named in _NAMED.findall(strip_margin(error))]
 

@@ -401,8 +401,8 @@ class _Text:
         above, below = self._list_above(index, block), self._list_below(index, block)
         stop = [last for last in block[-1:] if self.forms[last] is _Form.STOP and last != index]
         heading = [first for first in block[:1] if first != index and _SECTION.match(self.lines[first].text.strip())]
-        shown = sorted({*heading, *above[-_ABOVE:], index, *below[:_BELOW], *stop})
-        excerpt = Excerpt(tuple(self.lines[shown_index] for shown_index in shown), self.lines[index])
+        indices = sorted({*heading, *above[-_ABOVE:], index, *below[:_BELOW], *stop})
+        excerpt = Excerpt(tuple(map(self.lines.__getitem__, indices)), self.lines[index])
         text = " ".join(self.texts[part] for part in [index, *self._rest_of_paragraph(index)])
         clues = tuple(self.lines[clue] for clue in [*self._list_clues(index, block, below), *stop] if clue != index)
         surroundings = "\n".join(self.lines[part].text.strip() for part in [*heading, *above, index, *below])

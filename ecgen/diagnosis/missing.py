@@ -207,8 +207,8 @@ def find_modulename_fixes(cause: Cause, run: Run, context: BuildContext) -> list
     text = "\n".join(line.text for line in run.message)
     proposals = []
     for extension, failed, error in dict.fromkeys(_FAILED_IMPORT.findall(text)):
-        is_shown = error in (cause.error or "")
-        known = _find_modulename(extension or context.software.name, run, context) if is_shown else None
+        is_this_error = error in (cause.error or "")
+        known = _find_modulename(extension or context.software.name, run, context) if is_this_error else None
         if known is None or known[0] == failed:
             continue
         modulename, reason = known

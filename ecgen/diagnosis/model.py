@@ -15,6 +15,7 @@ from ecgen.fixes.base import Label, Reach
 from ecgen.kb.schema import Entry, Symptom
 from ecgen.logs.model import Excerpt, Failure, Run
 from ecgen.results import CauseKind, Outcome, Step, Verdict
+from ecgen.text import group_by
 
 if TYPE_CHECKING:
     from ecgen.diagnosis.context import BuildContext
@@ -25,7 +26,7 @@ NO_ERROR = "no-error-shown"
 
 
 def breaks_the_build(kind: CauseKind) -> bool:
-    """Whether the fault lies around the software, so that any test may be hit by it."""
+    """Tell whether the fault lies around the software, so that any test may be hit by it."""
     return kind not in (*SKIPPABLE, CauseKind.BUG)
 
 
@@ -61,7 +62,7 @@ class Cause(NamedTuple):
         return self._replace(verdict=verdict, reason=reason, proposals=tuple(proposals))
 
     @property
-    def told(self) -> str:
+    def summary_and_advice(self) -> str:
         return intern(f"{self.summary.rstrip('.')}. {self.advice}") if self.advice else self.summary
 
 
@@ -121,9 +122,7 @@ class Diagnosed:
         """The different causes, each with all its failures and proposals, the most important first."""
         if self.run.outcome is Outcome.SUCCESS:
             return []
-        groups: dict[str, list[Cause]] = {}
-        for cause in [*self.errors, *self.failures]:
-            groups.setdefault(cause.id, []).append(cause)
+        groups = group_by([*self.errors, *self.failures], lambda cause: cause.id)
         return list(map(_merge, sorted(groups.values(), key=self._importance, reverse=True)))
 
     def blocks(self, failure: Failure) -> bool:

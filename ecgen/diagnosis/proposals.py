@@ -33,7 +33,8 @@ def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
     for run in runs:
         revision.warnings += run.notes
         if not (other := name_other_build(run, revision)):
-            own_runs.append(_placed(run, revision))
+            tests = revision.tests() if any(failure.suite is None for failure in run.failures) else None
+            own_runs.append(with_suites(run, tests) if tests else run)
         elif run.outcome is not Outcome.SUCCESS:
             revision.warnings.append(f"{run.origin} has a build of {other}, which is not used")
     builds = diagnose_runs(own_runs, revision.workspace, revision)
@@ -41,11 +42,6 @@ def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
         revision.warnings += [note for build in builds for note in notes_on(build)][:1]
     revision.warnings += filter(None, map(note_on_newer, builds))
     return builds
-
-
-def _placed(run: Run, revision: Revision) -> Run:
-    tests = revision.tests() if any(failure.suite is None for failure in run.failures) else None
-    return with_suites(run, tests) if tests else run
 
 
 def fixes_for(
@@ -103,7 +99,7 @@ def _held_back(proposal: Proposal, cause: Cause, policy: Policy) -> Proposal:
 
 def _describe_unsettled(alike: Sequence[Cause]) -> str:
     what = listing(str(failure) for cause in alike for failure in cause.failures) or "the build"
-    return f"{what} ({alike[0].verdict}): {alike[0].reason or alike[0].told}"
+    return f"{what} ({alike[0].verdict}): {alike[0].reason or alike[0].summary_and_advice}"
 
 
 def _propose_giving_up(
@@ -208,7 +204,8 @@ def _skip_patches(cases: dict[CaseId, Proposal], arch: str, revision: Revision, 
     }
     if not cases:
         return
-    named = {_in_full(revision, case): proposal for case, proposal in cases.items() if policy.names(proposal)}
+    # An id from a log is of a real test, whether or not the source can confirm it.
+    named = {tests_of(revision).confirm(case)[0]: skip for case, skip in cases.items() if policy.names(skip)}
     if revision.tests() is None:
         yield from cases.values()
         revision.warnings.append(
@@ -220,17 +217,12 @@ def _skip_patches(cases: dict[CaseId, Proposal], arch: str, revision: Revision, 
     for case, proposal in cases.items():
         try:
             if not policy.names(proposal):
-                rest[_in_full(revision, case)] = proposal
+                rest[tests_of(revision).confirm(case)[0]] = proposal
         except EcgenError as error:
             revision.warnings.append(error.message)
     for certainty in (Certainty.GUESS, Certainty.LAST_RESORT):
         alike = {case: proposal for case, proposal in rest.items() if proposal.certainty is certainty}
         yield from _skip_patch(alike, arch, revision, certainty)
-
-
-def _in_full(revision: Revision, case: CaseId) -> CaseId:
-    """An id from a log is of a real test, whether or not the source can confirm it."""
-    return tests_of(revision).confirm(case)[0]
 
 
 def _skip_patch(

@@ -22,7 +22,7 @@ _MORE = "EasyBuild's full log, or test/test-reports in the build folder, would t
 
 
 def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
-    run, needed = build.run, to_pass(build)
+    run, needed = build.run, _causes_to_cure(build)
     own_step = build.step.step if build.step else None
     notes = tuple(notes_on(build))
     causes = tuple(_cause(cause, build) for cause in build.causes)
@@ -37,7 +37,7 @@ def report(build: Diagnosed, earlier: Earlier | None = None) -> results.Run:
         outcome=run.outcome,
         step=None if run.outcome is Outcome.SUCCESS else own_step or run.step,
         failed_tests=run.failed_tests,
-        allowed_failures=allowed_failures(build),
+        allowed_failures=_allowed_failures(build),
         notes=notes,
         causes=causes,
         to_pass=None if needed is None else tuple(needed),
@@ -111,8 +111,8 @@ def _failure(cause: Cause, build: Diagnosed, earlier: Earlier | None) -> results
     )
 
 
-def allowed_failures(build: Diagnosed) -> int | None:
-    """The log's word holds, since the easyconfig may have changed since."""
+def _allowed_failures(build: Diagnosed) -> int | None:
+    """Give max_failed_tests. The log's word holds, since the easyconfig may have changed."""
     built = build.context.built
     stated = built.easyconfig.values.get("max_failed_tests") if built else None
     if build.run.allowed_failures is None and isinstance(stated, int):
@@ -163,7 +163,7 @@ def _ids_to_accept(build: Diagnosed) -> tuple[str, ...]:
 
 
 def _on_failures(build: Diagnosed) -> Iterator[str]:
-    run, count, limit = build.run, build.run.failed_tests, allowed_failures(build)
+    run, count, limit = build.run, build.run.failed_tests, _allowed_failures(build)
     against = f": {count} failed, and max_failed_tests is {limit}" if None not in (count, limit) else ""
     if run.outcome is Outcome.SUCCESS:
         yield f"The build passed all the same{against}"
@@ -217,28 +217,23 @@ def _still_running(running: Running) -> str:
     return note
 
 
-def to_pass(build: Diagnosed) -> list[str] | None:
-    """The fewest causes to cure for the build to pass. None if the log does not tell."""
+def _causes_to_cure(build: Diagnosed) -> list[str] | None:
+    """List the fewest causes to cure for the build to pass. None if the log does not tell."""
     run = build.run
     if run.outcome is not Outcome.FAILED or not build.causes:
         return None
     if not run.failures or run.step not in (None, Step.TEST):
         return [build.causes[0].id] if build.step else None
-    count, limit = run.failed_tests, allowed_failures(build)
+    count, limit = run.failed_tests, _allowed_failures(build)
     if count is None or limit is None:
         return None
-    needed = [cause for cause in build.causes if any(map(build.blocks, cause.failures))]
-    left = count - sum(_count_failures(cause, run) for cause in needed)
+    counts = {cause.id: sum(test.suite not in run.uncounted for test in cause.failures) for cause in build.causes}
+    needed = [cause.id for cause in build.causes if any(map(build.blocks, cause.failures))]
+    left = count - sum(map(counts.__getitem__, needed))
     rest = [cause for cause in build.causes if not any(map(build.blocks, cause.failures))]
-    for cause in sorted(
-        rest, key=lambda cause: (_count_failures(cause, run), breaks_the_build(cause.kind)), reverse=True
-    ):
+    for cause in sorted(rest, key=lambda cause: (counts[cause.id], breaks_the_build(cause.kind)), reverse=True):
         if left > limit:
-            needed.append(cause)
-            left -= _count_failures(cause, run)
+            needed.append(cause.id)
+            left -= counts[cause.id]
     # Failures that are counted but not named may have any cause.
-    return [cause.id for cause in needed] if needed and left <= limit else None
-
-
-def _count_failures(cause: Cause, run: Run) -> int:
-    return sum(failure.suite not in run.uncounted for failure in cause.failures)
+    return needed if needed and left <= limit else None

@@ -51,14 +51,17 @@ class KnownPatch(Fix, tag="patch", frozen=True):
     def is_in(self, revision: Revision) -> bool:
         return self.name in revision.patch_names or self.find_twin(revision) is not None
 
-    def find_twin(self, revision: Revision, counts_ports: bool = True) -> Optional[str]:
-        """Return the listed patch that has the same bytes, makes the same edits, or is a port of it."""
+    def find_twin(self, revision: Revision, counts_ports: bool = True, edits: str = "") -> Optional[str]:
+        """Return the listed patch that has the same bytes, makes the same edits, or is a port of it.
+
+        `edits` is its fingerprint, if its file is not at hand.
+        """
         siblings, subject_of = revision.siblings, revision.software.subject_of
         companions = self._companions(revision)
         for name in revision.patch_names:
             if name in companions:
                 continue
-            edits = siblings.facts(self.name).fingerprint
+            edits = edits or siblings.facts(self.name).fingerprint
             if self.sha256 in revision.easyconfig.checksums_of(name):
                 return name
             if edits and edits == siblings.facts(name).fingerprint:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import operator
 import re
 from collections.abc import Callable, Iterable
 from functools import cache
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -14,14 +14,7 @@ from packaging.version import InvalidVersion, Version
 from ecgen.kb.schema import VERSION_KEY, When, as_list
 from ecgen.target import ARCHITECTURES, NO_CUDA, Host, Target, Toolchain, find_arch
 
-_OPERATORS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    ">=": operator.ge,
-    "<=": operator.le,
-    ">": operator.gt,
-    "<": operator.lt,
-}
+_OPERATORS = {"": eq, "==": eq, "!=": ne, ">=": ge, "<=": le, ">": gt, "<": lt}
 _TOOLCHAIN_RANGE = re.compile(r"([A-Za-z]+(?:-[A-Za-z]+)*)?[-/ ]?(.*)")  # foss>=2022a,<2024a
 _TOOLCHAIN_BOUND = re.compile(r"([=!<>]=|[<>]|)\s*([0-9]+(?:[ab]|(?:\.[0-9]+)*))")  # >=2022a
 _Test = Callable[[Any], "bool | None"]
@@ -109,7 +102,7 @@ def _compile_toolchain_test(choice: str) -> _Test:
         bound = _TOOLCHAIN_BOUND.fullmatch(clause.strip())
         if not bound:
             raise error
-        bounds.append((_OPERATORS[bound[1] or "=="], Toolchain("", bound[2]).generation))
+        bounds.append((_OPERATORS[bound[1]], Toolchain("", bound[2]).generation))
 
     def test(toolchain: Toolchain) -> bool:
         return name in (None, toolchain.name) and all(compare(toolchain.generation, limit) for compare, limit in bounds)

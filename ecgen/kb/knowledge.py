@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Union
@@ -25,14 +25,13 @@ from ecgen.kb.schema import (
     EntryFile,
     Observation,
     Observed,
-    PatchFacts,
     StoredFix,
     Symptom,
 )
 from ecgen.resources import shipped
 from ecgen.suites import tidy_suite
 from ecgen.target import Target
-from ecgen.text import natural
+from ecgen.text import group_by, natural
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -68,8 +67,8 @@ class Knowledge:
         self.kinds = kinds
         self.builtin = shipped("knowledge").resolve() if builtin else None
         self.sites = [site for site in dict.fromkeys(sites) if site.resolve() != self.builtin]
-        self._observed: dict[str, Observed] = {}
-        self._entries_for: dict[str | None, list[Entry]] = {}
+        self.entries_for = cache(self._select_entries)
+        self.observed = cache(self._load_layer)
 
     @property
     def folders(self) -> list[Path]:
@@ -77,15 +76,11 @@ class Knowledge:
 
     @cached_property
     def site_entries(self) -> dict[str, Entry]:
-        entries: dict[str, Entry] = {}
-        paths: dict[str, Path] = {}
-        for path in {path.resolve(): path for site in self.sites for path in entry_files(site)}.values():
-            for stored in load_entries(path, self.kinds):
-                entry = stored.entry
-                if entry.id in entries:
-                    raise stored.fault("id", f"{entry.id} is also the id in {paths[entry.id]}")
-                entries[entry.id], paths[entry.id] = entry, path
-        return entries
+        paths = {path.resolve(): path for site in self.sites for path in entry_files(site)}.values()
+        entries = [stored for path in paths for stored in load_entries(path, self.kinds)]
+        for fault in find_repeated_ids(entries):
+            raise fault
+        return {stored.entry.id: stored.entry for stored in entries}
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -100,38 +95,30 @@ class Knowledge:
     def _list_shipped(self, folder: str) -> list[Entry]:
         return [entry for entry in _load_shipped(folder, self.kinds) if entry.id not in self.site_entries]
 
-    def entries_for(self, version: str | None) -> list[Entry]:
+    def _select_entries(self, version: str | None) -> list[Entry]:
         """List the entries about SOFTWARE that this version of it does not rule out."""
-        if version not in self._entries_for:
-            entries = (entry for entry in self.entries if entry.is_about(SOFTWARE))
-            self._entries_for[version] = [entry for entry in entries if version_holds(entry.when, version) is not False]
-        return self._entries_for[version]
+        entries = (entry for entry in self.entries if entry.is_about(SOFTWARE))
+        return [entry for entry in entries if version_holds(entry.when, version) is not False]
 
     @cached_property
     def _observed_files(self) -> dict[str, list[Path]]:
-        files: dict[str, list[Path]] = {}
-        for path in (path for folder in self.folders for path in observed_files(folder)):
-            files.setdefault(path.stem.removeprefix(f"{SOFTWARE}-"), []).append(path)
-        return files
+        paths = (path for folder in self.folders for path in observed_files(folder))
+        return group_by(paths, lambda path: path.stem.removeprefix(f"{SOFTWARE}-"))
 
     @property
     def versions(self) -> list[str]:
         """The versions that were observed, oldest first."""
         return sorted(self._observed_files, key=natural)
 
-    def observed(self, version: str | None) -> Observed:
-        version = version or ""
-        if version not in self._observed:
-            easyconfigs: dict[str, Observation] = {}
-            patches: dict[str, PatchFacts] = {}
-            for layer in map(load_observed, self._observed_files.get(version, ())):
-                easyconfigs |= {observation.file: observation for observation in layer.easyconfigs}
-                patches |= layer.patches
-            self._observed[version] = Observed(SCHEMA, list(easyconfigs.values()), patches)
-        return self._observed[version]
+    def _load_layer(self, version: str | None) -> Observed:
+        """Join what all folders have observed of a version. A later folder has the last word."""
+        layers = list(map(load_observed, self._observed_files.get(version or "", ())))
+        easyconfigs = {observation.file: observation for layer in layers for observation in layer.easyconfigs}
+        patches = {name: facts for layer in layers for name, facts in layer.patches.items()}
+        return Observed(SCHEMA, list(easyconfigs.values()), patches)
 
     def upstream_for(self, target: Target, file_name: str) -> Observation | None:
-        """The easyconfig that was observed for this version, toolchain and CUDA."""
+        """Find the easyconfig that was observed for this version, toolchain and CUDA."""
         same = [
             observation
             for observation in self.observed(target.version).easyconfigs
@@ -144,7 +131,7 @@ class Knowledge:
         return min(same, key=distance, default=None)
 
     def release_with(self, patch: str, version: str) -> str | None:
-        """A release of EasyBuild that ships the patch, if possible for this version."""
+        """Name a release of EasyBuild that ships the patch, if possible for this version."""
         for candidate in (version, *reversed(self.versions)):
             for observation in self.observed(candidate).easyconfigs:
                 if observation.release and patch in observation.patches:
@@ -160,19 +147,20 @@ class StoredEntry(NamedTuple):
     prefix: str  # of its keys, such as `entries[2].`
 
     def fault(self, key: str, cause: str) -> EcgenError:
-        return key_error(self.path, self.prefix + key, cause)
+        return _key_error(self.path, self.prefix + key, cause)
+
+
+def find_repeated_ids(entries: Iterable[StoredEntry]) -> Iterator[EcgenError]:
+    for id_, (first, *others) in group_by(entries, lambda stored: stored.entry.id).items():
+        yield from (other.fault("id", f"{id_} is also the id in {first.path}") for other in others)
 
 
 def entry_files(folder: Path) -> list[Path]:
-    return _visible(folder, "*.toml")
+    return sorted(files_below(folder, "*.toml", refuse_folder))
 
 
 def observed_files(folder: Path) -> list[Path]:
-    return _visible(folder, f"{SOFTWARE}-*.json")
-
-
-def _visible(folder: Path, pattern: str) -> list[Path]:
-    return sorted(files_below(folder, pattern, refuse_folder))
+    return sorted(files_below(folder, f"{SOFTWARE}-*.json", refuse_folder))
 
 
 @cache
@@ -185,7 +173,7 @@ def load_entries(path: Path, kinds: Kinds) -> list[StoredEntry]:
     """Read a file that is one entry, or that has several under `[[entries]]`."""
     document = _parse_toml(path)
     if isinstance(document.get("schema"), int) and document["schema"] > SCHEMA:
-        raise key_error(path, "schema", f"format {document['schema']} needs a newer ecgen")
+        raise _key_error(path, "schema", f"format {document['schema']} needs a newer ecgen")
     if "entries" not in document:
         return [_convert_entry(document, kinds, path, "")]
     try:
@@ -262,10 +250,9 @@ def load_observed(path: Path) -> Observed:
         raise EcgenError(f"is not valid JSON: {error}", path) from error
 
 
-def key_error(path: Path, key: str, cause: str) -> EcgenError:
+def _key_error(path: Path, key: str, cause: str) -> EcgenError:
     name = re.escape(re.sub(r"\[[^]]*\]", "", key).rpartition(".")[2])
-    lines = path.read_bytes().decode(errors="replace").splitlines()
-    numbered = list(enumerate(lines, 1))
+    numbered = list(enumerate(path.read_bytes().decode(errors="replace").splitlines(), 1))
     for table, index in re.findall(r"(\w+)\[(\d+)\]", key):
         headers = [place for place, (_, text) in enumerate(numbered) if text.strip().endswith(f"{table}]]")]
         if int(index) < len(headers):
@@ -281,4 +268,4 @@ def _invalid(path: Path, error: msgspec.ValidationError, prefix: str = "") -> Ec
         key = f"{key}.{match[2]}".lstrip(".")
         cause = "unknown key" if "unknown" in match[1] else "this key is required"
     cause = re.sub(r"Expected `str` matching regex .*", "is not a valid value for this key", cause)
-    return key_error(path, (prefix + key).rstrip(".") or "the file", cause[0].lower() + cause[1:])
+    return _key_error(path, (prefix + key).rstrip(".") or "the file", cause[0].lower() + cause[1:])

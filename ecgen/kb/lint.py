@@ -7,7 +7,15 @@ from collections.abc import Iterator, Sequence
 
 from ecgen.errors import EcgenError
 from ecgen.kb.conditions import key_holds
-from ecgen.kb.knowledge import Knowledge, StoredEntry, entry_files, load_entries, load_observed, observed_files
+from ecgen.kb.knowledge import (
+    Knowledge,
+    StoredEntry,
+    entry_files,
+    find_repeated_ids,
+    load_entries,
+    load_observed,
+    observed_files,
+)
 from ecgen.kb.schema import VERSION_KEY, Entry, When, as_list
 from ecgen.kb.symptoms import find_error, list_placeholders
 from ecgen.results import Finding, Severity
@@ -28,16 +36,11 @@ def lint(knowledge: Knowledge) -> list[Finding]:
                 load_observed(path)
         except EcgenError as error:
             faults.append(("kb-format", error))
-    first: dict[str, StoredEntry] = {}
+    faults += [("kb-repeated-id", error) for error in find_repeated_ids(entries)]
     for stored in entries:
-        entry = stored.entry
-        if first.setdefault(entry.id, stored) != stored:
-            faults.append(
-                ("kb-repeated-id", stored.fault("id", f"{entry.id} is also the id in {first[entry.id].path}"))
-            )
-        faults += [("kb-contradiction", stored.fault(*fault)) for fault in _within(entry)]
-        faults += [("kb-example", stored.fault(*fault)) for fault in _check_examples(entry)]
-    faults += [("kb-contradiction", error) for error in _between(entries)]
+        faults += [("kb-contradiction", stored.fault(*fault)) for fault in _check_entry(stored.entry)]
+        faults += [("kb-example", stored.fault(*fault)) for fault in _check_examples(stored.entry)]
+    faults += [("kb-contradiction", error) for error in _check_claims(entries)]
     return [Finding(str(error.path), error.line, code, Severity.ERROR, error.message) for code, error in faults]
 
 
@@ -57,7 +60,8 @@ def _check_examples(entry: Entry) -> Iterator[tuple[str, str]]:
             yield f"{key}.example", f"the reason or advice has {{{missing[0]}}}, which this symptom does not capture"
 
 
-def _within(entry: Entry) -> Iterator[tuple[str, str]]:
+def _check_entry(entry: Entry) -> Iterator[tuple[str, str]]:
+    """Yield the key and the cause for each way in which an entry contradicts itself."""
     when = entry.when
     for key in _RANGED:
         for choice in when.conditions.get(key, []):
@@ -77,8 +81,8 @@ def _within(entry: Entry) -> Iterator[tuple[str, str]]:
     yield from filter(None, (fix.contradiction() for fix in entry.fixes))
 
 
-def _between(entries: Sequence[StoredEntry]) -> Iterator[EcgenError]:
-    """Two entries that give one variable different values on the same target, or one patch different checksums."""
+def _check_claims(entries: Sequence[StoredEntry]) -> Iterator[EcgenError]:
+    """Find entries that give one variable different values on the same target, or one patch different checksums."""
     claims: dict[tuple[str, str, str], list[tuple[str, StoredEntry]]] = {}
     for stored in entries:
         for claim in filter(None, (fix.claim() for fix in stored.entry.fixes)):

@@ -81,6 +81,10 @@ class Symptom(Strict, frozen=True):
     def names_error(self) -> bool:
         return bool(self.message or self.pattern or self.wording or self.difference)
 
+    @property
+    def names_test(self) -> bool:
+        return bool(self.suite or self.case or self.signal)
+
     def __post_init__(self) -> None:
         if not (self.suite or self.case or self.names_error):
             raise ValueError("a symptom needs a suite, a case, a wording, a message or a pattern")

@@ -175,9 +175,7 @@ def judge_difference(error: str, surroundings: str) -> Difference | None:
 
 def _read_distance(measured_pattern: str, allowed_pattern: str, text: str) -> _Distance | None:
     measured = _read_number(measured_pattern, text)
-    if measured is None:
-        return None
-    return _Distance(measured, _read_number(allowed_pattern, text) or 0.0)
+    return None if measured is None else _Distance(measured, _read_number(allowed_pattern, text) or 0.0)
 
 
 def _read_number(pattern: str, text: str) -> float | None:

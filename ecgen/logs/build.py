@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ecgen.logs.model import PYTORCH, Failure, Line, Run, Running
-from ecgen.logs.names import BATCH_SYSTEM, software_of
+from ecgen.logs.names import BATCH_SYSTEM, easyconfig_of, software_of
 from ecgen.logs.text import MAX_ERRORS, Output
 from ecgen.logs.verdicts import MAX_CASES, Results
 from ecgen.results import Outcome, Step
@@ -22,7 +22,7 @@ _BUILD_FOLDER = re.compile(
 
 
 class Build:
-    """The readers fill these in."""
+    """The facts of one build, which the readers fill in."""
 
     def __init__(self) -> None:
         self.easyconfig: str | None = None
@@ -97,25 +97,29 @@ class Build:
         is_named = self.software or self.file_name
         return not (is_named or self.outcome or self.report or self.marks or self.results.has_failures)
 
-    def is_of(self, easyconfig: str) -> None:
+    def set_easyconfig(self, easyconfig: str) -> None:
         self.easyconfig, self.software = easyconfig, software_of(easyconfig)
 
-    def run(self, origin: str, subject: Target) -> Run:
-        """Give the run. `subject` is what the title of the thread says."""
+    def settle(self, outcome: Outcome) -> None:
+        """Take a report's word on the outcome, which no line of a log changes."""
+        self.outcome, self.is_settled = outcome, True
+
+    def run(self, origin: str, title: Target) -> Run:
+        """Give the run. `title` is what the title of the thread says."""
         message = self.message if self.outcome is Outcome.FAILED else []
         command, output = (None, []) if self.outcome is Outcome.SUCCESS else self._blame(message)
         if not (self.software or self.tests_began or self.runner_failed or self.marks.get("count")):
             self._guess_easyconfig(output)
         results = Results() if self.is_other_software else self.results
         failures = results.failures(origin)
-        is_pytorch = failures or self.tests_began or subject.version
+        is_pytorch = failures or self.tests_began or title.version
         outcome = self.outcome or self._likely_outcome(failures)
         has_passed = outcome is Outcome.SUCCESS
         return Run(
             origin=origin,
             easyconfig=self.easyconfig or self.file_name,
-            target=self._target(subject),
-            host=self._host(),
+            target=self._target(title),
+            host=self.host.filled_from(self.host_in_log),
             outcome=outcome,
             failures=failures,
             uncounted=list(results.uncounted),
@@ -160,9 +164,8 @@ class Build:
 
     def _guess_easyconfig(self, output: list[Line]) -> None:
         folders = (_BUILD_FOLDER.match(line.text.lstrip()) for line in output)
-        names = ("{}-{}-{}.eb".format(*folder.groups()).replace("-system-system", "") for folder in folders if folder)
-        if name := self.typed or next(names, None):
-            self.is_of(name)
+        if name := self.typed or next(map(easyconfig_of, filter(None, folders)), None):
+            self.set_easyconfig(name)
 
     def _likely_outcome(self, failures: list[Failure]) -> Outcome | None:
         if failures or self.runner_failed:
@@ -177,17 +180,13 @@ class Build:
             return self.step
         return Step.TEST if failures or self.rejected_suite else self.likely_step
 
-    def _target(self, subject: Target) -> Target:
+    def _target(self, title: Target) -> Target:
         if self.is_other_software:
             named = Target.from_file_name(self.easyconfig or "", self.software or "")
             return named._replace(version=None, toolchain=self.target.toolchain or named.toolchain)
         named = Target.from_file_name(self.easyconfig or "", PYTORCH)
-        other = named if named.version else subject
+        other = named if named.version else title
         return other._replace(**{part: value for part, value in self.target._asdict().items() if value})
-
-    def _host(self) -> Host:
-        reported = {part: value for part, value in self.host._asdict().items() if value is not None}
-        return self.host_in_log._replace(**reported)
 
     def _running(self, results: Results) -> Running | None:
         going = results.unfinished() or self.running

@@ -17,10 +17,11 @@ from ecgen.logs.build import blank_run
 from ecgen.logs.formats.junit import Reports, is_xml, reports_folder
 from ecgen.logs.formats.saved import is_saved, read_saved
 from ecgen.logs.model import PYTORCH, Failure, Run, TestId, fullest_ids
+from ecgen.logs.names import LIMIT_IN_EASYCONFIG
 from ecgen.logs.parser import read_log
 from ecgen.logs.text import Text
 from ecgen.results import Outcome, Step
-from ecgen.target import Host, Target
+from ecgen.target import Target
 from ecgen.text import listing, plural
 
 _NOT_TEXT = re.compile(r"PK\x03\x04|\x7fELF|.PNG|.{0,300}ustar(?:00|  )|(?:[^\x01-\x06]{0,100}[\x01-\x06]){8}")
@@ -39,7 +40,7 @@ def read_runs(names: Sequence[str]) -> list[Run]:
         else:
             inputs.read_file(path, is_named=True)
     inputs.read_logs_that_consoles_name()
-    runs = [_with_limit(run, inputs.easyconfigs) for run in merge_runs(inputs.files, inputs.reports)]
+    runs = [_with_limit(run, inputs.easyconfigs) for run in _merge_runs(inputs.files, inputs.reports)]
     runs = _with_saved(runs, inputs.saved) or [blank_run(names[0])]
     for folder, notes in inputs.notes.items():
         owner = next((run for run in runs if folder in Path(run.origin).parents), runs[0])
@@ -50,7 +51,7 @@ def read_runs(names: Sequence[str]) -> list[Run]:
 def read_text(text: Text) -> list[FileRun]:
     log = read_log(text)
     files = [
-        FileRun(text.path, build.run(str(text.path), log.subject), build.log_path, build.started)
+        FileRun(text.path, build.run(str(text.path), log.title), build.log_path, build.started)
         for build in log.builds_that_matter()
     ]
     if text.is_truncated:
@@ -71,10 +72,10 @@ class _Inputs:
 
     def read_logs_that_consoles_name(self) -> None:
         """Read the log of each build that has not succeeded, since a console lacks the output of the commands."""
-        names = {log_name(file.path) for file in self.files}
+        names = {_log_name(file.path) for file in self.files}
         for console in list(self.files):
             path, notes = console.log_path, console.run.notes
-            if path is None or log_name(path) in names or console.run.outcome is Outcome.SUCCESS:
+            if path is None or _log_name(path) in names or console.run.outcome is Outcome.SUCCESS:
                 continue
             if not os.path.isfile(path):
                 notes.append(f"The log that the console names is not on this machine: {path}")
@@ -170,7 +171,7 @@ def _with_limit(run: Run, easyconfigs: list[Path]) -> Run:
     for path in easyconfigs:
         if run.allowed_failures is None and path.name == run.easyconfig and Path(run.origin).parent in path.parents:
             try:
-                limit = re.search(rb"(?m)^max_failed_tests = (\d{1,9})\b", read_bytes(path, MB))
+                limit = re.search(LIMIT_IN_EASYCONFIG.encode(), read_bytes(path, MB), re.M)
             except EcgenError:
                 continue  # it is among the files that are said to be passed over
             run = run._replace(allowed_failures=int(limit[1]) if limit else None)
@@ -193,12 +194,12 @@ class FileRun(NamedTuple):
         return match and match[1]
 
 
-def log_name(path: Path) -> str:
+def _log_name(path: Path) -> str:
     """Give the name of a log less its endings, since it may have been packed."""
     return path.name.partition(".log")[0]
 
 
-def merge_runs(files: list[FileRun], reports: dict[Path, Reports]) -> list[Run]:
+def _merge_runs(files: list[FileRun], reports: dict[Path, Reports]) -> list[Run]:
     tests: dict[Path, list[Run]] = {}  # runs of the tests alone, by the folder that they were found in
     for folder, report in reports.items():
         run = blank_run(str(folder / "test-reports"))
@@ -228,7 +229,7 @@ def _one_for_each_build(files: list[FileRun]) -> list[FileRun]:
     builds: list[FileRun] = []
     paths: list[set[Path]] = []  # that each of them was made of
     by_key: dict[Hashable, list[int]] = {}
-    names = {log_name(file.path) for file in files}
+    names = {_log_name(file.path) for file in files}
     for file in files:
         keys = list(_keys(file, names))
         candidates = (index for key in keys for index in by_key.get(key, ()) if file.path not in paths[index])
@@ -249,10 +250,10 @@ def _one_for_each_build(files: list[FileRun]) -> list[FileRun]:
 
 def _keys(file: FileRun, names: set[str]) -> Iterator[Hashable]:
     """Give what the files of one build may have in common."""
-    if file.log_path and log_name(file.log_path) in names:
-        yield log_name(file.log_path)
+    if file.log_path and _log_name(file.log_path) in names:
+        yield _log_name(file.log_path)
     if file.path.name.startswith("easybuild-"):
-        yield file.own_name or log_name(file.path)
+        yield file.own_name or _log_name(file.path)
     if home := _home(file.path):
         yield home
     if file.started:  # a copy
@@ -270,7 +271,7 @@ def _home(path: Path) -> Path | None:
 
 
 def _may_be_one(one: FileRun, other: FileRun) -> bool:
-    names = {file.own_name or (file.log_path and log_name(file.log_path)) for file in (one, other)}
+    names = {file.own_name or (file.log_path and _log_name(file.log_path)) for file in (one, other)}
     if len(names) == 1 and (one.own_name or other.own_name):
         return True  # whatever they call the easyconfig, which may be a draft
     return all(mine is None or theirs is None or mine == theirs for mine, theirs in zip(_facts(one), _facts(other)))
@@ -298,7 +299,7 @@ def _complete(run: Run, other: Run) -> Run:
     known = {field: value for field, value in run._asdict().items() if value is not None and value is not False}
     whole = _with_tests(other._replace(**known), other)._replace(
         target=Target._make(mine or theirs for mine, theirs in zip(run.target, other.target)),
-        host=Host._make(theirs if mine is None else mine for mine, theirs in zip(run.host, other.host)),
+        host=run.host.filled_from(other.host),
     )
     if whole.outcome is Outcome.SUCCESS:
         return whole._replace(step=None, output=[], message=[], running=None)

@@ -17,6 +17,7 @@ NODE = (
 )
 EASYCONFIG = r"[A-Za-z0-9][\w.+-]{0,200}?\.eb(?!\w)"
 STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+LIMIT_IN_EASYCONFIG = r"^max_failed_tests = (\d{1,9})\b"
 FAILED = r"fail(?<![\w.]fail)"  # as a cue, and not in a name
 BATCH_SYSTEMS = ("slurmstepd", "srun: ", "=>> PBS", r"\[\d{4}-\S+\] error: \*\*\* ")  # how their lines start
 BATCH_SYSTEM = "|".join(BATCH_SYSTEMS)
@@ -25,12 +26,17 @@ _EASYBUILDS_TESTS = re.compile(r"\btest[./](easyconfigs|easyblocks|framework)[./
 
 
 def software_of(easyconfig: str) -> str:
-    """The name before the version."""
+    """Give the part of an easyconfig's name before the version."""
     return re.split(r"(?<=.)-v?[0-9]", easyconfig.removesuffix(".eb"), maxsplit=1)[0]
 
 
+def easyconfig_of(build_folder: re.Match[str]) -> str:
+    """Name the easyconfig by the software, version and toolchain in the path of its build folder."""
+    return "{}-{}-{}.eb".format(*build_folder.groups()).replace("-system-system", "")
+
+
 def plain_suite(name: str) -> str:
-    """Less the prefix of a distributed backend, and the folder that all tests are in."""
+    """Take off the prefix of a distributed backend, and the folder that all tests are in."""
     if "test/" in name or name.startswith("dist-"):
         name = _BEFORE_A_SUITE.sub("", name)
     return intern(name)  # a log names it many times, and each mention may be kept

@@ -32,7 +32,7 @@ class Log:
         self.builds = [Build()]
         self.build = self.builds[0]
         self.results = self.build.results
-        self.subject = Target()  # what the title of a thread says
+        self.title = Target()  # what the title of a thread says
         self.is_for_pytorch = False  # by the command line, or by the builds that were skipped
         self.mentioned: set[str] = set()  # PyTorch's easyconfigs, wherever they stand
         self.is_own_log = False  # EasyBuild has opened its log, and not closed it, and it is no paste
@@ -138,11 +138,6 @@ class Log:
             self.skipped_until = _NEXT_VERDICT
         return case
 
-    def suite_failed(self, suite: str, signal: str | None = None, is_whole: bool = True) -> None:
-        self.results.suite_failed(suite, signal, is_whole)
-        if suite in self.results.suites and suite not in self.results.lines:
-            self.results.lines[suite] = self.number
-
     # The builds
 
     def turn_to(self, build: Build) -> None:
@@ -179,13 +174,13 @@ class Log:
         """The build has failed for good. People paste its console, and below it the log's part with the error."""
         return self.build.has_ended and self.build.outcome is Outcome.FAILED
 
-    def is_about_pytorchs_tests(self) -> None:
+    def turn_to_pytorchs_tests(self) -> None:
         """Take note of a line that only PyTorch's runner or easyblock prints."""
         if self.build.is_other_software:
-            self.another_of_the_report()
+            self.new_build_in_report()
         self.build.step = Step.TEST
 
-    def is_about(self, easyconfig: str, software: str | None = None) -> None:
+    def turn_to_easyconfig(self, easyconfig: str, software: str | None = None) -> None:
         """Turn to the build of that easyconfig."""
         build, software = self.build, software or software_of(easyconfig)
         if easyconfig in build.names:
@@ -195,10 +190,10 @@ class Log:
             if earlier:
                 self.turn_to(earlier[-1])
                 return
-            self.another_of_the_report()
+            self.new_build_in_report()
         self.build.easyconfig, self.build.software = easyconfig, software
 
-    def another_of_the_report(self) -> None:
+    def new_build_in_report(self) -> None:
         before = self.build
         build = self.new_build()
         if before.report:
@@ -216,7 +211,7 @@ class Log:
         if len(self.builds) == len(self.mentioned) == 1:
             (build,) = self.builds
             if not (build.easyconfig or build.is_other_software):
-                build.is_of(min(self.mentioned))
+                build.set_easyconfig(min(self.mentioned))
         self._name_failed_dependencies()
         builds = [build for build in self.builds if not (build.is_other_software and build.outcome is Outcome.SUCCESS)]
         return builds or self.builds[-1:]
@@ -237,7 +232,7 @@ class Log:
 
     def _aims_at_pytorch(self, build: Build) -> bool:
         in_report = any(other.software == PYTORCH for other in build.report)
-        return self.is_for_pytorch or bool(self.subject.version) or in_report
+        return self.is_for_pytorch or bool(self.title.version) or in_report
 
 
 Handler = Callable[[Log, "re.Match[str]"], None]

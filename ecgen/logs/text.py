@@ -163,7 +163,7 @@ class Page:
 
 
 class Output:
-    """The lines that it gives depend only on the text, and not on the portions in which that was added."""
+    """The start and the end of what a command printed, and the errors between, in whatever portions it is added."""
 
     def __init__(self) -> None:
         self.errors_left = MAX_ERRORS

@@ -278,7 +278,7 @@ def _lines_with(text: str, word: str) -> Iterator[tuple[int, str]]:
     while (place := text.find(word, end)) >= 0:
         start = text.rfind("\n", 0, place) + 1
         end = text.find("\n", place) + 1 or len(text)
-        shown = start if place - start < _MAX_DETAIL else place - _MAX_DETAIL // 2
-        line = text[shown : min(end, shown + _MAX_DETAIL)].strip()
+        first = start if place - start < _MAX_DETAIL else place - _MAX_DETAIL // 2
+        line = text[first : min(end, first + _MAX_DETAIL)].strip()
         if not (_HARMLESS.search(line) or _WRAPPER.match(line)):
             yield start, line

@@ -30,29 +30,23 @@ class Offers:
         self._preferred = revision.software.preferred_version(name)
         self._generation = revision.generation
 
-    def _merit(self, version: str) -> tuple[int, ...]:
-        return (version.startswith(self._preferred),)
-
     def meeting(self, accepts: Callable[[str], bool | None]) -> Offer | None:
         """Return the accepted version that most of the generation use."""
 
         def merit(version: str) -> tuple[int, ...]:
-            return (bool(accepts(version)), *self._merit(version))
+            return bool(accepts(version)), version.startswith(self._preferred)
 
         for form, suffix in self._forms():
             choice = self._generation.choose(form, suffix, form.toolchain, self._easyconfig.name, merit)
             if choice and accepts(choice.version):
-                return Offer(form._replace(version=choice.version), choice.file, [])
+                return Offer(form._replace(version=choice.version), choice.file, choice.others)
         return None
 
     def best(self) -> Offer | None:
         """Return the listed version if it is there, or else the one that most of the generation use."""
         if self._listed and self._listed.version and (offer := self.of_version(self._listed.version)):
             return offer
-        for form, suffix in self._forms():
-            if choice := self._generation.choose(form, suffix, form.toolchain, self._easyconfig.name, self._merit):
-                return Offer(form._replace(version=choice.version), choice.file, choice.others)
-        return None
+        return self.meeting(lambda _: True)
 
     def of_version(self, version: str) -> Offer | None:
         """Return the offer of a version, which may go on with the toolchain and suffix as in the name of a module."""

@@ -1,6 +1,7 @@
 """Each sample of a failed build gets its answer: the step, the line, the kind, the cure, and no harmful advice."""
 
 import json
+from functools import cache
 
 import pytest
 
@@ -16,10 +17,25 @@ def skipped(changes):
     return whole, {change.value.partition("::")[0] for change in changes if change.kind == "skip-test"}
 
 
+@cache
+def triage(log):
+    (run,) = ecgen.triage(log).runs
+    return run
+
+
+def update(version, logs=()):
+    return ecgen.update(easyconfig(version=version), log=logs, accept="all", dry_run=True).easyconfigs[0]
+
+
+@cache
+def excluded_without_a_log(version):
+    return skipped(update(version).changes)[0]
+
+
 @pytest.mark.parametrize("log", SAMPLES, ids=lambda path: path.stem)
 def test_triage(log):
     answer = json.loads(log.with_suffix(".json").read_text())
-    (run,) = ecgen.triage(log).runs
+    run = triage(log)
     found = {"outcome": run.outcome, "step": run.step, "gpus": run.gpu_count}
     assert {key: answer.get(key, value) for key, value in found.items()} == found
     if answer.get("kinds") == []:
@@ -50,9 +66,7 @@ def test_a_saved_result_gives_the_same_causes(ecgen, name):
 
 @pytest.mark.parametrize("log", SAMPLES, ids=lambda path: path.stem)
 def test_update_hides_nothing_either(log):
-    (run,) = ecgen.triage(log).runs
-    path = easyconfig(version=(run.easyconfig or "PyTorch-2.6.0").split("-")[1])
-    options = {"accept": "all", "dry_run": True}
-    plain, logged = (ecgen.update(path, log=logs, **options).easyconfigs[0] for logs in ((), log))
+    version = (triage(log).easyconfig or "PyTorch-2.6.0").split("-")[1]
+    logged = update(version, log)
     cures = json.loads(log.with_suffix(".json").read_text()).get("fix", ())
-    assert skipped(logged.changes + logged.suggestions)[0] - set(cures) == skipped(plain.changes)[0]
+    assert skipped(logged.changes + logged.suggestions)[0] - set(cures) == excluded_without_a_log(version)

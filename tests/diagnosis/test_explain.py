@@ -79,7 +79,7 @@ def differences(absolute, atol, relative, rtol):
 def test_the_kind_and_the_thing(cause_of, error, kind, named):
     cause = cause_of(error)
     assert cause.kind == kind
-    assert named in cause.told
+    assert named in cause.summary_and_advice
 
 
 @pytest.mark.parametrize(

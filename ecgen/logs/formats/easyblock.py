@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ecgen.logs.formats.excerpts import read_remark
 from ecgen.logs.model import Line
-from ecgen.logs.names import CASE, FAILED, SHARD, SUITE, plain_suite
+from ecgen.logs.names import CASE, FAILED, LIMIT_IN_EASYCONFIG, SHARD, SUITE, plain_suite
 from ecgen.logs.state import Log, Reader
 from ecgen.results import Outcome
 
@@ -38,7 +38,7 @@ _BEFORE_AN_ERROR = re.compile(r"(?:an error(?: \(at .{1,300}\))?|unsuccessfully|
 @READER.on("(out of", r"(\d{1,9}) test failures?, (\d{1,9}) test errors? \(out of \d+\)")
 @READER.on("(out of", r"(\d{1,9}) tests? \(out of \d+\) failed()")
 def count(log: Log, match: re.Match[str]) -> None:
-    log.is_about_pytorchs_tests()
+    log.turn_to_pytorchs_tests()
     log.mark("count", match[0])
     log.build.failed_tests = int(match[1]) + int(match[2] or 0)
     # Where no failure is allowed, the count is the whole error.
@@ -70,9 +70,8 @@ def counted_suites(log: Log, match: re.Match[str]) -> None:
             continue
         if entry["shard"]:
             log.build.marks["sharded"] = ""
-        log.suite_failed(suite, entry["signal"], is_whole=entry.start() > 0 or not log.is_first_line)
-        if entry["signal"] or entry["uncounted"]:
-            log.results.cannot_be_counted(suite)
+        is_whole, is_uncounted = entry.start() > 0 or not log.is_first_line, bool(entry["signal"] or entry["uncounted"])
+        log.results.suite_failed(suite, log.number, entry["signal"], is_whole=is_whole, is_uncounted=is_uncounted)
         rest = line[entry.end() : following.start() if following else entry.end() + 2000]
         if rest.lstrip().startswith("+ ") and (item := _ITEM.match(rest.strip())):
             _item(log, item, is_under_heading=True)
@@ -90,7 +89,7 @@ def bullet(log: Log, match: re.Match[str]) -> None:
 
 
 def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
-    """A suite without counts. Only its surroundings tell it from a name in somebody's sentence."""
+    """Read a suite without counts. Only its surroundings tell it from a name in somebody's sentence."""
     rest = item["rest"]
     if _COUNTED.match(item.string, item.start("suite")) or rest.startswith((".py", "::")):
         return
@@ -106,9 +105,8 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
     if _MARKED_CUT.match(rest) or (is_last and promised and len(log.results.suites) + 1 < int(promised[1])):
         return
     suite = plain_suite(item["suite"])
-    log.suite_failed(suite, is_whole=bool(item["shard"] or rest) or not log.is_last_line)
-    if item["bullet"].startswith("+"):
-        log.results.cannot_be_counted(suite)
+    is_whole = bool(item["shard"] or rest) or not log.is_last_line
+    log.results.suite_failed(suite, log.number, is_whole=is_whole, is_uncounted=item["bullet"].startswith("+"))
     if again := re.match(r" +([*+] .*)", rest):  # the line breaks were lost
         if following := _ITEM.match(again[1][:2000]):
             _item(log, following, is_under_heading=True)
@@ -118,20 +116,14 @@ def _item(log: Log, item: re.Match[str], is_under_heading: bool) -> None:
 
 @READER.on("Missing", r"(?<![A-Za-z] )Missing(?: \(\d+\))?:|(?<=updating! )Missing(?: \(\d+\))?:")
 @READER.on("suites", r"missed the following failed suites:")
-def uncounted_suites(log: Log, match: re.Match[str]) -> None:
-    def take(name: re.Match[str], is_whole: bool) -> None:
-        suite = plain_suite(name["name"])
-        log.suite_failed(suite, is_whole=is_whole)
-        log.results.cannot_be_counted(suite)
-
-    _read_list(log, match, _LISTED_SUITE, take)
-
-
 @READER.on("detected:", r"\d unexpected failures detected:")
 @READER.on("new suites", r"Found \d+ new suites in XML files:")
-def extra_suites(log: Log, match: re.Match[str]) -> None:
+def suites(log: Log, match: re.Match[str]) -> None:
+    """The easyblock lists the suites that it could not count, and those that it found besides."""
+    is_uncounted = "miss" in match[0].lower()
+
     def take(name: re.Match[str], is_whole: bool) -> None:
-        log.suite_failed(plain_suite(name["name"]), is_whole=is_whole)
+        log.results.suite_failed(plain_suite(name["name"]), log.number, is_whole=is_whole, is_uncounted=is_uncounted)
 
     _read_list(log, match, _LISTED_SUITE, take)
 
@@ -150,8 +142,7 @@ def cases(log: Log, match: re.Match[str]) -> None:
 def _read_list(
     log: Log, match: re.Match[str], names: re.Pattern[str], take: Callable[[re.Match[str], bool], None]
 ) -> None:
-    """Names with commas between them, on as many lines as it takes."""
-
+    """Read names with commas between them, on as many lines as it takes."""
     promised = re.search(r"\d{1,9}", match[0])
     left = int(promised[0]) if promised else 0
 
@@ -188,7 +179,7 @@ def too_many(log: Log, match: re.Match[str]) -> None:
 @READER.on("'runtest'", r"Tests did not run\. Make sure 'runtest'|Do not set 'runtest' to False")
 def verdict(log: Log, match: re.Match[str]) -> None:
     """The easyblock fails the test step."""
-    log.is_about_pytorchs_tests()
+    log.turn_to_pytorchs_tests()
     sentence = re.split(r" \((?:at \S+:\d+ in |took )", match.string[match.start() :][:2000])[0]
     log.build.easyblock_verdict = log.build.easyblock_verdict or Line(log.number, sentence)
     if "Test failure ignored" not in match.string:
@@ -206,7 +197,7 @@ def limit(log: Log, match: re.Match[str]) -> None:
     log.build.allowed_failures = int(match[1])
 
 
-@READER.on("max_failed_tests", r"^max_failed_tests = (\d{1,9})\b")
+@READER.on("max_failed_tests", LIMIT_IN_EASYCONFIG)
 def limit_in_an_easyconfig(log: Log, match: re.Match[str]) -> None:
     if log.build.allowed_failures is None:
         limit(log, match)

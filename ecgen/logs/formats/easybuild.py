@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from ecgen.logs.model import PYTORCH
-from ecgen.logs.names import EASYCONFIG, FAILED, STAMP, software_of
+from ecgen.logs.names import EASYCONFIG, FAILED, LIMIT_IN_EASYCONFIG, STAMP, easyconfig_of, software_of
 from ecgen.logs.state import AwaitedWord, Log, Reader
 from ecgen.logs.text import Output
 from ecgen.results import Outcome, Step
@@ -119,7 +119,7 @@ def file_is_announced(log: Log, match: re.Match[str]) -> None:
 @READER.on("for failed build", rf"EasyBuild log for failed build of {_PATH}")
 def partial_log(log: Log, match: re.Match[str]) -> None:
     file_is_announced(log, match)
-    log.build.outcome, log.build.is_settled = Outcome.FAILED, True
+    log.build.settle(Outcome.FAILED)
 
 
 @STATUS.on("and installing", rf"building and installing {_MODULE}\.\.\.")
@@ -158,7 +158,7 @@ def _begins(log: Log, software: str, easyconfig: str | None) -> None:
     if build.has_ended or ((is_another or has_pytorchs_failures) and not (build.report and easyconfig)):
         log.new_build()
     if easyconfig:
-        log.is_about(easyconfig, software)
+        log.turn_to_easyconfig(easyconfig, software)
     log.build.software = software
 
 
@@ -185,7 +185,7 @@ def template_values(log: Log, match: re.Match[str]) -> None:
 def read_echo(log: Log, end: re.Pattern[str]) -> None:
     """Take the limit from an easyconfig that the log repeats, and nothing else."""
     echo = log.text_until(end)
-    if (limit := re.search(r"(?m)^max_failed_tests = (\d{1,9})\b", echo)) and log.build.allowed_failures is None:
+    if (limit := re.search(LIMIT_IN_EASYCONFIG, echo, re.M)) and log.build.allowed_failures is None:
         log.build.allowed_failures = int(limit[1])
 
 
@@ -209,12 +209,12 @@ def command_line(log: Log, match: re.Match[str]) -> None:
 
 @STATUS.on("build directory", r"FAILED: .{0,50}\(build directory: \S*/([\w+-]+)/(\d[\w.-]*)/([A-Za-z]+-[\w.-]+)\)")
 def build_directory(log: Log, match: re.Match[str]) -> None:
-    build, easyconfig = log.build, "{}-{}-{}.eb".format(*match.groups()).replace("-system-system", "")
+    build, easyconfig = log.build, easyconfig_of(match)
     is_known = (build.file_name or build.started) and (log.in_record or not build.has_ended)
     if match[1] == PYTORCH and not is_known:
-        log.is_about(easyconfig)
+        log.turn_to_easyconfig(easyconfig)
     elif not build.easyconfig and build.software in (None, match[1]):
-        build.is_of(easyconfig)
+        build.set_easyconfig(easyconfig)
 
 
 @STATUS.on("Results ", r"Results .{0,20}can be found in the log file\S*")
@@ -454,8 +454,8 @@ def named_failure(log: Log, match: re.Match[str]) -> None:
     if build.software and not (build.file_name or build.report or is_of_another):
         build.file_name = name
         if build.software == software_of(name) and (build.is_other_software or not build.easyconfig):
-            build.is_of(name)  # the name of its module may have differed
-    log.is_about(name)
+            build.set_easyconfig(name)  # the name of its module may have differed
+    log.turn_to_easyconfig(name)
     log.build.file_name = log.build.file_name or name
     log.conclude(Outcome.FAILED)
 
@@ -470,7 +470,7 @@ def closing_summary(log: Log, match: re.Match[str]) -> None:
     is_same = build.software == match["software"] and (build.is_other_software or build.file_name)
     if match["above"] or (is_same and build.outcome):
         return  # its own lines have said more
-    log.is_about(f"{match['software']}-{match['version']}.eb")
+    log.turn_to_easyconfig(f"{match['software']}-{match['version']}.eb")
     log.conclude(Outcome(match["outcome"].lower()))
 
 

@@ -52,13 +52,14 @@ def _read_between(log: Log, start: int, end: int, takes_last: bool = False) -> T
 def explain_from_below(log: Log, case: Case, start: int | None = None) -> None:
     """Read up to the next heading or verdict, from the next line or from `start`."""
     if case.trace.source is not Source.TRACEBACK and not log.results.is_full:
-        log.results.explain(case, _read_between(log, start or log.end, find_end_of_record(log)))
+        case.explain(_read_between(log, start or log.end, find_end_of_record(log)))
 
 
 def explain_death(log: Log, case: Case, end: int) -> None:
     """Read what a case printed before it crashed or timed out."""
-    page, start, case.has_died = log.page, log.case_output, True
-    log.results.explain(case, read_death(page.text[start:end], lambda place: page.number(start + place)))
+    page, start = log.page, log.case_output
+    case.has_died, case.line = True, case.line or log.number
+    case.explain(read_death(page.text[start:end], lambda place: page.number(start + place)))
 
 
 def explain_collection(log: Log, suite: str, message: str | None) -> None:
@@ -75,7 +76,7 @@ def explain_from_summary(log: Log, case: Case, message: str) -> None:
         return
     is_cut = message.endswith("...")
     if message and not (is_cut and len(message.partition(": ")[2]) < 20):
-        log.results.explain(case, Trace(Source.SUMMARY, message, log.number))
+        case.explain(Trace(Source.SUMMARY, message, log.number))
     place = log.page.text.find(message, log.start, log.end)
     if log.results.is_full or not _MESSAGE_GOES_ON.match(log.page.text, log.end - 1):
         return
@@ -90,7 +91,7 @@ def explain_from_above(log: Log, case: Case, end: int) -> None:
         trace = _read_between(log, start, end)
         if trace.error:  # a test may well print an exception that it expects
             printed = (trace.error, *trace.details) if trace.source is Source.TRACEBACK else trace.details
-            log.results.explain(case, trace._replace(source=Source.OUTPUT, details=printed))
+            case.explain(trace._replace(source=Source.OUTPUT, details=printed))
 
 
 def suite_output_ends(log: Log, suite: str | None, is_sure: bool = False) -> None:
@@ -168,7 +169,7 @@ def _explain_unnamed_cases(log: Log, start: int, end: int) -> bool:
             case = log.case_failed(named["suite"], hint and hint["cls"], named["case"], is_listed=True)
             if not hint and case.line == log.page.number(log.start):
                 case.is_whole = False  # it may be how the names of generated cases begin
-            log.results.explain(case, trace)
+            case.explain(trace)
             is_found = True
     return is_found
 
@@ -188,7 +189,7 @@ def _explain_only_case(log: Log, case: Case, trace: Trace) -> None:
     """Give a case a traceback without a heading, unless the summary has named another error."""
     named = case.trace.error if case.trace.source is Source.SUMMARY else None
     if (trace.error or "").startswith((named or "").removesuffix("...")):
-        log.results.explain(case, trace)
+        case.explain(trace)
 
 
 def _explain_suite(log: Log, suite: str | None, start: int, end: int) -> None:

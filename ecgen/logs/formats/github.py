@@ -56,7 +56,8 @@ def verdict(log: Log, match: re.Match[str]) -> None:
         _begin_report(log)  # pasted without its first line
     if log.build.report and "verdict" not in log.build.marks:
         log.build.marks["verdict"] = ""
-        _settle(log, Outcome.SUCCESS if "SUCCESS" in match[0] else Outcome.FAILED)
+        if not log.build.is_settled:
+            log.build.settle(Outcome.SUCCESS if "SUCCESS" in match[0] else Outcome.FAILED)
 
 
 @READER.on("Build succeeded", r"(?<!== )Build succeeded (?:\([^)]{0,100}\) )?for (\d{1,9}) out of (\d{1,9})")
@@ -64,8 +65,9 @@ def totals(log: Log, match: re.Match[str]) -> None:
     if not log.build.report:
         return
     if match[1] != match[2] and all(build.outcome is Outcome.SUCCESS for build in log.build.report):
-        log.another_of_the_report()  # the overview was cut short
-    _settle(log, Outcome.SUCCESS if match[1] == match[2] else Outcome.FAILED)
+        log.new_build_in_report()  # the overview was cut short
+    if not log.build.is_settled:
+        log.build.settle(Outcome.SUCCESS if match[1] == match[2] else Outcome.FAILED)
 
 
 @READER.on("Failed during parsing", r"^Failed during parsing of the easyconfigs")
@@ -73,18 +75,12 @@ def nothing_was_built(log: Log, match: re.Match[str]) -> None:
     log.build.likely_step = Step.PARSE
 
 
-def _settle(log: Log, outcome: Outcome) -> None:
-    if not log.build.is_settled:
-        log.build.outcome, log.build.is_settled = outcome, True
-
-
 @READER.on(".eb", r"^[*•-]? *\**(SUCCESS|FAIL)(?: \(.{0,300}?\))?\** _?([^\s/]{1,200}?\.eb)")
 def overview_item(log: Log, match: re.Match[str]) -> None:
     if not log.build.report:
         _begin_report(log)
-    log.is_about(match[2])
-    log.build.outcome = Outcome.SUCCESS if match[1] == "SUCCESS" else Outcome.FAILED
-    log.build.is_settled = True
+    log.turn_to_easyconfig(match[2])
+    log.build.settle(Outcome.SUCCESS if match[1] == "SUCCESS" else Outcome.FAILED)
     # What is pasted below is about one that failed, and most likely PyTorch.
     failed = [build for build in log.build.report if build.outcome is Outcome.FAILED]
     of_pytorch = [build for build in failed if not build.is_other_software]
@@ -98,14 +94,14 @@ def crashed_item(log: Log, match: re.Match[str]) -> None:
 
     def read(line: str) -> bool:
         if name := re.match(r"(?:.{0,1000}\*\* )?_([^\s/]{1,200}?\.eb)_", line):
-            log.build.is_of(name[1])
+            log.build.set_easyconfig(name[1])
         return not (name or line.startswith(("* ", "Build succeeded")))
 
     if not log.build.report:
         _begin_report(log)
     elif log.build.easyconfig:
-        log.another_of_the_report()
-    log.build.outcome, log.build.is_settled = Outcome.FAILED, True
+        log.new_build_in_report()
+    log.build.settle(Outcome.FAILED)
     log.continuation = read
 
 
@@ -181,11 +177,11 @@ def tests_were_skipped(log: Log, match: re.Match[str]) -> None:
 )
 @READER.on("Pull Request #", r"(?P<toolchain>)PyTorch[ -]v?(?P<version>[0-9][0-9.]{0,10}[0-9]).{0,300}· Pull Request #")
 def title(log: Log, match: re.Match[str]) -> None:
-    if log.subject.version is not None:
+    if log.title.version is not None:
         return
     name, slash, version = match["toolchain"].partition("/")
     toolchain = Toolchain(name, version) if slash else None
-    log.subject = Target(match["version"], toolchain, toolchain and toolchain.gcc, None, _cuda(match.string, toolchain))
+    log.title = Target(match["version"], toolchain, toolchain and toolchain.gcc, None, _cuda(match.string, toolchain))
 
 
 def _cuda(title: str, toolchain: Toolchain | None) -> str | None:

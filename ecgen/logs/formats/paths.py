@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ecgen.logs.names import easyconfig_of
 from ecgen.logs.state import AwaitedWord, Log, Reader
 from ecgen.target import cpu_family, find_arch
 
@@ -21,7 +22,7 @@ _ARCH = r"(x86_64|aarch64|ppc64le|riscv64)"
 @READER.on("/PyTorch/", r"/(PyTorch)/([0-9][0-9.]{2,12})/([A-Za-z]{1,20}-[0-9][\w.-]{0,100})(?=[/)\s'\"]|$)")
 def folder_of_pytorch(log: Log, match: re.Match[str]) -> None:
     if not (log.build.easyconfig or log.build.is_other_software):
-        log.build.is_of("{}-{}-{}.eb".format(*match.groups()))
+        log.build.set_easyconfig(easyconfig_of(match))
 
 
 @READER.on("as start dir", r"Using (/\S{1,500}?)/? as start dir")

@@ -89,14 +89,9 @@ def _verdict(log: Log, text: str) -> None:
 )
 def banner(log: Log, match: re.Match[str]) -> None:
     is_whole = match["end"] or (match[0].startswith("___") and not log.is_last_line)  # its end may have been wrapped
-    if is_whole and not match["case"].endswith(".py") and not is_easybuilds_own("", match["cls"]):
-        _detailed(log, match["cls"], match["case"])
-
-
-def _detailed(log: Log, cls: str | None, name: str) -> None:
-    if not log.results.attempt_counts(cls, name):
+    cls, name, case = match["cls"], match["case"], log.results.last_failed
+    if not is_whole or name.endswith(".py") or is_easybuilds_own("", cls) or not log.results.attempt_counts(cls, name):
         return
-    case = log.results.last_failed
     if not (case and case.suite and (case.cls, case.name) == (cls, name) and not case.trace.error):
         case = log.case_failed(None, cls, name)
     explain_from_below(log, case)
@@ -125,7 +120,7 @@ def worker_crashed(log: Log, match: re.Match[str]) -> None:
 @READER.on("ERROR", r"^(?:_+ ERROR collecting|ERROR) (?P<file>[\w/.-]{1,300})\.py(?: _+| - (?P<message>.*))?$")
 def collection_error(log: Log, match: re.Match[str]) -> None:
     suite = log.results.printing or plain_suite(match["file"])
-    log.suite_failed(suite)
+    log.results.suite_failed(suite, log.number)
     explain_collection(log, suite, match["message"])
 
 
@@ -146,5 +141,4 @@ def totals(log: Log, match: re.Match[str]) -> None:
 def fatal_error(log: Log, match: re.Match[str]) -> None:
     signals = {"S": "SIGSEGV", "A": "SIGABRT", "B": "SIGBUS", "I": "SIGILL", "F": "SIGFPE"}
     if case := log.results.crash(signals[match[1][0]]):
-        case.line = case.line or log.number
         explain_death(log, case, find_end_of_record(log))

@@ -45,7 +45,7 @@ def suite_is_announced(log: Log, match: re.Match[str]) -> None:
 def suite_is_executed(log: Log, match: re.Match[str]) -> None:
     """This stands for the announcement where that is missing."""
     results, suite = log.results, match["suite"]
-    if not ((results.running or "").startswith(suite) or results.is_open(suite)):
+    if not ((results.running or "").startswith(suite) or suite in results.open):
         _tests_go_on(log)
         stamp = re.search(STAMP, match.string[-40:])
         log.build.last_stamp = stamp[0] if stamp else log.build.last_stamp
@@ -69,7 +69,7 @@ def _tests_go_on(log: Log) -> None:
         is_an_excerpt = log.has_failed and build.step in (Step.TEST, None) and not build.results.has_suites
         if not is_an_excerpt:
             log.work_begins()
-        log.is_about_pytorchs_tests()
+        log.turn_to_pytorchs_tests()
         log.build.tests_began = True
 
 
@@ -77,14 +77,14 @@ def _tests_go_on(log: Log) -> None:
 def suite_ends(log: Log, match: re.Match[str]) -> None:
     suite_output_ends(log, match["suite"], is_sure=True)
     log.results.suite_ends(match["suite"])
-    log.results.suite_is_over(match["suite"])
+    log.results.open.pop(match["suite"], None)
 
 
 @READER.on(" was successful", rf"^(?P<suite>{SUITE}){SHARD} was successful")
 def suite_passed(log: Log, match: re.Match[str]) -> None:
     results = log.results
     results.suite_passed(match["suite"])
-    results.suite_is_over(match["suite"])
+    results.open.pop(match["suite"], None)
     if results.running == match["suite"]:
         log.suite_output = log.end
         results.suite_ends(match["suite"])
@@ -102,27 +102,21 @@ def suite_failed(log: Log, match: re.Match[str]) -> None:
     if signal and log.is_last_line and not rest and signal not in _SIGNALS:
         signal = None  # the text stops within its name
     suite = plain_suite(match["suite"])
-    _failed(log, suite, signal, is_whole=bool(before) or not log.is_first_line)
-    if "failed!" not in rest:
-        read_remark(log, suite, rest)
-
-
-def _failed(log: Log, suite: str, signal: str | None, is_whole: bool) -> None:
-    results = log.results
+    results, started = log.results, log.results.started
     log.build.runner_failed = True
-    started = results.started
     if signal and started and (started.suite or started.block or suite) == suite:
         _crashed(log, signal)
     signal = signal or results.signal_of(suite)
     if results.printing in (None, suite):
         suite_output_ends(log, results.printer_before(suite), is_sure=bool(results.printing))
     results.runner_says_failed(suite, signal)
-    log.suite_failed(suite, signal, is_whole)
+    results.suite_failed(suite, log.number, signal, is_whole=bool(before) or not log.is_first_line)
+    if "failed!" not in rest:
+        read_remark(log, suite, rest)
 
 
 def _crashed(log: Log, signal: str) -> None:
     if case := log.results.crash(signal):
-        case.line = case.line or log.number
         explain_death(log, case, log.start)
 
 

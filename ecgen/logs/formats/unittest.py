@@ -21,7 +21,7 @@ _DIES = re.compile(
 
 
 def _class_of(match: re.Match[str]) -> str | None:
-    """None if it is no test of PyTorch's."""
+    """Give the class that a line names, or None if it is no test of PyTorch's."""
     owner = match["owner"].removesuffix("." + match["case"])  # Python 3.11 repeats the name
     cls = owner.rpartition(".")[2]
     return None if is_easybuilds_own(owner, cls) or not re.search(r"[A-Z.]", owner) else cls
@@ -30,7 +30,7 @@ def _class_of(match: re.Match[str]) -> str | None:
 @READER.on(" (", rf"(?:^|(?<=[\s`'\"]))(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[0-9.]{{1,12}}s\])?: {_TEST}")
 def heading(log: Log, match: re.Match[str]) -> None:
     if cls := _class_of(match):
-        is_new = not log.results.is_pending(cls, match["case"])
+        is_new = (None, cls, match["case"]) not in log.results.pending
         case = log.case_failed(None, cls, match["case"])
         # unittest rules off its own headings. A test may print one too.
         case.is_hearsay = (is_new or case.is_hearsay) and not log.previous.startswith("=====")
