@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from ecgen.decide.proposal import Basis, Proposal, Rank
+from ecgen.diagnosis.machines import limit_fix
 from ecgen.diagnosis.model import Cause, Diagnosed
-from ecgen.fixes.backport import Backport
 from ecgen.fixes.base import Fix, Reach
 from ecgen.fixes.dependency import SetDependency
-from ecgen.fixes.patch import FoundPatch
+from ecgen.fixes.patch import Backport, FoundPatch
 from ecgen.fixes.skip_test import SkipTest
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure
@@ -47,7 +47,15 @@ def with_trial(cause: Cause) -> Cause:
     if cure := next((fix for fix in discoveries if fix.cures and fix.fix.reach is Reach.NOTHING), None):
         cause = _with_cure(cause, cure)
         offered = [proposal for proposal in offered if proposal.rank.basis is not Basis.LAST_RESORT]
-    return cause._replace(proposals=(*offered, *discoveries))
+    return cause._replace(proposals=tuple(_with_limit(proposal, failure) for proposal in (*offered, *discoveries)))
+
+
+def _with_limit(proposal: Proposal, failure: Failure) -> Proposal:
+    """Limit ecgen's own skip or tolerance to the machines where the test fails."""
+    limited = limit_fix(proposal, failure.when) if proposal.rank.basis >= Basis.TRIAL else proposal
+    if limited.proved and limited.when != proposal.when:
+        return limited._replace(proof=f"{limited.proof}; its condition is from other results, and had no trial")
+    return limited
 
 
 def _with_cure(cause: Cause, cure: Proposal) -> Cause:
@@ -99,7 +107,7 @@ def _restore_discoveries(failure: Failure) -> list[Proposal]:
 
 def _restore_fix(change: Change, case: CaseId) -> Fix | None:
     if change.kind == "tolerance" and case.case:
-        return Tolerance(case, change.atol or 0.0, change.rtol or 0.0, when=change.when)
+        return Tolerance(case, atol=change.atol or 0.0, rtol=change.rtol or 0.0, when=change.when)
     if change.kind == "skip-test" and case.case:
         return SkipTest(case, when=change.when)
     if change.kind in ("dependency", "build-dependency"):

@@ -16,8 +16,8 @@ from ecgen.errors import EcgenError
 from ecgen.files import sha256
 from ecgen.kb.knowledge import Knowledge
 from ecgen.kb.schema import PATCH_NAME, Observation, PatchFacts
-from ecgen.patches.diff import Patch
-from ecgen.patches.touched import changed_tests, fingerprint, named_tests
+from ecgen.patches.diff import Patch, fingerprint
+from ecgen.patches.outline import changed_tests, named_tests
 from ecgen.software import KNOWN, software_of
 from ecgen.suites import SUITE_NAME, tidy_suite
 from ecgen.target import Target, find_arch
