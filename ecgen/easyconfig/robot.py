@@ -11,10 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.easyconfig.model import MAX_BYTES, Dependency, Easyconfig
-from ecgen.easyconfig.search_paths import easyconfigs_below, folders_of, letter_of
+from ecgen.easyconfig.model import Dependency, Easyconfig
+from ecgen.easyconfig.search_paths import folders_of, letter_of, texts_below
 from ecgen.errors import EcgenError
-from ecgen.files import read_bytes
 from ecgen.target import Toolchain
 from ecgen.text import natural, plain_name
 
@@ -243,9 +242,4 @@ class RobotIndex:
     @cached_property
     def _members(self) -> dict[Path, bytes]:
         """The text of each easyconfig of the generation. Searching it is far quicker than evaluating it."""
-        texts: dict[str, tuple[Path, bytes]] = {}
-        for path in (path for root in self._trees for path in easyconfigs_below(root)):
-            if path.name not in texts and self.is_member(path.name):
-                with suppress(EcgenError):
-                    texts[path.name] = path, read_bytes(path, MAX_BYTES)
-        return dict(texts.values())
+        return dict(texts_below(self._trees, self.is_member))

@@ -16,7 +16,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from ecgen.easyconfig.entries import PatchSpec
-from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.files import MB, files_below, read_bytes
 from ecgen.text import did_you_mean
@@ -351,3 +351,19 @@ def _user_name() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return str(os.geteuid())
+
+
+def texts_below(roots: Iterable[Path], is_wanted: Callable[[str], bool] = bool) -> Iterator[tuple[Path, bytes]]:
+    """Read each easyconfig whose name is wanted, and that no earlier one of the same name hides."""
+    names: set[str] = set()
+    paths = (path for root in roots for path in easyconfigs_below(root))
+    for path, text in read_texts(path for path in paths if path.name not in names and is_wanted(path.name)):
+        names.add(path.name)
+        yield path, text
+
+
+def read_texts(paths: Iterable[Path]) -> Iterator[tuple[Path, bytes]]:
+    """Read easyconfigs, less any that is too big, no regular file, or somebody else's in a shared folder."""
+    for path in paths:
+        with suppress(EcgenError):
+            yield path, read_bytes(path, MAX_BYTES)

@@ -13,15 +13,20 @@ from ecgen.results import Word
 from ecgen.suites import CaseId
 
 #   File "/x/torch/fx/node.py", line 8, in bisect, and perhaps that line's code below
-_FRAME = re.compile(r'File "([^"\n]+)", line \d+,? in (\S+)(?:\n(?:E )? {3,}(?!File ")(\S.*))?')
+_FRAME = re.compile(r'File "([^"\n]+)", line ([0-9]{1,9}),? in (\S+)(?:\n(?:E )? {3,}(?!File ")(\S.*))?')
 
 
 class Frame(NamedTuple):
     """One call in a traceback."""
 
     path: str
+    line: int
     function: str
     code: str
+
+
+def find_frames(traceback: str) -> list[Frame]:
+    return [Frame(path, int(line), function, code) for path, line, function, code in _FRAME.findall(traceback)]
 
 
 class Ending(Word):
@@ -50,7 +55,7 @@ class Trial(NamedTuple):
 
     @property
     def frames(self) -> list[Frame]:
-        return [Frame(*parts) for parts in _FRAME.findall(self.text)]
+        return find_frames(self.text)
 
     @property
     def is_failure(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.search_paths import PatchFinder
+from ecgen.easyconfig.search_paths import PatchFinder, read_texts
 from ecgen.errors import EcgenError
 from ecgen.files import sha256
 from ecgen.kb.knowledge import Knowledge
@@ -22,7 +22,6 @@ from ecgen.software import KNOWN, software_of
 from ecgen.suites import SUITE_NAME, tidy_suite
 from ecgen.target import Target, find_arch
 from ecgen.text import natural
-from ecgen.workspace.suppliers import read_texts
 
 
 def observe(easyconfig: Easyconfig, release: str | None = None) -> Observation:

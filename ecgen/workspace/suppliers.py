@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 from ecgen.easyconfig.entries import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING
 from ecgen.easyconfig.expressions import parts_of
-from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
+from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.robot import SYSTEM, RobotIndex
-from ecgen.easyconfig.search_paths import easyconfigs_below
+from ecgen.easyconfig.search_paths import texts_below
 from ecgen.errors import EcgenError
-from ecgen.files import read_bytes
 from ecgen.text import plain_name
 from ecgen.workspace.requirements import builds_python
 
@@ -114,12 +113,11 @@ class Suppliers:
 
     @cached_property
     def _texts(self) -> dict[Path, bytes]:
-        endings = [re.escape(toolchain.suffix) for toolchain in self._generation.hierarchy if toolchain != SYSTEM]
-        is_member = re.compile("|".join(rf"{ending}(?:-|\.eb$)" for ending in endings) or "^$").search
+        generation = self._generation
         return {
             path: text
-            for path, text in _texts_below(self._generation.roots)
-            if is_member(path.name) or _SYSTEM_TOOLCHAIN.search(text)
+            for path, text in texts_below(generation.roots)
+            if (generation.toolchain != SYSTEM and generation.is_member(path.name)) or _SYSTEM_TOOLCHAIN.search(text)
         }
 
     @cached_property
@@ -137,7 +135,7 @@ def find_modulenames(roots: Iterable[Path], package: str) -> list[tuple[str, Pat
     """List the name that each easyconfig of any generation imports a Python package by."""
     spellings = "[-_.]".join(map(re.escape, plain_name(package).split("-")))
     listed = re.compile(rf"""(?i)['"]{spellings}['"](?:, ?['"\w]|\s*\nversion)""".encode())
-    paths = (path for path, text in _texts_below(roots) if b"modulename" in text and listed.search(text))
+    paths = (path for path, text in texts_below(roots) if b"modulename" in text and listed.search(text))
     return [
         (modulename, easyconfig.path)
         for easyconfig in read_easyconfigs(paths)
@@ -269,21 +267,6 @@ def _is_alike(package: str, software: str) -> bool:
 
 def _squashed(name: str) -> str:
     return re.sub(r"[-_.:]", "", name.lower())
-
-
-def _texts_below(roots: Iterable[Path]) -> Iterator[tuple[Path, bytes]]:
-    """Read each easyconfig that no earlier one of the same name hides."""
-    paths: dict[str, Path] = {}
-    for path in (path for root in roots for path in easyconfigs_below(root)):
-        paths.setdefault(path.name, path)
-    return read_texts(paths.values())
-
-
-def read_texts(paths: Iterable[Path]) -> Iterator[tuple[Path, bytes]]:
-    """Leave out what is too big, no regular file, or somebody else's in a shared folder."""
-    for path in paths:
-        with suppress(EcgenError):
-            yield path, read_bytes(path, MAX_BYTES)
 
 
 def read_easyconfigs(paths: Iterable[Path]) -> Iterator[Easyconfig]:

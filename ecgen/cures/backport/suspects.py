@@ -13,11 +13,11 @@ from ecgen.cures.backport.changes import Files, names_bound
 from ecgen.cures.backport.edits import DictItem, Edit, Node, PythonFile, words_in
 from ecgen.patches.outline import DEFINITIONS, FUNCTIONS, first_line
 from ecgen.suites import CaseId
+from ecgen.trials.model import find_frames
 
 if TYPE_CHECKING:
     from ecgen.software import Tests
 
-_FRAME = re.compile(r'File "([^"\n]+)", line ([0-9]{1,9}),? in (\S+)')  # File "/x/torch/fx/node.py", line 8 in bisect
 _FIXTURES = {"setUp", "setUpClass", "tearDown", "tearDownClass"}
 _TEST_CODE = re.compile(r"(?:^|/)test(?:s|ing)?/")
 _SKIP = re.compile(r"(?i)skip|xfail|expected_?fail|only(?:CUDA|On)|^requires(?!_grad)")
@@ -76,8 +76,8 @@ def _read_frames(traceback: str, tests: Tests, files: Files) -> list[Frame]:
     """Return each frame in the source once, innermost first. Chained errors take turns, the last one first."""
     stacks = []
     for part in reversed(traceback.split("Traceback (most recent call last)")):
-        calls = _FRAME.findall(part)[:: 1 if "most recent call first" in part else -1]
-        placed = (_place_frame(file, int(line), name) for path, line, name in calls if (file := files.parse_tail(path)))
+        calls = find_frames(part)[:: 1 if "most recent call first" in part else -1]
+        placed = (_place_frame(file, line, name) for path, line, name, _ in calls if (file := files.parse_tail(path)))
         stacks.append([frame for frame in placed if frame and not (frame.scope and tests.is_harness(frame.file.path))])
     frames: dict[object, Frame] = {}
     for frame in filter(None, chain.from_iterable(zip_longest(*stacks))):
