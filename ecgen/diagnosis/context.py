@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from errno import errorcode
 from functools import cache, cached_property, lru_cache
@@ -60,6 +60,10 @@ def _phrase(words: Iterable[str]) -> str:
     return f" {' '.join(words)} "
 
 
+def _triples(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    return zip(words, words[1:], words[2:])
+
+
 class _Description(NamedTuple):
     """What stands above the diff of a patch."""
 
@@ -85,14 +89,16 @@ class Quotes:
             name: _parse_description(decode(_DIFF_BEGINS.split(content, 1)[0][:20_000]))
             for name, content in patches.items()
         }
+        self._triples = {triple for text in self._descriptions.values() for triple in _triples(text.phrase.split())}
         self._having = lru_cache(maxsize=1024)(self._look_up)  # many errors differ only in numbers
 
     def patches_quoting(self, error: str) -> list[str]:
         """List the patches whose description has the error, or has a whole error that this one wraps."""
-        message = _message(error)
-        names = self._having(_phrase(message) if len(message) >= _FEWEST else None, _phrase(_words(error)))
-        if not names:
+        words = _words(error)
+        if self._triples.isdisjoint(_triples(words)):  # a quick test that rules out most errors
             return []
+        message = _message(error)
+        names = self._having(_phrase(message) if len(message) >= _FEWEST else None, _phrase(words))
         # The same words about another library or header are another error, and the system's own texts fit anything.
         is_particular = len(_SYSTEM_TEXT.sub("", " ".join(message)).split()) >= _FEWEST
         about = list_missing_names(error) or ([] if is_particular else [error.strip()])
