@@ -10,10 +10,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
-from ecgen.commands.destination import NamedEasyconfigs, named_revisions, warn_of_new_file_name
+from ecgen.commands.destination import named_revisions, warn_of_new_file_name
 from ecgen.commands.learn import make_entry_files
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
-from ecgen.commands.patch_users import sections_with, users_among, users_elsewhere, users_in
+from ecgen.commands.patch_users import propose_patch, rehash_other_users
 from ecgen.decide.catalogue import Reasons
 from ecgen.decide.known import is_about_cuda
 from ecgen.decide.policy import Policy
@@ -23,7 +23,7 @@ from ecgen.easyconfig.parameter_names import find_similar_parameter, is_helper
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES, letter_of
 from ecgen.easyconfig.typed_values import read_value
 from ecgen.errors import EcgenError, plain_errors
-from ecgen.files import read_bytes, sha256
+from ecgen.files import read_bytes
 from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.parameter import SetParameter, split_setting
@@ -33,13 +33,12 @@ from ecgen.fixes.tolerance import Tolerance
 from ecgen.fixes.variable import Variable
 from ecgen.kb.schema import PATCH_NAME
 from ecgen.patches.diff import Patch
-from ecgen.publish.atomic import content_of
 from ecgen.results import EditResult
 from ecgen.suites import CaseId, parse_suite
 from ecgen.target import parse_arch
 from ecgen.text import listing
 from ecgen.when import parse_conditions
-from ecgen.workspace.revision import Destination, Revision
+from ecgen.workspace.revision import Revision
 
 # PyTorch-2.1.2_fix-test.patch
 _NAME_AND_VERSION = re.compile(r"(.+?)[-_]v?([0-9]+(?:\.[0-9]+)+[a-z0-9]*?|[0-9]{4,})(?:[-_]|\.patch$)")
@@ -106,13 +105,13 @@ def add(
     if learn and not workspace.knowledge.sites:
         raise EcgenError("--learn needs --knowledge DIR, the folder of your site's knowledge")
     with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
-        named = named_revisions(workspace, easyconfigs, paths, delivery.repo, extension)
-        patches = [_read_patch(file, named.editable) for file in files]
-        wanted = _assign_patches(named, patches)
+        revisions, editable = named_revisions(workspace, easyconfigs, paths, delivery.repo, extension)
+        patches = [_read_patch(file, editable) for file in files]
+        wanted = _assign_patches(editable, patches)
         learnt: dict[Path, bytes] = {}
-        for revision in named.editable:
+        for revision in editable:
             for proposal in chain(
-                (_propose_patch(new_patch, revision) for new_patch in wanted[revision]),
+                (propose_patch(new_patch, revision) for new_patch in wanted[revision]),
                 _propose_backports(revision, commits, path_of(newer), why),
                 (_propose_parameter(name, text, revision) for name, text in parameters),
                 (_propose_dependency(asked, revision) for asked in dependencies),
@@ -121,7 +120,7 @@ def add(
                 _propose_tolerances(revision, tolerances, archs, conditions, why),
                 _propose_skips(revision, cases, archs, conditions, why),
             ):
-                if revision in named.in_folder and not proposal.fix.suits(revision):
+                if revision.is_in_folder and not proposal.fix.suits(revision):
                     revision.warnings.append(f"left out {proposal.change}: this easyconfig has no place for it")
                     continue
                 proposal = _choose_reason(proposal, revision, why)
@@ -130,7 +129,7 @@ def add(
                     learnt |= make_entry_files(_unpin_dependency(proposal, dependencies), revision)
             if dependencies or parameters:
                 warn_of_new_file_name(revision)
-        return deliver(rehash_other_users(named.revisions, patches, why), delivery, learnt)
+        return deliver(rehash_other_users(revisions, patches, why), delivery, learnt)
 
 
 def _read_patch(argument: str, revisions: Sequence[Revision]) -> NewPatch:
@@ -150,14 +149,13 @@ def _read_patch(argument: str, revisions: Sequence[Revision]) -> NewPatch:
     return NewPatch(path.name, content, level)
 
 
-def _assign_patches(named: NamedEasyconfigs, patches: Sequence[NewPatch]) -> dict[Revision, list[NewPatch]]:
+def _assign_patches(editable: Sequence[Revision], patches: Sequence[NewPatch]) -> dict[Revision, list[NewPatch]]:
     """Give all patches to a file that is named itself, and to one of a folder those that are for it."""
-    wanted = {revision: list(patches) for revision in named.editable}
-    if not named.in_folder:
-        return wanted
-    for patch in patches:
-        audience = _Audience(patch, named.editable)
-        for revision in named.in_folder:
+    wanted = {revision: list(patches) for revision in editable}
+    in_folder = [revision for revision in editable if revision.is_in_folder]
+    for patch in patches if in_folder else ():
+        audience = _Audience(patch, editable)
+        for revision in in_folder:
             if objection := audience.find_objection(revision):
                 revision.warnings.append(f"left out {patch.name}: {objection}")
                 wanted[revision].remove(patch)
@@ -226,18 +224,6 @@ class _Audience:
         return {version for version in versions if version.split(".")[:2] == named.split(".")[:2]} or {named}
 
 
-def _propose_patch(patch: NewPatch, revision: Revision) -> Proposal:
-    """Return what the patch means for this easyconfig, with the reason to give if there is no better."""
-    if patch.name in revision.patch_names:
-        checksums = revision.easyconfig.checksums_of(patch.name)
-        if not checksums:
-            revision.warnings.append(f"{patch.name} is listed, but without a checksum; `ecgen check --fix` adds that")
-        elif sha256(patch.content) not in checksums:
-            return Proposal(ChangedPatch(patch.name, patch.content), "Its content has changed")
-    files = dict.fromkeys(diff.likely_path for diff in Patch.parse(patch.content).files[:3])
-    return Proposal(patch, f"Changes {', '.join(files)}")
-
-
 def _propose_backports(revision: Revision, names: Sequence[str], path: Path | None, reason: str) -> Iterator[Proposal]:
     if path is None:
         return
@@ -248,46 +234,6 @@ def _propose_backports(revision: Revision, names: Sequence[str], path: Path | No
         why = reason or commit.subject
         if patch := backport and backport.patch(revision, why):
             yield Proposal(patch, why, commit.credit)
-
-
-def rehash_other_users(revisions: Sequence[Revision], patches: Sequence[NewPatch], reason: str) -> list[Revision]:
-    """Return the revisions, and one for each other easyconfig whose checksum a patch's new content would break."""
-    by_path = {revision.destination.path: revision for revision in revisions}
-    for patch in patches:
-        folders = {taker.destination.path.parent for taker in revisions if patch.name in taker.finder.planned}
-        for user in _find_other_users(patch, revisions):
-            earlier = by_path.get(user.destination.path)
-            revision = earlier if earlier and patch.name in earlier.patch_names else user
-            if earlier and earlier is not revision and earlier.changes:
-                sections = sections_with(earlier.easyconfig.whole_file, patch.name)
-                if all(sha256(patch.content) in section.checksums_of(patch.name) for section in sections):
-                    continue
-                cause = f"lists {patch.name} in more than one place; `ecgen check --fix` renews the checksums"
-                raise EcgenError(cause, user.destination.path)
-            by_path[user.destination.path] = revision
-            proposal = _propose_patch(patch, revision)
-            if user.destination.path.parent not in folders:
-                proposal = proposal._replace(fix=ChangedPatch(patch.name, patch.content, is_beside=False))
-                revision.awaited_patches.append(patch.name)
-            Policy().follow([proposal._replace(reason=reason or proposal.reason, certainty=Certainty.ASKED)], revision)
-    return list(by_path.values())
-
-
-def _find_other_users(patch: NewPatch, revisions: Sequence[Revision]) -> Iterator[Revision]:
-    """Yield the easyconfigs that take the same file as those that get the patch, but with another checksum."""
-    takers = [revision for revision in revisions if patch.name in revision.finder.planned]
-    is_renewed = any(patch.name in revision.renewed_patches for revision in takers)
-    for folder, taker in {revision.destination.path.parent: revision for revision in takers}.items():
-        file = folder / patch.name
-        far = users_among(users_elsewhere(file), patch.name) if is_renewed else ()
-        for user in chain(users_in(folder, patch.name), far):
-            if isinstance(user, EcgenError):
-                if content_of(file) not in (None, patch.content):
-                    raise EcgenError(f"is not replaced, since a file that may list it cannot be read: {user}", file)
-                taker.warnings.append(f"not rehashed, if it lists {patch.name}: {user}")
-            elif (checksums := user.checksums_of(patch.name)) and sha256(patch.content) not in checksums:
-                path = user.path.resolve()
-                yield Revision(taker.workspace, Destination(path, path, user.text), user)
 
 
 def _propose_exclusions(revision: Revision, spellings: Sequence[str], archs: Sequence[str]) -> Iterator[Proposal]:

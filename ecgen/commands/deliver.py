@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -22,9 +21,10 @@ from ecgen.easyconfig.rewrite import add_ignore_comments, restore_earlier_layout
 from ecgen.easyconfig.search_paths import PatchFinder
 from ecgen.errors import EcgenError
 from ecgen.publish.atomic import Write, content_of, written
+from ecgen.publish.commit import commit
 from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is_tracked
 from ecgen.publish.journal import exclusive
-from ecgen.publish.message import branch_name, commit_message, commit_subject, describe_left_branch, display_path
+from ecgen.publish.message import branch_name, commit_message, commit_subject, display_path
 from ecgen.publish.pull_request import Edit, hand_over
 from ecgen.results import EditedEasyconfig, EditResult
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
@@ -74,58 +74,47 @@ def deliver(
 ) -> EditResult:
     """Verify, write and commit the revisions. `lessons` are files of the site's knowledge, which are not committed."""
     outcomes = [_prove_revision(revision, may_commit=not delivery.no_branch) for revision in revisions]
-    reports = tuple(outcome.report for outcome in outcomes)
-    changed = [outcome.report for outcome in outcomes if outcome.writes]
-    writes = _distinct_writes([write for outcome in outcomes for write in outcome.writes])
+    reports = [report for report, _ in outcomes]
+    writes = _distinct_writes(write for _, own in outcomes for write in own)
     learnt = tuple(map(str, lessons or ()))
     if delivery.dry_run:
-        return EditResult(reports, learnt=learnt)
+        return EditResult(tuple(reports), learnt=learnt)
 
     learning = [Write(path.resolve(), content_of(path), content) for path, content in (lessons or {}).items()]
-    pending = [write for write in _distinct_writes(writes + learning) if write.before != write.after]
-    pending.sort(key=lambda write: write.path.suffix == ".eb")  # so that none ever lists a patch that is not there
-    if not changed:
-        with written(pending):
-            return EditResult(reports, learnt=learnt)
+    if not writes:
+        with written(learning):
+            return EditResult(tuple(reports), learnt=learnt)
 
+    edited = [revision for revision, (_, own) in zip(revisions, outcomes) if own]
+    changed = [report for report, own in outcomes if own]
+    root = _checkout_for([revision.destination.path for revision in edited], delivery)
+    records = [write for write in origin_records(edited, root) if write.before != write.after]
+    pending = [write for write in _distinct_writes(writes + learning + records) if write.before != write.after]
+    pending.sort(key=lambda write: (write in records, write.path.suffix == ".eb"))  # none lists a patch that is missing
     title = commit_subject(changed, [name for name in revisions[0].finder.planned if name.endswith(".patch")])
-    root = _checkout_for([Path(report.path) for report in changed], delivery)
-    edited = [revision for revision, outcome in zip(revisions, outcomes) if outcome.writes]
-    records = [write for write in _distinct_writes(list(origin_records(edited, root))) if write.before != write.after]
     edit = Edit([write.path for write in writes], [revision.destination.origin for revision in edited], title)
-    locator, knowledge = revisions[0].workspace.locator, revisions[0].workspace.knowledge
-    if root is None:
-        with written(pending + records):
-            commands, warnings = hand_over(edit, None, locator, knowledge)
-        return EditResult(_with_warnings(reports, changed[-1], warnings), next=tuple(commands), learnt=learnt)
+    workspace, done = revisions[0].workspace, None
+    with written(pending if root is None else []):
+        if root:
+            done = commit(
+                root,
+                writes=pending,
+                files=[*edit.files, *(write.path for write in records if is_tracked(write.path))],
+                branch=delivery.branch or branch_name(changed),
+                is_named=bool(delivery.branch),
+                message=commit_message(title, changed) + origin_trailers(edited),
+                edited=[own.destination.path.with_name(name) for own in revisions for name in own.renewed_patches],
+            )
+        commands, warnings = hand_over(edit, done, workspace.locator, workspace.knowledge)
 
-    from ecgen.publish.commit import commit
-
-    done = commit(
-        root,
-        writes=pending + records,
-        files=[*edit.files, *(write.path for write in records if is_tracked(write.path))],
-        branch=delivery.branch or branch_name(changed),
-        is_named=bool(delivery.branch),
-        message=commit_message(title, changed) + origin_trailers(edited),
-        edited=[
-            revision.destination.path.with_name(name) for revision in revisions for name in revision.renewed_patches
-        ],
-    )
-    commands, warnings = hand_over(edit, done, locator, knowledge)
-    warnings = [*done.warnings, *describe_left_branch(root, done.left, done.branch), *warnings]
-    return EditResult(_with_warnings(reports, changed[-1], warnings), done.branch, done.commit, tuple(commands), learnt)
-
-
-def _with_warnings(
-    reports: Sequence[EditedEasyconfig], target: EditedEasyconfig, warnings: Sequence[str]
-) -> tuple[EditedEasyconfig, ...]:
-    return tuple(
-        replace(target, warnings=(*target.warnings, *warnings)) if report is target else report for report in reports
+    last = changed[-1]
+    reports[reports.index(last)] = replace(last, warnings=(*last.warnings, *(done.warnings if done else ()), *warnings))
+    return EditResult(
+        tuple(reports), done.branch if done else None, done.commit if done else None, tuple(commands), learnt
     )
 
 
-def _distinct_writes(writes: Sequence[Write]) -> list[Write]:
+def _distinct_writes(writes: Iterable[Write]) -> list[Write]:
     """Return one write for each file, since siblings share their patches."""
     by_path: dict[Path, Write] = {}
     for write in writes:
@@ -146,18 +135,11 @@ def _checkout_for(paths: Sequence[Path], delivery: Delivery) -> Path | None:
     return roots.pop()
 
 
-class _Outcome(NamedTuple):
-    """What is reported of one easyconfig, and what is written for it."""
-
-    report: EditedEasyconfig
-    writes: list[Write]  # none if nothing changes
-
-
-def _prove_revision(revision: Revision, may_commit: bool) -> _Outcome:
-    """Make the edits and verify the result. Nothing is written yet."""
+def _prove_revision(revision: Revision, may_commit: bool) -> tuple[EditedEasyconfig, list[Write]]:
+    """Make the edits and verify the result. Return its report, and the writes that are still to be made, if any."""
     destination, draft = revision.destination, revision.draft
     if not revision.changes:
-        return _Outcome(_make_report(revision, None), [])
+        return _make_report(revision, None), []
     old = Easyconfig.parse(destination.origin, draft.original.text)
     new = revision.edited(old)
     if all(change.kind.startswith("dropped-") for change in revision.changes):
@@ -166,7 +148,7 @@ def _prove_revision(revision: Revision, may_commit: bool) -> _Outcome:
     new = add_ignore_comments(new, revision.new_ignores)
     whole = revision.arch_blocks.put_back(new) if revision.arch_blocks else new
     if draft.edits and whole.text == destination.before:
-        return _Outcome(_make_report(revision, None), [])
+        return _make_report(revision, None), []
     finder = revision.workspace.finder(new, *destination.folders)
     finder.planned = revision.finder.planned | draft.side_files
     if not revision.is_bump:
@@ -179,7 +161,7 @@ def _prove_revision(revision: Revision, may_commit: bool) -> _Outcome:
         *_writes_beside(revision, own_patches | finder.planned),
         Write(destination.path, destination.before, whole.text),
     ]
-    return _Outcome(_make_report(revision, whole.text), writes)
+    return _make_report(revision, whole.text), writes
 
 
 def _writes_beside(revision: Revision, files: dict[str, bytes]) -> Iterator[Write]:
@@ -287,9 +269,8 @@ def _check_existing_copy(revision: Revision) -> None:
 def _find_own_patches(revision: Revision, new: Easyconfig, finder: PatchFinder, may_commit: bool) -> dict[str, bytes]:
     """Return the patches that an easyconfig which is new to its folder, or to git, cannot do without."""
     destination = revision.destination
-    if (destination.path == destination.origin and not (may_commit and find_checkout(destination.path))) or is_tracked(
-        destination.path
-    ):
+    stays_put = destination.path == destination.origin and not (may_commit and find_checkout(destination.path))
+    if stays_put or is_tracked(destination.path):
         return {}
     elsewhere = PatchFinder(revision.workspace.locator, new.name, [])
     files = {}

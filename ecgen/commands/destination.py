@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecgen.commands.options import Many, many
+from ecgen.easyconfig.entries import SHA256
 from ecgen.easyconfig.model import MAX_BYTES, Easyconfig
-from ecgen.easyconfig.search_paths import Locator, folders_of, usual_folder
+from ecgen.easyconfig.search_paths import Locator, folders_of, release_around, usual_folder
 from ecgen.errors import EcgenError
 from ecgen.files import read_bytes, sha256
 from ecgen.publish.atomic import Write, content_of
@@ -24,6 +25,7 @@ from ecgen.workspace import Workspace
 from ecgen.workspace.revision import Destination, Revision
 
 _MADE_FROM = "Made-from: "
+_RELEASE_LINE = re.compile(rb"\A# ecgen: origin, beside EasyBuild-(\S*)\.eb\n")
 
 
 def result_folder(easyconfig: Easyconfig, locator: Locator, repo: Path | None) -> Path:
@@ -92,40 +94,26 @@ def _contains(text: bytes, part: bytes) -> bool:
     return all(byte in rest for byte in part)
 
 
-class NamedEasyconfigs(NamedTuple):
-    """The easyconfigs that a command reports on, and how the user named each."""
-
-    revisions: list[Revision]
-    in_folder: list[Revision]  # those that were named only by their folder
-    without_extension: list[Revision]  # those of a folder that do not have the extension
-
-    @property
-    def editable(self) -> list[Revision]:
-        return [revision for revision in self.revisions if revision not in self.without_extension]
-
-
 def named_revisions(
     workspace: Workspace, arguments: Many, paths: Sequence[Path], repo: Path | None, extension: str | None
-) -> NamedEasyconfigs:
-    """Begin a revision of each of `paths`, the files that the arguments stand for."""
-    one_by_one = {
-        workspace.locator.find(argument, repo).resolve() for argument in many(arguments) if not os.path.isdir(argument)
-    }
-    named = NamedEasyconfigs([], [], [])
+) -> tuple[list[Revision], list[Revision]]:
+    """Begin a revision of each of `paths`, the files that the arguments stand for. Return all, and those to edit."""
+    files = (argument for argument in many(arguments) if not os.path.isdir(argument))
+    one_by_one = {workspace.locator.find(file, repo).resolve() for file in files}
+    revisions, editable = [], []
     for destination, easyconfig in read_easyconfigs(paths, workspace.locator, repo):
         is_in_folder = destination.origin not in one_by_one
         if extension and is_in_folder and not _has_part(easyconfig, extension):
             revision = Revision(workspace, destination, easyconfig)
             revision.warnings.append(f"left alone: it has no extension or component {extension}")
-            named.without_extension.append(revision)
         else:
             revision = Revision(workspace, destination, easyconfig if extension is None else easyconfig.part(extension))
-            if is_in_folder:
-                named.in_folder.append(revision)
-        named.revisions.append(revision)
-    if not named.editable:
+            revision.is_in_folder = is_in_folder
+            editable.append(revision)
+        revisions.append(revision)
+    if not editable:
         raise EcgenError(f"no easyconfig there has an extension or component {extension}", paths[0].parent)
-    return named
+    return revisions, editable
 
 
 def _has_part(easyconfig: Easyconfig, name: str) -> bool:
@@ -151,19 +139,26 @@ def committed_origin(copy: Path) -> str | None:
     return last_trailer(copy, f"{_MADE_FROM}{copy.name} ")
 
 
-def recorded_origin(copy: Path, upstream: Path | None) -> bytes | None:
+class Origin(NamedTuple):
+    """The text of upstream's that a copy builds on."""
+
+    text: bytes
+    release: str  # by `release_around`, of the tree that the copy last took from
+
+
+def recorded_origin(copy: Path, upstream: Path | None) -> Origin | None:
     if _record_beside(copy).is_file():
-        return read_bytes(_record_beside(copy), MAX_BYTES)
+        return _read_record(_record_beside(copy))
     checksum, checkout = committed_origin(copy), enclosing_checkout(copy.parent)
-    if not (checksum and checkout and re.fullmatch("[0-9a-f]{64}", checksum)):
+    if not (checksum and checkout and SHA256.fullmatch(checksum)):
         return None
-    paths = (path for path in (_record_in_git(checkout, checksum), upstream) if path and path.is_file())
-    return next((text for path in paths if sha256(text := read_bytes(path, MAX_BYTES)) == checksum), None)
+    records = (_read_record(path) for path in (_record_in_git(checkout, checksum), upstream) if path and path.is_file())
+    return next((record for record in records if sha256(record.text) == checksum), None)
 
 
 def origin_trailers(revisions: Sequence[Revision]) -> str:
     """Return the end of a commit message, by which a later run knows what its copies were made from."""
-    texts = {revision.destination.path.name: _origin_text(revision) for revision in revisions}
+    texts = {revision.destination.path.name: revision.synced_to or _copied_text(revision) for revision in revisions}
     lines = [f"{_MADE_FROM}{name} {sha256(text)}\n" for name, text in texts.items() if text]
     return "\n\n" + "".join(lines) if lines else ""
 
@@ -172,25 +167,35 @@ def origin_records(revisions: Sequence[Revision], checkout: Path | None) -> Iter
     """Yield the writes that keep the origins of copies of upstream's files. `checkout` is where a commit is made."""
     for revision in revisions:
         origin, copy, before = revision.destination
-        locator, text = revision.workspace.locator, revision.synced_to
-        if text is None and before is None and origin.name == copy.name:
-            is_upstreams = locator.is_installed(origin) or origin == find_upstream(
-                copy, revision.easyconfig.name, locator
-            )
-            text = _origin_text(revision) if is_upstreams else None
-        if text is not None:
-            is_in_git = checkout and not _record_beside(copy).exists()
-            path = _record_in_git(checkout, sha256(text)) if checkout and is_in_git else _record_beside(copy)
-            yield Write(path, content_of(path), text)
+        text = revision.synced_to or (_copied_text(revision) if before is None else None)
+        if text is None:
+            continue
+        locator, software = revision.workspace.locator, revision.easyconfig.whole_file.name
+        upstream = origin if locator.is_installed(origin) else find_upstream(copy, software, locator)
+        if upstream is None or (origin != upstream and not revision.synced_to):
+            continue
+        path = _record_beside(copy)
+        if checkout and not path.exists():
+            path = _record_in_git(checkout, sha256(text))
+        release = release_around(upstream, software)
+        heading = f"# ecgen: origin, beside EasyBuild-{release}.eb\n" if release else ""
+        yield Write(path, content_of(path), heading.encode() + text)
 
 
-def _origin_text(revision: Revision) -> bytes | None:
+def _copied_text(revision: Revision) -> bytes | None:
+    """Return the text of the file that this run makes a copy of, if it does."""
     origin, copy, before = revision.destination
-    if revision.synced_to is not None or origin == copy or origin.name != copy.name:
-        return revision.synced_to
+    if origin == copy or origin.name != copy.name:
+        return None
     if before is not None and revision.workspace.locator.is_installed(origin):
         return None  # the copy was built on, and may be of an earlier release
     return read_bytes(origin, MAX_BYTES)
+
+
+def _read_record(path: Path) -> Origin:
+    content = read_bytes(path, MAX_BYTES)
+    heading = _RELEASE_LINE.match(content)
+    return Origin(content[heading.end() :], heading[1].decode(errors="replace")) if heading else Origin(content, "")
 
 
 def _record_beside(copy: Path) -> Path:

@@ -15,7 +15,6 @@ from ecgen.easyconfig.step_command import StepCommand, reads_variable
 from ecgen.errors import EcgenError
 from ecgen.patches.diff import Patch
 from ecgen.patches.outline import parse_python
-from ecgen.patches.port.imports import bound_in
 from ecgen.rules.inputs import AppliedSeries
 from ecgen.text import listing
 from ecgen.workspace.requirements import Environment
@@ -30,8 +29,7 @@ _WAY_OUT = "Remove both, or first mend it with `ecgen patch open`"
 
 def refuse_losses(revision: Revision, new: Easyconfig) -> None:
     """Refuse an edit that takes away what is still needed. `new` is the easyconfig, or part, as it was read back."""
-    old = revision.draft.original
-    for cause in _find_losses(revision, old, new):
+    for cause in _find_losses(revision, revision.draft.original, new):
         raise EcgenError(f"the change is refused: {cause}", revision.destination.origin)
 
 
@@ -149,5 +147,7 @@ def _defined_names(lines: Sequence[str]) -> set[str]:
 
 
 def _is_bound(name: str, content: bytes | None) -> bool:
+    from ecgen.patches.port.imports import bound_in  # the whole porter comes with it
+
     module = parse_python(content)
     return module is not None and name in bound_in(module)

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import named_revisions, warn_of_new_file_name
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
-from ecgen.commands.patch_users import sections_with, users_elsewhere, users_in
+from ecgen.commands.patch_users import release_patch
 from ecgen.decide.known import known_fixes
 from ecgen.decide.policy import Policy, was_removed
 from ecgen.decide.proposal import Proposal
@@ -27,7 +27,7 @@ from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.parameter import SetParameter
 from ecgen.fixes.patch import KnownPatch
 from ecgen.fixes.variable import Variable
-from ecgen.publish.history import is_committed, is_tracked
+from ecgen.publish.history import is_tracked
 from ecgen.results import Change, EditResult
 from ecgen.suites import tidy_suite
 from ecgen.target import find_arch, parse_arch
@@ -85,9 +85,9 @@ def remove(
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source)
     why = reason_of(reason) or "No longer needed"
     with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
-        named = named_revisions(workspace, easyconfigs, paths, delivery.repo, extension)
+        revisions, editable = named_revisions(workspace, easyconfigs, paths, delivery.repo, extension)
         absent: list[tuple[Revision, _Request]] = []
-        for revision in named.editable:
+        for revision in editable:
             requests = chain(
                 _request_patches(revision, patches),
                 _request_exclusions(revision, suites, archs),
@@ -101,16 +101,16 @@ def remove(
             if parameters or for_running:
                 warn_of_new_file_name(revision)
 
-        removed = {change.value for revision in named.revisions for change in revision.changes}
+        changes = [change for revision in revisions for change in revision.changes]
+        removed = {change.value for change in changes}
         for revision, request in absent:
-            if revision not in named.in_folder or request.name not in removed:
+            if not revision.is_in_folder or request.name not in removed:
                 revision.warnings.append(f"left alone: it has no {request.fix.label.kind} {request.name}{request.hint}")
-        changes = [change for revision in named.revisions for change in revision.changes]
         for name in dict.fromkeys(change.value for change in changes if change.kind == "dropped-patch"):
             if "/" not in name:
-                release_patch(name, named.revisions)
-        _block_comebacks(named.editable, makes_commit=not no_branch)
-        return deliver(named.revisions, delivery)
+                release_patch(name, revisions)
+        _block_comebacks(editable, makes_commit=not no_branch)
+        return deliver(revisions, delivery)
 
 
 def _parse_names(arguments: Many) -> list[str]:
@@ -222,43 +222,6 @@ def _request_parameters(revision: Revision, names: Sequence[str]) -> Iterator[_R
         if not name.isidentifier() or keyword.iskeyword(name) or is_helper(name):
             raise EcgenError(f"{name!r} is not the name of a parameter")
         yield _Request(SetParameter(name, None), name, did_you_mean(name, revision.easyconfig.values))
-
-
-def release_patch(name: str, revisions: Sequence[Revision]) -> None:
-    """Have the file of a patch deleted if git has it, and no easyconfig lists it any more."""
-    losers = [loser for loser in revisions if loser.has_dropped_patch(name)]
-    for folder in dict.fromkeys(revision.destination.path.parent for revision in losers):
-        beside = [revision for revision in losers if revision.destination.path.parent == folder]
-        path, warnings = folder / name, beside[0].warnings
-        if users := sorted(set(_find_users(name, beside[0], revisions))):
-            if path.exists():
-                warnings.append(f"the file {name} stays, for {listing(users)}")
-            continue
-        for revision in beside:
-            revision.draft.forget_checksum(name)
-        if is_committed(path):
-            beside[0].deleted_patches.append(name)
-        elif path.exists():
-            warnings.append(f"nothing lists {name} any more; its file stays, since git could not bring it back")
-
-
-def _find_users(name: str, loser: Revision, revisions: Sequence[Revision]) -> Iterator[str]:
-    """Yield the easyconfigs that list the patch once the edits are made, or that may."""
-    folder = loser.destination.path.parent
-    revised = {revision.destination.path: revision.easyconfig.whole_file for revision in revisions}
-    yield from (path.name for path, easyconfig in revised.items() if _may_list_patch(easyconfig, name))
-    for user in users_in(folder, name):
-        path = folder / str(user.path)
-        if path.resolve() not in revised:
-            yield path.name
-    yield from (path.name for path in users_elsewhere(folder / name) if path not in revised)
-
-
-def _may_list_patch(easyconfig: Easyconfig, name: str) -> bool:
-    try:
-        return bool(sections_with(easyconfig, name))
-    except EcgenError:
-        return True  # it may
 
 
 def _block_comebacks(revisions: Sequence[Revision], makes_commit: bool) -> None:

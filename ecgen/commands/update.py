@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from ecgen.commands.add import rehash_other_users
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
+from ecgen.commands.patch_users import rehash_replaced_patches
 from ecgen.decide.changed_upstream import changed_patches
 from ecgen.decide.known import known_fixes
 from ecgen.decide.other_refs import fixes_on_refs
 from ecgen.decide.policy import Policy
 from ecgen.errors import EcgenError, plain_errors
-from ecgen.fixes.patch import NewPatch
-from ecgen.publish.atomic import content_of
 from ecgen.results import EditResult
 from ecgen.software import KNOWN
 from ecgen.workspace.revision import Revision
@@ -65,17 +63,7 @@ def update(
             if not any(news):
                 break
         policy.check_ids()
-        replaced = list(dict.fromkeys(find_replaced_patches(revisions)))
-        return deliver(rehash_other_users(revisions, replaced, reason=""), delivery)
-
-
-def find_replaced_patches(revisions: Sequence[Revision]) -> Iterator[NewPatch]:
-    """Yield the patches whose file beside an easyconfig gets other content."""
-    for revision in revisions:
-        for name in revision.renewed_patches:
-            content = revision.finder.planned[name]
-            if content_of(revision.destination.path.with_name(name)) not in (None, content):
-                yield NewPatch(name, content)
+        return deliver(rehash_replaced_patches(revisions), delivery)
 
 
 def _read_logs(logs: Sequence[str]) -> list[Run]:

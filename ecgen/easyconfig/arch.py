@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from ecgen.easyconfig.entries import BOTH_LISTS, ChecksumEntry
 from ecgen.easyconfig.evaluate import evaluate, read_by, written_by
@@ -47,13 +47,6 @@ def read_for_arch(easyconfig: Easyconfig, arch: str) -> Easyconfig:
     return reading
 
 
-class Addition(NamedTuple):
-    """A patch or dependency that only some architectures have."""
-
-    arch: str
-    entry: PatchSpec | Dependency
-
-
 class ArchBlocks:
     """Sets aside each `if ARCH ...:` that adds patches or dependencies, so that the rest of the file can be edited.
 
@@ -81,12 +74,13 @@ class ArchBlocks:
     def _placeholder(self, number: int) -> bytes:
         return b"local_arch_block_%d = '''%s'''" % (number, self._newline * (len(self._codes[number].splitlines()) - 1))
 
-    def additions(self) -> Iterator[Addition]:
+    def additions(self) -> Iterator[tuple[str, PatchSpec | Dependency]]:
+        """Yield each architecture with each patch or dependency that the blocks give it."""
         for reading in readings(self._whole) if self._statements else ():
             entries: list[PatchSpec | Dependency] = [*reading.patches[len(self.rest.patches) :]]
             for parameter in BOTH_LISTS:
                 entries += reading.dependencies(parameter)[len(self.rest.dependencies(parameter)) :]
-            yield from (Addition(str(reading.arch), entry) for entry in entries)
+            yield from ((str(reading.arch), entry) for entry in entries)
 
     @property
     def patch_names(self) -> list[str]:

@@ -111,14 +111,12 @@ class Draft:
     def _remove_cleanly(self, address: Address, label: str = "") -> None:
         """Remove an item without a trace, and then each list or dict that this leaves empty."""
         self.apply(Remove(address, label, is_clean=True))
-        container: Any = self.now.values
-        for key in address[:-1]:
-            container = container[key]
-        if len(address) > 1 and not self._is_needed(address[:-1], container):
+        if len(address) > 1 and not self._is_needed(address[:-1]):
             self._remove_cleanly(address[:-1])
 
-    def _is_needed(self, address: Address, value: object) -> bool:
+    def _is_needed(self, address: Address) -> bool:
         """Whether leaving the value out would mean something else. A part falls back on the defaults of its list."""
+        value = self._value_at(address)
         defaults = self.now.defaults if isinstance(self.now, Part) and len(address) == 1 else {}
         if address[0] in defaults:
             return not is_same_value(value, defaults[address[0]])
@@ -260,12 +258,8 @@ class Draft:
             return False
         return not self.original.checksums or bool(re.search(rb"(?m)^\s*None,  # ", self.original.text))
 
-    def replace_patch(self, name: str, new_name: str, checksum: str) -> None:
-        """Give a patch a new name and checksum, and keep its level, folder and options."""
-        position = self._patch_position(name)
-        self.set_source_checksum(len(self.now.sources) + position, new_name, checksum, name)
-        if new_name != name:
-            self._spell_out_patch(position, new_name)
+    def rehash_patch(self, name: str, checksum: str) -> None:
+        self.set_source_checksum(len(self.now.sources) + self._patch_position(name), name, checksum, name)
 
     def swap_patch(self, name: str, new_name: str, checksum: str, level: int | None) -> None:
         """Put another file in a patch's place, without the level, folder or options of the old."""
@@ -273,7 +267,7 @@ class Draft:
         self.set_source_checksum(len(self.now.sources) + position, new_name, checksum, name)
         self.apply(Replace(("patches", position), new_name if level is None else (new_name, level), is_alone=True))
 
-    def _spell_out_patch(self, position: int, name: str, parameter: str = "patches") -> None:
+    def _spell_out_patch(self, position: int, name: str, parameter: str) -> None:
         """Write the name of a patch without templates, and leave its level or folder as it is."""
         entry = self.now.values[parameter][position]
         if isinstance(entry, str):

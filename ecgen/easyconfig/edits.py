@@ -134,6 +134,10 @@ def takes_comments(edit: Edit) -> bool:
     return isinstance(edit, Splice) and not edit.text
 
 
+def is_known(value: object) -> bool:
+    return not any(isinstance(part, Unknown) for part in parts_of(value))
+
+
 def is_same_value(one: Any, other: Any) -> bool:
     """Whether two values are equal in type and order too, so that 1 is not True."""
     if type(one) is not type(other):
@@ -169,7 +173,7 @@ def _item_key(item: Any) -> str:
     """Return what makes two items of a list the same one. A tuple goes by its name."""
     if isinstance(item, tuple) and item:
         item = item[0]
-    return "" if any(isinstance(part, Unknown) for part in parts_of(item)) else repr(item)
+    return repr(item) if is_known(item) else ""
 
 
 def _list_differences(address: Address, old: list[Any], new: list[Any], node: ast.List) -> Iterator[Edit]:

@@ -19,7 +19,7 @@ from ecgen.easyconfig.entries import PatchSpec
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
 from ecgen.files import MB, files_below, read_bytes
-from ecgen.text import did_you_mean
+from ecgen.text import did_you_mean, natural
 
 EASYCONFIGS = Path("easybuild", "easyconfigs")
 MAX_PATCH_BYTES = 32 * MB
@@ -69,22 +69,27 @@ class Locator:
         return _distinct([*_trees_in(map(Path, python_path)), *self.installed])
 
     @cached_property
-    def _settings(self) -> Settings:
-        return Settings(self._default_robot_paths)
+    def _settings(self) -> _Settings:
+        return _Settings(self._default_robot_paths)
 
     @cached_property
     def robot_paths(self) -> list[Path]:
         if self.given is None:
-            return _distinct(self._settings.robot_paths)
+            robot = self._settings.get("robot")
+            first = _absolute_paths(robot.split(os.pathsep)) if robot else []
+            return _distinct(first + _with_default(self._settings.get("robot-paths") or "", self._default_robot_paths))
         if not self.given:
             return []
         # The shell leaves a ~ after a colon or an equals sign as it is.
         typed = os.pathsep.join(map(os.path.expanduser, self.given.split(os.pathsep)))
-        return _distinct(with_default(typed.replace("%(DEFAULT_ROBOT_PATHS)s", ""), self._default_robot_paths))
+        return _distinct(_with_default(typed.replace("%(DEFAULT_ROBOT_PATHS)s", ""), self._default_robot_paths))
 
     @cached_property
     def source_paths(self) -> list[Path]:
-        return self._settings.source_paths
+        if sourcepath := self._settings.get("sourcepath"):
+            return _absolute_paths(sourcepath.split(os.pathsep))
+        prefix = self._settings.get("prefix") or os.path.expanduser("~/.local/easybuild")
+        return _absolute_paths([os.path.join(prefix, "sources")])
 
     @cached_property
     def _trees(self) -> list[Path]:
@@ -215,6 +220,13 @@ def tree_of(folder: Path, software: str) -> Path | None:
     return None
 
 
+def release_around(easyconfig: Path, software: str) -> str:
+    """Return the newest EasyBuild that the file's tree can install, if any. It rises with each release of the tree."""
+    tree = tree_of(easyconfig.parent, software)
+    files = tree.glob("e/EasyBuild/EasyBuild-[0-9]*.eb") if tree else ()
+    return max((path.stem.split("-")[1] for path in files), key=natural, default="")
+
+
 def easyconfigs_below(root: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
     """Yield the easyconfigs at any depth, in the order of their names, less hidden and archived ones."""
     return files_below(root, "*.eb", on_error, but_for=["__archive__"])
@@ -245,31 +257,16 @@ def _distinct(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
-class Settings:
-    """The options that say where files are."""
+class _Settings:
+    """EasyBuild's options as `eb` reads them: from the environment, or else from its configuration files."""
 
     def __init__(self, default_robot_paths: Sequence[Path]) -> None:
         self._default_robot_paths = default_robot_paths
 
-    @property
-    def robot_paths(self) -> list[Path]:
-        robot = self._get("robot")
-        first = _absolute_paths(robot.split(os.pathsep)) if robot else []
-        return first + with_default(self._get("robot-paths") or "", self._default_robot_paths)
-
-    @property
-    def source_paths(self) -> list[Path]:
-        if sourcepath := self._get("sourcepath"):
-            return _absolute_paths(sourcepath.split(os.pathsep))
-        prefix = self._get("prefix") or os.path.expanduser("~/.local/easybuild")
-        return _absolute_paths([os.path.join(prefix, "sources")])
-
-    def _get(self, option: str) -> str | None:
+    def get(self, option: str) -> str | None:
         variable = "EASYBUILD_" + option.upper().replace("-", "_")
         if variable in os.environ:
             return os.environ[variable]
-        if not self._files:
-            return None
         for section in reversed(_SECTIONS):
             try:
                 if self._parser.has_option(section, option):
@@ -314,7 +311,7 @@ class Settings:
         }
 
 
-def with_default(setting: str, default: Sequence[Path]) -> list[Path]:
+def _with_default(setting: str, default: Sequence[Path]) -> list[Path]:
     """Split a list of paths, in which the first empty one stands for the default."""
     listed = setting.split(os.pathsep)
     if "" not in listed:

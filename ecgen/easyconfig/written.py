@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from importlib.util import decode_source
 from typing import Any
 
-from ecgen.easyconfig.edits import is_same_value
+from ecgen.easyconfig.edits import is_known, is_same_value
 from ecgen.easyconfig.evaluate import read_by, written_by
-from ecgen.easyconfig.expressions import Unknown, parts_of
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.easyconfig.parameter_names import first_name
 from ecgen.text import STRING_OR_COMMENT
@@ -40,7 +37,7 @@ class Written:
         """The code less its layout and quotes, or the value if there is no code."""
         if self._node:
             return ast.unparse(self._node)
-        return "?" if any(isinstance(part, Unknown) for part in parts_of(self.value)) else repr(self.value)
+        return repr(self.value) if is_known(self.value) else "?"
 
     @property
     def reads(self) -> set[str]:
@@ -101,8 +98,7 @@ class Written:
         """Whether two have the same code or the same value."""
         if other is None:
             return False
-        is_known = not any(isinstance(part, Unknown) for part in parts_of(self.value))
-        return self.shape == other.shape or (is_known and is_same_value(self.value, other.value))
+        return self.shape == other.shape or (is_known(self.value) and is_same_value(self.value, other.value))
 
 
 class WrittenParameter(Written):
@@ -150,7 +146,3 @@ def written_parameters(easyconfig: Easyconfig) -> dict[str, WrittenParameter]:
             statements.setdefault(first_name(name), []).append(statement)
     values = easyconfig.values
     return {name: WrittenParameter(lines, values[name], own) for name, own in statements.items() if name in values}
-
-
-def count_comments_above(items: Iterable[Written]) -> Counter[str]:
-    return Counter(comment for item in items for comment in item.above)

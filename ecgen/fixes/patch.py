@@ -238,7 +238,7 @@ class ChangedPatch(Fix, frozen=True):
         return sha256(self.content) in revision.easyconfig.checksums_of(self.name)
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        revision.draft.replace_patch(self.name, self.name, sha256(self.content))
+        revision.draft.rehash_patch(self.name, sha256(self.content))
         if not self.is_beside:
             return True
         path = revision.destination.path.with_name(self.name)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ecgen.errors import EcgenError
 from ecgen.publish.atomic import Write, content_of, folders_made, uninterrupted, written
 from ecgen.publish.journal import Journal, check_no_lock, is_patch, locked, unstage
+from ecgen.publish.message import describe_left_branch
 from ecgen.publish.repository import (
     IndexEntry,
     Repository,
@@ -50,8 +51,7 @@ class Published(NamedTuple):
     branch: str
     commit: str
     start: str | None  # the commit that the branch began at, if it did not begin the history
-    warnings: Sequence[str] = ()  # what hooks did to the commit
-    left: str | None = None  # the user's own branch that ecgen left for a new one
+    warnings: Sequence[str] = ()  # what hooks did to the commit, and whether the user's own branch was left
 
 
 class _Branch(NamedTuple):
@@ -88,7 +88,9 @@ def commit(
         with uninterrupted(), _checked_out(repository, target, head), journal.kept(), written(writes):
             warnings = _commit_or_undo(repository, committed, message, journal)
             tip = str(repository.head())
-        return Published(target.name, tip, target.start, warnings, target.left)
+    if target.left:
+        warnings.append(describe_left_branch(root, target.left, target.name))
+    return Published(target.name, tip, target.start, warnings)
 
 
 @contextmanager
@@ -153,9 +155,7 @@ def _choose_branch(repository: Repository, head: Status, name: str, is_named: bo
         return _new_branch(repository, head, name, is_named)
     base = repository.ask("config", _base_key(current))
     start = _fork_point(repository, head, base, list(trunks))
-    if current == name:
-        return _Branch(current, False, start)
-    if not is_named and (base or current.startswith("ecgen/")):
+    if current == name or (not is_named and (base or current.startswith("ecgen/"))):
         return _Branch(current, False, start)
     if is_named or not head.commit:
         return _new_branch(repository, head, name, is_named)
@@ -284,15 +284,14 @@ def _verify_commit(repository: Repository, writes: Sequence[Write], start: str |
     added = [path for path in repository.changes(start, tip) if path not in paths]
     spoilt = dict.fromkeys(filter(is_patch, edited), _SPOILT)
     spoilt |= {path: _SPOILT for path in added if path.suffix in (".patch", ".diff")}
-    spoilt |= dict.fromkeys(
-        _converted_patches(repository, [write for write in writes if write.path not in edited]), _CONVERTED
-    )
+    intact = [write for write in writes if write.path not in edited]
+    spoilt |= dict.fromkeys(_converted_patches(repository, intact), _CONVERTED)
     if spoilt and is_own:
         path, cause = next(iter(spoilt.items()))
         raise EcgenError(f"{cause}; {_NO_BRANCH}", path)
     if edited and is_own:
         repository.attempt("reset", "--quiet", paths=edited)  # git has left ecgen's version in the index
-    outdated = [path for path, _, after in writes if path not in edited and content_of(path) != after]
+    outdated = [path for path, _, after in intact if content_of(path) != after]
     return [
         *(f"{path.name} {cause}" for path, cause in spoilt.items()),
         *(f"a hook or filter changed {path.name} in the commit" for path in edited if path not in spoilt),

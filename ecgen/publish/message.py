@@ -6,17 +6,18 @@ import glob
 import os
 import re
 import shlex
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from ecgen.publish.repository import enclosing_checkout
 from ecgen.redaction import redact, redact_fields
-from ecgen.resources import render
 from ecgen.results import BumpedEasyconfig, CarriedPatch, Change, EditedEasyconfig, Effect, PatchVerdict
-from ecgen.text import common_ends, listing, one_line, plural, printable, shell_command, slug
+from ecgen.text import common_ends, listing, one_line, plural, printable, shell_command, slug, wrap
 
 _MAX_SUBJECT = 100  # characters
+_BODY_WIDTH = 100
 _NOUNS = {"env": "variable"}
 _VERBS = {"dropped-": ("remove", "from"), "changed-": ("update", "in"), "": ("add", "to")}  # by how a kind begins
 _PLAIN_PATCH = re.compile(r"[\w./+-]+\.patch", re.ASCII)
@@ -41,11 +42,11 @@ def verdict_counts(patches: Sequence[CarriedPatch]) -> str:
 
 
 def commit_message(title: str, edited: Sequence[EditedEasyconfig]) -> str:
-    sections, excerpts = [], []
+    paragraphs, conflicts = [one_line(title)], []
     for easyconfig in redact_fields(edited):
         name, items = Path(easyconfig.path).name, list(map(_explain_change, easyconfig.changes))
-        sections.append((name, items))
         if not isinstance(easyconfig, BumpedEasyconfig):
+            paragraphs.append(_bullet_list(name, items))
             continue
         origin = Path(easyconfig.origin).name
         start = "" if origin == name else f"from {origin}; "
@@ -54,12 +55,18 @@ def commit_message(title: str, edited: Sequence[EditedEasyconfig]) -> str:
             if patch.verdict is not PatchVerdict.KEPT:
                 items.append(f"{patch.verdict} {patch.name}: {patch.detail}")
             if patch.excerpt:
-                excerpts.append((patch.name, printable(patch.excerpt).split("\n")))
+                excerpt = textwrap.indent(printable(patch.excerpt), "    ")
+                conflicts.append(f"Conflict in {one_line(patch.name)}:\n{excerpt}")
+        paragraphs.append(_bullet_list(name, items))
         if easyconfig.prerequisites:
-            sections.append(("To be made first", [prerequisite.file for prerequisite in easyconfig.prerequisites]))
+            paragraphs.append(_bullet_list("To be made first", [step.file for step in easyconfig.prerequisites]))
         if easyconfig.warnings:
-            sections.append(("Left for a person", list(easyconfig.warnings)))
-    return render("commit-message.j2", subject=title, sections=sections, excerpts=excerpts)
+            paragraphs.append(_bullet_list("Left for a person", easyconfig.warnings))
+    return "\n\n".join(paragraphs + conflicts) + "\n"
+
+
+def _bullet_list(heading: str, items: Sequence[str]) -> str:
+    return "\n- ".join([f"{one_line(heading)}:", *("\n  ".join(wrap(item, _BODY_WIDTH)) for item in items)])
 
 
 def proof_of(change: Change) -> str:
@@ -100,12 +107,10 @@ def with_globs(command: str) -> str:
     return command
 
 
-def describe_left_branch(checkout: Path, own: str | None, branch: str) -> list[str]:
+def describe_left_branch(checkout: Path, own: str, branch: str) -> str:
     """Tell a user whose own branch was left for a new one how to get back."""
-    if own is None:
-        return []
     merge = f"{git_command(checkout, 'checkout', own, '--')} && {git_command(checkout, 'merge', '--ff-only', branch)}"
-    return [f"this left your branch {own}. To stay on it, pass --branch {shlex.quote(own)}; to get there now: {merge}"]
+    return f"this left your branch {own}. To stay on it, pass --branch {shlex.quote(own)}; to get there now: {merge}"
 
 
 def _common_name(edited: Sequence[EditedEasyconfig]) -> str:
@@ -128,9 +133,8 @@ def _bump_subjects(bumped: EditedEasyconfig, new_patches: Sequence[str]) -> list
 def _edit_subjects(edited: Sequence[EditedEasyconfig]) -> list[str]:
     where = Path(edited[0].path).stem if len(edited) == 1 else f"{len(edited)} {_common_name(edited)} easyconfigs"
     by_prefix: dict[str, list[tuple[str, str]]] = {}
-    for kind, value in dict.fromkeys(
-        (change.kind, change.value) for easyconfig in edited for change in easyconfig.changes
-    ):
+    pairs = ((change.kind, change.value) for easyconfig in edited for change in easyconfig.changes)
+    for kind, value in dict.fromkeys(pairs):
         prefix = next(filter(kind.startswith, _VERBS))
         by_prefix.setdefault(prefix, []).append((kind.removeprefix(prefix), value))
     if len(by_prefix) > 1:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -54,9 +54,7 @@ def hand_over(edit: Edit, published: Published | None, locator: Locator, knowled
     """Return the commands for an edit that is on the disk, and for the rest of its branch if it was committed."""
     try:
         with plain_errors():
-            easyconfigs = [path for path in edit.files if path.suffix == ".eb"]
-            upstream = Upstream([*easyconfigs, *edit.origins], locator, knowledge)
-            return _PullRequest(edit, published, upstream, locator, knowledge.sites).hand_over()
+            return _PullRequest(edit, published, locator, knowledge).hand_over()
     except EcgenError as error:  # the edit itself stands
         return HandOver([], [f"there is no command to open a pull request: {error}"])
 
@@ -64,14 +62,13 @@ def hand_over(edit: Edit, published: Published | None, locator: Locator, knowled
 class _PullRequest:
     """The files to send and to delete. A `target` is the path of a file in upstream's repository."""
 
-    def __init__(
-        self, edit: Edit, published: Published | None, upstream: Upstream, locator: Locator, sites: Sequence[Path]
-    ) -> None:
+    def __init__(self, edit: Edit, published: Published | None, locator: Locator, knowledge: Knowledge) -> None:
+        easyconfigs = [path for path in edit.files if path.suffix == ".eb"]
+        self._upstream = _Upstream([*easyconfigs, *edit.origins], locator, knowledge)
         self._edit = edit
         self._published = published
-        self._upstream = upstream
         self._locator = locator
-        self._sites = sites
+        self._sites = knowledge.sites
         self._changed = list(edit.files)
         self._subjects = [edit.subject]
         self._repository = repository_of(edit.files[0].parent) if published else None
@@ -89,19 +86,16 @@ class _PullRequest:
             warnings += (
                 f"the commands may lack patches of {easyconfig.path.name}: {error.message}" for error in errors
             )
-        if unsendable := [
-            path.name for target, path in self._files_to_send.items() if not self._can_send(target, path)
-        ]:
+        unsendable = [path.name for target, path in self._files_to_send.items() if not self._can_send(target, path)]
+        if unsendable:
             return self._send_branch(merge, warnings, unsendable)
-        files = [
-            *sorted(easyconfig.path for easyconfig in self._easyconfigs.values()),
-            *sorted(self._files_to_send.values()),
-        ]
-        words = list(map(display_path, files))
+        easyconfigs = sorted(easyconfig.path for easyconfig in self._easyconfigs.values())
+        words = list(map(display_path, easyconfigs + sorted(self._files_to_send.values())))
         commands = [*merge, *self._new_pr_commands(words), self._update_pr_command(words)]
         if self._is_empty:
             warnings.append("upstream has these files as they are now, so there is no pull request to open")
-        if left_out := [path.name for path in self._changed if path.exists() and not self._is_sent(path)]:
+        others = (path for path in self._changed if path.suffix != ".eb" and path.exists())
+        if left_out := [path.name for path in others if path not in self._files_to_send.values()]:
             warnings.append(f"the eb commands leave out {listing(left_out)}, which no easyconfig in them lists")
         if earlier := [f":{target}" for target in self._deleted_upstream if target not in self._deleted_now]:
             warnings.append(
@@ -218,9 +212,8 @@ class _PullRequest:
 
     @cached_property
     def _existing_easyconfigs(self) -> set[Path]:
-        return self._upstream.existing_easyconfigs(
-            {target: easyconfig.version for target, easyconfig in self._easyconfigs.items()}
-        )
+        versions = {target: easyconfig.version for target, easyconfig in self._easyconfigs.items()}
+        return self._upstream.existing_easyconfigs(versions)
 
     # Patches and other files
 
@@ -281,9 +274,6 @@ class _PullRequest:
         return sorted(
             other.name for other, text in others if other not in replaced and _may_list_patch(text, target.name)
         )
-
-    def _is_sent(self, path: Path) -> bool:
-        return path.suffix == ".eb" or path in self._files_to_send.values()
 
     # Deletions
 
@@ -381,7 +371,7 @@ def _as_message(text: str) -> str:
     return one_line(redact(text)).lstrip("- ")
 
 
-class Develop(NamedTuple):
+class _Develop(NamedTuple):
     """The copy of upstream's `develop` in a checkout."""
 
     repository: Repository
@@ -392,7 +382,7 @@ class Develop(NamedTuple):
         return self.ref.split("/", 2)[-1]
 
 
-class Upstream:
+class _Upstream:
     """What upstream's `develop` holds, by paths such as easybuild/easyconfigs/z/zlib/zlib-1.3.eb, with no network.
 
     A fork has a copy of that branch. The releases fill in what it is too old to have, and stand in where there is none.
@@ -441,14 +431,10 @@ class Upstream:
             names |= {path.name for path in repository.blobs(ref, [repository.root / folder]) if path.suffix == ".eb"}
         return self.contents(folder / name for name in names)
 
-    def existing_easyconfigs(self, easyconfigs: dict[Path, str | None]) -> set[Path]:
+    def existing_easyconfigs(self, easyconfigs: Mapping[Path, str | None]) -> set[Path]:
         """Return those of the easyconfigs, each given with its version, that are not new to eb."""
         present = set(self.contents(easyconfigs))
-        known = {
-            path
-            for path, version in easyconfigs.items()
-            if path not in present and self._is_known_release(path, version)
-        }
+        known = {path for path in easyconfigs.keys() - present if self._is_known_release(path, easyconfigs[path])}
         return present | self._not_archived(known)
 
     def _released_copy(self, path: Path) -> Path | None:
@@ -469,7 +455,7 @@ class Upstream:
         return paths - set(map(Path, names.split("\0")))
 
 
-def _find_develop(repository: Repository) -> Develop | None:
+def _find_develop(repository: Repository) -> _Develop | None:
     """Pick upstream's `develop` if it is a remote, else a fork's, else the local one. A site's repository has none."""
     settings = repository.ask("config", "--get-regexp", r"^remote\..*\.url$").splitlines()
     urls = {key[len("remote.") : -len(".url")]: url for key, _, url in (line.partition(" ") for line in settings)}
@@ -485,7 +471,7 @@ def _find_develop(repository: Repository) -> Develop | None:
     for ref in refs[1:]:
         if _is_later_state(repository, ref, newest):
             newest = ref
-    return Develop(repository, _before_own_commits(repository) if newest == _LOCAL else newest)
+    return _Develop(repository, _before_own_commits(repository) if newest == _LOCAL else newest)
 
 
 def _before_own_commits(repository: Repository) -> str:

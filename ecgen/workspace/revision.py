@@ -46,6 +46,7 @@ class Revision:
     """The draft of one easyconfig, the files that go beside it, and the account of what was done."""
 
     is_bump = False  # a bump makes another easyconfig, so it is not held to what the old one had
+    is_in_folder = False  # the user named only its folder, so what does not suit it is left out
 
     def __init__(self, workspace: Workspace, destination: Destination, easyconfig: Easyconfig) -> None:
         self.workspace = workspace

@@ -320,6 +320,44 @@ def test_a_sites_copy_follows_one_release_after_another(ecgen, monkeypatch, tmp_
     assert place == "folder" or git("status", "--porcelain", cwd=copy.parent) == ""
 
 
+def install(tmp_path_factory, body, easybuild=None):
+    """An EasyBuild with this state of Kit. Each real one has easyconfigs for the releases before it."""
+    prefix = tmp_path_factory.mktemp("eb")
+    for version in ("4.9.0", easybuild) if easybuild else ():
+        write(prefix / f"easybuild/easyconfigs/e/EasyBuild/EasyBuild-{version}.eb", "")
+    return prefix, kit(prefix / "easybuild/easyconfigs/k/Kit", body)
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_an_older_easybuild_takes_a_copy_back_only_on_request(ecgen, monkeypatch, tmp_path_factory, in_git):
+    states = {"5.2.0": "a_b = 1", "5.9.0": "a_b = 2", "5.10.0": "a_b = 3"}
+    old, middle, new = (install(tmp_path_factory, body, version) for version, body in states.items())
+    if in_git:
+        write("README", ""), commit_all()
+    monkeypatch.setenv("EBROOTEASYBUILD", str(middle[0]))
+    copy = Path(ecgen.one("add", middle[1], "--parameter", "parallel=7")["path"])
+    monkeypatch.setenv("EBROOTEASYBUILD", str(old[0]))
+    assert "a later EasyBuild" in ecgen.refuses("sync", copy)
+
+    monkeypatch.setenv("EBROOTEASYBUILD", str(new[0]))
+    result = ecgen.one("sync", copy)
+    assert (values(result["changes"]), result["warnings"]) == (["a_b=3"], [])
+    monkeypatch.setenv("EBROOTEASYBUILD", str(middle[0]))
+    assert "a later EasyBuild" in ecgen.refuses("sync", copy)
+    assert values(ecgen.one("sync", copy, "--from", middle[1])["changes"]) == ["a_b=2"]
+
+
+def test_a_tree_of_unknown_age_is_followed_with_a_warning(ecgen, tmp_path_factory):
+    (_, first), (_, second) = (
+        install(tmp_path_factory, f"a_b = {number}\nexts_list = [('e', '1')]") for number in "12"
+    )
+    options = ["--extension", "e", "--parameter", "modulename=f", "--repo", "site", "--robot-paths", first.parents[2]]
+    copy = ecgen.one("add", first, *options)["path"]
+    result = ecgen.one("sync", copy, "--robot-paths", second.parents[2])
+    assert values(result["changes"]) == ["a_b=2"]
+    assert "if it is older, these changes undo later fixes" in result["warnings"][0]
+
+
 def test_a_folder_first_says_which_easyconfigs_need_something(ecgen):
     for version in ("1.0", "2.0", "3.0", "4.0"):
         kit("all", f"sources = ['a.tgz']\nchecksums = ['{A}']", version)

@@ -260,18 +260,18 @@ def test_hundreds_of_files_with_odd_names(checkout):
 
 
 def test_a_branch_of_the_users_own_is_left_unless_it_is_named(checkout):
-    assert publish(("a.eb", b"1\n")).left is None
+    assert not publish(("a.eb", b"1\n")).warnings
     git("switch", "-qc", "my-pr", "main"), write("mine.eb", "1"), commit_all()
-    assert publish(("a.eb", b"1\n")).left == "my-pr"
+    assert "left your branch my-pr" in publish(("a.eb", b"1\n")).warnings[0]
     git("switch", "-q", "my-pr")
     done = publish(("a.eb", b"1\n"), branch="my-pr")
-    assert (done.branch, done.left, done.start) == ("my-pr", None, git("rev-parse", "main"))
+    assert (done.branch, done.warnings, done.start) == ("my-pr", [], git("rev-parse", "main"))
 
 
 def test_a_branch_that_changes_the_easyconfig_is_its_pull_requests(checkout):
     git("switch", "-qc", "my-pr"), write("mine.eb", "1"), commit_all()
     done = publish(("a.eb", b"1\n"), ("mine.eb", b"2\n"))
-    assert (done.branch, done.left, done.start) == ("my-pr", None, git("rev-parse", "main"))
+    assert (done.branch, done.warnings, done.start) == ("my-pr", [], git("rev-parse", "main"))
     assert publish(("mine.eb", b"3\n"), branch="another").branch == "another"
 
 
@@ -279,7 +279,7 @@ def test_what_a_branch_has_merged_from_a_trunk_is_not_its_own(checkout):
     git("switch", "-q", "--detach"), write("theirs.eb", "1"), commit_all()
     git("update-ref", "refs/remotes/upstream/develop", "HEAD")
     git("switch", "-qc", "my-pr", "main"), git("merge", "-q", "upstream/develop")
-    assert publish(("theirs.eb", b"2\n")).left == "my-pr"
+    assert "left your branch my-pr" in publish(("theirs.eb", b"2\n")).warnings[0]
 
 
 def test_the_default_branch_of_a_remote_is_a_trunk(checkout):
@@ -287,7 +287,7 @@ def test_the_default_branch_of_a_remote_is_a_trunk(checkout):
     git("update-ref", "refs/remotes/site/production", "main")
     git("symbolic-ref", "refs/remotes/site/HEAD", "refs/remotes/site/production")
     done = publish(("mine.eb", b"2\n"))
-    assert (done.branch, done.left) == ("ecgen/x", None)
+    assert (done.branch, done.warnings) == ("ecgen/x", [])
 
 
 @pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])

@@ -14,8 +14,7 @@ from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.options import Many, PathLike, open_workspace, path_of, reason_of
 from ecgen.commands.patch.litter import refuse_mixed_work, stage_work
 from ecgen.commands.patch.session import LastSave, PatchSession, easyconfigs_listing, revision_of
-from ecgen.commands.patch_users import users_elsewhere
-from ecgen.commands.remove import release_patch
+from ecgen.commands.patch_users import release_patch, users_elsewhere
 from ecgen.easyconfig.model import Easyconfig, PatchSpec
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.files import sha256
@@ -250,7 +249,7 @@ def _list_patch(saved: _SavedPatch, revision: Revision, is_opened: bool) -> None
         revision.changes.append(Change.of("patch", name, saved.reason))
         revision.changes.append(Change.of("dropped-patch", str(old_name), f"Replaced by {name}"))
     elif is_opened or revision.easyconfig.checksums_of(name):
-        revision.draft.replace_patch(name, name, sha256(saved.content))
+        revision.draft.rehash_patch(name, sha256(saved.content))
         revision.changes.append(Change.of("changed-patch", name, saved.reason))
 
 

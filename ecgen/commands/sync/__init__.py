@@ -10,16 +10,14 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from ecgen.commands.add import rehash_other_users
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs, warn_of_new_file_name
 from ecgen.commands.losses import refuse_losses
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
-from ecgen.commands.remove import release_patch
+from ecgen.commands.patch_users import rehash_replaced_patches, release_patch
 from ecgen.commands.sync.checksums import checksums_by_file, find_changed_checksums, follow_files, sections_of
 from ecgen.commands.sync.differences import Difference, Merge
 from ecgen.commands.sync.sides import Sides, find_sides
-from ecgen.commands.update import find_replaced_patches
 from ecgen.decide.known import is_about_cuda
 from ecgen.decide.named_versions import NamedVersions
 from ecgen.easyconfig.draft import Draft, dependency_entry
@@ -79,21 +77,23 @@ def sync(
         _check_ids(accepted, revisions)
         for name in dict.fromkeys(name for revision in revisions for name in revision.unlisted_patches):
             release_patch(name, revisions)
-        replaced = list(dict.fromkeys(find_replaced_patches(revisions)))
-        return deliver(rehash_other_users(revisions, replaced, reason=""), delivery)
+        return deliver(rehash_replaced_patches(revisions), delivery)
 
 
 def _sync_easyconfig(revision: SyncRevision, accepted: set[str]) -> None:
     base, lead = revision.sides.base, revision.sides.lead
     is_sibling = revision.has_other_toolchain or revision.has_other_version
     merge = Merge(base, lead, revision.software.subject_of, is_sibling)
-    left = _carry(revision, merge.find_changes, accepted)
-    left += _carry(revision, merge.find_moves, accepted)
+    left = _carry(revision, partial(merge.find_differences, of_order=False), accepted)
+    left += _carry(revision, partial(merge.find_differences, of_order=True), accepted)
     left += _carry(revision, partial(find_changed_checksums, base, lead), accepted)
     revision.changes.sort(key=lambda change: change.id)
     revision.bring_files()
     _warn_of_left_comments(revision, left)
     warn_of_new_file_name(revision)
+    if revision.changes and not revision.sides.is_order_known:
+        doubt = f"it is not known whether {lead.path} is newer than what this copy was made from"
+        revision.warnings.append(f"{doubt}; if it is older, these changes undo later fixes")
     if revision.sides.is_upstream:
         # While a suggestion is open, the next run has to find it again.
         revision.synced_to = base.text if revision.suggestions else lead.text

@@ -35,9 +35,9 @@ def _file_names(section: Easyconfig) -> list[str]:
 
 def checksums_by_file(section: Easyconfig | None) -> dict[str, Any]:
     """Return the entry of `checksums` for each file, or None. Nothing is known of files that cannot be determined."""
+    if section is None:
+        return {}
     try:
-        if section is None:
-            return {}
         names, listed = _file_names(section), section.checksums
     except NotDetermined:
         return {}
@@ -158,7 +158,6 @@ def _change_checksum(draft: Draft, name: str, entry: Any, written: Sequence[Writ
     if not any(draft.now.checksums) and draft.now.statements_of("checksums"):
         draft.apply(Remove(("checksums",), is_clean=True))
     was = checksum_values(own.value) if own else []
-    kind = (
-        "changed-patch" if position >= len(section.sources) and was not in ([], checksum_values(entry)) else "checksum"
-    )
+    is_new_content = position >= len(section.sources) and was not in ([], checksum_values(entry))
+    kind = "changed-patch" if is_new_content else "checksum"
     return Difference(Change.of(kind, name, "Changed"), draft.edits[count:])

@@ -16,7 +16,7 @@ from ecgen.easyconfig.edits import Address, Edit, Insert, Recomment, Remove, Rep
 from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.model import DEFAULTS, Easyconfig
 from ecgen.easyconfig.parameter_names import is_helper
-from ecgen.easyconfig.written import Written, WrittenParameter, count_comments_above, written_parameters
+from ecgen.easyconfig.written import Written, WrittenParameter, written_parameters
 from ecgen.results import Change
 from ecgen.text import one_line
 
@@ -83,6 +83,9 @@ class _Place(NamedTuple):
     def is_options(self) -> bool:
         return self.address[0] in DEFAULTS and self.address[2:] == (2,)
 
+    def within_part(self, text: str) -> str:
+        return f"{self.part}:{text}" if self.part else text
+
     def inside(self, key: str | int, name: str = "") -> _Place:
         """Return the place of an item. `name` is that of the value that holds it."""
         address = (*self.address, key)
@@ -101,7 +104,7 @@ class Comments(NamedTuple):
 
     @classmethod
     def between(cls, base: Mapping[Any, Written], lead: Mapping[Any, Written]) -> Comments:
-        before, after = count_comments_above(base.values()), count_comments_above(lead.values())
+        before, after = (Counter(text for item in side.values() for text in item.above) for side in (base, lead))
         return cls(before - after, after - before)
 
     def edit(self, address: Address, base: Written | None, lead: Written | None, own: Written | None) -> list[Edit]:
@@ -127,20 +130,10 @@ class Merge:
         self._base, self._lead = written_parameters(base), written_parameters(lead)
         self._subject_of: Callable[[str], str] = lambda name: subject_of(base.resolve(name))
         self._is_sibling = is_sibling
-        self._finds_moves = False
         self._own: dict[str, WrittenParameter] = {}
 
-    def find_changes(self, target: Easyconfig) -> list[Difference]:
-        """Return the changes of values and comments. Checksums follow their files, and are not among them."""
-        self._finds_moves = False
-        return list(self._merge_parameters(target))
-
-    def find_moves(self, target: Easyconfig) -> list[Difference]:
-        """Return a difference for each list that the lead has put in another order."""
-        self._finds_moves = True
-        return [difference for difference in self._merge_parameters(target) if difference.change.kind == "order"]
-
-    def _merge_parameters(self, target: Easyconfig) -> Iterator[Difference]:
+    def find_differences(self, target: Easyconfig, of_order: bool) -> Iterator[Difference]:
+        """Yield the new orders of lists, or else the changes of values and comments. Checksums are not among them."""
         self._own = written_parameters(target)
         comments = Comments.between(self._base, self._lead)
         names = [*self._lead, *(name for name in reversed(self._base) if name not in self._lead)]
@@ -148,7 +141,8 @@ class Merge:
         names.sort(key=lambda name: (is_helper(name) and name not in self._lead, name in BOTH_LISTS))
         for name in names:
             sides = self._base.get(name), self._lead.get(name), self._own.get(name)
-            yield from self._merge(_Place((name,), name, name), *sides, comments)
+            differences = self._merge(_Place((name,), name, name), *sides, comments)
+            yield from (difference for difference in differences if (difference.change.kind == "order") == of_order)
 
     def _merge(
         self, place: _Place, base: Written | None, lead: Written | None, own: Written | None, comments: Comments
@@ -192,11 +186,7 @@ class Merge:
             return
         keys = list(dict.fromkeys([*lead.items, *base.items]))
         versions = [side.items[1].shape for side in (base, lead, own) if place.is_entry and place.parameter in DEFAULTS]
-        doubt = (
-            f"It comes with version {versions[1]}, and this file has {versions[2]}" * (len(set(versions)) == 3)
-            if versions
-            else ""
-        )
+        doubt = f"It comes with version {versions[1]}, and this file has {versions[2]}" if len({*versions}) == 3 else ""
         for key in keys:
             inner = place.inside(key, _name_of(own.value))
             sides = base.items.get(key), lead.items.get(key), own.items.get(key)
@@ -210,8 +200,7 @@ class Merge:
         self, place: _Place, base: Written, lead: Written, own: Written, comments: Comments
     ) -> Iterator[Difference]:
         old, new, present = self._identify_items(place, base, lead, own)
-        if self._finds_moves:
-            yield from _find_moves(place, list(old), list(new), present)
+        yield from _find_moves(place, list(old), list(new), present)
         positions = {key: position for position, key in enumerate(present)}
         # An item that the target lacks goes after the nearest one before it that the target has.
         turns = [(position, 1, 0, key) for key, position in positions.items() if key in old or key in new]
@@ -223,9 +212,8 @@ class Merge:
             if key in positions:
                 position = positions[key] + 1
             else:
-                turns.append(
-                    (len(present) if is_appending and rank > last_old and key not in old else position, 0, rank, key)
-                )
+                is_last = is_appending and rank > last_old and key not in old
+                turns.append((len(present) if is_last else position, 0, rank, key))
         for position, _, _, key in sorted(turns, reverse=True):
             yield from self._merge(place.inside(position), old.get(key), new.get(key), present.get(key), comments)
 
@@ -456,7 +444,7 @@ def _find_moves(place: _Place, old: list[str], new: list[str], present: dict[str
             Insert(address, item.value, code=item.code),
             Recomment(address, (), tuple(item.above), "", item.beside),
         ]
-    change = Change.of("order", _within_part(place, place.label), "Changed")
+    change = Change.of("order", place.within_part(place.label), "Changed")
     yield Difference(change, edits, "" if own == before else "Both sides changed it")
 
 
@@ -504,10 +492,6 @@ def _show(item: Written) -> str:
     return text if len(text) <= _MAX_SHOWN else f"{text[:_MAX_SHOWN]}..."
 
 
-def _within_part(place: _Place, text: str) -> str:
-    return f"{place.part}:{text}" if place.part else text
-
-
 def _describe(place: _Place, lead: Written | None, own: Written | None) -> Change:
     """Return the change in the words of `add` and `remove`."""
     item = lead or own
@@ -525,4 +509,4 @@ def _describe(place: _Place, lead: Written | None, own: Written | None) -> Chang
     reason = "Removed" if lead is None else "Added" if own is None else "Changed"
     kind = kind if lead else f"dropped-{kind}"
     name = value if place.is_entry else place.label  # a value would be too long to type
-    return Change(f"{kind}:{_within_part(place, name)}", kind, _within_part(place, value), arch, reason)
+    return Change(f"{kind}:{place.within_part(name)}", kind, place.within_part(value), arch, reason)

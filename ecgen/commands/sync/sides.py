@@ -10,9 +10,10 @@ from typing import NamedTuple
 from ecgen.commands.destination import find_upstream, recorded_origin
 from ecgen.easyconfig.entries import PatchSpec
 from ecgen.easyconfig.model import Easyconfig
+from ecgen.easyconfig.search_paths import release_around
 from ecgen.errors import EcgenError
 from ecgen.publish.repository import Repository, repository_of
-from ecgen.text import common_ends, listing
+from ecgen.text import common_ends, listing, natural
 from ecgen.workspace.revision import Revision
 
 
@@ -24,6 +25,7 @@ class Sides(NamedTuple):
     read_patch: Callable[[PatchSpec], bytes | None]  # as the lead has it
     label: str  # the name of the lead, for a reason
     is_upstream: bool = False  # the lead is the present state of the file that the target is a copy of
+    is_order_known: bool = True  # otherwise the lead may be the older of the two
 
 
 def find_sides(revision: Revision, lead: str | None, base: str | None, repo: Path | None) -> Sides | str:
@@ -38,16 +40,24 @@ def find_sides(revision: Revision, lead: str | None, base: str | None, repo: Pat
     lead_path = upstream if lead is None else workspace.locator.find(lead, repo).resolve()
     if lead_path is None:
         return "the robot path has no other file of this name; name the changed easyconfig with --from"
+    new, is_order_known = Easyconfig.read(lead_path), True
     if base is not None:
         old = Easyconfig.read(workspace.locator.find(base, repo))
     elif lead_path.name != path.name:
         raise EcgenError("--from needs --base, this easyconfig as it was before the change", lead_path)
-    elif text := recorded_origin(path, upstream):
-        old = Easyconfig.parse(lead_path, text)
+    elif origin := recorded_origin(path, upstream):
+        old = Easyconfig.parse(lead_path, origin.text)
+        if lead is None and old.text != new.text:
+            then, now = natural(origin.release), natural(release_around(lead_path, new.name))
+            if now and now < then:
+                cause = (
+                    f"it builds on a later EasyBuild than that of {lead_path}, and would lose what has changed since"
+                )
+                return f"{cause}; load the later one, or name that file with --from to go back"
+            is_order_known = bool(then) and then < now
     else:
         return "what it was copied from is not known; name that state of the file with --base"
-    new = Easyconfig.read(lead_path)
-    return Sides(old, new, workspace.finder(new).read, lead_path.name, lead_path == upstream)
+    return Sides(old, new, workspace.finder(new).read, lead_path.name, lead_path == upstream, is_order_known)
 
 
 def _sides_in_commits(revision: Revision, commits: str) -> Sides | str:
