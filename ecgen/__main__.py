@@ -5,7 +5,8 @@ import sys
 
 
 def run() -> None:
-    gc.set_threshold(50_000)  # by default a fifth of a short run goes to searching the imported modules for garbage
+    # By default, much of a short run goes to searching the imported modules for garbage.
+    gc.set_threshold(20_000, 1, 1)
     try:
         from ecgen.cli import main  # here, so that an early Ctrl-C shows no traceback
 

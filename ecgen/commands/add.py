@@ -14,10 +14,9 @@ from ecgen.commands.destination import named_revisions, warn_of_new_file_name
 from ecgen.commands.learn import make_entry_files
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
 from ecgen.commands.patch_users import propose_patch, rehash_other_users
-from ecgen.decide.catalogue import Reasons
 from ecgen.decide.known import is_about_cuda
 from ecgen.decide.policy import Policy
-from ecgen.decide.proposal import Certainty, Proposal
+from ecgen.decide.proposal import Certainty, Proposal, Reasons
 from ecgen.easyconfig.entries import BOTH_LISTS
 from ecgen.easyconfig.parameter_names import find_similar_parameter, is_helper
 from ecgen.easyconfig.search_paths import MAX_PATCH_BYTES, letter_of
@@ -38,7 +37,7 @@ from ecgen.suites import CaseId, parse_suite
 from ecgen.target import parse_arch
 from ecgen.text import listing
 from ecgen.when import parse_conditions
-from ecgen.workspace.revision import Revision
+from ecgen.workspace.revision import Preference, Revision
 
 # PyTorch-2.1.2_fix-test.patch
 _NAME_AND_VERSION = re.compile(r"(.+?)[-_]v?([0-9]+(?:\.[0-9]+)+[a-z0-9]*?|[0-9]{4,})(?:[-_]|\.patch$)")
@@ -296,8 +295,7 @@ def _propose_dependency(asked: SetDependency, revision: Revision) -> Proposal:
     if entry := asked.find_entry(revision):
         reason = f"Was {entry.version}"
     if offer := asked.find_offer(revision):
-        if offer.others:
-            revision.warnings.append(f"{asked.name} {offer.dependency.version} is preferred to {listing(offer.others)}")
+        revision.prefer(Preference(asked.name, offer.dependency.version, offer.others))
         pinned = SetDependency(asked.name, asked.version or offer.dependency.version, asked.build)
         return Proposal(pinned, reason, (offer.file,))
     absence = asked.describe_absence(revision)

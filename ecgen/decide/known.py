@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from ecgen.decide.catalogue import Reasons, alternatives, best_of, labels_in, observed_fixes
 from ecgen.decide.named_versions import NamedVersions
-from ecgen.decide.proposal import Certainty, Proposal
+from ecgen.decide.proposal import Certainty, Proposal, Reasons, alternatives, best_of, labels_in, observed_fixes
 from ecgen.fixes.base import Fix, Label, Reach
 from ecgen.kb.conditions import holds
 from ecgen.kb.schema import Entry, Observation, as_list
 from ecgen.patches.diff import Patch
 from ecgen.target import Host, Target, parse_arch
+from ecgen.text import group_by
 from ecgen.workspace.revision import Revision
-from ecgen.workspace.siblings import standing
+from ecgen.workspace.siblings import age_of
 
 ABOUT_GPUS = re.compile(r"(?i)(?<!without[-_])(?<!no[-_])(cuda|cudnn|nccl|gpu|nvrtc|cutlass)")  # fix-nccl-timeout
 _CUDA_VERSION = re.compile(r"(?i)cuda[-_]?[0-9]")  # fix-build-with-CUDA-12
@@ -75,9 +75,8 @@ def _propose_observed(revision: Revision) -> Iterator[Proposal]:
     siblings, target = revision.siblings, revision.easyconfig.target
     reasons = Reasons(revision.workspace.knowledge, target, siblings.facts)
     upstream = [siblings.upstream] if siblings.upstream else []
-    for observation in upstream:
-        for fix in observed_fixes(observation).values():
-            yield reasons.explain(fix, upstream).being(Certainty.SURE)
+    for fix in observed_fixes(upstream[0]).values() if upstream else ():
+        yield reasons.explain(fix, upstream).being(Certainty.SURE)
     named_versions = NamedVersions(revision)
     released = labels_in(siblings.released)
     for vote in _collect_votes(siblings.nearest, settled=labels_in(upstream)):
@@ -92,16 +91,11 @@ def _propose_observed(revision: Revision) -> Iterator[Proposal]:
 
 def _collect_votes(nearest: Sequence[Observation], settled: set[Label]) -> Iterator[_Vote]:
     """Yield a vote on each fix that a sibling has and that is not settled, in the order of the nearest."""
-    done = set(settled)
-    fixes_of = {sibling: observed_fixes(sibling) for sibling in nearest}
-    for fixes in fixes_of.values():
-        for label, fix in fixes.items():
-            if label in done:
-                continue
-            done.add(label)
-            holders = [sibling for sibling in nearest if label in fixes_of[sibling]]
-            lackers = [sibling for sibling in nearest if label not in fixes_of[sibling]]
-            yield _Vote(fix, holders, lackers)
+    holdings = ((sibling, fix) for sibling in nearest for fix in observed_fixes(sibling).values())
+    for label, pairs in group_by(holdings, lambda pair: pair[1].label).items():
+        if label not in settled:
+            holders = [sibling for sibling, _ in pairs]
+            yield _Vote(pairs[0][1], holders, [sibling for sibling in nearest if sibling not in holders])
 
 
 def _judge_vote(vote: _Vote, revision: Revision, reasons: Reasons, is_released: bool) -> Certainty:
@@ -125,12 +119,12 @@ def _reaches_target(vote: _Vote, target: Target) -> bool:
     A fix may be for newer toolchains only, for older ones only, or for CUDA only. Each such limit is assumed
     only if it takes that to explain a sibling without the fix.
     """
-    ages = [standing(holder.target).age for holder in vote.holders]
+    ages = [age_of(holder.target) for holder in vote.holders]
     oldest, newest = min(ages), max(ages)
     needs_cuda = all(holder.target.has_cuda for holder in vote.holders)
 
     def limits_passed_by(other: Target) -> set[str]:
-        age = standing(other).age
+        age = age_of(other)
         passed = (age < oldest, age > newest, needs_cuda and not other.has_cuda)
         return {limit for limit, is_passed in zip(_LIMITS, passed) if is_passed}
 

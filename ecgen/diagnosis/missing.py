@@ -15,8 +15,8 @@ from ecgen.diagnosis.model import Cause
 from ecgen.easyconfig.entries import BOTH_LISTS, FOR_BUILDING, FOR_RUNNING
 from ecgen.easyconfig.model import Easyconfig
 from ecgen.errors import EcgenError
+from ecgen.fixes.base import InPart
 from ecgen.fixes.dependency import SetDependency
-from ecgen.fixes.in_part import InPart
 from ecgen.fixes.parameter import SetModulename
 from ecgen.logs.model import Run
 from ecgen.results import CauseKind, Step
@@ -207,8 +207,8 @@ def find_modulename_fixes(cause: Cause, run: Run, context: BuildContext) -> list
     text = "\n".join(line.text for line in run.message)
     proposals = []
     for extension, failed, error in dict.fromkeys(_FAILED_IMPORT.findall(text)):
-        is_shown = error in (cause.error or "")
-        known = _find_modulename(extension or context.software.name, run, context) if is_shown else None
+        is_this_error = error in (cause.error or "")
+        known = _find_modulename(extension or context.software.name, run, context) if is_this_error else None
         if known is None or known[0] == failed:
             continue
         modulename, reason = known

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Generator, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ecgen.decide.catalogue import best_of, is_in
 from ecgen.decide.policy import Policy
-from ecgen.decide.proposal import Basis, Certainty, Proposal, Standing
+from ecgen.decide.proposal import Basis, Certainty, Proposal, Standing, best_of, is_in
 from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import name_other_build, only_archs
 from ecgen.diagnosis.context import applies
 from ecgen.diagnosis.fixes import describe_failure
+from ecgen.diagnosis.machines import limit_fix, pool_machines
 from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, group_by_source
 from ecgen.diagnosis.report import note_on_newer, notes_on
 from ecgen.errors import EcgenError
@@ -22,19 +23,22 @@ from ecgen.fixes.exclusion import Exclusion
 from ecgen.fixes.skip_test import SkipTest, fails_on, skip_patch, skip_reason, tests_of
 from ecgen.logs.model import Failure, Run
 from ecgen.results import CauseKind, Effect, Outcome, TrialResult, Verdict
-from ecgen.software.base import Tests
 from ecgen.suites import SUITE_NAME, CaseId, dropped_with
 from ecgen.text import did_you_mean, listing
 from ecgen.workspace.revision import Revision
+
+if TYPE_CHECKING:
+    from ecgen.software import Tests
 
 
 def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
     """Diagnose the builds that are of this easyconfig's software and version."""
     own_runs = []
-    for run in runs:
+    for run in pool_machines(runs):
         revision.warnings += run.notes
         if not (other := name_other_build(run, revision)):
-            own_runs.append(_placed(run, revision))
+            tests = revision.tests() if any(failure.suite is None for failure in run.failures) else None
+            own_runs.append(with_suites(run, tests) if tests else run)
         elif run.outcome is not Outcome.SUCCESS:
             revision.warnings.append(f"{run.origin} has a build of {other}, which is not used")
     builds = diagnose_runs(own_runs, revision.workspace, revision)
@@ -42,11 +46,6 @@ def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
         revision.warnings += [note for build in builds for note in notes_on(build)][:1]
     revision.warnings += filter(None, map(note_on_newer, builds))
     return builds
-
-
-def _placed(run: Run, revision: Revision) -> Run:
-    tests = revision.tests() if any(failure.suite is None for failure in run.failures) else None
-    return with_suites(run, tests) if tests else run
 
 
 def fixes_for(
@@ -92,19 +91,19 @@ def _propose_cures(cause: Cause, revision: Revision, policy: Policy) -> Generato
 
 
 def _held_back(proposal: Proposal, cause: Cause, policy: Policy) -> Proposal:
-    """Keep `--accept all` from a fix that leads to another error, or that may hide a fault which is not the test's."""
+    """Keep `--accept all` from a fix that a trial has disproved, or that may hide a fault which is not the test's."""
     trial = cause.failure.trial
     is_flaky = trial is not None and trial.result in (TrialResult.FLAKY, TrialResult.PASSES)
     has_better = any(other.proof and other.standing < proposal.standing for other in cause.proposals)
     may_hide = policy.takes_any_skip or ((cause.kind is CauseKind.TEST or is_flaky) and not has_better)
-    if proposal.standing is Standing.OTHER_ERROR or (proposal.hides and not may_hide):
+    if proposal.proved is False or (proposal.hides and not may_hide):
         return proposal.being(Certainty.LAST_RESORT)
     return proposal
 
 
 def _describe_unsettled(alike: Sequence[Cause]) -> str:
     what = listing(str(failure) for cause in alike for failure in cause.failures) or "the build"
-    return f"{what} ({alike[0].verdict}): {alike[0].reason or alike[0].told}"
+    return f"{what} ({alike[0].verdict}): {alike[0].reason or alike[0].summary_and_advice}"
 
 
 def _propose_giving_up(
@@ -126,7 +125,7 @@ def _propose_giving_up(
         yield (offered.being(Certainty.ON_REQUEST) if is_settled or offered.proved is False else offered)
     elif failure.case:
         skip = SkipTest(CaseId(failure.suite, failure.cls, failure.case), arch)
-        yield Proposal(skip, reason, (), Certainty.ON_REQUEST)
+        yield limit_fix(Proposal(skip, reason, (), Certainty.ON_REQUEST), failure.when)
     # Beside a build that passed, the runner's bare word on a suite is all that there is to go by.
     is_bare = cause.verdict is Verdict.NEW and cause.id == NO_ERROR and build.run.failed_tests is None
     certainty = Certainty.LAST_RESORT if is_bare and has_success and not failure.case else Certainty.ON_REQUEST
@@ -209,7 +208,8 @@ def _skip_patches(cases: dict[CaseId, Proposal], arch: str, revision: Revision, 
     }
     if not cases:
         return
-    named = {_in_full(revision, case): proposal for case, proposal in cases.items() if policy.names(proposal)}
+    # An id from a log is of a real test, whether or not the source can confirm it.
+    named = {tests_of(revision).confirm(case)[0]: skip for case, skip in cases.items() if policy.names(skip)}
     if revision.tests() is None:
         yield from cases.values()
         revision.warnings.append(
@@ -221,17 +221,12 @@ def _skip_patches(cases: dict[CaseId, Proposal], arch: str, revision: Revision, 
     for case, proposal in cases.items():
         try:
             if not policy.names(proposal):
-                rest[_in_full(revision, case)] = proposal
+                rest[tests_of(revision).confirm(case)[0]] = proposal
         except EcgenError as error:
             revision.warnings.append(error.message)
     for certainty in (Certainty.GUESS, Certainty.LAST_RESORT):
         alike = {case: proposal for case, proposal in rest.items() if proposal.certainty is certainty}
         yield from _skip_patch(alike, arch, revision, certainty)
-
-
-def _in_full(revision: Revision, case: CaseId) -> CaseId:
-    """An id from a log is of a real test, whether or not the source can confirm it."""
-    return tests_of(revision).confirm(case)[0]
 
 
 def _skip_patch(

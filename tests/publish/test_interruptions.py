@@ -14,7 +14,7 @@ from ecgen.cli import main
 from ecgen.commands import update
 from ecgen.publish.journal import journal_path
 from tests.conftest import snapshot
-from tests.helpers import FLAGSHIP, INDUCTOR, commit_all, committed, easyconfig, flagship, git, patch, write
+from tests.helpers import BARE, FLAGSHIP, INDUCTOR, commit_all, committed, easyconfig, flagship, git, patch, write
 from tests.publish.killing import signalled_at
 from tests.support import PYTORCH, parsed
 
@@ -26,27 +26,29 @@ def run(*arguments):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT], ids=["SIGKILL", "Ctrl-C"])
 @pytest.mark.parametrize("in_git", [True, False], ids=["in git", "outside git"])
 def test_a_signal_at_any_step(ecgen, number, in_git, tmp_path, monkeypatch):
-    new = (PYTORCH / FLAGSHIP).read_bytes()
-    ecgen("update", flagship(), "--dry-run")  # loads the modules once for all the steps
+    path = easyconfig()
+    command, old = ["add", str(path), "--patch", str(patch("fix.patch").resolve()), *BARE], path.read_bytes()
+    ecgen(*command)  # also loads the modules once for all the steps
+    new = path.read_bytes()
     for step in count(1):
         monkeypatch.chdir(write(tmp_path / str(step) / "notes", "1").parent)
-        old = flagship().read_bytes()
+        write(path, old)
         if in_git:
             commit_all(), write("notes", "2"), git("add", "notes")
         before = snapshot()
-        status = signalled_at(step, run("update", FLAGSHIP), number)
+        status = signalled_at(step, run(*command), number)
         if status == 0:
             break
         assert status in (-signal.SIGKILL, 130)
-        assert Path(FLAGSHIP).read_bytes() in (old, new)
-        if number == signal.SIGINT and Path(FLAGSHIP).read_bytes() == old:
+        assert path.read_bytes() in (old, new)
+        if number == signal.SIGINT and path.read_bytes() == old:
             assert snapshot() == before
-        ecgen("update", FLAGSHIP)
-        assert Path(FLAGSHIP).read_bytes() == new
-        assert set(os.listdir()) - {".git"} == {FLAGSHIP, INDUCTOR, "notes"}, step
+        ecgen(*command)
+        assert path.read_bytes() == new != old
+        assert set(os.listdir()) - {".git"} == {path.name, "fix.patch", "notes"}, step
         if in_git:
-            assert (committed(), git("rev-list", "--count", "HEAD")) == ([FLAGSHIP, INDUCTOR], "2")
-            assert git("status", "--porcelain", "-b") == "## ecgen/PyTorch-2.0.1-foss-2022a\nM  notes"
+            assert (set(committed()), git("rev-list", "--count", "HEAD")) == ({path.name, "fix.patch"}, "2")
+            assert git("status", "--porcelain", "-b") == f"## ecgen/{path.stem}\nM  notes"
     assert step > 4
 
 
