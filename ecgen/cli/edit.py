@@ -37,6 +37,7 @@ _HEADINGS = {  # of the commands that come next, by a word in each
 @repeatable("--only", "ID", "Make no change but this one.")
 @repeatable("--skip", "ID", "Leave this change out.")
 @_accept
+@click.option("--learn", is_flag=True, help="Accept what rerun has proved, and save it in the first --knowledge.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if something would change.")
 @refs
 @editing

@@ -94,7 +94,9 @@ def view_of(result: TriageResult, is_verbose: bool) -> View:
 
 def _table_by_machine(runs: Sequence[Run], is_verbose: bool) -> list[tuple[str, ...]]:
     """Tabulate what each test did on each machine, if they were several or Slurm's. Those that differ come first."""
-    failures = {_name(failure): failure for run in runs for failure in run.failures if failure.machines}
+    failures: dict[str, Failure] = {}
+    for failure in (failure for run in runs for failure in run.failures if failure.machines):
+        failures.setdefault(_name(failure), failure)
     machines = [machine for failure in failures.values() for machine in failure.machines]
     columns = list(dict.fromkeys((machine.slurm, str(machine)) for machine in machines))
     if len(columns) < 2 and all(slurm is None for slurm, _ in columns):

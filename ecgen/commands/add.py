@@ -101,8 +101,6 @@ def add(
 
     delivery = Delivery(dry_run, path_of(repo), branch, no_branch)
     workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source, learns=learn)
-    if learn and not workspace.knowledge.sites:
-        raise EcgenError("--learn needs --knowledge DIR, the folder of your site's knowledge")
     with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
         revisions, editable = named_revisions(workspace, easyconfigs, paths, delivery.repo, extension)
         patches = [_read_patch(file, editable) for file in files]

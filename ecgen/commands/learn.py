@@ -1,25 +1,47 @@
-"""`--learn`: writes a maintainer's fix down as an entry of the site's knowledge."""
+"""`--learn`: writes a maintainer's fix, or one that `rerun` has proved, down as an entry of the site's knowledge."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import tomli_w
+from msgspec.structs import replace
 
 from ecgen.decide.proposal import Proposal
 from ecgen.errors import EcgenError
 from ecgen.files import sha256
 from ecgen.fixes.base import Fix, Label
-from ecgen.kb.schema import SCHEMA, Entry, When
+from ecgen.kb.schema import SCHEMA, Entry, Symptom, When
 from ecgen.publish.atomic import content_of
 from ecgen.redaction import is_private, redact, redact_fields
 from ecgen.software import KNOWN
 from ecgen.text import slug
 from ecgen.workspace.revision import Revision
 
+if TYPE_CHECKING:
+    from ecgen.diagnosis.model import Diagnosed
 
-def make_entry_files(proposal: Proposal, revision: Revision) -> dict[Path, bytes]:
+
+def make_proved_entries(builds: Sequence[Diagnosed], revision: Revision) -> dict[Path, bytes]:
+    """Return the files of an entry for the best proved fix of each failure, of those that the easyconfig now has."""
+    lessons: dict[Label, tuple[Proposal, list[Symptom]]] = {}
+    for cause in (cause for build in builds for cause in build.failures):
+        proved = sorted((fix for fix in cause.proposals if fix.proved), key=lambda fix: fix.standing)
+        if best := next((proposal for proposal in proved if proposal.fix.is_in(revision)), None):
+            lessons.setdefault(best.label, (best, []))[1].append(Symptom(cause.failure.suite, cause.failure.case))
+    if not lessons:
+        revision.warnings.append("nothing is learnt: the easyconfig has no fix that `ecgen rerun` has proved in --log")
+    files: dict[Path, bytes] = {}
+    for proposal, symptoms in lessons.values():
+        with_proof = proposal._replace(links=(*proposal.links, f"Proved by ecgen rerun: {proposal.proof}"))
+        files |= make_entry_files(with_proof, revision, symptoms)
+    return files
+
+
+def make_entry_files(proposal: Proposal, revision: Revision, symptoms: Sequence[Symptom] = ()) -> dict[Path, bytes]:
     """Return the files of an entry for this version, and for CUDA if that is used; none if the site knows the fix."""
     if not revision.software.has_knowledge:
         cause = f"--learn is for {KNOWN.name}'s easyconfigs; the knowledge holds no other"
@@ -30,6 +52,8 @@ def make_entry_files(proposal: Proposal, revision: Revision) -> dict[Path, bytes
         raise EcgenError(f"{cause}; add this fix without --learn", revision.destination.origin)
     fix, files = proposal.fix.stored(revision)
     when = When(version=f"=={target.version}", cuda="any" if target.has_cuda else None, arch=label.arch or None)
+    if proposal.proved and label.kind.endswith("dependency"):  # its version is one of this toolchain's
+        when = replace(when, toolchain=str(target.toolchain))
     if any(entry.when == when and fix in entry.fixes for entry in knowledge.site_entries.values()):
         return {}
 
@@ -38,7 +62,7 @@ def make_entry_files(proposal: Proposal, revision: Revision) -> dict[Path, bytes
     for file, content in files.items():
         if content_of(folder / file) not in (None, content):
             raise EcgenError("exists with other content, and is never overwritten", folder / file)
-    symptoms, evidence = proposal.fix.symptoms(), redact_fields(list(proposal.links))
+    symptoms, evidence = list(symptoms) or proposal.fix.symptoms(), redact_fields(list(proposal.links))
     entry = Entry(SCHEMA, name, redact(proposal.reason), evidence, when=when, symptoms=symptoms, fixes=[fix])
     files = {f"{name}.toml": tomli_w.dumps(msgspec.to_builtins(entry)).encode(), **files}
     return {folder / file: content for file, content in files.items()}

@@ -49,6 +49,8 @@ def open_workspace(
     refs: Many = (),
 ) -> Workspace:
     sites = [Path(site) for site in many(knowledge)]
+    if learns and not sites:
+        raise EcgenError("--learn needs --knowledge DIR, the folder of your site's knowledge")
     for site in sites:
         is_new = learns and site == sites[0] and not site.exists()
         if not site.is_dir() and not is_new:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs
+from ecgen.commands.learn import make_proved_entries
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.commands.patch_users import rehash_replaced_patches
 from ecgen.decide.known import known_fixes
@@ -19,6 +21,7 @@ from ecgen.software import KNOWN
 from ecgen.workspace.revision import Revision
 
 if TYPE_CHECKING:
+    from ecgen.diagnosis.model import Diagnosed
     from ecgen.logs.model import Run
 
 
@@ -32,6 +35,7 @@ def update(
     only: Many = (),
     skip: Many = (),
     accept: Many = (),
+    learn: bool = False,
     check: bool = False,
     source: PathLike | None = None,
     dry_run: bool = False,
@@ -44,25 +48,29 @@ def update(
     robot_paths: Many | None = None,
 ) -> EditResult:
     """Give easyconfigs the known fixes that they lack, and with `log` those for a failed build."""
-    policy = Policy(many(only), many(skip), many(accept), many(arch))
+    policy = Policy(many(only), many(skip), many(accept), many(arch), takes_proved=learn)
     if many(newer) and not many(log):
         raise EcgenError("--newer tells what has changed for the failures of a build; pass that with --log")
+    if learn and not many(log):
+        raise EcgenError("--learn saves what `ecgen rerun` has proved; pass its result with --log")
     delivery = Delivery(dry_run or check, path_of(repo), branch, no_branch)
-    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source, refs=refs)
+    workspace = open_workspace(knowledge, no_builtin_knowledge, robot_paths, source, learn, refs)
     with locked_easyconfigs(workspace, easyconfigs, delivery) as paths:
         files = read_easyconfigs(paths, workspace.locator, delivery.repo)
         runs = _read_logs(many(log))
         # What one file gains may settle a fix for its sibling. Going again leaves nothing for a second run.
         for _ in files:
             revisions = [Revision(workspace, destination, easyconfig) for destination, easyconfig in files]
-            for revision in revisions:
-                _revise(revision, policy, runs, many(newer))
+            builds = [_revise(revision, policy, runs, many(newer)) for revision in revisions]
             changed = [revision for revision in revisions if revision.changes and len(files) > 1]
             news = [workspace.folders.assume(edited.destination.path, edited.easyconfig) for edited in changed]
             if not any(news):
                 break
         policy.check_ids()
-        return deliver(rehash_replaced_patches(revisions), delivery)
+        learnt: dict[Path, bytes] = {}
+        for revision, diagnosed in zip(revisions, builds) if learn else ():
+            learnt |= make_proved_entries(diagnosed, revision)
+        return deliver(rehash_replaced_patches(revisions), delivery, learnt)
 
 
 def _read_logs(logs: Sequence[str]) -> list[Run]:
@@ -73,7 +81,8 @@ def _read_logs(logs: Sequence[str]) -> list[Run]:
     return read_runs(logs)
 
 
-def _revise(revision: Revision, policy: Policy, runs: Sequence[Run], newer: list[str]) -> None:
+def _revise(revision: Revision, policy: Policy, runs: Sequence[Run], newer: list[str]) -> list[Diagnosed]:
+    """Give one easyconfig its fixes, and return the diagnosis of its builds."""
     has_knowledge = revision.software.has_knowledge
     known = fixes_on_refs(revision)
     if has_knowledge:
@@ -88,7 +97,8 @@ def _revise(revision: Revision, policy: Policy, runs: Sequence[Run], newer: list
         # First, so that a fix which this very update brings does not count as one that failed.
         builds = diagnose_for(revision, runs)
         policy.follow(chain(with_any_proof(known, builds), fixes_for(builds, revision, policy, runs)), revision)
-    elif has_knowledge or (revision.workspace.refs.patterns and revision.easyconfig.name != KNOWN.name):
+        return builds
+    if has_knowledge or (revision.workspace.refs.patterns and revision.easyconfig.name != KNOWN.name):
         policy.follow(known, revision)
     elif revision.easyconfig.name == KNOWN.name:
         cause = "it installs wheels or other binaries, so there is no source to patch and no test to exclude"
@@ -96,3 +106,4 @@ def _revise(revision: Revision, policy: Policy, runs: Sequence[Run], newer: list
     else:
         cause = f"it builds {revision.easyconfig.name}, and the knowledge is about {KNOWN.name}"
         revision.warnings.append(f"left alone: {cause}; --log finds fixes for a failed build of any software")
+    return []

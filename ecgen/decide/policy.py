@@ -18,10 +18,16 @@ class Policy:
     """Sure things are applied and guesses are suggested, unless --only, --skip, --accept or --arch say otherwise."""
 
     def __init__(
-        self, only: Iterable[str] = (), skip: Iterable[str] = (), accept: Iterable[str] = (), archs: Iterable[str] = ()
+        self,
+        only: Iterable[str] = (),
+        skip: Iterable[str] = (),
+        accept: Iterable[str] = (),
+        archs: Iterable[str] = (),
+        takes_proved: bool = False,
     ) -> None:
         self._only, self._skip, self._accept = set(only), set(skip), set(accept)
         self.archs = list(dict.fromkeys(map(parse_arch, archs)))
+        self._takes_proved = takes_proved
         self.takes_any_skip = "all-and-skips" in self._accept
         if self.takes_any_skip:
             self._accept.add("all")
@@ -88,7 +94,8 @@ class Policy:
         return bool(proposal.ids & self._accept)
 
     def accepts(self, proposal: Proposal) -> bool:
-        return self.names(proposal) or ("all" in self._accept and proposal.certainty is not Certainty.LAST_RESORT)
+        is_covered = "all" in self._accept or (self._takes_proved and bool(proposal.proved) and not proposal.hides)
+        return self.names(proposal) or (is_covered and proposal.certainty is not Certainty.LAST_RESORT)
 
     def check_ids(self) -> None:
         """Refuse an id that no proposal had, since a mistyped one would silently apply too much or too little."""

@@ -7,7 +7,7 @@ import platform
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -25,7 +25,8 @@ from ecgen.when import parse_conditions
 _NO_DEVICES = 6  # the exit code of nvidia-smi in a job that was given no GPU
 _NO_GPU = "none"
 _NO_TRAIT = "No trait that a test can check tells apart the machines that fail and pass"
-_PASSED_IN_BUILD = Trial(TrialResult.PASSES, 1, 0, "the build there did not fail it")
+_PASSED_IN_BUILD = Trial(TrialResult.PASSES, 1, 0, "in the build")
+_FAILED_IN_BUILD = Trial(TrialResult.FAILS, 1, 1, "in the build")
 
 
 def this_machine() -> Host:
@@ -77,7 +78,7 @@ def tell_apart(machines: Sequence[Machine], run: Run) -> tuple[str, ...]:
         if None in bad | good or bad & good:
             continue
         # The build has failed too, perhaps on a kind of machine that no trial was on.
-        bad |= {read(make_machine(run.host, _PASSED_IN_BUILD))} - good - {None}
+        bad |= {read(make_machine(run.host, _FAILED_IN_BUILD))} - good - {None}
         with suppress(EcgenError):  # a name that no condition can hold
             choices.append(parse_conditions(spell(sorted(map(str, bad)), sorted(map(str, good)))))
     return min(filter(None, choices), key=lambda when: ("!=" in when[0], len(when)), default=())
@@ -144,7 +145,6 @@ def pool_machines(runs: Sequence[Run]) -> list[Run]:
     pooled = []
     for run in runs:
         others = [(other, by_id) for other, by_id in indexed if other is not run and _is_same_target(run, other)]
-        others = [(other, by_id) for other, by_id in others if by_id or _ran_all_tests(other)]
         run = run._replace(failures=[_pool_failure(failure, run, others) for failure in run.failures])
         earlier_notes = tuple(note for note in run.saved_notes if not note.startswith(_NO_TRAIT))
         pooled.append(run._replace(notes=[*run.notes, *_note_lack_of_trait(run)], saved_notes=earlier_notes))
@@ -163,35 +163,35 @@ def _ran_all_tests(run: Run) -> bool:
 
 
 def _pool_failure(failure: Failure, run: Run, others: Sequence[tuple[Run, dict[TestId, Failure]]]) -> Failure:
-    if not (others and failure.trial and failure.trial.runs):
+    namesakes = [(by_id[failure.id], other) for other, by_id in others if failure.id in by_id]
+    if not (others and any(test.trial and test.trial.runs for test, _ in [(failure, run), *namesakes])):
         return failure
-    own = _machines_of(failure, run)
-    theirs = [machine for other, by_id in others for machine in _find_elsewhere(failure.id, other, by_id)]
-    # Where a test has failed, a build that got by with luck does not count.
-    tried_on = {machine.host for machine in (*own, *theirs) if machine.trial is not _PASSED_IN_BUILD}
-    theirs = [machine for machine in theirs if machine.trial is not _PASSED_IN_BUILD or machine.host not in tried_on]
-    machines = tuple(dict.fromkeys([*own, *theirs]))
+    own = failure.machines or _find_machines(failure, run)
+    known = [*own, *(machine for test, other in namesakes for machine in _find_machines(test, other))]
+    # A build that got by with luck does not count for a host that has had a trial.
+    names = {machine.host for machine in known}
+    passed = [other.host for other, by_id in others if _has_passed(failure.id, other, by_id)]
+    known += [make_machine(host, _PASSED_IN_BUILD) for host in passed if host.name not in names]
+    machines = tuple(dict.fromkeys(known))
     if len(machines) == len(own):
         return failure
-    disproved = [fix for _, by_id in others if failure.id in by_id for fix in by_id[failure.id].tried]
-    disproved = [fix for fix in disproved if fix.proved is False and fix.kind != "skip-test"]
+    disproved = [fix for test, _ in namesakes for fix in test.tried if fix.proved is False and fix.kind != "skip-test"]
     when = tell_apart(machines, run)
     tried = (_pool_fix(fix, disproved, outdated=failure.when if when != failure.when else ()) for fix in failure.tried)
     return failure._replace(machines=machines, when=when, tried=tuple(tried))
 
 
-def _machines_of(failure: Failure, run: Run) -> tuple[Machine, ...]:
-    """The first release did not save where its trials ran, which as a rule was the machine of the build."""
-    return failure.machines or ((make_machine(run.host, failure.trial),) if failure.trial else ())
+def _find_machines(failure: Failure, run: Run) -> tuple[Machine, ...]:
+    """Return the machines that have run a test, or else that of the build."""
+    if machines := tuple(machine for machine in failure.machines if machine.trial.runs):
+        return machines
+    # The first release did not save where its trials ran, which as a rule was where the build did.
+    trial = failure.trial if failure.trial and failure.trial.runs else _FAILED_IN_BUILD
+    return (make_machine(run.host, trial),) if run.host.arch else ()
 
 
-def _find_elsewhere(test: TestId, other: Run, by_id: dict[TestId, Failure]) -> Iterator[Machine]:
-    if test in by_id:
-        failed = Trial(TrialResult.FAILS, 1, 1, "in the build")
-        has_run = [machine for machine in _machines_of(by_id[test], other) if machine.trial.runs]
-        yield from has_run or ([make_machine(other.host, failed)] if other.host.arch else [])
-    elif other.host.arch and _ran_all_tests(other) and TestId(test.suite) not in by_id:
-        yield make_machine(other.host, _PASSED_IN_BUILD)
+def _has_passed(test: TestId, run: Run, failures: dict[TestId, Failure]) -> bool:
+    return bool(run.host.arch) and _ran_all_tests(run) and test not in failures and TestId(test.suite) not in failures
 
 
 def _pool_fix(fix: Change, disproved: Sequence[Change], outdated: tuple[str, ...]) -> Change:

@@ -38,7 +38,7 @@ def with_proofs(proposals: Iterable[Proposal], failure: Failure) -> list[Proposa
 def with_trial(cause: Cause) -> Cause:
     failure = cause.failure
     if failure.trial is None:
-        return cause
+        return cause._replace(proposals=tuple(_with_limit(proposal, failure) for proposal in cause.proposals))
     if cause.advice == RUN_IT_ALONE:
         cause = cause._replace(advice=_AFTER_RUNNING.get(failure.trial.result, cause.advice))
     discoveries = _restore_discoveries(failure)
@@ -46,6 +46,8 @@ def with_trial(cause: Cause) -> Cause:
     offered = [_with_proof(proposal, failure) for proposal in cause.proposals if proposal.label.id not in ids]
     if cure := next((fix for fix in discoveries if fix.cures and fix.fix.reach is Reach.NOTHING), None):
         cause = _with_cure(cause, cure)
+    # If it passes here, the result of a machine where it fails has the fix.
+    if cure or (failure.when and failure.trial.result is TrialResult.PASSES):
         offered = [proposal for proposal in offered if proposal.rank.basis is not Basis.LAST_RESORT]
     return cause._replace(proposals=tuple(_with_limit(proposal, failure) for proposal in (*offered, *discoveries)))
 

@@ -66,7 +66,8 @@ def fixes_for(
                     proposal = held._replace(fix=replace(held.fix, arch=arch))
                     if isinstance(proposal.fix, SkipTest):
                         case = proposal.fix.case
-                        skips.setdefault((case.suite, arch, proposal.when), {})[case] = proposal
+                        alike = skips.setdefault((case.suite, arch, proposal.when), {})
+                        alike[case] = min(proposal, alike.get(case, proposal), key=_rank_skip)
                     else:
                         yield _checked_exclusion(proposal, revision, policy)
     revision.warnings += map(_describe_unsettled, unsettled.values())
@@ -74,6 +75,11 @@ def fixes_for(
         if not revision.easyconfig.excludes(suite, arch):
             yield from _skip_patches(cases, arch, revision, policy)
         yield from (proposal.being(Certainty.MOOT) for proposal in cases.values())
+
+
+def _rank_skip(proposal: Proposal) -> tuple[bool, bool]:
+    """Of the skips that several builds give for one case, put first one that is offered, and proved."""
+    return proposal.certainty is Certainty.ON_REQUEST, not proposal.proved
 
 
 def _propose_cures(cause: Cause, revision: Revision, policy: Policy) -> Generator[Proposal, None, bool]:
@@ -96,7 +102,8 @@ def _held_back(proposal: Proposal, cause: Cause, policy: Policy) -> Proposal:
     is_flaky = trial is not None and trial.result in (TrialResult.FLAKY, TrialResult.PASSES)
     has_better = any(other.proof and other.standing < proposal.standing for other in cause.proposals)
     may_hide = policy.takes_any_skip or ((cause.kind is CauseKind.TEST or is_flaky) and not has_better)
-    if proposal.proved is False or (proposal.hides and not may_hide):
+    is_blind = bool(cause.failure.when) and proposal.fix.reach is Reach.CASE and not proposal.proved
+    if proposal.proved is False or ((proposal.hides or is_blind) and not may_hide):
         return proposal.being(Certainty.LAST_RESORT)
     return proposal
 

@@ -125,6 +125,10 @@ class KnownPatch(Fix, tag="patch", frozen=True):
     def claim(self) -> Optional[Claim]:
         return Claim(self.name, "sha256", self.sha256, is_absolute=True) if self.sha256 else None
 
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        name = self.name if self.name in revision.patch_names else self.find_twin(revision)
+        return _store_listed(name, revision) if name else (self, {})
+
 
 class NewPatch(Fix, frozen=True):
     """A patch whose text is at hand: the user gave it, or ecgen wrote it."""
@@ -216,6 +220,9 @@ class FoundPatch(Fix, frozen=True):
         ported, subject = with_diff(Patch.parse(content), diff, note), revision.software.subject_of(self.name)
         return NewPatch(revision.free_name([subject, f"{subject}-ported"], ported), ported, is_on_top=True)
 
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        return KnownPatch(self.name, self.sha256).stored(revision)
+
 
 def port_diff(name: str, content: bytes, source: PatchedSource) -> Optional[str]:
     """Return the edits of a patch as they fit the source, or None if it fits as it is. Raises DoesNotApply."""
@@ -252,7 +259,15 @@ class Backport(Fix, frozen=True):
         return replace(change, diff=self.diff)
 
     def is_in(self, revision: Revision) -> bool:
-        return any((revision.finder.read(name) or b"").endswith(encode(self.diff)) for name in revision.patch_names)
+        return bool(self._find_listed(revision))
+
+    def _find_listed(self, revision: Revision) -> list[str]:
+        return [
+            name for name in revision.patch_names if (revision.finder.read(name) or b"").endswith(encode(self.diff))
+        ]
+
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        return _store_listed(self._find_listed(revision)[0], revision)
 
     def for_trial(self, materials: Materials) -> TrialChange:
         return TrialChange(encode(self.diff))
@@ -301,8 +316,14 @@ class ChangedPatch(Fix, frozen=True):
         return sha256(self.content) in removed_code
 
     def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
-        level = next(patch.level for patch in revision.easyconfig.patches if patch.name == self.name)
-        return KnownPatch(self.name, sha256(self.content), level), {self.name: self.content}
+        return _store_listed(self.name, revision, self.content)
+
+
+def _store_listed(name: str, revision: Revision, content: Optional[bytes] = None) -> tuple[Fix, dict[str, bytes]]:
+    """Return one of the easyconfig's patches as an entry keeps it, with its file if that is at hand."""
+    level = next(patch.level for patch in revision.easyconfig.patches if patch.name == name)
+    content = content or revision.finder.read(name)
+    return KnownPatch(name, sha256(content) if content else None, level), {name: content} if content else {}
 
 
 def compose_patch(revision: Revision, paragraphs: Sequence[str], diff: str) -> bytes:

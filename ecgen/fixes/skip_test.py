@@ -21,6 +21,8 @@ from ecgen.workspace.revision import Revision
 if TYPE_CHECKING:
     from ecgen.software import Tests
 
+_SEVERAL = "-tests-in-"  # in the name of a patch that skips several cases
+
 
 class CaseFixes(Fix, frozen=True):
     """What an entry says of single cases. Their patch is written anew for each source."""
@@ -75,7 +77,8 @@ class CaseFix(Fix, frozen=True):
         if revision.easyconfig.excludes(self.case.suite, self.arch):
             return True
         # The source is slow to open, and only a patch of ecgen's can have it.
-        tests = revision.tests() if any(self.subject in name for name in revision.patch_names) else None
+        may_have_it = any(self.subject in name or _SEVERAL in name for name in revision.patch_names)
+        tests = revision.tests() if may_have_it else None
         try:
             return tests is not None and not self.make_diff(tests, "")
         except EcgenError:
@@ -113,6 +116,9 @@ class SkipTest(CaseFix, frozen=True):
     def make_patch(self, revision: Revision, reason: str, evidence: Sequence[str]) -> Optional[NewPatch]:
         return skip_patch(revision, [self.case], reason, evidence, self.arch, self.when)
 
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        return SkipTests(str(self.case), list(self.when)), {}
+
 
 def tests_of(revision: Revision) -> "Tests":
     """Return the tests in the patched source, with a warning if that may not be what the build sees."""
@@ -144,7 +150,7 @@ def skip_patch(
         return None
     heading, subject = "Skip this test", cases[0].case
     if len(cases) > 1:
-        heading, subject = "Skip these tests", f"{len(cases)}-tests-in-{cases[0].suite}"
+        heading, subject = "Skip these tests", f"{len(cases)}{_SEVERAL}{cases[0].suite}"
     heading, subject = heading + describe_limits(arch, when), _subject(subject) + slug_of_limits(arch, when)
     content = compose_patch(revision, [f"{heading}:", *map(str, cases), reason, *evidence], diff)
     name, recipe = revision.free_name([subject], content), SkipTests(list(map(str, cases)), list(when))

@@ -76,5 +76,8 @@ class Tolerance(CaseFix, frozen=True, kw_only=True):
         heading = f"Increase the tolerance of this test{describe_limits(self.arch, self.when)}:"
         content = compose_patch(revision, [heading, str(self.case), reason, *evidence], diff)
         name = revision.free_name([self.subject + slug_of_limits(self.arch, self.when)], content)
-        recipe = Tolerances(str(self.case), list(self.when), self.atol, self.rtol)
+        recipe, _ = self.stored(revision)
         return NewPatch(name, content, cases=(self.case,), arch=self.arch, when=self.when, recipe=recipe)
+
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        return Tolerances(str(self.case), list(self.when), self.atol, self.rtol), {}

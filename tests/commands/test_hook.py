@@ -208,6 +208,15 @@ def test_a_shipped_entry_goes_by_the_cpu_whatever_upstream_did(cpu, is_applied, 
     assert set_by(found).get("excluded_tests", {}).get("", []).count("test_native_mha") == is_applied
 
 
+def test_a_learnt_skip_comes_with_its_condition():
+    write(
+        "src/test/test_site.py", "import unittest\n\nclass T(unittest.TestCase):\n    def test_b(self):\n        pass\n"
+    )
+    entry("", '[[fixes]]\nkind = "skip-test"\ntest = "test_site::T::test_b"\nwhen = ["gpus>4"]\n')
+    (handed,) = ask("patch", easyconfig()).patches
+    assert "device_count() > 4" in Path(handed["path"]).read_text()
+
+
 def test_patches_and_recipes_are_handed_over_as_files():
     patch("site/fix.patch"), entry("", PATCH, id="first")
     entry("", '[[fixes]]\nkind = "set-flag"\nfile = "test/test_a.py"\nflag = "a"\nto = "3"\n', id="second")

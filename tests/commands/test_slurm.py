@@ -56,7 +56,7 @@ def cluster(slurm, monkeypatch, tmp_path):
         monkeypatch.setenv(name, str(tmp_path / value))
     suites(test_x=SUITE, test_bare="import os\ndef test_bad(): assert os.uname().nodename == 'node1', 'bare'\n")
     yield
-    assert not on(slurm, "squeue", "--noheader").stdout
+    assert not on(slurm, "squeue", "--noheader", "--name=ecgen").stdout
     assert not os.listdir("tmp")
 
 

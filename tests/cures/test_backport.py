@@ -118,6 +118,10 @@ def test_from_the_failure_to_a_commit_that_credits_the_author(ecgen):
     assert name == "PyTorch-2.5.0_backport-bisect.patch" and all(line in Path(name).read_text() for line in credit)
     assert "with this fix it passed 1 of 1" in " ".join(git("log", "-1").split())
     assert ecgen.one(*update, "--accept", fix["id"])["changes"] == []
+    learnt = ecgen.json(*update, "--learn", "--knowledge", "learnt")["learnt"]
+    assert Path(learnt[1]).read_bytes() == Path(name).read_bytes()
+    fresh = ecgen.one("update", easyconfig(folder="fresh"), "--knowledge", "learnt", "--dry-run", *BARE)
+    assert values(fresh["changes"]) == [name]
     apply_patches("site", name)
     assert "TestA::test_bisect" not in outcomes(Path("src"), "test_x")
 
