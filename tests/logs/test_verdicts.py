@@ -5,6 +5,7 @@ import pytest
 from ecgen.logs.inputs import read_runs
 from tests.helpers import write
 from tests.logs.samples import PASSING, run_of
+from tests.support import ROOT
 
 
 @pytest.mark.parametrize(
@@ -109,3 +110,9 @@ def test_a_pass_long_after_the_retry_began_counts():
 def test_a_crash_after_a_test_has_passed_is_not_that_tests():
     text = "Running test_x ...\ntest_x.py::A::test_a says\nso PASSED\ntest_x.py::A::test_b PASSED [ 9%]\n"
     assert list(map(str, run_of(text + "test_x failed! Received signal: SIGSEGV").failures)) == ["test_x"]
+
+
+def test_a_subtest_with_a_long_name_has_its_traceback(ecgen):
+    log = ROOT / "benchmarks" / "failures" / "sympy-eq-260.log"
+    (run,) = ecgen.json("triage", log, "--no-builtin-knowledge", "--robot-paths", "")["runs"]
+    assert (run["causes"][0]["line"], run["failures"][0]["details"]) == (48, [])

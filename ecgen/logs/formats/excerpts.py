@@ -13,6 +13,7 @@ from ecgen.logs.verdicts import Case
 _NEXT_RECORD = re.compile(
     r"\n(?!  File |    (?:return|self|raise|\^)) *(?! )"
     r"(?:_+ (?!_)|== |=====|!!!!|- generated xml|Ran \d+ test|(?:SUB)?FAILED[ (\[]|FAIL[: ]|ERROR(?: \[\S+)?: test"
+    r"|[\[(].{0,300}[\])] SUBFAIL "
     r"|ERROR \S+\.py|Running \S+ (?:\d+/\d+ )?\.\.\.|Executing \[|FINISHED |PRINTING |Got exit code|Test report by|```"
     r"|(?=[a-z])(?:[\w/.-]+(?:\.py::| (?:\d+/\d+ )?(?:failed!|\(\d))|test\w+ \(\w+\.)|WARNING: \d|The following tests)"
 )

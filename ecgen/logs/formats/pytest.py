@@ -85,7 +85,7 @@ def _verdict(log: Log, text: str) -> None:
 @READER.on(
     "_ ",
     rf"^_+ (?:ERROR at \w+ of )?(?:(?:\w+\.)?(?P<cls>[A-Z_]\w{{0,200}})\.)?(?P<case>{CASE})"
-    r"(?: [\[(].{0,300})?(?P<end> _+)?$",
+    r"(?: [\[(].{0,300}?)?(?P<end> _+)?$",
 )
 def banner(log: Log, match: re.Match[str]) -> None:
     is_whole = match["end"] or (match[0].startswith("___") and not log.is_last_line)  # its end may have been wrapped
