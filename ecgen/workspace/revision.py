@@ -141,7 +141,7 @@ class Revision:
     def find_misfit(
         self, name: str, content: bytes | None, level: int | None, position: int | None = None
     ) -> str | None:
-        """Return why a further patch would not apply to the named source, at that position or its usual one."""
+        """Return why a further patch would not fit the named source, at that position or its usual one."""
         if not content or not self.workspace.sources.named:
             return None
         source = self.workspace.sources.open(self.easyconfig, self.finder)
@@ -151,10 +151,15 @@ class Revision:
             position = self.position_kept_by(conflict)
         elif position is None:
             position = position_of(name, self.patch_names, self.siblings)
+        from ecgen.patches.placement import misplacement
+
         patch = Patch.parse(content)
         patched = prepared_for(patch, self.patch_names[:position], self.easyconfig, self.finder, source)
-        problem = patched.attempt(patch, level).problem
-        return f"It does not apply to this source: {problem}" if problem else None
+        result = patched.attempt(patch, level)
+        if result.problem:
+            return f"It does not apply to this source: {result.problem}"
+        cause = misplacement(result, name)
+        return f"It applies only with fuzz, and {cause}" if cause else None
 
     def edited(self, old: Easyconfig) -> Easyconfig:
         """Return the whole file with the edits made and proved."""

@@ -20,6 +20,7 @@ from tests.helpers import (
     flagship,
     git,
     patch,
+    patch_between,
     sha,
     shipped,
     source_tree,
@@ -302,6 +303,16 @@ def test_a_known_patch_that_does_not_fit_the_named_source_is_only_suggested(ecge
     result = ecgen.one("update", easyconfig(), "--source", source, "--knowledge", "site", *BARE)
     assert (values(result["changes"]), values(result["suggestions"])) == ([fits.name], [misfit.name])
     assert "does not apply to this source" in result["suggestions"][0]["reason"]
+
+
+def test_a_known_patch_that_fuzz_would_put_in_another_test_is_only_suggested(ecgen):
+    body = "def test_{}():\n    a = 1\n    b = 2\n    c = 3\n    d = 4\n    e = 5\n"
+    before = body.format("meant")
+    stray = patch_between("site/stray.patch", "test/test_a.py", before, before.replace("c = 3", "c = 9"))
+    entry(rest=f'[[fixes]]\nkind = "patch"\nname = "{stray.name}"\n')
+    source = source_tree({"test/test_a.py": body.format("other")})
+    result = ecgen.one("update", easyconfig(), "--source", source, "--knowledge", "site", *BARE)
+    assert result["changes"] == [] and "only with fuzz" in result["suggestions"][0]["reason"]
 
 
 CHANGED = "PyTorch-2.9.1_disable-slow-tests.patch"
