@@ -77,7 +77,8 @@ class CaseFix(Fix, frozen=True):
         if revision.easyconfig.excludes(self.case.suite, self.arch):
             return True
         # The source is slow to open, and only a patch of ecgen's can have it.
-        may_have_it = any(self.subject in name or _SEVERAL in name for name in revision.patch_names)
+        subject = self.subject  # worked out once, since thousands of failures may ask
+        may_have_it = any(subject in name or _SEVERAL in name for name in revision.patch_names)
         tests = revision.tests() if may_have_it else None
         try:
             return tests is not None and not self.make_diff(tests, "")
