@@ -29,8 +29,7 @@ _WAY_OUT = "Remove both, or first mend it with `ecgen patch open`"
 
 def refuse_losses(revision: Revision, new: Easyconfig) -> None:
     """Refuse an edit that takes away what is still needed. `new` is the easyconfig, or part, as it was read back."""
-    old = revision.draft.original
-    for cause in _find_losses(revision, old, new):
+    for cause in _find_losses(revision, revision.draft.original, new):
         raise EcgenError(f"the change is refused: {cause}", revision.destination.origin)
 
 

@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from ecgen.decide.proposal import Basis, Proposal, Rank
 from ecgen.diagnosis.machines import limit_fix
 from ecgen.diagnosis.model import Cause, Diagnosed
-from ecgen.fixes.backport import Backport
 from ecgen.fixes.base import Fix, Reach
 from ecgen.fixes.dependency import SetDependency
-from ecgen.fixes.patch import FoundPatch
+from ecgen.fixes.patch import Backport, FoundPatch
 from ecgen.fixes.skip_test import SkipTest
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure
@@ -39,7 +38,7 @@ def with_proofs(proposals: Iterable[Proposal], failure: Failure) -> list[Proposa
 def with_trial(cause: Cause) -> Cause:
     failure = cause.failure
     if failure.trial is None:
-        return cause
+        return cause._replace(proposals=tuple(_with_limit(proposal, failure) for proposal in cause.proposals))
     if cause.advice == RUN_IT_ALONE:
         cause = cause._replace(advice=_AFTER_RUNNING.get(failure.trial.result, cause.advice))
     discoveries = _restore_discoveries(failure)
@@ -47,6 +46,8 @@ def with_trial(cause: Cause) -> Cause:
     offered = [_with_proof(proposal, failure) for proposal in cause.proposals if proposal.label.id not in ids]
     if cure := next((fix for fix in discoveries if fix.cures and fix.fix.reach is Reach.NOTHING), None):
         cause = _with_cure(cause, cure)
+    # If it passes here, the result of a machine where it fails has the fix.
+    if cure or (failure.when and failure.trial.result is TrialResult.PASSES):
         offered = [proposal for proposal in offered if proposal.rank.basis is not Basis.LAST_RESORT]
     return cause._replace(proposals=tuple(_with_limit(proposal, failure) for proposal in (*offered, *discoveries)))
 
@@ -108,7 +109,7 @@ def _restore_discoveries(failure: Failure) -> list[Proposal]:
 
 def _restore_fix(change: Change, case: CaseId) -> Fix | None:
     if change.kind == "tolerance" and case.case:
-        return Tolerance(case, change.atol or 0.0, change.rtol or 0.0, when=change.when)
+        return Tolerance(case, atol=change.atol or 0.0, rtol=change.rtol or 0.0, when=change.when)
     if change.kind == "skip-test" and case.case:
         return SkipTest(case, when=change.when)
     if change.kind in ("dependency", "build-dependency"):

@@ -11,10 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ecgen.easyconfig.model import MAX_BYTES, Dependency, Easyconfig
-from ecgen.easyconfig.search_paths import Locator, folders_of, letter_of
+from ecgen.easyconfig.model import Dependency, Easyconfig
+from ecgen.easyconfig.search_paths import Locator, folders_of, letter_of, read_texts
 from ecgen.errors import EcgenError
-from ecgen.files import read_bytes
 from ecgen.target import Toolchain
 from ecgen.text import natural, plain_name
 
@@ -246,12 +245,7 @@ class RobotIndex:
     @cached_property
     def _members(self) -> dict[Path, bytes]:
         """The text of each easyconfig of the generation. Searching it is far quicker than evaluating it."""
-        texts = {}
-        for name, path in self.list_files().items():
-            if self.is_member(name):
-                with suppress(EcgenError):
-                    texts[path] = read_bytes(path, MAX_BYTES)
-        return texts
+        return dict(read_texts(path for name, path in self.list_files().items() if self.is_member(name)))
 
     def list_files(self) -> dict[str, Path]:
         """Return the easyconfigs of every generation, by name."""

@@ -1,4 +1,4 @@
-"""The fixes that are a patch file: a known one, a new one, or new content for a listed one."""
+"""The fixes that are a patch file: a known one, a new one, a backport, or new content for a listed one."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -17,6 +17,7 @@ from ecgen.patches.diff import Patch, encode, with_diff, write_patch
 from ecgen.publish.history import author, is_committed
 from ecgen.results import Change, PatchVerdict
 from ecgen.suites import CaseId
+from ecgen.text import slug
 from ecgen.trials.model import DoesNotApply, NotTriable
 from ecgen.workspace.revision import Revision
 from ecgen.workspace.siblings import position_of
@@ -51,14 +52,17 @@ class KnownPatch(Fix, tag="patch", frozen=True):
     def is_in(self, revision: Revision) -> bool:
         return self.name in revision.patch_names or self.find_twin(revision) is not None
 
-    def find_twin(self, revision: Revision, counts_ports: bool = True) -> Optional[str]:
-        """Return the listed patch that has the same bytes, makes the same edits, or is a port of it."""
+    def find_twin(self, revision: Revision, counts_ports: bool = True, edits: str = "") -> Optional[str]:
+        """Return the listed patch that has the same bytes, makes the same edits, or is a port of it.
+
+        `edits` is its fingerprint, if its file is not at hand.
+        """
         siblings, subject_of = revision.siblings, revision.software.subject_of
         companions = self._companions(revision)
         for name in revision.patch_names:
             if name in companions:
                 continue
-            edits = siblings.facts(self.name).fingerprint
+            edits = edits or siblings.facts(self.name).fingerprint
             if self.sha256 in revision.easyconfig.checksums_of(name):
                 return name
             if edits and edits == siblings.facts(name).fingerprint:
@@ -120,6 +124,10 @@ class KnownPatch(Fix, tag="patch", frozen=True):
 
     def claim(self) -> Optional[Claim]:
         return Claim(self.name, "sha256", self.sha256, is_absolute=True) if self.sha256 else None
+
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        name = self.name if self.name in revision.patch_names else self.find_twin(revision)
+        return _store_listed(name, revision) if name else (self, {})
 
 
 class NewPatch(Fix, frozen=True):
@@ -212,6 +220,9 @@ class FoundPatch(Fix, frozen=True):
         ported, subject = with_diff(Patch.parse(content), diff, note), revision.software.subject_of(self.name)
         return NewPatch(revision.free_name([subject, f"{subject}-ported"], ported), ported, is_on_top=True)
 
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        return KnownPatch(self.name, self.sha256).stored(revision)
+
 
 def port_diff(name: str, content: bytes, source: PatchedSource) -> Optional[str]:
     """Return the edits of a patch as they fit the source, or None if it fits as it is. Raises DoesNotApply."""
@@ -221,6 +232,58 @@ def port_diff(name: str, content: bytes, source: PatchedSource) -> Optional[str]
     if judgement.verdict not in (PatchVerdict.KEPT, PatchVerdict.PORTED):
         raise DoesNotApply(f"{name} cannot be ported to this source: {judgement.detail}")
     return judgement.diff or None
+
+
+class Backport(Fix, frozen=True):
+    """The diff of a change that a later version has made, before it has a name and a description."""
+
+    subject: str
+    diff: str
+    credit: tuple[str, ...] = ()  # the commits that made it, and their pull requests
+
+    @classmethod
+    def restore(cls, change: Change) -> Optional["Backport"]:
+        """Return the backport of a saved result, unless its diff is no longer the one that was tried."""
+        backport = cls(change.value.rpartition("-")[0], change.diff or "", change.evidence)
+        return backport if backport.label.value == change.value else None
+
+    @property
+    def label(self) -> Label:
+        return Label("backport", f"{self._slug}-{sha256(encode(self.diff))[:7]}")
+
+    @property
+    def _slug(self) -> str:
+        return slug(slug(self.subject)[:64])
+
+    def described(self, change: Change) -> Change:
+        return replace(change, diff=self.diff)
+
+    def is_in(self, revision: Revision) -> bool:
+        return bool(self._find_listed(revision))
+
+    def _find_listed(self, revision: Revision) -> list[str]:
+        return [
+            name for name in revision.patch_names if (revision.finder.read(name) or b"").endswith(encode(self.diff))
+        ]
+
+    def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
+        return _store_listed(self._find_listed(revision)[0], revision)
+
+    def for_trial(self, materials: Materials) -> TrialChange:
+        return TrialChange(encode(self.diff))
+
+    def patch(self, revision: Revision, reason: str) -> Optional[NewPatch]:
+        """Return its patch, or None if the easyconfig has that."""
+        if self.is_in(revision):
+            return None
+        source = revision.patched_source()
+        if source is None:
+            revision.warnings.append(f"{self.label.id} was not tried after this easyconfig's patches; --source would")
+        elif problem := source.attempt(Patch.parse(encode(self.diff))).problem:
+            cause = f"{self.label.id} does not apply after the other patches: {problem}"
+            raise EcgenError(cause, revision.destination.origin)
+        content = compose_patch(revision, [f"Backport: {reason}.", *self.credit], self.diff)
+        return NewPatch(revision.free_name([f"backport-{self._slug}"], content), content, is_on_top=True)
 
 
 class ChangedPatch(Fix, frozen=True):
@@ -238,7 +301,7 @@ class ChangedPatch(Fix, frozen=True):
         return sha256(self.content) in revision.easyconfig.checksums_of(self.name)
 
     def apply(self, revision: Revision, why: Change) -> bool:
-        revision.draft.replace_patch(self.name, self.name, sha256(self.content))
+        revision.draft.rehash_patch(self.name, sha256(self.content))
         if not self.is_beside:
             return True
         path = revision.destination.path.with_name(self.name)
@@ -253,8 +316,14 @@ class ChangedPatch(Fix, frozen=True):
         return sha256(self.content) in removed_code
 
     def stored(self, revision: Revision) -> tuple[Fix, dict[str, bytes]]:
-        level = next(patch.level for patch in revision.easyconfig.patches if patch.name == self.name)
-        return KnownPatch(self.name, sha256(self.content), level), {self.name: self.content}
+        return _store_listed(self.name, revision, self.content)
+
+
+def _store_listed(name: str, revision: Revision, content: Optional[bytes] = None) -> tuple[Fix, dict[str, bytes]]:
+    """Return one of the easyconfig's patches as an entry keeps it, with its file if that is at hand."""
+    level = next(patch.level for patch in revision.easyconfig.patches if patch.name == name)
+    content = content or revision.finder.read(name)
+    return KnownPatch(name, sha256(content) if content else None, level), {name: content} if content else {}
 
 
 def compose_patch(revision: Revision, paragraphs: Sequence[str], diff: str) -> bytes:

@@ -17,7 +17,8 @@ from ecgen.patches.diff import Block, Hunk, Patch
 from ecgen.results import Word
 from ecgen.text import STRING_OR_COMMENT
 
-DEFINITION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 _DEFINITION = re.compile(r"\s*(?:async\s+)?(def|class)\s+(\w+)")  # def test_add(self):
 # op_db: list[OpInfo] = [
 _TABLE = re.compile(r"([A-Za-z_][\w.]*(?:\[[^\]]*\])?)\s*(?::[^=]*)?\+?=[^=]*[\[{(]\s*(?:#.*)?$")
@@ -260,8 +261,13 @@ def bound_in(scope: ast.AST) -> set[str]:
             names.add(node.arg)
         elif isinstance(node, ast.alias):
             names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, (*DEFINITION_NODES, ast.ExceptHandler)) and node.name:
+        elif isinstance(node, (*DEFINITIONS, ast.ExceptHandler)) and node.name:
             names.add(node.name)
-        if not isinstance(node, DEFINITION_NODES):
+        if not isinstance(node, DEFINITIONS):
             stack += ast.iter_child_nodes(node)
     return names
+
+
+def first_line(node: ast.AST) -> int:
+    """Return the number of the line at which a node or its decorators begin, or 0 for a node without a place."""
+    return min(getattr(part, "lineno", 0) for part in (node, *getattr(node, "decorator_list", ())))

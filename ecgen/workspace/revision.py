@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ecgen.easyconfig.arch import ArchBlocks
 from ecgen.easyconfig.conflicts import ConflictComment, conflicts_of, patches_above
@@ -23,11 +23,13 @@ from ecgen.patches.diff import Patch
 from ecgen.publish.history import is_shallow, removed_lines
 from ecgen.results import Change, EditedEasyconfig
 from ecgen.software import software_of
-from ecgen.software.base import Tests
 from ecgen.text import listing
 from ecgen.workspace import Workspace
 from ecgen.workspace.series import Series, apply_series, prepared_for
 from ecgen.workspace.siblings import Siblings, position_of
+
+if TYPE_CHECKING:
+    from ecgen.software import Tests
 
 
 class Destination(NamedTuple):
@@ -60,6 +62,7 @@ class Revision:
     """The draft of one easyconfig, the files that go beside it, and the account of what was done."""
 
     is_bump = False  # a bump makes another easyconfig, so it is not held to what the old one had
+    is_in_folder = False  # the user named only its folder, so what does not suit it is left out
 
     def __init__(self, workspace: Workspace, destination: Destination, easyconfig: Easyconfig) -> None:
         self.workspace = workspace
@@ -138,7 +141,7 @@ class Revision:
     def find_misfit(
         self, name: str, content: bytes | None, level: int | None, position: int | None = None
     ) -> str | None:
-        """Return why a further patch would not apply to the named source, at that position or its usual one."""
+        """Return why a further patch would not fit the named source, at that position or its usual one."""
         if not content or not self.workspace.sources.named:
             return None
         source = self.workspace.sources.open(self.easyconfig, self.finder)
@@ -148,10 +151,15 @@ class Revision:
             position = self.position_kept_by(conflict)
         elif position is None:
             position = position_of(name, self.patch_names, self.siblings)
+        from ecgen.patches.placement import misplacement
+
         patch = Patch.parse(content)
         patched = prepared_for(patch, self.patch_names[:position], self.easyconfig, self.finder, source)
-        problem = patched.attempt(patch, level).problem
-        return f"It does not apply to this source: {problem}" if problem else None
+        result = patched.attempt(patch, level)
+        if result.problem:
+            return f"It does not apply to this source: {result.problem}"
+        cause = misplacement(result, name)
+        return f"It applies only with fuzz, and {cause}" if cause else None
 
     def edited(self, old: Easyconfig) -> Easyconfig:
         """Return the whole file with the edits made and proved."""

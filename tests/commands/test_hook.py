@@ -11,9 +11,8 @@ import pytest
 
 from ecgen.cli.hook import render_text
 from ecgen.cli.triage_report import render_markdown
-from ecgen.commands.hook import events
+from ecgen.commands.hook import Build, Event, Settings, events
 from ecgen.commands.hook.events import Views, answer, find_test_shell
-from ecgen.commands.hook.protocol import Build, Event, Settings
 from ecgen.target import Host
 from ecgen.trials.environment import Environment
 from tests.helpers import BARE, RUNTEST, easyconfig, entry, excluding, exclusion_fix, patch, sha, source_tree, write
@@ -207,6 +206,15 @@ def test_a_shipped_entry_goes_by_the_cpu_whatever_upstream_did(cpu, is_applied, 
     monkeypatch.setattr(events, "this_machine", lambda: Host(cpu_target=cpu))
     found = ask("patch", easyconfig(version="2.1.2"), settings={"no_builtin_knowledge": False})
     assert set_by(found).get("excluded_tests", {}).get("", []).count("test_native_mha") == is_applied
+
+
+def test_a_learnt_skip_comes_with_its_condition():
+    write(
+        "src/test/test_site.py", "import unittest\n\nclass T(unittest.TestCase):\n    def test_b(self):\n        pass\n"
+    )
+    entry("", '[[fixes]]\nkind = "skip-test"\ntest = "test_site::T::test_b"\nwhen = ["gpus>4"]\n')
+    (handed,) = ask("patch", easyconfig()).patches
+    assert "device_count() > 4" in Path(handed["path"]).read_text()
 
 
 def test_patches_and_recipes_are_handed_over_as_files():

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ecgen.patches.diff import Block, Hunk
-from ecgen.patches.outline import DEFINITION_NODES, bound_in
+from ecgen.patches.outline import DEFINITIONS, bound_in, first_line
 
 _STANDARD = ("contextlib", "functools", "math", "os", "platform", "re", "sys", "unittest", "warnings")
 _NAMES_ONLY = re.compile(r"[\w\s,()\\]*")
@@ -41,7 +41,7 @@ def unbound_names(module: ast.Module, lines: Collection[int]) -> set[str]:
         node, bound = stack.pop()
         if isinstance(node, ast.Name) and node.id not in bound:
             unbound.add(node.id)
-        inner = bound | bound_in(node) if isinstance(node, DEFINITION_NODES) else bound
+        inner = bound | bound_in(node) if isinstance(node, DEFINITIONS) else bound
         for child in ast.iter_child_nodes(node):
             first = first_line(child)
             if not first or any(first <= line <= getattr(child, "end_lineno", first) for line in lines):
@@ -84,11 +84,6 @@ def place_for(statement: str, module: ast.Module) -> int:
     if ast.get_docstring(module) is not None:
         return module.body[0].end_lineno or 0
     return first_line(module.body[0]) - 1  # below a #! line and other comments
-
-
-def first_line(node: ast.AST) -> int:
-    """Return the number of the line at which a node or its decorators begin, or 0 for a node without a place."""
-    return min(getattr(part, "lineno", 0) for part in (node, *getattr(node, "decorator_list", ())))
 
 
 def _parse_imports(lines: list[str], module: str | None) -> dict[str, str] | None:
