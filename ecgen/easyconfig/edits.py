@@ -99,13 +99,13 @@ def edited_values(values: dict[str, Any], edits: Sequence[Edit]) -> dict[str, An
     return values
 
 
-def _copy_with_edit(container: Any, way: tuple[Any, ...], edit: Edit) -> Any:
+def _copy_with_edit(container: Any, keys: tuple[Any, ...], edit: Edit) -> Any:
     if isinstance(edit, Recomment):
         return container
-    key = way[0]
+    key = keys[0]
     items: Any = dict(container) if isinstance(container, dict) else list(container)
-    if len(way) > 1:
-        items[key] = _copy_with_edit(items[key], way[1:], edit)
+    if len(keys) > 1:
+        items[key] = _copy_with_edit(items[key], keys[1:], edit)
     elif isinstance(edit, Insert) and isinstance(items, list):
         items.insert(key, edit.value)
     elif isinstance(edit, Insert) and edit.before is not None:

@@ -273,11 +273,10 @@ class Expressions:
     _generatorexp = _listcomp
 
     def _dictcomp(self, node: ast.DictComp) -> dict[Any, Any]:
-        return dict(
-            self._comprehend(
-                node.generators, lambda: (self._weighed_value(node.key), self._value_or_unknown(node.value))
-            )
-        )
+        def pair() -> tuple[Any, Any]:
+            return self._weighed_value(node.key), self._value_or_unknown(node.value)
+
+        return dict(self._comprehend(node.generators, pair))
 
     def _comprehend(self, clauses: list[ast.comprehension], make: Callable[[], Any]) -> list[Any]:
         if not clauses:

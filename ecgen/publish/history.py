@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ecgen.errors import EcgenError
-from ecgen.publish.repository import Repository, enclosing_checkout, has_git, read_setting, repository_of, require_git
+from ecgen.publish.repository import Repository, enclosing_checkout, has_git, read_user_name, repository_of, require_git
 
 # They overrule the user's settings. With log.follow, what a bump left out would pass for removed from the new file.
 _PLAIN_LOG = ("--no-follow", "--no-show-signature")
@@ -95,7 +95,7 @@ def author(folder: Path) -> str:
     name = os.environ.get("GIT_AUTHOR_NAME")
     if not name and has_git():
         require_git(enclosing_checkout(folder) or folder)
-        name = read_setting(folder if folder.is_dir() else Path(), "user.name")
+        name = read_user_name(folder if folder.is_dir() else Path())
     return f"{name}, with ecgen" if name else "ecgen"
 
 

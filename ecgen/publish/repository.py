@@ -247,11 +247,11 @@ def repository_of(path: Path) -> Repository | None:
     return Repository(root)
 
 
-def read_setting(folder: Path, key: str) -> str:
-    """Return a value of git's configuration as it holds in a folder, which need not be in a checkout."""
+def read_user_name(folder: Path) -> str:
+    """Return git's user.name as it holds in a folder, which need not be in a checkout."""
     import git
 
-    status, out, err = git.Git(folder).config(key, with_extended_output=True, with_exceptions=False)
+    status, out, err = git.Git(folder).config("user.name", with_extended_output=True, with_exceptions=False)
     if status not in (0, 1):
         raise EcgenError(f"`git config` failed: {' '.join(err.split())}", folder)
     return str(out)

@@ -69,9 +69,9 @@ class _Editor:
 
     def apply(self, edit: Edit) -> None:
         parameter = self._easyconfig.as_spelt(str(edit.address[0]))
-        way, statements = edit.address[1:], self.statements
-        if way:
-            self._edit_variable(parameter, len(statements), way, edit)
+        keys, statements = edit.address[1:], self.statements
+        if keys:
+            self._edit_variable(parameter, len(statements), keys, edit)
         elif isinstance(edit, Insert):
             statements.create(parameter, self._style.source(edit.value, Spot("", len(f"{parameter} = "), 0)))
         elif isinstance(edit, Remove):
@@ -165,25 +165,25 @@ class _Editor:
 
     # Finding the brackets that an address means
 
-    def _edit_variable(self, name: str, before: int, way: Address, edit: Edit) -> None:
+    def _edit_variable(self, name: str, before: int, keys: Address, edit: Edit) -> None:
         """Edit a list or dict that may be put together with +=."""
         *earlier, index = self._assignments(name, before)
         for other in earlier:
-            if (onward := self._way_past(self.statements.value(other), other, way, edit)) is None:
+            if (onward := self._keys_past(self.statements.value(other), other, keys, edit)) is None:
                 index = other
                 break
-            way = onward
-        self._edit_statement(index, way, edit)
+            keys = onward
+        self._edit_statement(index, keys, edit)
         if isinstance(edit, Remove) and edit.is_clean:
             self.statements.delete_if_idle(index)
 
-    def _edit_statement(self, index: int, way: Address, edit: Edit) -> None:
-        edited = self._edit_expression(self.statements.value(index), index, self.statements.spot(index), way, edit)
+    def _edit_statement(self, index: int, keys: Address, edit: Edit) -> None:
+        edited = self._edit_expression(self.statements.value(index), index, self.statements.spot(index), keys, edit)
         self.statements.set_value(index, edited)
 
-    def _way_past(self, term: cst.BaseExpression, index: int, way: Address, edit: Edit) -> Address | None:
-        """The way into what is added to a term. None if it leads into the term itself."""
-        key = way[0]
+    def _keys_past(self, term: cst.BaseExpression, index: int, keys: Address, edit: Edit) -> Address | None:
+        """Return the keys into what is added to a term, or None if they lead into the term itself."""
+        key = keys[0]
         if isinstance(key, str):
             return None
         value = (
@@ -192,30 +192,30 @@ class _Editor:
         if not isinstance(value, (list, tuple)):
             raise self._unsupported_error(edit)
         last = term.right if isinstance(term, cst.BinaryOperation) else term
-        is_appended = key == len(value) and isinstance(edit, Insert) and len(way) == 1 and _is_plain(last)
-        return None if key < len(value) or is_appended else (key - len(value), *way[1:])
+        is_appended = key == len(value) and isinstance(edit, Insert) and len(keys) == 1 and _is_plain(last)
+        return None if key < len(value) or is_appended else (key - len(value), *keys[1:])
 
     def _edit_expression(
-        self, node: cst.BaseExpression, index: int, spot: Spot, way: Address, edit: Edit
+        self, node: cst.BaseExpression, index: int, spot: Spot, keys: Address, edit: Edit
     ) -> cst.BaseExpression:
-        """The node, which stands in statement `index`, with the edit made at the end of the way."""
-        if not way and isinstance(edit, Replace):
+        """The node, which stands in statement `index`, with the edit made where the keys lead."""
+        if not keys and isinstance(edit, Replace):
             return self._replace_expression(node, index, spot, edit)
-        if not way:
+        if not keys:
             raise self._unsupported_error(edit)
         if isinstance(node, cst.Name):
-            self._edit_variable(node.value, index, way, edit)
+            self._edit_variable(node.value, index, keys, edit)
             return node
         if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Add):
             opening, plus = "(" * len(node.lpar), code_of(node.operator)
-            if (onward := self._way_past(node.left, index, way, edit)) is None:
+            if (onward := self._keys_past(node.left, index, keys, edit)) is None:
                 left = spot.within(opening, plus + code_of(node.right))
-                return node.with_changes(left=self._edit_expression(node.left, index, left, way, edit))
+                return node.with_changes(left=self._edit_expression(node.left, index, left, keys, edit))
             right = spot.within(opening + code_of(node.left) + plus, ")" * len(node.rpar))
             return node.with_changes(right=self._edit_expression(node.right, index, right, onward, edit))
         if not isinstance(node, (cst.List, cst.Tuple, cst.Dict)) or not _is_plain(node):
             raise self._unsupported_error(edit)
-        return self._edit_brackets(Brackets(node, spot, self._style.step), index, way, edit)
+        return self._edit_brackets(Brackets(node, spot, self._style.step), index, keys, edit)
 
     def _replace_expression(
         self, node: cst.BaseExpression, index: int, spot: Spot, edit: Replace
@@ -230,8 +230,8 @@ class _Editor:
             return cst.parse_expression(self._style.like(code_of(node)).one_line(edit.value))  # a checksum stays whole
         return parse_item(self._style.like(code_of(node)).source(edit.value, spot))
 
-    def _edit_brackets(self, brackets: Brackets, index: int, way: Address, edit: Edit) -> Bracketed:
-        key, onward = way[0], way[1:]
+    def _edit_brackets(self, brackets: Brackets, index: int, keys: Address, edit: Edit) -> Bracketed:
+        key, onward = keys[0], keys[1:]
         is_insertion = isinstance(edit, Insert) and not onward
         if isinstance(key, int) and key >= len(brackets.items) + is_insertion:
             raise self._unsupported_error(edit)  # the item comes from a later statement, such as a loop
