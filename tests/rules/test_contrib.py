@@ -316,6 +316,17 @@ def test_an_edit_warns_of_the_fault_that_it_brings_and_of_no_other(ecgen):
     assert f"ecgen check --contrib {path}" in ecgen("add", path, "--parameter", "start_dir=a").out
 
 
+def test_a_dependency_that_only_the_robot_path_has(ecgen):
+    theirs = software("zlib", "1.4")
+    write(Path("site", theirs.name), theirs.read_text()), theirs.unlink()
+    path, robot = software(), ("--robot-paths", "site")
+    warnings = ecgen.one("add", path, "--dependency", "zlib/1.4", *robot)["warnings"]
+    assert any(f"the checkout lacks {theirs.name}; copy it from" in warning for warning in warnings)
+    codes = errors(ecgen, path, "--fix", *robot)
+    assert "dependency-elsewhere" in codes and "dependency-missing" not in codes
+    assert "'1.4'" in path.read_text()
+
+
 def test_a_bump_to_gcccore_passes(ecgen):
     software("Python", "2.7.18", toolchain="SYSTEM", ending="")
     body = f"versionsuffix = '-Python-%(pyver)s'\n{needs(('Python', '2.7.18'))}"

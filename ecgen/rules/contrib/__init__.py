@@ -26,7 +26,7 @@ OUTDATED_FORMS = (
 # The commands tell of a new name, an unknown parameter and a missing dependency themselves.
 _NOT_FOR_EDITS = (*files.RULES, "parameter-unknown", "dependency-missing")
 _GRAPH = ("toolchain", *BOTH_LISTS)
-_OF_THE_WHOLE_GRAPH = ("dependency-conflict", "dependency-version")
+_OF_THE_WHOLE_GRAPH = ("dependency-elsewhere", "dependency-conflict", "dependency-version")
 
 
 def contrib_faults(

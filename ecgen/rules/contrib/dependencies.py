@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from operator import methodcaller
+from pathlib import Path
 
 from ecgen.easyconfig.draft import Draft
 from ecgen.easyconfig.edits import Replace
@@ -25,20 +26,47 @@ _FIRST_WITH_OPENSSL_WRAPPER = "10.3"  # of GCC
 
 
 def check_missing(easyconfig: Easyconfig, upstream: Upstream) -> Iterator[Fault]:
-    index = upstream.index_of(easyconfig)
-    if any(module.path is None for module in upstream.toolchain_of(easyconfig)):
+    if _lacks_toolchain(easyconfig, upstream):
         message = f"the toolchain {easyconfig.toolchain} has no easyconfig, so the dependencies are not looked for"
         yield error(easyconfig.line_of("toolchain"), message)
         return
     for parameter in BOTH_LISTS:
-        entries = {entry.name: entry for entry in easyconfig.dependencies(parameter)}
-        for module in upstream.modules_of(easyconfig, parameter):
-            if module.path is None:
-                yield _report_missing(easyconfig, parameter, entries.get(module.name), module, index)
-        for name in (name for name, entry in entries.items() if entry.version is None):
+        for entry, module, elsewhere in _find_lacking(easyconfig, parameter, upstream):
+            if not elsewhere:
+                yield _report_missing(easyconfig, parameter, entry, module, upstream.index_of(easyconfig))
+        for name in (entry.name for entry in easyconfig.dependencies(parameter) if entry.version is None):
             yield Fault(
                 easyconfig.line_of(parameter, name), f"{name} is not checked: its version depends on the machine"
             )
+
+
+def check_elsewhere(easyconfig: Easyconfig, upstream: Upstream) -> Iterator[Fault]:
+    if _lacks_toolchain(easyconfig, upstream):
+        return
+    for parameter in BOTH_LISTS:
+        for _, module, path in _find_lacking(easyconfig, parameter, upstream):
+            if path:
+                is_released = upstream.contribution.locator.is_installed(path)
+                advice = (
+                    "EasyBuild ships it, so merge a newer develop" if is_released else f"copy it from {path.parent}"
+                )
+                yield error(easyconfig.line_of(parameter, module.name), f"the checkout lacks {path.name}; {advice}")
+
+
+def _lacks_toolchain(easyconfig: Easyconfig, upstream: Upstream) -> bool:
+    return any(module.path is None for module in upstream.toolchain_of(easyconfig))
+
+
+def _find_lacking(
+    easyconfig: Easyconfig, parameter: str, upstream: Upstream
+) -> Iterator[tuple[Dependency | None, Module, Path | None]]:
+    """Yield each dependency that upstream lacks, with its easyconfig on the robot path if that has one."""
+    entries = {entry.name: entry for entry in easyconfig.dependencies(parameter)}
+    roots = [*upstream.roots, *upstream.contribution.locator.robot_paths]
+    robot = RobotIndex(upstream.index_of(easyconfig).toolchain, roots)
+    for module in (module for module in upstream.modules_of(easyconfig, parameter) if module.path is None):
+        entry = entries.get(module.name)
+        yield entry, module, robot.find(module.name, module.version, module.suffix, entry.toolchain if entry else None)
 
 
 def _report_missing(
@@ -49,7 +77,8 @@ def _report_missing(
         return Fault(line, f"{module} is not checked: ecgen cannot fill in its template")
     toolchain = entry and entry.toolchain
     versions = sorted(index.available(module.name, module.suffix, toolchain), key=natural, reverse=True)
-    message = f"{module} has no easyconfig for {toolchain or easyconfig.toolchain}"
+    level = toolchain or easyconfig.toolchain
+    message = f"{module} has no easyconfig for {'the system toolchain' if level.name == 'system' else level}"
     if not versions:
         return error(line, message)
     # Upstream would take no second version beside one that the generation uses.
@@ -145,6 +174,7 @@ def _list_os_packages(easyconfig: Easyconfig) -> list[str]:
 
 RULES = {
     "dependency-missing": check_missing,
+    "dependency-elsewhere": check_elsewhere,
     "dependency-conflict": check_conflict,
     "binutils": check_binutils,
     "system-true": check_system_true,
