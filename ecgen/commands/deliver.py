@@ -25,7 +25,7 @@ from ecgen.publish.commit import commit
 from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is_tracked
 from ecgen.publish.journal import exclusive
 from ecgen.publish.message import branch_name, commit_message, commit_subject, display_path
-from ecgen.publish.pull_request import Edit, hand_over
+from ecgen.publish.pull_request import Edit, HandOver, hand_over
 from ecgen.results import EditedEasyconfig, EditResult
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
 from ecgen.rules.contrib import Contribution, contrib_faults, find_upstream_checkout, rules_for_edit
@@ -105,7 +105,10 @@ def deliver(
                 message=commit_message(title, changed) + origin_trailers(edited),
                 edited=[own.destination.path.with_name(name) for own in revisions for name in own.renewed_patches],
             )
-        commands, warnings = hand_over(edit, done, workspace.locator, workspace.knowledge)
+        if all(revision.synced_to for revision in edited):  # what came from upstream needs no pull request
+            commands, warnings = HandOver([], [])
+        else:
+            commands, warnings = hand_over(edit, done, workspace.locator, workspace.knowledge)
 
     last = changed[-1]
     reports[reports.index(last)] = replace(last, warnings=(*last.warnings, *(done.warnings if done else ()), *warnings))

@@ -297,6 +297,22 @@ def test_bad_input_is_refused(ecgen):
     assert "this id" in ecgen.refuses("sync", own, "--from", lead, "--base", own, "--accept", "paralel", *BARE)
 
 
+@pytest.mark.parametrize("base", ["old", "old/easybuild/easyconfigs", "old/easybuild/easyconfigs/k/Kit"])
+def test_copies_without_a_record_take_their_originals_from_a_folder(ecgen, base):
+    for version in ("1.0", "2.0"):
+        kit("old/easybuild/easyconfigs/k/Kit", "parallel = 1", version)
+    for version in ("1.0", "2.0", "3.0"):
+        kit("robot", "parallel = 2", version), kit("own", "parallel = 1\nstart_dir = 'a'", version)
+    result = ecgen.json("sync", "own", "--base", base, "--robot-paths", "robot")
+    synced = [Easyconfig.read(path).values for path in sorted(Path("own").glob("*.eb"))]
+    assert [(own["parallel"], own["start_dir"]) for own in synced] == [(2, "a"), (2, "a"), (1, "a")]
+    assert "has no Kit-3.0" in result["easyconfigs"][2]["warnings"][0]
+    assert result["next"] == []
+    kit("robot", "parallel = 3")  # the record is now of more use than the folder
+    ecgen("sync", "own", "--base", base, "--robot-paths", "robot")
+    assert Easyconfig.read(Path("own/Kit-1.0-foss-2023a.eb")).values["parallel"] == 3
+
+
 @pytest.mark.parametrize("place", ["folder", "checkout", "new checkout"])
 def test_a_sites_copy_follows_one_release_after_another(ecgen, monkeypatch, tmp_path_factory, place):
     prefix = tmp_path_factory.mktemp("eb")

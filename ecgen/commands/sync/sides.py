@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ecgen.commands.destination import find_upstream, recorded_origin
 from ecgen.easyconfig.entries import PatchSpec
 from ecgen.easyconfig.model import Easyconfig
-from ecgen.easyconfig.search_paths import release_around
+from ecgen.easyconfig.search_paths import EASYCONFIGS, folders_of, release_around
 from ecgen.errors import EcgenError
 from ecgen.publish.repository import Repository, repository_of
 from ecgen.text import common_ends, listing, natural
@@ -41,11 +41,11 @@ def find_sides(revision: Revision, lead: str | None, base: str | None, repo: Pat
     if lead_path is None:
         return "the robot path has no other file of this name; name the changed easyconfig with --from"
     new, is_order_known = Easyconfig.read(lead_path), True
-    if base is not None:
+    if base is not None and not os.path.isdir(base):
         old = Easyconfig.read(workspace.locator.find(base, repo))
-    elif lead_path.name != path.name:
+    elif base is None and lead_path.name != path.name:
         raise EcgenError("--from needs --base, this easyconfig as it was before the change", lead_path)
-    elif origin := recorded_origin(path, upstream):
+    elif lead_path.name == path.name and (origin := recorded_origin(path, upstream)):
         old = Easyconfig.parse(lead_path, origin.text)
         if lead is None and old.text != new.text:
             then, now = natural(origin.release), natural(release_around(lead_path, new.name))
@@ -55,9 +55,20 @@ def find_sides(revision: Revision, lead: str | None, base: str | None, repo: Pat
                 )
                 return f"{cause}; load the later one, or name that file with --from to go back"
             is_order_known = bool(then) and then < now
+    elif base is None:
+        return "what it was copied from is not known; name that file, or the EasyBuild that had it, with --base"
+    elif original := _find_original(Path(base), lead_path.name, new.name):
+        old = Easyconfig.read(original)
     else:
-        return "what it was copied from is not known; name that state of the file with --base"
-    return Sides(old, new, workspace.finder(new).read, lead_path.name, lead_path == upstream, is_order_known)
+        return f"{base} has no {lead_path.name} that it could have been copied from"
+    label = f"upstream's {lead_path.name}" if workspace.locator.is_installed(lead_path) else lead_path.name
+    return Sides(old, new, workspace.finder(new).read, label, lead_path == upstream, is_order_known)
+
+
+def _find_original(folder: Path, file: str, software: str) -> Path | None:
+    """Find an easyconfig in an installation of EasyBuild, a checkout, or a folder of easyconfigs."""
+    places = (place for root in (folder / EASYCONFIGS, folder) for place in folders_of(root, software))
+    return next((place / file for place in places if (place / file).is_file()), None)
 
 
 def _sides_in_commits(revision: Revision, commits: str) -> Sides | str:
