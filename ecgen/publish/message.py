@@ -53,7 +53,7 @@ def commit_message(title: str, edited: Sequence[EditedEasyconfig]) -> str:
         items.insert(0, f"{start}its patches: {verdict_counts(easyconfig.patches)}")
         for patch in easyconfig.patches:
             if patch.verdict is not PatchVerdict.KEPT:
-                items.append(f"{patch.verdict} {patch.name}: {patch.detail}")
+                items.append(f"{patch.verdict} {patch.name}" + (f": {patch.detail}" if patch.detail else ""))
             if patch.excerpt:
                 excerpt = textwrap.indent(printable(patch.excerpt), "    ")
                 conflicts.append(f"Conflict in {one_line(patch.name)}:\n{excerpt}")

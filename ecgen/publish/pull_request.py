@@ -86,6 +86,8 @@ class _PullRequest:
             warnings += (
                 f"the commands may lack patches of {easyconfig.path.name}: {error.message}" for error in errors
             )
+        if replaced := self._find_replaced_easyconfigs():
+            warnings.append(f"upstream has {listing(replaced)} already, and a pull request would replace that file")
         unsendable = [path.name for target, path in self._files_to_send.items() if not self._can_send(target, path)]
         if unsendable:
             return self._send_branch(merge, warnings, unsendable)
@@ -214,6 +216,11 @@ class _PullRequest:
     def _existing_easyconfigs(self) -> set[Path]:
         versions = {target: easyconfig.version for target, easyconfig in self._easyconfigs.items()}
         return self._upstream.existing_easyconfigs(versions)
+
+    def _find_replaced_easyconfigs(self) -> list[str]:
+        """Return the names that upstream has, of easyconfigs which this run made from a file of another name."""
+        made = {path.name for path in self._edit.files} - {path.name for path in self._edit.origins}
+        return sorted(target.name for target in self._existing_easyconfigs if target.name in made)
 
     # Patches and other files
 
@@ -403,6 +410,8 @@ class _Upstream:
             or ((tree / "TEMPLATE.eb").is_file() and not any(path.is_relative_to(tree) for path in own_files))
         ]
         self._trees = list(dict.fromkeys([*copies, *locator.installed]))
+        self._walked_folders: set[Path] = set()
+        self._once_had: set[Path] = set()  # all the files that `develop` has ever had in those folders
 
     @property
     def is_known(self) -> bool:
@@ -450,9 +459,14 @@ class _Upstream:
         if not self.develop or not paths:
             return paths
         repository, ref = self.develop
-        options = ("--format=", "--name-only", "-z", "--no-renames", "--no-follow", "--no-show-signature")
-        names = repository.run("log", *options, ref, paths=[repository.root / path for path in paths])
-        return paths - set(map(Path, names.split("\0")))
+        # A walk through the history is slow, so each answers for whole folders.
+        if folders := {path.parent for path in paths} - self._walked_folders:
+            options = ("--format=", "--name-only", "-z", "--no-renames", "--no-follow", "--no-show-signature")
+            places = [repository.root / folder for folder in folders]
+            names = repository.run("log", "--first-parent", "-m", *options, ref, paths=places)
+            self._once_had.update(map(Path, names.split("\0")))
+            self._walked_folders |= folders
+        return paths - self._once_had
 
 
 def _find_develop(repository: Repository) -> _Develop | None:

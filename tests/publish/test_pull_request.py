@@ -264,6 +264,12 @@ def test_a_release_that_is_newer_than_the_fork(ecgen, github, fork, develop, rel
     assert (opened(github, result), FIX in result["next"][0]) == (in_kit(M=[NEW]), False)
 
 
+def test_a_bump_to_what_a_newer_release_has_says_so(ecgen, github, fork, develop, release):
+    kit(develop / KIT, "2.0", FIX), merged_upstream(github, develop), release()
+    assert f"upstream has {NEW} already" in warnings(ecgen.json("bump", KIT / OLD, "--version", "2.0"))
+    assert "already" not in warnings(ecgen.json("bump", KIT / OLD, "--version", "3.0"))
+
+
 def test_a_fork_deletes_no_patch_that_a_newer_release_needs(ecgen, github, fork, develop, release):
     kit(develop / KIT, "2.0", OWN), merged_upstream(github, develop), release()
     assert opened(github, ecgen.json("remove", KIT / OLD, "--patch", OWN)) == in_kit(M=[OLD])
