@@ -21,6 +21,7 @@ _accept = repeatable("--accept", "ID|all", "Apply this suggestion too.")
 _reason = click.option("--reason", metavar="TEXT", help="Why, for the commit, and for any comment that is written.")
 _ROOM_FOR_HUNKS = 24  # lines
 _ROOM_FOR_VERDICTS = 6
+_ROOM_FOR_SUGGESTIONS = 3  # of one kind
 _HEADINGS = {  # of the commands that come next, by a word in each
     "--new-pr": "Open the pull request:",
     "--update-pr": "Add to a pull request that is open:",
@@ -120,7 +121,9 @@ def remove(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.command()
 @_easyconfigs
 @click.option("--from", "from_", metavar="EC|COMMITS", type=FILE_NAME, help="The changed file, a commit or a range.")
-@click.option("--base", metavar="EC", type=FILE_NAME, help="That easyconfig before the change.")
+@click.option(
+    "--base", metavar="EC|DIR", type=FILE_NAME, help="That easyconfig before the change, or an EasyBuild that has it."
+)
 @_accept
 @editing
 def sync(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -133,6 +136,7 @@ def sync(easyconfigs: tuple[str, ...], as_json: bool, **options: Any) -> None:
       ecgen sync PyTorch-2.9.1-foss-2025b.eb --from HEAD
       ecgen sync zlib-1.3.1.eb --from new/zlib-1.3.eb --base old/zlib-1.3.eb
       ecgen sync site/
+      ecgen sync site/ --base /apps/EasyBuild/5.1.2
     """
     report(ecgen.sync(easyconfigs, **options), options, as_json)
 
@@ -182,8 +186,6 @@ def report(result: EditResult, options: Mapping[str, Any], as_json: bool, is_ver
         say(f"{'Would learn' if is_dry_run else 'Learnt'}: {display_path(Path(path))}")
     if any(edited.changes for edited in result.easyconfigs):
         _print_hand_over(result, is_dry_run, options["no_branch"])
-    if not is_dry_run:
-        _print_how_to_mend(result)
 
 
 def _needs_something(edited: EditedEasyconfig) -> bool:
@@ -213,13 +215,12 @@ def _count_the_rest(rest: Sequence[EditedEasyconfig]) -> str:
     return "; ".join([f"{plural(len(rest), 'easyconfig')}: nothing to change", *reasons])
 
 
-def _print_how_to_mend(result: EditResult) -> None:
-    bumps = [edited for edited in result.easyconfigs if isinstance(edited, BumpedEasyconfig)]
-    commands = [patch.command for bumped in bumps for patch in bumped.patches if patch.command]
-    if commands:
-        say("To mend a conflict in your editor:" if len(commands) == 1 else "To mend the conflicts, one after another:")
-    for command in commands:
-        say(f"  {command}", "cyan")
+def _print_how_to_mend(path: str, conflicts: Sequence[CarriedPatch]) -> None:
+    say("To mend a conflict in your editor:" if len(conflicts) == 1 else "To mend the conflicts, one after another:")
+    for patch in conflicts:
+        say(f"  {patch.command}", "cyan")
+    name = conflicts[0].name if len(conflicts) == 1 else "NAME"
+    say(f"To do without a patch: {shell_command(['ecgen', 'remove', path, '--patch', name])}")
 
 
 def _print_how_to_accept(first: EditedEasyconfig, is_dry_run: bool) -> None:
@@ -248,7 +249,12 @@ def _print_hand_over(result: EditResult, is_dry_run: bool, no_branch: bool) -> N
     elif not no_branch:
         say("Made no branch: this is not a git checkout.")
     paths = [display_path(Path(edited.path)) for edited in result.easyconfigs if edited.changes]
-    say(f"Before a pull request, run {shell_command(['ecgen', 'check', '--contrib', *paths])}")
+    first = result.easyconfigs[0]
+    if isinstance(first, BumpedEasyconfig) and (conflicts := [patch for patch in first.patches if patch.command]):
+        _print_how_to_mend(paths[0], conflicts)  # each of those ends with the commands for the pull request
+        return
+    if result.next:
+        say(f"Before a pull request, run {shell_command(['ecgen', 'check', '--contrib', *paths])}")
     for command in result.next:
         say(next(_HEADINGS[word] for word in shlex.split(command) if word in _HEADINGS))
         say(f"  {with_globs(command)}", "cyan")
@@ -312,7 +318,8 @@ def _summarise_by_kind(changes: Sequence[Change], by_id: bool) -> list[str]:
     for kind in dict.fromkeys(change.kind for change in changes):
         same = [change for change in changes if change.kind == kind]
         names = [change.id if by_id else change.value for change in same]
-        if len(same) == 1 or (by_id and kind.endswith("dependency")):  # those are worth little without their evidence
+        # A suggestion is worth little without its evidence.
+        if len(same) == 1 or (by_id and (kind.endswith("dependency") or len(same) <= _ROOM_FOR_SUGGESTIONS)):
             lines += map(_describe_with_proof, same)
         else:
             lines.append(f"{kind} ({len(same)}): {listing(names, 2)}")

@@ -64,6 +64,14 @@ def test_knowledge_ends_fixes_and_brings_those_of_the_new_version(ecgen):
     ecgen("check", result["path"])
 
 
+def test_untried_patches_that_upstream_has_given_up_are_named(ecgen):
+    result = ecgen.one("bump", shipped("PyTorch-2.6.0-foss-2024a.eb"), "--version", "2.7.1", "--cuda", "12.6.0")
+    [warning] = (text for text in result["warnings"] if "upstream builds 2.7.1 without" in text)
+    named = re.findall(r"PyTorch-\S+\.patch", warning)
+    assert named and set(named) <= set(parsed(Path(result["path"]))["patches"])
+    assert set(named).isdisjoint(parsed(PYTORCH / Path(result["path"]).name)["patches"])
+
+
 def test_a_variable_whose_entry_ends_is_dropped(ecgen):
     path = easyconfig(RUNTEST.replace("%(python)s", "OMP_NUM_THREADS=1 %(python)s"), "1.3.1", "foss/2019b")
     assert "OMP_NUM_THREADS" not in Path(ecgen.one("bump", path, "--version", "1.5.0")["path"]).read_text()

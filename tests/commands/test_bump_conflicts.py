@@ -100,3 +100,12 @@ def test_other_edits_leave_the_comment_and_remove_gives_the_patch_up(ecgen):
 
 def test_only_a_comment_counts(ecgen):
     assert reported(ecgen, recipe("foo", "1.0", "docs = '''\n# ecgen: conflict a.patch\n'''\n")) == []
+
+
+def test_the_pull_request_is_offered_once_the_conflict_is_settled(ecgen):
+    fix = patch_between("foo-1.0_a.patch", "a.c", OLD, FIXED)
+    body = f"sources = [SOURCE_TAR_GZ]\npatches = [{fix.name!r}]\nchecksums = {[OLD_SUM, sha(fix)]}\n"
+    path, source = recipe("foo", "1.0", body, "ConfigureMake"), packed("foo-2.0", {"a.c": CHANGED})
+    report = ecgen("bump", path, "--version", "2.0", "--source", source, *BARE).out
+    assert "--new-pr" not in report
+    assert "--new-pr" in ecgen(*shlex.split(report.partition("To do without a patch: ecgen")[2]), *BARE).out

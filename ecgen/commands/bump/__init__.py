@@ -17,6 +17,7 @@ from ecgen.commands.bump.dependencies import DependencyPlanner, propose_usual_de
 from ecgen.commands.bump.downloads import sections_of, with_downloads
 from ecgen.commands.bump.patches import (
     PatchCarrier,
+    describe_needless_patches,
     drop_cuda_fixes,
     drop_ended_fixes,
     follow_suites,
@@ -209,6 +210,7 @@ def _carry_releases(revision: BumpRevision, old: Easyconfig, releases: list[Rele
     warn_of_missing_checksums(revision, missing, releases)
     revision.warnings += describe_cuda_leftovers(revision.easyconfig, old)
     _warn_of_unverified(revision, has_source=any(release.source for release in releases))
+    revision.warnings += describe_needless_patches(revision)
     return sources
 
 

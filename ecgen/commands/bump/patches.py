@@ -25,7 +25,7 @@ from ecgen.publish.message import display_path
 from ecgen.results import CarriedPatch, Change, PatchVerdict
 from ecgen.software.base import Software
 from ecgen.target import Host
-from ecgen.text import shell_command, slug
+from ecgen.text import listing, shell_command, slug
 from ecgen.workspace.series import apply_series, attempt, read_series
 from ecgen.workspace.siblings import observe
 
@@ -235,6 +235,18 @@ def follow_suites(revision: BumpRevision, source: PatchedSource | None, old_sour
                 revision.changes.append(Change.of("dropped-exclusion", was, reason, arch=arch))
             elif now != was:
                 revision.changes.append(Change.of("renamed-exclusion", now, f"Was {was}", arch=arch))
+
+
+def describe_needless_patches(revision: BumpRevision) -> Iterator[str]:
+    """Yield a warning for the conflicts, and for the untried patches, that upstream has given up in the new version."""
+    released, subject_of = revision.siblings.released, revision.software.subject_of
+    if not released:
+        return
+    subjects = {subject_of(name) for sibling in released for name in sibling.patches}
+    given_up = [patch for patch in revision.carried_patches if subject_of(patch.name) not in subjects]
+    for verdict, kind in ((PatchVerdict.CONFLICT, "in conflict"), (PatchVerdict.UNVERIFIED, "unverified")):
+        if names := [patch.name for patch in given_up if patch.verdict is verdict]:
+            yield f"{kind}, and upstream builds {revision.easyconfig.version} without: {listing(names, 10)}"
 
 
 def question_patches(revision: BumpRevision, old: Easyconfig) -> Iterator[str]:
