@@ -1,17 +1,22 @@
+import gc
 import json
 import os
 import signal
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from ecgen.cli import main
-from tests.support import BIN, EB_SETTINGS, GIT_IDENTITY
+from ecgen.easyconfig import search_paths
+from ecgen.workspace import suppliers
+from tests.support import BIN, EASYCONFIGS, EB_SETTINGS, GIT_IDENTITY
 
+USERS_SETTINGS = ("NO_COLOR", "FORCE_COLOR", "EMAIL")
 # The same examples on every run, unless `make fuzz` asks for many new ones.
 FUZZ_EXAMPLES = int(os.environ.get("ECGEN_FUZZ_EXAMPLES", 0))
 settings.register_profile(
@@ -27,17 +32,46 @@ settings.load_profile("ecgen")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_finish():
+    # Else each pass of the garbage collector would go through thousands of collected tests.
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def installed_easyconfigs_are_read_once():
+    """They are 11,000 files that no test changes, and many commands look through them all."""
+    files_below, read_bytes = search_paths.files_below, suppliers.read_bytes
+    installed = cache(lambda: list(files_below(EASYCONFIGS, "*.eb", but_for=["__archive__"])))
+    read_once = cache(read_bytes)
+
+    def list_files(root, *arguments, **options):
+        return iter(installed()) if root == EASYCONFIGS else files_below(root, *arguments, **options)
+
+    def read_file(path, limit):
+        return (read_once if str(path).startswith(str(EASYCONFIGS)) else read_bytes)(path, limit)
+
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(search_paths, "files_below", list_files)
+        monkeypatch.setattr(suppliers, "read_bytes", read_file)
+        yield
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    """They get a folder of their own, since pytest lists all its temporary folders to make another."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def isolated(tmp_path_factory, tmp_path, monkeypatch):
-    """Each test has an empty working folder, and none of the user's settings for git or EasyBuild."""
-    home = tmp_path_factory.mktemp("home")
+def isolated(homes, tmp_path, monkeypatch, request):
+    """Each test has an empty working folder, and none of the user's settings for git, EasyBuild or Slurm."""
+    home = Path(tempfile.mkdtemp(dir=homes))
     for name in list(os.environ):
-        if name.startswith(("EASYBUILD_", "GIT_", "SLURM_SUBMIT", "XDG_")) or name in (
-            "NO_COLOR",
-            "FORCE_COLOR",
-            "EMAIL",
-        ):
+        if name.startswith(("EASYBUILD_", "GIT_", "SLURM_SUBMIT", "XDG_")) or name in USERS_SETTINGS:
             monkeypatch.delenv(name)
+    if not request.node.get_closest_marker("real"):
+        monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # each trial starts pytest
     (home / ".gitconfig").write_text("[init]\ndefaultBranch = main\n")
     own = {"GIT_CONFIG_GLOBAL": home / ".gitconfig", "GIT_CONFIG_NOSYSTEM": 1, "XDG_CONFIG_HOME": home}
     own |= {"EASYBUILD_PREFIX": home, "ECGEN_DEBUG": 1, "PATH": f"{BIN}:{os.environ['PATH']}"}

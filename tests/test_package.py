@@ -84,18 +84,17 @@ def test_importing_it_loads_nothing_else():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['ecgen.errors']\n"
 
 
-def modules():
-    return {path.relative_to(ROOT / "ecgen"): ast.parse(path.read_text()) for path in (ROOT / "ecgen").rglob("*.py")}
-
-
 def test_only_software_and_logs_know_pytorch():
     knowing = []
-    for path, module in modules().items():
+    for file in (ROOT / "ecgen").rglob("*.py"):
+        path = file.relative_to(ROOT / "ecgen")
+        if path.parts[0] in ("software", "logs") or "torch" not in file.read_text().lower():
+            continue
+        module = ast.parse(file.read_text())
         for node in ast.walk(module) if path.parts[0] == "cli" else ():
             if isinstance(node, ast.FunctionDef) and ast.get_docstring(node):
                 node.body[0] = ast.Pass()  # the examples of --help
-        if path.parts[0] not in ("software", "logs"):
-            knowing += [path for line in ast.unparse(module).lower().splitlines() if "torch" in line]
+        knowing += [path for line in ast.unparse(module).lower().splitlines() if "torch" in line]
     # The key of the stored knowledge, and the flag that is named after it.
     assert sorted(knowing) == [Path("cli/kb.py"), Path("kb/schema.py")]
 

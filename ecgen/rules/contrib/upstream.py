@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -213,12 +213,15 @@ class Upstream:
         prefixes = (tree.parent.parent for tree in self.contribution.locator.installed)
         folders = (folder for prefix in prefixes for folder in prefix.glob("lib*/python*/*-packages/easybuild"))
         package = next(folders, None)
-        if package is None:
-            return {}
-        texts = [_read_text(path) for path in package.glob("easyblocks/**/*.py")]
-        texts.append(_read_text(package / "framework" / "extensioneasyblock.py"))
-        classes = {name: text for text in texts for name, _ in _CLASS.findall(text)}
-        return classes | {"EasyBlock": _read_text(package / "framework" / "easyconfig" / "default.py")}
+        return _read_easyblocks(package) if package else {}
+
+
+@cache  # for all easyconfigs of a command
+def _read_easyblocks(package: Path) -> dict[str, str]:
+    texts = [_read_text(path) for path in package.glob("easyblocks/**/*.py")]
+    texts.append(_read_text(package / "framework" / "extensioneasyblock.py"))
+    classes = {name: text for text in texts for name, _ in _CLASS.findall(text)}
+    return classes | {"EasyBlock": _read_text(package / "framework" / "easyconfig" / "default.py")}
 
 
 def _read_text(path: Path) -> str:
