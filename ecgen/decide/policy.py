@@ -18,10 +18,16 @@ class Policy:
     """Sure things are applied and guesses are suggested, unless --only, --skip, --accept or --arch say otherwise."""
 
     def __init__(
-        self, only: Iterable[str] = (), skip: Iterable[str] = (), accept: Iterable[str] = (), archs: Iterable[str] = ()
+        self,
+        only: Iterable[str] = (),
+        skip: Iterable[str] = (),
+        accept: Iterable[str] = (),
+        archs: Iterable[str] = (),
+        takes_proved: bool = False,
     ) -> None:
         self._only, self._skip, self._accept = set(only), set(skip), set(accept)
         self.archs = list(dict.fromkeys(map(parse_arch, archs)))
+        self._takes_proved = takes_proved
         self.takes_any_skip = "all-and-skips" in self._accept
         if self.takes_any_skip:
             self._accept.add("all")
@@ -88,7 +94,8 @@ class Policy:
         return bool(proposal.ids & self._accept)
 
     def accepts(self, proposal: Proposal) -> bool:
-        return self.names(proposal) or ("all" in self._accept and proposal.certainty is not Certainty.LAST_RESORT)
+        is_covered = "all" in self._accept or (self._takes_proved and bool(proposal.proved) and not proposal.hides)
+        return self.names(proposal) or (is_covered and proposal.certainty is not Certainty.LAST_RESORT)
 
     def check_ids(self) -> None:
         """Refuse an id that no proposal had, since a mistyped one would silently apply too much or too little."""
@@ -102,16 +109,11 @@ def was_removed(proposal: Proposal, revision: Revision) -> bool:
     """Whether a commit took out the fix, or another one of its entry, for which it would only stand in."""
     if not revision.removed_code:
         return False
-    fixes = [proposal.fix]
     version = revision.easyconfig.version
-    for entry in revision.workspace.knowledge.entries_for(version):
-        if entry.id != proposal.entry:
-            continue
-        for alternative in alternatives(entry, version):
-            others = [other.fix for other in alternative]
-            if proposal.fix not in others:
-                fixes += others
-    return any(fix.was_in(revision.removed_code, revision) for fix in fixes)
+    entries = (entry for entry in revision.workspace.knowledge.entries_for(version) if entry.id == proposal.entry)
+    choices = ([part.fix for part in choice] for entry in entries for choice in alternatives(entry, version))
+    others = [fix for choice in choices if proposal.fix not in choice for fix in choice]
+    return any(fix.was_in(revision.removed_code, revision) for fix in [proposal.fix, *others])
 
 
 def _apply(proposal: Proposal, revision: Revision) -> bool:

@@ -37,7 +37,8 @@ def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
     for run in pool_machines(runs):
         revision.warnings += run.notes
         if not (other := name_other_build(run, revision)):
-            own_runs.append(_placed(run, revision))
+            tests = revision.tests() if any(failure.suite is None for failure in run.failures) else None
+            own_runs.append(with_suites(run, tests) if tests else run)
         elif run.outcome is not Outcome.SUCCESS:
             revision.warnings.append(f"{run.origin} has a build of {other}, which is not used")
     builds = diagnose_runs(own_runs, revision.workspace, revision)
@@ -45,11 +46,6 @@ def diagnose_for(revision: Revision, runs: Sequence[Run]) -> list[Diagnosed]:
         revision.warnings += [note for build in builds for note in notes_on(build)][:1]
     revision.warnings += filter(None, map(note_on_newer, builds))
     return builds
-
-
-def _placed(run: Run, revision: Revision) -> Run:
-    tests = revision.tests() if any(failure.suite is None for failure in run.failures) else None
-    return with_suites(run, tests) if tests else run
 
 
 def fixes_for(
@@ -70,7 +66,8 @@ def fixes_for(
                     proposal = held._replace(fix=replace(held.fix, arch=arch))
                     if isinstance(proposal.fix, SkipTest):
                         case = proposal.fix.case
-                        skips.setdefault((case.suite, arch, proposal.when), {})[case] = proposal
+                        alike = skips.setdefault((case.suite, arch, proposal.when), {})
+                        alike[case] = min(proposal, alike.get(case, proposal), key=_rank_skip)
                     else:
                         yield _checked_exclusion(proposal, revision, policy)
     revision.warnings += map(_describe_unsettled, unsettled.values())
@@ -78,6 +75,11 @@ def fixes_for(
         if not revision.easyconfig.excludes(suite, arch):
             yield from _skip_patches(cases, arch, revision, policy)
         yield from (proposal.being(Certainty.MOOT) for proposal in cases.values())
+
+
+def _rank_skip(proposal: Proposal) -> tuple[bool, bool]:
+    """Of the skips that several builds give for one case, put first one that is offered, and proved."""
+    return proposal.certainty is Certainty.ON_REQUEST, not proposal.proved
 
 
 def _propose_cures(cause: Cause, revision: Revision, policy: Policy) -> Generator[Proposal, None, bool]:
@@ -100,14 +102,15 @@ def _held_back(proposal: Proposal, cause: Cause, policy: Policy) -> Proposal:
     is_flaky = trial is not None and trial.result in (TrialResult.FLAKY, TrialResult.PASSES)
     has_better = any(other.proof and other.standing < proposal.standing for other in cause.proposals)
     may_hide = policy.takes_any_skip or ((cause.kind is CauseKind.TEST or is_flaky) and not has_better)
-    if proposal.proved is False or (proposal.hides and not may_hide):
+    is_blind = bool(cause.failure.when) and proposal.fix.reach is Reach.CASE and not proposal.proved
+    if proposal.proved is False or ((proposal.hides or is_blind) and not may_hide):
         return proposal.being(Certainty.LAST_RESORT)
     return proposal
 
 
 def _describe_unsettled(alike: Sequence[Cause]) -> str:
     what = listing(str(failure) for cause in alike for failure in cause.failures) or "the build"
-    return f"{what} ({alike[0].verdict}): {alike[0].reason or alike[0].told}"
+    return f"{what} ({alike[0].verdict}): {alike[0].reason or alike[0].summary_and_advice}"
 
 
 def _propose_giving_up(
@@ -212,7 +215,8 @@ def _skip_patches(cases: dict[CaseId, Proposal], arch: str, revision: Revision, 
     }
     if not cases:
         return
-    named = {_in_full(revision, case): proposal for case, proposal in cases.items() if policy.names(proposal)}
+    # An id from a log is of a real test, whether or not the source can confirm it.
+    named = {tests_of(revision).confirm(case)[0]: skip for case, skip in cases.items() if policy.names(skip)}
     if revision.tests() is None:
         yield from cases.values()
         revision.warnings.append(
@@ -224,17 +228,12 @@ def _skip_patches(cases: dict[CaseId, Proposal], arch: str, revision: Revision, 
     for case, proposal in cases.items():
         try:
             if not policy.names(proposal):
-                rest[_in_full(revision, case)] = proposal
+                rest[tests_of(revision).confirm(case)[0]] = proposal
         except EcgenError as error:
             revision.warnings.append(error.message)
     for certainty in (Certainty.GUESS, Certainty.LAST_RESORT):
         alike = {case: proposal for case, proposal in rest.items() if proposal.certainty is certainty}
         yield from _skip_patch(alike, arch, revision, certainty)
-
-
-def _in_full(revision: Revision, case: CaseId) -> CaseId:
-    """An id from a log is of a real test, whether or not the source can confirm it."""
-    return tests_of(revision).confirm(case)[0]
 
 
 def _skip_patch(

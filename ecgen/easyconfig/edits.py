@@ -99,13 +99,13 @@ def edited_values(values: dict[str, Any], edits: Sequence[Edit]) -> dict[str, An
     return values
 
 
-def _copy_with_edit(container: Any, way: tuple[Any, ...], edit: Edit) -> Any:
+def _copy_with_edit(container: Any, keys: tuple[Any, ...], edit: Edit) -> Any:
     if isinstance(edit, Recomment):
         return container
-    key = way[0]
+    key = keys[0]
     items: Any = dict(container) if isinstance(container, dict) else list(container)
-    if len(way) > 1:
-        items[key] = _copy_with_edit(items[key], way[1:], edit)
+    if len(keys) > 1:
+        items[key] = _copy_with_edit(items[key], keys[1:], edit)
     elif isinstance(edit, Insert) and isinstance(items, list):
         items.insert(key, edit.value)
     elif isinstance(edit, Insert) and edit.before is not None:
@@ -132,6 +132,10 @@ def takes_comments(edit: Edit) -> bool:
     if isinstance(edit, Replace):
         return edit.is_alone
     return isinstance(edit, Splice) and not edit.text
+
+
+def is_known(value: object) -> bool:
+    return not any(isinstance(part, Unknown) for part in parts_of(value))
 
 
 def is_same_value(one: Any, other: Any) -> bool:
@@ -169,7 +173,7 @@ def _item_key(item: Any) -> str:
     """Return what makes two items of a list the same one. A tuple goes by its name."""
     if isinstance(item, tuple) and item:
         item = item[0]
-    return "" if any(isinstance(part, Unknown) for part in parts_of(item)) else repr(item)
+    return repr(item) if is_known(item) else ""
 
 
 def _list_differences(address: Address, old: list[Any], new: list[Any], node: ast.List) -> Iterator[Edit]:
