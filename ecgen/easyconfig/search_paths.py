@@ -12,7 +12,7 @@ import site
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from ecgen.easyconfig.entries import PatchSpec
@@ -37,7 +37,7 @@ class Locator:
     def __init__(self, robot_paths: str | None = None) -> None:
         self.given = robot_paths
         # A thread may name many easyconfigs that are nowhere, and each would take a walk through every tree.
-        self._files_by_name = cache(lambda root: {path.name: path for path in [*easyconfigs_below(root)][::-1]})
+        self._files_by_name: dict[Path, dict[str, Path]] = {}  # no `cache`, which could not go to a worker process
 
     @cached_property
     def installed(self) -> list[Path]:
@@ -129,7 +129,9 @@ class Locator:
             if os.path.isfile(folder / argument):
                 return folder / argument
         for root in roots:
-            if deeper := self._files_by_name(root).get(argument):
+            if root not in self._files_by_name:
+                self._files_by_name[root] = {path.name: path for path in [*easyconfigs_below(root)][::-1]}
+            if deeper := self._files_by_name[root].get(argument):
                 return deeper
         near = {file.name for folder in (Path(), *folders) if os.path.isdir(folder) for file in folder.glob("*.eb")}
         raise EcgenError("no such file, here or on the robot path" + did_you_mean(argument, near), path)
