@@ -90,11 +90,12 @@ def deliver(
     root = _checkout_for([revision.destination.path for revision in edited], delivery)
     records = [write for write in origin_records(edited, root) if write.before != write.after]
     pending = [write for write in _distinct_writes(writes + learning + records) if write.before != write.after]
-    pending.sort(key=lambda write: (write in records, write.path.suffix == ".eb"))  # none lists a patch that is missing
+    # Patches come first, so that no easyconfig ever lists one that is not there.
+    pending.sort(key=lambda write: (write in records, write.path.suffix == ".eb"))
     title = commit_subject(changed, [name for name in revisions[0].finder.planned if name.endswith(".patch")])
     edit = Edit([write.path for write in writes], [revision.destination.origin for revision in edited], title)
     workspace, done = revisions[0].workspace, None
-    with written(pending if root is None else []):
+    with written(pending if root is None else []):  # a commit makes its own writes
         if root:
             done = commit(
                 root,
@@ -109,9 +110,8 @@ def deliver(
 
     last = changed[-1]
     reports[reports.index(last)] = replace(last, warnings=(*last.warnings, *(done.warnings if done else ()), *warnings))
-    return EditResult(
-        tuple(reports), done.branch if done else None, done.commit if done else None, tuple(commands), learnt
-    )
+    branch, tip = (done.branch, done.commit) if done else (None, None)
+    return EditResult(tuple(reports), branch, tip, tuple(commands), learnt)
 
 
 def _distinct_writes(writes: Iterable[Write]) -> list[Write]:

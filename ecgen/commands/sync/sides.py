@@ -50,10 +50,8 @@ def find_sides(revision: Revision, lead: str | None, base: str | None, repo: Pat
         if lead is None and old.text != new.text:
             then, now = natural(origin.release), natural(release_around(lead_path, new.name))
             if now and now < then:
-                cause = (
-                    f"it builds on a later EasyBuild than that of {lead_path}, and would lose what has changed since"
-                )
-                return f"{cause}; load the later one, or name that file with --from to go back"
+                advice = "load the later one, or name that file with --from to go back"
+                return f"it builds on a later EasyBuild than that of {lead_path}, and would lose fixes; {advice}"
             is_order_known = bool(then) and then < now
     else:
         return "what it was copied from is not known; name that state of the file with --base"
