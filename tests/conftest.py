@@ -12,8 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ecgen.cli import main
-from ecgen.easyconfig import search_paths
-from ecgen.workspace import suppliers
+from ecgen.files import files_below
 from tests.support import BIN, EASYCONFIGS, EB_SETTINGS, GIT_IDENTITY
 
 USERS_SETTINGS = ("NO_COLOR", "FORCE_COLOR", "EMAIL")
@@ -39,21 +38,15 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def installed_easyconfigs_are_read_once():
+def installed_easyconfigs_are_listed_once():
     """They are 11,000 files that no test changes, and many commands look through them all."""
-    files_below, read_bytes = search_paths.files_below, suppliers.read_bytes
     installed = cache(lambda: list(files_below(EASYCONFIGS, "*.eb", but_for=["__archive__"])))
-    read_once = cache(read_bytes)
 
     def list_files(root, *arguments, **options):
         return iter(installed()) if root == EASYCONFIGS else files_below(root, *arguments, **options)
 
-    def read_file(path, limit):
-        return (read_once if str(path).startswith(str(EASYCONFIGS)) else read_bytes)(path, limit)
-
     with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(search_paths, "files_below", list_files)
-        monkeypatch.setattr(suppliers, "read_bytes", read_file)
+        monkeypatch.setattr("ecgen.easyconfig.search_paths.files_below", list_files)
         yield
 
 
