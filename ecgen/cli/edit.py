@@ -216,11 +216,11 @@ def _count_the_rest(rest: Sequence[EditedEasyconfig]) -> str:
 
 
 def _print_how_to_mend(path: str, conflicts: Sequence[CarriedPatch]) -> None:
+    name = conflicts[0].name if len(conflicts) == 1 else "NAME"
+    say(f"To do without a patch: {shell_command(['ecgen', 'remove', path, '--patch', name])}")
     say("To mend a conflict in your editor:" if len(conflicts) == 1 else "To mend the conflicts, one after another:")
     for patch in conflicts:
         say(f"  {patch.command}", "cyan")
-    name = conflicts[0].name if len(conflicts) == 1 else "NAME"
-    say(f"To do without a patch: {shell_command(['ecgen', 'remove', path, '--patch', name])}")
 
 
 def _print_how_to_accept(first: EditedEasyconfig, is_dry_run: bool) -> None:

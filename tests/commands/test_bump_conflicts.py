@@ -108,4 +108,5 @@ def test_the_pull_request_is_offered_once_the_conflict_is_settled(ecgen):
     path, source = recipe("foo", "1.0", body, "ConfigureMake"), packed("foo-2.0", {"a.c": CHANGED})
     report = ecgen("bump", path, "--version", "2.0", "--source", source, *BARE).out
     assert "--new-pr" not in report
-    assert "--new-pr" in ecgen(*shlex.split(report.partition("To do without a patch: ecgen")[2]), *BARE).out
+    command = report.partition("To do without a patch: ecgen")[2].splitlines()[0]
+    assert "--new-pr" in ecgen(*shlex.split(command), *BARE).out
