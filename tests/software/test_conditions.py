@@ -172,6 +172,14 @@ def test_a_mistake_in_an_entry_is_told_with_its_file(ecgen, keys, cause):
     assert "site-fix.toml" in message
 
 
+@pytest.mark.parametrize("keys", [{"kind": "skip-test"}, {"kind": "tolerance", "atol": 0.1}])
+def test_a_case_of_an_entry_that_cannot_be_verified_is_warned_of(ecgen, keys):
+    source = suites(test_x="import unittest\nclass TestA(unittest.TestCase):\n    pass\nadd_tests(TestA)\n")
+    site = entry(rest="[[fixes]]\n" + tomli_w.dumps({"test": "test_x::TestA::test_a", **keys}))
+    result = ecgen.one("update", easyconfig(), "--source", source, "--knowledge", site, *BARE)
+    assert len(result["changes"]) == 1 and "test_x::TestA::test_a is not verified" in str(result["warnings"])
+
+
 @pytest.mark.parametrize("sign", ["'PYTEST_CURRENT_TEST' in os.environ", "not os.getenv('CI')"])
 def test_how_the_tests_are_started_is_no_condition(sign):
     assert conditions_in([f"@unittest.skipIf({sign}, 'why')"]) == ()
