@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import named_revisions, warn_of_new_file_name
-from ecgen.commands.learn import make_entry_files
+from ecgen.commands.learn import Lessons
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of, reason_of
 from ecgen.commands.patch_users import propose_patch, rehash_other_users
 from ecgen.decide.known import is_about_cuda
@@ -105,7 +105,7 @@ def add(
         revisions, editable = named_revisions(workspace, easyconfigs, paths, delivery.repo, extension)
         patches = [_read_patch(file, editable) for file in files]
         wanted = _assign_patches(editable, patches)
-        learnt: dict[Path, bytes] = {}
+        lessons = Lessons()
         for revision in editable:
             for proposal in chain(
                 (propose_patch(new_patch, revision) for new_patch in wanted[revision]),
@@ -123,10 +123,10 @@ def add(
                 proposal = _choose_reason(proposal, revision, why)
                 Policy().follow([proposal.being(Certainty.ASKED)], revision)
                 if learn:
-                    learnt |= make_entry_files(_unpin_dependency(proposal, dependencies), revision)
+                    lessons.add_fix(_unpin_dependency(proposal, dependencies), revision)
             if dependencies or parameters:
                 warn_of_new_file_name(revision)
-        return deliver(rehash_other_users(revisions, patches, why), delivery, learnt)
+        return deliver(rehash_other_users(revisions, patches, why), delivery, lessons.files)
 
 
 def _read_patch(argument: str, revisions: Sequence[Revision]) -> NewPatch:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ecgen.commands.deliver import Delivery, deliver, locked_easyconfigs
 from ecgen.commands.destination import read_easyconfigs
-from ecgen.commands.learn import make_proved_entries
+from ecgen.commands.learn import Lessons
 from ecgen.commands.options import Many, PathLike, many, open_workspace, path_of
 from ecgen.commands.patch_users import rehash_replaced_patches
 from ecgen.decide.known import known_fixes
@@ -67,10 +66,10 @@ def update(
             if not any(news):
                 break
         policy.check_ids()
-        learnt: dict[Path, bytes] = {}
+        lessons = Lessons()
         for revision, diagnosed in zip(revisions, builds) if learn else ():
-            learnt |= make_proved_entries(diagnosed, revision)
-        return deliver(rehash_replaced_patches(revisions), delivery, learnt)
+            lessons.add_proved_fixes(diagnosed, revision)
+        return deliver(rehash_replaced_patches(revisions), delivery, lessons.files)
 
 
 def _read_logs(logs: Sequence[str]) -> list[Run]:
