@@ -18,6 +18,7 @@ from ecgen.fixes.skip_test import SkipTest
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run, TestId
 from ecgen.results import Change, Machine, Outcome, Reproduction, Step, Trial, TrialResult
+from ecgen.suites import CaseId
 from ecgen.target import Host, find_arch, gpu_model
 from ecgen.text import listing
 from ecgen.when import parse_conditions
@@ -137,6 +138,26 @@ def limit_fix(proposal: Proposal, when: tuple[str, ...]) -> Proposal:
     return proposal._replace(fix=replace(fix, when=when, arch=""), when=when)
 
 
+def widen_to_all(case: CaseId, tolerances: Sequence[Change]) -> tuple[Tolerance, str]:
+    """Return the tolerance that covers what each machine has needed, and its reason."""
+    atol, rtol = max(fix.atol or 0.0 for fix in tolerances), max(fix.rtol or 0.0 for fix in tolerances)
+    widest = Tolerance(case, atol=atol, rtol=rtol)
+    measured = {part for fix in tolerances for part in fix.reason.partition(". Measured: ")[2].split("; and ") if part}
+    return widest, f"{widest.summary}. Measured: {'; and '.join(sorted(measured))}" if measured else widest.summary
+
+
+def was_edited(fix: Change, case: CaseId) -> bool:
+    """Tell whether a saved fix is a tolerance whose values are no longer those that its reason names."""
+    summary = Tolerance(case, atol=fix.atol or 0.0, rtol=fix.rtol or 0.0).summary
+    return fix.kind == "tolerance" and fix.reason not in ("", summary) and not fix.reason.startswith(f"{summary}.")
+
+
+def fails_only_elsewhere(failure: Failure) -> bool:
+    """Tell whether the test passes in this result and fails in another one, which then has the fix."""
+    passes = failure.trial is not None and failure.trial.result is TrialResult.PASSES
+    return passes and any(machine.trial.failed for machine in failure.machines)
+
+
 def pool_machines(runs: Sequence[Run]) -> list[Run]:
     """Let each test that `rerun` has had also count the machines of the other results, such as another site's."""
     if not any(failure.trial for run in runs for failure in run.failures):
@@ -173,11 +194,16 @@ def _pool_failure(failure: Failure, run: Run, others: Sequence[tuple[Run, dict[T
     passed = [other.host for other, by_id in others if _has_passed(failure.id, other, by_id)]
     known += [make_machine(host, _PASSED_IN_BUILD) for host in passed if host.name not in names]
     machines = tuple(dict.fromkeys(known))
+    failing = [(test, other) for test, other in [(failure, run), *namesakes] if fails_as_in_the_build(test.trial)]
+    case = CaseId(failure.suite or "", failure.cls, failure.case or "")
+    tried = [_pool_verdicts(fix, case, failing) for fix in failure.tried]
     if len(machines) == len(own):
-        return failure
-    disproved = [fix for test, _ in namesakes for fix in test.tried if fix.proved is False and fix.kind != "skip-test"]
+        return failure._replace(tried=tuple(tried))
     when = tell_apart(machines, run)
-    tried = (_pool_fix(fix, disproved, outdated=failure.when if when != failure.when else ()) for fix in failure.tried)
+    if when != failure.when:  # which fewer machines gave
+        tried = [
+            replace(fix, when=()) if fix.when == failure.when and fix.found_by != "condition" else fix for fix in tried
+        ]
     return failure._replace(machines=machines, when=when, tried=tuple(tried))
 
 
@@ -194,13 +220,28 @@ def _has_passed(test: TestId, run: Run, failures: dict[TestId, Failure]) -> bool
     return bool(run.host.arch) and _ran_all_tests(run) and test not in failures and TestId(test.suite) not in failures
 
 
-def _pool_fix(fix: Change, disproved: Sequence[Change], outdated: tuple[str, ...]) -> Change:
-    """Take from a fix the conditions that fewer machines gave, and a proof that another machine contradicts."""
-    if outdated and fix.when == outdated and fix.found_by != "condition":
-        fix = replace(fix, when=())
-    other = next((other for other in disproved if (other.kind, other.value) == (fix.kind, fix.value)), None)
-    if other and fix.proved:
-        return replace(fix, proved=False, effect=other.effect, proof=f"on another machine, {other.proof}")
+def _pool_verdicts(fix: Change, case: CaseId, failing: Sequence[tuple[Failure, Run]]) -> Change:
+    """Keep the proof of a fix only if it has worked in each result where the test fails. A skip always does."""
+    if not fix.proved or fix.kind == "skip-test":
+        return fix
+    verdicts: list[Change] = []
+    tried_on: set[str] = set()
+    fails_on: list[str] = []
+    for test, run in failing:
+        same = [other for other in test.tried if (other.kind, other.value) == (fix.kind, fix.value)]
+        if disproof := next((other for other in same if other.proved is False), None):
+            return replace(fix, proved=False, effect=disproof.effect, proof=f"on another machine, {disproof.proof}")
+        names = [str(machine) for machine in _find_machines(test, run) if fails_as_in_the_build(machine.trial)]
+        fails_on += names
+        if proofs := [other for other in same if other.proved and not was_edited(other, case)]:
+            verdicts += proofs
+            tried_on.update(names)
+    if untried := listing(name for name in dict.fromkeys(fails_on) if name not in tried_on):
+        return replace(fix, proved=None, proof=f"{fix.proof}; it is not proved on {untried}, where the test fails too")
+    if len({(other.atol, other.rtol) for other in verdicts}) > 1:
+        widest, reason = widen_to_all(case, verdicts)
+        proof = f"{fix.proof}; it is as wide as each of the results needed"
+        return replace(fix, atol=widest.atol, rtol=widest.rtol, reason=reason, proof=proof)
     return fix
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from ecgen.decide.proposal import Basis, Proposal, Rank
-from ecgen.diagnosis.machines import limit_fix
+from ecgen.diagnosis.machines import fails_only_elsewhere, limit_fix, was_edited
 from ecgen.diagnosis.model import Cause, Diagnosed
 from ecgen.fixes.base import Fix, Reach
 from ecgen.fixes.dependency import SetDependency
@@ -46,8 +46,7 @@ def with_trial(cause: Cause) -> Cause:
     offered = [_with_proof(proposal, failure) for proposal in cause.proposals if proposal.label.id not in ids]
     if cure := next((fix for fix in discoveries if fix.cures and fix.fix.reach is Reach.NOTHING), None):
         cause = _with_cure(cause, cure)
-    # If it passes here, the result of a machine where it fails has the fix.
-    if cure or (failure.when and failure.trial.result is TrialResult.PASSES):
+    if cure or fails_only_elsewhere(failure):
         offered = [proposal for proposal in offered if proposal.rank.basis is not Basis.LAST_RESORT]
     return cause._replace(proposals=tuple(_with_limit(proposal, failure) for proposal in (*offered, *discoveries)))
 
@@ -97,7 +96,7 @@ def _restore_discoveries(failure: Failure) -> list[Proposal]:
         proposal = proposal._replace(found_by=found_by, when=tried.when)
         if isinstance(fix, Tolerance) and not tried.reason.startswith(f"{fix.summary}."):
             proposal = proposal._replace(reason=fix.summary)
-            if tried.reason not in ("", fix.summary):
+            if was_edited(tried, case):
                 proposals.append(proposal._replace(proof="its values were edited after the trials"))
                 continue
         proposals.append(proposal._replace(proved=tried.proved, proof=tried.proof, effect=tried.effect))

@@ -14,7 +14,7 @@ from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import name_other_build, only_archs
 from ecgen.diagnosis.context import applies
 from ecgen.diagnosis.fixes import describe_failure
-from ecgen.diagnosis.machines import limit_fix, pool_machines
+from ecgen.diagnosis.machines import fails_only_elsewhere, limit_fix, pool_machines
 from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, group_by_source
 from ecgen.diagnosis.report import note_on_newer, notes_on
 from ecgen.errors import EcgenError
@@ -58,7 +58,7 @@ def fixes_for(
     for build in builds:
         for cause in [*build.errors, *build.failures]:
             is_settled = yield from _propose_cures(cause, revision, policy)
-            if not cause.proposals:
+            if not cause.proposals and not any(map(fails_only_elsewhere, cause.failures)):
                 unsettled.setdefault(f"{cause.verdict} {cause.id}", []).append(cause)
             for offer in _propose_giving_up(cause, build, is_settled, archs, has_success) if cause.failures else ():
                 held = _held_back(offer, cause, policy) if offer.certainty is Certainty.GUESS else offer

@@ -150,6 +150,54 @@ def test_like_machines_give_no_condition_and_a_skip_on_all_is_not_learnt_unasked
     assert "No trait" in edited["warnings"][0] and "nothing is learnt" in edited["warnings"][-1]
 
 
+@pytest.fixture
+def misses_at_site(ecgen, monkeypatch):
+    """Make the result of a site where a comparison has this value for 0.001."""
+    install_torch(monkeypatch)
+
+    def rerun(name, value, cases=("test_a",), **facts):
+        tests = "".join(f"    def {case}(self):\n        assert_close({value}, 0.001)\n" for case in cases)
+        head = "import unittest\nfrom torch.testing._comparison import assert_close\n"
+        suites(test_x=f"{head}class TestA(unittest.TestCase):\n{tests}")
+        lines = (f"FAILED test_x.py::TestA::{case} - AssertionError: Scalars are not close!\n" for case in cases)
+        host = Host(name, "x86_64", None, "zen3", ())._replace(**facts)
+        monkeypatch.setattr("ecgen.commands.rerun.testbed.this_machine", lambda: host)
+        here = ("--source", "src", "--python", sys.executable, "--times", 1, "--output", f"{name}.json")
+        ecgen("rerun", write("build.log", "".join(lines)), *here, *BARE)
+        return f"{name}.json"
+
+    return rerun
+
+
+def learn_from(ecgen, *results):
+    """Return the changed easyconfig, and the text of each new entry."""
+    logs = [word for result in results for word in ("--log", result)]
+    answer = ecgen.json("update", easyconfig(), *logs, "--source", "src", "--learn", "--knowledge", "learnt", *BARE)
+    return answer["easyconfigs"][0], [Path(path).read_text() for path in answer["learnt"]]
+
+
+def test_a_tolerance_has_to_do_for_every_site(ecgen, misses_at_site):
+    wide, narrow = misses_at_site("wide", 0.00125, arch="POWER"), misses_at_site("narrow", 0.00105)
+    edited, entries = learn_from(ecgen, narrow, misses_at_site("far", 0.9))
+    assert (edited["changes"], entries) == ([], [])
+    assert "it is not proved on far" in ecgen("triage", narrow, "far.json", *BARE).out
+
+    edited, entries = learn_from(ecgen, wide, narrow, misses_at_site("fine", 0.001, arch="AArch64"))
+    assert values(edited["changes"]) == ["PyTorch-2.5.0_increase-tolerance-test_a-when-arch-not-AArch64.patch"]
+    assert ["atol = 0.0003" in entry for entry in entries] == [True]
+    assert not any("Two results differ" in warning for warning in edited["warnings"])
+
+    write("forged.json", Path(wide).read_text().replace('"atol": 0.0003', '"atol": 0.009'))
+    assert not skip_in(ecgen.json("triage", narrow, "forged.json", *BARE))["proved"]
+
+
+def test_cases_whose_long_names_begin_alike_get_an_entry_each(ecgen, misses_at_site):
+    name = "test_comprehensive_nn_functional_binary_cross_entropy_with_logits_and_weights_cuda_float"
+    _, entries = learn_from(ecgen, misses_at_site("a", 0.00105, (f"{name}16", f"{name}32")))
+    assert sorted(re.search(r"float(\d+)", entry)[1] for entry in entries) == ["16", "32"]
+    ecgen("kb", "lint", "--knowledge", "learnt")
+
+
 @pytest.mark.parametrize("failed_tests, when", [(1, ["arch=POWER"]), (2, []), (None, [])])
 def test_a_site_whose_build_names_all_its_failures_has_passed_the_rest(ecgen, at_site, failed_tests, when):
     here, other = at_site("a", True, arch="POWER"), json.loads(Path(at_site("b", True)).read_text())

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ecgen.commands.rerun.attempts import Findings
 from ecgen.cures.search import id_of
 from ecgen.decide.proposal import Proposal
-from ecgen.diagnosis.machines import fails_as_in_the_build, limit_fix, make_machine, tell_apart
+from ecgen.diagnosis.machines import fails_as_in_the_build, limit_fix, make_machine, tell_apart, widen_to_all
 from ecgen.fixes.skip_test import SkipTest
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run
@@ -115,27 +115,28 @@ def _clarity(witness: _Witness) -> tuple[bool, ...]:
 
 def _list_candidates(witnesses: Sequence[_Witness], when: tuple[str, ...]) -> list[Proposal]:
     """List what has worked on some machine, after a skip and a tolerance that are limited to these conditions."""
+    test = id_of(witnesses[0].failure)
     worked = [fix for witness in witnesses for fix in witness.tried if fix.proved]
     tolerances = [proposal for proposal in worked if isinstance(proposal.fix, Tolerance) and proposal.found_by]
-    widest = [_widen_to_all(tolerances)] if tolerances else []
+    widest = []
+    if tolerances:
+        tolerance, reason = widen_to_all(test, [proposal.change for proposal in tolerances])
+        widest = [tolerances[0]._replace(fix=tolerance, reason=reason)]
     candidates = [*widest, *(fix for fix in worked if fix not in tolerances)]
-    test = id_of(witnesses[0].failure)
     if when and test.case and any(fails_as_in_the_build(witness.machine.trial) for witness in witnesses):
         candidates[:0] = [limit_fix(proposal, when) for proposal in (*widest, Proposal(SkipTest(test)))]
     fixes = [proposal.fix for proposal in candidates]
     return [proposal for place, proposal in enumerate(candidates) if proposal.fix not in fixes[:place]]
 
 
-def _widen_to_all(proposals: Sequence[Proposal]) -> Proposal:
-    """Return the tolerance that covers what each machine has needed."""
-    fixes = [proposal.fix for proposal in proposals if isinstance(proposal.fix, Tolerance)]
-    widest = replace(fixes[0], atol=max(fix.atol for fix in fixes), rtol=max(fix.rtol for fix in fixes))
-    measured = dict.fromkeys(proposal.reason.partition(". Measured: ")[2] for proposal in proposals)
-    return proposals[0]._replace(fix=widest, reason=f"{widest.summary}. Measured: {'; and '.join(measured)}")
-
-
 def _conditions_of(proposal: Proposal) -> tuple[str, ...]:
     return proposal.fix.when if isinstance(proposal.fix, (SkipTest, Tolerance)) else ()
+
+
+def _rank_verdict(fix: Proposal) -> tuple[int, int]:
+    """The worst comes first. What skips the test on one machine is no cure, though it passes on another."""
+    effects = (Effect.FAILS, Effect.SKIPPED, Effect.OTHER_ERROR, None, Effect.PASSES)
+    return (False, None, True).index(fix.proved), effects.index(fix.effect)
 
 
 def _weigh(proposal: Proposal, witnesses: Sequence[_Witness]) -> Proposal:
@@ -144,7 +145,7 @@ def _weigh(proposal: Proposal, witnesses: Sequence[_Witness]) -> Proposal:
     judges.sort(key=lambda witness: not witness.machine.trial.failed)
     untried = proposal._replace(proved=None, effect=None, proof="it was not tried")
     verdicts = [(witness.verdict_on(proposal) or untried, witness.machine) for witness in judges]
-    verdicts.sort(key=lambda verdict: (False, None, True).index(verdict[0].proved))
+    verdicts.sort(key=lambda verdict: _rank_verdict(verdict[0]))
     worst = verdicts[0][0] if verdicts else untried
     proofs = [f"on {machine}, {fix.proof}" for fix, machine in verdicts if fix.proved is worst.proved]
     unclear = [witness.machine for witness in witnesses if witness not in judges]
