@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import BARE, apply_patches, easyconfig, write
+from tests.helpers import BARE, apply_patches, easyconfig, patch_between, write
 from tests.software.fakes import install_torch, suites
 
 pytestmark = pytest.mark.real
@@ -140,6 +140,19 @@ def test_a_fix_that_breaks_another_machine_is_no_cure(slurm):
     assert "on node1" in rough["proof"] and "broken by it" in rough["proof"]
 
 
+def test_a_patch_that_cures_here_and_skips_there_is_no_cure(slurm):
+    write(
+        "src/test/test_x.py",
+        broken := SUITE.replace("def test_gpu(self):", "def test_gpu(self):\n        assert 0, 'planted'"),
+    )
+    mended = broken.replace("assert 0, 'planted'", "return NODE == 'node2' and self.skipTest('no')")
+    patch_between("knowledge/half.patch", "test/test_x.py", broken, mended)
+    head = 'schema = 1\nid = "known"\nreason = "Known"\non_failure = true\n[[symptoms]]\ncase = "test_gpu"\n'
+    write("knowledge/known.toml", head + '[[fixes]]\nkind = "patch"\nname = "half.patch"\n')
+    on(slurm, *command(["gpu"], *BOTH, "--knowledge", "knowledge"))
+    assert [fix["effect"] for fix in saved()["test_gpu"]["fixes"] if fix["kind"] == "patch"] == ["skipped"]
+
+
 def test_it_says_so_if_no_trait_tells_the_machines_apart(slurm):
     Path("bin/nvidia-smi").unlink()
     done = on(slurm, *command([], *BOTH))
@@ -189,6 +202,43 @@ def test_a_job_that_is_out_of_time_is_replaced(slurm):
     _, told = process.communicate(timeout=150)
     assert process.returncode == 0 and "TIME LIMIT" in told
     assert [failure["trial"]["result"] for failure in saved().values()] == ["passes"] * 3
+
+
+@pytest.mark.parametrize("file", ["src/test/test_x.py", "site/torch/__init__.py"], ids=["first trial", "probe"])
+def test_a_job_that_is_preempted_at_its_start_is_replaced(slurm, file):
+    text = Path(file).read_text()
+    write(file, "import os, time\nos.system('echo 1 >$MARK')\ntime.sleep(600)\n")
+    words = command(["fine_0"], "--slurm=-pcpu")
+    process = subprocess.Popen([slurm, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    while not Path("mark").exists() and process.poll() is None:
+        time.sleep(0.1)
+    write(file, text)
+    on(slurm, "scontrol", "create", "PartitionName=urgent", "Nodes=node1", "PriorityTier=9")
+    on(slurm, "srun", "--partition=urgent", "--exclusive", "true")
+    _, told = process.communicate(timeout=150)
+    assert process.returncode == 0 and "PREEMPT" in told, told
+    assert results(saved()["test_fine_0"]) == {"node1": "passes"}
+
+
+def test_a_job_that_is_cancelled_in_the_queue_costs_no_other_trial_and_shows_no_account(slurm):
+    waiting = "--slurm=-pgpu -A p4711 --mail-user='p4711@example.org' --begin=now+1hour"
+    process, _ = start_and_wait_for_the_hang(slurm, "--slurm=-pcpu --account=p4711", waiting, "--markdown")
+    on(slurm, "scancel", "--partition=gpu")
+    on(slurm, "scancel", "--signal=KILL", "--partition=cpu")
+    report, _ = process.communicate(timeout=60)
+    assert process.returncode == 2 and results(saved()["test_fine_0"]) == {"node1": "passes", None: "not-run"}
+    assert "-A REDACTED" in report and "p4711" not in report + Path("rerun.json").read_text()
+
+
+def test_options_that_change_the_tasks_or_their_output_do_no_harm(slurm):
+    done = on(slurm, *command(["fine_0"], "--slurm=--label --ntasks=4 --mem=1G --exclusive"))
+    assert done.returncode == 0 and results(saved()["test_fine_0"]) == {"node1": "passes"}, done.stderr
+
+
+@pytest.mark.parametrize("options, said", [("-p gpu cpu", "refused the job"), ("--label --unbuffered", "garbled")])
+def test_options_that_cannot_work_get_their_own_reason(slurm, options, said):
+    done = on(slurm, *command(["fine_0"], f"--slurm={options}"))
+    assert done.returncode == 2 and said in done.stderr and "Traceback" not in done.stderr, done.stderr
 
 
 def test_a_job_that_is_refused_ends_all_at_once(slurm):

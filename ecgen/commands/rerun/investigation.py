@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from contextvars import copy_context
 from itertools import zip_longest
 from typing import NamedTuple, TypeVar
@@ -172,6 +172,8 @@ class Investigation:
         self, machine: _Machine, description: str, tests: Sequence[CaseId], work: Callable[[CaseId], None]
     ) -> None:
         """Do the work for each test, several at once where they cannot disturb each other."""
+        if not tests:
+            return
         testbed, findings = machine.repeater.testbed, machine.findings
 
         def work_on(test: CaseId) -> None:
@@ -204,7 +206,8 @@ class Investigation:
                     progress.display.get().tell(str(error))
             advance()
 
-        with progress.display.get().counting(description, len(machines)) as advance:
+        bar = progress.display.get().counting(description, len(machines))
+        with bar if len(machines) > 1 else nullcontext(lambda: None) as advance:
             _run_in_threads(work_on, machines, len(machines), self._stop_all)
 
     def _stop_all(self) -> None:

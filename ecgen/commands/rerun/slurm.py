@@ -1,7 +1,7 @@
 """Trials on the nodes of a Slurm cluster.
 
 Each job is an `srun` of `serve`, which takes orders on its standard input until that closes. So no folder has to be
-shared for the results, no accounting is needed, and a job cannot outlive ecgen.
+shared for the results, no accounting is needed, and no job goes on without ecgen.
 """
 
 from __future__ import annotations
@@ -30,18 +30,22 @@ from typing import IO, Any, NamedTuple, cast
 from ecgen import progress
 from ecgen.commands.rerun.testbed import LocalTestbed, Order, Setup, Survey
 from ecgen.errors import EcgenError, MachineError
+from ecgen.redaction import MARK
 from ecgen.text import one_line
 from ecgen.trials.model import JobLost, Stopped, SuiteTrial, Trial
 
 _SERVE = "import sys; sys.path[:] = sys.argv[1:]; from ecgen.commands.rerun.slurm import serve; serve()"
 _ONE_TASK = ("--nodes=1", "--ntasks=1", "--input=all", "--output=all", "--error=all")
-_MARK = b"ecgen-message:"  # a site's prolog may print lines too
+_PREFIX = b"ecgen-message:"  # a site's prolog may print lines too
 _IDLE_SECONDS = 60  # after which a job gives its node back
 _GRACE_SECONDS = 15  # for a job to clean up
 _POLL_SECONDS = 0.1
 _QUEUE_POLL_SECONDS = 30
 _QUEUED = re.compile(r"job (\d+) queued")  # srun: job 12 queued and waiting for resources
-_NOBODYS_WISH = re.compile(r"TIME ?(?:LIMIT|OUT)|PREEMPT|NODE.FAIL")  # CANCELLED AT 12:00:00 DUE TO TIME LIMIT
+_USED_UP = re.compile(r"TIME ?(?:LIMIT|OUT)|NODE.FAIL")  # CANCELLED AT 12:00:00 DUE TO TIME LIMIT
+_PREEMPTED = re.compile(r"DUE TO PREEMPTION|\(PREEMPTED\)")
+# -A project, --account=project or --mail-user 'a b'
+_PRIVATE_OPTION = re.compile(r"""(?<!\S)(-A\s*|--(?:acco\w*|mail-user|wckey)[=\s]+)(?:'[^']*'|"[^"]*"|\S+)""")
 # Inside a job, srun would take that job's nodes and sizes from the other variables.
 _NOT_OF_A_JOB = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_ACCOUNT", "SLURM_QOS")
 
@@ -56,8 +60,9 @@ class SlurmTestbed:
     """The testbed on one kind of node. It submits jobs while trials wait, and each takes one trial at a time."""
 
     def __init__(self, options: str, setup: Setup, most_jobs: int) -> None:
-        self.slurm: str | None = options
-        self._name = f"--slurm {shlex.quote(options)}"
+        public_options = _PRIVATE_OPTION.sub(rf"\1{MARK}", options)  # reports and proofs go to other sites
+        self.slurm: str | None = public_options
+        self._name = f"--slurm {shlex.quote(public_options)}"
         self._words = _split_options(options, self._name)
         self._setup = _with_absolute_paths(setup)
         self._display = progress.display.get()
@@ -148,8 +153,8 @@ class SlurmTestbed:
         try:
             request.answer.set_result(job.ask(request.method, request.order))
         except JobLost as loss:
-            # A trial that had a job to itself would only use up the next one too.
-            if job.trials > 1 and _NOBODYS_WISH.search(loss.reason):
+            # A trial that has used up a job by itself would do so with the next one too.
+            if _PREEMPTED.search(loss.reason) or (job.trials > 1 and _USED_UP.search(loss.reason)):
                 with self._changed:
                     self._requests.appendleft(request)
             else:
@@ -161,14 +166,17 @@ class SlurmTestbed:
     def _note_loss(self, job: _Job, error: Exception) -> None:
         """Let another job take the place of one whose time had come, but not of one that was refused or cancelled."""
         reason = error.reason if isinstance(error, JobLost) else str(error)
+        is_replaced = _PREEMPTED.search(reason) or (job.trials and _USED_UP.search(reason))
         with self._changed:
-            if not self._survey.done():
+            if not (is_replaced or self._survey.done()):
                 self._survey.set_exception(EcgenError(reason) if isinstance(error, JobLost) else error)
             elif not self._stopped.is_set():
                 self._display.tell(reason)
-            if not (job.trials and _NOBODYS_WISH.search(reason)):
+            if not is_replaced:
                 self._most_jobs = max(0, min(self._most_jobs, len(self._jobs)) - 1)
                 self._last_loss = reason
+            elif not self._survey.done():
+                self._submit_job()
 
 
 class _Job:
@@ -269,7 +277,7 @@ class _Job:
         lines = [line.rpartition("error: ")[2].strip("* ") for line in self._read_complaints().splitlines()]
         telling = [line for line in lines if not re.search(r"queued and|been allocated|Waiting up to|--help", line)]
         words = one_line("; ".join(dict.fromkeys(telling[-3:]))) or "srun gave no reason"
-        if not self._node and re.search(r"execve\(\)|ModuleNotFoundError", words):
+        if not self._node and (sys.executable in words or "ModuleNotFoundError" in words):
             return f"{self._name}: ecgen's own Python is out of the node's reach, or cannot run there: {words}"
         if not self._id:
             return f"{self._name}: Slurm refused the job: {words}"
@@ -325,16 +333,24 @@ def _run_slurm(*words: str) -> str:
 
 
 def _write_message(stream: IO[bytes], message: object) -> None:
-    stream.write(_MARK + base64.b64encode(pickle.dumps(message)) + b"\n")
+    """Write short lines, since srun breaks long ones to label them, and then an empty one."""
+    lines = [*base64.encodebytes(pickle.dumps(message)).splitlines(), b""]
+    stream.write(b"".join(_PREFIX + line + b"\n" for line in lines))
     stream.flush()
 
 
 def _read_messages(stream: IO[bytes], messages: SimpleQueue[Any]) -> None:
     """Queue each whole message, and then None."""
+    pieces: list[bytes] = []
     try:
         for line in stream:
-            if _MARK in line and line.endswith(b"\n"):
-                messages.put(pickle.loads(base64.b64decode(line.partition(_MARK)[2])))
+            if piece := line.partition(_PREFIX)[2].strip():
+                pieces.append(piece)
+            elif _PREFIX in line and line.endswith(b"\n"):
+                messages.put(pickle.loads(base64.b64decode(b"".join(pieces))))
+                pieces.clear()
+    except (ValueError, EOFError, pickle.UnpicklingError):
+        messages.put(EcgenError("srun has garbled what the job wrote, as --label does together with --unbuffered"))
     finally:
         messages.put(None)
 
