@@ -25,7 +25,7 @@ from ecgen.publish.commit import commit
 from ecgen.publish.history import earlier_texts, find_checkout, is_committed, is_tracked
 from ecgen.publish.journal import exclusive
 from ecgen.publish.message import branch_name, commit_message, commit_subject, display_path
-from ecgen.publish.pull_request import Edit, hand_over
+from ecgen.publish.pull_request import Edit, HandOver, hand_over
 from ecgen.results import EditedEasyconfig, EditResult
 from ecgen.rules import dependency_pin, exclusions_unused, faults, patch_description, source_unverified
 from ecgen.rules.contrib import Contribution, contrib_faults, find_upstream_checkout, rules_for_edit
@@ -90,11 +90,12 @@ def deliver(
     root = _checkout_for([revision.destination.path for revision in edited], delivery)
     records = [write for write in origin_records(edited, root) if write.before != write.after]
     pending = [write for write in _distinct_writes(writes + learning + records) if write.before != write.after]
-    pending.sort(key=lambda write: (write in records, write.path.suffix == ".eb"))  # none lists a patch that is missing
+    # Patches come first, so that no easyconfig ever lists one that is not there.
+    pending.sort(key=lambda write: (write in records, write.path.suffix == ".eb"))
     title = commit_subject(changed, [name for name in revisions[0].finder.planned if name.endswith(".patch")])
     edit = Edit([write.path for write in writes], [revision.destination.origin for revision in edited], title)
     workspace, done = revisions[0].workspace, None
-    with written(pending if root is None else []):
+    with written(pending if root is None else []):  # a commit makes its own writes
         if root:
             done = commit(
                 root,
@@ -105,13 +106,15 @@ def deliver(
                 message=commit_message(title, changed) + origin_trailers(edited),
                 edited=[own.destination.path.with_name(name) for own in revisions for name in own.renewed_patches],
             )
-        commands, warnings = hand_over(edit, done, workspace.locator, workspace.knowledge)
+        if all(revision.synced_to for revision in edited):  # what came from upstream needs no pull request
+            commands, warnings = HandOver([], [])
+        else:
+            commands, warnings = hand_over(edit, done, workspace.locator, workspace.knowledge)
 
     last = changed[-1]
     reports[reports.index(last)] = replace(last, warnings=(*last.warnings, *(done.warnings if done else ()), *warnings))
-    return EditResult(
-        tuple(reports), done.branch if done else None, done.commit if done else None, tuple(commands), learnt
-    )
+    branch, tip = (done.branch, done.commit) if done else (None, None)
+    return EditResult(tuple(reports), branch, tip, tuple(commands), learnt)
 
 
 def _distinct_writes(writes: Iterable[Write]) -> list[Write]:

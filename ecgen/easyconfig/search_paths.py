@@ -12,7 +12,7 @@ import site
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from ecgen.easyconfig.entries import PatchSpec
@@ -36,7 +36,8 @@ class Locator:
 
     def __init__(self, robot_paths: str | None = None) -> None:
         self.given = robot_paths
-        self._list_tree = cache(_easyconfigs_by_name)  # a walk through upstream's tree takes a quarter of a second
+        # A walk through upstream's tree takes a quarter of a second. A `cache` could not go to a worker process.
+        self._walked: dict[Path, dict[str, Path]] = {}
 
     @cached_property
     def installed(self) -> list[Path]:
@@ -117,7 +118,9 @@ class Locator:
         """Return each easyconfig by its name. Of two with one name, the first root's counts."""
         paths: dict[str, Path] = {}
         for root in roots:
-            paths |= {name: path for name, path in self._list_tree(root).items() if name not in paths}
+            if root not in self._walked:
+                self._walked[root] = _easyconfigs_by_name(root)
+            paths |= {name: path for name, path in self._walked[root].items() if name not in paths}
         return paths
 
     def find(self, argument: str, repo: Path | None = None) -> Path:
@@ -135,7 +138,7 @@ class Locator:
             if os.path.isfile(folder / argument):
                 return folder / argument
         for root in roots:
-            if deeper := self._list_tree(root).get(argument):
+            if deeper := self.list_trees([root]).get(argument):
                 return deeper
         near = {file.name for folder in (Path(), *folders) if os.path.isdir(folder) for file in folder.glob("*.eb")}
         raise EcgenError("no such file, here or on the robot path" + did_you_mean(argument, near), path)
