@@ -152,7 +152,7 @@ def test_the_report_and_the_commit_show_a_conflict(ecgen):
         ["PyTorch-2.8.0-foss-2023a.eb"],
         "ecgen/PyTorch-2.8.0-foss-2023a",
     )
-    assert "eb --new-pr PyTorch-2.8.0-foss-2023a.eb\n" in out
+    assert "eb --new-pr" not in out and "ecgen patch open PyTorch-2.8.0-foss-2023a.eb" in out.splitlines()[-1]
 
 
 def test_a_port_that_would_call_what_a_module_has_lost_is_a_conflict(ecgen):
