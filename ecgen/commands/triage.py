@@ -10,10 +10,10 @@ from ecgen.commands.options import Many, PathLike, find_easyconfigs, many, open_
 from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import Earlier, on_host, shared_trait
 from ecgen.diagnosis.context import open_revision
-from ecgen.diagnosis.machines import pool_machines
 from ecgen.diagnosis.machines import this_machine as this_host
 from ecgen.diagnosis.model import Diagnosed, breaks_the_build
 from ecgen.diagnosis.report import report
+from ecgen.diagnosis.sites import pool_machines
 from ecgen.errors import EcgenError, plain_errors
 from ecgen.logs.inputs import read_runs
 from ecgen.logs.model import Run

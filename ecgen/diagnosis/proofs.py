@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from ecgen.decide.proposal import Basis, Proposal, Rank
-from ecgen.diagnosis.machines import fails_only_elsewhere, limit_fix, was_edited
+from ecgen.diagnosis.machines import limit_fix, was_edited
 from ecgen.diagnosis.model import Cause, Diagnosed
+from ecgen.diagnosis.sites import fails_only_elsewhere
 from ecgen.fixes.base import Fix, Reach
 from ecgen.fixes.dependency import SetDependency
 from ecgen.fixes.patch import Backport, FoundPatch

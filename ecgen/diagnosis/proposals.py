@@ -14,9 +14,10 @@ from ecgen.diagnosis import diagnose_runs
 from ecgen.diagnosis.compare import name_other_build, only_archs
 from ecgen.diagnosis.context import applies
 from ecgen.diagnosis.fixes import describe_failure
-from ecgen.diagnosis.machines import fails_only_elsewhere, limit_fix, pool_machines
+from ecgen.diagnosis.machines import limit_fix
 from ecgen.diagnosis.model import NO_ERROR, Cause, Diagnosed, group_by_source
 from ecgen.diagnosis.report import note_on_newer, notes_on
+from ecgen.diagnosis.sites import fails_only_elsewhere, pool_machines
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Reach
 from ecgen.fixes.exclusion import Exclusion

@@ -18,8 +18,8 @@ from ecgen.commands.rerun.consensus import Consensus
 from ecgen.commands.rerun.prover import Evidence, Prover, Task
 from ecgen.commands.rerun.testbed import Survey, Testbed
 from ecgen.cures.search import id_of
-from ecgen.diagnosis.machines import pool_machines
 from ecgen.diagnosis.model import Diagnosed
+from ecgen.diagnosis.sites import pool_machines
 from ecgen.errors import EcgenError, MachineError
 from ecgen.logs.model import Run
 from ecgen.patches.diff import Patch
