@@ -21,15 +21,15 @@ _FRAME_LINES = 6  # above the error, in its excerpt
 _CAPTURED = re.compile(r"\n *-+ Captured ")
 _RAISED = re.compile(
     r"\n(?!  File |    (?:return|self|raise|\^))(?P<margin>(?:\[rank\d+\]:)? *(?! )(?:E +)?)"
-    r"(?=[A-Za-z_][\w.]*(?::|$))"
-    r"(?P<line>(?P<type>(?:\w{1,60}\.){0,8}_?[A-Z]\w{0,80}|\w{1,60}\.(?:error|timeout|gaierror))(?::(?: .*)?)?)$",
+    r"(?=[A-Za-z_][\w.]*(?::| *$))"
+    r"(?P<line>(?P<type>(?:\w{1,60}\.){0,8}_?[A-Z]\w{0,80}|\w{1,60}\.(?:error|timeout|gaierror))(?::(?: .*)?)?) *$",
     re.M | re.A,
 )
 _ASSERTED = re.compile(r"\n(?P<margin> *E +)(?P<line>(?P<type>assert) .*)")
 _KNOWN_TYPE = re.compile(r".*(?:Error|Exception|Exceeded|Expired|Interrupt)|Failed|(?:[a-z_]\w*\.)+[A-Z]\w*[a-z]")
 # These only pass on another exception, which is printed next to them.
 _WRAPPER = re.compile(
-    r"\S+ (?:Caused by \w+ input|Process \d+ exited with error code|Caught \w+ in |On WorkerInfo|.{0,200} raised:$)"
+    r"\S+ (?:Caused by \w+ input|Process \d+ exited with error code|Caught \w+ in |On WorkerInfo|.{0,200} raised: *$)"
     r"|\S*(?:ProcessRaisedException|RemoteTraceback|ChildFailedError)"
 )
 _PRINTED = re.compile(r"[A-Za-z_][\w.]*(?:Error|Exception): ")
@@ -43,7 +43,7 @@ _BARE_TEST_FILE = re.compile(rf'\n *(?! )(?:File ")?(?=[\w.-][\w./-]{{0,600}}\.p
 _HINT = re.compile(r"To execute this test, run the following from the base repo dir:\s+(?:E\s+)?(.{1,1000})")
 _MESSAGE_END = re.compile(
     r"\n *(?:E +)?(?:To execute this|Traceback \(|The above exception|During handling|Got exit"
-    r"|---|_ _ |\S+\.py:\d+: \w*\n)"
+    r"|---|_ _ |\S+\.py:\d+: \w* *\n)"
 )
 # Plain texts, since searching for each is many times faster than one regular expression for all.
 _TELLING = (
@@ -125,7 +125,7 @@ def read_trace(text: str, number_at: Callable[[int], int], takes_last: bool = Fa
     real = [match for match in raised if not _WRAPPER.match(match["line"])] or raised
     chosen = real[-1] if takes_last else _end_of_chain(text, real)
     message, printed = _below(text, chosen.end())
-    others = [match["line"][:_MAX_DETAIL] for match in real if match is not chosen]
+    others = [match["line"][:_MAX_DETAIL].rstrip() for match in real if match is not chosen]
     first = text.find("Traceback (", 0, chosen.start())
     above = text[: first if first >= 0 else chosen.start()]
     telling = [line for part in (above, printed) for _, line in _telling_lines(part)]

@@ -10,6 +10,7 @@ import textwrap
 
 import pytest
 
+from ecgen.logs.inputs import read_runs
 from tests.helpers import DATA, write
 from tests.logs.samples import (
     LOGS,
@@ -20,6 +21,7 @@ from tests.logs.samples import (
     sample_id,
     texts,
 )
+from tests.support import ROOT
 
 
 def each_line(change):
@@ -62,6 +64,14 @@ def test_however_it_arrives(dress):
             (sample_id(log), key): found[key] for key in ("suites", "cases", "signals") if found[key] != answer[key]
         }
     assert wrong == {}
+
+
+def test_blanks_at_the_ends_change_no_error():
+    def errors(log):
+        return [(failure.id, failure.error, failure.line, failure.details) for failure in read_runs([log])[0].failures]
+
+    for log in [ROOT / "examples" / "failed-build.log", *(ROOT / "benchmarks" / "failures").glob("*.log")]:
+        assert errors(str(write("pasted", DRESSES["blanks at the ends"](log.read_text())))) == errors(str(log)), log
 
 
 def test_a_report_that_a_reply_quotes_is_one_build():
