@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -38,8 +39,14 @@ def say(text: str = "", colour: str | None = None, bold: bool = False, err: bool
 
 def print_json(result: Result) -> None:
     """Print the result as ASCII, which holds any file name and no escape sequence."""
-    json.dump({"schema": result.schema} | msgspec.to_builtins(result), sys.stdout, indent=2)
+    pieces = json.JSONEncoder(indent=2, default=_as_dict).iterencode({"schema": result.schema} | _as_dict(result))
+    while text := "".join(islice(pieces, 10_000)):  # a big result has millions, and the output may be unbuffered
+        sys.stdout.write(text)
     click.echo()
+
+
+def _as_dict(struct: msgspec.Struct) -> dict[str, object]:
+    return dict(zip(struct.__struct_encode_fields__, msgspec.structs.astuple(struct)))
 
 
 def print_diff(diff: str) -> None:
