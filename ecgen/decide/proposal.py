@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, IntEnum, auto
+from functools import lru_cache
 from typing import NamedTuple, cast
 
 from ecgen import fixes
@@ -188,6 +189,7 @@ def best_of(choices: Sequence[Alternative], revision: Revision) -> Alternative:
     return possible[0] if possible else []
 
 
+@lru_cache(maxsize=1024)  # each easyconfig of a folder asks for those of all its siblings
 def observed_fixes(observation: Observation) -> Mapping[Label, Fix]:
     """Return every fix of an easyconfig, in its order."""
     return {fix.label: fix for kind in fixes.KINDS for fix in kind.observed_in(observation)}
