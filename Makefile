@@ -6,13 +6,16 @@ BIN := $(VENV)/bin
 # Without bytecode, each process that a test starts would compile ecgen or eb anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-real bench fuzz
+.PHONY: demo test test-all lint test-real bench fuzz
 
 demo: $(VENV)/.base
 	@PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -q $(TEST_OPTIONS)
+
+test-all: $(VENV)/.test
+	$(BIN)/python -m pytest -q -m 'not real' $(TEST_OPTIONS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -29,7 +32,7 @@ bench: $(VENV)/.bench
 	ECGEN_LOG_CLONE='$(LOG_CLONE)' ECGEN_CASES='$(CASES)' $(BIN)/python -m benchmarks $(ONLY)
 
 fuzz: $(VENV)/.test
-	ECGEN_FUZZ_EXAMPLES=$(or $(EXAMPLES),50000) $(BIN)/python -m pytest -q -n auto tests/*/test_properties.py tests/cures/test_backport_edits.py
+	ECGEN_FUZZ_EXAMPLES=$(or $(EXAMPLES),50000) $(BIN)/python -m pytest -q -n auto -m 'not real' tests/*/test_properties.py tests/cures/test_backport_edits.py
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -151,6 +151,7 @@ def test_a_printed_command_names_the_very_file(ecgen, name):
 
 
 @pytest.mark.parametrize("options", [[], ["--verbose"]])
+@pytest.mark.slow
 def test_markdown_fits_into_a_comment(ecgen, options):
     failures = "".join(FAILED.format(f"{number}_{'x' * 150}", "wrong " * 40) for number in range(450))
     heading = "== building and installing PyTorch/2.{}-foss-2023a...\n"

@@ -9,6 +9,8 @@ import pytest
 
 from tests.helpers import easyconfig, text_of, write
 
+pytestmark = pytest.mark.slow
+
 
 def refusal(*arguments):
     def cap():

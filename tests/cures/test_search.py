@@ -12,6 +12,8 @@ from ecgen.trials.bench import Bench
 from tests.helpers import BARE, apply_patches, commit_all, easyconfig, git, values, write
 from tests.software.fakes import install_torch, outcomes, suites
 
+pytestmark = pytest.mark.slow
+
 SUITE = """import unittest
 
 import kit

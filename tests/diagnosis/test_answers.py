@@ -65,6 +65,7 @@ def test_a_saved_result_gives_the_same_causes(ecgen, name):
 
 
 @pytest.mark.parametrize("log", SAMPLES, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_update_hides_nothing_either(log):
     version = (triage(log).easyconfig or "PyTorch-2.6.0").split("-")[1]
     logged = update(version, log)

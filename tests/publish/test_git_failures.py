@@ -10,6 +10,8 @@ import pytest
 from tests.helpers import FLAGSHIP, INDUCTOR, commit_all, flagship, git, write
 from tests.support import BIN
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def removed(ecgen):

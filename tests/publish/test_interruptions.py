@@ -18,6 +18,8 @@ from tests.helpers import BARE, FLAGSHIP, INDUCTOR, commit_all, committed, easyc
 from tests.publish.killing import signalled_at
 from tests.support import PYTORCH, parsed
 
+pytestmark = pytest.mark.slow
+
 
 def run(*arguments):
     return lambda: main(list(arguments))

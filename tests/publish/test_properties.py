@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, event, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
@@ -21,6 +22,8 @@ from ecgen.publish.journal import exclusive, journal_path
 from tests.conftest import FUZZ_EXAMPLES
 from tests.helpers import git, write
 from tests.publish.killing import signalled_at
+
+pytestmark = pytest.mark.slow
 
 FILES = st.sampled_from(["a.eb", "b.eb", "new.eb", "a.patch", "new.patch", "old.patch", "notes"])
 JOBS = st.tuples(st.sampled_from(["a", "b", "new", "remove"]), st.sampled_from([None, None, "named", "no branch"]))

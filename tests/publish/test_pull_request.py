@@ -10,6 +10,8 @@ import pytest
 from tests.helpers import git, patch, sha, write
 from tests.publish.github import GitHub
 
+pytestmark = pytest.mark.slow
+
 TREE = Path("easybuild/easyconfigs")
 KIT = TREE / "k/Kit"
 OLD, SIBLING, NEW = "Kit-1.0.eb", "Kit-1.1.eb", "Kit-2.0.eb"
