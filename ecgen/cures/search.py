@@ -21,11 +21,6 @@ if TYPE_CHECKING:
     from ecgen.software import Tests
 
 
-def id_of(failure: Failure) -> CaseId:
-    """Return the id of a failure. That of a whole suite has no case."""
-    return CaseId(failure.suite or "", failure.cls, failure.case or "")
-
-
 class Attempt(NamedTuple):
     """One trial with a fix."""
 

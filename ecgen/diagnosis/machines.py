@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ecgen.decide.proposal import Proposal
 from ecgen.errors import EcgenError
-from ecgen.fixes.skip_test import SkipTest
+from ecgen.fixes.skip_test import CaseFix
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Run
 from ecgen.results import Change, Machine, Reproduction, Trial, TrialResult
@@ -133,7 +133,7 @@ _TRAITS: dict[str, tuple[Callable[[Machine], object], Callable[[list[str], list[
 def limit_fix(proposal: Proposal, when: tuple[str, ...]) -> Proposal:
     """Limit a skip or tolerance that has no limit yet to these conditions."""
     fix = proposal.fix
-    if not (when and isinstance(fix, (SkipTest, Tolerance))) or fix.when or when == (f"arch={fix.arch}",):
+    if not (when and isinstance(fix, CaseFix)) or fix.when or when == (f"arch={fix.arch}",):
         return proposal
     return proposal._replace(fix=replace(fix, when=when, arch=""), when=when)
 

@@ -15,6 +15,7 @@ from ecgen.fixes.base import Label, Reach
 from ecgen.kb.schema import Entry, Symptom
 from ecgen.logs.model import Excerpt, Failure, Run
 from ecgen.results import CauseKind, Outcome, Step, Verdict
+from ecgen.suites import CaseId
 from ecgen.text import group_by
 
 if TYPE_CHECKING:
@@ -28,6 +29,11 @@ NO_ERROR = "no-error-shown"
 def breaks_the_build(kind: CauseKind) -> bool:
     """Tell whether the fault lies around the software, so that any test may be hit by it."""
     return kind not in (*SKIPPABLE, CauseKind.BUG)
+
+
+def id_of(failure: Failure) -> CaseId:
+    """Return the id of a failure. That of a whole suite has no case."""
+    return CaseId(failure.suite or "", failure.cls, failure.case or "")
 
 
 class Cause(NamedTuple):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ecgen.decide.proposal import Basis, Proposal, Rank
 from ecgen.diagnosis.machines import limit_fix, was_edited
-from ecgen.diagnosis.model import Cause, Diagnosed
+from ecgen.diagnosis.model import Cause, Diagnosed, id_of
 from ecgen.diagnosis.sites import fails_only_elsewhere
 from ecgen.fixes.base import Fix, Reach
 from ecgen.fixes.dependency import SetDependency
@@ -86,7 +86,7 @@ def _with_proof(proposal: Proposal, failure: Failure) -> Proposal:
 
 def _restore_discoveries(failure: Failure) -> list[Proposal]:
     """Return what the search has found, best first and one for each id."""
-    case = CaseId(failure.suite or "", failure.cls, failure.case or "")
+    case = id_of(failure)
     proposals: list[Proposal] = []
     for tried in _weighed(failure):
         found_by = tried.found_by or ("tolerance" if tried.kind == "tolerance" else None)  # the first release's

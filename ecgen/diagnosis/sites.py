@@ -15,6 +15,7 @@ from ecgen.diagnosis.machines import (
     was_edited,
     widen_to_all,
 )
+from ecgen.diagnosis.model import id_of
 from ecgen.logs.model import Failure, Run, TestId
 from ecgen.results import Change, Machine, Outcome, Step, Trial, TrialResult
 from ecgen.suites import CaseId
@@ -67,7 +68,7 @@ def _pool_failure(failure: Failure, run: Run, others: Sequence[tuple[Run, dict[T
     known += [make_machine(host, _PASSED_IN_BUILD) for host in passed if host.name not in names]
     machines = tuple(dict.fromkeys(known))
     failing = [(test, other) for test, other in [(failure, run), *namesakes] if fails_as_in_the_build(test.trial)]
-    case = CaseId(failure.suite or "", failure.cls, failure.case or "")
+    case = id_of(failure)
     tried = [_pool_verdicts(fix, case, failing) for fix in failure.tried]
     if len(machines) == len(own):
         return failure._replace(tried=tuple(tried))

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from ecgen import results
 from ecgen.commands.rerun.comparison import compare, with_error_of
 from ecgen.commands.rerun.testbed import Order, Testbed
-from ecgen.cures.search import id_of
 from ecgen.decide.proposal import Proposal
+from ecgen.diagnosis.model import id_of
 from ecgen.diagnosis.proofs import FAILS_OTHERWISE
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Reproduction, TrialResult

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ecgen.commands.rerun.attempts import Findings
-from ecgen.cures.search import id_of
 from ecgen.decide.proposal import Proposal
 from ecgen.diagnosis.machines import fails_as_in_the_build, limit_fix, make_machine, tell_apart, widen_to_all
-from ecgen.fixes.skip_test import SkipTest
+from ecgen.diagnosis.model import id_of
+from ecgen.fixes.skip_test import CaseFix, SkipTest
 from ecgen.fixes.tolerance import Tolerance
 from ecgen.logs.model import Failure, Run
 from ecgen.results import Change, Effect, Machine, Reproduction, TrialResult
@@ -130,7 +130,7 @@ def _list_candidates(witnesses: Sequence[_Witness], when: tuple[str, ...]) -> li
 
 
 def _conditions_of(proposal: Proposal) -> tuple[str, ...]:
-    return proposal.fix.when if isinstance(proposal.fix, (SkipTest, Tolerance)) else ()
+    return proposal.fix.when if isinstance(proposal.fix, CaseFix) else ()
 
 
 def _rank_verdict(fix: Proposal) -> tuple[int, int]:

@@ -17,8 +17,7 @@ from ecgen.commands.rerun.attempts import Findings, Repeater
 from ecgen.commands.rerun.consensus import Consensus
 from ecgen.commands.rerun.prover import Evidence, Prover, Task
 from ecgen.commands.rerun.testbed import Survey, Testbed
-from ecgen.cures.search import id_of
-from ecgen.diagnosis.model import Diagnosed
+from ecgen.diagnosis.model import Diagnosed, id_of
 from ecgen.diagnosis.sites import pool_machines
 from ecgen.errors import EcgenError, MachineError
 from ecgen.logs.model import Run
@@ -81,8 +80,8 @@ class Investigation:
         try:
             self._on_each("Machines", list(self._findings), self._investigate)
             if len(self._machines) > 1:
-                self._on_each("Machines, with the failures of the others", self._machines[:], self._catch_up)
-                self._on_each("Machines, with the fixes of the others", self._machines[:], self._confirm)
+                self._on_each("Machines, with the failures of the others", self._machines, self._catch_up)
+                self._on_each("Machines, with the fixes of the others", self._machines, self._confirm)
         finally:
             with uninterrupted():
                 self._stop_all()

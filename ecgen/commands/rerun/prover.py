@@ -17,10 +17,10 @@ from ecgen.commands.rerun.attempts import Findings, Repeater, why_not_run
 from ecgen.commands.rerun.comparison import compare, with_error_of
 from ecgen.commands.rerun.testbed import Order, Survey
 from ecgen.cures.backport.releases import Release
-from ecgen.cures.search import Attempt, Search, id_of
+from ecgen.cures.search import Attempt, Search
 from ecgen.decide.proposal import Basis, Proposal
 from ecgen.diagnosis.machines import fails_as_in_the_build
-from ecgen.diagnosis.model import Cause, Diagnosed, best_first
+from ecgen.diagnosis.model import Cause, Diagnosed, best_first, id_of
 from ecgen.errors import EcgenError
 from ecgen.fixes.base import Fix, Materials, Reach, TrialChange
 from ecgen.fixes.skip_test import SkipTest

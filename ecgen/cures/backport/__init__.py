@@ -13,8 +13,9 @@ from ecgen.cures.backport.changes import Changes, Files, make_diff
 from ecgen.cures.backport.edits import Edit, words_in
 from ecgen.cures.backport.releases import Newer, Release, Tree
 from ecgen.cures.backport.suspects import Suspect, find_test, is_skip, list_suspects, weakens
-from ecgen.cures.search import Search, id_of
+from ecgen.cures.search import Search
 from ecgen.decide.proposal import Proposal
+from ecgen.diagnosis.model import id_of
 from ecgen.errors import EcgenError
 from ecgen.fixes.patch import Backport
 from ecgen.logs.model import Failure, Run
